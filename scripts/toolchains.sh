@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. `need cuda llvm` puts those compilers on PATH: the machine's own
+# where it has them, and otherwise a copy that is installed once, outside the checkout.
+
+toolchains=${KERNELSMITH_TOOLCHAINS:-${XDG_CACHE_HOME:-$HOME/.cache}/kernelsmith-toolchains}
+
+have() {
+    local tool
+    for tool; do command -v "$tool" >/dev/null || return 1; done
+}
+
+# from_conda NAME PACKAGE...: installs the packages as environment NAME, unless that was done.
+from_conda() {
+    local prefix=$toolchains/$1 conda
+    shift
+    # The marker is written last, so an interrupted or outdated install is made again.
+    [[ -f $prefix/.packages && $(<"$prefix/.packages") == "$*" ]] && return
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+        echo "error: installing $* needs micromamba, mamba or conda, and none is on PATH." >&2
+        echo "  Get one: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
+        return 1
+    }
+    echo "Installing $* into $prefix" >&2
+    mkdir -p "$toolchains" && rm -rf "$prefix" &&
+        "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 &&
+        echo "$*" >"$prefix/.packages"
+}
+
+# from_apt PACKAGE...: installs what is missing of the Debian packages.
+from_apt() {
+    dpkg --status "$@" &>/dev/null && return
+    have apt-get || {
+        echo "error: install your system's equivalent of the Debian packages $*" >&2
+        return 1
+    }
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    echo "Installing $*" >&2
+    "${sudo[@]}" apt-get update -qq >&2 &&
+        "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >&2
+}
+
+need_cuda() {
+    have nvcc || [[ ! -x /usr/local/cuda/bin/nvcc ]] || PATH=$PATH:/usr/local/cuda/bin
+    have nvcc cuobjdump nvdisasm && return
+    from_conda cuda cuda-version=13.0 cuda-nvcc cuda-cuobjdump cuda-nvdisasm cuda-cudart-dev cuda-cccl &&
+        PATH=$toolchains/cuda/bin:$PATH
+}
+
+need() {
+    local name
+    for name; do "need_$name" || return; done
+    export PATH
+}

@@ -1,0 +1,21 @@
+//! Bytes to facts, with one reader per format. Readers run no tools and know no policy.
+
+pub(crate) mod demangle;
+
+use std::fmt;
+
+/// Bytes that are not what their format says. Holds what was wrong, in lower case.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Malformed(pub(crate) String);
+
+impl Malformed {
+    pub(crate) fn new(what: impl fmt::Display) -> Self {
+        Self(what.to_string())
+    }
+}
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

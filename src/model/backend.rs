@@ -1,0 +1,70 @@
+//! The kinds of source that go in, and the kinds of binary that come out.
+
+use super::named_enum;
+
+named_enum! {
+    /// A kernel language together with its compiler.
+    pub enum Backend as "backend" {
+        /// CUDA C++.
+        Cuda = "cuda",
+        /// HIP C++, for AMD GPUs.
+        Hip = "hip",
+        /// OpenCL C.
+        OpenCl = "opencl",
+        /// The device side of SYCL.
+        Sycl = "sycl",
+        /// GLSL, HLSL and SPIR-V assembly, for Vulkan.
+        Vulkan = "vulkan",
+        /// The WebGPU shading language.
+        Wgsl = "wgsl",
+        /// The Metal shading language.
+        Metal = "metal",
+    }
+}
+
+named_enum! {
+    /// What the bytes of an [`Image`](super::Image) are.
+    pub enum Format as "format" {
+        /// NVIDIA machine code for one GPU.
+        Cubin = "cubin",
+        /// NVIDIA's portable assembly, which the driver compiles when it is loaded.
+        Ptx = "ptx",
+        /// Cubins and PTX in one file, from which the driver picks.
+        Fatbin = "fatbin",
+        /// An AMD code object for one GPU.
+        Hsaco = "hsaco",
+        /// AMD code objects in one file, from which the runtime picks.
+        Bundle = "bundle",
+        /// A SPIR-V module.
+        Spirv = "spirv",
+        /// WGSL source.
+        Wgsl = "wgsl",
+        /// Metal source.
+        Msl = "msl",
+        /// A compiled Metal library.
+        Metallib = "metallib",
+        /// OpenCL C source.
+        OpenCl = "opencl",
+        /// A host object file with its device code inside, which is linked and not embedded.
+        Object = "object",
+    }
+}
+
+impl Format {
+    /// Whether the bytes are UTF-8 text.
+    pub const fn is_text(self) -> bool {
+        matches!(self, Self::Ptx | Self::Wgsl | Self::Msl | Self::OpenCl)
+    }
+
+    /// The customary file extension.
+    pub const fn extension(self) -> &'static str {
+        match self {
+            Self::Bundle => "hipfb",
+            Self::Spirv => "spv",
+            Self::Msl => "metal",
+            Self::OpenCl => "cl",
+            Self::Object => "o",
+            _ => self.as_str(),
+        }
+    }
+}

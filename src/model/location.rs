@@ -1,0 +1,27 @@
+//! Places in source files.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// Relative to the crate's root where it can be. A generated file starts with `$OUT_DIR/`.
+    pub file: String,
+    /// Counted from 1.
+    pub line: u32,
+}
+
+impl Location {
+    pub(crate) fn new(file: impl Into<String>, line: u32) -> Self {
+        Self { file: file.into(), line }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}

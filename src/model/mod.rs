@@ -1,0 +1,22 @@
+//! The one vocabulary of all backends. Nothing here does I/O.
+
+mod access;
+mod backend;
+mod finding;
+mod kernel;
+mod location;
+mod named;
+mod occupancy;
+mod report;
+mod target;
+
+pub use access::{AccessKind, Excuse, GenericAccess};
+pub use backend::{Backend, Format};
+pub use finding::{Finding, Level, Rule, Waived, Waiver};
+pub use kernel::{DynamicStack, Figure, Kernel, LaunchBounds, Parameter, ParameterKind};
+pub use location::Location;
+pub use named::UnknownName;
+pub(crate) use named::{named_enum, suggestion};
+pub use occupancy::{BlockSizeSource, Limiter, Occupancy};
+pub use report::{Compiler, CompilerWarning, Image, Jobs, Module, Report, Unread};
+pub use target::{AmdTarget, ApplePlatform, BadTarget, CudaFeatures, CudaTarget, Target};

@@ -1,0 +1,174 @@
+//! The account of one build.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Backend, Figure, Finding, Format, Kernel, Location, Target, Waived};
+
+/// What a build made, measured and found. It is also written as JSON: see `docs/report.md`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON form.
+    pub schema: u32,
+    /// How much work there was.
+    pub jobs: Jobs,
+    /// The compilers that were used.
+    pub compilers: Vec<Compiler>,
+    /// The modules that were built, by backend and name.
+    pub modules: Vec<Module>,
+    /// The findings at `warn` and `deny`, worst first.
+    pub findings: Vec<Finding>,
+    /// What an override or the baseline let pass.
+    pub waived: Vec<Waived>,
+    /// Warnings that are no findings, such as a target that was chosen for the user.
+    pub notices: Vec<String>,
+    /// The code of the error that ended the build, if one did.
+    pub error: Option<String>,
+}
+
+impl Report {
+    /// The [`schema`](Self::schema) that this version writes and reads.
+    pub const SCHEMA: u32 = 1;
+
+    pub(crate) fn new() -> Self {
+        Self {
+            schema: Self::SCHEMA,
+            jobs: Jobs::default(),
+            compilers: Vec::new(),
+            modules: Vec::new(),
+            findings: Vec::new(),
+            waived: Vec::new(),
+            notices: Vec::new(),
+            error: None,
+        }
+    }
+
+    /// Each kernel once per target that it was measured for.
+    pub fn kernels(&self) -> impl Iterator<Item = (&Module, &Image, &Kernel)> {
+        self.modules.iter().flat_map(|module| {
+            module.measured_images().flat_map(move |image| {
+                image.kernels.iter().map(move |kernel| (module, image, kernel))
+            })
+        })
+    }
+}
+
+/// A count of jobs. A job is one module for one target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Jobs {
+    /// Jobs for which code was generated.
+    pub compiled: u32,
+    /// Jobs that needed a preprocessor at most.
+    pub cached: u32,
+}
+
+/// The compiler of one backend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compiler {
+    /// The backend that it serves.
+    pub backend: Backend,
+    /// What it is called, without a path.
+    pub name: String,
+    /// Its version, as dotted numbers.
+    pub version: String,
+}
+
+/// One source file, or one variant of it, in all its forms.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Module {
+    /// The path below its folder, without the extension: `blas/saxpy`.
+    pub name: String,
+    /// The backend that built it.
+    pub backend: Backend,
+    /// The source file, spelt as in [`Location::file`].
+    pub source: String,
+    /// The defines that make this variant, if it is one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variant: BTreeMap<String, String>,
+    /// Its binaries and texts.
+    pub images: Vec<Image>,
+    /// What the compiler warned of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<CompilerWarning>,
+}
+
+impl Module {
+    /// The images that carry figures: all but the [`repackaged`](Image::repackaged) ones.
+    pub fn measured_images(&self) -> impl Iterator<Item = &Image> {
+        self.images.iter().filter(|image| !image.repackaged)
+    }
+}
+
+/// One form of a module.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Image {
+    /// What it runs on.
+    pub target: Target,
+    /// What its bytes are.
+    pub format: Format,
+    /// Where its bytes are, relative to `OUT_DIR`.
+    pub file: String,
+    /// It holds the code of other images of the module, as a fatbin does. Those carry the figures
+    /// and the findings, and its own kernels have names only.
+    pub repackaged: bool,
+    /// Its entry points, by symbol.
+    pub kernels: Vec<Kernel>,
+    /// The image has entry points that only a compiler could list, so `kernels` is empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kernels_unknown: bool,
+    /// Figures that this format has, and that could not be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<Unread>,
+}
+
+impl Image {
+    pub(crate) fn new(target: Target, format: Format, kernels: Vec<Kernel>) -> Self {
+        Self {
+            target,
+            format,
+            file: String::new(),
+            repackaged: false,
+            kernels,
+            kernels_unknown: false,
+            unread: Vec::new(),
+        }
+    }
+
+    /// An image that holds the code of `others`, and so has the names of their kernels.
+    pub(crate) fn repackaging<'a>(
+        target: Target,
+        format: Format,
+        others: impl IntoIterator<Item = &'a Self>,
+    ) -> Self {
+        let all = others.into_iter().flat_map(|image| &image.kernels);
+        let names: BTreeMap<_, _> = all.map(|kernel| (&kernel.symbol, &kernel.name)).collect();
+        let kernels = names.into_iter().map(|(symbol, name)| Kernel::named(name, symbol));
+        Self { repackaged: true, ..Self::new(target, format, kernels.collect()) }
+    }
+}
+
+/// A figure that should have been there. A rule that needs it does not pass.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unread {
+    /// The figure that is missing.
+    pub figure: Figure,
+    /// What was not understood.
+    pub reason: String,
+}
+
+/// One warning of a compiler.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CompilerWarning {
+    /// Where, if the compiler says.
+    pub location: Option<Location>,
+    /// Its first line, without the location.
+    pub message: String,
+}
