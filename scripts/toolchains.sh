@@ -47,6 +47,42 @@ need_cuda() {
         PATH=$toolchains/cuda/bin:$PATH
 }
 
+# expose NAME PROGRAM...: puts only these programs of environment NAME on PATH. The rest of it
+# would hide the system's linker.
+expose() {
+    local prefix=$toolchains/$1 program
+    shift
+    mkdir -p "$prefix/exposed" || return
+    for program; do
+        [[ -e $prefix/exposed/$program ]] || ln -sf "../bin/$program" "$prefix/exposed/" || return
+    done
+    PATH=$prefix/exposed:$PATH
+}
+
+# Always a copy, for the machine's own clang is seldom new enough to write SPIR-V.
+need_llvm() {
+    from_conda llvm clangxx=22 lld=22 llvm-tools=22 rocm-device-libs spirv-tools glslang shaderc &&
+        expose llvm clang clang++ llvm-{objdump,readelf} spirv-{as,dis,opt,val} glslc glslang
+}
+
+need_hip() {
+    have hipcc || [[ ! -x /opt/rocm/bin/hipcc ]] || PATH=$PATH:/opt/rocm/bin
+    have hipcc || from_apt hipcc libamdhip64-dev rocm-device-libs
+}
+
+need_sycl() {
+    have icpx || { from_conda sycl dpcpp_linux-64=2025.3.2 && expose sycl icpx; }
+}
+
+# Runs OpenCL on the CPU. Tests load its library from POCL_PREFIX.
+need_pocl() {
+    from_conda pocl pocl-cpu=7.1 && export POCL_PREFIX=$toolchains/pocl
+}
+
+need_spirv_cross() {
+    have spirv-cross || from_apt spirv-cross
+}
+
 need() {
     local name
     for name; do "need_$name" || return; done

@@ -1,6 +1,10 @@
 //! Bytes to facts, with one reader per format. Readers run no tools and know no policy.
 
 pub(crate) mod demangle;
+#[cfg(any(feature = "spirv", feature = "wgsl"))]
+pub(crate) mod spirv;
+#[cfg(test)]
+mod vendor;
 
 use std::fmt;
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{GenericAccess, Location, Occupancy, named_enum};
+use super::{GenericAccess, Location, Occupancy, Shader, named_enum};
 
 /// One entry point and its figures. A figure that the target cannot give is `None`, never zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,6 +62,9 @@ pub struct Kernel {
     /// Where those operations are, if the compiler gives lines.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub double_sites: Vec<Location>,
+    /// Its stage and bindings, if it is a shader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shader: Option<Shader>,
 }
 
 impl Kernel {

@@ -8,6 +8,7 @@ mod location;
 mod named;
 mod occupancy;
 mod report;
+mod spirv;
 mod target;
 
 pub use access::{AccessKind, Excuse, GenericAccess};
@@ -19,4 +20,8 @@ pub use named::UnknownName;
 pub(crate) use named::{named_enum, suggestion};
 pub use occupancy::{BlockSizeSource, Limiter, Occupancy};
 pub use report::{Compiler, CompilerWarning, Image, Jobs, Module, Report, Unread};
+pub use spirv::{
+    Binding, BindingAccess, BindingKind, PushConstants, Shader, SpecializationConstant, Spirv,
+    SpirvVersion,
+};
 pub use target::{AmdTarget, ApplePlatform, BadTarget, CudaFeatures, CudaTarget, Target};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Figure, Finding, Format, Kernel, Location, Target, Waived};
+use super::{Backend, Figure, Finding, Format, Kernel, Location, Spirv, Target, Waived};
 
 /// What a build made, measured and found. It is also written as JSON: see `docs/report.md`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,6 +125,9 @@ pub struct Image {
     /// Figures that this format has, and that could not be read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<Unread>,
+    /// What the module declares, if it is SPIR-V.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spirv: Option<Spirv>,
 }
 
 impl Image {
@@ -137,6 +140,7 @@ impl Image {
             kernels,
             kernels_unknown: false,
             unread: Vec::new(),
+            spirv: None,
         }
     }
 

@@ -1,0 +1,168 @@
+//! An entry point as a [`Kernel`].
+
+use std::collections::BTreeSet;
+
+use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+
+use super::module::Module;
+use super::reach::Reach;
+use super::values::Layout;
+use super::words::{Id, Instruction};
+use super::{Reader, doubles};
+use crate::inspect::Malformed;
+use crate::inspect::demangle::demangle;
+use crate::model::{Kernel, Parameter, ParameterKind, Shader};
+
+impl Reader<'_> {
+    pub(super) fn kernel(&self, entry: &Instruction<'_>) -> Result<Kernel, Malformed> {
+        let (module, function, symbol) = (self.module, entry.operand(1), entry.string(2));
+        if module.body(function).is_empty() {
+            return Err(Malformed(format!("the entry point `{symbol}` has no function")));
+        }
+        let reach = Reach::from(module, function);
+        let generic_sites = self.tracer.sites(function)?;
+        let doubles = doubles::stray(module, function, &reach);
+        let double_sites: BTreeSet<_> =
+            doubles.iter().filter_map(|&at| module.location(at)).collect();
+        let mut kernel = Kernel {
+            location: module.function(function).find_map(|at| module.location(at)),
+            dynamic_stack: Some(reach.dynamic_stack()),
+            shared_bytes: self.shared_bytes(&reach),
+            workgroup_size: self.workgroup_size(entry),
+            generic_accesses: Some(generic_sites.iter().map(|site| site.count).sum()),
+            generic_sites,
+            double_operations: doubles.len().try_into().ok(),
+            double_sites: double_sites.into_iter().collect(),
+            ..Kernel::named(source_name(&symbol), symbol)
+        };
+        if entry.operand(0) == ExecutionModel::Kernel as u32 {
+            self.add_parameters(&mut kernel, function);
+        } else {
+            self.add_shader(&mut kernel, entry.operand(0), &reach);
+        }
+        Ok(kernel)
+    }
+
+    fn add_parameters(&self, kernel: &mut Kernel, function: Id) {
+        let mut block = Some(Layout::EMPTY);
+        let parameters = self.module.parameters(function).map(|parameter| {
+            let (kind, layout) = self.parameter(parameter);
+            block = block.zip(layout).and_then(|(block, layout)| block.then(layout));
+            // SYCL passes what a lambda captures as `_arg_` and its name.
+            let name = self.module.name(parameter.id);
+            let name = name.map(|name| name.strip_prefix("_arg_").unwrap_or(&name).to_owned());
+            Parameter { name, kind: Some(kind), offset: None, size: layout.map(|it| it.size) }
+        });
+        kernel.parameters = Some(parameters.collect());
+        kernel.parameter_bytes = block.map(|block| block.size);
+    }
+
+    fn parameter(&self, parameter: &Instruction<'_>) -> (ParameterKind, Option<Layout>) {
+        let layout = self.values.layout(parameter.ty);
+        let is_handle = matches!(
+            self.module.get(parameter.ty).op,
+            Some(
+                Op::TypeImage
+                    | Op::TypeSampler
+                    | Op::TypeSampledImage
+                    | Op::TypePipe
+                    | Op::TypeQueue
+            )
+        );
+        match self.module.storage_class(parameter.ty) {
+            None if is_handle => (ParameterKind::Handle, Some(self.values.pointer())),
+            None => (ParameterKind::Value, layout),
+            // A struct by value arrives as a pointer to the kernel's own copy.
+            Some(StorageClass::Function) => {
+                (ParameterKind::Value, self.values.layout(self.module.pointee(parameter)))
+            }
+            Some(StorageClass::Workgroup) => (ParameterKind::Local, layout),
+            Some(StorageClass::UniformConstant) => (ParameterKind::Constant, layout),
+            Some(StorageClass::Generic) => (ParameterKind::Generic, layout),
+            Some(_) => (ParameterKind::Global, layout),
+        }
+    }
+
+    fn add_shader(&self, kernel: &mut Kernel, model: u32, reach: &Reach<'_>) {
+        let block = reach.variables_in(StorageClass::PushConstant).next();
+        let push_constants = block.map(|variable| self.push_constants(&variable));
+        // Push constants are what a shader has for arguments, and as tightly limited.
+        kernel.parameter_bytes = match &push_constants {
+            Some(block) => block.size.map(|size| block.offset + size),
+            None => Some(0),
+        };
+        let bindings = self.bindings(reach.variables());
+        kernel.shader = Some(Shader { stage: stage(model), bindings, push_constants });
+    }
+
+    fn shared_bytes(&self, reach: &Reach<'_>) -> Option<u32> {
+        let mut total = Layout::EMPTY;
+        for variable in reach.variables_in(StorageClass::Workgroup) {
+            let ty = self.module.pointee(&variable);
+            let layout = self.values.layout(ty)?;
+            // Blocks in workgroup memory all start at its first byte.
+            total = match self.module.decoration(ty, Decoration::Block) {
+                Some(_) => Layout { size: total.size.max(layout.size), ..layout },
+                None => total.then(layout)?,
+            };
+        }
+        Some(total.size)
+    }
+
+    fn workgroup_size(&self, entry: &Instruction<'_>) -> Option<[u32; 3]> {
+        let evaluate = |ids: &[Id]| {
+            let sizes: Option<Vec<_>> = ids.iter().map(|&id| self.values.count(id)).collect();
+            sizes?.try_into().ok()
+        };
+        let has_workgroups = matches!(&*stage(entry.operand(0)), "compute" | "task" | "mesh");
+        // The built-in constant overrules the execution mode.
+        if let Some(constant) = self.workgroup_constant.filter(|_| has_workgroups) {
+            return evaluate(constant.operands);
+        }
+        let mode = self.local_sizes.get(&entry.operand(1))?;
+        match mode.op {
+            Some(Op::ExecutionModeId) => evaluate(mode.operands_from(2)),
+            _ => mode.operands_from(2).try_into().ok(),
+        }
+    }
+}
+
+pub(super) fn sets_local_size(instruction: &Instruction<'_>) -> bool {
+    let mode = ExecutionMode::from_u32(instruction.operand(1));
+    matches!(instruction.op, Some(Op::ExecutionMode | Op::ExecutionModeId))
+        && matches!(mode, Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId))
+}
+
+pub(super) fn is_workgroup_constant(module: &Module<'_>, instruction: &Instruction<'_>) -> bool {
+    matches!(instruction.op, Some(Op::ConstantComposite | Op::SpecConstantComposite))
+        && module.decoration(instruction.id, Decoration::BuiltIn)
+            == Some(BuiltIn::WorkgroupSize as u32)
+}
+
+/// SYCL names a kernel by the symbol of a type's name.
+fn source_name(symbol: &str) -> String {
+    let name = demangle(symbol);
+    name.strip_prefix("typeinfo name for ").unwrap_or(&name).to_owned()
+}
+
+fn stage(model: u32) -> String {
+    use ExecutionModel as Model;
+    let name = match Model::from_u32(model) {
+        Some(Model::GLCompute) => "compute",
+        Some(Model::Vertex) => "vertex",
+        Some(Model::TessellationControl) => "tessellation-control",
+        Some(Model::TessellationEvaluation) => "tessellation-evaluation",
+        Some(Model::Geometry) => "geometry",
+        Some(Model::Fragment) => "fragment",
+        Some(Model::TaskNV | Model::TaskEXT) => "task",
+        Some(Model::MeshNV | Model::MeshEXT) => "mesh",
+        Some(Model::RayGenerationKHR) => "ray-generation",
+        Some(Model::IntersectionKHR) => "intersection",
+        Some(Model::AnyHitKHR) => "any-hit",
+        Some(Model::ClosestHitKHR) => "closest-hit",
+        Some(Model::MissKHR) => "miss",
+        Some(Model::CallableKHR) => "callable",
+        Some(Model::Kernel) | None => return model.to_string(),
+    };
+    name.to_owned()
+}

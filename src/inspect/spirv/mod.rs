@@ -1,0 +1,124 @@
+//! SPIR-V modules, whichever compiler made them.
+//!
+//! Vendors emit opcodes and capabilities that no table has yet, so nothing here needs the whole
+//! grammar, and what is unknown is reported by number.
+
+mod doubles;
+mod entry;
+mod frame;
+mod generic;
+mod interface;
+mod module;
+mod origin;
+mod pointers;
+mod reach;
+#[cfg(test)]
+mod tests;
+mod values;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+
+use spirv::{AddressingModel, Capability, MemoryModel, Op};
+
+use self::generic::Tracer;
+use self::module::Module;
+use self::values::Values;
+use self::words::{Id, Instruction, Words};
+use super::Malformed;
+use crate::model::{Figure, Format, Image, Spirv, SpirvVersion, Target, Unread};
+
+/// Describes a module and its entry points. It need not have been validated.
+pub(crate) fn read(bytes: &[u8], target: Target) -> Result<Image, Malformed> {
+    let words = Words::new(bytes)?;
+    let module = Module::index(&words)?;
+    let reader = Reader::new(&module)?;
+    let kernels = module.all(Op::EntryPoint).map(|entry| reader.kernel(entry));
+    let mut image = Image::new(target, Format::Spirv, kernels.collect::<Result<_, _>>()?);
+    image.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    image.spirv = Some(reader.describe(&words));
+    for figure in [Figure::SharedBytes, Figure::ParameterBytes] {
+        if let Some(kernel) = image.kernels.iter().find(|kernel| kernel.figure(figure).is_none()) {
+            let reason = format!("`{}` uses a type whose size cannot be worked out", kernel.name);
+            image.unread.push(Unread { figure, reason });
+        }
+    }
+    Ok(image)
+}
+
+/// What is worked out once for all entry points.
+struct Reader<'a> {
+    module: &'a Module<'a>,
+    models: &'a Instruction<'a>,
+    values: Values<'a>,
+    tracer: Tracer<'a>,
+    /// By function, the execution mode that gives its workgroup size.
+    local_sizes: BTreeMap<Id, &'a Instruction<'a>>,
+    workgroup_constant: Option<&'a Instruction<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(module: &'a Module<'a>) -> Result<Self, Malformed> {
+        let models = module.all(Op::MemoryModel).next();
+        let models =
+            models.ok_or_else(|| Malformed::new("the SPIR-V module has no memory model"))?;
+        let globals = || module.globals().iter();
+        Ok(Self {
+            module,
+            models,
+            values: Values::of(module, models),
+            tracer: Tracer::new(module),
+            local_sizes: globals()
+                .filter(|it| entry::sets_local_size(it))
+                .map(|it| (it.operand(0), it))
+                .collect(),
+            workgroup_constant: globals().find(|it| entry::is_workgroup_constant(module, it)),
+        })
+    }
+
+    fn describe(&self, words: &Words) -> Spirv {
+        let module = self.module;
+        let [_, major, minor, _] = words.version().to_be_bytes();
+        let sorted = |op, name: fn(&Instruction<'_>) -> String| {
+            module.all(op).map(name).collect::<BTreeSet<_>>().into_iter().collect()
+        };
+        Spirv {
+            version: SpirvVersion { major, minor },
+            generator: generator(words.generator() >> 16),
+            generator_version: words.generator() & 0xffff,
+            capabilities: sorted(Op::Capability, |it| name(it.operand(0), Capability::from_u32)),
+            extensions: sorted(Op::Extension, |it| it.string(0)),
+            addressing_model: name(self.models.operand(0), AddressingModel::from_u32),
+            memory_model: name(self.models.operand(1), MemoryModel::from_u32),
+            unknown_opcodes: module.unknown_opcodes.iter().copied().collect(),
+            bindings: self.bindings(module.globals().iter().copied()),
+            specialization_constants: self.specialization_constants(),
+        }
+    }
+}
+
+/// An enumerant's name, or else its number.
+fn name<T: Debug>(number: u32, look_up: fn(u32) -> Option<T>) -> String {
+    look_up(number).map_or_else(|| number.to_string(), |known| format!("{known:?}"))
+}
+
+/// A tool by its number in Khronos's registry.
+fn generator(number: u32) -> String {
+    let name = match number {
+        6 => "LLVM/SPIR-V Translator",
+        7 => "SPIR-V Tools Assembler",
+        8 => "Glslang",
+        13 => "Shaderc",
+        14 => "DXC",
+        15 => "rspirv",
+        17 => "SPIR-V Tools Linker",
+        21 => "Clspv",
+        27 => "Rust GPU",
+        28 => "Naga",
+        40 => "Slang",
+        43 => "LLVM SPIR-V Backend",
+        _ => return number.to_string(),
+    };
+    name.to_owned()
+}

@@ -1,0 +1,207 @@
+//! A module's instructions, indexed by what the other readers ask for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use spirv::{Decoration, Op, StorageClass};
+
+use super::words::{Id, Instruction, Words};
+use crate::inspect::Malformed;
+use crate::model::Location;
+
+/// The specification's limit. It also bounds the table of definitions.
+const MAX_ID: Id = 0x3f_ffff;
+
+/// An id, or one member of a struct type.
+type Decorated = (Id, Option<u32>);
+
+#[derive(Default)]
+pub(super) struct Module<'a> {
+    pub(super) instructions: Vec<Instruction<'a>>,
+    pub(super) unknown_opcodes: BTreeSet<u32>,
+    /// How many instructions come before the first function.
+    globals: usize,
+    /// By id, the index of its instruction.
+    definitions: Vec<Option<usize>>,
+    functions: BTreeMap<Id, Range<usize>>,
+    names: BTreeMap<Id, usize>,
+    decorations: BTreeMap<Decorated, Vec<&'a [u32]>>,
+    /// The indices at which the source line changes, in order.
+    line_changes: Vec<usize>,
+}
+
+impl<'a> Module<'a> {
+    pub(super) fn index(words: &'a Words) -> Result<Self, Malformed> {
+        let mut module = Self::default();
+        let mut open_function = None;
+        for next in words.instructions() {
+            let (opcode, rest) = next?;
+            let (at, instruction) = (module.instructions.len(), module.split(opcode, rest));
+            module.define(instruction.id, at)?;
+            module.annotate(instruction, at);
+            module.instructions.push(instruction);
+            match instruction.op {
+                Some(Op::Function) => open_function = Some((instruction.id, at)),
+                Some(Op::FunctionEnd) => {
+                    module
+                        .functions
+                        .extend(open_function.take().map(|(id, start)| (id, start..at)));
+                }
+                _ if open_function.is_none() && module.functions.is_empty() => module.globals += 1,
+                _ => {}
+            }
+        }
+        match open_function {
+            Some(_) => Err(Malformed::new("the SPIR-V module ends inside a function")),
+            None => Ok(module),
+        }
+    }
+
+    /// Finds the result with no grammar, and so for unknown opcodes too: once a type is defined,
+    /// it comes first only in instructions that give a result of that type.
+    fn split(&mut self, opcode: u32, words: &'a [u32]) -> Instruction<'a> {
+        let op = Op::from_u32(opcode);
+        if op.is_none() {
+            self.unknown_opcodes.insert(opcode);
+        }
+        match (op, words) {
+            (Some(Op::String | Op::ExtInstImport), &[id, ref operands @ ..]) => {
+                Instruction { op, ty: 0, id, operands }
+            }
+            (_, &[id, ref operands @ ..]) if op.is_some_and(is_type) => {
+                Instruction { op, ty: 0, id, operands }
+            }
+            // A constant expression reads just like the instruction that it wraps.
+            (Some(Op::SpecConstantOp), &[ty, id, wrapped, ref operands @ ..]) => {
+                Instruction { op: Op::from_u32(wrapped), ty, id, operands }
+            }
+            (_, &[ty, id, ref operands @ ..]) if self.get(ty).op.is_some_and(is_type) => {
+                Instruction { op, ty, id, operands }
+            }
+            _ => Instruction { op, ty: 0, id: 0, operands: words },
+        }
+    }
+
+    fn define(&mut self, id: Id, at: usize) -> Result<(), Malformed> {
+        if id > MAX_ID {
+            return Err(Malformed(format!("the id {id} is beyond SPIR-V's limit")));
+        }
+        if id as usize >= self.definitions.len() {
+            self.definitions.resize(id as usize + 1, None);
+        }
+        if id != 0 && self.definitions[id as usize].replace(at).is_some() {
+            return Err(Malformed(format!("the id {id} is defined twice")));
+        }
+        Ok(())
+    }
+
+    fn annotate(&mut self, instruction: Instruction<'a>, at: usize) {
+        match (instruction.op, instruction.operands) {
+            (Some(Op::Name), &[id, ..]) => drop(self.names.insert(id, at)),
+            (Some(Op::Decorate), &[id, ref decoration @ ..]) => {
+                self.decorations.entry((id, None)).or_default().push(decoration);
+            }
+            (Some(Op::MemberDecorate), &[id, member, ref decoration @ ..]) => {
+                self.decorations.entry((id, Some(member))).or_default().push(decoration);
+            }
+            (Some(Op::GroupDecorate), &[group, ref targets @ ..]) => {
+                // Each kind of decoration once, or groups of groups could double without end.
+                let mut shared = self.decorations.get(&(group, None)).cloned().unwrap_or_default();
+                shared.sort_unstable();
+                shared.dedup();
+                for &id in targets {
+                    self.decorations.entry((id, None)).or_default().extend(&shared);
+                }
+            }
+            (Some(Op::Line | Op::NoLine | Op::FunctionEnd), _) => self.line_changes.push(at),
+            _ => {}
+        }
+    }
+
+    /// The instructions before the first function.
+    pub(super) fn globals(&self) -> &[Instruction<'a>] {
+        &self.instructions[..self.globals]
+    }
+
+    pub(super) fn all(&self, op: Op) -> impl Iterator<Item = &Instruction<'a>> {
+        self.globals().iter().filter(move |instruction| instruction.is(op))
+    }
+
+    /// The index of the instruction that defines `id`.
+    pub(super) fn position(&self, id: Id) -> Option<usize> {
+        *self.definitions.get(id as usize)?
+    }
+
+    /// The instruction that defines `id`.
+    pub(super) fn get(&self, id: Id) -> Instruction<'a> {
+        match self.position(id) {
+            Some(at) => self.instructions[at],
+            None => Instruction::UNDEFINED,
+        }
+    }
+
+    pub(super) fn is_global(&self, id: Id) -> bool {
+        self.position(id).is_some_and(|at| at < self.globals)
+    }
+
+    /// The indices of a function's instructions: none if `id` is no function.
+    pub(super) fn function(&self, id: Id) -> Range<usize> {
+        self.functions.get(&id).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn body(&self, function: Id) -> &[Instruction<'a>] {
+        &self.instructions[self.function(function)]
+    }
+
+    pub(super) fn parameters(&self, function: Id) -> impl Iterator<Item = &Instruction<'a>> {
+        let head = self.body(function).iter().take_while(|it| !it.is(Op::Label));
+        head.filter(|it| it.is(Op::FunctionParameter))
+    }
+
+    /// The storage class of a pointer type.
+    pub(super) fn storage_class(&self, ty: Id) -> Option<StorageClass> {
+        let ty = self.get(ty);
+        let is_pointer = matches!(ty.op, Some(Op::TypePointer | Op::TypeUntypedPointerKHR));
+        if is_pointer { StorageClass::from_u32(ty.operand(0)) } else { None }
+    }
+
+    /// The type of what a variable or another pointer points to.
+    pub(super) fn pointee(&self, pointer: &Instruction<'_>) -> Id {
+        match pointer.op {
+            Some(Op::UntypedVariableKHR) => pointer.operand(1),
+            _ => self.get(pointer.ty).operand(1),
+        }
+    }
+
+    pub(super) fn name(&self, id: Id) -> Option<String> {
+        let name = self.instructions[*self.names.get(&id)?].string(1);
+        (!name.is_empty()).then_some(name)
+    }
+
+    /// The first operand of a decoration, or 0 for one that has none.
+    pub(super) fn decoration(&self, id: Id, kind: Decoration) -> Option<u32> {
+        self.find_decoration((id, None), kind)
+    }
+
+    pub(super) fn member_decoration(&self, id: Id, member: u32, kind: Decoration) -> Option<u32> {
+        self.find_decoration((id, Some(member)), kind)
+    }
+
+    fn find_decoration(&self, target: Decorated, kind: Decoration) -> Option<u32> {
+        let all = self.decorations.get(&target)?;
+        let found = all.iter().find(|words| words.first() == Some(&(kind as u32)))?;
+        Some(found.get(1).copied().unwrap_or(0))
+    }
+
+    /// The source line of the instruction at an index, if the module has lines.
+    pub(super) fn location(&self, at: usize) -> Option<Location> {
+        let changes = self.line_changes.partition_point(|&change| change <= at);
+        let line = self.instructions[self.line_changes[changes.checked_sub(1)?]];
+        let known = line.is(Op::Line) && line.operand(1) != 0;
+        known.then(|| Location::new(self.get(line.operand(0)).string(0), line.operand(1)))
+    }
+}
+
+fn is_type(op: Op) -> bool {
+    op.is_type() && op != Op::TypeForwardPointer
+}

@@ -1,0 +1,210 @@
+//! The values of constants and the sizes of types, with specialisation constants at their defaults.
+
+use std::collections::BTreeMap;
+
+use spirv::{AddressingModel, Decoration, MemoryModel, Op};
+
+use super::module::Module;
+use super::words::{Id, Instruction};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Layout {
+    pub(super) size: u32,
+    pub(super) align: u32,
+}
+
+impl Layout {
+    pub(super) const EMPTY: Self = Self { size: 0, align: 1 };
+
+    const fn scalar(size: u32) -> Self {
+        Self { size, align: if size == 0 { 1 } else { size } }
+    }
+
+    /// This followed by `next`, aligned.
+    pub(super) fn then(self, next: Self) -> Option<Self> {
+        let size = self.size.checked_next_multiple_of(next.align)?.checked_add(next.size)?;
+        Some(Self { size, align: self.align.max(next.align) })
+    }
+
+    fn stride(self) -> Option<u32> {
+        self.size.checked_next_multiple_of(self.align)
+    }
+}
+
+/// Filled in the order of definition, so nothing here recurses.
+pub(super) struct Values<'a> {
+    module: &'a Module<'a>,
+    /// OpenCL's layout rules hold, and not those of std430.
+    opencl: bool,
+    pointer_bytes: u32,
+    bits: BTreeMap<Id, u64>,
+    layouts: BTreeMap<Id, Layout>,
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn of(module: &'a Module<'a>, models: &Instruction<'_>) -> Self {
+        let narrow = models.operand(0) == AddressingModel::Physical32 as u32;
+        let mut values = Self {
+            module,
+            opencl: models.operand(1) == MemoryModel::OpenCL as u32,
+            pointer_bytes: if narrow { 4 } else { 8 },
+            bits: BTreeMap::new(),
+            layouts: BTreeMap::new(),
+        };
+        for global in module.globals().iter().filter(|global| global.id != 0) {
+            if global.ty == 0 {
+                values.layouts.extend(values.measure(global).map(|layout| (global.id, layout)));
+            } else if let Some(bits) = values.evaluate(global) {
+                values.bits.insert(global.id, bits & (u64::MAX >> values.spare_bits(global.ty)));
+            }
+        }
+        values
+    }
+
+    /// A scalar constant, zero-extended.
+    pub(super) fn bits(&self, id: Id) -> Option<u64> {
+        self.bits.get(&id).copied()
+    }
+
+    /// A scalar constant, sign-extended.
+    pub(super) fn signed(&self, id: Id) -> Option<i64> {
+        let spare = self.spare_bits(self.module.get(id).ty);
+        Some((self.bits(id)? << spare).cast_signed() >> spare)
+    }
+
+    pub(super) fn count(&self, id: Id) -> Option<u32> {
+        self.bits(id)?.try_into().ok()
+    }
+
+    pub(super) fn layout(&self, ty: Id) -> Option<Layout> {
+        match self.layouts.get(&ty) {
+            // A struct may hold a pointer whose type is defined after it.
+            None => self.module.storage_class(ty).map(|_| self.pointer()),
+            known => known.copied(),
+        }
+    }
+
+    pub(super) const fn pointer(&self) -> Layout {
+        Layout::scalar(self.pointer_bytes)
+    }
+
+    fn spare_bits(&self, ty: Id) -> u32 {
+        64 - self.module.get(ty).operands.first().map_or(64, |&width| width.clamp(1, 64))
+    }
+
+    fn evaluate(&self, constant: &Instruction<'_>) -> Option<u64> {
+        let value = |at| self.bits(constant.operand(at));
+        Some(match constant.op? {
+            Op::Constant | Op::SpecConstant => {
+                u64::from(constant.operand(1)) << 32 | u64::from(constant.operand(0))
+            }
+            Op::ConstantTrue | Op::SpecConstantTrue => 1,
+            Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull => 0,
+            Op::CompositeExtract => {
+                let part = |whole, &at: &u32| self.module.get(whole).operand(at as usize);
+                self.bits(constant.operands_from(1).iter().fold(constant.operand(0), part))?
+            }
+            Op::Select => value(if value(0)? == 0 { 2 } else { 1 })?,
+            Op::UConvert => value(0)?,
+            Op::SConvert => self.signed(constant.operand(0))?.cast_unsigned(),
+            Op::SNegate => value(0)?.wrapping_neg(),
+            Op::Not => !value(0)?,
+            Op::LogicalNot => (value(0)? == 0).into(),
+            op => unsigned_operation(op, value(0)?, value(1)?).or_else(|| {
+                let (a, b) = (constant.operand(0), constant.operand(1));
+                signed_operation(op, self.signed(a)?, self.signed(b)?).map(i64::cast_unsigned)
+            })?,
+        })
+    }
+
+    fn measure(&self, ty: &Instruction<'_>) -> Option<Layout> {
+        let element = || self.layout(ty.operand(0));
+        let repeat = |count: u32| {
+            let stride = self.module.decoration(ty.id, Decoration::ArrayStride);
+            Some(Layout { size: stride.or(element()?.stride())?.checked_mul(count)?, ..element()? })
+        };
+        match ty.op? {
+            Op::TypeBool => Some(Layout::scalar(if self.opencl { 1 } else { 4 })),
+            Op::TypeInt | Op::TypeFloat => Some(Layout::scalar(ty.operand(0).div_ceil(8))),
+            Op::TypeVector => {
+                let padded =
+                    Layout::scalar(repeat(ty.operand(1).checked_next_power_of_two()?)?.size);
+                Some(if self.opencl {
+                    padded
+                } else {
+                    Layout { size: repeat(ty.operand(1))?.size, ..padded }
+                })
+            }
+            Op::TypeMatrix => repeat(ty.operand(1)),
+            Op::TypeArray => repeat(self.count(ty.operand(1))?),
+            Op::TypeStruct => self.measure_struct(ty),
+            _ => None,
+        }
+    }
+
+    fn measure_struct(&self, ty: &Instruction<'_>) -> Option<Layout> {
+        let packed = self.module.decoration(ty.id, Decoration::CPacked).is_some();
+        let explicit = self.module.member_decoration(ty.id, 0, Decoration::Offset).is_some();
+        let mut whole = Layout::EMPTY;
+        for (member, &member_type) in (0..).zip(ty.operands) {
+            let part = self.layout(member_type)?;
+            whole = if explicit {
+                let end = self.end_of_member(ty.id, member, member_type)?;
+                Layout { size: whole.size.max(end), align: whole.align.max(part.align) }
+            } else {
+                whole.then(Layout { align: if packed { 1 } else { part.align }, ..part })?
+            };
+        }
+        if explicit { Some(whole) } else { Some(Layout { size: whole.stride()?, ..whole }) }
+    }
+
+    fn end_of_member(&self, parent: Id, member: u32, ty: Id) -> Option<u32> {
+        let decoration = |kind| self.module.member_decoration(parent, member, kind);
+        let matrix = self.module.get(ty);
+        let size = match decoration(Decoration::MatrixStride) {
+            Some(stride) if matrix.is(Op::TypeMatrix) => {
+                let by_rows = decoration(Decoration::RowMajor).is_some();
+                let counted = if by_rows { self.module.get(matrix.operand(0)) } else { matrix };
+                stride.checked_mul(counted.operand(1))?
+            }
+            _ => self.layout(ty)?.size,
+        };
+        decoration(Decoration::Offset)?.checked_add(size)
+    }
+}
+
+fn unsigned_operation(op: Op, a: u64, b: u64) -> Option<u64> {
+    Some(match op {
+        Op::IAdd => a.wrapping_add(b),
+        Op::ISub => a.wrapping_sub(b),
+        Op::IMul => a.wrapping_mul(b),
+        Op::UDiv => a.checked_div(b)?,
+        Op::UMod => a.checked_rem(b)?,
+        Op::ShiftLeftLogical => a.checked_shl(b.try_into().ok()?)?,
+        Op::ShiftRightLogical => a.checked_shr(b.try_into().ok()?)?,
+        Op::BitwiseAnd | Op::LogicalAnd => a & b,
+        Op::BitwiseOr | Op::LogicalOr => a | b,
+        Op::BitwiseXor => a ^ b,
+        Op::IEqual | Op::LogicalEqual => (a == b).into(),
+        Op::INotEqual | Op::LogicalNotEqual => (a != b).into(),
+        Op::ULessThan => (a < b).into(),
+        Op::ULessThanEqual => (a <= b).into(),
+        Op::UGreaterThan => (a > b).into(),
+        Op::UGreaterThanEqual => (a >= b).into(),
+        _ => return None,
+    })
+}
+
+fn signed_operation(op: Op, a: i64, b: i64) -> Option<i64> {
+    Some(match op {
+        Op::SDiv => a.checked_div(b)?,
+        Op::SRem => a.checked_rem(b)?,
+        Op::SMod => a.checked_rem(b)?.checked_add(b)?.checked_rem(b)?,
+        Op::ShiftRightArithmetic => a.checked_shr(b.try_into().ok()?)?,
+        Op::SLessThan => (a < b).into(),
+        Op::SLessThanEqual => (a <= b).into(),
+        Op::SGreaterThan => (a > b).into(),
+        Op::SGreaterThanEqual => (a >= b).into(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,87 @@
+//! Words to instructions. Each instruction gives its own length, so unknown ones can be passed.
+
+use spirv::Op;
+
+use crate::inspect::Malformed;
+
+/// The number by which instructions refer to a result. No result has the id 0.
+pub(super) type Id = u32;
+
+const HEADER_WORDS: usize = 5;
+
+/// The words of a module in either byte order, with at least a whole header.
+pub(super) struct Words(Vec<u32>);
+
+impl Words {
+    pub(super) fn new(bytes: &[u8]) -> Result<Self, Malformed> {
+        let (words, rest) = bytes.as_chunks();
+        let decode = match words.first() {
+            Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => u32::from_le_bytes,
+            Some(&magic) if u32::from_be_bytes(magic) == spirv::MAGIC_NUMBER => u32::from_be_bytes,
+            _ => return Err(Malformed::new("it does not start with SPIR-V's magic number")),
+        };
+        if words.len() < HEADER_WORDS || !rest.is_empty() {
+            return Err(Malformed::new("the SPIR-V module is cut short"));
+        }
+        Ok(Self(words.iter().map(|&word| decode(word)).collect()))
+    }
+
+    pub(super) fn version(&self) -> u32 {
+        self.0[1]
+    }
+
+    pub(super) fn generator(&self) -> u32 {
+        self.0[2]
+    }
+
+    /// The opcode and the other words of each instruction.
+    pub(super) fn instructions(&self) -> impl Iterator<Item = Result<(u32, &[u32]), Malformed>> {
+        let mut at = HEADER_WORDS;
+        std::iter::from_fn(move || {
+            let (start, first) = (at, *self.0.get(at)?);
+            at += (first >> 16) as usize;
+            let Some(rest) = self.0.get(start + 1..at) else {
+                at = self.0.len();
+                let what = format!("the instruction at word {start} has an impossible length");
+                return Some(Err(Malformed(what)));
+            };
+            Some(Ok((first & 0xffff, rest)))
+        })
+    }
+}
+
+/// One instruction, with its result split off from its operands.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Instruction<'a> {
+    /// `None` for an opcode that is newer than our tables.
+    pub(super) op: Option<Op>,
+    /// The type of the result, or 0.
+    pub(super) ty: Id,
+    /// The result, or 0.
+    pub(super) id: Id,
+    pub(super) operands: &'a [u32],
+}
+
+impl<'a> Instruction<'a> {
+    /// What an id stands for when nothing defines it.
+    pub(super) const UNDEFINED: Self = Self { op: None, ty: 0, id: 0, operands: &[] };
+
+    pub(super) fn is(&self, op: Op) -> bool {
+        self.op == Some(op)
+    }
+
+    /// An operand. A missing one reads as 0, which is no id.
+    pub(super) fn operand(&self, at: usize) -> u32 {
+        if at < self.operands.len() { self.operands[at] } else { 0 }
+    }
+
+    pub(super) fn operands_from(&self, at: usize) -> &'a [u32] {
+        self.operands.get(at..).unwrap_or_default()
+    }
+
+    /// The literal string that starts at an operand.
+    pub(super) fn string(&self, at: usize) -> String {
+        let bytes = self.operands_from(at).iter().flat_map(|word| word.to_le_bytes());
+        String::from_utf8_lossy(&bytes.take_while(|&byte| byte != 0).collect::<Vec<_>>()).into()
+    }
+}

@@ -1,0 +1,162 @@
+//! What a SPIR-V module asks of a device, and how a shader is bound.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::named_enum;
+
+/// What a SPIR-V module declares. Whatever has no name in our tables is given by its number.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spirv {
+    /// The version of SPIR-V that a driver must support.
+    pub version: SpirvVersion,
+    /// The tool that wrote it.
+    pub generator: String,
+    /// That tool's own version number.
+    pub generator_version: u32,
+    /// The capabilities, sorted: `Float64`, `Kernel`.
+    pub capabilities: Vec<String>,
+    /// The extensions, sorted: `SPV_KHR_expect_assume`.
+    pub extensions: Vec<String>,
+    /// `Logical`, `Physical64` and the like.
+    pub addressing_model: String,
+    /// `GLSL450`, `OpenCL` or `Vulkan`.
+    pub memory_model: String,
+    /// The opcodes that are not in our tables, sorted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown_opcodes: Vec<u32>,
+    /// Every descriptor binding, used or not, by set and binding.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bindings: Vec<Binding>,
+    /// The constants that can be set when a pipeline or program is made, by id.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub specialization_constants: Vec<SpecializationConstant>,
+}
+
+/// A version of SPIR-V, written `1.4`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpirvVersion {
+    /// The number before the dot.
+    pub major: u8,
+    /// The number after it.
+    pub minor: u8,
+}
+
+impl fmt::Display for SpirvVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+impl FromStr for SpirvVersion {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (major, minor) = text.trim().split_once('.').unwrap_or_default();
+        match (major.parse(), minor.parse()) {
+            (Ok(major), Ok(minor)) => Ok(Self { major, minor }),
+            _ => Err(format!("`{text}` is not a SPIR-V version such as `1.4`")),
+        }
+    }
+}
+
+named_enum!(@serde SpirvVersion);
+
+/// How an entry point of a graphics API fits into a pipeline.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shader {
+    /// `compute`, `vertex`, `fragment`, `mesh`, `closest-hit` and so on.
+    pub stage: String,
+    /// The descriptor bindings that it or a callee uses, by set and binding.
+    pub bindings: Vec<Binding>,
+    /// The block of push constants, if it uses one.
+    pub push_constants: Option<PushConstants>,
+}
+
+/// One descriptor, or one array of them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Binding {
+    /// The descriptor set, which WGSL calls a group.
+    pub set: u32,
+    /// The number within the set.
+    pub binding: u32,
+    /// The name of the variable, or else of its block, unless names were stripped.
+    pub name: Option<String>,
+    /// The type of descriptor.
+    pub kind: BindingKind,
+    /// What the declaration allows.
+    pub access: BindingAccess,
+    /// How many descriptors: 1 unless it is an array, and `None` for an array of no fixed size.
+    pub count: Option<u32>,
+}
+
+named_enum! {
+    /// A type of descriptor.
+    pub enum BindingKind as "kind of binding" {
+        /// A uniform block.
+        UniformBuffer = "uniform-buffer",
+        /// A buffer block.
+        StorageBuffer = "storage-buffer",
+        /// A sampler on its own.
+        Sampler = "sampler",
+        /// A texture on its own.
+        SampledImage = "sampled-image",
+        /// A texture together with its sampler.
+        CombinedImageSampler = "combined-image-sampler",
+        /// An image that is read or written with no sampler.
+        StorageImage = "storage-image",
+        /// A buffer that is read as a texture.
+        UniformTexelBuffer = "uniform-texel-buffer",
+        /// A buffer that is read or written as an image.
+        StorageTexelBuffer = "storage-texel-buffer",
+        /// An attachment of the render pass.
+        InputAttachment = "input-attachment",
+        /// A scene for ray tracing.
+        AccelerationStructure = "acceleration-structure",
+        /// A type from an extension that is not in our tables.
+        Other = "other",
+    }
+}
+
+named_enum! {
+    /// What a shader may do with a [`Binding`].
+    pub enum BindingAccess as "access" {
+        /// Only read it.
+        Read = "read",
+        /// Only write it.
+        Write = "write",
+        /// Both.
+        ReadWrite = "read-write",
+    }
+}
+
+/// A block of push constants.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PushConstants {
+    /// The name of the variable, or else of its block, unless names were stripped.
+    pub name: Option<String>,
+    /// The offset of its first member.
+    pub offset: u32,
+    /// The bytes from there to the end of its last member.
+    pub size: Option<u32>,
+}
+
+/// A constant that can be set after compiling.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SpecializationConstant {
+    /// Its `constant_id`.
+    pub id: u32,
+    /// Its name, if it has one and names were not stripped.
+    pub name: Option<String>,
+    /// Its type, as Rust spells it: `bool`, `u32`, `f32`.
+    pub scalar: String,
+    /// Its value when it is not set, as a Rust literal. An `f16` is given as bits: `0x3c00`.
+    pub default: String,
+}
