@@ -1,6 +1,10 @@
 //! Bytes to facts, with one reader per format. Readers run no tools and know no policy.
 
+pub(crate) mod cubin;
 pub(crate) mod demangle;
+pub(crate) mod fatbin;
+pub(crate) mod occupancy;
+pub(crate) mod ptx;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv;
 #[cfg(test)]

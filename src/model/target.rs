@@ -177,6 +177,17 @@ impl FromStr for Target {
     }
 }
 
+impl FromStr for CudaTarget {
+    type Err = BadTarget;
+
+    fn from_str(written: &str) -> Result<Self, BadTarget> {
+        match written.parse()? {
+            Target::Cuda(target) => Ok(target),
+            _ => Err(BadTarget(written.to_owned())),
+        }
+    }
+}
+
 impl PartialOrd for Target {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
@@ -222,6 +233,7 @@ impl fmt::Display for AmdTarget {
 }
 
 named_enum!(@serde Target);
+named_enum!(@serde CudaTarget);
 
 /// Text that names no [`Target`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,0 +1,76 @@
+//! Reads what `ptxas -v` says about each function.
+
+use std::collections::HashMap;
+
+/// What a log says. A line that is not understood says nothing, so its figures are missing.
+#[derive(Debug, Default)]
+pub(super) struct Log<'a> {
+    /// Each function's first entry.
+    spills: HashMap<&'a str, Option<Spills>>,
+    /// By kernel and function, the entries that follow that kernel's. When it compiles a whole
+    /// program, ptxas gives each kernel its own copy of a callee, with spills of its own.
+    spills_under: HashMap<(&'a str, &'a str), Option<Spills>>,
+    usage: HashMap<&'a str, Usage>,
+}
+
+/// Bytes per thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Spills {
+    pub(super) stores: u32,
+    pub(super) loads: u32,
+}
+
+/// A kernel's `Used …` line. ptxas leaves out a size that is zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Usage {
+    pub(super) registers: Option<u32>,
+    pub(super) shared_bytes: Option<u32>,
+    pub(super) stack_bytes: Option<u32>,
+}
+
+impl<'a> Log<'a> {
+    pub(super) fn read(text: &'a str) -> Self {
+        let mut log = Self::default();
+        let mut kernel = "";
+        let mut lines = text.lines().peekable();
+        while let Some(line) = lines.next() {
+            let Some((_, message)) = line.split_once(": ") else { continue };
+            if let Some(quoted) = message.strip_prefix("Compiling entry function '") {
+                kernel = quoted.split('\'').next().unwrap_or_default();
+            } else if let Some(function) = message.strip_prefix("Function properties for ") {
+                let spills = lines.peek().and_then(|figures| {
+                    let stores = figure(figures, "bytes spill stores")?;
+                    Some(Spills { stores, loads: figure(figures, "bytes spill loads")? })
+                });
+                log.spills.entry(function.trim()).or_insert(spills);
+                log.spills_under.insert((kernel, function.trim()), spills);
+            } else if let Some(figures) = message.strip_prefix("Used ") {
+                log.usage.entry(kernel).or_insert(Usage {
+                    registers: figure(figures, "registers"),
+                    shared_bytes: figure(figures, "bytes smem"),
+                    stack_bytes: figure(figures, "bytes cumulative stack size"),
+                });
+            }
+        }
+        log
+    }
+
+    /// The spills of a function that is compiled once.
+    pub(super) fn spills(&self, function: &str) -> Option<Spills> {
+        *self.spills.get(function)?
+    }
+
+    /// The spills of one kernel's copy of a function.
+    pub(super) fn spills_under(&self, kernel: &str, function: &str) -> Option<Spills> {
+        *self.spills_under.get(&(kernel, function))?
+    }
+
+    pub(super) fn usage(&self, kernel: &str) -> Usage {
+        self.usage.get(kernel).copied().unwrap_or_default()
+    }
+}
+
+/// The number before `unit`, in a list such as `8 bytes stack frame, 4 bytes spill stores`.
+fn figure(list: &str, unit: &str) -> Option<u32> {
+    list.split(',').find_map(|item| item.trim().strip_suffix(unit)?.trim().parse().ok())
+}

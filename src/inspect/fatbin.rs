@@ -1,0 +1,90 @@
+//! Lists what a fatbin holds.
+
+use super::Malformed;
+use crate::model::{CudaFeatures, CudaTarget};
+
+const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+const ARCHITECTURE_SPECIFIC: u64 = 1 << 20;
+const FAMILY_SPECIFIC: u64 = 1 << 21;
+/// One bit for each method of compression.
+const COMPRESSED: u64 = 0xf000;
+
+/// One form of a module, for one target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) target: CudaTarget,
+    /// `None` if it is compressed. PTX comes without its padding of NULs.
+    pub(crate) bytes: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Ptx,
+    Cubin,
+    /// Something else, such as code for link-time optimisation.
+    Other,
+}
+
+/// Whether `bytes` start like a fatbin.
+pub(crate) fn is_fatbin(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC)
+}
+
+/// The entries of a fatbin, or of several in a row as a `.nv_fatbin` section has them.
+pub(crate) fn read(mut bytes: &[u8]) -> Result<Vec<Entry<'_>>, Malformed> {
+    let cut_short = || Malformed::new("the fatbin is cut short");
+    let mut entries = Vec::new();
+    loop {
+        if !is_fatbin(bytes) {
+            return Err(Malformed::new("the bytes are not a fatbin"));
+        }
+        let (_, mut body, after) = split(bytes, number::<2>(bytes, 6)).ok_or_else(cut_short)?;
+        while !body.is_empty() {
+            let (header, payload, rest) =
+                split(body, number::<4>(body, 4)).ok_or_else(cut_short)?;
+            entries.push(entry(header, payload).ok_or_else(cut_short)?);
+            body = rest;
+        }
+        match after.iter().position(|&byte| byte != 0) {
+            Some(next) => bytes = &after[next..],
+            None => return Ok(entries),
+        }
+    }
+}
+
+/// The header, the payload and what follows. Both kinds of header give the payload's size at 8.
+fn split(bytes: &[u8], header_size: Option<u64>) -> Option<(&[u8], &[u8], &[u8])> {
+    let (header, rest) = bytes.split_at_checked(header_size?.try_into().ok()?)?;
+    let (payload, rest) = rest.split_at_checked(number::<8>(header, 8)?.try_into().ok()?)?;
+    Some((header, payload, rest))
+}
+
+fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<Entry<'a>> {
+    let kind = match number::<2>(header, 0)? {
+        1 => Kind::Ptx,
+        2 => Kind::Cubin,
+        _ => Kind::Other,
+    };
+    let flags = number::<8>(header, 40)?;
+    let features = match flags {
+        _ if flags & ARCHITECTURE_SPECIFIC != 0 => CudaFeatures::Architecture,
+        _ if flags & FAMILY_SPECIFIC != 0 => CudaFeatures::Family,
+        _ => CudaFeatures::Portable,
+    };
+    let capability = number::<4>(header, 28)?.try_into().ok()?;
+    while let (Kind::Ptx, [text @ .., 0]) = (kind, payload) {
+        payload = text;
+    }
+    Some(Entry {
+        kind,
+        target: CudaTarget { capability, features, ptx_only: kind != Kind::Cubin },
+        bytes: (flags & COMPRESSED == 0).then_some(payload),
+    })
+}
+
+/// The little-endian number of `SIZE` bytes at `offset`.
+fn number<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<u64> {
+    let bytes = bytes.get(offset..offset + SIZE)?;
+    Some(bytes.iter().rev().fold(0, |number, &byte| (number << 8) | u64::from(byte)))
+}

@@ -1,0 +1,130 @@
+//! `.file` and `.loc` directives to the lines that an author can change.
+
+use std::collections::HashMap;
+
+use super::lex::tokens;
+use crate::model::Location;
+
+/// A file's number and a line in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Line {
+    file: u32,
+    line: u32,
+}
+
+/// Where an instruction was written.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Place {
+    /// The innermost line outside the toolkit.
+    pub(super) line: Option<Line>,
+    /// The instruction itself is the toolkit's.
+    pub(super) in_toolkit: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Files(HashMap<u32, File>);
+
+struct File {
+    path: String,
+    is_toolkit: bool,
+}
+
+impl Files {
+    /// Reads `.file 1 "path"` or clang's `.file 1 "folder" "name"`.
+    pub(super) fn declare(&mut self, directive: &str, is_toolkit: &dyn Fn(&str) -> bool) {
+        let Some((number, quoted)) = directive.split_once('"') else { return };
+        let Ok(number) = number.trim_start_matches(".file").trim().parse() else { return };
+        let (first, rest) = unquote(quoted);
+        let path = match rest.trim_start().strip_prefix('"').map(unquote) {
+            Some((name, _)) if name.starts_with('/') => name,
+            Some((name, _)) => format!("{first}/{name}"),
+            None => first,
+        };
+        self.0.insert(number, File { is_toolkit: is_toolkit(&path), path });
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn location(&self, line: Line) -> Option<Location> {
+        Some(Location::new(&self.0.get(&line.file)?.path, line.line))
+    }
+
+    /// The line that one `.loc` names, whoever wrote it.
+    pub(super) fn location_of(&self, loc: &str) -> Option<Location> {
+        let [file, line, _] = position(tokens(loc).get(1..)?)?;
+        self.location(Line { file, line }).filter(|_| line > 0)
+    }
+}
+
+/// The string up to its closing quote, and what follows. LLVM writes other bytes than ASCII in octal.
+fn unquote(text: &str) -> (String, &str) {
+    let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+    loop {
+        let (byte, after) = match rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
+                (((a - b'0') << 6) | ((b - b'0') << 3) | (c - b'0'), after)
+            }
+            [] | [b'"', ..] => break,
+            [b'\\', byte @ (b'\\' | b'"'), after @ ..] | [byte, after @ ..] => (*byte, after),
+        };
+        bytes.push(byte);
+        rest = after;
+    }
+    let after_quote = text.get(text.len() - rest.len() + 1..).unwrap_or_default();
+    (String::from_utf8_lossy(&bytes).into_owned(), after_quote)
+}
+
+/// File, line and column.
+type Position = [u32; 3];
+
+fn position(tokens: &[&str]) -> Option<Position> {
+    let [file, line, column, ..] = tokens else { return None };
+    Some([file.parse().ok()?, line.parse().ok()?, column.parse().ok()?])
+}
+
+/// Follows the `.loc` directives of one function.
+pub(super) struct Follower<'a> {
+    files: &'a Files,
+    /// `inlined_at` names a position alone, and means the latest `.loc` at that position.
+    latest: HashMap<Position, Option<Line>>,
+    /// Stands for the lines of a function that is the toolkit's.
+    call_site: Option<Line>,
+    pub(super) place: Place,
+}
+
+impl<'a> Follower<'a> {
+    pub(super) fn new(files: &'a Files, call_site: Option<Line>) -> Self {
+        // Where there are lines at all, only what the compiler links in has none.
+        let place = Place { line: call_site, in_toolkit: !files.is_empty() };
+        Self { files, latest: HashMap::new(), call_site, place }
+    }
+
+    pub(super) fn follow(&mut self, loc: &str) {
+        let tokens = tokens(loc);
+        let Some(here) = tokens.get(1..).and_then(position) else { return };
+        let in_toolkit = self.is_toolkit(here);
+        let inlined_at = match tokens[..] {
+            [.., "inlined_at", file, line, column] => position(&[file, line, column]),
+            _ => None,
+        };
+        let outer = || match self.latest.get(&inlined_at?) {
+            Some(line) => *line,
+            None => self.own_line(inlined_at?),
+        };
+        // Line 0 marks code that was merged from several lines; the last line is near.
+        let otherwise = if in_toolkit { self.call_site } else { self.place.line };
+        let line = self.own_line(here).or_else(outer).or(otherwise);
+        self.latest.insert(here, line);
+        self.place = Place { line, in_toolkit };
+    }
+
+    fn is_toolkit(&self, [file, ..]: Position) -> bool {
+        self.files.0.get(&file).is_some_and(|file| file.is_toolkit)
+    }
+
+    fn own_line(&self, position @ [file, line, _]: Position) -> Option<Line> {
+        (line > 0 && !self.is_toolkit(position)).then_some(Line { file, line })
+    }
+}

@@ -1,0 +1,108 @@
+//! PTX to facts.
+//!
+//! A quick pass outlines the module. Only a kernel that reaches a generic access, or a conversion
+//! to or from doubles, is then linked with its callees and has its data followed.
+
+mod accesses;
+mod calls;
+mod doubles;
+mod header;
+mod lex;
+mod lines;
+mod opcode;
+mod origins;
+mod outline;
+mod program;
+mod strip;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+pub(crate) use strip::without_lines;
+
+use self::calls::CallGraph;
+use self::header::Header;
+use self::outline::{Function, Outline};
+use self::program::Program;
+use super::Malformed;
+use super::demangle::demangle;
+use crate::model::{CudaTarget, DynamicStack, Kernel, Parameter};
+
+/// What a module's PTX says. Registers, spills and sizes of memory are for ptxas to decide.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Module {
+    /// Its `.target`, as a PTX-only one: `compute_90`.
+    pub(crate) target: Option<CudaTarget>,
+    /// Sorted by symbol.
+    pub(crate) kernels: Vec<Kernel>,
+    /// By a kernel's symbol, those of the module's functions that it may call, directly or not.
+    pub(crate) callees: BTreeMap<String, Vec<String>>,
+}
+
+/// Reads a module. `is_toolkit` is asked about the path of each `.file`.
+pub(crate) fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Module, Malformed> {
+    let outline = Outline::read(ptx.trim_end_matches('\0'), is_toolkit)?;
+    let graph = CallGraph::new(&outline);
+    let recursive = graph.reaches_a_cycle();
+    let mut module =
+        Module { target: outline.target, kernels: Vec::new(), callees: BTreeMap::new() };
+    for (index, function) in outline.functions.iter().enumerate() {
+        if !function.header.is_kernel {
+            continue;
+        }
+        let reached = graph.reach(index);
+        let mut kernel = analysed(&outline, &graph, &reached);
+        if recursive[index] {
+            kernel.dynamic_stack = Some(DynamicStack::Recursion);
+        }
+        if let [_, callees @ ..] = &reached[..]
+            && !callees.is_empty()
+        {
+            let symbols = callees.iter().map(|&at| outline.functions[at].header.symbol.to_owned());
+            module.callees.insert(kernel.symbol.clone(), symbols.collect());
+        }
+        module.kernels.push(kernel);
+    }
+    module.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    Ok(module)
+}
+
+/// The kernel that `reached` starts with, with what it and its callees do.
+fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
+    let function = &outline.functions[reached[0]];
+    let any = |has: fn(&Function) -> bool| reached.iter().any(|&at| has(&outline.functions[at]));
+    let mut kernel = declared(&function.header);
+    kernel.location = function.first_loc.and_then(|loc| outline.files.location_of(loc));
+    let has_alloca = any(|function| function.has_alloca);
+    kernel.dynamic_stack = Some(if has_alloca { DynamicStack::Alloca } else { DynamicStack::No });
+
+    let program = std::cell::LazyCell::new(|| Program::link(outline, graph, reached));
+    if any(|function| function.has_generic_access) {
+        kernel.generic_sites = accesses::generic_accesses(&program);
+    }
+    kernel.generic_accesses = Some(kernel.generic_sites.iter().map(|site| site.count).sum());
+    let mixes_precisions = any(|function| function.changes_precision);
+    let strays = if mixes_precisions { doubles::stray_operations(&program) } else { Vec::new() };
+    kernel.double_operations = u32::try_from(strays.len()).ok();
+    let lines: BTreeSet<_> = strays.into_iter().flatten().collect();
+    kernel.double_sites = lines.into_iter().filter_map(|at| outline.files.location(at)).collect();
+    kernel
+}
+
+/// The kernel as far as its header describes it.
+fn declared(header: &Header) -> Kernel {
+    let mut end = Some(0_u32);
+    let parameters = header.parameters.iter().map(|declared| {
+        let offset = end.and_then(|end| end.checked_next_multiple_of(declared.alignment?));
+        end = offset.and_then(|offset| offset.checked_add(declared.size?));
+        Parameter { offset, size: declared.size, ..Parameter::default() }
+    });
+    Kernel {
+        parameters: Some(parameters.collect()),
+        parameter_bytes: end,
+        launch_bounds: header.launch_bounds,
+        workgroup_size: header.required_block,
+        register_cap: header.register_cap,
+        ..Kernel::named(demangle(header.symbol), header.symbol)
+    }
+}

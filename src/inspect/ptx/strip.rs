@@ -1,0 +1,41 @@
+//! Takes out of PTX what `-lineinfo` put in.
+
+use super::lex::{line_end, section_end};
+
+/// `ptx` as it would be without `-lineinfo`. Debug code (`-G`) cannot do without its lines, and
+/// comes back as it is.
+pub(crate) fn without_lines(ptx: &str) -> String {
+    let (bytes, length) = (ptx.as_bytes(), ptx.len());
+    let mut kept = String::with_capacity(length);
+    let (mut kept_to, mut line) = (0, 0);
+    while line < length {
+        let mut word = line;
+        while word < length && matches!(bytes[word], b'\t' | b' ') {
+            word += 1;
+        }
+        let mut end = line_end(bytes, word);
+        let dropped = word < length
+            && bytes[word] == b'.'
+            && match bytes[word + 1..] {
+                [b'l', b'o', b'c', b'\t' | b' ', ..] | [b'f', b'i', b'l', b'e', ..] => true,
+                [b't', b'a', ..] if ptx[word..end].contains("debug") => return ptx.to_owned(),
+                [b's', b'e', b'c', ..] if ptx[word..end].contains(".debug_") => {
+                    end = section_end(bytes, word);
+                    true
+                }
+                _ => false,
+            };
+        if dropped {
+            if kept_to < line {
+                kept.push_str(&ptx[kept_to..line]);
+            }
+            kept_to = end;
+        }
+        line = end;
+    }
+    kept.push_str(&ptx[kept_to..]);
+    // nvcc ends a module with one blank line, which the debug sections displace.
+    kept.truncate(kept.trim_ascii_end().len());
+    kept.push_str("\n\n");
+    kept
+}
