@@ -1,6 +1,8 @@
 //! Bytes to facts, with one reader per format. Readers run no tools and know no policy.
 
+pub(crate) mod amd;
 pub(crate) mod cubin;
+mod cures;
 pub(crate) mod demangle;
 pub(crate) mod fatbin;
 pub(crate) mod occupancy;

@@ -49,6 +49,9 @@ pub struct Kernel {
     pub launch_bounds: Option<LaunchBounds>,
     /// The one block (workgroup) shape that it can be launched with, if it is fixed.
     pub workgroup_size: Option<[u32; 3]>,
+    /// Threads per wavefront, on AMD.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wavefront_size: Option<u32>,
     /// Theoretical occupancy.
     pub occupancy: Option<Occupancy>,
     /// Instructions that access memory in the generic address space, callees and excused ones

@@ -1,5 +1,6 @@
 //! A kernel's figures to its theoretical occupancy.
 
+pub(super) mod amd;
 mod nvidia;
 
 use crate::model::{BlockSizeSource, Kernel, Limiter, Occupancy, Target};
@@ -14,6 +15,12 @@ pub(crate) fn of(
     match target {
         Target::Cuda(target) => {
             at_chosen_size(&nvidia::Multiprocessor::of(*target)?, kernel, policy_block_size)
+        }
+        Target::Amd(target) => {
+            // Every AMD kernel records a bound, and this one is the default: it promises nothing.
+            let bounds = kernel.launch_bounds.filter(|it| it.max_threads < MAX_BLOCK_SIZE);
+            let kernel = Kernel { launch_bounds: bounds, ..kernel.clone() };
+            at_chosen_size(&amd::ComputeUnit::of(target, &kernel)?, &kernel, policy_block_size)
         }
         _ => None,
     }
@@ -32,6 +39,13 @@ trait Unit {
 
     /// How many blocks of `warps` warps fit, and what keeps out one more.
     fn blocks(&self, kernel: &Kernel, warps: u32) -> Option<(u32, Limiter)>;
+}
+
+/// The lowest limit, where `None` is no limit. On a tie the first is named: lifting a later one
+/// would gain nothing.
+fn tightest(limits: impl IntoIterator<Item = (Option<u32>, Limiter)>) -> Option<(u32, Limiter)> {
+    let limits = limits.into_iter().filter_map(|(blocks, limiter)| Some((blocks?, limiter)));
+    limits.min_by_key(|(blocks, _)| *blocks)
 }
 
 fn at_chosen_size(unit: &impl Unit, kernel: &Kernel, policy: Option<u32>) -> Option<Occupancy> {

@@ -75,15 +75,12 @@ impl Unit for Multiprocessor {
     }
 
     fn blocks(&self, kernel: &Kernel, warps: u32) -> Option<(u32, Limiter)> {
-        // `None` is no limit. On a tie the first is named: lifting a later one would gain nothing.
-        let limits = [
+        super::tightest([
             (Some(self.max_warps / warps), Limiter::Warps),
             (Some(self.max_blocks), Limiter::Blocks),
             (self.blocks_by_registers(kernel.registers?, warps), Limiter::Registers),
             (self.blocks_by_shared_memory(kernel.shared_bytes?), Limiter::SharedMemory),
             (self.blocks_by_barriers(kernel.barriers?), Limiter::Barriers),
-        ];
-        let limits = limits.into_iter().filter_map(|(blocks, limiter)| Some((blocks?, limiter)));
-        limits.min_by_key(|(blocks, _)| *blocks)
+        ])
     }
 }

@@ -12,19 +12,12 @@ use super::module::Module;
 use super::origin::{Origin, Verdict};
 use super::pointers;
 use super::words::{Id, Instruction};
-use crate::inspect::Malformed;
+use crate::inspect::{Malformed, cures};
 use crate::model::{AccessKind, GenericAccess};
 
 /// Beyond this many combinations, a function's arguments count as unknown. It keeps time linear.
 const MAX_CONTEXTS: usize = 64;
 const MAX_CALL_DEPTH: usize = 256;
-
-const CURE_MIXED: &str = "this pointer is global on one path and local or private on another; \
-    branch around the access, so that each side uses a pointer of its own";
-const CURE_OPENCL: &str = "declare the pointer `global` wherever it is stored or made, \
-    or cast it before the access: `(global float*)p`";
-const CURE_SYCL: &str = "capture the pointer itself instead of what holds it, or access it through \
-    `sycl::address_space_cast<sycl::access::address_space::global_space, sycl::access::decorated::yes>(p)`";
 
 /// What all entry points of a module share.
 pub(super) struct Tracer<'a> {
@@ -80,9 +73,9 @@ impl<'a> Tracer<'a> {
     const fn cure(&self, verdict: Verdict) -> Option<&'static str> {
         match verdict {
             Verdict::NoArgument | Verdict::Inferred => None,
-            Verdict::Mixed => Some(CURE_MIXED),
-            Verdict::Opaque if self.is_sycl => Some(CURE_SYCL),
-            Verdict::Opaque => Some(CURE_OPENCL),
+            Verdict::Mixed => Some(cures::MIXED),
+            Verdict::Opaque if self.is_sycl => Some(cures::SYCL),
+            Verdict::Opaque => Some(cures::OPENCL),
         }
     }
 }

@@ -1,0 +1,182 @@
+//! clang's assembly as functions and instructions, each with the source line that it came from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::{AccessKind, Location};
+
+/// A file and a line in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Line<'a>(&'a str, u32);
+
+impl Line<'_> {
+    pub(super) fn location(self) -> Location {
+        Location::new(self.0, self.1)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place<'a> {
+    /// The innermost line outside the toolkit.
+    pub(super) line: Option<Line<'a>>,
+    /// The instruction itself is the toolkit's.
+    pub(super) in_toolkit: bool,
+}
+
+pub(super) struct Instruction<'a> {
+    pub(super) opcode: &'a str,
+    pub(super) operands: &'a str,
+    pub(super) place: Place<'a>,
+}
+
+impl Instruction<'_> {
+    /// What it does through a generic pointer, if anything.
+    pub(super) fn flat_access(&self) -> Option<AccessKind> {
+        flat_access(self.opcode)
+    }
+
+    pub(super) fn is_call(&self) -> bool {
+        is_call(self.opcode)
+    }
+}
+
+pub(super) fn flat_access(opcode: &str) -> Option<AccessKind> {
+    match opcode.strip_prefix("flat_")?.split('_').next()? {
+        "load" => Some(AccessKind::Load),
+        "store" => Some(AccessKind::Store),
+        "atomic" => Some(AccessKind::Atomic),
+        _ => None,
+    }
+}
+
+pub(super) fn is_call(opcode: &str) -> bool {
+    matches!(opcode, "s_swappc_b64" | "s_swap_pc_i64")
+}
+
+#[derive(Default)]
+pub(super) struct Function<'a> {
+    pub(super) symbol: &'a str,
+    pub(super) is_kernel: bool,
+    /// The line that defines it.
+    pub(super) line: Option<Line<'a>>,
+    pub(super) instructions: Vec<Instruction<'a>>,
+    /// By label, the index of the instruction after it.
+    pub(super) labels: BTreeMap<&'a str, usize>,
+    /// The symbols whose addresses it takes, which is how a call starts.
+    pub(super) references: BTreeSet<&'a str>,
+    /// Bytes of spill stores, less the registers that its prologue saves for its caller.
+    pub(super) spill_bytes: u32,
+    /// Of a kernel, the first of the two scalar registers that point to its arguments.
+    pub(super) arguments_register: Option<usize>,
+}
+
+impl Function<'_> {
+    /// Whether it is part of the device library, whose names are reserved ones.
+    pub(super) fn is_toolkit(&self) -> bool {
+        !self.is_kernel
+            && self.symbol.starts_with("__")
+            && !self.symbol.starts_with("__clang_ocl_kern_imp_")
+    }
+}
+
+/// The functions of a listing, by symbol.
+pub(super) fn functions<'a>(
+    text: &'a str,
+    is_toolkit: &dyn Fn(&str) -> bool,
+) -> BTreeMap<&'a str, Function<'a>> {
+    let mut functions = BTreeMap::new();
+    let mut lines = text.lines().map(str::trim_ascii);
+    while let Some(line) = lines.next() {
+        let declared = line.strip_prefix(".type").and_then(|rest| rest.strip_suffix(",@function"));
+        if let Some(symbol) = declared.map(str::trim_ascii) {
+            let function = Function { symbol, ..Function::default() };
+            let mut reader = Reader {
+                function,
+                is_toolkit,
+                place: Place::default(),
+                past_prologue: false,
+                user_registers: 0,
+            };
+            for line in lines.by_ref().take_while(|line| !line.starts_with(".Lfunc_end")) {
+                reader.line(line);
+            }
+            functions.insert(symbol, reader.function);
+        }
+    }
+    functions
+}
+
+struct Reader<'a, 'b> {
+    function: Function<'a>,
+    is_toolkit: &'b dyn Fn(&str) -> bool,
+    place: Place<'a>,
+    past_prologue: bool,
+    /// How many scalar registers the kernel's descriptor has filled so far.
+    user_registers: usize,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn line(&mut self, line: &'a str) {
+        let (code, comment) = line.split_once(';').unwrap_or((line, ""));
+        let code = code.trim_ascii();
+        let (word, rest) = code.split_once([' ', '\t']).unwrap_or((code, ""));
+        if let Some(label) = word.strip_suffix(':') {
+            self.function.labels.insert(label, self.function.instructions.len());
+        } else if word == ".loc" {
+            self.past_prologue |= rest.contains("prologue_end");
+            self.locate(comment);
+        } else if word.starts_with('.') {
+            self.describe_kernel(word, rest);
+        } else if !word.is_empty() {
+            self.instruction(word, rest, comment);
+        }
+    }
+
+    fn instruction(&mut self, opcode: &'a str, operands: &'a str, comment: &str) {
+        if let Some((before, _)) = operands.split_once('@') {
+            self.function.references.extend(before.rsplit(' ').next());
+        }
+        if let Some(bytes) = comment.strip_suffix("-byte Folded Spill")
+            && opcode.contains("_store_")
+            && self.past_prologue
+        {
+            let bytes = bytes.trim_ascii().parse().unwrap_or(0);
+            self.function.spill_bytes = self.function.spill_bytes.saturating_add(bytes);
+        }
+        self.function.instructions.push(Instruction { opcode, operands, place: self.place });
+    }
+
+    /// Reads `a.h:3:9 @[ k.hip:20:3 ]`: a line, and where it was inlined. Older compilers leave the
+    /// second part out, and then the author's last line stands in for it.
+    fn locate(&mut self, comment: &'a str) {
+        let frames = comment.trim_end_matches([' ', ']']).split(" @[ ").filter_map(|frame| {
+            let mut parts = frame.trim_ascii().rsplitn(3, ':').skip(1);
+            let (line, file) = (parts.next()?.parse().ok()?, parts.next()?);
+            Some(Line(file.strip_prefix("./").unwrap_or(file), line))
+        });
+        for (depth, line) in frames.enumerate() {
+            self.function.line.get_or_insert(line);
+            let in_toolkit = (self.is_toolkit)(line.0);
+            if depth == 0 {
+                self.place.in_toolkit = in_toolkit;
+            }
+            // Line 0 is code that was merged from several lines.
+            if !in_toolkit && line.1 != 0 {
+                self.place.line = Some(line);
+                break;
+            }
+        }
+    }
+
+    /// The descriptor lists what is put in scalar registers, in the order of those registers.
+    fn describe_kernel(&mut self, directive: &str, value: &str) {
+        self.function.is_kernel |= directive == ".amdhsa_kernel";
+        match (directive.strip_prefix(".amdhsa_user_sgpr_"), value) {
+            (Some("private_segment_buffer"), "1") => self.user_registers += 4,
+            (Some("dispatch_ptr" | "queue_ptr"), "1") => self.user_registers += 2,
+            (Some("kernarg_segment_ptr"), "1") => {
+                self.function.arguments_register = Some(self.user_registers);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,209 @@
+use std::collections::BTreeMap;
+
+use super::{Language, bundle, explain, explain_if_plain, read};
+use crate::inspect::occupancy;
+use crate::inspect::vendor::run;
+use crate::model::{DynamicStack, Excuse, Image, Kernel, ParameterKind};
+
+const HIPCC: &str = "hipcc --genco --no-gpu-bundle-output -O3 -o OUT --offload-arch=gfx90a";
+const LINES: &str = "-S -gline-tables-only -fdebug-compilation-dir=.";
+
+/// OpenCL with no device library, which every GPU that clang knows can be built for.
+fn opencl(processor: &str) -> String {
+    format!(
+        "clang --target=amdgcn-amd-amdhsa -mcpu={processor} -nogpulib -cl-std=CL2.0 -O3 -o OUT -x cl"
+    )
+}
+
+fn explained(line: &str, source: &str) -> Image {
+    let mut image = read(&run(line, source).file).unwrap();
+    let assembly = String::from_utf8(run(&format!("{line} {LINES}"), source).file).unwrap();
+    explain(&mut image, &assembly, Language::Hip, &|path| path.contains("/include/")).unwrap();
+    image
+}
+
+fn kernel<'a>(image: &'a Image, name: &str) -> &'a Kernel {
+    image.kernels.iter().find(|kernel| kernel.name == name).unwrap()
+}
+
+/// Each flagged kernel as `name line argument`, by its first site.
+fn flagged(image: &Image) -> Vec<String> {
+    let first = image.kernels.iter().filter_map(|it| Some((it, it.unexcused_sites().next()?)));
+    let line = |site: &crate::GenericAccess| site.location.as_ref().unwrap().line;
+    first.map(|(it, site)| format!("{} {} {:?}", it.name, line(site), site.argument)).collect()
+}
+
+#[test]
+fn figures_equal_those_of_llvm_readelf() {
+    let object = run(&format!("{HIPCC} fixtures/hip/spill.hip"), "").file;
+    let (image, notes) = (read(&object).unwrap(), run("llvm-readelf --notes IN", &object).log);
+    let listed: Vec<_> = notes.split("\n  - .").skip(1).collect();
+    assert_eq!((listed.len(), image.kernels.len()), (3, 3));
+    for text in listed {
+        let pairs =
+            text.lines().filter_map(|line| line.trim_start_matches([' ', '.']).split_once(':'));
+        let theirs: BTreeMap<_, _> = pairs.map(|(key, value)| (key, value.trim())).collect();
+        let ours = kernel(&image, theirs["name"]);
+        for (key, figure) in [
+            ("vgpr_count", ours.registers),
+            ("sgpr_count", ours.scalar_registers),
+            ("agpr_count", ours.accumulator_registers),
+            ("vgpr_spill_count", ours.spill_bytes.map(|bytes| bytes / 4)),
+            ("sgpr_spill_count", ours.scalar_spill_bytes.map(|bytes| bytes / 4)),
+            ("private_segment_fixed_size", ours.stack_bytes),
+            ("group_segment_fixed_size", ours.shared_bytes),
+            ("kernarg_segment_size", ours.parameter_bytes),
+            ("max_flat_workgroup_size", ours.launch_bounds.map(|bounds| bounds.max_threads)),
+        ] {
+            assert_eq!(figure.unwrap().to_string(), theirs[key], "{key} of {}", ours.name);
+        }
+    }
+    let spills =
+        ["starved", "roomy", "stack_only"].map(|name| kernel(&image, name).spill_bytes > Some(0));
+    assert_eq!((spills, kernel(&image, "starved").register_cap), ([true, false, false], Some(128)));
+}
+
+#[test]
+fn flat_accesses_have_their_line_and_argument_and_equal_the_disassembly() {
+    let line = format!("{HIPCC} fixtures/hip/address_space.hip");
+    let image = explained(&line, "");
+    assert_eq!(flagged(&image), ["from_integer 9 Some(0)", "shared_or_global 17 Some(0)"]);
+    let cure = |name| kernel(&image, name).generic_sites[0].cure.clone().unwrap();
+    assert!(cure("from_integer").contains("address_space(1)"));
+    assert!(cure("shared_or_global").contains("branch around"));
+
+    let disassembly = run("llvm-objdump -d IN", run(&line, "").file).log;
+    let ours: u32 = image.kernels.iter().map(|kernel| kernel.generic_accesses.unwrap()).sum();
+    assert_eq!(ours as usize, disassembly.matches("\tflat_").count());
+    assert!(!explain_if_plain(&mut image.clone(), &disassembly));
+}
+
+#[test]
+fn the_device_library_and_a_kernels_own_memory_raise_no_alarm() {
+    let image = explained(&format!("{HIPCC} fixtures/hip/library_calls.hip"), "");
+    assert_eq!(flagged(&image), ["bad_atomic 20 Some(1)", "bad_beside_printf 24 Some(1)"]);
+    assert_eq!(
+        kernel(&image, "ok_shared_or_stack").generic_sites[0].excuse,
+        Some(Excuse::NoArgument)
+    );
+    let strays: Vec<_> =
+        image.kernels.iter().filter(|it| it.double_operations != Some(0)).collect();
+    assert_eq!(
+        (strays.len(), &*strays[0].name, strays[0].double_sites[0].line),
+        (1, "ok_stray_double", 28)
+    );
+}
+
+#[test]
+fn origins_are_followed_through_calls_and_masked_code_on_every_generation() {
+    let source = "#define ID __builtin_amdgcn_workitem_id_x()
+        __attribute__((noinline)) void bump(float* p) { p[ID] += 1; }
+        kernel void passes_global(int n, global float* p) { bump(p + n); }
+        kernel void passes_stack(global float* p) { float mine[8] = {}; bump(mine); *p = mine[1]; }
+        kernel void from_table(long row, global ulong* rows) { ((float*)rows[row])[ID] += 1; }
+        kernel void by_thread(int n, global float* g) {
+          local float tile[64];
+          float* p = (float*)g;
+          if (ID < n) { tile[ID] = g[n]; p = tile; }
+          p[ID + n] += 1;
+        }";
+    for processor in ["gfx906", "gfx942", "gfx1030", "gfx1100", "gfx1201"] {
+        let image = explained(&format!("{} IN", opencl(processor)), source);
+        let expected = ["by_thread 10 Some(1)", "from_table 5 Some(1)", "passes_global 2 Some(1)"];
+        assert_eq!(flagged(&image), expected, "{processor}");
+        assert_eq!(kernel(&image, "passes_stack").generic_accesses, Some(2));
+    }
+    let old = explained(&format!("{} IN", opencl("gfx803")), source);
+    assert_eq!(old.kernels[0].generic_accesses, None);
+}
+
+#[test]
+fn a_callees_spills_count_and_the_registers_that_it_saves_do_not() {
+    let source = "__attribute__((noinline)) void heavy(global float* p, int rounds) {
+          float live[300];
+          _Pragma(\"unroll\") for (int j = 0; j < 300; j++) live[j] = p[j * 64];
+          _Pragma(\"nounroll\") while (rounds--)
+            _Pragma(\"unroll\") for (int j = 0; j < 300; j++) live[j] *= live[(j + 1) % 300];
+          _Pragma(\"unroll\") for (int j = 0; j < 300; j++) p[j * 64] = live[j];
+        }
+        int fib(int k) { return k < 2 ? k : fib(k - 1) * fib(k - 2) + k; }
+        kernel void calls(global float* p, int rounds) { heavy(p, rounds); }
+        kernel void recurses(global int* p, local int* tile) { *p = fib(*p); }";
+    let image = explained(&format!("{} IN", opencl("gfx1030")), source);
+    let (calls, recurses) = (kernel(&image, "calls"), kernel(&image, "recurses"));
+    assert!(calls.spill_bytes > Some(0));
+    assert_eq!(
+        (&*calls.spilling_callees[0], calls.dynamic_stack),
+        ("heavy", Some(DynamicStack::No))
+    );
+    assert_eq!(
+        (recurses.spill_bytes, recurses.dynamic_stack),
+        (Some(0), Some(DynamicStack::Recursion))
+    );
+    assert_eq!(recurses.parameters.as_ref().unwrap()[1].kind, Some(ParameterKind::Local));
+}
+
+#[test]
+fn occupancy_equals_the_compilers_remarks() {
+    let kernel_text = |(at, (vector, scalar, lds)): (usize, (u32, u32, u32))| {
+        format!(
+            "__attribute__((reqd_work_group_size(256, 1, 1))) kernel void k{at}(global int* p) {{
+               volatile local int tile[{lds}];
+               tile[p[0]] = 1;
+               __asm__ volatile(\"\" ::: \"v{vector}\", \"s{scalar}\");
+             }}\n"
+        )
+    };
+    let cases =
+        [(3, 9, 1), (40, 9, 1), (70, 9, 1), (130, 9, 1), (250, 9, 1), (3, 90, 1), (3, 9, 5000)];
+    let source: String = cases.into_iter().enumerate().map(kernel_text).collect();
+    for processor in [
+        "gfx803", "gfx908", "gfx90a", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1103",
+        "gfx1151", "gfx1201",
+    ] {
+        let made = run(
+            &format!("{} -Rpass-analysis=kernel-resource-usage IN", opencl(processor)),
+            &source,
+        );
+        let image = read(&made.file).unwrap();
+        let remarks =
+            made.log.split("[waves/SIMD]: ").skip(1).map(|it| it.split(' ').next().unwrap());
+        let theirs: Vec<u32> = remarks.map(|waves| waves.parse().unwrap()).collect();
+        for (kernel, theirs) in image.kernels.iter().zip(&theirs) {
+            let ours = occupancy::of(kernel, &image.target, None).unwrap();
+            // For registers the compiler counts wavefronts, and we count whole workgroups of them.
+            let per_block = 256 / kernel.wavefront_size.unwrap();
+            assert_eq!(ours.blocks, theirs * 4 / per_block, "{} on {processor}", kernel.name);
+        }
+        assert_eq!(theirs.len(), cases.len());
+    }
+}
+
+#[test]
+fn only_a_disassembly_that_is_understood_can_settle_a_kernel() {
+    let object =
+        run(&format!("{} IN", opencl("gfx1100")), "kernel void k(global int* p) { *p = 1; }").file;
+    let mut image = read(&object).unwrap();
+    assert!(!explain_if_plain(&mut image, ""));
+    assert_eq!(image.kernels[0].generic_accesses, None);
+    assert!(explain_if_plain(&mut image, &run("llvm-objdump -d IN", &object).log));
+    assert_eq!(image.kernels[0].generic_accesses, Some(0));
+}
+
+#[test]
+fn our_bundle_equals_the_compilers_and_damage_is_an_error() {
+    let line = "hipcc --genco -O3 -o OUT --offload-arch=gfx1030 --offload-arch=gfx90a:xnack-";
+    let theirs = run(&format!("{line} fixtures/hip/address_space.hip"), "").file;
+    let objects = bundle::read(&theirs).unwrap();
+    for (target, object) in &objects {
+        assert_eq!(read(object).unwrap().target, *target);
+        for length in [0, 63, 600, object.len() - 1] {
+            assert!(read(&object[..length]).is_err());
+        }
+    }
+    let parts: Vec<_> = objects.iter().map(|(target, object)| (target, *object)).collect();
+    assert!(parts.len() == 2 && bundle::write(&parts) == theirs);
+    for length in [0, 24, 40, 100, theirs.len() - 1] {
+        assert!(bundle::read(&theirs[..length]).is_err());
+    }
+}
