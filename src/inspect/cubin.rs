@@ -10,7 +10,7 @@ use elf::section::SectionHeader;
 
 use super::Malformed;
 use super::demangle::demangle;
-use crate::model::{CudaFeatures, CudaTarget, Kernel, LaunchBounds, Parameter};
+use crate::model::{CudaFeatures, CudaTarget, DynamicStack, Kernel, LaunchBounds, Parameter};
 
 /// The attributes that are read, named as `cuobjdump -elf` names them.
 mod attribute {
@@ -82,6 +82,7 @@ struct Function<'a> {
     frame_bytes: Option<u32>,
     /// With its callees' frames. Code that is yet to be linked does not have it.
     stack_bytes: Option<u32>,
+    is_unbounded: bool,
     calls: Vec<u32>,
 }
 
@@ -135,9 +136,10 @@ impl<'a> File<'a> {
                 attribute::REGCOUNT => function.registers = figure,
                 attribute::FRAME_SIZE => function.frame_bytes = figure,
                 // The linker writes all ones where there is recursion.
-                attribute::MIN_STACK_SIZE => {
-                    function.stack_bytes = figure.filter(|&bytes| bytes != u32::MAX);
+                attribute::MIN_STACK_SIZE if figure == Some(u32::MAX) => {
+                    function.is_unbounded = true
                 }
+                attribute::MIN_STACK_SIZE => function.stack_bytes = figure,
                 _ => {}
             }
         }
@@ -205,6 +207,9 @@ impl<'a> File<'a> {
         let symbol = function.symbol;
         let reserved = if self.reserves_shared_memory { RESERVED_SHARED_BYTES } else { 0 };
         let shared = self.size(&format!(".nv.shared.{symbol}")).saturating_sub(reserved);
+        // It is the linker that gives each kernel its part of these shared variables.
+        let is_yet_to_be_placed =
+            self.elf.ehdr.e_type == ET_REL && self.size(".nv_debug.shared") > 0;
         // Before linking, all frames together are the most that the stack can need.
         let all_frames = || {
             let add = |sum: u32, callee: &&Function| sum.checked_add(callee.frame_bytes?);
@@ -213,9 +218,13 @@ impl<'a> File<'a> {
         // Older compilers keep the number of barriers in the flags of the code's section.
         let text = self.sections.get(format!(".text.{symbol}").as_str());
         let mut kernel = Kernel {
-            registers: function.registers,
+            registers: callees
+                .iter()
+                .map(|callee| callee.registers)
+                .fold(function.registers, Ord::max),
             stack_bytes: function.stack_bytes.or_else(all_frames),
-            shared_bytes: shared.try_into().ok(),
+            dynamic_stack: function.is_unbounded.then_some(DynamicStack::Unexplained),
+            shared_bytes: shared.try_into().ok().filter(|_| !is_yet_to_be_placed),
             constant_bytes: self.size(".nv.constant3").try_into().ok(),
             barriers: text.and_then(|text| ((text.sh_flags >> 20) & 0x7f).try_into().ok()),
             ..Kernel::named(demangle(symbol), symbol)
@@ -265,4 +274,50 @@ fn word(bytes: &[u8], index: usize) -> Option<u32> {
 
 fn half(bytes: &[u8], index: usize) -> Option<u32> {
     bytes.as_chunks().0.get(index).map(|&half| u16::from_le_bytes(half).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inspect::nvcc::{assemble, kernel, ptx_of};
+    use crate::inspect::vendor::run;
+
+    #[test]
+    fn large_arguments_and_a_required_block_are_read() {
+        let ptx = ".version 8.1\n.target sm_80\n.address_size 64
+            .entry big(.param .u32 a, .param .align 8 .b8 b[20000]) .reqntid 32, 2 { ret; }";
+        let cubin = read(&assemble(ptx, "-arch=sm_80").file).unwrap();
+        let big = kernel(&cubin.kernels, "big");
+        let layout: Vec<_> =
+            big.parameters.iter().flatten().map(|it| (it.offset, it.size)).collect();
+        assert_eq!(layout, [(Some(0), Some(4)), (Some(8), Some(20000))]);
+        assert_eq!((big.parameter_bytes, big.workgroup_size), (Some(20008), Some([32, 2, 1])));
+        assert_eq!((big.spill_bytes, big.generic_accesses), (None, None));
+    }
+
+    #[test]
+    fn figures_before_linking_are_those_after_it_or_unknown() {
+        let made = assemble(&ptx_of("calls", "-arch=sm_90 -rdc=true"), "-arch=sm_90 -c");
+        let link = "nvcc -arch=sm_90 -rdc=true -dlink -cubin fixtures/cuda/calls.cu -o OUT";
+        let [before, after] = [made, run(link, "")].map(|made| read(&made.file).unwrap().kernels);
+        assert_eq!(kernel(&before, "tiled").shared_bytes, None);
+        assert_eq!(kernel(&after, "tiled").shared_bytes, Some(400));
+        assert_eq!(kernel(&after, "tiled").launch_bounds.unwrap().max_threads, 128);
+        assert_eq!(kernel(&after, "recursive").dynamic_stack, Some(DynamicStack::Unexplained));
+        let [before, after] = [&before, &after].map(|kernels| kernel(kernels, "stack_in_callee"));
+        assert_eq!((before.registers, before.stack_bytes), (after.registers, after.stack_bytes));
+    }
+
+    #[test]
+    fn a_damaged_cubin_is_an_error_or_is_read_but_never_panics() {
+        let mut bytes = assemble(&ptx_of("address_space", "-arch=sm_90"), "-arch=sm_90").file;
+        assert!(read(&bytes[..bytes.len() / 2]).is_err());
+        let refused = (0..bytes.len()).step_by(13).filter(|&at| {
+            bytes[at] ^= 0xff;
+            let result = read(&bytes);
+            bytes[at] ^= 0xff;
+            result.is_err()
+        });
+        assert!(refused.count() > 0);
+    }
 }

@@ -88,3 +88,58 @@ fn number<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<u64> {
     let bytes = bytes.get(offset..offset + SIZE)?;
     Some(bytes.iter().rev().fold(0, |number, &byte| (number << 8) | u64::from(byte)))
 }
+
+#[cfg(test)]
+mod tests {
+    use elf::ElfBytes;
+    use elf::endian::LittleEndian;
+
+    use super::*;
+    use crate::inspect::vendor::run;
+    use crate::inspect::{cubin, nvcc};
+
+    fn compile(flags: &str) -> Vec<u8> {
+        let targets = "-gencode arch=compute_90a,code=sm_90a -gencode arch=compute_100f,code=sm_100f \
+                       -gencode arch=compute_80,code=compute_80";
+        run(&format!("nvcc {flags} {targets} fixtures/cuda/address_space.cu -o OUT"), "").file
+    }
+
+    fn targets(entries: &[Entry]) -> Vec<String> {
+        let mut targets: Vec<_> = entries.iter().map(|entry| entry.target.to_string()).collect();
+        targets.sort();
+        targets
+    }
+
+    #[test]
+    fn each_entry_of_a_plain_fatbin_can_be_read_and_no_part_of_it_is_one() {
+        let bytes = compile("-fatbin --no-compress");
+        let entries = read(&bytes).unwrap();
+        assert_eq!(targets(&entries), ["compute_80", "sm_100f", "sm_90a"]);
+        for Entry { kind, bytes, .. } in entries {
+            let kernels = match kind {
+                Kind::Ptx => nvcc::module_of(str::from_utf8(bytes.unwrap()).unwrap()).kernels,
+                _ => cubin::read(bytes.unwrap()).unwrap().kernels,
+            };
+            assert_eq!(kernels.len(), 8);
+        }
+        assert!((0..bytes.len()).all(|length| read(&bytes[..length]).is_err()));
+    }
+
+    #[test]
+    fn an_objects_section_lists_compressed_entries_without_their_bytes() {
+        let object = compile("-c -Xfatbin -compress-all");
+        let elf = ElfBytes::<LittleEndian>::minimal_parse(&object).unwrap();
+        let header = elf.section_header_by_name(".nv_fatbin").unwrap().unwrap();
+        let section = elf.section_data(&header).unwrap().0;
+        let entries = read(section).unwrap();
+        assert_eq!(targets(&entries), ["compute_80", "sm_100f", "sm_90a"]);
+        assert!(entries.iter().all(|entry| entry.bytes.is_none()));
+        assert_eq!(read(&[section, &[0; 8], section].concat()).unwrap().len(), 6);
+    }
+
+    #[test]
+    fn a_header_of_no_size_is_refused_and_not_read_for_ever() {
+        let header = [&MAGIC[..], &[1, 0, 16, 0], &64_u64.to_le_bytes()].concat();
+        assert!(read(&[&header[..], &[0; 64]].concat()).is_err());
+    }
+}

@@ -5,12 +5,14 @@ pub(crate) mod cubin;
 mod cures;
 pub(crate) mod demangle;
 pub(crate) mod fatbin;
+#[cfg(test)]
+pub(crate) mod nvcc;
 pub(crate) mod occupancy;
 pub(crate) mod ptx;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv;
 #[cfg(test)]
-mod vendor;
+pub(crate) mod vendor;
 
 use std::fmt;
 

@@ -40,11 +40,14 @@ pub(crate) fn measure(
 
 fn merged(source: &Kernel, compiled: &Kernel, log: &Log) -> Kernel {
     let usage = log.usage(&source.symbol);
+    // ptxas leaves a size of zero out of the line that gives the registers.
+    let none_in_log = usage.registers.map(|_| 0);
     let mut kernel = Kernel {
-        registers: usage.registers.or(compiled.registers),
+        // With `-rdc=true` the log leaves out what callees need.
+        registers: usage.registers.max(compiled.registers),
+        stack_bytes: usage.stack_bytes.max(compiled.stack_bytes),
         register_cap: compiled.register_cap.or(source.register_cap),
-        stack_bytes: usage.stack_bytes.or(compiled.stack_bytes),
-        shared_bytes: usage.shared_bytes.or(compiled.shared_bytes),
+        shared_bytes: usage.shared_bytes.or(compiled.shared_bytes).or(none_in_log),
         constant_bytes: compiled.constant_bytes,
         barriers: compiled.barriers,
         parameter_bytes: compiled.parameter_bytes.or(source.parameter_bytes),
@@ -104,4 +107,110 @@ fn unread(kernels: &[Kernel], figure: Figure) -> Option<Unread> {
     };
     let reason = format!("the output of `ptxas -v` does not give {figure} for `{first}`{others}");
     Some(Unread { figure, reason })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inspect::nvcc::{assemble, kernel, module_of, ptx_of};
+
+    fn measured(fixture: &str, nvcc_flags: &str, ptxas_flags: &str) -> Vec<Kernel> {
+        let ptx = ptx_of(fixture, &format!("-arch=sm_90 {nvcc_flags}"));
+        let made = assemble(&ptx, &format!("-arch=sm_90 {ptxas_flags}"));
+        let measured = measure(&module_of(&ptx), &made.file, &made.log).unwrap();
+        assert_eq!(measured.unread, []);
+        measured.kernels
+    }
+
+    fn spilling(kernels: &[Kernel]) -> Vec<&str> {
+        let spills = |kernel: &&Kernel| kernel.spill_bytes.unwrap() > 0;
+        kernels.iter().filter(spills).map(|kernel| kernel.name.as_str()).collect()
+    }
+
+    #[test]
+    fn a_spill_is_told_from_a_stack_frame() {
+        let kernels = measured("spill", "", "");
+        assert_eq!(spilling(&kernels), ["spills_in_callee", "starved"]);
+        let starved = kernel(&kernels, "starved");
+        assert_eq!((starved.registers, starved.register_cap), (Some(32), Some(32)));
+        assert!(starved.spill_load_bytes > Some(0) && starved.spilling_callees.is_empty());
+        assert_eq!(kernel(&kernels, "stack_only").stack_bytes, Some(1024));
+        assert_eq!(kernel(&kernels, "roomy").stack_bytes, Some(0));
+    }
+
+    #[test]
+    fn a_callees_spill_counts_for_the_kernels_that_run_that_copy_of_it() {
+        for (nvcc, ptxas) in [("", ""), ("-rdc=true", "-c")] {
+            let kernels = measured("shared_callee", nvcc, ptxas);
+            let (tight, loose) = (kernel(&kernels, "tight"), kernel(&kernels, "loose"));
+            assert!(tight.spilling_callees.contains(&"heavy(float*, int)".into()), "{nvcc}");
+            assert!(tight.spill_bytes > Some(400) && tight.stack_bytes > Some(200), "{nvcc}");
+            assert!(loose.spill_bytes < Some(400), "{nvcc}");
+            assert_eq!(kernel(&kernels, "apart").spill_bytes, Some(0), "{nvcc}");
+        }
+    }
+
+    #[test]
+    fn debug_code_has_one_copy_of_a_callee_which_counts_for_its_callers_alone() {
+        assert_eq!(spilling(&measured("shared_callee", "-G", "-g")), ["loose", "tight"]);
+    }
+
+    #[test]
+    fn registers_saved_across_a_call_are_spills() {
+        assert_eq!(spilling(&measured("calls", "", "")), ["indirect", "mutual", "recursive"]);
+    }
+
+    #[test]
+    fn the_cubin_and_the_ptx_agree_with_the_log_on_every_architecture() {
+        for target in ["sm_75", "sm_80", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120"] {
+            let ptx = ptx_of("calls", &format!("-arch={target}"));
+            let (module, made) = (module_of(&ptx), assemble(&ptx, &format!("-arch={target}")));
+            let kernels = measure(&module, &made.file, &made.log).unwrap().kernels;
+            let cubin = cubin::read(&made.file).unwrap();
+            assert_eq!((cubin.target.to_string().as_str(), kernels.len()), (target, 9));
+            let sizes = |it: &Kernel| (it.registers, it.stack_bytes, it.shared_bytes);
+            let log = Log::read(&made.log);
+            let logged = |symbol| {
+                let usage = log.usage(symbol);
+                (usage.registers, usage.stack_bytes.or(Some(0)), usage.shared_bytes.or(Some(0)))
+            };
+            let layout = |it: &Kernel| (it.parameters.clone(), it.parameter_bytes);
+            for (at, kernel) in kernels.iter().enumerate() {
+                let all = [sizes(kernel), sizes(&cubin.kernels[at])];
+                assert_eq!(all, [logged(&kernel.symbol); 2], "{target} {}", kernel.name);
+                assert_eq!(layout(&module.kernels[at]), layout(&cubin.kernels[at]), "{target}");
+            }
+            let tiled = kernel(&kernels, "tiled");
+            let figures = (tiled.shared_bytes, tiled.constant_bytes, tiled.barriers);
+            assert_eq!(figures, (Some(400), Some(64), Some(1)), "{target}");
+            assert_eq!(kernel(&kernels, "dynamic_shared").shared_bytes, Some(0), "{target}");
+            assert_eq!(kernel(&kernels, "stack_in_callee").stack_bytes, Some(256), "{target}");
+            assert_eq!(kernel(&kernels, "capped").register_cap, Some(40), "{target}");
+        }
+    }
+
+    #[test]
+    fn a_log_that_is_not_understood_gives_unknown_spills_and_never_zero() {
+        let ptx = ptx_of("spill", "-arch=sm_90");
+        let (module, made) = (module_of(&ptx), assemble(&ptx, "-arch=sm_90"));
+        let unknown = |log: &str| {
+            let Measured { kernels, unread } = measure(&module, &made.file, log).unwrap();
+            assert!(matches!(unread[..], [Unread { figure: Figure::SpillBytes, .. }]));
+            assert_eq!(kernel(&kernels, "starved").registers, Some(32));
+            let unknown = kernels.into_iter().filter(|kernel| kernel.spill_bytes.is_none());
+            unknown.map(|kernel| kernel.name).collect::<Vec<_>>()
+        };
+        assert_eq!(unknown("").len(), 4);
+        assert_eq!(unknown(&made.log.replace("bytes spill", "B of spill")).len(), 4);
+        assert_eq!(unknown(&made.log.replace("for starved", "for")), ["starved"]);
+        assert_eq!(unknown(&made.log.replace("heavy_callee", "")), ["spills_in_callee"]);
+    }
+
+    #[test]
+    fn a_module_without_kernels_measures_as_empty() {
+        let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n";
+        let made = assemble(ptx, "-arch=sm_90");
+        let measured = measure(&module_of(ptx), &made.file, &made.log).unwrap();
+        assert_eq!(measured, Measured { kernels: Vec::new(), unread: Vec::new() });
+    }
 }

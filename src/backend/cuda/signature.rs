@@ -19,7 +19,7 @@ pub(crate) fn name_parameters(kernels: &mut [Kernel], preprocessed: &str) {
         let (Some(location), Some(parameters)) = (&kernel.location, &mut kernel.parameters) else {
             continue;
         };
-        let name = unqualified(&kernel.name);
+        let name = &unqualified(&kernel.name);
         let pieces = lines.get(&(file_name(&location.file), location.line)).into_iter().flatten();
         let mut candidates = pieces
             .flat_map(|&(start, line)| line.match_indices(name).map(move |(at, _)| start + at))
@@ -68,11 +68,10 @@ fn file_name(path: &str) -> &str {
 }
 
 /// `scale` for `blas::scale<float>(float*)`.
-fn unqualified(name: &str) -> &str {
-    let name =
-        name.rsplit("(anonymous namespace)::").find(|_| name.starts_with('(')).unwrap_or(name);
-    let path = name.split(['<', '(']).next().unwrap_or(name);
-    path.rsplit("::").next().unwrap_or(path)
+fn unqualified(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)", "");
+    let path = name.split(['<', '(']).next().unwrap_or_default();
+    path.rsplit("::").next().unwrap_or_default().to_owned()
 }
 
 fn is_word_character(character: char) -> bool {
@@ -141,4 +140,51 @@ fn declared_name<'a>(declaration: &[&'a str]) -> Option<&'a str> {
     }
     let [.., before, name] = words[..] else { return None };
     (before != ":" && name.starts_with(is_word_character) && !TYPES.contains(&name)).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inspect::nvcc::{kernel, module_of, ptx_of};
+    use crate::inspect::vendor::run;
+
+    /// The same text with the markers that MSVC writes.
+    fn as_msvc(preprocessed: &str) -> String {
+        let line = |line: &str| match line.strip_prefix("# ").and_then(|at| at.rsplit_once('"')) {
+            Some((marker, _)) => format!("#line {}\"\r\n", marker.replace('/', r"\\")),
+            None => format!("{line}\r\n"),
+        };
+        preprocessed.lines().map(line).collect()
+    }
+
+    #[test]
+    fn arguments_get_the_names_of_the_definition_and_none_in_doubt() {
+        let module = module_of(&ptx_of("signatures", "-arch=sm_90"));
+        let made = run("nvcc -E -arch=sm_90 fixtures/cuda/signatures.cu -o OUT", "");
+        let preprocessed = String::from_utf8(made.file).unwrap();
+        for text in [as_msvc(&preprocessed), preprocessed] {
+            let mut kernels = module.kernels.clone();
+            name_parameters(&mut kernels, &text);
+            for (name, expected) in [
+                ("plain", "views k"),
+                ("templated", "two in views rows k"),
+                ("made_first", "left k"),
+                ("made_first_too", "right k"),
+                ("outer::unnamed", "? ? ? ? views size"),
+                ("twin", "? ?"),
+                ("packed", "? ?"),
+                ("clean", "?"),
+            ] {
+                let parameters = kernel(&kernels, name).parameters.iter().flatten();
+                let names: Vec<_> =
+                    parameters.map(|it| it.name.as_deref().unwrap_or("?")).collect();
+                assert_eq!(names.join(" "), expected, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_kernel_is_looked_for_without_its_namespaces() {
+        assert_eq!(unqualified("a::(anonymous namespace)::fill<b::C>(b::C*)"), "fill");
+    }
 }

@@ -84,3 +84,72 @@ impl Unit for Multiprocessor {
         ])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::inspect::occupancy::of;
+    use crate::inspect::vendor::run;
+    use crate::model::{BlockSizeSource, CudaTarget, Kernel, LaunchBounds, Limiter, Target};
+
+    fn using(registers: u32, shared_bytes: u32, barriers: u32) -> Kernel {
+        Kernel {
+            registers: Some(registers),
+            shared_bytes: Some(shared_bytes),
+            barriers: Some(barriers),
+            ..Kernel::default()
+        }
+    }
+
+    fn sm(capability: u32) -> Target {
+        Target::Cuda(CudaTarget::sm(capability))
+    }
+
+    #[test]
+    fn blocks_equal_those_of_the_toolkits_calculator() {
+        let answers = run("nvcc --run -cudart none fixtures/cuda/occupancy.cpp -o OUT", "").log;
+        assert!(answers.lines().count() > 80_000, "{answers:.2000}");
+        for line in answers.lines() {
+            let numbers: Vec<u32> = line.split(' ').map(|word| word.parse().unwrap()).collect();
+            let [capability, registers, shared, barriers, size, blocks] =
+                numbers.try_into().unwrap();
+            let ours = of(&using(registers, shared, barriers), &sm(capability), Some(size));
+            assert_eq!(ours.unwrap().blocks, blocks, "{line}");
+        }
+    }
+
+    #[test]
+    fn the_block_size_is_the_policys_else_the_bound_else_the_best() {
+        let free = using(72, 0, 0);
+        let bounds = LaunchBounds { max_threads: 256, min_blocks: None };
+        let bound = Kernel { launch_bounds: Some(bounds), ..free.clone() };
+        let chosen = |kernel, policy| {
+            let found = of(kernel, &sm(90), policy).unwrap();
+            (found.block_size, found.block_size_source, found.percent, found.limited_by)
+        };
+        assert_eq!(chosen(&free, None), (896, BlockSizeSource::BestCase, 43, Limiter::Registers));
+        assert_eq!(
+            chosen(&bound, None),
+            (256, BlockSizeSource::LaunchBounds, 37, Limiter::Registers)
+        );
+        assert_eq!(chosen(&bound, Some(64)), (64, BlockSizeSource::Policy, 43, Limiter::Registers));
+        assert_eq!(
+            chosen(&bound, Some(512)),
+            (512, BlockSizeSource::Policy, 0, Limiter::BlockSize)
+        );
+    }
+
+    #[test]
+    fn the_resource_that_runs_out_is_named() {
+        let limiter = |kernel, size| of(&kernel, &sm(90), Some(size)).unwrap().limited_by;
+        assert_eq!(limiter(using(32, 0, 1), 256), Limiter::Warps);
+        assert_eq!(limiter(using(32, 0, 1), 32), Limiter::Blocks);
+        assert_eq!(limiter(using(32, 40_000, 1), 256), Limiter::SharedMemory);
+        assert_eq!(limiter(using(32, 0, 16), 256), Limiter::Barriers);
+    }
+
+    #[test]
+    fn an_unknown_architecture_or_figure_gives_no_occupancy() {
+        assert_eq!(of(&using(32, 0, 0), &sm(130), None), None);
+        assert_eq!(of(&Kernel::default(), &sm(90), None), None);
+    }
+}

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::flow::Flow;
 use super::opcode::Space;
-use super::origins::{Flow, Origins, bits};
+use super::origins::{Origins, bits};
 use super::program::{Instruction, Program};
 use crate::model::{Excuse, GenericAccess};
 
@@ -87,7 +88,6 @@ fn excuse(program: &Program, access: &Instruction, origins: Origins) -> Option<E
 }
 
 fn cause(program: &Program, access: &Instruction, origins: Origins) -> Cause {
-    let is_struct = |index: usize| program.kernel.parameters[index].is_struct;
     if program.outline.is_debug {
         Cause::Debug
     } else if origins.may_be_elsewhere() && !origins.via_stack {
@@ -98,16 +98,28 @@ fn cause(program: &Program, access: &Instruction, origins: Origins) -> Cause {
         Cause::Callee
     } else if origins.may_be_elsewhere() {
         Cause::EitherSpace
-    } else if origins.via_stack && bits(origins.arguments).any(is_struct) {
+    } else if structs_on_stack(program, origins).next().is_some() {
         Cause::StructOnStack
     } else {
         Cause::Lost
     }
 }
 
+/// The struct arguments that a pointer may have been read from, by way of the stack.
+fn structs_on_stack(program: &Program, origins: Origins) -> impl Iterator<Item = usize> {
+    let is_struct = |index: &usize| program.kernel.parameters[*index].is_struct;
+    bits(if origins.via_stack { origins.arguments } else { 0 }).filter(is_struct)
+}
+
 /// The one argument that a pointer came from, if there is just one.
 fn argument(program: &Program, origins: Origins) -> Option<u32> {
-    let index = origins.arguments.trailing_zeros();
-    let stands_for_several = index == 63 && program.kernel.parameters.len() > 64;
-    (origins.arguments.is_power_of_two() && !stands_for_several).then_some(index)
+    // Beside a struct, another argument is most likely a 64-bit offset.
+    let mut candidates: Vec<_> = structs_on_stack(program, origins).collect();
+    if candidates.is_empty() {
+        candidates.extend(bits(origins.arguments));
+    }
+    match candidates[..] {
+        [index] if index < 63 || program.kernel.parameters.len() <= 64 => index.try_into().ok(),
+        _ => None,
+    }
 }

@@ -101,5 +101,5 @@ pub(super) fn split_list<'t, 'a>(tokens: &'t [&'a str]) -> (&'t [&'a str], &'t [
 
 fn numbers_after(tokens: &[&str], name: &str) -> impl Iterator<Item = u32> {
     let after = tokens.iter().skip_while(move |token| **token != name).skip(1);
-    after.filter(|token| **token != ",").map_while(|token| token.parse().ok())
+    after.filter(|token| **token != ",").map_while(|token| token.parse().ok()).fuse()
 }

@@ -3,6 +3,8 @@
 //! Every byte of every module passes through here at opt-level 0, where an iterator adapter costs
 //! several calls per item. Hence the plain loops.
 
+use std::io::BufRead;
+
 /// One unit of PTX. Labels, comments and debug sections are passed over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Statement<'a> {
@@ -121,18 +123,12 @@ impl<'a> Iterator for Statements<'a> {
 }
 
 /// The start of the line after the one that `at` is in.
-pub(super) fn line_end(bytes: &[u8], mut at: usize) -> usize {
-    let length = bytes.len();
-    while at < length {
-        if bytes[at] == b'\n' {
-            return at + 1;
-        }
-        at += 1;
-    }
-    length
+pub(super) fn line_end(bytes: &[u8], at: usize) -> usize {
+    // This search is compiled into the standard library, with optimisation. It cannot fail.
+    at + (&bytes[at..]).skip_until(b'\n').unwrap_or(bytes.len() - at)
 }
 
-pub(super) fn blank_end(bytes: &[u8], mut at: usize) -> usize {
+fn blank_end(bytes: &[u8], mut at: usize) -> usize {
     let length = bytes.len();
     while at < length && bytes[at] <= b' ' {
         at += 1;

@@ -6,6 +6,7 @@
 mod accesses;
 mod calls;
 mod doubles;
+mod flow;
 mod header;
 mod lex;
 mod lines;
@@ -14,6 +15,8 @@ mod origins;
 mod outline;
 mod program;
 mod strip;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -2,7 +2,9 @@
 
 use super::lex::{line_end, section_end};
 
-/// `ptx` as it would be without `-lineinfo`. Debug code (`-G`) cannot do without its lines, and
+/// `ptx` as it would be without `-lineinfo`, but for blank lines at its end.
+///
+/// Debug code (`-G`) cannot do without its lines, and
 /// comes back as it is.
 pub(crate) fn without_lines(ptx: &str) -> String {
     let (bytes, length) = (ptx.as_bytes(), ptx.len());
@@ -34,8 +36,8 @@ pub(crate) fn without_lines(ptx: &str) -> String {
         line = end;
     }
     kept.push_str(&ptx[kept_to..]);
-    // nvcc ends a module with one blank line, which the debug sections displace.
+    // How many blank lines end a module depends on which debug sections it had.
     kept.truncate(kept.trim_ascii_end().len());
-    kept.push_str("\n\n");
+    kept.push('\n');
     kept
 }
