@@ -42,28 +42,16 @@ pub(crate) struct Cubin {
     /// The symbol of every function that has code here. A kernel's own copy of a callee is
     /// `$kernel$callee`.
     pub(crate) functions: BTreeSet<String>,
-    /// By a kernel's symbol, the separately compiled functions that it calls, directly or not.
-    pub(crate) callees: BTreeMap<String, Vec<String>>,
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
     let file = File::open(bytes)?;
-    let mut cubin = Cubin {
-        target: file.target()?,
-        kernels: Vec::new(),
-        functions: file.functions.values().map(|function| function.symbol.to_owned()).collect(),
-        callees: BTreeMap::new(),
-    };
-    for (&index, function) in file.functions.iter().filter(|(_, function)| function.is_kernel) {
-        let callees = file.callees(index);
-        cubin.kernels.push(file.kernel(function, &callees)?);
-        if !callees.is_empty() {
-            let symbols = callees.iter().map(|callee| callee.symbol.to_owned());
-            cubin.callees.insert(function.symbol.to_owned(), symbols.collect());
-        }
-    }
-    cubin.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
-    Ok(cubin)
+    let entries = file.functions.iter().filter(|(_, function)| function.is_kernel);
+    let kernels = entries.map(|(&index, function)| file.kernel(function, &file.callees(index)));
+    let mut kernels = kernels.collect::<Result<Vec<_>, _>>()?;
+    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    let functions = file.functions.values().map(|function| function.symbol.to_owned()).collect();
+    Ok(Cubin { target: file.target()?, kernels, functions })
 }
 
 struct File<'a> {
@@ -137,7 +125,7 @@ impl<'a> File<'a> {
                 attribute::FRAME_SIZE => function.frame_bytes = figure,
                 // The linker writes all ones where there is recursion.
                 attribute::MIN_STACK_SIZE if figure == Some(u32::MAX) => {
-                    function.is_unbounded = true
+                    function.is_unbounded = true;
                 }
                 attribute::MIN_STACK_SIZE => function.stack_bytes = figure,
                 _ => {}
@@ -192,6 +180,7 @@ impl<'a> File<'a> {
         Ok(CudaTarget { features, ..CudaTarget::sm(capability) })
     }
 
+    /// The separately compiled functions that a kernel calls, directly or not.
     fn callees(&self, kernel: u32) -> Vec<&Function<'a>> {
         let (mut reached, mut seen) = (vec![&self.functions[&kernel]], BTreeSet::from([kernel]));
         let mut next = 0;

@@ -71,10 +71,12 @@ fn add_spills(kernel: &mut Kernel, callees: &[String], cubin: &Cubin, log: &Log)
         total.stores = total.stores.saturating_add(spills.stores);
         total.loads = total.loads.saturating_add(spills.loads);
         if spills.stores > 0 {
-            spilling.push(demangle(callee));
+            // With `-rdc=true`, kernels call a clone such as `callee$1`.
+            spilling.push(demangle(callee.split_once('$').map_or(callee, |(name, _)| name)));
         }
     }
     spilling.sort();
+    spilling.dedup();
     kernel.spill_bytes = Some(total.stores);
     kernel.spill_load_bytes = Some(total.loads);
     kernel.spilling_callees = spilling;
@@ -83,13 +85,8 @@ fn add_spills(kernel: &mut Kernel, callees: &[String], cubin: &Cubin, log: &Log)
 
 /// The spills of the copy of `callee` that `kernel` runs.
 fn callee_spills(kernel: &str, callee: &str, cubin: &Cubin, log: &Log) -> Option<Spills> {
-    // With `-rdc=true`, a kernel with a cap on its registers calls a clone, such as `callee$1`.
-    let is_clone =
-        |symbol: &&String| symbol.strip_prefix(callee).is_some_and(|n| n.starts_with('$'));
     if cubin.functions.contains(&format!("${kernel}${callee}")) {
         log.spills_under(kernel, callee)
-    } else if let Some(clone) = cubin.callees.get(kernel).into_iter().flatten().find(is_clone) {
-        log.spills(clone)
     } else if cubin.functions.contains(callee) {
         log.spills(callee)
     } else {
@@ -145,7 +142,8 @@ mod tests {
             let (tight, loose) = (kernel(&kernels, "tight"), kernel(&kernels, "loose"));
             assert!(tight.spilling_callees.contains(&"heavy(float*, int)".into()), "{nvcc}");
             assert!(tight.spill_bytes > Some(400) && tight.stack_bytes > Some(200), "{nvcc}");
-            assert!(loose.spill_bytes < Some(400), "{nvcc}");
+            // In relocatable code all callers share one copy.
+            assert_eq!(loose.spill_bytes > Some(400), ptxas == "-c", "{nvcc}");
             assert_eq!(kernel(&kernels, "apart").spill_bytes, Some(0), "{nvcc}");
         }
     }

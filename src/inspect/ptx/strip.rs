@@ -4,8 +4,7 @@ use super::lex::{line_end, section_end};
 
 /// `ptx` as it would be without `-lineinfo`, but for blank lines at its end.
 ///
-/// Debug code (`-G`) cannot do without its lines, and
-/// comes back as it is.
+/// Debug code (`-G`) cannot do without its lines, and comes back as it is.
 pub(crate) fn without_lines(ptx: &str) -> String {
     let (bytes, length) = (ptx.as_bytes(), ptx.len());
     let mut kept = String::with_capacity(length);
