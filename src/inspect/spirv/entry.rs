@@ -11,7 +11,7 @@ use super::words::{Id, Instruction};
 use super::{Reader, doubles};
 use crate::inspect::Malformed;
 use crate::inspect::demangle::demangle;
-use crate::model::{Kernel, Parameter, ParameterKind, Shader};
+use crate::model::{Excuse, Kernel, Parameter, ParameterKind, Shader};
 
 impl Reader<'_> {
     pub(super) fn kernel(&self, entry: &Instruction<'_>) -> Result<Kernel, Malformed> {
@@ -36,6 +36,7 @@ impl Reader<'_> {
             ..Kernel::named(source_name(&symbol), symbol)
         };
         if entry.operand(0) == ExecutionModel::Kernel as u32 {
+            excuse_sycl_wrapper(&mut kernel);
             self.add_parameters(&mut kernel, function);
         } else {
             self.add_shader(&mut kernel, entry.operand(0), &reach);
@@ -137,6 +138,16 @@ pub(super) fn is_workgroup_constant(module: &Module<'_>, instruction: &Instructi
     matches!(instruction.op, Some(Op::ConstantComposite | Op::SpecConstantComposite))
         && module.decoration(instruction.id, Decoration::BuiltIn)
             == Some(BuiltIn::WorkgroupSize as u32)
+}
+
+/// SYCL makes kernels of its own, to round ranges up and to reduce. They hold the author's lambda
+/// in a struct, which makes every pointer that it captures generic.
+fn excuse_sycl_wrapper(kernel: &mut Kernel) {
+    if kernel.name.starts_with("sycl::_V1::detail::") {
+        for site in kernel.generic_sites.iter_mut().filter(|site| site.excuse.is_none()) {
+            (site.excuse, site.cure) = (Some(Excuse::Toolkit), None);
+        }
+    }
 }
 
 /// SYCL names a kernel by the symbol of a type's name.

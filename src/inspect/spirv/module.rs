@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Decoration, NonsemanticShaderDebuginfo100Op, Op, StorageClass};
 
 use super::words::{Id, Instruction, Words};
 use crate::inspect::Malformed;
@@ -114,6 +114,7 @@ impl<'a> Module<'a> {
                 }
             }
             (Some(Op::Line | Op::NoLine | Op::FunctionEnd), _) => self.line_changes.push(at),
+            _ if self.is_debug_line(&instruction) => self.line_changes.push(at),
             _ => {}
         }
     }
@@ -197,8 +198,23 @@ impl<'a> Module<'a> {
     pub(super) fn location(&self, at: usize) -> Option<Location> {
         let changes = self.line_changes.partition_point(|&change| change <= at);
         let line = self.instructions[self.line_changes[changes.checked_sub(1)?]];
-        let known = line.is(Op::Line) && line.operand(1) != 0;
-        known.then(|| Location::new(self.get(line.operand(0)).string(0), line.operand(1)))
+        let (file, number) = match line.op? {
+            Op::Line => (self.get(line.operand(0)), line.operand(1)),
+            Op::ExtInst => (self.get(line.operand(2)), self.get(line.operand(3)).operand(0)),
+            _ => return None,
+        };
+        // A `DebugSource` wraps the string, though icpx names the string itself.
+        let file = if file.is(Op::ExtInst) { self.get(file.operand(2)) } else { file };
+        (number != 0).then(|| Location::new(file.string(0), number))
+    }
+
+    fn is_debug_line(&self, instruction: &Instruction<'_>) -> bool {
+        instruction.is(Op::ExtInst)
+            && instruction.operand(1) == NonsemanticShaderDebuginfo100Op::DebugLine as u32
+            && self
+                .get(instruction.operand(0))
+                .string(0)
+                .starts_with("NonSemantic.Shader.DebugInfo")
     }
 }
 

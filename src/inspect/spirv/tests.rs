@@ -237,3 +237,12 @@ fn damaged_modules_give_an_error_or_an_answer_and_never_a_panic() {
         }
     }
 }
+
+#[test]
+fn sycls_own_library_raises_no_alarm_and_its_debug_lines_are_read() {
+    let icpx = "icpx -fsycl -fsycl-device-only -fsycl-device-obj=spirv -O2 -g -o OUT";
+    let image = compile(&format!("{icpx} fixtures/sycl/library_calls.sycl.cpp"), "");
+    assert_eq!(flagged(&image), ["BadArray", "BadAtomic"]);
+    let site = &kernel(&image, "BadArray").generic_sites[0];
+    assert_eq!((site.location.as_ref().unwrap().line, site.argument), (38, Some(0)));
+}
