@@ -80,6 +80,8 @@ pub struct Finding {
     pub reason: Option<String>,
     /// Where the level was set: a line of a policy file, `build.rs` or `default`.
     pub set_by: String,
+    /// Why it is at `warn` though the policy denies it, if so.
+    pub capped: Option<String>,
 }
 
 impl Finding {

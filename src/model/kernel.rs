@@ -76,6 +76,21 @@ impl Kernel {
         Self { name: name.into(), symbol: symbol.into(), ..Self::default() }
     }
 
+    /// The name without its parameters: `scale<float>` for `scale<float>(float*, int)`.
+    pub fn short_name(&self) -> &str {
+        short_name(&self.name)
+    }
+
+    /// The name without its template arguments either: `scale`.
+    pub(crate) fn base_name(&self) -> &str {
+        base_name(&self.name)
+    }
+
+    /// All the ways in which a user may refer to it.
+    pub(crate) fn spellings(&self) -> [&str; 4] {
+        [&self.name, &self.symbol, self.short_name(), self.base_name()]
+    }
+
     /// One of the figures that rules judge and baselines record.
     pub fn figure(&self, figure: Figure) -> Option<u32> {
         match figure {
@@ -103,6 +118,26 @@ impl Kernel {
         let accesses = self.generic_sites.iter_mut().filter_map(|site| site.location.as_mut());
         self.location.iter_mut().chain(accesses).chain(&mut self.double_sites)
     }
+}
+
+pub(crate) fn short_name(name: &str) -> &str {
+    without_last_group(name, b'(', b')')
+}
+
+pub(crate) fn base_name(name: &str) -> &str {
+    without_last_group(short_name(name), b'<', b'>')
+}
+
+/// `name` without the brackets that it ends in, if it does, and what is between them.
+fn without_last_group(name: &str, open: u8, close: u8) -> &str {
+    let mut depth = 0;
+    for (at, byte) in name.bytes().enumerate().rev() {
+        depth += i32::from(byte == close) - i32::from(byte == open);
+        if depth <= 0 {
+            return if byte == open && depth == 0 && at > 0 { &name[..at] } else { name };
+        }
+    }
+    name
 }
 
 named_enum! {

@@ -2,6 +2,7 @@
 
 mod access;
 mod backend;
+mod failure;
 mod finding;
 mod kernel;
 mod location;
@@ -13,8 +14,10 @@ mod target;
 
 pub use access::{AccessKind, Excuse, GenericAccess};
 pub use backend::{Backend, Format};
+pub use failure::{ErrorCode, Failure};
 pub use finding::{Finding, Level, Rule, Waived, Waiver};
 pub use kernel::{DynamicStack, Figure, Kernel, LaunchBounds, Parameter, ParameterKind};
+pub(crate) use kernel::{base_name, short_name};
 pub use location::Location;
 pub use named::UnknownName;
 pub(crate) use named::{named_enum, suggestion};

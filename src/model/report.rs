@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Figure, Finding, Format, Kernel, Location, Spirv, Target, Waived};
+use super::{Backend, Failure, Figure, Finding, Format, Kernel, Location, Spirv, Target, Waived};
 
 /// What a build made, measured and found. It is also written as JSON: see `docs/report.md`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,8 +24,8 @@ pub struct Report {
     pub waived: Vec<Waived>,
     /// Warnings that are no findings, such as a target that was chosen for the user.
     pub notices: Vec<String>,
-    /// The code of the error that ended the build, if one did.
-    pub error: Option<String>,
+    /// Why the build failed. Empty if it did not.
+    pub errors: Vec<Failure>,
 }
 
 impl Report {
@@ -41,7 +41,7 @@ impl Report {
             findings: Vec::new(),
             waived: Vec::new(),
             notices: Vec::new(),
-            error: None,
+            errors: Vec::new(),
         }
     }
 
@@ -77,6 +77,12 @@ pub struct Compiler {
     pub version: String,
 }
 
+impl std::fmt::Display for Compiler {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.name, self.version)
+    }
+}
+
 /// One source file, or one variant of it, in all its forms.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -90,6 +96,9 @@ pub struct Module {
     /// The defines that make this variant, if it is one.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub variant: BTreeMap<String, String>,
+    /// Its file is a binary that someone else compiled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub prebuilt: bool,
     /// Its binaries and texts.
     pub images: Vec<Image>,
     /// What the compiler warned of.

@@ -1,0 +1,59 @@
+//! What surrounds a build, and the running account of what it has looked at.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use super::{Env, Platform, Workspace};
+use crate::sync::lock;
+
+/// What every stage may look at.
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub(crate) env: Env,
+    pub(crate) workspace: Workspace,
+    pub(crate) platform: Platform,
+    watched: Mutex<Watched>,
+    notices: Mutex<Vec<String>>,
+}
+
+/// The paths whose change must run the build script again. All are absolute.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Watched {
+    /// Files and folders, present or not.
+    pub(crate) paths: BTreeSet<PathBuf>,
+    /// Something changed under the build, so the next one must run whatever the dates say.
+    pub(crate) unsettled: bool,
+}
+
+impl Context {
+    pub(crate) fn new(env: Env, workspace: Workspace) -> Self {
+        let platform = Platform::of(&env);
+        Self { env, workspace, platform, watched: Mutex::default(), notices: Mutex::default() }
+    }
+
+    /// Has Cargo run the script again when `path` changes, appears or goes.
+    pub(crate) fn watch(&self, path: impl Into<PathBuf>) {
+        lock(&self.watched).paths.insert(self.workspace.root.join(path.into()));
+    }
+
+    pub(crate) fn run_again_next_time(&self) {
+        lock(&self.watched).unsettled = true;
+    }
+
+    pub(crate) fn watched(&self) -> Watched {
+        lock(&self.watched).clone()
+    }
+
+    /// Warns the user, once however often it is said.
+    pub(crate) fn notice(&self, text: impl Into<String>) {
+        let (mut notices, text) = (lock(&self.notices), text.into());
+        if !notices.contains(&text) {
+            notices.push(text);
+        }
+    }
+
+    pub(crate) fn notices(&self) -> Vec<String> {
+        lock(&self.notices).clone()
+    }
+}

@@ -1,0 +1,60 @@
+//! The one door to the environment, which remembers what Cargo must be told about.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use super::{Role, Variable};
+use crate::sync::lock;
+
+#[derive(Debug, Default)]
+pub(crate) struct Env {
+    /// Set by the builder, in place of the process's own.
+    overrides: BTreeMap<String, OsString>,
+    watched: Mutex<BTreeSet<String>>,
+}
+
+impl Env {
+    pub(crate) fn new(overrides: BTreeMap<String, OsString>) -> Self {
+        Self { overrides, watched: Mutex::default() }
+    }
+
+    /// The value, unless it is unset or empty.
+    pub(crate) fn get(&self, variable: &Variable) -> Option<OsString> {
+        if variable.role != Role::Ambient {
+            self.watch(variable);
+        }
+        #[expect(clippy::disallowed_methods, reason = "this is the one door")]
+        let inherited = || std::env::var_os(&*variable.name);
+        let value = self.overrides.get(&*variable.name).cloned().or_else(inherited);
+        value.filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn text(&self, variable: &Variable) -> Option<String> {
+        self.get(variable).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    pub(crate) fn path(&self, variable: &Variable) -> Option<PathBuf> {
+        self.get(variable).map(PathBuf::from)
+    }
+
+    /// The folders of a list such as `PATH`.
+    pub(crate) fn paths(&self, variable: &Variable) -> Vec<PathBuf> {
+        self.get(variable).map_or_else(Vec::new, |list| std::env::split_paths(&list).collect())
+    }
+
+    /// Has Cargo run the script again when `variable` changes, whatever its role.
+    pub(crate) fn watch(&self, variable: &Variable) {
+        lock(&self.watched).insert(variable.name.to_string());
+    }
+
+    pub(crate) fn watched(&self) -> BTreeSet<String> {
+        lock(&self.watched).clone()
+    }
+
+    /// What compilers must be given beyond the process's own environment.
+    pub(crate) fn overrides(&self) -> &BTreeMap<String, OsString> {
+        &self.overrides
+    }
+}

@@ -1,0 +1,138 @@
+//! Finding and reading `kernelsmith.toml`.
+
+mod near_miss;
+mod node;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use node::{Document, Node, Read};
+
+use super::lints::OverrideKeys;
+use super::options::{Choices, CompileOptions};
+use super::settings::General;
+use super::source::SourceKeys;
+use super::{Context, Options, Override, Settings, Source, Table, Written};
+use crate::error::{Error, Result};
+use crate::model::{Backend, ErrorCode};
+use crate::{files, limits};
+
+pub(crate) const NAME: &str = "kernelsmith.toml";
+
+/// The settings of `chosen`, or else of the crate's own file if it has one, with their mistakes.
+pub(super) fn load(context: &Context, chosen: Option<&Path>) -> Result<(Settings, Vec<Error>)> {
+    let path = context.workspace.root.join(chosen.unwrap_or(NAME.as_ref()));
+    // A dangling link is a file that cannot be read, and not the absence of a policy.
+    if chosen.is_none() && path.symlink_metadata().is_err() {
+        context.watch(path);
+        return near_miss::refuse(context).map(|()| Default::default());
+    }
+    load_chain(context, &path, 1)
+}
+
+fn load_chain(context: &Context, path: &Path, depth: usize) -> Result<(Settings, Vec<Error>)> {
+    context.watch(path);
+    let file = context.workspace.tidy(path);
+    let text = read_text(path, ErrorCode::InvalidConfig)?;
+    let (File { settings, extends }, mut mistakes) = parse(&file, &text);
+    let Some(extends) = extends else { return Ok((settings, mistakes)) };
+
+    let base_path = path.parent().unwrap_or(path).join(&extends.value);
+    let has_left_it_behind = context.workspace.is_packaged()
+        && (context.workspace.tidy(&base_path).starts_with("..") || !base_path.exists());
+    let mut merged = Settings::default();
+    if has_left_it_behind {
+        // What now lies at that path is no longer the workspace that the crate was written in.
+    } else if depth == limits::EXTENDS_DEPTH {
+        mistakes.push(extends.origin.mistake("`extends` goes round in a circle, or too deep"));
+    } else if base_path.exists() {
+        let (base, base_mistakes) = load_chain(context, &base_path, depth + 1)?;
+        mistakes.extend(base_mistakes);
+        merged.general.lints = base.general.lints;
+        let shared = base.overrides.into_iter().map(|entry| Override { shared: true, ..entry });
+        merged.overrides = shared.collect();
+    } else {
+        let title = format!("there is no file {}", base_path.display());
+        mistakes.push(extends.origin.mistake(title).help("`extends` is relative to this file"));
+    }
+    merged.overlay(&settings);
+    Ok((merged, mistakes))
+}
+
+/// The text of a file that the user edits, which must be UTF-8.
+pub(crate) fn read_text(path: &Path, code: ErrorCode) -> Result<String> {
+    String::from_utf8(files::read(path, limits::SETTINGS_BYTES)?).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        Error::new(code, format!("{} is not UTF-8, from line {line} on", path.display()))
+            .help("save it as UTF-8, which is what TOML requires")
+    })
+}
+
+#[derive(Default)]
+pub(crate) struct File {
+    settings: Settings,
+    extends: Option<Written<PathBuf>>,
+}
+
+pub(crate) fn parse(file: &str, text: &str) -> (File, Vec<Error>) {
+    Document::read(file, text, ErrorCode::InvalidConfig, |root| {
+        let mut keys = General::keys_for(&());
+        keys.extend(["extends", "source", "override", "require_targets"]);
+        keys.extend(Backend::ALL.iter().map(|backend| backend.as_str()));
+
+        let File { mut settings, mut extends } = File::default();
+        let mut require_targets = None;
+        root.fields("key", &keys, |key, node| match (key, key.parse::<Backend>()) {
+            ("extends", _) => extends = node.read(),
+            ("source", _) => settings.sources = node.read().unwrap_or_default(),
+            ("override", _) => settings.overrides = node.read().unwrap_or_default(),
+            ("require_targets", _) => require_targets = node.read(),
+            (_, Ok(backend)) => drop(settings.backends.insert(backend, options(node, backend))),
+            _ => settings.general.read_key(key, node),
+        });
+        for backend in Backend::ALL {
+            let choices = &mut settings.backends.entry(*backend).or_default().choices;
+            choices.require_targets = choices.require_targets.or(require_targets);
+        }
+        File { settings, extends }
+    })
+}
+
+fn options(node: Node<'_>, backend: Backend) -> Options {
+    let keys = [Choices::keys_for(&backend), CompileOptions::keys_for(&backend)].concat();
+    let mut options = Options::new();
+    node.fields("key", &keys, |key, node| {
+        options.choices.read_key(key, node);
+        options.compile.read_key(key, node);
+    });
+    options
+}
+
+impl Read for Source {
+    fn read(node: Node<'_>) -> Option<Self> {
+        let keys = SourceKeys::KEYS.iter().chain(CompileOptions::KEYS).map(|(key, _)| *key);
+        let keys: Vec<_> = keys.chain(Choices::PER_SOURCE.iter().copied()).collect();
+        let (mut source, mut has_files) = (Self::default(), false);
+        node.fields("key", &keys, |key, node| {
+            has_files |= key == "files";
+            source.keys.read_key(key, node);
+            source.options.choices.read_key(key, node);
+            source.options.compile.read_key(key, node);
+        })?;
+        if !has_files {
+            node.mistake::<()>(
+                "this entry has no `files`",
+                Some("add `files = [\"kernels/k.cu\"]`"),
+            );
+        }
+        Some(source)
+    }
+}
+
+impl Read for Override {
+    fn read(node: Node<'_>) -> Option<Self> {
+        let keys: Vec<_> = OverrideKeys::KEYS.iter().map(|(key, _)| *key).collect();
+        Some(Self { keys: node.table(&keys)?, origin: node.origin(), shared: false })
+    }
+}

@@ -1,0 +1,68 @@
+//! A policy file with a slightly wrong name would turn every gate off, so it is refused.
+
+use std::fs;
+
+use super::NAME;
+use crate::config::Context;
+use crate::error::{Error, Result};
+use crate::model::ErrorCode;
+
+/// Cargo cannot watch the crate's root for new files, so it is told of the likeliest slips.
+const LIKELY: &[&str] = &[
+    "Kernelsmith.toml",
+    "KernelSmith.toml",
+    ".kernelsmith.toml",
+    "kernel-smith.toml",
+    "kernel_smith.toml",
+    "kernelsmith.toml.txt",
+    "kernelsmith.tml",
+];
+
+/// Fails if the crate, which has no policy file, has something that was meant to be one.
+pub(super) fn refuse(context: &Context) -> Result<()> {
+    let root = &context.workspace.root;
+    if context.workspace.is_dependency() {
+        return Ok(());
+    }
+    for name in LIKELY {
+        context.watch(name);
+    }
+    let entries = fs::read_dir(root).map_err(Error::io("list", root))?.flatten();
+    let files = entries.filter(|entry| entry.path().is_file());
+    let names = files.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    Error::all(names.filter(|name| is_near_miss(name)).map(|name| {
+        Error::new(ErrorCode::InvalidConfig, format!("`{name}` is not read, so its policy is off"))
+            .help(format!("did you mean `{NAME}`? Rename it"))
+    }))
+}
+
+fn is_near_miss(name: &str) -> bool {
+    const EXTENSIONS: &[&str] = &["toml.txt", "toml.toml", "yaml", "yml", "ini", "cfg", "conf"];
+    let name = name.trim().trim_start_matches('.').to_lowercase();
+    let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
+    let is_backup = extension.ends_with('~');
+    let is_settings =
+        EXTENSIONS.contains(&extension) || strsim::osa_distance(extension, "toml") <= 1;
+    strsim::osa_distance(stem, "kernelsmith") <= 2 && is_settings && !is_backup
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slips_are_near_misses_and_backups_and_baselines_are_not() {
+        for name in LIKELY.iter().chain(&["kernalsmith.toml", "kernelsmith.yaml"]) {
+            assert!(is_near_miss(name), "{name}");
+        }
+        for name in [
+            "kernelsmith.toml~",
+            "kernelsmith.toml.bak",
+            "kernelsmith-baseline.toml",
+            "kernels.toml",
+            "kernelsmith.html",
+        ] {
+            assert!(!is_near_miss(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The settings that come from variables.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::settings::General;
+use super::{Context, Origin, Variable, variables};
+use crate::error::Error;
+use crate::model::Level;
+
+const DEFAULT_CACHE_BYTES: u64 = 5 << 30;
+
+/// What only a variable can set.
+pub(super) struct Switches {
+    pub(super) bless: bool,
+    pub(super) capped: Option<&'static str>,
+    pub(super) cache_bytes: u64,
+}
+
+/// Lays the variables over `general`.
+pub(super) fn read(
+    context: &Context,
+    general: &mut General,
+    mistakes: &mut Vec<Error>,
+) -> Switches {
+    const SWITCH: &str = "`1` or `0`";
+    let env = &context.env;
+    let mut reader = Reader { context, mistakes };
+    general.verbose = reader.get(variables::VERBOSE, SWITCH, switch).or(general.verbose);
+    general.cache = reader.get(variables::CACHE, "`on` or `off`", switch).or(general.cache);
+    general.cache_dir = env.path(&variables::CACHE_DIR).or(general.cache_dir.take());
+    general.dump_dir = env.path(&variables::DUMP_DIR).or(general.dump_dir.take());
+    let count = |text: &str| text.parse().ok().map(NonZero::get);
+    general.jobs = reader.get(variables::JOBS, "a number, 1 or more", count).or(general.jobs);
+    let seconds = |text: &str| text.parse().ok().map(Duration::from_secs);
+    general.time_limit =
+        reader.get(variables::TIME_LIMIT, "a number of seconds", seconds).or(general.time_limit);
+
+    let is_dependency = context.workspace.is_dependency();
+    let level = |text: &str| text.parse().ok().filter(|level| *level != Level::Allow);
+    Switches {
+        // The variable reaches every crate of the build, and a fetched one must not be written to.
+        bless: reader.get(variables::BLESS, SWITCH, switch).unwrap_or(false) && !is_dependency,
+        capped: match reader.get(variables::LINTS, "`warn` or `deny`", level) {
+            Some(Level::Warn) => Some("KERNELSMITH_LINTS=warn"),
+            None if is_dependency => Some("the crate is built as a dependency"),
+            _ => None,
+        },
+        cache_bytes: reader
+            .get(variables::CACHE_SIZE, "a size such as `500M` or `10G`", size)
+            .unwrap_or(DEFAULT_CACHE_BYTES),
+    }
+}
+
+struct Reader<'a> {
+    context: &'a Context,
+    mistakes: &'a mut Vec<Error>,
+}
+
+impl Reader<'_> {
+    fn get<T>(
+        &mut self,
+        variable: Variable,
+        expected: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Option<T> {
+        let text = self.context.env.text(&variable)?;
+        let value = parse(&text.trim().to_ascii_lowercase());
+        if value.is_none() {
+            let title = format!("{variable} is `{text}`, and must be {expected}");
+            self.mistakes.push(Origin::Variable(variable).mistake(title));
+        }
+        value
+    }
+}
+
+fn switch(text: &str) -> Option<bool> {
+    match text {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+fn size(text: &str) -> Option<u64> {
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let shift = match text[number.len()..].trim_end_matches("ib").trim_end_matches('b') {
+        "" => 0,
+        "k" => 10,
+        "m" => 20,
+        "g" => 30,
+        _ => return None,
+    };
+    number.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
+}
+
+/// `kernelsmith` in the user's cache folder, if they have one.
+pub(super) fn cache_folder(context: &Context) -> Option<PathBuf> {
+    let absolute =
+        |variable: &Variable| context.env.path(variable).filter(|path| path.is_absolute());
+    let base = match context.platform.host.os() {
+        "windows" => absolute(&variables::LOCAL_APP_DATA),
+        "macos" => absolute(&variables::HOME).map(|home| home.join("Library/Caches")),
+        _ => absolute(&variables::XDG_CACHE_HOME)
+            .or_else(|| Some(absolute(&variables::HOME)?.join(".cache"))),
+    };
+    Some(base?.join("kernelsmith"))
+}
+
+/// Cargo's `-j`, or outside Cargo the number of cores.
+pub(super) fn cores(context: &Context) -> usize {
+    let from_cargo = context.env.text(&variables::NUM_JOBS).and_then(|jobs| jobs.parse().ok());
+    from_cargo.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+}

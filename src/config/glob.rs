@@ -1,0 +1,73 @@
+//! Globs on paths and on names.
+
+use glob::{MatchOptions, Pattern};
+
+use super::Written;
+use crate::error::{Error, Result};
+
+/// Any of several globs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Globs {
+    patterns: Vec<Written<Pattern>>,
+    options: MatchOptions,
+}
+
+impl Globs {
+    /// `*` stays within one folder, and `**` crosses them.
+    pub(crate) fn on_paths(texts: &[Written<String>]) -> Result<Self> {
+        let spell =
+            |text: &str| text.trim_start_matches("./").trim_end_matches('/').replace('\\', "/");
+        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        Ok(Self { patterns: compile(texts, spell)?, options })
+    }
+
+    /// `*` matches anything.
+    pub(crate) fn on_names(texts: &[Written<String>]) -> Result<Self> {
+        // A demangled name may hold `float**`, which is no glob for folders.
+        let spell = |text: &str| {
+            let mut characters: Vec<_> = text.chars().collect();
+            characters.dedup_by(|this, last| *this == '*' && *last == '*');
+            characters.into_iter().collect()
+        };
+        Ok(Self { patterns: compile(texts, spell)?, options: MatchOptions::new() })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub(crate) fn matches(&self, text: &str) -> bool {
+        self.patterns.iter().any(|Written { value: pattern, .. }| {
+            pattern.as_str() == text || pattern.matches_with(text, self.options)
+        })
+    }
+
+    /// Whether `path`, or a folder that it is in, matches.
+    pub(crate) fn covers(&self, path: &str) -> bool {
+        self.matches(path) || path.rmatch_indices('/').any(|(end, _)| self.matches(&path[..end]))
+    }
+
+    /// As [`matches`](Self::matches), but no globs at all select everything.
+    pub(crate) fn selects<'a>(&self, spellings: impl IntoIterator<Item = &'a str>) -> bool {
+        self.is_empty() || spellings.into_iter().any(|text| self.matches(text))
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = Written<&str>> {
+        self.patterns.iter().map(|pattern| pattern.with(pattern.value.as_str()))
+    }
+}
+
+fn compile(
+    texts: &[Written<String>],
+    spell: impl Fn(&str) -> String,
+) -> Result<Vec<Written<Pattern>>> {
+    Error::gather(texts.iter().map(|text| {
+        match Pattern::new(&spell(&text.value)) {
+            Ok(pattern) => Ok(text.with(pattern)),
+            Err(error) => Err(text
+                .origin
+                .mistake(format!("`{}` is not a glob: {}", text.value, error.msg))
+                .help("`*`, `?`, `[a-z]` and `**/` are special; write `[[]` for a plain `[`")),
+        }
+    }))
+}

@@ -1,0 +1,141 @@
+//! `[lints]` and `[[override]]`, as they are written.
+
+use std::collections::BTreeMap;
+
+use super::layer::table;
+use super::{Origin, Written};
+use crate::model::{Backend, Level, Rule};
+
+table! {
+    /// The setting of one rule: its level, and what else it takes.
+    ///
+    /// ```no_run
+    /// use kernelsmith::{Build, Level, Lint, Rule};
+    ///
+    /// Build::new()
+    ///     .dir("kernels")
+    ///     .lint(Rule::RegisterSpill, Level::Deny)
+    ///     .lint(Rule::Registers, Lint::new(Level::Warn).limit(128))
+    ///     .run();
+    /// ```
+    pub struct Lint for Rule {
+        level: Option<Level>,
+        limit: Option<u32> => [
+            RegisterSpill, GlobalAddressSpace, StackFrame, Registers, SharedMemory, Occupancy,
+            ParameterSize, DoublePrecision, Regression
+        ],
+        block_size: Option<u32> => [Occupancy],
+        scalar: Option<bool> => [RegisterSpill],
+    }
+}
+
+impl Lint {
+    /// The rule at `level`, with its default limit.
+    pub fn new(level: Level) -> Self {
+        Self { level: Some(level), ..Self::default() }
+    }
+
+    /// The most that passes, or for `occupancy` the least, in the rule's own unit.
+    pub fn limit(mut self, limit: u32) -> Self {
+        self.limit = Some(limit);
+        self
+    }
+
+    /// For `occupancy`: the threads per block with which the kernels are launched.
+    pub fn block_size(mut self, threads: u32) -> Self {
+        self.block_size = Some(threads);
+        self
+    }
+
+    /// For `register-spill`: with `true`, AMD's scalar spills count too.
+    pub fn scalar(mut self, count: bool) -> Self {
+        self.scalar = Some(count);
+        self
+    }
+}
+
+impl From<Level> for Lint {
+    fn from(level: Level) -> Self {
+        Self::new(level)
+    }
+}
+
+pub(crate) type Lints = BTreeMap<Rule, Written<Lint>>;
+
+table! {
+    /// The keys of an `[[override]]`.
+    pub(crate) struct OverrideKeys for Rule {
+        kernel: Vec<Written<String>>,
+        source: Vec<Written<String>>,
+        backend: Vec<Written<String>>,
+        target: Vec<Written<String>>,
+        build: Vec<Written<String>>,
+        reason: Option<String>,
+        lints: Lints,
+    }
+}
+
+/// Other settings of rules for some kernels: an `[[override]]` in `kernelsmith.toml`.
+///
+/// A kernel is selected when it matches each kind of selector that is given.
+///
+/// ```no_run
+/// use kernelsmith::{Build, Level, Lint, Override, Rule};
+///
+/// let budget = Override::new("8 bytes, outside the inner loop")
+///     .kernel("mul_mat_q3_*")
+///     .lint(Rule::RegisterSpill, Lint::new(Level::Deny).limit(8));
+/// Build::new().dir("kernels").add_override(budget).run();
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Override {
+    pub(crate) keys: OverrideKeys,
+    pub(crate) origin: Origin,
+    /// It comes from a file that other crates extend too, and may be meant for one of them.
+    pub(crate) shared: bool,
+}
+
+impl Override {
+    /// An override that selects every kernel. `reason` appears in the report.
+    pub fn new(reason: impl Into<String>) -> Self {
+        let keys = OverrideKeys { reason: Some(reason.into()), ..OverrideKeys::default() };
+        Self { keys, ..Self::default() }
+    }
+
+    /// Selects kernels by a glob on the symbol, or on the demangled name with or without its
+    /// parameters and template arguments.
+    pub fn kernel(mut self, glob: impl Into<String>) -> Self {
+        self.keys.kernel.push(Written::in_builder(glob.into()));
+        self
+    }
+
+    /// Selects by a glob on the source file's path or the module's name.
+    pub fn source(mut self, glob: impl Into<String>) -> Self {
+        self.keys.source.push(Written::in_builder(glob.into()));
+        self
+    }
+
+    /// Selects by backend.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.keys.backend.push(Written::in_builder(backend.to_string()));
+        self
+    }
+
+    /// Selects by a glob on the target.
+    pub fn target(mut self, glob: impl Into<String>) -> Self {
+        self.keys.target.push(Written::in_builder(glob.into()));
+        self
+    }
+
+    /// Selects by a glob on the [name of the build](crate::Build::name).
+    pub fn build(mut self, glob: impl Into<String>) -> Self {
+        self.keys.build.push(Written::in_builder(glob.into()));
+        self
+    }
+
+    /// Sets `rule` for the selected kernels.
+    pub fn lint(mut self, rule: Rule, lint: impl Into<Lint>) -> Self {
+        self.keys.lints.insert(rule, Written::in_builder(lint.into()));
+        self
+    }
+}

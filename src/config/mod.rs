@@ -1,0 +1,162 @@
+//! The policy file, the builder and the environment, made into one checked [`Config`].
+
+mod context;
+mod env;
+pub(crate) mod file;
+mod from_env;
+mod glob;
+pub(crate) mod layer;
+mod lints;
+mod options;
+mod platform;
+mod policy;
+mod selection;
+mod settings;
+mod source;
+pub(crate) mod targets;
+pub(crate) mod variables;
+mod workspace;
+mod written;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use context::{Context, Watched};
+pub(crate) use env::Env;
+pub(crate) use glob::Globs;
+pub(crate) use layer::Table;
+pub use lints::{Lint, Override};
+pub(crate) use options::CompileOptions;
+pub use options::Options;
+pub(crate) use platform::{Platform, Triple};
+pub(crate) use policy::{Exception, Policy};
+pub(crate) use selection::{BackendConfig, SourceConfig, TargetRange, is_identifier};
+pub(crate) use settings::Settings;
+pub use source::Source;
+pub(crate) use source::Variants;
+pub(crate) use targets::{TargetChoice, TargetList};
+pub(crate) use variables::{Role, Variable};
+pub(crate) use workspace::Workspace;
+pub(crate) use written::{Origin, Written};
+
+use crate::error::{Error, Result};
+use crate::model::Backend;
+
+/// The name of a build that was given none.
+pub(crate) const DEFAULT_NAME: &str = "kernels";
+
+/// Long enough for the largest CUTLASS files on a slow machine.
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(2 * 60 * 60);
+
+#[derive(Debug)]
+pub(crate) struct Config {
+    pub(crate) name: String,
+    /// Whether there is a policy file.
+    pub(crate) has_file: bool,
+    pub(crate) verbose: bool,
+    pub(crate) dump_dir: Option<PathBuf>,
+    pub(crate) cudarc: bool,
+    pub(crate) execution: Execution,
+    pub(crate) exclude: Globs,
+    backends: BTreeMap<Backend, BackendConfig>,
+    pub(crate) sources: Vec<SourceConfig>,
+    pub(crate) policy: Policy,
+    pub(crate) baseline: BaselineConfig,
+}
+
+/// How commands are run. None of it changes what they make.
+#[derive(Clone, Debug)]
+pub(crate) struct Execution {
+    pub(crate) jobs: usize,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) cache: Option<CacheConfig>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CacheConfig {
+    pub(crate) folder: PathBuf,
+    pub(crate) max_bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct BaselineConfig {
+    pub(crate) path: PathBuf,
+    /// Where the path was set, if it was: then the file must exist.
+    pub(crate) origin: Option<Origin>,
+    pub(crate) bless: bool,
+}
+
+impl Config {
+    /// The environment beats `builder`, which beats the file. All mistakes come at once.
+    pub(crate) fn load(
+        context: &Context,
+        name: &str,
+        file: Option<&Path>,
+        builder: &Settings,
+    ) -> Result<Self> {
+        let (mut settings, mut mistakes) = file::load(context, file)?;
+        settings.overlay(builder);
+        let switches = from_env::read(context, &mut settings.general, &mut mistakes);
+        let Settings { general, mut backends, sources, overrides } = settings;
+
+        let backends = Backend::ALL.iter().map(|&backend| {
+            let options = backends.remove(&backend).unwrap_or_default();
+            Ok((backend, BackendConfig::check(backend, options, context)?))
+        });
+        let backends = keep(Error::gather(backends), &mut mistakes);
+        let sources = sources.into_iter().map(|source| SourceConfig::check(source, context));
+        let sources = keep(Error::gather(sources), &mut mistakes);
+        let exclude = keep(Globs::on_paths(&general.exclude), &mut mistakes);
+        let policy = keep(Policy::check(general.lints, overrides, name), &mut mistakes);
+        Error::all(mistakes).map_err(Error::sorted_by_line)?;
+
+        let root = &context.workspace.root;
+        let cache_folder = general.cache_dir.or_else(|| from_env::cache_folder(context));
+        let cache_folder = cache_folder.filter(|_| general.cache.unwrap_or(true));
+        let cache = cache_folder.map(|folder| CacheConfig {
+            folder: root.join(folder),
+            max_bytes: switches.cache_bytes,
+        });
+        let jobs = general.jobs.map_or(usize::MAX, |jobs| jobs as usize);
+        let time_limit = general.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
+        let default_baseline = || file_name("kernelsmith-baseline", name, "toml").into();
+        Ok(Self {
+            name: name.to_owned(),
+            has_file: file.is_some() || root.join(file::NAME).exists(),
+            verbose: general.verbose.unwrap_or(false),
+            dump_dir: general.dump_dir.map(|folder| root.join(folder)),
+            cudarc: general.cudarc.unwrap_or(false),
+            execution: Execution {
+                jobs: jobs.clamp(1, from_env::cores(context)),
+                time_limit: Some(time_limit).filter(|limit| !limit.is_zero()),
+                cache,
+            },
+            exclude,
+            backends: backends.into_iter().collect(),
+            sources,
+            policy: Policy { capped: switches.capped, ..policy },
+            baseline: BaselineConfig {
+                origin: general.baseline.as_ref().map(|path| path.origin.clone()),
+                path: root.join(general.baseline.map_or_else(default_baseline, |path| path.value)),
+                bless: switches.bless,
+            },
+        })
+    }
+
+    pub(crate) fn backend(&self, backend: Backend) -> &BackendConfig {
+        &self.backends[&backend]
+    }
+}
+
+/// The name of a file that each build of a script has its own of.
+pub(crate) fn file_name(stem: &str, build: &str, extension: &str) -> String {
+    match build {
+        DEFAULT_NAME => format!("{stem}.{extension}"),
+        _ => format!("{stem}-{build}.{extension}"),
+    }
+}
+
+fn keep<T: Default>(result: Result<T>, mistakes: &mut Vec<Error>) -> T {
+    result.map_err(|error| mistakes.push(error)).unwrap_or_default()
+}

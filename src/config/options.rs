@@ -1,0 +1,129 @@
+//! How sources are compiled: a backend's table, and the same keys in a `[[source]]` entry.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use super::Written;
+use super::layer::table;
+use super::written::texts;
+use crate::model::Backend;
+
+table! {
+    /// Whether a backend is used, and with which compiler. None of it is part of a cache key.
+    pub(crate) struct Choices for Backend {
+        enabled: Option<bool>,
+        feature: Option<Written<String>>,
+        optional: Option<bool>,
+        compiler: Option<Written<PathBuf>>,
+        targets: Option<Vec<Written<String>>>,
+        require_targets: Option<bool>,
+    }
+}
+
+table! {
+    /// What decides a module's bytes, beyond its source and its target.
+    #[derive(Hash)]
+    pub(crate) struct CompileOptions for Backend {
+        flags: Vec<String>,
+        include: Vec<PathBuf>,
+        defines: BTreeMap<String, String>,
+        ptx: Option<bool> => [Cuda],
+    }
+}
+
+/// The settings of one backend: its table in `kernelsmith.toml`, such as `[cuda]`.
+///
+/// ```no_run
+/// use kernelsmith::{Backend, Build, Options};
+///
+/// let cuda = Options::new().targets(["sm_80", "sm_90"]).flag("-std=c++17").define("TILE", 32);
+/// Build::new().dir("kernels").options(Backend::Cuda, cuda).run();
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) choices: Choices,
+    pub(crate) compile: CompileOptions,
+}
+
+impl Options {
+    /// Options that set nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With `false`, the backend's sources are left out and its compiler is not looked for.
+    pub fn enabled(mut self, enabled: bool) -> Self {
+        self.choices.enabled = Some(enabled);
+        self
+    }
+
+    /// Enables the backend only when the crate that is being built has this Cargo feature on.
+    pub fn feature(mut self, feature: impl Into<String>) -> Self {
+        self.choices.feature = Some(Written::in_builder(feature.into()));
+        self
+    }
+
+    /// With `true`, a missing compiler is one warning, and the backend is left out.
+    pub fn optional(mut self, optional: bool) -> Self {
+        self.choices.optional = Some(optional);
+        self
+    }
+
+    /// The compiler to use, by path or by a name on `PATH`.
+    pub fn compiler(mut self, compiler: impl Into<PathBuf>) -> Self {
+        self.choices.compiler = Some(Written::in_builder(compiler.into()));
+        self
+    }
+
+    /// What to build for: [`Target`](crate::Target)s, their names, or `"native"`.
+    pub fn targets(mut self, targets: impl IntoIterator<Item = impl Display>) -> Self {
+        self.choices.targets = Some(texts(targets));
+        self
+    }
+
+    /// With `true`, having neither a target set nor a GPU is an error, and not a warning.
+    pub fn require_targets(mut self, require: bool) -> Self {
+        self.choices.require_targets = Some(require);
+        self
+    }
+
+    /// Adds one argument to the compiler's command line.
+    pub fn flag(self, flag: impl Into<String>) -> Self {
+        self.flags([flag])
+    }
+
+    /// Adds arguments to the compiler's command line.
+    pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.compile.flags.extend(flags.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds a folder to search for headers.
+    pub fn include(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.compile.include.push(folder.into());
+        self
+    }
+
+    /// Defines a macro.
+    pub fn define(mut self, name: impl Into<String>, value: impl Display) -> Self {
+        self.compile.defines.insert(name.into(), value.to_string());
+        self
+    }
+
+    /// CUDA: with `false`, no PTX for later GPUs is added to the machine code.
+    pub fn ptx(mut self, embed: bool) -> Self {
+        self.compile.ptx = Some(embed);
+        self
+    }
+
+    pub(crate) fn overlay(&mut self, later: &Self) {
+        super::Table::overlay(&mut self.choices, &later.choices);
+        super::Table::overlay(&mut self.compile, &later.compile);
+    }
+}
+
+impl Choices {
+    /// The keys that a `[[source]]` entry may have. The others are about the backend as a whole.
+    pub(crate) const PER_SOURCE: &[&str] = &["enabled", "feature", "targets"];
+}

@@ -1,0 +1,67 @@
+//! The machines that a build runs on and is for, as values, so that any can be tested anywhere.
+
+use std::env::consts::{ARCH, OS};
+use std::fmt;
+
+use super::{Env, variables};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Platform {
+    pub(crate) host: Triple,
+    pub(crate) target: Triple,
+}
+
+impl Platform {
+    /// Cargo's `HOST` and `TARGET`. Outside Cargo, both are this machine.
+    pub(crate) fn of(env: &Env) -> Self {
+        let host = env.text(&variables::HOST).map_or_else(Triple::this_machine, Triple);
+        let target = env.text(&variables::TARGET).map_or_else(|| host.clone(), Triple);
+        Self { host, target }
+    }
+
+    pub(crate) fn is_cross(&self) -> bool {
+        self.host != self.target
+    }
+}
+
+/// A Rust target triple, such as `x86_64-unknown-linux-gnu`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Triple(pub(crate) String);
+
+impl Triple {
+    /// The names that [`Triple::os`] gives, which are those of `cfg(target_os)`.
+    pub(crate) const SYSTEMS: &[&str] =
+        &["android", "ios", "tvos", "macos", "windows", "linux", "freebsd"];
+
+    fn this_machine() -> Self {
+        Self(match OS {
+            "windows" => format!("{ARCH}-pc-windows-msvc"),
+            "macos" => format!("{ARCH}-apple-darwin"),
+            "linux" => format!("{ARCH}-unknown-linux-gnu"),
+            _ => format!("{ARCH}-unknown-{OS}"),
+        })
+    }
+
+    pub(crate) fn arch(&self) -> &str {
+        self.0.split('-').next().unwrap_or_default()
+    }
+
+    pub(crate) fn os(&self) -> &'static str {
+        let triple = self.0.replace("darwin", "macos");
+        Self::SYSTEMS.iter().find(|os| triple.contains(**os)).unwrap_or(&"unknown")
+    }
+
+    pub(crate) fn is_windows(&self) -> bool {
+        self.os() == "windows"
+    }
+
+    pub(crate) fn is_msvc(&self) -> bool {
+        self.0.ends_with("-msvc")
+    }
+}
+
+impl fmt::Display for Triple {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

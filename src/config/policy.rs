@@ -1,0 +1,133 @@
+//! The checked policy: which setting of a rule holds for which kernel.
+
+use super::lints::Lints;
+use super::{Globs, Origin, Override, Table, Written};
+use crate::error::{Error, Result};
+use crate::model::{Backend, Kernel, Module, Rule, Target, UnknownName};
+
+#[derive(Debug, Default)]
+pub(crate) struct Policy {
+    pub(crate) lints: Lints,
+    /// Those that are for this build, in order.
+    pub(crate) overrides: Vec<Exception>,
+    /// Why `deny` only warns, if it does.
+    pub(crate) capped: Option<&'static str>,
+}
+
+/// A checked `[[override]]`.
+#[derive(Debug)]
+pub(crate) struct Exception {
+    pub(crate) kernel: Globs,
+    pub(crate) source: Globs,
+    pub(crate) backend: Globs,
+    pub(crate) target: Globs,
+    pub(crate) reason: String,
+    pub(crate) lints: Lints,
+    pub(crate) origin: Origin,
+    pub(crate) shared: bool,
+}
+
+impl Policy {
+    pub(super) fn check(lints: Lints, overrides: Vec<Override>, build: &str) -> Result<Self> {
+        let checked = overrides.into_iter().map(|entry| Exception::check(entry, build));
+        let (overrides, ()) = Error::both(Error::gather(checked), check_lints(&lints))?;
+        Ok(Self { lints, overrides: overrides.into_iter().flatten().collect(), capped: None })
+    }
+}
+
+impl Exception {
+    /// `None` if the override is for another build of the same script.
+    fn check(Override { keys, origin, shared }: Override, build: &str) -> Result<Option<Self>> {
+        let mut mistakes = Vec::new();
+        let mut keep =
+            |globs: Result<Globs>| globs.map_err(|e| mistakes.push(e)).unwrap_or_default();
+        let lower_case = |texts: &[Written<String>]| -> Vec<_> {
+            texts.iter().map(|text| text.with(text.value.to_lowercase())).collect()
+        };
+        let builds = keep(Globs::on_names(&keys.build));
+        let checked = Self {
+            kernel: keep(Globs::on_names(&keys.kernel)),
+            source: keep(Globs::on_paths(&keys.source)),
+            backend: keep(check_backends(&lower_case(&keys.backend))),
+            target: keep(check_targets(&lower_case(&keys.target))),
+            reason: keys.reason.unwrap_or_default(),
+            lints: keys.lints,
+            origin,
+            shared,
+        };
+        if checked.reason.trim().is_empty() {
+            let mistake = checked.origin.mistake("this override has no `reason`");
+            mistakes
+                .push(mistake.help("say why, for the report: `reason = \"outside the hot loop\"`"));
+        }
+        if checked.lints.is_empty() {
+            let mistake = checked.origin.mistake("this override sets no rule");
+            mistakes.push(mistake.help("add one: `lints.register-spill = \"allow\"`"));
+        }
+        mistakes.extend(check_lints(&checked.lints).err());
+        Error::all(mistakes).map(|()| builds.selects([build]).then_some(checked))
+    }
+
+    /// Whether it selects something in `module`. With no target or no kernel given, it must not
+    /// ask for one.
+    pub(crate) fn selects(
+        &self,
+        module: &Module,
+        target: Option<&Target>,
+        kernel: Option<&Kernel>,
+    ) -> bool {
+        self.selects_place(module, target)
+            && self.kernel.selects(kernel.into_iter().flat_map(Kernel::spellings))
+    }
+
+    /// Whether it would select a kernel of the right name there.
+    pub(crate) fn selects_place(&self, module: &Module, target: Option<&Target>) -> bool {
+        self.backend.selects([module.backend.as_str()])
+            && self.selects_source(&module.source, &module.name)
+            && (self.target.is_empty()
+                || target.is_some_and(|target| self.target.matches(&target.to_string())))
+    }
+
+    pub(crate) fn selects_source(&self, path: &str, module: &str) -> bool {
+        self.source.selects([module]) || self.source.covers(path)
+    }
+}
+
+fn check_lints(lints: &Lints) -> Result<()> {
+    let mut mistakes = Vec::new();
+    for (rule, Written { value: lint, origin }) in lints {
+        let foreign = lint.keys_foreign_to(rule).into_iter();
+        mistakes.extend(foreign.map(|key| origin.mistake(format!("`{rule}` takes no `{key}`"))));
+        if *rule == Rule::Occupancy && lint.limit > Some(100) {
+            mistakes.push(origin.mistake("the limit of `occupancy` is a percentage, at most 100"));
+        }
+        if lint.block_size == Some(0) {
+            mistakes.push(origin.mistake("a block has at least one thread"));
+        }
+    }
+    Error::all(mistakes)
+}
+
+/// A backend or a target that is not being built is no reason to warn, so a misspelt one has to be
+/// caught here.
+fn check_backends(texts: &[Written<String>]) -> Result<Globs> {
+    for text in texts {
+        let glob = Globs::on_names(std::slice::from_ref(text))?;
+        if !Backend::ALL.iter().any(|backend| glob.matches(backend.as_str())) {
+            let refuse =
+                |unknown: UnknownName| text.origin.mistake(unknown.problem()).help(unknown.help());
+            text.value.parse::<Backend>().map_err(refuse)?;
+        }
+    }
+    Globs::on_names(texts)
+}
+
+fn check_targets(texts: &[Written<String>]) -> Result<Globs> {
+    let canonical = texts.iter().map(|text| {
+        if text.value.contains(['*', '?', '[']) {
+            return Ok(text.clone());
+        }
+        Ok(text.with(super::targets::parse(text)?.to_string()))
+    });
+    Globs::on_names(&Error::gather(canonical)?)
+}

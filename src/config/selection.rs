@@ -1,0 +1,154 @@
+//! Checked backend tables and `[[source]]` entries.
+
+use std::path::PathBuf;
+
+use super::options::Choices;
+use super::targets::{self, TargetList};
+use super::{
+    CompileOptions, Context, Globs, Options, Origin, Source, Table, Triple, Variable, Variants,
+    Written,
+};
+use crate::error::{Error, Result};
+use crate::model::{Backend, CudaTarget, Target, UnknownName};
+
+/// A backend's table.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BackendConfig {
+    pub(crate) enabled: bool,
+    pub(crate) optional: bool,
+    pub(crate) require_targets: bool,
+    pub(crate) compiler: Option<Written<PathBuf>>,
+    pub(crate) targets: Option<TargetList>,
+    pub(crate) options: CompileOptions,
+}
+
+impl BackendConfig {
+    pub(super) fn check(backend: Backend, options: Options, context: &Context) -> Result<Self> {
+        let Options { mut choices, compile } = options;
+        let variable = Variable::targets(backend);
+        if let Some(value) = context.env.text(&variable) {
+            choices.targets = Some(vec![Written { value, origin: Origin::Variable(variable) }]);
+        }
+        let foreign = compile.keys_foreign_to(&backend).into_iter();
+        let foreign =
+            foreign.map(|key| Origin::Builder.mistake(format!("{backend} takes no `{key}`")));
+        let (targets, ()) = Error::both(target_list(&choices), Error::all(foreign))?;
+        Ok(Self {
+            enabled: is_enabled(&choices, context),
+            optional: choices.optional.unwrap_or(false),
+            require_targets: choices.require_targets.unwrap_or(false),
+            compiler: choices.compiler,
+            targets,
+            options: portable(compile, context),
+        })
+    }
+}
+
+/// A `[[source]]` entry.
+#[derive(Clone, Debug)]
+pub(crate) struct SourceConfig {
+    pub(crate) files: Globs,
+    /// Its feature is on and its system is the target's.
+    pub(crate) enabled: bool,
+    pub(crate) backends: Option<Vec<Backend>>,
+    pub(crate) link: Option<bool>,
+    pub(crate) variants: Option<Written<Variants>>,
+    pub(crate) targets: Option<TargetList>,
+    pub(crate) range: TargetRange,
+    pub(crate) cfg: Option<String>,
+    pub(crate) options: CompileOptions,
+}
+
+impl SourceConfig {
+    pub(super) fn check(source: Source, context: &Context) -> Result<Self> {
+        let Source { keys, options: Options { choices, compile } } = source;
+        let mut mistakes = Vec::new();
+        let mut bound = |text: Option<Written<String>>| {
+            targets::parse(&text?).map_err(|e| mistakes.push(e)).ok()
+        };
+        let range = TargetRange { min: bound(keys.min_target), max: bound(keys.max_target) };
+        let is_for_this_system = keys.os.is_none_or(|systems| {
+            let systems = Error::gather(systems.iter().map(system));
+            let systems = systems.map_err(|error| mistakes.push(error)).unwrap_or_default();
+            systems.contains(&context.platform.target.os())
+        });
+        mistakes.extend(
+            keys.cfg.iter().filter(|cfg| !is_identifier(&cfg.value)).map(|cfg| {
+                cfg.origin.mistake(format!("`{}` cannot be the name of a cfg", cfg.value))
+            }),
+        );
+        let whole_backend =
+            choices.keys_set().into_iter().filter(|key| !Choices::PER_SOURCE.contains(key));
+        mistakes.extend(whole_backend.map(|key| {
+            Origin::Builder
+                .mistake(format!("`{key}` is for a whole backend, and not for some files"))
+        }));
+        let lists = Error::both(Globs::on_paths(&keys.files), target_list(&choices));
+        let ((files, targets), ()) = Error::both(lists, Error::all(mistakes))?;
+        Ok(Self {
+            files,
+            enabled: is_enabled(&choices, context) && is_for_this_system,
+            backends: keys.backend,
+            link: keys.link,
+            variants: keys.variants,
+            targets,
+            range,
+            cfg: keys.cfg.map(|cfg| cfg.value),
+            options: portable(compile, context),
+        })
+    }
+}
+
+/// Bounds on the targets of one family. Those of other families are within it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TargetRange {
+    min: Option<Target>,
+    max: Option<Target>,
+}
+
+impl TargetRange {
+    pub(crate) fn contains(&self, target: &Target) -> bool {
+        // `sm_90a` and `compute_90` are within `max_target = "sm_90"`.
+        let generation = |target: &Target| match target {
+            Target::Cuda(cuda) => Target::Cuda(CudaTarget::sm(cuda.capability)),
+            other => other.clone(),
+        };
+        let target = generation(target);
+        let is_below = self.min.as_ref().is_some_and(|min| target < generation(min));
+        let is_above = self.max.as_ref().is_some_and(|max| target > generation(max));
+        !is_below && !is_above
+    }
+}
+
+pub(crate) fn is_identifier(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn is_enabled(choices: &Choices, context: &Context) -> bool {
+    let is_on =
+        |feature: &Written<String>| context.env.get(&Variable::feature(&feature.value)).is_some();
+    choices.enabled.unwrap_or(true) && choices.feature.as_ref().is_none_or(is_on)
+}
+
+fn target_list(choices: &Choices) -> Result<Option<TargetList>> {
+    let parse = |texts: &Vec<Written<String>>| {
+        TargetList::parse(texts, texts.first().map_or(&Origin::Builder, |text| &text.origin))
+    };
+    choices.targets.as_ref().map(parse).transpose()
+}
+
+fn system(name: &Written<String>) -> Result<&'static str> {
+    match UnknownName::find("system", &name.value, Triple::SYSTEMS) {
+        Ok(at) => Ok(Triple::SYSTEMS[at]),
+        Err(unknown) => Err(name.origin.mistake(unknown.problem()).help(unknown.help())),
+    }
+}
+
+/// Include folders as compilers are given them, so that no cache key holds the checkout's path.
+fn portable(mut options: CompileOptions, context: &Context) -> CompileOptions {
+    for folder in &mut options.include {
+        *folder = context.workspace.argument(&context.workspace.portable(&folder));
+    }
+    options
+}

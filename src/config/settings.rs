@@ -1,0 +1,53 @@
+//! Everything that the file or the builder can say, not yet checked.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::layer::{Layer, table};
+use super::lints::Lints;
+use super::{Options, Override, Source, Table, Written};
+use crate::model::Backend;
+
+table! {
+    /// The keys at the top of the file.
+    pub(crate) struct General for () {
+        verbose: Option<bool>,
+        dump_dir: Option<PathBuf>,
+        cudarc: Option<bool>,
+        cache: Option<bool>,
+        cache_dir: Option<PathBuf>,
+        jobs: Option<u32>,
+        time_limit: Option<Duration>,
+        baseline: Option<Written<PathBuf>>,
+        exclude: Vec<Written<String>>,
+        lints: Lints,
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub(crate) general: General,
+    pub(crate) backends: BTreeMap<Backend, Options>,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) overrides: Vec<Override>,
+}
+
+impl Settings {
+    pub(crate) fn overlay(&mut self, later: &Self) {
+        // A later layer that only raises a rule's level keeps the earlier one's limit.
+        let earlier_lints = self.general.lints.clone();
+        self.general.overlay(&later.general);
+        for (rule, mut earlier) in earlier_lints {
+            if let Some(lint) = self.general.lints.get_mut(&rule) {
+                earlier.value.overlay(&lint.value);
+                lint.value = earlier.value;
+            }
+        }
+        for (backend, options) in &later.backends {
+            self.backends.entry(*backend).or_default().overlay(options);
+        }
+        self.sources.overlay(&later.sources);
+        self.overrides.overlay(&later.overrides);
+    }
+}

@@ -1,0 +1,133 @@
+//! `[[source]]` entries: settings for some files.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use super::layer::table;
+use super::written::texts;
+use super::{Options, Written};
+use crate::model::Backend;
+
+table! {
+    /// The keys that only a `[[source]]` entry has.
+    pub(crate) struct SourceKeys for Backend {
+        files: Vec<Written<String>>,
+        backend: Option<Vec<Backend>>,
+        link: Option<bool>,
+        variants: Option<Written<Variants>>,
+        os: Option<Vec<Written<String>>>,
+        min_target: Option<Written<String>>,
+        max_target: Option<Written<String>>,
+        cfg: Option<Written<String>>,
+    }
+}
+
+/// The sets of defines with which one source is built, each into a module of its own.
+#[derive(Clone, Debug)]
+pub(crate) enum Variants {
+    /// Every combination of these macros' values.
+    Matrix(Vec<(String, Vec<String>)>),
+    /// These, by name.
+    Named(Vec<(String, BTreeMap<String, String>)>),
+}
+
+/// Settings for some of a build's files: a `[[source]]` entry in `kernelsmith.toml`.
+///
+/// ```no_run
+/// use kernelsmith::{Build, Options, Source};
+///
+/// let gemm = Source::files(["kernels/gemm.cu"])
+///     .matrix("T", ["float", "half"])
+///     .matrix("TILE", [16, 32])
+///     .options(Options::new().flag("--use_fast_math"));
+/// Build::new().dir("kernels").source(gemm).run();
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    pub(crate) keys: SourceKeys,
+    pub(crate) options: Options,
+}
+
+impl Source {
+    /// An entry for the files that these globs match. They are relative to Cargo.toml.
+    pub fn files(globs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let files = texts(globs.into_iter().map(Into::into));
+        Self { keys: SourceKeys { files, ..SourceKeys::default() }, options: Options::new() }
+    }
+
+    /// Builds the files with this backend, whatever their extension. Call it again for another.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.keys.backend.get_or_insert_default().push(backend);
+        self
+    }
+
+    /// Flags, defines, include folders and targets for these files, over those of their backend.
+    pub fn options(mut self, options: Options) -> Self {
+        self.options.overlay(&{ options });
+        self
+    }
+
+    /// With `true`, the files have host code, and go into a static library that is linked.
+    pub fn link(mut self, link: bool) -> Self {
+        self.keys.link = Some(link);
+        self
+    }
+
+    /// Builds a module for each of `values` of the macro `name`, and for each combination with
+    /// the other axes. It replaces any [`variant`](Self::variant)s.
+    pub fn matrix(mut self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
+        let mut axes = match self.keys.variants.take().map(|variants| variants.value) {
+            Some(Variants::Matrix(axes)) => axes,
+            _ => Vec::new(),
+        };
+        axes.push((name.to_owned(), values.into_iter().map(|value| value.to_string()).collect()));
+        self.keys.variants = Some(Written::in_builder(Variants::Matrix(axes)));
+        self
+    }
+
+    /// Builds a module called `name` with these defines. It replaces any [`matrix`](Self::matrix).
+    pub fn variant<'a>(
+        mut self,
+        name: &str,
+        defines: impl IntoIterator<Item = (&'a str, impl Display)>,
+    ) -> Self {
+        let mut named = match self.keys.variants.take().map(|variants| variants.value) {
+            Some(Variants::Named(named)) => named,
+            _ => Vec::new(),
+        };
+        let defines = defines.into_iter().map(|(name, value)| (name.to_owned(), value.to_string()));
+        named.push((name.to_owned(), defines.collect()));
+        self.keys.variants = Some(Written::in_builder(Variants::Named(named)));
+        self
+    }
+
+    /// Builds the files only when the crate has this Cargo feature on.
+    pub fn feature(mut self, feature: impl Into<String>) -> Self {
+        self.options = self.options.feature(feature);
+        self
+    }
+
+    /// Builds the files only for these systems, named as in `cfg(target_os)`.
+    pub fn os(mut self, systems: impl IntoIterator<Item = impl Display>) -> Self {
+        self.keys.os = Some(texts(systems));
+        self
+    }
+
+    /// Builds the files only for this target and later ones of its family.
+    pub fn min_target(mut self, target: impl Display) -> Self {
+        self.keys.min_target = Some(Written::in_builder(target.to_string()));
+        self
+    }
+
+    /// Builds the files only for this target and earlier ones of its family.
+    pub fn max_target(mut self, target: impl Display) -> Self {
+        self.keys.max_target = Some(Written::in_builder(target.to_string()));
+        self
+    }
+
+    /// Sets `cfg(name)` for the crate when any of the files is built.
+    pub fn cfg(mut self, name: impl Into<String>) -> Self {
+        self.keys.cfg = Some(Written::in_builder(name.into()));
+        self
+    }
+}

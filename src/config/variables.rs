@@ -1,0 +1,84 @@
+//! The variables that kernelsmith reads for itself. Each backend lists those of its compiler, and a
+//! test holds `docs/variables.md` to all of them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::model::Backend;
+
+/// An environment variable, and what depends on it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Variable {
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// We act on it, so Cargo is told.
+    Setting,
+    /// A compiler reads it, so Cargo is told and it is part of every cache key.
+    Compiler,
+    /// As `Compiler`, and it lists folders that are searched for headers.
+    IncludePath,
+    /// Cargo is not told: it sets the variable itself, or a change is no reason to build again.
+    Ambient,
+}
+
+impl Variable {
+    pub(crate) const fn new(name: &'static str, role: Role) -> Self {
+        Self { name: Cow::Borrowed(name), role }
+    }
+
+    /// `KERNELSMITH_CUDA_TARGETS` and its kin.
+    pub(crate) fn targets(backend: Backend) -> Self {
+        let name = format!("KERNELSMITH_{}_TARGETS", backend.as_str().to_uppercase());
+        Self { name: name.into(), role: Role::Setting }
+    }
+
+    /// Set by Cargo when the crate that is being built has `feature` on.
+    pub(crate) fn feature(feature: &str) -> Self {
+        let name = format!("CARGO_FEATURE_{}", feature.to_uppercase().replace('-', "_"));
+        Self { name: name.into(), role: Role::Ambient }
+    }
+}
+
+impl fmt::Display for Variable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// Declares a constant per variable, and `VARIABLES`, which lists them.
+macro_rules! variables {
+    ($($constant:ident: $role:ident = $name:literal,)*) => {
+        $(pub(crate) const $constant: $crate::config::Variable =
+            $crate::config::Variable::new($name, $crate::config::Role::$role);)*
+        pub(crate) const VARIABLES: &[$crate::config::Variable] = &[$($constant),*];
+    };
+}
+pub(crate) use variables as declare;
+
+variables! {
+    VERBOSE: Setting = "KERNELSMITH_VERBOSE",
+    DUMP_DIR: Setting = "KERNELSMITH_DUMP_DIR",
+    CACHE: Setting = "KERNELSMITH_CACHE",
+    CACHE_DIR: Setting = "KERNELSMITH_CACHE_DIR",
+    CACHE_SIZE: Setting = "KERNELSMITH_CACHE_SIZE",
+    LINTS: Setting = "KERNELSMITH_LINTS",
+    BLESS: Setting = "KERNELSMITH_BLESS",
+    JOBS: Setting = "KERNELSMITH_JOBS",
+    TIME_LIMIT: Setting = "KERNELSMITH_TIME_LIMIT",
+
+    PATH: Ambient = "PATH",
+    HOME: Ambient = "HOME",
+    XDG_CACHE_HOME: Ambient = "XDG_CACHE_HOME",
+    LOCAL_APP_DATA: Ambient = "LOCALAPPDATA",
+
+    OUT_DIR: Ambient = "OUT_DIR",
+    MANIFEST_DIR: Ambient = "CARGO_MANIFEST_DIR",
+    RUST_VERSION: Ambient = "CARGO_PKG_RUST_VERSION",
+    HOST: Ambient = "HOST",
+    TARGET: Ambient = "TARGET",
+    NUM_JOBS: Ambient = "NUM_JOBS",
+}

@@ -1,0 +1,78 @@
+//! Values that remember where the user wrote them.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use super::Variable;
+use crate::diagnostic::Excerpt;
+use crate::error::Error;
+use crate::model::{ErrorCode, Location};
+
+/// Where a setting was made.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Origin {
+    #[default]
+    Builder,
+    File(Location, Excerpt),
+    Variable(Variable),
+}
+
+impl Origin {
+    /// An error that points here.
+    pub(crate) fn error(&self, code: ErrorCode, title: impl Into<String>) -> Error {
+        let error = Error::new(code, title);
+        match self {
+            Self::File(location, excerpt) => error.at(location.clone(), Some(excerpt.clone())),
+            _ => error.note(format!("set by {self}")),
+        }
+    }
+
+    pub(crate) fn mistake(&self, title: impl Into<String>) -> Error {
+        self.error(ErrorCode::InvalidConfig, title)
+    }
+
+    pub(crate) fn location(&self) -> Option<&Location> {
+        match self {
+            Self::File(location, _) => Some(location),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builder => f.write_str("build.rs"),
+            Self::File(location, _) => location.fmt(f),
+            Self::Variable(variable) => variable.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Written<T> {
+    pub(crate) value: T,
+    pub(crate) origin: Origin,
+}
+
+impl<T> Written<T> {
+    pub(crate) fn in_builder(value: T) -> Self {
+        Self { value, origin: Origin::Builder }
+    }
+
+    pub(crate) fn with<U>(&self, value: U) -> Written<U> {
+        Written { value, origin: self.origin.clone() }
+    }
+}
+
+/// Moving a line of the policy file must not change a cache key.
+impl<T: Hash> Hash for Written<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.value.hash(state);
+    }
+}
+
+/// Strings given to a builder method.
+pub(crate) fn texts(values: impl IntoIterator<Item = impl ToString>) -> Vec<Written<String>> {
+    values.into_iter().map(|value| Written::in_builder(value.to_string())).collect()
+}

@@ -1,0 +1,107 @@
+//! A message for the user: what is wrong, where, and what to try.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::renderer::DecorStyle;
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::model::Location;
+
+/// Cargo puts its own prefix before each line, which leaves about this much of a wide terminal.
+const WIDTH: usize = 120;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Severity {
+    Warning,
+    Error,
+}
+
+/// The text of a line, and the bytes of it to point at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Excerpt {
+    text: String,
+    span: Range<usize>,
+}
+
+impl Excerpt {
+    /// The whole of `line`, less its indentation.
+    pub(crate) fn of_line(line: &str) -> Self {
+        let text = line.trim().to_owned();
+        Self { span: 0..text.len(), text }
+    }
+
+    /// The line of `source` on which `span` starts, with its number.
+    pub(crate) fn of_span(source: &str, span: Range<usize>) -> (u32, Self) {
+        let before = source.get(..span.start).unwrap_or(source);
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let text = source[line_start..].lines().next().unwrap_or_default().to_owned();
+        let start = (before.len() - line_start).min(text.len());
+        let end = span.end.saturating_sub(line_start).clamp(start, text.len());
+        let end = if text.is_char_boundary(end) { end } else { text.len() };
+        let number = u32::try_from(before.matches('\n').count() + 1).unwrap_or(u32::MAX);
+        (number, Self { text, span: start..end })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Diagnostic {
+    pub(crate) severity: Severity,
+    /// An error code or a rule.
+    pub(crate) code: &'static str,
+    pub(crate) title: String,
+    pub(crate) location: Option<Location>,
+    pub(crate) excerpt: Option<Excerpt>,
+    /// What a tool printed, shown as it is.
+    pub(crate) output: Option<String>,
+    pub(crate) helps: Vec<String>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(severity: Severity, code: &'static str, title: impl Into<String>) -> Self {
+        Self {
+            severity,
+            code,
+            title: title.into(),
+            location: None,
+            excerpt: None,
+            output: None,
+            helps: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    fn heading(&self) -> Group<'_> {
+        let level = match self.severity {
+            Severity::Warning => Level::WARNING,
+            Severity::Error => Level::ERROR,
+        };
+        let group = Group::with_title(level.primary_title(&self.title).id(self.code));
+        match (&self.location, &self.excerpt) {
+            (Some(at), Some(excerpt)) => group.element(
+                Snippet::source(&excerpt.text)
+                    .path(&at.file)
+                    .line_start(at.line as usize)
+                    .annotation(AnnotationKind::Primary.span(excerpt.span.clone())),
+            ),
+            (Some(at), None) => group.element(Origin::path(&at.file).line(at.line as usize)),
+            (None, _) => group,
+        }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let renderer = Renderer::plain().decor_style(DecorStyle::Unicode).term_width(WIDTH);
+        let heading = renderer.render(&[self.heading()]);
+        // The frame's empty lines would each cost a line of Cargo's prefix.
+        let mut lines = heading.lines().filter(|line| line.trim() != "│");
+        f.write_str(lines.next().unwrap_or_default())?;
+        lines.try_for_each(|line| write!(f, "\n{line}"))?;
+        let mut output = self.output.iter().flat_map(|output| output.trim_end().lines());
+        output.try_for_each(|line| write!(f, "\n  │ {line}"))?;
+        self.helps.iter().try_for_each(|help| write!(f, "\n  help: {help}"))?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
+    }
+}

@@ -1,0 +1,176 @@
+//! Why a build failed.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use crate::diagnostic::{Diagnostic, Excerpt, Severity};
+use crate::model::{ErrorCode, Failure, Location, Report};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a build failed. It displays as [`Build::run`](crate::Build::run) would print it.
+#[derive(Clone)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone)]
+struct Inner {
+    code: ErrorCode,
+    /// Never empty.
+    diagnostics: Vec<Diagnostic>,
+    report: Option<Report>,
+    report_file: Option<PathBuf>,
+}
+
+impl Error {
+    /// The kind of error. Of several errors at once, the first one's.
+    pub fn code(&self) -> ErrorCode {
+        self.0.code
+    }
+
+    /// What the build had made and found when it failed, if it got as far as having a report.
+    pub fn report(&self) -> Option<&Report> {
+        self.0.report.as_ref()
+    }
+
+    /// Where that report was written.
+    pub fn report_file(&self) -> Option<&Path> {
+        self.0.report_file.as_deref()
+    }
+
+    pub(crate) fn new(code: ErrorCode, title: impl Into<String>) -> Self {
+        let diagnostics = vec![Diagnostic::new(Severity::Error, code.as_str(), title)];
+        Self(Box::new(Inner { code, diagnostics, report: None, report_file: None }))
+    }
+
+    /// For `map_err`: `action` is a verb, such as "read".
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| {
+            Self::new(ErrorCode::Io, format!("cannot {action} {}: {cause}", path.display()))
+        }
+    }
+
+    /// All of `errors` as one, or `Ok` if there are none. What is said twice is kept once.
+    pub(crate) fn all(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let mut errors = errors.into_iter();
+        let Some(mut all) = errors.next() else { return Ok(()) };
+        for diagnostic in errors.flat_map(|error| error.0.diagnostics) {
+            let is_same = |other: &Diagnostic| match &diagnostic.output {
+                Some(output) if !output.is_empty() => other.output.as_ref() == Some(output),
+                _ => *other == diagnostic,
+            };
+            if !all.0.diagnostics.iter().any(is_same) {
+                all.0.diagnostics.push(diagnostic);
+            }
+        }
+        Err(all)
+    }
+
+    /// Every value, or every error.
+    pub(crate) fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let mut errors = Vec::new();
+        let values = results.into_iter().filter_map(|one| one.map_err(|e| errors.push(e)).ok());
+        let values = values.collect();
+        Self::all(errors).map(|()| values)
+    }
+
+    /// Both values, or the errors of both.
+    pub(crate) fn both<A, B>(a: Result<A>, b: Result<B>) -> Result<(A, B)> {
+        match (a, b) {
+            (Ok(a), Ok(b)) => Ok((a, b)),
+            (Err(error), Ok(_)) | (Ok(_), Err(error)) => Err(error),
+            (Err(mut error), Err(other)) => {
+                error.0.diagnostics.extend(other.0.diagnostics);
+                Err(error)
+            }
+        }
+    }
+
+    pub(crate) fn sorted_by_line(mut self) -> Self {
+        self.0.diagnostics.sort_by(|a, b| a.location.cmp(&b.location));
+        self
+    }
+
+    pub(crate) fn at(mut self, location: Location, excerpt: Option<Excerpt>) -> Self {
+        (self.last().location, self.last().excerpt) = (Some(location), excerpt);
+        self
+    }
+
+    pub(crate) fn output(mut self, text: impl Into<String>) -> Self {
+        self.last().output = Some(text.into());
+        self
+    }
+
+    pub(crate) fn help(mut self, text: impl Into<String>) -> Self {
+        self.last().helps.push(text.into());
+        self
+    }
+
+    pub(crate) fn note(mut self, text: impl Into<String>) -> Self {
+        self.last().notes.push(text.into());
+        self
+    }
+
+    /// The same error under another code, for a caller that knows better what it means.
+    pub(crate) fn recoded(mut self, code: ErrorCode) -> Self {
+        (self.0.code, self.last().code) = (code, code.as_str());
+        self
+    }
+
+    /// Puts `details` before what the error says, which becomes their summary.
+    pub(crate) fn after(mut self, details: Vec<Diagnostic>) -> Self {
+        self.0.diagnostics.splice(..0, details);
+        self
+    }
+
+    pub(crate) fn with_report(mut self, report: Report, file: Option<PathBuf>) -> Self {
+        (self.0.report, self.0.report_file) = (Some(report), file);
+        self
+    }
+
+    pub(crate) fn diagnostics(&self) -> &[Diagnostic] {
+        &self.0.diagnostics
+    }
+
+    pub(crate) fn map_diagnostics(mut self, map: impl FnMut(Diagnostic) -> Diagnostic) -> Self {
+        self.0.diagnostics = self.0.diagnostics.into_iter().map(map).collect();
+        self
+    }
+
+    /// What the first diagnostic says, in one line.
+    pub(crate) fn title(&self) -> &str {
+        &self.0.diagnostics[0].title
+    }
+
+    /// The error as the report holds it. Findings have a list of their own there.
+    pub(crate) fn failures(&self) -> Vec<Failure> {
+        let failure = |diagnostic: &Diagnostic| {
+            Some(Failure {
+                code: diagnostic.code.parse().ok()?,
+                message: diagnostic.title.clone(),
+                location: diagnostic.location.clone(),
+                rendered: diagnostic.to_string(),
+            })
+        };
+        self.0.diagnostics.iter().filter_map(failure).collect()
+    }
+
+    fn last(&mut self) -> &mut Diagnostic {
+        self.0.diagnostics.last_mut().expect("an error has a diagnostic")
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rendered: Vec<_> = self.0.diagnostics.iter().map(ToString::to_string).collect();
+        f.write_str(&rendered.join("\n"))
+    }
+}
+
+/// As `Display`, so that `?` in a build script's `main` stays readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

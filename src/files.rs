@@ -1,0 +1,63 @@
+//! Reading and writing whole files, within bounds and never by halves.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::error::{Error, Result};
+use crate::model::ErrorCode;
+
+/// The bytes of a regular file of at most `limit` bytes.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let size = size(path, limit)?;
+    let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or_default());
+    let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(Error::io("read", path))
+}
+
+/// The size of a regular file of at most `limit` bytes. A pipe, which would block, is refused.
+pub(crate) fn size(path: &Path, limit: u64) -> Result<u64> {
+    let metadata = fs::metadata(path).map_err(Error::io("read", path))?;
+    if !metadata.is_file() {
+        return Err(Error::io("read", path)(io::Error::other("it is not a regular file")));
+    }
+    if metadata.len() > limit {
+        let title = format!("{} is larger than the limit of {} MiB", path.display(), limit >> 20);
+        return Err(Error::new(ErrorCode::LimitExceeded, title));
+    }
+    Ok(metadata.len())
+}
+
+/// Bytes as text, without a copy where they are UTF-8 already.
+pub(crate) fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+/// Makes `path` hold `bytes`. A file that does already keeps its date, so nothing is rebuilt.
+pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
+    if read(path, bytes.len() as u64).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    write_atomically(path, &[bytes]).map_err(Error::io("write", path))
+}
+
+/// Writes `parts` beside `path` and renames them into place, so that a reader sees all or nothing.
+pub(crate) fn write_atomically(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    let mut partial = path.as_os_str().to_owned();
+    partial.push(format!(".{}-{}.tmp", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed)));
+    let written = File::create(&partial)
+        .and_then(|mut file| {
+            parts.iter().try_for_each(|part| io::Write::write_all(&mut file, part))
+        })
+        .and_then(|()| fs::rename(&partial, path));
+    if written.is_err() {
+        fs::remove_file(&partial).ok();
+    }
+    written
+}

@@ -1,0 +1,14 @@
+//! Bounds far above real use, beyond which a build is refused at once. See `docs/limits.md`.
+
+/// Bytes in one source file or prebuilt binary.
+pub(crate) const SOURCE_BYTES: u64 = 256 << 20;
+/// Bytes in a policy file or a baseline.
+pub(crate) const SETTINGS_BYTES: u64 = 64 << 20;
+/// Bytes in one file that a compiler writes.
+pub(crate) const PRODUCT_BYTES: u64 = 2 << 30;
+/// Bytes kept of what one command prints.
+pub(crate) const OUTPUT_BYTES: u64 = 16 << 20;
+/// Variants of one source.
+pub(crate) const VARIANTS: usize = 4096;
+/// Policy files in a chain of `extends`.
+pub(crate) const EXTENDS_DEPTH: usize = 8;
