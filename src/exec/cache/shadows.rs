@@ -1,0 +1,59 @@
+//! Files that could be included in place of those that were.
+//!
+//! A compiler says which headers it read, but not how each `#include` spelt them. Any tail of the
+//! path may have been the spelling, so a file at any tail, in any folder that is searched, is a
+//! namesake. When the set of namesakes changes, the job is done again.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs;
+use std::sync::{Arc, Mutex};
+
+use crate::config::Workspace;
+use crate::sync::lock;
+
+/// The names in each folder, in lower case for the sake of file systems that ignore case.
+pub(super) struct Listings<'a> {
+    workspace: &'a Workspace,
+    listed: Mutex<HashMap<String, Arc<HashSet<String>>>>,
+}
+
+impl<'a> Listings<'a> {
+    pub(super) fn new(workspace: &'a Workspace) -> Self {
+        Self { workspace, listed: Mutex::default() }
+    }
+
+    pub(super) fn namesakes<'f>(
+        &self,
+        files: impl Iterator<Item = &'f str>,
+        folders: &[String],
+    ) -> BTreeSet<String> {
+        let mut tails_by_head = HashMap::<_, Vec<_>>::new();
+        for file in files {
+            let tails = file.match_indices('/').map(|(slash, _)| &file[slash + 1..]).chain([file]);
+            for tail in tails {
+                let head = tail.split('/').next().unwrap_or(tail);
+                tails_by_head.entry(head.to_ascii_lowercase()).or_default().push(tail);
+            }
+        }
+        let mut found = BTreeSet::new();
+        for folder in folders {
+            let listing = self.listing(folder);
+            let tails = tails_by_head.iter().filter(|(head, _)| listing.contains(*head));
+            let paths = tails.flat_map(|(_, tails)| tails).map(|tail| format!("{folder}/{tail}"));
+            found.extend(paths.filter(|path| self.workspace.resolve(path).is_file()));
+        }
+        found
+    }
+
+    fn listing(&self, folder: &str) -> Arc<HashSet<String>> {
+        let mut listed = lock(&self.listed);
+        let list = || {
+            let entries =
+                fs::read_dir(self.workspace.resolve(folder)).into_iter().flatten().flatten();
+            let names =
+                entries.map(|entry| entry.file_name().to_string_lossy().to_ascii_lowercase());
+            Arc::new(names.chain(["..".to_owned()]).collect())
+        };
+        Arc::clone(listed.entry(folder.to_owned()).or_insert_with(list))
+    }
+}

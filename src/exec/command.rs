@@ -1,0 +1,81 @@
+//! A command line, as a value.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::PathBuf;
+
+/// A program to run. It runs in the crate's root unless it says otherwise.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Command {
+    pub(super) program: PathBuf,
+    pub(super) args: Vec<OsString>,
+    pub(super) env: Vec<(String, OsString)>,
+    pub(super) folder: Option<PathBuf>,
+    pub(super) stdout: Option<PathBuf>,
+    pub(super) repeat_as: Option<String>,
+}
+
+impl Command {
+    pub(crate) fn new(program: impl Into<PathBuf>) -> Self {
+        Self { program: program.into(), ..Self::default() }
+    }
+
+    pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.push((name.to_owned(), value.into()));
+        self
+    }
+
+    pub(crate) fn in_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folder = Some(folder.into());
+        self
+    }
+
+    /// Sends standard output to a file, for a tool that prints its product.
+    pub(crate) fn stdout_to(mut self, file: impl Into<PathBuf>) -> Self {
+        self.stdout = Some(file.into());
+        self
+    }
+
+    /// If this command fails, tells the user to repeat it as `plain`: for one that works on our
+    /// intermediate files, and not on the source that they will edit.
+    pub(crate) fn repeat_as(mut self, plain: &Self) -> Self {
+        self.repeat_as = Some(plain.to_string());
+        self
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.program.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
+/// As it would be typed in a POSIX shell, in the crate's root.
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(folder) = &self.folder {
+            write!(f, "cd {} && ", quoted(folder.as_ref()))?;
+        }
+        self.env.iter().try_for_each(|(name, value)| write!(f, "{name}={} ", quoted(value)))?;
+        f.write_str(&quoted(self.program.as_ref()))?;
+        self.args.iter().try_for_each(|arg| write!(f, " {}", quoted(arg)))?;
+        self.stdout.iter().try_for_each(|file| write!(f, " > {}", quoted(file.as_ref())))
+    }
+}
+
+fn quoted(word: &OsStr) -> String {
+    let word = word.to_string_lossy();
+    // shlex would also quote `=`, which is in half of all flags and special in none.
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,+@".contains(c);
+    match shlex::try_quote(&word) {
+        Ok(quoted) if word.is_empty() || !word.chars().all(is_plain) => quoted.into_owned(),
+        _ => word.into_owned(),
+    }
+}

@@ -1,0 +1,148 @@
+//! Running one command to its end, or to the time limit, and leaving nothing of it behind.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::process::{self, Child, ExitStatus, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Command;
+use crate::{files, limits};
+
+/// How a command ended, and what it printed.
+#[derive(Debug)]
+pub(crate) struct Output {
+    /// `None` if it was stopped at the time limit.
+    pub(crate) status: Option<ExitStatus>,
+    /// Both streams, in the order in which they were written.
+    pub(crate) text: String,
+    /// `false` if there was so much that the middle of `text` is missing.
+    pub(crate) is_complete: bool,
+}
+
+impl Output {
+    pub(crate) fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+
+    /// Whether it, or a program that it ran, seems to have met the system's memory killer.
+    pub(super) fn ran_out_of_memory(&self) -> bool {
+        const SIGNS: &[&str] =
+            &["SIGKILL", "exit status: 137", "Killed", "signal 9", "out of memory", "bad_alloc"];
+        let status = self.status.map(|status| status.to_string()).unwrap_or_default();
+        let last_lines = self.text.lines().rev().take(10);
+        last_lines.chain([&*status]).any(|line| SIGNS.iter().any(|sign| line.contains(sign)))
+    }
+}
+
+pub(super) struct Surroundings<'a> {
+    pub(super) root: &'a Path,
+    pub(super) scratch: &'a Path,
+    pub(super) env: &'a BTreeMap<String, OsString>,
+    pub(super) time_limit: Option<Duration>,
+}
+
+pub(super) fn run(command: &Command, around: &Surroundings<'_>) -> io::Result<Output> {
+    // A file and not a pipe: it cannot fill up, and no grandchild can hold it open against us.
+    let log_path = around.scratch.join("output.log");
+    let log = File::create(&log_path)?;
+    let stdout = command.stdout.as_ref().map_or_else(|| log.try_clone(), File::create)?;
+
+    let mut process = process::Command::new(&command.program);
+    process
+        .args(&command.args)
+        .current_dir(command.folder.as_deref().unwrap_or(around.root))
+        .envs(around.env)
+        // Messages are parsed, so they must be in English.
+        .env_remove("LC_ALL")
+        .envs([("LC_MESSAGES", "C"), ("LANGUAGE", "C"), ("VSLANG", "1033")])
+        .envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, around.scratch)))
+        .envs(command.env.iter().cloned())
+        .stdin(Stdio::null())
+        .stdout(stdout)
+        .stderr(log);
+
+    let group = Group::around(&mut process);
+    let mut child = process.spawn()?;
+    let status = wait(&mut child, around.time_limit)?;
+    drop(group);
+    let (text, is_complete) = read_log(&log_path)?;
+    Ok(Output { status, text, is_complete })
+}
+
+fn wait(child: &mut Child, limit: Option<Duration>) -> io::Result<Option<ExitStatus>> {
+    let started = Instant::now();
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        let elapsed = started.elapsed();
+        if limit.is_some_and(|limit| elapsed > limit) {
+            child.kill()?;
+            return child.wait().map(|_| None);
+        }
+        // Noticing the end then costs a fiftieth of the run at most.
+        thread::sleep((elapsed / 50).clamp(Duration::from_micros(500), Duration::from_millis(20)));
+    }
+}
+
+/// The whole log, or its start and its end.
+fn read_log(path: &Path) -> io::Result<(String, bool)> {
+    const KEPT: u32 = 64 << 10;
+    let (mut log, mut bytes) = (File::open(path)?, Vec::new());
+    let size = log.metadata()?.len();
+    let is_complete = size <= limits::OUTPUT_BYTES;
+    if is_complete {
+        log.take(size).read_to_end(&mut bytes)?;
+    } else {
+        log.by_ref().take(KEPT.into()).read_to_end(&mut bytes)?;
+        bytes.extend(format!("\n[… {} MiB of output left out …]\n", size >> 20).bytes());
+        log.seek(SeekFrom::End(-i64::from(KEPT)))?;
+        log.take(KEPT.into()).read_to_end(&mut bytes)?;
+    }
+    Ok((files::text(bytes), is_complete))
+}
+
+/// A process group that dies when this is dropped, or when we do, even by `SIGKILL`.
+///
+/// Its leader is a shell that waits for a pipe from us to close, and then kills the group. Compiler
+/// drivers start children of their own, which killing the driver alone would leave running. On
+/// Windows, Cargo's job object does the same for a build that ends.
+struct Group(Option<Child>);
+
+impl Group {
+    #[cfg(unix)]
+    fn around(process: &mut process::Command) -> Self {
+        use std::os::unix::process::CommandExt;
+
+        let leader = process::Command::new("/bin/sh")
+            .args(["-c", "read -r _; kill -s KILL 0"])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok();
+        if let Some(leader) = &leader {
+            process.process_group(leader.id().cast_signed());
+        }
+        Self(leader)
+    }
+
+    #[cfg(not(unix))]
+    fn around(_: &mut process::Command) -> Self {
+        Self(None)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // Waiting closes the pipe first.
+        if let Some(leader) = &mut self.0 {
+            leader.wait().ok();
+        }
+    }
+}
