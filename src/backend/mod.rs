@@ -1,3 +1,104 @@
-//! One folder per kernel language: it finds the compiler, makes its commands and reads its messages.
+//! The backends. Each finds its compiler, turns a job into commands, and reads what they print.
+//!
+//! A backend knows neither the policy nor where results are kept. To add one, give it a folder with
+//! a [`Driver`] and a [`Toolchain`], and a line in [`definition`].
 
-pub(crate) mod cuda;
+mod cuda;
+mod probe;
+pub(crate) mod shared;
+mod toolchain;
+
+pub(crate) use probe::{Lookup, Probe};
+pub(crate) use toolchain::{Artifact, Compiled, Installation, Job, Linkage, Toolchain};
+
+use crate::config::Variable;
+use crate::error::{Error, Result};
+use crate::exec::Blob;
+use crate::inspect::Malformed;
+use crate::model::{Backend, ErrorCode, Format, Target};
+
+/// What is known of a backend even when its code is left out of kernelsmith.
+pub(crate) struct Definition {
+    pub(crate) backend: Backend,
+    /// The extensions of its sources, in lower case.
+    extensions: &'static [&'static str],
+    /// The formats that it takes ready-made, each under the format's own extension.
+    binaries: &'static [Format],
+    /// The backend's code, or the Cargo feature that would bring it.
+    driver: Result<&'static Driver, &'static str>,
+}
+
+impl Definition {
+    pub(crate) fn driver(&self) -> Result<&'static Driver> {
+        self.driver.map_err(|feature| {
+            let title = format!("{} sources need kernelsmith's `{feature}` feature", self.backend);
+            let version = env!("CARGO_PKG_VERSION");
+            Error::new(ErrorCode::FeatureOff, title).help(format!(
+                "in Cargo.toml, under [build-dependencies], write: \
+                 kernelsmith = {{ version = \"{version}\", features = [\"{feature}\"] }}"
+            ))
+        })
+    }
+}
+
+/// A backend before its compiler is found.
+pub(crate) struct Driver {
+    /// The variables that it or its compiler reads.
+    pub(crate) variables: &'static [Variable],
+    /// Whether it can build sources with `link = true`.
+    pub(crate) links: bool,
+    /// Whether a target is of the kind that it builds for.
+    pub(crate) accepts: fn(&Target) -> bool,
+    /// Finds the compiler. If there is none, the error's code is `CompilerNotFound`.
+    pub(crate) find: fn(&Probe<'_>) -> Result<Box<dyn Toolchain>>,
+    /// Reads a binary of one of [`Definition::binaries`].
+    pub(crate) import: fn(Format, Blob) -> Result<Vec<Artifact>, Malformed>,
+}
+
+pub(crate) fn definition(backend: Backend) -> Definition {
+    use Format::{Cubin, Fatbin, Hsaco, Metallib, Ptx, Spirv};
+
+    let (extensions, binaries, driver): (&[_], &[_], _) = match backend {
+        Backend::Cuda => (&["cu"], &[Ptx, Cubin, Fatbin], Ok(&cuda::DRIVER)),
+        Backend::Hip => (&["hip"], &[Hsaco], Err("hip")),
+        Backend::OpenCl => (&["cl"], &[], Err("spirv")),
+        Backend::Sycl => (&["sycl.cpp"], &[], Err("spirv")),
+        Backend::Vulkan => (&["comp", "hlsl", "spvasm"], &[Spirv], Err("spirv")),
+        Backend::Wgsl => (&["wgsl"], &[], Err("wgsl")),
+        Backend::Metal => (&["metal"], &[Metallib], Err("metal")),
+    };
+    Definition { backend, extensions, binaries, driver }
+}
+
+/// What a file's extension says about it.
+#[derive(Clone, Copy)]
+pub(crate) struct FileKind {
+    pub(crate) backend: Backend,
+    pub(crate) extension: &'static str,
+    /// Its format, if it is no source.
+    pub(crate) binary: Option<Format>,
+}
+
+pub(crate) fn for_file(path: &str) -> Option<FileKind> {
+    let path = path.to_ascii_lowercase();
+    file_kinds()
+        .find(|kind| path.strip_suffix(kind.extension).is_some_and(|stem| stem.ends_with('.')))
+}
+
+pub(crate) fn known_extensions() -> String {
+    let all: Vec<_> = file_kinds().map(|kind| format!(".{}", kind.extension)).collect();
+    format!("the extensions that pick a backend are {}", all.join(" "))
+}
+
+fn file_kinds() -> impl Iterator<Item = FileKind> {
+    Backend::ALL.iter().flat_map(|&backend| {
+        let Definition { extensions, binaries, .. } = definition(backend);
+        let sources = extensions.iter().map(|&extension| (extension, None));
+        let binaries = binaries.iter().map(|&format| (format.extension(), Some(format)));
+        sources.chain(binaries).map(move |(extension, binary)| FileKind {
+            backend,
+            extension,
+            binary,
+        })
+    })
+}

@@ -54,6 +54,14 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
     Ok(Cubin { target: file.target()?, kernels, functions })
 }
 
+/// Where in `bytes` the assembler has noted its name and its options.
+pub(crate) fn tool_note(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
+    let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).ok()?;
+    let note = elf.section_header_by_name(".note.nv.tkinfo").ok()??;
+    let start = usize::try_from(note.sh_offset).ok()?;
+    Some(start..start + elf.section_data(&note).ok()?.0.len())
+}
+
 struct File<'a> {
     elf: ElfBytes<'a, LittleEndian>,
     sections: HashMap<&'a str, SectionHeader>,

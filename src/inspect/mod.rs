@@ -8,6 +8,7 @@ pub(crate) mod fatbin;
 #[cfg(test)]
 pub(crate) mod nvcc;
 pub(crate) mod occupancy;
+pub(crate) mod preprocessed;
 pub(crate) mod ptx;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv;

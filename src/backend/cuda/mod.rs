@@ -1,5 +1,127 @@
 //! CUDA C++, through nvcc.
 
-pub(crate) mod measure;
+mod arguments;
+mod dry_run;
+mod fatbin;
+mod front_end;
+mod gpus;
+mod import;
+mod measure;
+mod messages;
+mod ptxas;
 mod ptxas_log;
-pub(crate) mod signature;
+mod signature;
+mod targets;
+mod toolkit;
+
+use self::arguments::Arguments;
+use self::toolkit::Toolkit;
+use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Toolchain};
+use crate::config::TargetList;
+use crate::error::Result;
+use crate::exec::Worker;
+use crate::model::{CudaTarget, Format, Image, Target};
+use crate::plan::Unit;
+
+pub(super) static DRIVER: Driver = Driver {
+    variables: variables::VARIABLES,
+    links: false,
+    accepts: |target| matches!(target, Target::Cuda(_)),
+    find: |probe| Ok(Box::new(Toolkit::find(probe)?)),
+    import: import::import,
+};
+
+mod variables {
+    crate::config::variables::declare! {
+        NVCC: Setting = "NVCC",
+        CUDA_HOME: Setting = "CUDA_HOME",
+        CUDA_PATH: Setting = "CUDA_PATH",
+        CUDA_ROOT: Setting = "CUDA_ROOT",
+        COMPUTE_CAP: Setting = "CUDA_COMPUTE_CAP",
+        CUDAARCHS: Setting = "CUDAARCHS",
+        CCBIN: Compiler = "NVCC_CCBIN",
+        PREPEND_FLAGS: Compiler = "NVCC_PREPEND_FLAGS",
+        APPEND_FLAGS: Compiler = "NVCC_APPEND_FLAGS",
+        // nvcc.profile adds to these, and nvcc hands them to its tools.
+        INCLUDES: Compiler = "INCLUDES",
+        SYSTEM_INCLUDES: Compiler = "SYSTEM_INCLUDES",
+        CUDAFE_FLAGS: Compiler = "CUDAFE_FLAGS",
+        PTXAS_FLAGS: Compiler = "PTXAS_FLAGS",
+        // The host compiler's.
+        CPATH: IncludePath = "CPATH",
+        CPLUS_INCLUDE_PATH: IncludePath = "CPLUS_INCLUDE_PATH",
+        MSVC_INCLUDE: IncludePath = "INCLUDE",
+        MSVC_FLAGS: Compiler = "CL",
+        COMPILER_PATH: Compiler = "COMPILER_PATH",
+        GCC_EXEC_PREFIX: Compiler = "GCC_EXEC_PREFIX",
+        SOURCE_DATE_EPOCH: Compiler = "SOURCE_DATE_EPOCH",
+    }
+}
+
+impl Toolchain for Toolkit {
+    fn installation(&self) -> &Installation {
+        &self.installation
+    }
+
+    fn targets_from_variables(&self, probe: &Probe<'_>) -> Result<Option<TargetList>> {
+        targets::from_variables(self, probe)
+    }
+
+    fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
+        Ok(targets::choose(self, wanted, probe)?.into_iter().map(Target::Cuda).collect())
+    }
+
+    /// `sm_90` and `compute_90` come from one run of the front end.
+    fn jobs(&self, _unit: &Unit, targets: &[Target]) -> Vec<Vec<Target>> {
+        let architecture = |target: &Target| cuda_target(target).map(CudaTarget::machine_code);
+        targets
+            .chunk_by(|a, b| architecture(a) == architecture(b))
+            .map(<[Target]>::to_vec)
+            .collect()
+    }
+
+    fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
+        let targets: Vec<_> = job.targets.iter().filter_map(cuda_target).collect();
+        let arguments =
+            Arguments::new(self, job.unit, targets[0].machine_code(), worker.context())?;
+        let front = front_end::run(self, &arguments, worker)?;
+        // PTX that is shipped alone is assembled too, so that its errors and spills show.
+        let (cubin, measured) = ptxas::run(self, &arguments, &front, worker)?;
+
+        let architecture = arguments.architecture;
+        let measured_as = |target, format| Image {
+            unread: measured.unread.clone(),
+            ..Image::new(Target::Cuda(target), format, measured.kernels.clone())
+        };
+        let artifacts = if targets.contains(&architecture) {
+            let image = measured_as(architecture, Format::Cubin);
+            let ptx = Image::repackaging(Target::Cuda(architecture.ptx()), Format::Ptx, [&image]);
+            vec![Artifact { image, bytes: cubin }, Artifact { image: ptx, bytes: front.ptx }]
+        } else {
+            vec![Artifact { image: measured_as(architecture.ptx(), Format::Ptx), bytes: front.ptx }]
+        };
+        Ok(Compiled {
+            artifacts,
+            warnings: messages::warnings(&worker.printed()),
+            read: front.read,
+            names_checkout: arguments.keeps_lines,
+        })
+    }
+
+    fn package(
+        &self,
+        unit: &Unit,
+        targets: &[Target],
+        parts: Vec<Artifact>,
+        worker: &Worker<'_>,
+    ) -> Result<Vec<Artifact>> {
+        fatbin::package(self, unit, targets, parts, worker)
+    }
+}
+
+fn cuda_target(target: &Target) -> Option<CudaTarget> {
+    match target {
+        Target::Cuda(target) => Some(*target),
+        _ => None,
+    }
+}

@@ -1,0 +1,92 @@
+//! What `nvcc --dryrun` says that it would do. It knows its own layout better than we could guess.
+
+use std::path::{Path, PathBuf};
+
+use crate::backend::shared::flags;
+
+#[derive(Debug, Default)]
+pub(super) struct DryRun {
+    /// The variables that nvcc sets, in order.
+    pub(super) variables: Vec<(String, String)>,
+    /// Its commands, each split into words.
+    pub(super) commands: Vec<Vec<String>>,
+}
+
+impl DryRun {
+    pub(super) fn read(output: &str, is_windows: bool) -> Self {
+        let mut run = Self::default();
+        for line in output.lines().filter_map(|line| line.strip_prefix("#$ ")) {
+            let is_name =
+                |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            match line.split_once('=').filter(|(name, _)| is_name(name)) {
+                Some((name, value)) => run.variables.push((name.to_owned(), value.to_owned())),
+                None => {
+                    run.commands.extend(words(line, is_windows).filter(|words| !words.is_empty()))
+                }
+            }
+        }
+        run
+    }
+
+    pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.iter().rev().find(|(other, _)| other == name).map(|(_, value)| value.trim())
+    }
+
+    /// The first command that runs `tool`.
+    pub(super) fn command(&self, tool: &str) -> Option<&[String]> {
+        self.commands.iter().map(Vec::as_slice).find(|command| tool_of(command) == tool)
+    }
+
+    /// The preprocessor's command, which comes before any of NVIDIA's own tools.
+    pub(super) fn preprocessor(&self) -> Option<&[String]> {
+        self.commands
+            .iter()
+            .map(Vec::as_slice)
+            .find(|command| command.iter().any(|word| word == "-E"))
+    }
+
+    /// Where nvcc looks for its tools.
+    pub(super) fn path(&self) -> Vec<PathBuf> {
+        let path = self.variable("PATH").map(std::env::split_paths).into_iter().flatten();
+        self.variable("CICC_PATH").map(PathBuf::from).into_iter().chain(path).collect()
+    }
+
+    /// The folders that nvcc itself adds to the search for headers.
+    pub(super) fn include_dirs(&self, is_windows: bool) -> Vec<PathBuf> {
+        let lists =
+            ["INCLUDES", "SYSTEM_INCLUDES"].into_iter().filter_map(|name| self.variable(name));
+        let words: Vec<_> = lists.filter_map(|list| words(list, is_windows)).flatten().collect();
+        flags::include_dirs(&words).into_iter().map(PathBuf::from).collect()
+    }
+}
+
+/// The name of a command's program, without its folder and extension.
+pub(super) fn tool_of(command: &[String]) -> &str {
+    let program =
+        command.first().map_or("", |program| program.rsplit(['/', '\\']).next().unwrap_or(program));
+    Path::new(program).file_stem().and_then(|stem| stem.to_str()).unwrap_or(program)
+}
+
+fn words(line: &str, is_windows: bool) -> Option<Vec<String>> {
+    // There a backslash is a part of a path, unless it stands before a quote.
+    if is_windows {
+        shlex::split(&line.replace('\\', "\\\\").replace("\\\\\"", "\\\""))
+    } else {
+        shlex::split(line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_paths_keep_their_backslashes_and_spaces() {
+        let run = DryRun::read(
+            "#$ TOP=C:\\CUDA v13\n#$ \"C:\\CUDA v13\\bin\\ptxas.exe\" -o \"a\\b.cubin\"\n",
+            true,
+        );
+        assert_eq!(run.variable("TOP"), Some("C:\\CUDA v13"));
+        assert_eq!(run.command("ptxas").unwrap()[1..], ["-o", "a\\b.cubin"]);
+    }
+}

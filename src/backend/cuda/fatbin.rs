@@ -1,0 +1,85 @@
+//! A module's final images: its cubins, the PTX that is worth shipping, and one fatbin of them all.
+
+use super::dry_run::DryRun;
+use super::{Toolkit, cuda_target};
+use crate::backend::Artifact;
+use crate::error::Result;
+use crate::exec::{Blob, Command, Digest, Worker};
+use crate::model::{CudaFeatures, CudaTarget, Format, Image, Target};
+use crate::plan::Unit;
+
+pub(super) fn package(
+    toolkit: &Toolkit,
+    unit: &Unit,
+    targets: &[Target],
+    mut parts: Vec<Artifact>,
+    worker: &Worker<'_>,
+) -> Result<Vec<Artifact>> {
+    let shipped = shipped_ptx(unit, targets.iter().filter_map(cuda_target));
+    parts.retain(|part| {
+        part.image.format != Format::Ptx
+            || cuda_target(&part.image.target).is_some_and(|target| shipped.contains(&target))
+    });
+    parts.sort_by_key(|part| part.image.format);
+
+    let contents: Vec<_> =
+        parts.iter().map(|part| (&part.image.target, Digest::of_bytes(&part.bytes))).collect();
+    let bytes =
+        worker.step((contents, &unit.options.flags), || combine(toolkit, unit, &parts, worker))?;
+    let image =
+        Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
+    parts.push(Artifact { image, bytes });
+    Ok(parts)
+}
+
+/// The `compute_` targets that the user listed. If there are none, the PTX of the newest target,
+/// and of one without a suffix if there is any: later GPUs cannot run that of `sm_90a`.
+pub(super) fn shipped_ptx(
+    unit: &Unit,
+    targets: impl Iterator<Item = CudaTarget> + Clone,
+) -> Vec<CudaTarget> {
+    let listed: Vec<_> = targets.clone().filter(|target| target.ptx_only).collect();
+    if !listed.is_empty() || unit.options.ptx == Some(false) {
+        return listed;
+    }
+    let best =
+        targets.max_by_key(|target| (target.features == CudaFeatures::Portable, target.capability));
+    best.map(CudaTarget::ptx).into_iter().collect()
+}
+
+fn combine(
+    toolkit: &Toolkit,
+    unit: &Unit,
+    parts: &[Artifact],
+    worker: &Worker<'_>,
+) -> Result<Blob> {
+    let mut command =
+        Command::new(&toolkit.fatbinary).in_folder(worker.scratch()?).arg("--create=module.fatbin");
+    command = command.args(options(toolkit, unit, worker)?);
+    for Artifact { image, bytes } in parts {
+        let (target, extension) = (image.target.to_string(), image.format.extension());
+        let number = target.rsplit('_').next().unwrap_or_default();
+        let kind = if image.format == Format::Ptx { "ptx" } else { "elf" };
+        worker.write(&format!("{target}.{extension}"), bytes)?;
+        command =
+            command.arg(format!("--image3=kind={kind},sm={number},file={target}.{extension}"));
+    }
+    worker.run(&command)?;
+    Ok(worker.product(&worker.scratch()?.join("module.fatbin"))?.into())
+}
+
+/// What nvcc would tell fatbinary for these flags: how to compress, and how the driver is to
+/// compile the PTX.
+fn options(toolkit: &Toolkit, unit: &Unit, worker: &Worker<'_>) -> Result<Vec<String>> {
+    let question =
+        toolkit.nvcc().args(&unit.options.flags).args(["--dryrun", "-fatbin", "module.cu"]);
+    let run =
+        DryRun::read(&worker.run(&question)?.text, worker.context().platform.host.is_windows());
+    let command = run
+        .command("fatbinary")
+        .ok_or_else(|| worker.bad_output("nvcc would not run fatbinary"))?;
+    let is_ours = |word: &&String| {
+        ["--create", "--image", "--ident"].iter().any(|start| word.starts_with(start))
+    };
+    Ok(command[1..].iter().filter(|word| !is_ours(word)).cloned().collect())
+}

@@ -1,0 +1,34 @@
+//! The GPUs of this machine.
+
+use std::collections::BTreeSet;
+
+use super::Toolkit;
+use crate::backend::Probe;
+use crate::exec::Command;
+use crate::model::{CudaFeatures, Target};
+
+/// Their distinct compute capabilities. A probe that is missing, fails or rambles finds none.
+pub(super) fn capabilities(toolkit: &Toolkit, probe: &Probe<'_>) -> BTreeSet<u32> {
+    let smi = probe
+        .program("nvidia-smi")
+        .map(|smi| Command::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
+    // The toolkit's own probe works in containers that have the driver's library and nothing else.
+    let query = probe.program_in("__nvcc_device_query", &toolkit.path).map(Command::new);
+    let answers =
+        smi.into_iter().chain(query).filter_map(|command| probe.worker.try_run(&command).ok());
+    let mut found = answers.filter(|output| output.succeeded()).map(|output| read(&output.text));
+    found.find(|capabilities| !capabilities.is_empty()).unwrap_or_default()
+}
+
+/// Lines that are nothing but `9.0`, or `80,90`.
+fn read(answer: &str) -> BTreeSet<u32> {
+    let capability = |word: &str| match word.parse() {
+        Ok(Target::Cuda(target)) if target.features == CudaFeatures::Portable => {
+            Some(target.capability)
+        }
+        _ => None,
+    };
+    let lines =
+        answer.lines().map(|line| line.split(',').map(capability).collect::<Option<Vec<_>>>());
+    lines.flatten().flatten().collect()
+}

@@ -1,0 +1,199 @@
+//! Finding nvcc, and learning what it is made of.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::dry_run::DryRun;
+use super::{arguments, messages, variables};
+use crate::backend::shared::flags;
+use crate::backend::{Installation, Lookup, Probe};
+use crate::error::Result;
+use crate::exec::Command;
+use crate::model::{CudaTarget, Target};
+
+const LOOKUP: Lookup<'_> = Lookup {
+    variable: Some(&variables::NVCC),
+    homes: &[variables::CUDA_HOME, variables::CUDA_PATH, variables::CUDA_ROOT],
+    names: &["nvcc"],
+    usual: &["/usr/local/cuda/bin", "/opt/cuda/bin", "/usr/lib/cuda/bin"],
+    install: "install the CUDA toolkit: from developer.nvidia.com/cuda-downloads, or with \
+              `conda install -c conda-forge cuda-nvcc`",
+};
+
+pub(super) struct Toolkit {
+    pub(super) installation: Installation,
+    nvcc: PathBuf,
+    /// Major and minor version.
+    pub(super) release: (u32, u32),
+    /// The compute capabilities that it has machine code for, in order.
+    pub(super) capabilities: Vec<u32>,
+    /// What it builds for when told nothing.
+    pub(super) default_target: CudaTarget,
+    /// Where it looks for its tools.
+    pub(super) path: Vec<PathBuf>,
+    pub(super) fatbinary: PathBuf,
+    host: Host,
+}
+
+/// What nvcc must be told about the host compiler.
+#[derive(Default)]
+struct Host {
+    flags: Vec<OsString>,
+    env: Vec<(String, OsString)>,
+}
+
+impl Toolkit {
+    pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
+        let nvcc = follow_link(probe.locate(&LOOKUP)?);
+        let banner = probe.ask(&Command::new(&nvcc).arg("--version"))?;
+        let (version, release) =
+            version(&banner).ok_or_else(|| Probe::unintelligible(&nvcc, "its version", &banner))?;
+        let listing = probe.ask(&Command::new(&nvcc).arg("--list-gpu-code"))?;
+        let mut capabilities: Vec<_> = listing
+            .split_whitespace()
+            .filter_map(|name| name.strip_prefix("sm_")?.parse().ok())
+            .collect();
+        capabilities.sort_unstable();
+
+        let user_flags = &probe.config.options.flags;
+        arguments::check_flags(user_flags)?;
+        let host = Host::choose(probe, release);
+        let is_windows = probe.context.platform.host.is_windows();
+        let question =
+            host.command(&nvcc).args(user_flags).args(["--dryrun", "-fatbin", "probe.cu"]);
+        let answer = probe.ask(&question).map_err(messages::with_advice)?;
+        let run = DryRun::read(&answer, is_windows);
+        let path = run.path();
+        let unclear = |what| Probe::unintelligible(&nvcc, what, &answer);
+        let default_target = default_target(&run)
+            .filter(|_| !capabilities.is_empty())
+            .ok_or_else(|| unclear("what it builds for"))?;
+        let tool = |name: &str| probe.program_in(name, &path);
+        let fatbinary = tool("fatbinary").ok_or_else(|| unclear("where fatbinary is"))?;
+
+        let host_compiler = run.preprocessor().and_then(|command| tool(command.first()?));
+        let libdevice = run
+            .variable("NVVMIR_LIBRARY_DIR")
+            .map(|folder| Path::new(folder).join("libdevice.10.bc"));
+        let profile = Some(nvcc.with_file_name("nvcc.profile"));
+        let parts = [
+            tool("cicc"),
+            tool("cudafe++"),
+            tool("ptxas"),
+            Some(fatbinary.clone()),
+            host_compiler,
+            libdevice,
+            profile,
+        ];
+        let programs = [nvcc.clone()]
+            .into_iter()
+            .chain(parts.into_iter().flatten().filter(|part| part.exists()));
+        // It names the host compiler's version, which a wrapper script around that would hide.
+        let host_version =
+            run.command("cicc").into_iter().flatten().filter(|word| word.contains("_version="));
+        let installation = Installation {
+            name: "nvcc".to_owned(),
+            version,
+            programs: programs.collect(),
+            details: format!("{banner} {:?} {:?}", host.flags, Vec::from_iter(host_version)),
+            include_dirs: run
+                .include_dirs(is_windows)
+                .iter()
+                .map(|folder| without_parents(folder))
+                .collect(),
+        };
+        Ok(Self {
+            installation,
+            nvcc,
+            release,
+            capabilities,
+            default_target,
+            path,
+            fatbinary,
+            host,
+        })
+    }
+
+    pub(super) fn nvcc(&self) -> Command {
+        self.host.command(&self.nvcc)
+    }
+
+    /// Whether `file` is one of the toolkit's headers, or one of the host compiler's.
+    pub(super) fn owns(&self, file: &str) -> bool {
+        let file = Path::new(file);
+        let is_below = |file: &Path| {
+            self.installation.include_dirs.iter().any(|folder| file.starts_with(folder))
+        };
+        file.starts_with("/usr/include")
+            || file.starts_with("/usr/lib")
+            || is_below(file)
+            || is_below(&without_parents(file))
+    }
+}
+
+impl Host {
+    /// nvcc finds `gcc` on `PATH` well by itself. It needs help with MSVC and with cross builds.
+    fn choose(probe: &Probe<'_>, release: (u32, u32)) -> Self {
+        let platform = &probe.context.platform;
+        let mut host = Self::default();
+        if platform.target.is_msvc() && release >= (13, 0) {
+            // The toolkit's C++ library refuses MSVC's traditional preprocessor.
+            host.flags.extend(["-Xcompiler".into(), "/Zc:preprocessor".into()]);
+        }
+        let ambient = [variables::PREPEND_FLAGS, variables::APPEND_FLAGS]
+            .map(|variable| probe.context.env.text(&variable));
+        let ambient =
+            ambient.iter().flatten().flat_map(|flags| flags.split_whitespace().map(str::to_owned));
+        let all_flags: Vec<_> = ambient.chain(probe.config.options.flags.iter().cloned()).collect();
+        let is_chosen = probe.context.env.get(&variables::CCBIN).is_some()
+            || flags::find(&all_flags, &["-ccbin", "--compiler-bindir"]).is_some();
+        if !is_chosen && platform.host.is_msvc() && probe.program("cl").is_none() {
+            // Outside a developer prompt, cl.exe is not on `PATH`, and does not know its headers.
+            if let Some(cl) = cc::windows_registry::find_tool(&platform.target.0, "cl.exe") {
+                host.flags.extend(["-ccbin".into(), cl.path().into()]);
+                host.env.extend(
+                    cl.get_envs().map(|(name, value)| {
+                        (name.to_string_lossy().into_owned(), value.to_owned())
+                    }),
+                );
+            }
+        }
+        host
+    }
+
+    fn command(&self, nvcc: &Path) -> Command {
+        let command = Command::new(nvcc).args(&self.flags);
+        self.env.iter().fold(command, |command, (name, value)| command.env(name, value))
+    }
+}
+
+/// nvcc looks for its parts beside the name that it was called by, so a link to it does not work.
+/// A link to a program of another name is a wrapper, such as ccache, which needs the name.
+fn follow_link(nvcc: PathBuf) -> PathBuf {
+    let real = nvcc.canonicalize().ok().filter(|real| real.file_name() == nvcc.file_name());
+    let is_at_home = nvcc.with_file_name("nvcc.profile").exists();
+    real.filter(|_| nvcc.is_symlink() && !is_at_home).unwrap_or(nvcc)
+}
+
+/// `a/c` for `a/b/../c`, which is how nvcc spells all its folders.
+fn without_parents(path: &Path) -> PathBuf {
+    if cfg!(windows) {
+        path.components().collect()
+    } else {
+        path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    }
+}
+
+/// `13.0.88` and `(13, 0)` from "Cuda compilation tools, release 13.0, V13.0.88".
+fn version(banner: &str) -> Option<(String, (u32, u32))> {
+    let version = banner.split_once(", V")?.1.split_whitespace().next()?;
+    let mut numbers = version.split('.').map(str::parse);
+    Some((version.to_owned(), (numbers.next()?.ok()?, numbers.next()?.ok()?)))
+}
+
+fn default_target(run: &DryRun) -> Option<CudaTarget> {
+    match flags::values(run.command("cicc")?, &["-arch"]).first()?.parse() {
+        Ok(Target::Cuda(target)) => Some(target.machine_code()),
+        _ => None,
+    }
+}

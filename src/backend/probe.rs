@@ -1,0 +1,156 @@
+//! Finding a compiler, and asking it about itself.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::{BackendConfig, Context, Origin, Variable, Written, variables};
+use crate::error::{Error, Result};
+use crate::exec::{Command, Worker};
+use crate::model::{Backend, ErrorCode};
+
+/// What a backend has to go on before any job.
+pub(crate) struct Probe<'a> {
+    pub(crate) backend: Backend,
+    pub(crate) context: &'a Context,
+    pub(crate) config: &'a BackendConfig,
+    pub(crate) worker: &'a Worker<'a>,
+}
+
+/// Where a compiler may be. The places are tried in the order of the fields.
+pub(crate) struct Lookup<'a> {
+    /// Names the program itself, and beats the `compiler` setting.
+    pub(crate) variable: Option<&'a Variable>,
+    /// Name a toolkit that has the program in its `bin`.
+    pub(crate) homes: &'a [Variable],
+    /// The program's names, best first. They are looked for in the homes, then on `PATH`.
+    pub(crate) names: &'a [&'a str],
+    /// Folders where it usually is.
+    pub(crate) usual: &'a [&'a str],
+    /// How to get it, as a clause: "install the CUDA toolkit".
+    pub(crate) install: &'a str,
+}
+
+impl Probe<'_> {
+    pub(crate) fn locate(&self, lookup: &Lookup<'_>) -> Result<PathBuf> {
+        let env = &self.context.env;
+        let from_variable = lookup.variable.and_then(|variable| {
+            Some(Written { value: env.path(variable)?, origin: Origin::Variable(variable.clone()) })
+        });
+        if let Some(chosen) = from_variable.as_ref().or(self.config.compiler.as_ref()) {
+            return self.program(&chosen.value).ok_or_else(|| {
+                let title = format!("there is no program {}", chosen.value.display());
+                self.await_installation([self.context.workspace.root.join(&chosen.value)]);
+                chosen.origin.error(ErrorCode::CompilerNotFound, title).help(lookup.install)
+            });
+        }
+
+        let homes: Vec<_> = lookup
+            .homes
+            .iter()
+            .filter_map(|home| Some((home, env.path(home)?.join("bin"))))
+            .collect();
+        let tiers = [
+            homes.iter().map(|(_, bin)| bin.clone()).collect(),
+            env.paths(&variables::PATH),
+            lookup.usual.iter().map(PathBuf::from).collect(),
+        ];
+        let candidates = || {
+            let in_tier =
+                |tier| lookup.names.iter().flat_map(move |name| self.candidates(name, tier));
+            tiers.iter().map(Vec::as_slice).flat_map(in_tier)
+        };
+        let Some(found) = candidates().find(|path| is_program(path)) else {
+            self.await_installation(candidates());
+            return Err(self.not_found(lookup, &tiers));
+        };
+        let real = |path: &Path| path.canonicalize().ok();
+        for (home, bin) in
+            homes.iter().filter(|(_, bin)| real(bin) != found.parent().and_then(real))
+        {
+            let home_folder = bin.parent().unwrap_or(bin).display();
+            self.context
+                .notice(format!("using {}, though {home} is {home_folder}", found.display()));
+        }
+        Ok(found)
+    }
+
+    /// A program by its path, or by its name on `PATH`.
+    pub(crate) fn program(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
+        self.program_in(name, &self.context.env.paths(&variables::PATH))
+    }
+
+    /// A program by its path, or by its name in one of `folders`.
+    pub(crate) fn program_in(
+        &self,
+        name: impl AsRef<Path>,
+        folders: &[PathBuf],
+    ) -> Option<PathBuf> {
+        let name = name.as_ref();
+        let root = std::slice::from_ref(&self.context.workspace.root);
+        let folders = if name.components().count() > 1 { root } else { folders };
+        self.candidates(&name.to_string_lossy(), folders).into_iter().find(|path| is_program(path))
+    }
+
+    /// What `command` prints. If it fails, the tool is broken.
+    pub(crate) fn ask(&self, command: &Command) -> Result<String> {
+        self.worker.run(command).map(|output| output.text).map_err(|error| match error.code() {
+            ErrorCode::CompileFailed => error.recoded(ErrorCode::BrokenCompiler),
+            _ => error,
+        })
+    }
+
+    /// The error for an `answer` of `program` that does not say `what` it should.
+    pub(crate) fn unintelligible(program: &Path, what: &str, answer: &str) -> Error {
+        let title = format!("{} does not say {what}", program.display());
+        Error::new(ErrorCode::BrokenCompiler, title).output(answer)
+    }
+
+    fn candidates(&self, name: &str, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let suffixes: &[&str] =
+            if self.context.platform.host.is_windows() { &[".exe", ".bat", ""] } else { &[""] };
+        let folders = folders.iter().map(|folder| self.context.workspace.root.join(folder));
+        folders
+            .flat_map(|folder| {
+                suffixes.iter().map(move |suffix| folder.join(format!("{name}{suffix}")))
+            })
+            .collect()
+    }
+
+    /// `PATH` differs between an editor and a shell, so it is only watched while a compiler is
+    /// missing.
+    fn await_installation(&self, places: impl IntoIterator<Item = PathBuf>) {
+        self.context.env.watch(&variables::PATH);
+        for place in places {
+            self.context.watch(place);
+        }
+    }
+
+    fn not_found(&self, lookup: &Lookup<'_>, [_, path, usual]: &[Vec<PathBuf>; 3]) -> Error {
+        let list = |folders: &[PathBuf]| {
+            folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>()
+        };
+        let homes = lookup.homes.iter().map(|home| match self.context.env.path(home) {
+            Some(folder) => format!("{home} ({})", folder.display()),
+            None => format!("{home} (not set)"),
+        });
+        let places: Vec<_> =
+            homes.chain([format!("PATH ({})", list(path).join(", "))]).chain(list(usual)).collect();
+        let variable =
+            lookup.variable.map(|variable| format!("{variable}, or ")).unwrap_or_default();
+        Error::new(
+            ErrorCode::CompilerNotFound,
+            format!("cannot find {}", lookup.names.join(" or ")),
+        )
+        .help(lookup.install)
+        .help(format!("if it is elsewhere, set {variable}`compiler` under [{}]", self.backend))
+        .note(format!("searched {}", places.join(", ")))
+    }
+}
+
+fn is_program(path: &Path) -> bool {
+    #[cfg(unix)]
+    let may_run =
+        |metadata: &std::fs::Metadata| std::os::unix::fs::MetadataExt::mode(metadata) & 0o111 != 0;
+    #[cfg(not(unix))]
+    let may_run = |_: &std::fs::Metadata| true;
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && may_run(&metadata))
+}

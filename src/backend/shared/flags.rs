@@ -1,0 +1,48 @@
+//! Reading the flags that users give to C-like compilers.
+
+/// The values of an option with these spellings, written `-I x`, `-Ix` or `--include-path=x`.
+pub(crate) fn values<'a>(flags: &'a [String], spellings: &[&str]) -> Vec<&'a str> {
+    let mut values = Vec::new();
+    let mut flags = flags.iter().map(String::as_str);
+    while let Some(flag) = flags.next() {
+        let attached = |spelling: &&str| {
+            let rest = flag.strip_prefix(spelling)?;
+            // Only a one-letter option takes its value with nothing between.
+            rest.strip_prefix('=').or((spelling.len() == 2).then_some(rest))
+        };
+        values.extend(if spellings.contains(&flag) {
+            flags.next()
+        } else {
+            spellings.iter().find_map(attached)
+        });
+    }
+    values
+}
+
+/// The first flag that is one of `spellings`, alone or with `=` and a value.
+pub(crate) fn find<'a>(flags: &'a [String], spellings: &[&str]) -> Option<&'a str> {
+    flags
+        .iter()
+        .map(String::as_str)
+        .find(|flag| spellings.contains(&flag.split('=').next().unwrap_or(flag)))
+}
+
+/// The folders that `flags` add to the search for headers.
+pub(crate) fn include_dirs(flags: &[String]) -> Vec<&str> {
+    values(
+        flags,
+        &["-I", "--include-path", "-isystem", "--system-include", "-iquote", "-idirafter"],
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_write_a_value_is_read() {
+        let flags =
+            ["-I", "a", "-Ib", "--include-path=c", "-isystem", "d", "-O3"].map(String::from);
+        assert_eq!(include_dirs(&flags), ["a", "b", "c", "d"]);
+    }
+}

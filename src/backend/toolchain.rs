@@ -1,0 +1,122 @@
+//! What a backend does once its compiler is found.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Probe;
+use crate::config::TargetList;
+use crate::error::Result;
+use crate::exec::{Blob, Worker};
+use crate::model::{CompilerWarning, Image, Target};
+use crate::plan::Unit;
+
+pub(crate) trait Toolchain: Sync {
+    fn installation(&self) -> &Installation;
+
+    /// Targets that other tools' variables ask for. They beat the builder and the file.
+    fn targets_from_variables(&self, _probe: &Probe<'_>) -> Result<Option<TargetList>> {
+        Ok(None)
+    }
+
+    /// The backend's targets: those that the user set, if any, with `native` resolved and each
+    /// checked against the compiler. They have passed [`Driver::accepts`](super::Driver::accepts).
+    fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>>;
+
+    /// Groups a module's targets into jobs.
+    fn jobs(&self, _unit: &Unit, targets: &[Target]) -> Vec<Vec<Target>> {
+        targets.iter().map(|target| vec![target.clone()]).collect()
+    }
+
+    /// Compiles and measures. This is not called when the job and every file that it read last time
+    /// are unchanged, so the result must depend on nothing but those and the installation.
+    fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled>;
+
+    /// Makes a module's final images from those of all its jobs: a fatbin from cubins, say. It is
+    /// called on every build, so a command belongs in a [`Worker::step`].
+    fn package(
+        &self,
+        _unit: &Unit,
+        _targets: &[Target],
+        parts: Vec<Artifact>,
+        _worker: &Worker<'_>,
+    ) -> Result<Vec<Artifact>> {
+        Ok(parts)
+    }
+
+    /// What the objects of the linked units need beside themselves to become part of a program.
+    fn link(&self, _objects: &[(&Unit, Blob)], _worker: &Worker<'_>) -> Result<Linkage> {
+        Ok(Linkage::default())
+    }
+}
+
+/// A compiler on this machine.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Installation {
+    /// What it is called, without a path: `nvcc`.
+    pub(crate) name: String,
+    /// Dotted numbers.
+    pub(crate) version: String,
+    /// Every program and library that has a part in the output, the compiler itself first. They are
+    /// watched, and their identity is in every cache key. Empty for a compiler that is built in.
+    pub(crate) programs: Vec<PathBuf>,
+    /// Whatever else tells it from another installation, for the cache key.
+    pub(crate) details: String,
+    /// The folders of its own headers.
+    pub(crate) include_dirs: Vec<PathBuf>,
+}
+
+/// One module for one target, or for several that share their work.
+pub(crate) struct Job<'a> {
+    pub(crate) unit: &'a Unit,
+    /// Never empty.
+    pub(crate) targets: Vec<Target>,
+}
+
+impl Job<'_> {
+    pub(crate) fn target(&self) -> &Target {
+        &self.targets[0]
+    }
+}
+
+impl fmt::Display for Job<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.unit.source)?;
+        if self.unit.variant.is_some() {
+            write!(f, " (as {})", self.unit.name)?;
+        }
+        let targets: Vec<_> = self.targets.iter().map(Target::to_string).collect();
+        write!(f, " for {}", targets.join(", "))
+    }
+}
+
+/// What a job made. Paths are as the compiler gave them: absolute, or relative to the crate's root.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Compiled {
+    pub(crate) artifacts: Vec<Artifact>,
+    pub(crate) warnings: Vec<CompilerWarning>,
+    /// Every file that the compiler read. The source itself may be left out.
+    #[serde(skip)]
+    pub(crate) read: Vec<PathBuf>,
+    /// The bytes hold the path of the checkout, as debug information does, and suit no other.
+    #[serde(skip)]
+    pub(crate) names_checkout: bool,
+}
+
+/// An image with its bytes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Artifact {
+    pub(crate) image: Image,
+    /// For a text format, UTF-8 with no NUL.
+    pub(crate) bytes: Blob,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Linkage {
+    /// More objects for the archive, such as the result of a device link.
+    pub(crate) objects: Vec<Blob>,
+    pub(crate) search_dirs: Vec<PathBuf>,
+    /// As `cargo:rustc-link-lib` takes them: `static=cudart_static`.
+    pub(crate) libraries: Vec<String>,
+}

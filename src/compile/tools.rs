@@ -1,0 +1,205 @@
+//! A backend's compiler, with its identity and the targets chosen for it.
+
+use std::path::{Path, PathBuf};
+
+use crate::backend::{self, Driver, Probe, Toolchain};
+use crate::config::{Config, Context, Role, TargetChoice, TargetList, Variable, Written};
+use crate::error::{Error, Result};
+use crate::exec::{Digest, Worker};
+use crate::files;
+use crate::model::{Backend, Compiler, ErrorCode, Target};
+use crate::plan::Unit;
+
+/// Where the C library's headers are. Like a toolkit's, they are no work of the user.
+const SYSTEM_FOLDERS: &[&str] = &["/usr/include", "/usr/lib"];
+
+pub(crate) struct Tools {
+    backend: Backend,
+    driver: &'static Driver,
+    pub(crate) toolchain: Box<dyn Toolchain>,
+    /// Covers the programs, the variables that they read, and the platform.
+    pub(super) identity: Digest,
+    /// The folders that variables such as `CPATH` add to the search for headers.
+    pub(super) searched: Vec<PathBuf>,
+    /// The values of the variables that the compiler reads, which may hold flags.
+    pub(super) ambient_flags: Vec<String>,
+    system_folders: Vec<PathBuf>,
+    /// The backend's own, once a module has asked for them.
+    targets: std::sync::OnceLock<Result<Vec<Target>>>,
+}
+
+impl Tools {
+    pub(crate) fn find(
+        backend: Backend,
+        context: &Context,
+        config: &Config,
+        worker: &Worker<'_>,
+    ) -> Result<Self> {
+        let driver = backend::definition(backend).driver()?;
+        let settings = config.backend(backend);
+        check_kind(backend, driver, settings.targets.as_ref())?;
+        let toolchain = (driver.find)(&Probe { backend, context, config: settings, worker })?;
+        let installation = toolchain.installation();
+
+        for program in &installation.programs {
+            context.watch(program);
+        }
+        // A package dates its files by when it was built, so an upgrade may show only in the folder.
+        let real_program =
+            installation.programs.first().and_then(|program| program.canonicalize().ok());
+        let folders = installation
+            .programs
+            .first()
+            .into_iter()
+            .chain(&real_program)
+            .filter_map(|program| program.parent());
+        for folder in folders.filter(|folder| context.workspace.is_watchable(folder)) {
+            context.watch(folder);
+        }
+
+        let with_role =
+            |role| driver.variables.iter().filter(move |variable| variable.role == role);
+        let variables = with_role(Role::Compiler).chain(with_role(Role::IncludePath));
+        let variables: Vec<_> = variables.map(|variable| context.env.get(variable)).collect();
+        let programs: Vec<_> =
+            installation.programs.iter().map(|program| identity_of(program)).collect();
+        let identity = Digest::of(&(
+            backend,
+            &installation.version,
+            &installation.details,
+            programs,
+            variables,
+            &context.platform,
+        ));
+
+        let ambient_flags = with_role(Role::Compiler)
+            .filter_map(|variable| shlex::split(&context.env.text(variable)?));
+        let own_folders = installation
+            .include_dirs
+            .iter()
+            .flat_map(|folder| [Some(folder.clone()), folder.canonicalize().ok()]);
+        Ok(Self {
+            backend,
+            driver,
+            identity,
+            searched: with_role(Role::IncludePath)
+                .flat_map(|variable| context.env.paths(variable))
+                .collect(),
+            ambient_flags: ambient_flags.flatten().collect(),
+            system_folders: own_folders
+                .flatten()
+                .chain(SYSTEM_FOLDERS.iter().map(PathBuf::from))
+                .collect(),
+            toolchain,
+            targets: std::sync::OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn compiler(&self) -> Compiler {
+        let installation = self.toolchain.installation();
+        Compiler {
+            backend: self.backend,
+            name: installation.name.clone(),
+            version: installation.version.clone(),
+        }
+    }
+
+    /// The backend's targets. Nothing is probed for them until they are needed.
+    pub(crate) fn targets(
+        &self,
+        context: &Context,
+        config: &Config,
+        worker: &Worker<'_>,
+    ) -> Result<Vec<Target>> {
+        let probe =
+            Probe { backend: self.backend, context, config: config.backend(self.backend), worker };
+        let choose = || {
+            let own_variable = context.env.get(&Variable::targets(self.backend));
+            let wanted = match own_variable {
+                Some(_) => None,
+                None => self.toolchain.targets_from_variables(&probe)?,
+            };
+            self.resolve(wanted.as_ref().or(probe.config.targets.as_ref()), &probe)
+        };
+        self.targets.get_or_init(choose).clone()
+    }
+
+    /// The targets of each job of `unit`. There are none if all targets are out of its range.
+    pub(super) fn jobs(
+        &self,
+        unit: &Unit,
+        context: &Context,
+        config: &Config,
+        worker: &Worker<'_>,
+    ) -> Result<Vec<Vec<Target>>> {
+        let mut targets = match &unit.targets {
+            Some(own) => {
+                let probe = Probe {
+                    backend: self.backend,
+                    context,
+                    config: config.backend(self.backend),
+                    worker,
+                };
+                self.resolve(Some(&self.own_share(own)?), &probe)?
+            }
+            None => self.targets(context, config, worker)?,
+        };
+        targets.retain(|target| unit.ranges.iter().all(|range| range.contains(target)));
+        Ok(if targets.is_empty() { Vec::new() } else { self.toolchain.jobs(unit, &targets) })
+    }
+
+    /// A file that is built for two backends may list the targets of both.
+    fn own_share(&self, list: &TargetList) -> Result<TargetList> {
+        let mut share = list.clone();
+        share.0.retain(|choice| accepts(self.driver, choice));
+        check_kind(self.backend, self.driver, Some(list).filter(|_| share.0.is_empty()))
+            .map(|()| share)
+    }
+
+    fn resolve(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
+        let mut distinct = Vec::new();
+        for target in self.toolchain.targets(wanted, probe)? {
+            if !distinct.contains(&target) {
+                distinct.push(target);
+            }
+        }
+        Ok(distinct)
+    }
+
+    pub(super) fn is_system_header(&self, file: &str) -> bool {
+        self.system_folders
+            .iter()
+            .filter_map(|folder| file.strip_prefix(folder.to_str()?))
+            .any(|rest| rest.starts_with(['/', '\\']))
+    }
+}
+
+fn accepts(driver: &Driver, choice: &Written<TargetChoice>) -> bool {
+    match &choice.value {
+        TargetChoice::Native => true,
+        TargetChoice::Exactly(target) => (driver.accepts)(target),
+    }
+}
+
+fn check_kind(backend: Backend, driver: &Driver, list: Option<&TargetList>) -> Result<()> {
+    let choices = list.into_iter().flat_map(|list| &list.0);
+    Error::all(choices.filter(|choice| !accepts(driver, choice)).map(|choice| {
+        choice.origin.error(
+            ErrorCode::BadTarget,
+            format!("`{}` is no target of the {backend} backend", choice.value),
+        )
+    }))
+}
+
+/// Compilers are too large to hash on every build, but the scripts that wrap them are not.
+fn identity_of(program: &Path) -> Digest {
+    const SMALL: u64 = 256 << 10;
+    let real = program.canonicalize().ok();
+    match files::read(program, SMALL) {
+        Ok(bytes) => Digest::of(&(real, Digest::of_bytes(&bytes))),
+        Err(_) => Digest::of(&(
+            real,
+            program.metadata().ok().map(|file| (file.len(), file.modified().ok())),
+        )),
+    }
+}

@@ -1,0 +1,183 @@
+//! A C preprocessor's output: which files it came from, and what is left of it without line numbers.
+//!
+//! A comment moves lines and changes no code. Two texts with the same [`essence`](Preprocessed::essence)
+//! compile to the same code, and their [`LineMap`]s carry a message from one to the other.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+/// These give the compiler proper a line number, which the preprocessor has not put in the text.
+const LINE_BUILTINS: &[&str] = &["__builtin_LINE", "__builtin_source_location"];
+
+pub(crate) struct Preprocessed {
+    /// Every file that a line marker names, as it is spelt there.
+    pub(crate) files: BTreeSet<String>,
+    /// The lines that hold code, and the file that each is in. `None` if numbers matter to the code.
+    pub(crate) essence: Option<Vec<u8>>,
+    pub(crate) lines: LineMap,
+}
+
+/// Where each line of code came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LineMap(Vec<Stretch>);
+
+/// Lines of code in a row, all from one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Stretch {
+    file: String,
+    /// Their numbers. `None` in a toolchain's header, which nobody edits.
+    lines: Option<Vec<u32>>,
+}
+
+/// `name` gives a file's name as it should be kept, and whether its lines may move between builds.
+pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {
+    let (mut files, mut stretches) = (BTreeSet::new(), Vec::<Stretch>::new());
+    let mut essence = Vec::with_capacity(text.len());
+    // The marker in force, the one that the last line of code had, and the number of this line.
+    let (mut current, mut written, mut number) = (("", false), ("", false), 1_u32);
+    for line in text.split_inclusive('\n') {
+        if let Some(marker) = marker(line) {
+            if marker.file != current.0 {
+                files.insert(marker.file);
+            }
+            (current, number) = ((marker.file, marker.is_system), marker.line);
+            continue;
+        }
+        if line.len() > 16 || !line.trim_ascii().is_empty() {
+            if current != written || stretches.is_empty() {
+                let (file, may_move) = name(&unescape(current.0));
+                essence.extend_from_slice(format!("\0{file}\0{}", current.1).as_bytes());
+                stretches.push(Stretch { file, lines: may_move.then(Vec::new) });
+                written = current;
+            }
+            essence.extend_from_slice(line.as_bytes());
+            match stretches.last_mut().and_then(|stretch| stretch.lines.as_mut()) {
+                Some(lines) => lines.push(number),
+                None => essence.extend_from_slice(&number.to_le_bytes()),
+            }
+        }
+        number = number.saturating_add(1);
+    }
+    // In a raw string, empty lines and what looks like a marker are data.
+    for literal in raw_strings(text) {
+        essence.extend_from_slice(literal.as_bytes());
+    }
+    let numbers_matter = LINE_BUILTINS.iter().any(|builtin| contains(text, builtin));
+    let files = files.into_iter().filter(|file| !file.starts_with('<')).map(unescape).collect();
+    Preprocessed { files, essence: (!numbers_matter).then_some(essence), lines: LineMap(stretches) }
+}
+
+impl LineMap {
+    /// The number that `line` of `file` has in `now`, which is the map of a text of the same essence.
+    pub(crate) fn carry(&self, now: &Self, file: &str, line: u32) -> u32 {
+        let pairs = self.0.iter().zip(&now.0).filter(|(then, _)| then.file == file);
+        let moved = pairs.filter_map(|(then, now)| {
+            let at = then.lines.as_ref()?.binary_search(&line).ok()?;
+            now.lines.as_ref()?.get(at).copied()
+        });
+        moved.min().unwrap_or(line)
+    }
+}
+
+struct Marker<'a> {
+    line: u32,
+    file: &'a str,
+    is_system: bool,
+}
+
+/// `# 12 "k.cu" 1 3` from GCC and Clang, or `#line 12 "k.cu"` from MSVC.
+fn marker(line: &str) -> Option<Marker<'_>> {
+    if !matches!(line.as_bytes(), [b'#', b' ' | b'l', ..]) {
+        return None;
+    }
+    let rest = line.strip_prefix("#line ").unwrap_or(&line[2..]);
+    let (number, rest) = rest.split_once(' ')?;
+    let (file, flags) = rest.strip_prefix('"')?.rsplit_once('"')?;
+    Some(Marker { line: number.parse().ok()?, file, is_system: flags.as_bytes().contains(&b'3') })
+}
+
+/// Undoes `\\`, `\"` and the octal escapes that Clang writes for bytes beyond ASCII.
+fn unescape(name: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::with_capacity(name.len()), name.as_bytes());
+    while let Some((byte, tail)) = match rest {
+        [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..] => {
+            Some(((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), tail))
+        }
+        [b'\\', byte @ (b'\\' | b'"'), tail @ ..] | [byte, tail @ ..] => Some((*byte, tail)),
+        [] => None,
+    } {
+        bytes.push(byte);
+        rest = tail;
+    }
+    crate::files::text(bytes)
+}
+
+/// All raw string literals, and perhaps some text that only looks like one.
+fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
+    let mut covered = 0;
+    text.match_indices('"').filter_map(move |(quote, _)| {
+        if !text[..quote].ends_with('R') {
+            return None;
+        }
+        let open = text.as_bytes()[quote..].iter().take(18).position(|byte| *byte == b'(')?;
+        let close = format!("){}\"", &text[quote + 1..quote + open]);
+        // A literal may start inside a false one, so nothing is skipped; it is only not repeated.
+        let end = if covered == text.len() { None } else { text[quote..].find(&close) };
+        let end = end.map_or(text.len(), |at| quote + at + close.len());
+        let start = quote.max(covered);
+        covered = covered.max(end);
+        text.get(start..end)
+    })
+}
+
+/// `str::contains` is generic, and so unoptimised in a build script. A search for one character is
+/// not, and a capital or `_` followed by the rest is rare enough.
+fn contains(text: &str, word: &str) -> bool {
+    let anchor = word.rfind(['L', 'b']).unwrap_or_default();
+    let is_word = |(at, _): (usize, &str)| {
+        at >= anchor && text.as_bytes()[at - anchor..].starts_with(word.as_bytes())
+    };
+    text.match_indices(char::from(word.as_bytes()[anchor])).any(is_word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn own(text: &str) -> Preprocessed {
+        read(text, |file| (file.to_owned(), true))
+    }
+
+    #[test]
+    fn moved_lines_keep_the_essence_and_are_carried_over() {
+        let then = own("# 1 \"k.cu\"\nint a;\n# 1 \"h.cuh\" 1\nint b;\n# 3 \"k.cu\" 2\nint c;\n");
+        let now = own(
+            "# 1 \"k.cu\"\n\nint a;\n# 1 \"h.cuh\" 1\n# 40 \"h.cuh\"\nint b;\n# 4 \"k.cu\" 2\nint c;\n",
+        );
+        assert_eq!(then.essence, now.essence);
+        let carried = [("k.cu", 1), ("h.cuh", 1), ("k.cu", 3)]
+            .map(|(file, line)| then.lines.carry(&now.lines, file, line));
+        assert_eq!(carried, [2, 40, 4]);
+    }
+
+    #[test]
+    fn an_empty_line_in_a_raw_string_is_code() {
+        assert_ne!(
+            own("auto s = R\"x(a\nb)x\";\n").essence,
+            own("auto s = R\"x(a\n\nb)x\";\n").essence
+        );
+    }
+
+    #[test]
+    fn code_that_asks_for_its_line_has_no_essence() {
+        assert_eq!(own("int line = __builtin_LINE();\n").essence, None);
+    }
+
+    #[test]
+    fn file_names_are_read_as_each_preprocessor_escapes_them() {
+        let text =
+            "# 0 \"<built-in>\"\n# 1 \"caf\\303\\251 \\\"x\\\".h\" 1\n#line 1 \"C:\\\\k.cu\"\n";
+        assert_eq!(Vec::from_iter(own(text).files), ["C:\\k.cu", "café \"x\".h"]);
+    }
+}

@@ -1,0 +1,213 @@
+//! Finding the files that the builder names.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::backend;
+use crate::config::{self, Config, Context, Globs, Written};
+use crate::error::{Error, Result};
+use crate::model::ErrorCode;
+
+/// What the builder was told to build.
+#[derive(Clone, Debug)]
+pub(crate) enum Selection {
+    Dir(PathBuf),
+    File(PathBuf),
+    Glob(String),
+}
+
+/// A file that some backend takes.
+pub(super) struct Found {
+    /// Portable.
+    pub(super) path: String,
+    /// The name of its module.
+    pub(super) name: String,
+}
+
+pub(super) fn find(
+    context: &Context,
+    config: &Config,
+    selections: &[Selection],
+) -> Result<Vec<Found>> {
+    if selections.is_empty() {
+        let error = Error::new(ErrorCode::NoSources, "this build has no sources");
+        return Err(error.help("name some: `Build::new().dir(\"kernels\")`"));
+    }
+    let finder = Finder { context, config };
+    let found = Error::gather(selections.iter().map(|selection| match selection {
+        Selection::Dir(folder) => {
+            finder.below(folder, &Globs::default(), &folder.display().to_string())
+        }
+        Selection::File(file) => finder.file(file),
+        Selection::Glob(glob) => {
+            let glob = context.workspace.portable(glob);
+            let globs = Globs::on_paths(&[Written::in_builder(glob.clone())])?;
+            finder.below(&context.workspace.resolve(fixed_part(&glob)), &globs, &glob)
+        }
+    }))?;
+    let mut seen = BTreeSet::new();
+    let found = found.into_iter().flatten();
+    Ok(found
+        .filter(|file| !finder.is_excluded(file) && seen.insert(context.workspace.tidy(&file.path)))
+        .collect())
+}
+
+/// A `[[source]]` glob that matches nothing is a slip, and its settings would silently not apply.
+/// It may match a file of another build in the same script, so this asks the disk.
+pub(super) fn check_entries(context: &Context, config: &Config) -> Result<()> {
+    // A published crate may have left some files out, and a generated one may be yet to come.
+    let patterns = config.sources.iter().flat_map(|entry| entry.files.patterns());
+    let patterns = patterns.filter(|glob| {
+        !context.workspace.is_packaged() && !config::Workspace::is_generated(glob.value)
+    });
+    Error::gather(patterns.map(|glob| {
+        let globs = Globs::on_paths(&[glob.with(glob.value.to_owned())])?;
+        let mut files = walk(&context.workspace.resolve(fixed_part(glob.value))).flatten();
+        let matches = |file: DirEntry| globs.covers(&context.workspace.portable(file.path()));
+        if context.workspace.resolve(glob.value).exists() || files.any(matches) {
+            return Ok(());
+        }
+        let mistake = glob.origin.mistake(format!("`{}` matches no file", glob.value));
+        Err(mistake.help(
+            "paths are relative to Cargo.toml, and `*` does not cross folders, but `**` does",
+        ))
+    }))
+    .map(drop)
+}
+
+struct Finder<'a> {
+    context: &'a Context,
+    config: &'a Config,
+}
+
+impl Finder<'_> {
+    fn file(&self, file: &Path) -> Result<Vec<Found>> {
+        let path = self.context.workspace.root.join(file);
+        self.context.watch(&path);
+        if !path.exists() {
+            return Err(Error::new(
+                ErrorCode::NoSources,
+                format!("there is no file {}", path.display()),
+            ));
+        }
+        match self.take(&path, path.parent().unwrap_or(&path))? {
+            Some(found) => Ok(vec![found]),
+            None => Err(Error::new(
+                ErrorCode::BadSource,
+                format!("no backend takes {}", file.display()),
+            )
+            .help("name one, with `backend` in a [[source]] entry")
+            .note(backend::known_extensions())),
+        }
+    }
+
+    /// The sources below `folder` that `globs` select.
+    fn below(&self, folder: &Path, globs: &Globs, written: &str) -> Result<Vec<Found>> {
+        let workspace = &self.context.workspace;
+        let folder = workspace.root.join(folder);
+        if !folder.is_dir() {
+            let error = Error::new(
+                ErrorCode::NoSources,
+                format!("there is no folder {}", folder.display()),
+            );
+            return Err(error.help("paths are relative to Cargo.toml"));
+        }
+        self.watch(&folder);
+        self.refuse_stray_policy(&folder)?;
+        let mut found = Vec::new();
+        for entry in walk(&folder) {
+            let path = match entry {
+                Ok(entry) if entry.file_type().is_dir() => continue,
+                Ok(entry) => entry.into_path(),
+                // All that a loop leads to is reached without it.
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                // A link to nothing is refused later, if it is named as a source is.
+                Err(error) => match error.path().filter(|path| !path.is_dir()) {
+                    Some(path) if is_hidden(path) => continue,
+                    Some(path) => path.to_owned(),
+                    None => return Err(Error::new(ErrorCode::Io, error.to_string())),
+                },
+            };
+            if globs.selects([&*workspace.portable(&path)]) {
+                found.extend(self.take(&path, &folder)?);
+            }
+        }
+        if found.is_empty() {
+            let error =
+                Error::new(ErrorCode::NoSources, format!("there is no kernel source in {written}"));
+            return Err(error.note(backend::known_extensions()));
+        }
+        Ok(found)
+    }
+
+    /// `path` as a module named after its place below `base`, if a backend takes it.
+    fn take(&self, path: &Path, base: &Path) -> Result<Option<Found>> {
+        let portable = self.context.workspace.portable(path);
+        let known = backend::for_file(&portable);
+        let mut entries = self.config.sources.iter().filter(|entry| entry.backends.is_some());
+        // An entry that names a whole folder does not make sources of its headers and notes.
+        if known.is_none() && !entries.any(|entry| entry.files.matches(&portable)) {
+            return Ok(None);
+        }
+        let below = path.strip_prefix(base).unwrap_or(path);
+        let Some(below) = below.to_str().filter(|_| !portable.contains(char::is_control)) else {
+            let title =
+                format!("the name of \"{}\" is not printable UTF-8", portable.escape_debug());
+            return Err(Error::new(ErrorCode::BadSource, title).help("rename it"));
+        };
+        let name = match known {
+            Some(known) => below[..below.len().saturating_sub(known.extension.len() + 1)].into(),
+            None => Path::new(below).with_extension(""),
+        };
+        Ok(Some(Found { path: portable, name: self.context.workspace.portable(name) }))
+    }
+
+    /// A glob without a folder is about the file's own name, as in `.gitignore`.
+    fn is_excluded(&self, file: &Found) -> bool {
+        let file_name = file.path.rsplit('/').next().unwrap_or_default();
+        self.config.exclude.covers(&file.path) || self.config.exclude.matches(file_name)
+    }
+
+    fn watch(&self, folder: &Path) {
+        if self.context.workspace.is_watchable(folder) {
+            return self.context.watch(folder);
+        }
+        let subfolders = WalkDir::new(folder).min_depth(1).max_depth(1).into_iter().flatten();
+        for entry in subfolders.filter(|entry| entry.file_type().is_dir() && is_walked(entry)) {
+            self.watch(entry.path());
+        }
+    }
+
+    fn refuse_stray_policy(&self, folder: &Path) -> Result<()> {
+        let stray = folder.join(config::file::NAME);
+        if self.config.has_file || !stray.exists() || self.context.workspace.is_dependency() {
+            return Ok(());
+        }
+        let title =
+            format!("{} is not read, so its policy is off", self.context.workspace.tidy(stray));
+        Err(Error::new(ErrorCode::InvalidConfig, title).help("move it beside Cargo.toml"))
+    }
+}
+
+fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    walk.filter_entry(|entry| entry.depth() == 0 || is_walked(entry))
+}
+
+/// Hidden files include editors' locks, and the tag marks Cargo's target folder.
+fn is_walked(entry: &DirEntry) -> bool {
+    !is_hidden(entry.path())
+        && !(entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists())
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// The folder before the first part of `glob` that has a wildcard, or else before its last part.
+fn fixed_part(glob: &str) -> &str {
+    let fixed = &glob[..glob.find(['*', '?', '[']).unwrap_or(glob.len())];
+    fixed.rfind('/').map_or(".", |slash| &fixed[..=slash])
+}

@@ -1,0 +1,145 @@
+//! Which modules a build has: its files, with their backends, settings and variants.
+
+mod discover;
+pub(crate) mod names;
+mod variants;
+
+use std::collections::BTreeSet;
+
+pub(crate) use discover::Selection;
+pub(crate) use variants::Variant;
+
+use self::discover::Found;
+use crate::backend::{self, Definition};
+use crate::config::{
+    CompileOptions, Config, Context, SourceConfig, Table, TargetList, TargetRange,
+};
+use crate::error::{Error, Result};
+use crate::model::{Backend, ErrorCode, Format};
+use crate::{files, limits};
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    /// By backend, then by name.
+    pub(crate) units: Vec<Unit>,
+    /// Sources that are there and are not built: their backend, feature or system is off.
+    pub(crate) left_out: Vec<LeftOut>,
+}
+
+/// One module to build.
+#[derive(Clone, Debug)]
+pub(crate) struct Unit {
+    /// `blas/saxpy`, or `blas/gemm/float_16` for a variant.
+    pub(crate) name: String,
+    pub(crate) backend: Backend,
+    /// The portable path of its file.
+    pub(crate) source: String,
+    pub(crate) size: u64,
+    pub(crate) kind: Kind,
+    /// The backend's, then each matching entry's, then the variant's defines.
+    pub(crate) options: CompileOptions,
+    pub(crate) variant: Option<Variant>,
+    /// Its own targets, in place of the backend's.
+    pub(crate) targets: Option<TargetList>,
+    pub(crate) ranges: Vec<TargetRange>,
+    /// The cfgs to set when it is built.
+    pub(crate) cfgs: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    /// Compiled, and embedded in the generated code.
+    Embedded,
+    /// Compiled with its host code, and linked.
+    Linked,
+    /// Compiled by someone else, and embedded.
+    Prebuilt(Format),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LeftOut {
+    pub(crate) backend: Backend,
+    pub(crate) name: String,
+    pub(crate) source: String,
+}
+
+impl From<&Unit> for LeftOut {
+    fn from(unit: &Unit) -> Self {
+        Self { backend: unit.backend, name: unit.name.clone(), source: unit.source.clone() }
+    }
+}
+
+pub(crate) fn plan(context: &Context, config: &Config, selection: &[Selection]) -> Result<Plan> {
+    let mut plan = Plan::default();
+    let (found, ()) = Error::both(
+        discover::find(context, config, selection),
+        discover::check_entries(context, config),
+    )?;
+    Error::gather(found.iter().map(|file| plan.add(context, config, file)))?;
+    plan.units.sort_by(|a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
+    names::check_distinct(&plan.units)?;
+    Ok(plan)
+}
+
+impl Plan {
+    pub(crate) fn backends(&self) -> BTreeSet<Backend> {
+        self.units.iter().map(|unit| unit.backend).collect()
+    }
+
+    fn add(&mut self, context: &Context, config: &Config, file: &Found) -> Result<()> {
+        let entries: Vec<_> =
+            config.sources.iter().filter(|entry| entry.files.covers(&file.path)).collect();
+        let by_extension = backend::for_file(&file.path);
+        let chosen = entries.iter().rev().find_map(|entry| entry.backends.clone());
+        let backends =
+            chosen.unwrap_or_else(|| by_extension.iter().map(|known| known.backend).collect());
+        for backend in BTreeSet::from_iter(backends) {
+            if !config.backend(backend).enabled || entries.iter().any(|entry| !entry.enabled) {
+                self.left_out.push(LeftOut {
+                    backend,
+                    name: file.name.clone(),
+                    source: file.path.clone(),
+                });
+                continue;
+            }
+            let binary = by_extension.and_then(|known| known.binary);
+            let mut unit = Unit {
+                name: file.name.clone(),
+                backend,
+                source: file.path.clone(),
+                size: files::size(&context.workspace.resolve(&file.path), limits::SOURCE_BYTES)?,
+                kind: kind(&file.path, &backend::definition(backend), binary, &entries)?,
+                options: config.backend(backend).options.clone(),
+                variant: None,
+                targets: entries.iter().rev().find_map(|entry| entry.targets.clone()),
+                ranges: entries.iter().map(|entry| entry.range.clone()).collect(),
+                cfgs: entries.iter().filter_map(|entry| entry.cfg.clone()).collect(),
+            };
+            for entry in &entries {
+                unit.options.overlay(&entry.options);
+            }
+            match entries.iter().rev().find_map(|entry| entry.variants.as_ref()) {
+                Some(variants) => self.units.extend(variants::expand(&unit, variants)?),
+                None => self.units.push(unit),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn kind(
+    path: &str,
+    definition: &Definition,
+    binary: Option<Format>,
+    entries: &[&SourceConfig],
+) -> Result<Kind> {
+    let driver = definition.driver()?;
+    let link = entries.iter().rev().find_map(|entry| entry.link).unwrap_or(false);
+    match binary {
+        None if !link => Ok(Kind::Embedded),
+        None if driver.links => Ok(Kind::Linked),
+        Some(format) if !link => Ok(Kind::Prebuilt(format)),
+        _ => Err(Error::new(ErrorCode::BadSource, format!("{path} cannot be linked"))
+            .help("`link = true` is for CUDA and HIP sources that have host code")),
+    }
+}

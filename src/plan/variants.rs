@@ -1,0 +1,75 @@
+//! One source, built with several sets of defines.
+
+use std::collections::BTreeMap;
+
+use super::{Unit, names};
+use crate::config::{Variants, Written};
+use crate::error::Result;
+use crate::limits;
+use crate::model::ErrorCode;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Variant {
+    /// The name that the source's module would have without variants.
+    pub(crate) of: String,
+    /// What tells it from its siblings: each axis with its value. A list has one axis, `Variant`.
+    pub(crate) coordinates: Vec<(String, String)>,
+    pub(crate) defines: BTreeMap<String, String>,
+}
+
+pub(super) fn expand(
+    unit: &Unit,
+    Written { value: variants, origin }: &Written<Variants>,
+) -> Result<Vec<Unit>> {
+    let count = match variants {
+        Variants::Matrix(axes) if axes.is_empty() => 0,
+        Variants::Matrix(axes) => {
+            axes.iter().map(|(_, values)| values.len()).fold(1, usize::saturating_mul)
+        }
+        Variants::Named(named) => named.len(),
+    };
+    if count == 0 {
+        return Err(origin.mistake(format!(
+            "the variants of {} are empty, so it would not be built",
+            unit.source
+        )));
+    }
+    if count > limits::VARIANTS {
+        let title =
+            format!("{} has {count} variants, and the limit is {}", unit.source, limits::VARIANTS);
+        return Err(origin.error(ErrorCode::LimitExceeded, title));
+    }
+    let variant = |coordinates, defines| Variant { of: unit.name.clone(), coordinates, defines };
+    let all: Vec<_> = match variants {
+        Variants::Matrix(axes) => {
+            let points = combinations(axes).into_iter();
+            points.map(|point| variant(point.clone(), point.into_iter().collect())).collect()
+        }
+        Variants::Named(named) => {
+            let point = |name: &String| vec![("Variant".to_owned(), name.clone())];
+            named.iter().map(|(name, defines)| variant(point(name), defines.clone())).collect()
+        }
+    };
+    Ok(all.into_iter().map(|variant| of(unit, variant)).collect())
+}
+
+fn combinations(axes: &[(String, Vec<String>)]) -> Vec<Vec<(String, String)>> {
+    axes.iter().fold(vec![Vec::new()], |points, (axis, values)| {
+        let extended = points.iter().flat_map(|point| {
+            values
+                .iter()
+                .map(move |value| [point.as_slice(), &[(axis.clone(), value.clone())]].concat())
+        });
+        extended.collect()
+    })
+}
+
+fn of(unit: &Unit, variant: Variant) -> Unit {
+    let words: Vec<_> =
+        variant.coordinates.iter().map(|(_, value)| names::value_word(value)).collect();
+    let mut unit = unit.clone();
+    unit.name = format!("{}/{}", unit.name, words.join("_"));
+    unit.options.defines.extend(variant.defines.clone());
+    unit.variant = Some(variant);
+    unit
+}
