@@ -1,0 +1,57 @@
+//! Facts and a policy in, findings out. Nothing here knows a backend.
+
+pub(crate) mod baseline;
+mod judge;
+mod rules;
+mod setting;
+
+use std::cmp::Reverse;
+
+pub(crate) use baseline::Baseline;
+
+use self::judge::Judge;
+use crate::config::Policy;
+use crate::model::{Compiler, Finding, Kernel, Module, Rule, Target, Waived};
+use crate::plan::LeftOut;
+
+/// Everything that is judged.
+#[derive(Clone, Copy)]
+pub(crate) struct Case<'a> {
+    pub(crate) modules: &'a [Module],
+    pub(crate) left_out: &'a [LeftOut],
+    pub(crate) compilers: &'a [Compiler],
+    pub(crate) policy: &'a Policy,
+    pub(crate) baseline: Option<&'a Baseline>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Verdict {
+    /// Worst first.
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) waived: Vec<Waived>,
+    pub(crate) notices: Vec<String>,
+}
+
+pub(crate) fn judge(case: Case<'_>) -> Verdict {
+    let mut verdict = Judge::new(case).run();
+    verdict.findings.sort_by_key(|finding| {
+        let excess =
+            finding.value.unwrap_or(0).abs_diff(finding.before.or(finding.limit).unwrap_or(0));
+        (Reverse(finding.level), finding.rule, Reverse(excess))
+    });
+    verdict
+}
+
+/// The block size that the policy says `kernel` is launched with, if it says.
+pub(crate) fn block_size(
+    policy: &Policy,
+    module: &Module,
+    target: &Target,
+    kernel: &Kernel,
+) -> Option<u32> {
+    let applies = |exception: &&crate::config::Exception| {
+        exception.selects(module, Some(target), Some(kernel))
+    };
+    let exceptions: Vec<_> = policy.overrides.iter().filter(applies).collect();
+    setting::Setting::of(Rule::Occupancy, policy, &exceptions).lint.block_size
+}

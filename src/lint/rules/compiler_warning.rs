@@ -1,0 +1,19 @@
+//! `compiler-warning`: what the compiler warned of, which Cargo would otherwise hide.
+
+use super::{Breach, Check, Definition};
+use crate::model::Level;
+
+pub(super) const RULE: Definition = Definition {
+    level: Level::Warn,
+    limit: 0,
+    check: Check::Image(|module, _, _| {
+        let warnings = module.warnings.iter().cloned();
+        warnings
+            .map(|warning| Breach {
+                message: warning.message,
+                help: None,
+                location: warning.location,
+            })
+            .collect()
+    }),
+};

@@ -1,0 +1,21 @@
+//! `dynamic-stack`: a stack that the driver cannot size, and that may overflow at run time.
+
+use super::{Breach, Check, Definition, Excess};
+use crate::model::{DynamicStack, Figure, Level};
+
+pub(super) const RULE: Definition = Definition {
+    level: Level::Allow,
+    limit: 0,
+    check: Check::Figures { figures: |_| &[Figure::DynamicStack], explain },
+};
+
+fn explain(excess: &Excess<'_>) -> Breach {
+    let help = match excess.kernel.dynamic_stack {
+        Some(DynamicStack::Recursion) => {
+            "it recurses; use a loop, with a stack of a fixed size if it needs one"
+        }
+        Some(DynamicStack::Alloca) => "it calls `alloca`; use an array of a fixed size",
+        _ => "look for recursion, `alloca` and calls through pointers",
+    };
+    excess.breach("has a stack of no fixed size", help)
+}

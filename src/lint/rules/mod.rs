@@ -1,0 +1,106 @@
+//! One file per rule. A new rule is its file, its line in [`definition`], its section in
+//! `docs/rules.md` and its fixture.
+
+mod compiler_warning;
+mod double_precision;
+mod dynamic_stack;
+mod global_address_space;
+mod occupancy;
+mod parameter_size;
+mod register_spill;
+mod registers;
+pub(super) mod regression;
+mod shared_memory;
+mod stack_frame;
+pub(super) mod unused_override;
+
+use crate::config::Lint;
+use crate::model::{Figure, Image, Kernel, Level, Location, Module, Rule, Target};
+
+pub(super) fn definition(rule: Rule) -> &'static Definition {
+    match rule {
+        Rule::RegisterSpill => &register_spill::RULE,
+        Rule::GlobalAddressSpace => &global_address_space::RULE,
+        Rule::StackFrame => &stack_frame::RULE,
+        Rule::Registers => &registers::RULE,
+        Rule::SharedMemory => &shared_memory::RULE,
+        Rule::Occupancy => &occupancy::RULE,
+        Rule::ParameterSize => &parameter_size::RULE,
+        Rule::DoublePrecision => &double_precision::RULE,
+        Rule::DynamicStack => &dynamic_stack::RULE,
+        Rule::CompilerWarning => &compiler_warning::RULE,
+        Rule::Regression => &regression::RULE,
+        Rule::UnusedOverride => &unused_override::RULE,
+    }
+}
+
+pub(super) struct Definition {
+    /// Its level and its limit where the policy gives none.
+    pub(super) level: Level,
+    pub(super) limit: u32,
+    pub(super) check: Check,
+}
+
+pub(super) enum Check {
+    /// Each kernel's figures are held to the limit. The rule needs the first, and any others are
+    /// judged where a target has them.
+    Figures { figures: fn(&Lint) -> &'static [Figure], explain: fn(&Excess<'_>) -> Breach },
+    /// Something about a whole image, which has no number. A baseline knows it by its message.
+    Image(fn(&Module, &Image, &Lint) -> Vec<Breach>),
+    /// It needs more than one image, and the judge calls it by name.
+    Special,
+}
+
+/// A figure that is beyond its limit.
+pub(super) struct Excess<'a> {
+    pub(super) kernel: &'a Kernel,
+    pub(super) target: &'a Target,
+    pub(super) figure: Figure,
+    pub(super) value: u32,
+    pub(super) limit: u32,
+}
+
+impl Excess<'_> {
+    /// "`k` {does} on `sm_90`", at the kernel, with the limit unless it is zero.
+    fn breach(&self, does: impl std::fmt::Display, help: impl Into<String>) -> Breach {
+        let limit = if self.limit == 0 {
+            String::new()
+        } else {
+            format!(", and the limit is {}", self.limit)
+        };
+        Breach {
+            message: format!("`{}` {does} on {}{limit}", self.kernel.short_name(), self.target),
+            help: Some(help.into()),
+            location: self.kernel.location.clone(),
+        }
+    }
+}
+
+/// What a rule has to say.
+pub(super) struct Breach {
+    pub(super) message: String,
+    pub(super) help: Option<String>,
+    pub(super) location: Option<Location>,
+}
+
+/// "1 load" or "2 loads".
+fn counted(count: u32, noun: &str) -> String {
+    let ending = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { ending })
+}
+
+/// "; also at k.cu:7, k.cu:9" for the places after the first.
+fn other_places<'a>(
+    places: impl Iterator<Item = &'a Location>,
+    first: Option<&Location>,
+) -> String {
+    const SHOWN: usize = 4;
+    let others: std::collections::BTreeSet<_> =
+        places.filter(|place| Some(*place) != first).collect();
+    let shown: Vec<_> = others.iter().take(SHOWN).map(ToString::to_string).collect();
+    match others.len() {
+        0 => String::new(),
+        1..=SHOWN => format!("; also at {}", shown.join(", ")),
+        all => format!("; also at {} and {} more", shown.join(", "), all - SHOWN),
+    }
+}

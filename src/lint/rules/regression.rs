@@ -1,0 +1,46 @@
+//! `regression`: a figure that is worse than in the baseline, even within its own rule's limit.
+
+use super::{Breach, Check, Definition};
+use crate::model::{Figure, Kernel, Level, Target};
+
+pub(super) const RULE: Definition =
+    Definition { level: Level::Warn, limit: 0, check: Check::Special };
+
+/// One figure of a kernel, then and now.
+#[derive(Clone, Copy)]
+pub(in crate::lint) struct Change {
+    pub(in crate::lint) figure: Figure,
+    pub(in crate::lint) before: u32,
+    pub(in crate::lint) now: u32,
+}
+
+impl Change {
+    /// Whether it is worse by more than `percent` of what it was.
+    pub(in crate::lint) fn is_worse_than(self, percent: u32) -> bool {
+        u64::from(self.figure.worsening(self.before, self.now)) * 100
+            > u64::from(self.before) * u64::from(percent)
+    }
+
+    pub(in crate::lint) fn is_better(self) -> bool {
+        self.figure.worsening(self.now, self.before) > 0
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} → {}", self.figure, self.before, self.now)
+    }
+}
+
+pub(in crate::lint) fn explain(kernel: &Kernel, target: &Target, changes: &[Change]) -> Breach {
+    let changes: Vec<_> = changes.iter().map(Change::to_string).collect();
+    Breach {
+        message: format!(
+            "`{}` is worse than its baseline on {target}: {}",
+            kernel.short_name(),
+            changes.join(", ")
+        ),
+        help: Some("if that is meant, record it: build with KERNELSMITH_BLESS=1".to_owned()),
+        location: kernel.location.clone(),
+    }
+}
