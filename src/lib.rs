@@ -1,7 +1,37 @@
-//! Compiles GPU kernels from `build.rs`, lints what the compiler made of them, and embeds them.
+//! Compiles a crate's GPU kernels from `build.rs`, measures what the compiler made of each, fails
+//! the build when one breaks the crate's policy, and embeds the binaries.
+//!
+//! ```no_run
+//! // In the `main` of build.rs:
+//! kernelsmith::Build::new().dir("kernels").run();
+//! ```
+//!
+//! The crate then includes the generated code:
+//!
+//! ```text
+//! mod kernels { include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }
+//! ```
+//!
+//! Start at [`Build`]. The manual is in the `docs` folder of the crate.
 
 mod backend;
+mod builder;
+mod compile;
+mod config;
+mod diagnostic;
+mod emit;
+mod error;
+mod exec;
+mod files;
 mod inspect;
+mod limits;
+mod lint;
 mod model;
+mod pipeline;
+mod plan;
+mod sync;
 
+pub use builder::Build;
+pub use config::{Lint, Options, Override, Source};
+pub use error::Error;
 pub use model::*;

@@ -1,0 +1,241 @@
+//! The builder.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process;
+use std::time::Duration;
+
+use crate::config::{
+    self, Context, Env, Lint, Options, Override, Settings, Source, Workspace, Written, variables,
+};
+use crate::emit::{Console, Outputs};
+use crate::error::{Error, Result};
+use crate::model::{Backend, ErrorCode, Report, Rule};
+use crate::pipeline::Pipeline;
+use crate::plan::Selection;
+
+/// One build of kernels, from their sources to `$OUT_DIR/kernels.rs`.
+///
+/// ```no_run
+/// kernelsmith::Build::new().dir("kernels").run();
+/// ```
+///
+/// Paths are relative to Cargo.toml. What is set here beats `kernelsmith.toml`, and the environment
+/// beats both.
+#[derive(Clone, Debug, Default)]
+pub struct Build {
+    name: Option<String>,
+    selections: Vec<Selection>,
+    settings: Settings,
+    policy_file: Option<PathBuf>,
+    env: BTreeMap<String, OsString>,
+    /// The root and the output folder, if Cargo does not give them.
+    standalone: Option<(PathBuf, PathBuf)>,
+}
+
+impl Build {
+    /// A build with no sources yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds every source below `folder`. A module is named after its path below it.
+    pub fn dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.selections.push(Selection::Dir(folder.into()));
+        self
+    }
+
+    /// Adds one file, which may be a generated one in `OUT_DIR`. Its module has the file's name.
+    pub fn file(&mut self, file: impl Into<PathBuf>) -> &mut Self {
+        self.files([file])
+    }
+
+    /// Adds several files, as [`file`](Self::file) does.
+    pub fn files(&mut self, files: impl IntoIterator<Item = impl Into<PathBuf>>) -> &mut Self {
+        self.selections.extend(files.into_iter().map(|file| Selection::File(file.into())));
+        self
+    }
+
+    /// Adds the sources that match, such as `src/moe/**/*.cu`. A module is named after its path
+    /// below the last folder before the first wildcard.
+    pub fn glob(&mut self, glob: impl Into<String>) -> &mut Self {
+        self.selections.push(Selection::Glob(glob.into()));
+        self
+    }
+
+    /// Leaves out the files and folders that match. A glob without `/` also matches a file's name.
+    pub fn exclude(&mut self, glob: impl Into<String>) -> &mut Self {
+        self.settings.general.exclude.push(Written::in_builder(glob.into()));
+        self
+    }
+
+    /// Renames the outputs, so that one script can run several builds: `moe` gives `moe.rs`,
+    /// `kernelsmith-report-moe.json` and `libmoe.a`, and reads `kernelsmith-baseline-moe.toml`.
+    pub fn name(&mut self, name: impl Into<String>) -> &mut Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Adds to the settings of `backend`.
+    pub fn options(&mut self, backend: Backend, options: Options) -> &mut Self {
+        self.settings.backends.entry(backend).or_default().overlay(&{ options });
+        self
+    }
+
+    /// Adds settings for some files.
+    pub fn source(&mut self, source: Source) -> &mut Self {
+        self.settings.sources.push(source);
+        self
+    }
+
+    /// Sets `rule` to a [`Level`](crate::Level), or to a [`Lint`] with a limit.
+    pub fn lint(&mut self, rule: Rule, lint: impl Into<Lint>) -> &mut Self {
+        self.settings.general.lints.insert(rule, Written::in_builder(lint.into()));
+        self
+    }
+
+    /// Adds other settings of rules for some kernels. Per rule, the last one that matches wins.
+    pub fn add_override(&mut self, exception: Override) -> &mut Self {
+        self.settings.overrides.push(exception);
+        self
+    }
+
+    /// Reads this file, which must exist, in place of `kernelsmith.toml`.
+    pub fn policy_file(&mut self, file: impl Into<PathBuf>) -> &mut Self {
+        self.policy_file = Some(file.into());
+        self
+    }
+
+    /// Keeps the baseline in this file, in place of `kernelsmith-baseline.toml`.
+    pub fn baseline(&mut self, file: impl Into<PathBuf>) -> &mut Self {
+        self.settings.general.baseline = Some(Written::in_builder(file.into()));
+        self
+    }
+
+    /// Shows every command, all that compilers print, and a line of figures per kernel.
+    pub fn verbose(&mut self, verbose: bool) -> &mut Self {
+        self.settings.general.verbose = Some(verbose);
+        self
+    }
+
+    /// Writes every intermediate form of every module below `folder`.
+    pub fn dump_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.settings.general.dump_dir = Some(folder.into());
+        self
+    }
+
+    /// Generates a `load` function per CUDA module, for the crate's own `cudarc` dependency.
+    pub fn cudarc(&mut self, generate: bool) -> &mut Self {
+        self.settings.general.cudarc = Some(generate);
+        self
+    }
+
+    /// With `false`, the cache is neither read nor written.
+    pub fn cache(&mut self, on: bool) -> &mut Self {
+        self.settings.general.cache = Some(on);
+        self
+    }
+
+    /// Keeps the cache in `folder`, and not in the user's cache folder.
+    pub fn cache_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.settings.general.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// Runs at most this many compilers at once, even if Cargo would allow more.
+    pub fn jobs(&mut self, most: u32) -> &mut Self {
+        self.settings.general.jobs = Some(most);
+        self
+    }
+
+    /// Stops a command that runs for longer than this. The default is two hours, and zero is none.
+    pub fn time_limit(&mut self, limit: Duration) -> &mut Self {
+        self.settings.general.time_limit = Some(limit);
+        self
+    }
+
+    /// Acts as if this variable were set, for kernelsmith and for the compilers. An empty value
+    /// hides the variable from kernelsmith.
+    pub fn env(&mut self, name: impl Into<String>, value: impl Into<OsString>) -> &mut Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Runs outside Cargo: paths are relative to `root`, the outputs go to `out_dir`, no directive
+    /// is printed, and messages go to standard error.
+    pub fn standalone(
+        &mut self,
+        root: impl Into<PathBuf>,
+        out_dir: impl Into<PathBuf>,
+    ) -> &mut Self {
+        self.standalone = Some((root.into(), out_dir.into()));
+        self
+    }
+
+    /// Builds. On failure it prints why, fails the Cargo build and ends the script, with no panic.
+    pub fn run(&self) -> Report {
+        self.try_run().unwrap_or_else(|error| self.fail(&error))
+    }
+
+    /// Builds, and leaves it to the caller to show an error. Warnings are printed all the same.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong, a compiler is missing or fails, or the policy denies a finding.
+    /// [`Error::code`] tells which. There is no generated code then.
+    pub fn try_run(&self) -> Result<Report> {
+        let context = self.context()?;
+        Pipeline {
+            context: &context,
+            console: self.console(),
+            outputs: self.outputs(&context)?,
+            selections: &self.selections,
+            policy_file: self.policy_file.as_deref(),
+            settings: &self.settings,
+        }
+        .run()
+    }
+
+    fn fail(&self, error: &Error) -> ! {
+        // After `cargo::error`, success makes Cargo show those lines alone. But it refuses the
+        // directive from a crate whose `rust-version` is older than the `cargo::` syntax.
+        let env = Env::new(self.env.clone());
+        let minor = env
+            .text(&variables::RUST_VERSION)
+            .and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok());
+        let has_directive = self.console() == Console::Cargo
+            && env.get(&variables::OUT_DIR).is_some()
+            && minor.is_none_or(|minor| minor >= 77);
+        if has_directive { Console::Cargo } else { Console::Terminal }.error(error);
+        process::exit(i32::from(!has_directive))
+    }
+
+    fn console(&self) -> Console {
+        if self.standalone.is_some() { Console::Terminal } else { Console::Cargo }
+    }
+
+    fn context(&self) -> Result<Context> {
+        let env = Env::new(self.env.clone());
+        let from_cargo = || env.path(&variables::MANIFEST_DIR).zip(env.path(&variables::OUT_DIR));
+        let (root, out_dir) = self.standalone.clone().or_else(from_cargo).ok_or_else(|| {
+            Error::new(ErrorCode::InvalidConfig, "OUT_DIR or CARGO_MANIFEST_DIR is not set").help(
+                "run the build from build.rs, or give it its folders with `Build::standalone`",
+            )
+        })?;
+        let absolute = |path: PathBuf| std::path::absolute(&path).map_err(Error::io("find", &path));
+        Ok(Context::new(env, Workspace::new(absolute(root)?, absolute(out_dir)?)))
+    }
+
+    fn outputs(&self, context: &Context) -> Result<Outputs> {
+        let name = self.name.as_deref().unwrap_or(config::DEFAULT_NAME);
+        if !config::is_identifier(&name.replace('-', "_")) {
+            let error = Error::new(
+                ErrorCode::InvalidConfig,
+                format!("`{name}` cannot be the name of a build"),
+            );
+            return Err(error.help("it becomes a file's name: start with a letter, and use letters, digits, `_` and `-`"));
+        }
+        Ok(Outputs::new(context.workspace.out_dir.clone(), name.to_owned()))
+    }
+}

@@ -1,0 +1,12 @@
+//! All that leaves a build: Cargo's directives, messages, the generated code, the report and dumps.
+
+pub(crate) mod archive;
+pub(crate) mod cargo;
+mod console;
+pub(crate) mod findings;
+mod outputs;
+mod rust;
+pub(crate) mod verbose;
+
+pub(crate) use console::Console;
+pub(crate) use outputs::Outputs;

@@ -1,0 +1,97 @@
+//! The files that a build leaves in `OUT_DIR`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::PathBuf;
+
+use super::rust;
+use crate::compile::Product;
+use crate::config::{self, Config};
+use crate::error::{Error, Result};
+use crate::exec::Digest;
+use crate::files;
+use crate::model::{Image, Module, Report};
+use crate::plan::names;
+
+/// The places of one build's files. Each build of a script has its own.
+pub(crate) struct Outputs {
+    out_dir: PathBuf,
+    name: String,
+}
+
+impl Outputs {
+    pub(crate) fn new(out_dir: PathBuf, name: String) -> Self {
+        Self { out_dir, name }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A folder of this build's own.
+    pub(crate) fn folder(&self, purpose: &str) -> PathBuf {
+        self.out_dir.join(self.relative(purpose))
+    }
+
+    fn relative(&self, purpose: &str) -> String {
+        format!("kernelsmith/{}/{purpose}", self.name)
+    }
+
+    pub(crate) fn report_file(&self) -> PathBuf {
+        self.out_dir.join(config::file_name("kernelsmith-report", &self.name, "json"))
+    }
+
+    fn code_file(&self) -> PathBuf {
+        self.out_dir.join(format!("{}.rs", self.name))
+    }
+
+    /// Writes each image and says where in its `file`. What earlier builds left there goes.
+    pub(crate) fn write_images(&self, products: &mut [Product]) -> Result<()> {
+        let mut kept = HashSet::new();
+        for Product { module, bytes, .. } in products {
+            for (at, bytes) in bytes.iter().enumerate() {
+                let file = self.relative(&image_file(module, &module.images[at]));
+                let image = &mut module.images[at];
+                image.file = file;
+                let companion = rust::companion(image, bytes);
+                let companion = companion.as_ref().map(|(file, bytes)| (file, bytes.as_slice()));
+                for (file, bytes) in companion.into_iter().chain([(&image.file, &**bytes)]) {
+                    files::write_if_changed(&self.out_dir.join(file), bytes)?;
+                    kept.insert(self.out_dir.join(file));
+                }
+            }
+        }
+        let all = fs::read_dir(self.folder("images"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        all.filter(|file| !kept.contains(file))
+            .try_for_each(|file| fs::remove_file(&file).map_err(Error::io("remove", &file)))
+    }
+
+    pub(crate) fn write_code(&self, config: &Config, products: &[Product]) -> Result<()> {
+        files::write_if_changed(&self.code_file(), rust::generate(config, products).as_bytes())
+    }
+
+    /// After a failure, a script that carries on must not embed what an earlier build made.
+    pub(crate) fn remove_code(&self) {
+        fs::remove_file(self.code_file()).ok();
+    }
+
+    pub(crate) fn write_report(&self, report: &Report) -> Result<()> {
+        let file = self.report_file();
+        let json =
+            serde_json::to_vec(report).map_err(|cause| Error::io("write", &file)(cause.into()))?;
+        files::write_if_changed(&file, &json)
+    }
+}
+
+/// Plain on every file system, short, and distinct, which an archive needs of its members too.
+fn image_file(module: &Module, image: &Image) -> String {
+    let mut name = names::words(&module.name);
+    name.truncate(100);
+    let tag = Digest::of_bytes(format!("{} {}", module.name, image.target).as_bytes());
+    let target = names::words(&image.target.to_string());
+    format!("images/{}-{name}-{tag:.8}.{target}.{}", module.backend, image.format.extension())
+}

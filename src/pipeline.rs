@@ -1,0 +1,177 @@
+//! The one function that runs the stages: config, plan, compile (which inspects), lint, emit.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use crate::compile::{Built, Compilation};
+use crate::config::{BaselineConfig, Config, Context, Settings, file};
+use crate::emit::{self, Console, Outputs};
+use crate::error::{Error, Result};
+use crate::exec::Executor;
+use crate::lint::{self, Baseline, Case};
+use crate::model::{ErrorCode, Level, Report};
+use crate::plan::{self, Selection};
+use crate::{files, inspect};
+
+pub(crate) struct Pipeline<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) console: Console,
+    pub(crate) outputs: Outputs,
+    pub(crate) selections: &'a [Selection],
+    pub(crate) policy_file: Option<&'a Path>,
+    pub(crate) settings: &'a Settings,
+}
+
+impl Pipeline<'_> {
+    /// However the build ends, Cargo learns of its inputs and the report is written.
+    pub(crate) fn run(&self) -> Result<Report> {
+        let Self { context, console, outputs, .. } = self;
+        let mut report = Report::new();
+        let result = self.stages(&mut report);
+        report.notices = context.notices();
+        for notice in &report.notices {
+            console.warning(notice);
+        }
+        if let Err(error) = &result {
+            report.errors = error.failures();
+            outputs.remove_code();
+            context.run_again_next_time();
+        }
+        emit::cargo::declare_inputs(*console, context, &outputs.folder("absent"));
+        match (result, outputs.write_report(&report)) {
+            (Ok(()), Ok(())) => Ok(report),
+            (Err(error), Ok(())) => Err(error.with_report(report, Some(outputs.report_file()))),
+            (Err(error), Err(_)) | (Ok(()), Err(error)) => Err(error.with_report(report, None)),
+        }
+    }
+
+    fn stages(&self, report: &mut Report) -> Result<()> {
+        let Self { context, console, outputs, .. } = self;
+        let began = SystemTime::now();
+        let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
+        let (plan, baseline) = Error::both(
+            plan::plan(context, &config, self.selections),
+            self.baseline(&config.baseline),
+        )?;
+
+        let executor = Executor::new(
+            context,
+            &config.execution,
+            outputs.folder("work"),
+            config.dump_dir.is_some(),
+        );
+        let mut built = Built::default();
+        let compiled = Compilation { context, config: &config, executor: &executor, began }
+            .run(plan, &mut built);
+        let written = outputs.write_images(&mut built.products);
+        estimate_occupancy(&config, &mut built);
+        report.jobs = built.jobs;
+        report.compilers.clone_from(&built.compilers);
+        report.modules = built.products.iter().map(|product| product.module.clone()).collect();
+        if config.verbose {
+            emit::verbose::commands(*console, &context.workspace, &built.transcripts);
+            emit::verbose::resources(*console, report);
+        }
+        Error::both(compiled, written).map_err(|error| {
+            error.map_diagnostics(|one| emit::findings::with_excerpt(&context.workspace, one))
+        })?;
+
+        self.lint(&config, baseline, &built, report)?;
+        self.gate(report)?;
+
+        outputs.write_code(&config, &built.products)?;
+        emit::archive::link(*console, context, outputs, &built)?;
+        emit::cargo::set_cfgs(*console, &config, &built.products);
+        Ok(())
+    }
+
+    fn baseline(&self, config: &BaselineConfig) -> Result<Option<Baseline>> {
+        let (path, workspace) = (&config.path, &self.context.workspace);
+        self.context.watch(path);
+        if path.symlink_metadata().is_ok() {
+            return Baseline::parse(
+                &workspace.tidy(path),
+                &file::read_text(path, ErrorCode::BadBaseline)?,
+            )
+            .map(Some);
+        }
+        // A published crate may have left its baseline out.
+        match config.origin.as_ref().filter(|_| !config.bless && !workspace.is_packaged()) {
+            Some(origin) => {
+                let error = origin.error(
+                    ErrorCode::BadBaseline,
+                    format!("there is no baseline {}", path.display()),
+                );
+                Err(error.help("make it: build with KERNELSMITH_BLESS=1"))
+            }
+            None => Ok(None),
+        }
+    }
+
+    fn lint(
+        &self,
+        config: &Config,
+        mut baseline: Option<Baseline>,
+        built: &Built,
+        report: &mut Report,
+    ) -> Result<()> {
+        let case = Case {
+            modules: &report.modules,
+            left_out: &built.left_out,
+            compilers: &built.compilers,
+            policy: &config.policy,
+            baseline: None,
+        };
+        if config.baseline.bless {
+            let (path, baseline) = (&config.baseline.path, baseline.get_or_insert_default());
+            baseline.bless(case);
+            files::write_if_changed(path, baseline.to_string().as_bytes())?;
+            self.context.notice(format!("wrote the baseline {}", path.display()));
+        }
+        let verdict = lint::judge(Case { baseline: baseline.as_ref(), ..case });
+        verdict.notices.into_iter().for_each(|notice| self.context.notice(notice));
+        (report.findings, report.waived) = (verdict.findings, verdict.waived);
+        Ok(())
+    }
+
+    /// Shows the findings at `warn`, and fails with those at `deny`.
+    fn gate(&self, report: &Report) -> Result<()> {
+        let show = |level| emit::findings::show(&self.context.workspace, &report.findings, level);
+        let (warnings, denials) = (show(Level::Warn), show(Level::Deny));
+        for diagnostic in &warnings.diagnostics {
+            self.console.warning(diagnostic);
+        }
+        if warnings.is_abridged {
+            self.console.warning(format_args!(
+                "{}; the full report is {}",
+                warnings.count,
+                self.outputs.report_file().display()
+            ));
+        }
+        if denials.diagnostics.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorCode::PolicyDenied, format!("the policy denies {}", denials.count))
+            .help("mend them, waive a kernel with an [[override]], or accept them all by building with KERNELSMITH_BLESS=1")
+            .after(denials.diagnostics))
+    }
+}
+
+/// Occupancy depends on the policy's block size, so it is not among the facts that are cached.
+fn estimate_occupancy(config: &Config, built: &mut Built) {
+    for module in built.products.iter_mut().map(|product| &mut product.module) {
+        for at in 0..module.images.len() {
+            let image = &module.images[at];
+            let estimates = image.kernels.iter().map(|kernel| {
+                let block_size = kernel
+                    .registers
+                    .and_then(|_| lint::block_size(&config.policy, module, &image.target, kernel));
+                inspect::occupancy::of(kernel, &image.target, block_size)
+            });
+            let estimates: Vec<_> = estimates.collect();
+            for (kernel, occupancy) in module.images[at].kernels.iter_mut().zip(estimates) {
+                kernel.occupancy = occupancy;
+            }
+        }
+    }
+}

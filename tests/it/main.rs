@@ -1,0 +1,6 @@
+//! Tests of whole builds, with the real compilers. `scripts/test` installs those and runs this.
+//!
+//! They are one binary, so that they are linked once and run side by side.
+
+mod cuda;
+mod support;

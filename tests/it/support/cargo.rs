@@ -1,0 +1,130 @@
+//! Real `cargo` runs of consumer crates. They share one target folder, so kernelsmith is built once.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use kernelsmith::Report;
+
+use super::{Project, REPOSITORY};
+
+pub(crate) const INCLUDE: &str =
+    "mod kernels { include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\")); }\n";
+
+impl Project {
+    /// Makes it a crate whose build script is the three lines, and whose `main` has this body.
+    pub(crate) fn consumer(&self, main: &str) -> &Self {
+        self.manifest(&[], "")
+            .build_script("kernelsmith::Build::new().dir(\"kernels\").run();")
+            .write("src/main.rs", format!("{INCLUDE}\nfn main() {{\n{main}\n}}\n"))
+    }
+
+    pub(crate) fn build_script(&self, body: &str) -> &Self {
+        self.write("build.rs", format!("fn main() {{\n    {body}\n}}\n"))
+    }
+
+    /// Writes Cargo.toml, with these features of kernelsmith, and `rest` at its end.
+    pub(crate) fn manifest(&self, features: &[&str], rest: &str) -> &Self {
+        self.manifest_with(&format!("path = {REPOSITORY:?}, features = {features:?}"), rest)
+    }
+
+    /// As [`manifest`](Self::manifest), with all the keys of the dependency on kernelsmith.
+    pub(crate) fn manifest_with(&self, dependency: &str, rest: &str) -> &Self {
+        let package =
+            format!("[package]\nname = {:?}\nversion = \"0.1.0\"\nedition = \"2021\"\n", self.name);
+        self.write("Cargo.toml", format!("{package}\n[workspace]\n\n[build-dependencies]\nkernelsmith = {{ {dependency} }}\n\n{rest}"))
+            .write("Cargo.lock", fs::read(Path::new(REPOSITORY).join("Cargo.lock")).unwrap())
+    }
+
+    /// `cargo {arguments}` in the crate, to be given more and then run with [`Run::of`].
+    pub(crate) fn cargo_command(&self, arguments: &str) -> Command {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.current_dir(&self.root).args(arguments.split(' '));
+        cargo
+            .env("CARGO_TARGET_DIR", shared_target())
+            .env("CARGO_TERM_COLOR", "never")
+            .env("CARGO_INCREMENTAL", "0");
+        cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("KERNELSMITH_CACHE_DIR", self.cache());
+        cargo
+    }
+
+    pub(crate) fn cargo(&self, arguments: &str) -> Run {
+        Run::of(&mut self.cargo_command(arguments))
+    }
+
+    /// Runs `cargo build`, which must succeed, and says whether the build script ran.
+    #[track_caller]
+    pub(crate) fn script_runs(&self, variables: &[(&str, &str)]) -> bool {
+        let run =
+            Run::of(self.cargo_command("build -v").envs(variables.iter().copied())).succeeded();
+        run.text.lines().any(|line| {
+            line.contains("Running")
+                && line.contains(&self.name)
+                && line.ends_with("build-script-build`")
+        })
+    }
+
+    /// The report of the last Cargo build.
+    pub(crate) fn cargo_report(&self) -> Report {
+        serde_json::from_slice(
+            &fs::read(self.cargo_out_dir().join("kernelsmith-report.json")).unwrap(),
+        )
+        .unwrap()
+    }
+
+    pub(crate) fn cargo_out_dir(&self) -> PathBuf {
+        let builds = fs::read_dir(shared_target().join("debug/build"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let is_ours = |build: &PathBuf| {
+            build
+                .to_string_lossy()
+                .rsplit_once('-')
+                .is_some_and(|(start, _)| start.ends_with(&format!("/{}", self.name)))
+        };
+        let ran = builds.filter(is_ours).filter_map(|build| {
+            Some((build.join("invoked.timestamp").metadata().ok()?.modified().ok()?, build))
+        });
+        ran.max().expect("the build script has run").1.join("out")
+    }
+
+    /// The program that `cargo build` made.
+    pub(crate) fn binary(&self) -> PathBuf {
+        shared_target().join("debug").join(&self.name)
+    }
+}
+
+pub(crate) fn shared_target() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("consumers")
+}
+
+/// A command that has ended.
+pub(crate) struct Run {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    /// Standard output, then standard error.
+    pub(crate) text: String,
+}
+
+impl Run {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output =
+            command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+        let text = format!("{stdout}{}", String::from_utf8_lossy(&output.stderr));
+        Self { code: output.status.code(), stdout, text }
+    }
+
+    #[track_caller]
+    pub(crate) fn succeeded(self) -> Self {
+        assert_eq!(self.code, Some(0), "{}", self.text);
+        self
+    }
+
+    /// It failed, and not by a panic.
+    #[track_caller]
+    pub(crate) fn failed(self) -> Self {
+        assert!(self.code != Some(0) && !self.text.contains("panicked"), "{}", self.text);
+        self
+    }
+}

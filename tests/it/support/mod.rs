@@ -1,0 +1,60 @@
+//! Crates to build, and ways to look at what came of them.
+
+mod cargo;
+mod corpus;
+mod project;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+pub(crate) use cargo::{INCLUDE, Run, shared_target};
+pub(crate) use corpus::crate_source;
+use kernelsmith::{Kernel, Report, Rule};
+pub(crate) use project::Project;
+
+pub(crate) const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+/// A variable of the test's own process.
+pub(crate) fn variable(name: &str) -> Option<std::ffi::OsString> {
+    #[expect(clippy::disallowed_methods, reason = "no build script is running")]
+    std::env::var_os(name)
+}
+
+/// The full path of a program. One that is missing fails the test, and never skips it.
+pub(crate) fn tool(name: &str) -> PathBuf {
+    let path = variable("PATH").unwrap_or_default();
+    let found =
+        std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not on PATH: run the tests with scripts/test"))
+}
+
+/// What `command` prints. It must succeed.
+pub(crate) fn output_of(command: &mut Command) -> String {
+    Run::of(command).succeeded().text
+}
+
+/// The first measured kernel of this name.
+pub(crate) fn kernel<'a>(report: &'a Report, name: &str) -> &'a Kernel {
+    let mut kernels = report.kernels().map(|(.., kernel)| kernel);
+    kernels
+        .find(|kernel| kernel.short_name() == name)
+        .unwrap_or_else(|| panic!("no kernel `{name}`"))
+}
+
+/// The kernels that `rule` found fault with: sorted, and each once.
+pub(crate) fn flagged(report: &Report, rule: Rule) -> Vec<&str> {
+    let findings = report.findings.iter().filter(|finding| finding.rule == rule);
+    let mut names: Vec<_> = findings.filter_map(|finding| finding.kernel.as_deref()).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+/// Asserts that `text` has each of `parts`.
+#[track_caller]
+pub(crate) fn assert_has(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}
