@@ -4,8 +4,13 @@
 //! a [`Driver`] and a [`Toolchain`], and a line in [`definition`].
 
 mod cuda;
+mod hip;
+#[cfg(feature = "spirv")]
+mod opencl;
 mod probe;
 pub(crate) mod shared;
+#[cfg(feature = "spirv")]
+mod sycl;
 mod toolchain;
 
 pub(crate) use probe::{Lookup, Probe};
@@ -55,14 +60,25 @@ pub(crate) struct Driver {
     pub(crate) import: fn(Format, Blob) -> Result<Vec<Artifact>, Malformed>,
 }
 
+/// The driver of a backend that is only there with a Cargo feature.
+macro_rules! behind {
+    ($feature:literal, $backend:ident) => {{
+        #[cfg(feature = $feature)]
+        let driver = Ok(&$backend::DRIVER);
+        #[cfg(not(feature = $feature))]
+        let driver = Err($feature);
+        driver
+    }};
+}
+
 pub(crate) fn definition(backend: Backend) -> Definition {
-    use Format::{Cubin, Fatbin, Hsaco, Metallib, Ptx, Spirv};
+    use Format::{Bundle, Cubin, Fatbin, Hsaco, Metallib, Ptx, Spirv};
 
     let (extensions, binaries, driver): (&[_], &[_], _) = match backend {
         Backend::Cuda => (&["cu"], &[Ptx, Cubin, Fatbin], Ok(&cuda::DRIVER)),
-        Backend::Hip => (&["hip"], &[Hsaco], Err("hip")),
-        Backend::OpenCl => (&["cl"], &[], Err("spirv")),
-        Backend::Sycl => (&["sycl.cpp"], &[], Err("spirv")),
+        Backend::Hip => (&["hip"], &[Hsaco, Bundle], Ok(&hip::DRIVER)),
+        Backend::OpenCl => (&["cl"], &[], behind!("spirv", opencl)),
+        Backend::Sycl => (&["sycl.cpp"], &[], behind!("spirv", sycl)),
         Backend::Vulkan => (&["comp", "hlsl", "spvasm"], &[Spirv], Err("spirv")),
         Backend::Wgsl => (&["wgsl"], &[], Err("wgsl")),
         Backend::Metal => (&["metal"], &[Metallib], Err("metal")),

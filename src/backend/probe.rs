@@ -117,7 +117,7 @@ impl Probe<'_> {
 
     /// `PATH` differs between an editor and a shell, so it is only watched while a compiler is
     /// missing.
-    fn await_installation(&self, places: impl IntoIterator<Item = PathBuf>) {
+    pub(crate) fn await_installation(&self, places: impl IntoIterator<Item = PathBuf>) {
         self.context.env.watch(&variables::PATH);
         for place in places {
             self.context.watch(place);

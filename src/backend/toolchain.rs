@@ -116,6 +116,9 @@ pub(crate) struct Artifact {
 pub(crate) struct Linkage {
     /// More objects for the archive, such as the result of a device link.
     pub(crate) objects: Vec<Blob>,
+    /// The machine code that a device link made, per target. Each module whose object is not
+    /// measured gets these images, with its own kernels in them.
+    pub(crate) linked: Vec<Artifact>,
     pub(crate) search_dirs: Vec<PathBuf>,
     /// As `cargo:rustc-link-lib` takes them: `static=cudart_static`.
     pub(crate) libraries: Vec<String>,

@@ -268,7 +268,11 @@ fn link(tools: &BTreeMap<Backend, Tools>, worker: &Worker<'_>, built: &mut Built
             .collect();
         if !objects.is_empty() {
             worker.assign(format!("the linked {backend} sources"), tools.identity);
-            built.linkages.push(tools.toolchain.link(&objects, worker)?);
+            let linkage = tools.toolchain.link(&objects, worker)?;
+            for product in built.products.iter_mut().filter(|it| it.unit.backend == *backend) {
+                product.adopt(&linkage.linked);
+            }
+            built.linkages.push(linkage);
         }
     }
     Ok(())
@@ -292,6 +296,22 @@ impl Product {
             warnings: Vec::new(),
         };
         Self { unit: unit.clone(), module, bytes }
+    }
+
+    /// Takes the figures of relocatable code from what the device link made of it.
+    fn adopt(&mut self, linked: &[Artifact]) {
+        let mut images = self.module.images.iter_mut();
+        let unmeasured = images.find(|image| image.format == Format::Object && !image.repackaged);
+        let Some(object) = unmeasured.filter(|_| !linked.is_empty()) else { return };
+        object.repackaged = true;
+        let own: BTreeSet<_> = object.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
+        for Artifact { mut image, bytes } in linked.iter().cloned() {
+            image.kernels.retain(|kernel| own.contains(&kernel.symbol));
+            if !image.kernels.is_empty() {
+                self.module.images.push(image);
+                self.bytes.push(bytes);
+            }
+        }
     }
 
     /// The bytes that are linked, and not embedded.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::layer::table;
 use super::{Origin, Written};
-use crate::model::{Backend, Level, Rule};
+use crate::model::{Backend, Level, Rule, SpirvVersion};
 
 table! {
     /// The setting of one rule: its level, and what else it takes.
@@ -26,6 +26,9 @@ table! {
         ],
         block_size: Option<u32> => [Occupancy],
         scalar: Option<bool> => [RegisterSpill],
+        version: Option<SpirvVersion> => [SpirvRequirements],
+        capabilities: Option<Vec<String>> => [SpirvRequirements],
+        extensions: Option<Vec<String>> => [SpirvRequirements],
     }
 }
 
@@ -50,6 +53,24 @@ impl Lint {
     /// For `register-spill`: with `true`, AMD's scalar spills count too.
     pub fn scalar(mut self, count: bool) -> Self {
         self.scalar = Some(count);
+        self
+    }
+
+    /// For `spirv-requirements`: the highest version of SPIR-V that is allowed.
+    pub fn version(mut self, major: u8, minor: u8) -> Self {
+        self.version = Some(SpirvVersion { major, minor });
+        self
+    }
+
+    /// For `spirv-requirements`: all the capabilities that are allowed, such as `"Int64"`.
+    pub fn capabilities(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.capabilities = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// For `spirv-requirements`: all the extensions that are allowed.
+    pub fn extensions(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.extensions = Some(names.into_iter().map(Into::into).collect());
         self
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::Written;
 use super::layer::table;
 use super::written::texts;
-use crate::model::Backend;
+use crate::model::{Backend, OpenClVersion};
 
 table! {
     /// Whether a backend is used, and with which compiler. None of it is part of a cache key.
@@ -29,6 +29,7 @@ table! {
         include: Vec<PathBuf>,
         defines: BTreeMap<String, String>,
         ptx: Option<bool> => [Cuda],
+        version: Option<OpenClVersion> => [OpenCl],
     }
 }
 
@@ -114,6 +115,12 @@ impl Options {
     /// CUDA: with `false`, no PTX for later GPUs is added to the machine code.
     pub fn ptx(mut self, embed: bool) -> Self {
         self.compile.ptx = Some(embed);
+        self
+    }
+
+    /// OpenCL: the version of the language. The default is 2.0.
+    pub fn version(mut self, version: OpenClVersion) -> Self {
+        self.compile.version = Some(version);
         self
     }
 

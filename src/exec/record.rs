@@ -35,3 +35,28 @@ pub(crate) struct Stage {
     /// Each defined function by its symbol, where the form has functions.
     pub(crate) functions: Vec<(String, Blob)>,
 }
+
+impl Stage {
+    /// A form that has no functions to tell apart.
+    pub(crate) fn whole(extension: &str, bytes: impl Into<Blob>) -> Self {
+        Self { extension: extension.to_owned(), whole: bytes.into(), functions: Vec::new() }
+    }
+
+    /// A text in which each function runs from a line that `starts` names it by to one that `ends`.
+    pub(crate) fn of_functions(
+        extension: &str,
+        text: String,
+        starts: impl Fn(&str) -> Option<String>,
+        ends: impl Fn(&str) -> bool,
+    ) -> Self {
+        let (mut functions, mut open, mut offset) = (Vec::new(), None, 0);
+        for line in text.split_inclusive('\n') {
+            open = open.or_else(|| Some((starts(line.trim_end())?, offset)));
+            offset += line.len();
+            if let Some((symbol, start)) = open.take_if(|_| ends(line.trim_end())) {
+                functions.push((symbol, text[start..offset].to_owned().into()));
+            }
+        }
+        Self { functions, ..Self::whole(extension, text) }
+    }
+}

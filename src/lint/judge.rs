@@ -7,7 +7,7 @@ use super::rules::regression::{self, Change};
 use super::rules::{self, Breach, Check, Excess, unused_override};
 use super::setting::Setting;
 use super::{Case, Verdict};
-use crate::config::Exception;
+use crate::config::{Exception, Table};
 use crate::model::{Figure, Finding, Image, Kernel, Level, Location, Module, Rule, Waived, Waiver};
 
 pub(super) struct Judge<'a> {
@@ -300,6 +300,12 @@ impl<'a> Judge<'a> {
             && Setting::of(Rule::Regression, self.case.policy, &[]).level == Level::Deny
         {
             self.notice("`regression` is denied, but cannot be checked without a baseline: make one with KERNELSMITH_BLESS=1".to_owned());
+        }
+        let spirv = Setting::of(Rule::SpirvRequirements, self.case.policy, &[]);
+        let has_spirv =
+            self.case.modules.iter().flat_map(|it| &it.images).any(|it| it.spirv.is_some());
+        if spirv.level == Level::Deny && has_spirv && spirv.lint.keys_set() == ["level"] {
+            self.notice("`spirv-requirements` is denied, but checks nothing until it has a `version`, `capabilities` or `extensions`".to_owned());
         }
         if let Some(example) = self.improved.first() {
             let others = match self.improved.len() - 1 {

@@ -50,6 +50,26 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// A version of OpenCL's kernel language.
+    pub enum OpenClVersion as "version of OpenCL" {
+        /// OpenCL C 1.0.
+        V1_0 = "1.0",
+        /// OpenCL C 1.1.
+        V1_1 = "1.1",
+        /// OpenCL C 1.2, which has no generic address space.
+        V1_2 = "1.2",
+        /// OpenCL C 2.0.
+        V2_0 = "2.0",
+        /// OpenCL C 3.0.
+        V3_0 = "3.0",
+        /// C++ for OpenCL 1.0.
+        Cpp1_0 = "c++1.0",
+        /// C++ for OpenCL 2021.
+        Cpp2021 = "c++2021",
+    }
+}
+
 impl Format {
     /// Whether the bytes are UTF-8 text.
     pub const fn is_text(self) -> bool {

@@ -25,6 +25,8 @@ named_enum! {
         DoublePrecision = "double-precision",
         /// The stack has no fixed size.
         DynamicStack = "dynamic-stack",
+        /// A SPIR-V module needs a version, a capability or an extension that is not allowed.
+        SpirvRequirements = "spirv-requirements",
         /// The compiler warned.
         CompilerWarning = "compiler-warning",
         /// A kernel is worse than in the baseline.

@@ -13,7 +13,7 @@ mod spirv;
 mod target;
 
 pub use access::{AccessKind, Excuse, GenericAccess};
-pub use backend::{Backend, Format};
+pub use backend::{Backend, Format, OpenClVersion};
 pub use failure::{ErrorCode, Failure};
 pub use finding::{Finding, Level, Rule, Waived, Waiver};
 pub use kernel::{DynamicStack, Figure, Kernel, LaunchBounds, Parameter, ParameterKind};

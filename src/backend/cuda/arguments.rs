@@ -116,23 +116,6 @@ pub(super) fn preprocessor_flags(unit: &Unit) -> Vec<OsString> {
     includes.chain(defines).map(OsString::from).collect()
 }
 
-/// Refuses flags that would fight ours, rather than drop them or let them win unseen.
 pub(super) fn check_flags(user_flags: &[String]) -> Result<()> {
-    // What follows `-Xptxas` and its kin is for another tool.
-    let is_forwarding =
-        |flag: &str| !flag.contains('=') && (flag.starts_with("-X") || flag.ends_with("-options"));
-    let own = user_flags
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| !user_flags[..*at].last().is_some_and(|last| is_forwarding(last)));
-    let own: Vec<_> = own.map(|(_, flag)| flag.clone()).collect();
-    let refusals = [
-        (TARGET_FLAGS, "list the architectures in `targets`"),
-        (PHASE_FLAGS, "leave it out: kernelsmith chooses the phases and names the files"),
-    ];
-    Error::all(refusals.into_iter().filter_map(|(spellings, help)| {
-        let title =
-            format!("`{}` cannot be among the flags for nvcc", flags::find(&own, spellings)?);
-        Some(Error::new(ErrorCode::InvalidConfig, title).help(help))
-    }))
+    flags::refuse(user_flags, "nvcc", TARGET_FLAGS, PHASE_FLAGS)
 }

@@ -37,9 +37,7 @@ pub(super) fn run(
     let file = worker.scratch()?.join("module.cup");
     worker.run(&arguments.on_source("-E").arg("-o").arg(&file)).map_err(messages::with_advice)?;
     let bytes = worker.product(&file)?;
-    worker.dump(|| {
-        Ok(Stage { extension: "ii".to_owned(), whole: bytes.clone().into(), functions: Vec::new() })
-    })?;
+    worker.dump(|| Ok(Stage::whole("ii", bytes.clone())))?;
 
     let (exact, is_utf8) = (Digest::of_bytes(&bytes), str::from_utf8(&bytes).is_ok());
     let text = files::text(bytes);

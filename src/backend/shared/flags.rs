@@ -1,5 +1,8 @@
 //! Reading the flags that users give to C-like compilers.
 
+use crate::error::{Error, Result};
+use crate::model::ErrorCode;
+
 /// The values of an option with these spellings, written `-I x`, `-Ix` or `--include-path=x`.
 pub(crate) fn values<'a>(flags: &'a [String], spellings: &[&str]) -> Vec<&'a str> {
     let mut values = Vec::new();
@@ -33,6 +36,32 @@ pub(crate) fn include_dirs(flags: &[String]) -> Vec<&str> {
         flags,
         &["-I", "--include-path", "-isystem", "--system-include", "-iquote", "-idirafter"],
     )
+}
+
+/// Refuses flags that would fight ours, rather than drop them or let them win unseen.
+pub(crate) fn refuse(
+    user_flags: &[String],
+    compiler: &str,
+    targets: &[&str],
+    phases: &[&str],
+) -> Result<()> {
+    // What follows `-Xptxas` and its kin is for another tool.
+    let is_forwarding =
+        |flag: &str| !flag.contains('=') && (flag.starts_with("-X") || flag.ends_with("-options"));
+    let own = user_flags
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| !user_flags[..*at].last().is_some_and(|last| is_forwarding(last)));
+    let own: Vec<_> = own.map(|(_, flag)| flag.clone()).collect();
+    let refusals = [
+        (targets, "list the architectures in `targets`"),
+        (phases, "leave it out: kernelsmith chooses the phases and names the files"),
+    ];
+    Error::all(refusals.into_iter().filter_map(|(spellings, help)| {
+        let title =
+            format!("`{}` cannot be among the flags for {compiler}", find(&own, spellings)?);
+        Some(Error::new(ErrorCode::InvalidConfig, title).help(help))
+    }))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use toml::de::DeValue;
 use super::{Node, Read};
 use crate::config::lints::Lints;
 use crate::config::{Lint, Table, Variants, Written};
-use crate::model::{Backend, Level, Rule, UnknownName};
+use crate::model::{Backend, Level, OpenClVersion, Rule, SpirvVersion, UnknownName};
 
 impl Read for bool {
     fn read(node: Node<'_>) -> Option<Self> {
@@ -57,6 +57,19 @@ impl Read for Level {
 impl Read for Backend {
     fn read(node: Node<'_>) -> Option<Self> {
         name(node)
+    }
+}
+
+impl Read for OpenClVersion {
+    fn read(node: Node<'_>) -> Option<Self> {
+        name(node)
+    }
+}
+
+impl Read for SpirvVersion {
+    fn read(node: Node<'_>) -> Option<Self> {
+        let parsed = node.read::<String>()?.parse();
+        parsed.map_err(|why: String| node.mistake::<()>(&why, None)).ok()
     }
 }
 

@@ -6,7 +6,7 @@
 use crate::inspect::Malformed;
 use crate::model::Target;
 
-const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 /// The format wants one host entry. It is empty, so the host that it names does not matter.
 const HOST: &str = "host-x86_64-unknown-linux";

@@ -6,6 +6,7 @@
 pub(crate) mod bundle;
 mod explain;
 mod flow;
+pub(crate) mod host;
 mod listing;
 mod metadata;
 mod operand;

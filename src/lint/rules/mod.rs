@@ -11,6 +11,7 @@ mod register_spill;
 mod registers;
 pub(super) mod regression;
 mod shared_memory;
+mod spirv_requirements;
 mod stack_frame;
 pub(super) mod unused_override;
 
@@ -28,6 +29,7 @@ pub(super) fn definition(rule: Rule) -> &'static Definition {
         Rule::ParameterSize => &parameter_size::RULE,
         Rule::DoublePrecision => &double_precision::RULE,
         Rule::DynamicStack => &dynamic_stack::RULE,
+        Rule::SpirvRequirements => &spirv_requirements::RULE,
         Rule::CompilerWarning => &compiler_warning::RULE,
         Rule::Regression => &regression::RULE,
         Rule::UnusedOverride => &unused_override::RULE,

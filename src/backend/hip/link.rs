@@ -1,0 +1,189 @@
+//! Sources with host launchers: objects that carry their device code, and what links them.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{Hip, unit_id, variables};
+use crate::backend::shared::amdgpu::{self, DESCRIBE};
+use crate::backend::shared::clang::{Invocation, Made, stages};
+use crate::backend::{Artifact, Compiled, Job, Linkage};
+use crate::error::{Error, Result};
+use crate::exec::{Blob, Command, Digest, Stage, Worker};
+use crate::inspect::amd::{bundle, host};
+use crate::inspect::demangle::demangle;
+use crate::model::{ErrorCode, Format, Image, Kernel, Target};
+use crate::plan::Unit;
+use crate::{files, limits};
+
+const RELOCATABLE: &str = "-fgpu-rdc";
+
+fn is_relocatable(unit: &Unit) -> bool {
+    let mut switches = unit.options.flags.iter().filter(|flag| flag.ends_with("gpu-rdc"));
+    switches.next_back().is_some_and(|last| last == RELOCATABLE)
+}
+
+pub(super) fn refuse_relocatable(unit: &Unit) -> Result<()> {
+    if !is_relocatable(unit) {
+        return Ok(());
+    }
+    let title = format!(
+        "{} cannot be embedded with `{RELOCATABLE}`, which leaves its code to the linker",
+        unit.source
+    );
+    Err(Error::new(ErrorCode::InvalidConfig, title)
+        .help("give it `link = true`, or leave the flag out"))
+}
+
+impl Hip {
+    /// The compiler, for `targets` and for the host that Cargo builds for.
+    fn with_host(&self, targets: &[Target], worker: &Worker<'_>) -> Command {
+        let platform = &worker.context().platform;
+        self.command(targets)
+            .args(platform.is_cross().then(|| format!("--target={}", platform.target)))
+            .args((!platform.target.is_windows()).then_some("-fPIC"))
+    }
+
+    pub(super) fn compile_object(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
+        let unit = job.unit;
+        // The id becomes a global symbol, so modules of one name in two crates must differ in it.
+        let text =
+            files::read(&worker.context().workspace.resolve(&unit.source), limits::SOURCE_BYTES)?;
+        let id = unit_id(&(&unit.name, Digest::of_bytes(&text), &unit.options.defines));
+        let whole =
+            Invocation::new(self.with_host(&job.targets, worker).arg(&id), "hip", unit, worker)?;
+        let made = whole.make(DESCRIBE.into_iter().chain(["-c"]), "module.o");
+        let Made { bytes, printed, warnings, mut read, .. } =
+            made.map_err(|error| amdgpu::with_advice(error, &worker.printed()))?;
+
+        let mut artifacts = Vec::new();
+        let mut unlinked = Vec::new();
+        for target in &job.targets {
+            // Each side writes over the last one's list of files, so the device's take a run each.
+            let device = self.device(unit, target, &id, worker)?;
+            if is_relocatable(unit) {
+                let made = device.make(["-S", "-emit-llvm", "-w"], "module.ll")?;
+                let text = files::text(made.bytes);
+                unlinked.push(Image::new(target.clone(), Format::Object, kernels_of(&text)));
+                worker.dump(|| Ok(stages::of_llvm_ir(text)))?;
+                read.extend(made.read);
+            } else {
+                let made = device.make(["-E", "-w"], "module.ii")?;
+                worker.dump(|| Ok(Stage::whole("ii", made.bytes)))?;
+                read.extend(made.read);
+                if host::bundle(&bytes).is_none() {
+                    // It has host code only.
+                    continue;
+                }
+                let object = code_object(&bytes, target, worker)?;
+                let image = self.tools.measure(&self.clang, &device, target, object, &printed)?;
+                artifacts.push(Artifact { image, bytes: object.to_vec().into() });
+            }
+        }
+        let parts = artifacts.iter().map(|artifact| &artifact.image).chain(&unlinked);
+        let image = Image {
+            repackaged: unlinked.is_empty(),
+            ..Image::repackaging(Target::All, Format::Object, parts)
+        };
+        artifacts.push(Artifact { image, bytes: bytes.into() });
+        Ok(Compiled { artifacts, warnings, read, names_checkout: whole.keeps_lines })
+    }
+
+    pub(super) fn linkage(
+        &self,
+        objects: &[(&Unit, Blob)],
+        worker: &Worker<'_>,
+    ) -> Result<Linkage> {
+        let context = worker.context();
+        let asks_for_libcxx = objects
+            .iter()
+            .any(|(unit, _)| unit.options.flags.iter().any(|it| it == "-stdlib=libc++"));
+        let cxx = (!context.platform.target.is_msvc()).then_some(if asks_for_libcxx {
+            "c++"
+        } else {
+            "stdc++"
+        });
+        // Debian's runtime is where the linker looks anyway, and ROCm's is beside its `bin`.
+        let program = &self.clang.installation.programs[0];
+        let beside = program.canonicalize().ok().into_iter().flat_map(|real| {
+            real.ancestors().skip(2).take(3).map(Path::to_owned).collect::<Vec<_>>()
+        });
+        let homes = [variables::HIP_PATH, variables::ROCM_PATH]
+            .into_iter()
+            .filter_map(|it| context.env.path(&it));
+        let has_runtime = |folder: &PathBuf| {
+            ["libamdhip64.so", "amdhip64.lib"].iter().any(|it| folder.join(it).exists())
+        };
+        let mut linkage = Linkage {
+            search_dirs: homes
+                .chain(beside)
+                .map(|home| home.join("lib"))
+                .find(has_runtime)
+                .into_iter()
+                .collect(),
+            libraries: ["amdhip64"]
+                .into_iter()
+                .chain(cxx)
+                .map(|name| format!("dylib={name}"))
+                .collect(),
+            ..Linkage::default()
+        };
+        let relocatable: Vec<_> =
+            objects.iter().filter(|(unit, _)| is_relocatable(unit)).map(|it| &it.1).collect();
+        if !relocatable.is_empty() {
+            let (object, linked) =
+                worker.step(&relocatable, || self.link_device_code(&relocatable, worker))?;
+            (linkage.objects, linkage.linked) = (vec![object], linked);
+        }
+        Ok(linkage)
+    }
+
+    /// The object that holds the device code of all `objects`, and that code for each target.
+    fn link_device_code(
+        &self,
+        objects: &[&Blob],
+        worker: &Worker<'_>,
+    ) -> Result<(Blob, Vec<Artifact>)> {
+        let mut targets: Vec<_> =
+            objects.iter().flat_map(|object| host::unlinked_targets(object)).collect();
+        targets.sort_by_key(Target::to_string);
+        targets.dedup();
+        let inputs =
+            objects.iter().enumerate().map(|(at, object)| worker.write(&format!("{at}.o"), object));
+        let archive = worker.scratch()?.join("device.a");
+        // It is the one way to a device link that every version has. The host objects come along.
+        let command =
+            self.with_host(&targets, worker).args([RELOCATABLE, "--hip-link", "--emit-static-lib"]);
+        worker.run(&command.args(Error::gather(inputs)?).arg("-o").arg(&archive))?;
+        let archive = worker.product(&archive)?;
+        let object = host::members(&archive).find(|member| host::bundle(member).is_some());
+        let object = object.ok_or_else(|| worker.bad_output("the device link made no bundle"))?;
+        let measure = |target| {
+            let bytes = code_object(object, target, worker)?;
+            Ok(Artifact {
+                image: self.tools.read(bytes, target, worker)?.0,
+                bytes: bytes.to_vec().into(),
+            })
+        };
+        Ok((object.to_vec().into(), Error::gather(targets.iter().map(measure))?))
+    }
+}
+
+/// The code for `target` in a host object.
+fn code_object<'a>(object: &'a [u8], target: &Target, worker: &Worker<'_>) -> Result<&'a [u8]> {
+    let entries =
+        host::bundle(object).map(bundle::read).transpose().map_err(|why| worker.bad_output(why))?;
+    // clang sorts a target's features.
+    let parts =
+        |target: &Target| target.to_string().split(':').map(String::from).collect::<BTreeSet<_>>();
+    let entry = entries.into_iter().flatten().find(|(id, _)| parts(id) == parts(target));
+    Ok(entry.ok_or_else(|| worker.bad_output(format!("the object has no code for {target}")))?.1)
+}
+
+/// The kernels that LLVM's IR defines, by name.
+fn kernels_of(ir: &str) -> Vec<Kernel> {
+    let definitions = ir.lines().filter(|line| line.contains(" amdgpu_kernel "));
+    definitions
+        .filter_map(stages::defined_symbol)
+        .map(|symbol| Kernel::named(demangle(symbol), symbol))
+        .collect()
+}

@@ -1,0 +1,213 @@
+//! HIP C++ for AMD GPUs, through hipcc, amdclang++ or clang++.
+
+mod link;
+
+use std::path::{Path, PathBuf};
+
+use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
+use super::shared::clang::{self, Clang, Invocation};
+use super::{Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Probe, Toolchain};
+use crate::config::TargetList;
+use crate::error::{Error, Result};
+use crate::exec::{Blob, Command, Digest, Worker};
+use crate::inspect::Malformed;
+use crate::inspect::amd::{self, Language, bundle};
+use crate::model::{ErrorCode, Format, Image, Target};
+use crate::plan::{Kind, Unit};
+
+pub(super) static DRIVER: Driver = Driver {
+    variables: variables::VARIABLES,
+    links: true,
+    accepts: |target| matches!(target, Target::Amd(_)),
+    find: |probe| Ok(Box::new(Hip::find(probe)?)),
+    import,
+};
+
+mod variables {
+    crate::backend::shared::clang::declare_variables! {
+        HIPCC: Setting = "HIPCC",
+        ROCM_PATH: Compiler = "ROCM_PATH",
+        HIP_PATH: Compiler = "HIP_PATH",
+        CLANG_PATH: Compiler = "HIP_CLANG_PATH",
+        DEVICE_LIB_PATH: Compiler = "DEVICE_LIB_PATH",
+        HIP_DEVICE_LIB_PATH: Compiler = "HIP_DEVICE_LIB_PATH",
+        COMPILE_FLAGS: Compiler = "HIPCC_COMPILE_FLAGS_APPEND",
+        LINK_FLAGS: Compiler = "HIPCC_LINK_FLAGS_APPEND",
+    }
+}
+
+const LOOKUP: Lookup<'_> = Lookup {
+    variable: Some(&variables::HIPCC),
+    homes: &[variables::ROCM_PATH, variables::HIP_PATH],
+    names: &["hipcc", "amdclang++", "clang++"],
+    usual: &["/opt/rocm/bin", "/opt/rocm/llvm/bin"],
+    install: "install ROCm: from rocm.docs.amd.com, or with `apt install hipcc libamdhip64-dev rocm-device-libs`",
+};
+
+/// AMD's code has no portable form. These are a data-centre GPU and a desktop one that every ROCm
+/// since 5.0 builds for.
+const DEFAULT_TARGETS: [&str; 2] = ["gfx90a", "gfx1030"];
+
+struct Hip {
+    clang: Clang,
+    tools: AmdTools,
+    /// The flag that leaves the host side out. With any but its own, hipcc would go on to link.
+    device_only: &'static str,
+}
+
+impl Hip {
+    fn find(probe: &Probe<'_>) -> Result<Self> {
+        let program = prefer_rocm(probe.locate(&LOOKUP)?, probe);
+        clang::check_flags(&probe.config.options.flags)?;
+        // hipcc would hand over to nvcc if it saw one, and ask for the GPUs if it had no target.
+        let (command, any_gpu) = (
+            Command::new(&program).env("HIP_PLATFORM", "amd"),
+            format!("--offload-arch={ANY_GPU}"),
+        );
+        let mut clang = Clang::identify(probe, &program, command, &[&any_gpu, "--version"])?;
+        let device_only =
+            if clang.banner.contains("HIP version") { "--genco" } else { "--cuda-device-only" };
+        let (tools, run) = AmdTools::find(
+            &mut clang,
+            probe,
+            Language::Hip,
+            &[device_only, &any_gpu],
+            "probe.hip",
+        )?;
+        if let Some(complaint) = run.error("cannot find") {
+            let title = format!("{} cannot compile HIP", program.display());
+            let error = Error::new(ErrorCode::CompilerNotFound, title).output(complaint);
+            probe.await_installation(
+                LOOKUP.usual.iter().map(|folder| Path::new(folder).join("hipcc")),
+            );
+            return Err(error
+                .help(LOOKUP.install)
+                .help("if it is elsewhere, set ROCM_PATH or HIPCC"));
+        }
+        Ok(Self { clang, tools, device_only })
+    }
+
+    /// The compiler, for `targets`.
+    fn command(&self, targets: &[Target]) -> Command {
+        let architectures = targets.iter().map(|target| format!("--offload-arch={target}"));
+        self.clang.command().args(architectures).args(&self.tools.library_flag).arg("-O3")
+    }
+
+    /// The device side of `unit`, for one target.
+    fn device<'a>(
+        &self,
+        unit: &Unit,
+        target: &Target,
+        id: &str,
+        worker: &'a Worker<'a>,
+    ) -> Result<Invocation<'a>> {
+        let command = self.command(std::slice::from_ref(target)).args([
+            self.device_only,
+            "--no-gpu-bundle-output",
+            id,
+        ]);
+        Invocation::new(command, "hip", unit, worker)
+    }
+}
+
+/// A plain clang++ on `PATH` is seldom meant for HIP when ROCm is in its usual folder.
+fn prefer_rocm(found: PathBuf, probe: &Probe<'_>) -> PathBuf {
+    let env = &probe.context.env;
+    let is_chosen = probe.config.compiler.is_some()
+        || [variables::HIPCC, variables::ROCM_PATH, variables::HIP_PATH]
+            .iter()
+            .any(|it| env.get(it).is_some());
+    let is_plain = found.file_stem().is_some_and(|name| name == "clang++");
+    let usual = probe.program(Path::new(LOOKUP.usual[0]).join("hipcc"));
+    usual.filter(|_| is_plain && !is_chosen).unwrap_or(found)
+}
+
+/// clang names some symbols after a hash of the file's full path, unless it is given this flag.
+fn unit_id(of: &impl std::hash::Hash) -> String {
+    format!("-cuid={}", &Digest::of(of).to_string()[..16])
+}
+
+impl Toolchain for Hip {
+    fn installation(&self) -> &Installation {
+        &self.clang.installation
+    }
+
+    fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
+        if let Some(wanted) = wanted {
+            return amdgpu::resolve(wanted, probe, self.clang.folders());
+        }
+        let found = amdgpu::gpus(probe, self.clang.folders());
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let (problem, advice) =
+            ("no HIP target is set and no GPU was found", amdgpu::how_to_choose(probe));
+        if probe.config.require_targets {
+            return Err(Error::new(ErrorCode::NoTargets, problem)
+                .help(advice)
+                .note("`require_targets` is on"));
+        }
+        probe.context.notice(format!(
+            "{problem}, so this builds for {}; to choose, {advice}",
+            DEFAULT_TARGETS.join(" and ")
+        ));
+        Ok(DEFAULT_TARGETS.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    /// An object holds the code for all its targets.
+    fn jobs(&self, unit: &Unit, targets: &[Target]) -> Vec<Vec<Target>> {
+        let per_job = if unit.kind == Kind::Linked { targets.len() } else { 1 };
+        targets.chunks(per_job).map(<[Target]>::to_vec).collect()
+    }
+
+    fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
+        if job.unit.kind == Kind::Linked {
+            return self.compile_object(job, worker);
+        }
+        link::refuse_relocatable(job.unit)?;
+        let invocation = self.device(job.unit, job.target(), &unit_id(&job.unit.name), worker)?;
+        self.tools.compile(&self.clang, &invocation, job.target())
+    }
+
+    fn package(
+        &self,
+        unit: &Unit,
+        _: &[Target],
+        mut parts: Vec<Artifact>,
+        _: &Worker<'_>,
+    ) -> Result<Vec<Artifact>> {
+        if unit.kind == Kind::Embedded {
+            let objects: Vec<_> =
+                parts.iter().map(|part| (&part.image.target, &*part.bytes)).collect();
+            let bytes = bundle::write(&objects).into();
+            parts.push(bundled(&parts, bytes));
+        }
+        Ok(parts)
+    }
+
+    fn link(&self, objects: &[(&Unit, Blob)], worker: &Worker<'_>) -> Result<Linkage> {
+        self.linkage(objects, worker)
+    }
+}
+
+fn bundled(parts: &[Artifact], bytes: Blob) -> Artifact {
+    let image =
+        Image::repackaging(Target::All, Format::Bundle, parts.iter().map(|part| &part.image));
+    Artifact { image, bytes }
+}
+
+/// `hipcc --genco` writes a bundle, whatever the file is called, so the bytes decide.
+fn import(_: Format, bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
+    let code_object = |bytes: Blob| Ok(Artifact { image: amd::read(&bytes)?, bytes });
+    if bytes.starts_with(b"\x7fELF") {
+        return Ok(vec![code_object(bytes)?]);
+    }
+    let objects =
+        bundle::read(&bytes)?.into_iter().map(|(_, object)| code_object(object.to_vec().into()));
+    let mut parts = objects.collect::<Result<Vec<_>, Malformed>>()?;
+    if parts.is_empty() {
+        return Err(Malformed::new("the bundle holds no code object for an AMD GPU"));
+    }
+    parts.push(bundled(&parts, bytes));
+    Ok(parts)
+}

@@ -1,0 +1,67 @@
+//! Where kernels are defined and what their arguments are called, which clang's SPIR-V does not
+//! say. This is only for messages: no figure comes from source text.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::config::Workspace;
+use crate::error::Result;
+use crate::model::{Kernel, Location};
+use crate::{files, limits};
+
+/// Looks for each of `kernels` in the `sources`. One that a macro names is not found.
+pub(super) fn add<'a>(
+    kernels: &mut [Kernel],
+    sources: impl Iterator<Item = &'a PathBuf>,
+    workspace: &Workspace,
+) -> Result<()> {
+    let mut missing: BTreeMap<_, _> =
+        kernels.iter_mut().map(|it| (it.symbol.clone(), it)).collect();
+    for source in sources {
+        let text = without_comments(&files::text(files::read(
+            &workspace.root.join(source),
+            limits::SOURCE_BYTES,
+        )?));
+        for Definition { name, line, parameters } in definitions(&text) {
+            let Some(kernel) = missing.remove(name) else { continue };
+            kernel.location = Some(Location::new(source.to_string_lossy(), line));
+            let names: Vec<_> = parameters.split(',').map(last_word).collect();
+            let known = kernel.parameters.as_mut().filter(|known| known.len() == names.len());
+            for (parameter, name) in known.into_iter().flatten().zip(names) {
+                parameter.name = Some(name.to_owned()).filter(|name| !name.is_empty());
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Definition<'a> {
+    name: &'a str,
+    line: u32,
+    parameters: &'a str,
+}
+
+/// Each `name(parameters) {` that has no parentheses among its parameters.
+fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
+    let (mut line, mut before) = (1_u32, "");
+    text.split('(').filter_map(move |piece| {
+        let head = std::mem::replace(&mut before, piece);
+        line = line.saturating_add(head.matches('\n').count().try_into().ok()?);
+        let (parameters, rest) = piece.split_once(')')?;
+        rest.trim_start().starts_with('{').then(|| Definition {
+            name: last_word(head),
+            line,
+            parameters,
+        })
+    })
+}
+
+fn last_word(text: &str) -> &str {
+    text.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
+}
+
+/// Keeps every line where it is.
+fn without_comments(text: &str) -> String {
+    let mut comments = crate::backend::shared::flatten::Comments::default();
+    text.lines().map(|line| comments.strip(line) + "\n").collect()
+}

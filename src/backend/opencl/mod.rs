@@ -1,0 +1,204 @@
+//! OpenCL C, through clang: to SPIR-V, to code objects for AMD GPUs, or left as source.
+
+mod declarations;
+
+use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
+use super::shared::clang::{self, Clang, Invocation, Made, stages};
+use super::shared::flatten;
+use super::shared::spirv_tools::SpirvTools;
+use super::{Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Toolchain};
+use crate::config::{TargetChoice, TargetList};
+use crate::error::{Error, Result};
+use crate::exec::{Command, Stage, Worker};
+use crate::inspect::Malformed;
+use crate::inspect::amd::Language;
+use crate::model::{ErrorCode, Format, Image, OpenClVersion, Target};
+use crate::plan::Unit;
+
+pub(super) static DRIVER: Driver = Driver {
+    variables: variables::VARIABLES,
+    links: false,
+    accepts: |target| matches!(target, Target::Spirv64 | Target::Amd(_) | Target::Source),
+    find: |probe| Ok(Box::new(OpenCl::find(probe)?)),
+    import: |format, _| Err(Malformed(format!("OpenCL takes no ready-made {format}"))),
+};
+
+mod variables {
+    crate::backend::shared::clang::declare_variables! {
+        ROCM_PATH: Compiler = "ROCM_PATH",
+        HIP_DEVICE_LIB_PATH: Compiler = "HIP_DEVICE_LIB_PATH",
+    }
+}
+
+const LOOKUP: Lookup<'_> = Lookup {
+    variable: None,
+    homes: &[],
+    names: &["clang"],
+    usual: &["/opt/rocm/llvm/bin", "/opt/homebrew/opt/llvm/bin"],
+    install: "install clang 20 or later: from llvm.org, or with `conda install -c conda-forge clang spirv-tools`",
+};
+
+const SPIRV: &str = "--target=spirv64";
+const AMD: &str = "--target=amdgcn-amd-amdhsa";
+
+/// What a target needs may be missing, which is an error only when that target is built.
+struct OpenCl {
+    /// Embedding only the source takes no compiler.
+    compilers: Result<Compilers>,
+    built_in: Installation,
+}
+
+struct Compilers {
+    clang: Clang,
+    spirv: Result<SpirvTools>,
+    amd: AmdTools,
+}
+
+impl OpenCl {
+    fn find(probe: &Probe<'_>) -> Result<Self> {
+        let wants = |test: fn(&TargetChoice) -> bool| {
+            probe
+                .config
+                .targets
+                .as_ref()
+                .is_none_or(|list| list.0.iter().any(|choice| test(&choice.value)))
+        };
+        let compilers = Compilers::find(probe);
+        match &compilers {
+            Err(error) if wants(|it| *it != TargetChoice::Exactly(Target::Source)) => {
+                Err(error.clone())
+            }
+            Ok(Compilers { spirv: Err(error), .. })
+                if wants(|it| *it == TargetChoice::Exactly(Target::Spirv64)) =>
+            {
+                Err(error.clone())
+            }
+            _ => Ok(Self {
+                compilers,
+                built_in: Installation {
+                    name: "kernelsmith".to_owned(),
+                    version: env!("CARGO_PKG_VERSION").to_owned(),
+                    ..Installation::default()
+                },
+            }),
+        }
+    }
+
+    fn compilers(&self) -> Result<&Compilers> {
+        self.compilers.as_ref().map_err(Error::clone)
+    }
+}
+
+impl Compilers {
+    fn find(probe: &Probe<'_>) -> Result<Self> {
+        let program = probe.locate(&LOOKUP)?;
+        clang::check_flags(&probe.config.options.flags)?;
+        let mut clang = Clang::identify(probe, &program, Command::new(&program), &["--version"])?;
+        let run = clang.rehearse(probe, &[SPIRV.to_owned(), "-c".to_owned()], "probe.cl")?;
+        // Before LLVM had a backend for it, clang left SPIR-V to a program that it does not come with.
+        let spirv = if run.lacks_a_program() {
+            let title = format!("{} cannot write SPIR-V", program.display());
+            Err(Error::new(ErrorCode::CompilerNotFound, title)
+                .help(LOOKUP.install)
+                .help("or install the llvm-spirv of its version, or name another clang as `compiler` under [opencl]"))
+        } else {
+            SpirvTools::find(probe, clang.folders())
+                .inspect(|tools| clang.depend_on(&tools.validator))
+        };
+        let flags = [AMD, &format!("-mcpu={ANY_GPU}")];
+        let (amd, _) = AmdTools::find(&mut clang, probe, Language::OpenCl, &flags, "probe.cl")?;
+        Ok(Self { clang, spirv, amd })
+    }
+
+    fn invocation<'a>(
+        &self,
+        flags: &[&str],
+        unit: &Unit,
+        worker: &'a Worker<'a>,
+    ) -> Result<Invocation<'a>> {
+        let version = unit.options.version.unwrap_or(OpenClVersion::V2_0);
+        let language = if version.as_str().starts_with("c++") { "clcpp" } else { "cl" };
+        let command = self
+            .clang
+            .command()
+            .args(flags)
+            .arg(format!("-cl-std=CL{}", version.as_str().to_uppercase()));
+        Invocation::new(command, language, unit, worker)
+    }
+
+    fn to_spirv(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
+        let tools = self.spirv.as_ref().map_err(Error::clone)?;
+        let invocation = self.invocation(&[SPIRV, "-O2"], job.unit, worker)?;
+        stages::preprocessed(&invocation)?;
+        let Made { bytes, file, warnings, read, .. } = invocation.make(["-c"], "module.spv")?;
+        stages::llvm_ir(&invocation)?;
+        let mut image = tools.examine(&file, &bytes, job.target(), worker).map_err(|error| {
+            error.help("clang took the source, so this is a fault in its SPIR-V backend; another version of it, or the `source` target, may do")
+        })?;
+        let own = read.iter().filter(|file| !self.clang.owns(&file.to_string_lossy()));
+        declarations::add(&mut image.kernels, own, &worker.context().workspace)?;
+        let artifacts = vec![Artifact { image, bytes: bytes.into() }];
+        Ok(Compiled { artifacts, warnings, read, names_checkout: invocation.keeps_lines })
+    }
+
+    fn to_code_object(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
+        let processor = format!("-mcpu={}", job.target());
+        let flags: Vec<_> =
+            [AMD, &processor, "-O3"].into_iter().chain(self.amd.library_flag.as_deref()).collect();
+        self.amd.compile(&self.clang, &self.invocation(&flags, job.unit, worker)?, job.target())
+    }
+}
+
+fn to_source(unit: &Unit, worker: &Worker<'_>) -> Result<Compiled> {
+    let flatten::Flat { text, read } = flatten::flatten(unit, &worker.context().workspace)?;
+    worker.dump(|| Ok(Stage::whole("cl", text.clone())))?;
+    let image =
+        Image { kernels_unknown: true, ..Image::new(Target::Source, Format::OpenCl, Vec::new()) };
+    Ok(Compiled {
+        artifacts: vec![Artifact { image, bytes: text.into() }],
+        read,
+        ..Compiled::default()
+    })
+}
+
+impl Toolchain for OpenCl {
+    fn installation(&self) -> &Installation {
+        self.compilers.as_ref().map_or(&self.built_in, |compilers| &compilers.clang.installation)
+    }
+
+    fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
+        let folders = self.compilers.as_ref().map(|it| it.clang.folders()).unwrap_or_default();
+        wanted.map_or_else(
+            || Ok(vec![Target::Spirv64]),
+            |wanted| amdgpu::resolve(wanted, probe, folders),
+        )
+    }
+
+    fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
+        match job.target() {
+            Target::Source => to_source(job.unit, worker),
+            Target::Spirv64 => self.compilers()?.to_spirv(job, worker),
+            _ => self.compilers()?.to_code_object(job, worker),
+        }
+    }
+
+    /// Beside a compiled form, the source has that form's kernels and leaves the figures to it.
+    fn package(
+        &self,
+        _: &Unit,
+        _: &[Target],
+        mut parts: Vec<Artifact>,
+        _: &Worker<'_>,
+    ) -> Result<Vec<Artifact>> {
+        if let Some(at) =
+            parts.iter().position(|part| part.image.target == Target::Source && parts.len() > 1)
+        {
+            parts[at].image = Image::repackaging(
+                Target::Source,
+                Format::OpenCl,
+                parts.iter().map(|part| &part.image),
+            );
+        }
+        Ok(parts)
+    }
+}

@@ -1,0 +1,202 @@
+//! Code objects for AMD GPUs, from HIP or from OpenCL C.
+//!
+//! The bytes that ship are those of one plain run of the compiler. Only if their disassembly shows
+//! something that takes source lines to explain does it run again, for assembly with line tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::clang::{Clang, DryRun, Invocation, Made, stages};
+use super::messages;
+use crate::backend::{Artifact, Compiled, Probe};
+use crate::config::{TargetChoice, TargetList};
+use crate::error::{Error, Result};
+use crate::exec::{Command, Output, Stage, Worker};
+use crate::files;
+use crate::inspect::amd::{self, Language};
+use crate::model::{ErrorCode, Image, Target};
+
+/// A GPU that every version of clang knows, for asking about the compiler itself.
+pub(crate) const ANY_GPU: &str = "gfx906";
+
+/// The first flag has each kernel's figures and line printed, and the second has the metadata name
+/// its arguments. Neither changes an instruction.
+pub(crate) const DESCRIBE: [&str; 2] =
+    ["-Rpass-analysis=kernel-resource-usage", "-fno-discard-value-names"];
+
+const NO_DEVICE_LIBRARY: &str = "cannot find ROCm device library";
+
+/// What a compiler needs beside itself to build for AMD GPUs.
+pub(crate) struct AmdTools {
+    language: Language,
+    /// Tells the compiler where its device library is, if it does not know.
+    pub(crate) library_flag: Option<String>,
+    objdump: Option<PathBuf>,
+}
+
+impl AmdTools {
+    /// `flags` make `clang` compile a file named `file` for [`ANY_GPU`].
+    pub(crate) fn find(
+        clang: &mut Clang,
+        probe: &Probe<'_>,
+        language: Language,
+        flags: &[&str],
+        file: &str,
+    ) -> Result<(Self, DryRun)> {
+        let mut flags: Vec<_> = flags.iter().map(ToString::to_string).collect();
+        let (mut run, mut library_flag) = (clang.rehearse(probe, &flags, file)?, None);
+        // conda puts the library beside clang, where clang does not look.
+        let beside =
+            clang.folders().first().and_then(|bin| Some(bin.parent()?.join("lib/amdgcn/bitcode")));
+        if let Some(folder) =
+            beside.filter(|folder| run.error(NO_DEVICE_LIBRARY).is_some() && folder.is_dir())
+        {
+            library_flag = Some(format!("--rocm-device-lib-path={}", folder.display()));
+            flags.extend(library_flag.clone());
+            run = clang.rehearse(probe, &flags, file)?;
+        }
+        Ok((Self { language, library_flag, objdump: clang.tool(probe, "llvm-objdump") }, run))
+    }
+
+    /// Compiles a module to one code object.
+    pub(crate) fn compile(
+        &self,
+        clang: &Clang,
+        invocation: &Invocation<'_>,
+        target: &Target,
+    ) -> Result<Compiled> {
+        let worker = invocation.worker;
+        stages::preprocessed(invocation)?;
+        let made = invocation
+            .make(DESCRIBE, "module.hsaco")
+            .map_err(|error| with_advice(error, &worker.printed()))?;
+        let Made { bytes, printed, warnings, read, .. } = made;
+        let image = self.measure(clang, invocation, target, &bytes, &printed)?;
+        let artifacts = vec![Artifact { image, bytes: bytes.into() }];
+        Ok(Compiled { artifacts, warnings, read, names_checkout: invocation.keeps_lines })
+    }
+
+    /// Describes the code object that `invocation` makes, given its bytes and the remarks.
+    pub(crate) fn measure(
+        &self,
+        clang: &Clang,
+        invocation: &Invocation<'_>,
+        target: &Target,
+        bytes: &[u8],
+        printed: &str,
+    ) -> Result<Image> {
+        let worker = invocation.worker;
+        let (mut image, is_plain) = self.read(bytes, target, worker)?;
+        let remarks = messages::remarks(printed);
+        let defined: BTreeMap<_, _> = remarks
+            .filter_map(|(at, text)| {
+                Some((text.strip_prefix("Function Name: ")?.split(' ').next()?, at))
+            })
+            .collect();
+
+        let assembly = std::cell::LazyCell::new(|| {
+            invocation
+                .also(&["-S", "-gline-tables-only", "-fdebug-compilation-dir=."], "module.s")
+                .map(files::text)
+        });
+        if !is_plain {
+            let text = assembly.as_ref().map_err(Error::clone)?;
+            amd::explain(&mut image, text, self.language, &|file| clang.owns(file))
+                .map_err(|why| worker.bad_output(why))?;
+        }
+        for kernel in &mut image.kernels {
+            kernel.location = defined.get(&*kernel.symbol).cloned().or(kernel.location.take());
+        }
+        stages::llvm_ir(invocation)?;
+        worker.dump(|| assembly.clone().map(stages::of_assembly))?;
+        worker.dump(|| Ok(Stage::whole("hsaco", bytes.to_vec())))?;
+        Ok(image)
+    }
+
+    /// What the bytes alone tell, and whether that is all there is to tell.
+    pub(crate) fn read(
+        &self,
+        bytes: &[u8],
+        target: &Target,
+        worker: &Worker<'_>,
+    ) -> Result<(Image, bool)> {
+        let mut image = amd::read(bytes).map_err(|why| worker.bad_output(why))?;
+        image.target = target.clone();
+        // Having no disassembler that takes it only costs time.
+        let Some(objdump) = &self.objdump else { return Ok((image, false)) };
+        let object = worker.write("module.hsaco", bytes)?;
+        let listing = object.with_extension("txt");
+        let is_plain = worker
+            .try_run(&Command::new(objdump).arg("-d").arg(&object).stdout_to(&listing))?
+            .succeeded()
+            && amd::explain_if_plain(&mut image, &files::text(worker.product(&listing)?));
+        Ok((image, is_plain))
+    }
+}
+
+/// Adds what to do, where the compiler's complaint is not about the source.
+pub(crate) fn with_advice(error: Error, printed: &str) -> Error {
+    let says = |signs: &[&str]| signs.iter().any(|sign| printed.contains(sign));
+    if says(&[
+        "invalid target ID",
+        "unsupported HIP gpu architecture",
+        "device library for gfx",
+        "invalid offload arch",
+    ]) {
+        error
+            .recoded(ErrorCode::BadTarget)
+            .help("take the target out of `targets`, or use a ROCm or clang that has it")
+    } else if says(&[NO_DEVICE_LIBRARY]) {
+        error.help(
+            "install rocm-device-libs, or name its folder with the flag `--rocm-device-lib-path=…`",
+        )
+    } else if says(&["lld\" doesn't exist"]) {
+        error.help("clang links a code object with lld: install it")
+    } else {
+        error
+    }
+}
+
+/// `wanted`, with the GPUs of this machine in place of `native`.
+pub(crate) fn resolve(
+    wanted: &TargetList,
+    probe: &Probe<'_>,
+    folders: &[PathBuf],
+) -> Result<Vec<Target>> {
+    let resolved = wanted.0.iter().map(|choice| match &choice.value {
+        TargetChoice::Exactly(target) => Ok(vec![target.clone()]),
+        TargetChoice::Native => {
+            Some(gpus(probe, folders)).filter(|found| !found.is_empty()).ok_or_else(|| {
+                choice
+                    .origin
+                    .error(ErrorCode::NoTargets, "`native` finds no AMD GPU to build for")
+                    .help(how_to_choose(probe))
+            })
+        }
+    });
+    Ok(Error::gather(resolved)?.concat())
+}
+
+pub(crate) fn how_to_choose(probe: &Probe<'_>) -> String {
+    let (backend, variable) = (probe.backend, crate::config::Variable::targets(probe.backend));
+    format!(
+        "set `targets = [\"gfx90a\", \"gfx1030\"]` under [{backend}] in kernelsmith.toml, or {variable}"
+    )
+}
+
+/// Each kind of AMD GPU here. A probe that is missing, fails or rambles finds none.
+pub(crate) fn gpus(probe: &Probe<'_>, folders: &[PathBuf]) -> Vec<Target> {
+    let ask = |program: &Path| {
+        let output = probe.worker.try_run(&Command::new(program)).ok().filter(Output::succeeded)?;
+        // The enumerator lists the CPU too, as `gfx000`.
+        let targets = output.text.lines().filter_map(|line| match line.parse() {
+            Ok(Target::Amd(target)) if target.version().0 > 0 => Some(target),
+            _ => None,
+        });
+        Some(targets.collect::<BTreeSet<_>>()).filter(|targets| !targets.is_empty())
+    };
+    let programs = ["amdgpu-arch", "rocm_agent_enumerator"]
+        .into_iter()
+        .filter_map(|name| probe.program_in(name, folders));
+    programs.filter_map(|program| ask(&program)).take(1).flatten().map(Target::Amd).collect()
+}

@@ -1,0 +1,124 @@
+//! One module's settings, as clang's arguments.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::backend::shared::{depfile, flags, messages};
+use crate::config::Workspace;
+use crate::error::Result;
+use crate::exec::{Command, Worker};
+use crate::model::CompilerWarning;
+use crate::plan::Unit;
+
+const TARGET_FLAGS: &[&str] =
+    &["--offload-arch", "--amdgpu-target", "--cuda-gpu-arch", "-mcpu", "-fsycl-targets"];
+const PHASE_FLAGS: &[&str] = &[
+    "-o",
+    "-c",
+    "-S",
+    "-E",
+    "-x",
+    "-emit-llvm",
+    "-fsyntax-only",
+    "--genco",
+    "-M",
+    "-MM",
+    "-MD",
+    "-MMD",
+    "-MF",
+];
+
+/// Refuses flags that would fight ours, rather than drop them or let them win unseen.
+pub(crate) fn check_flags(user_flags: &[String]) -> Result<()> {
+    flags::refuse(user_flags, "clang", TARGET_FLAGS, PHASE_FLAGS)
+}
+
+/// A compiler with all that it needs for one module and target, but a phase and an output.
+pub(crate) struct Invocation<'a> {
+    command: Command,
+    source: PathBuf,
+    /// The user asked for debug information, which names the folder that it was made in.
+    pub(crate) keeps_lines: bool,
+    pub(crate) worker: &'a Worker<'a>,
+}
+
+/// What the run that makes the shipped bytes gave.
+pub(crate) struct Made {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) file: PathBuf,
+    pub(crate) printed: String,
+    pub(crate) warnings: Vec<CompilerWarning>,
+    pub(crate) read: Vec<PathBuf>,
+}
+
+impl<'a> Invocation<'a> {
+    /// `compiler` has our own flags. The user's follow them, and so win.
+    pub(crate) fn new(
+        compiler: Command,
+        language: &str,
+        unit: &Unit,
+        worker: &'a Worker<'a>,
+    ) -> Result<Self> {
+        let (options, workspace) = (&unit.options, &worker.context().workspace);
+        check_flags(&options.flags)?;
+        // `__FILE__` must not say where the crate was built.
+        let is_generated = Workspace::is_generated(&unit.source)
+            || options.include.iter().any(|folder| folder.starts_with(&workspace.out_dir));
+        let anonymous = is_generated
+            .then(|| format!("-fmacro-prefix-map={}=OUT_DIR", workspace.out_dir.display()));
+        let command = compiler
+            .args(anonymous)
+            .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
+            .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
+            .args(&options.flags)
+            .args(["-x", language]);
+        let debug =
+            options.flags.iter().rfind(|flag| flag.starts_with("-g") && !flag.starts_with("-gno-"));
+        let keeps_lines = debug.is_some_and(|flag| flag != "-g0");
+        Ok(Self { command, source: workspace.argument(&unit.source), keeps_lines, worker })
+    }
+
+    /// Runs with `flags` to make `name`, and learns which files that took.
+    pub(crate) fn make(
+        &self,
+        flags: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        name: &str,
+    ) -> Result<Made> {
+        let file = self.worker.scratch()?.join(name);
+        let list = file.with_extension("d");
+        // Unlike `-MD`, these also work where only the device side is compiled.
+        let listing = [
+            "-dependency-file".as_ref(),
+            list.as_os_str(),
+            "-MT".as_ref(),
+            "module".as_ref(),
+            "-sys-header-deps".as_ref(),
+        ];
+        let plain = self.command.clone().args(flags);
+        let command =
+            plain.clone().args(listing.into_iter().flat_map(|word| ["-Xclang".as_ref(), word]));
+        let repeated = self.writing(
+            plain,
+            &self.worker.context().workspace.out_dir.join(format!("repeated-{name}")),
+        );
+        let printed = self.worker.run(&self.writing(command, &file).repeat_as(&repeated))?.text;
+        Ok(Made {
+            bytes: self.worker.product(&file)?,
+            warnings: messages::warnings(&printed),
+            read: depfile::read(&list, self.worker)?,
+            printed,
+            file,
+        })
+    }
+
+    /// Runs again with `flags`, for another form of the module. The first run gave the warnings.
+    pub(crate) fn also(&self, flags: &[&str], name: &str) -> Result<Vec<u8>> {
+        let file = self.worker.scratch()?.join(name);
+        self.worker.run(&self.writing(self.command.clone().args(flags).arg("-w"), &file))?;
+        self.worker.product(&file)
+    }
+
+    fn writing(&self, command: Command, file: &Path) -> Command {
+        command.arg(&self.source).arg("-o").arg(file)
+    }
+}

@@ -1,0 +1,57 @@
+//! What `clang -###` says that it would run.
+
+use std::path::Path;
+
+use crate::backend::shared::flags;
+
+pub(crate) struct DryRun {
+    pub(crate) text: String,
+    commands: Vec<Vec<String>>,
+}
+
+impl DryRun {
+    pub(super) fn read(text: String) -> Self {
+        let lines = text.lines().filter(|line| line.starts_with(" \""));
+        Self { commands: lines.filter_map(shlex::split).collect(), text }
+    }
+
+    /// The first error that says `what`.
+    pub(crate) fn error(&self, what: &str) -> Option<&str> {
+        self.text.lines().find(|line| line.contains("error: ") && line.contains(what))
+    }
+
+    /// The program that compiles.
+    pub(crate) fn compiler(&self) -> Option<&Path> {
+        let command = self.commands.iter().find(|words| words.iter().any(|word| word == "-cc1"))?;
+        command.first().map(Path::new)
+    }
+
+    /// Whether a step has a program that clang could not find, and so calls by its bare name.
+    #[cfg(feature = "spirv")]
+    pub(crate) fn lacks_a_program(&self) -> bool {
+        self.compiler().is_none()
+            || self.commands.iter().any(|words| !Path::new(&words[0]).is_file())
+    }
+
+    /// The programs, configuration files and libraries of bitcode.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Path> {
+        let programs = self.commands.iter().filter_map(|words| Some(words.first()?.as_str()));
+        let settings =
+            self.text.lines().filter_map(|line| line.strip_prefix("Configuration file: "));
+        programs.chain(settings).chain(self.values(&["-mlink-builtin-bitcode"])).map(Path::new)
+    }
+
+    pub(super) fn include_dirs(&self) -> impl Iterator<Item = &str> {
+        self.values(&[
+            "-resource-dir",
+            "-internal-isystem",
+            "-internal-externc-isystem",
+            "-isystem",
+            "-idirafter",
+        ])
+    }
+
+    fn values(&self, options: &'static [&'static str]) -> impl Iterator<Item = &str> {
+        self.commands.iter().flat_map(|words| flags::values(words, options))
+    }
+}

@@ -1,0 +1,135 @@
+//! clang, and the compilers that are clang underneath: hipcc, amdclang++ and icpx.
+
+mod arguments;
+mod dry_run;
+pub(crate) mod stages;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use self::arguments::{Invocation, Made, check_flags};
+pub(crate) use self::dry_run::DryRun;
+use crate::backend::{Installation, Probe};
+use crate::config::variables;
+use crate::error::Result;
+use crate::exec::Command;
+
+/// Declares a backend's variables, together with those that every clang reads.
+macro_rules! declare_variables {
+    ($($own:tt)*) => {
+        crate::config::variables::declare! {
+            $($own)*
+            CPATH: IncludePath = "CPATH",
+            C_INCLUDE_PATH: IncludePath = "C_INCLUDE_PATH",
+            CPLUS_INCLUDE_PATH: IncludePath = "CPLUS_INCLUDE_PATH",
+            OVERRIDE_OPTIONS: Compiler = "CCC_OVERRIDE_OPTIONS",
+            NO_DEFAULT_CONFIG: Compiler = "CLANG_NO_DEFAULT_CONFIG",
+            COMPILER_PATH: Compiler = "COMPILER_PATH",
+            SOURCE_DATE_EPOCH: Compiler = "SOURCE_DATE_EPOCH",
+        }
+    };
+}
+pub(crate) use declare_variables;
+
+/// One such compiler on this machine.
+pub(crate) struct Clang {
+    pub(crate) installation: Installation,
+    /// What `--version` printed.
+    pub(crate) banner: String,
+    /// The program with the variables that it needs, and no arguments.
+    command: Command,
+    /// Where its own tools are, and then `PATH`.
+    folders: Vec<PathBuf>,
+}
+
+impl Clang {
+    /// Asks `program` who it is, by `command` with `version_flags`.
+    pub(crate) fn identify(
+        probe: &Probe<'_>,
+        program: &Path,
+        command: Command,
+        version_flags: &[&str],
+    ) -> Result<Self> {
+        let banner = probe.ask(&command.clone().args(version_flags))?;
+        let version = version(&banner)
+            .ok_or_else(|| Probe::unintelligible(program, "its version", &banner))?;
+        let home = banner.lines().find_map(|line| line.strip_prefix("InstalledDir: "));
+        let folders =
+            home.map(PathBuf::from).into_iter().chain(probe.context.env.paths(&variables::PATH));
+        let installation = Installation {
+            name: program.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            version: version.to_owned(),
+            programs: vec![program.to_owned()],
+            details: banner.clone(),
+            include_dirs: Vec::new(),
+        };
+        Ok(Self { installation, banner, command, folders: folders.collect() })
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        self.command.clone()
+    }
+
+    /// Learns which programs, libraries and headers a compile with `flags` would use. The answer
+    /// may hold errors, which are the caller's to weigh.
+    pub(crate) fn rehearse(
+        &mut self,
+        probe: &Probe<'_>,
+        flags: &[String],
+        file: &str,
+    ) -> Result<DryRun> {
+        let user_flags = &probe.config.options.flags;
+        let question = self
+            .command()
+            .args(flags)
+            .args(user_flags)
+            .arg("-###")
+            .arg(probe.worker.write(file, b"")?);
+        let run = DryRun::read(probe.worker.try_run(&question)?.text);
+        for part in run.parts().filter(|part| part.is_absolute() && part.is_file()) {
+            self.depend_on(part);
+        }
+        // Where clang itself is comes before where a link or a script for it is.
+        self.folders.splice(..0, run.compiler().and_then(|it| Some(it.parent()?.to_owned())));
+        let named_by_user = super::flags::include_dirs(user_flags);
+        let own = run.include_dirs().filter(|folder| !named_by_user.contains(folder));
+        self.installation
+            .include_dirs
+            .extend(own.filter_map(|folder| Path::new(folder).canonicalize().ok()));
+        Ok(run)
+    }
+
+    /// A program that belongs with this compiler, which from now on is part of its identity.
+    pub(crate) fn tool(&mut self, probe: &Probe<'_>, name: &str) -> Option<PathBuf> {
+        let found = probe.program_in(name, &self.folders)?;
+        self.depend_on(&found);
+        Some(found)
+    }
+
+    pub(crate) fn folders(&self) -> &[PathBuf] {
+        &self.folders
+    }
+
+    pub(crate) fn depend_on(&mut self, file: &Path) {
+        if !self.installation.programs.iter().any(|known| known == file) {
+            self.installation.programs.push(file.to_owned());
+        }
+    }
+
+    /// Whether `file` is one of the compiler's headers, or one of the system's.
+    pub(crate) fn owns(&self, file: &str) -> bool {
+        let is_below = |file: &Path| {
+            self.installation.include_dirs.iter().any(|folder| file.starts_with(folder))
+        };
+        let path = Path::new(file);
+        let real = || path.canonicalize().is_ok_and(|real| is_below(&real));
+        path.is_absolute() && (is_below(path) || path.starts_with("/usr/include") || real())
+    }
+}
+
+/// The first dotted number: in `HIP version: 6.2.41133-dd7f9`, `Debian clang version 15.0.6` and
+/// `Intel(R) oneAPI DPC++/C++ Compiler 2025.3.2 (…)`.
+fn version(banner: &str) -> Option<&str> {
+    let lines = banner.lines().filter(|line| line.contains("version") || line.contains("Compiler"));
+    let mut words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_digit() && c != '.'));
+    words.find(|word| word.contains('.') && word.split('.').all(|number| !number.is_empty()))
+}

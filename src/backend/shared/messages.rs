@@ -1,0 +1,143 @@
+//! What compilers print, in the forms of GCC, clang, MSVC and NVIDIA's tools.
+
+use std::ops::Range;
+
+use crate::model::{CompilerWarning, Location};
+
+/// The warnings in `output`, each by its first line.
+pub(crate) fn warnings(output: &str) -> Vec<CompilerWarning> {
+    output.lines().filter_map(warning).collect()
+}
+
+fn warning(line: &str) -> Option<CompilerWarning> {
+    // Quoted source is indented, and may hold any word.
+    if line.starts_with(char::is_whitespace) {
+        return None;
+    }
+    if let Some(place) = Place::of(line) {
+        let rest = line[place.end..].trim_start();
+        let message = rest.strip_prefix("warning").or_else(|| rest.strip_prefix("Warning"))?;
+        let location = Some(Location::new(place.file, place.line));
+        return Some(CompilerWarning {
+            location,
+            message: message.trim_start_matches([' ', ':']).to_owned(),
+        });
+    }
+    // "nvcc warning : …", "ptxas warning : …", "ptxas k.ptx, line 9; warning : …" and "Warning: …".
+    let (head, message) = line
+        .split_once(": ")
+        .filter(|(head, _)| head.trim_end().to_ascii_lowercase().ends_with("warning"))?;
+    let message = match head.split([' ', ':']).next() {
+        Some(tool) if !tool.eq_ignore_ascii_case("warning") => format!("{tool}: {message}"),
+        _ => message.to_owned(),
+    };
+    Some(CompilerWarning { location: None, message })
+}
+
+/// clang's remarks in `output`, each with the line that it is about.
+pub(crate) fn remarks(output: &str) -> impl Iterator<Item = (Location, &str)> {
+    output.lines().filter_map(|line| {
+        let place = Place::of(line)?;
+        Some((Location::new(place.file, place.line), line[place.end..].strip_prefix("remark: ")?))
+    })
+}
+
+/// `output` with the line number of each message replaced by `new_line(file, old_line)`.
+pub(crate) fn renumbered(output: &str, new_line: impl Fn(&str, u32) -> u32) -> String {
+    // A template's backtrace reads "instantiation of "f" at line 7 of k.cu", or omits its own file.
+    let mut last_file = "";
+    let mut renumber = |line| {
+        let place = Place::of(line)
+            .inspect(|place| last_file = place.file)
+            .or_else(|| Place::in_prose(line, last_file));
+        match place {
+            Some(Place { file, line: old, digits, .. }) => {
+                format!("{}{}{}", &line[..digits.start], new_line(file, old), &line[digits.end..])
+            }
+            None => line.to_owned(),
+        }
+    };
+    output.split_inclusive('\n').map(&mut renumber).collect()
+}
+
+/// A file and a line that a message names.
+struct Place<'a> {
+    file: &'a str,
+    line: u32,
+    digits: Range<usize>,
+    /// Where the rest of the message starts.
+    end: usize,
+}
+
+impl<'a> Place<'a> {
+    /// `k.cu(12): ` as NVIDIA's front end and MSVC start a line, or `k.cu:12:5: ` as GCC does.
+    fn of(line: &'a str) -> Option<Self> {
+        let end = line.find(": ").filter(|_| !line.starts_with(char::is_whitespace))?;
+        let head = &line[..end];
+        let (file, number) = match head.strip_suffix(')') {
+            Some(head) => head.rsplit_once('(')?,
+            None => {
+                let (rest, last) = head.rsplit_once(':')?;
+                rest.rsplit_once(':')
+                    .filter(|(_, number)| number.parse::<u32>().is_ok())
+                    .unwrap_or((rest, last))
+            }
+        };
+        let start = file.len() + 1;
+        Some(Self {
+            file,
+            line: number.parse().ok()?,
+            digits: start..start + number.len(),
+            end: end + 2,
+        })
+    }
+
+    fn in_prose(line: &'a str, own_file: &'a str) -> Option<Self> {
+        let start = line.rfind(" at line ")? + " at line ".len();
+        let end = line[start..]
+            .find(|c: char| !c.is_ascii_digit())
+            .map_or(line.len(), |length| start + length);
+        let file = line[end..]
+            .strip_prefix(" of ")
+            .map_or(own_file, |file| file.trim_end().trim_end_matches(')'));
+        Some(Self { file, line: line[start..end].parse().ok()?, digits: start..end, end })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_warnings_of_every_tool_are_read_and_quoted_source_is_not() {
+        let output = "k (1).cu(5): warning #177-D: variable \"x\" was declared but never referenced\n\
+                      \x20 puts(\"warning: no\");\n\
+                      h.cuh:3:2: warning: #warning old [-Wcpp]\n\
+                      ptxas /tmp/0/module.ptx, line 9; warning : Instruction is deprecated\n\
+                      ptxas info    : Used 24 registers\n\
+                      Remark: The warnings can be suppressed with \"-diag-suppress <warning-number>\"\n";
+        let found: Vec<_> = warnings(output)
+            .into_iter()
+            .map(|w| (w.location.map(|at| at.to_string()), w.message))
+            .collect();
+        assert_eq!(
+            found,
+            [
+                (
+                    Some("k (1).cu:5".into()),
+                    "#177-D: variable \"x\" was declared but never referenced".into()
+                ),
+                (Some("h.cuh:3".into()), "#warning old [-Wcpp]".into()),
+                (None, "ptxas: Instruction is deprecated".into()),
+            ]
+        );
+    }
+
+    #[test]
+    fn messages_and_their_backtraces_are_renumbered() {
+        let output = "h.cuh(5): warning #177-D: unused\n   detected during instantiation of \"f\" at line 7 of k.cu\n";
+        let moved =
+            renumbered(output, |file, line| if file == "k.cu" { line + 100 } else { line + 1 });
+        assert_eq!(moved, output.replace("(5)", "(6)").replace("line 7", "line 107"));
+    }
+}
