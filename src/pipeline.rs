@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use crate::compile::{Built, Compilation};
 use crate::config::{BaselineConfig, Config, Context, Settings, file};
-use crate::emit::{self, Console, Outputs};
+use crate::emit::{self, Console, Dump, Outputs};
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::lint::{self, Baseline, Case};
@@ -72,6 +72,7 @@ impl Pipeline<'_> {
             emit::verbose::commands(*console, &context.workspace, &built.transcripts);
             emit::verbose::resources(*console, report);
         }
+        let compiled = self.dump(&config, &built, compiled);
         Error::both(compiled, written).map_err(|error| {
             error.map_diagnostics(|one| emit::findings::with_excerpt(&context.workspace, one))
         })?;
@@ -83,6 +84,16 @@ impl Pipeline<'_> {
         emit::archive::link(*console, context, outputs, &built)?;
         emit::cargo::set_cfgs(*console, &config, &built.products);
         Ok(())
+    }
+
+    /// Dumps whatever came of compiling, and has each of its errors say where.
+    fn dump(&self, config: &Config, built: &Built, compiled: Result<()>) -> Result<()> {
+        let Some(folder) = &config.dump_dir else { return compiled };
+        let dump = Dump::new(self.context, folder, &config.name, &built.transcripts);
+        match dump.write() {
+            Ok(()) => compiled.map_err(|error| error.map_diagnostics(|one| dump.point_from(one))),
+            unwritten => Error::both(compiled, unwritten).map(drop),
+        }
     }
 
     fn baseline(&self, config: &BaselineConfig) -> Result<Option<Baseline>> {

@@ -46,6 +46,8 @@ pub(crate) struct Transcript {
     pub(crate) targets: Vec<Target>,
     pub(crate) is_replayed: bool,
     pub(crate) record: Record,
+    /// The title of the error that it ended in.
+    pub(crate) failure: Option<String>,
 }
 
 pub(crate) struct Compilation<'a> {
@@ -78,6 +80,7 @@ impl Compilation<'_> {
                 targets: Vec::new(),
                 is_replayed: false,
                 record: worker.take_record(),
+                failure: None,
             },
         );
         self.executor.store.evict();
@@ -175,12 +178,10 @@ impl Compilation<'_> {
             module.targets.extend_from_slice(&job.targets);
             module.is_whole &= done.as_ref().is_some_and(|done| done.result.is_ok());
             let Some(Done { result, record, took }) = done else { continue };
-            built.transcripts.push(Transcript::of(
-                job.unit,
-                job.targets.clone(),
-                took.is_none(),
-                record,
-            ));
+            built.transcripts.push(Transcript {
+                failure: result.as_ref().err().map(|error| error.title().to_owned()),
+                ..Transcript::of(job.unit, job.targets.clone(), took.is_none(), record)
+            });
             match (result, took) {
                 (Err(error), _) => errors.push(error),
                 (Ok(compiled), None) => {
@@ -323,6 +324,12 @@ impl Product {
 
 impl Transcript {
     fn of(unit: &Unit, targets: Vec<Target>, is_replayed: bool, record: Record) -> Self {
-        Self { module: Some((unit.backend, unit.name.clone())), targets, is_replayed, record }
+        Self {
+            module: Some((unit.backend, unit.name.clone())),
+            targets,
+            is_replayed,
+            record,
+            failure: None,
+        }
     }
 }

@@ -77,6 +77,7 @@ variables! {
 
     OUT_DIR: Ambient = "OUT_DIR",
     MANIFEST_DIR: Ambient = "CARGO_MANIFEST_DIR",
+    PACKAGE_NAME: Ambient = "CARGO_PKG_NAME",
     RUST_VERSION: Ambient = "CARGO_PKG_RUST_VERSION",
     HOST: Ambient = "HOST",
     TARGET: Ambient = "TARGET",

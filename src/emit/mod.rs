@@ -3,10 +3,12 @@
 pub(crate) mod archive;
 pub(crate) mod cargo;
 mod console;
+mod dump;
 pub(crate) mod findings;
 mod outputs;
 mod rust;
 pub(crate) mod verbose;
 
 pub(crate) use console::Console;
+pub(crate) use dump::Dump;
 pub(crate) use outputs::Outputs;

@@ -3,4 +3,5 @@
 //! They are one binary, so that they are linked once and run side by side.
 
 mod cuda;
+mod dumps;
 mod support;

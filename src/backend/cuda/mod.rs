@@ -2,6 +2,7 @@
 
 mod arguments;
 mod dry_run;
+mod dump;
 mod fatbin;
 mod front_end;
 mod gpus;
@@ -85,8 +86,11 @@ impl Toolchain for Toolkit {
         let arguments =
             Arguments::new(self, job.unit, targets[0].machine_code(), worker.context())?;
         let front = front_end::run(self, &arguments, worker)?;
+        dump::ptx(&front.ptx, worker)?;
         // PTX that is shipped alone is assembled too, so that its errors and spills show.
         let (cubin, measured) = ptxas::run(self, &arguments, &front, worker)?;
+        let warnings = messages::warnings(&worker.printed());
+        dump::machine_code(self, &cubin, worker)?;
 
         let architecture = arguments.architecture;
         let measured_as = |target, format| Image {
@@ -102,7 +106,7 @@ impl Toolchain for Toolkit {
         };
         Ok(Compiled {
             artifacts,
-            warnings: messages::warnings(&worker.printed()),
+            warnings,
             read: front.read,
             names_checkout: arguments.keeps_lines,
         })

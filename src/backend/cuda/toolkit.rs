@@ -80,6 +80,7 @@ impl Toolkit {
             tool("cicc"),
             tool("cudafe++"),
             tool("ptxas"),
+            tool("nvdisasm"),
             Some(fatbinary.clone()),
             host_compiler,
             libdevice,

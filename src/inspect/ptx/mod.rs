@@ -70,6 +70,17 @@ pub(crate) fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Modul
     Ok(module)
 }
 
+/// The symbol and the text of each function that has a body.
+pub(crate) fn functions(ptx: &str) -> Result<Vec<(&str, &str)>, Malformed> {
+    let offset = |part: &str| part.as_ptr().addr() - ptx.as_ptr().addr();
+    let outline = Outline::read(ptx, &|_| false)?;
+    let functions = outline.functions.iter().map(|Function { header, body, .. }| {
+        let start = ptx[..offset(header.symbol)].rfind('\n').map_or(0, |newline| newline + 1);
+        (header.symbol, &ptx[start..offset(body) + body.len()])
+    });
+    Ok(functions.collect())
+}
+
 /// The kernel that `reached` starts with, with what it and its callees do.
 fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
     let function = &outline.functions[reached[0]];

@@ -1,0 +1,58 @@
+//! The PTX and the SASS of a module, whole and by function.
+
+use super::Toolkit;
+use crate::error::Result;
+use crate::exec::{Blob, Command, Stage, Worker};
+use crate::files;
+use crate::inspect::ptx;
+
+pub(super) fn ptx(ptx: &Blob, worker: &Worker<'_>) -> Result<()> {
+    worker.dump(|| {
+        let text = String::from_utf8_lossy(ptx);
+        Ok(stage("ptx", &text, ptx::functions(&text).unwrap_or_default()))
+    })
+}
+
+/// Small installations have no disassembler. Their dumps lack the SASS, and the log says why.
+pub(super) fn machine_code(toolkit: &Toolkit, cubin: &Blob, worker: &Worker<'_>) -> Result<()> {
+    let mut programs = toolkit.installation.programs.iter();
+    let nvdisasm = programs.find(|path| path.file_stem().is_some_and(|name| name == "nvdisasm"));
+    worker.dump(|| {
+        if nvdisasm.is_none() {
+            worker.remark("there is no SASS in this dump: the toolkit has no nvdisasm");
+        }
+        Ok(Stage::whole("cubin", cubin.clone()))
+    })?;
+    let Some(nvdisasm) = nvdisasm else { return Ok(()) };
+    worker.dump(|| {
+        let file = worker.write("module.cubin", cubin)?;
+        let listing = file.with_extension("sass");
+        worker.run(&Command::new(nvdisasm).arg("--print-code").arg(file).stdout_to(&listing))?;
+        let sass = files::text(worker.product(&listing)?);
+        Ok(stage("sass", &sass, sass_functions(&sass)))
+    })
+}
+
+fn stage(extension: &str, text: &str, functions: Vec<(&str, &str)>) -> Stage {
+    let owned = |(symbol, text): (&str, &str)| (symbol.to_owned(), text.to_owned().into());
+    let functions = functions.into_iter().map(owned).collect();
+    Stage { functions, ..Stage::whole(extension, text.to_owned()) }
+}
+
+/// Each function runs from its `.type` to the next, or to the end of its section. A callee is
+/// copied into the section of each kernel that calls it, as `$kernel$callee`.
+fn sass_functions(sass: &str) -> Vec<(&str, &str)> {
+    let (mut functions, mut open, mut at) = (Vec::new(), None, 0);
+    for line in sass.split_inclusive('\n').chain(["//--"]) {
+        let declared =
+            line.trim().strip_prefix(".type").and_then(|it| it.strip_suffix(",@function"));
+        if declared.is_some() || line.starts_with("//--") {
+            functions.extend(open.map(|(symbol, start)| (symbol, &sass[start..at])));
+            open = declared.and_then(|name| name.trim().rsplit('$').next()).zip(Some(at));
+        }
+        at += line.len();
+    }
+    // A function that another object defines is only declared.
+    functions.retain(|(_, text)| text.contains("/*"));
+    functions
+}
