@@ -24,7 +24,7 @@ pub(crate) use named::{named_enum, suggestion};
 pub use occupancy::{BlockSizeSource, Limiter, Occupancy};
 pub use report::{Compiler, CompilerWarning, Image, Jobs, Module, Report, Unread};
 pub use spirv::{
-    Binding, BindingAccess, BindingKind, PushConstants, Shader, SpecializationConstant, Spirv,
-    SpirvVersion,
+    Binding, BindingAccess, BindingKind, MetalSizes, PushConstants, Shader, SpecializationConstant,
+    Spirv, SpirvVersion,
 };
 pub use target::{AmdTarget, ApplePlatform, BadTarget, CudaFeatures, CudaTarget, Target};

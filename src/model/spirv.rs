@@ -75,6 +75,19 @@ pub struct Shader {
     pub bindings: Vec<Binding>,
     /// The block of push constants, if it uses one.
     pub push_constants: Option<PushConstants>,
+    /// In MSL made from WGSL, the buffer from which it reads the sizes of others, if it needs one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metal_sizes: Option<MetalSizes>,
+}
+
+/// The buffer that tells MSL the lengths of arrays of no fixed size.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MetalSizes {
+    /// Its index among the buffers.
+    pub slot: u32,
+    /// It holds one `u32` for each of these sets and bindings: that buffer's size in bytes.
+    pub of: Vec<(u32, u32)>,
 }
 
 /// One descriptor, or one array of them.
@@ -93,6 +106,9 @@ pub struct Binding {
     pub access: BindingAccess,
     /// How many descriptors: 1 unless it is an array, and `None` for an array of no fixed size.
     pub count: Option<u32>,
+    /// In MSL made from WGSL, its index among the buffers, the textures or the samplers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metal_slot: Option<u32>,
 }
 
 named_enum! {
@@ -145,6 +161,9 @@ pub struct PushConstants {
     pub offset: u32,
     /// The bytes from there to the end of its last member.
     pub size: Option<u32>,
+    /// In MSL made from WGSL, its index among the buffers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metal_slot: Option<u32>,
 }
 
 /// A constant that can be set after compiling.

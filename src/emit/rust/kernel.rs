@@ -1,6 +1,6 @@
 //! One kernel's figures, as an expression.
 
-use super::{literal, number};
+use super::{list, literal, number, shader};
 use crate::model::{Image, Kernel, LaunchBounds, Occupancy, Parameter};
 
 /// A `Kernel` that has its names, and no figure.
@@ -34,6 +34,7 @@ pub(super) fn measured(kernel: &Kernel, image: &Image) -> String {
             kernel.workgroup_size.map(|size| format!("[{}]", size.map(count).join(", "))),
         ),
         ("occupancy", kernel.occupancy.map(occupancy)),
+        ("shader", kernel.shader.as_ref().map(shader::entry_point)),
     ];
     let known = fields
         .into_iter()
@@ -44,29 +45,33 @@ pub(super) fn measured(kernel: &Kernel, image: &Image) -> String {
     }
 }
 
-fn count(value: u32) -> String {
+pub(super) fn count(value: u32) -> String {
     number(value.into())
 }
 
-fn optional(value: Option<u32>) -> String {
-    value.map_or_else(|| "None".to_owned(), |value| format!("Some({})", count(value)))
+pub(super) fn optional<T>(value: Option<T>, spell: impl Fn(T) -> String) -> String {
+    value.map_or_else(|| "None".to_owned(), |value| format!("Some({})", spell(value)))
 }
 
 fn parameters(all: &[Parameter]) -> String {
     let one = |parameter: &Parameter| match (parameter.offset, parameter.size) {
         (Some(offset), Some(size)) => format!("Parameter::at({}, {})", count(offset), count(size)),
         (offset, size) => {
-            format!("Parameter {{ offset: {}, size: {} }}", optional(offset), optional(size))
+            format!(
+                "Parameter {{ offset: {}, size: {} }}",
+                optional(offset, count),
+                optional(size, count)
+            )
         }
     };
-    format!("&[{}]", all.iter().map(one).collect::<Vec<_>>().join(", "))
+    list(all, one)
 }
 
 fn launch_bounds(LaunchBounds { max_threads, min_blocks }: LaunchBounds) -> String {
     format!(
         "LaunchBounds {{ max_threads: {}, min_blocks: {} }}",
         count(max_threads),
-        optional(min_blocks)
+        optional(min_blocks, count)
     )
 }
 

@@ -5,6 +5,7 @@
 mod constants;
 mod kernel;
 mod module;
+mod shader;
 mod variants;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ pub(super) use module::companion;
 
 use crate::compile::Product;
 use crate::config::Config;
-use crate::model::{Backend, BlockSizeSource, Format, Limiter};
+use crate::model::{Backend, BindingAccess, BindingKind, BlockSizeSource, Format, Limiter};
 use crate::plan::names;
 
 /// Appends a line to a `String`, which cannot fail.
@@ -45,13 +46,14 @@ pub(super) fn generate(config: &Config, products: &[Product]) -> String {
     put!(code, "#[allow(unused_imports, unreachable_pub)]\npub use self::{wrapper}::*;\n");
     put!(
         code,
-        "#[allow(dead_code, unreachable_pub, clippy::module_inception, clippy::too_many_lines)]\nmod {wrapper} {{\n"
+        "#[allow(dead_code, unreachable_pub, clippy::module_inception, clippy::struct_field_names, clippy::too_many_lines)]\nmod {wrapper} {{\n"
     );
     put!(
         code,
         "/// Every module. Naming this links all their images.\npub const MODULES: &[Module] = &[\n{all}];\n"
     );
     code.push_str(include_str!("templates/prelude.rs"));
+    code.push_str(include_str!("templates/shader.rs"));
     name_enum(&mut code, "Backend", "A kernel language together with its compiler.", Backend::ALL);
     name_enum(&mut code, "Format", "What the bytes of an image are.", Format::ALL);
     name_enum(
@@ -61,6 +63,8 @@ pub(super) fn generate(config: &Config, products: &[Product]) -> String {
         BlockSizeSource::ALL,
     );
     name_enum(&mut code, "Limiter", "The resource that runs out first.", Limiter::ALL);
+    name_enum(&mut code, "BindingKind", "A type of descriptor.", BindingKind::ALL);
+    name_enum(&mut code, "BindingAccess", "What a shader may do with it.", BindingAccess::ALL);
     if config.cudarc && products.iter().any(|product| product.unit.backend == Backend::Cuda) {
         code.push_str(include_str!("templates/cudarc.rs"));
     }
@@ -119,6 +123,11 @@ fn name_enum<T: Debug + Display>(code: &mut String, name: &str, doc: &str, all: 
         "}}\n\n{}",
         include_str!("templates/names.rs").replace("NAME", name).replace("ARMS", &arms)
     );
+}
+
+/// A reference to an array.
+fn list<T>(items: &[T], spell: impl Fn(&T) -> String) -> String {
+    format!("&[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", "))
 }
 
 /// A number with its digits grouped, as clippy wants long ones.

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{constants, kernel, literal, number, put};
+use super::{constants, kernel, literal, number, put, shader};
 use crate::compile::Product;
 use crate::config::Config;
 use crate::model::{Format, Image, Kernel};
 
 /// What a module's constants may name.
-const TYPES: &str = "Aligned, Backend, BlockSizeSource, Format, Function, Image, Kernel, LaunchBounds, \
-                     Limiter, Module, Occupancy, Parameter";
+const TYPES: &str = "Aligned, Backend, Binding, BindingAccess, BindingKind, BlockSizeSource, Format, \
+                     Function, Image, Kernel, LaunchBounds, Limiter, MetalSizes, Module, Occupancy, \
+                     Parameter, PushConstants, Shader, SpecializationConstant, Spirv";
 
 /// The file that the generated code includes beside an image's own, if it needs one.
 pub(in crate::emit) fn companion(image: &Image, bytes: &[u8]) -> Option<(String, Vec<u8>)> {
@@ -129,7 +130,11 @@ fn write_image(
         "    target: \"{target}\",\n    format: Format::{format:?},\n    bytes: {bytes},\n    kernels: &["
     );
     kernels.for_each(|kernel| put!(code, "        {kernel},"));
-    put!(code, "    ],\n}};");
+    put!(
+        code,
+        "    ],\n    spirv: {},\n}};",
+        kernel::optional(image.spirv.as_ref(), shader::module)
+    );
 
     let other_form = match format {
         Format::Spirv => {

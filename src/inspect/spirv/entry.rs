@@ -93,7 +93,8 @@ impl Reader<'_> {
             None => Some(0),
         };
         let bindings = self.bindings(reach.variables());
-        kernel.shader = Some(Shader { stage: stage(model), bindings, push_constants });
+        kernel.shader =
+            Some(Shader { stage: stage(model), bindings, push_constants, metal_sizes: None });
     }
 
     fn shared_bytes(&self, reach: &Reach<'_>) -> Option<u32> {

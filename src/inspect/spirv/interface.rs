@@ -40,6 +40,7 @@ impl<'a> Reader<'a> {
             kind,
             access: self.binding_access(variable.id, &ty, kind),
             count,
+            metal_slot: None,
         })
     }
 
@@ -99,6 +100,7 @@ impl<'a> Reader<'a> {
             name: module.name(variable.id).or_else(|| module.name(block.id)),
             offset,
             size: self.values.layout(block.id).and_then(|layout| layout.size.checked_sub(offset)),
+            metal_slot: None,
         }
     }
 

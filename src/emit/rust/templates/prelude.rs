@@ -37,6 +37,8 @@ pub struct Image {
     pub bytes: &'static [u8],
     /// Its entry points.
     pub kernels: &'static [Kernel],
+    /// What it declares, if it is SPIR-V.
+    pub spirv: Option<Spirv>,
 }
 
 impl Image {
@@ -129,6 +131,8 @@ pub struct Kernel {
     pub workgroup_size: Option<[u32; 3]>,
     /// Theoretical occupancy.
     pub occupancy: Option<Occupancy>,
+    /// Its stage and bindings, if it is a shader.
+    pub shader: Option<Shader>,
 }
 
 impl Kernel {
@@ -152,6 +156,7 @@ impl Kernel {
             launch_bounds: None,
             workgroup_size: None,
             occupancy: None,
+            shader: None,
         }
     }
 }
