@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{
@@ -13,7 +14,7 @@ use crate::emit::{Console, Outputs};
 use crate::error::{Error, Result};
 use crate::model::{Backend, ErrorCode, Report, Rule};
 use crate::pipeline::Pipeline;
-use crate::plan::Selection;
+use crate::plan::{Selection, SourceText, Transform};
 
 /// One build of kernels, from their sources to `$OUT_DIR/kernels.rs`.
 ///
@@ -27,6 +28,7 @@ use crate::plan::Selection;
 pub struct Build {
     name: Option<String>,
     selections: Vec<Selection>,
+    transforms: Vec<Transform>,
     settings: Settings,
     policy_file: Option<PathBuf>,
     env: BTreeMap<String, OsString>,
@@ -61,6 +63,35 @@ impl Build {
     /// below the last folder before the first wildcard.
     pub fn glob(&mut self, glob: impl Into<String>) -> &mut Self {
         self.selections.push(Selection::Glob(glob.into()));
+        self
+    }
+
+    /// Adds a source that is in no file. `name` is as a file's below [`dir`](Self::dir):
+    /// `blas/saxpy.wgsl` picks the backend, and gives the module `blas/saxpy`.
+    pub fn in_memory(
+        &mut self,
+        name: impl Into<String>,
+        contents: impl Into<Vec<u8>>,
+    ) -> &mut Self {
+        let (name, contents) = (name.into(), contents.into().into());
+        self.selections.push(Selection::InMemory { name, contents });
+        self
+    }
+
+    /// Compiles what `hook` returns in place of each source that `glob` matches, once per variant.
+    /// A glob without `/` also matches a file's name. Several hooks run in the order given.
+    ///
+    /// ```no_run
+    /// kernelsmith::Build::new()
+    ///     .dir("kernels")
+    ///     .transform("*.wgsl", |source| Ok(source.read("prelude.inc")? + source.text()))
+    ///     .run();
+    /// ```
+    pub fn transform<F>(&mut self, glob: impl Into<String>, hook: F) -> &mut Self
+    where
+        F: Fn(SourceText<'_>) -> Result<String, Box<dyn std::error::Error>> + Send + Sync + 'static,
+    {
+        self.transforms.push(Transform { glob: glob.into(), hook: Arc::new(hook) });
         self
     }
 
@@ -191,6 +222,7 @@ impl Build {
             console: self.console(),
             outputs: self.outputs(&context)?,
             selections: &self.selections,
+            transforms: &self.transforms,
             policy_file: self.policy_file.as_deref(),
             settings: &self.settings,
         }

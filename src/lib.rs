@@ -35,3 +35,4 @@ pub use builder::Build;
 pub use config::{Lint, Options, Override, Source};
 pub use error::Error;
 pub use model::*;
+pub use plan::SourceText;

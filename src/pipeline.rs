@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::lint::{self, Baseline, Case};
 use crate::model::{ErrorCode, Level, Report};
-use crate::plan::{self, Selection};
+use crate::plan::{self, Selection, Transform};
 use crate::{files, inspect};
 
 pub(crate) struct Pipeline<'a> {
@@ -18,6 +18,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) console: Console,
     pub(crate) outputs: Outputs,
     pub(crate) selections: &'a [Selection],
+    pub(crate) transforms: &'a [Transform],
     pub(crate) policy_file: Option<&'a Path>,
     pub(crate) settings: &'a Settings,
 }
@@ -47,13 +48,20 @@ impl Pipeline<'_> {
 
     fn stages(&self, report: &mut Report) -> Result<()> {
         let Self { context, console, outputs, .. } = self;
-        let began = SystemTime::now();
         let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
         let (plan, baseline) = Error::both(
-            plan::plan(context, &config, self.selections),
+            plan::plan(
+                context,
+                &config,
+                self.selections,
+                self.transforms,
+                &outputs.folder("sources"),
+            ),
             self.baseline(&config.baseline),
         )?;
 
+        // After planning, which may write sources.
+        let began = SystemTime::now();
         let executor = Executor::new(
             context,
             &config.execution,

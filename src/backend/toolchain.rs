@@ -82,7 +82,7 @@ impl Job<'_> {
 
 impl fmt::Display for Job<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.unit.source)?;
+        f.write_str(&self.unit.origin)?;
         if self.unit.variant.is_some() {
             write!(f, " (as {})", self.unit.name)?;
         }

@@ -231,7 +231,7 @@ impl Compilation<'_> {
                 Ok(artifacts) => Ok(Product::new(unit, artifacts)),
                 Err(why) => Err(Error::new(
                     ErrorCode::BadSource,
-                    format!("{} is no valid {format}: {why}", unit.source),
+                    format!("{} is no valid {format}: {why}", unit.origin),
                 )),
             }
         }))
@@ -248,7 +248,7 @@ struct Parts<'a> {
 
 impl Parts<'_> {
     fn package(&self, tools: &Tools, worker: &Worker<'_>) -> Result<Product> {
-        worker.assign(self.unit.source.clone(), tools.identity);
+        worker.assign(self.unit.origin.clone(), tools.identity);
         let parts = self.compiled.iter().flat_map(|compiled| compiled.artifacts.clone());
         let mut product = Product::new(
             self.unit,
@@ -286,7 +286,7 @@ impl Product {
         let module = Module {
             name: unit.name.clone(),
             backend: unit.backend,
-            source: unit.source.clone(),
+            source: unit.origin.clone(),
             variant: unit
                 .variant
                 .as_ref()

@@ -133,6 +133,12 @@ pub(crate) fn with_excerpt(workspace: &Workspace, mut diagnostic: Diagnostic) ->
     if let (Some(location), None) = (&diagnostic.location, &diagnostic.excerpt) {
         diagnostic.excerpt = excerpt(&workspace.resolve(&location.file), location.line);
     }
+    if let Some(location) =
+        diagnostic.location.as_ref().filter(|at| Workspace::is_generated(&at.file))
+    {
+        let file = workspace.resolve(&location.file);
+        diagnostic.notes.push(format!("the generated source is {}", file.display()));
+    }
     diagnostic
 }
 

@@ -1,13 +1,14 @@
 //! Finding the files that the builder names.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use crate::backend;
 use crate::config::{self, Config, Context, Globs, Written};
 use crate::error::{Error, Result};
+use crate::exec::Blob;
 use crate::model::ErrorCode;
 
 /// What the builder was told to build.
@@ -16,6 +17,7 @@ pub(crate) enum Selection {
     Dir(PathBuf),
     File(PathBuf),
     Glob(String),
+    InMemory { name: String, contents: Blob },
 }
 
 /// A file that some backend takes.
@@ -24,6 +26,8 @@ pub(super) struct Found {
     pub(super) path: String,
     /// The name of its module.
     pub(super) name: String,
+    /// What it holds, if it is in memory. Then `path` is only its name.
+    pub(super) contents: Option<Blob>,
 }
 
 pub(super) fn find(
@@ -41,6 +45,7 @@ pub(super) fn find(
             finder.below(folder, &Globs::default(), &folder.display().to_string())
         }
         Selection::File(file) => finder.file(file),
+        Selection::InMemory { name, contents } => finder.in_memory(name, contents),
         Selection::Glob(glob) => {
             let glob = context.workspace.portable(glob);
             let globs = Globs::on_paths(&[Written::in_builder(glob.clone())])?;
@@ -50,13 +55,19 @@ pub(super) fn find(
     let mut seen = BTreeSet::new();
     let found = found.into_iter().flatten();
     Ok(found
-        .filter(|file| !finder.is_excluded(file) && seen.insert(context.workspace.tidy(&file.path)))
+        .filter(|file| !finder.is_excluded(file))
+        // Two texts under one name are no repetition, and are refused as a clash of names.
+        .filter(|file| file.contents.is_some() || seen.insert(context.workspace.tidy(&file.path)))
         .collect())
 }
 
 /// A `[[source]]` glob that matches nothing is a slip, and its settings would silently not apply.
 /// It may match a file of another build in the same script, so this asks the disk.
-pub(super) fn check_entries(context: &Context, config: &Config) -> Result<()> {
+pub(super) fn check_entries(
+    context: &Context,
+    config: &Config,
+    selections: &[Selection],
+) -> Result<()> {
     // A published crate may have left some files out, and a generated one may be yet to come.
     let patterns = config.sources.iter().flat_map(|entry| entry.files.patterns());
     let patterns = patterns.filter(|glob| {
@@ -66,7 +77,12 @@ pub(super) fn check_entries(context: &Context, config: &Config) -> Result<()> {
         let globs = Globs::on_paths(&[glob.with(glob.value.to_owned())])?;
         let mut files = walk(&context.workspace.resolve(fixed_part(glob.value))).flatten();
         let matches = |file: DirEntry| globs.covers(&context.workspace.portable(file.path()));
-        if context.workspace.resolve(glob.value).exists() || files.any(matches) {
+        let is_named =
+            |it: &Selection| matches!(it, Selection::InMemory { name, .. } if globs.covers(name));
+        if context.workspace.resolve(glob.value).exists()
+            || selections.iter().any(is_named)
+            || files.any(matches)
+        {
             return Ok(());
         }
         let mistake = glob.origin.mistake(format!("`{}` matches no file", glob.value));
@@ -92,15 +108,19 @@ impl Finder<'_> {
                 format!("there is no file {}", path.display()),
             ));
         }
-        match self.take(&path, path.parent().unwrap_or(&path))? {
-            Some(found) => Ok(vec![found]),
-            None => Err(Error::new(
-                ErrorCode::BadSource,
-                format!("no backend takes {}", file.display()),
-            )
-            .help("name one, with `backend` in a [[source]] entry")
-            .note(backend::known_extensions())),
+        let found = self.take(&path, path.parent().unwrap_or(&path))?;
+        Ok(vec![found.ok_or_else(|| no_backend_takes(file))?])
+    }
+
+    fn in_memory(&self, name: &str, contents: &Blob) -> Result<Vec<Found>> {
+        let path = Path::new(name);
+        if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+            let title = format!("`{name}` cannot be the name of an in-memory source");
+            return Err(Error::new(ErrorCode::BadSource, title)
+                .help("name it as a file below a folder: `blas/saxpy.wgsl`"));
         }
+        let found = self.take(path, Path::new(""))?.ok_or_else(|| no_backend_takes(path))?;
+        Ok(vec![Found { contents: Some(contents.clone()), ..found }])
     }
 
     /// The sources below `folder` that `globs` select.
@@ -161,7 +181,11 @@ impl Finder<'_> {
             Some(known) => below[..below.len().saturating_sub(known.extension.len() + 1)].into(),
             None => Path::new(below).with_extension(""),
         };
-        Ok(Some(Found { path: portable, name: self.context.workspace.portable(name) }))
+        Ok(Some(Found {
+            path: portable,
+            name: self.context.workspace.portable(name),
+            contents: None,
+        }))
     }
 
     /// A glob without a folder is about the file's own name, as in `.gitignore`.
@@ -189,6 +213,12 @@ impl Finder<'_> {
             format!("{} is not read, so its policy is off", self.context.workspace.tidy(stray));
         Err(Error::new(ErrorCode::InvalidConfig, title).help("move it beside Cargo.toml"))
     }
+}
+
+fn no_backend_takes(file: &Path) -> Error {
+    Error::new(ErrorCode::BadSource, format!("no backend takes {}", file.display()))
+        .help("name one, with `backend` in a [[source]] entry")
+        .note(backend::known_extensions())
 }
 
 fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {

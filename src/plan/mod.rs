@@ -1,15 +1,20 @@
 //! Which modules a build has: its files, with their backends, settings and variants.
 
 mod discover;
+mod generate;
 pub(crate) mod names;
 mod variants;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 pub(crate) use discover::Selection;
+pub use generate::SourceText;
+pub(crate) use generate::Transform;
 pub(crate) use variants::Variant;
 
 use self::discover::Found;
+use self::generate::Generator;
 use crate::backend::{self, Definition};
 use crate::config::{
     CompileOptions, Config, Context, SourceConfig, Table, TargetList, TargetRange,
@@ -32,8 +37,10 @@ pub(crate) struct Unit {
     /// `blas/saxpy`, or `blas/gemm/float_16` for a variant.
     pub(crate) name: String,
     pub(crate) backend: Backend,
-    /// The portable path of its file.
+    /// The portable path of the file to compile.
     pub(crate) source: String,
+    /// What the user calls it. This is `source`, unless that was made from memory or by a hook.
+    pub(crate) origin: String,
     pub(crate) size: u64,
     pub(crate) kind: Kind,
     /// The backend's, then each matching entry's, then the variant's defines.
@@ -65,19 +72,29 @@ pub(crate) struct LeftOut {
 
 impl From<&Unit> for LeftOut {
     fn from(unit: &Unit) -> Self {
-        Self { backend: unit.backend, name: unit.name.clone(), source: unit.source.clone() }
+        Self { backend: unit.backend, name: unit.name.clone(), source: unit.origin.clone() }
     }
 }
 
-pub(crate) fn plan(context: &Context, config: &Config, selection: &[Selection]) -> Result<Plan> {
+/// Sources that are in no file yet are written below `folder`.
+pub(crate) fn plan(
+    context: &Context,
+    config: &Config,
+    selection: &[Selection],
+    transforms: &[Transform],
+    folder: &Path,
+) -> Result<Plan> {
+    let generator = Generator::new(context, folder, transforms)?;
     let mut plan = Plan::default();
     let (found, ()) = Error::both(
         discover::find(context, config, selection),
-        discover::check_entries(context, config),
+        discover::check_entries(context, config, selection),
     )?;
-    Error::gather(found.iter().map(|file| plan.add(context, config, file)))?;
+    Error::gather(found.iter().map(|file| plan.add(context, config, &generator, file)))?;
     plan.units.sort_by(|a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
     names::check_distinct(&plan.units)?;
+    let sources = plan.units.iter_mut().filter(|unit| !matches!(unit.kind, Kind::Prebuilt(_)));
+    Error::gather(sources.map(|unit| generator.transform(unit)))?;
     Ok(plan)
 }
 
@@ -86,7 +103,17 @@ impl Plan {
         self.units.iter().map(|unit| unit.backend).collect()
     }
 
-    fn add(&mut self, context: &Context, config: &Config, file: &Found) -> Result<()> {
+    fn add(
+        &mut self,
+        context: &Context,
+        config: &Config,
+        generator: &Generator<'_>,
+        file: &Found,
+    ) -> Result<()> {
+        let source = match &file.contents {
+            Some(contents) => generator.write(&file.path, &file.path, contents)?,
+            None => file.path.clone(),
+        };
         let entries: Vec<_> =
             config.sources.iter().filter(|entry| entry.files.covers(&file.path)).collect();
         let by_extension = backend::for_file(&file.path);
@@ -106,8 +133,9 @@ impl Plan {
             let mut unit = Unit {
                 name: file.name.clone(),
                 backend,
-                source: file.path.clone(),
-                size: files::size(&context.workspace.resolve(&file.path), limits::SOURCE_BYTES)?,
+                source: source.clone(),
+                origin: file.path.clone(),
+                size: files::size(&context.workspace.resolve(&source), limits::SOURCE_BYTES)?,
                 kind: kind(&file.path, &backend::definition(backend), binary, &entries)?,
                 options: config.backend(backend).options.clone(),
                 variant: None,

@@ -65,10 +65,10 @@ pub(super) fn check_distinct(units: &[Unit]) -> Result<()> {
     Error::all(units.iter().filter_map(|unit| {
         let path = module_path(&unit.name).join("::");
         let other = taken.insert((unit.backend, path.clone()), unit)?;
-        let who = if other.source == unit.source {
-            format!("two variants of {}", unit.source)
+        let who = if other.origin == unit.origin && unit.variant.is_some() {
+            format!("two variants of {}", unit.origin)
         } else {
-            format!("{} and {}", other.source, unit.source)
+            format!("{} and {}", other.origin, unit.origin)
         };
         let error = Error::new(
             ErrorCode::NameClash,

@@ -31,12 +31,12 @@ pub(super) fn expand(
     if count == 0 {
         return Err(origin.mistake(format!(
             "the variants of {} are empty, so it would not be built",
-            unit.source
+            unit.origin
         )));
     }
     if count > limits::VARIANTS {
         let title =
-            format!("{} has {count} variants, and the limit is {}", unit.source, limits::VARIANTS);
+            format!("{} has {count} variants, and the limit is {}", unit.origin, limits::VARIANTS);
         return Err(origin.error(ErrorCode::LimitExceeded, title));
     }
     let variant = |coordinates, defines| Variant { of: unit.name.clone(), coordinates, defines };

@@ -4,4 +4,5 @@
 
 mod cuda;
 mod dumps;
+mod generated;
 mod support;

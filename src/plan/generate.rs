@@ -1,0 +1,137 @@
+//! Sources that the build script makes: those that it holds in memory, and what its hooks return.
+//!
+//! They become files in `OUT_DIR`. So any compiler can read them, the cache keys them as it does
+//! every source, and a message about one points at the text that was compiled.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use super::Unit;
+use crate::config::{Context, Globs, Written};
+use crate::error::{Error, Result};
+use crate::exec::Digest;
+use crate::model::{Backend, ErrorCode};
+use crate::{files, limits};
+
+/// A source on its way to the compiler, as a [`transform`](crate::Build::transform) hook sees it.
+#[derive(Clone, Copy)]
+pub struct SourceText<'a> {
+    context: &'a Context,
+    unit: &'a Unit,
+    text: &'a str,
+}
+
+impl<'a> SourceText<'a> {
+    /// What the file holds, or what the hook before this one returned.
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
+    /// The file, relative to Cargo.toml, or the name of an in-memory source.
+    pub fn path(&self) -> &'a str {
+        &self.unit.origin
+    }
+
+    /// The backend that will compile it.
+    pub fn backend(&self) -> Backend {
+        self.unit.backend
+    }
+
+    /// The module's defines, with those of its variant.
+    pub fn defines(&self) -> &'a BTreeMap<String, String> {
+        &self.unit.options.defines
+    }
+
+    /// Reads another file, relative to Cargo.toml, and has Cargo build again when it changes.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read as UTF-8. The error names the file.
+    pub fn read(&self, file: impl AsRef<Path>) -> io::Result<String> {
+        let path = self.context.workspace.root.join(file);
+        self.context.watch(&path);
+        let bytes = files::read(&path, limits::SOURCE_BYTES)
+            .map_err(|error| io::Error::other(error.title()))?;
+        String::from_utf8(bytes)
+            .map_err(|_| io::Error::other(format!("{} is not UTF-8", path.display())))
+    }
+}
+
+impl fmt::Debug for SourceText<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SourceText").field("path", &self.path()).finish_non_exhaustive()
+    }
+}
+
+type Hook = dyn Fn(SourceText<'_>) -> Result<String, Box<dyn std::error::Error>> + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct Transform {
+    pub(crate) glob: String,
+    pub(crate) hook: Arc<Hook>,
+}
+
+impl fmt::Debug for Transform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transform").field("glob", &self.glob).finish_non_exhaustive()
+    }
+}
+
+pub(super) struct Generator<'a> {
+    context: &'a Context,
+    folder: &'a Path,
+    hooks: Vec<(Globs, &'a Hook)>,
+}
+
+impl<'a> Generator<'a> {
+    pub(super) fn new(
+        context: &'a Context,
+        folder: &'a Path,
+        transforms: &'a [Transform],
+    ) -> Result<Self> {
+        let hooks = Error::gather(transforms.iter().map(|Transform { glob, hook }| {
+            let glob = Written::in_builder(context.workspace.portable(glob));
+            Ok((Globs::on_paths(&[glob])?, &**hook))
+        }))?;
+        Ok(Self { context, folder, hooks })
+    }
+
+    /// Writes the text of the source `origin`, and gives its portable path. Each `owner` has a
+    /// folder, so that one source cannot include what an earlier build left of another.
+    pub(super) fn write(&self, owner: &str, origin: &str, contents: &[u8]) -> Result<String> {
+        let folder = self.folder.join(format!("{:.12}", Digest::of_bytes(owner.as_bytes())));
+        let file = folder.join(Path::new(origin).file_name().unwrap_or_default());
+        files::write_if_changed(&file, contents)?;
+        Ok(self.context.workspace.portable(file))
+    }
+
+    /// Has `unit` compiled from what its hooks return, if that is not what its file holds.
+    pub(super) fn transform(&self, unit: &mut Unit) -> Result<()> {
+        let file_name = unit.origin.rsplit('/').next().unwrap_or_default();
+        let applies = |globs: &Globs| globs.covers(&unit.origin) || globs.matches(file_name);
+        let mut hooks = self.hooks.iter().filter(|(globs, _)| applies(globs)).peekable();
+        if hooks.peek().is_none() {
+            return Ok(());
+        }
+        let path = self.context.workspace.resolve(&unit.source);
+        self.context.watch(&path);
+        let written = files::text(files::read(&path, limits::SOURCE_BYTES)?);
+        let text = hooks.try_fold(written.clone(), |text, (_, hook)| {
+            hook(SourceText { context: self.context, unit, text: &text }).map_err(|why| {
+                let title = format!("the transform of {} failed", unit.origin);
+                Error::new(ErrorCode::BadSource, title).output(why.to_string())
+            })
+        })?;
+        if text != written {
+            // What it included from beside itself must still be found.
+            let beside = self.context.workspace.portable(path.parent().unwrap_or(&path));
+            unit.options.include.insert(0, beside.into());
+            let owner = format!("{}::{}", unit.backend, unit.name);
+            unit.source = self.write(&owner, &unit.origin, text.as_bytes())?;
+            unit.size = text.len() as u64;
+        }
+        Ok(())
+    }
+}
