@@ -8,13 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{
-    self, Context, Env, Lint, Options, Override, Settings, Source, Workspace, Written, variables,
+    self, Config, Context, Env, Lint, Options, Override, Settings, Source, Workspace, Written,
+    variables,
 };
-use crate::emit::{Console, Outputs};
+use crate::emit::{Console, Outputs, cargo};
 use crate::error::{Error, Result};
-use crate::model::{Backend, ErrorCode, Report, Rule};
+use crate::exec::Executor;
+use crate::model::{Backend, ErrorCode, Report, Rule, Target};
 use crate::pipeline::Pipeline;
 use crate::plan::{Selection, SourceText, Transform};
+use crate::query::{Installed, Query};
 
 /// One build of kernels, from their sources to `$OUT_DIR/kernels.rs`.
 ///
@@ -204,6 +207,25 @@ impl Build {
         self
     }
 
+    /// The targets that `backend` builds for, as they are set so far. There are none if it is
+    /// disabled. Without its compiler, they are those that the settings name.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong, or the compiler is broken or does not know a target.
+    pub fn targets(&self, backend: Backend) -> Result<Vec<Target>> {
+        self.ask(|query| query.targets(backend))
+    }
+
+    /// The compiler that `backend` would use, with its version and its headers.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong, or the compiler is missing or broken.
+    pub fn compiler(&self, backend: Backend) -> Result<Installed> {
+        self.ask(|query| query.compiler(backend))
+    }
+
     /// Builds. On failure it prints why, fails the Cargo build and ends the script, with no panic.
     pub fn run(&self) -> Report {
         self.try_run().unwrap_or_else(|error| self.fail(&error))
@@ -227,6 +249,24 @@ impl Build {
             settings: &self.settings,
         }
         .run()
+    }
+
+    fn ask<T>(&self, question: impl FnOnce(&Query<'_>) -> Result<T>) -> Result<T> {
+        let context = self.context()?;
+        let outputs = self.outputs(&context)?;
+        let answer =
+            Config::load(&context, outputs.name(), self.policy_file.as_deref(), &self.settings)
+                .and_then(|config| {
+                    let executor =
+                        Executor::new(&context, &config.execution, outputs.folder("work"), false);
+                    question(&Query {
+                        context: &context,
+                        config: &config,
+                        worker: &executor.worker(),
+                    })
+                });
+        cargo::declare_inputs(self.console(), &context, &outputs.folder("absent-when-asked"));
+        answer
     }
 
     fn fail(&self, error: &Error) -> ! {

@@ -29,6 +29,7 @@ mod lint;
 mod model;
 mod pipeline;
 mod plan;
+mod query;
 mod sync;
 
 pub use builder::Build;
@@ -36,3 +37,4 @@ pub use config::{Lint, Options, Override, Source};
 pub use error::Error;
 pub use model::*;
 pub use plan::SourceText;
+pub use query::Installed;

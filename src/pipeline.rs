@@ -70,7 +70,7 @@ impl Pipeline<'_> {
         );
         let mut built = Built::default();
         let compiled = Compilation { context, config: &config, executor: &executor, began }
-            .run(plan, &mut built);
+            .run(&plan, &mut built);
         let written = outputs.write_images(&mut built.products);
         estimate_occupancy(&config, &mut built);
         report.jobs = built.jobs;

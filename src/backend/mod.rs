@@ -14,7 +14,7 @@ mod sycl;
 mod toolchain;
 
 pub(crate) use probe::{Lookup, Probe};
-pub(crate) use toolchain::{Artifact, Compiled, Installation, Job, Linkage, Toolchain};
+pub(crate) use toolchain::{Artifact, Compiled, Installation, Job, Linkage, Object, Toolchain};
 
 use crate::config::Variable;
 use crate::error::{Error, Result};

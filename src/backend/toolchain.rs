@@ -46,7 +46,7 @@ pub(crate) trait Toolchain: Sync {
     }
 
     /// What the objects of the linked units need beside themselves to become part of a program.
-    fn link(&self, _objects: &[(&Unit, Blob)], _worker: &Worker<'_>) -> Result<Linkage> {
+    fn link(&self, _objects: &[Object<'_>], _worker: &Worker<'_>) -> Result<Linkage> {
         Ok(Linkage::default())
     }
 }
@@ -109,6 +109,13 @@ pub(crate) struct Compiled {
 pub(crate) struct Artifact {
     pub(crate) image: Image,
     /// For a text format, UTF-8 with no NUL.
+    pub(crate) bytes: Blob,
+}
+
+/// The compiled form of a linked unit. Of its images in `Format::Object`, the first has the bytes.
+pub(crate) struct Object<'a> {
+    pub(crate) unit: &'a Unit,
+    pub(crate) targets: Vec<Target>,
     pub(crate) bytes: Blob,
 }
 

@@ -119,7 +119,7 @@ impl Runner<'_> {
         let kernels =
             compiled.artifacts.iter_mut().flat_map(|artifact| &mut artifact.image.kernels);
         let warnings = compiled.warnings.iter_mut().filter_map(|warning| warning.location.as_mut());
-        for location in kernels.flat_map(|kernel| kernel.locations_mut()).chain(warnings) {
+        for location in kernels.flat_map(crate::model::Kernel::locations_mut).chain(warnings) {
             location.file = workspace.tidy(&location.file);
         }
     }

@@ -11,7 +11,7 @@ pub(crate) use tools::Tools;
 
 use self::job::{Done, Runner};
 use self::schedule::Timings;
-use crate::backend::{self, Artifact, Job, Linkage};
+use crate::backend::{self, Artifact, Job, Linkage, Object};
 use crate::config::{Config, Context};
 use crate::error::{Error, Result};
 use crate::exec::cache::Snapshot;
@@ -59,11 +59,11 @@ pub(crate) struct Compilation<'a> {
 }
 
 impl Compilation<'_> {
-    pub(crate) fn run(&self, plan: Plan, built: &mut Built) -> Result<()> {
+    pub(crate) fn run(&self, plan: &Plan, built: &mut Built) -> Result<()> {
         let worker = self.executor.worker();
         built.left_out.clone_from(&plan.left_out);
-        let result = self.find_tools(&plan, &worker, built).and_then(|tools| {
-            let jobs = self.jobs(&plan, &tools, &worker, built)?;
+        let result = self.find_tools(plan, &worker, built).and_then(|tools| {
+            let jobs = self.jobs(plan, &tools, &worker, built)?;
             let compiled = self.compile(&jobs, &tools, &worker, built);
             let imported = Error::gather(plan.units.iter().filter_map(|unit| self.import(unit)));
             let (mut products, ()) = Error::both(imported, compiled)?;
@@ -264,9 +264,7 @@ impl Parts<'_> {
 fn link(tools: &BTreeMap<Backend, Tools>, worker: &Worker<'_>, built: &mut Built) -> Result<()> {
     for (backend, tools) in tools {
         let products = built.products.iter().filter(|product| product.unit.backend == *backend);
-        let objects: Vec<_> = products
-            .flat_map(|product| product.objects().map(|bytes| (&product.unit, bytes.clone())))
-            .collect();
+        let objects: Vec<_> = products.filter_map(Product::object).collect();
         if !objects.is_empty() {
             worker.assign(format!("the linked {backend} sources"), tools.identity);
             let linkage = tools.toolchain.link(&objects, worker)?;
@@ -315,10 +313,11 @@ impl Product {
         }
     }
 
-    /// The bytes that are linked, and not embedded.
-    pub(crate) fn objects(&self) -> impl Iterator<Item = &Blob> {
-        let images = self.module.images.iter().zip(&self.bytes);
-        images.filter(|(image, _)| image.format == Format::Object).map(|(_, bytes)| bytes)
+    /// What is linked, and not embedded.
+    fn object(&self) -> Option<Object<'_>> {
+        let at = self.module.images.iter().position(|image| image.format == Format::Object)?;
+        let targets = self.module.measured_images().map(|image| image.target.clone()).collect();
+        Some(Object { unit: &self.unit, targets, bytes: self.bytes[at].clone() })
     }
 }
 

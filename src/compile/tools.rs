@@ -21,7 +21,7 @@ pub(crate) struct Tools {
     pub(super) identity: Digest,
     /// The folders that variables such as `CPATH` add to the search for headers.
     pub(super) searched: Vec<PathBuf>,
-    /// The values of the variables that the compiler reads, which may hold flags.
+    /// The flags that the compiler takes from the environment.
     pub(super) ambient_flags: Vec<String>,
     system_folders: Vec<PathBuf>,
     /// The backend's own, once a module has asked for them.
@@ -59,7 +59,8 @@ impl Tools {
 
         let with_role =
             |role| driver.variables.iter().filter(move |variable| variable.role == role);
-        let variables = with_role(Role::Compiler).chain(with_role(Role::IncludePath));
+        let variables =
+            [Role::Compiler, Role::Flags, Role::IncludePath].into_iter().flat_map(with_role);
         let variables: Vec<_> = variables.map(|variable| context.env.get(variable)).collect();
         let programs: Vec<_> =
             installation.programs.iter().map(|program| identity_of(program)).collect();
@@ -72,7 +73,7 @@ impl Tools {
             &context.platform,
         ));
 
-        let ambient_flags = with_role(Role::Compiler)
+        let ambient_flags = with_role(Role::Flags)
             .filter_map(|variable| shlex::split(&context.env.text(variable)?));
         let own_folders = installation
             .include_dirs

@@ -30,6 +30,8 @@ table! {
         defines: BTreeMap<String, String>,
         ptx: Option<bool> => [Cuda],
         version: Option<OpenClVersion> => [OpenCl],
+        rdc: Option<bool> => [Cuda, Hip],
+        static_runtime: Option<bool> => [Cuda],
     }
 }
 
@@ -121,6 +123,18 @@ impl Options {
     /// OpenCL: the version of the language. The default is 2.0.
     pub fn version(mut self, version: OpenClVersion) -> Self {
         self.compile.version = Some(version);
+        self
+    }
+
+    /// CUDA and HIP: with `true`, the device code of linked sources may call across files.
+    pub fn rdc(mut self, relocatable: bool) -> Self {
+        self.compile.rdc = Some(relocatable);
+        self
+    }
+
+    /// CUDA: with `false`, linked sources use the shared runtime library, and not the static one.
+    pub fn static_runtime(mut self, is_static: bool) -> Self {
+        self.compile.static_runtime = Some(is_static);
         self
     }
 

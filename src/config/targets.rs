@@ -44,6 +44,14 @@ impl TargetList {
         }
         Ok(Self(choices))
     }
+
+    /// Those that are named, and need no machine to be known.
+    pub(crate) fn exact(&self) -> impl Iterator<Item = &Target> {
+        self.0.iter().filter_map(|choice| match &choice.value {
+            TargetChoice::Exactly(target) => Some(target),
+            TargetChoice::Native => None,
+        })
+    }
 }
 
 pub(crate) fn words(list: &str) -> impl Iterator<Item = &str> {

@@ -17,8 +17,12 @@ pub(crate) struct Variable {
 pub(crate) enum Role {
     /// We act on it, so Cargo is told.
     Setting,
+    /// As `Setting`, and it is another tool's list of targets.
+    Targets,
     /// A compiler reads it, so Cargo is told and it is part of every cache key.
     Compiler,
+    /// As `Compiler`, and it holds flags.
+    Flags,
     /// As `Compiler`, and it lists folders that are searched for headers.
     IncludePath,
     /// Cargo is not told: it sets the variable itself, or a change is no reason to build again.
@@ -34,6 +38,11 @@ impl Variable {
     pub(crate) fn targets(backend: Backend) -> Self {
         let name = format!("KERNELSMITH_{}_TARGETS", backend.as_str().to_uppercase());
         Self { name: name.into(), role: Role::Setting }
+    }
+
+    /// `CXX_aarch64_unknown_linux_gnu` and its kin: the C++ compiler for a target.
+    pub(crate) fn cxx_for(target: &super::Triple) -> Self {
+        Self { name: format!("CXX_{}", target.0.replace('-', "_")).into(), role: Role::Setting }
     }
 
     /// Set by Cargo when the crate that is being built has `feature` on.
@@ -81,5 +90,6 @@ variables! {
     RUST_VERSION: Ambient = "CARGO_PKG_RUST_VERSION",
     HOST: Ambient = "HOST",
     TARGET: Ambient = "TARGET",
+    TARGET_FEATURES: Ambient = "CARGO_CFG_TARGET_FEATURE",
     NUM_JOBS: Ambient = "NUM_JOBS",
 }

@@ -20,6 +20,7 @@ pub(crate) fn link(
     let images = built.products.iter().flat_map(|product| &product.module.images);
     let objects = images.filter(|image| image.format == Format::Object);
     let mut objects: Vec<_> = objects.map(|image| workspace.out_dir.join(&image.file)).collect();
+    objects.dedup();
     if objects.is_empty() {
         return Ok(());
     }

@@ -48,7 +48,7 @@ pub(crate) fn show(workspace: &Workspace, findings: &[Finding], level: Level) ->
     let noun = if findings.len() == 1 { "finding" } else { "findings" };
     Shown {
         diagnostics: full.chain(brief).collect(),
-        count: format!("{} {noun} ({})", findings.len(), Vec::from_iter(by_rule).join(", ")),
+        count: format!("{} {noun} ({})", findings.len(), by_rule.collect::<Vec<_>>().join(", ")),
         is_abridged: in_full.len() < findings.len(),
     }
 }

@@ -10,7 +10,7 @@ use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::exec::Digest;
 use crate::files;
-use crate::model::{Image, Module, Report};
+use crate::model::{Format, Image, Module, Report, Target};
 use crate::plan::names;
 
 /// The places of one build's files. Each build of a script has its own.
@@ -56,8 +56,9 @@ impl Outputs {
                 let companion = rust::companion(image, bytes);
                 let companion = companion.as_ref().map(|(file, bytes)| (file, bytes.as_slice()));
                 for (file, bytes) in companion.into_iter().chain([(&image.file, &**bytes)]) {
-                    files::write_if_changed(&self.out_dir.join(file), bytes)?;
-                    kept.insert(self.out_dir.join(file));
+                    if kept.insert(self.out_dir.join(file)) {
+                        files::write_if_changed(&self.out_dir.join(file), bytes)?;
+                    }
                 }
             }
         }
@@ -91,7 +92,9 @@ impl Outputs {
 fn image_file(module: &Module, image: &Image) -> String {
     let mut name = names::words(&module.name);
     name.truncate(100);
-    let tag = Digest::of_bytes(format!("{} {}", module.name, image.target).as_bytes());
-    let target = names::words(&image.target.to_string());
+    // One object holds the code of all targets.
+    let target = if image.format == Format::Object { &Target::All } else { &image.target };
+    let tag = Digest::of_bytes(format!("{} {target}", module.name).as_bytes());
+    let target = names::words(&target.to_string());
     format!("images/{}-{name}-{tag:.8}.{target}.{}", module.backend, image.format.extension())
 }

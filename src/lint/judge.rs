@@ -80,7 +80,7 @@ impl<'a> Judge<'a> {
             match rules::definition(rule).check {
                 Check::Image(check) => self.without_number(rule, subject, &setting, check),
                 Check::Figures { .. } if subject.image.kernels_unknown => {
-                    self.cannot_check(rule, subject, &setting)
+                    self.cannot_check(rule, subject, &setting);
                 }
                 _ => {}
             }

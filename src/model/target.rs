@@ -87,6 +87,13 @@ named_enum! {
     }
 }
 
+impl Target {
+    /// `sm_80` for 80, to compare others with.
+    pub const fn sm(capability: u32) -> Self {
+        Self::Cuda(CudaTarget::sm(capability))
+    }
+}
+
 impl CudaTarget {
     /// `sm_90` for 90.
     pub const fn sm(capability: u32) -> Self {

@@ -228,8 +228,8 @@ fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>>
 
 /// Hidden files include editors' locks, and the tag marks Cargo's target folder.
 fn is_walked(entry: &DirEntry) -> bool {
-    !is_hidden(entry.path())
-        && !(entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists())
+    let is_cache = entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
+    !is_cache && !is_hidden(entry.path())
 }
 
 fn is_hidden(path: &Path) -> bool {

@@ -99,10 +99,6 @@ pub(crate) fn plan(
 }
 
 impl Plan {
-    pub(crate) fn backends(&self) -> BTreeSet<Backend> {
-        self.units.iter().map(|unit| unit.backend).collect()
-    }
-
     fn add(
         &mut self,
         context: &Context,

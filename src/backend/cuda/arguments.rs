@@ -5,37 +5,15 @@ use std::path::PathBuf;
 
 use super::{Toolkit, variables};
 use crate::backend::shared::flags;
-use crate::config::Context;
+use crate::config::{Context, Env, Platform};
 use crate::error::{Error, Result};
-use crate::exec::Command;
+use crate::exec::{Command, Digest};
 use crate::model::{CudaTarget, ErrorCode};
-use crate::plan::Unit;
+use crate::plan::{Kind, Unit, names};
 
-const TARGET_FLAGS: &[&str] =
-    &["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"];
-const PHASE_FLAGS: &[&str] = &[
-    "-o",
-    "--output-file",
-    "-c",
-    "--compile",
-    "-dc",
-    "--device-c",
-    "-E",
-    "--preprocess",
-    "-ptx",
-    "--ptx",
-    "-cubin",
-    "--cubin",
-    "-fatbin",
-    "--fatbin",
-    "-x",
-    "--x",
-    "-M",
-    "-MM",
-    "-MD",
-    "-MMD",
-    "-MF",
-];
+const TARGET_FLAGS: &str = "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
+const PHASE_FLAGS: &str = "-o --output-file -c --compile -dc --device-c -E --preprocess -ptx --ptx \
+                           -cubin --cubin -fatbin --fatbin -x --x -M -MM -MD -MMD -MF";
 const DEBUG_FLAGS: &[&str] = &["-G", "--device-debug"];
 const LINE_FLAGS: &[&str] = &["-lineinfo", "--generate-line-info"];
 
@@ -43,13 +21,14 @@ pub(super) struct Arguments<'a> {
     pub(super) unit: &'a Unit,
     /// As machine code: `sm_90`.
     pub(super) architecture: CudaTarget,
-    pub(super) source: PathBuf,
+    source: PathBuf,
     /// The user asked for line or debug information, so it stays in the bytes.
     pub(super) keeps_lines: bool,
     /// The one command that does what all our steps do, for the user to repeat a failure with.
-    pub(super) plain: Command,
+    plain: Command,
     /// nvcc with the architecture and the user's flags, which every step has.
     base: Command,
+    has_seed: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -71,16 +50,13 @@ impl<'a> Arguments<'a> {
                 .help("rename it, without `$`, `\"` and backticks"));
         }
 
-        let ambient = [variables::PREPEND_FLAGS, variables::APPEND_FLAGS]
-            .map(|variable| context.env.text(&variable));
-        let ambient =
-            ambient.iter().flatten().flat_map(|flags| flags.split_whitespace().map(str::to_owned));
-        let all_flags: Vec<_> = ambient.chain(unit.options.flags.iter().cloned()).collect();
+        let all_flags = with_ambient(&unit.options.flags, &context.env);
         let keeps_lines = flags::find(&all_flags, &[DEBUG_FLAGS, LINE_FLAGS].concat()).is_some();
 
-        let base = toolkit.nvcc().arg(format!("-arch={architecture}")).args(&unit.options.flags);
-        let mut arguments =
-            Self { unit, architecture, source, keeps_lines, plain: Command::default(), base };
+        let nvcc = toolkit.nvcc().arg(format!("-arch={architecture}"));
+        let base = nvcc.args(user_flags(unit));
+        let (plain, has_seed) = (Command::default(), toolkit.release >= (12, 9));
+        let mut arguments = Self { unit, architecture, source, keeps_lines, plain, base, has_seed };
         let product = context.workspace.out_dir.join("repeated.cubin");
         arguments.plain = arguments.on_source("-cubin").arg("-o").arg(product);
         Ok(arguments)
@@ -96,14 +72,60 @@ impl<'a> Arguments<'a> {
         self.phase(phase).args(preprocessor_flags(self.unit)).args(["-x", "cu"]).arg(&self.source)
     }
 
+    /// `nvcc -c` on the user's source, for all the targets that `gencode` lists.
+    pub(super) fn for_host(
+        &self,
+        toolkit: &Toolkit,
+        gencode: &[String],
+        platform: &Platform,
+    ) -> Result<Command> {
+        let nvcc = toolkit
+            .for_target(platform)?
+            .args(gencode)
+            .args(user_flags(self.unit))
+            .args(self.seed());
+        Ok(nvcc.arg("-c").args(preprocessor_flags(self.unit)).args(["-x", "cu"]).arg(&self.source))
+    }
+
+    /// The symbols of anonymous namespaces and `static` functions hold a hash of the file's full
+    /// path. The front end is given this name in its place.
+    pub(super) fn stable_name(&self) -> String {
+        format!("{}.cu", names::words(&self.unit.name))
+    }
+
+    /// Without it, those symbols may also hold the id of the compiler's process.
+    pub(super) fn seed(&self) -> Option<String> {
+        let seed = Digest::of_bytes(self.unit.name.as_bytes());
+        self.has_seed.then(|| format!("-frandom-seed=0x{seed:.15}"))
+    }
+
     /// What decides the output of a step, beside its input file and the tools.
     pub(super) fn key(&self) -> impl std::hash::Hash + '_ {
-        (self.architecture, &self.unit.options.flags)
+        (self.architecture, user_flags(self.unit).collect::<Vec<_>>())
     }
 }
 
+fn user_flags(unit: &Unit) -> impl Iterator<Item = &str> {
+    let relocatable =
+        (unit.kind == Kind::Linked && unit.options.rdc == Some(true)).then_some("-rdc=true");
+    unit.options.flags.iter().map(String::as_str).chain(relocatable)
+}
+
+/// Whether its device code may call into other files, and so must be linked.
+pub(super) fn is_relocatable(unit: &Unit) -> bool {
+    let from_flags = flags::values(&unit.options.flags, &["-rdc", "--relocatable-device-code"]);
+    unit.options.rdc == Some(true) || from_flags.last() == Some(&"true")
+}
+
+/// `flags`, with those that nvcc takes from the environment.
+pub(super) fn with_ambient(flags: &[String], env: &Env) -> Vec<String> {
+    let ambient =
+        |variable| env.text(&variable).and_then(|flags| shlex::split(&flags)).unwrap_or_default();
+    [ambient(variables::PREPEND_FLAGS), flags.to_vec(), ambient(variables::APPEND_FLAGS)].concat()
+}
+
 /// The unit's include folders and defines.
-pub(super) fn preprocessor_flags(unit: &Unit) -> Vec<OsString> {
+fn preprocessor_flags(unit: &Unit) -> Vec<OsString> {
     // nvcc splits a value at each comma that is not escaped.
     let escaped = |text: &str| text.replace(',', "\\,");
     let includes = unit
@@ -117,5 +139,6 @@ pub(super) fn preprocessor_flags(unit: &Unit) -> Vec<OsString> {
 }
 
 pub(super) fn check_flags(user_flags: &[String]) -> Result<()> {
-    flags::refuse(user_flags, "nvcc", TARGET_FLAGS, PHASE_FLAGS)
+    let list = |flags: &'static str| flags.split_whitespace().collect::<Vec<_>>();
+    flags::refuse(user_flags, "nvcc", &list(TARGET_FLAGS), &list(PHASE_FLAGS))
 }

@@ -21,7 +21,7 @@ impl DryRun {
             match line.split_once('=').filter(|(name, _)| is_name(name)) {
                 Some((name, value)) => run.variables.push((name.to_owned(), value.to_owned())),
                 None => {
-                    run.commands.extend(words(line, is_windows).filter(|words| !words.is_empty()))
+                    run.commands.extend(words(line, is_windows).filter(|words| !words.is_empty()));
                 }
             }
         }
@@ -57,6 +57,18 @@ impl DryRun {
             ["INCLUDES", "SYSTEM_INCLUDES"].into_iter().filter_map(|name| self.variable(name));
         let words: Vec<_> = lists.filter_map(|list| words(list, is_windows)).flatten().collect();
         flags::include_dirs(&words).into_iter().map(PathBuf::from).collect()
+    }
+
+    /// The folders that it would give the linker, with that of the driver's stubs last.
+    pub(super) fn library_dirs(&self, is_windows: bool) -> Vec<PathBuf> {
+        let words = self.variable("LIBRARIES").and_then(|list| words(list, is_windows));
+        let folders = words
+            .iter()
+            .flatten()
+            .filter_map(|word| word.strip_prefix("-L").or(word.strip_prefix("/LIBPATH:")));
+        let mut folders: Vec<_> = folders.map(PathBuf::from).collect();
+        folders.sort_by_key(|folder| folder.ends_with("stubs"));
+        folders
     }
 }
 

@@ -1,15 +1,29 @@
 //! From source to PTX. The preprocessor always runs, and the compiler only if the code has changed.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Toolkit, messages, signature};
-use crate::error::Result;
-use crate::exec::{Blob, Digest, Stage, Worker};
+use crate::config::Workspace;
+use crate::error::{Error, Result};
+use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::files;
 use crate::inspect::preprocessed::{self, LineMap};
 use crate::inspect::ptx;
+use crate::model::Kernel;
+
+/// The two commands of the front end, and the files that they write.
+pub(super) struct Phases {
+    pub(super) preprocess: Command,
+    pub(super) preprocessed: PathBuf,
+    pub(super) translate: Command,
+    pub(super) ptx: PathBuf,
+    /// The code that launches the kernels from the host, which only a linked source needs.
+    pub(super) stub: Option<PathBuf>,
+    /// What decides the translation, beside the text and the unit's flags.
+    pub(super) key: Digest,
+}
 
 /// PTX as it ships, and what was read from it while it still had its lines.
 pub(super) struct Front {
@@ -23,20 +37,40 @@ pub(super) struct Front {
 #[derive(Serialize, Deserialize)]
 struct Translated {
     ptx: Blob,
+    stub: Option<Blob>,
     facts: ptx::Module,
     lines: LineMap,
+}
+
+impl Phases {
+    /// For a module with no host code.
+    pub(super) fn device_only(arguments: &Arguments<'_>, worker: &Worker<'_>) -> Result<Self> {
+        // The extension tells nvcc that the file has been preprocessed.
+        let preprocessed = worker.scratch()?.join("module.cup");
+        let ptx = preprocessed.with_extension("ptx");
+        let name = arguments.stable_name();
+        let translate = arguments
+            .phase("-ptx")
+            .args((!arguments.keeps_lines).then_some("-lineinfo"))
+            .args(arguments.seed())
+            .args(["-Xcicc", &format!("--orig_src_file_name,{name},--orig_src_path_name,{name}")])
+            // nvcc would have ptxas parse the PTX just to check it. Assembling it does that anyway.
+            .args(["-Xptxas", "--version"])
+            .args([&*preprocessed, "-o".as_ref(), &ptx]);
+        let preprocess = arguments.on_source("-E").arg("-o").arg(&preprocessed);
+        Ok(Self { preprocess, preprocessed, translate, ptx, stub: None, key: Digest::default() })
+    }
 }
 
 pub(super) fn run(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
+    phases: &Phases,
     worker: &Worker<'_>,
 ) -> Result<Front> {
     let workspace = &worker.context().workspace;
-    // The extension tells nvcc that the file has been preprocessed.
-    let file = worker.scratch()?.join("module.cup");
-    worker.run(&arguments.on_source("-E").arg("-o").arg(&file)).map_err(messages::with_advice)?;
-    let bytes = worker.product(&file)?;
+    worker.run(&phases.preprocess).map_err(messages::with_advice)?;
+    let bytes = worker.product(&phases.preprocessed)?;
     worker.dump(|| Ok(Stage::whole("ii", bytes.clone())))?;
 
     let (exact, is_utf8) = (Digest::of_bytes(&bytes), str::from_utf8(&bytes).is_ok());
@@ -47,63 +81,52 @@ pub(super) fn run(
     let code = essence.map_or(exact, |essence| Digest::of_bytes(&essence));
     let checkout = arguments.keeps_lines.then_some(&workspace.root);
 
-    let key = (code, checkout, arguments.key(), &arguments.unit.name, &arguments.unit.source);
-    let Translated { ptx, mut facts, lines } = worker
-        .step(key, || translate(toolkit, arguments, &file, &text, source.lines.clone(), worker))?;
+    let key = (code, checkout, arguments.key(), &arguments.unit.name, phases.key);
+    let translate = || translate(toolkit, arguments, phases, &text, source.lines.clone(), worker);
+    let Translated { ptx, stub, mut facts, lines } = worker.step(key, translate)?;
+    if let Some((file, bytes)) = phases.stub.as_ref().zip(stub) {
+        std::fs::write(file, &*bytes).map_err(Error::io("write", file))?;
+    }
     if lines != source.lines {
         let carry = |file: &str, line| lines.carry(&source.lines, &workspace.tidy(file), line);
-        for location in facts.kernels.iter_mut().flat_map(|kernel| kernel.locations_mut()) {
+        for location in facts.kernels.iter_mut().flat_map(Kernel::locations_mut) {
             location.line = carry(&location.file, location.line);
         }
         worker.amend_output(|output| messages::renumbered(output, carry));
     }
-    // A `#line` directive can name a file that is not there.
-    let read = source
-        .files
+    Ok(Front { ptx, facts, read: existing(workspace, source.files) })
+}
+
+/// A `#line` directive can name a file that is not there.
+pub(super) fn existing(
+    workspace: &Workspace,
+    files: impl IntoIterator<Item = String>,
+) -> Vec<PathBuf> {
+    files
         .into_iter()
         .map(PathBuf::from)
-        .filter(|file| workspace.root.join(file).is_file());
-    Ok(Front { ptx, facts, read: read.collect() })
+        .filter(|file| workspace.root.join(file).is_file())
+        .collect()
 }
 
 fn translate(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
-    file: &Path,
+    phases: &Phases,
     text: &str,
     lines: LineMap,
     worker: &Worker<'_>,
 ) -> Result<Translated> {
-    let product = file.with_extension("ptx");
-    let command = arguments
-        .phase("-ptx")
-        .args((!arguments.keeps_lines).then_some("-lineinfo"))
-        .args(stable_symbols(toolkit, arguments))
-        // nvcc would have ptxas parse the PTX just to check it, which we do anyway by assembling it.
-        .args(["-Xptxas", "--version"])
-        .arg(file)
-        .arg("-o")
-        .arg(&product);
-    worker.run(&command).map_err(messages::with_advice)?;
-    let with_lines = files::text(worker.product(&product)?);
+    worker.run(&phases.translate).map_err(messages::with_advice)?;
+    let with_lines = files::text(worker.product(&phases.ptx)?);
+    let stub = phases.stub.as_ref().map(|file| worker.product(file).map(Blob::from)).transpose()?;
 
     let mut facts =
         ptx::read(&with_lines, &|file| toolkit.owns(file)).map_err(|why| worker.bad_output(why))?;
     signature::name_parameters(&mut facts.kernels, text);
-    for location in facts.kernels.iter_mut().flat_map(|kernel| kernel.locations_mut()) {
+    for location in facts.kernels.iter_mut().flat_map(Kernel::locations_mut) {
         location.file = worker.context().workspace.tidy(&location.file);
     }
     let ptx = if arguments.keeps_lines { with_lines } else { ptx::without_lines(&with_lines) };
-    Ok(Translated { ptx: ptx.into(), facts, lines })
-}
-
-/// The symbols of anonymous namespaces and `static` functions hold a hash of the file's full path,
-/// and of the process's id. These flags put the module's name in place of both.
-pub(super) fn stable_symbols(toolkit: &Toolkit, arguments: &Arguments<'_>) -> Vec<String> {
-    let unit = arguments.unit;
-    let name = format!("{}.cu", crate::plan::names::words(&unit.name));
-    let seed = Digest::of_bytes(unit.name.as_bytes()).to_string();
-    let seed = (toolkit.release >= (12, 9)).then(|| format!("-frandom-seed=0x{}", &seed[..15]));
-    let names = format!("--orig_src_file_name,{name},--orig_src_path_name,{name}");
-    ["-Xcicc".to_owned(), names].into_iter().chain(seed).collect()
+    Ok(Translated { ptx: ptx.into(), stub, facts, lines })
 }

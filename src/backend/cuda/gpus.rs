@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Toolkit;
 use crate::backend::Probe;
-use crate::exec::Command;
+use crate::exec::{Command, Output};
 use crate::model::{CudaFeatures, Target};
 
 /// Their distinct compute capabilities. A probe that is missing, fails or rambles finds none.
@@ -16,7 +16,7 @@ pub(super) fn capabilities(toolkit: &Toolkit, probe: &Probe<'_>) -> BTreeSet<u32
     let query = probe.program_in("__nvcc_device_query", &toolkit.path).map(Command::new);
     let answers =
         smi.into_iter().chain(query).filter_map(|command| probe.worker.try_run(&command).ok());
-    let mut found = answers.filter(|output| output.succeeded()).map(|output| read(&output.text));
+    let mut found = answers.filter(Output::succeeded).map(|output| read(&output.text));
     found.find(|capabilities| !capabilities.is_empty()).unwrap_or_default()
 }
 

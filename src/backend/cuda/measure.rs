@@ -35,7 +35,24 @@ pub(crate) fn measure(
     }
     let figures = [Figure::SpillBytes, Figure::Registers, Figure::StackBytes, Figure::SharedBytes];
     let unread = figures.into_iter().filter_map(|figure| unread(&kernels, figure)).collect();
+    for kernel in kernels.iter_mut().filter(|kernel| ptx.incomplete.contains(&kernel.symbol)) {
+        forget_what_callees_decide(kernel);
+    }
     Ok(Measured { kernels, unread })
+}
+
+/// A callee in another file may spill where the kernel does not. What the kernel's own file shows to
+/// be wrong stays, and the rest is unknown.
+fn forget_what_callees_decide(kernel: &mut Kernel) {
+    let if_found = |figure: Option<u32>| figure.filter(|value| *value > 0);
+    kernel.spill_bytes = if_found(kernel.spill_bytes);
+    kernel.spill_load_bytes = if_found(kernel.spill_load_bytes);
+    kernel.double_operations = if_found(kernel.double_operations);
+    kernel.generic_accesses =
+        kernel.generic_accesses.filter(|_| kernel.unexcused_sites().next().is_some());
+    kernel.dynamic_stack =
+        kernel.dynamic_stack.filter(|why| *why != crate::model::DynamicStack::No);
+    (kernel.registers, kernel.stack_bytes) = (None, None);
 }
 
 fn merged(source: &Kernel, compiled: &Kernel, log: &Log) -> Kernel {

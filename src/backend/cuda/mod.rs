@@ -6,9 +6,12 @@ mod dump;
 mod fatbin;
 mod front_end;
 mod gpus;
+mod host;
 mod import;
+mod link;
 mod measure;
 mod messages;
+mod object;
 mod ptxas;
 mod ptxas_log;
 mod signature;
@@ -16,17 +19,19 @@ mod targets;
 mod toolkit;
 
 use self::arguments::Arguments;
+use self::front_end::{Front, Phases};
+use self::measure::Measured;
 use self::toolkit::Toolkit;
-use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Toolchain};
+use super::{Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Probe, Toolchain};
 use crate::config::TargetList;
 use crate::error::Result;
-use crate::exec::Worker;
+use crate::exec::{Blob, Worker};
 use crate::model::{CudaTarget, Format, Image, Target};
-use crate::plan::Unit;
+use crate::plan::{Kind, Unit};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
-    links: false,
+    links: true,
     accepts: |target| matches!(target, Target::Cuda(_)),
     find: |probe| Ok(Box::new(Toolkit::find(probe)?)),
     import: import::import,
@@ -38,11 +43,12 @@ mod variables {
         CUDA_HOME: Setting = "CUDA_HOME",
         CUDA_PATH: Setting = "CUDA_PATH",
         CUDA_ROOT: Setting = "CUDA_ROOT",
-        COMPUTE_CAP: Setting = "CUDA_COMPUTE_CAP",
-        CUDAARCHS: Setting = "CUDAARCHS",
+        COMPUTE_CAP: Targets = "CUDA_COMPUTE_CAP",
+        CUDAARCHS: Targets = "CUDAARCHS",
+        TARGET_CXX: Setting = "TARGET_CXX",
         CCBIN: Compiler = "NVCC_CCBIN",
-        PREPEND_FLAGS: Compiler = "NVCC_PREPEND_FLAGS",
-        APPEND_FLAGS: Compiler = "NVCC_APPEND_FLAGS",
+        PREPEND_FLAGS: Flags = "NVCC_PREPEND_FLAGS",
+        APPEND_FLAGS: Flags = "NVCC_APPEND_FLAGS",
         // nvcc.profile adds to these, and nvcc hands them to its tools.
         INCLUDES: Compiler = "INCLUDES",
         SYSTEM_INCLUDES: Compiler = "SYSTEM_INCLUDES",
@@ -73,7 +79,10 @@ impl Toolchain for Toolkit {
     }
 
     /// `sm_90` and `compute_90` come from one run of the front end.
-    fn jobs(&self, _unit: &Unit, targets: &[Target]) -> Vec<Vec<Target>> {
+    fn jobs(&self, unit: &Unit, targets: &[Target]) -> Vec<Vec<Target>> {
+        if unit.kind == Kind::Linked {
+            return vec![targets.to_vec()];
+        }
         let architecture = |target: &Target| cuda_target(target).map(CudaTarget::machine_code);
         targets
             .chunk_by(|a, b| architecture(a) == architecture(b))
@@ -83,14 +92,14 @@ impl Toolchain for Toolkit {
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
         let targets: Vec<_> = job.targets.iter().filter_map(cuda_target).collect();
+        if job.unit.kind == Kind::Linked {
+            return object::compile(self, job.unit, &targets, worker);
+        }
         let arguments =
             Arguments::new(self, job.unit, targets[0].machine_code(), worker.context())?;
-        let front = front_end::run(self, &arguments, worker)?;
-        dump::ptx(&front.ptx, worker)?;
-        // PTX that is shipped alone is assembled too, so that its errors and spills show.
-        let (cubin, measured) = ptxas::run(self, &arguments, &front, worker)?;
+        let phases = Phases::device_only(&arguments, worker)?;
+        let (front, cubin, measured) = device_code(self, &arguments, &phases, worker)?;
         let warnings = messages::warnings(&worker.printed());
-        dump::machine_code(self, &cubin, worker)?;
 
         let architecture = arguments.architecture;
         let measured_as = |target, format| Image {
@@ -119,8 +128,30 @@ impl Toolchain for Toolkit {
         parts: Vec<Artifact>,
         worker: &Worker<'_>,
     ) -> Result<Vec<Artifact>> {
-        fatbin::package(self, unit, targets, parts, worker)
+        match unit.kind {
+            Kind::Linked => Ok(parts),
+            _ => fatbin::package(self, unit, targets, parts, worker),
+        }
     }
+
+    fn link(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
+        link::linkage(self, objects, worker)
+    }
+}
+
+/// One architecture's PTX and cubin, and the figures of its kernels. PTX that is shipped alone is
+/// assembled too, so that its errors and spills show.
+fn device_code(
+    toolkit: &Toolkit,
+    arguments: &Arguments<'_>,
+    phases: &Phases,
+    worker: &Worker<'_>,
+) -> Result<(Front, Blob, Measured)> {
+    let front = front_end::run(toolkit, arguments, phases, worker)?;
+    dump::ptx(&front.ptx, worker)?;
+    let (cubin, measured) = ptxas::run(toolkit, arguments, &front, worker)?;
+    dump::machine_code(toolkit, &cubin, worker)?;
+    Ok((front, cubin, measured))
 }
 
 fn cuda_target(target: &Target) -> Option<CudaTarget> {

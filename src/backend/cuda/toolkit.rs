@@ -1,14 +1,15 @@
 //! Finding nvcc, and learning what it is made of.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::dry_run::DryRun;
+use super::host::Host;
 use super::{arguments, messages, variables};
 use crate::backend::shared::flags;
 use crate::backend::{Installation, Lookup, Probe};
+use crate::config::Platform;
 use crate::error::Result;
-use crate::exec::Command;
+use crate::exec::{Command, Worker};
 use crate::model::{CudaTarget, Target};
 
 const LOOKUP: Lookup<'_> = Lookup {
@@ -35,13 +36,6 @@ pub(super) struct Toolkit {
     host: Host,
 }
 
-/// What nvcc must be told about the host compiler.
-#[derive(Default)]
-struct Host {
-    flags: Vec<OsString>,
-    env: Vec<(String, OsString)>,
-}
-
 impl Toolkit {
     pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
         let nvcc = follow_link(probe.locate(&LOOKUP)?);
@@ -59,8 +53,11 @@ impl Toolkit {
         arguments::check_flags(user_flags)?;
         let host = Host::choose(probe, release);
         let is_windows = probe.context.platform.host.is_windows();
-        let question =
-            host.command(&nvcc).args(user_flags).args(["--dryrun", "-fatbin", "probe.cu"]);
+        let question = host
+            .command(&nvcc)
+            .args(&host.flags)
+            .args(user_flags)
+            .args(["--dryrun", "-fatbin", "probe.cu"]);
         let answer = probe.ask(&question).map_err(messages::with_advice)?;
         let run = DryRun::read(&answer, is_windows);
         let path = run.path();
@@ -83,6 +80,7 @@ impl Toolkit {
             tool("nvdisasm"),
             Some(fatbinary.clone()),
             host_compiler,
+            host.cross.clone().and_then(Result::ok),
             libdevice,
             profile,
         ];
@@ -96,7 +94,7 @@ impl Toolkit {
             name: "nvcc".to_owned(),
             version,
             programs: programs.collect(),
-            details: format!("{banner} {:?} {:?}", host.flags, Vec::from_iter(host_version)),
+            details: format!("{banner} {host:?} {:?}", host_version.collect::<Vec<_>>()),
             include_dirs: run
                 .include_dirs(is_windows)
                 .iter()
@@ -116,7 +114,33 @@ impl Toolkit {
     }
 
     pub(super) fn nvcc(&self) -> Command {
-        self.host.command(&self.nvcc)
+        self.host.command(&self.nvcc).args(&self.host.flags)
+    }
+
+    /// nvcc, set to make objects for Cargo's `TARGET`.
+    pub(super) fn for_target(&self, platform: &Platform) -> Result<Command> {
+        Ok(self.nvcc().args(self.host.object_flags(platform)?))
+    }
+
+    /// One of nvcc's tools, as nvcc would start it.
+    pub(super) fn tool(&self, run: &DryRun, program: &str) -> Command {
+        let names = [program.to_owned(), format!("{program}{}", std::env::consts::EXE_SUFFIX)];
+        let candidates =
+            run.path().into_iter().flat_map(|folder| names.clone().map(|name| folder.join(name)));
+        let found = candidates.into_iter().find(|file| file.is_file());
+        let command = self.host.command(found.unwrap_or_else(|| program.into()));
+        let needed = ["NVVMIR_LIBRARY_DIR", "LD_LIBRARY_PATH", "PATH"].into_iter();
+        let needed = needed.filter_map(|name| Some((name, run.variable(name)?)));
+        needed.fold(command, |command, (name, value)| command.env(name, value))
+    }
+
+    /// Where the runtime's libraries for Cargo's `TARGET` are.
+    pub(super) fn library_dirs(&self, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
+        let platform = &worker.context().platform;
+        let answer =
+            worker.run(&self.for_target(platform)?.args(["--dryrun", "-c", "probe.cu"]))?;
+        let is_windows = platform.host.is_windows();
+        Ok(DryRun::read(&answer.text, is_windows).library_dirs(is_windows))
     }
 
     /// Whether `file` is one of the toolkit's headers, or one of the host compiler's.
@@ -129,42 +153,6 @@ impl Toolkit {
             || file.starts_with("/usr/lib")
             || is_below(file)
             || is_below(&without_parents(file))
-    }
-}
-
-impl Host {
-    /// nvcc finds `gcc` on `PATH` well by itself. It needs help with MSVC and with cross builds.
-    fn choose(probe: &Probe<'_>, release: (u32, u32)) -> Self {
-        let platform = &probe.context.platform;
-        let mut host = Self::default();
-        if platform.target.is_msvc() && release >= (13, 0) {
-            // The toolkit's C++ library refuses MSVC's traditional preprocessor.
-            host.flags.extend(["-Xcompiler".into(), "/Zc:preprocessor".into()]);
-        }
-        let ambient = [variables::PREPEND_FLAGS, variables::APPEND_FLAGS]
-            .map(|variable| probe.context.env.text(&variable));
-        let ambient =
-            ambient.iter().flatten().flat_map(|flags| flags.split_whitespace().map(str::to_owned));
-        let all_flags: Vec<_> = ambient.chain(probe.config.options.flags.iter().cloned()).collect();
-        let is_chosen = probe.context.env.get(&variables::CCBIN).is_some()
-            || flags::find(&all_flags, &["-ccbin", "--compiler-bindir"]).is_some();
-        if !is_chosen && platform.host.is_msvc() && probe.program("cl").is_none() {
-            // Outside a developer prompt, cl.exe is not on `PATH`, and does not know its headers.
-            if let Some(cl) = cc::windows_registry::find_tool(&platform.target.0, "cl.exe") {
-                host.flags.extend(["-ccbin".into(), cl.path().into()]);
-                host.env.extend(
-                    cl.get_envs().map(|(name, value)| {
-                        (name.to_string_lossy().into_owned(), value.to_owned())
-                    }),
-                );
-            }
-        }
-        host
-    }
-
-    fn command(&self, nvcc: &Path) -> Command {
-        let command = Command::new(nvcc).args(&self.flags);
-        self.env.iter().fold(command, |command, (name, value)| command.env(name, value))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Hip, unit_id, variables};
 use crate::backend::shared::amdgpu::{self, DESCRIBE};
 use crate::backend::shared::clang::{Invocation, Made, stages};
-use crate::backend::{Artifact, Compiled, Job, Linkage};
+use crate::backend::{Artifact, Compiled, Job, Linkage, Object};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::inspect::amd::{bundle, host};
@@ -88,15 +88,11 @@ impl Hip {
         Ok(Compiled { artifacts, warnings, read, names_checkout: whole.keeps_lines })
     }
 
-    pub(super) fn linkage(
-        &self,
-        objects: &[(&Unit, Blob)],
-        worker: &Worker<'_>,
-    ) -> Result<Linkage> {
+    pub(super) fn linkage(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
         let context = worker.context();
         let asks_for_libcxx = objects
             .iter()
-            .any(|(unit, _)| unit.options.flags.iter().any(|it| it == "-stdlib=libc++"));
+            .any(|Object { unit, .. }| unit.options.flags.iter().any(|it| it == "-stdlib=libc++"));
         let cxx = (!context.platform.target.is_msvc()).then_some(if asks_for_libcxx {
             "c++"
         } else {
@@ -128,7 +124,7 @@ impl Hip {
             ..Linkage::default()
         };
         let relocatable: Vec<_> =
-            objects.iter().filter(|(unit, _)| is_relocatable(unit)).map(|it| &it.1).collect();
+            objects.iter().filter(|it| is_relocatable(it.unit)).map(|it| &it.bytes).collect();
         if !relocatable.is_empty() {
             let (object, linked) =
                 worker.step(&relocatable, || self.link_device_code(&relocatable, worker))?;

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
 use super::shared::clang::{self, Clang, Invocation};
-use super::{Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Probe, Toolchain};
+use super::{
+    Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Object, Probe, Toolchain,
+};
 use crate::config::TargetList;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Worker};
@@ -185,7 +187,7 @@ impl Toolchain for Hip {
         Ok(parts)
     }
 
-    fn link(&self, objects: &[(&Unit, Blob)], worker: &Worker<'_>) -> Result<Linkage> {
+    fn link(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
         self.linkage(objects, worker)
     }
 }

@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 use crate::config::{Origin, Table};
 use crate::diagnostic::Excerpt;
 use crate::error::Error;
-use crate::model::{ErrorCode, Location, UnknownName};
+use crate::model::{ErrorCode, Location, Rule, UnknownName};
 
 pub(crate) struct Document<'a> {
     file: &'a str,
@@ -140,11 +140,17 @@ impl<'a> Node<'a> {
         for entry in self.entries()? {
             match UnknownName::find(what, entry.key, keys).map(|at| keys[at]) {
                 Ok(key) if seen.contains(&key) => {
-                    entry.mistake(&format!("`{key}` is set twice"), None)
+                    entry.mistake(&format!("`{key}` is set twice"), None);
                 }
                 Ok(key) => {
                     seen.push(key);
                     each(key, entry.node);
+                }
+                Err(unknown) if what == "key" && entry.key.parse::<Rule>().is_ok() => {
+                    entry.mistake(
+                        &unknown.problem(),
+                        Some("a rule belongs under [lints], or after `lints.`"),
+                    );
                 }
                 Err(unknown) => entry.mistake(&unknown.problem(), Some(unknown.help())),
             }

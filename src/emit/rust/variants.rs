@@ -59,7 +59,7 @@ pub(super) fn write(code: &mut String, products: &[&Product], top: &str) {
         });
         let module =
             format!("{}::MODULE", names::module_path(&product.unit.name).pop().unwrap_or_default());
-        put!(code, "        {} => {module},", tuple(&Vec::from_iter(pattern)));
+        put!(code, "        {} => {module},", tuple(&pattern.collect::<Vec<_>>()));
         modules.push(module);
     }
     put!(

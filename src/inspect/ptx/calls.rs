@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::lex::{Statement, Statements, tokens};
-use super::outline::{Call, Outline};
+use super::outline::{Call, Function, Outline};
 
 /// Functions are named by their index in the outline.
 pub(super) struct CallGraph<'a> {
@@ -44,6 +44,18 @@ impl<'a> CallGraph<'a> {
         } else {
             self.by_symbol.get(call.callee).map_or(&[], std::slice::from_ref)
         }
+    }
+
+    /// Whether `function` calls one that another file of the user's defines, as relocatable code
+    /// can. What the toolkit supplies is not meant.
+    pub(super) fn leaves_the_module(&self, function: &Function) -> bool {
+        let is_toolkit = |name: &str| {
+            matches!(name, "malloc" | "free" | "vprintf")
+                || name.starts_with("__")
+                || name.starts_with("cuda")
+        };
+        let is_elsewhere = |call: &Call| !call.is_indirect && self.targets(call).is_empty();
+        function.calls.iter().any(|call| is_elsewhere(call) && !is_toolkit(call.callee))
     }
 
     /// `kernel` and all that it may call, each after one of its callers.

@@ -40,6 +40,8 @@ pub(crate) struct Module {
     pub(crate) kernels: Vec<Kernel>,
     /// By a kernel's symbol, those of the module's functions that it may call, directly or not.
     pub(crate) callees: BTreeMap<String, Vec<String>>,
+    /// The symbols of the kernels that call into another file, and so are not all here.
+    pub(crate) incomplete: BTreeSet<String>,
 }
 
 /// Reads a module. `is_toolkit` is asked about the path of each `.file`.
@@ -47,8 +49,12 @@ pub(crate) fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Modul
     let outline = Outline::read(ptx.trim_end_matches('\0'), is_toolkit)?;
     let graph = CallGraph::new(&outline);
     let recursive = graph.reaches_a_cycle();
-    let mut module =
-        Module { target: outline.target, kernels: Vec::new(), callees: BTreeMap::new() };
+    let mut module = Module {
+        target: outline.target,
+        kernels: Vec::new(),
+        callees: BTreeMap::new(),
+        incomplete: BTreeSet::new(),
+    };
     for (index, function) in outline.functions.iter().enumerate() {
         if !function.header.is_kernel {
             continue;
@@ -63,6 +69,9 @@ pub(crate) fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Modul
         {
             let symbols = callees.iter().map(|&at| outline.functions[at].header.symbol.to_owned());
             module.callees.insert(kernel.symbol.clone(), symbols.collect());
+        }
+        if reached.iter().any(|&at| graph.leaves_the_module(&outline.functions[at])) {
+            module.incomplete.insert(kernel.symbol.clone());
         }
         module.kernels.push(kernel);
     }

@@ -1,0 +1,115 @@
+//! What nvcc must be told about the host compiler. It finds `gcc` on `PATH` well by itself, and
+//! needs help only with MSVC and with objects for another machine.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::{arguments, variables};
+use crate::backend::Probe;
+use crate::backend::shared::flags;
+use crate::config::{Platform, Triple, Variable};
+use crate::error::{Error, Result};
+use crate::exec::Command;
+use crate::model::ErrorCode;
+
+#[derive(Debug, Default)]
+pub(super) struct Host {
+    /// For every run of nvcc.
+    pub(super) flags: Vec<OsString>,
+    env: Vec<(String, OsString)>,
+    /// The C++ compiler for Cargo's `TARGET`, or the name that it was not found by. `None` if the
+    /// build is not for another machine, or the user has chosen the host compiler.
+    pub(super) cross: Option<Result<PathBuf, PathBuf>>,
+    has_static_crt: bool,
+}
+
+impl Host {
+    pub(super) fn choose(probe: &Probe<'_>, release: (u32, u32)) -> Self {
+        let (env, platform) = (&probe.context.env, &probe.context.platform);
+        let features = env.text(&crate::config::variables::TARGET_FEATURES).unwrap_or_default();
+        let mut host = Self {
+            has_static_crt: features.split(',').any(|feature| feature == "crt-static"),
+            ..Self::default()
+        };
+        if platform.host.is_msvc() && release >= (13, 0) {
+            // The toolkit's C++ library refuses MSVC's traditional preprocessor.
+            host.flags.extend(["-Xcompiler".into(), "/Zc:preprocessor".into()]);
+        }
+        let all_flags = arguments::with_ambient(&probe.config.options.flags, env);
+        if env.get(&variables::CCBIN).is_some()
+            || flags::find(&all_flags, &["-ccbin", "--compiler-bindir"]).is_some()
+        {
+            return host;
+        }
+        if platform.host.is_msvc() {
+            // Outside a developer prompt, cl.exe is not on `PATH`, and does not know its headers.
+            let find = || cc::windows_registry::find_tool(&platform.target.0, "cl.exe");
+            if let Some(cl) = probe.program("cl").is_none().then(find).flatten() {
+                host.flags.extend(["-ccbin".into(), cl.path().into()]);
+                let own = |(name, value): (&std::ffi::OsStr, &std::ffi::OsStr)| {
+                    (name.to_string_lossy().into_owned(), value.to_owned())
+                };
+                host.env.extend(cl.get_envs().map(own));
+            }
+        } else if platform.target.arch() != platform.host.arch() {
+            let name = cross_compiler(probe);
+            host.cross = Some(probe.program(&name).ok_or(name));
+        }
+        host
+    }
+
+    pub(super) fn command(&self, program: impl Into<PathBuf>) -> Command {
+        self.env
+            .iter()
+            .fold(Command::new(program), |command, (name, value)| command.env(name, value))
+    }
+
+    /// The flags for objects that Rust can link into any kind of crate for `TARGET`.
+    pub(super) fn object_flags(&self, platform: &Platform) -> Result<Vec<OsString>> {
+        let for_compiler = match (platform.target.is_msvc(), self.has_static_crt) {
+            (false, _) => "-fPIC",
+            (true, false) => "/MD",
+            (true, true) => "/MT",
+        };
+        let mut flags = vec!["-Xcompiler".into(), for_compiler.into()];
+        match &self.cross {
+            Some(Ok(compiler)) => flags.extend(["-ccbin".into(), compiler.into()]),
+            Some(Err(name)) => {
+                let title = format!(
+                    "cannot find {}, to compile host code for {}",
+                    name.display(),
+                    platform.target
+                );
+                let help = format!(
+                    "install it, or name another in {} or NVCC_CCBIN",
+                    Variable::cxx_for(&platform.target)
+                );
+                return Err(Error::new(ErrorCode::CompilerNotFound, title).help(help));
+            }
+            None => {}
+        }
+        if platform.target.arch() != platform.host.arch() {
+            flags.extend(
+                target_folder(&platform.target)
+                    .map(|folder| format!("--target-directory={folder}").into()),
+            );
+        }
+        Ok(flags)
+    }
+}
+
+/// By the variables that the `cc` crate reads, or else by GCC's name for it.
+fn cross_compiler(probe: &Probe<'_>) -> PathBuf {
+    let (env, target) = (&probe.context.env, &probe.context.platform.target);
+    let chosen = env.path(&Variable::cxx_for(target)).or_else(|| env.path(&variables::TARGET_CXX));
+    chosen.unwrap_or_else(|| format!("{}-g++", target.0.replace("-unknown", "")).into())
+}
+
+/// The toolkit's folder of headers and libraries for another machine, below `targets`.
+fn target_folder(target: &Triple) -> Option<&'static str> {
+    match (target.os(), target.arch()) {
+        ("linux", "aarch64") => Some("sbsa-linux"),
+        ("linux", "x86_64") => Some("x86_64-linux"),
+        _ => None,
+    }
+}

@@ -1,0 +1,189 @@
+//! Sources with host code, compiled to objects.
+//!
+//! `nvcc -c` is a dozen commands, and the figures lie between them. So nvcc is asked which it would
+//! run, and we run those: the device's through the same cached steps as any module's, side by side.
+
+use std::path::{Path, PathBuf};
+
+use super::dry_run::{DryRun, tool_of};
+use super::front_end::{self, Phases};
+use super::measure::Measured;
+use super::{Arguments, Toolkit, fatbin, messages};
+use crate::backend::shared::flags;
+use crate::backend::{Artifact, Compiled};
+use crate::error::{Error, Result};
+use crate::exec::{Blob, Command, Digest, Worker};
+use crate::files;
+use crate::inspect::preprocessed;
+use crate::model::{CudaTarget, Format, Image, Target};
+use crate::plan::Unit;
+
+pub(super) fn compile(
+    toolkit: &Toolkit,
+    unit: &Unit,
+    targets: &[CudaTarget],
+    worker: &Worker<'_>,
+) -> Result<Compiled> {
+    let context = worker.context();
+    let mut architectures: Vec<_> = targets.iter().map(|target| target.machine_code()).collect();
+    architectures.dedup();
+    let each = architectures
+        .iter()
+        .map(|&architecture| Arguments::new(toolkit, unit, architecture, context));
+    let each = Error::gather(each)?;
+    let (scratch, object) = (worker.scratch()?, worker.scratch()?.join("module.o"));
+
+    let nvcc = each[0].for_host(toolkit, &gencode(unit, targets), &context.platform)?;
+    let plain = nvcc.clone().arg("-o").arg(context.workspace.out_dir.join("repeated.o"));
+    let question =
+        nvcc.args(["--dryrun", "--keep", "--keep-dir"]).args([scratch, "-o".as_ref(), &object]);
+    let answer = worker.run(&question.repeat_as(&plain)).map_err(messages::with_advice)?;
+    let run = DryRun::read(&answer.text, context.platform.host.is_windows());
+    let replay = Replay { toolkit, run: &run, plain: &plain, scratch, name: each[0].stable_name() };
+    let (before, device, after) = replay
+        .split()
+        .ok_or_else(|| worker.bad_output("nvcc's plan is not as kernelsmith knows it"))?;
+
+    let mut read = Vec::new();
+    for words in before {
+        worker.run(&replay.command(words)).map_err(messages::with_advice)?;
+        if words.iter().any(|word| word == "-E") {
+            let text = files::text(worker.product(&product_of(words))?);
+            let files = preprocessed::read(&text, |_| (String::new(), false)).files;
+            read.extend(front_end::existing(&context.workspace, files));
+        }
+    }
+    let parts =
+        worker.each(&each, |_| 0, |worker, arguments| replay.device(device, arguments, worker));
+    let parts = Error::gather(parts)?;
+    for words in after.iter().filter(|words| !matches!(tool_of(words), "rm" | "erase")) {
+        worker.run(&replay.command(words))?;
+    }
+
+    let mut artifacts = Vec::new();
+    for (architecture, (measured, mut headers)) in architectures.into_iter().zip(parts) {
+        let target =
+            if targets.contains(&architecture) { architecture } else { architecture.ptx() };
+        let image = Image::new(Target::Cuda(target), Format::Object, measured.kernels);
+        // One file holds all the targets, so its bytes are kept once.
+        let bytes =
+            if artifacts.is_empty() { worker.product(&object)?.into() } else { Blob::default() };
+        artifacts.push(Artifact { image: Image { unread: measured.unread, ..image }, bytes });
+        read.append(&mut headers);
+    }
+    let has_host_debug = flags::find(&unit.options.flags, &["-g", "--debug"]).is_some();
+    let names_checkout = each[0].keeps_lines || has_host_debug;
+    Ok(Compiled {
+        artifacts,
+        warnings: messages::warnings(&worker.printed()),
+        read,
+        names_checkout,
+    })
+}
+
+/// Machine code for each target, and the PTX that a module without host code would ship.
+pub(super) fn gencode(unit: &Unit, targets: &[CudaTarget]) -> Vec<String> {
+    let machine_code = targets.iter().copied().filter(|target| !target.ptx_only);
+    let all = machine_code.chain(fatbin::shipped_ptx(unit, targets.iter().copied()));
+    all.map(|target| format!("-gencode=arch={},code={target}", target.ptx())).collect()
+}
+
+type Commands<'a> = &'a [Vec<String>];
+
+struct Replay<'a> {
+    toolkit: &'a Toolkit,
+    run: &'a DryRun,
+    plain: &'a Command,
+    scratch: &'a Path,
+    /// Stands for the source's path, in the symbols that hold a hash of it.
+    name: String,
+}
+
+impl<'a> Replay<'a> {
+    /// The host's front end, the device's commands, and those that put the two together.
+    fn split(&self) -> Option<(Commands<'a>, Commands<'a>, Commands<'a>)> {
+        let commands = self.run.commands.as_slice();
+        let position = |tool| commands.iter().position(|words| tool_of(words) == tool);
+        let (before, rest) = commands.split_at(position("cudafe++")? + 1);
+        let (device, after) =
+            rest.split_at_checked(position("fatbinary")?.checked_sub(before.len())?)?;
+        let is_known = |words: &Vec<String>| {
+            matches!(tool_of(words), "cicc" | "ptxas") || words.iter().any(|word| word == "-E")
+        };
+        device.iter().all(is_known).then_some((before, device, after))
+    }
+
+    /// Leaves one architecture's PTX and cubin where the later commands look for them.
+    fn device(
+        &self,
+        commands: Commands<'_>,
+        arguments: &Arguments<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<(Measured, Vec<PathBuf>)> {
+        let virtual_name = arguments.architecture.ptx().to_string();
+        let is_ours = |words: &Vec<String>| {
+            tool_of(words) == "cicc" && flags::values(words, &["-arch"]) == [&*virtual_name]
+        };
+        let at = commands.iter().position(is_ours).filter(|at| *at > 0);
+        let at = at.ok_or_else(|| {
+            worker.bad_output(format!("nvcc would not compile for {virtual_name}"))
+        })?;
+        let (preprocess, cicc) = (&commands[at - 1], &commands[at]);
+        let file_after = |flag| flags::values(cicc, &[flag]).first().map(PathBuf::from);
+
+        let module_id =
+            file_after("--module_id_file_name").map(|file| worker.product(&file)).transpose()?;
+        let scratch = self.scratch.to_string_lossy();
+        let words: Vec<_> = self.renamed(cicc).map(|word| word.replace(&*scratch, "")).collect();
+        let phases = Phases {
+            preprocess: self.command(preprocess),
+            preprocessed: product_of(preprocess),
+            translate: self
+                .command(cicc)
+                .args((!arguments.keeps_lines).then_some("-generate-line-info")),
+            ptx: product_of(cicc),
+            stub: file_after("--stub_file_name"),
+            key: Digest::of(&(words, module_id)),
+        };
+        let (front, cubin, measured) =
+            super::device_code(self.toolkit, arguments, &phases, worker)?;
+
+        let assembler = commands.get(at + 1).filter(|words| tool_of(words) == "ptxas");
+        for (file, bytes) in [(phases.ptx, &front.ptx)]
+            .into_iter()
+            .chain(assembler.map(|words| (product_of(words), &cubin)))
+        {
+            std::fs::write(&file, &**bytes).map_err(Error::io("write", &file))?;
+        }
+        Ok((measured, front.read))
+    }
+
+    fn command(&self, words: &[String]) -> Command {
+        let (words, redirection) = match words {
+            [words @ .., sign, file] if sign == ">" => (words, Some(file)),
+            _ => (words, None),
+        };
+        let mut words = self.renamed(words);
+        let program = words.next().unwrap_or_default();
+        let program =
+            program.replace("$CICC_PATH", self.run.variable("CICC_PATH").unwrap_or_default());
+        let command = self.toolkit.tool(self.run, &program).args(words).repeat_as(self.plain);
+        redirection.into_iter().fold(command, Command::stdout_to)
+    }
+
+    fn renamed(&self, words: &'a [String]) -> impl Iterator<Item = &str> {
+        let is_name =
+            |at: usize| words[..at].last().is_some_and(|flag| flag.starts_with("--orig_src_"));
+        words.iter().enumerate().map(move |(at, word)| if is_name(at) { &*self.name } else { word })
+    }
+}
+
+/// The file that a command writes: after `-o` or `>`, or in MSVC's `-Fi`.
+fn product_of(words: &[String]) -> PathBuf {
+    let named =
+        words.windows(2).rev().find(|pair| pair[0] == "-o" || pair[0] == ">").map(|pair| &*pair[1]);
+    named
+        .or_else(|| words.iter().find_map(|word| word.strip_prefix("-Fi")))
+        .unwrap_or_default()
+        .into()
+}

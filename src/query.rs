@@ -1,0 +1,54 @@
+//! What a build script can ask before it builds.
+
+use std::path::PathBuf;
+
+use crate::compile::Tools;
+use crate::config::{Config, Context};
+use crate::error::Result;
+use crate::exec::Worker;
+use crate::model::{Backend, Compiler, ErrorCode, Target};
+
+/// A backend's compiler on this machine, as [`Build::compiler`](crate::Build::compiler) finds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Installed {
+    /// Its name and version.
+    pub compiler: Compiler,
+    /// The program. `None` for a compiler that is built into kernelsmith.
+    pub path: Option<PathBuf>,
+    /// The folders of its own headers, for a tool such as bindgen.
+    pub include_dirs: Vec<PathBuf>,
+}
+
+pub(crate) struct Query<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) config: &'a Config,
+    pub(crate) worker: &'a Worker<'a>,
+}
+
+impl Query<'_> {
+    pub(crate) fn compiler(&self, backend: Backend) -> Result<Installed> {
+        let tools = Tools::find(backend, self.context, self.config, self.worker)?;
+        let installation = tools.toolchain.installation();
+        Ok(Installed {
+            compiler: tools.compiler(),
+            path: installation.programs.first().cloned(),
+            include_dirs: installation.include_dirs.clone(),
+        })
+    }
+
+    /// A build may well succeed with no compiler, from stubs or an export, and so does this.
+    pub(crate) fn targets(&self, backend: Backend) -> Result<Vec<Target>> {
+        let settings = self.config.backend(backend);
+        let as_written =
+            || settings.targets.iter().flat_map(|list| list.exact()).cloned().collect();
+        if !settings.enabled {
+            return Ok(Vec::new());
+        }
+        match Tools::find(backend, self.context, self.config, self.worker) {
+            Ok(tools) => tools.targets(self.context, self.config, self.worker),
+            Err(error) if error.code() == ErrorCode::CompilerNotFound => Ok(as_written()),
+            Err(error) => Err(error),
+        }
+    }
+}
