@@ -2,7 +2,10 @@
 //!
 //! They are one binary, so that they are linked once and run side by side.
 
+mod cache;
 mod cuda;
 mod dumps;
 mod generated;
+mod policy;
+mod sources;
 mod support;

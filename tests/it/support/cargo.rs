@@ -19,6 +19,15 @@ impl Project {
             .write("src/main.rs", format!("{INCLUDE}\nfn main() {{\n{main}\n}}\n"))
     }
 
+    /// A copy of one of the repository's examples.
+    pub(crate) fn example(name: &str) -> Self {
+        let project = Self::new();
+        project.copy(&Path::new(REPOSITORY).join("examples").join(name), ".");
+        project.edit("Cargo.toml", "path = \"../..\"", &format!("path = {REPOSITORY:?}"));
+        project.write("Cargo.lock", fs::read(Path::new(REPOSITORY).join("Cargo.lock")).unwrap());
+        project
+    }
+
     pub(crate) fn build_script(&self, body: &str) -> &Self {
         self.write("build.rs", format!("fn main() {{\n    {body}\n}}\n"))
     }

@@ -6,9 +6,14 @@ use std::process::Command;
 
 use super::Run;
 
+static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 /// The folder into which Cargo has unpacked this version of a crate. Nothing of it is built.
 pub(crate) fn crate_source(name: &str, version: &str) -> PathBuf {
-    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    // For a machine with no network, which has been given the crates unpacked.
+    if let Some(folder) = super::variable("KERNELSMITH_CORPUS") {
+        return Path::new(&folder).join(format!("{name}-{version}"));
+    }
     let _turn = ONE_AT_A_TIME.lock();
     let fetcher = Path::new(env!("CARGO_TARGET_TMPDIR")).join("corpus").join(name);
     fs::create_dir_all(&fetcher).unwrap();

@@ -50,10 +50,24 @@ pub(crate) fn flagged(report: &Report, rule: Rule) -> Vec<&str> {
     names
 }
 
+/// The jobs that were compiled, and those that were cached.
+pub(crate) fn jobs(report: &Report) -> (u32, u32) {
+    (report.jobs.compiled, report.jobs.cached)
+}
+
+/// "format target" for each image of the first module.
+pub(crate) fn images(report: &Report) -> Vec<String> {
+    report.modules[0]
+        .images
+        .iter()
+        .map(|image| format!("{} {}", image.format, image.target))
+        .collect()
+}
+
 /// Asserts that `text` has each of `parts`.
 #[track_caller]
-pub(crate) fn assert_has(text: impl ToString, parts: &[&str]) {
-    let text = text.to_string();
+pub(crate) fn assert_has(text: impl std::fmt::Display, parts: &[&str]) {
+    let text = format!("{text}");
     for part in parts {
         assert!(text.contains(part), "`{part}` is not in:\n{text}");
     }

@@ -72,6 +72,18 @@ impl Project {
         self.write(&format!("kernels/{}", path.rsplit('/').next().unwrap()), bytes)
     }
 
+    /// Copies all that is below `folder` to `path`, but for any target folder.
+    pub(crate) fn copy(&self, folder: &Path, path: &str) -> &Self {
+        let walk = walkdir::WalkDir::new(folder).into_iter();
+        for file in walk.filter_entry(|entry| entry.file_name() != "target").map(Result::unwrap) {
+            if file.file_type().is_file() {
+                let below = file.path().strip_prefix(folder).unwrap().display();
+                self.write(&format!("{path}/{below}"), fs::read(file.path()).unwrap());
+            }
+        }
+        self
+    }
+
     /// Writes `kernelsmith.toml`. CUDA is built for `sm_90` unless `text` has a table for it.
     pub(crate) fn policy(&self, text: &str) -> &Self {
         let cuda = if text.contains("[cuda]") { "" } else { "\n[cuda]\ntargets = [\"sm_90\"]\n" };

@@ -1,0 +1,171 @@
+//! Sources with host code.
+
+use std::process::Command;
+
+use kernelsmith::{ErrorCode, Format, Rule};
+
+use super::{FILL, nvcc_except, sass};
+use crate::support::{Project, assert_has, flagged, images, jobs, kernel, output_of, tool};
+
+const LINKED: &str = "[[source]]\nfiles = [\"kernels/*.cu\"]\nlink = true\n";
+
+/// Uses the C++ library and the CUDA runtime, and answers without a GPU.
+const LAUNCHER: &str = "#include <string>
+namespace { __global__ void fill(int* out) { *out = 1; } }
+int global = 2222;
+extern \"C\" int answer() {
+  fill<<<1, 1>>>(nullptr);
+  return std::stoi(std::to_string(global));
+}";
+
+#[test]
+fn objects_link_into_a_program_and_a_cdylib_and_follow_an_edit_to_host_code() {
+    let project = Project::cuda(LAUNCHER);
+    let declaration = "extern \"C\" { fn answer() -> i32; }";
+    project
+        .policy(LINKED)
+        .consumer("print!(\"{} {}\", library::call(), kernels::MODULES[0].images[0].format);");
+    project.manifest(&[], "[lib]\nname = \"library\"\ncrate-type = [\"cdylib\", \"rlib\"]");
+    project.write("src/lib.rs", format!("{declaration}\n#[no_mangle] pub extern \"C\" fn call() -> i32 {{ unsafe {{ answer() }} }}"));
+    assert_eq!(project.cargo("run").succeeded().stdout, "2222 object");
+    assert!(!project.script_runs(&[]));
+    assert_eq!(
+        project.edit("kernels/k.cu", "2222", "3333").cargo("run").succeeded().stdout,
+        "3333 object"
+    );
+}
+
+#[test]
+fn the_shared_runtime_can_be_linked_in_place_of_the_static_one() {
+    let project = Project::cuda(LAUNCHER);
+    project.policy(&format!("{LINKED}static_runtime = false"));
+    project
+        .consumer("extern \"C\" { fn answer() -> i32; } unsafe { answer() };")
+        .cargo("build")
+        .succeeded();
+    assert_has(
+        output_of(Command::new("readelf").arg("-d").arg(project.binary())),
+        &["libcudart.so"],
+    );
+}
+
+#[test]
+fn linked_kernels_are_measured_linted_and_cached_and_are_the_code_of_nvcc_alone() {
+    let project = Project::new();
+    project
+        .fixture("cuda/spill.cu")
+        .policy(&format!("{LINKED}[cuda]\ntargets = [\"sm_80\", \"sm_90\"]"));
+    let report = project.passes();
+    assert_eq!(images(&report), ["object sm_80", "object sm_90"]);
+    assert_eq!(flagged(&report, Rule::RegisterSpill), ["spills_in_callee", "starved"]);
+    assert_eq!(kernel(&report, "starved").location.as_ref().unwrap().line, 17);
+    let object = project.image(&report, Format::Object);
+    assert!(!String::from_utf8_lossy(&object).contains(".debug_line"));
+
+    let bare = project.home.join("bare.o");
+    let gencode =
+        ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]"];
+    output_of(
+        Command::new(tool("nvcc"))
+            .current_dir(&project.root)
+            .args(gencode)
+            .args(["-c", "kernels/spill.cu", "-o"])
+            .arg(&bare),
+    );
+    let instructions =
+        |text: String| text.lines().filter(|line| line.contains("/*")).collect::<String>();
+    assert!(
+        instructions(sass(&project.image_file(&report, Format::Object)))
+            == instructions(sass(&bare))
+    );
+
+    assert_eq!(jobs(&project.passes()), (0, 1));
+    let moved = project.edit("kernels/spill.cu", "// One body", "\n// One body").passes();
+    assert_eq!(
+        (jobs(&moved), kernel(&moved, "starved").location.as_ref().unwrap().line),
+        ((0, 1), 18)
+    );
+    assert!(project.image(&moved, Format::Object) == object);
+}
+
+#[test]
+fn the_example_links_across_files_and_does_not_claim_to_know_the_other_file_s_spills() {
+    let example = Project::example("cuda-link");
+    let run = example.cargo("run").succeeded();
+    assert!(
+        run.stdout.starts_with("The CUDA runtime says: ")
+            || run.stdout.starts_with("The squares are")
+    );
+
+    let report =
+        example.policy(&format!("{LINKED}rdc = true\n[lints]\nregister-spill = \"deny\"")).passes();
+    assert_eq!(kernel(&report, "square_all").spill_bytes, None);
+    assert_has(
+        &report.notices[0],
+        &["`register-spill` is denied, but cannot be checked for cuda (sm_90)"],
+    );
+
+    assert_has(
+        example.write("kernels/square.cu", "").fails(),
+        &["Undefined reference to '_Z6squarei'", "launcher"],
+    );
+}
+
+#[test]
+fn an_error_in_host_code_shows_the_real_file() {
+    let project = Project::cuda("#ifndef __CUDA_ARCH__\nint broken = missing;\n#endif");
+    assert_has(
+        project.policy(LINKED).fails(),
+        &["kernels/k.cu(2): error", "to repeat it", "-c -x cu kernels/k.cu"],
+    );
+}
+
+#[test]
+fn a_cross_build_asks_for_the_target_s_compiler_and_the_toolkit_s_folder_for_it() {
+    let project = Project::cuda(FILL);
+    project.policy(LINKED);
+    // This machine has no Arm toolkit, so nvcc only says what it was asked.
+    let nvcc = nvcc_except(&project, "*' -c '*", "echo \"asked: $*\"; exit 1");
+    let mut build = project.build();
+    build
+        .env("NVCC", nvcc)
+        .env("HOST", "x86_64-unknown-linux-gnu")
+        .env("TARGET", "aarch64-unknown-linux-gnu");
+
+    let error =
+        build.clone().env("CXX_aarch64_unknown_linux_gnu", "no-such-g++").try_run().unwrap_err();
+    assert_eq!(error.code(), ErrorCode::CompilerNotFound);
+    let compiler = project.script("cross/aarch64-linux-gnu-g++", "exit 1");
+    let path = format!(
+        "{}:{}",
+        compiler.parent().unwrap().display(),
+        crate::support::variable("PATH").unwrap().display()
+    );
+    let asked = format!(
+        "asked: -Xcompiler -fPIC -ccbin {} --target-directory=sbsa-linux",
+        compiler.display()
+    );
+    assert_has(build.env("PATH", path).try_run().unwrap_err(), &[&asked]);
+
+    // Device code alone needs no compiler for the target.
+    project.policy("");
+    assert_eq!(build.try_run().unwrap().kernels().count(), 1);
+}
+
+#[test]
+fn msvc_gets_its_conforming_preprocessor_and_the_crate_s_c_runtime() {
+    let project = Project::cuda(FILL);
+    project.policy(LINKED);
+    let stand_in = "case \"$*\" in *--keep*) echo \"asked: $*\"; exit 1 ;; *) shift 2; exec \"$real\" \"$@\" ;; esac";
+    let mut build = project.build();
+    build.env("NVCC", nvcc_except(&project, "*/Zc:*", stand_in));
+    build.env("HOST", "x86_64-pc-windows-msvc").env("TARGET", "x86_64-pc-windows-msvc");
+    assert_has(
+        build.try_run().unwrap_err(),
+        &["asked: -Xcompiler /Zc:preprocessor -Xcompiler /MD -gencode"],
+    );
+    assert_has(
+        build.env("CARGO_CFG_TARGET_FEATURE", "crt-static,sse2").try_run().unwrap_err(),
+        &["-Xcompiler /MT"],
+    );
+}

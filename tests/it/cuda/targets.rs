@@ -1,0 +1,119 @@
+//! Which architectures are built. There is no GPU here, so a script stands in for `nvidia-smi`.
+
+use kernelsmith::{Backend, Build, ErrorCode, Options};
+
+use super::FILL;
+use crate::support::{Project, assert_has, images, variable};
+
+/// A project with no target set, on a machine whose `nvidia-smi` does this.
+fn with_probe(probe: &str) -> (Project, Build) {
+    let project = Project::new();
+    project.write("kernels/k.cu", FILL);
+    let smi = project.script("bin/nvidia-smi", probe);
+    let path =
+        format!("{}:{}", smi.parent().unwrap().display(), variable("PATH").unwrap().display());
+    let mut build = project.build();
+    // The toolkit's own probe would find a real GPU.
+    build.env("PATH", path).env("CUDA_VISIBLE_DEVICES", "-1");
+    (project, build)
+}
+
+#[test]
+fn with_no_target_and_no_gpu_the_default_is_built_with_one_warning() {
+    let (project, mut build) = with_probe("echo 'NVIDIA-SMI has failed. Error 9.0'; exit 9");
+    project.write("kernels/second.cu", FILL);
+    let report = build.try_run().unwrap();
+    let default = report.modules[0].images[0].target.to_string();
+    assert_eq!(
+        images(&report),
+        [
+            format!("cubin {default}"),
+            format!("ptx {}", default.replace("sm", "compute")),
+            "fatbin all".into()
+        ]
+    );
+    assert_eq!(report.notices.len(), 1);
+    assert_has(&report.notices[0], &[&default, "KERNELSMITH_CUDA_TARGETS"]);
+
+    for policy in [
+        "[cuda]\nrequire_targets = true",
+        "require_targets = true\n[cuda]",
+        "[cuda]\ntargets = [\"native\"]",
+    ] {
+        project.policy(policy);
+        assert_eq!(build.cache(false).try_run().unwrap_err().code(), ErrorCode::NoTargets);
+    }
+}
+
+#[test]
+fn each_distinct_gpu_is_built_and_prose_is_passed_over() {
+    let (_project, build) = with_probe(
+        "printf 'WARNING: infoROM is corrupted at gpu 75\\n8.6\\n9.0\\r\\n8.6\\n[N/A]\\n'",
+    );
+    let report = build.try_run().unwrap();
+    assert_eq!(images(&report), ["cubin sm_86", "cubin sm_90", "ptx compute_90", "fatbin all"]);
+    assert_eq!(report.notices, [""; 0]);
+}
+
+#[test]
+fn a_gpu_newer_than_nvcc_gets_ptx_and_a_warning_that_names_both() {
+    let (_project, build) = with_probe("echo 99.0");
+    let report = build.try_run().unwrap();
+    let newest = report.modules[0].images[0].target.to_string();
+    assert_eq!(images(&report), [format!("ptx {newest}"), "fatbin all".into()]);
+    assert_has(&report.notices[0], &["sm_990", &newest]);
+}
+
+#[test]
+fn with_a_target_set_no_gpu_is_probed() {
+    let (project, build) = with_probe("touch probed");
+    project.policy("");
+    build.try_run().unwrap();
+    assert!(!project.root.join("probed").exists());
+}
+
+#[test]
+fn the_environment_beats_the_builder_which_beats_the_file() {
+    let project = Project::cuda(FILL);
+    let mut build = project.build();
+    let first = |build: &Build| images(&build.try_run().unwrap()).swap_remove(0);
+    assert_eq!(first(&build), "cubin sm_90");
+    assert_eq!(first(build.options(Backend::Cuda, Options::new().targets(["8.9"]))), "cubin sm_89");
+    assert_eq!(first(build.env("CUDAARCHS", "87-real")), "cubin sm_87");
+    assert_eq!(first(build.env("CUDA_COMPUTE_CAP", "86")), "cubin sm_86");
+    assert_eq!(first(build.env("KERNELSMITH_CUDA_TARGETS", "sm_80")), "cubin sm_80");
+}
+
+#[test]
+fn lists_in_every_spelling_are_understood_and_none_is_rewritten() {
+    let project = Project::cuda(FILL);
+    let chosen = |variable, value| {
+        let targets = project.build().env(variable, value).targets(Backend::Cuda).unwrap();
+        targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(
+        chosen("KERNELSMITH_CUDA_TARGETS", "120, 12.0;sm_120 120a,120f,90"),
+        "sm_90 sm_120 sm_120f sm_120a"
+    );
+    assert_eq!(
+        chosen("CUDAARCHS", "80-real;86-virtual;90a"),
+        "sm_80 compute_86 sm_90a compute_90a"
+    );
+    assert_has(chosen("CUDAARCHS", "all-major"), &["sm_80 sm_90 sm_100", "compute_1"]);
+    assert_has(chosen("CUDAARCHS", "all"), &["sm_80 sm_86 sm_87"]);
+}
+
+#[test]
+fn a_bad_target_is_refused_where_it_was_written() {
+    let project = Project::cuda(FILL);
+    for (target, parts) in [
+        ("sm90", ["`sm90` is not a target", "did you mean `sm_90`?"]),
+        ("sm_999", ["does not know `sm_999`", "sm_80, sm_86"]),
+        ("sm_80a", ["does not know `sm_80a`", "`a` from sm_90 on"]),
+        ("gfx90a", ["`gfx90a` is no target of the cuda backend", "targets = "]),
+    ] {
+        let error = project.policy(&format!("[cuda]\ntargets = [\"{target}\"]")).fails();
+        assert_eq!(error.code(), ErrorCode::BadTarget);
+        assert_has(error, &[&parts[..], &["kernelsmith.toml:2"]].concat());
+    }
+}
