@@ -1,0 +1,123 @@
+//! Copies of the kernels, and ways to time a build of them.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::Instant;
+use std::{fmt, fs, thread};
+
+use crate::Result;
+
+pub const OURS: &str = "with-kernelsmith";
+
+pub struct Arena {
+    candle: PathBuf,
+    pub work: PathBuf,
+    pub cores: usize,
+}
+
+impl Arena {
+    /// Works in a new folder below `work`, so the cache starts empty.
+    pub fn new(candle: &Path, work: &Path) -> Result<Self> {
+        let work = std::path::absolute(work)?.join("speed-arena");
+        fs::remove_dir_all(&work).ok();
+        Ok(Self { candle: candle.to_owned(), work, cores: thread::available_parallelism()?.get() })
+    }
+
+    /// A crate with the 11 modules that candle-kernels builds to PTX, and their headers.
+    pub fn candle(&self, name: &str) -> Result<PathBuf> {
+        let root = self.work.join(name);
+        fs::create_dir_all(root.join("src"))?;
+        for file in fs::read_dir(self.candle.join("src"))? {
+            let (file, name) = file.map(|file| (file.path(), file.file_name()))?;
+            if file.is_file() && name != "mmvq_gguf.cu" {
+                fs::copy(&file, root.join("src").join(name))?;
+            }
+        }
+        Ok(root)
+    }
+
+    /// Runs a build script for `sm_90` as Cargo would, with an empty `OUT_DIR`.
+    pub fn script(&self, program: &str, root: &Path) -> Result<Timed> {
+        let out_dir = self.work.join("out");
+        fs::remove_dir_all(&out_dir).ok();
+        fs::create_dir_all(&out_dir)?;
+        let mut script = Command::new(std::env::current_exe()?.with_file_name(program));
+        script.current_dir(root).env("CARGO_MANIFEST_DIR", root).env("OUT_DIR", out_dir);
+        script.env("NUM_JOBS", self.cores.to_string()).env("CUDA_COMPUTE_CAP", "90");
+        let timed = Timed::wall(script.env("KERNELSMITH_CACHE_DIR", self.work.join("cache")))?;
+        Ok(Timed { remark: timed.remark.filter(|_| program == OURS), ..timed })
+    }
+
+    /// `nvcc -cubin` on each file in turn, on all cores.
+    pub fn bare_nvcc(&self, files: &[PathBuf]) -> Result<Timed> {
+        let (queue, started) = (Mutex::new(files.iter()), Instant::now());
+        let next = || queue.lock().ok()?.next();
+        let work = || {
+            std::iter::from_fn(next).try_for_each(|file| {
+                let mut nvcc = Command::new("nvcc");
+                nvcc.args(kernelsmith_benches::FLAGS).args(["-cubin", "-arch=sm_90"]).arg(file);
+                Timed::wall(nvcc.arg("-o").arg(file.with_extension("bare")))
+                    .map(drop)
+                    .map_err(|error| error.to_string())
+            })
+        };
+        thread::scope(|scope| {
+            let workers: Vec<_> = (0..self.cores).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("it does not panic"))
+        })?;
+        Ok(Timed { seconds: started.elapsed().as_secs_f64(), remark: None })
+    }
+}
+
+/// The `.cu` files of a crate, largest first.
+pub fn sources(root: &Path) -> Result<Vec<PathBuf>> {
+    let files = fs::read_dir(root.join("src"))?.flatten().map(|file| file.path());
+    let mut files: Vec<_> =
+        files.filter(|file| file.extension().is_some_and(|it| it == "cu")).collect();
+    files.sort_by_key(|file| Reverse(file.metadata().map_or(0, |metadata| metadata.len())));
+    Ok(files)
+}
+
+pub struct Timed {
+    pub seconds: f64,
+    /// The last line that the command printed.
+    remark: Option<String>,
+}
+
+impl Timed {
+    pub fn wall(command: &mut Command) -> Result<Self> {
+        let started = Instant::now();
+        let output = command.output()?;
+        let seconds = started.elapsed().as_secs_f64();
+        if !output.status.success() {
+            return Err(
+                format!("{command:?} failed: {}", String::from_utf8_lossy(&output.stderr)).into()
+            );
+        }
+        Ok(Self {
+            seconds,
+            remark: String::from_utf8_lossy(&output.stdout).lines().last().map(str::to_owned),
+        })
+    }
+
+    pub fn cpu(command: &mut Command) -> Result<Self> {
+        // Fields 16 and 17 are the user and system time of all children, in hundredths of a second.
+        let of_children = || -> Result<f64> {
+            let stat = fs::read_to_string("/proc/self/stat")?;
+            let ticks = stat.split(' ').skip(15).take(2).map(str::parse::<f64>);
+            Ok(ticks.sum::<std::result::Result<f64, _>>()? / 100.0)
+        };
+        let before = of_children()?;
+        Self::wall(command)?;
+        Ok(Self { seconds: of_children()? - before, remark: None })
+    }
+}
+
+impl fmt::Display for Timed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.2} s", self.seconds)?;
+        self.remark.iter().try_for_each(|remark| write!(f, " ({remark})"))
+    }
+}

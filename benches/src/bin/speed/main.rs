@@ -1,0 +1,118 @@
+//! Times kernelsmith against nvcc alone and against its peers, and prints the rows of
+//! `docs/performance.md`. Usage: `speed CANDLE_KERNELS WORK_FOLDER [candle] [scale] [compile]`.
+
+mod arena;
+
+use std::error::Error;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use arena::{Arena, OURS, Timed};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let [candle, work, parts @ ..] = arguments.as_slice() else {
+        return Err("too few arguments".into());
+    };
+    let arena = Arena::new(Path::new(candle), Path::new(work))?;
+    println!("On {} cores:\n\n| case | time | against | ratio |\n|---|---|---|---|", arena.cores);
+    let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
+    for (part, run) in [
+        ("candle", on_candle as fn(&Arena) -> Result),
+        ("scale", at_scale),
+        ("compile", compile_cost),
+    ] {
+        if is_wanted(part) {
+            run(&arena)?;
+        }
+    }
+    Ok(())
+}
+
+fn row(case: &str, ours: &Timed, other: &str, theirs: &Timed) {
+    let ratio = match ours.seconds / theirs.seconds {
+        ratio if ratio < 0.25 => format!("{:.1}× faster", ratio.recip()),
+        ratio => format!("{ratio:.2}×"),
+    };
+    println!("| {case} | {ours} | {other}, {theirs} | {ratio} |");
+}
+
+fn on_candle(arena: &Arena) -> Result {
+    let first = arena.candle("first")?;
+    let bare = arena.bare_nvcc(&arena::sources(&first)?)?;
+    let peers = [
+        ("cudaforge", arena.script("with-cudaforge", &first)?),
+        ("bindgen_cuda", arena.script("with-bindgen-cuda", &first)?),
+    ];
+    let cold = arena.script(OURS, &first)?;
+    row("cold", &cold, "`nvcc -cubin`", &bare);
+    for (name, peer) in &peers {
+        row("cold", &cold, &format!("{name} (PTX alone)"), peer);
+    }
+
+    let (name, faster) =
+        peers.iter().min_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds)).ok_or("no peer")?;
+    row("after `cargo clean`, or in another profile", &arena.script(OURS, &first)?, name, faster);
+    let second = arena.candle("second")?;
+    row("in another checkout", &arena.script(OURS, &second)?, name, faster);
+
+    let comment =
+        |file: &Path| fs::write(file, format!("// A comment.\n{}", fs::read_to_string(file)?));
+    comment(&second.join("src/compatibility.cuh"))?;
+    row("a comment in the common header", &arena.script(OURS, &second)?, "our cold build", &cold);
+    arena::sources(&second)?.iter().try_for_each(|file| comment(file))?;
+    row("a comment in every file", &arena.script(OURS, &second)?, "our cold build", &cold);
+    Ok(())
+}
+
+fn at_scale(arena: &Arena) -> Result {
+    let with_files = |count: usize| -> Result<_> {
+        let root = arena.work.join(format!("{count}-files"));
+        fs::create_dir_all(root.join("src"))?;
+        for number in 0..count {
+            let kernel =
+                format!("extern \"C\" __global__ void k{number}(int* p) {{ *p = {number}; }}\n");
+            fs::write(root.join(format!("src/k{number}.cu")), kernel)?;
+        }
+        arena.script(OURS, &root)?;
+        arena.script(OURS, &root)
+    };
+    let few = with_files(200)?;
+    row("2,000 small files, all cached", &with_files(2000)?, "200 of them", &few);
+    Ok(())
+}
+
+/// The CPU time of a clean build of a crate that has nothing but the build dependency.
+fn compile_cost(arena: &Arena) -> Result {
+    let cost = |name: &str, dependency: &str| -> Result<_> {
+        let root = arena.work.join(format!("only-{name}"));
+        fs::create_dir_all(root.join("src"))?;
+        let package = "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]";
+        fs::write(
+            root.join("Cargo.toml"),
+            format!("{package}\n[build-dependencies]\n{name} = {dependency}"),
+        )?;
+        fs::write(root.join("build.rs"), "fn main() {}")?;
+        fs::write(root.join("src/lib.rs"), "")?;
+        let cargo = |verb| {
+            let mut cargo = Command::new("cargo");
+            // A dependency from a registry is not built incrementally, and one by path would be.
+            cargo
+                .arg(verb)
+                .current_dir(&root)
+                .env("CARGO_INCREMENTAL", "0")
+                .env_remove("CARGO_TARGET_DIR");
+            cargo
+        };
+        Timed::wall(&mut cargo("fetch"))?;
+        Timed::cpu(&mut cargo("build"))
+    };
+    let ours = cost("kernelsmith", concat!("{ path = '", env!("CARGO_MANIFEST_DIR"), "/..' }"))?;
+    for name in ["cudaforge", "bindgen_cuda"] {
+        row("compiling kernelsmith itself, CPU time", &ours, name, &cost(name, "\"=0.1.6\"")?);
+    }
+    Ok(())
+}
