@@ -6,6 +6,9 @@ mod cache;
 mod cuda;
 mod dumps;
 mod generated;
+mod hip;
+#[cfg(feature = "spirv")]
+mod opencl;
 mod policy;
 mod sources;
 mod support;

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::backend::shared::flatten::Comments;
 use crate::config::Workspace;
 use crate::error::Result;
 use crate::model::{Kernel, Location};
@@ -18,10 +19,8 @@ pub(super) fn add<'a>(
     let mut missing: BTreeMap<_, _> =
         kernels.iter_mut().map(|it| (it.symbol.clone(), it)).collect();
     for source in sources {
-        let text = without_comments(&files::text(files::read(
-            &workspace.root.join(source),
-            limits::SOURCE_BYTES,
-        )?));
+        let text =
+            code_of(&files::text(files::read(&workspace.root.join(source), limits::SOURCE_BYTES)?));
         for Definition { name, line, parameters } in definitions(&text) {
             let Some(kernel) = missing.remove(name) else { continue };
             kernel.location = Some(Location::new(source.to_string_lossy(), line));
@@ -60,8 +59,11 @@ fn last_word(text: &str) -> &str {
     text.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
 }
 
-/// Keeps every line where it is.
-fn without_comments(text: &str) -> String {
-    let mut comments = crate::backend::shared::flatten::Comments::default();
-    text.lines().map(|line| comments.strip(line) + "\n").collect()
+/// The text with no comments and no directives, and every line where it was.
+fn code_of(text: &str) -> String {
+    let mut comments = Comments::default();
+    text.lines()
+        .map(|line| comments.strip(line))
+        .map(|code| if code.trim_start().starts_with('#') { "\n".to_owned() } else { code + "\n" })
+        .collect()
 }

@@ -150,6 +150,8 @@ pub(crate) fn with_advice(error: Error, printed: &str) -> Error {
         error.help(
             "install rocm-device-libs, or name its folder with the flag `--rocm-device-lib-path=…`",
         )
+    } else if says(&["undefined hidden symbol: vload", "undefined hidden symbol: vstore"]) {
+        error.help("the device library is from another LLVM than this clang: use ROCm's own clang, or `version = \"1.2\"`")
     } else if says(&["lld\" doesn't exist"]) {
         error.help("clang links a code object with lld: install it")
     } else {

@@ -10,7 +10,7 @@ use super::shared::spirv_tools::SpirvTools;
 use super::{Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Toolchain};
 use crate::config::{TargetChoice, TargetList};
 use crate::error::{Error, Result};
-use crate::exec::{Command, Stage, Worker};
+use crate::exec::{Command, Digest, Stage, Worker};
 use crate::files;
 use crate::inspect::{Malformed, spirv};
 use crate::model::{ErrorCode, Image, Kernel, Target};
@@ -139,8 +139,11 @@ impl Toolchain for Sycl {
     }
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
-        let invocation =
-            Invocation::new(self.clang.command().args(DEVICE), "c++", job.unit, worker)?;
+        // Names with internal linkage would get a prefix that differs on every run.
+        let prefix =
+            format!("-fsycl-unique-prefix=uid{}", &Digest::of(&job.unit.name).to_string()[..16]);
+        let command = self.clang.command().args(DEVICE).args(["-Xclang", &prefix]);
+        let invocation = Invocation::new(command, "c++", job.unit, worker)?;
         stages::preprocessed(&invocation)?;
         let header = worker.scratch()?.join("integration.h");
         let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];

@@ -1,0 +1,154 @@
+//! The OpenCL backend, and the rules as they apply to it and to SYCL.
+
+mod corpus;
+mod requirements;
+mod source;
+
+use kernelsmith::{Backend, ErrorCode, Format, OpenClVersion, Options, Rule};
+
+use crate::support::{Project, assert_has, flagged, kernel, tool};
+
+const FILL: &str = "kernel void fill(global float* out) { out[get_global_id(0)] = 1; }\n";
+
+/// A project with `kernels/k.cl` and this policy.
+fn project(source: &str, policy: &str) -> Project {
+    let project = Project::new();
+    project.write("kernels/k.cl", source).policy(policy);
+    project
+}
+
+#[test]
+fn one_policy_refuses_the_generic_and_the_spilling_kernels_of_three_backends() {
+    let project = Project::new();
+    for fixture in [
+        "hip/address_space.hip",
+        "hip/spill.hip",
+        "opencl/address_space.cl",
+        "opencl/spill.cl",
+        "sycl/usm.sycl.cpp",
+    ] {
+        project.fixture(fixture);
+    }
+    project.policy(
+        "[hip]\ntargets = [\"gfx90a\"]\n[opencl]\ntargets = [\"spirv64\", \"gfx90a\"]\n\
+         [lints]\nregister-spill = \"deny\"\nglobal-address-space = \"deny\"",
+    );
+    let error = project.fails();
+    assert_eq!(error.code(), ErrorCode::PolicyDenied, "{error}");
+    let report = error.report().unwrap();
+    let describe = |it: &kernelsmith::Finding| {
+        format!(
+            "{} {} {} {}",
+            it.rule,
+            it.kernel.as_ref().unwrap(),
+            it.target.as_ref().unwrap(),
+            it.location().unwrap()
+        )
+    };
+    let mut found: Vec<_> = report.findings.iter().map(describe).collect();
+    found.sort();
+    let expected = [
+        "global-address-space PointerToPointer spirv64 kernels/usm.sycl.cpp:14",
+        "global-address-space Wrapped spirv64 kernels/usm.sycl.cpp:13",
+        "global-address-space from_integer gfx90a kernels/address_space.hip:9",
+        "global-address-space local_or_global gfx90a kernels/address_space.cl:13",
+        "global-address-space local_or_global spirv64 kernels/address_space.cl:11",
+        "global-address-space shared_or_global gfx90a kernels/address_space.hip:17",
+        "register-spill starved gfx90a kernels/spill.cl:16",
+        "register-spill starved gfx90a kernels/spill.hip:17",
+    ];
+    assert_eq!(found, expected);
+    assert_has(&error, &["its argument `view`", "its argument `g`", "its argument `handle`"]);
+    assert_has(
+        report.notices.join("\n"),
+        &["`register-spill` is denied, but cannot be checked for opencl (spirv64), sycl (spirv64)"],
+    );
+    assert_eq!(kernel(report, "FixedByCast").location.as_ref().unwrap().line, 16);
+}
+
+#[test]
+fn the_cures_that_are_offered_work_on_spirv_and_on_amd() {
+    let project = project("", "[opencl]\ntargets = [\"spirv64\", \"gfx1100\"]");
+    project.write("kernels/k.cl", "kernel void cast(ulong handle) { *(global float*)handle += 1; }
+        kernel void branch(global float* g, local float* l, int pick) { if (pick) *l += 1; else *g += 1; }
+        kernel void uncured(ulong handle) { *(float*)handle += 1; }");
+    assert_eq!(flagged(&project.passes(), Rule::GlobalAddressSpace), ["uncured"]);
+}
+
+#[test]
+fn the_language_version_is_a_setting() {
+    let project = project(
+        "kernel void k(global int* p) { *p = 1; }\n#if __OPENCL_C_VERSION__ != 120\n#error\n#endif\n",
+        "",
+    );
+    assert_eq!(project.fails().code(), ErrorCode::CompileFailed);
+    project.policy("[opencl]\nversion = \"1.2\"").passes();
+    project.policy("[opencl]\nversion = \"2.1\"");
+    assert_has(project.fails(), &["unknown version of OpenCL `2.1`", "kernelsmith.toml:2"]);
+
+    project.policy("").write("kernels/k.cl", "template <class T> T one() { return 1; }\nkernel void k(global int* p) { *p = one<int>(); }");
+    let cpp = Options::new().version(OpenClVersion::Cpp2021);
+    assert_eq!(
+        project.build().options(Backend::OpenCl, cpp).try_run().unwrap().kernels().count(),
+        1
+    );
+}
+
+#[test]
+fn an_edited_header_is_seen_and_a_kernel_in_it_is_located() {
+    let project = project("#include \"common/fill.h\"\n", "");
+    project.write(
+        "kernels/common/fill.h",
+        format!("/* fill(a) {{ */\nvoid fill(global float*);\n{FILL}")
+            .replace("\nvoid", "\nkernel void"),
+    );
+    let report = project.passes();
+    let before = project.image(&report, Format::Spirv);
+    assert_eq!(
+        kernel(&report, "fill").location.as_ref().unwrap().to_string(),
+        "kernels/common/fill.h:3"
+    );
+    assert_eq!(project.passes().jobs.cached, 1);
+    project.edit("kernels/common/fill.h", "= 1", "= 2");
+    assert!(project.image(&project.passes(), Format::Spirv) != before);
+}
+
+#[test]
+fn a_module_that_spirv_val_refuses_fails_the_build() {
+    // A stand-in for a faulty compiler, which leaves out the last instruction.
+    let project = project(FILL, "");
+    let body = format!(
+        "{} \"$@\" || exit\nfor last; do :; done\ncase $last in *.spv) truncate -s -4 \"$last\";; esac",
+        tool("clang").display()
+    );
+    let options = Options::new().compiler(project.script("clang", &body));
+    let error = project.build().options(Backend::OpenCl, options).try_run().unwrap_err();
+    assert_eq!(error.code(), ErrorCode::BadOutput);
+    assert_has(error, &["kernels/k.cl", "spirv-val refuses it", "OpFunctionEnd"]);
+}
+
+#[test]
+fn a_missing_compiler_is_an_error_that_says_how_to_get_one() {
+    for (file, advice) in [("kernels/k.cl", "conda-forge clang"), ("kernels/k.sycl.cpp", "dpcpp")] {
+        let project = Project::new();
+        let error =
+            project.write(file, FILL).build().env("PATH", "/nowhere").try_run().unwrap_err();
+        assert_eq!(error.code(), ErrorCode::CompilerNotFound);
+        assert_has(error, &[advice, "/nowhere"]);
+    }
+}
+
+#[test]
+fn a_clang_that_cannot_write_spirv_says_so_and_still_builds_for_amd() {
+    let project = project(FILL, "");
+    // A stand-in for a version that leaves SPIR-V to a translator, which is not installed.
+    let body = format!(
+        "case \"$*\" in *spirv64*) echo ' \"llvm-spirv\" \"k.bc\"';; *) exec {} \"$@\";; esac",
+        tool("clang").display()
+    );
+    let policy =
+        format!("[opencl]\ncompiler = {:?}\n", project.script("clang", &body).to_str().unwrap());
+    assert_has(project.policy(&policy).fails(), &["cannot write SPIR-V", "llvm-spirv"]);
+    let report = project.policy(&format!("{policy}targets = [\"gfx1100\"]")).passes();
+    assert!(kernel(&report, "fill").registers > Some(0));
+}
