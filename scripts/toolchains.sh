@@ -62,7 +62,7 @@ expose() {
 # Always a copy, for the machine's own clang is seldom new enough to write SPIR-V.
 need_llvm() {
     from_conda llvm clangxx=22 lld=22 llvm-tools=22 rocm-device-libs spirv-tools glslang shaderc &&
-        expose llvm clang clang++ llvm-{objdump,readelf} spirv-{as,dis,opt,val} glslc glslang
+        expose llvm clang clang++ llvm-{dis,objdump,readelf} spirv-{as,dis,opt,val} glslc glslang
 }
 
 need_hip() {

@@ -59,19 +59,19 @@ impl Hip {
         let mut unlinked = Vec::new();
         for target in &job.targets {
             // Each side writes over the last one's list of files, so the device's take a run each.
-            let device = self.device(unit, target, &id, worker)?;
+            let mut device = self.device(unit, target, &id, worker)?;
+            device.label = format!("{}.", target.to_string().replace(':', "_"));
             if is_relocatable(unit) {
                 let made = device.make(["-S", "-emit-llvm", "-w"], "module.ll")?;
                 let text = files::text(made.bytes);
                 unlinked.push(Image::new(target.clone(), Format::Object, kernels_of(&text)));
-                worker.dump(|| Ok(stages::of_llvm_ir(text)))?;
+                device.dump(|| Ok(stages::of_llvm_ir(text)))?;
                 read.extend(made.read);
             } else {
                 let made = device.make(["-E", "-w"], "module.ii")?;
-                worker.dump(|| Ok(Stage::whole("ii", made.bytes)))?;
+                device.dump(|| Ok(Stage::whole("ii", made.bytes)))?;
                 read.extend(made.read);
-                if host::bundle(&bytes).is_none() {
-                    // It has host code only.
+                if !host::registers_device_code(&bytes) {
                     continue;
                 }
                 let object = code_object(&bytes, target, worker)?;
@@ -123,11 +123,11 @@ impl Hip {
                 .collect(),
             ..Linkage::default()
         };
-        let relocatable: Vec<_> =
-            objects.iter().filter(|it| is_relocatable(it.unit)).map(|it| &it.bytes).collect();
-        if !relocatable.is_empty() {
+        let relocatable = || objects.iter().filter(|object| is_relocatable(object.unit));
+        if let Some(flags) = relocatable().next().map(|object| &object.unit.options.flags) {
+            let blobs: Vec<_> = relocatable().map(|object| &object.bytes).collect();
             let (object, linked) =
-                worker.step(&relocatable, || self.link_device_code(&relocatable, worker))?;
+                worker.step((&blobs, flags), || self.link_device_code(&blobs, flags, worker))?;
             (linkage.objects, linkage.linked) = (vec![object], linked);
         }
         Ok(linkage)
@@ -137,6 +137,7 @@ impl Hip {
     fn link_device_code(
         &self,
         objects: &[&Blob],
+        flags: &[String],
         worker: &Worker<'_>,
     ) -> Result<(Blob, Vec<Artifact>)> {
         let mut targets: Vec<_> =
@@ -148,7 +149,7 @@ impl Hip {
         let archive = worker.scratch()?.join("device.a");
         // It is the one way to a device link that every version has. The host objects come along.
         let command =
-            self.with_host(&targets, worker).args([RELOCATABLE, "--hip-link", "--emit-static-lib"]);
+            self.with_host(&targets, worker).args(flags).args(["--hip-link", "--emit-static-lib"]);
         worker.run(&command.args(Error::gather(inputs)?).arg("-o").arg(&archive))?;
         let archive = worker.product(&archive)?;
         let object = host::members(&archive).find(|member| host::bundle(member).is_some());

@@ -130,9 +130,9 @@ impl Compilers {
         let tools = self.spirv.as_ref().map_err(Error::clone)?;
         let invocation = self.invocation(&[SPIRV, "-O2"], job.unit, worker)?;
         stages::preprocessed(&invocation)?;
-        let Made { bytes, file, warnings, read, .. } = invocation.make(["-c"], "module.spv")?;
+        let Made { bytes, warnings, read, .. } = invocation.make(["-c"], "module.spv")?;
         stages::llvm_ir(&invocation)?;
-        let mut image = tools.examine(&file, &bytes, job.target(), worker).map_err(|error| {
+        let mut image = tools.examine(&worker.scratch()?.join("module.spv"), &bytes, job.target(), worker).map_err(|error| {
             error.help("clang took the source, so this is a fault in its SPIR-V backend; another version of it, or the `source` target, may do")
         })?;
         let own = read.iter().filter(|file| !self.clang.owns(&file.to_string_lossy()));

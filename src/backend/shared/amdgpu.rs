@@ -108,8 +108,8 @@ impl AmdTools {
             kernel.location = defined.get(&*kernel.symbol).cloned().or(kernel.location.take());
         }
         stages::llvm_ir(invocation)?;
-        worker.dump(|| assembly.clone().map(stages::of_assembly))?;
-        worker.dump(|| Ok(Stage::whole("hsaco", bytes.to_vec())))?;
+        invocation.dump(|| assembly.clone().map(stages::of_assembly))?;
+        invocation.dump(|| Ok(Stage::whole("hsaco", bytes.to_vec())))?;
         Ok(image)
     }
 

@@ -90,7 +90,13 @@ fn text_stage(extension: &str, text: String) -> Stage {
     };
     let mut stage =
         Stage::of_functions(extension, text, symbol, |line| line.trim_start() == "OpFunctionEnd");
-    // A function with no block is only declared.
-    stage.functions.retain(|(_, text)| text.windows(7).any(|word| word == b"OpLabel"));
+    // A function with no block is only declared, and icpx gives a kernel and its body one name.
+    let mut defined = BTreeMap::<_, Vec<u8>>::new();
+    for (symbol, text) in stage.functions.drain(..) {
+        if text.windows(7).any(|word| word == b"OpLabel") {
+            defined.entry(symbol).or_default().extend_from_slice(&text);
+        }
+    }
+    stage.functions.extend(defined.into_iter().map(|(symbol, text)| (symbol, text.into())));
     stage
 }

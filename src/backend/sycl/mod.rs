@@ -147,10 +147,12 @@ impl Toolchain for Sycl {
         stages::preprocessed(&invocation)?;
         let header = worker.scratch()?.join("integration.h");
         let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
-        let Made { bytes, file, warnings, read, .. } = invocation.make(flags, "module.spv")?;
+        let Made { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
         self.dump_llvm_ir(&invocation)?;
-        let mut image =
-            self.tools.examine(&file, &bytes, job.target(), worker).map_err(|error| {
+        let mut image = self
+            .tools
+            .examine(&worker.scratch()?.join("module.spv"), &bytes, job.target(), worker)
+            .map_err(|error| {
                 if invocation.keeps_lines {
                     error.help("icpx's debug information does not pass spirv-val: leave `-g` out")
                 } else {

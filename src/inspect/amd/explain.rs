@@ -12,6 +12,7 @@ use crate::model::{DynamicStack, Excuse, GenericAccess, Image, Kernel, Target};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Language {
     Hip,
+    #[cfg(feature = "spirv")]
     OpenCl,
 }
 
@@ -19,6 +20,7 @@ impl Language {
     const fn cure(self) -> &'static str {
         match self {
             Self::Hip => cures::HIP,
+            #[cfg(feature = "spirv")]
             Self::OpenCl => cures::OPENCL,
         }
     }

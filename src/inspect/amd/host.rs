@@ -20,6 +20,13 @@ pub(crate) fn bundle(object: &[u8]) -> Option<&[u8]> {
     Some(file.section_data(&file.section_header_by_name(SECTION).ok()??).ok()?.0)
 }
 
+/// Whether an object hands device code to the runtime. One with host code only does not.
+pub(crate) fn registers_device_code(object: &[u8]) -> bool {
+    const FUNCTION: &[u8] = b"__hipRegisterFatBinary";
+    // The names of symbols are at the end.
+    object.windows(FUNCTION.len()).rev().any(|bytes| bytes == FUNCTION)
+}
+
 /// The members of an `ar` archive, up to the first that is damaged.
 pub(crate) fn members(archive: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut rest = archive.strip_prefix(b"!<arch>\n").unwrap_or_default();

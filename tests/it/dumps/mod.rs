@@ -1,5 +1,7 @@
 //! What dumps hold, how their files are named, and what they leave alone.
 
+mod clang;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};

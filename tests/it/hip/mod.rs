@@ -169,3 +169,9 @@ fn ready_made_code_objects_and_bundles_are_measured() {
     user.write("kernels/bare.hsaco", &maker.image(&made, Format::Hsaco)[..200]);
     assert_eq!(user.fails().code(), ErrorCode::BadSource);
 }
+
+#[test]
+fn the_example_builds_and_prints_each_targets_figures() {
+    let printed = Project::example("hip").cargo("run").succeeded().stdout;
+    assert_has(printed, &["gfx90a: ", "gfx1030: ", "100% occupancy"]);
+}

@@ -4,9 +4,11 @@ mod corpus;
 mod requirements;
 mod source;
 
+use std::path::PathBuf;
+
 use kernelsmith::{Backend, ErrorCode, Format, OpenClVersion, Options, Rule};
 
-use crate::support::{Project, assert_has, flagged, kernel, tool};
+use crate::support::{Project, Run, assert_has, flagged, kernel, tool, variable};
 
 const FILL: &str = "kernel void fill(global float* out) { out[get_global_id(0)] = 1; }\n";
 
@@ -151,4 +153,27 @@ fn a_clang_that_cannot_write_spirv_says_so_and_still_builds_for_amd() {
     assert_has(project.policy(&policy).fails(), &["cannot write SPIR-V", "llvm-spirv"]);
     let report = project.policy(&format!("{policy}targets = [\"gfx1100\"]")).passes();
     assert!(kernel(&report, "fill").registers > Some(0));
+}
+
+/// What an example prints when PoCL is its OpenCL.
+fn on_pocl(example: &str) -> String {
+    let pocl = PathBuf::from(variable("POCL_PREFIX").expect("scripts/test installs PoCL"));
+    let project = Project::example(example);
+    let mut cargo = project.cargo_command("run");
+    cargo.env("OPENCL_DYLIB_PATH", pocl.join("lib/libOpenCL.so.1"));
+    cargo
+        .env("OCL_ICD_VENDORS", pocl.join("etc/OpenCL/vendors"))
+        .env("POCL_CACHE_DIR", project.home.join("pocl"));
+    Run::of(&mut cargo).succeeded().stdout
+}
+
+#[test]
+fn embedded_opencl_runs_on_pocl_as_spirv_and_as_source() {
+    let reversed = "[4.0, 3.0, 2.0, 1.0, 8.0, 7.0, 6.0, 5.0]";
+    assert_eq!(on_pocl("opencl"), format!("SPIR-V: {reversed}\nsource: {reversed}\n"));
+}
+
+#[test]
+fn embedded_sycl_runs_on_pocl() {
+    assert_eq!(on_pocl("sycl"), "[2.5, 5.0, 7.5, 10.0]\n");
 }

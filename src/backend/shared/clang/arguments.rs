@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::backend::shared::{depfile, flags, messages};
 use crate::config::Workspace;
 use crate::error::Result;
-use crate::exec::{Command, Worker};
+use crate::exec::{Command, Stage, Worker};
 use crate::model::CompilerWarning;
 use crate::plan::Unit;
 
@@ -40,12 +40,13 @@ pub(crate) struct Invocation<'a> {
     /// The user asked for debug information, which names the folder that it was made in.
     pub(crate) keeps_lines: bool,
     pub(crate) worker: &'a Worker<'a>,
+    /// Goes before the extension of each dumped stage, where a job has several targets.
+    pub(crate) label: String,
 }
 
 /// What the run that makes the shipped bytes gave.
 pub(crate) struct Made {
     pub(crate) bytes: Vec<u8>,
-    pub(crate) file: PathBuf,
     pub(crate) printed: String,
     pub(crate) warnings: Vec<CompilerWarning>,
     pub(crate) read: Vec<PathBuf>,
@@ -75,7 +76,13 @@ impl<'a> Invocation<'a> {
         let debug =
             options.flags.iter().rfind(|flag| flag.starts_with("-g") && !flag.starts_with("-gno-"));
         let keeps_lines = debug.is_some_and(|flag| flag != "-g0");
-        Ok(Self { command, source: workspace.argument(&unit.source), keeps_lines, worker })
+        Ok(Self {
+            command,
+            source: workspace.argument(&unit.source),
+            keeps_lines,
+            worker,
+            label: String::new(),
+        })
     }
 
     /// Runs with `flags` to make `name`, and learns which files that took.
@@ -107,7 +114,6 @@ impl<'a> Invocation<'a> {
             warnings: messages::warnings(&printed),
             read: depfile::read(&list, self.worker)?,
             printed,
-            file,
         })
     }
 
@@ -116,6 +122,13 @@ impl<'a> Invocation<'a> {
         let file = self.worker.scratch()?.join(name);
         self.worker.run(&self.writing(self.command.clone().args(flags).arg("-w"), &file))?;
         self.worker.product(&file)
+    }
+
+    pub(crate) fn dump(&self, stage: impl FnOnce() -> Result<Stage>) -> Result<()> {
+        self.worker.dump(|| {
+            let stage = stage()?;
+            Ok(Stage { extension: format!("{}{}", self.label, stage.extension), ..stage })
+        })
     }
 
     fn writing(&self, command: Command, file: &Path) -> Command {

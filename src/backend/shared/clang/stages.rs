@@ -6,7 +6,7 @@ use crate::exec::Stage;
 use crate::files;
 
 pub(crate) fn preprocessed(invocation: &Invocation<'_>) -> Result<()> {
-    invocation.worker.dump(|| Ok(Stage::whole("ii", invocation.also(&["-E"], "module.ii")?)))
+    invocation.dump(|| Ok(Stage::whole("ii", invocation.also(&["-E"], "module.ii")?)))
 }
 
 /// Dumps LLVM's IR as it is after optimisation.

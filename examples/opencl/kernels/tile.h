@@ -1,0 +1,3 @@
+#pragma once
+
+#define TILE 4
