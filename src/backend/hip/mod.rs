@@ -33,8 +33,8 @@ mod variables {
         CLANG_PATH: Compiler = "HIP_CLANG_PATH",
         DEVICE_LIB_PATH: Compiler = "DEVICE_LIB_PATH",
         HIP_DEVICE_LIB_PATH: Compiler = "HIP_DEVICE_LIB_PATH",
-        COMPILE_FLAGS: Compiler = "HIPCC_COMPILE_FLAGS_APPEND",
-        LINK_FLAGS: Compiler = "HIPCC_LINK_FLAGS_APPEND",
+        COMPILE_FLAGS: Flags = "HIPCC_COMPILE_FLAGS_APPEND",
+        LINK_FLAGS: Flags = "HIPCC_LINK_FLAGS_APPEND",
     }
 }
 
@@ -163,12 +163,17 @@ impl Toolchain for Hip {
     }
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
-        if job.unit.kind == Kind::Linked {
-            return self.compile_object(job, worker);
-        }
-        link::refuse_relocatable(job.unit)?;
-        let invocation = self.device(job.unit, job.target(), &unit_id(&job.unit.name), worker)?;
-        self.tools.compile(&self.clang, &invocation, job.target())
+        let mut compiled = if job.unit.kind == Kind::Linked {
+            self.compile_object(job, worker)?
+        } else {
+            link::refuse_relocatable(job.unit)?;
+            let invocation =
+                self.device(job.unit, job.target(), &unit_id(&job.unit.name), worker)?;
+            self.tools.compile(&self.clang, &invocation, job.target())?
+        };
+        let appended = worker.context().env.text(&variables::COMPILE_FLAGS).unwrap_or_default();
+        compiled.names_checkout |= clang::asks_for_lines(appended.split_whitespace());
+        Ok(compiled)
     }
 
     fn package(

@@ -1,8 +1,7 @@
 //! The device side of SYCL, to SPIR-V, through Intel's icpx.
 
-mod header;
+mod lines;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::shared::clang::{self, Clang, Invocation, Made, stages};
@@ -12,8 +11,8 @@ use crate::config::{TargetChoice, TargetList};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Digest, Stage, Worker};
 use crate::files;
-use crate::inspect::{Malformed, spirv};
-use crate::model::{ErrorCode, Image, Kernel, Target};
+use crate::inspect::Malformed;
+use crate::model::{ErrorCode, Target};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
@@ -61,61 +60,16 @@ impl Sycl {
         Ok(Self { llvm_dis: clang.tool(probe, "llvm-dis"), clang, tools })
     }
 
-    /// Takes lines and the names of arguments from a second module, with debug information. That
-    /// one cannot ship: it is far larger, and spirv-val refuses it.
-    fn add_lines(image: &mut Image, invocation: &Invocation<'_>) -> Result<()> {
-        let bytes = invocation.also(
-            &[AS_SPIRV, "-g", "-fno-discard-value-names", "-fdebug-compilation-dir=."],
-            "lines.spv",
-        )?;
-        let twin = spirv::read(&bytes, Target::Spirv64)
-            .map_err(|why| invocation.worker.bad_output(why))?;
-        let mut twins: BTreeMap<_, _> =
-            twin.kernels.into_iter().map(|it| (it.symbol.clone(), it)).collect();
-        for kernel in &mut image.kernels {
-            let figures = |it: &Kernel| {
-                (
-                    it.generic_accesses,
-                    it.unexcused_sites().map(|site| site.count).sum::<u32>(),
-                    it.double_operations,
-                )
-            };
-            if let Some(twin) =
-                twins.remove(&kernel.symbol).filter(|twin| figures(twin) == figures(kernel))
-            {
-                (kernel.generic_sites, kernel.double_sites) =
-                    (twin.generic_sites, twin.double_sites);
-                kernel.parameters = twin.parameters;
+    fn llvm_ir(&self, invocation: &Invocation<'_>) -> Result<Stage> {
+        let (worker, bitcode) = (invocation.worker, invocation.also(&[], "module.bc")?);
+        if let Some(llvm_dis) = &self.llvm_dis {
+            let file = worker.scratch()?.join("module.bc");
+            if worker.try_run(&Command::new(llvm_dis).arg(&file))?.succeeded() {
+                let text = worker.product(&file.with_extension("ll"))?;
+                return Ok(stages::of_llvm_ir(files::text(text)));
             }
         }
-        Ok(())
-    }
-
-    /// A line inside SYCL's own headers is of no use to the author, who is shown the kernel instead.
-    fn drop_library_lines(&self, kernel: &mut Kernel) {
-        for site in &mut kernel.generic_sites {
-            site.location.take_if(|at| self.clang.owns(&at.file));
-        }
-        kernel.double_sites.retain(|at| !self.clang.owns(&at.file));
-    }
-
-    fn dump_llvm_ir(&self, invocation: &Invocation<'_>) -> Result<()> {
-        let worker = invocation.worker;
-        worker.dump(|| {
-            let bitcode = invocation.also(&[], "module.bc")?;
-            let (file, text) =
-                (worker.scratch()?.join("module.bc"), worker.scratch()?.join("module.ll"));
-            let commands = self
-                .llvm_dis
-                .iter()
-                .map(|program| Command::new(program).arg(&file).arg("-o").arg(&text));
-            match commands.map(|command| worker.try_run(&command)).next().transpose()? {
-                Some(output) if output.succeeded() => {
-                    Ok(stages::of_llvm_ir(files::text(worker.product(&text)?)))
-                }
-                _ => Ok(Stage::whole("bc", bitcode)),
-            }
-        })
+        Ok(Stage::whole("bc", bitcode))
     }
 }
 
@@ -148,7 +102,7 @@ impl Toolchain for Sycl {
         let header = worker.scratch()?.join("integration.h");
         let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
         let Made { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
-        self.dump_llvm_ir(&invocation)?;
+        worker.dump(|| self.llvm_ir(&invocation))?;
         let mut image = self
             .tools
             .examine(&worker.scratch()?.join("module.spv"), &bytes, job.target(), worker)
@@ -160,18 +114,9 @@ impl Toolchain for Sycl {
                 }
             })?;
 
-        let has_finding =
-            |it: &Kernel| it.unexcused_sites().next().is_some() || it.double_operations > Some(0);
-        if image.kernels.iter().any(has_finding) {
-            Self::add_lines(&mut image, &invocation)?;
-        }
-        let header = files::text(worker.product(&header)?);
-        let mut places = header::kernel_locations(&header, &read);
-        for kernel in &mut image.kernels {
-            kernel.location =
-                places.remove(&*kernel.symbol).filter(|at| !self.clang.owns(&at.file));
-            self.drop_library_lines(kernel);
-        }
+        lines::of_findings(&mut image.kernels, &invocation)?;
+        lines::of_kernels(&mut image.kernels, &files::text(worker.product(&header)?), &read);
+        lines::keep_outside(&mut image.kernels, &self.clang);
         let artifacts = vec![Artifact { image, bytes: bytes.into() }];
         Ok(Compiled { artifacts, warnings, read, names_checkout: invocation.keeps_lines })
     }

@@ -171,7 +171,12 @@ fn ready_made_code_objects_and_bundles_are_measured() {
 }
 
 #[test]
-fn the_example_builds_and_prints_each_targets_figures() {
-    let printed = Project::example("hip").cargo("run").succeeded().stdout;
-    assert_has(printed, &["gfx90a: ", "gfx1030: ", "100% occupancy"]);
+fn the_example_prints_its_figures_and_verbose_shows_the_compilers_remarks() {
+    let project = Project::example("hip");
+    let run = Run::of(project.cargo_command("run").env("KERNELSMITH_VERBOSE", "1")).succeeded();
+    assert_has(run.stdout, &["gfx90a: ", "gfx1030: ", "100% occupancy"]);
+    assert_has(
+        run.text,
+        &["--offload-arch=gfx1030", "remark: Function Name: saxpy", "Occupancy [waves/SIMD]"],
+    );
 }

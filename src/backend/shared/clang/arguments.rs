@@ -33,6 +33,12 @@ pub(crate) fn check_flags(user_flags: &[String]) -> Result<()> {
     flags::refuse(user_flags, "clang", TARGET_FLAGS, PHASE_FLAGS)
 }
 
+/// Whether `flags` turn debug information on.
+pub(crate) fn asks_for_lines<'a>(flags: impl Iterator<Item = &'a str>) -> bool {
+    let debug = flags.filter(|flag| flag.starts_with("-g") && !flag.starts_with("-gno-"));
+    debug.last().is_some_and(|flag| flag != "-g0")
+}
+
 /// A compiler with all that it needs for one module and target, but a phase and an output.
 pub(crate) struct Invocation<'a> {
     command: Command,
@@ -73,9 +79,7 @@ impl<'a> Invocation<'a> {
             .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
             .args(&options.flags)
             .args(["-x", language]);
-        let debug =
-            options.flags.iter().rfind(|flag| flag.starts_with("-g") && !flag.starts_with("-gno-"));
-        let keeps_lines = debug.is_some_and(|flag| flag != "-g0");
+        let keeps_lines = asks_for_lines(options.flags.iter().map(String::as_str));
         Ok(Self {
             command,
             source: workspace.argument(&unit.source),

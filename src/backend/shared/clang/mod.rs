@@ -6,7 +6,7 @@ pub(crate) mod stages;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::arguments::{Invocation, Made, check_flags};
+pub(crate) use self::arguments::{Invocation, Made, asks_for_lines, check_flags};
 pub(crate) use self::dry_run::DryRun;
 use crate::backend::{Installation, Probe};
 use crate::config::variables;
