@@ -67,8 +67,11 @@ impl Hip {
             format!("--offload-arch={ANY_GPU}"),
         );
         let mut clang = Clang::identify(probe, &program, command, &[&any_gpu, "--version"])?;
-        let device_only =
-            if clang.banner.contains("HIP version") { "--genco" } else { "--cuda-device-only" };
+        let is_hipcc = clang.banner.contains("HIP version");
+        if is_hipcc {
+            check_output_folder(&probe.context.workspace.out_dir)?;
+        }
+        let device_only = if is_hipcc { "--genco" } else { "--cuda-device-only" };
         let (tools, run) = AmdTools::find(
             &mut clang,
             probe,
@@ -110,6 +113,16 @@ impl Hip {
         ]);
         Invocation::new(command, "hip", unit, worker)
     }
+}
+
+/// hipcc hands the path of its output to a shell, which would expand or run what follows these.
+fn check_output_folder(folder: &Path) -> Result<()> {
+    if !folder.to_string_lossy().contains(['$', '`', '"']) {
+        return Ok(());
+    }
+    let title = format!("hipcc cannot write to {}", folder.display());
+    let help = "build in a folder without `$`, `\"` and backticks, or set HIPCC to ROCm's clang++";
+    Err(Error::new(ErrorCode::BadSource, title).help(help))
 }
 
 /// A plain clang++ on `PATH` is seldom meant for HIP when ROCm is in its usual folder.

@@ -83,3 +83,11 @@ fn native_builds_for_each_distinct_gpu_and_no_gpu_gets_a_stated_default() {
     project.policy("");
     assert_has(build().unwrap().notices.join("\n"), &["builds for gfx90a and gfx1030"]);
 }
+
+#[test]
+fn a_dollar_sign_works_in_a_define_and_is_refused_in_the_output_folder() {
+    let project = project(FILL, "defines = { VALUE = 'sizeof(\"$a b\")' }");
+    project.write("kernels/k.hip", format!("static_assert(VALUE == 5, \"\");\n{FILL}")).passes();
+    let error = project.sibling("a$b").write("kernels/k.hip", FILL).fails();
+    assert_has(error, &["hipcc cannot write to", "a$b"]);
+}
