@@ -74,14 +74,12 @@ impl<'a> Place<'a> {
     fn of(line: &'a str) -> Option<Self> {
         let end = line.find(": ").filter(|_| !line.starts_with(char::is_whitespace))?;
         let head = &line[..end];
-        let (file, number) = match head.strip_suffix(')') {
-            Some(head) => head.rsplit_once('(')?,
-            None => {
-                let (rest, last) = head.rsplit_once(':')?;
-                rest.rsplit_once(':')
-                    .filter(|(_, number)| number.parse::<u32>().is_ok())
-                    .unwrap_or((rest, last))
-            }
+        let (file, number) = if let Some(head) = head.strip_suffix(')') {
+            head.rsplit_once('(')?
+        } else {
+            let (rest, last) = head.rsplit_once(':')?;
+            let with_column = rest.rsplit_once(':').filter(|(_, it)| it.parse::<u32>().is_ok());
+            with_column.unwrap_or((rest, last))
         };
         let start = file.len() + 1;
         Some(Self {
