@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::Tools;
-use crate::backend::shared::flags;
+use crate::backend::shared::{defines, flags};
 use crate::backend::{Compiled, Job};
 use crate::config::{Context, Workspace};
 use crate::error::Result;
@@ -102,7 +102,11 @@ impl Runner<'_> {
     ) -> Inputs {
         let Context { workspace, .. } = self.context;
         let options = &job.unit.options;
-        let read = compiled.read.iter().map(|file| workspace.portable(file));
+        let read = compiled
+            .read
+            .iter()
+            .filter(|file| !defines::is_ours(file, workspace))
+            .map(|file| workspace.portable(file));
         let read: BTreeSet<_> = read.chain(named).chain([job.unit.source.clone()]).collect();
         let searched =
             options.include.iter().chain(&tools.searched).map(|folder| workspace.portable(folder));

@@ -146,6 +146,17 @@ fn an_entry_depends_on_a_feature_a_system_and_a_range_of_targets_and_sets_its_cf
 }
 
 #[test]
+fn a_variant_called_t_does_not_break_the_runtime_s_own_templates() {
+    let project = Project::cuda("#include <cuda_fp16.h>\n__global__ void k(T* p) {}");
+    project.write("kernels/k.hip", "#include <hip/hip_runtime.h>\n__global__ void k(T* p) {}");
+    project.policy("[[source]]\nfiles = 'kernels/k.*'\nvariants = { T = ['float', 'int'] }\n[hip]\ntargets = 'gfx90a'");
+    let report = project.passes();
+    let found: Vec<_> = report.kernels().map(|(.., kernel)| &*kernel.name).collect();
+    assert_eq!(found, ["k(float*)", "k(int*)", "k(float*)", "k(int*)"]);
+    assert_eq!(crate::support::jobs(&project.passes()), (0, 4));
+}
+
+#[test]
 fn variants_are_a_module_each_with_typed_look_up_and_two_builds_keep_apart() {
     let project = Project::cuda(
         "extern \"C\" __global__ void k(T* p) { __shared__ T tile[TILE]; tile[*p] = 1; __syncthreads(); *p = tile[1]; }",

@@ -1,11 +1,10 @@
 //! One module's settings, as nvcc's arguments.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::{Toolkit, variables};
-use crate::backend::shared::flags;
-use crate::config::{Context, Env, Platform};
+use crate::backend::shared::{defines, flags};
+use crate::config::{Context, Env, Platform, Workspace};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Digest};
 use crate::model::{CudaTarget, ErrorCode};
@@ -28,6 +27,7 @@ pub(super) struct Arguments<'a> {
     plain: Command,
     /// nvcc with the architecture and the user's flags, which every step has.
     base: Command,
+    preprocessor_flags: Vec<String>,
     has_seed: bool,
 }
 
@@ -56,7 +56,17 @@ impl<'a> Arguments<'a> {
         let nvcc = toolkit.nvcc().arg(format!("-arch={architecture}"));
         let base = nvcc.args(user_flags(unit));
         let (plain, has_seed) = (Command::default(), toolkit.release >= (12, 9));
-        let mut arguments = Self { unit, architecture, source, keeps_lines, plain, base, has_seed };
+        let preprocessor_flags = preprocessor_flags(unit, &context.workspace)?;
+        let mut arguments = Self {
+            unit,
+            architecture,
+            source,
+            keeps_lines,
+            plain,
+            base,
+            preprocessor_flags,
+            has_seed,
+        };
         let product = context.workspace.out_dir.join("repeated.cubin");
         arguments.plain = arguments.on_source("-cubin").arg("-o").arg(product);
         Ok(arguments)
@@ -69,7 +79,7 @@ impl<'a> Arguments<'a> {
 
     /// nvcc in `phase`, on the user's source.
     pub(super) fn on_source(&self, phase: &str) -> Command {
-        self.phase(phase).args(preprocessor_flags(self.unit)).args(["-x", "cu"]).arg(&self.source)
+        self.phase(phase).args(&self.preprocessor_flags).args(["-x", "cu"]).arg(&self.source)
     }
 
     /// `nvcc -c` on the user's source, for all the targets that `gencode` lists.
@@ -84,7 +94,7 @@ impl<'a> Arguments<'a> {
             .args(gencode)
             .args(user_flags(self.unit))
             .args(self.seed());
-        Ok(nvcc.arg("-c").args(preprocessor_flags(self.unit)).args(["-x", "cu"]).arg(&self.source))
+        Ok(nvcc.arg("-c").args(&self.preprocessor_flags).args(["-x", "cu"]).arg(&self.source))
     }
 
     /// The symbols of anonymous namespaces and `static` functions hold a hash of the file's full
@@ -93,10 +103,11 @@ impl<'a> Arguments<'a> {
         format!("{}.cu", names::words(&self.unit.name))
     }
 
-    /// Without it, those symbols may also hold the id of the compiler's process.
+    /// Without it, those symbols may also hold the id of the compiler's process. A seed of more
+    /// than 32 bits is ignored without a word.
     pub(super) fn seed(&self) -> Option<String> {
         let seed = Digest::of_bytes(self.unit.name.as_bytes());
-        self.has_seed.then(|| format!("-frandom-seed=0x{seed:.15}"))
+        self.has_seed.then(|| format!("-frandom-seed=0x{seed:.7}"))
     }
 
     /// What decides the output of a step, beside its input file and the tools.
@@ -125,17 +136,14 @@ pub(super) fn with_ambient(flags: &[String], env: &Env) -> Vec<String> {
 }
 
 /// The unit's include folders and defines.
-fn preprocessor_flags(unit: &Unit) -> Vec<OsString> {
+fn preprocessor_flags(unit: &Unit, workspace: &Workspace) -> Result<Vec<String>> {
     // nvcc splits a value at each comma that is not escaped.
     let escaped = |text: &str| text.replace(',', "\\,");
-    let includes = unit
-        .options
-        .include
-        .iter()
-        .map(|folder| format!("-I{}", escaped(&folder.to_string_lossy())));
-    let defines =
-        unit.options.defines.iter().map(|(name, value)| format!("-D{name}={}", escaped(value)));
-    includes.chain(defines).map(OsString::from).collect()
+    let path = |flag, path: &PathBuf| format!("{flag}{}", escaped(&path.to_string_lossy()));
+    let includes = unit.options.include.iter().map(|folder| path("-I", folder));
+    let early = defines::early(unit).map(|(name, value)| format!("-D{name}={}", escaped(value)));
+    let late = defines::late(unit, workspace)?.map(|file| path("--pre-include=", &file));
+    Ok(includes.chain(early).chain(late).collect())
 }
 
 pub(super) fn check_flags(user_flags: &[String]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod amdgpu;
 pub(crate) mod clang;
+pub(crate) mod defines;
 pub(crate) mod depfile;
 pub(crate) mod flags;
 #[cfg(feature = "spirv")]

@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use crate::backend::shared::defines;
 use crate::backend::shared::{depfile, flags, messages};
 use crate::config::Workspace;
 use crate::error::Result;
 use crate::exec::{Command, Stage, Worker};
-use crate::model::CompilerWarning;
+use crate::model::{Backend, CompilerWarning};
 use crate::plan::Unit;
 
 const TARGET_FLAGS: &[&str] =
@@ -31,6 +32,18 @@ const PHASE_FLAGS: &[&str] = &[
 /// Refuses flags that would fight ours, rather than drop them or let them win unseen.
 pub(crate) fn check_flags(user_flags: &[String]) -> Result<()> {
     flags::refuse(user_flags, "clang", TARGET_FLAGS, PHASE_FLAGS)
+}
+
+fn macros(unit: &Unit, workspace: &Workspace) -> Result<Vec<String>> {
+    let define = |(name, value)| format!("-D{name}={value}");
+    let templates = match unit.backend {
+        Backend::Hip => "hip/hip_runtime.h",
+        Backend::Sycl => "sycl/sycl.hpp",
+        _ => return Ok(unit.options.defines.iter().map(define).collect()),
+    };
+    let late = defines::late(unit, workspace)?.map(|file| file.display().to_string());
+    let late = late.iter().flat_map(|file| ["-include", templates, "-include", file]);
+    Ok(defines::early(unit).map(define).chain(late.map(str::to_owned)).collect())
 }
 
 /// Whether `flags` turn debug information on.
@@ -76,7 +89,7 @@ impl<'a> Invocation<'a> {
         let command = compiler
             .args(anonymous)
             .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
-            .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
+            .args(macros(unit, workspace)?)
             .args(&options.flags)
             .args(["-x", language]);
         let keeps_lines = asks_for_lines(options.flags.iter().map(String::as_str));

@@ -1,0 +1,38 @@
+//! A unit's macros, for a C++ compiler whose own headers are full of templates.
+//!
+//! `-DT=float` would turn their `template <class T>` into nonsense. So macros with names that short
+//! are defined in a file, which is included after those headers.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::Workspace;
+use crate::error::Result;
+use crate::exec::Digest;
+use crate::files;
+use crate::plan::Unit;
+
+const SHORT: usize = 2;
+const FOLDER: &str = "kernelsmith/defines";
+
+/// The macros that can go on the command line.
+pub(crate) fn early(unit: &Unit) -> impl Iterator<Item = (&String, &String)> {
+    unit.options.defines.iter().filter(|(name, _)| name.len() > SHORT)
+}
+
+/// The file that defines the others, if there are any.
+pub(crate) fn late(unit: &Unit, workspace: &Workspace) -> Result<Option<PathBuf>> {
+    let short = unit.options.defines.iter().filter(|(name, _)| name.len() <= SHORT);
+    let lines: Vec<_> = short.map(|(name, value)| format!("#define {name} {value}\n")).collect();
+    if lines.is_empty() {
+        return Ok(None);
+    }
+    let text = lines.concat();
+    let file =
+        workspace.out_dir.join(FOLDER).join(format!("{:.16}.h", Digest::of_bytes(text.as_bytes())));
+    files::write_if_changed(&file, text.as_bytes()).map(|()| Some(file))
+}
+
+/// Such a file is no input of a job: the settings say all that it holds.
+pub(crate) fn is_ours(file: &Path, workspace: &Workspace) -> bool {
+    file.starts_with(workspace.out_dir.join(FOLDER))
+}
