@@ -5,6 +5,7 @@
 mod cache;
 mod cuda;
 mod dumps;
+mod faults;
 mod generated;
 mod hip;
 #[cfg(feature = "spirv")]

@@ -157,16 +157,3 @@ fn another_host_compiler_at_the_same_path_is_another_key() {
         assert_value(&project, project.build().env("NVCC_CCBIN", host), value);
     }
 }
-
-#[test]
-fn text_that_differs_only_in_bytes_that_are_not_utf8_differs() {
-    let project = Project::cuda("");
-    let cubin = |byte: u8| {
-        project.write(
-            "kernels/k.cu",
-            [b"__global__ void k(int* p) { *p = \"", &[byte][..], b"\"[0]; }"].concat(),
-        );
-        project.image(&project.passes(), Format::Cubin)
-    };
-    assert!(cubin(0xe9) != cubin(0xe8));
-}

@@ -50,13 +50,10 @@ fn candle_s_755_kernels_are_measured_and_one_bless_takes_them_past_every_rule() 
     let passed = project.passes();
     assert_eq!((passed.findings.len(), passed.waived.len()), (0, report.findings.len()));
 
-    let worse = "__device__ void fill_with(T *buf, T value, const size_t numel) {\n\
-                 if (sizeof(T) == 8 && T(0.5) == T(0)) { volatile T copies[64]; copies[numel & 63] = value; }";
-    project.edit(
-        "kernels/fill.cu",
-        "__device__ void fill_with(T *buf, T value, const size_t numel) {",
-        worse,
-    );
+    let signature = "fill_i64(int64_t *buf, int64_t value, const size_t numel) {";
+    let worse =
+        "volatile int64_t copies[64]; copies[numel & 63] = value; value = copies[value & 63];";
+    project.edit("kernels/fill.cu", signature, &format!("{signature} {worse}"));
     let error = project.fails();
     assert_eq!(flagged(error.report().unwrap(), Rule::StackFrame), ["fill_i64"]);
     assert_has(error, &["(baseline 0 → 512)"]);

@@ -7,7 +7,7 @@ mod project;
 use std::path::PathBuf;
 use std::process::Command;
 
-pub(crate) use cargo::{INCLUDE, Run, shared_target};
+pub(crate) use cargo::{INCLUDE, Run};
 pub(crate) use corpus::crate_source;
 use kernelsmith::{Kernel, Report, Rule};
 pub(crate) use project::Project;
