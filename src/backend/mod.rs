@@ -5,6 +5,7 @@
 
 mod cuda;
 mod hip;
+mod metal;
 #[cfg(feature = "spirv")]
 mod opencl;
 mod probe;
@@ -12,6 +13,10 @@ pub(crate) mod shared;
 #[cfg(feature = "spirv")]
 mod sycl;
 mod toolchain;
+#[cfg(feature = "spirv")]
+mod vulkan;
+#[cfg(feature = "wgsl")]
+mod wgsl;
 
 pub(crate) use probe::{Lookup, Probe};
 pub(crate) use toolchain::{Artifact, Compiled, Installation, Job, Linkage, Object, Toolchain};
@@ -21,6 +26,13 @@ use crate::error::{Error, Result};
 use crate::exec::Blob;
 use crate::inspect::Malformed;
 use crate::model::{Backend, ErrorCode, Format, Target};
+
+const VULKAN_EXTENSIONS: &[&str] = &[
+    "hlsl", "spvasm", "comp", "vert", "frag", "geom", "tesc", "tese", "mesh", "task", "rgen",
+    "rint", "rahit", "rchit", "rmiss", "rcall",
+];
+/// GLSL's extensions, which are also what its compilers call the stages.
+pub(crate) const SHADER_STAGES: &[&str] = VULKAN_EXTENSIONS.split_at(2).1;
 
 /// What is known of a backend even when its code is left out of kernelsmith.
 pub(crate) struct Definition {
@@ -79,9 +91,9 @@ pub(crate) fn definition(backend: Backend) -> Definition {
         Backend::Hip => (&["hip"], &[Hsaco, Bundle], Ok(&hip::DRIVER)),
         Backend::OpenCl => (&["cl"], &[], behind!("spirv", opencl)),
         Backend::Sycl => (&["sycl.cpp"], &[], behind!("spirv", sycl)),
-        Backend::Vulkan => (&["comp", "hlsl", "spvasm"], &[Spirv], Err("spirv")),
-        Backend::Wgsl => (&["wgsl"], &[], Err("wgsl")),
-        Backend::Metal => (&["metal"], &[Metallib], Err("metal")),
+        Backend::Vulkan => (VULKAN_EXTENSIONS, &[Spirv], behind!("spirv", vulkan)),
+        Backend::Wgsl => (&["wgsl"], &[], behind!("wgsl", wgsl)),
+        Backend::Metal => (&["metal"], &[Metallib], Ok(&metal::DRIVER)),
     };
     Definition { backend, extensions, binaries, driver }
 }

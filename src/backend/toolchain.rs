@@ -67,6 +67,14 @@ pub(crate) struct Installation {
     pub(crate) include_dirs: Vec<PathBuf>,
 }
 
+impl Installation {
+    /// For a backend that only embeds source, and has no compiler.
+    pub(crate) fn of_kernelsmith() -> Self {
+        let (name, version) = ("kernelsmith".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        Self { name, version, ..Self::default() }
+    }
+}
+
 /// One module for one target, or for several that share their work.
 pub(crate) struct Job<'a> {
     pub(crate) unit: &'a Unit,

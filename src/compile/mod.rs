@@ -64,7 +64,7 @@ impl Compilation<'_> {
         built.left_out.clone_from(&plan.left_out);
         let result = self.find_tools(plan, &worker, built).and_then(|tools| {
             let jobs = self.jobs(plan, &tools, &worker, built)?;
-            let compiled = self.compile(&jobs, &tools, &worker, built);
+            let compiled = self.compile(&jobs, &plan.libraries, &tools, &worker, built);
             let imported = Error::gather(plan.units.iter().filter_map(|unit| self.import(unit)));
             let (mut products, ()) = Error::both(imported, compiled)?;
             built.products.append(&mut products);
@@ -143,6 +143,7 @@ impl Compilation<'_> {
     fn compile(
         &self,
         jobs: &[Job<'_>],
+        libraries: &[Unit],
         tools: &BTreeMap<Backend, Tools>,
         worker: &Worker<'_>,
         built: &mut Built,
@@ -197,6 +198,7 @@ impl Compilation<'_> {
         }
         timings.save(&self.executor.store);
 
+        let mut parts = Parts::joined(parts, libraries);
         parts.retain(|module| module.is_whole);
         let packaged = worker.each(
             &parts,
@@ -246,7 +248,29 @@ struct Parts<'a> {
     is_whole: bool,
 }
 
-impl Parts<'_> {
+impl<'a> Parts<'a> {
+    /// `all`, with the parts of each of `libraries` as those of one module.
+    fn joined(all: Vec<Self>, libraries: &'a [Unit]) -> Vec<Self> {
+        let (mut modules, mut places) = (Vec::<Self>::new(), BTreeMap::new());
+        for mut part in all {
+            let library = libraries.iter().find(|it| part.unit.library() == Some(&it.name));
+            let Some(unit) = library else {
+                modules.push(part);
+                continue;
+            };
+            let at = *places.entry(&unit.name).or_insert(modules.len());
+            let Some(whole) = modules.get_mut(at) else {
+                modules.push(Self { unit, ..part });
+                continue;
+            };
+            part.targets.retain(|target| !whole.targets.contains(target));
+            whole.targets.append(&mut part.targets);
+            whole.compiled.append(&mut part.compiled);
+            whole.is_whole &= part.is_whole;
+        }
+        modules
+    }
+
     fn package(&self, tools: &Tools, worker: &Worker<'_>) -> Result<Product> {
         worker.assign(self.unit.origin.clone(), tools.identity);
         let parts = self.compiled.iter().flat_map(|compiled| compiled.artifacts.clone());

@@ -32,6 +32,11 @@ table! {
         version: Option<OpenClVersion> => [OpenCl],
         rdc: Option<bool> => [Cuda, Hip],
         static_runtime: Option<bool> => [Cuda],
+        optimize: Option<bool> => [Vulkan],
+        entry_point: Option<String> => [Vulkan],
+        validator_flags: Vec<String> => [Vulkan],
+        library: Option<String> => [Metal],
+        source_fallback: Option<bool> => [Metal],
     }
 }
 
@@ -135,6 +140,36 @@ impl Options {
     /// CUDA: with `false`, linked sources use the shared runtime library, and not the static one.
     pub fn static_runtime(mut self, is_static: bool) -> Self {
         self.compile.static_runtime = Some(is_static);
+        self
+    }
+
+    /// Vulkan: with `true`, the module goes through `spirv-opt -O`.
+    pub fn optimize(mut self, optimize: bool) -> Self {
+        self.compile.optimize = Some(optimize);
+        self
+    }
+
+    /// Vulkan: the function that an HLSL shader starts in. The default is `main`.
+    pub fn entry_point(mut self, name: impl Into<String>) -> Self {
+        self.compile.entry_point = Some(name.into());
+        self
+    }
+
+    /// Vulkan: adds an argument for `spirv-val`, such as `--scalar-block-layout`.
+    pub fn validator_flag(mut self, flag: impl Into<String>) -> Self {
+        self.compile.validator_flags.push(flag.into());
+        self
+    }
+
+    /// Metal: links the files into one module of this name.
+    pub fn library(mut self, name: impl Into<String>) -> Self {
+        self.compile.library = Some(name.into());
+        self
+    }
+
+    /// Metal: with `true`, the source is embedded where Apple's compiler is missing.
+    pub fn source_fallback(mut self, fall_back: bool) -> Self {
+        self.compile.source_fallback = Some(fall_back);
         self
     }
 

@@ -79,6 +79,7 @@ impl SourceConfig {
         );
         let whole_backend =
             choices.keys_set().into_iter().filter(|key| !Choices::PER_SOURCE.contains(key));
+        let whole_backend = whole_backend.chain(compile.source_fallback.map(|_| "source_fallback"));
         mistakes.extend(whole_backend.map(|key| {
             Origin::Builder
                 .mistake(format!("`{key}` is for a whole backend, and not for some files"))

@@ -5,6 +5,7 @@ pub(crate) mod cubin;
 mod cures;
 pub(crate) mod demangle;
 pub(crate) mod fatbin;
+pub(crate) mod metallib;
 #[cfg(test)]
 pub(crate) mod nvcc;
 pub(crate) mod occupancy;

@@ -1,6 +1,6 @@
 //! Finding the files that the builder names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -54,11 +54,29 @@ pub(super) fn find(
     }))?;
     let mut seen = BTreeSet::new();
     let found = found.into_iter().flatten();
-    Ok(found
+    let found = found
         .filter(|file| !finder.is_excluded(file))
         // Two texts under one name are no repetition, and are refused as a clash of names.
-        .filter(|file| file.contents.is_some() || seen.insert(context.workspace.tidy(&file.path)))
-        .collect())
+        .filter(|file| file.contents.is_some() || seen.insert(context.workspace.tidy(&file.path)));
+    Ok(with_stages_told_apart(found.collect()))
+}
+
+/// `blit.vert` and `blit.frag` are usual side by side, so such modules keep their extensions.
+fn with_stages_told_apart(mut found: Vec<Found>) -> Vec<Found> {
+    let stage = |file: &Found| {
+        let extension = backend::for_file(&file.path)?.extension;
+        backend::SHADER_STAGES.contains(&extension).then_some(extension)
+    };
+    let mut stages = BTreeMap::<_, BTreeSet<_>>::new();
+    for file in &found {
+        stages.entry(file.name.clone()).or_default().extend(stage(file));
+    }
+    for file in found.iter_mut().filter(|file| stages[&file.name].len() > 1) {
+        if let Some(stage) = stage(file) {
+            file.name = format!("{}.{stage}", file.name);
+        }
+    }
+    found
 }
 
 /// A `[[source]]` glob that matches nothing is a slip, and its settings would silently not apply.

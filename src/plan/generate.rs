@@ -126,8 +126,9 @@ impl<'a> Generator<'a> {
         })?;
         if text != written {
             // What it included from beside itself must still be found.
-            let beside = self.context.workspace.portable(path.parent().unwrap_or(&path));
-            unit.options.include.insert(0, beside.into());
+            let workspace = &self.context.workspace;
+            let beside = workspace.portable(path.parent().unwrap_or(&path));
+            unit.options.include.insert(0, workspace.argument(&beside));
             let owner = format!("{}::{}", unit.backend, unit.name);
             unit.source = self.write(&owner, &unit.origin, text.as_bytes())?;
             unit.size = text.len() as u64;

@@ -2,6 +2,7 @@
 
 mod discover;
 mod generate;
+mod library;
 pub(crate) mod names;
 mod variants;
 
@@ -27,6 +28,8 @@ use crate::{files, limits};
 pub(crate) struct Plan {
     /// By backend, then by name.
     pub(crate) units: Vec<Unit>,
+    /// The modules that several of `units` become, by name.
+    pub(crate) libraries: Vec<Unit>,
     /// Sources that are there and are not built: their backend, feature or system is off.
     pub(crate) left_out: Vec<LeftOut>,
 }
@@ -93,6 +96,11 @@ pub(crate) fn plan(
     Error::gather(found.iter().map(|file| plan.add(context, config, &generator, file)))?;
     plan.units.sort_by(|a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
     names::check_distinct(&plan.units)?;
+    plan.libraries = library::modules(&plan.units);
+    if !plan.libraries.is_empty() {
+        let whole = plan.units.iter().filter(|unit| unit.library().is_none());
+        names::check_distinct(whole.chain(&plan.libraries))?;
+    }
     let sources = plan.units.iter_mut().filter(|unit| !matches!(unit.kind, Kind::Prebuilt(_)));
     Error::gather(sources.map(|unit| generator.transform(unit)))?;
     Ok(plan)

@@ -60,9 +60,9 @@ pub(crate) fn module_path(name: &str) -> Vec<String> {
     name.split('/').map(|part| identifier(words(part).to_ascii_lowercase())).collect()
 }
 
-pub(super) fn check_distinct(units: &[Unit]) -> Result<()> {
+pub(super) fn check_distinct<'a>(units: impl IntoIterator<Item = &'a Unit>) -> Result<()> {
     let mut taken = BTreeMap::new();
-    Error::all(units.iter().filter_map(|unit| {
+    Error::all(units.into_iter().filter_map(|unit| {
         let path = module_path(&unit.name).join("::");
         let other = taken.insert((unit.backend, path.clone()), unit)?;
         let who = if other.origin == unit.origin && unit.variant.is_some() {

@@ -1,15 +1,13 @@
 //! OpenCL C, through clang: to SPIR-V, to code objects for AMD GPUs, or left as source.
 
-mod declarations;
-
 use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
 use super::shared::clang::{self, Clang, Invocation, Made, stages};
-use super::shared::flatten;
 use super::shared::spirv_tools::SpirvTools;
+use super::shared::{declarations, flatten};
 use super::{Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Toolchain};
 use crate::config::{TargetChoice, TargetList};
 use crate::error::{Error, Result};
-use crate::exec::{Command, Stage, Worker};
+use crate::exec::{Command, Worker};
 use crate::inspect::Malformed;
 use crate::inspect::amd::Language;
 use crate::model::{ErrorCode, Format, Image, OpenClVersion, Target};
@@ -73,14 +71,7 @@ impl OpenCl {
             {
                 Err(error.clone())
             }
-            _ => Ok(Self {
-                compilers,
-                built_in: Installation {
-                    name: "kernelsmith".to_owned(),
-                    version: env!("CARGO_PKG_VERSION").to_owned(),
-                    ..Installation::default()
-                },
-            }),
+            _ => Ok(Self { compilers, built_in: Installation::of_kernelsmith() }),
         }
     }
 
@@ -149,18 +140,6 @@ impl Compilers {
     }
 }
 
-fn to_source(unit: &Unit, worker: &Worker<'_>) -> Result<Compiled> {
-    let flatten::Flat { text, read } = flatten::flatten(unit, &worker.context().workspace)?;
-    worker.dump(|| Ok(Stage::whole("cl", text.clone())))?;
-    let image =
-        Image { kernels_unknown: true, ..Image::new(Target::Source, Format::OpenCl, Vec::new()) };
-    Ok(Compiled {
-        artifacts: vec![Artifact { image, bytes: text.into() }],
-        read,
-        ..Compiled::default()
-    })
-}
-
 impl Toolchain for OpenCl {
     fn installation(&self) -> &Installation {
         self.compilers.as_ref().map_or(&self.built_in, |compilers| &compilers.clang.installation)
@@ -176,7 +155,7 @@ impl Toolchain for OpenCl {
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
         match job.target() {
-            Target::Source => to_source(job.unit, worker),
+            Target::Source => flatten::compile(job.unit, Format::OpenCl, worker),
             Target::Spirv64 => self.compilers()?.to_spirv(job, worker),
             _ => self.compilers()?.to_code_object(job, worker),
         }

@@ -8,23 +8,36 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::flags;
+use crate::backend::{Artifact, Compiled};
 use crate::config::Workspace;
 use crate::error::{Error, Result};
-use crate::exec::Digest;
-use crate::model::{ErrorCode, Location};
+use crate::exec::{Digest, Stage, Worker};
+use crate::model::{ErrorCode, Format, Image, Location, Target};
 use crate::plan::Unit;
 use crate::{files, limits};
 
 /// clang's own limit.
 const MAX_DEPTH: usize = 200;
 
-pub(crate) struct Flat {
-    /// The unit's defines, and then its source.
-    pub(crate) text: String,
-    pub(crate) read: Vec<PathBuf>,
+/// The job of the `source` target. Only a compiler could list the kernels.
+pub(crate) fn compile(unit: &Unit, format: Format, worker: &Worker<'_>) -> Result<Compiled> {
+    let Flat { text, read } = flatten(unit, &worker.context().workspace)?;
+    worker.dump(|| Ok(Stage::whole(format.extension(), text.clone())))?;
+    let image = Image { kernels_unknown: true, ..Image::new(Target::Source, format, Vec::new()) };
+    Ok(Compiled {
+        artifacts: vec![Artifact { image, bytes: text.into() }],
+        read,
+        ..Compiled::default()
+    })
 }
 
-pub(crate) fn flatten(unit: &Unit, workspace: &Workspace) -> Result<Flat> {
+struct Flat {
+    /// The unit's defines, and then its source.
+    text: String,
+    read: Vec<PathBuf>,
+}
+
+fn flatten(unit: &Unit, workspace: &Workspace) -> Result<Flat> {
     let options = &unit.options;
     let folders = options
         .include

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::config::Workspace;
+use crate::error::Error;
 use crate::model::{CompilerWarning, Location};
 
 /// The warnings in `output`, each by its first line.
@@ -32,6 +34,31 @@ fn warning(line: &str) -> Option<CompilerWarning> {
         _ => message.to_owned(),
     };
     Some(CompilerWarning { location: None, message })
+}
+
+/// Points a compiler's `failure` at the first error in its output, which `reword` puts in one of
+/// the forms that are known here.
+pub(crate) fn at_first_error(
+    failure: Error,
+    workspace: &Workspace,
+    reword: fn(&str) -> String,
+) -> Error {
+    let output = failure.diagnostics().first().and_then(|first| first.output.as_deref());
+    let location = reword(output.unwrap_or_default()).lines().find_map(|line| {
+        let place = Place::of(line)?;
+        let is_error = line[place.end..].trim_start_matches("fatal ").starts_with("error");
+        is_error.then(|| Location::new(workspace.tidy(place.file), place.line))
+    });
+    match location {
+        Some(location) => failure.at(location, None),
+        None => failure,
+    }
+}
+
+/// The first dotted number in what `--version` printed.
+pub(crate) fn version(banner: &str) -> Option<&str> {
+    let mut words = banner.split(|c: char| !c.is_ascii_digit() && c != '.');
+    words.find(|word| word.contains('.') && word.split('.').all(|number| !number.is_empty()))
 }
 
 /// clang's remarks in `output`, each with the line that it is about.

@@ -2,11 +2,15 @@
 
 pub(crate) mod amdgpu;
 pub(crate) mod clang;
+#[cfg(any(feature = "spirv", feature = "wgsl"))]
+pub(crate) mod declarations;
 pub(crate) mod defines;
 pub(crate) mod depfile;
 pub(crate) mod flags;
-#[cfg(feature = "spirv")]
 pub(crate) mod flatten;
 pub(crate) mod messages;
+#[cfg(any(feature = "spirv", feature = "wgsl"))]
+pub(crate) mod spirv_listing;
 #[cfg(feature = "spirv")]
 pub(crate) mod spirv_tools;
+pub(crate) mod targets;

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use super::shared::clang::{self, Clang, Invocation, Made, stages};
 use super::shared::spirv_tools::SpirvTools;
+use super::shared::targets;
 use super::{Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Toolchain};
-use crate::config::{TargetChoice, TargetList};
-use crate::error::{Error, Result};
+use crate::config::TargetList;
+use crate::error::Result;
 use crate::exec::{Command, Digest, Stage, Worker};
 use crate::files;
 use crate::inspect::Malformed;
-use crate::model::{ErrorCode, Target};
+use crate::model::{Backend, Target};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
@@ -79,17 +80,7 @@ impl Toolchain for Sycl {
     }
 
     fn targets(&self, wanted: Option<&TargetList>, _: &Probe<'_>) -> Result<Vec<Target>> {
-        let native = wanted
-            .into_iter()
-            .flat_map(|list| &list.0)
-            .filter(|it| it.value == TargetChoice::Native);
-        Error::all(native.map(|choice| {
-            choice
-                .origin
-                .error(ErrorCode::BadTarget, "SYCL has no `native` target")
-                .help("`spirv64` suits every device")
-        }))?;
-        Ok(vec![Target::Spirv64])
+        targets::portable(Backend::Sycl, wanted, Target::Spirv64)
     }
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {

@@ -129,7 +129,7 @@ impl Clang {
 /// The first dotted number: in `HIP version: 6.2.41133-dd7f9`, `Debian clang version 15.0.6` and
 /// `Intel(R) oneAPI DPC++/C++ Compiler 2025.3.2 (…)`.
 fn version(banner: &str) -> Option<&str> {
-    let lines = banner.lines().filter(|line| line.contains("version") || line.contains("Compiler"));
-    let mut words = lines.flat_map(|line| line.split(|c: char| !c.is_ascii_digit() && c != '.'));
-    words.find(|word| word.contains('.') && word.split('.').all(|number| !number.is_empty()))
+    let mut lines =
+        banner.lines().filter(|line| line.contains("version") || line.contains("Compiler"));
+    lines.find_map(super::messages::version)
 }

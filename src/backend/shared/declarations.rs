@@ -1,5 +1,5 @@
-//! Where kernels are defined and what their arguments are called, which clang's SPIR-V does not
-//! say. This is only for messages: no figure comes from source text.
+//! Where kernels are defined and what their arguments are called, which SPIR-V with no lines does
+//! not say. This is only for messages: no figure comes from source text.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::model::{Kernel, Location};
 use crate::{files, limits};
 
 /// Looks for each of `kernels` in the `sources`. One that a macro names is not found.
-pub(super) fn add<'a>(
+pub(crate) fn add<'a>(
     kernels: &mut [Kernel],
     sources: impl Iterator<Item = &'a PathBuf>,
     workspace: &Workspace,
@@ -40,18 +40,18 @@ struct Definition<'a> {
     parameters: &'a str,
 }
 
-/// Each `name(parameters) {` that has no parentheses among its parameters.
+/// Each `name(parameters) {` that has no parentheses among its parameters, the same with HLSL's
+/// `: semantic`, and WGSL's `fn name(`.
 fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
     let (mut line, mut before) = (1_u32, "");
     text.split('(').filter_map(move |piece| {
         let head = std::mem::replace(&mut before, piece);
         line = line.saturating_add(head.matches('\n').count().try_into().ok()?);
-        let (parameters, rest) = piece.split_once(')')?;
-        rest.trim_start().starts_with('{').then(|| Definition {
-            name: last_word(head),
-            line,
-            parameters,
-        })
+        let (name, (parameters, rest)) =
+            (last_word(head), piece.split_once(')').unwrap_or_default());
+        let keyword = last_word(head.trim_end().strip_suffix(name)?);
+        let is_definition = keyword == "fn" || rest.trim_start().starts_with(['{', ':']);
+        is_definition.then_some(Definition { name, line, parameters })
     })
 }
 

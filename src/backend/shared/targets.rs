@@ -1,0 +1,26 @@
+//! Targets of backends whose code suits every device.
+
+use crate::config::{TargetChoice, TargetList};
+use crate::error::{Error, Result};
+use crate::model::{Backend, ErrorCode, Target};
+
+/// `wanted`, or else `default`. There is no GPU to ask for `native`.
+pub(crate) fn portable(
+    backend: Backend,
+    wanted: Option<&TargetList>,
+    default: Target,
+) -> Result<Vec<Target>> {
+    let Some(TargetList(choices)) = wanted else { return Ok(vec![default]) };
+    Error::gather(choices.iter().map(|choice| {
+        match &choice.value {
+            TargetChoice::Exactly(target) => Ok(target.clone()),
+            TargetChoice::Native => Err(choice
+                .origin
+                .error(
+                    ErrorCode::BadTarget,
+                    format!("the {backend} backend has no `native` target"),
+                )
+                .help(format!("its code suits every GPU; the default is `{default}`"))),
+        }
+    }))
+}

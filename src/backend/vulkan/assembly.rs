@@ -1,0 +1,63 @@
+//! SPIR-V assembly.
+
+use std::path::Path;
+
+use crate::backend::shared::messages;
+use crate::backend::shared::spirv_tools::SpirvTools;
+use crate::backend::{Installation, Job, Probe};
+use crate::config::Workspace;
+use crate::error::{Error, Result};
+use crate::exec::Worker;
+use crate::model::Location;
+use crate::plan::Unit;
+use crate::{files, limits};
+
+/// The assembler, as the backend's compiler on a machine that has no other.
+pub(super) fn installation(tools: &SpirvTools, probe: &Probe<'_>) -> Result<Installation> {
+    let banner = probe.ask(&tools.command("spirv-as").arg("--version"))?;
+    let version = messages::version(&banner)
+        .ok_or_else(|| Probe::unintelligible(&tools.path("spirv-as"), "its version", &banner))?;
+    let (name, version) = ("spirv-as".to_owned(), version.to_owned());
+    Ok(Installation { name, version, details: banner, ..Installation::default() })
+}
+
+pub(super) fn assemble(
+    tools: &SpirvTools,
+    file: &Path,
+    job: &Job<'_>,
+    worker: &Worker<'_>,
+) -> Result<()> {
+    let command = tools.command("spirv-as").args(["--target-env", &job.target().to_string()]);
+    let source = worker.context().workspace.argument(&job.unit.source);
+    worker.run(&command.arg(source).arg("-o").arg(file)).map(drop).map_err(|error| {
+        match number_after("error: ", &error) {
+            Some(line) => error.at(Location::new(&job.unit.source, line), None),
+            None => error,
+        }
+    })
+}
+
+/// Points the validator's `error` at the source. What it calls a line is a count of instructions.
+pub(super) fn locate_refusal(error: Error, unit: &Unit, workspace: &Workspace) -> Error {
+    let line = number_after("error: line ", &error).and_then(|count| {
+        let text = files::read(&workspace.resolve(&unit.source), limits::SOURCE_BYTES).ok()?;
+        let text = files::text(text);
+        let mut instructions = (1..).zip(text.lines()).filter(|(_, line)| starts_instruction(line));
+        Some(instructions.nth(count.checked_sub(1)? as usize)?.0)
+    });
+    match line {
+        Some(line) => error.at(Location::new(&unit.source, line), None),
+        None => error,
+    }
+}
+
+fn starts_instruction(line: &str) -> bool {
+    let code = line.split([';', '"']).next().unwrap_or(line);
+    code.split_whitespace().any(|word| word.starts_with("Op"))
+}
+
+/// The number between `start` and a colon, in what the tool printed.
+fn number_after(start: &str, error: &Error) -> Option<u32> {
+    let output = error.diagnostics().first()?.output.as_deref()?;
+    output.lines().find_map(|line| line.strip_prefix(start)?.split_once(':')?.0.parse().ok())
+}

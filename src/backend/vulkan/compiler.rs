@@ -1,0 +1,175 @@
+//! glslc and glslang: one front end, with two ways to spell everything.
+
+use std::path::{Path, PathBuf};
+
+use super::language::{self, Language};
+use super::{spaced_depfile, variables};
+use crate::backend::shared::{depfile, flags, messages};
+use crate::backend::{Compiled, Installation, Job, Lookup, Probe};
+use crate::error::{Error, Result};
+use crate::exec::{Command, Stage, Worker};
+use crate::model::ErrorCode;
+
+const LOOKUP: Lookup<'_> = Lookup {
+    variable: None,
+    homes: &[variables::VULKAN_SDK],
+    names: &["glslc", "glslang", "glslangValidator"],
+    usual: &[],
+    install: "install glslc and spirv-tools: the Vulkan SDK, `apt install glslc spirv-tools`, or \
+              `conda install -c conda-forge shaderc spirv-tools`",
+};
+
+const PHASE_FLAGS: &[&str] = &["-o", "-c", "-E", "-M", "-MM", "-MD", "-MF", "-mfmt", "--depfile"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    Glslc,
+    Glslang { takes_preamble: bool },
+}
+
+pub(super) struct Compiler {
+    pub(super) program: PathBuf,
+    pub(super) installation: Installation,
+    dialect: Dialect,
+}
+
+impl Compiler {
+    pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
+        let program = probe.locate(&LOOKUP)?;
+        let banner = probe.ask(&Command::new(&program).arg("--version"))?;
+        let first_line = banner.lines().next().unwrap_or_default();
+        let version = messages::version(first_line)
+            .ok_or_else(|| Probe::unintelligible(&program, "its version", &banner))?;
+        let (name, dialect) = if first_line.starts_with("Glslang") {
+            let help = probe.worker.try_run(&Command::new(&program).arg("--help"))?;
+            ("glslang", Dialect::Glslang { takes_preamble: help.text.contains("--preamble-text") })
+        } else {
+            ("glslc", Dialect::Glslc)
+        };
+        let installation = Installation {
+            name: name.to_owned(),
+            version: version.to_owned(),
+            programs: vec![program.clone()],
+            details: banner.clone(),
+            include_dirs: Vec::new(),
+        };
+        Ok(Self { program, installation, dialect })
+    }
+
+    /// Makes `file`. The result has no artifact yet.
+    pub(super) fn compile(
+        &self,
+        file: &Path,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<Compiled> {
+        let (unit, workspace) = (job.unit, &worker.context().workspace);
+        flags::refuse(
+            &unit.options.flags,
+            &self.installation.name,
+            &["--target-env"],
+            PHASE_FLAGS,
+        )?;
+        self.dump_preprocessed(job, worker)?;
+
+        let list = file.with_extension("d");
+        let listing: &[_] =
+            if self.dialect == Dialect::Glslc { &["-MD", "-MF"] } else { &["--depfile"] };
+        let command = self.generating(job, worker).args(listing).arg(&list).arg("-o").arg(file);
+        let printed = worker
+            .run(&command)
+            .map_err(|error| messages::at_first_error(error, workspace, in_clangs_form))?
+            .text;
+        // In HLSL this is a mere warning, and the module is one that does nothing.
+        if printed.contains("Entry point not found") {
+            let title = format!("{} has no function `{}`", unit.origin, entry_point(job));
+            return Err(Error::new(ErrorCode::CompileFailed, title)
+                .help("name its entry point with `entry_point` in a [[source]] entry"));
+        }
+        let read = match self.dialect {
+            Dialect::Glslc => spaced_depfile::read(&list, worker)?,
+            Dialect::Glslang { .. } => depfile::read(&list, worker)?,
+        };
+        let warnings = messages::warnings(&in_clangs_form(&printed));
+        Ok(Compiled { warnings, read, ..Compiled::default() })
+    }
+
+    /// Compiles again, to a module that says which line each instruction is from.
+    pub(super) fn with_lines(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<PathBuf> {
+        let file = worker.scratch()?.join("lines.spv");
+        worker.run(&self.generating(job, worker).args(["-g", "-w", "-o"]).arg(&file)).map(|_| file)
+    }
+
+    fn dump_preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
+        let is_hlsl = Language::of(&job.unit.source) == Language::Hlsl;
+        worker.dump(|| {
+            let file = worker.scratch()?.join("preprocessed");
+            // If this fails, so will the compile, which is the one to say why.
+            worker.try_run(&self.command(job, worker).arg("-E").stdout_to(&file))?;
+            let text = std::fs::read(&file).map_err(Error::io("read", &file))?;
+            Ok(Stage::whole(if is_hlsl { "hlsl" } else { "glsl" }, text))
+        })
+    }
+
+    fn generating(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
+        let command = self.command(job, worker);
+        match self.dialect {
+            Dialect::Glslc => command,
+            Dialect::Glslang { .. } => {
+                command.args(["-V", "--quiet", "--target-env", &job.target().to_string()])
+            }
+        }
+    }
+
+    /// All but the phase and the output.
+    fn command(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
+        let (unit, options) = (job.unit, &job.unit.options);
+        let is_hlsl = Language::of(&unit.source) == Language::Hlsl;
+        let has_stage = flags::find(&options.flags, &["-fshader-stage", "-S"]).is_some();
+        let stage = (!has_stage).then(|| language::stage(&unit.source));
+        let mut command = Command::new(&self.program);
+        match self.dialect {
+            Dialect::Glslc => {
+                command = command.arg(format!("--target-env={}", job.target()));
+                command = command.args(stage.map(|stage| format!("-fshader-stage={stage}")));
+                if is_hlsl {
+                    command = command.args([
+                        "-x",
+                        "hlsl",
+                        &format!("-fentry-point={}", entry_point(job)),
+                    ]);
+                }
+            }
+            Dialect::Glslang { takes_preamble } => {
+                command = command.args(stage.into_iter().flat_map(|stage| ["-S", stage]));
+                if is_hlsl {
+                    command = command.args(["-D", "-e", entry_point(job)]);
+                } else if takes_preamble {
+                    // glslc does this unasked, and a shader should build with either.
+                    command = command.arg("-P#extension GL_GOOGLE_include_directive : enable");
+                }
+            }
+        }
+        command
+            .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
+            .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
+            .args(&options.flags)
+            .arg(worker.context().workspace.argument(&unit.source))
+    }
+}
+
+fn entry_point<'a>(job: &Job<'a>) -> &'a str {
+    job.unit.options.entry_point.as_deref().unwrap_or("main")
+}
+
+/// `k.comp:3: error: x` for glslang's `ERROR: k.comp:3: x`. glslc does this itself.
+fn in_clangs_form(output: &str) -> String {
+    let rewritten = |line: &str| {
+        let (level, rest) =
+            line.split_once(": ").filter(|(level, _)| matches!(*level, "ERROR" | "WARNING"))?;
+        let (place, message) = rest.split_once(": ")?;
+        place.rsplit_once(':')?.1.parse::<u32>().ok()?;
+        Some(format!("{place}: {}: {}", level.to_ascii_lowercase(), message.trim_end()))
+    };
+    output.lines().map(|line| rewritten(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+}

@@ -1,0 +1,153 @@
+//! GLSL and HLSL through glslc or glslang, and SPIR-V assembly through spirv-as.
+
+mod assembly;
+mod compiler;
+mod import;
+mod language;
+mod spaced_depfile;
+
+use std::path::{Path, PathBuf};
+
+use self::compiler::Compiler;
+use self::language::Language;
+use super::shared::spirv_tools::SpirvTools;
+use super::shared::{declarations, targets};
+use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Toolchain};
+use crate::config::{self, TargetList};
+use crate::error::{Error, Result};
+use crate::exec::Worker;
+use crate::inspect::spirv;
+use crate::model::{Backend, ErrorCode, Image, Target};
+
+pub(super) static DRIVER: Driver = Driver {
+    variables: variables::VARIABLES,
+    links: false,
+    accepts: |target| matches!(target, Target::Vulkan(0..=4)),
+    find: |probe| Ok(Box::new(Vulkan::find(probe)?)),
+    import: |_, bytes| import::import(bytes),
+};
+
+mod variables {
+    crate::config::variables::declare! {
+        VULKAN_SDK: Setting = "VULKAN_SDK",
+    }
+}
+
+struct Vulkan {
+    installation: Installation,
+    /// Assembly needs none, so its absence is an error only for the other sources.
+    compiler: Result<Compiler>,
+    tools: SpirvTools,
+}
+
+impl Vulkan {
+    fn find(probe: &Probe<'_>) -> Result<Self> {
+        let compiler = Compiler::find(probe);
+        let beside = compiler.as_ref().ok().and_then(|it| it.program.parent()).map(PathBuf::from);
+        let env = &probe.context.env;
+        let sdk = env.path(&variables::VULKAN_SDK).map(|sdk| sdk.join("bin"));
+        let folders = beside.into_iter().chain(sdk).chain(env.paths(&config::variables::PATH));
+        let tools = SpirvTools::find(probe, &folders.collect::<Vec<_>>());
+
+        let may_do_without = |error: &Error| {
+            error.code() == ErrorCode::CompilerNotFound
+                && !probe.config.optional
+                && probe.config.compiler.is_none()
+        };
+        let tools = match (&compiler, tools) {
+            (Ok(_), tools) => tools?,
+            (Err(error), Ok(tools)) if may_do_without(error) => tools,
+            (Err(error), _) => return Err(error.clone()),
+        };
+        let mut installation = match &compiler {
+            Ok(compiler) => compiler.installation.clone(),
+            Err(_) => assembly::installation(&tools, probe)?,
+        };
+        let programs = ["spirv-val", "spirv-opt", "spirv-as", "spirv-dis"].map(|it| tools.path(it));
+        installation.programs.extend(programs.into_iter().filter(|program| program.exists()));
+        Ok(Self { installation, compiler, tools })
+    }
+
+    fn compiler(&self) -> Result<&Compiler> {
+        self.compiler.as_ref().map_err(Error::clone)
+    }
+
+    /// Dumps `file` before it is validated, so that a module that is refused can be read.
+    fn check(&self, file: &Path, stage: &str, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
+        self.tools.dump(file, stage, worker)?;
+        self.tools.validate(file, job.target(), &job.unit.options.validator_flags, worker)
+    }
+
+    /// The optimised form of `file`, if that is asked for.
+    fn optimize(&self, file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Result<Option<PathBuf>> {
+        if job.unit.options.optimize != Some(true) {
+            return Ok(None);
+        }
+        let optimized = file.with_extension("opt.spv");
+        let command = self.tools.command("spirv-opt").arg(format!("--target-env={}", job.target()));
+        // The host's layouts must not depend on what is optimised away. Validation is ours to do,
+        // with the user's flags.
+        let flags = ["-O", "--preserve-bindings", "--preserve-spec-constants", "--skip-validation"];
+        worker.run(&command.args(flags).arg(file).arg("-o").arg(&optimized))?;
+        Ok(Some(optimized))
+    }
+
+    /// The shipped module has no lines. So where there are doubles to point at, a copy with lines
+    /// is made.
+    fn locate_doubles(&self, image: &mut Image, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
+        if image.kernels.iter().all(|kernel| kernel.double_operations == Some(0)) {
+            return Ok(());
+        }
+        let file = self.compiler()?.with_lines(job, worker)?;
+        let file = self.optimize(&file, job, worker)?.unwrap_or(file);
+        let (with_lines, _) = read(&file, job, worker)?;
+        for (kernel, located) in image.kernels.iter_mut().zip(with_lines.kernels) {
+            kernel.double_sites = located.double_sites;
+        }
+        Ok(())
+    }
+}
+
+fn read(file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Result<(Image, Vec<u8>)> {
+    let bytes = worker.product(file)?;
+    let image = spirv::read(&bytes, job.target().clone()).map_err(|why| worker.bad_output(why))?;
+    Ok((image, bytes))
+}
+
+impl Toolchain for Vulkan {
+    fn installation(&self) -> &Installation {
+        &self.installation
+    }
+
+    fn targets(&self, wanted: Option<&TargetList>, _: &Probe<'_>) -> Result<Vec<Target>> {
+        targets::portable(Backend::Vulkan, wanted, Target::Vulkan(1))
+    }
+
+    fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
+        let workspace = &worker.context().workspace;
+        let mut file = worker.scratch()?.join("module.spv");
+        let is_assembly = Language::of(&job.unit.source) == Language::Assembly;
+        let mut compiled = if is_assembly {
+            assembly::assemble(&self.tools, &file, job, worker)?;
+            self.check(&file, "spv", job, worker)
+                .map_err(|error| assembly::locate_refusal(error, job.unit, workspace))?;
+            Compiled::default()
+        } else {
+            let compiled = self.compiler()?.compile(&file, job, worker)?;
+            self.check(&file, "spv", job, worker)?;
+            compiled
+        };
+        if let Some(optimized) = self.optimize(&file, job, worker)? {
+            self.check(&optimized, "opt.spv", job, worker)?;
+            file = optimized;
+        }
+
+        let (mut image, bytes) = read(&file, job, worker)?;
+        if !is_assembly {
+            declarations::add(&mut image.kernels, compiled.read.iter(), workspace)?;
+            self.locate_doubles(&mut image, job, worker)?;
+        }
+        compiled.artifacts.push(Artifact { image, bytes: bytes.into() });
+        Ok(compiled)
+    }
+}

@@ -1,0 +1,53 @@
+//! glslc's list of the files that it read, in which a space may part two names or be part of one.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::exec::Worker;
+use crate::files;
+
+/// The most pieces that spaces may cut one path into.
+const MOST_WORDS: usize = 32;
+
+pub(super) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
+    let text = files::text(worker.product(path)?);
+    let root = &worker.context().workspace.root;
+    prerequisites(&text, |name| root.join(name).is_file())
+        .ok_or_else(|| worker.bad_output("its list of included files names one that is not there"))
+}
+
+/// Every run of words that is a file. One too many costs a compile, and one too few would leave
+/// stale code, so a word that is part of no file's name gives `None`.
+fn prerequisites(text: &str, is_file: impl Fn(&str) -> bool) -> Option<Vec<PathBuf>> {
+    let words: Vec<_> = text.split_once(": ")?.1.trim_end().split(' ').collect();
+    let (mut files, mut covered) = (Vec::new(), 0);
+    for start in 0..words.len() {
+        for end in start + 1..=words.len().min(start + MOST_WORDS) {
+            let name = words[start..end].join(" ");
+            if is_file(&name) {
+                files.push(name.into());
+                covered = covered.max(end);
+            }
+        }
+        if covered <= start {
+            return None;
+        }
+    }
+    Some(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_starts_with_another_files_name_is_not_lost() {
+        let is_file = |name: &str| ["k.comp", "a", "a b.glsl"].contains(&name);
+        let read = |text| prerequisites(text, is_file);
+        assert_eq!(
+            read("k.spv: k.comp a b.glsl\n").unwrap(),
+            ["k.comp", "a", "a b.glsl"].map(PathBuf::from)
+        );
+        assert_eq!(read("k.spv: k.comp gone.glsl\n"), None);
+    }
+}

@@ -1,0 +1,29 @@
+//! Sources that are compiled one by one, and then become one module.
+
+use std::collections::BTreeMap;
+
+use super::{Kind, Unit};
+use crate::model::Backend;
+
+impl Unit {
+    /// The name of the library that it is a part of.
+    pub(crate) fn library(&self) -> Option<&str> {
+        let is_linkable = self.backend == Backend::Metal && self.kind == Kind::Embedded;
+        self.options.library.as_deref().filter(|_| is_linkable)
+    }
+}
+
+/// The module of each library. It goes by the file of its first part.
+pub(super) fn modules(units: &[Unit]) -> Vec<Unit> {
+    let mut libraries = BTreeMap::new();
+    for (name, part) in units.iter().filter_map(|unit| Some((unit.library()?, unit))) {
+        let whole = libraries.entry(name).or_insert_with(|| Unit {
+            name: name.to_owned(),
+            variant: None,
+            cfgs: Vec::new(),
+            ..part.clone()
+        });
+        whole.cfgs.extend_from_slice(&part.cfgs);
+    }
+    libraries.into_values().collect()
+}
