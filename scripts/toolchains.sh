@@ -79,6 +79,11 @@ need_pocl() {
     from_conda pocl pocl-cpu=7.1 && export POCL_PREFIX=$toolchains/pocl
 }
 
+# Runs Vulkan on the CPU.
+need_lavapipe() {
+    compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null || from_apt mesa-vulkan-drivers libvulkan1
+}
+
 need_spirv_cross() {
     have spirv-cross || from_apt spirv-cross
 }

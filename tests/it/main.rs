@@ -8,8 +8,13 @@ mod dumps;
 mod faults;
 mod generated;
 mod hip;
+mod metal;
 #[cfg(feature = "spirv")]
 mod opencl;
 mod policy;
 mod sources;
 mod support;
+#[cfg(feature = "spirv")]
+mod vulkan;
+#[cfg(feature = "wgsl")]
+mod wgsl;

@@ -1,0 +1,81 @@
+//! The examples, and the generated code for shaders, through Cargo.
+
+use std::fs;
+
+use crate::support::{INCLUDE, Project, Run, assert_has};
+
+#[test]
+fn glsl_and_wgsl_give_the_right_results_through_wgpu_on_lavapipe() {
+    let drivers = fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().flatten();
+    let lavapipe = drivers.map(|it| it.path()).find(|it| it.to_string_lossy().contains("lvp_icd"));
+    let lavapipe = lavapipe.expect("lavapipe is not installed: run the tests with scripts/test");
+    let run =
+        Run::of(Project::example("wgpu").cargo_command("run").env("VK_ICD_FILENAMES", lavapipe))
+            .succeeded();
+
+    let (tripled, squared) = (1..=1000_u32).fold((0, 0), |(a, b), n| (a + 3 * n, b + n * n));
+    assert_has(
+        run.stdout,
+        &[
+            "llvmpipe",
+            &format!("GLSL as SPIR-V: [3, 6, 9, 12]…, sum {tripled}\n"),
+            &format!("WGSL as text: [1, 4, 9, 16]…, sum {squared}\n"),
+            &format!("WGSL as SPIR-V: [1, 4, 9, 16]…, sum {squared}\n"),
+        ],
+    );
+}
+
+#[test]
+fn the_wgsl_example_lists_its_kernel_and_refuses_the_large_one() {
+    let project = Project::example("wgsl");
+    let listed = project.cargo("run").succeeded();
+    assert_has(
+        listed.stdout,
+        &["main_: [256, 1, 1] threads, 1024 bytes", "slot 1: storage-buffer (read-write)"],
+    );
+    let refused = project.cargo("build --features too-large").failed();
+    assert_has(
+        refused.text,
+        &["error[shared-memory]: `hoard` uses 65536 bytes", "kernels/hoard.wgsl:6"],
+    );
+}
+
+#[test]
+fn the_code_for_shaders_is_pedantic_and_a_hooks_inputs_run_the_script_again() {
+    let project = Project::new();
+    project
+        .fixture("spirv/interface.comp")
+        .write("kernels/w.wgsl", "@compute @workgroup_size(SIZE) fn main() { out[0] = 1; }\n")
+        .write(
+            "prelude.inc",
+            "const SIZE = 4; @group(0) @binding(0) var<storage, read_write> out: array<u32>;",
+        )
+        .policy("[wgsl]\ntargets = ['vulkan1.1', 'msl']\n")
+        .manifest(&["spirv", "wgsl"], "")
+        .build_script(
+            r#"kernelsmith::Build::new()
+        .dir("kernels")
+        .transform("*.wgsl", |source| Ok(source.read("prelude.inc")? + source.text()))
+        .run();"#,
+        );
+    let main = r#"fn main() {
+    let (glsl, wgsl) = (kernels::vulkan::interface::SPIRV, kernels::wgsl::w::MAIN);
+    assert_eq!(kernels::vulkan::interface::SPIRV_WORDS[0], 0x0723_0203);
+    println!("{:?} {:?} {:?}", glsl.spirv, glsl.kernels[0].shader, wgsl.on("msl"));
+}"#;
+    project
+        .write("src/main.rs", format!("#![deny(warnings, clippy::pedantic)]\n{INCLUDE}{main}\n"));
+    project.cargo("clippy").succeeded();
+    assert_has(
+        project.cargo("run").succeeded().stdout,
+        &[
+            "specialization_constants: [SpecializationConstant { id:",
+            "push_constants: Some(PushConstants { offset:",
+            "workgroup_size: Some([4, 1, 1])",
+            "MetalSizes { slot: 1, of: [(0, 0)] }",
+        ],
+    );
+    assert!(!project.script_runs(&[]));
+    project.edit("prelude.inc", "= 4", "= 8");
+    assert_has(project.cargo("run").succeeded().stdout, &["workgroup_size: Some([8, 1, 1])"]);
+}
