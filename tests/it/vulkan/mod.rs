@@ -252,3 +252,21 @@ fn prebuilt_spirv_in_either_byte_order_is_embedded_and_read_with_no_tools() {
     }
     assert_eq!(build(&bytes[..30]).unwrap_err().code(), ErrorCode::BadSource);
 }
+
+#[test]
+fn variants_make_a_module_of_each_entry_point_of_an_hlsl_file() {
+    let project = Project::new();
+    project
+        .write(
+            "kernels/k.hlsl",
+            "[numthreads(2, 1, 1)] void blur() {}\n[numthreads(4, 1, 1)] void sharpen() {}\n",
+        )
+        .policy(
+            "[[source]]\nfiles = ['kernels']\nvariants = [\n\
+             { name = 'blur', defines = { blur = 'main' } },\n\
+             { name = 'sharpen', defines = { sharpen = 'main' } }]\n",
+        );
+    let report = project.passes();
+    let sizes: Vec<_> = report.kernels().map(|(.., it)| it.workgroup_size.unwrap()[0]).collect();
+    assert_eq!(sizes, [2, 4]);
+}
