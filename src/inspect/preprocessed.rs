@@ -7,8 +7,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// These give the compiler proper a line number, which the preprocessor has not put in the text.
-const LINE_BUILTINS: &[&str] = &["__builtin_LINE", "__builtin_source_location"];
+/// These give the compiler proper a line number, which the preprocessor has not put in the text. In a
+/// default argument it is that of the caller, which may be any line.
+const LINE: &str = "__builtin_LINE";
+const SOURCE_LOCATION: &str = "__builtin_source_location";
+/// How glibc's `assert` goes on after `LINE`. There, only the line that it is on matters.
+const IN_ASSERT: &str = " (), __extension__ __PRETTY_FUNCTION__";
 
 pub(crate) struct Preprocessed {
     /// Every file that a line marker names, as it is spelt there.
@@ -36,7 +40,17 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
     let mut essence = Vec::with_capacity(text.len());
     // The marker in force, the one that the last line of code had, and the number of this line.
     let (mut current, mut written, mut number) = (("", false), ("", false), 1_u32);
+    let (asserts, others): (Vec<_>, Vec<_>) =
+        places(text, LINE).partition(|at| text[at + LINE.len()..].starts_with(IN_ASSERT));
+    let (mut asserts, mut end) = (asserts.as_slice(), 0);
     for line in text.split_inclusive('\n') {
+        end += line.len();
+        while let [at, rest @ ..] = asserts
+            && *at < end
+        {
+            essence.extend_from_slice(&number.to_le_bytes());
+            asserts = rest;
+        }
         if let Some(marker) = marker(line) {
             if marker.file != current.0 {
                 files.insert(marker.file);
@@ -63,7 +77,7 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
     for literal in raw_strings(text) {
         essence.extend_from_slice(literal.as_bytes());
     }
-    let numbers_matter = LINE_BUILTINS.iter().any(|builtin| contains(text, builtin));
+    let numbers_matter = !others.is_empty() || places(text, SOURCE_LOCATION).next().is_some();
     let files = files.into_iter().filter(|file| !file.starts_with('<')).map(unescape).collect();
     Preprocessed { files, essence: (!numbers_matter).then_some(essence), lines: LineMap(stretches) }
 }
@@ -131,14 +145,14 @@ fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// `str::contains` is generic, and so unoptimised in a build script. A search for one character is
-/// not, and a capital or `_` followed by the rest is rare enough.
-fn contains(text: &str, word: &str) -> bool {
+/// Where `word` is. A search for a string is generic, and so unoptimised in a build script. One for a
+/// character is not, so this looks for a rare letter of the word.
+fn places<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
     let anchor = word.rfind(['L', 'b']).unwrap_or_default();
-    let is_word = |(at, _): (usize, &str)| {
-        at >= anchor && text.as_bytes()[at - anchor..].starts_with(word.as_bytes())
-    };
-    text.match_indices(char::from(word.as_bytes()[anchor])).any(is_word)
+    let starts = text
+        .match_indices(char::from(word.as_bytes()[anchor]))
+        .filter_map(move |(at, _)| at.checked_sub(anchor));
+    starts.filter(|start| text.as_bytes()[*start..].starts_with(word.as_bytes()))
 }
 
 #[cfg(test)]
@@ -172,6 +186,16 @@ mod tests {
     #[test]
     fn code_that_asks_for_its_line_has_no_essence() {
         assert_eq!(own("int line = __builtin_LINE();\n").essence, None);
+    }
+
+    #[test]
+    fn an_assert_ties_the_essence_to_its_own_line_and_no_other() {
+        let check = "__assert_fail (\"x\", __builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__);\n";
+        let essence = |before: &str, after: &str| {
+            own(&format!("{before}{check}{after}int a;\n")).essence.unwrap()
+        };
+        assert_eq!(essence("", ""), essence("", "\n"));
+        assert_ne!(essence("", ""), essence("\n", ""));
     }
 
     #[test]
