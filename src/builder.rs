@@ -165,6 +165,19 @@ impl Build {
         self
     }
 
+    /// With `true`, no compiler is looked for, and the modules are stubs that type-check and cannot
+    /// be loaded. `DOCS_RS` turns this on.
+    pub fn stub(&mut self, stub: bool) -> &mut Self {
+        self.settings.general.stub = Some(stub);
+        self
+    }
+
+    /// Keeps the exported kernels in `folder`, in place of `kernelsmith-export`.
+    pub fn export(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.settings.general.export = Some(folder.into());
+        self
+    }
+
     /// With `false`, the cache is neither read nor written.
     pub fn cache(&mut self, on: bool) -> &mut Self {
         self.settings.general.cache = Some(on);

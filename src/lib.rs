@@ -22,6 +22,7 @@ mod diagnostic;
 mod emit;
 mod error;
 mod exec;
+mod export;
 mod files;
 mod inspect;
 mod limits;

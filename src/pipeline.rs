@@ -3,14 +3,15 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use crate::compile::{Built, Compilation};
+use crate::compile::{Built, Compilation, stub};
 use crate::config::{BaselineConfig, Config, Context, Settings, file};
 use crate::emit::{self, Console, Dump, Outputs};
 use crate::error::{Error, Result};
 use crate::exec::Executor;
+use crate::export::{self, Manifest};
 use crate::lint::{self, Baseline, Case};
 use crate::model::{ErrorCode, Level, Report};
-use crate::plan::{self, Selection, Transform};
+use crate::plan::{self, Plan, Selection, Transform};
 use crate::{files, inspect};
 
 pub(crate) struct Pipeline<'a> {
@@ -49,49 +50,85 @@ impl Pipeline<'_> {
     fn stages(&self, report: &mut Report) -> Result<()> {
         let Self { context, console, outputs, .. } = self;
         let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
-        let (plan, baseline) = Error::both(
-            plan::plan(
-                context,
-                &config,
-                self.selections,
-                self.transforms,
-                &outputs.folder("sources"),
-            ),
-            self.baseline(&config.baseline),
-        )?;
-
-        // After planning, which may write sources.
-        let began = SystemTime::now();
-        let executor = Executor::new(
+        let plan = plan::plan(
             context,
-            &config.execution,
-            outputs.folder("work"),
-            config.dump_dir.is_some(),
+            &config,
+            self.selections,
+            self.transforms,
+            &outputs.folder("sources"),
         );
-        let mut built = Built::default();
-        let compiled = Compilation { context, config: &config, executor: &executor, began }
-            .run(&plan, &mut built);
+        let stored = Error::both(
+            self.baseline(&config.baseline),
+            Manifest::load(context, &config.export.folder),
+        );
+        let (plan, (baseline, export)) = Error::both(plan, stored)?;
+
+        let mut built = Built { left_out: plan.left_out.clone(), ..Built::default() };
+        let compiled =
+            self.compile(&config, plan.clone(), export.as_ref(), baseline.as_ref(), &mut built);
         let written = outputs.write_images(&mut built.products);
-        estimate_occupancy(&config, &mut built);
-        report.jobs = built.jobs;
-        report.compilers.clone_from(&built.compilers);
-        report.modules = built.products.iter().map(|product| product.module.clone()).collect();
-        if config.verbose {
-            emit::verbose::commands(*console, &context.workspace, &built.transcripts);
-            emit::verbose::resources(*console, report);
-        }
+        self.describe(&config, &mut built, report);
         let compiled = self.dump(&config, &built, compiled);
         Error::both(compiled, written).map_err(|error| {
             error.map_diagnostics(|one| emit::findings::with_excerpt(&context.workspace, one))
         })?;
 
-        self.lint(&config, baseline, &built, report)?;
-        self.gate(report)?;
-
+        if !config.stub {
+            self.lint(&config, baseline, &built, report)?;
+            self.gate(report)?;
+        }
+        if config.export.write {
+            let count = export::write(context, &config.export.folder, &plan, &built, export)?;
+            context
+                .notice(format!("exported {count} modules to {}", config.export.folder.display()));
+        }
         outputs.write_code(&config, &built.products)?;
         emit::archive::link(*console, context, outputs, &built)?;
         emit::cargo::set_cfgs(*console, &config, &built.products);
         Ok(())
+    }
+
+    /// Each module comes from the export if that holds, else is a stub if those are asked for, and
+    /// else is compiled.
+    fn compile(
+        &self,
+        config: &Config,
+        mut plan: Plan,
+        export: Option<&Manifest>,
+        baseline: Option<&Baseline>,
+        built: &mut Built,
+    ) -> Result<()> {
+        let Self { context, outputs, .. } = self;
+        // After planning, which may write sources.
+        let began = SystemTime::now();
+        let dumping = config.dump_dir.is_some();
+        let usable = export.filter(|_| !config.export.write && !dumping);
+        let stale = usable
+            .map(|export| export::take(context, config, export, &mut plan, built))
+            .unwrap_or_default();
+        if config.stub {
+            stub::replace(context, config, &mut plan, built, |unit| {
+                let recorded =
+                    baseline.into_iter().flat_map(|it| it.kernels_of(unit.backend, &unit.name));
+                let exported = export.into_iter().flat_map(|it| it.kernels_of(unit));
+                let exported = exported.map(|kernel| (kernel.name.clone(), kernel.symbol.clone()));
+                recorded.map(|name| (name.clone(), name.clone())).chain(exported).collect()
+            });
+        }
+        let executor = Executor::new(context, &config.execution, outputs.folder("work"), dumping);
+        Compilation { context, config, executor: &executor, began, stale: &stale }.run(&plan, built)
+    }
+
+    /// Puts what was built into the report, and shows it if the build is verbose.
+    fn describe(&self, config: &Config, built: &mut Built, report: &mut Report) {
+        estimate_occupancy(config, built);
+        report.jobs = built.jobs;
+        report.compilers.clone_from(&built.compilers);
+        report.modules = built.products.iter().map(|product| product.module.clone()).collect();
+        if config.verbose {
+            emit::verbose::commands(self.console, &self.context.workspace, &built.transcripts);
+            emit::verbose::resources(self.console, report);
+        }
     }
 
     /// Dumps whatever came of compiling, and has each of its errors say where.

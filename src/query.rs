@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::compile::Tools;
-use crate::config::{Config, Context};
+use crate::backend;
+use crate::compile::{Tools, stub};
+use crate::config::{Config, Context, TargetList};
 use crate::error::Result;
 use crate::exec::Worker;
 use crate::model::{Backend, Compiler, ErrorCode, Target};
@@ -40,10 +41,13 @@ impl Query<'_> {
     /// A build may well succeed with no compiler, from stubs or an export, and so does this.
     pub(crate) fn targets(&self, backend: Backend) -> Result<Vec<Target>> {
         let settings = self.config.backend(backend);
-        let as_written =
-            || settings.targets.iter().flat_map(|list| list.exact()).cloned().collect();
+        let as_written = || settings.targets.iter().flat_map(TargetList::exact).cloned().collect();
         if !settings.enabled {
             return Ok(Vec::new());
+        }
+        let stubs = backend::definition(backend).driver()?.stubs.as_ref();
+        if let Some(stubs) = stubs.filter(|_| self.config.stub) {
+            return Ok(stub::targets(self.context, self.config, stubs, None, backend));
         }
         match Tools::find(backend, self.context, self.config, self.worker) {
             Ok(tools) => tools.targets(self.context, self.config, self.worker),

@@ -21,11 +21,12 @@ mod wgsl;
 pub(crate) use probe::{Lookup, Probe};
 pub(crate) use toolchain::{Artifact, Compiled, Installation, Job, Linkage, Object, Toolchain};
 
-use crate::config::Variable;
+use crate::config::{Platform, TargetChoice, Variable};
 use crate::error::{Error, Result};
 use crate::exec::Blob;
 use crate::inspect::Malformed;
 use crate::model::{Backend, ErrorCode, Format, Target};
+use crate::plan::Unit;
 
 const VULKAN_EXTENSIONS: &[&str] = &[
     "hlsl", "spvasm", "comp", "vert", "frag", "geom", "tesc", "tese", "mesh", "task", "rgen",
@@ -70,6 +71,33 @@ pub(crate) struct Driver {
     pub(crate) find: fn(&Probe<'_>) -> Result<Box<dyn Toolchain>>,
     /// Reads a binary of one of [`Definition::binaries`].
     pub(crate) import: fn(Format, Blob) -> Result<Vec<Artifact>, Malformed>,
+    /// `None` if its compiler is built in, so that it needs none.
+    pub(crate) stubs: Option<Stubs>,
+}
+
+impl Driver {
+    pub(crate) fn takes(&self, choice: &TargetChoice) -> bool {
+        match choice {
+            TargetChoice::Native => true,
+            TargetChoice::Exactly(target) => (self.accepts)(target),
+        }
+    }
+}
+
+/// What a backend would make, as far as that can be said without its compiler.
+pub(crate) struct Stubs {
+    /// For when no target is named.
+    pub(crate) default_targets: fn(&Platform) -> Vec<Target>,
+    /// The images of a module that is built for these targets, in order.
+    pub(crate) images: fn(&Unit, &[Target]) -> Vec<Shape>,
+}
+
+/// An image, less all that is in it.
+pub(crate) type Shape = (Target, Format);
+
+/// An image per target.
+fn one_each(targets: &[Target], format: fn(&Target) -> Format) -> Vec<Shape> {
+    targets.iter().map(|target| (target.clone(), format(target))).collect()
 }
 
 /// The driver of a backend that is only there with a Cargo feature.

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use super::Tools;
 use crate::backend::shared::{defines, flags};
 use crate::backend::{Compiled, Job};
-use crate::config::{Context, Workspace};
+use crate::config::Context;
 use crate::error::Result;
 use crate::exec::cache::{Inputs, Snapshot, Store};
 use crate::exec::{Digest, Record, Worker};
+use crate::model::Kernel;
 
 /// How many lists of inputs are kept per job, for branches whose headers include different files.
 const LISTS_KEPT: usize = 4;
@@ -21,8 +22,13 @@ pub(super) struct Runner<'a> {
     pub(super) dumping: bool,
 }
 
+pub(super) struct Made {
+    pub(super) compiled: Compiled,
+    pub(super) inputs: Inputs,
+}
+
 pub(super) struct Done {
-    pub(super) result: Result<Compiled>,
+    pub(super) result: Result<Made>,
     pub(super) record: Record,
     /// `None` if no code was generated.
     pub(super) took: Option<Duration>,
@@ -49,37 +55,51 @@ impl Runner<'_> {
             self.dumping,
         ));
 
-        let mut lists: Vec<Inputs> = self.store.get(key).unwrap_or_default();
-        for inputs in &lists {
-            if let Some((compiled, record)) =
-                self.store.get(Digest::of(&(key, self.snapshot.fingerprint(inputs).digest)))
-            {
-                self.snapshot.watch(inputs);
-                return Done { result: Ok(compiled), record, took: None };
-            }
+        let lists: Vec<Inputs> = self.store.get(key).unwrap_or_default();
+        if let Some((made, record)) = lists.iter().find_map(|inputs| self.look_up(key, inputs)) {
+            return Done { result: Ok(made), record, took: None };
         }
 
         worker.assign(job.to_string(), identity);
         let started = Instant::now();
-        let mut result = tools.toolchain.compile(job, worker);
+        let result = tools.toolchain.compile(job, worker);
         let took = (!worker.all_steps_were_cached()).then(|| started.elapsed());
         let record = worker.take_record();
-        if let Ok(compiled) = &mut result {
-            self.make_portable(compiled);
-            let inputs = self.inputs(job, tools, compiled, &flags, named);
-            self.snapshot.watch(&inputs);
-            let fingerprint = self.snapshot.fingerprint_afresh(&inputs);
-            if !fingerprint.is_settled {
-                self.context.run_again_next_time();
-            } else if inputs.is_reusable() {
-                self.store.put(Digest::of(&(key, fingerprint.digest)), &(&compiled, &record));
-                lists.retain(|older| *older != inputs);
-                lists.insert(0, inputs);
-                lists.truncate(LISTS_KEPT);
-                self.store.put(key, &lists);
-            }
-        }
+        let result = result.map(|mut compiled| {
+            self.make_portable(&mut compiled);
+            let inputs = self.inputs(job, tools, &compiled, &flags, named);
+            let made = Made { compiled, inputs };
+            self.keep(key, lists, &made, &record);
+            made
+        });
         Done { result, record, took }
+    }
+
+    fn look_up(&self, key: Digest, inputs: &Inputs) -> Option<(Made, Record)> {
+        let (compiled, record) =
+            self.store.get(Digest::of(&(key, self.snapshot.fingerprint(inputs).digest)))?;
+        self.snapshot.watch(inputs);
+        Some((Made { compiled, inputs: inputs.clone() }, record))
+    }
+
+    fn keep(
+        &self,
+        key: Digest,
+        mut lists: Vec<Inputs>,
+        Made { compiled, inputs }: &Made,
+        record: &Record,
+    ) {
+        self.snapshot.watch(inputs);
+        let fingerprint = self.snapshot.fingerprint_afresh(inputs);
+        if !fingerprint.is_settled {
+            self.context.run_again_next_time();
+        } else if inputs.is_reusable() {
+            self.store.put(Digest::of(&(key, fingerprint.digest)), &(compiled, record));
+            lists.retain(|older| older != inputs);
+            lists.insert(0, inputs.clone());
+            lists.truncate(LISTS_KEPT);
+            self.store.put(key, &lists);
+        }
     }
 
     /// Files that flags point to, as `--options-file=x` and `@x` do.
@@ -119,11 +139,11 @@ impl Runner<'_> {
     }
 
     fn make_portable(&self, compiled: &mut Compiled) {
-        let workspace: &Workspace = &self.context.workspace;
+        let workspace = &self.context.workspace;
         let kernels =
             compiled.artifacts.iter_mut().flat_map(|artifact| &mut artifact.image.kernels);
         let warnings = compiled.warnings.iter_mut().filter_map(|warning| warning.location.as_mut());
-        for location in kernels.flat_map(crate::model::Kernel::locations_mut).chain(warnings) {
+        for location in kernels.flat_map(Kernel::locations_mut).chain(warnings) {
             location.file = workspace.tidy(&location.file);
         }
     }

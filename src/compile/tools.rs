@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::backend::{self, Driver, Probe, Toolchain};
-use crate::config::{Config, Context, Role, TargetChoice, TargetList, Variable, Written};
+use crate::config::{Config, Context, Role, TargetList, Variable};
 use crate::error::{Error, Result};
 use crate::exec::{Digest, Worker};
 use crate::files;
@@ -141,20 +141,14 @@ impl Tools {
                     config: config.backend(self.backend),
                     worker,
                 };
-                self.resolve(Some(&self.own_share(own)?), &probe)?
+                let own = unit.share_of(own);
+                check_kind(self.backend, self.driver, Some(&own))?;
+                self.resolve(Some(&own), &probe)?
             }
             None => self.targets(context, config, worker)?,
         };
-        targets.retain(|target| unit.ranges.iter().all(|range| range.contains(target)));
+        targets.retain(|target| unit.is_for(target));
         Ok(if targets.is_empty() { Vec::new() } else { self.toolchain.jobs(unit, &targets) })
-    }
-
-    /// A file that is built for two backends may list the targets of both.
-    fn own_share(&self, list: &TargetList) -> Result<TargetList> {
-        let mut share = list.clone();
-        share.0.retain(|choice| accepts(self.driver, choice));
-        check_kind(self.backend, self.driver, Some(list).filter(|_| share.0.is_empty()))
-            .map(|()| share)
     }
 
     fn resolve(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
@@ -175,16 +169,9 @@ impl Tools {
     }
 }
 
-fn accepts(driver: &Driver, choice: &Written<TargetChoice>) -> bool {
-    match &choice.value {
-        TargetChoice::Native => true,
-        TargetChoice::Exactly(target) => (driver.accepts)(target),
-    }
-}
-
 fn check_kind(backend: Backend, driver: &Driver, list: Option<&TargetList>) -> Result<()> {
     let choices = list.into_iter().flat_map(|list| &list.0);
-    Error::all(choices.filter(|choice| !accepts(driver, choice)).map(|choice| {
+    Error::all(choices.filter(|choice| !driver.takes(&choice.value)).map(|choice| {
         choice.origin.error(
             ErrorCode::BadTarget,
             format!("`{}` is no target of the {backend} backend", choice.value),

@@ -14,6 +14,7 @@ const DEFAULT_CACHE_BYTES: u64 = 5 << 30;
 /// What only a variable can set.
 pub(super) struct Switches {
     pub(super) bless: bool,
+    pub(super) export: bool,
     pub(super) capped: Option<&'static str>,
     pub(super) cache_bytes: u64,
 }
@@ -29,6 +30,8 @@ pub(super) fn read(
     let mut reader = Reader { context, mistakes };
     general.verbose = reader.get(variables::VERBOSE, SWITCH, switch).or(general.verbose);
     general.cache = reader.get(variables::CACHE, "`on` or `off`", switch).or(general.cache);
+    let on_docs_rs = env.get(&variables::DOCS_RS).map(|_| true);
+    general.stub = reader.get(variables::STUB, SWITCH, switch).or(on_docs_rs).or(general.stub);
     general.cache_dir = env.path(&variables::CACHE_DIR).or(general.cache_dir.take());
     general.dump_dir = env.path(&variables::DUMP_DIR).or(general.dump_dir.take());
     let count = |text: &str| text.parse().ok().map(NonZero::get);
@@ -40,8 +43,9 @@ pub(super) fn read(
     let is_dependency = context.workspace.is_dependency();
     let level = |text: &str| text.parse().ok().filter(|level| *level != Level::Allow);
     Switches {
-        // The variable reaches every crate of the build, and a fetched one must not be written to.
+        // A variable reaches every crate of the build, and a fetched one must not be written to.
         bless: reader.get(variables::BLESS, SWITCH, switch).unwrap_or(false) && !is_dependency,
+        export: reader.get(variables::EXPORT, SWITCH, switch).unwrap_or(false) && !is_dependency,
         capped: match reader.get(variables::LINTS, "`warn` or `deny`", level) {
             Some(Level::Warn) => Some("KERNELSMITH_LINTS=warn"),
             None if is_dependency => Some("the crate is built as a dependency"),

@@ -52,8 +52,7 @@ const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(2 * 60 * 60);
 #[derive(Debug)]
 pub(crate) struct Config {
     pub(crate) name: String,
-    /// Whether there is a policy file.
-    pub(crate) has_file: bool,
+    pub(crate) policy_file: Option<PathBuf>,
     pub(crate) verbose: bool,
     pub(crate) dump_dir: Option<PathBuf>,
     pub(crate) cudarc: bool,
@@ -63,6 +62,8 @@ pub(crate) struct Config {
     pub(crate) sources: Vec<SourceConfig>,
     pub(crate) policy: Policy,
     pub(crate) baseline: BaselineConfig,
+    pub(crate) export: ExportConfig,
+    pub(crate) stub: bool,
 }
 
 /// How commands are run. None of it changes what they make.
@@ -87,6 +88,13 @@ pub(crate) struct BaselineConfig {
     pub(crate) bless: bool,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct ExportConfig {
+    /// This build's own.
+    pub(crate) folder: PathBuf,
+    pub(crate) write: bool,
+}
+
 impl Config {
     /// The environment beats `builder`, which beats the file. All mistakes come at once.
     pub(crate) fn load(
@@ -109,6 +117,11 @@ impl Config {
         let sources = keep(Error::gather(sources), &mut mistakes);
         let exclude = keep(Globs::on_paths(&general.exclude), &mut mistakes);
         let policy = keep(Policy::check(general.lints, overrides, name), &mut mistakes);
+        let stub = general.stub.unwrap_or(false);
+        if stub && (switches.bless || switches.export) {
+            let title = "stubs have no code to bless or to export, and this build makes stubs";
+            mistakes.push(Error::new(crate::model::ErrorCode::InvalidConfig, title));
+        }
         Error::all(mistakes).map_err(Error::sorted_by_line)?;
 
         let root = &context.workspace.root;
@@ -121,9 +134,14 @@ impl Config {
         let jobs = general.jobs.map_or(usize::MAX, |jobs| jobs as usize);
         let time_limit = general.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
         let default_baseline = || file_name("kernelsmith-baseline", name, "toml").into();
+        let export = root.join(general.export.unwrap_or_else(|| "kernelsmith-export".into()));
+        let export = if name == DEFAULT_NAME { export } else { export.join(name) };
         Ok(Self {
+            stub,
+            export: ExportConfig { folder: export, write: switches.export },
             name: name.to_owned(),
-            has_file: file.is_some() || root.join(file::NAME).exists(),
+            policy_file: Some(root.join(file.unwrap_or(file::NAME.as_ref())))
+                .filter(|it| it.exists()),
             verbose: general.verbose.unwrap_or(false),
             dump_dir: general.dump_dir.map(|folder| root.join(folder)),
             cudarc: general.cudarc.unwrap_or(false),

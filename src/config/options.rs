@@ -23,7 +23,7 @@ table! {
 
 table! {
     /// What decides a module's bytes, beyond its source and its target.
-    #[derive(Hash)]
+    #[derive(Hash, serde::Serialize)]
     pub(crate) struct CompileOptions for Backend {
         flags: Vec<String>,
         include: Vec<PathBuf>,

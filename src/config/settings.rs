@@ -15,6 +15,8 @@ table! {
         verbose: Option<bool>,
         dump_dir: Option<PathBuf>,
         cudarc: Option<bool>,
+        stub: Option<bool>,
+        export: Option<PathBuf>,
         cache: Option<bool>,
         cache_dir: Option<PathBuf>,
         jobs: Option<u32>,

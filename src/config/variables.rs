@@ -77,6 +77,9 @@ variables! {
     CACHE_SIZE: Setting = "KERNELSMITH_CACHE_SIZE",
     LINTS: Setting = "KERNELSMITH_LINTS",
     BLESS: Setting = "KERNELSMITH_BLESS",
+    EXPORT: Setting = "KERNELSMITH_EXPORT",
+    STUB: Setting = "KERNELSMITH_STUB",
+    DOCS_RS: Setting = "DOCS_RS",
     JOBS: Setting = "KERNELSMITH_JOBS",
     TIME_LIMIT: Setting = "KERNELSMITH_TIME_LIMIT",
 
@@ -120,6 +123,6 @@ mod tests {
             assert!(cells.len() == 4 && !cells.contains(&""), "{row}");
             in_manual.extend(cells[0].split(", ").map(|name| name.trim_matches('`').to_owned()));
         }
-        assert_eq!(Vec::from_iter(in_code.symmetric_difference(&in_manual)), [""; 0]);
+        assert_eq!(in_code.symmetric_difference(&in_manual).collect::<Vec<_>>(), [""; 0]);
     }
 }

@@ -17,7 +17,8 @@ pub(crate) fn link(
     built: &Built,
 ) -> Result<()> {
     let Context { workspace, platform, .. } = context;
-    let images = built.products.iter().flat_map(|product| &product.module.images);
+    let real = built.products.iter().filter(|product| !product.module.stub);
+    let images = real.flat_map(|product| &product.module.images);
     let objects = images.filter(|image| image.format == Format::Object);
     let mut objects: Vec<_> = objects.map(|image| workspace.out_dir.join(&image.file)).collect();
     objects.dedup();

@@ -70,6 +70,20 @@ impl Baseline {
         }
     }
 
+    /// The names of the kernels that a module has had, on any target.
+    pub(crate) fn kernels_of<'a>(
+        &'a self,
+        backend: Backend,
+        module: &'a str,
+    ) -> impl Iterator<Item = &'a String> {
+        let first = Place { backend, module: module.to_owned(), target: String::new() };
+        let own = self
+            .entries
+            .range(first..)
+            .take_while(move |(place, _)| place.backend == backend && place.module == module);
+        own.flat_map(|(_, by_compiler)| by_compiler.values()).flat_map(|entry| entry.kernels.keys())
+    }
+
     /// Records what `case` built. Other targets, other compilers and sources that are switched off
     /// keep what they had.
     pub(crate) fn bless(&mut self, case: Case<'_>) {

@@ -36,6 +36,8 @@ named_enum! {
         PolicyDenied = "policy-denied",
         /// The baseline cannot be read.
         BadBaseline = "bad-baseline",
+        /// The exported kernels cannot be read, or cannot be written.
+        BadExport = "bad-export",
         /// An input is beyond one of the documented limits.
         LimitExceeded = "limit-exceeded",
         /// A file cannot be read or written.

@@ -99,6 +99,9 @@ pub struct Module {
     /// Its file is a binary that someone else compiled.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prebuilt: bool,
+    /// It was made without a compiler, and its images have no bytes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stub: bool,
     /// Its binaries and texts.
     pub images: Vec<Image>,
     /// What the compiler warned of.

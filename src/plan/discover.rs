@@ -224,7 +224,10 @@ impl Finder<'_> {
 
     fn refuse_stray_policy(&self, folder: &Path) -> Result<()> {
         let stray = folder.join(config::file::NAME);
-        if self.config.has_file || !stray.exists() || self.context.workspace.is_dependency() {
+        if self.config.policy_file.is_some()
+            || !stray.exists()
+            || self.context.workspace.is_dependency()
+        {
             return Ok(());
         }
         let title =

@@ -3,6 +3,7 @@
 mod discover;
 mod generate;
 mod library;
+mod modules;
 pub(crate) mod names;
 mod variants;
 
@@ -12,6 +13,7 @@ use std::path::Path;
 pub(crate) use discover::Selection;
 pub use generate::SourceText;
 pub(crate) use generate::Transform;
+pub(crate) use modules::PlannedModule;
 pub(crate) use variants::Variant;
 
 use self::discover::Found;
@@ -24,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::model::{Backend, ErrorCode, Format};
 use crate::{files, limits};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     /// By backend, then by name.
     pub(crate) units: Vec<Unit>,

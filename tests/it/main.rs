@@ -12,6 +12,7 @@ mod metal;
 #[cfg(feature = "spirv")]
 mod opencl;
 mod policy;
+mod shipping;
 mod sources;
 mod support;
 #[cfg(feature = "spirv")]

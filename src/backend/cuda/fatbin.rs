@@ -2,11 +2,11 @@
 
 use super::dry_run::DryRun;
 use super::{Toolkit, cuda_target};
-use crate::backend::Artifact;
+use crate::backend::{Artifact, Shape};
 use crate::error::Result;
 use crate::exec::{Blob, Command, Digest, Worker};
 use crate::model::{CudaFeatures, CudaTarget, Format, Image, Target};
-use crate::plan::Unit;
+use crate::plan::{Kind, Unit};
 
 pub(super) fn package(
     toolkit: &Toolkit,
@@ -30,6 +30,21 @@ pub(super) fn package(
         Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
     parts.push(Artifact { image, bytes });
     Ok(parts)
+}
+
+/// The images that [`package`] gives for `targets`, or those of an object.
+pub(super) fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
+    let mut targets: Vec<_> = targets.iter().filter_map(cuda_target).collect();
+    targets.sort_unstable();
+    let shape = |format| move |target| (Target::Cuda(target), format);
+    if unit.kind == Kind::Linked {
+        targets.dedup_by_key(|target| target.machine_code());
+        return targets.into_iter().map(shape(Format::Object)).collect();
+    }
+    let cubins =
+        targets.iter().copied().filter(|target| !target.ptx_only).map(shape(Format::Cubin));
+    let ptx = shipped_ptx(unit, targets.iter().copied()).into_iter().map(shape(Format::Ptx));
+    cubins.chain(ptx).chain([(Target::All, Format::Fatbin)]).collect()
 }
 
 /// The `compute_` targets that the user listed. If there are none, the PTX of the newest target,

@@ -7,6 +7,7 @@ use crate::backend::{Linkage, Object};
 use crate::config::Triple;
 use crate::error::Result;
 use crate::exec::{Blob, Digest, Worker};
+use crate::model::CudaTarget;
 
 pub(super) fn linkage(
     toolkit: &Toolkit,
@@ -42,7 +43,7 @@ fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
 /// Resolves the calls between files, into one more object.
 fn device_link(toolkit: &Toolkit, objects: &[&Object<'_>], worker: &Worker<'_>) -> Result<Blob> {
     let targets = objects.iter().flat_map(|object| &object.targets).filter_map(cuda_target);
-    let targets: BTreeSet<_> = targets.map(|target| target.machine_code()).collect();
+    let targets: BTreeSet<_> = targets.map(CudaTarget::machine_code).collect();
     let contents: Vec<_> = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
     worker.step(("device link", contents, &targets), || {
         let extension = if worker.context().platform.target.is_msvc() { "obj" } else { "o" };

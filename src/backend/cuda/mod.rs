@@ -22,7 +22,9 @@ use self::arguments::Arguments;
 use self::front_end::{Front, Phases};
 use self::measure::Measured;
 use self::toolkit::Toolkit;
-use super::{Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Probe, Toolchain};
+use super::{
+    Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Probe, Stubs, Toolchain,
+};
 use crate::config::TargetList;
 use crate::error::Result;
 use crate::exec::{Blob, Worker};
@@ -35,6 +37,7 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| matches!(target, Target::Cuda(_)),
     find: |probe| Ok(Box::new(Toolkit::find(probe)?)),
     import: import::import,
+    stubs: Some(Stubs { default_targets: |_| vec![Target::sm(75)], images: fatbin::shapes }),
 };
 
 mod variables {

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
 use super::shared::clang::{self, Clang, Invocation};
 use super::{
-    Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Object, Probe, Toolchain,
+    Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Object, Probe, Stubs,
+    Toolchain, one_each,
 };
 use crate::config::TargetList;
 use crate::error::{Error, Result};
@@ -23,6 +24,13 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| matches!(target, Target::Amd(_)),
     find: |probe| Ok(Box::new(Hip::find(probe)?)),
     import,
+    stubs: Some(Stubs {
+        default_targets: |_| default_targets(),
+        images: |unit, targets| {
+            let all = if unit.kind == Kind::Linked { Format::Object } else { Format::Bundle };
+            [one_each(targets, |_| Format::Hsaco), vec![(Target::All, all)]].concat()
+        },
+    }),
 };
 
 mod variables {
@@ -166,7 +174,7 @@ impl Toolchain for Hip {
             "{problem}, so this builds for {}; to choose, {advice}",
             DEFAULT_TARGETS.join(" and ")
         ));
-        Ok(DEFAULT_TARGETS.iter().filter_map(|name| name.parse().ok()).collect())
+        Ok(default_targets())
     }
 
     /// An object holds the code for all its targets.
@@ -208,6 +216,10 @@ impl Toolchain for Hip {
     fn link(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
         self.linkage(objects, worker)
     }
+}
+
+fn default_targets() -> Vec<Target> {
+    DEFAULT_TARGETS.iter().filter_map(|name| name.parse().ok()).collect()
 }
 
 fn bundled(parts: &[Artifact], bytes: Blob) -> Artifact {

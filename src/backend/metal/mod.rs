@@ -5,7 +5,7 @@ mod xcode;
 
 use self::xcode::Xcode;
 use super::shared::{flatten, targets};
-use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Toolchain};
+use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Stubs, Toolchain, one_each};
 use crate::config::TargetList;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Worker};
@@ -19,6 +19,12 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| matches!(target, Target::Apple(_) | Target::Source),
     find: |probe| Ok(Box::new(Metal::find(probe)?)),
     import: |_, bytes| import(bytes),
+    stubs: Some(Stubs {
+        default_targets: |platform| vec![default_target(platform)],
+        images: |_, targets| {
+            one_each(targets, |target| platform(target).map_or(Format::Msl, |_| Format::Metallib))
+        },
+    }),
 };
 
 mod variables {
@@ -109,9 +115,11 @@ impl Toolchain for Metal {
 
 /// By default, the system that Cargo builds for. Where that is not Apple's, only source makes sense.
 fn wanted_targets(wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
-    let default =
-        sdk::platform_of(&probe.context.platform.target).map_or(Target::Source, Target::Apple);
-    targets::portable(Backend::Metal, wanted, default)
+    targets::portable(Backend::Metal, wanted, default_target(&probe.context.platform))
+}
+
+fn default_target(platform: &crate::config::Platform) -> Target {
+    sdk::platform_of(&platform.target).map_or(Target::Source, Target::Apple)
 }
 
 fn platform(target: &Target) -> Option<ApplePlatform> {

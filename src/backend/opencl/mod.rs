@@ -4,7 +4,9 @@ use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
 use super::shared::clang::{self, Clang, Invocation, Made, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{declarations, flatten};
-use super::{Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Toolchain};
+use super::{
+    Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Stubs, Toolchain, one_each,
+};
 use crate::config::{TargetChoice, TargetList};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Worker};
@@ -19,6 +21,16 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| matches!(target, Target::Spirv64 | Target::Amd(_) | Target::Source),
     find: |probe| Ok(Box::new(OpenCl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("OpenCL takes no ready-made {format}"))),
+    stubs: Some(Stubs {
+        default_targets: |_| vec![Target::Spirv64],
+        images: |_, targets| {
+            one_each(targets, |target| match target {
+                Target::Amd(_) => Format::Hsaco,
+                Target::Source => Format::OpenCl,
+                _ => Format::Spirv,
+            })
+        },
+    }),
 };
 
 mod variables {

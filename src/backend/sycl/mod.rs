@@ -7,13 +7,15 @@ use std::path::PathBuf;
 use super::shared::clang::{self, Clang, Invocation, Made, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::targets;
-use super::{Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Toolchain};
+use super::{
+    Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Stubs, Toolchain, one_each,
+};
 use crate::config::TargetList;
 use crate::error::Result;
 use crate::exec::{Command, Digest, Stage, Worker};
 use crate::files;
 use crate::inspect::Malformed;
-use crate::model::{Backend, Target};
+use crate::model::{Backend, Format, Target};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
@@ -21,6 +23,10 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| *target == Target::Spirv64,
     find: |probe| Ok(Box::new(Sycl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("SYCL takes no ready-made {format}"))),
+    stubs: Some(Stubs {
+        default_targets: |_| vec![Target::Spirv64],
+        images: |_, targets| one_each(targets, |_| Format::Spirv),
+    }),
 };
 
 mod variables {

@@ -12,12 +12,12 @@ use self::compiler::Compiler;
 use self::language::Language;
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{declarations, targets};
-use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Toolchain};
+use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Stubs, Toolchain, one_each};
 use crate::config::{self, TargetList};
 use crate::error::{Error, Result};
 use crate::exec::Worker;
 use crate::inspect::spirv;
-use crate::model::{Backend, ErrorCode, Image, Target};
+use crate::model::{Backend, ErrorCode, Format, Image, Target};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
@@ -25,6 +25,10 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| matches!(target, Target::Vulkan(0..=4)),
     find: |probe| Ok(Box::new(Vulkan::find(probe)?)),
     import: |_, bytes| import::import(bytes),
+    stubs: Some(Stubs {
+        default_targets: |_| vec![Target::Vulkan(1)],
+        images: |_, targets| one_each(targets, |_| Format::Spirv),
+    }),
 };
 
 mod variables {

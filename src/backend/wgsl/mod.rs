@@ -25,6 +25,7 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| matches!(target, Target::Vulkan(0..=4) | Target::Msl | Target::Source),
     find: |probe| Ok(Box::new(Naga::new(probe))),
     import: |format, _| Err(Malformed(format!("WGSL takes no ready-made {format}"))),
+    stubs: None,
 };
 
 /// As in Cargo.toml.

@@ -52,6 +52,9 @@ pub(super) fn generate(config: &Config, products: &[Product]) -> String {
         code,
         "/// Every module. Naming this links all their images.\npub const MODULES: &[Module] = &[\n{all}];\n"
     );
+    let is_stub = products.iter().any(|product| product.module.stub);
+    put!(code, "/// Whether modules were made without a compiler, and cannot be loaded.");
+    put!(code, "pub const IS_STUB: bool = {is_stub};\n");
     code.push_str(include_str!("templates/prelude.rs"));
     code.push_str(include_str!("templates/shader.rs"));
     name_enum(&mut code, "Backend", "A kernel language together with its compiler.", Backend::ALL);

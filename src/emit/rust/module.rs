@@ -15,7 +15,7 @@ const TYPES: &str = "Aligned, Backend, Binding, BindingAccess, BindingKind, Bloc
 /// The file that the generated code includes beside an image's own, if it needs one.
 pub(in crate::emit) fn companion(image: &Image, bytes: &[u8]) -> Option<(String, Vec<u8>)> {
     let contents = match image.format {
-        Format::Ptx => [bytes, b"\0"].concat(),
+        Format::Ptx if !bytes.is_empty() => [bytes, b"\0"].concat(),
         // As literals: to see bytes as words would take `unsafe`, which the crate may forbid.
         Format::Spirv => {
             let mut array = String::from("[\n");
@@ -109,7 +109,7 @@ fn write_image(
 ) {
     let (name, target, format) = (&names[0], &image.target, image.format);
     let (file, size) = match format {
-        Format::Ptx => (companion_file(image), size + 1),
+        Format::Ptx if size > 0 => (companion_file(image), size + 1),
         _ => (image.file.clone(), size),
     };
     let bytes = if format == Format::Object {

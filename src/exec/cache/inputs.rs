@@ -84,6 +84,18 @@ impl Inputs {
     pub(crate) fn own_files(&self) -> impl Iterator<Item = &str> {
         self.own.lines()
     }
+
+    pub(crate) fn system_files(&self) -> impl Iterator<Item = &str> {
+        self.system.lines()
+    }
+
+    pub(crate) fn folders(&self) -> &[String] {
+        &self.folders
+    }
+
+    pub(crate) fn probed_names(&self) -> impl Iterator<Item = &str> {
+        self.probed.lines()
+    }
 }
 
 fn mentions_clock(text: &str) -> bool {

@@ -8,4 +8,5 @@ mod store;
 
 pub(crate) use digest::Digest;
 pub(crate) use inputs::{Inputs, Snapshot};
+pub(crate) use shadows::Listings;
 pub(crate) use store::Store;

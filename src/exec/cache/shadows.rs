@@ -12,17 +12,17 @@ use crate::config::Workspace;
 use crate::sync::lock;
 
 /// The names in each folder, in lower case for the sake of file systems that ignore case.
-pub(super) struct Listings<'a> {
+pub(crate) struct Listings<'a> {
     workspace: &'a Workspace,
     listed: Mutex<HashMap<String, Arc<HashSet<String>>>>,
 }
 
 impl<'a> Listings<'a> {
-    pub(super) fn new(workspace: &'a Workspace) -> Self {
+    pub(crate) fn new(workspace: &'a Workspace) -> Self {
         Self { workspace, listed: Mutex::default() }
     }
 
-    pub(super) fn namesakes<'f>(
+    pub(crate) fn namesakes<'f>(
         &self,
         files: impl Iterator<Item = &'f str>,
         folders: &[String],

@@ -15,9 +15,11 @@ fn entries(project: &Project) -> Vec<PathBuf> {
 
 #[test]
 fn entries_that_are_cut_altered_or_swapped_are_misses_and_are_mended() {
+    /// From an entry's bytes and its neighbour's.
+    type Damage = fn(Vec<u8>, Vec<u8>) -> Vec<u8>;
     let project = Project::cuda(FILL);
     let sound = project.image(&project.passes(), Format::Fatbin);
-    let damages: [fn(Vec<u8>, Vec<u8>) -> Vec<u8>; 4] = [
+    let damages: [Damage; 4] = [
         |own, _| own[..own.len() / 2].to_vec(),
         |mut own, _| {
             let middle = own.len() / 2;

@@ -125,11 +125,10 @@ fn the_port_of_all_candle_kernels_links_and_has_cudaforge_s_device_code() {
     .succeeded();
     let messages =
         built.stdout.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
-    let script = messages
+    let mut script = messages
         .filter(|message| message["package_id"].as_str().is_some_and(|id| id.contains("peer")));
     let peer_out = script
-        .filter_map(|message| message["out_dir"].as_str().map(std::path::PathBuf::from))
-        .next()
+        .find_map(|message| message["out_dir"].as_str().map(std::path::PathBuf::from))
         .unwrap();
 
     let (report, out): (Report, _) = (port.cargo_report(), port.cargo_out_dir());

@@ -1,0 +1,80 @@
+//! Modules with their names and no code, for documentation and type checks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Built, Product};
+use crate::backend::{self, Artifact, Stubs};
+use crate::config::{Config, Context, TargetList};
+use crate::exec::Blob;
+use crate::model::{Backend, Image, Kernel, Target};
+use crate::plan::{Kind, Plan, Unit};
+
+/// Moves what would need a compiler from `plan` to `built`. `kernels_of` gives the name and the
+/// symbol of each kernel that a module is known to have had.
+pub(crate) fn replace(
+    context: &Context,
+    config: &Config,
+    plan: &mut Plan,
+    built: &mut Built,
+    kernels_of: impl Fn(&Unit) -> BTreeMap<String, String>,
+) {
+    let mut replaced = BTreeSet::new();
+    for unit in plan.modules().into_iter().map(|module| module.unit) {
+        let stubs = backend::definition(unit.backend)
+            .driver()
+            .ok()
+            .and_then(|driver| driver.stubs.as_ref());
+        let Some(stubs) = stubs.filter(|_| !matches!(unit.kind, Kind::Prebuilt(_))) else {
+            continue;
+        };
+        replaced.insert((unit.backend, unit.name.clone()));
+        let mut targets = targets(context, config, stubs, Some(unit), unit.backend);
+        targets.retain(|target| unit.is_for(target));
+        if targets.is_empty() {
+            built.left_out.push(unit.into());
+            continue;
+        }
+        let kernels: Vec<_> = kernels_of(unit)
+            .into_iter()
+            .map(|(name, symbol)| Kernel::named(name, symbol))
+            .collect();
+        let artifacts =
+            (stubs.images)(unit, &targets).into_iter().map(|(target, format)| Artifact {
+                image: Image {
+                    kernels_unknown: kernels.is_empty(),
+                    ..Image::new(target, format, kernels.clone())
+                },
+                bytes: Blob::default(),
+            });
+        let mut product = Product::new(unit, artifacts.collect());
+        product.module.stub = true;
+        built.products.push(product);
+    }
+    if !replaced.is_empty() {
+        context.notice("the kernels are stubs, which cannot be loaded: DOCS_RS, KERNELSMITH_STUB or `stub` is set");
+    }
+    plan.remove(&replaced);
+}
+
+/// The targets that are named for `unit` or its backend, or else the backend's usual ones.
+pub(crate) fn targets(
+    context: &Context,
+    config: &Config,
+    stubs: &Stubs,
+    unit: Option<&Unit>,
+    backend: Backend,
+) -> Vec<Target> {
+    let own = unit.and_then(|unit| Some(unit.share_of(unit.targets.as_ref()?)));
+    let mut targets = Vec::new();
+    for target in own
+        .as_ref()
+        .or(config.backend(backend).targets.as_ref())
+        .into_iter()
+        .flat_map(TargetList::exact)
+    {
+        if !targets.contains(target) {
+            targets.push(target.clone());
+        }
+    }
+    if targets.is_empty() { (stubs.default_targets)(&context.platform) } else { targets }
+}

@@ -1,0 +1,209 @@
+//! Whether an exported module is what a compiler would make now, and if not, why not.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::manifest::{self, Entry, Manifest};
+use crate::backend::Artifact;
+use crate::config::targets::words;
+use crate::config::{Config, Context, Origin, Role, TargetList};
+use crate::exec::Digest;
+use crate::exec::cache::Listings;
+use crate::model::{Image, Target};
+use crate::plan::{PlannedModule, Unit};
+use crate::{files, limits};
+
+pub(super) enum Outcome<'a> {
+    Holds(&'a Entry, Vec<Artifact>),
+    /// No target is within the module's range, so a compiler would not build it either.
+    OutOfRange,
+    Differs(Vec<String>),
+}
+
+pub(super) struct Comparison<'a> {
+    context: &'a Context,
+    config: &'a Config,
+    manifest: &'a Manifest,
+    listings: Listings<'a>,
+}
+
+/// The targets that a module is asked for, each as it is written.
+struct Wanted {
+    names: Vec<String>,
+    /// Whoever builds the crate chose them, and is served as well by more.
+    by_variable: bool,
+}
+
+impl<'a> Comparison<'a> {
+    pub(super) fn new(context: &'a Context, config: &'a Config, manifest: &'a Manifest) -> Self {
+        Self { context, config, manifest, listings: Listings::new(&context.workspace) }
+    }
+
+    pub(super) fn of(&self, module: &PlannedModule<'_>) -> Outcome<'a> {
+        let unit = module.unit;
+        let wanted = self.wanted(unit);
+        if wanted.names.is_empty() {
+            return Outcome::OutOfRange;
+        }
+        let Some(entry) = self.manifest.entry(unit) else {
+            return Outcome::Differs(vec![format!("{} was not exported", unit.origin)]);
+        };
+        let mut reasons = Vec::from_iter(wanted.difference(&entry.targets));
+        reasons.extend(self.other_settings(module, entry));
+        reasons.extend(self.other_files(entry));
+        let images = entry.module.images.iter().zip(&entry.images);
+        let artifacts = images.filter_map(|(image, digest)| {
+            self.artifact(image, digest).map_err(|why| reasons.push(why)).ok()
+        });
+        let artifacts = artifacts.collect();
+        if reasons.is_empty() {
+            Outcome::Holds(entry, artifacts)
+        } else {
+            Outcome::Differs(reasons)
+        }
+    }
+
+    fn wanted(&self, unit: &Unit) -> Wanted {
+        let of_list = |list: &TargetList| Wanted {
+            names: list.0.iter().map(|choice| choice.value.to_string()).collect(),
+            by_variable: list.0.iter().all(|choice| matches!(choice.origin, Origin::Variable(_))),
+        };
+        let set = self.config.backend(unit.backend).targets.as_ref().map(of_list);
+        let of_other_tools = manifest::variables_of(self.context, unit.backend, Role::Targets)
+            .into_values()
+            .next_back();
+        let mut wanted = match (&unit.targets, set, of_other_tools) {
+            (Some(own), ..) => of_list(&unit.share_of(own)),
+            (None, Some(set), other) if set.by_variable || other.is_none() => set,
+            (None, _, Some(list)) => {
+                let plain = |word: &str| word.trim_end_matches("-real").to_owned();
+                let name = |word| {
+                    plain(word).parse().map_or_else(|_| plain(word), |it: Target| it.to_string())
+                };
+                Wanted { names: words(&list).map(name).collect(), by_variable: true }
+            }
+            (None, ..) => {
+                let entries = self
+                    .manifest
+                    .modules
+                    .iter()
+                    .filter(|entry| entry.module.backend == unit.backend);
+                let all = self.manifest.entry(unit).map_or_else(
+                    || entries.flat_map(|entry| &entry.targets).collect(),
+                    |own| Vec::from_iter(&own.targets),
+                );
+                Wanted {
+                    names: all.into_iter().map(Target::to_string).collect(),
+                    by_variable: false,
+                }
+            }
+        };
+        wanted.names.retain(|name| name.parse().map_or(true, |target| unit.is_for(&target)));
+        wanted
+    }
+
+    fn other_settings(&self, module: &PlannedModule<'_>, entry: &Entry) -> Vec<String> {
+        let now = manifest::settings_of(self.context, module);
+        let mut reasons = Vec::new();
+        for source in now.keys().chain(entry.settings.keys()).collect::<BTreeSet<_>>() {
+            let (Some(now), Some(then)) = (now.get(source), entry.settings.get(source)) else {
+                reasons.push(format!("{source} has joined or left `{}`", module.unit.name));
+                continue;
+            };
+            let show = |value: Option<&serde_json::Value>| {
+                value.map_or_else(|| "not set".to_owned(), ToString::to_string)
+            };
+            let changed =
+                now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key));
+            reasons.extend(changed.map(|key| {
+                format!("`{key}` is {}, and was {}", show(now.get(key)), show(then.get(key)))
+            }));
+        }
+        // One that the author had set and this user has not is part of what the author ships.
+        for (name, value) in manifest::variables_of(self.context, module.unit.backend, Role::Flags)
+        {
+            if entry.variables.get(&name) != Some(&value) {
+                reasons.push(format!("{name} is `{value}`, and was not"));
+            }
+        }
+        reasons
+    }
+
+    fn other_files(&self, entry: &Entry) -> Vec<String> {
+        let Context { workspace, .. } = self.context;
+        let mut reasons = Vec::new();
+        for (file, digest) in &entry.files {
+            let path = workspace.resolve(file);
+            self.context.watch(&path);
+            let is_outside =
+                Path::new(file).is_absolute() || workspace.tidy(file).starts_with("..");
+            match files::read(&path, limits::SOURCE_BYTES) {
+                Ok(bytes) if manifest::digest_of_text(&bytes) == *digest => {}
+                Ok(_) => reasons.push(format!("{file} has changed")),
+                Err(_) if is_outside && workspace.is_packaged() => {}
+                Err(_) => reasons.push(format!("{file} is gone")),
+            }
+        }
+        for folder in entry
+            .folders
+            .iter()
+            .map(|folder| workspace.resolve(folder))
+            .filter(|folder| workspace.is_watchable(folder))
+        {
+            self.context.watch(folder);
+        }
+        let new = entry
+            .namesakes(&self.listings, &self.manifest.system_headers)
+            .into_iter()
+            .map(|file| workspace.portable(file));
+        reasons.extend(
+            new.filter(|file| !entry.files.contains_key(file))
+                .map(|file| format!("{file} is new, and may be included")),
+        );
+        reasons
+    }
+
+    fn artifact(&self, image: &Image, digest: &str) -> Result<Artifact, String> {
+        let path = self.config.export.folder.join(&image.file);
+        self.context.watch(&path);
+        let is_whole = |bytes: &Vec<u8>| Digest::of_bytes(bytes).to_string() == digest;
+        let bytes = files::read(&path, limits::PRODUCT_BYTES).ok().and_then(|bytes| {
+            // A checkout may have given a text other line endings.
+            if is_whole(&bytes) {
+                Some(bytes)
+            } else {
+                Some(manifest::without_carriage_returns(&bytes)).filter(is_whole)
+            }
+        });
+        let bytes = bytes.ok_or_else(|| {
+            format!("{} is missing or damaged", self.context.workspace.tidy(&path))
+        })?;
+        Ok(Artifact { image: image.clone(), bytes: bytes.into() })
+    }
+}
+
+impl Entry {
+    /// The files that could be included in place of those that were, and those themselves.
+    pub(super) fn namesakes(
+        &self,
+        listings: &Listings<'_>,
+        system_headers: &BTreeSet<String>,
+    ) -> BTreeSet<String> {
+        let sources: BTreeSet<_> = self.settings.keys().collect();
+        let headers = self.files.keys().filter(|file| !sources.contains(file));
+        let names = headers.chain(&self.probed).chain(system_headers).map(String::as_str);
+        listings.namesakes(names, &self.folders.iter().cloned().collect::<Vec<_>>())
+    }
+}
+
+impl Wanted {
+    fn difference(&self, exported: &[Target]) -> Option<String> {
+        let exported: BTreeSet<_> = exported.iter().map(Target::to_string).collect();
+        let wanted: BTreeSet<_> = self.names.iter().cloned().collect();
+        let is_served =
+            if self.by_variable { wanted.is_subset(&exported) } else { wanted == exported };
+        let list = |names: BTreeSet<String>| Vec::from_iter(names).join(", ");
+        (!is_served)
+            .then(|| format!("the targets are {}, and were {}", list(wanted), list(exported)))
+    }
+}

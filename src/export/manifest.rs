@@ -1,0 +1,156 @@
+//! `manifest.json`: what was exported, and from what. Its format is kept: see `docs/shipping.md`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::backend;
+use crate::config::{Context, Role, file};
+use crate::error::{Error, Result};
+use crate::exec::Digest;
+use crate::model::{Backend, Compiler, ErrorCode, Kernel, Module, Target};
+use crate::plan::{PlannedModule, Unit};
+
+pub(super) const NAME: &str = "manifest.json";
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    version: u32,
+    /// The toolchains' headers that were read, by the last two parts of their paths. A file of such
+    /// a name among the sources would now be included in their place.
+    pub(super) system_headers: BTreeSet<String>,
+    pub(super) modules: Vec<Entry>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) compiler: Compiler,
+    pub(super) targets: Vec<Target>,
+    /// Per source file, each setting that was made.
+    pub(super) settings: Settings,
+    /// The variables that gave the compiler more flags.
+    pub(super) variables: BTreeMap<String, String>,
+    /// The digest of each file that was read, or that could have been in its place.
+    pub(super) files: BTreeMap<String, String>,
+    /// The folders that were searched for headers.
+    pub(super) folders: BTreeSet<String>,
+    /// Names that `__has_include` asked about.
+    pub(super) probed: BTreeSet<String>,
+    /// The digest of each image, whose `file` is its name beside the manifest.
+    pub(super) images: Vec<String>,
+    pub(super) module: Module,
+}
+
+pub(super) type Settings = BTreeMap<String, BTreeMap<String, Value>>;
+
+impl Manifest {
+    pub(super) fn new() -> Self {
+        Self { version: VERSION, system_headers: BTreeSet::new(), modules: Vec::new() }
+    }
+
+    /// The manifest in `folder`, if there is one.
+    pub(crate) fn load(context: &Context, folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(NAME);
+        context.watch(&path);
+        if path.symlink_metadata().is_err() {
+            return Ok(None);
+        }
+        Self::parse(&file::read_text(&path, ErrorCode::BadExport)?).map(Some).map_err(|why| {
+            Error::new(ErrorCode::BadExport, format!("{} {why}", path.display()))
+                .help("delete its folder, and export again with KERNELSMITH_EXPORT=1")
+        })
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        /// Under another version the rest may mean something else, so that is read by itself.
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let damaged = |cause: serde_json::Error| format!("is damaged: {cause}");
+        let Header { version } = serde_json::from_str(text).map_err(damaged)?;
+        if version != VERSION {
+            return Err(format!(
+                "has format {version}, and this kernelsmith reads format {VERSION}"
+            ));
+        }
+        let manifest: Self = serde_json::from_str(text).map_err(damaged)?;
+        let is_beside = |file: &str| Path::new(file).file_name().is_some_and(|name| name == file);
+        let is_sound = |entry: &Entry| {
+            let images = &entry.module.images;
+            images.len() == entry.images.len() && images.iter().all(|image| is_beside(&image.file))
+        };
+        match manifest.modules.iter().find(|entry| !is_sound(entry)) {
+            Some(entry) => {
+                Err(format!("is damaged: the images of `{}` are not as listed", entry.module.name))
+            }
+            None => Ok(manifest),
+        }
+    }
+
+    pub(super) fn has(&self, backend: Backend) -> bool {
+        self.modules.iter().any(|entry| entry.module.backend == backend)
+    }
+
+    pub(super) fn entry(&self, unit: &Unit) -> Option<&Entry> {
+        let key = (unit.backend, &unit.name);
+        let at = self
+            .modules
+            .binary_search_by_key(&key, |entry| (entry.module.backend, &entry.module.name));
+        Some(&self.modules[at.ok()?])
+    }
+
+    /// The kernels that `unit` had when it was exported, whether or not it still has.
+    pub(crate) fn kernels_of(&self, unit: &Unit) -> impl Iterator<Item = &Kernel> {
+        self.entry(unit)
+            .into_iter()
+            .flat_map(|entry| &entry.module.images)
+            .flat_map(|image| &image.kernels)
+    }
+}
+
+/// The same for a file that git has checked out with other line endings.
+pub(super) fn digest_of_text(bytes: &[u8]) -> String {
+    Digest::of_bytes(&without_carriage_returns(bytes)).to_string()
+}
+
+pub(super) fn without_carriage_returns(bytes: &[u8]) -> Vec<u8> {
+    if !bytes.contains(&b'\r') {
+        return bytes.to_vec();
+    }
+    let is_kept = |(at, byte): &(usize, &u8)| **byte != b'\r' || bytes.get(at + 1) != Some(&b'\n');
+    bytes.iter().enumerate().filter(is_kept).map(|(_, byte)| *byte).collect()
+}
+
+/// What is not set is left out, so that a key which a later release adds changes nothing.
+pub(super) fn settings_of(context: &Context, module: &PlannedModule<'_>) -> Settings {
+    let of_part = |part: &&Unit| {
+        let mut options = part.options.clone();
+        for folder in &mut options.include {
+            *folder = context.workspace.portable(&folder).into();
+        }
+        let all: BTreeMap<String, Value> =
+            serde_json::to_value(options).and_then(serde_json::from_value).unwrap_or_default();
+        let is_set = |value: &Value| !matches!(&*value.to_string(), "null" | "[]" | "{}");
+        (part.origin.clone(), all.into_iter().filter(|(_, value)| is_set(value)).collect())
+    };
+    module.parts.iter().map(of_part).collect()
+}
+
+/// The values of those of the backend's variables that have this role, and are set.
+pub(super) fn variables_of(
+    context: &Context,
+    backend: Backend,
+    role: Role,
+) -> BTreeMap<String, String> {
+    let variables =
+        backend::definition(backend).driver().map_or(&[][..], |driver| driver.variables);
+    let with_role = variables.iter().filter(|variable| variable.role == role);
+    with_role
+        .filter_map(|variable| Some((variable.to_string(), context.env.text(variable)?)))
+        .collect()
+}

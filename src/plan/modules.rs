@@ -1,0 +1,51 @@
+//! A plan seen by the modules that it will give.
+
+use std::collections::BTreeSet;
+
+use super::{Plan, Unit};
+use crate::backend;
+use crate::config::TargetList;
+use crate::model::{Backend, Target};
+
+/// One module to be: a unit by itself, or a library of several.
+pub(crate) struct PlannedModule<'a> {
+    pub(crate) unit: &'a Unit,
+    pub(crate) parts: Vec<&'a Unit>,
+}
+
+impl Plan {
+    pub(crate) fn modules(&self) -> Vec<PlannedModule<'_>> {
+        let single = self.units.iter().filter(|unit| unit.library().is_none());
+        let single = single.map(|unit| PlannedModule { unit, parts: vec![unit] });
+        let libraries = self.libraries.iter().map(|unit| PlannedModule {
+            unit,
+            parts: self.units.iter().filter(|part| part.library() == Some(&unit.name)).collect(),
+        });
+        single.chain(libraries).collect()
+    }
+
+    /// Takes out the modules of these backends and names.
+    pub(crate) fn remove(&mut self, modules: &BTreeSet<(Backend, String)>) {
+        let stays = |unit: &Unit| {
+            !modules.contains(&(unit.backend, unit.library().unwrap_or(&unit.name).to_owned()))
+        };
+        self.units.retain(stays);
+        self.libraries.retain(stays);
+    }
+}
+
+impl Unit {
+    /// Whether `target` is within the range of every entry that matches it.
+    pub(crate) fn is_for(&self, target: &Target) -> bool {
+        self.ranges.iter().all(|range| range.contains(target))
+    }
+
+    /// Those of `list` that are for its backend: a file that is built for two may list both's.
+    /// If none is, the list is a mistake, and stays as it is to be refused.
+    pub(crate) fn share_of(&self, list: &TargetList) -> TargetList {
+        let driver = backend::definition(self.backend).driver();
+        let mut share = list.clone();
+        share.0.retain(|choice| driver.as_ref().is_ok_and(|driver| driver.takes(&choice.value)));
+        if share.0.is_empty() { list.clone() } else { share }
+    }
+}
