@@ -18,6 +18,7 @@ use crate::model::{Backend, ErrorCode, Report, Rule, Target};
 use crate::pipeline::Pipeline;
 use crate::plan::{Selection, SourceText, Transform};
 use crate::query::{Installed, Query};
+use crate::tool::CacheUsage;
 
 /// One build of kernels, from their sources to `$OUT_DIR/kernels.rs`.
 ///
@@ -237,6 +238,24 @@ impl Build {
     /// If the settings are wrong, or the compiler is missing or broken.
     pub fn compiler(&self, backend: Backend) -> Result<Installed> {
         self.ask(|query| query.compiler(backend))
+    }
+
+    /// Where the cache is and how full, or `None` if it is off.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong.
+    pub fn cache_usage(&self) -> Result<Option<CacheUsage>> {
+        self.ask(|query| Ok(query.store().usage()))
+    }
+
+    /// Removes the cache's entries, and no other file in its folder.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong, or an entry cannot be removed.
+    pub fn clear_cache(&self) -> Result<()> {
+        self.ask(|query| query.store().clear())
     }
 
     /// Builds. On failure it prints why, fails the Cargo build and ends the script, with no panic.

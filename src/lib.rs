@@ -32,6 +32,7 @@ mod pipeline;
 mod plan;
 mod query;
 mod sync;
+pub mod tool;
 
 pub use builder::Build;
 pub use config::{Lint, Options, Override, Source};

@@ -9,9 +9,11 @@ use crate::emit::{self, Console, Dump, Outputs};
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::export::{self, Manifest};
-use crate::lint::{self, Baseline, Case};
-use crate::model::{ErrorCode, Level, Report};
-use crate::plan::{self, Plan, Selection, Transform};
+use crate::lint::{self, Baseline, Case, Verdict};
+use crate::model::{ErrorCode, Level, Module, Report};
+use crate::plan::{self, Plan, Selection, Transform, Unit};
+use crate::tool::trials::Bench;
+use crate::tool::{Event, Task};
 use crate::{files, inspect};
 
 pub(crate) struct Pipeline<'a> {
@@ -40,7 +42,13 @@ impl Pipeline<'_> {
             context.run_again_next_time();
         }
         emit::cargo::declare_inputs(*console, context, &outputs.folder("absent"));
-        match (result, outputs.write_report(&report)) {
+        let written = outputs.write_report(&report);
+        if written.is_ok() {
+            emit::cargo::name_report(*console, outputs);
+            let (root, file) = (context.workspace.root.clone(), outputs.report_file());
+            Event::Reported { root, file }.announce(context);
+        }
+        match (result, written) {
             (Ok(()), Ok(())) => Ok(report),
             (Err(error), Ok(())) => Err(error.with_report(report, Some(outputs.report_file()))),
             (Err(error), Err(_)) | (Ok(()), Err(error)) => Err(error.with_report(report, None)),
@@ -73,6 +81,7 @@ impl Pipeline<'_> {
             error.map_diagnostics(|one| emit::findings::with_excerpt(&context.workspace, one))
         })?;
 
+        self.answer(&config, &plan, baseline.as_ref(), &built)?;
         if !config.stub {
             self.lint(&config, baseline, &built, report)?;
             self.gate(report)?;
@@ -121,13 +130,51 @@ impl Pipeline<'_> {
 
     /// Puts what was built into the report, and shows it if the build is verbose.
     fn describe(&self, config: &Config, built: &mut Built, report: &mut Report) {
-        estimate_occupancy(config, built);
+        estimate_occupancy(config, built.products.iter_mut().map(|product| &mut product.module));
         report.jobs = built.jobs;
         report.compilers.clone_from(&built.compilers);
         report.modules = built.products.iter().map(|product| product.module.clone()).collect();
         if config.verbose {
             emit::verbose::commands(self.console, &self.context.workspace, &built.transcripts);
             emit::verbose::resources(self.console, report);
+        }
+    }
+
+    /// Does what a tool has asked of this build, and writes a report of its own for that.
+    fn answer(
+        &self,
+        config: &Config,
+        plan: &Plan,
+        baseline: Option<&Baseline>,
+        built: &Built,
+    ) -> Result<()> {
+        match &config.task {
+            Some(Task::Try { build, backend, module, target, trials, answer })
+                if *build == config.name =>
+            {
+                let is_meant = |unit: &&Unit| unit.backend == *backend && unit.name == *module;
+                let Some(unit) = plan.units.iter().find(is_meant) else { return Ok(()) };
+                let context = self.context.afresh();
+                let own = Config::load(&context, build, self.policy_file, self.settings)?;
+                let bench = Bench { context, config: own, outputs: &self.outputs, unit, target };
+                let mut report = bench.run(trials)?;
+                for trial in &mut report.modules {
+                    // Overrides know the module by its own name.
+                    let name = std::mem::replace(&mut trial.name, module.clone());
+                    estimate_occupancy(config, [&mut *trial]);
+                    trial.name = name;
+                }
+                emit::write_report_to(answer, &report)
+            }
+            Some(Task::Judge { build, modules, answer }) if *build == config.name => {
+                let mut modules = modules.clone();
+                estimate_occupancy(config, &mut modules);
+                let Verdict { findings, waived, notices } =
+                    lint::judge(Case { baseline, ..case(config, built, &modules) });
+                let report = Report { modules, findings, waived, notices, ..Report::new() };
+                emit::write_report_to(answer, &report)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -171,19 +218,15 @@ impl Pipeline<'_> {
         built: &Built,
         report: &mut Report,
     ) -> Result<()> {
-        let case = Case {
-            modules: &report.modules,
-            left_out: &built.left_out,
-            compilers: &built.compilers,
-            policy: &config.policy,
-            baseline: None,
-        };
+        let case = case(config, built, &report.modules);
         if config.baseline.bless {
             let (path, baseline) = (&config.baseline.path, baseline.get_or_insert_default());
             baseline.bless(case);
             files::write_if_changed(path, baseline.to_string().as_bytes())?;
             self.context.notice(format!("wrote the baseline {}", path.display()));
         }
+        report.baseline =
+            baseline.is_some().then(|| self.context.workspace.portable(&config.baseline.path));
         let verdict = lint::judge(Case { baseline: baseline.as_ref(), ..case });
         verdict.notices.into_iter().for_each(|notice| self.context.notice(notice));
         (report.findings, report.waived) = (verdict.findings, verdict.waived);
@@ -213,9 +256,14 @@ impl Pipeline<'_> {
     }
 }
 
+fn case<'a>(config: &'a Config, built: &'a Built, modules: &'a [Module]) -> Case<'a> {
+    let Built { left_out, compilers, .. } = built;
+    Case { modules, left_out, compilers, policy: &config.policy, baseline: None }
+}
+
 /// Occupancy depends on the policy's block size, so it is not among the facts that are cached.
-fn estimate_occupancy(config: &Config, built: &mut Built) {
-    for module in built.products.iter_mut().map(|product| &mut product.module) {
+fn estimate_occupancy<'a>(config: &Config, modules: impl IntoIterator<Item = &'a mut Module>) {
+    for module in modules {
         for at in 0..module.images.len() {
             let image = &module.images[at];
             let estimates = image.kernels.iter().map(|kernel| {

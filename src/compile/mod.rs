@@ -8,6 +8,7 @@ pub(crate) mod stub;
 mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 
 pub(crate) use product::Product;
@@ -23,6 +24,7 @@ use crate::exec::cache::Snapshot;
 use crate::exec::{Executor, Record, Worker};
 use crate::model::{Backend, Compiler, ErrorCode, Jobs, Target};
 use crate::plan::{Kind, LeftOut, Plan, Unit};
+use crate::tool::Event;
 use crate::{files, limits};
 
 /// What came of a plan. After an error it holds the modules that did compile.
@@ -153,7 +155,10 @@ impl Compilation<'_> {
         let snapshot = Snapshot::new(context, self.began);
         let runner = Runner { context, store, snapshot, dumping: self.config.dump_dir.is_some() };
         let mut timings = Timings::load(store, jobs);
+        let begun = AtomicUsize::new(1);
         let run = |worker: &Worker<'_>, job: &Job<'_>| {
+            let (number, total) = (begun.fetch_add(1, Ordering::Relaxed), jobs.len());
+            Event::Job { title: job.to_string(), number, total }.announce(context);
             (!self.executor.has_timed_out())
                 .then(|| runner.run(job, &tools[&job.unit.backend], worker))
         };

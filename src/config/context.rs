@@ -32,6 +32,11 @@ impl Context {
         Self { env, workspace, platform, watched: Mutex::default(), notices: Mutex::default() }
     }
 
+    /// The same surroundings, with an account of its own.
+    pub(crate) fn afresh(&self) -> Self {
+        Self::new(Env::new(self.env.overrides().clone()), self.workspace.clone())
+    }
+
     /// Has Cargo run the script again when `path` changes, appears or goes.
     pub(crate) fn watch(&self, path: impl Into<PathBuf>) {
         lock(&self.watched).paths.insert(self.workspace.root.join(path.into()));

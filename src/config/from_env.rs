@@ -8,6 +8,7 @@ use super::settings::General;
 use super::{Context, Origin, Variable, variables};
 use crate::error::Error;
 use crate::model::Level;
+use crate::tool::{Request, Task};
 
 const DEFAULT_CACHE_BYTES: u64 = 5 << 30;
 
@@ -17,6 +18,7 @@ pub(super) struct Switches {
     pub(super) export: bool,
     pub(super) capped: Option<&'static str>,
     pub(super) cache_bytes: u64,
+    pub(super) task: Option<Task>,
 }
 
 /// Lays the variables over `general`.
@@ -27,6 +29,7 @@ pub(super) fn read(
 ) -> Switches {
     const SWITCH: &str = "`1` or `0`";
     let env = &context.env;
+    let task = super::keep(Request::task_for(context), mistakes);
     let mut reader = Reader { context, mistakes };
     general.verbose = reader.get(variables::VERBOSE, SWITCH, switch).or(general.verbose);
     general.cache = reader.get(variables::CACHE, "`on` or `off`", switch).or(general.cache);
@@ -40,12 +43,16 @@ pub(super) fn read(
     general.time_limit =
         reader.get(variables::TIME_LIMIT, "a number of seconds", seconds).or(general.time_limit);
 
+    let bless = reader.get(variables::BLESS, SWITCH, switch) == Some(true)
+        || matches!(task, Some(Task::Bless));
+    let export = reader.get(variables::EXPORT, SWITCH, switch) == Some(true)
+        || matches!(task, Some(Task::Export));
     let is_dependency = context.workspace.is_dependency();
     let level = |text: &str| text.parse().ok().filter(|level| *level != Level::Allow);
     Switches {
         // A variable reaches every crate of the build, and a fetched one must not be written to.
-        bless: reader.get(variables::BLESS, SWITCH, switch).unwrap_or(false) && !is_dependency,
-        export: reader.get(variables::EXPORT, SWITCH, switch).unwrap_or(false) && !is_dependency,
+        bless: bless && !is_dependency,
+        export: export && !is_dependency,
         capped: match reader.get(variables::LINTS, "`warn` or `deny`", level) {
             Some(Level::Warn) => Some("KERNELSMITH_LINTS=warn"),
             None if is_dependency => Some("the crate is built as a dependency"),
@@ -54,6 +61,7 @@ pub(super) fn read(
         cache_bytes: reader
             .get(variables::CACHE_SIZE, "a size such as `500M` or `10G`", size)
             .unwrap_or(DEFAULT_CACHE_BYTES),
+        task,
     }
 }
 

@@ -42,6 +42,7 @@ pub(crate) use written::{Origin, Written};
 
 use crate::error::{Error, Result};
 use crate::model::Backend;
+use crate::tool::Task;
 
 /// The name of a build that was given none.
 pub(crate) const DEFAULT_NAME: &str = "kernels";
@@ -64,6 +65,8 @@ pub(crate) struct Config {
     pub(crate) baseline: BaselineConfig,
     pub(crate) export: ExportConfig,
     pub(crate) stub: bool,
+    /// What a tool asks of this crate.
+    pub(crate) task: Option<Task>,
 }
 
 /// How commands are run. None of it changes what they make.
@@ -159,6 +162,7 @@ impl Config {
                 path: root.join(general.baseline.map_or_else(default_baseline, |path| path.value)),
                 bless: switches.bless,
             },
+            task: switches.task,
         })
     }
 

@@ -82,6 +82,8 @@ variables! {
     DOCS_RS: Setting = "DOCS_RS",
     JOBS: Setting = "KERNELSMITH_JOBS",
     TIME_LIMIT: Setting = "KERNELSMITH_TIME_LIMIT",
+    REQUEST: Setting = "KERNELSMITH_REQUEST",
+    PROGRESS: Ambient = "KERNELSMITH_PROGRESS",
 
     PATH: Ambient = "PATH",
     HOME: Ambient = "HOME",

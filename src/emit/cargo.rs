@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Console;
+use super::{Console, Outputs};
 use crate::compile::Product;
 use crate::config::{Config, Context, Watched};
 use crate::model::Backend;
@@ -51,6 +51,12 @@ fn link_to(absent: &[PathBuf], folder: &Path) -> Option<()> {
 #[cfg(not(unix))]
 fn link_to(_: &[PathBuf], folder: &Path) -> Option<()> {
     fs::remove_dir_all(folder).ok().and(None)
+}
+
+/// Cargo remembers this for a script that need not run, which tells today's reports from old ones.
+pub(crate) fn name_report(console: Console, outputs: &Outputs) {
+    let (build, file) = (outputs.name().to_uppercase().replace('-', "_"), outputs.report_file());
+    console.directive("rustc-env", format!("KERNELSMITH_REPORT_{build}={}", file.display()));
 }
 
 /// Declares every cfg that could be set, so that rustc does not warn of one that is not.

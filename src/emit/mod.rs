@@ -11,4 +11,4 @@ pub(crate) mod verbose;
 
 pub(crate) use console::Console;
 pub(crate) use dump::Dump;
-pub(crate) use outputs::Outputs;
+pub(crate) use outputs::{Outputs, write_report_to};

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::rust;
 use crate::compile::Product;
@@ -81,11 +81,14 @@ impl Outputs {
     }
 
     pub(crate) fn write_report(&self, report: &Report) -> Result<()> {
-        let file = self.report_file();
-        let json =
-            serde_json::to_vec(report).map_err(|cause| Error::io("write", &file)(cause.into()))?;
-        files::write_if_changed(&file, &json)
+        write_report_to(&self.report_file(), report)
     }
+}
+
+pub(crate) fn write_report_to(file: &Path, report: &Report) -> Result<()> {
+    let json =
+        serde_json::to_vec(report).map_err(|cause| Error::io("write", file)(cause.into()))?;
+    files::write_if_changed(file, &json)
 }
 
 /// Plain on every file system, short, and distinct, which an archive needs of its members too.

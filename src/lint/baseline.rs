@@ -9,6 +9,7 @@ use super::setting::Setting;
 use crate::config::file::{Document, Node};
 use crate::error::{Error, Result};
 use crate::model::{Backend, Compiler, ErrorCode, Figure, Location, Module, Rule, Target};
+use crate::tool::Accepted;
 
 const VERSION: u32 = 1;
 
@@ -127,6 +128,26 @@ impl Baseline {
                 by_compiler.insert(compiler_name(compiler_of(module, case.compilers)), entry);
             }
         }
+    }
+
+    pub(crate) fn accepted(self) -> Vec<Accepted> {
+        let mut all = Vec::new();
+        for (place, by_compiler) in self.entries {
+            for (compiler, entry) in by_compiler {
+                all.extend(entry.kernels.into_iter().map(|(kernel, figures)| {
+                    let Place { backend, module, target } = place.clone();
+                    Accepted {
+                        backend,
+                        module,
+                        target,
+                        compiler: compiler.clone(),
+                        kernel,
+                        figures,
+                    }
+                }));
+            }
+        }
+        all
     }
 
     pub(crate) fn parse(file: &str, text: &str) -> Result<Self> {

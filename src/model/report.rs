@@ -22,6 +22,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What an override or the baseline let pass.
     pub waived: Vec<Waived>,
+    /// The baseline that was compared with or written, spelt as in [`Location::file`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
     /// Warnings that are no findings, such as a target that was chosen for the user.
     pub notices: Vec<String>,
     /// Why the build failed. Empty if it did not.
@@ -40,6 +43,7 @@ impl Report {
             modules: Vec::new(),
             findings: Vec::new(),
             waived: Vec::new(),
+            baseline: None,
             notices: Vec::new(),
             errors: Vec::new(),
         }

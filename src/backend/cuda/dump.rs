@@ -27,7 +27,8 @@ pub(super) fn machine_code(toolkit: &Toolkit, cubin: &Blob, worker: &Worker<'_>)
     worker.dump(|| {
         let file = worker.write("module.cubin", cubin)?;
         let listing = file.with_extension("sass");
-        worker.run(&Command::new(nvdisasm).arg("--print-code").arg(file).stdout_to(&listing))?;
+        let command = Command::new(nvdisasm).args(["--print-code", "--print-line-info-inline"]);
+        worker.run(&command.arg(file).stdout_to(&listing))?;
         let sass = files::text(worker.product(&listing)?);
         Ok(stage("sass", &sass, sass_functions(&sass)))
     })

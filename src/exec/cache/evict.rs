@@ -1,8 +1,11 @@
 //! Keeping the cache under its cap, by removing what has gone unused for longest.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+
+use crate::error::{Error, Result};
 
 /// A half-written entry that is this old was left by a build that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60 * 60);
@@ -32,6 +35,18 @@ pub(super) fn down_to(folder: &Path, max_bytes: u64) {
         fs::remove_file(entry.path).ok();
         total -= entry.bytes;
     }
+}
+
+/// How many entries there are, and their bytes.
+pub(super) fn usage(folder: &Path) -> (usize, u64) {
+    entries(folder).fold((0, 0), |(count, bytes), entry| (count + 1, bytes + entry.bytes))
+}
+
+pub(super) fn clear(folder: &Path) -> Result<()> {
+    entries(folder).try_for_each(|Entry { path, .. }| match fs::remove_file(&path) {
+        Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::io("remove", &path)(cause)),
+        _ => Ok(()),
+    })
 }
 
 /// The files that are named as only we name them. Links are never followed.

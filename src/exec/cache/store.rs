@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 
 use super::{Digest, evict};
 use crate::config::CacheConfig;
+use crate::error::Result;
+use crate::tool::CacheUsage;
 use crate::{files, limits};
 
 /// The format's version. Entries of other versions are in other folders, and are left alone.
@@ -63,6 +65,16 @@ impl Store {
         {
             evict::down_to(folder, self.max_bytes);
         }
+    }
+
+    pub(crate) fn usage(&self) -> Option<CacheUsage> {
+        let folder = self.folder.as_ref()?;
+        let ((entries, bytes), max_bytes) = (evict::usage(folder), self.max_bytes);
+        Some(CacheUsage { folder: folder.parent()?.to_owned(), entries, bytes, max_bytes })
+    }
+
+    pub(crate) fn clear(&self) -> Result<()> {
+        self.folder.as_deref().map_or(Ok(()), evict::clear)
     }
 
     fn path(&self, key: Digest) -> Option<PathBuf> {
