@@ -1,7 +1,6 @@
 //! The one function that runs the stages: config, plan, compile (which inspects), lint, emit.
 
 use std::path::Path;
-use std::time::SystemTime;
 
 use crate::compile::{Built, Compilation, stub};
 use crate::config::{BaselineConfig, Config, Context, Settings, file};
@@ -108,8 +107,6 @@ impl Pipeline<'_> {
         built: &mut Built,
     ) -> Result<()> {
         let Self { context, outputs, .. } = self;
-        // After planning, which may write sources.
-        let began = SystemTime::now();
         let dumping = config.dump_dir.is_some();
         let usable = export.filter(|_| !config.export.write && !dumping);
         let stale = usable
@@ -125,7 +122,7 @@ impl Pipeline<'_> {
             });
         }
         let executor = Executor::new(context, &config.execution, outputs.folder("work"), dumping);
-        Compilation { context, config, executor: &executor, began, stale: &stale }.run(&plan, built)
+        Compilation { context, config, executor: &executor, stale: &stale }.run(&plan, built)
     }
 
     /// Puts what was built into the report, and shows it if the build is verbose.

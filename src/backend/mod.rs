@@ -3,7 +3,7 @@
 //! A backend knows neither the policy nor where results are kept. To add one, give it a folder with
 //! a [`Driver`] and a [`Toolchain`], and a line in [`definition`].
 
-mod cuda;
+pub(crate) mod cuda;
 mod hip;
 mod metal;
 #[cfg(feature = "spirv")]
@@ -14,7 +14,7 @@ pub(crate) mod shared;
 mod sycl;
 mod toolchain;
 #[cfg(feature = "spirv")]
-mod vulkan;
+pub(crate) mod vulkan;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 

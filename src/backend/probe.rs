@@ -38,7 +38,7 @@ impl Probe<'_> {
         if let Some(chosen) = from_variable.as_ref().or(self.config.compiler.as_ref()) {
             return self.program(&chosen.value).ok_or_else(|| {
                 let title = format!("there is no program {}", chosen.value.display());
-                self.await_installation([self.context.workspace.root.join(&chosen.value)]);
+                self.await_installation(self.places(&chosen.value, &env.paths(&variables::PATH)));
                 chosen.origin.error(ErrorCode::CompilerNotFound, title).help(lookup.install)
             });
         }
@@ -84,10 +84,15 @@ impl Probe<'_> {
         name: impl AsRef<Path>,
         folders: &[PathBuf],
     ) -> Option<PathBuf> {
-        let name = name.as_ref();
+        self.places(name.as_ref(), folders).into_iter().find(|path| is_program(path))
+    }
+
+    fn places(&self, name: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
         let root = std::slice::from_ref(&self.context.workspace.root);
-        let folders = if name.components().count() > 1 { root } else { folders };
-        self.candidates(&name.to_string_lossy(), folders).into_iter().find(|path| is_program(path))
+        self.candidates(
+            &name.to_string_lossy(),
+            if name.components().count() > 1 { root } else { folders },
+        )
     }
 
     /// What `command` prints. If it fails, the tool is broken.

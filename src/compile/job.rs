@@ -93,7 +93,9 @@ impl Runner<'_> {
         let fingerprint = self.snapshot.fingerprint_afresh(inputs);
         if !fingerprint.is_settled {
             self.context.run_again_next_time();
-        } else if inputs.is_reusable() {
+        } else if inputs.is_reusable()
+            && compiled.artifacts.iter().all(|it| it.image.unread.is_empty())
+        {
             self.store.put(Digest::of(&(key, fingerprint.digest)), &(compiled, record));
             lists.retain(|older| older != inputs);
             lists.insert(0, inputs.clone());

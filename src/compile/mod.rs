@@ -9,7 +9,6 @@ mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::SystemTime;
 
 pub(crate) use product::Product;
 pub(crate) use tools::Tools;
@@ -56,8 +55,6 @@ pub(crate) struct Compilation<'a> {
     pub(crate) context: &'a Context,
     pub(crate) config: &'a Config,
     pub(crate) executor: &'a Executor<'a>,
-    /// When the build began. A file that has changed since may have been read half-way.
-    pub(crate) began: SystemTime,
     /// Why a backend's compiler is needed though the crate has an export, for the user to be told.
     pub(crate) stale: &'a BTreeMap<Backend, String>,
 }
@@ -152,7 +149,7 @@ impl Compilation<'_> {
         built: &mut Built,
     ) -> (Vec<(&'j Job<'p>, Option<Made>)>, Result<()>) {
         let (context, store) = (self.context, &self.executor.store);
-        let snapshot = Snapshot::new(context, self.began);
+        let snapshot = Snapshot::new(context, self.executor.began);
         let runner = Runner { context, store, snapshot, dumping: self.config.dump_dir.is_some() };
         let mut timings = Timings::load(store, jobs);
         let begun = AtomicUsize::new(1);

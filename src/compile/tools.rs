@@ -162,10 +162,12 @@ impl Tools {
     }
 
     pub(super) fn is_system_header(&self, file: &str) -> bool {
-        self.system_folders
-            .iter()
-            .filter_map(|folder| file.strip_prefix(folder.to_str()?))
-            .any(|rest| rest.starts_with(['/', '\\']))
+        let is_below =
+            |file: &Path| self.system_folders.iter().any(|folder| file.starts_with(folder));
+        // Compilers spell their own headers by way of `bin/..`, and through links.
+        let file = Path::new(file);
+        file.is_absolute()
+            && (is_below(file) || file.canonicalize().is_ok_and(|real| is_below(&real)))
     }
 }
 

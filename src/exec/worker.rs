@@ -4,13 +4,13 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fs, panic, thread};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::cache::Store;
+use super::cache::{self, Store};
 use super::process::{self, Surroundings};
 use super::slots::{Slot, Slots};
 use super::{Command, Digest, Invocation, Output, Record, Stage};
@@ -26,6 +26,8 @@ pub(crate) struct Executor<'a> {
     slots: Slots,
     time_limit: Option<Duration>,
     dumping: bool,
+    /// A file that has changed since may have been read half-way.
+    pub(crate) began: SystemTime,
     scratch: PathBuf,
     scratch_count: AtomicUsize,
     timed_out: AtomicBool,
@@ -46,6 +48,7 @@ impl<'a> Executor<'a> {
             slots: Slots::new(execution.jobs),
             time_limit: execution.time_limit,
             dumping,
+            began: SystemTime::now(),
             scratch,
             scratch_count: AtomicUsize::new(0),
             timed_out: AtomicBool::new(false),
@@ -220,6 +223,19 @@ impl<'a> Worker<'a> {
     where
         T: Serialize + DeserializeOwned,
     {
+        self.step_if(key, work, |_| true)
+    }
+
+    /// As [`step`](Self::step), but a result is only kept if `key` turns out to cover it.
+    pub(crate) fn step_if<T>(
+        &self,
+        key: impl Hash,
+        work: impl FnOnce() -> Result<T>,
+        is_covered: impl FnOnce(&T) -> bool,
+    ) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
         let key = Digest::of(&(self.brief.borrow().tools, std::any::type_name::<T>(), key));
         let Tally { hits, misses } = self.tally.get();
         if let Some((value, record)) = self.executor.store.get(key) {
@@ -231,11 +247,24 @@ impl<'a> Worker<'a> {
         let earlier = self.take_record();
         let result = work();
         let record = self.record.replace(earlier);
-        if let Ok(value) = &result {
+        if let Ok(value) = &result
+            && is_covered(value)
+        {
             self.executor.store.put(key, &(value, &record));
         }
         self.replay(record);
         result
+    }
+
+    /// Whether it is worth finding a step's key. It is not with no cache, and dumps need the work.
+    pub(crate) fn can_skip_work(&self) -> bool {
+        self.executor.store.is_on() && !self.executor.dumping
+    }
+
+    /// Whether none of `files` has changed since the build began.
+    pub(crate) fn are_settled(&self, files: &[PathBuf]) -> bool {
+        let workspace = &self.context().workspace;
+        files.iter().all(|file| cache::is_older(&workspace.root.join(file), self.executor.began))
     }
 
     /// Whether there were steps, and none had to be done.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::manifest::{self, Entry, Manifest};
 use crate::backend::Artifact;
 use crate::config::targets::words;
-use crate::config::{Config, Context, Origin, Role, TargetList};
+use crate::config::{Config, Context, Origin, Role, TargetList, Workspace};
 use crate::exec::Digest;
 use crate::exec::cache::Listings;
 use crate::model::{Image, Target};
@@ -152,14 +152,9 @@ impl<'a> Comparison<'a> {
         {
             self.context.watch(folder);
         }
-        let new = entry
-            .namesakes(&self.listings, &self.manifest.system_headers)
-            .into_iter()
-            .map(|file| workspace.portable(file));
-        reasons.extend(
-            new.filter(|file| !entry.files.contains_key(file))
-                .map(|file| format!("{file} is new, and may be included")),
-        );
+        let namesakes = entry.namesakes(workspace, &self.listings, &self.manifest.system_headers);
+        let new = namesakes.difference(&entry.passed_over);
+        reasons.extend(new.map(|file| format!("{file} is new, and may be included")));
         reasons
     }
 
@@ -183,16 +178,19 @@ impl<'a> Comparison<'a> {
 }
 
 impl Entry {
-    /// The files that could be included in place of those that were, and those themselves.
+    /// The other files that could be included in place of those that were.
     pub(super) fn namesakes(
         &self,
+        workspace: &Workspace,
         listings: &Listings<'_>,
         system_headers: &BTreeSet<String>,
     ) -> BTreeSet<String> {
-        let sources: BTreeSet<_> = self.settings.keys().collect();
-        let headers = self.files.keys().filter(|file| !sources.contains(file));
+        let headers = self.files.keys().filter(|file| !self.settings.contains_key(*file));
         let names = headers.chain(&self.probed).chain(system_headers).map(String::as_str);
-        listings.namesakes(names, &self.folders.iter().cloned().collect::<Vec<_>>())
+        let folders: Vec<_> = self.folders.iter().cloned().collect();
+        let found =
+            listings.namesakes(names, &folders).into_iter().map(|file| workspace.portable(file));
+        found.filter(|file| !self.files.contains_key(file)).collect()
     }
 }
 

@@ -33,8 +33,10 @@ pub(super) struct Entry {
     pub(super) settings: Settings,
     /// The variables that gave the compiler more flags.
     pub(super) variables: BTreeMap<String, String>,
-    /// The digest of each file that was read, or that could have been in its place.
+    /// The digest of each file that was read.
     pub(super) files: BTreeMap<String, String>,
+    /// The files that could have been read in the place of those, and were not.
+    pub(super) passed_over: BTreeSet<String>,
     /// The folders that were searched for headers.
     pub(super) folders: BTreeSet<String>,
     /// Names that `__has_include` asked about.

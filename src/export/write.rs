@@ -64,10 +64,8 @@ pub(crate) fn write(
             continue;
         };
         let mut entry = entry(context, folder, product, module, compiler)?;
-        let namesakes = entry.namesakes(&listings, &manifest.system_headers).into_iter();
-        entry
-            .files
-            .append(&mut digests(context, namesakes.map(|file| context.workspace.portable(file)))?);
+        entry.passed_over =
+            entry.namesakes(&context.workspace, &listings, &manifest.system_headers);
         manifest.modules.push(entry);
     }
     manifest.modules.sort_by(|a, b| {
@@ -105,6 +103,7 @@ fn entry(
         settings: manifest::settings_of(context, planned),
         variables: manifest::variables_of(context, module.backend, Role::Flags),
         files: digests(context, inputs().flat_map(Inputs::own_files).map(str::to_owned))?,
+        passed_over: BTreeSet::new(),
         folders: inputs().flat_map(Inputs::folders).cloned().collect(),
         probed: inputs().flat_map(Inputs::probed_names).map(str::to_owned).collect(),
         images: product.bytes.iter().map(|bytes| Digest::of_bytes(bytes).to_string()).collect(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::backend::shared::flags;
 
 #[derive(Debug, Default)]
-pub(super) struct DryRun {
+pub(crate) struct DryRun {
     /// The variables that nvcc sets, in order.
     pub(super) variables: Vec<(String, String)>,
     /// Its commands, each split into words.
@@ -13,7 +13,7 @@ pub(super) struct DryRun {
 }
 
 impl DryRun {
-    pub(super) fn read(output: &str, is_windows: bool) -> Self {
+    pub(crate) fn read(output: &str, is_windows: bool) -> Self {
         let mut run = Self::default();
         for line in output.lines().filter_map(|line| line.strip_prefix("#$ ")) {
             let is_name =

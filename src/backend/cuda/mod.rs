@@ -1,7 +1,7 @@
 //! CUDA C++, through nvcc.
 
 mod arguments;
-mod dry_run;
+pub(crate) mod dry_run;
 mod dump;
 mod fatbin;
 mod front_end;
@@ -13,7 +13,7 @@ mod measure;
 mod messages;
 mod object;
 mod ptxas;
-mod ptxas_log;
+pub(crate) mod ptxas_log;
 mod signature;
 mod targets;
 mod toolkit;

@@ -23,30 +23,39 @@ pub(super) fn run(
     front: &Front,
     worker: &Worker<'_>,
 ) -> Result<(Blob, Measured)> {
-    let Assembled { cubin, log } =
-        worker.step((Digest::of_bytes(&front.ptx), arguments.key()), || {
-            let file = worker.write("module.ptx", &front.ptx)?;
-            let product = file.with_extension("cubin");
-            let mut command = arguments.phase("-cubin").args(["-Xptxas", "-v"]);
-            let may_split = toolkit.release >= (12, 4)
-                && !arguments.unit.options.flags.iter().any(|flag| flag.contains("split-compile"));
-            let helpers = worker.borrow_slots(if may_split { MOST_THREADS - 1 } else { 0 });
-            let threads = helpers.len() + 1;
-            if may_split {
-                command = command.args(["-Xptxas", &format!("--split-compile={threads}")]);
-            }
-            let output = worker.run(&command.arg(&file).arg("-o").arg(&product))?;
-            drop(helpers);
-            let mut cubin = worker.product(&product)?;
-            forget_thread_count(&mut cubin, threads);
-            // With a piece missing, a kernel might seem clean because its callee's spills were cut out.
-            Ok(Assembled {
-                cubin: cubin.into(),
-                log: if output.is_complete { output.text } else { String::new() },
-            })
-        })?;
-    let measured = measure(&front.facts, &cubin, &log).map_err(|why| worker.bad_output(why))?;
-    Ok((cubin, measured))
+    let key = (Digest::of_bytes(&front.ptx), arguments.key());
+    let measure = |Assembled { cubin, log }: &Assembled| measure(&front.facts, cubin, log);
+    // What cannot be read may be the work of a fault that has passed by the next build.
+    let is_sound = |assembled: &Assembled| measure(assembled).is_ok_and(|it| it.unread.is_empty());
+    let assembled =
+        worker.step_if(key, || assemble(toolkit, arguments, &front.ptx, worker), is_sound)?;
+    let measured = measure(&assembled).map_err(|why| worker.bad_output(why))?;
+    Ok((assembled.cubin, measured))
+}
+
+fn assemble(
+    toolkit: &Toolkit,
+    arguments: &Arguments<'_>,
+    ptx: &[u8],
+    worker: &Worker<'_>,
+) -> Result<Assembled> {
+    let file = worker.write("module.ptx", ptx)?;
+    let product = file.with_extension("cubin");
+    let has_own_split =
+        arguments.unit.options.flags.iter().any(|flag| flag.contains("split-compile"));
+    let may_split = toolkit.release >= (12, 4) && !has_own_split;
+    let lent = worker.borrow_slots(if may_split { MOST_THREADS - 1 } else { 0 });
+    let threads = lent.len() + 1;
+    let split = may_split.then(|| format!("-Xptxas=--split-compile={threads}"));
+    let command = arguments.phase("-cubin").arg("-Xptxas=-v").args(split);
+    let output = worker.run(&command.arg(&file).arg("-o").arg(&product))?;
+    drop(lent);
+
+    let mut cubin = worker.product(&product)?;
+    forget_thread_count(&mut cubin, threads);
+    // With a piece missing, a kernel might seem clean because its callee's spills were cut out.
+    let log = if output.is_complete { output.text } else { String::new() };
+    Ok(Assembled { cubin: cubin.into(), log })
 }
 
 /// ptxas notes its options in the cubin. The count of threads changes nothing else, so it is set to

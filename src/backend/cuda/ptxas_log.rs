@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 /// What a log says. A line that is not understood says nothing, so its figures are missing.
 #[derive(Debug, Default)]
-pub(super) struct Log<'a> {
+pub(crate) struct Log<'a> {
     /// Each function's first entry.
     spills: HashMap<&'a str, Option<Spills>>,
     /// By kernel and function, the entries that follow that kernel's. When it compiles a whole
@@ -29,7 +29,7 @@ pub(super) struct Usage {
 }
 
 impl<'a> Log<'a> {
-    pub(super) fn read(text: &'a str) -> Self {
+    pub(crate) fn read(text: &'a str) -> Self {
         let mut log = Self::default();
         let mut kernel = "";
         let mut lines = text.lines().peekable();

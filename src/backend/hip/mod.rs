@@ -190,7 +190,9 @@ impl Toolchain for Hip {
             link::refuse_relocatable(job.unit)?;
             let invocation =
                 self.device(job.unit, job.target(), &unit_id(&job.unit.name), worker)?;
-            self.tools.compile(&self.clang, &invocation, job.target())?
+            invocation.unless_unchanged(job, || {
+                self.tools.compile(&self.clang, &invocation, job.target())
+            })?
         };
         let appended = worker.context().env.text(&variables::COMPILE_FLAGS).unwrap_or_default();
         compiled.names_checkout |= clang::asks_for_lines(appended.split_whitespace());

@@ -34,7 +34,7 @@ pub(crate) fn add<'a>(
     Ok(())
 }
 
-struct Definition<'a> {
+pub(crate) struct Definition<'a> {
     name: &'a str,
     line: u32,
     parameters: &'a str,
@@ -42,7 +42,7 @@ struct Definition<'a> {
 
 /// Each `name(parameters) {` that has no parentheses among its parameters, the same with HLSL's
 /// `: semantic`, and WGSL's `fn name(`.
-fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
+pub(crate) fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
     let (mut line, mut before) = (1_u32, "");
     text.split('(').filter_map(move |piece| {
         let head = std::mem::replace(&mut before, piece);

@@ -13,7 +13,7 @@ pub(crate) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
 }
 
 /// What the first rule depends on.
-fn prerequisites(text: &str) -> Option<Vec<PathBuf>> {
+pub(crate) fn prerequisites(text: &str) -> Option<Vec<PathBuf>> {
     // A colon with no space after it is part of a Windows path.
     let (_, list) = text.split_once(": ")?;
     let (mut words, mut word) = (Vec::new(), String::new());

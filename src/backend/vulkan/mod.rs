@@ -4,7 +4,7 @@ mod assembly;
 mod compiler;
 mod import;
 mod language;
-mod spaced_depfile;
+pub(crate) mod spaced_depfile;
 
 use std::path::{Path, PathBuf};
 

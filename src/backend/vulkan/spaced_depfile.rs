@@ -18,7 +18,7 @@ pub(super) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
 
 /// Every run of words that is a file. One too many costs a compile, and one too few would leave
 /// stale code, so a word that is part of no file's name gives `None`.
-fn prerequisites(text: &str, is_file: impl Fn(&str) -> bool) -> Option<Vec<PathBuf>> {
+pub(crate) fn prerequisites(text: &str, is_file: impl Fn(&str) -> bool) -> Option<Vec<PathBuf>> {
     let words: Vec<_> = text.split_once(": ")?.1.trim_end().split(' ').collect();
     let (mut files, mut covered) = (Vec::new(), 0);
     for start in 0..words.len() {

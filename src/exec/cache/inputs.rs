@@ -190,10 +190,7 @@ impl<'a> Snapshot<'a> {
             digest
         });
         // Looked at last, so that a change at any time before now shows.
-        let is_old = |metadata: Metadata| last_change(&metadata).is_some_and(|at| at < self.began);
-        let is_settled = digest != Digest::default()
-            && path.metadata().is_ok_and(is_old)
-            && path.symlink_metadata().is_ok_and(is_old);
+        let is_settled = digest != Digest::default() && is_older(&path, self.began);
         Fingerprint { digest, is_settled }
     }
 
@@ -227,6 +224,12 @@ impl<'a> Snapshot<'a> {
         let found = self.listings.namesakes(list.lines(), folders);
         Fingerprint::of_all(&found.iter().map(|file| (file, self.file(file))).collect::<Vec<_>>())
     }
+}
+
+/// Whether `file`, and the link that it may be, have not changed since `time`.
+pub(crate) fn is_older(file: &Path, time: SystemTime) -> bool {
+    let is_old = |metadata: Metadata| last_change(&metadata).is_some_and(|at| at < time);
+    file.metadata().is_ok_and(is_old) && file.symlink_metadata().is_ok_and(is_old)
 }
 
 /// The latest time at which the file may have been changed.

@@ -38,6 +38,10 @@ impl Store {
         }
     }
 
+    pub(crate) fn is_on(&self) -> bool {
+        self.folder.is_some()
+    }
+
     pub(crate) fn get<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
         let path = self.path(key)?;
         let entry = files::read(&path, limits::PRODUCT_BYTES).ok()?;

@@ -126,7 +126,7 @@ fn idle_slots_are_lent_to_ptxas() {
     let spy = Spy::on(&project);
     let mut build = project.build();
     build.env("NVCC", &spy.nvcc).env("NUM_JOBS", "2").try_run().unwrap();
-    assert!(project.read("../nvcc.log").contains("-Xptxas --split-compile=2"));
+    assert!(project.read("../nvcc.log").contains("--split-compile=2"));
 }
 
 #[test]
@@ -148,4 +148,26 @@ fn the_longest_job_starts_first_by_size_and_then_by_its_past_time() {
         project.read("../order").lines().next().unwrap().contains("a_slow")
     };
     assert_eq!([first(1), first(2)], [false, true]);
+}
+
+#[cfg(feature = "spirv")]
+#[test]
+fn a_comment_skips_hipcc_and_icpx_too_and_a_new_warning_does_not() {
+    let project = Project::new();
+    project
+        .fixture("hip/address_space.hip")
+        .fixture("sycl/usm.sycl.cpp")
+        .policy("[hip]\ntargets = ['gfx90a']");
+    assert_eq!(jobs(&project.passes()), (2, 0));
+    let prepend = |text: &str| {
+        for file in ["kernels/address_space.hip", "kernels/usm.sycl.cpp"] {
+            project.write(file, format!("{text}\n{}", project.read(file)));
+        }
+        project.passes()
+    };
+    let moved = prepend("// A comment.\n");
+    assert_eq!(jobs(&moved), (0, 2));
+    assert_eq!(moved.findings, project.build().cache(false).try_run().unwrap().findings);
+    let warned = prepend("#warning new");
+    assert_eq!((jobs(&warned), warned.findings.len()), ((2, 0), moved.findings.len() + 2));
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod dry_run;
+mod early_stop;
 pub(crate) mod stages;
 
 use std::path::{Path, PathBuf};
