@@ -24,6 +24,8 @@ mod error;
 mod exec;
 mod export;
 mod files;
+#[cfg(all(any(test, fuzzing), feature = "spirv"))]
+pub mod fuzz;
 mod inspect;
 mod limits;
 mod lint;
@@ -40,3 +42,9 @@ pub use error::Error;
 pub use model::*;
 pub use plan::SourceText;
 pub use query::Installed;
+
+/// Has the code of the README and the manual compiled.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/settings.md")]
+struct Manual;

@@ -1,0 +1,136 @@
+//! One door to each reader of bytes that we did not write ourselves. The property tests below and
+//! the targets in `fuzz/` go through them. None may panic, hang, or allocate by an unchecked length.
+
+use crate::backend::shared::{declarations, depfile, messages};
+use crate::backend::{cuda, vulkan};
+use crate::exec::{Digest, Record};
+use crate::inspect::{amd, cubin, fatbin, metallib, occupancy, preprocessed, ptx, spirv};
+use crate::model::{Kernel, Target};
+use crate::{backend, config, exec, export, lint};
+
+/// A reader by its name, which is also that of its fuzz target.
+pub type Reader = (&'static str, fn(&[u8]));
+
+/// Every reader.
+pub const READERS: &[Reader] = &[
+    ("ptx", ptx),
+    ("cubin", cubin),
+    ("fatbin", |bytes| drop(fatbin::read(bytes))),
+    ("bundle", bundle),
+    ("amd_notes", amd_notes),
+    ("amd_assembly", amd_assembly),
+    ("spirv", |bytes| drop(spirv::read(bytes, Target::Spirv64))),
+    ("metallib", |bytes| drop((metallib::read(bytes, Target::Source), metallib::platform(bytes)))),
+    ("log", log),
+    ("depfile", depfile),
+    ("source", source),
+    ("policy", policy),
+    ("baseline", baseline),
+    ("manifest", |bytes| drop(export::Manifest::parse(&text(bytes)))),
+    ("cache_entry", cache_entry),
+];
+
+/// Gives `bytes` to the reader called `name`.
+///
+/// # Panics
+///
+/// If there is none, or if the reader has a bug.
+pub fn read(name: &str, bytes: &[u8]) {
+    READERS.iter().find(|(other, _)| *other == name).expect("a reader of that name").1(bytes);
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+fn ptx(bytes: &[u8]) {
+    let text = text(bytes);
+    drop((
+        ptx::read(&text, &|file| file.contains("include")),
+        ptx::without_lines(&text),
+        ptx::functions(&text),
+    ));
+}
+
+fn cubin(bytes: &[u8]) {
+    assert!(cubin::tool_note(bytes).is_none_or(|note| note.end <= bytes.len()));
+    if let Ok(cubin) = cubin::read(bytes) {
+        estimate(&cubin.kernels, &Target::Cuda(cubin.target));
+    }
+}
+
+fn bundle(bytes: &[u8]) {
+    drop((amd::bundle::read(bytes), amd::host::unlinked_targets(bytes)));
+    amd::host::members(bytes).filter_map(amd::host::bundle).for_each(drop);
+}
+
+fn amd_notes(bytes: &[u8]) {
+    if let Ok(image) = amd::read(bytes) {
+        estimate(&image.kernels, &image.target);
+    }
+}
+
+fn amd_assembly(bytes: &[u8]) {
+    let (text, target) = (text(bytes), "gfx90a".parse().expect("a target"));
+    let kernels = text.lines().filter_map(|line| line.trim().strip_prefix(".amdhsa_kernel "));
+    let kernels = kernels.take(16).map(|symbol| Kernel::named(symbol, symbol)).collect();
+    let mut image = crate::model::Image::new(target, crate::model::Format::Hsaco, kernels);
+    amd::explain_if_plain(&mut image.clone(), &text);
+    drop(amd::explain(&mut image, &text, amd::Language::Hip, &|_| false));
+}
+
+/// Figures from a damaged file go on to be computed with.
+fn estimate(kernels: &[Kernel], target: &Target) {
+    for kernel in kernels {
+        for threads in [None, Some(1), Some(u32::MAX)] {
+            assert!(occupancy::of(kernel, target, threads).is_none_or(|it| it.percent <= 100));
+        }
+    }
+}
+
+fn log(bytes: &[u8]) {
+    let text = text(bytes);
+    drop((messages::warnings(&text), messages::version(&text), messages::remarks(&text).count()));
+    drop(messages::renumbered(&text, |_, line| line / 2));
+    drop((
+        cuda::ptxas_log::Log::read(&text),
+        cuda::dry_run::DryRun::read(&text, text.len().is_multiple_of(2)),
+    ));
+}
+
+fn depfile(bytes: &[u8]) {
+    drop(depfile::prerequisites(&text(bytes)));
+    drop(vulkan::spaced_depfile::prerequisites(&text(bytes), |file| file.len().is_multiple_of(3)));
+}
+
+fn source(bytes: &[u8]) {
+    let text = text(bytes);
+    let lines = preprocessed::read(&text, |file| (file.to_owned(), true)).lines;
+    assert_eq!(lines.carry(&lines, "k.cu", 3), 3);
+    declarations::definitions(&text).for_each(drop);
+}
+
+fn policy(bytes: &[u8]) {
+    for mistake in config::file::parse("kernelsmith.toml", &text(bytes)).1 {
+        assert!(mistake.to_string().starts_with("error[invalid-config]"));
+    }
+}
+
+fn baseline(bytes: &[u8]) {
+    match lint::Baseline::parse("baseline.toml", &text(bytes)) {
+        Ok(read) => {
+            assert_eq!(lint::Baseline::parse("again.toml", &read.to_string()).ok(), Some(read))
+        }
+        Err(error) => assert!(error.to_string().starts_with("error[bad-baseline]")),
+    }
+}
+
+fn cache_entry(bytes: &[u8]) {
+    type Entry = (backend::Compiled, Record);
+    assert!(exec::cache::decode::<Entry>(Digest::default(), bytes).is_none());
+    // Behind a sound checksum, as a bug of another release could leave them.
+    drop(rmp_serde::from_slice::<Entry>(bytes));
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,132 @@
+//! Seeded property tests: real output of the real compilers, damaged in many ways.
+
+use std::path::Path;
+use std::{fs, panic};
+
+use super::READERS;
+use crate::backend::{Artifact, Compiled};
+use crate::exec::Record;
+use crate::inspect::vendor;
+use crate::model::{Format, Image, Kernel, Target};
+
+const ROUNDS: u64 = 400;
+
+fn made(line: &str) -> Vec<u8> {
+    vendor::run(line, "").file
+}
+
+/// The first block in this language on a page of the manual.
+fn from_manual(page: &str, language: &str, nth: usize) -> Vec<u8> {
+    let block = page.split(&format!("```{language}\n")).nth(nth + 1).unwrap();
+    block.split("```").next().unwrap().into()
+}
+
+fn seeds(reader: &str) -> Vec<Vec<u8>> {
+    let nvcc = |flags: &str| format!("nvcc -arch=sm_90 -o OUT {flags}");
+    let hipcc = |flags: &str| {
+        format!("hipcc -O3 --offload-arch=gfx90a -o OUT fixtures/hip/address_space.hip {flags}")
+    };
+    let (settings, policy) =
+        (include_str!("../../docs/settings.md"), include_str!("../../docs/policy.md"));
+    match reader {
+        "ptx" => ["address_space", "calls"].map(|name| made(&nvcc(&format!("-ptx -lineinfo fixtures/cuda/{name}.cu")))).into(),
+        "cubin" => vec![made(&nvcc("-cubin fixtures/cuda/address_space.cu"))],
+        "fatbin" => vec![made(&nvcc("-fatbin fixtures/rules/parameter-size.cu"))],
+        "bundle" => vec![made(&hipcc("--genco"))],
+        "amd_notes" => vec![made(&hipcc("--genco --no-gpu-bundle-output"))],
+        "amd_assembly" => vec![made(&hipcc("--cuda-device-only -S -gline-tables-only"))],
+        "spirv" => vec![
+            made("clang --target=spirv64 -cl-std=CL2.0 -O2 -c -o OUT fixtures/opencl/origins.cl"),
+            made("glslc -o OUT fixtures/spirv/interface.comp"),
+        ],
+        // We have no Apple compiler.
+        "metallib" => vec![[&b"MTLB"[..], &[0; 20], &88_u64.to_le_bytes(), &[0; 56], b"\x01\0\0\0\x10\0\0\0NAME\x02\0k\0ENDT"].concat()],
+        "log" => ["-cubin -Xptxas=-v fixtures/cuda/spill.cu", "-ptx fixtures/rules/compiler-warning.cu", "--dryrun -c k.cu"]
+            .map(|flags| vendor::run(&nvcc(flags), "").log.into_bytes())
+            .into(),
+        "depfile" => vec![b"k.o: my\\ k.cl \\\r\n C:\\a.h b$$.h\n\nb.h:\n".into()],
+        "source" => vec![b"# 1 \"k.cu\"\n__global__ void k() { R\"x(a\n\nb)x\"; } // c\n# 3 \"caf\\303\\251.h\" 1 3\n__builtin_LINE ()\n".into()],
+        "policy" => vec![from_manual(settings, "toml", 0), from_manual(settings, "toml", 1), from_manual(policy, "toml", 0)],
+        "baseline" => vec![from_manual(policy, "toml", 1)],
+        "manifest" => vec![include_bytes!("../../fixtures/formats/v1/kernelsmith-export/manifest.json").into()],
+        "cache_entry" => {
+            let image = Image::new(Target::sm(90), Format::Cubin, vec![Kernel::named("k", "k")]);
+            let compiled = Compiled { artifacts: vec![Artifact { image, bytes: vec![7; 40].into() }], ..Compiled::default() };
+            vec![rmp_serde::to_vec_named(&(compiled, Record::default())).unwrap()]
+        }
+        _ => panic!("`{reader}` has no seeds"),
+    }
+}
+
+fn damaged(seed: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    const EXTREMES: &[&[u8]] = &[
+        &[0xff; 8],
+        &[0; 4],
+        &[0xff, 0xff, 0xff, 0x7f],
+        b"99999999999999999999",
+        "\u{e9}\u{1f600}".as_bytes(),
+        b"\n",
+        b"\"",
+        b"(",
+        b"{",
+        b"[",
+    ];
+    let mut bytes = seed.to_vec();
+    for _ in 0..random.usize(1..6) {
+        let at = random.usize(..=bytes.len());
+        let end = bytes.len().min(at + random.usize(1..200));
+        let extreme = EXTREMES[random.usize(..EXTREMES.len())];
+        match random.u8(..12) {
+            0 => bytes.truncate(at),
+            1 => drop(bytes.drain(at..end)),
+            2 => drop(bytes.splice(at..at, bytes[at..end].repeat(random.usize(1..4)))),
+            3 => drop(bytes.splice(at..at, extreme.iter().copied())),
+            4..8 => bytes[at..].iter_mut().zip(extreme).for_each(|(old, new)| *old = *new),
+            _ => bytes[at..].iter_mut().take(1).for_each(|byte| *byte = random.u8(..)),
+        }
+    }
+    bytes
+}
+
+#[test]
+fn no_reader_panics_on_damaged_input() {
+    for (name, reader) in READERS {
+        let seeds = seeds(name);
+        for round in 0..ROUNDS {
+            let mut random = fastrand::Rng::with_seed(round);
+            let bytes = damaged(&seeds[random.usize(..seeds.len())], &mut random);
+            assert!(
+                panic::catch_unwind(|| reader(&bytes)).is_ok(),
+                "`{name}` panicked in round {round}"
+            );
+        }
+    }
+}
+
+#[test]
+fn what_once_made_a_reader_fail_no_longer_does() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/crashes");
+    let files: Vec<_> = fs::read_dir(folder).unwrap().map(Result::unwrap).collect();
+    assert!(!files.is_empty());
+    for file in files {
+        let name = file.file_name().into_string().unwrap();
+        let bytes = fs::read(file.path()).unwrap();
+        assert!(
+            panic::catch_unwind(|| super::read(name.split('-').next().unwrap(), &bytes)).is_ok(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "only makes the first inputs for scripts/fuzz"]
+fn every_reader_has_seeds_for_the_fuzzer() {
+    for (name, _) in READERS {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/corpus").join(name);
+        fs::create_dir_all(&folder).unwrap();
+        for (number, seed) in seeds(name).iter().enumerate() {
+            assert!(!seed.is_empty());
+            fs::write(folder.join(format!("seed-{number}")), seed).unwrap();
+        }
+    }
+}
