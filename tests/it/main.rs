@@ -8,6 +8,7 @@ mod dumps;
 mod faults;
 mod generated;
 mod hip;
+mod manual;
 mod metal;
 #[cfg(feature = "spirv")]
 mod opencl;
