@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::SystemTime;
 
 use super::Trial;
 use crate::compile::{Built, Compilation};
@@ -41,8 +40,8 @@ impl Bench<'_> {
         let (work, dumping) = (outputs.folder("work"), config.dump_dir.is_some());
         let executor = Executor::new(context, &config.execution, work, dumping);
         let mut built = Built::default();
-        let (began, stale) = (SystemTime::now(), &BTreeMap::new());
-        let compiled = Compilation { context, config, executor: &executor, began, stale }
+        let stale = &BTreeMap::new();
+        let compiled = Compilation { context, config, executor: &executor, stale }
             .run(&Plan { units, ..Plan::default() }, &mut built);
         report.errors.extend(compiled.err().iter().flat_map(Error::failures));
         if let Some(folder) = &config.dump_dir {
