@@ -36,6 +36,7 @@ pub struct Build {
     settings: Settings,
     policy_file: Option<PathBuf>,
     env: BTreeMap<String, OsString>,
+    quiet: bool,
     /// The root and the output folder, if Cargo does not give them.
     standalone: Option<(PathBuf, PathBuf)>,
 }
@@ -221,6 +222,12 @@ impl Build {
         self
     }
 
+    /// With `true`, warnings are not printed, for a caller that shows the report by itself.
+    pub fn quiet(&mut self, quiet: bool) -> &mut Self {
+        self.quiet = quiet;
+        self
+    }
+
     /// The targets that `backend` builds for, as they are set so far. There are none if it is
     /// disabled. Without its compiler, they are those that the settings name.
     ///
@@ -274,6 +281,7 @@ impl Build {
         Pipeline {
             context: &context,
             console: self.console(),
+            quiet: self.quiet,
             outputs: self.outputs(&context)?,
             selections: &self.selections,
             transforms: &self.transforms,

@@ -1,5 +1,6 @@
 //! The one function that runs the stages: config, plan, compile (which inspects), lint, emit.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use crate::compile::{Built, Compilation, stub};
@@ -18,6 +19,7 @@ use crate::{files, inspect};
 pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
     pub(crate) console: Console,
+    pub(crate) quiet: bool,
     pub(crate) outputs: Outputs,
     pub(crate) selections: &'a [Selection],
     pub(crate) transforms: &'a [Transform],
@@ -33,7 +35,7 @@ impl Pipeline<'_> {
         let result = self.stages(&mut report);
         report.notices = context.notices();
         for notice in &report.notices {
-            console.warning(notice);
+            self.warn(notice);
         }
         if let Err(error) = &result {
             report.errors = error.failures();
@@ -230,15 +232,21 @@ impl Pipeline<'_> {
         Ok(())
     }
 
+    fn warn(&self, text: impl Display) {
+        if !self.quiet {
+            self.console.warning(text);
+        }
+    }
+
     /// Shows the findings at `warn`, and fails with those at `deny`.
     fn gate(&self, report: &Report) -> Result<()> {
         let show = |level| emit::findings::show(&self.context.workspace, &report.findings, level);
         let (warnings, denials) = (show(Level::Warn), show(Level::Deny));
         for diagnostic in &warnings.diagnostics {
-            self.console.warning(diagnostic);
+            self.warn(diagnostic);
         }
         if warnings.is_abridged {
-            self.console.warning(format_args!(
+            self.warn(format_args!(
                 "{}; the full report is {}",
                 warnings.count,
                 self.outputs.report_file().display()
