@@ -84,6 +84,19 @@ need_lavapipe() {
     compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null || from_apt mesa-vulkan-drivers libvulkan1
 }
 
+# Compiles shaders for AMD GPUs, with none present.
+need_radv() {
+    compgen -G '/usr/share/vulkan/icd.d/radeon_icd*.json' >/dev/null || from_apt mesa-vulkan-drivers libvulkan1
+}
+
+need_chromium() {
+    have chromium || from_apt chromium
+}
+
+need_jsonschema() {
+    have jsonschema || from_apt python3-jsonschema
+}
+
 need_spirv_cross() {
     have spirv-cross || from_apt spirv-cross
 }

@@ -3,6 +3,8 @@
 //! They are one binary, so that they are linked once and run side by side.
 
 mod cache;
+#[cfg(feature = "cli")]
+mod cli;
 mod cuda;
 mod dumps;
 mod faults;

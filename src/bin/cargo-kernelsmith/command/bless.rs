@@ -1,0 +1,31 @@
+//! `bless`: writes the baseline of one package.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use kernelsmith::tool::Task;
+
+use crate::Status;
+use crate::format::text;
+use crate::project::{Built, CargoOptions, Project};
+use crate::terminal::{self, counted};
+
+#[derive(Args)]
+pub(crate) struct Bless {
+    #[command(flatten)]
+    cargo: CargoOptions,
+}
+
+impl Bless {
+    pub(super) fn run(self) -> Result<Status> {
+        let outcome = Project::package(&self.cargo)?.build(Some(Task::Bless))?;
+        for Built { report, .. } in &outcome.builds {
+            let file = report.baseline.as_ref().context("the build wrote no baseline")?;
+            let kernels = counted(report.kernels().count(), "kernel");
+            terminal::status("Blessed", format_args!("{kernels} in {file}"));
+        }
+        // No baseline can accept a figure that was not read, or an override that is unused.
+        let report = outcome.merged();
+        report.findings.iter().try_for_each(|finding| terminal::print(text::finding(finding)))?;
+        Ok(Status::of(&report))
+    }
+}

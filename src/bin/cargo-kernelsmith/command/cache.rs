@@ -1,0 +1,49 @@
+//! `cache`: its size, and clearing it.
+
+use anyhow::Result;
+use clap::Args;
+use kernelsmith::tool::CacheUsage;
+
+use crate::{Status, project, terminal};
+
+#[derive(Args)]
+pub(crate) struct Cache {
+    /// Remove its entries. Other files in its folder stay
+    #[arg(long)]
+    clear: bool,
+}
+
+impl Cache {
+    pub(super) fn run(self) -> Result<Status> {
+        project::with_settings(|build| {
+            if let Some(before) = build.cache_usage()?.filter(|_| self.clear) {
+                build.clear_cache()?;
+                terminal::status("Removed", contents(&before));
+            }
+            terminal::print(describe(build.cache_usage()?))
+        })?;
+        Ok(Status::Passed)
+    }
+}
+
+pub(super) fn describe(usage: Option<CacheUsage>) -> String {
+    let Some(usage) = usage else { return "the cache is off".to_owned() };
+    let folder = terminal::printable(usage.folder.display());
+    format!("{folder}: {} of at most {}", contents(&usage), size(usage.max_bytes))
+}
+
+fn contents(usage: &CacheUsage) -> String {
+    let noun = if usage.entries == 1 { "entry" } else { "entries" };
+    format!("{} {noun}, {}", usage.entries, size(usage.bytes))
+}
+
+fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => {
+            let tenths = (u128::from(bytes) * 10) >> shift;
+            format!("{}.{} {unit}", tenths / 10, tenths % 10)
+        }
+        None => format!("{bytes} B"),
+    }
+}

@@ -1,0 +1,24 @@
+//! `check`: the same gate for projects that have no Cargo.
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::Status;
+use crate::format::View;
+use crate::project::{FileOptions, Project};
+
+#[derive(Args)]
+#[command(mut_arg("files", |files| files.required(true)))]
+pub(crate) struct Check {
+    #[command(flatten)]
+    files: FileOptions,
+    #[command(flatten)]
+    view: View,
+}
+
+impl Check {
+    pub(super) fn run(self) -> Result<Status> {
+        let project = Project::files(&self.files)?;
+        self.view.show(&project.build(None)?)
+    }
+}

@@ -1,0 +1,237 @@
+//! `diff`: how the figures have changed, as a table that is fit for a pull request.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use kernelsmith::tool::{self, Accepted};
+use kernelsmith::{Backend, Figure, Report};
+
+use crate::Status;
+use crate::format::table::{Cell, Table};
+use crate::format::{markdown, text};
+use crate::project::{CargoOptions, Outcome, Project};
+use crate::terminal::{self, BAD, GOOD};
+
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// A report (JSON) or a baseline (TOML) [default: the crate's baseline]
+    before: Option<PathBuf>,
+    /// A report [default: the crate as it builds now]
+    after: Option<PathBuf>,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+    /// Exit with 1 if any kernel is worse
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    cargo: CargoOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Markdown,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    kernel: String,
+    module: String,
+    backend: Backend,
+    target: String,
+}
+
+type Figures = BTreeMap<Figure, u32>;
+
+/// One side of the comparison.
+#[derive(Default)]
+struct Side {
+    kernels: BTreeMap<Key, Figures>,
+    compilers: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Worse,
+    Mixed,
+    New,
+    Better,
+    Gone,
+    Unchanged,
+}
+
+struct Change<'a> {
+    key: &'a Key,
+    before: Option<&'a Figures>,
+    after: Option<&'a Figures>,
+}
+
+impl Diff {
+    pub(super) fn run(self) -> Result<Status> {
+        let now = match &self.after {
+            Some(file) => Outcome::saved(file)?,
+            None => Project::package(&self.cargo)?.build(None)?,
+        };
+        let after = Side::of(&now.merged());
+        let before = match &self.before {
+            Some(file) => Side::read(file, &after)?,
+            None => Side::baselines(&now, &after)?,
+        };
+        let keys: BTreeSet<_> = before.kernels.keys().chain(after.kernels.keys()).collect();
+        let change =
+            |key| Change { key, before: before.kernels.get(key), after: after.kernels.get(key) };
+        let mut changes: Vec<_> = keys.into_iter().map(change).collect();
+        changes.sort_by_cached_key(Change::verdict);
+
+        let mut parts = vec![summary(&changes)];
+        changes.retain(|change| change.verdict() != Verdict::Unchanged);
+        if !changes.is_empty() {
+            parts.push(match self.format {
+                Format::Table => text::table(&table(&changes)),
+                Format::Markdown => markdown::table(&table(&changes)),
+            });
+        }
+        if !after.compilers.is_subset(&before.compilers) && !before.compilers.is_empty() {
+            let [then, now] =
+                [&before, &after].map(|it| Vec::from_iter(it.compilers.clone()).join(", "));
+            terminal::warning(format_args!("the compilers differ: {then} before, and {now} after"));
+        }
+        terminal::print(parts.join("\n\n"))?;
+        Ok(Status::failing_if(
+            self.check && changes.iter().any(|it| it.verdict() <= Verdict::Mixed),
+        ))
+    }
+}
+
+impl Side {
+    fn of(report: &Report) -> Self {
+        let kernels = report.kernels().map(|(module, image, kernel)| {
+            let key = Key {
+                kernel: kernel.name.clone(),
+                module: module.name.clone(),
+                backend: module.backend,
+                target: image.target.to_string(),
+            };
+            (key, Figure::ALL.iter().filter_map(|&it| Some((it, kernel.figure(it)?))).collect())
+        });
+        let compilers = report.compilers.iter().map(ToString::to_string).collect();
+        Self { kernels: kernels.collect(), compilers }
+    }
+
+    fn read(file: &Path, after: &Self) -> Result<Self> {
+        if file.extension().is_some_and(|extension| extension == "toml") {
+            return Ok(Self::accepted(tool::read_baseline(file)?, after));
+        }
+        Ok(Self::of(&Outcome::saved(file)?.merged()))
+    }
+
+    fn baselines(now: &Outcome, after: &Self) -> Result<Self> {
+        ensure!(
+            now.builds.iter().any(|build| build.report.baseline.is_some()),
+            "there is no baseline to compare with: run `cargo kernelsmith bless`, or name a report"
+        );
+        let mut all = Vec::new();
+        for build in &now.builds {
+            let Some(file) = &build.report.baseline else { continue };
+            for mut accepted in tool::read_baseline(now.places.resolve(file))? {
+                accepted.module = build.qualify(&accepted.module);
+                all.push(accepted);
+            }
+        }
+        Ok(Self::accepted(all, after))
+    }
+
+    /// A baseline also holds other targets and compilers. Only those that `after` has count.
+    fn accepted(mut all: Vec<Accepted>, after: &Self) -> Self {
+        let targets: BTreeSet<_> = after.kernels.keys().map(|key| &key.target).collect();
+        all.retain(|accepted| targets.contains(&accepted.target));
+        all.sort_by_key(|accepted| after.compilers.contains(&accepted.compiler));
+        let place = |it: &Accepted| (it.backend, it.module.clone(), it.target.clone());
+        let chosen: BTreeMap<_, _> =
+            all.iter().map(|it| (place(it), it.compiler.clone())).collect();
+        all.retain(|accepted| chosen[&place(accepted)] == accepted.compiler);
+        let kernels =
+            all.into_iter().map(|Accepted { kernel, module, backend, target, figures, .. }| {
+                (Key { kernel, module, backend, target }, figures)
+            });
+        Self { kernels: kernels.collect(), compilers: chosen.into_values().collect() }
+    }
+}
+
+impl Change<'_> {
+    fn values(&self, figure: Figure) -> [Option<u32>; 2] {
+        [self.before, self.after].map(|figures| figures?.get(&figure).copied())
+    }
+
+    /// A figure that was known and no longer is may hide anything, so that is worse.
+    fn verdict_on(&self, figure: Figure) -> Verdict {
+        match self.values(figure) {
+            _ if self.before.is_none() => Verdict::New,
+            _ if self.after.is_none() => Verdict::Gone,
+            [Some(then), Some(now)] if figure.worsening(then, now) > 0 => Verdict::Worse,
+            [Some(then), Some(now)] if then != now => Verdict::Better,
+            [Some(_), None] => Verdict::Worse,
+            _ => Verdict::Unchanged,
+        }
+    }
+
+    fn verdict(&self) -> Verdict {
+        let all: BTreeSet<_> = Figure::ALL.iter().map(|&figure| self.verdict_on(figure)).collect();
+        match all.first() {
+            Some(Verdict::Worse) if all.contains(&Verdict::Better) => Verdict::Mixed,
+            first => first.copied().unwrap_or(Verdict::Unchanged),
+        }
+    }
+
+    fn cell(&self, figure: Figure) -> Cell {
+        let [then, now] = self.values(figure);
+        let shown = |value: Option<u32>| value.map_or_else(|| "-".to_owned(), |it| it.to_string());
+        let arrow = || Cell::new(format_args!("{} → {}", shown(then), shown(now)));
+        match self.verdict_on(figure) {
+            Verdict::Worse => arrow().styled(BAD),
+            Verdict::Better => arrow().styled(GOOD),
+            _ => Cell::figure(now.or(then)),
+        }
+    }
+}
+
+impl Verdict {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Worse => "worse",
+            Self::Mixed => "mixed",
+            Self::New => "new",
+            Self::Better => "better",
+            Self::Gone => "gone",
+            Self::Unchanged => "unchanged",
+        }
+    }
+}
+
+/// `changes` are sorted by verdict.
+fn summary(changes: &[Change<'_>]) -> String {
+    let groups = changes.chunk_by(|a, b| a.verdict() == b.verdict());
+    let counts = groups.map(|same| format!(", {} {}", same.len(), same[0].verdict().name()));
+    terminal::counted(changes.len(), "kernel") + &counts.collect::<String>().replacen(',', ":", 1)
+}
+
+/// It has a column for registers, for spills, and for each other figure that has changed.
+fn table(changes: &[Change<'_>]) -> Table {
+    let is_shown = |figure: &Figure| {
+        let has_moved =
+            |it: &Change<'_>| matches!(it.verdict_on(*figure), Verdict::Worse | Verdict::Better);
+        matches!(figure, Figure::Registers | Figure::SpillBytes) || changes.iter().any(has_moved)
+    };
+    let figures: Vec<_> = Figure::ALL.iter().copied().filter(is_shown).collect();
+    let titles: Vec<_> = figures.iter().map(|figure| figure.as_str()).collect();
+    let mut table = Table::new(&["change", "kernel", "module", "target"]).numbers(&titles);
+    for change in changes {
+        let Key { kernel, module, target, .. } = change.key;
+        let names = [change.verdict().name(), kernel, module, target].map(Cell::new);
+        table.push(names.into_iter().chain(figures.iter().map(|&figure| change.cell(figure))));
+    }
+    table
+}

@@ -1,0 +1,52 @@
+//! `doctor`: what this machine has, and how to get the rest.
+
+use anyhow::Result;
+use kernelsmith::{Backend, Build, ErrorCode};
+
+use crate::driver::{self, Api};
+use crate::terminal::{self, BAD, DOUBTFUL, GOOD, HEADING, paragraph};
+use crate::{Status, project};
+
+pub(super) fn run() -> Result<Status> {
+    project::with_settings(|build| {
+        // Wrong settings fail here once, and not for each backend.
+        let cache = super::cache::describe(build.cache_usage()?);
+        terminal::print(format_args!("{HEADING}Compilers{HEADING:#}"))?;
+        for &backend in Backend::ALL {
+            match compiler(build, backend) {
+                Ok(text) => entry(backend.as_str(), GOOD, &text)?,
+                Err(error) if error.code() == ErrorCode::CompilerNotFound => {
+                    let text = error.to_string();
+                    let advice = text.split_once("]: ").map_or(&*text, |(_, advice)| advice);
+                    entry(backend.as_str(), DOUBTFUL, &format!("missing: {advice}"))?;
+                }
+                Err(error) => entry(backend.as_str(), BAD, &error.to_string())?,
+            }
+        }
+        terminal::print(format_args!("\n{HEADING}GPUs{HEADING:#}"))?;
+        for api in Api::ALL {
+            match driver::devices(api) {
+                Ok(devices) => entry(api.name(), GOOD, &devices.join("\n"))?,
+                Err(error) => entry(api.name(), DOUBTFUL, &format!("none: {error:#}"))?,
+            }
+        }
+        terminal::print(format_args!("\n{HEADING}Cache{HEADING:#}\n  {cache}"))
+    })?;
+    Ok(Status::Passed)
+}
+
+fn compiler(build: &Build, backend: Backend) -> Result<String, kernelsmith::Error> {
+    let installed = build.compiler(backend)?;
+    let place = installed.path.map_or_else(|| "built in".into(), |path| path.display().to_string());
+    let targets = match build.targets(backend) {
+        Ok(targets) if targets.is_empty() => "none, since it is disabled".to_owned(),
+        Ok(targets) => targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+        Err(error) => error.to_string(),
+    };
+    Ok(format!("{} ({place})\ntargets: {targets}", installed.compiler))
+}
+
+fn entry(name: &str, style: anstyle::Style, text: &str) -> Result<()> {
+    let text = paragraph(text).replace('\n', &format!("\n{:10}", ""));
+    terminal::print(format_args!("  {style}{name:<8}{style:#}{text}"))
+}

@@ -1,0 +1,61 @@
+//! The subcommands, a file each.
+
+mod bless;
+mod cache;
+mod check;
+mod diff;
+mod doctor;
+mod explain;
+mod export;
+mod init;
+mod probe;
+mod report;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::{Status, driver};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Set a crate up, overwriting nothing
+    Init(init::Init),
+    /// List the compilers, GPUs and cache of this machine, and how to get what is missing
+    Doctor,
+    /// Show every kernel, worst first
+    Report(report::Report),
+    /// Find out why a kernel spills and what cures it, or read about a rule or an error code
+    Explain(explain::Explain),
+    /// Accept today's figures as the baseline
+    Bless(bless::Bless),
+    /// Compare the build with the baseline, or one report with another
+    Diff(diff::Diff),
+    /// Compile and lint sources, or inspect binaries, with no Cargo project
+    Check(check::Check),
+    /// Ask a GPU's driver, and hold its answers to the policy
+    Probe(probe::Probe),
+    /// Show the cache's size, or clear it
+    Cache(cache::Cache),
+    /// Write the compiled kernels, to ship them with the crate
+    Export(export::Export),
+    #[command(hide = true)]
+    Driver(driver::Child),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<Status> {
+        match self {
+            Self::Init(command) => command.run(),
+            Self::Doctor => doctor::run(),
+            Self::Report(command) => command.run(),
+            Self::Explain(command) => command.run(),
+            Self::Bless(command) => command.run(),
+            Self::Diff(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Probe(command) => command.run(),
+            Self::Cache(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Driver(command) => command.run(),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! `probe`: what a real driver makes of each image, held to our figures and to the policy.
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use kernelsmith::tool::Task;
+use kernelsmith::{Backend, Format, Image, Kernel, Module, Rule};
+
+use crate::Status;
+use crate::driver::{self, Answer, Api, Figures};
+use crate::format::View;
+use crate::project::{Built, CargoOptions, FileOptions, Places, Project};
+use crate::terminal::{self, counted};
+
+#[derive(Args)]
+pub(crate) struct Probe {
+    /// The GPU whose name has this in it [default: the first that can answer]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Ask only this driver
+    #[arg(long, value_enum)]
+    driver: Option<Api>,
+    #[command(flatten)]
+    files: FileOptions,
+    #[command(flatten)]
+    view: View,
+    #[command(flatten)]
+    cargo: CargoOptions,
+}
+
+#[derive(Default)]
+struct Tally {
+    agreed: usize,
+    disagreed: usize,
+    errors: usize,
+}
+
+impl Probe {
+    pub(super) fn run(self) -> Result<Status> {
+        let project = if self.files.files.is_empty() {
+            Project::package(&self.cargo)?
+        } else {
+            Project::files(&self.files)?
+        };
+        let mut outcome = project.build(None)?;
+        let mut tally = Tally::default();
+        for Built { name, report } in &mut outcome.builds {
+            let modules = self.ask_all(&report.modules, &outcome.places, &mut tally);
+            let mut judged =
+                project.ask(|answer| Task::Judge { build: name.clone(), modules, answer })?;
+            // Only some kernels are here, and the build itself knows which overrides are unused.
+            judged.findings.retain(|finding| finding.rule != Rule::UnusedOverride);
+            judged.compilers = std::mem::take(&mut report.compilers);
+            *report = judged;
+        }
+        let has_answers = outcome.builds.iter().any(|it| it.report.kernels().next().is_some());
+        ensure!(has_answers, "no driver has answered for any kernel");
+        let status = self.view.show(&outcome)?;
+        tally.conclude().map(|agreement| agreement.max(status))
+    }
+
+    /// One driver that is missing does not keep the others from answering.
+    fn ask_all(&self, modules: &[Module], places: &Places, tally: &mut Tally) -> Vec<Module> {
+        let mut answered = Vec::new();
+        for api in Api::ALL.into_iter().filter(|api| self.driver.is_none_or(|it| it == *api)) {
+            match self.ask(api, modules, places, tally) {
+                Ok(modules) => answered.extend(modules),
+                Err(error) => tally.error(format_args!("{}: {error:#}", api.name())),
+            }
+        }
+        answered
+    }
+
+    /// The modules that `api` can load, with the images that its driver answered for.
+    fn ask(
+        &self,
+        api: Api,
+        modules: &[Module],
+        places: &Places,
+        tally: &mut Tally,
+    ) -> Result<Vec<Module>> {
+        let mut modules: Vec<_> =
+            modules.iter().filter(|it| api_of(it.backend) == Some(api)).cloned().collect();
+        for module in &mut modules {
+            if module.images.iter().any(|image| image.format == Format::Object) {
+                terminal::warning(format_args!(
+                    "{} is linked, so it has no image to load",
+                    module.source
+                ));
+                module.images.clear();
+            }
+            module.images.retain(|image| !matches!(image.format, Format::Wgsl | Format::Msl));
+        }
+        modules.retain(|module| !module.images.is_empty());
+        let images: Vec<_> = modules.iter().flat_map(|module| &module.images).collect();
+        if images.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (device, answers) =
+            driver::load(api, self.device.as_deref(), &images, &places.out_dir)?;
+        let loaded = answers.iter().filter(|it| matches!(it, Answer::Loaded(_))).count();
+        terminal::status(
+            "Loaded",
+            format_args!("{loaded} of {} on {device}", counted(images.len(), "image")),
+        );
+        let mut answers = answers.into_iter();
+        for module in &mut modules {
+            tally.take(module, &mut answers);
+        }
+        modules.retain(|module| !module.images.is_empty());
+        Ok(modules)
+    }
+}
+
+fn api_of(backend: Backend) -> Option<Api> {
+    match backend {
+        Backend::Cuda => Some(Api::Cuda),
+        Backend::Hip => Some(Api::Hip),
+        Backend::Vulkan | Backend::Wgsl => Some(Api::Vulkan),
+        _ => None,
+    }
+}
+
+impl Tally {
+    /// Leaves `module` with the images that were loaded, and those with the driver's figures.
+    fn take(&mut self, module: &mut Module, answers: impl Iterator<Item = Answer>) {
+        let (mut loaded, mut unfit) = (Vec::new(), None);
+        for (mut image, answer) in std::mem::take(&mut module.images).into_iter().zip(answers) {
+            let what = format!("the {} of {} for {}", image.format, module.source, image.target);
+            match answer {
+                Answer::Loaded(figures) => {
+                    self.adopt(&mut image, &figures);
+                    loaded.push(image);
+                }
+                Answer::Unfit(why) => unfit = Some(format!("{what} is not probed: {why}")),
+                Answer::Refused(why) => {
+                    self.error(format_args!("the driver refuses {what}: {why}"));
+                }
+            }
+        }
+        // With no machine code for this GPU, what runs is the driver's own compile of the PTX.
+        if loaded.iter().all(|image| image.repackaged) {
+            loaded.truncate(1);
+            match loaded.first_mut() {
+                Some(image) => image.repackaged = false,
+                None => unfit.into_iter().for_each(terminal::warning),
+            }
+        }
+        module.images = loaded;
+    }
+
+    fn adopt(&mut self, image: &mut Image, answers: &[Figures]) {
+        // Only machine code reaches the GPU as it was measured.
+        let is_final = matches!(image.format, Format::Cubin | Format::Hsaco);
+        for (kernel, theirs) in image.kernels.iter_mut().zip(answers) {
+            if image.format == Format::Ptx {
+                (kernel.spill_bytes, kernel.spill_load_bytes) = (None, None);
+            }
+            let differences = overlay(kernel, theirs).join(", ");
+            if is_final && differences.is_empty() {
+                self.agreed += 1;
+            } else if is_final {
+                self.disagreed += 1;
+                let (name, target) = (kernel.short_name(), &image.target);
+                terminal::error(format_args!(
+                    "the driver disagrees on `{name}` for {target}: {differences}"
+                ));
+            }
+        }
+    }
+
+    fn error(&mut self, text: impl std::fmt::Display) {
+        self.errors += 1;
+        terminal::error(text);
+    }
+
+    fn conclude(&self) -> Result<Status> {
+        let compared = self.agreed + self.disagreed;
+        if compared > 0 {
+            let kernels = counted(compared, "kernel");
+            terminal::status(
+                "Compared",
+                format_args!("{kernels}: the driver agrees on {}", self.agreed),
+            );
+        }
+        if self.errors > 0 {
+            bail!("not everything could be probed: {}", counted(self.errors, "error"));
+        }
+        Ok(Status::failing_if(self.disagreed > 0))
+    }
+}
+
+/// Gives `kernel` the driver's figures, and says where it had others.
+fn overlay(kernel: &mut Kernel, theirs: &Figures) -> Vec<String> {
+    let pairs = [
+        ("registers", &mut kernel.registers, theirs.registers),
+        ("scalar_registers", &mut kernel.scalar_registers, theirs.scalar_registers),
+        ("spill_bytes", &mut kernel.spill_bytes, theirs.spill_bytes),
+        ("scalar_spill_bytes", &mut kernel.scalar_spill_bytes, theirs.scalar_spill_bytes),
+        ("stack_bytes", &mut kernel.stack_bytes, theirs.stack_bytes),
+        ("shared_bytes", &mut kernel.shared_bytes, theirs.shared_bytes),
+        ("constant_bytes", &mut kernel.constant_bytes, theirs.constant_bytes),
+    ];
+    let differences = pairs.into_iter().filter_map(|(name, ours, theirs)| {
+        let theirs = theirs?;
+        let ours = ours.replace(theirs).filter(|ours| *ours != theirs)?;
+        Some(format!("{name} is {theirs}, and we measured {ours}"))
+    });
+    differences.collect()
+}

@@ -1,0 +1,41 @@
+//! For a pull request, in GitHub's dialect.
+
+use super::table::{Cell, Table};
+use super::{LEGEND, Page};
+
+pub(super) fn page(page: &Page<'_>) -> String {
+    let mut parts =
+        vec![format!("**{}**", page.summary()), table(&page.kernels()), escaped(LEGEND)];
+    let mut findings = Table::new(&["level", "rule", "where", "finding"]);
+    for finding in page.findings() {
+        let place = super::place(finding).unwrap_or_default();
+        findings.push(
+            [finding.level.as_str(), finding.rule.as_str(), &place, &finding.message]
+                .map(Cell::new),
+        );
+    }
+    parts.extend((!findings.rows.is_empty()).then(|| table(&findings)));
+    parts.join("\n\n")
+}
+
+pub(crate) fn table(table: &Table) -> String {
+    let titles = table.columns.iter().map(|column| escaped(&column.title.text));
+    let rules = table.columns.iter().map(|it| if it.is_numeric { "--:" } else { "---" }.to_owned());
+    let rows = table.rows.iter().map(|row| line(row.iter().map(|cell| escaped(&cell.text))));
+    [line(titles), line(rules)].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+}
+
+fn line(cells: impl Iterator<Item = String>) -> String {
+    format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
+}
+
+fn escaped(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if r"\`*_[]<>|~&$".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}

@@ -1,0 +1,138 @@
+//! The forms that a report is shown in. In each of them, names and messages stay text.
+
+mod html;
+pub(crate) mod markdown;
+mod sarif;
+pub(crate) mod table;
+pub(crate) mod text;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use kernelsmith::{Finding, Level, Report};
+
+use self::table::{Cell, Table};
+use crate::Status;
+use crate::project::{Outcome, Places};
+use crate::rows::{self, Filter, Order, Row};
+use crate::terminal::{self, counted};
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    /// The report's own schema
+    Json,
+    Markdown,
+    /// The findings, as SARIF 2.1.0
+    Sarif,
+    /// One page that needs no other file
+    Html,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct View {
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Write to this file, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The order of the kernels
+    #[arg(long, value_enum, default_value_t)]
+    sort: Order,
+    /// In a table or Markdown, show only this many kernels and findings
+    #[arg(long, value_name = "COUNT")]
+    top: Option<usize>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+/// What is to be shown.
+struct Page<'a> {
+    report: &'a Report,
+    rows: Vec<Row<'a>>,
+    places: &'a Places,
+    top: usize,
+}
+
+impl View {
+    /// The status is that of the whole report: no filter lets a refused build pass.
+    pub(crate) fn show(&self, outcome: &Outcome) -> Result<Status> {
+        let report = outcome.merged();
+        report.notices.iter().for_each(terminal::warning);
+        let status = Status::of(&report);
+        self.write(report, &outcome.places).map(|()| status)
+    }
+
+    fn write(&self, mut report: Report, places: &Places) -> Result<()> {
+        self.filter.apply(&mut report);
+        let rows = rows::of(&report, self.sort);
+        let page = Page { report: &report, rows, places, top: self.top.unwrap_or(usize::MAX) };
+        let text = match self.format {
+            Format::Table => text::page(&page),
+            Format::Json => serde_json::to_string(&report)?,
+            Format::Markdown => markdown::page(&page),
+            Format::Sarif => format!("{:#}", sarif::log(&page)),
+            Format::Html => html::page(&page),
+        };
+        let Some(file) = &self.output else { return terminal::print(text) };
+        fs::write(file, format!("{}\n", anstream::adapter::strip_str(&text)))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        terminal::status("Wrote", file.display());
+        Ok(())
+    }
+}
+
+impl Page<'_> {
+    fn kernels(&self) -> Table {
+        let mut table = Table::new(&["kernel", "module", "target"])
+            .numbers(&["registers", "spill", "stack", "shared", "generic", "occupancy"])
+            .words(&["findings"]);
+        for row in self.rows.iter().take(self.top) {
+            let Row { kernel, module, target, .. } = row;
+            let figures = [
+                kernel.registers,
+                kernel.spill_bytes,
+                kernel.stack_bytes,
+                kernel.shared_bytes,
+                kernel.generic_accesses,
+            ];
+            let names = [kernel.short_name(), &module.name, &target.to_string()].map(Cell::new);
+            let last = [Cell::occupancy(kernel.occupancy), Cell::new(row.rules()).at(row.level())];
+            table.push(names.into_iter().chain(figures.map(Cell::figure)).chain(last));
+        }
+        table
+    }
+
+    fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.report.findings.iter().take(self.top)
+    }
+
+    fn summary(&self) -> String {
+        let at = |level| self.report.findings.iter().filter(|it| it.level == level).count();
+        let (kernels, warnings) =
+            (counted(self.rows.len(), "kernel"), counted(at(Level::Warn), "warning"));
+        let cut = if self.top < self.rows.len() {
+            format!(" ({} shown)", self.top)
+        } else {
+            String::new()
+        };
+        format!(
+            "{kernels}{cut}: {} denied, {warnings}, {} waived",
+            at(Level::Deny),
+            self.report.waived.len()
+        )
+    }
+}
+
+const LEGEND: &str = "Spill and stack are bytes per thread, shared is bytes per block, \
+    occupancy is @ a block size (* the best case), and - is unknown.";
+
+/// `file:line`, or as much of it as is known.
+fn place(finding: &Finding) -> Option<String> {
+    finding.location().map(|location| location.to_string()).or_else(|| finding.file.clone())
+}

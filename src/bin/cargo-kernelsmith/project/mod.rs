@@ -1,0 +1,107 @@
+//! What is built: a Cargo package, or loose files. Either can be sent a task.
+
+mod cargo;
+mod files;
+mod outcome;
+mod progress;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use kernelsmith::tool::{self, Request, Task};
+use kernelsmith::{Build, Report};
+use tempfile::TempDir;
+
+pub(crate) use self::cargo::{CargoOptions, PackageOptions, cargo};
+pub(crate) use self::files::FileOptions;
+pub(crate) use self::outcome::{Built, Outcome, Places};
+use self::progress::Progress;
+
+pub(crate) struct Project<'a> {
+    /// The folder that the report's paths are relative to.
+    root: PathBuf,
+    /// The folder of the workspace.
+    top: PathBuf,
+    kind: Kind<'a>,
+    /// For requests, answers and progress.
+    scratch: TempDir,
+}
+
+enum Kind<'a> {
+    Package { id: String, options: &'a CargoOptions },
+    Files(&'a FileOptions),
+}
+
+/// What one run is told through its variables.
+type Variables = Vec<(&'static str, PathBuf)>;
+
+impl<'a> Project<'a> {
+    pub(crate) fn package(options: &'a CargoOptions) -> Result<Self> {
+        let package = options.package.find_user()?;
+        let kind = Kind::Package { id: package.id, options };
+        Ok(Self { root: package.root, top: package.workspace, kind, scratch: scratch()? })
+    }
+
+    pub(crate) fn files(options: &'a FileOptions) -> Result<Self> {
+        let (root, kind) = (here()?, Kind::Files(options));
+        Ok(Self { top: root.clone(), root, kind, scratch: scratch()? })
+    }
+
+    /// Builds. That the policy refuses is an outcome, and any other failure is an error.
+    pub(crate) fn build(&self, task: Option<Task>) -> Result<Outcome> {
+        // Cargo runs the script again for a request with a new name.
+        let run = TempDir::new_in(&self.scratch)?;
+        let mut variables = vec![("KERNELSMITH_PROGRESS", run.path().join("progress"))];
+        if let Some(task) = task {
+            let file = run.path().join("request.json");
+            fs::write(&file, serde_json::to_vec(&Request::new(&self.root, task))?)?;
+            variables.push(("KERNELSMITH_REQUEST", file));
+        }
+        let progress = Progress::follow(&variables[0].1)?;
+        let reports = match &self.kind {
+            Kind::Package { id, options } => options.check(id, &self.root, &variables, progress),
+            Kind::Files(options) => {
+                options.build(&self.root, &self.file("out"), &variables, progress)
+            }
+        };
+        Outcome::read(&self.root, &self.top, &reports?)
+    }
+
+    /// Builds with the task that `task` makes from the path of its answer, and reads that answer.
+    pub(crate) fn ask(&self, task: impl FnOnce(PathBuf) -> Task) -> Result<Report> {
+        let folder = TempDir::new_in(&self.scratch)?;
+        let answer = folder.path().join("answer.json");
+        self.build(Some(task(answer.clone())))?;
+        ensure!(
+            answer.exists(),
+            "the build gave no answer: use the same version of kernelsmith and of this command"
+        );
+        Ok(tool::read_report(answer)?)
+    }
+
+    /// A place for a file that lasts as long as this does.
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+}
+
+/// Asks about the machine, under the `kernelsmith.toml` of the crate that we are in, if any.
+pub(crate) fn with_settings<T>(ask: impl FnOnce(&Build) -> Result<T>) -> Result<T> {
+    let (here, out) = (here()?, scratch()?);
+    let marks = ["kernelsmith.toml", "Cargo.toml"];
+    let is_root = |folder: &&Path| marks.iter().any(|mark| folder.join(mark).exists());
+    ask(Build::new().standalone(here.ancestors().find(is_root).unwrap_or(&here), out.path()))
+}
+
+pub(crate) fn scratch() -> Result<TempDir> {
+    TempDir::with_prefix("kernelsmith-").context("cannot make a temporary folder")
+}
+
+fn here() -> Result<PathBuf> {
+    std::env::current_dir().context("cannot find the current folder")
+}
+
+fn is_same_folder(a: &Path, b: &Path) -> bool {
+    a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}

@@ -1,0 +1,87 @@
+//! Shows how a long build is getting on. A short one stays silent.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use kernelsmith::tool::Event;
+
+use crate::terminal;
+
+const SILENCE: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_millis(200);
+
+pub(super) struct Progress {
+    events: BufReader<File>,
+    /// A line that its writer has not finished.
+    partial: Vec<u8>,
+    began: Instant,
+    /// The newest status that has not been shown. Older ones are no news.
+    pending: Option<(String, String)>,
+    /// Each report that was written, after the root of its crate.
+    reported: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Takes a verb and the rest of its line.
+pub(super) type Statuses = Sender<(String, String)>;
+
+impl Progress {
+    pub(super) fn follow(file: &Path) -> Result<Self> {
+        let events =
+            BufReader::new(File::options().read(true).append(true).create(true).open(file)?);
+        let (partial, reported) = Default::default();
+        Ok(Self { events, partial, began: Instant::now(), pending: None, reported })
+    }
+
+    /// Runs `work`, and gives its result with the reports that the crate in `root` wrote meanwhile.
+    pub(super) fn during<T>(
+        mut self,
+        root: &Path,
+        work: impl FnOnce(&Statuses) -> T,
+    ) -> (T, Vec<PathBuf>) {
+        let (sender, statuses) = mpsc::channel();
+        let result = thread::scope(|scope| {
+            let progress = &mut self;
+            scope.spawn(move || {
+                loop {
+                    match statuses.recv_timeout(TICK) {
+                        Ok(status) => progress.pending = Some(status),
+                        Err(RecvTimeoutError::Timeout) => {}
+                        Err(RecvTimeoutError::Disconnected) => break,
+                    }
+                    progress.read_events();
+                    progress.show();
+                }
+            });
+            let sender = sender;
+            work(&sender)
+        });
+        self.read_events();
+        let own = self.reported.into_iter().filter(|(of, _)| super::is_same_folder(of, root));
+        (result, own.map(|(_, file)| file).collect())
+    }
+
+    fn read_events(&mut self) {
+        while self.events.read_until(b'\n', &mut self.partial).is_ok()
+            && self.partial.ends_with(b"\n")
+        {
+            match serde_json::from_slice(&std::mem::take(&mut self.partial)) {
+                Ok(Event::Job { title, number, total, .. }) => {
+                    self.pending = Some(("Building".into(), format!("[{number}/{total}] {title}")));
+                }
+                Ok(Event::Reported { root, file, .. }) => self.reported.push((root, file)),
+                _ => {}
+            }
+        }
+    }
+
+    fn show(&mut self) {
+        if let Some((verb, rest)) = self.pending.take_if(|_| self.began.elapsed() > SILENCE) {
+            terminal::status(&verb, rest);
+        }
+    }
+}

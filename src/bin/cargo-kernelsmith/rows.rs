@@ -1,0 +1,175 @@
+//! A report as rows: each kernel on each target, with what was found about it.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use clap::{Args, ValueEnum};
+use glob::Pattern;
+use kernelsmith::{Backend, Figure, Finding, Kernel, Level, Module, Report, Rule, Target};
+
+pub(crate) struct Row<'a> {
+    pub(crate) module: &'a Module,
+    pub(crate) target: &'a Target,
+    pub(crate) kernel: &'a Kernel,
+    pub(crate) findings: Vec<&'a Finding>,
+}
+
+impl Row<'_> {
+    pub(crate) fn level(&self) -> Option<Level> {
+        self.findings.iter().map(|finding| finding.level).max()
+    }
+
+    pub(crate) fn rules(&self) -> String {
+        let mut rules: Vec<_> = self.findings.iter().map(|it| it.rule.as_str()).collect();
+        rules.dedup();
+        rules.join(", ")
+    }
+
+    /// Greater is worse, and unknown is least.
+    fn badness(&self, figure: Figure) -> Option<u32> {
+        let value = self.kernel.figure(figure)?;
+        Some(if figure == Figure::Occupancy { u32::MAX - value } else { value })
+    }
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum Order {
+    /// Denied, then warned of, then by spills, generic accesses, occupancy and registers
+    #[default]
+    Worst,
+    Name,
+    Registers,
+    Spills,
+    Stack,
+    Shared,
+    Generic,
+    /// Lowest first
+    Occupancy,
+}
+
+type Key<'a> = (Backend, &'a str, &'a Target, &'a str);
+
+fn findings_by_kernel(findings: &[Finding]) -> HashMap<Key<'_>, Vec<&Finding>> {
+    let mut found = HashMap::<_, Vec<_>>::new();
+    for finding in findings {
+        let Finding { backend, module, target, kernel, .. } = finding;
+        if let (Some(backend), Some(module), Some(target), Some(kernel)) =
+            (backend, module, target, kernel)
+        {
+            found.entry((*backend, &**module, target, &**kernel)).or_default().push(finding);
+        }
+    }
+    found
+}
+
+pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
+    use Figure::{Occupancy, Registers, SharedBytes, SpillBytes, StackBytes, UnexcusedAccesses};
+
+    let mut found = findings_by_kernel(&report.findings);
+    let rows = report.kernels().map(|(module, image, kernel)| {
+        let findings = found.remove(&(module.backend, &module.name, &image.target, &kernel.name));
+        Row { module, target: &image.target, kernel, findings: findings.unwrap_or_default() }
+    });
+    let mut rows: Vec<_> = rows.collect();
+    rows.sort_by_key(|row| &row.kernel.name);
+    let mut by = |figure| rows.sort_by_cached_key(|row| Reverse(row.badness(figure)));
+    match order {
+        Order::Name => {}
+        Order::Registers => by(Registers),
+        Order::Spills => by(SpillBytes),
+        Order::Stack => by(StackBytes),
+        Order::Shared => by(SharedBytes),
+        Order::Generic => by(UnexcusedAccesses),
+        Order::Occupancy => by(Occupancy),
+        Order::Worst => rows.sort_by_cached_key(|row| {
+            let figures = [SpillBytes, UnexcusedAccesses, Occupancy, Registers];
+            Reverse((row.level(), figures.map(|figure| row.badness(figure))))
+        }),
+    }
+    rows
+}
+
+/// Whether `wanted` is the kernel's symbol, or its name with or without brackets and namespaces.
+pub(crate) fn is_called(kernel: &Kernel, wanted: impl Fn(&str) -> bool) -> bool {
+    let base = kernel.short_name().split('<').next().unwrap_or_default();
+    let bare = base.rsplit("::").next().unwrap_or_default();
+    [&kernel.name, &kernel.symbol, kernel.short_name(), base, bare].into_iter().any(wanted)
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Filters")]
+pub(crate) struct Filter {
+    /// Only kernels whose name or symbol matches
+    #[arg(long, value_name = "GLOB")]
+    kernel: Option<Pattern>,
+    /// Only modules whose name or source matches
+    #[arg(long, value_name = "GLOB")]
+    module: Option<Pattern>,
+    /// Only targets that match, such as `sm_8*`
+    #[arg(long, value_name = "GLOB")]
+    arch: Option<Pattern>,
+    /// Only this backend
+    #[arg(long)]
+    backend: Option<Backend>,
+    /// Only what breaks this rule
+    #[arg(long)]
+    rule: Option<Rule>,
+    /// Only kernels that have a finding
+    #[arg(long)]
+    flagged: bool,
+}
+
+impl Filter {
+    pub(crate) fn apply(&self, report: &mut Report) {
+        let Report { modules, findings, waived, .. } = report;
+        findings.retain(|finding| self.rule.is_none_or(|rule| rule == finding.rule));
+        let found = findings_by_kernel(findings);
+        modules.retain(|module| {
+            self.backend.is_none_or(|backend| backend == module.backend)
+                && [&module.name, &module.source].iter().any(|it| allows(self.module.as_ref(), it))
+        });
+        for Module { backend, name, images, .. } in &mut *modules {
+            images.retain(|image| allows(self.arch.as_ref(), &image.target.to_string()));
+            for image in images {
+                image.kernels.retain(|kernel| {
+                    let has_findings =
+                        || found.contains_key(&(*backend, name, &image.target, &kernel.name));
+                    is_called(kernel, |name| allows(self.kernel.as_ref(), name))
+                        && (!(self.flagged || self.rule.is_some()) || has_findings())
+                });
+            }
+        }
+        let is_kept = self.keeps_findings_of(modules);
+        findings.retain(&is_kept);
+        waived.retain(|waived| is_kept(&waived.finding));
+    }
+
+    /// A finding stays with its kernel, or if it has none, with its module.
+    fn keeps_findings_of(&self, modules: &[Module]) -> impl Fn(&Finding) -> bool {
+        let mut kept = std::collections::HashSet::new();
+        for module in modules {
+            for image in &module.images {
+                let kernels = image.kernels.iter().map(|kernel| Some(kernel.name.clone()));
+                for kernel in kernels.chain(self.kernel.is_none().then_some(None)) {
+                    kept.insert((
+                        module.backend,
+                        module.name.clone(),
+                        image.target.clone(),
+                        kernel,
+                    ));
+                }
+            }
+        }
+        let is_whole = [&self.kernel, &self.module, &self.arch].iter().all(|it| it.is_none())
+            && self.backend.is_none();
+        move |finding| {
+            let Finding { backend, module, target, kernel, .. } = finding.clone();
+            let key = || Some((backend?, module?, target?, kernel));
+            is_whole || key().is_some_and(|key| kept.contains(&key))
+        }
+    }
+}
+
+fn allows(pattern: Option<&Pattern>, text: &str) -> bool {
+    pattern.is_none_or(|pattern| pattern.matches(text) || pattern.as_str() == text)
+}

@@ -1,0 +1,54 @@
+//! Results go to standard output and messages to standard error, with colour where it is wanted.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const HEADING: Style = Style::new().bold();
+
+/// One line that can neither repaint a terminal nor reorder what follows it.
+pub(crate) fn printable(text: impl Display) -> String {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.to_string().replace('\t', "    ").replace(acts, "\u{fffd}")
+}
+
+/// As [`printable`], and the lines stay lines.
+pub(crate) fn paragraph(text: impl Display) -> String {
+    text.to_string().lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// Prints a result. A reader that has left, as `head` does, is no error.
+pub(crate) fn print(text: impl Display) -> Result<()> {
+    match writeln!(anstream::stdout().lock(), "{text}") {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub(crate) fn error(text: impl Display) {
+    let text = paragraph(text);
+    // The library's errors bring their own label, with their code.
+    match text.strip_prefix("error") {
+        Some(rest) => anstream::eprintln!("{BAD}error{BAD:#}{rest}"),
+        None => anstream::eprintln!("{BAD}error{BAD:#}: {text}"),
+    }
+}
+
+pub(crate) fn warning(text: impl Display) {
+    anstream::eprintln!("{DOUBTFUL}warning{DOUBTFUL:#}: {}", paragraph(text));
+}
+
+/// A line in the manner of Cargo's `Compiling …`.
+pub(crate) fn status(verb: &str, text: impl Display) {
+    anstream::eprintln!("{GOOD}{verb:>12}{GOOD:#} {}", printable(text));
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

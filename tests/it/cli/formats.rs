@@ -1,0 +1,94 @@
+//! Each format is read by what it is meant for, and names stay text in all of them.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{DENY_SPILLS, FINDINGS};
+use crate::support::{Project, REPOSITORY, Run, assert_has, crate_source, output_of, tool};
+
+const AWKWARD: &str = "</script><img src=x><b>|`[a](b){0}\u{1b}[31m";
+
+/// A real report in `r.json`, with `starved` named awkwardly, and `more` kernels added.
+fn reported(more: u32) -> Project {
+    let project = Project::new();
+    project.fixture("cuda/spill.cu").policy(DENY_SPILLS);
+    project.write("my kernels/spill.cu", project.read("kernels/spill.cu"));
+    let mut check = project.cli_command("check --format json --kernel starved");
+    let json = super::ends_with(check.arg("my kernels"), FINDINGS).stdout;
+    let awkward = json!(AWKWARD).to_string();
+    let mut report: Value =
+        serde_json::from_str(&json.replace("starved", awkward.trim_matches('"'))).unwrap();
+    let kernels = report["modules"][0]["images"][0]["kernels"].as_array_mut().unwrap();
+    for number in 0..more {
+        let mut kernel = kernels[0].clone();
+        kernel["name"] = json!(format!("k_{number}"));
+        kernel["registers"] = json!(number % 200);
+        kernel["stack_bytes"] = json!(number);
+        kernels.push(kernel);
+    }
+    project.write("r.json", report.to_string());
+    project
+}
+
+#[test]
+fn names_stay_text_in_a_terminal_and_in_markdown() {
+    let project = reported(0);
+    let mut table = project.cli_command("report r.json");
+    let table = super::ends_with(table.env("CLICOLOR_FORCE", "1"), FINDINGS).stdout;
+    assert_has(table, &["{0}\u{fffd}[31m"]);
+    let markdown = project.cli("report r.json --format markdown", FINDINGS).stdout;
+    assert_has(&markdown, &[r"| \</script\>\<img src=x\>\<b\>\|\`\[a\](b){0}"]);
+    assert_eq!(markdown.matches('<').count(), markdown.matches(r"\<").count());
+}
+
+#[test]
+fn sarif_is_valid_and_points_at_the_line() {
+    let project = reported(0);
+    project.cli("report r.json --format sarif -o r.sarif", FINDINGS);
+    let schema = crate_source("serde-sarif", "0.8.0").join("src/schema.json");
+    let validate = || {
+        let mut validator = Command::new(tool("jsonschema"));
+        Run::of(validator.arg("--instance").arg(project.root.join("r.sarif")).arg(&schema))
+    };
+    validate().succeeded();
+    let log: Value = serde_json::from_str(&project.read("r.sarif")).unwrap();
+    let result = &log["runs"][0]["results"][0];
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "my%20kernels/spill.cu");
+    assert_eq!(place["region"]["startLine"], 17);
+    assert_has(result["message"]["text"].as_str().unwrap(), &[r"\[a\](b){{0}}", "spills"]);
+
+    project.edit("r.sarif", "\"level\": \"error\"", "\"level\": \"deny\"");
+    validate().failed();
+}
+
+#[test]
+fn in_a_browser_ten_thousand_kernels_are_paged_sorted_searched_and_charted() {
+    let project = reported(9999);
+    project.cli("report r.json --format html -o r.html", FINDINGS);
+    let reader = std::fs::read_to_string(format!("{REPOSITORY}/fixtures/cli/use_page.js")).unwrap();
+    project.edit("r.html", "</body>", &format!("<script>{reader}</script></body>"));
+
+    let mut browser = Command::new(tool("chromium"));
+    browser.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+    ]);
+    browser.args(["--disable-background-networking", "--disable-component-update", "--dump-dom"]);
+    // As root, it does not start otherwise.
+    browser.args((output_of(Command::new("id").arg("-u")).trim() == "0").then_some("--no-sandbox"));
+    browser.arg(format!("--user-data-dir={}", project.home.join("browser").display()));
+    let page = Run::of(browser.arg(project.root.join("r.html"))).succeeded().stdout;
+    let mut seen: Value = serde_json::from_str(page.split("SEEN").nth(1).unwrap()).unwrap();
+
+    assert_has(seen["marked"].take(), &["17  extern", "starved(float* data"]);
+    let expected = json!({
+        "count": "200 of 10000", "worst": AWKWARD, "dots": 200, "marked": null, "injected": 0,
+        "afterMore": 400, "mostStack": "k_9998", "leastStack": "k_0", "found": 10,
+    });
+    assert_eq!(seen, expected);
+}
