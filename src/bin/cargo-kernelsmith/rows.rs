@@ -92,8 +92,8 @@ pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
 /// Whether `wanted` is the kernel's symbol, or its name with or without brackets and namespaces.
 pub(crate) fn is_called(kernel: &Kernel, wanted: impl Fn(&str) -> bool) -> bool {
     let base = kernel.short_name().split('<').next().unwrap_or_default();
-    let bare = base.rsplit("::").next().unwrap_or_default();
-    [&kernel.name, &kernel.symbol, kernel.short_name(), base, bare].into_iter().any(wanted)
+    let last = base.rsplit("::").next().unwrap_or_default();
+    [&kernel.name, &kernel.symbol, kernel.short_name(), base, last].into_iter().any(wanted)
 }
 
 #[derive(Args, Default)]
