@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use crate::config::{
@@ -292,6 +293,8 @@ impl Build {
     }
 
     fn ask<T>(&self, question: impl FnOnce(&Query<'_>) -> Result<T>) -> Result<T> {
+        /// Each question keeps its own list of the places that it found empty.
+        static ASKED: AtomicUsize = AtomicUsize::new(0);
         let context = self.context()?;
         let outputs = self.outputs(&context)?;
         let answer =
@@ -305,7 +308,11 @@ impl Build {
                         worker: &executor.worker(),
                     })
                 });
-        cargo::declare_inputs(self.console(), &context, &outputs.folder("absent-when-asked"));
+        cargo::declare_inputs(
+            self.console(),
+            &context,
+            &outputs.folder(&format!("absent-{}", ASKED.fetch_add(1, Ordering::Relaxed))),
+        );
         answer
     }
 

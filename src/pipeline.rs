@@ -4,17 +4,17 @@ use std::fmt::Display;
 use std::path::Path;
 
 use crate::compile::{Built, Compilation, stub};
-use crate::config::{BaselineConfig, Config, Context, Settings, file};
+use crate::config::{Config, Context, Settings};
 use crate::emit::{self, Console, Dump, Outputs};
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::export::{self, Manifest};
+use crate::files;
 use crate::lint::{self, Baseline, Case, Verdict};
 use crate::model::{ErrorCode, Level, Module, Report};
 use crate::plan::{self, Plan, Selection, Transform, Unit};
 use crate::tool::trials::Bench;
 use crate::tool::{Event, Task};
-use crate::{files, inspect};
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
@@ -40,7 +40,11 @@ impl Pipeline<'_> {
         if let Err(error) = &result {
             report.errors = error.failures();
             outputs.remove_code();
-            context.run_again_next_time();
+            // A script that carries on is run again only for what it declares. Where a compiler may
+            // appear is known, but not all that a failed compile has read.
+            if error.code() != ErrorCode::CompilerNotFound {
+                context.run_again_next_time();
+            }
         }
         emit::cargo::declare_inputs(*console, context, &outputs.folder("absent"));
         let written = outputs.write_report(&report);
@@ -59,6 +63,7 @@ impl Pipeline<'_> {
     fn stages(&self, report: &mut Report) -> Result<()> {
         let Self { context, console, outputs, .. } = self;
         let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
+        emit::cargo::declare_cfgs(*console, &config);
         let plan = plan::plan(
             context,
             &config,
@@ -67,7 +72,7 @@ impl Pipeline<'_> {
             &outputs.folder("sources"),
         );
         let stored = Error::both(
-            self.baseline(&config.baseline),
+            Baseline::load(context, &config.baseline),
             Manifest::load(context, &config.export.folder),
         );
         let (plan, (baseline, export)) = Error::both(plan, stored)?;
@@ -94,7 +99,7 @@ impl Pipeline<'_> {
         }
         outputs.write_code(&config, &built.products)?;
         emit::archive::link(*console, context, outputs, &built)?;
-        emit::cargo::set_cfgs(*console, &config, &built.products);
+        emit::cargo::set_cfgs(*console, &built.products);
         Ok(())
     }
 
@@ -129,7 +134,10 @@ impl Pipeline<'_> {
 
     /// Puts what was built into the report, and shows it if the build is verbose.
     fn describe(&self, config: &Config, built: &mut Built, report: &mut Report) {
-        estimate_occupancy(config, built.products.iter_mut().map(|product| &mut product.module));
+        lint::estimate_occupancy(
+            &config.policy,
+            built.products.iter_mut().map(|product| &mut product.module),
+        );
         report.jobs = built.jobs;
         report.compilers.clone_from(&built.compilers);
         report.modules = built.products.iter().map(|product| product.module.clone()).collect();
@@ -160,14 +168,14 @@ impl Pipeline<'_> {
                 for trial in &mut report.modules {
                     // Overrides know the module by its own name.
                     let name = std::mem::replace(&mut trial.name, module.clone());
-                    estimate_occupancy(config, [&mut *trial]);
+                    lint::estimate_occupancy(&config.policy, [&mut *trial]);
                     trial.name = name;
                 }
                 emit::write_report_to(answer, &report)
             }
             Some(Task::Judge { build, modules, answer }) if *build == config.name => {
                 let mut modules = modules.clone();
-                estimate_occupancy(config, &mut modules);
+                lint::estimate_occupancy(&config.policy, &mut modules);
                 let Verdict { findings, waived, notices } =
                     lint::judge(Case { baseline, ..case(config, built, &modules) });
                 let report = Report { modules, findings, waived, notices, ..Report::new() };
@@ -184,29 +192,6 @@ impl Pipeline<'_> {
         match dump.write() {
             Ok(()) => compiled.map_err(|error| error.map_diagnostics(|one| dump.point_from(one))),
             unwritten => Error::both(compiled, unwritten).map(drop),
-        }
-    }
-
-    fn baseline(&self, config: &BaselineConfig) -> Result<Option<Baseline>> {
-        let (path, workspace) = (&config.path, &self.context.workspace);
-        self.context.watch(path);
-        if path.symlink_metadata().is_ok() {
-            return Baseline::parse(
-                &workspace.tidy(path),
-                &file::read_text(path, ErrorCode::BadBaseline)?,
-            )
-            .map(Some);
-        }
-        // A published crate may have left its baseline out.
-        match config.origin.as_ref().filter(|_| !config.bless && !workspace.is_packaged()) {
-            Some(origin) => {
-                let error = origin.error(
-                    ErrorCode::BadBaseline,
-                    format!("there is no baseline {}", path.display()),
-                );
-                Err(error.help("make it: build with KERNELSMITH_BLESS=1"))
-            }
-            None => Ok(None),
         }
     }
 
@@ -264,23 +249,4 @@ impl Pipeline<'_> {
 fn case<'a>(config: &'a Config, built: &'a Built, modules: &'a [Module]) -> Case<'a> {
     let Built { left_out, compilers, .. } = built;
     Case { modules, left_out, compilers, policy: &config.policy, baseline: None }
-}
-
-/// Occupancy depends on the policy's block size, so it is not among the facts that are cached.
-fn estimate_occupancy<'a>(config: &Config, modules: impl IntoIterator<Item = &'a mut Module>) {
-    for module in modules {
-        for at in 0..module.images.len() {
-            let image = &module.images[at];
-            let estimates = image.kernels.iter().map(|kernel| {
-                let block_size = kernel
-                    .registers
-                    .and_then(|_| lint::block_size(&config.policy, module, &image.target, kernel));
-                inspect::occupancy::of(kernel, &image.target, block_size)
-            });
-            let estimates: Vec<_> = estimates.collect();
-            for (kernel, occupancy) in module.images[at].kernels.iter_mut().zip(estimates) {
-                kernel.occupancy = occupancy;
-            }
-        }
-    }
 }

@@ -46,7 +46,8 @@ impl Query<'_> {
     /// A build may well succeed with no compiler, from stubs or an export, and so does this.
     pub(crate) fn targets(&self, backend: Backend) -> Result<Vec<Target>> {
         let settings = self.config.backend(backend);
-        let as_written = || settings.targets.iter().flat_map(TargetList::exact).cloned().collect();
+        let named = backend::named_targets(backend, self.context, self.config);
+        let as_written = || named.iter().flat_map(TargetList::exact).cloned().collect();
         if !settings.enabled {
             return Ok(Vec::new());
         }

@@ -21,7 +21,7 @@ mod wgsl;
 pub(crate) use probe::{Lookup, Probe};
 pub(crate) use toolchain::{Artifact, Compiled, Installation, Job, Linkage, Object, Toolchain};
 
-use crate::config::{Platform, TargetChoice, Variable};
+use crate::config::{Config, Context, Env, Platform, TargetChoice, TargetList, Variable};
 use crate::error::{Error, Result};
 use crate::exec::Blob;
 use crate::inspect::Malformed;
@@ -86,10 +86,25 @@ impl Driver {
 
 /// What a backend would make, as far as that can be said without its compiler.
 pub(crate) struct Stubs {
+    /// Targets that other tools' variables ask for, as far as they can be read with no compiler.
+    pub(crate) from_variables: fn(&Env) -> Option<TargetList>,
     /// For when no target is named.
     pub(crate) default_targets: fn(&Platform) -> Vec<Target>,
     /// The images of a module that is built for these targets, in order.
     pub(crate) images: fn(&Unit, &[Target]) -> Vec<Shape>,
+}
+
+/// The targets that the environment or the settings name for `backend`, with no compiler asked.
+pub(crate) fn named_targets(
+    backend: Backend,
+    context: &Context,
+    config: &Config,
+) -> Option<TargetList> {
+    let stubs = definition(backend).driver.ok()?.stubs.as_ref();
+    let has_own_variable = context.env.get(&Variable::targets(backend)).is_some();
+    let of_other_tools =
+        stubs.filter(|_| !has_own_variable).and_then(|stubs| (stubs.from_variables)(&context.env));
+    of_other_tools.or_else(|| config.backend(backend).targets.clone())
 }
 
 /// An image, less all that is in it.

@@ -1,6 +1,7 @@
 //! Finding a compiler, and asking it about itself.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::config::{BackendConfig, Context, Origin, Variable, Written, variables};
 use crate::error::{Error, Result};
@@ -101,6 +102,13 @@ impl Probe<'_> {
             ErrorCode::CompileFailed => error.recoded(ErrorCode::BrokenCompiler),
             _ => error,
         })
+    }
+
+    /// What a program that lists GPUs prints. One that fails has found none, and so has one that
+    /// hangs, as they do on a wedged driver.
+    pub(crate) fn ask_for_gpus(&self, command: Command) -> Option<String> {
+        let output = self.worker.try_run(&command.within(Duration::from_secs(30))).ok()?;
+        output.succeeded().then_some(output.text)
     }
 
     /// The error for an `answer` of `program` that does not say `what` it should.

@@ -8,7 +8,7 @@ pub(crate) mod stub;
 mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use product::Product;
 pub(crate) use tools::Tools;
@@ -153,11 +153,17 @@ impl Compilation<'_> {
         let runner = Runner { context, store, snapshot, dumping: self.config.dump_dir.is_some() };
         let mut timings = Timings::load(store, jobs);
         let begun = AtomicUsize::new(1);
+        // After one hang, which fails the build, the next jobs would each wait out the limit too.
+        let has_hung = AtomicBool::new(false);
         let run = |worker: &Worker<'_>, job: &Job<'_>| {
             let (number, total) = (begun.fetch_add(1, Ordering::Relaxed), jobs.len());
             Event::Job { title: job.to_string(), number, total }.announce(context);
-            (!self.executor.has_timed_out())
-                .then(|| runner.run(job, &tools[&job.unit.backend], worker))
+            let done = (!has_hung.load(Ordering::Relaxed))
+                .then(|| runner.run(job, &tools[&job.unit.backend], worker))?;
+            let hangs =
+                done.result.as_ref().is_err_and(|error| error.code() == ErrorCode::TimedOut);
+            has_hung.fetch_or(hangs, Ordering::Relaxed);
+            Some(done)
         };
         let done = worker.each(jobs, |job| timings.weight(job), run);
 

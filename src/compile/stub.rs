@@ -65,13 +65,9 @@ pub(crate) fn targets(
     backend: Backend,
 ) -> Vec<Target> {
     let own = unit.and_then(|unit| Some(unit.share_of(unit.targets.as_ref()?)));
+    let named = own.or_else(|| backend::named_targets(backend, context, config));
     let mut targets = Vec::new();
-    for target in own
-        .as_ref()
-        .or(config.backend(backend).targets.as_ref())
-        .into_iter()
-        .flat_map(TargetList::exact)
-    {
+    for target in named.iter().flat_map(TargetList::exact) {
         if !targets.contains(target) {
             targets.push(target.clone());
         }

@@ -2,6 +2,7 @@
 
 mod context;
 mod env;
+mod features;
 pub(crate) mod file;
 mod from_env;
 mod glob;
@@ -136,7 +137,15 @@ impl Config {
         });
         let jobs = general.jobs.map_or(usize::MAX, |jobs| jobs as usize);
         let time_limit = general.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
-        let default_baseline = || file_name("kernelsmith-baseline", name, "toml").into();
+        let baseline = match &general.baseline {
+            // The builds of a script share the file, and must not bless one another away.
+            Some(Written { value, origin: Origin::File(..) }) if name != DEFAULT_NAME => {
+                let stem = value.with_extension("");
+                file_name(&stem.to_string_lossy(), name, "toml").into()
+            }
+            Some(path) => path.value.clone(),
+            None => file_name("kernelsmith-baseline", name, "toml").into(),
+        };
         let export = root.join(general.export.unwrap_or_else(|| "kernelsmith-export".into()));
         let export = if name == DEFAULT_NAME { export } else { export.join(name) };
         Ok(Self {
@@ -159,7 +168,7 @@ impl Config {
             policy: Policy { capped: switches.capped, ..policy },
             baseline: BaselineConfig {
                 origin: general.baseline.as_ref().map(|path| path.origin.clone()),
-                path: root.join(general.baseline.map_or_else(default_baseline, |path| path.value)),
+                path: root.join(baseline),
                 bless: switches.bless,
             },
             task: switches.task,

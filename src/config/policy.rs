@@ -33,6 +33,19 @@ impl Policy {
         let (overrides, ()) = Error::both(Error::gather(checked), check_lints(&lints))?;
         Ok(Self { lints, overrides: overrides.into_iter().flatten().collect(), capped: None })
     }
+
+    /// The overrides that select `kernel`, or with none, all of the image. They are in order.
+    pub(crate) fn exceptions_for(
+        &self,
+        module: &Module,
+        target: &Target,
+        kernel: Option<&Kernel>,
+    ) -> Vec<&Exception> {
+        self.overrides
+            .iter()
+            .filter(|exception| exception.selects(module, Some(target), kernel))
+            .collect()
+    }
 }
 
 impl Exception {
@@ -123,8 +136,13 @@ fn check_backends(texts: &[Written<String>]) -> Result<Globs> {
 }
 
 fn check_targets(texts: &[Written<String>]) -> Result<Globs> {
+    const FAMILIES: &[&str] =
+        &["sm_", "compute_", "gfx", "spirv64", "vulkan", "msl", "macos", "ios", "tvos", "source"];
     let canonical = texts.iter().map(|text| {
-        if text.value.contains(['*', '?', '[']) {
+        let is_family = |start: &str| {
+            FAMILIES.iter().any(|name| name.starts_with(start) || start.starts_with(name))
+        };
+        if text.value.split_once(['*', '?', '[']).is_some_and(|(start, _)| is_family(start)) {
             return Ok(text.clone());
         }
         Ok(text.with(super::targets::parse(text)?.to_string()))

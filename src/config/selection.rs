@@ -32,9 +32,10 @@ impl BackendConfig {
         let foreign = compile.keys_foreign_to(&backend).into_iter();
         let foreign =
             foreign.map(|key| Origin::Builder.mistake(format!("{backend} takes no `{key}`")));
-        let (targets, ()) = Error::both(target_list(&choices), Error::all(foreign))?;
+        let checked = Error::both(target_list(&choices), is_enabled(&choices, context));
+        let ((targets, enabled), ()) = Error::both(checked, Error::all(foreign))?;
         Ok(Self {
-            enabled: is_enabled(&choices, context),
+            enabled,
             optional: choices.optional.unwrap_or(false),
             require_targets: choices.require_targets.unwrap_or(false),
             compiler: choices.compiler,
@@ -84,11 +85,12 @@ impl SourceConfig {
             Origin::Builder
                 .mistake(format!("`{key}` is for a whole backend, and not for some files"))
         }));
+        let enabled = super::keep(is_enabled(&choices, context), &mut mistakes);
         let lists = Error::both(Globs::on_paths(&keys.files), target_list(&choices));
         let ((files, targets), ()) = Error::both(lists, Error::all(mistakes))?;
         Ok(Self {
             files,
-            enabled: is_enabled(&choices, context) && is_for_this_system,
+            enabled: enabled && is_for_this_system,
             backends: keys.backend,
             link: keys.link,
             variants: keys.variants,
@@ -126,10 +128,12 @@ pub(crate) fn is_identifier(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-fn is_enabled(choices: &Choices, context: &Context) -> bool {
-    let is_on =
-        |feature: &Written<String>| context.env.get(&Variable::feature(&feature.value)).is_some();
-    choices.enabled.unwrap_or(true) && choices.feature.as_ref().is_none_or(is_on)
+fn is_enabled(choices: &Choices, context: &Context) -> Result<bool> {
+    let is_on = choices
+        .feature
+        .as_ref()
+        .map_or(Ok(true), |feature| super::features::is_on(feature, context))?;
+    Ok(is_on && choices.enabled.unwrap_or(true))
 }
 
 fn target_list(choices: &Choices) -> Result<Option<TargetList>> {

@@ -17,8 +17,6 @@ pub(crate) struct Variable {
 pub(crate) enum Role {
     /// We act on it, so Cargo is told.
     Setting,
-    /// As `Setting`, and it is another tool's list of targets.
-    Targets,
     /// A compiler reads it, so Cargo is told and it is part of every cache key.
     Compiler,
     /// As `Compiler`, and it holds flags.

@@ -60,13 +60,16 @@ pub(crate) fn name_report(console: Console, outputs: &Outputs) {
 }
 
 /// Declares every cfg that could be set, so that rustc does not warn of one that is not.
-pub(crate) fn set_cfgs(console: Console, config: &Config, products: &[Product]) {
+pub(crate) fn declare_cfgs(console: Console, config: &Config) {
     let backends: Vec<_> = Backend::ALL.iter().map(|backend| format!("\"{backend}\"")).collect();
     console
         .directive("rustc-check-cfg", format!("cfg(kernelsmith, values({}))", backends.join(", ")));
     for cfg in config.sources.iter().filter_map(|entry| entry.cfg.as_ref()) {
         console.directive("rustc-check-cfg", format!("cfg({cfg})"));
     }
+}
+
+pub(crate) fn set_cfgs(console: Console, products: &[Product]) {
     let built = products.iter().flat_map(|Product { unit, .. }| {
         unit.cfgs.iter().cloned().chain([format!("kernelsmith=\"{}\"", unit.backend)])
     });

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// A program to run. It runs in the crate's root unless it says otherwise.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +14,7 @@ pub(crate) struct Command {
     pub(super) folder: Option<PathBuf>,
     pub(super) stdout: Option<PathBuf>,
     pub(super) repeat_as: Option<String>,
+    pub(super) time_limit: Option<Duration>,
 }
 
 impl Command {
@@ -42,6 +44,12 @@ impl Command {
     /// Sends standard output to a file, for a tool that prints its product.
     pub(crate) fn stdout_to(mut self, file: impl Into<PathBuf>) -> Self {
         self.stdout = Some(file.into());
+        self
+    }
+
+    /// Stops it sooner than the build's own limit would.
+    pub(crate) fn within(mut self, limit: Duration) -> Self {
+        self.time_limit = Some(limit);
         self
     }
 

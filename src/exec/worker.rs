@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{fs, panic, thread};
 
@@ -30,7 +30,6 @@ pub(crate) struct Executor<'a> {
     pub(crate) began: SystemTime,
     scratch: PathBuf,
     scratch_count: AtomicUsize,
-    timed_out: AtomicBool,
 }
 
 impl<'a> Executor<'a> {
@@ -51,18 +50,12 @@ impl<'a> Executor<'a> {
             began: SystemTime::now(),
             scratch,
             scratch_count: AtomicUsize::new(0),
-            timed_out: AtomicBool::new(false),
         }
     }
 
     /// The worker that the build script's own thread is.
     pub(crate) fn worker(&self) -> Worker<'_> {
         Worker::new(self, self.slots.wait(self.slots.enqueue(0)), Brief::default())
-    }
-
-    /// After one hang, the next jobs would likely each wait out the limit too.
-    pub(crate) fn has_timed_out(&self) -> bool {
-        self.timed_out.load(Ordering::Relaxed)
     }
 }
 
@@ -177,7 +170,7 @@ impl<'a> Worker<'a> {
     /// Runs `command`, which may fail, but must start and end.
     pub(crate) fn try_run(&self, command: &Command) -> Result<Output> {
         let Context { workspace, env, .. } = self.context();
-        let time_limit = self.executor.time_limit;
+        let time_limit = [self.executor.time_limit, command.time_limit].into_iter().flatten().min();
         let around = Surroundings {
             root: &workspace.root,
             scratch: self.scratch()?,
@@ -194,7 +187,6 @@ impl<'a> Worker<'a> {
             output: workspace.portable_text(&output.text),
         });
         if output.status.is_none() {
-            self.executor.timed_out.store(true, Ordering::Relaxed);
             let how = format!("was stopped after {} s", time_limit.unwrap_or_default().as_secs());
             let error = self.failure(ErrorCode::TimedOut, &how, command, &output);
             return Err(

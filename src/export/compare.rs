@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::manifest::{self, Entry, Manifest};
-use crate::backend::Artifact;
-use crate::config::targets::words;
+use crate::backend::{self, Artifact};
 use crate::config::{Config, Context, Origin, Role, TargetList, Workspace};
 use crate::exec::Digest;
 use crate::exec::cache::Listings;
@@ -64,42 +63,22 @@ impl<'a> Comparison<'a> {
     }
 
     fn wanted(&self, unit: &Unit) -> Wanted {
-        let of_list = |list: &TargetList| Wanted {
-            names: list.0.iter().map(|choice| choice.value.to_string()).collect(),
-            by_variable: list.0.iter().all(|choice| matches!(choice.origin, Origin::Variable(_))),
-        };
-        let set = self.config.backend(unit.backend).targets.as_ref().map(of_list);
-        let of_other_tools = manifest::variables_of(self.context, unit.backend, Role::Targets)
-            .into_values()
-            .next_back();
-        let mut wanted = match (&unit.targets, set, of_other_tools) {
-            (Some(own), ..) => of_list(&unit.share_of(own)),
-            (None, Some(set), other) if set.by_variable || other.is_none() => set,
-            (None, _, Some(list)) => {
-                let plain = |word: &str| word.trim_end_matches("-real").to_owned();
-                let name = |word| {
-                    plain(word).parse().map_or_else(|_| plain(word), |it: Target| it.to_string())
-                };
-                Wanted { names: words(&list).map(name).collect(), by_variable: true }
-            }
-            (None, ..) => {
-                let entries = self
-                    .manifest
-                    .modules
-                    .iter()
-                    .filter(|entry| entry.module.backend == unit.backend);
-                let all = self.manifest.entry(unit).map_or_else(
-                    || entries.flat_map(|entry| &entry.targets).collect(),
-                    |own| Vec::from_iter(&own.targets),
-                );
-                Wanted {
-                    names: all.into_iter().map(Target::to_string).collect(),
-                    by_variable: false,
-                }
-            }
-        };
+        let own = unit.targets.as_ref().map(|own| unit.share_of(own));
+        let named = own.or_else(|| backend::named_targets(unit.backend, self.context, self.config));
+        let mut wanted = named.as_ref().map_or_else(|| self.as_exported(unit), Wanted::of);
         wanted.names.retain(|name| name.parse().map_or(true, |target| unit.is_for(&target)));
         wanted
+    }
+
+    /// With no target named, those that the unit had, or else those that its backend had.
+    fn as_exported(&self, unit: &Unit) -> Wanted {
+        let of_backend =
+            self.manifest.modules.iter().filter(|it| it.module.backend == unit.backend);
+        let entries =
+            self.manifest.entry(unit).map_or_else(|| of_backend.collect(), |own| vec![own]);
+        let names =
+            entries.iter().flat_map(|entry| &entry.targets).map(Target::to_string).collect();
+        Wanted { names, by_variable: false }
     }
 
     fn other_settings(&self, module: &PlannedModule<'_>, entry: &Entry) -> Vec<String> {
@@ -135,12 +114,13 @@ impl<'a> Comparison<'a> {
         for (file, digest) in &entry.files {
             let path = workspace.resolve(file);
             self.context.watch(&path);
-            let is_outside =
-                Path::new(file).is_absolute() || workspace.tidy(file).starts_with("..");
+            // A toolchain's header need not be on this machine, nor a workspace's once the crate has left it.
+            let may_lack = Path::new(file).is_absolute()
+                || workspace.tidy(file).starts_with("..") && workspace.is_packaged();
             match files::read(&path, limits::SOURCE_BYTES) {
                 Ok(bytes) if manifest::digest_of_text(&bytes) == *digest => {}
                 Ok(_) => reasons.push(format!("{file} has changed")),
-                Err(_) if is_outside && workspace.is_packaged() => {}
+                Err(_) if may_lack => {}
                 Err(_) => reasons.push(format!("{file} is gone")),
             }
         }
@@ -195,6 +175,13 @@ impl Entry {
 }
 
 impl Wanted {
+    fn of(list: &TargetList) -> Self {
+        Self {
+            names: list.0.iter().map(|choice| choice.value.to_string()).collect(),
+            by_variable: list.0.iter().all(|choice| matches!(choice.origin, Origin::Variable(_))),
+        }
+    }
+
     fn difference(&self, exported: &[Target]) -> Option<String> {
         let exported: BTreeSet<_> = exported.iter().map(Target::to_string).collect();
         let wanted: BTreeSet<_> = self.names.iter().cloned().collect();

@@ -119,7 +119,7 @@ fn policy(bytes: &[u8]) {
 fn baseline(bytes: &[u8]) {
     match lint::Baseline::parse("baseline.toml", &text(bytes)) {
         Ok(read) => {
-            assert_eq!(lint::Baseline::parse("again.toml", &read.to_string()).ok(), Some(read))
+            assert_eq!(lint::Baseline::parse("again.toml", &read.to_string()).ok(), Some(read));
         }
         Err(error) => assert!(error.to_string().starts_with("error[bad-baseline]")),
     }

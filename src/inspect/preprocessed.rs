@@ -3,7 +3,7 @@
 //! A comment moves lines and changes no code. Two texts with the same [`essence`](Preprocessed::essence)
 //! compile to the same code, and their [`LineMap`]s carry a message from one to the other.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +15,9 @@ const SOURCE_LOCATION: &str = "__builtin_source_location";
 const IN_ASSERT: &str = " (), __extension__ __PRETTY_FUNCTION__";
 
 pub(crate) struct Preprocessed {
-    /// Every file that a line marker names, as it is spelt there.
-    pub(crate) files: BTreeSet<String>,
+    /// Every file that a line marker names, as it is spelt there, and whether the marker says that
+    /// it was opened. MSVC's never do, and a `#line` directive can name a file that is not there.
+    pub(crate) files: BTreeMap<String, bool>,
     /// The lines that hold code, and the file that each is in. `None` if numbers matter to the code.
     pub(crate) essence: Option<Vec<u8>>,
     pub(crate) lines: LineMap,
@@ -36,7 +37,7 @@ struct Stretch {
 
 /// `name` gives a file's name as it should be kept, and whether its lines may move between builds.
 pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {
-    let (mut files, mut stretches) = (BTreeSet::new(), Vec::<Stretch>::new());
+    let (mut files, mut stretches) = (BTreeMap::<_, bool>::new(), Vec::<Stretch>::new());
     let mut essence = Vec::with_capacity(text.len());
     // The marker in force, the one that the last line of code had, and the number of this line.
     let (mut current, mut written, mut number) = (("", false), ("", false), 1_u32);
@@ -53,7 +54,7 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
         }
         if let Some(marker) = marker(line) {
             if marker.file != current.0 {
-                files.insert(marker.file);
+                *files.entry(marker.file).or_default() |= marker.is_opened;
             }
             (current, number) = ((marker.file, marker.is_system), marker.line);
             continue;
@@ -78,7 +79,8 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
         essence.extend_from_slice(literal.as_bytes());
     }
     let numbers_matter = !others.is_empty() || places(text, SOURCE_LOCATION).next().is_some();
-    let files = files.into_iter().filter(|file| !file.starts_with('<')).map(unescape).collect();
+    let files = files.into_iter().filter(|(file, _)| !file.starts_with('<'));
+    let files = files.map(|(file, is_opened)| (unescape(file), is_opened)).collect();
     Preprocessed { files, essence: (!numbers_matter).then_some(essence), lines: LineMap(stretches) }
 }
 
@@ -97,6 +99,7 @@ impl LineMap {
 struct Marker<'a> {
     line: u32,
     file: &'a str,
+    is_opened: bool,
     is_system: bool,
 }
 
@@ -108,7 +111,8 @@ fn marker(line: &str) -> Option<Marker<'_>> {
     let rest = line.strip_prefix("#line ").unwrap_or(&line[2..]);
     let (number, rest) = rest.split_once(' ')?;
     let (file, flags) = rest.strip_prefix('"')?.rsplit_once('"')?;
-    Some(Marker { line: number.parse().ok()?, file, is_system: flags.as_bytes().contains(&b'3') })
+    let has = |flag| flags.as_bytes().contains(&flag);
+    Some(Marker { line: number.parse().ok()?, file, is_opened: has(b'1'), is_system: has(b'3') })
 }
 
 /// Undoes `\\`, `\"` and the octal escapes that Clang writes for bytes beyond ASCII.
@@ -135,7 +139,9 @@ fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
             return None;
         }
         let open = text.as_bytes()[quote..].iter().take(18).position(|byte| *byte == b'(')?;
-        let close = format!("){}\"", &text[quote + 1..quote + open]);
+        let delimiter = Some(&text[quote + 1..quote + open])
+            .filter(|it| !it.contains([' ', '\t', '\n', ')', '\\']))?;
+        let close = format!("){delimiter}\"");
         // A literal may start inside a false one, so nothing is skipped; it is only not repeated.
         let end = if covered == text.len() { None } else { text[quote..].find(&close) };
         let end = end.map_or(text.len(), |at| quote + at + close.len());
@@ -184,6 +190,12 @@ mod tests {
     }
 
     #[test]
+    fn a_string_that_ends_in_r_is_no_raw_string() {
+        let text = "puts(\"ERROR\"); f(x);\nint a;\n";
+        assert_eq!(own(text).essence, own(&text.replace("\nint", "\n\nint")).essence);
+    }
+
+    #[test]
     fn code_that_asks_for_its_line_has_no_essence() {
         assert_eq!(own("int line = __builtin_LINE();\n").essence, None);
     }
@@ -202,6 +214,6 @@ mod tests {
     fn file_names_are_read_as_each_preprocessor_escapes_them() {
         let text =
             "# 0 \"<built-in>\"\n# 1 \"caf\\303\\251 \\\"x\\\".h\" 1\n#line 1 \"C:\\\\k.cu\"\n";
-        assert_eq!(Vec::from_iter(own(text).files), ["C:\\k.cu", "café \"x\".h"]);
+        assert_eq!(own(text).files.into_keys().collect::<Vec<_>>(), ["C:\\k.cu", "café \"x\".h"]);
     }
 }

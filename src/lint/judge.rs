@@ -7,7 +7,7 @@ use super::rules::regression::{self, Change};
 use super::rules::{self, Breach, Check, Excess, unused_override};
 use super::setting::Setting;
 use super::{Case, Verdict};
-use crate::config::{Exception, Table};
+use crate::config::Exception;
 use crate::model::{Figure, Finding, Image, Kernel, Level, Location, Module, Rule, Waived, Waiver};
 
 pub(super) struct Judge<'a> {
@@ -78,6 +78,9 @@ impl<'a> Judge<'a> {
         for &rule in Rule::ALL {
             let setting = Setting::of(rule, self.case.policy, &exceptions);
             match rules::definition(rule).check {
+                Check::Special if rule == Rule::Regression && subject.recorded.is_none() => {
+                    self.cannot_check(rule, subject, &setting);
+                }
                 Check::Image(check) => self.without_number(rule, subject, &setting, check),
                 Check::Figures { .. } if subject.image.kernels_unknown => {
                     self.cannot_check(rule, subject, &setting);
@@ -281,8 +284,7 @@ impl<'a> Judge<'a> {
     }
 
     fn exceptions(&self, Subject { module, image, kernel, .. }: Subject<'_>) -> Vec<&'a Exception> {
-        let all = self.case.policy.overrides.iter();
-        all.filter(|exception| exception.selects(module, Some(&image.target), kernel)).collect()
+        self.case.policy.exceptions_for(module, &image.target, kernel)
     }
 
     fn notice(&mut self, text: String) {
@@ -294,18 +296,13 @@ impl<'a> Judge<'a> {
     fn closing_notices(&mut self) {
         for (rule, places) in std::mem::take(&mut self.unchecked) {
             let places = Vec::from_iter(places).join(", ");
-            self.notice(format!("`{rule}` is denied, but cannot be checked for {places}: nothing there gives the figure"));
-        }
-        if self.case.baseline.is_none()
-            && Setting::of(Rule::Regression, self.case.policy, &[]).level == Level::Deny
-        {
-            self.notice("`regression` is denied, but cannot be checked without a baseline: make one with KERNELSMITH_BLESS=1".to_owned());
-        }
-        let spirv = Setting::of(Rule::SpirvRequirements, self.case.policy, &[]);
-        let has_spirv =
-            self.case.modules.iter().flat_map(|it| &it.images).any(|it| it.spirv.is_some());
-        if spirv.level == Level::Deny && has_spirv && spirv.lint.keys_set() == ["level"] {
-            self.notice("`spirv-requirements` is denied, but checks nothing until it has a `version`, `capabilities` or `extensions`".to_owned());
+            let why = match rule {
+                Rule::Regression => {
+                    "a module has no baseline there; build with KERNELSMITH_BLESS=1"
+                }
+                _ => "nothing there gives the figure",
+            };
+            self.notice(format!("`{rule}` is denied, but cannot be checked for {places}: {why}"));
         }
         if let Some(example) = self.improved.first() {
             let others = match self.improved.len() - 1 {

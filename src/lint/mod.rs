@@ -2,16 +2,18 @@
 
 pub(crate) mod baseline;
 mod judge;
+mod occupancy;
 mod rules;
 mod setting;
 
 use std::cmp::Reverse;
 
 pub(crate) use baseline::Baseline;
+pub(crate) use occupancy::estimate_occupancy;
 
 use self::judge::Judge;
 use crate::config::Policy;
-use crate::model::{Compiler, Finding, Kernel, Module, Rule, Target, Waived};
+use crate::model::{Compiler, Finding, Module, Waived};
 use crate::plan::LeftOut;
 
 /// Everything that is judged.
@@ -40,18 +42,4 @@ pub(crate) fn judge(case: Case<'_>) -> Verdict {
         (Reverse(finding.level), finding.rule, Reverse(excess))
     });
     verdict
-}
-
-/// The block size that the policy says `kernel` is launched with, if it says.
-pub(crate) fn block_size(
-    policy: &Policy,
-    module: &Module,
-    target: &Target,
-    kernel: &Kernel,
-) -> Option<u32> {
-    let applies = |exception: &&crate::config::Exception| {
-        exception.selects(module, Some(target), Some(kernel))
-    };
-    let exceptions: Vec<_> = policy.overrides.iter().filter(applies).collect();
-    setting::Setting::of(Rule::Occupancy, policy, &exceptions).lint.block_size
 }

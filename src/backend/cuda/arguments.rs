@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{Toolkit, variables};
 use crate::backend::shared::{defines, flags};
-use crate::config::{Context, Env, Platform, Workspace};
+use crate::config::{Context, Env, Workspace};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Digest};
 use crate::model::{CudaTarget, ErrorCode};
@@ -13,6 +13,8 @@ use crate::plan::{Kind, Unit, names};
 const TARGET_FLAGS: &str = "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
 const PHASE_FLAGS: &str = "-o --output-file -c --compile -dc --device-c -E --preprocess -ptx --ptx \
                            -cubin --cubin -fatbin --fatbin -x --x -M -MM -MD -MMD -MF";
+pub(super) const CCBIN: &[&str] = &["-ccbin", "--compiler-bindir"];
+pub(super) const TARGET_FOLDER: &[&str] = &["--target-directory", "-target-dir"];
 const DEBUG_FLAGS: &[&str] = &["-G", "--device-debug"];
 const LINE_FLAGS: &[&str] = &["-lineinfo", "--generate-line-info"];
 
@@ -38,7 +40,6 @@ impl<'a> Arguments<'a> {
         architecture: CudaTarget,
         context: &Context,
     ) -> Result<Self> {
-        check_flags(&unit.options.flags)?;
         let source = context.workspace.argument(&unit.source);
         // nvcc hands its arguments to a shell, which would expand or run what follows these.
         let paths = [&source, &context.workspace.out_dir].into_iter().chain(&unit.options.include);
@@ -51,11 +52,12 @@ impl<'a> Arguments<'a> {
         }
 
         let all_flags = with_ambient(&unit.options.flags, &context.env);
+        check_flags(&all_flags)?;
         let keeps_lines = flags::find(&all_flags, &[DEBUG_FLAGS, LINE_FLAGS].concat()).is_some();
 
         let nvcc = toolkit.nvcc().arg(format!("-arch={architecture}"));
         let base = nvcc.args(user_flags(unit));
-        let (plain, has_seed) = (Command::default(), toolkit.release >= (12, 9));
+        let (plain, has_seed) = (Command::default(), toolkit.has_seed);
         let preprocessor_flags = preprocessor_flags(unit, &context.workspace)?;
         let mut arguments = Self {
             unit,
@@ -87,14 +89,16 @@ impl<'a> Arguments<'a> {
         &self,
         toolkit: &Toolkit,
         gencode: &[String],
-        platform: &Platform,
+        context: &Context,
     ) -> Result<Command> {
-        let nvcc = toolkit
-            .for_target(platform)?
-            .args(gencode)
-            .args(user_flags(self.unit))
-            .args(self.seed());
-        Ok(nvcc.arg("-c").args(&self.preprocessor_flags).args(["-x", "cu"]).arg(&self.source))
+        // With threads, nvcc lists its commands in another order. We run them side by side anyway.
+        let all: Vec<_> = user_flags(self.unit).map(str::to_owned).collect();
+        let all = flags::without(&with_ambient(&all, &context.env), &["-t", "--threads"]);
+        let nvcc = toolkit.for_target(&context.platform, &all)?;
+        let nvcc =
+            nvcc.env(&variables::PREPEND_FLAGS.name, "").env(&variables::APPEND_FLAGS.name, "");
+        let nvcc = nvcc.args(gencode).args(&all).args(self.seed()).arg("-c");
+        Ok(nvcc.args(&self.preprocessor_flags).args(["-x", "cu"]).arg(&self.source))
     }
 
     /// The symbols of anonymous namespaces and `static` functions hold a hash of the file's full
@@ -126,6 +130,18 @@ fn user_flags(unit: &Unit) -> impl Iterator<Item = &str> {
 pub(super) fn is_relocatable(unit: &Unit) -> bool {
     let from_flags = flags::values(&unit.options.flags, &["-rdc", "--relocatable-device-code"]);
     unit.options.rdc == Some(true) || from_flags.last() == Some(&"true")
+}
+
+/// Those of the unit's flags that choose the host compiler and the toolkit's folder for its machine.
+pub(super) fn host_flags(unit: &Unit) -> Vec<String> {
+    let all = &unit.options.flags;
+    let with_value = [CCBIN, TARGET_FOLDER].into_iter().flat_map(|spellings| {
+        flags::values(all, spellings)
+            .into_iter()
+            .map(move |value| format!("{}={value}", spellings[0]))
+    });
+    let leave = flags::find(all, &["-allow-unsupported-compiler", "--allow-unsupported-compiler"]);
+    with_value.chain(leave.map(str::to_owned)).collect()
 }
 
 /// `flags`, with those that nvcc takes from the environment.

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Toolkit, messages, signature};
-use crate::config::Workspace;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::files;
-use crate::inspect::preprocessed::{self, LineMap};
+use crate::inspect::preprocessed::{self, LineMap, Preprocessed};
 use crate::inspect::ptx;
 use crate::model::Kernel;
 
@@ -76,6 +75,7 @@ pub(super) fn run(
     let (exact, is_utf8) = (Digest::of_bytes(&bytes), str::from_utf8(&bytes).is_ok());
     let text = files::text(bytes);
     let source = preprocessed::read(&text, |file| (workspace.tidy(file), !toolkit.owns(file)));
+    let read = files_read(&source, worker)?;
     // Bytes that are not UTF-8 have all become one character in `text`, and so in its essence.
     let essence = source.essence.filter(|_| is_utf8 && !arguments.keeps_lines);
     let code = essence.map_or(exact, |essence| Digest::of_bytes(&essence));
@@ -94,19 +94,20 @@ pub(super) fn run(
         }
         worker.amend_output(|output| messages::renumbered(output, carry));
     }
-    Ok(Front { ptx, facts, read: existing(workspace, source.files) })
+    Ok(Front { ptx, facts, read })
 }
 
-/// A `#line` directive can name a file that is not there.
-pub(super) fn existing(
-    workspace: &Workspace,
-    files: impl IntoIterator<Item = String>,
-) -> Vec<PathBuf> {
-    files
-        .into_iter()
-        .map(PathBuf::from)
-        .filter(|file| workspace.root.join(file).is_file())
-        .collect()
+/// A file that was opened and is gone by now stays in the list, so that the result is not kept.
+pub(super) fn files_read(source: &Preprocessed, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
+    if source.files.is_empty() {
+        return Err(worker.bad_output(
+            "it has no line markers to tell its headers by; is `-P` among the flags?",
+        ));
+    }
+    let root = &worker.context().workspace.root;
+    let read =
+        source.files.iter().filter(|(file, is_opened)| **is_opened || root.join(file).is_file());
+    Ok(read.map(|(file, _)| file.into()).collect())
 }
 
 fn translate(

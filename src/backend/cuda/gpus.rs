@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Toolkit;
 use crate::backend::Probe;
-use crate::exec::{Command, Output};
+use crate::exec::Command;
 use crate::model::{CudaFeatures, Target};
 
 /// Their distinct compute capabilities. A probe that is missing, fails or rambles finds none.
@@ -14,9 +14,8 @@ pub(super) fn capabilities(toolkit: &Toolkit, probe: &Probe<'_>) -> BTreeSet<u32
         .map(|smi| Command::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
     // The toolkit's own probe works in containers that have the driver's library and nothing else.
     let query = probe.program_in("__nvcc_device_query", &toolkit.path).map(Command::new);
-    let answers =
-        smi.into_iter().chain(query).filter_map(|command| probe.worker.try_run(&command).ok());
-    let mut found = answers.filter(Output::succeeded).map(|output| read(&output.text));
+    let answers = smi.into_iter().chain(query).filter_map(|command| probe.ask_for_gpus(command));
+    let mut found = answers.map(|answer| read(&answer));
     found.find(|capabilities| !capabilities.is_empty()).unwrap_or_default()
 }
 

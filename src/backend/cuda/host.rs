@@ -37,7 +37,7 @@ impl Host {
         }
         let all_flags = arguments::with_ambient(&probe.config.options.flags, env);
         if env.get(&variables::CCBIN).is_some()
-            || flags::find(&all_flags, &["-ccbin", "--compiler-bindir"]).is_some()
+            || flags::find(&all_flags, arguments::CCBIN).is_some()
         {
             return host;
         }
@@ -64,15 +64,21 @@ impl Host {
             .fold(Command::new(program), |command, (name, value)| command.env(name, value))
     }
 
-    /// The flags for objects that Rust can link into any kind of crate for `TARGET`.
-    pub(super) fn object_flags(&self, platform: &Platform) -> Result<Vec<OsString>> {
+    /// The flags for objects that Rust can link into any kind of crate for `TARGET`, less those
+    /// that `user_flags` settle.
+    pub(super) fn object_flags(
+        &self,
+        platform: &Platform,
+        user_flags: &[String],
+    ) -> Result<Vec<OsString>> {
         let for_compiler = match (platform.target.is_msvc(), self.has_static_crt) {
             (false, _) => "-fPIC",
             (true, false) => "/MD",
             (true, true) => "/MT",
         };
         let mut flags = vec!["-Xcompiler".into(), for_compiler.into()];
-        match &self.cross {
+        let is_given = |spellings| flags::find(user_flags, spellings).is_some();
+        match self.cross.as_ref().filter(|_| !is_given(arguments::CCBIN)) {
             Some(Ok(compiler)) => flags.extend(["-ccbin".into(), compiler.into()]),
             Some(Err(name)) => {
                 let title = format!(
@@ -88,7 +94,7 @@ impl Host {
             }
             None => {}
         }
-        if platform.target.arch() != platform.host.arch() {
+        if platform.target.arch() != platform.host.arch() && !is_given(arguments::TARGET_FOLDER) {
             flags.extend(
                 target_folder(&platform.target)
                     .map(|folder| format!("--target-directory={folder}").into()),

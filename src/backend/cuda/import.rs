@@ -43,11 +43,15 @@ fn of_fatbin(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
             (Kind::Ptx, Some(bytes)) => of_ptx(bytes)?,
             _ => continue,
         };
-        parts.push(part);
+        // Fatbins that were joined have several for one target, which could not all be named.
+        let shape = |it: &Artifact| (it.image.format, it.image.target.clone());
+        if !parts.iter().any(|other| shape(other) == shape(&part)) {
+            parts.push(part);
+        }
     }
     let mut image =
         Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
-    // What is compressed has not been read, and a rule that is denied must say so.
+    // What is compressed or repeated has not been read, and a rule that is denied must say so.
     if parts.len() < entries.len() {
         (image.repackaged, image.kernels_unknown) = (false, image.kernels.is_empty());
     }

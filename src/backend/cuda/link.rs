@@ -16,9 +16,12 @@ pub(super) fn linkage(
 ) -> Result<Linkage> {
     let is_relocatable = |object: &&Object<'_>| arguments::is_relocatable(object.unit);
     let relocatable: Vec<_> = objects.iter().filter(is_relocatable).collect();
-    let mut linkage = Linkage { search_dirs: toolkit.library_dirs(worker)?, ..Linkage::default() };
+    let host_flags =
+        objects.first().map(|object| arguments::host_flags(object.unit)).unwrap_or_default();
+    let mut linkage =
+        Linkage { search_dirs: toolkit.library_dirs(&host_flags, worker)?, ..Linkage::default() };
     if !relocatable.is_empty() {
-        linkage.objects.push(device_link(toolkit, &relocatable, worker)?);
+        linkage.objects.push(device_link(toolkit, &relocatable, &host_flags, worker)?);
         linkage.libraries.push("static=cudadevrt".to_owned());
     }
     let is_static = objects.iter().all(|object| object.unit.options.static_runtime != Some(false));
@@ -41,14 +44,20 @@ fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
 }
 
 /// Resolves the calls between files, into one more object.
-fn device_link(toolkit: &Toolkit, objects: &[&Object<'_>], worker: &Worker<'_>) -> Result<Blob> {
+fn device_link(
+    toolkit: &Toolkit,
+    objects: &[&Object<'_>],
+    host_flags: &[String],
+    worker: &Worker<'_>,
+) -> Result<Blob> {
     let targets = objects.iter().flat_map(|object| &object.targets).filter_map(cuda_target);
     let targets: BTreeSet<_> = targets.map(CudaTarget::machine_code).collect();
     let contents: Vec<_> = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
-    worker.step(("device link", contents, &targets), || {
+    worker.step(("device link", contents, &targets, host_flags), || {
         let extension = if worker.context().platform.target.is_msvc() { "obj" } else { "o" };
         let mut command = toolkit
-            .for_target(&worker.context().platform)?
+            .for_target(&worker.context().platform, host_flags)?
+            .args(host_flags)
             .in_folder(worker.scratch()?)
             .arg("-dlink");
         command = command.args(

@@ -37,7 +37,11 @@ pub(super) static DRIVER: Driver = Driver {
     accepts: |target| matches!(target, Target::Cuda(_)),
     find: |probe| Ok(Box::new(Toolkit::find(probe)?)),
     import: import::import,
-    stubs: Some(Stubs { default_targets: |_| vec![Target::sm(75)], images: fatbin::shapes }),
+    stubs: Some(Stubs {
+        from_variables: |env| targets::from_variables(&[], env).ok()?,
+        default_targets: |_| vec![Target::sm(75)],
+        images: fatbin::shapes,
+    }),
 };
 
 mod variables {
@@ -46,8 +50,8 @@ mod variables {
         CUDA_HOME: Setting = "CUDA_HOME",
         CUDA_PATH: Setting = "CUDA_PATH",
         CUDA_ROOT: Setting = "CUDA_ROOT",
-        COMPUTE_CAP: Targets = "CUDA_COMPUTE_CAP",
-        CUDAARCHS: Targets = "CUDAARCHS",
+        COMPUTE_CAP: Setting = "CUDA_COMPUTE_CAP",
+        CUDAARCHS: Setting = "CUDAARCHS",
         TARGET_CXX: Setting = "TARGET_CXX",
         CCBIN: Compiler = "NVCC_CCBIN",
         PREPEND_FLAGS: Flags = "NVCC_PREPEND_FLAGS",
@@ -74,7 +78,7 @@ impl Toolchain for Toolkit {
     }
 
     fn targets_from_variables(&self, probe: &Probe<'_>) -> Result<Option<TargetList>> {
-        targets::from_variables(self, probe)
+        targets::from_variables(&self.capabilities, &probe.context.env)
     }
 
     fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {

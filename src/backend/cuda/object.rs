@@ -33,7 +33,7 @@ pub(super) fn compile(
     let each = Error::gather(each)?;
     let (scratch, object) = (worker.scratch()?, worker.scratch()?.join("module.o"));
 
-    let nvcc = each[0].for_host(toolkit, &gencode(unit, targets), &context.platform)?;
+    let nvcc = each[0].for_host(toolkit, &gencode(unit, targets), context)?;
     let plain = nvcc.clone().arg("-o").arg(context.workspace.out_dir.join("repeated.o"));
     let question =
         nvcc.args(["--dryrun", "--keep", "--keep-dir"]).args([scratch, "-o".as_ref(), &object]);
@@ -49,8 +49,8 @@ pub(super) fn compile(
         worker.run(&replay.command(words)).map_err(messages::with_advice)?;
         if words.iter().any(|word| word == "-E") {
             let text = files::text(worker.product(&product_of(words))?);
-            let files = preprocessed::read(&text, |_| (String::new(), false)).files;
-            read.extend(front_end::existing(&context.workspace, files));
+            let source = preprocessed::read(&text, |_| (String::new(), false));
+            read.extend(front_end::files_read(&source, worker)?);
         }
     }
     let parts =

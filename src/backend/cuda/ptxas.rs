@@ -43,7 +43,7 @@ fn assemble(
     let product = file.with_extension("cubin");
     let has_own_split =
         arguments.unit.options.flags.iter().any(|flag| flag.contains("split-compile"));
-    let may_split = toolkit.release >= (12, 4) && !has_own_split;
+    let may_split = toolkit.can_split && !has_own_split;
     let lent = worker.borrow_slots(if may_split { MOST_THREADS - 1 } else { 0 });
     let threads = lent.len() + 1;
     let split = may_split.then(|| format!("-Xptxas=--split-compile={threads}"));

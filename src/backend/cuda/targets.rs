@@ -3,7 +3,7 @@
 use super::{Toolkit, gpus, variables};
 use crate::backend::Probe;
 use crate::config::targets::words;
-use crate::config::{Origin, TargetChoice, TargetList, Written};
+use crate::config::{Env, Origin, TargetChoice, TargetList, Written};
 use crate::error::{Error, Result};
 use crate::model::{CudaFeatures, CudaTarget, ErrorCode, Target};
 
@@ -104,15 +104,15 @@ fn native(toolkit: &Toolkit, probe: &Probe<'_>) -> Vec<CudaTarget> {
     gpus::capabilities(toolkit, probe).into_iter().filter_map(serve).collect()
 }
 
-/// `CUDA_COMPUTE_CAP`, as other Rust helpers read it, or else CMake's `CUDAARCHS`.
-pub(super) fn from_variables(toolkit: &Toolkit, probe: &Probe<'_>) -> Result<Option<TargetList>> {
-    let env = &probe.context.env;
+/// `CUDA_COMPUTE_CAP`, as other Rust helpers read it, or else CMake's `CUDAARCHS`, whose `all` is
+/// the `known` capabilities.
+pub(super) fn from_variables(known: &[u32], env: &Env) -> Result<Option<TargetList>> {
     let (variable, names) =
         match (env.text(&variables::COMPUTE_CAP), env.text(&variables::CUDAARCHS)) {
             (Some(list), _) => (variables::COMPUTE_CAP, vec![list]),
             (None, Some(list)) => (
                 variables::CUDAARCHS,
-                words(&list).flat_map(|word| from_cmake(toolkit, word)).collect(),
+                words(&list).flat_map(|word| from_cmake(known, word)).collect(),
             ),
             (None, None) => return Ok(None),
         };
@@ -123,10 +123,9 @@ pub(super) fn from_variables(toolkit: &Toolkit, probe: &Probe<'_>) -> Result<Opt
 }
 
 /// In CMake, an architecture with no suffix is both machine code and PTX.
-fn from_cmake(toolkit: &Toolkit, word: &str) -> Vec<String> {
+fn from_cmake(known: &[u32], word: &str) -> Vec<String> {
     let all = |keep: &dyn Fn(usize, u32) -> bool| {
-        let kept: Vec<_> = toolkit
-            .capabilities
+        let kept: Vec<_> = known
             .iter()
             .enumerate()
             .filter(|(at, number)| keep(*at, **number))

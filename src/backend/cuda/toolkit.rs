@@ -33,6 +33,9 @@ pub(super) struct Toolkit {
     /// Where it looks for its tools.
     pub(super) path: Vec<PathBuf>,
     pub(super) fatbinary: PathBuf,
+    /// Whether nvcc has `-frandom-seed`, and ptxas `--split-compile`.
+    pub(super) has_seed: bool,
+    pub(super) can_split: bool,
     host: Host,
 }
 
@@ -50,7 +53,7 @@ impl Toolkit {
         capabilities.sort_unstable();
 
         let user_flags = &probe.config.options.flags;
-        arguments::check_flags(user_flags)?;
+        arguments::check_flags(&arguments::with_ambient(user_flags, &probe.context.env))?;
         let host = Host::choose(probe, release);
         let is_windows = probe.context.platform.host.is_windows();
         let question = host
@@ -67,6 +70,14 @@ impl Toolkit {
             .ok_or_else(|| unclear("what it builds for"))?;
         let tool = |name: &str| probe.program_in(name, &path);
         let fatbinary = tool("fatbinary").ok_or_else(|| unclear("where fatbinary is"))?;
+
+        // From 13.0 both are known to be there, which saves asking.
+        let has = |program: Option<PathBuf>, option| {
+            let help = || probe.ask(&Command::new(program?).arg("--help")).ok();
+            release >= (13, 0) || help().is_some_and(|help| help.contains(option))
+        };
+        let (has_seed, can_split) =
+            (has(Some(nvcc.clone()), "--frandom-seed"), has(tool("ptxas"), "--split-compile"));
 
         let host_compiler = run.preprocessor().and_then(|command| tool(command.first()?));
         let libdevice = run
@@ -109,6 +120,8 @@ impl Toolkit {
             default_target,
             path,
             fatbinary,
+            has_seed,
+            can_split,
             host,
         })
     }
@@ -118,8 +131,8 @@ impl Toolkit {
     }
 
     /// nvcc, set to make objects for Cargo's `TARGET`.
-    pub(super) fn for_target(&self, platform: &Platform) -> Result<Command> {
-        Ok(self.nvcc().args(self.host.object_flags(platform)?))
+    pub(super) fn for_target(&self, platform: &Platform, user_flags: &[String]) -> Result<Command> {
+        Ok(self.nvcc().args(self.host.object_flags(platform, user_flags)?))
     }
 
     /// One of nvcc's tools, as nvcc would start it.
@@ -135,10 +148,18 @@ impl Toolkit {
     }
 
     /// Where the runtime's libraries for Cargo's `TARGET` are.
-    pub(super) fn library_dirs(&self, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
+    pub(super) fn library_dirs(
+        &self,
+        host_flags: &[String],
+        worker: &Worker<'_>,
+    ) -> Result<Vec<PathBuf>> {
         let platform = &worker.context().platform;
-        let answer =
-            worker.run(&self.for_target(platform)?.args(["--dryrun", "-c", "probe.cu"]))?;
+        let answer = worker.run(
+            &self
+                .for_target(platform, host_flags)?
+                .args(host_flags)
+                .args(["--dryrun", "-c", "probe.cu"]),
+        )?;
         let is_windows = platform.host.is_windows();
         Ok(DryRun::read(&answer.text, is_windows).library_dirs(is_windows))
     }

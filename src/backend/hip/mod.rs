@@ -25,6 +25,7 @@ pub(super) static DRIVER: Driver = Driver {
     find: |probe| Ok(Box::new(Hip::find(probe)?)),
     import,
     stubs: Some(Stubs {
+        from_variables: |_| None,
         default_targets: |_| default_targets(),
         images: |unit, targets| {
             let all = if unit.kind == Kind::Linked { Format::Object } else { Format::Bundle };

@@ -20,6 +20,7 @@ pub(super) static DRIVER: Driver = Driver {
     find: |probe| Ok(Box::new(Metal::find(probe)?)),
     import: |_, bytes| import(bytes),
     stubs: Some(Stubs {
+        from_variables: |_| None,
         default_targets: |platform| vec![default_target(platform)],
         images: |_, targets| {
             one_each(targets, |target| platform(target).map_or(Format::Msl, |_| Format::Metallib))

@@ -22,6 +22,7 @@ pub(super) static DRIVER: Driver = Driver {
     find: |probe| Ok(Box::new(OpenCl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("OpenCL takes no ready-made {format}"))),
     stubs: Some(Stubs {
+        from_variables: |_| None,
         default_targets: |_| vec![Target::Spirv64],
         images: |_, targets| {
             one_each(targets, |target| match target {

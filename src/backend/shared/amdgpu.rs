@@ -11,7 +11,7 @@ use super::messages;
 use crate::backend::{Artifact, Compiled, Probe};
 use crate::config::{TargetChoice, TargetList};
 use crate::error::{Error, Result};
-use crate::exec::{Command, Output, Stage, Worker};
+use crate::exec::{Command, Stage, Worker};
 use crate::files;
 use crate::inspect::amd::{self, Language};
 use crate::model::{ErrorCode, Image, Target};
@@ -189,9 +189,9 @@ pub(crate) fn how_to_choose(probe: &Probe<'_>) -> String {
 /// Each kind of AMD GPU here. A probe that is missing, fails or rambles finds none.
 pub(crate) fn gpus(probe: &Probe<'_>, folders: &[PathBuf]) -> Vec<Target> {
     let ask = |program: &Path| {
-        let output = probe.worker.try_run(&Command::new(program)).ok().filter(Output::succeeded)?;
+        let answer = probe.ask_for_gpus(Command::new(program))?;
         // The enumerator lists the CPU too, as `gfx000`.
-        let targets = output.text.lines().filter_map(|line| match line.parse() {
+        let targets = answer.lines().filter_map(|line| match line.parse() {
             Ok(Target::Amd(target)) if target.version().0 > 0 => Some(target),
             _ => None,
         });

@@ -1,7 +1,8 @@
 //! A unit's macros, for a C++ compiler whose own headers are full of templates.
 //!
 //! `-DT=float` would turn their `template <class T>` into nonsense. So macros with names that short
-//! are defined in a file, which is included after those headers.
+//! are defined in a file, which is included after those headers. So are those whose values nvcc and
+//! hipcc would let a shell rewrite.
 
 use std::path::{Path, PathBuf};
 
@@ -14,14 +15,18 @@ use crate::plan::Unit;
 const SHORT: usize = 2;
 const FOLDER: &str = "kernelsmith/defines";
 
+fn is_late(name: &str, value: &str) -> bool {
+    name.len() <= SHORT || value.contains(['\\', '$', '`'])
+}
+
 /// The macros that can go on the command line.
 pub(crate) fn early(unit: &Unit) -> impl Iterator<Item = (&String, &String)> {
-    unit.options.defines.iter().filter(|(name, _)| name.len() > SHORT)
+    unit.options.defines.iter().filter(|(name, value)| !is_late(name, value))
 }
 
 /// The file that defines the others, if there are any.
 pub(crate) fn late(unit: &Unit, workspace: &Workspace) -> Result<Option<PathBuf>> {
-    let short = unit.options.defines.iter().filter(|(name, _)| name.len() <= SHORT);
+    let short = unit.options.defines.iter().filter(|(name, value)| is_late(name, value));
     let lines: Vec<_> = short.map(|(name, value)| format!("#define {name} {value}\n")).collect();
     if lines.is_empty() {
         return Ok(None);

@@ -22,6 +22,16 @@ pub(crate) fn values<'a>(flags: &'a [String], spellings: &[&str]) -> Vec<&'a str
     values
 }
 
+/// `flags` less an option with these spellings, and its number: `-t 4`, `-t4` or `--threads=4`.
+pub(crate) fn without(flags: &[String], spellings: &[&str]) -> Vec<String> {
+    let has_number = |flag: &str| {
+        spellings.contains(&flag.trim_end_matches(|c: char| c.is_ascii_digit() || c == '='))
+    };
+    let follows = |at: usize| flags[..at].last().is_some_and(|last| spellings.contains(&&**last));
+    let kept = flags.iter().enumerate().filter(|(at, flag)| !has_number(flag) && !follows(*at));
+    kept.map(|(_, flag)| flag.clone()).collect()
+}
+
 /// The first flag that is one of `spellings`, alone or with `=` and a value.
 pub(crate) fn find<'a>(flags: &'a [String], spellings: &[&str]) -> Option<&'a str> {
     flags

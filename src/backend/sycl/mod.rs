@@ -24,6 +24,7 @@ pub(super) static DRIVER: Driver = Driver {
     find: |probe| Ok(Box::new(Sycl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("SYCL takes no ready-made {format}"))),
     stubs: Some(Stubs {
+        from_variables: |_| None,
         default_targets: |_| vec![Target::Spirv64],
         images: |_, targets| one_each(targets, |_| Format::Spirv),
     }),

@@ -26,6 +26,7 @@ pub(super) static DRIVER: Driver = Driver {
     find: |probe| Ok(Box::new(Vulkan::find(probe)?)),
     import: |_, bytes| import::import(bytes),
     stubs: Some(Stubs {
+        from_variables: |_| None,
         default_targets: |_| vec![Target::Vulkan(1)],
         images: |_, targets| one_each(targets, |_| Format::Spirv),
     }),

@@ -133,6 +133,12 @@ impl Read for Source {
 impl Read for Override {
     fn read(node: Node<'_>) -> Option<Self> {
         let keys: Vec<_> = OverrideKeys::KEYS.iter().map(|(key, _)| *key).collect();
+        for entry in node.entries()?.iter().filter(|entry| entry.node.elements().is_empty()) {
+            entry.mistake(
+                "an empty list would select everything",
+                Some("remove the override, or this key"),
+            );
+        }
         Some(Self { keys: node.table(&keys)?, origin: node.origin(), shared: false })
     }
 }

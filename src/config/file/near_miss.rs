@@ -24,6 +24,16 @@ pub(super) fn refuse(context: &Context) -> Result<()> {
     if context.workspace.is_dependency() {
         return Ok(());
     }
+    let mut above = root.ancestors().skip(1).filter(|folder| folder.join("Cargo.toml").exists());
+    if let Some(file) =
+        above.find_map(|folder| Some(folder.join(NAME)).filter(|file| file.exists()))
+    {
+        let advice = format!("name it in `extends`, in a {NAME} of the crate's own");
+        context.notice(format!(
+            "{} does not apply to this crate; to use it, {advice}",
+            file.display()
+        ));
+    }
     for name in LIKELY {
         context.watch(name);
     }

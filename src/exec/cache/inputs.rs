@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::Digest;
-use super::shadows::Listings;
+use super::shadows::{Listings, tails};
 use crate::config::{Context, Workspace};
 use crate::sync::lock;
 use crate::{files, limits};
@@ -167,14 +167,16 @@ impl<'a> Snapshot<'a> {
             self.context.watch(workspace.resolve(file));
         }
         for folder in inputs.folders.iter().map(|folder| workspace.resolve(folder)) {
+            // A name that leads out of the folder is not covered by watching that.
+            for name in inputs.probed_names() {
+                self.context.watch(folder.join(name));
+            }
             if workspace.is_watchable(&folder) {
                 self.context.watch(folder);
                 continue;
             }
-            let names = [&inputs.own, &inputs.system, &inputs.probed]
-                .into_iter()
-                .flat_map(|list| list.lines());
-            for name in names.filter_map(|name| Path::new(name).file_name()) {
+            let of_system = inputs.system_files().filter_map(|file| tails(file).last());
+            for name in inputs.own_files().flat_map(tails).chain(of_system) {
                 self.context.watch(folder.join(name));
             }
         }

@@ -29,8 +29,7 @@ impl<'a> Listings<'a> {
     ) -> BTreeSet<String> {
         let mut tails_by_head = HashMap::<_, Vec<_>>::new();
         for file in files {
-            let tails = file.match_indices('/').map(|(slash, _)| &file[slash + 1..]).chain([file]);
-            for tail in tails {
+            for tail in tails(file) {
                 let head = tail.split('/').next().unwrap_or(tail);
                 tails_by_head.entry(head.to_ascii_lowercase()).or_default().push(tail);
             }
@@ -56,4 +55,10 @@ impl<'a> Listings<'a> {
         };
         Arc::clone(listed.entry(folder.to_owned()).or_insert_with(list))
     }
+}
+
+/// `a/b/c.h`, `b/c.h` and `c.h`.
+pub(super) fn tails(file: &str) -> impl Iterator<Item = &str> {
+    let below = file.match_indices('/').map(|(slash, _)| &file[slash + 1..]);
+    std::iter::once(file).chain(below)
 }

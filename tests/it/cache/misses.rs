@@ -157,3 +157,22 @@ fn another_host_compiler_at_the_same_path_is_another_key() {
         assert_value(&project, project.build().env("NVCC_CCBIN", host), value);
     }
 }
+
+#[test]
+fn a_header_that_is_away_for_the_length_of_the_compile_is_not_forgotten() {
+    let project = with_header("#include \"value.cuh\"");
+    let mut build = project.build();
+    let take_away = "\"$real\" \"$@\"; [ -e ../away ] || mv kernels/value.cuh ../away";
+    build.env("NVCC", nvcc_except(&project, "*' -E '*", take_away));
+    assert_value(&project, &build, "2222");
+    assert_value(project.write("kernels/value.cuh", "#define VALUE 3333"), &build, "3333");
+}
+
+#[test]
+fn a_preprocessor_that_does_not_name_its_headers_is_refused() {
+    let project = Project::cuda(FILL);
+    assert_has(
+        project.policy("[cuda]\ntargets = 'sm_90'\nflags = ['-Xcompiler', '-P']").fails(),
+        &["no line markers"],
+    );
+}

@@ -117,6 +117,12 @@ fn defines_reach_the_compiler_whole() {
     let report = project.policy("[cuda]\ntargets = 'sm_90'\ndefines = { SUM = 'sum<1000, 234>()', TYPE = 'unsigned int' }").passes();
     assert_has(ptx(&project, &report), &["1234"]);
     assert_eq!(kernel(&report, "k").name, "k(unsigned int*)");
+
+    let options = Options::new().define("SUM", r#"4000 + '\n' + sizeof("$HOME")"#);
+    assert_has(
+        ptx(&project, &project.build().options(Backend::Cuda, options).try_run().unwrap()),
+        &["4016"],
+    );
 }
 
 #[test]

@@ -169,3 +169,19 @@ fn msvc_gets_its_conforming_preprocessor_and_the_crate_s_c_runtime() {
         &["-Xcompiler /MT"],
     );
 }
+
+#[test]
+fn nvcc_s_threads_do_no_harm_and_the_device_link_has_the_user_s_host_compiler() {
+    let project = Project::cuda(FILL);
+    let host = project.script(
+        "host/g++",
+        &format!("echo \"$*\" >> {}/host.log; exec g++ \"$@\"", project.home.display()),
+    );
+    project.policy(&format!(
+        "{LINKED}rdc = true\nflags = ['-t', '4', '-ccbin', '{}']",
+        host.display()
+    ));
+    let report = project.build().env("NVCC_APPEND_FLAGS", "--threads=2").try_run().unwrap();
+    assert_eq!((report.kernels().count(), report.findings.len()), (1, 0));
+    assert_has(project.read("../host.log"), &["link.stub"]);
+}

@@ -170,3 +170,15 @@ fn cargo_s_job_count_bounds_the_compilers() {
         assert_eq!((counts.len(), counts.iter().max()), (4, Some(&jobs)));
     }
 }
+
+#[test]
+fn a_script_that_carries_on_without_a_compiler_is_fresh_the_second_time() {
+    let project = Project::cuda(FILL);
+    project.policy("[cuda]\ncompiler = 'no-such-nvcc'").manifest(&[], "");
+    project.build_script("kernelsmith::Build::new().dir(\"kernels\").try_run().unwrap_err();");
+    project.write(
+        "src/lib.rs",
+        "#![deny(warnings)]\n#[cfg(kernelsmith = \"cuda\")]\ncompile_error!();",
+    );
+    assert!(project.script_runs(&[]) && !project.script_runs(&[]));
+}

@@ -117,3 +117,20 @@ fn a_bad_target_is_refused_where_it_was_written() {
         assert_has(error, &[&parts[..], &["kernelsmith.toml:2"]].concat());
     }
 }
+
+#[test]
+fn a_probe_that_hangs_finds_no_gpu_and_the_build_goes_on() {
+    let (_project, mut build) = with_probe("sleep 600");
+    assert_eq!(build.env("KERNELSMITH_TIME_LIMIT", "15").try_run().unwrap().kernels().count(), 1);
+}
+
+#[test]
+fn stubs_follow_the_variables_of_other_tools_and_an_architecture_among_ambient_flags_is_refused() {
+    let project = Project::cuda(FILL);
+    let stubs = project.build().stub(true).env("CUDA_COMPUTE_CAP", "86").try_run().unwrap();
+    assert_eq!(images(&stubs), ["cubin sm_86", "ptx compute_86", "fatbin all"]);
+    assert_has(
+        project.build().env("NVCC_APPEND_FLAGS", "-arch=sm_80").try_run().unwrap_err(),
+        &["`-arch=sm_80` cannot be"],
+    );
+}

@@ -164,3 +164,17 @@ fn a_denied_regression_with_no_baseline_says_so_and_a_named_baseline_must_exist(
     assert_has(&project.passes().notices[0], &["`regression` is denied, but cannot be checked"]);
     assert_eq!(project.policy("baseline = \"typo.toml\"").fails().code(), ErrorCode::BadBaseline);
 }
+
+#[test]
+fn a_target_with_no_baseline_is_said_to_be_unchecked_and_named_builds_keep_their_own() {
+    let project = spilling("baseline = 'known.toml'\n[lints]\nregression = 'deny'");
+    project.write("more/k.cu", crate::cuda::FILL);
+    bless(&project);
+    project.builder().name("more").dir("more").env("KERNELSMITH_BLESS", "1").try_run().unwrap();
+    assert!(project.root.join("known-more.toml").exists() && project.passes().findings.is_empty());
+    let report = project.build().env("KERNELSMITH_CUDA_TARGETS", "sm_80").try_run().unwrap();
+    assert_has(
+        &report.notices[0],
+        &["`regression` is denied, but cannot be checked for cuda (sm_80)"],
+    );
+}

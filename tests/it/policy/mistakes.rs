@@ -123,3 +123,33 @@ fn a_source_entry_that_matches_no_file_and_a_variable_that_makes_no_sense_are_re
         );
     }
 }
+
+#[test]
+fn slips_that_would_quietly_widen_or_drop_a_setting_are_refused() {
+    let project = spilling("");
+    project.write(
+        "Cargo.toml",
+        "[features]\ncuda = []\n[target.'cfg(unix)'.dependencies]\ncud-arc = { optional = true }",
+    );
+    let exception =
+        |selector| format!("[[override]]\n{selector}\nreason = 'x'\nlints.registers = 'deny'");
+    for (policy, part) in [
+        (exception("kernel = []"), "an empty list would select everything"),
+        (exception("target = 'sm90*'"), "`sm90*` is not a target"),
+        ("[cuda]\nfeature = 'cdua'".to_owned(), "did you mean `cuda`?"),
+    ] {
+        assert_has(project.policy(&policy).fails(), &[part]);
+    }
+    assert_eq!(project.policy("[cuda]\nfeature = 'cud_arc'").passes().modules, []);
+}
+
+#[test]
+fn a_workspace_s_policy_that_a_member_does_not_extend_is_pointed_out() {
+    let project = Project::new();
+    project
+        .write("kernels/k.cu", "")
+        .write("../Cargo.toml", "")
+        .write("../kernelsmith.toml", DENY_SPILLS);
+    let report = project.build().env("KERNELSMITH_CUDA_TARGETS", "sm_90").try_run().unwrap();
+    assert_has(&report.notices[0], &["kernelsmith.toml does not apply to this crate", "`extends`"]);
+}

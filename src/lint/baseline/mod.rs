@@ -1,17 +1,14 @@
-//! The figures that a crate has accepted, and their text form. See `docs/baseline.md`.
+//! The figures that a crate has accepted.
+
+mod file;
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
 
 use super::Case;
 use super::rules::{self, Check};
 use super::setting::Setting;
-use crate::config::file::{Document, Node};
-use crate::error::{Error, Result};
-use crate::model::{Backend, Compiler, ErrorCode, Figure, Location, Module, Rule, Target};
+use crate::model::{Backend, Compiler, Figure, Location, Module, Rule, Target};
 use crate::tool::Accepted;
-
-const VERSION: u32 = 1;
 
 pub(crate) type Figures = BTreeMap<Figure, u32>;
 
@@ -107,12 +104,7 @@ impl Baseline {
                         .filter_map(|&figure| Some((figure, kernel.figure(figure)?)));
                     entry.kernels.insert(kernel.name.clone(), figures.collect());
                 }
-                let exceptions: Vec<_> = case
-                    .policy
-                    .overrides
-                    .iter()
-                    .filter(|other| other.selects(module, Some(&image.target), None))
-                    .collect();
+                let exceptions = case.policy.exceptions_for(module, &image.target, None);
                 for &rule in Rule::ALL {
                     let Check::Image(check) = rules::definition(rule).check else { continue };
                     let breaches =
@@ -149,77 +141,6 @@ impl Baseline {
         }
         all
     }
-
-    pub(crate) fn parse(file: &str, text: &str) -> Result<Self> {
-        let (baseline, mistakes) = Document::read(file, text, ErrorCode::BadBaseline, Self::read);
-        let help = "mend it, take it back from version control, or delete it and build with KERNELSMITH_BLESS=1";
-        Error::all(mistakes).map(|()| baseline).map_err(|error| error.help(help))
-    }
-
-    fn read(root: Node<'_>) -> Self {
-        let mut baseline = Self::default();
-        // The version comes first: under another, the rest may mean something else.
-        let version = root.entries().into_iter().flatten().find(|entry| entry.key == "version");
-        match version.map(|entry| (entry.node.read::<u32>(), entry.node)) {
-            None => root.mistake("this baseline has no `version`", None),
-            Some((Some(other), node)) if other != VERSION => {
-                let title = format!(
-                    "this baseline has format {other}, and this kernelsmith reads format {VERSION}"
-                );
-                node.mistake(&title, Some("upgrade kernelsmith"))
-            }
-            Some(_) => root.fields("key", &["version", "module"], |key, node| {
-                let modules = if key == "module" { node.elements() } else { Vec::new() };
-                for module in modules {
-                    baseline.read_module(module);
-                }
-            }),
-        };
-        baseline
-    }
-
-    fn read_module(&mut self, node: Node<'_>) -> Option<()> {
-        let (mut backend, mut name, mut target, mut compiler, mut entry) =
-            (None, None, None, None, Entry::default());
-        node.fields(
-            "key",
-            &["backend", "name", "target", "compiler", "known", "kernels"],
-            |key, value| match key {
-                "backend" => backend = value.read(),
-                "name" => name = value.read(),
-                "target" => target = value.read(),
-                "compiler" => compiler = value.read(),
-                "known" => entry.known = value.read().unwrap_or_default(),
-                _ => {
-                    let kernels = value.entries().into_iter().flatten();
-                    entry.kernels = kernels
-                        .map(|kernel| (kernel.key.to_owned(), read_figures(kernel.node)))
-                        .collect();
-                }
-            },
-        )?;
-        let (Some(backend), Some(module), Some(target), Some(compiler)) =
-            (backend, name, target, compiler)
-        else {
-            return node.mistake("a module needs `backend`, `name`, `target` and `compiler`", None);
-        };
-        match self
-            .entries
-            .entry(Place { backend, module, target })
-            .or_default()
-            .insert(compiler, entry)
-        {
-            Some(_) => {
-                node.mistake("this module is listed twice for one target and compiler", None)
-            }
-            None => Some(()),
-        }
-    }
-}
-
-fn read_figures(node: Node<'_>) -> Figures {
-    let entries = node.entries().into_iter().flatten();
-    entries.filter_map(|entry| Some((entry.key_as()?, entry.node.read()?))).collect()
 }
 
 impl Place {
@@ -234,50 +155,4 @@ fn compiler_of<'a>(module: &Module, compilers: &'a [Compiler]) -> Option<&'a Com
 
 fn compiler_name(compiler: Option<&Compiler>) -> String {
     compiler.map_or_else(|| "prebuilt".to_owned(), Compiler::to_string)
-}
-
-/// Sorted, with a line per kernel, so that a diff shows just the kernels that changed.
-impl fmt::Display for Baseline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "# The figures that this crate accepts. To write them anew, build with KERNELSMITH_BLESS=1."
-        )?;
-        writeln!(f, "version = {VERSION}")?;
-        for (Place { backend, module, target }, by_compiler) in &self.entries {
-            for (compiler, Entry { kernels, known }) in by_compiler {
-                writeln!(f, "\n[[module]]\nbackend = \"{backend}\"\nname = {}", Quoted(module))?;
-                writeln!(f, "target = {}\ncompiler = {}", Quoted(target), Quoted(compiler))?;
-                if !known.is_empty() {
-                    f.write_str("known = [\n")?;
-                    known.iter().try_for_each(|finding| writeln!(f, "    {},", Quoted(finding)))?;
-                    f.write_str("]\n")?;
-                }
-                f.write_str("\n[module.kernels]\n")?;
-                for (name, figures) in kernels {
-                    let figures: Vec<_> = figures
-                        .iter()
-                        .map(|(figure, value)| format!("{figure} = {value}"))
-                        .collect();
-                    writeln!(f, "{} = {{ {} }}", Quoted(name), figures.join(", "))?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// A TOML string.
-struct Quoted<'a>(&'a str);
-
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_char('"')?;
-        self.0.chars().try_for_each(|character| match character {
-            '"' | '\\' => write!(f, "\\{character}"),
-            _ if character.is_control() => write!(f, "\\u{:04X}", u32::from(character)),
-            _ => f.write_char(character),
-        })?;
-        f.write_char('"')
-    }
 }

@@ -1,0 +1,45 @@
+//! The Cargo features of the crate that is being built.
+
+use std::collections::BTreeSet;
+
+use toml::de::{DeTable, DeValue};
+
+use super::{Context, Variable, Written, file};
+use crate::error::Result;
+use crate::model::{ErrorCode, suggestion};
+
+/// Whether `feature` is on. One that the crate does not have would be off for ever, unseen.
+pub(super) fn is_on(feature: &Written<String>, context: &Context) -> Result<bool> {
+    let variable = Variable::feature(&feature.value);
+    if context.env.get(&variable).is_some() {
+        return Ok(true);
+    }
+    // Outside Cargo there is nothing to hold it to.
+    let Some(declared) = declared(context) else { return Ok(false) };
+    if declared.iter().any(|name| Variable::feature(name) == variable) {
+        return Ok(false);
+    }
+    let mistake = feature.origin.mistake(format!("Cargo.toml has no feature `{}`", feature.value));
+    Err(mistake.help(match suggestion(&feature.value, declared.iter().map(String::as_str)) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => "add it under [features]".to_owned(),
+    }))
+}
+
+/// The features, and the dependencies, of which the optional ones are features too.
+fn declared(context: &Context) -> Option<BTreeSet<String>> {
+    let text = file::read_text(&context.workspace.root.join("Cargo.toml"), ErrorCode::Io).ok()?;
+    let manifest =
+        DeValue::Table(DeTable::parse(text.trim_start_matches('\u{feff}')).ok()?.into_inner());
+    let per_target = manifest.get("target").and_then(|targets| targets.get_ref().as_table());
+    let scopes = per_target
+        .into_iter()
+        .flat_map(|all| all.values().map(toml::Spanned::get_ref))
+        .chain([&manifest]);
+    let tables = scopes.flat_map(|scope| {
+        ["features", "dependencies", "build-dependencies"].map(|key| scope.get(key))
+    });
+    let names =
+        tables.flatten().filter_map(|table| table.get_ref().as_table()).flat_map(DeTable::keys);
+    Some(names.map(|name| name.get_ref().to_string()).collect())
+}

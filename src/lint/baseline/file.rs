@@ -1,0 +1,149 @@
+//! The baseline as a file. Its format is kept: see `docs/policy.md`.
+
+use std::fmt::{self, Write};
+
+use super::{Baseline, Entry, Figures, Place};
+use crate::config::file::{self, Document, Node};
+use crate::config::{BaselineConfig, Context};
+use crate::error::{Error, Result};
+use crate::model::ErrorCode;
+
+const VERSION: u32 = 1;
+
+impl Baseline {
+    /// The crate's baseline, if it has one.
+    pub(crate) fn load(context: &Context, config: &BaselineConfig) -> Result<Option<Self>> {
+        let (path, workspace) = (&config.path, &context.workspace);
+        context.watch(path);
+        if path.symlink_metadata().is_ok() {
+            let text = file::read_text(path, ErrorCode::BadBaseline)?;
+            return Self::parse(&workspace.tidy(path), &text).map(Some);
+        }
+        // A published crate may have left its baseline out.
+        let must_exist =
+            config.origin.as_ref().filter(|_| !config.bless && !workspace.is_packaged());
+        must_exist.map_or(Ok(None), |origin| {
+            let title = format!("there is no baseline {}", path.display());
+            Err(origin
+                .error(ErrorCode::BadBaseline, title)
+                .help("make it: build with KERNELSMITH_BLESS=1"))
+        })
+    }
+
+    pub(crate) fn parse(file: &str, text: &str) -> Result<Self> {
+        let (baseline, mistakes) = Document::read(file, text, ErrorCode::BadBaseline, Self::read);
+        let help = "mend it, take it back from version control, or delete it and build with KERNELSMITH_BLESS=1";
+        Error::all(mistakes).map(|()| baseline).map_err(|error| error.help(help))
+    }
+
+    fn read(root: Node<'_>) -> Self {
+        let mut baseline = Self::default();
+        // The version comes first: under another, the rest may mean something else.
+        let version = root.entries().into_iter().flatten().find(|entry| entry.key == "version");
+        match version.map(|entry| (entry.node.read::<u32>(), entry.node)) {
+            None => root.mistake("this baseline has no `version`", None),
+            Some((Some(other), node)) if other != VERSION => {
+                let title = format!(
+                    "this baseline has format {other}, and this kernelsmith reads format {VERSION}"
+                );
+                node.mistake(&title, Some("upgrade kernelsmith"))
+            }
+            Some(_) => root.fields("key", &["version", "module"], |key, node| {
+                let modules = if key == "module" { node.elements() } else { Vec::new() };
+                for module in modules {
+                    baseline.read_module(module);
+                }
+            }),
+        };
+        baseline
+    }
+
+    fn read_module(&mut self, node: Node<'_>) -> Option<()> {
+        let (mut backend, mut name, mut target, mut compiler, mut entry) =
+            (None, None, None, None, Entry::default());
+        node.fields(
+            "key",
+            &["backend", "name", "target", "compiler", "known", "kernels"],
+            |key, value| match key {
+                "backend" => backend = value.read(),
+                "name" => name = value.read(),
+                "target" => target = value.read(),
+                "compiler" => compiler = value.read(),
+                "known" => entry.known = value.read().unwrap_or_default(),
+                _ => {
+                    let kernels = value.entries().into_iter().flatten();
+                    entry.kernels = kernels
+                        .map(|kernel| (kernel.key.to_owned(), read_figures(kernel.node)))
+                        .collect();
+                }
+            },
+        )?;
+        let (Some(backend), Some(module), Some(target), Some(compiler)) =
+            (backend, name, target, compiler)
+        else {
+            return node.mistake("a module needs `backend`, `name`, `target` and `compiler`", None);
+        };
+        match self
+            .entries
+            .entry(Place { backend, module, target })
+            .or_default()
+            .insert(compiler, entry)
+        {
+            Some(_) => {
+                node.mistake("this module is listed twice for one target and compiler", None)
+            }
+            None => Some(()),
+        }
+    }
+}
+
+fn read_figures(node: Node<'_>) -> Figures {
+    let entries = node.entries().into_iter().flatten();
+    entries.filter_map(|entry| Some((entry.key_as()?, entry.node.read()?))).collect()
+}
+
+/// Sorted, with a line per kernel, so that a diff shows just the kernels that changed.
+impl fmt::Display for Baseline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "# The figures that this crate accepts. To write them anew, build with KERNELSMITH_BLESS=1."
+        )?;
+        writeln!(f, "version = {VERSION}")?;
+        for (Place { backend, module, target }, by_compiler) in &self.entries {
+            for (compiler, Entry { kernels, known }) in by_compiler {
+                writeln!(f, "\n[[module]]\nbackend = \"{backend}\"\nname = {}", Quoted(module))?;
+                writeln!(f, "target = {}\ncompiler = {}", Quoted(target), Quoted(compiler))?;
+                if !known.is_empty() {
+                    f.write_str("known = [\n")?;
+                    known.iter().try_for_each(|finding| writeln!(f, "    {},", Quoted(finding)))?;
+                    f.write_str("]\n")?;
+                }
+                f.write_str("\n[module.kernels]\n")?;
+                for (name, figures) in kernels {
+                    let figures: Vec<_> = figures
+                        .iter()
+                        .map(|(figure, value)| format!("{figure} = {value}"))
+                        .collect();
+                    writeln!(f, "{} = {{ {} }}", Quoted(name), figures.join(", "))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A TOML string.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        self.0.chars().try_for_each(|character| match character {
+            '"' | '\\' => write!(f, "\\{character}"),
+            _ if character.is_control() => write!(f, "\\u{:04X}", u32::from(character)),
+            _ => f.write_char(character),
+        })?;
+        f.write_char('"')
+    }
+}
