@@ -1,5 +1,5 @@
 //! Times kernelsmith against nvcc alone and against its peers, and prints the rows of
-//! `docs/performance.md`. Usage: `speed CANDLE_KERNELS WORK_FOLDER [candle] [scale] [compile]`.
+//! `docs/performance.md`. Usage: `speed CANDLE_KERNELS WORK_FOLDER [candle] [scale] [tenfold] [compile]`.
 
 mod arena;
 
@@ -23,6 +23,7 @@ fn main() -> Result {
     for (part, run) in [
         ("candle", on_candle as fn(&Arena) -> Result),
         ("scale", at_scale),
+        ("tenfold", tenfold),
         ("compile", compile_cost),
     ] {
         if is_wanted(part) {
@@ -82,6 +83,24 @@ fn at_scale(arena: &Arena) -> Result {
     };
     let few = with_files(200)?;
     row("2,000 small files, all cached", &with_files(2000)?, "200 of them", &few);
+    Ok(())
+}
+
+/// Ten copies of candle's modules under other names, against one.
+fn tenfold(arena: &Arena) -> Result {
+    let with_copies = |count: usize| -> Result<_> {
+        let root = arena.candle(&format!("{count}-copies"))?;
+        for file in arena::sources(&root)? {
+            for copy in 0..count {
+                fs::copy(&file, file.with_extension(format!("{copy}of{count}.cu")))?;
+            }
+            fs::remove_file(file)?;
+        }
+        Ok([arena.script(OURS, &root)?, arena.script(OURS, &root)?])
+    };
+    let ([cold, cached], [ten_cold, ten_cached]) = (with_copies(1)?, with_copies(10)?);
+    row("ten times candle-kernels, cold", &ten_cold, "once", &cold);
+    row("ten times candle-kernels, cached", &ten_cached, "once", &cached);
     Ok(())
 }
 
