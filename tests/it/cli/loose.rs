@@ -91,6 +91,16 @@ fn clearing_the_cache_removes_our_entries_and_nothing_else() {
 }
 
 #[test]
+fn a_build_refuses_a_request_that_it_does_not_know() {
+    let project = Project::cuda(SCALE);
+    project.write("request.json", r#"{"root": ".", "task": "from-a-later-version"}"#);
+    let mut build = project.build();
+    let error =
+        build.env("KERNELSMITH_REQUEST", project.root.join("request.json")).try_run().unwrap_err();
+    assert_has(error, &["invalid-config", "use the same version"]);
+}
+
+#[test]
 fn doctor_lists_what_is_there_and_how_to_get_the_rest() {
     let project = Project::cuda(SCALE);
     let mut doctor = project.cli_command("doctor");
