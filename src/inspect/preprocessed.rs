@@ -38,6 +38,7 @@ struct Stretch {
 /// `name` gives a file's name as it should be kept, and whether its lines may move between builds.
 pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {
     let (mut files, mut stretches) = (BTreeMap::<_, bool>::new(), Vec::<Stretch>::new());
+    let mut names = BTreeMap::new();
     let mut essence = Vec::with_capacity(text.len());
     // The marker in force, the one that the last line of code had, and the number of this line.
     let (mut current, mut written, mut number) = (("", false), ("", false), 1_u32);
@@ -61,7 +62,8 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
         }
         if line.len() > 16 || !line.trim_ascii().is_empty() {
             if current != written || stretches.is_empty() {
-                let (file, may_move) = name(&unescape(current.0));
+                let named = names.entry(current.0).or_insert_with(|| name(&unescape(current.0)));
+                let (file, may_move) = named.clone();
                 essence.extend_from_slice(format!("\0{file}\0{}", current.1).as_bytes());
                 stretches.push(Stretch { file, lines: may_move.then(Vec::new) });
                 written = current;

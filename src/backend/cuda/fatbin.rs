@@ -70,7 +70,7 @@ fn combine(
 ) -> Result<Blob> {
     let mut command =
         Command::new(&toolkit.fatbinary).in_folder(worker.scratch()?).arg("--create=module.fatbin");
-    command = command.args(options(toolkit, unit, worker)?);
+    command = command.args(worker.step(&unit.options.flags, || options(toolkit, unit, worker))?);
     for Artifact { image, bytes } in parts {
         let (target, extension) = (image.target.to_string(), image.format.extension());
         let number = target.rsplit('_').next().unwrap_or_default();

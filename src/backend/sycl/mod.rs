@@ -68,31 +68,6 @@ impl Sycl {
         Ok(Self { llvm_dis: clang.tool(probe, "llvm-dis"), clang, tools })
     }
 
-    fn to_spirv(&self, job: &Job<'_>, invocation: &Invocation<'_>) -> Result<Compiled> {
-        let worker = invocation.worker;
-        stages::preprocessed(invocation)?;
-        let header = worker.scratch()?.join("integration.h");
-        let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
-        let Made { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
-        worker.dump(|| self.llvm_ir(invocation))?;
-        let mut image = self
-            .tools
-            .examine(&worker.scratch()?.join("module.spv"), &bytes, job.target(), worker)
-            .map_err(|error| {
-                if invocation.keeps_lines {
-                    error.help("icpx's debug information does not pass spirv-val: leave `-g` out")
-                } else {
-                    error
-                }
-            })?;
-
-        lines::of_findings(&mut image.kernels, invocation)?;
-        lines::of_kernels(&mut image.kernels, &files::text(worker.product(&header)?), &read);
-        lines::keep_outside(&mut image.kernels, &self.clang);
-        let artifacts = vec![Artifact { image, bytes: bytes.into() }];
-        Ok(Compiled { artifacts, warnings, read, names_checkout: invocation.keeps_lines })
-    }
-
     fn llvm_ir(&self, invocation: &Invocation<'_>) -> Result<Stage> {
         let (worker, bitcode) = (invocation.worker, invocation.also(&[], "module.bc")?);
         if let Some(llvm_dis) = &self.llvm_dis {
@@ -121,6 +96,26 @@ impl Toolchain for Sycl {
             format!("-fsycl-unique-prefix=uid{}", &Digest::of(&job.unit.name).to_string()[..16]);
         let command = self.clang.command().args(DEVICE).args(["-Xclang", &prefix]);
         let invocation = Invocation::new(command, "c++", job.unit, worker)?;
-        invocation.unless_unchanged(job, || self.to_spirv(job, &invocation))
+        stages::preprocessed(&invocation)?;
+        let header = worker.scratch()?.join("integration.h");
+        let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
+        let Made { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
+        worker.dump(|| self.llvm_ir(&invocation))?;
+        let mut image = self
+            .tools
+            .examine(&worker.scratch()?.join("module.spv"), &bytes, job.target(), worker)
+            .map_err(|error| {
+                if invocation.keeps_lines {
+                    error.help("icpx's debug information does not pass spirv-val: leave `-g` out")
+                } else {
+                    error
+                }
+            })?;
+
+        lines::of_findings(&mut image.kernels, &invocation)?;
+        lines::of_kernels(&mut image.kernels, &files::text(worker.product(&header)?), &read);
+        lines::keep_outside(&mut image.kernels, &self.clang);
+        let artifacts = vec![Artifact { image, bytes: bytes.into() }];
+        Ok(Compiled { artifacts, warnings, read, names_checkout: invocation.keeps_lines })
     }
 }

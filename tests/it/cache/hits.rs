@@ -150,24 +150,16 @@ fn the_longest_job_starts_first_by_size_and_then_by_its_past_time() {
     assert_eq!([first(1), first(2)], [false, true]);
 }
 
-#[cfg(feature = "spirv")]
 #[test]
-fn a_comment_skips_hipcc_and_icpx_too_and_a_new_warning_does_not() {
+fn a_comment_skips_hipcc_too_and_a_new_warning_does_not() {
     let project = Project::new();
-    project
-        .fixture("hip/address_space.hip")
-        .fixture("sycl/usm.sycl.cpp")
-        .policy("[hip]\ntargets = ['gfx90a']");
-    assert_eq!(jobs(&project.passes()), (2, 0));
+    project.fixture("hip/address_space.hip").policy("[hip]\ntargets = ['gfx90a']").passes();
     let prepend = |text: &str| {
-        for file in ["kernels/address_space.hip", "kernels/usm.sycl.cpp"] {
-            project.write(file, format!("{text}\n{}", project.read(file)));
-        }
-        project.passes()
+        project.edit("kernels/address_space.hip", "#include", &format!("{text}\n#include")).passes()
     };
     let moved = prepend("// A comment.\n");
-    assert_eq!(jobs(&moved), (0, 2));
+    assert_eq!(jobs(&moved), (0, 1));
     assert_eq!(moved.findings, project.build().cache(false).try_run().unwrap().findings);
     let warned = prepend("#warning new");
-    assert_eq!((jobs(&warned), warned.findings.len()), ((2, 0), moved.findings.len() + 2));
+    assert_eq!((jobs(&warned), warned.findings.len()), ((1, 0), moved.findings.len() + 1));
 }
