@@ -62,8 +62,8 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
         }
         if line.len() > 16 || !line.trim_ascii().is_empty() {
             if current != written || stretches.is_empty() {
-                let named = names.entry(current.0).or_insert_with(|| name(&unescape(current.0)));
-                let (file, may_move) = named.clone();
+                let known = names.entry(current.0).or_insert_with(|| name(&unescape(current.0)));
+                let (file, may_move) = known.clone();
                 essence.extend_from_slice(format!("\0{file}\0{}", current.1).as_bytes());
                 stretches.push(Stretch { file, lines: may_move.then(Vec::new) });
                 written = current;

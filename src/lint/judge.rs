@@ -7,7 +7,7 @@ use super::rules::regression::{self, Change};
 use super::rules::{self, Breach, Check, Excess, unused_override};
 use super::setting::Setting;
 use super::{Case, Verdict};
-use crate::config::Exception;
+use crate::config::{Exception, Table};
 use crate::model::{Figure, Finding, Image, Kernel, Level, Location, Module, Rule, Waived, Waiver};
 
 pub(super) struct Judge<'a> {
@@ -303,6 +303,15 @@ impl<'a> Judge<'a> {
                 _ => "nothing there gives the figure",
             };
             self.notice(format!("`{rule}` is denied, but cannot be checked for {places}: {why}"));
+        }
+        let spirv = Setting::of(Rule::SpirvRequirements, self.case.policy, &[]);
+        let has_spirv =
+            self.case.modules.iter().flat_map(|it| &it.images).any(|it| it.spirv.is_some());
+        if spirv.level == Level::Deny && has_spirv && spirv.lint.keys_set() == ["level"] {
+            let lists = "a `version`, `capabilities` or `extensions`";
+            self.notice(format!(
+                "`spirv-requirements` is denied, but checks nothing until it has {lists}"
+            ));
         }
         if let Some(example) = self.improved.first() {
             let others = match self.improved.len() - 1 {

@@ -181,6 +181,8 @@ fn nvcc_s_threads_do_no_harm_and_the_device_link_has_the_user_s_host_compiler() 
         "{LINKED}rdc = true\nflags = ['-t', '4', '-ccbin', '{}']",
         host.display()
     ));
+    project.passes();
+    project.edit("kernelsmith.toml", "'-t', '4', ", "");
     let report = project.build().env("NVCC_APPEND_FLAGS", "--threads=2").try_run().unwrap();
     assert_eq!((report.kernels().count(), report.findings.len()), (1, 0));
     assert_has(project.read("../host.log"), &["link.stub"]);

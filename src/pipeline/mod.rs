@@ -1,6 +1,8 @@
 //! The one function that runs the stages: config, plan, compile (which inspects), lint, emit.
 
 use std::fmt::Display;
+mod answer;
+
 use std::path::Path;
 
 use crate::compile::{Built, Compilation, stub};
@@ -10,11 +12,10 @@ use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::export::{self, Manifest};
 use crate::files;
-use crate::lint::{self, Baseline, Case, Verdict};
+use crate::lint::{self, Baseline, Case};
 use crate::model::{ErrorCode, Level, Module, Report};
-use crate::plan::{self, Plan, Selection, Transform, Unit};
-use crate::tool::trials::Bench;
-use crate::tool::{Event, Task};
+use crate::plan::{self, Plan, Selection, Transform};
+use crate::tool::Event;
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
@@ -94,8 +95,9 @@ impl Pipeline<'_> {
         }
         if config.export.write {
             let count = export::write(context, &config.export.folder, &plan, &built, export)?;
-            context
-                .notice(format!("exported {count} modules to {}", config.export.folder.display()));
+            let (noun, folder) =
+                (if count == 1 { "module" } else { "modules" }, config.export.folder.display());
+            context.notice(format!("exported {count} {noun} to {folder}"));
         }
         outputs.write_code(&config, &built.products)?;
         emit::archive::link(*console, context, outputs, &built)?;
@@ -144,44 +146,6 @@ impl Pipeline<'_> {
         if config.verbose {
             emit::verbose::commands(self.console, &self.context.workspace, &built.transcripts);
             emit::verbose::resources(self.console, report);
-        }
-    }
-
-    /// Does what a tool has asked of this build, and writes a report of its own for that.
-    fn answer(
-        &self,
-        config: &Config,
-        plan: &Plan,
-        baseline: Option<&Baseline>,
-        built: &Built,
-    ) -> Result<()> {
-        match &config.task {
-            Some(Task::Try { build, backend, module, target, trials, answer })
-                if *build == config.name =>
-            {
-                let is_meant = |unit: &&Unit| unit.backend == *backend && unit.name == *module;
-                let Some(unit) = plan.units.iter().find(is_meant) else { return Ok(()) };
-                let context = self.context.afresh();
-                let own = Config::load(&context, build, self.policy_file, self.settings)?;
-                let bench = Bench { context, config: own, outputs: &self.outputs, unit, target };
-                let mut report = bench.run(trials)?;
-                for trial in &mut report.modules {
-                    // Overrides know the module by its own name.
-                    let name = std::mem::replace(&mut trial.name, module.clone());
-                    lint::estimate_occupancy(&config.policy, [&mut *trial]);
-                    trial.name = name;
-                }
-                emit::write_report_to(answer, &report)
-            }
-            Some(Task::Judge { build, modules, answer }) if *build == config.name => {
-                let mut modules = modules.clone();
-                lint::estimate_occupancy(&config.policy, &mut modules);
-                let Verdict { findings, waived, notices } =
-                    lint::judge(Case { baseline, ..case(config, built, &modules) });
-                let report = Report { modules, findings, waived, notices, ..Report::new() };
-                emit::write_report_to(answer, &report)
-            }
-            _ => Ok(()),
         }
     }
 

@@ -1,0 +1,52 @@
+//! The extra work that a tool such as `cargo kernelsmith` can ask of a build.
+
+use super::{Pipeline, case};
+use crate::compile::Built;
+use crate::config::Config;
+use crate::emit;
+use crate::error::Result;
+use crate::lint::{self, Baseline, Case, Verdict};
+use crate::model::Report;
+use crate::plan::{Plan, Unit};
+use crate::tool::Task;
+use crate::tool::trials::Bench;
+
+impl Pipeline<'_> {
+    /// Does what a tool has asked of this build, and writes a report of its own for that.
+    pub(super) fn answer(
+        &self,
+        config: &Config,
+        plan: &Plan,
+        baseline: Option<&Baseline>,
+        built: &Built,
+    ) -> Result<()> {
+        match &config.task {
+            Some(Task::Try { build, backend, module, target, trials, answer })
+                if *build == config.name =>
+            {
+                let is_meant = |unit: &&Unit| unit.backend == *backend && unit.name == *module;
+                let Some(unit) = plan.units.iter().find(is_meant) else { return Ok(()) };
+                let context = self.context.afresh();
+                let own = Config::load(&context, build, self.policy_file, self.settings)?;
+                let bench = Bench { context, config: own, outputs: &self.outputs, unit, target };
+                let mut report = bench.run(trials)?;
+                for trial in &mut report.modules {
+                    // Overrides know the module by its own name.
+                    let name = std::mem::replace(&mut trial.name, module.clone());
+                    lint::estimate_occupancy(&config.policy, [&mut *trial]);
+                    trial.name = name;
+                }
+                emit::write_report_to(answer, &report)
+            }
+            Some(Task::Judge { build, modules, answer }) if *build == config.name => {
+                let mut modules = modules.clone();
+                lint::estimate_occupancy(&config.policy, &mut modules);
+                let Verdict { findings, waived, notices } =
+                    lint::judge(Case { baseline, ..case(config, built, &modules) });
+                let report = Report { modules, findings, waived, notices, ..Report::new() };
+                emit::write_report_to(answer, &report)
+            }
+            _ => Ok(()),
+        }
+    }
+}
