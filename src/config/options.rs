@@ -32,6 +32,7 @@ table! {
         version: Option<OpenClVersion> => [OpenCl],
         rdc: Option<bool> => [Cuda, Hip],
         static_runtime: Option<bool> => [Cuda],
+        incremental: Option<bool> => [Cuda],
         optimize: Option<bool> => [Vulkan],
         entry_point: Option<String> => [Vulkan],
         validator_flags: Vec<String> => [Vulkan],
@@ -140,6 +141,12 @@ impl Options {
     /// CUDA: with `false`, linked sources use the shared runtime library, and not the static one.
     pub fn static_runtime(mut self, is_static: bool) -> Self {
         self.compile.static_runtime = Some(is_static);
+        self
+    }
+
+    /// CUDA: with `true`, a large file is compiled in shards of a few kernels, each cached by itself.
+    pub fn incremental(mut self, incremental: bool) -> Self {
+        self.compile.incremental = Some(incremental);
         self
     }
 

@@ -98,15 +98,15 @@ impl LineMap {
     }
 }
 
-struct Marker<'a> {
-    line: u32,
-    file: &'a str,
+pub(crate) struct Marker<'a> {
+    pub(crate) line: u32,
+    pub(crate) file: &'a str,
     is_opened: bool,
-    is_system: bool,
+    pub(crate) is_system: bool,
 }
 
 /// `# 12 "k.cu" 1 3` from GCC and Clang, or `#line 12 "k.cu"` from MSVC.
-fn marker(line: &str) -> Option<Marker<'_>> {
+pub(crate) fn marker(line: &str) -> Option<Marker<'_>> {
     if !matches!(line.as_bytes(), [b'#', b' ' | b'l', ..]) {
         return None;
     }
@@ -118,7 +118,7 @@ fn marker(line: &str) -> Option<Marker<'_>> {
 }
 
 /// Undoes `\\`, `\"` and the octal escapes that Clang writes for bytes beyond ASCII.
-fn unescape(name: &str) -> String {
+pub(crate) fn unescape(name: &str) -> String {
     let (mut bytes, mut rest) = (Vec::with_capacity(name.len()), name.as_bytes());
     while let Some((byte, tail)) = match rest {
         [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..] => {

@@ -1,10 +1,10 @@
 //! From source to PTX. The preprocessor always runs, and the compiler only if the code has changed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arguments, Toolkit, messages, signature};
+use super::{Arguments, Toolkit, messages, shards, signature};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::files;
@@ -30,6 +30,8 @@ pub(super) struct Front {
     pub(super) facts: ptx::Module,
     /// The files that the preprocessor read.
     pub(super) read: Vec<PathBuf>,
+    /// It was put together from shards.
+    pub(super) is_merged: bool,
 }
 
 /// What is cached of the compiler's run. Its locations are those of the text that `lines` maps.
@@ -39,6 +41,7 @@ struct Translated {
     stub: Option<Blob>,
     facts: ptx::Module,
     lines: LineMap,
+    is_merged: bool,
 }
 
 impl Phases {
@@ -47,24 +50,30 @@ impl Phases {
         // The extension tells nvcc that the file has been preprocessed.
         let preprocessed = worker.scratch()?.join("module.cup");
         let ptx = preprocessed.with_extension("ptx");
-        let name = arguments.stable_name();
-        let translate = arguments
-            .phase("-ptx")
-            .args((!arguments.keeps_lines).then_some("-lineinfo"))
-            .args(arguments.seed())
-            .args(["-Xcicc", &format!("--orig_src_file_name,{name},--orig_src_path_name,{name}")])
-            // nvcc would have ptxas parse the PTX just to check it. Assembling it does that anyway.
-            .args(["-Xptxas", "--version"])
-            .args([&*preprocessed, "-o".as_ref(), &ptx]);
+        let translate = translation(arguments, &preprocessed, &ptx);
         let preprocess = arguments.on_source("-E").arg("-o").arg(&preprocessed);
         Ok(Self { preprocess, preprocessed, translate, ptx, stub: None, key: Digest::default() })
     }
+}
+
+/// The command that compiles a preprocessed text.
+pub(super) fn translation(arguments: &Arguments<'_>, preprocessed: &Path, ptx: &Path) -> Command {
+    let name = arguments.stable_name();
+    arguments
+        .phase("-ptx")
+        .args((!arguments.keeps_lines).then_some("-lineinfo"))
+        .args(arguments.seed())
+        .args(["-Xcicc", &format!("--orig_src_file_name,{name},--orig_src_path_name,{name}")])
+        // nvcc would have ptxas parse the PTX just to check it. Assembling it does that anyway.
+        .args(["-Xptxas", "--version"])
+        .args([preprocessed, "-o".as_ref(), ptx])
 }
 
 pub(super) fn run(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
     phases: &Phases,
+    in_shards: bool,
     worker: &Worker<'_>,
 ) -> Result<Front> {
     let workspace = &worker.context().workspace;
@@ -78,12 +87,21 @@ pub(super) fn run(
     let read = files_read(&source, worker)?;
     // Bytes that are not UTF-8 have all become one character in `text`, and so in its essence.
     let essence = source.essence.filter(|_| is_utf8 && !arguments.keeps_lines);
+    let whole = shards::Source { text: &text, is_utf8, lines_matter: essence.is_none() };
     let code = essence.map_or(exact, |essence| Digest::of_bytes(&essence));
     let checkout = arguments.keeps_lines.then_some(&workspace.root);
 
-    let key = (code, checkout, arguments.key(), &arguments.unit.name, phases.key);
-    let translate = || translate(toolkit, arguments, phases, &text, source.lines.clone(), worker);
-    let Translated { ptx, stub, mut facts, lines } = worker.step(key, translate)?;
+    let key = (code, checkout, arguments.key(), &arguments.unit.name, phases.key, in_shards);
+    let Translated { ptx, stub, mut facts, lines, is_merged } = worker.step(key, || {
+        let lines = source.lines.clone();
+        if in_shards
+            && let Some((ptx, mut facts)) = shards::translate(toolkit, arguments, &whole, worker)?
+        {
+            signature::name_parameters(&mut facts.kernels, &text);
+            return Ok(Translated { ptx, stub: None, facts, lines, is_merged: true });
+        }
+        translate(toolkit, arguments, phases, &text, lines, worker)
+    })?;
     if let Some((file, bytes)) = phases.stub.as_ref().zip(stub) {
         std::fs::write(file, &*bytes).map_err(Error::io("write", file))?;
     }
@@ -94,7 +112,7 @@ pub(super) fn run(
         }
         worker.amend_output(|output| messages::renumbered(output, carry));
     }
-    Ok(Front { ptx, facts, read })
+    Ok(Front { ptx, facts, read, is_merged })
 }
 
 /// A file that was opened and is gone by now stays in the list, so that the result is not kept.
@@ -122,12 +140,18 @@ fn translate(
     let with_lines = files::text(worker.product(&phases.ptx)?);
     let stub = phases.stub.as_ref().map(|file| worker.product(file).map(Blob::from)).transpose()?;
 
-    let mut facts =
-        ptx::read(&with_lines, &|file| toolkit.owns(file)).map_err(|why| worker.bad_output(why))?;
+    let mut facts = facts(toolkit, &with_lines, worker)?;
     signature::name_parameters(&mut facts.kernels, text);
+    let ptx = if arguments.keeps_lines { with_lines } else { ptx::without_lines(&with_lines) };
+    Ok(Translated { ptx: ptx.into(), stub, facts, lines, is_merged: false })
+}
+
+/// What PTX says that still has its lines.
+pub(super) fn facts(toolkit: &Toolkit, ptx: &str, worker: &Worker<'_>) -> Result<ptx::Module> {
+    let mut facts =
+        ptx::read(ptx, &|file| toolkit.owns(file)).map_err(|why| worker.bad_output(why))?;
     for location in facts.kernels.iter_mut().flat_map(Kernel::locations_mut) {
         location.file = worker.context().workspace.tidy(&location.file);
     }
-    let ptx = if arguments.keeps_lines { with_lines } else { ptx::without_lines(&with_lines) };
-    Ok(Translated { ptx: ptx.into(), stub, facts, lines })
+    Ok(facts)
 }

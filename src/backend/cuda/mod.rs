@@ -14,6 +14,7 @@ mod messages;
 mod object;
 mod ptxas;
 pub(crate) mod ptxas_log;
+mod shards;
 mod signature;
 mod targets;
 mod toolkit;
@@ -154,9 +155,21 @@ fn device_code(
     phases: &Phases,
     worker: &Worker<'_>,
 ) -> Result<(Front, Blob, Measured)> {
-    let front = front_end::run(toolkit, arguments, phases, worker)?;
-    dump::ptx(&front.ptx, worker)?;
-    let (cubin, measured) = ptxas::run(toolkit, arguments, &front, worker)?;
+    let earlier = worker.take_record();
+    let attempt = |in_shards| -> Result<_> {
+        worker.take_record();
+        worker.replay(earlier.clone());
+        let front = front_end::run(toolkit, arguments, phases, in_shards, worker)?;
+        dump::ptx(&front.ptx, worker)?;
+        Ok((ptxas::run(toolkit, arguments, &front, worker), front))
+    };
+    let (mut assembled, mut front) = attempt(arguments.unit.options.incremental == Some(true))?;
+    // The error to show is that of the file as the user wrote it.
+    if front.is_merged && assembled.as_ref().is_err_and(shards::may_be_to_blame) {
+        (assembled, front) = attempt(false)?;
+        worker.remark(shards::why_whole("ptxas refused the shards' PTX"));
+    }
+    let (cubin, measured) = assembled?;
     dump::machine_code(toolkit, &cubin, worker)?;
     Ok((front, cubin, measured))
 }

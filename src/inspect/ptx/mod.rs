@@ -13,6 +13,7 @@ mod lines;
 mod opcode;
 mod origins;
 mod outline;
+pub(crate) mod parts;
 mod program;
 mod strip;
 #[cfg(test)]

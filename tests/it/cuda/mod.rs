@@ -7,6 +7,7 @@ mod gpu;
 mod link;
 mod package;
 mod rebuilds;
+mod shards;
 mod targets;
 mod toolkit;
 

@@ -1,5 +1,5 @@
 //! Times kernelsmith against nvcc alone and against its peers, and prints the rows of
-//! `docs/performance.md`. Usage: `speed CANDLE_KERNELS WORK_FOLDER [candle] [scale] [tenfold] [compile]`.
+//! `docs/performance.md`. Usage: `speed CANDLE_KERNELS WORK_FOLDER [candle] [shards] [scale] [tenfold] [compile]`.
 
 mod arena;
 
@@ -22,6 +22,7 @@ fn main() -> Result {
     let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     for (part, run) in [
         ("candle", on_candle as fn(&Arena) -> Result),
+        ("shards", in_shards),
         ("scale", at_scale),
         ("tenfold", tenfold),
         ("compile", compile_cost),
@@ -66,6 +67,37 @@ fn on_candle(arena: &Arena) -> Result {
     row("a comment in the common header", &arena.script(OURS, &second)?, "our cold build", &cold);
     arena::sources(&second)?.iter().try_for_each(|file| comment(file))?;
     row("a comment in every file", &arena.script(OURS, &second)?, "our cold build", &cold);
+    Ok(())
+}
+
+fn in_shards(arena: &Arena) -> Result {
+    let root = arena.candle("shards")?;
+    fs::write(root.join("kernelsmith.toml"), "[cuda]\nincremental = true")?;
+    let cold = arena.script(OURS, &root)?;
+
+    let file = root.join("src/quantized.cu");
+    let text = fs::read_to_string(&file)?;
+    let kernel = text.find("__global__ void quantize_q8_1(").ok_or("no quantize_q8_1")?;
+    let (head, body) = text.split_at(kernel + text[kernel..].find('{').ok_or("no body")? + 1);
+    fs::write(&file, format!("{head}\n    if (blockIdx.z == 77) return;{body}"))?;
+    let edited = arena.script(OURS, &root)?;
+    row(
+        "incremental, one small kernel edited",
+        &edited,
+        "`nvcc -cubin` on its file",
+        &arena.bare_nvcc(&[file])?,
+    );
+
+    row("incremental, cold", &cold, "`nvcc -cubin`", &arena.bare_nvcc(&arena::sources(&root)?)?);
+    for (name, program) in [("cudaforge", "with-cudaforge"), ("bindgen_cuda", "with-bindgen-cuda")]
+    {
+        row(
+            "incremental, cold",
+            &cold,
+            &format!("{name} (PTX alone)"),
+            &arena.script(program, &root)?,
+        );
+    }
     Ok(())
 }
 

@@ -1,0 +1,85 @@
+//! Deals the roots into shards, by the hashes of their names.
+//!
+//! A set that is too heavy is halved by the next bit of the hash. So a new kernel joins one shard and
+//! may split it, and all the others stay as they were.
+
+use std::ops::Range;
+
+use super::Doubt;
+use super::reach::{Reach, Root};
+use crate::exec::Digest;
+
+/// Roots of like weight are dealt together, so that an edit to a light one waits for no heavy one.
+/// For each class, its roots' weights and a shard's most. Every shard parses all the headers again, so
+/// it should have a few times that much work to do. The figures are tuned on candle-kernels.
+const CLASSES: [(Range<u64>, u64); 3] =
+    [(0..2_000, SMALL), (2_000..7_000, 80_000), (7_000..u64::MAX, 22_000)];
+/// A file of this weight stays whole.
+const SMALL: u64 = 32_000;
+/// The most that is worth compiling again in every shard.
+const REPEATED: u64 = 6_000;
+
+/// For each shard, which of the text's `count` items are functions that it keeps.
+pub(super) fn shards(reach: &Reach, count: usize) -> Result<Vec<Vec<bool>>, Doubt> {
+    if reach.common.weight > REPEATED {
+        return Err("its kernels are named outside of functions".into());
+    }
+    let deal = |(weights, most): &(Range<u64>, u64)| {
+        halve(reach.roots.iter().filter(|root| weights.contains(&root.weight)).collect(), *most, 0)
+    };
+    let sets: Vec<_> = CLASSES.iter().flat_map(deal).collect();
+    if sets.len() < 2 || weight(&reach.roots) <= SMALL {
+        return Err("it has too few kernels to gain from shards".into());
+    }
+    let keep = |(number, roots): (usize, Vec<&Root>)| {
+        let rest = if number == 0 { reach.rest.as_slice() } else { &[] };
+        let mut kept = vec![false; count];
+        for &item in
+            roots.iter().flat_map(|root| &root.items).chain(&reach.common.items).chain(rest)
+        {
+            kept[item] = true;
+        }
+        kept
+    };
+    Ok(sets.into_iter().enumerate().map(keep).collect())
+}
+
+fn weight<'a>(roots: impl IntoIterator<Item = &'a Root>) -> u64 {
+    roots.into_iter().map(|root| root.weight).sum()
+}
+
+fn halve(roots: Vec<&Root>, most: u64, depth: u8) -> Vec<Vec<&Root>> {
+    if roots.is_empty() {
+        return Vec::new();
+    }
+    if roots.len() == 1 || weight(roots.iter().copied()) <= most || depth == 64 {
+        return vec![roots];
+    }
+    let is_left = |root: &&Root| {
+        let hash = Digest::of_bytes(format!("{depth} {}", root.name).as_bytes());
+        format!("{hash:.1}").as_str() < "8"
+    };
+    let (left, right) = roots.into_iter().partition(is_left);
+    [halve(left, most, depth + 1), halve(right, most, depth + 1)].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn dealt(count: usize) -> Vec<Vec<bool>> {
+        let root = |at| Root { name: format!("k{at}"), items: vec![at], weight: 1000 };
+        let common = Root { name: String::new(), items: Vec::new(), weight: 0 };
+        shards(&Reach { common, roots: (0..count).map(root).collect(), rest: Vec::new() }, 200)
+            .unwrap()
+    }
+
+    #[test]
+    fn a_new_kernel_disturbs_one_shard_at_most() {
+        for count in 60..140 {
+            let after = dealt(count + 1);
+            assert!(dealt(count).iter().filter(|shard| !after.contains(shard)).count() <= 1);
+            assert_eq!(after.concat().iter().filter(|kept| **kept).count(), count + 1);
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Cuts tokens into the declarations at namespace scope, and finds those that a shard may leave out.
+//!
+//! Only what fits a narrow grammar is a [`Function`]. All else is in every shard, which is always right.
+
+use std::ops::Range;
+
+use super::Doubt;
+use super::tokens::{Kind, Tokens};
+
+/// Words whose parentheses hold no parameters.
+const SPECIFIERS: &[&str] = &["__attribute__", "__declspec", "alignas", "decltype", "noexcept"];
+/// Words of declarations that are no plain function's.
+const OTHERS: &[&str] = &["operator", "typedef", "using", "requires", "asm", "__asm__", "try"];
+/// What can stand before `(` in the declaration of a pointer to a function.
+const TYPES: &[&str] = &[
+    "void", "bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned",
+    "auto", "const", "volatile",
+];
+/// Functions that the language calls without their being named.
+const IMPLICIT: &[&str] = &["begin", "end", "get"];
+
+pub(super) struct Item<'a> {
+    pub(super) tokens: Range<usize>,
+    pub(super) role: Role<'a>,
+}
+
+pub(super) enum Role<'a> {
+    /// Any number of declarations, all from the toolkit's headers.
+    Toolkit,
+    /// Types, variables, operators, pragmas and the braces of namespaces.
+    Common,
+    Function(Function<'a>),
+}
+
+/// A declaration, definition or instantiation of a free function, which matters only where it is named.
+pub(super) struct Function<'a> {
+    pub(super) name: &'a str,
+    pub(super) is_kernel: bool,
+    pub(super) form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Plain,
+    /// It gives no code unless something uses it.
+    Template,
+    /// `template void f<int>();`
+    Instantiation,
+}
+
+pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Doubt> {
+    let (mut items, mut start) = (Vec::<Item>::new(), 0);
+    let mut follows_pragma = false;
+    while start < tokens.list.len() {
+        let range = start..item_end(tokens, start).ok_or("its brackets do not match")?;
+        start = range.end;
+        let is_bound = std::mem::replace(&mut follows_pragma, has_effect(tokens, range.start));
+        if is_toolkit(tokens, range.start, range.end - 1) {
+            match items.last_mut() {
+                Some(Item { tokens: run, role: Role::Toolkit })
+                    if is_toolkit(tokens, run.end - 1, range.start) =>
+                {
+                    run.end = range.end;
+                }
+                _ => items.push(Item { tokens: range, role: Role::Toolkit }),
+            }
+            continue;
+        }
+        let stays = is_bound || range.clone().any(|at| has_effect(tokens, at));
+        let function = function(tokens, range.clone()).filter(|_| !stays);
+        items.push(Item { tokens: range, role: function.map_or(Role::Common, Role::Function) });
+    }
+    Ok(items)
+}
+
+/// Whether the text from one token to another has no line, and no marker, of the user's files.
+fn is_toolkit(tokens: &Tokens<'_>, first: usize, last: usize) -> bool {
+    let origins = &tokens.origins[tokens.list[first].origin..=tokens.list[last].origin];
+    origins.iter().all(|origin| origin.is_toolkit)
+}
+
+/// Whether this is a pragma that may change the code of what follows its item.
+fn has_effect(tokens: &Tokens<'_>, index: usize) -> bool {
+    matches!(tokens.list[index].kind, Kind::Directive)
+        && !["unroll", "diag", "warning"].iter().any(|word| tokens.spelling(index).contains(word))
+}
+
+/// An item ends at a `;` or a `}` outside of all brackets. What opens a namespace or an
+/// `extern "C"` block is an item of its own, and so is the `}` that closes it.
+fn item_end(tokens: &Tokens<'_>, start: usize) -> Option<usize> {
+    let list = tokens.list.as_slice();
+    if let Kind::Directive | Kind::Mark(b'}') = list[start].kind {
+        return Some(start + 1);
+    }
+    let opens_scope = match tokens.spelling(start) {
+        "namespace" => true,
+        "inline" => tokens.spelling(start + 1) == "namespace",
+        "extern" => {
+            tokens.spelling(start + 1).starts_with('"') && tokens.spelling(start + 2) == "{"
+        }
+        _ => false,
+    };
+    let (mut at, mut depth, length) = (start, 0_usize, list.len());
+    while at < length {
+        match list[at].kind {
+            Kind::Mark(b';') if depth == 0 => return Some(at + 1),
+            Kind::Mark(b'{') if opens_scope => return Some(at + 1),
+            Kind::Mark(b'}') if depth == 1 => {
+                return Some(at + 1 + usize::from(tokens.spelling(at + 1) == ";"));
+            }
+            Kind::Mark(b'(' | b'[' | b'{') => depth += 1,
+            Kind::Mark(b')' | b']' | b'}') => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+        at += 1;
+    }
+    None
+}
+
+fn function<'a>(tokens: &Tokens<'a>, range: Range<usize>) -> Option<Function<'a>> {
+    let outer = outer_tokens(tokens, range.clone())?;
+    let outer: Vec<_> = outer.into_iter().map(|at| (at, tokens.spelling(at))).collect();
+    let is_word = |at: usize| matches!(tokens.list[at].kind, Kind::Word);
+    let fits = |&(at, spelling): &(usize, &str), marks: &[&str]| {
+        (is_word(at) && !OTHERS.contains(&spelling)) || marks.contains(&spelling)
+    };
+    let (head, tail) = outer.split_at(outer.iter().position(|(_, it)| *it == "(")?);
+    let head = if head.last()?.1 == "<" { &head[..head.len() - 1] } else { head };
+    let [.., (_, before), (name_at, name)] = *head else { return None };
+    let [_, trailing @ .., (_, "{" | ";")] = tail else { return None };
+
+    let form = match [tokens.spelling(range.start), tokens.spelling(range.start + 1)] {
+        ["template", "<"] if tokens.spelling(range.start + 2) == ">" => Form::Plain,
+        ["template", "<"] => Form::Template,
+        ["template", _] => Form::Instantiation,
+        _ => Form::Plain,
+    };
+    let is_kernel = (range.start + 1..name_at).any(|at| {
+        matches!(tokens.spelling(at), "global" | "__global__") && tokens.spelling(at - 1) == "("
+    });
+    let is_free = before != ":" || (is_kernel && form == Form::Instantiation);
+    let is_plain_name = is_word(name_at)
+        && !name.starts_with("__")
+        && !TYPES.contains(&name)
+        && !IMPLICIT.contains(&name);
+    let is_function = head.iter().all(|it| fits(it, &[":", "*", "&", "<", "\"C\""]))
+        && trailing.first().is_none_or(|(_, it)| *it == "-")
+        && trailing.iter().all(|it| fits(it, &[":", "*", "&", "<", "-", ">"]))
+        && !matches!(tokens.spelling(tail[0].0 + 1), "*" | "&");
+    (is_free && is_plain_name && is_function).then_some(Function { name, is_kernel, form })
+}
+
+/// The tokens up to the body or the `;`, without attributes, and with each bracket's opening alone.
+fn outer_tokens(tokens: &Tokens<'_>, range: Range<usize>) -> Option<Vec<usize>> {
+    let (mut outer, mut at) = (Vec::new(), range.start);
+    while at < range.end {
+        match (tokens.spelling(at), tokens.spelling(at + 1)) {
+            ("[", "[") => at = group_end(tokens, at..range.end)?,
+            ("noexcept", next) if next != "(" => at += 1,
+            (word, "(") if SPECIFIERS.contains(&word) => at = group_end(tokens, at + 1..range.end)?,
+            (spelling, _) => {
+                outer.push(at);
+                at = match spelling {
+                    "{" | ";" => return Some(outer),
+                    "(" | "<" => group_end(tokens, at..range.end)?,
+                    _ => at + 1,
+                };
+            }
+        }
+    }
+    None
+}
+
+/// What follows the bracket that closes the one that `range` starts with.
+fn group_end(tokens: &Tokens<'_>, range: Range<usize>) -> Option<usize> {
+    let (mut depth, mut angles) = (0_usize, 0_usize);
+    for at in range {
+        match tokens.list[at].kind {
+            Kind::Mark(b'(' | b'[' | b'{') => depth += 1,
+            Kind::Mark(b')' | b']' | b'}') => depth = depth.checked_sub(1)?,
+            Kind::Mark(b'<') if depth == 0 => angles += 1,
+            Kind::Mark(b'>') if depth == 0 => angles = angles.checked_sub(1)?,
+            _ => {}
+        }
+        if depth + angles == 0 {
+            return Some(at + 1);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The functions' names, with a `!` for a kernel.
+    fn functions(text: &str) -> String {
+        let items = find(&Tokens::read(text, &|_| false).unwrap()).unwrap();
+        let names = items.iter().filter_map(|item| match &item.role {
+            Role::Function(it) => {
+                Some(format!("{}{}", it.name, if it.is_kernel { "!" } else { "" }))
+            }
+            _ => None,
+        });
+        names.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn functions_are_found_through_scopes_attributes_and_templates() {
+        let text = "namespace a::b { extern \"C\" { __declspec(__global__) void one() {}; } }
+            template <class T, int N = (1 > 2)> __attribute__((global)) void
+            __attribute__((launch_bounds(f(1), 2))) two(T* p) { if (p) { g(\"}\"); } }
+            template __attribute__((global)) void a::two<int>(int*);
+            [[nodiscard]] static auto three(int) noexcept -> std::pair<int, int>;";
+        assert_eq!(functions(text), "one! two! two! three");
+    }
+
+    #[test]
+    fn what_can_matter_without_being_named_is_no_function() {
+        for text in [
+            "A operator+(A, A) {} operator int() {} int* begin(A) {} void A::f() {}",
+            "struct A { void f() {} }; A::A() : x{1}, y(2) {} void f(), g();",
+            "int x = f(1); typedef int f(int); static A (*p)(int); static_assert(f(1));",
+            "template <class T> void f(T t) requires requires { t; } {}",
+            "#pragma nv_abi preserve_n_data(1)\nvoid f() {} void g() {\n#pragma pack(1)\n}",
+        ] {
+            assert_eq!(functions(text), "", "{text}");
+        }
+    }
+}

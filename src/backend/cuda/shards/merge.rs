@@ -1,0 +1,71 @@
+//! Makes one module of the shards' PTX. A symbol that several define is kept once, if they agree on it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Doubt, names};
+use crate::exec::Blob;
+use crate::files;
+use crate::inspect::ptx::parts::{self, Part};
+use crate::inspect::ptx::{self, Module};
+
+/// One shard's PTX, ready to be merged.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Piece {
+    ptx: Blob,
+    parts: Vec<Part>,
+    pub(super) facts: Module,
+}
+
+impl Piece {
+    pub(super) fn new(with_lines: &str, facts: Module) -> Result<Self, Doubt> {
+        let read = |ptx: &str| parts::read(ptx).map_err(|why| Doubt::from(why.to_string()));
+        let mut ptx = ptx::without_lines(with_lines);
+        let mut parts = read(&ptx)?;
+        // Its callee may be any function of the module, so one shard's figures would not hold.
+        if let Some(part) = parts.iter().find(|part| part.calls_indirectly) {
+            return Err(format!("`{}` calls through a pointer", part.name).into());
+        }
+        if let Some(renamed) = names::with_strings_by_content(&ptx, &parts)? {
+            (parts, ptx) = (read(&renamed)?, renamed);
+        }
+        Ok(Self { ptx: ptx.into(), parts, facts })
+    }
+}
+
+/// Each shard declares what it uses before it uses it, and so does the row of them all.
+pub(super) fn merge(pieces: Vec<Piece>) -> Result<(Blob, Module), Doubt> {
+    let texts: Vec<_> = pieces.iter().map(|piece| files::text(piece.ptx.to_vec())).collect();
+    let (mut merged, mut seen) = (String::new(), HashMap::<_, &str>::new());
+    for (piece, text) in pieces.iter().zip(&texts) {
+        let mut start = 0;
+        for Part { name, is_prototype, range, .. } in &piece.parts {
+            let is_defined = seen.contains_key(&(name, false));
+            let code = &text[range.clone()];
+            match seen.entry((name, *is_prototype)) {
+                Entry::Occupied(first) if parts::are_alike(code, first.get()) => {}
+                Entry::Occupied(_) => return Err(format!("shards disagree on `{name}`").into()),
+                Entry::Vacant(_) if is_defined => {}
+                Entry::Vacant(place) => {
+                    place.insert(code);
+                    merged.push_str(&text[start..range.end]);
+                }
+            }
+            start = range.end;
+        }
+    }
+    merged.push('\n');
+
+    let mut all = pieces.into_iter().map(|piece| piece.facts);
+    let mut facts = all.next().ok_or("it has no kernels")?;
+    for mut other in all {
+        facts.kernels.append(&mut other.kernels);
+        facts.callees.append(&mut other.callees);
+        facts.incomplete.append(&mut other.incomplete);
+    }
+    facts.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    facts.kernels.dedup_by(|a, b| a.symbol == b.symbol);
+    Ok((merged.into(), facts))
+}

@@ -1,0 +1,167 @@
+//! Compiles a file in shards of a few kernels, which run in parallel and are cached one by one.
+//!
+//! A shard is the preprocessed file without the functions that its kernels cannot reach. The shards'
+//! PTX is merged and assembled once. Messages come from a syntax check of the whole file. Any
+//! [`Doubt`] along the way has the file compiled whole.
+
+mod assign;
+mod compile;
+mod items;
+mod merge;
+mod names;
+mod reach;
+mod rewrite;
+mod tokens;
+
+use serde::{Deserialize, Serialize};
+
+use self::compile::{Checked, Compiler, Shard};
+use self::rewrite::Rewriter;
+use self::tokens::Tokens;
+use super::{Arguments, Toolkit, arguments};
+use crate::error::{Error, Result};
+use crate::exec::{Blob, Worker};
+use crate::inspect::ptx;
+use crate::model::ErrorCode;
+use crate::plan::Kind;
+
+/// A preprocessed file.
+pub(super) struct Source<'a> {
+    pub(super) text: &'a str,
+    pub(super) is_utf8: bool,
+    /// Its code depends on its line numbers.
+    pub(super) lines_matter: bool,
+}
+
+/// Why a file is not compiled in shards.
+#[derive(Debug, Serialize, Deserialize)]
+struct Doubt(String);
+
+impl From<&str> for Doubt {
+    fn from(why: &str) -> Self {
+        Self(why.to_owned())
+    }
+}
+
+impl From<String> for Doubt {
+    fn from(why: String) -> Self {
+        Self(why)
+    }
+}
+
+enum Stop {
+    Doubt(Doubt),
+    /// One that a whole compile would not mend, such as a full disk or a hang.
+    Error(Error),
+}
+
+impl From<Doubt> for Stop {
+    fn from(doubt: Doubt) -> Self {
+        Self::Doubt(doubt)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        if may_be_to_blame(&error) {
+            Self::Doubt("a shard failed".into())
+        } else {
+            Self::Error(error)
+        }
+    }
+}
+
+/// Whether a whole compile might not have had this error.
+pub(super) fn may_be_to_blame(error: &Error) -> bool {
+    matches!(error.code(), ErrorCode::CompileFailed | ErrorCode::BadOutput)
+}
+
+pub(super) fn why_whole(reason: &str) -> String {
+    format!("compiled whole: {reason}")
+}
+
+/// The file's PTX and facts, or `None` if it is to be compiled whole.
+pub(super) fn translate(
+    toolkit: &Toolkit,
+    arguments: &Arguments<'_>,
+    source: &Source<'_>,
+    worker: &Worker<'_>,
+) -> Result<Option<(Blob, ptx::Module)>> {
+    match in_shards(Compiler { toolkit, arguments }, source, worker) {
+        Ok(module) => Ok(Some(module)),
+        Err(Stop::Error(error)) => Err(error),
+        Err(Stop::Doubt(Doubt(reason))) => {
+            worker.remark(why_whole(&reason));
+            Ok(None)
+        }
+    }
+}
+
+fn in_shards(
+    compiler: Compiler<'_>,
+    source: &Source<'_>,
+    worker: &Worker<'_>,
+) -> Result<(Blob, ptx::Module), Stop> {
+    let Compiler { toolkit, arguments } = compiler;
+    admit(arguments, source)?;
+    let tokens = Tokens::read(source.text, &|file| toolkit.owns(file))?;
+    let items = items::find(&tokens)?;
+    let shards = assign::shards(&reach::analyse(&tokens, &items), items.len())?;
+    let workspace = &worker.context().workspace;
+    let name = |file: &str| (workspace.tidy(file), !toolkit.owns(file));
+    let rewriter = Rewriter::new(&tokens, &items, &name, source.lines_matter);
+
+    let (whole, built) = compile_all(compiler, source.text, &rewriter, &shards, worker)?;
+    let mut pieces = Vec::new();
+    for shard in built {
+        pieces.push(compiler.finish(shard, &whole, worker)??);
+    }
+    let module = merge::merge(pieces)?;
+    worker.remark(format!("compiled in {} shards", shards.len()));
+    // It comes last, as the command whose messages are renumbered when lines move.
+    worker.replay(whole.record);
+    Ok(module)
+}
+
+fn admit(arguments: &Arguments<'_>, source: &Source<'_>) -> Result<(), Doubt> {
+    if arguments.unit.kind == Kind::Linked || arguments::is_relocatable(arguments.unit) {
+        Err("it is to be linked".into())
+    } else if arguments.keeps_lines {
+        Err("it keeps line or debug information".into())
+    } else if !source.is_utf8 {
+        Err("it is not UTF-8".into())
+    } else {
+        Ok(())
+    }
+}
+
+/// Checks the whole `text` while the shards compile.
+fn compile_all(
+    compiler: Compiler<'_>,
+    text: &str,
+    rewriter: &Rewriter<'_>,
+    shards: &[Vec<bool>],
+    worker: &Worker<'_>,
+) -> Result<(Checked, Vec<Shard>), Stop> {
+    // The heavy shards are the last, and start first.
+    let tasks: Vec<_> = (0..=shards.len()).collect();
+    let ends = worker.each(
+        &tasks,
+        |&at| at as u64,
+        |worker, &at| {
+            let Some(kept) = shards.get(at) else {
+                let checked = compiler.check(text, worker);
+                worker.take_record();
+                return (Some(checked), None);
+            };
+            (None, Some(compiler.shard(rewriter, kept, worker)))
+        },
+    );
+    let (checks, built): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
+    let whole = match checks.into_iter().flatten().next() {
+        Some(Ok(whole)) => whole,
+        Some(Err(error)) if !may_be_to_blame(&error) => return Err(Stop::Error(error)),
+        _ => return Err(Stop::Doubt("its syntax check failed".into())),
+    };
+    Ok((whole, built.into_iter().flatten().collect::<Result<_>>()?))
+}

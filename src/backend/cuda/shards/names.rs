@@ -1,0 +1,61 @@
+//! The symbols that the compiler makes up, which differ from shard to shard.
+
+use std::collections::HashMap;
+
+use super::Doubt;
+use crate::exec::Digest;
+use crate::inspect::ptx::parts::Part;
+
+/// Gives the symbols of anonymous namespaces and `static` functions the whole file's module id. An id
+/// holds the name of the first definition, which a shard may lack.
+pub(super) fn with_module_id(ptx: &str, own: &str, whole: &str) -> Result<String, Doubt> {
+    let mangled = |scope: &str, id: &str| format!("{}{scope}{id}", scope.len() + id.len());
+    let mut ptx = ptx.to_owned();
+    let mut left = ptx.matches(own).count();
+    for scope in ["_INTERNAL", "_GLOBAL__N_"] {
+        left = left.saturating_sub(ptx.matches(&mangled(scope, own)).count());
+        ptx = ptx.replace(&mangled(scope, own), &mangled(scope, whole));
+    }
+    if left == 0 { Ok(ptx) } else { Err("a symbol holds the module's id in an unknown way".into()) }
+}
+
+/// Names each string by what it says, where the compiler has counted: `$str$1`, `__unnamed_1`.
+/// `None` if there are none.
+pub(super) fn with_strings_by_content(ptx: &str, parts: &[Part]) -> Result<Option<String>, Doubt> {
+    let (mut names, mut counts) = (HashMap::new(), HashMap::new());
+    for part in parts.iter().filter(|part| is_counted(&part.name)) {
+        let content = ptx[part.range.clone()].replacen(&part.name, "", 1);
+        if !content.starts_with(".global .align 1 .b8") {
+            return Err(format!("`{}` has no name of its own, and is no string", part.name).into());
+        }
+        let digest = Digest::of_bytes(content.as_bytes());
+        let count = counts.entry(digest).and_modify(|count| *count += 1).or_insert(0);
+        names.insert(part.name.as_str(), format!("$str${digest:.16}_{count}"));
+    }
+    Ok((!names.is_empty()).then(|| renamed(ptx, &names)))
+}
+
+fn is_counted(name: &str) -> bool {
+    name == "$str" || name.starts_with("$str$") || name.starts_with("__unnamed_")
+}
+
+fn renamed(ptx: &str, names: &HashMap<&str, String>) -> String {
+    let (bytes, length) = (ptx.as_bytes(), ptx.len());
+    let (mut renamed, mut copied, mut at) = (String::with_capacity(length), 0, 0);
+    while at < length {
+        let start = at;
+        while at < length
+            && matches!(bytes[at], b'a'..=b'z' | b'0'..=b'9' | b'_' | b'A'..=b'Z' | b'$' | b'%' | 128..)
+        {
+            at += 1;
+        }
+        if matches!(bytes[start], b'$' | b'_')
+            && let Some(name) = names.get(&ptx[start..at])
+        {
+            renamed.extend([&ptx[copied..start], name]);
+            copied = at;
+        }
+        at += 1;
+    }
+    renamed + &ptx[copied..]
+}

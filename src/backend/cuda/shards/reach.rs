@@ -1,0 +1,165 @@
+//! Which functions each kernel needs. It goes by names alone: a word brings in all the overloads,
+//! specialisations and declarations of that name, in every namespace.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+
+use super::items::{Form, Item, Role};
+use super::tokens::{Kind, Tokens};
+
+/// What a kernel costs beside its text, in tokens.
+const KERNEL_WEIGHT: u64 = 300;
+
+/// Something that gives kernels: a kernel, an instantiation, or a host function that launches one.
+pub(super) struct Root {
+    pub(super) name: String,
+    /// The functions that it needs beyond the common ones, as indices of items.
+    pub(super) items: Vec<usize>,
+    /// A guess at the time that it takes to compile.
+    pub(super) weight: u64,
+}
+
+pub(super) struct Reach {
+    /// The functions that the code outside of functions needs, which every shard has.
+    pub(super) common: Root,
+    pub(super) roots: Vec<Root>,
+    /// The functions that no root needs. They may still define variables, so one shard has them.
+    pub(super) rest: Vec<usize>,
+}
+
+/// The functions of one name, or one instantiation of a kernel.
+#[derive(Default)]
+struct Node {
+    name: String,
+    items: Vec<usize>,
+    names: BTreeSet<usize>,
+    has_kernel: bool,
+    has_helper: bool,
+    gives_code: bool,
+    tokens: u64,
+    unrolled_loops: u64,
+}
+
+struct Graph<'a> {
+    tokens: &'a Tokens<'a>,
+    nodes: Vec<Node>,
+    by_name: HashMap<&'a str, usize>,
+    /// Spares most of the toolkit's words the hashing.
+    shapes: Vec<bool>,
+}
+
+pub(super) fn analyse<'a>(tokens: &'a Tokens<'a>, items: &[Item<'a>]) -> Reach {
+    let graph = Graph::new(tokens, items);
+    let common = graph.closure(graph.named_outside_functions(items), &BTreeSet::new());
+    let concrete = || (0..graph.nodes.len()).filter(|&at| graph.nodes[at].gives_code);
+    let mut candidates: Vec<_> = concrete()
+        .map(|at| (at, graph.closure(vec![at], &common)))
+        .filter(|(_, nodes)| graph.has_kernel(nodes))
+        .collect();
+    // A kernel that another root names comes with that root.
+    candidates.sort_by_key(|(_, nodes)| std::cmp::Reverse(nodes.len()));
+    let (mut roots, mut covered) = (Vec::new(), BTreeSet::new());
+    for (at, nodes) in candidates {
+        if !covered.contains(&at) {
+            roots.push(graph.root(&graph.nodes[at].name, &nodes));
+            covered.extend(nodes);
+        }
+    }
+    let rest = graph.closure(concrete().filter(|at| !covered.contains(at)).collect(), &common);
+    Reach { common: graph.root("", &common), roots, rest: graph.root("", &rest).items }
+}
+
+impl<'a> Graph<'a> {
+    fn new(tokens: &'a Tokens<'a>, items: &[Item<'a>]) -> Self {
+        let shapes = vec![false; SHAPES];
+        let mut graph = Self { tokens, nodes: Vec::new(), by_name: HashMap::new(), shapes };
+        for (index, item) in items.iter().enumerate() {
+            let Role::Function(function) = &item.role else { continue };
+            let spellings = || item.tokens.clone().map(|at| tokens.spelling(at));
+            let next = graph.nodes.len();
+            let (at, name) = if function.is_kernel && function.form == Form::Instantiation {
+                (next, spellings().collect())
+            } else {
+                graph.shapes[shape(function.name.as_bytes(), 0, function.name.len())] = true;
+                (*graph.by_name.entry(function.name).or_insert(next), function.name.to_owned())
+            };
+            if at == next {
+                graph.nodes.push(Node { name, ..Node::default() });
+            }
+            let node = &mut graph.nodes[at];
+            node.items.push(index);
+            node.has_kernel |= function.is_kernel;
+            node.has_helper |= !function.is_kernel;
+            node.gives_code |= function.form != Form::Template;
+            node.tokens += item.tokens.len() as u64;
+            node.unrolled_loops +=
+                spellings().filter(|it| it.starts_with("#pragma")).count() as u64;
+        }
+        for at in 0..graph.nodes.len() {
+            let own = graph.nodes[at].items.iter();
+            graph.nodes[at].names = own.flat_map(|&it| graph.named(&items[it].tokens)).collect();
+        }
+        graph
+    }
+
+    fn named(&self, range: &Range<usize>) -> Vec<usize> {
+        let (list, text, shapes) = (&*self.tokens.list, self.tokens.text, &*self.shapes);
+        let (mut named, mut at, bytes) = (Vec::new(), range.start, text.as_bytes());
+        while at < range.end {
+            let token = &list[at];
+            if matches!(token.kind, Kind::Word) && shapes[shape(bytes, token.start, token.end)] {
+                named.extend(self.by_name.get(&text[token.start..token.end]));
+            }
+            at += 1;
+        }
+        named
+    }
+
+    /// The toolkit's templates can find a helper by its arguments, but cannot call a kernel.
+    fn named_outside_functions(&self, items: &[Item<'_>]) -> Vec<usize> {
+        let named = |item: &Item<'_>| match item.role {
+            Role::Function(_) => Vec::new(),
+            Role::Common => self.named(&item.tokens),
+            Role::Toolkit => self
+                .named(&item.tokens)
+                .into_iter()
+                .filter(|&at| self.nodes[at].has_helper)
+                .collect(),
+        };
+        items.iter().flat_map(named).collect()
+    }
+
+    /// All that `pending` leads to, but for what is `known`.
+    fn closure(&self, mut pending: Vec<usize>, known: &BTreeSet<usize>) -> BTreeSet<usize> {
+        let mut reached = BTreeSet::new();
+        while let Some(at) = pending.pop() {
+            if !known.contains(&at) && reached.insert(at) {
+                pending.extend(&self.nodes[at].names);
+            }
+        }
+        reached
+    }
+
+    fn has_kernel(&self, nodes: &BTreeSet<usize>) -> bool {
+        nodes.iter().any(|&at| self.nodes[at].has_kernel)
+    }
+
+    fn root(&self, name: &str, reached: &BTreeSet<usize>) -> Root {
+        let nodes = || reached.iter().map(|&at| &self.nodes[at]);
+        let tokens: u64 = nodes().map(|node| node.tokens).sum();
+        let loops: u64 = nodes().map(|node| node.unrolled_loops).sum();
+        let weight = KERNEL_WEIGHT + tokens * (4 + loops) / 4;
+        Root {
+            name: name.to_owned(),
+            items: nodes().flat_map(|node| node.items.iter().copied()).collect(),
+            weight: if self.has_kernel(reached) { weight } else { 0 },
+        }
+    }
+}
+
+const SHAPES: usize = 1 << 20;
+
+/// A word's length, first byte and last byte.
+fn shape(bytes: &[u8], start: usize, end: usize) -> usize {
+    ((end - start) << 16 | (bytes[start] as usize) << 8 | bytes[end - 1] as usize) % SHAPES
+}

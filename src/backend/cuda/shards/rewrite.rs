@@ -1,0 +1,76 @@
+//! A shard's text: the file without the functions that the shard does not need, each line in its place.
+
+use std::fmt::Write;
+
+use super::items::{Item, Role};
+use super::tokens::Tokens;
+use crate::exec::Digest;
+use crate::inspect::preprocessed::{self, LineMap};
+
+/// As [`preprocessed::read`] wants it.
+type Namer<'a> = &'a (dyn Fn(&str) -> (String, bool) + Sync);
+
+pub(super) struct Rewriter<'a> {
+    tokens: &'a Tokens<'a>,
+    items: &'a [Item<'a>],
+    name: Namer<'a>,
+    /// The code asks for line numbers, so they are part of every key.
+    lines_matter: bool,
+    /// The toolkit's headers are most of every shard, and are hashed once.
+    toolkit: Digest,
+}
+
+impl<'a> Rewriter<'a> {
+    pub(super) fn new(
+        tokens: &'a Tokens<'a>,
+        items: &'a [Item<'a>],
+        name: Namer<'a>,
+        lines_matter: bool,
+    ) -> Self {
+        let mut rewriter = Self { tokens, items, name, lines_matter, toolkit: Digest::default() };
+        let headers = items.iter().filter(|item| matches!(item.role, Role::Toolkit));
+        let texts: Vec<_> = headers.map(|item| rewriter.spell([item])).collect();
+        rewriter.toolkit = Digest::of(&texts);
+        rewriter
+    }
+
+    pub(super) fn text(&self, kept: &[bool]) -> String {
+        self.spell(self.items_of(kept))
+    }
+
+    /// A digest of the shard's text without its line numbers, and the map of those.
+    pub(super) fn key(&self, kept: &[bool]) -> (Digest, LineMap) {
+        let is_own = |item: &&Item<'_>| !matches!(item.role, Role::Toolkit);
+        let own = self.spell(self.items_of(kept).filter(is_own));
+        let read = preprocessed::read(&own, self.name);
+        let code = read.essence.filter(|_| !self.lines_matter).unwrap_or_else(|| own.into_bytes());
+        // A line that two items share could not be carried over to two lines.
+        let mut last_line = 0;
+        let layout = self.items_of(kept).map(|item| {
+            let line = self.tokens.list[item.tokens.start].line;
+            let before =
+                std::mem::replace(&mut last_line, self.tokens.list[item.tokens.end - 1].line);
+            is_own(&item).then_some(line == before)
+        });
+        let layout: Vec<_> = layout.collect();
+        (Digest::of(&(self.toolkit, code, layout)), read.lines)
+    }
+
+    fn items_of(&self, kept: &[bool]) -> impl Iterator<Item = &'a Item<'a>> {
+        let stays =
+            |(item, kept): &(&Item<'_>, &bool)| **kept || !matches!(item.role, Role::Function(_));
+        self.items.iter().zip(kept).filter(stays).map(|(item, _)| item)
+    }
+
+    fn spell(&self, items: impl IntoIterator<Item = &'a Item<'a>>) -> String {
+        let Tokens { text, list, origins } = self.tokens;
+        items.into_iter().fold(String::new(), |mut spelt, item| {
+            let (first, last) = (list[item.tokens.start], list[item.tokens.end - 1]);
+            let origin = &origins[first.origin];
+            let flags = if origin.is_system { " 3" } else { "" };
+            let code = &text[first.start..last.end];
+            writeln!(spelt, "# {} \"{}\"{flags}\n{code}", first.line, origin.file).ok();
+            spelt
+        })
+    }
+}

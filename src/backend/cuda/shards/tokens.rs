@@ -1,0 +1,181 @@
+//! Preprocessed C++ to tokens.
+//!
+//! Megabytes of headers pass through here at opt-level 0, hence the plain loops.
+
+use std::io::BufRead;
+
+use super::Doubt;
+use crate::inspect::preprocessed::{Marker, marker, unescape};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
+    Word,
+    /// A number, a character or a string.
+    Literal,
+    /// One byte of punctuation.
+    Mark(u8),
+    /// A line that starts with `#` and is no line marker: mostly a pragma.
+    Directive,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token {
+    pub(super) kind: Kind,
+    pub(super) start: usize,
+    pub(super) end: usize,
+    pub(super) line: u32,
+    /// An index into [`Tokens::origins`].
+    pub(super) origin: usize,
+}
+
+/// The file that the tokens after a line marker are from.
+pub(super) struct Origin<'a> {
+    /// As the marker spells it.
+    pub(super) file: &'a str,
+    pub(super) is_system: bool,
+    pub(super) is_toolkit: bool,
+}
+
+pub(super) struct Tokens<'a> {
+    pub(super) text: &'a str,
+    pub(super) list: Vec<Token>,
+    pub(super) origins: Vec<Origin<'a>>,
+}
+
+impl<'a> Tokens<'a> {
+    pub(super) fn read(text: &'a str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Self, Doubt> {
+        let (bytes, length) = (text.as_bytes(), text.len());
+        let unmarked = Origin { file: "", is_system: false, is_toolkit: false };
+        let mut tokens = Self { text, list: Vec::new(), origins: vec![unmarked] };
+        let (mut at, mut line, mut origin) = (0, 1_u32, 0);
+        while at < length {
+            let start = at;
+            at += 1;
+            let kind = match bytes[start] {
+                b'\n' => {
+                    line = line.saturating_add(1);
+                    continue;
+                }
+                0..=b' ' => continue,
+                b'#' => {
+                    at = start + (&bytes[start..]).skip_until(b'\n').unwrap_or(1);
+                    let directive = text[start..at].trim_ascii_end();
+                    if let Some(marker) = marker(directive) {
+                        (line, origin) = (marker.line, tokens.enter(&marker, is_toolkit));
+                        continue;
+                    }
+                    at = start + directive.len();
+                    Kind::Directive
+                }
+                b'"' | b'\'' => {
+                    at = quoted_end(bytes, start).ok_or("a literal has no end")?;
+                    Kind::Literal
+                }
+                b'0'..=b'9' => {
+                    at = number_end(bytes, at);
+                    Kind::Literal
+                }
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 128.. => {
+                    at = word_end(bytes, at);
+                    if at < length && bytes[at] == b'"' && is_raw_prefix(&text[start..at]) {
+                        at = raw_end(text, at).ok_or("a raw string has no end")?;
+                        let end = at;
+                        tokens.list.push(Token { kind: Kind::Literal, start, end, line, origin });
+                        line =
+                            text[start..end].matches('\n').fold(line, |n, _| n.saturating_add(1));
+                        continue;
+                    }
+                    Kind::Word
+                }
+                b'/' if matches!(bytes.get(at), Some(b'/' | b'*')) => {
+                    return Err("the preprocessor has kept comments".into());
+                }
+                b'<' | b'%' if matches!(bytes[start..], [b'<', b'%', ..] | [b'%', b'>', ..]) => {
+                    return Err("it spells braces as digraphs".into());
+                }
+                mark => Kind::Mark(mark),
+            };
+            tokens.list.push(Token { kind, start, end: at, line, origin });
+        }
+        Ok(tokens)
+    }
+
+    fn enter(&mut self, marker: &Marker<'a>, is_toolkit: &dyn Fn(&str) -> bool) -> usize {
+        let same_file = self.origins.last().filter(|last| last.file == marker.file);
+        let is_toolkit =
+            same_file.map_or_else(|| is_toolkit(&unescape(marker.file)), |last| last.is_toolkit);
+        self.origins.push(Origin { file: marker.file, is_system: marker.is_system, is_toolkit });
+        self.origins.len() - 1
+    }
+
+    /// The token at `index`, or nothing beyond the last.
+    pub(super) fn spelling(&self, index: usize) -> &'a str {
+        self.list.get(index).map_or("", |token| &self.text[token.start..token.end])
+    }
+}
+
+fn word_end(bytes: &[u8], mut at: usize) -> usize {
+    let length = bytes.len();
+    while at < length
+        && matches!(bytes[at], b'a'..=b'z' | b'_' | b'A'..=b'Z' | b'0'..=b'9' | b'$' | 128..)
+    {
+        at += 1;
+    }
+    at
+}
+
+/// The `'` of `1'000` starts no character.
+fn number_end(bytes: &[u8], mut at: usize) -> usize {
+    loop {
+        at = word_end(bytes, at);
+        match bytes[at..] {
+            [b'.', ..] | [b'\'', b'0'..=b'9' | b'a'..=b'f' | b'A'..=b'F', ..] => at += 1,
+            _ => return at,
+        }
+    }
+}
+
+fn quoted_end(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut at = start + 1;
+    loop {
+        match *bytes.get(at)? {
+            b'\n' => return None,
+            b'\\' => at += 2,
+            byte if byte == bytes[start] => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}
+
+fn is_raw_prefix(word: &str) -> bool {
+    matches!(word, "R" | "LR" | "uR" | "UR" | "u8R")
+}
+
+fn raw_end(text: &str, quote: usize) -> Option<usize> {
+    let open = quote + text[quote..].find('(')?;
+    let close = format!("){}\"", &text[quote + 1..open]);
+    Some(open + text[open..].find(&close)? + close.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn literals_hide_what_they_hold_and_lines_are_counted_through_them() {
+        let text =
+            "# 7 \"k.cu\"\n1'000 '}' \"\\\"{\" R\"x(\n# 1 \"no\"\n)\" })x\" é\n#pragma unroll\n;";
+        let tokens = Tokens::read(text, &|_| false).unwrap();
+        let found =
+            tokens.list.iter().map(|it| (it.line, text[it.start..].chars().next().unwrap()));
+        let expected = [(7, '1'), (7, '\''), (7, '"'), (7, 'R'), (9, 'é'), (10, '#'), (11, ';')];
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn what_would_hide_a_brace_is_a_doubt() {
+        for text in ["\"open", "R\"(open", "/* { */", "void f() <% %>"] {
+            assert!(Tokens::read(text, &|_| false).is_err(), "{text}");
+        }
+    }
+}
