@@ -79,8 +79,8 @@ impl Request {
     /// The task for the crate that is being built, if there is one.
     pub(crate) fn task_for(context: &Context) -> Result<Option<Task>> {
         let Some(path) = context.env.path(&variables::REQUEST) else { return Ok(None) };
-        let json = files::read(&path, limits::PRODUCT_BYTES)?;
-        let Self { root, task } = serde_json::from_slice(&json).map_err(|why| {
+        let json = files::text(files::read(&path, limits::PRODUCT_BYTES)?);
+        let Self { root, task } = serde_json::from_str(&json).map_err(|why| {
             let title = format!("{} is no request that this version knows: {why}", path.display());
             Error::new(ErrorCode::InvalidConfig, title)
                 .help("use the same version of kernelsmith and of `cargo kernelsmith`")

@@ -23,11 +23,11 @@ pub fn read_report(path: impl AsRef<Path>) -> Result<Report> {
     }
 
     let path = path.as_ref();
-    let json = files::read(path, limits::PRODUCT_BYTES)?;
+    let json = files::text(files::read(path, limits::PRODUCT_BYTES)?);
     let refuse = |why: String| Error::new(ErrorCode::Io, format!("{} {why}", path.display()));
     let malformed = |why| refuse(format!("is no kernelsmith report: {why}"));
-    match serde_json::from_slice(&json).map_err(malformed)? {
-        Versioned { schema: Report::SCHEMA } => serde_json::from_slice(&json).map_err(malformed),
+    match serde_json::from_str(&json).map_err(malformed)? {
+        Versioned { schema: Report::SCHEMA } => serde_json::from_str(&json).map_err(malformed),
         Versioned { schema } => {
             let why = format!("has schema {schema}, and this version reads {}", Report::SCHEMA);
             Err(refuse(why).help("read it with the version of kernelsmith that wrote it"))
