@@ -18,6 +18,8 @@ const TYPES: &[&str] = &[
 ];
 /// Functions that the language calls without their being named.
 const IMPLICIT: &[&str] = &["begin", "end", "get"];
+/// Words of the pragmas that change no code outside the function that they are in.
+const HARMLESS_PRAGMAS: &[&str] = &["unroll", "diag", "warning", "visibility"];
 
 pub(super) struct Item<'a> {
     pub(super) tokens: Range<usize>,
@@ -82,7 +84,7 @@ fn is_toolkit(tokens: &Tokens<'_>, first: usize, last: usize) -> bool {
 /// Whether this is a pragma that may change the code of what follows its item.
 fn has_effect(tokens: &Tokens<'_>, index: usize) -> bool {
     matches!(tokens.list[index].kind, Kind::Directive)
-        && !["unroll", "diag", "warning"].iter().any(|word| tokens.spelling(index).contains(word))
+        && !HARMLESS_PRAGMAS.iter().any(|word| tokens.spelling(index).contains(word))
 }
 
 /// An item ends at a `;` or a `}` outside of all brackets. What opens a namespace or an

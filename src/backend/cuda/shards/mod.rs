@@ -109,7 +109,7 @@ fn in_shards(
     let shards = assign::shards(&reach::analyse(&tokens, &items), items.len())?;
     let workspace = &worker.context().workspace;
     let name = |file: &str| (workspace.tidy(file), !toolkit.owns(file));
-    let rewriter = Rewriter::new(&tokens, &items, &name, source.lines_matter);
+    let rewriter = Rewriter::new(&tokens, &items, &name);
 
     let (whole, built) = compile_all(compiler, source.text, &rewriter, &shards, worker)?;
     let mut pieces = Vec::new();
@@ -130,6 +130,8 @@ fn admit(arguments: &Arguments<'_>, source: &Source<'_>) -> Result<(), Doubt> {
         Err("it keeps line or debug information".into())
     } else if !source.is_utf8 {
         Err("it is not UTF-8".into())
+    } else if source.lines_matter {
+        Err("its code asks where it is".into())
     } else {
         Ok(())
     }

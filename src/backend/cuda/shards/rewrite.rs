@@ -14,20 +14,13 @@ pub(super) struct Rewriter<'a> {
     tokens: &'a Tokens<'a>,
     items: &'a [Item<'a>],
     name: Namer<'a>,
-    /// The code asks for line numbers, so they are part of every key.
-    lines_matter: bool,
     /// The toolkit's headers are most of every shard, and are hashed once.
     toolkit: Digest,
 }
 
 impl<'a> Rewriter<'a> {
-    pub(super) fn new(
-        tokens: &'a Tokens<'a>,
-        items: &'a [Item<'a>],
-        name: Namer<'a>,
-        lines_matter: bool,
-    ) -> Self {
-        let mut rewriter = Self { tokens, items, name, lines_matter, toolkit: Digest::default() };
+    pub(super) fn new(tokens: &'a Tokens<'a>, items: &'a [Item<'a>], name: Namer<'a>) -> Self {
+        let mut rewriter = Self { tokens, items, name, toolkit: Digest::default() };
         let headers = items.iter().filter(|item| matches!(item.role, Role::Toolkit));
         let texts: Vec<_> = headers.map(|item| rewriter.spell([item])).collect();
         rewriter.toolkit = Digest::of(&texts);
@@ -43,7 +36,7 @@ impl<'a> Rewriter<'a> {
         let is_own = |item: &&Item<'_>| !matches!(item.role, Role::Toolkit);
         let own = self.spell(self.items_of(kept).filter(is_own));
         let read = preprocessed::read(&own, self.name);
-        let code = read.essence.filter(|_| !self.lines_matter).unwrap_or_else(|| own.into_bytes());
+        let code = read.essence.unwrap_or_else(|| own.into_bytes());
         // A line that two items share could not be carried over to two lines.
         let mut last_line = 0;
         let layout = self.items_of(kept).map(|item| {

@@ -7,6 +7,9 @@ use std::io::BufRead;
 use super::Doubt;
 use crate::inspect::preprocessed::{Marker, marker, unescape};
 
+/// A shard keeps the lines of its code, but not the columns.
+const COLUMN: &str = "__builtin_COLUMN";
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Kind {
     Word,
@@ -84,6 +87,9 @@ impl<'a> Tokens<'a> {
                         line =
                             text[start..end].matches('\n').fold(line, |n, _| n.saturating_add(1));
                         continue;
+                    }
+                    if at - start == COLUMN.len() && text[start..at] == *COLUMN {
+                        return Err("its code asks where it is".into());
                     }
                     Kind::Word
                 }
@@ -173,8 +179,8 @@ mod tests {
     }
 
     #[test]
-    fn what_would_hide_a_brace_is_a_doubt() {
-        for text in ["\"open", "R\"(open", "/* { */", "void f() <% %>"] {
+    fn what_would_hide_a_brace_or_ask_for_a_column_is_a_doubt() {
+        for text in ["\"open", "R\"(open", "/* { */", "void f() <% %>", "__builtin_COLUMN()"] {
             assert!(Tokens::read(text, &|_| false).is_err(), "{text}");
         }
     }
