@@ -28,9 +28,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn print_figures(kernel: &kernels::Kernel) {
-    if let (Some(registers), Some(spilled), Some(occupancy)) = (kernel.registers, kernel.spill_bytes, kernel.occupancy) {
+    if let (Some(registers), Some(spilled), Some(occupancy)) =
+        (kernel.registers, kernel.spill_bytes, kernel.occupancy)
+    {
         let (name, percent, threads) = (kernel.name, occupancy.percent, occupancy.block_size);
-        println!("    {name}: {registers} registers, {spilled} bytes spilled, {percent}% occupancy at {threads} threads");
+        println!(
+            "    {name}: {registers} registers, {spilled} bytes spilled, {percent}% occupancy at {threads} threads"
+        );
     }
 }
 
@@ -45,11 +49,20 @@ fn launch(context: &Arc<CudaContext>) -> Result<(), Box<dyn Error>> {
     let mut y = stream.clone_htod(&[10.0_f32; 4])?;
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
     // SAFETY: the arguments are those of `saxpy`, and both arrays have 4 elements.
-    unsafe { stream.launch_builder(&function).arg(&2.0_f32).arg(&x).arg(&mut y).arg(&4_u32).launch(config) }?;
+    unsafe {
+        stream
+            .launch_builder(&function)
+            .arg(&2.0_f32)
+            .arg(&x)
+            .arg(&mut y)
+            .arg(&4_u32)
+            .launch(config)
+    }?;
     println!("On {}, 2x + y = {:?}", context.name()?, stream.clone_dtoh(&y)?);
 
     // What a refusal by the driver looks like: machine code for a GPU of another generation.
-    let foreign = if context.compute_capability()?.0 == 7 { saxpy::CUBIN_SM_90 } else { saxpy::CUBIN_SM_75 };
+    let foreign =
+        if context.compute_capability()?.0 == 7 { saxpy::CUBIN_SM_90 } else { saxpy::CUBIN_SM_75 };
     if let Err(error) = foreign.load(context) {
         println!("The cubin for {} alone gives {error}", foreign.target);
     }
