@@ -8,7 +8,7 @@ use crate::inspect::{amd, cubin, fatbin, metallib, occupancy, preprocessed, ptx,
 use crate::model::{Kernel, Target};
 use crate::{backend, config, exec, export, lint};
 
-/// A reader by its name, which is also that of its fuzz target.
+/// A reader, with the name that `scripts/fuzz` knows it by.
 pub type Reader = (&'static str, fn(&[u8]));
 
 /// Every reader.

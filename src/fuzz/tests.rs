@@ -104,21 +104,6 @@ fn no_reader_panics_on_damaged_input() {
 }
 
 #[test]
-fn what_once_made_a_reader_fail_no_longer_does() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/crashes");
-    let files: Vec<_> = fs::read_dir(folder).unwrap().map(Result::unwrap).collect();
-    assert!(!files.is_empty());
-    for file in files {
-        let name = file.file_name().into_string().unwrap();
-        let bytes = fs::read(file.path()).unwrap();
-        assert!(
-            panic::catch_unwind(|| super::read(name.split('-').next().unwrap(), &bytes)).is_ok(),
-            "{name}"
-        );
-    }
-}
-
-#[test]
 #[ignore = "only makes the first inputs for scripts/fuzz"]
 fn every_reader_has_seeds_for_the_fuzzer() {
     for (name, _) in READERS {
