@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Format, Report, Rule};
+use kernelsmith::{Backend, ErrorCode, Format, Report, Rule};
 
 use super::sass;
 use crate::support::{
@@ -111,10 +111,12 @@ fn the_port_of_all_candle_kernels_links_and_has_cudaforge_s_device_code() {
     );
     port.manifest(&[], "[features]\ncutile = []")
         .write("src/main.rs", format!("#[allow(warnings)] mod ffi;\n{main}"));
-    let run = crate::support::Run::of(
-        port.cargo_command("run").env("KERNELSMITH_CUDA_TARGETS", "sm_90a"),
-    )
-    .succeeded();
+    // The port links the shared runtime, as the original does, and conda's is on no loader's path.
+    let runtime =
+        port.builder().compiler(Backend::Cuda).unwrap().include_dirs[0].with_file_name("lib");
+    let mut cargo = port.cargo_command("run");
+    cargo.env("KERNELSMITH_CUDA_TARGETS", "sm_90a").env("LD_LIBRARY_PATH", runtime);
+    let run = crate::support::Run::of(&mut cargo).succeeded();
     assert_eq!(run.stdout, addresses.len().to_string());
 
     let peer = port.sibling("peer");
