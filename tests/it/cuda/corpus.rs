@@ -87,7 +87,25 @@ pub(crate) fn code_by_kernel(file: &Path) -> BTreeMap<String, String> {
     let functions =
         listing.split("Function : ").skip(1).filter_map(|function| function.split_once('\n'));
     let instructions = |text: &str| text.lines().filter(|line| line.contains("/*")).collect();
-    functions.map(|(symbol, text)| (symbol.to_owned(), instructions(text))).collect()
+    functions.map(|(symbol, text)| (without_path(symbol), instructions(text))).collect()
+}
+
+/// A symbol that names a `static` function holds its file's name and a hash of the path.
+fn without_path(symbol: &str) -> String {
+    let parts =
+        symbol.split("_INTERNAL_").map(|part| part.split_once("_cu_").map_or(part, |it| it.1));
+    parts
+        .map(|part| {
+            part.trim_end_matches(|c: char| c.is_ascii_digit() && symbol.contains("_INTERNAL_"))
+        })
+        .collect()
+}
+
+/// PTX less its empty lines, and the labels that only line information refers to.
+fn statements(file: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(file).unwrap();
+    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("$L__func_end"));
+    lines.map(str::to_owned).collect()
 }
 
 #[test]
@@ -148,9 +166,8 @@ fn the_port_of_all_candle_kernels_links_and_has_cudaforge_s_device_code() {
         .flat_map(|module| module.images.iter().map(move |image| (module, image)));
     let texts: Vec<_> = images.filter(|(_, image)| image.format == Format::Ptx).collect();
     for (module, image) in &texts {
-        let read = |file: &Path| std::fs::read_to_string(file).unwrap();
-        let theirs = read(&peer_out.join(&module.name).with_extension("ptx"));
-        assert!(read(&out.join(&image.file)).trim() == theirs.trim(), "{}", module.name);
+        let theirs = statements(&peer_out.join(&module.name).with_extension("ptx"));
+        assert!(statements(&out.join(&image.file)) == theirs, "{}", module.name);
     }
     assert_eq!(texts.len(), 11);
     println!(
