@@ -132,8 +132,8 @@ impl Build {
     }
 
     /// Adds other settings of rules for some kernels. Per rule, the last one that matches wins.
-    pub fn add_override(&mut self, exception: Override) -> &mut Self {
-        self.settings.overrides.push(exception);
+    pub fn add_override(&mut self, entry: Override) -> &mut Self {
+        self.settings.overrides.push(entry);
         self
     }
 

@@ -16,6 +16,16 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read.map(|_| bytes).map_err(Error::io("read", path))
 }
 
+/// As [`read`], for a file that must be UTF-8. If it is not, the error has `code`.
+pub(crate) fn read_utf8(path: &Path, limit: u64, code: ErrorCode) -> Result<String> {
+    String::from_utf8(read(path, limit)?).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        Error::new(code, format!("{} is not UTF-8, from line {line} on", path.display()))
+            .help("save it as UTF-8")
+    })
+}
+
 /// The size of a regular file of at most `limit` bytes. A pipe, which would block, is refused.
 pub(crate) fn size(path: &Path, limit: u64) -> Result<u64> {
     let metadata = fs::metadata(path).map_err(Error::io("read", path))?;

@@ -14,9 +14,9 @@
 //!
 //! | to | use |
 //! |---|---|
-//! | build | [`Build`], with [`Options`] per backend and [`Source`] for some files |
+//! | build | [`Build`], with [`Options`] per [`Backend`] and [`Source`] for some files |
 //! | set a policy | [`Rule`], [`Level`], [`Lint`] and [`Override`] |
-//! | see what came of it | [`Report`], which most other types are parts of, and [`Error`] |
+//! | read the result | [`Report`], whose parts are in [`report`], and [`Error`] |
 //! | drive a build from another program | [`tool`] |
 //!
 //! The manual is in the `docs` folder of the crate, and the README lists its pages.
@@ -36,21 +36,48 @@ pub mod fuzz;
 mod inspect;
 mod limits;
 mod lint;
+mod measure;
 mod model;
 mod pipeline;
 mod plan;
+mod protocol;
 mod query;
 mod sync;
+#[cfg(test)]
+mod testing;
 pub mod tool;
 
 pub use builder::Build;
 pub use config::{Lint, Options, Override, Source};
 pub use error::Error;
-pub use model::*;
-pub use plan::SourceText;
-pub use query::Installed;
+pub use model::{Backend, Level, Report, Rule};
+// The first release had these types at the root, so those paths stay.
+#[doc(no_inline)]
+pub use {report::*, setup::*};
 
-/// Has the code of the README and the manual compiled.
+/// The parts of a [`Report`]: modules, images, kernels with their figures, and findings.
+pub mod report {
+    pub use crate::model::{
+        AccessKind, Binding, BindingAccess, BindingKind, BlockSizeSource, Compiler,
+        CompilerWarning, DynamicStack, ErrorCode, Excuse, Failure, Figure, Finding, Format,
+        GenericAccess, Image, Jobs, Kernel, LaunchBounds, Limiter, Location, Measurement,
+        MetalSizes, Module, Occupancy, Parameter, ParameterKind, PushConstants, Reading, Shader,
+        SpecializationConstant, Spirv, SpirvVersion, Unread, Waived, Waiver,
+    };
+}
+
+/// What the methods of [`Build`] and [`Options`] take and return: targets, the installed compiler,
+/// and the source text that a hook is given.
+pub mod setup {
+    pub use crate::model::{
+        AmdTarget, ApplePlatform, BadTarget, CudaFeatures, CudaTarget, OpenClVersion, Target,
+        UnknownName,
+    };
+    pub use crate::plan::SourceText;
+    pub use crate::query::Installed;
+}
+
+/// Makes doc tests of the Rust examples in the README and the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/settings.md")]

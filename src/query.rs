@@ -46,7 +46,7 @@ impl Query<'_> {
         if !settings.enabled {
             return Ok(Vec::new());
         }
-        let stubs = backend::definition(backend).driver()?.stubs.as_ref();
+        let stubs = backend::driver(backend)?.stubs.as_ref();
         if let Some(stubs) = stubs.filter(|_| self.config.stub) {
             return Ok(stub::targets(self.context, self.config, stubs, None, backend));
         }

@@ -98,10 +98,15 @@ impl Probe<'_> {
 
     /// What `command` prints. If it fails, the tool is broken.
     pub(crate) fn ask(&self, command: &Command) -> Result<String> {
-        self.worker.run(command).map(|output| output.text).map_err(|error| match error.code() {
+        self.worker.run(command).map(|output| output.text).map_err(Self::as_broken)
+    }
+
+    /// A tool that fails with no source to compile is broken.
+    pub(crate) fn as_broken(error: Error) -> Error {
+        match error.code() {
             ErrorCode::CompileFailed => error.recoded(ErrorCode::BrokenCompiler),
             _ => error,
-        })
+        }
     }
 
     /// What a program that lists GPUs prints. One that fails has found none, and so has one that

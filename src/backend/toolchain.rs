@@ -1,11 +1,12 @@
 //! What a backend does once its compiler is found.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Probe;
+use super::shared::moved_lines::Located;
+use super::{Installation, Probe};
 use crate::config::TargetList;
 use crate::error::Result;
 use crate::exec::{Blob, Worker};
@@ -21,7 +22,7 @@ pub(crate) trait Toolchain: Sync {
     }
 
     /// The backend's targets: those that the user set, if any, with `native` resolved and each
-    /// checked against the compiler. They have passed [`Driver::accepts`](super::Driver::accepts).
+    /// checked against the compiler. They have passed [`Abilities::accepts`](crate::plan::Abilities::accepts).
     fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>>;
 
     /// Groups a module's targets into jobs.
@@ -34,7 +35,7 @@ pub(crate) trait Toolchain: Sync {
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled>;
 
     /// Makes a module's final images from those of all its jobs: a fatbin from cubins, say. It is
-    /// called on every build, so a command belongs in a [`Worker::step`].
+    /// called on every build, so a command belongs in a [step](Worker::steps).
     fn package(
         &self,
         _unit: &Unit,
@@ -48,43 +49,6 @@ pub(crate) trait Toolchain: Sync {
     /// What the objects of the linked units need beside themselves to become part of a program.
     fn link(&self, _objects: &[Object<'_>], _worker: &Worker<'_>) -> Result<Linkage> {
         Ok(Linkage::default())
-    }
-}
-
-/// A compiler on this machine.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Installation {
-    /// What it is called, without a path: `nvcc`.
-    pub(crate) name: String,
-    /// Dotted numbers.
-    pub(crate) version: String,
-    /// Every program and library that has a part in the output, the compiler itself first. They are
-    /// watched, and their identity is in every cache key. Empty for a compiler that is built in.
-    pub(crate) programs: Vec<PathBuf>,
-    /// Whatever else tells it from another installation, for the cache key.
-    pub(crate) details: String,
-    /// The folders of its own headers, with their links followed.
-    pub(crate) include_dirs: Vec<PathBuf>,
-}
-
-impl Installation {
-    /// For a backend that only embeds source, and has no compiler.
-    pub(crate) fn of_kernelsmith() -> Self {
-        let (name, version) = ("kernelsmith".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
-        Self { name, version, ..Self::default() }
-    }
-
-    /// Whether `file` is one of the compiler's headers or the system's, and no work of the user.
-    pub(crate) fn owns(&self, file: &str) -> bool {
-        const SYSTEM_FOLDERS: [&str; 2] = ["/usr/include", "/usr/lib"];
-        let is_below = |file: &Path| {
-            let own = self.include_dirs.iter().map(PathBuf::as_path);
-            own.chain(SYSTEM_FOLDERS.map(Path::new)).any(|folder| file.starts_with(folder))
-        };
-        // Compilers spell their own headers by way of `bin/..`, and through links.
-        let file = Path::new(file);
-        file.is_absolute()
-            && (is_below(file) || file.canonicalize().is_ok_and(|real| is_below(&real)))
     }
 }
 
@@ -127,9 +91,8 @@ pub(crate) struct Compiled {
     pub(crate) names_checkout: bool,
 }
 
-impl Compiled {
-    /// Every place in the sources that it names.
-    pub(crate) fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+impl Located for Compiled {
+    fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         let kernels = self.artifacts.iter_mut().flat_map(|artifact| &mut artifact.image.kernels);
         let warned = self.warnings.iter_mut().filter_map(|warning| warning.location.as_mut());
         kernels.flat_map(Kernel::locations_mut).chain(warned)
@@ -173,9 +136,8 @@ pub(crate) struct Object<'a> {
 pub(crate) struct Linkage {
     /// More objects for the archive, such as the result of a device link.
     pub(crate) objects: Vec<Blob>,
-    /// What a device link made, per target. Each module takes the figures of its own kernels from
-    /// these, and if it has no image for the target yet, the bytes too.
-    pub(crate) linked: Vec<Artifact>,
+    /// For each object in order, its new images if it took part in a device link.
+    pub(crate) linked: Vec<Option<Vec<Artifact>>>,
     pub(crate) search_dirs: Vec<PathBuf>,
     /// As `cargo:rustc-link-lib` takes them: `static=cudart_static`.
     pub(crate) libraries: Vec<String>,

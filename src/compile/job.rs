@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::Tools;
+use crate::backend::shared::moved_lines::Located;
 use crate::backend::shared::{defines, flags};
 use crate::backend::{Compiled, Job};
 use crate::config::Context;
@@ -61,9 +62,8 @@ impl Runner<'_> {
 
         worker.assign(job.to_string(), identity);
         let started = Instant::now();
-        let result = tools.toolchain.compile(job, worker);
-        let took = (!worker.all_steps_were_cached()).then(|| started.elapsed());
-        let record = worker.take_record();
+        let (result, record) = worker.log.capture(|| tools.toolchain.compile(job, worker));
+        let took = (!worker.steps().all_were_cached()).then(|| started.elapsed());
         let result = result.map(|mut compiled| {
             for location in compiled.locations_mut() {
                 location.file = self.context.workspace.tidy(&location.file);

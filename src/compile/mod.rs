@@ -5,6 +5,8 @@ mod parts;
 mod product;
 mod schedule;
 pub(crate) mod stub;
+#[cfg(test)]
+pub(crate) mod tests;
 mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,10 +22,10 @@ use crate::backend::{self, Job, Linkage};
 use crate::config::{Config, Context};
 use crate::error::{Error, Result};
 use crate::exec::cache::Snapshot;
-use crate::exec::{Executor, Record, Worker};
-use crate::model::{Backend, Compiler, ErrorCode, Jobs, Target};
+use crate::exec::{Executor, Transcript, Worker};
+use crate::model::{Backend, Compiler, ErrorCode, Jobs};
 use crate::plan::{Kind, LeftOut, Plan, Unit};
-use crate::tool::Event;
+use crate::protocol::Event;
 use crate::{files, limits};
 
 /// What came of a plan. After an error it holds the modules that did compile.
@@ -39,18 +41,6 @@ pub(crate) struct Built {
     pub(crate) transcripts: Vec<Transcript>,
 }
 
-#[derive(Default)]
-pub(crate) struct Transcript {
-    /// The backend and name of the module, unless this is about a whole backend.
-    pub(crate) module: Option<(Backend, String)>,
-    /// Empty for what is done once per module.
-    pub(crate) targets: Vec<Target>,
-    pub(crate) is_replayed: bool,
-    pub(crate) record: Record,
-    /// The title of the error that it ended in.
-    pub(crate) failure: Option<String>,
-}
-
 pub(crate) struct Compilation<'a> {
     pub(crate) context: &'a Context,
     pub(crate) config: &'a Config,
@@ -64,7 +54,8 @@ type Toolbox = BTreeMap<Backend, Tools>;
 impl Compilation<'_> {
     pub(crate) fn run(&self, plan: &Plan, built: &mut Built) -> Result<()> {
         let worker = self.executor.worker();
-        let result = self.find_tools(plan, &worker, built).and_then(|tools| {
+        let (result, record) = worker.log.capture(|| {
+            let tools = self.find_tools(plan, &worker, built)?;
             let jobs = self.jobs(plan, &tools, &worker, built)?;
             let (results, compiled) = self.compile(&jobs, &tools, &worker, built);
             let packaged =
@@ -77,10 +68,7 @@ impl Compilation<'_> {
         built
             .products
             .sort_by(|a, b| (a.unit.backend, &a.unit.name).cmp(&(b.unit.backend, &b.unit.name)));
-        built
-            .transcripts
-            .insert(0, Transcript { record: worker.take_record(), ..Transcript::default() });
-        self.executor.store.evict();
+        built.transcripts.insert(0, Transcript { record, ..Transcript::default() });
         result
     }
 
@@ -157,7 +145,7 @@ impl Compilation<'_> {
         let has_hung = AtomicBool::new(false);
         let run = |worker: &Worker<'_>, job: &Job<'_>| {
             let (number, total) = (begun.fetch_add(1, Ordering::Relaxed), jobs.len());
-            Event::Job { title: job.to_string(), number, total }.announce(context);
+            context.announce(&Event::Job { title: job.to_string(), number, total });
             let done = (!has_hung.load(Ordering::Relaxed))
                 .then(|| runner.run(job, &tools[&job.unit.backend], worker))?;
             let hangs =
@@ -172,7 +160,7 @@ impl Compilation<'_> {
             built.transcripts.push(Transcript {
                 targets: job.targets.clone(),
                 failure: result.as_ref().err().map(|error| error.title().to_owned()),
-                ..Transcript::of(job.unit, took.is_none(), record)
+                ..Transcript::of(job.unit.id(), took.is_none(), record)
             });
             let made = result.map_err(|error| errors.push(error)).ok()?;
             if let Some(took) = took {
@@ -194,7 +182,7 @@ impl Compilation<'_> {
 
     fn import(&self, unit: &Unit) -> Option<Result<Product>> {
         let Kind::Prebuilt(format) = unit.kind else { return None };
-        let driver = backend::definition(unit.backend).driver().ok()?;
+        let driver = backend::driver(unit.backend).ok()?;
         let path = self.context.workspace.resolve(&unit.source);
         self.context.watch(&path);
         let invalid = |why| {
@@ -218,8 +206,9 @@ fn package(
     built: &mut Built,
 ) -> Result<()> {
     let package = |worker: &Worker<'_>, parts: &Parts<'_>| {
-        let product = parts.package(&tools[&parts.unit.backend], worker);
-        (product, Transcript::of(parts.unit, worker.all_steps_were_cached(), worker.take_record()))
+        let (product, record) =
+            worker.log.capture(|| parts.package(&tools[&parts.unit.backend], worker));
+        (product, Transcript::of(parts.unit.id(), worker.steps().all_were_cached(), record))
     };
     let mut errors = Vec::new();
     for (product, transcript) in worker.each(modules, |parts| parts.unit.size, package) {
@@ -235,23 +224,14 @@ fn link(tools: &Toolbox, worker: &Worker<'_>, built: &mut Built) -> Result<()> {
         let objects: Vec<_> = products.filter_map(Product::object).collect();
         if !objects.is_empty() {
             worker.assign(format!("the linked {backend} sources"), tools.identity);
-            let linkage = tools.toolchain.link(&objects, worker)?;
-            for product in built.products.iter_mut().filter(|it| it.unit.backend == *backend) {
-                product.adopt(&linkage.linked);
+            let mut linkage = tools.toolchain.link(&objects, worker)?;
+            let products = built.products.iter_mut().filter(|it| it.unit.backend == *backend);
+            let products = products.filter(|product| product.object().is_some());
+            for (product, linked) in products.zip(linkage.linked.drain(..)) {
+                product.replace_images(linked);
             }
             built.linkages.push(linkage);
         }
     }
     Ok(())
-}
-
-impl Transcript {
-    fn of(unit: &Unit, is_replayed: bool, record: Record) -> Self {
-        Self {
-            module: Some((unit.backend, unit.name.clone())),
-            is_replayed,
-            record,
-            ..Self::default()
-        }
-    }
 }

@@ -18,12 +18,9 @@ pub(crate) fn replace(
     built: &mut Built,
     kernels_of: impl Fn(&Unit) -> BTreeMap<String, String>,
 ) {
-    let (mut replaced, mut lacks_names) = (BTreeSet::new(), false);
+    let mut replaced = BTreeSet::new();
     for unit in plan.modules().into_iter().map(|module| module.unit) {
-        let stubs = backend::definition(unit.backend)
-            .driver()
-            .ok()
-            .and_then(|driver| driver.stubs.as_ref());
+        let stubs = backend::driver(unit.backend).ok().and_then(|driver| driver.stubs.as_ref());
         let Some(stubs) = stubs.filter(|_| !matches!(unit.kind, Kind::Prebuilt(_))) else {
             continue;
         };
@@ -38,7 +35,6 @@ pub(crate) fn replace(
             .into_iter()
             .map(|(name, symbol)| Kernel::named(name, symbol))
             .collect();
-        lacks_names |= kernels.is_empty();
         let artifacts =
             (stubs.images)(unit, &targets).into_iter().map(|(target, format)| Artifact {
                 image: Image {
@@ -52,7 +48,8 @@ pub(crate) fn replace(
         built.products.push(product);
     }
     if !replaced.is_empty() {
-        let names = if lacks_names {
+        let stubs = built.products.iter().filter(|product| product.module.stub);
+        let names = if stubs.flat_map(|it| &it.module.images).any(|image| image.kernels_unknown) {
             "; a kernel has a constant only if an export or the baseline names it"
         } else {
             ""
@@ -70,7 +67,7 @@ pub(crate) fn targets(
     unit: Option<&Unit>,
     backend: Backend,
 ) -> Vec<Target> {
-    let own = unit.and_then(|unit| Some(unit.share_of(unit.targets.as_ref()?)));
+    let own = unit.and_then(|unit| unit.targets.clone());
     let named = own.or_else(|| backend::named_targets(backend, context, config));
     let targets = Target::distinct(named.iter().flat_map(TargetList::exact).cloned());
     if targets.is_empty() { (stubs.default_targets)(&context.platform) } else { targets }

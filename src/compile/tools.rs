@@ -1,12 +1,11 @@
 //! A backend's compiler, with its identity and the targets chosen for it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::backend::{self, Driver, Probe, Toolchain};
 use crate::config::{Config, Context, Role, TargetList, Variable};
 use crate::error::{Error, Result};
 use crate::exec::{Digest, Worker};
-use crate::files;
 use crate::model::{Backend, Compiler, ErrorCode, Target};
 use crate::plan::Unit;
 
@@ -31,51 +30,23 @@ impl Tools {
         config: &Config,
         worker: &Worker<'_>,
     ) -> Result<Self> {
-        let driver = backend::definition(backend).driver()?;
+        let driver = backend::driver(backend)?;
         let settings = config.backend(backend);
         check_kind(backend, driver, settings.targets.as_ref())?;
         let toolchain = (driver.find)(&Probe { backend, context, config: settings, worker })?;
         let installation = toolchain.installation();
+        installation.watch(context);
 
-        for program in &installation.programs {
-            context.watch(program);
-        }
-        // A package dates its files by when it was built, so an upgrade may show only in the folder.
-        let real_program =
-            installation.programs.first().and_then(|program| program.canonicalize().ok());
-        let folders = installation
-            .programs
-            .first()
-            .into_iter()
-            .chain(&real_program)
-            .filter_map(|program| program.parent());
-        for folder in folders.filter(|folder| context.workspace.is_watchable(folder)) {
-            context.watch(folder);
-        }
-
-        let with_role =
-            |role| driver.variables.iter().filter(move |variable| variable.role == role);
-        let variables =
-            [Role::Compiler, Role::Flags, Role::IncludePath].into_iter().flat_map(with_role);
-        let variables: Vec<_> = variables.map(|variable| context.env.get(variable)).collect();
-        let programs: Vec<_> =
-            installation.programs.iter().map(|program| identity_of(program)).collect();
-        let identity = Digest::of(&(
-            backend,
-            &installation.version,
-            &installation.details,
-            programs,
-            variables,
-            &context.platform,
-        ));
-
-        let ambient_flags = with_role(Role::Flags)
+        let identity = Digest::of(&(backend, driver.identity(installation, context)));
+        let ambient_flags = driver
+            .variables_with(Role::Flags)
             .filter_map(|variable| shlex::split(&context.env.text(variable)?));
         Ok(Self {
             backend,
             driver,
             identity,
-            searched: with_role(Role::IncludePath)
+            searched: driver
+                .variables_with(Role::IncludePath)
                 .flat_map(|variable| context.env.paths(variable))
                 .collect(),
             ambient_flags: ambient_flags.flatten().collect(),
@@ -129,9 +100,8 @@ impl Tools {
                     config: config.backend(self.backend),
                     worker,
                 };
-                let own = unit.share_of(own);
-                check_kind(self.backend, self.driver, Some(&own))?;
-                self.resolve(Some(&own), &probe)?
+                check_kind(self.backend, self.driver, Some(own))?;
+                self.resolve(Some(own), &probe)?
             }
             None => self.targets(context, config, worker)?,
         };
@@ -146,23 +116,10 @@ impl Tools {
 
 fn check_kind(backend: Backend, driver: &Driver, list: Option<&TargetList>) -> Result<()> {
     let choices = list.into_iter().flat_map(|list| &list.0);
-    Error::all(choices.filter(|choice| !driver.takes(&choice.value)).map(|choice| {
+    Error::all(choices.filter(|choice| !driver.abilities.takes(&choice.value)).map(|choice| {
         choice.origin.error(
             ErrorCode::BadTarget,
             format!("`{}` is no target of the {backend} backend", choice.value),
         )
     }))
-}
-
-/// Compilers are too large to hash on every build, but the scripts that wrap them are not.
-fn identity_of(program: &Path) -> Digest {
-    const SMALL: u64 = 256 << 10;
-    let real = program.canonicalize().ok();
-    match files::read(program, SMALL) {
-        Ok(bytes) => Digest::of(&(real, Digest::of_bytes(&bytes))),
-        Err(_) => Digest::of(&(
-            real,
-            program.metadata().ok().map(|file| (file.len(), file.modified().ok())),
-        )),
-    }
 }

@@ -1,10 +1,13 @@
 //! What surrounds a build, and the running account of what it has looked at.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use super::{Env, Platform, Workspace};
+use super::{Env, Platform, Workspace, variables};
+use crate::protocol::Event;
 use crate::sync::lock;
 
 /// What every stage may look at.
@@ -60,5 +63,13 @@ impl Context {
 
     pub(crate) fn notices(&self) -> Vec<String> {
         lock(&self.notices).clone()
+    }
+
+    /// Tells the tool that follows this build, if there is one. A failure to do so is not an error.
+    pub(crate) fn announce(&self, event: &Event) -> Option<()> {
+        let path = self.env.path(&variables::PROGRESS)?;
+        // A single write keeps the lines of several build scripts apart.
+        let line = serde_json::to_string(event).ok()? + "\n";
+        File::options().append(true).create(true).open(path).ok()?.write_all(line.as_bytes()).ok()
     }
 }

@@ -8,7 +8,7 @@ use super::settings::General;
 use super::{Context, Origin, Variable, variables};
 use crate::error::Error;
 use crate::model::Level;
-use crate::tool::{Request, Task};
+use crate::protocol::Task;
 
 const DEFAULT_CACHE_BYTES: u64 = 5 << 30;
 
@@ -29,7 +29,7 @@ pub(super) fn read(
 ) -> Switches {
     const SWITCH: &str = "`1` or `0`";
     let env = &context.env;
-    let task = super::keep(Request::task_for(context), mistakes);
+    let task = super::keep(super::request::task(context), mistakes);
     let mut reader = Reader { context, mistakes };
     general.verbose = reader.get(variables::VERBOSE, SWITCH, switch).or(general.verbose);
     general.cache = reader.get(variables::CACHE, "`on` or `off`", switch).or(general.cache);

@@ -11,6 +11,7 @@ mod lints;
 mod options;
 mod platform;
 mod policy;
+mod request;
 mod selection;
 mod settings;
 mod source;
@@ -31,7 +32,7 @@ pub use lints::{Lint, Override};
 pub(crate) use options::CompileOptions;
 pub use options::Options;
 pub(crate) use platform::{Platform, Triple};
-pub(crate) use policy::{Exception, Policy};
+pub(crate) use policy::{CheckedOverride, Policy};
 pub(crate) use selection::{BackendConfig, SourceConfig, TargetRange, is_identifier};
 pub(crate) use settings::Settings;
 pub use source::Source;
@@ -43,7 +44,7 @@ pub(crate) use written::{Origin, Written};
 
 use crate::error::{Error, Result};
 use crate::model::{Backend, ErrorCode};
-use crate::tool::Task;
+use crate::protocol::Task;
 
 /// The name of a build that was given none.
 pub(crate) const DEFAULT_NAME: &str = "kernels";

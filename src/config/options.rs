@@ -18,6 +18,7 @@ table! {
         compiler: Option<Written<PathBuf>>,
         targets: Option<Vec<Written<String>>>,
         require_targets: Option<bool>,
+        measure: Option<Vec<Written<String>>> => [Cuda],
     }
 }
 
@@ -94,6 +95,13 @@ impl Options {
     /// With `true`, having neither a target set nor a GPU is an error, and not a warning.
     pub fn require_targets(mut self, require: bool) -> Self {
         self.choices.require_targets = Some(require);
+        self
+    }
+
+    /// CUDA: also measures the embedded PTX for these GPUs, such as `sm_120`, whose drivers would
+    /// compile it. The figures are judged like any others, and nothing more is embedded.
+    pub fn measure(mut self, devices: impl IntoIterator<Item = impl Display>) -> Self {
+        self.choices.measure = Some(texts(devices));
         self
     }
 

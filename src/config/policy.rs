@@ -3,20 +3,20 @@
 use super::lints::Lints;
 use super::{Globs, Origin, Override, Table, Written};
 use crate::error::{Error, Result};
-use crate::model::{Backend, Kernel, Module, Rule, Target, UnknownName};
+use crate::model::{Backend, Kernel, Reading, Rule, UnknownName};
 
 #[derive(Debug, Default)]
 pub(crate) struct Policy {
     pub(crate) lints: Lints,
     /// Those that are for this build, in order.
-    pub(crate) overrides: Vec<Exception>,
+    pub(crate) overrides: Vec<CheckedOverride>,
     /// Why `deny` only warns, if it does.
     pub(crate) capped: Option<&'static str>,
 }
 
 /// A checked `[[override]]`.
 #[derive(Debug)]
-pub(crate) struct Exception {
+pub(crate) struct CheckedOverride {
     pub(crate) kernel: Globs,
     pub(crate) source: Globs,
     pub(crate) backend: Globs,
@@ -29,26 +29,22 @@ pub(crate) struct Exception {
 
 impl Policy {
     pub(super) fn check(lints: Lints, overrides: Vec<Override>, build: &str) -> Result<Self> {
-        let checked = overrides.into_iter().map(|entry| Exception::check(entry, build));
+        let checked = overrides.into_iter().map(|entry| CheckedOverride::check(entry, build));
         let (overrides, ()) = Error::both(Error::gather(checked), check_lints(&lints))?;
         Ok(Self { lints, overrides: overrides.into_iter().flatten().collect(), capped: None })
     }
 
-    /// The overrides that select `kernel`, or with none, all of the image. They are in order.
-    pub(crate) fn exceptions_for(
+    /// The overrides that select `kernel`, in order. With no kernel, those that select the whole image.
+    pub(crate) fn overrides_for(
         &self,
-        module: &Module,
-        target: &Target,
+        reading: Reading<'_>,
         kernel: Option<&Kernel>,
-    ) -> Vec<&Exception> {
-        self.overrides
-            .iter()
-            .filter(|exception| exception.selects(module, Some(target), kernel))
-            .collect()
+    ) -> Vec<&CheckedOverride> {
+        self.overrides.iter().filter(|entry| entry.selects(reading, kernel)).collect()
     }
 }
 
-impl Exception {
+impl CheckedOverride {
     /// `None` if the override is for another build of the same script.
     fn check(Override { keys, origin, shared }: Override, build: &str) -> Result<Option<Self>> {
         let mut mistakes = Vec::new();
@@ -81,24 +77,25 @@ impl Exception {
         Error::all(mistakes).map(|()| builds.selects([build]).then_some(checked))
     }
 
-    /// Whether it selects something in `module`. With no target or no kernel given, it must not
-    /// ask for one.
-    pub(crate) fn selects(
-        &self,
-        module: &Module,
-        target: Option<&Target>,
-        kernel: Option<&Kernel>,
-    ) -> bool {
-        self.selects_place(module, target)
+    /// With no `kernel`, only an override without a `kernel` selector selects.
+    pub(crate) fn selects(&self, reading: Reading<'_>, kernel: Option<&Kernel>) -> bool {
+        self.selects_image(reading)
             && self.kernel.selects(kernel.into_iter().flat_map(Kernel::spellings))
     }
 
-    /// Whether it would select a kernel of the right name there.
-    pub(crate) fn selects_place(&self, module: &Module, target: Option<&Target>) -> bool {
+    /// Whether the override would select a kernel of the right name in this image.
+    pub(crate) fn selects_image(&self, reading: Reading<'_>) -> bool {
+        let module = reading.module;
         self.backend.selects([module.backend.as_str()])
             && self.selects_source(&module.source, &module.name)
-            && (self.target.is_empty()
-                || target.is_some_and(|target| self.target.matches(&target.to_string())))
+            && self.selects_target(reading)
+    }
+
+    /// A device's figures go by the device's name, and by the target of their image.
+    pub(crate) fn selects_target(&self, reading: Reading<'_>) -> bool {
+        self.target.is_empty()
+            || self.target.matches(&reading.image.target.to_string())
+            || reading.device().is_some_and(|device| self.target.matches(device))
     }
 
     pub(crate) fn selects_source(&self, path: &str, module: &str) -> bool {

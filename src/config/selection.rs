@@ -19,6 +19,8 @@ pub(crate) struct BackendConfig {
     pub(crate) require_targets: bool,
     pub(crate) compiler: Option<Written<PathBuf>>,
     pub(crate) targets: Option<TargetList>,
+    /// The devices to measure the images for.
+    pub(crate) measure: Vec<Written<String>>,
     pub(crate) options: CompileOptions,
 }
 
@@ -29,7 +31,8 @@ impl BackendConfig {
         if let Some(value) = context.env.text(&variable) {
             choices.targets = Some(vec![Written { value, origin: Origin::Variable(variable) }]);
         }
-        let foreign = compile.keys_foreign_to(&backend).into_iter();
+        let foreign =
+            compile.keys_foreign_to(&backend).into_iter().chain(choices.keys_foreign_to(&backend));
         let foreign =
             foreign.map(|key| Origin::Builder.mistake(format!("{backend} takes no `{key}`")));
         let checked = Error::both(target_list(&choices), is_enabled(&choices, context));
@@ -39,6 +42,7 @@ impl BackendConfig {
             optional: choices.optional.unwrap_or(false),
             require_targets: choices.require_targets.unwrap_or(false),
             compiler: choices.compiler,
+            measure: choices.measure.unwrap_or_default(),
             targets,
             options: portable(compile, context),
         })

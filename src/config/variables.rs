@@ -97,32 +97,3 @@ variables! {
     TARGET_FEATURES: Ambient = "CARGO_CFG_TARGET_FEATURE",
     NUM_JOBS: Ambient = "NUM_JOBS",
 }
-
-#[cfg(all(test, feature = "spirv", feature = "wgsl"))]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-    use crate::backend;
-
-    #[test]
-    fn the_manual_lists_every_variable_and_no_other_with_its_values_default_and_effect() {
-        let mut in_code: BTreeSet<_> = VARIABLES.iter().map(Variable::to_string).collect();
-        for &backend in Backend::ALL {
-            let own = backend::definition(backend).driver().unwrap().variables;
-            in_code
-                .extend(own.iter().chain([&Variable::targets(backend)]).map(Variable::to_string));
-        }
-        in_code.extend(["CXX_<target>", "CARGO_FEATURE_<name>"].map(String::from));
-
-        let mut in_manual = BTreeSet::new();
-        for row in
-            include_str!("../../docs/variables.md").lines().filter(|line| line.starts_with("| `"))
-        {
-            let cells: Vec<_> = row.trim_matches('|').split('|').map(str::trim).collect();
-            assert!(cells.len() == 4 && !cells.contains(&""), "{row}");
-            in_manual.extend(cells[0].split(", ").map(|name| name.trim_matches('`').to_owned()));
-        }
-        assert_eq!(in_code.symmetric_difference(&in_manual).collect::<Vec<_>>(), [""; 0]);
-    }
-}

@@ -123,7 +123,8 @@ fn member(worst: &Finding, other: &Finding) -> String {
         .as_ref()
         .filter(|_| other.module != worst.module)
         .map(|name| format!("in {name}"));
-    let target = other.target.as_ref().map(|target| format!("on {target}"));
+    let place = other.device.clone().or_else(|| other.target.as_ref().map(ToString::to_string));
+    let target = place.map(|place| format!("on {place}"));
     let value = other.value.map(|value| format!("({value})"));
     [kernel, module, target, value].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

@@ -3,25 +3,25 @@
 use std::fmt::Write;
 
 use super::Console;
-use crate::compile::Transcript;
 use crate::config::Workspace;
-use crate::model::{Image, Kernel, Module, Report};
+use crate::exec::Transcript;
+use crate::model::{Figure, Kernel, Module, Reading, Report};
 
 pub(crate) fn commands(console: Console, workspace: &Workspace, transcripts: &[Transcript]) {
     for transcript in transcripts {
         let replayed = if transcript.is_replayed { " [cached]" } else { "" };
-        for invocation in &transcript.record.invocations {
-            if let Some(command) = &invocation.command {
+        for entry in &transcript.record.entries {
+            if let Some(command) = &entry.command {
                 console.warning(format_args!("${replayed} {}", workspace.local_text(command)));
             }
-            console.warning(workspace.local_text(&invocation.output));
+            console.warning(workspace.local_text(&entry.output));
         }
     }
 }
 
 pub(crate) fn resources(console: Console, report: &Report) {
-    for (module, image, kernel) in report.kernels() {
-        console.warning(resource_line(module, image, kernel));
+    for (reading, kernel) in report.readings() {
+        console.warning(resource_line(reading, kernel));
     }
     console.warning(format_args!(
         "{} jobs compiled, {} cached",
@@ -29,27 +29,13 @@ pub(crate) fn resources(console: Console, report: &Report) {
     ));
 }
 
-fn resource_line(module: &Module, image: &Image, kernel: &Kernel) -> String {
-    let figures = [
-        (kernel.registers, "registers"),
-        (kernel.scalar_registers, "scalar registers"),
-        (kernel.accumulator_registers, "accumulator registers"),
-        (kernel.spill_bytes, "B spilled"),
-        (kernel.spill_load_bytes, "B spill loads"),
-        (kernel.scalar_spill_bytes, "B scalar spills"),
-        (kernel.stack_bytes, "B stack"),
-        (kernel.shared_bytes, "B shared"),
-        (kernel.constant_bytes, "B constant"),
-        (kernel.parameter_bytes, "B parameters"),
-        (kernel.generic_accesses, "generic accesses"),
-    ];
-    let known: Vec<_> =
-        figures.iter().filter_map(|(value, unit)| Some(format!("{} {unit}", (*value)?))).collect();
+fn resource_line(reading: Reading<'_>, kernel: &Kernel) -> String {
+    let known: Vec<_> = Figure::shown()
+        .filter_map(|(it, unit)| Some(format!("{} {unit}", kernel.figure(it)?)))
+        .collect();
     let known = if known.is_empty() { "no figures".to_owned() } else { known.join(", ") };
-    let mut line = format!(
-        "{}::{} `{}` on {}: {known}",
-        module.backend, module.name, kernel.name, image.target
-    );
+    let Module { backend, name, .. } = reading.module;
+    let mut line = format!("{backend}::{name} `{}` on {reading}: {known}", kernel.name);
     if let Some(occupancy) = kernel.occupancy {
         let (percent, threads) = (occupancy.percent, occupancy.block_size);
         write!(

@@ -15,6 +15,7 @@ pub(crate) struct Command {
     pub(super) stdout: Option<PathBuf>,
     pub(super) repeat_as: Option<String>,
     pub(super) time_limit: Option<Duration>,
+    pub(super) is_quiet: bool,
 }
 
 impl Command {
@@ -47,7 +48,13 @@ impl Command {
         self
     }
 
-    /// Stops it sooner than the build's own limit would.
+    /// Keeps what the command prints out of the log, because another command prints the same.
+    pub(crate) fn quiet(mut self) -> Self {
+        self.is_quiet = true;
+        self
+    }
+
+    /// Stops the command sooner than the build's own limit would.
     pub(crate) fn within(mut self, limit: Duration) -> Self {
         self.time_limit = Some(limit);
         self

@@ -1,26 +1,52 @@
-//! What a job did besides making its result. It is cached too, so that a hit can replay it.
+//! The commands, messages and dumps of a job. They are cached with its result, and a hit replays them.
 
 use serde::{Deserialize, Serialize};
 
 use super::Blob;
+use crate::model::{Backend, Target};
+
+/// A [`Record`], with what it is about.
+#[derive(Default)]
+pub(crate) struct Transcript {
+    /// The backend and name of the module, unless the record is about a whole backend.
+    pub(crate) module: Option<(Backend, String)>,
+    /// Empty for work that is done once per module.
+    pub(crate) targets: Vec<Target>,
+    pub(crate) is_replayed: bool,
+    pub(crate) record: Record,
+    /// The title of the error that the work ended in.
+    pub(crate) failure: Option<String>,
+}
+
+impl Transcript {
+    pub(crate) fn of(module: (Backend, String), is_replayed: bool, record: Record) -> Self {
+        Self { module: Some(module), is_replayed, record, ..Self::default() }
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
-    pub(crate) invocations: Vec<Invocation>,
+    pub(crate) entries: Vec<LogEntry>,
     /// Empty unless the build dumps.
     pub(crate) stages: Vec<Stage>,
 }
 
 impl Record {
     pub(crate) fn append(&mut self, mut later: Self) {
-        self.invocations.append(&mut later.invocations);
+        self.entries.append(&mut later.entries);
         self.stages.append(&mut later.stages);
+    }
+
+    /// All that the commands printed.
+    pub(crate) fn printed(&self) -> String {
+        let commands = self.entries.iter().filter(|entry| entry.command.is_some());
+        commands.flat_map(|entry| [&entry.output, "\n"]).collect()
     }
 }
 
 /// A command and what it printed, with `OUT_DIR` spelt `$OUT_DIR`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Invocation {
+pub(crate) struct LogEntry {
     /// `None` for a remark of our own.
     pub(crate) command: Option<String>,
     pub(crate) output: String,

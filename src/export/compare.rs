@@ -8,7 +8,7 @@ use crate::backend::{self, Artifact};
 use crate::config::{Config, Context, Origin, Role, TargetList, Variable, Workspace};
 use crate::exec::Digest;
 use crate::exec::cache::Listings;
-use crate::model::{Image, Target};
+use crate::model::{Backend, Image, Target};
 use crate::plan::{PlannedModule, Unit};
 use crate::{files, limits};
 
@@ -52,7 +52,7 @@ impl<'a> Comparison<'a> {
         reasons.extend(self.other_files(entry));
         let images = entry.module.images.iter().zip(&entry.images);
         let artifacts = images.filter_map(|(image, digest)| {
-            self.artifact(image, digest).map_err(|why| reasons.push(why)).ok()
+            self.artifact(unit.backend, image, digest).map_err(|why| reasons.push(why)).ok()
         });
         let artifacts = artifacts.collect();
         if reasons.is_empty() {
@@ -63,7 +63,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn wanted(&self, unit: &Unit) -> Wanted {
-        let own = unit.targets.as_ref().map(|own| unit.share_of(own));
+        let own = unit.targets.clone();
         let named = own.or_else(|| backend::named_targets(unit.backend, self.context, self.config));
         let mut wanted = named.as_ref().map_or_else(|| self.as_exported(unit), Wanted::of);
         wanted.names.retain(|name| name.parse().map_or(true, |target| unit.is_for(&target)));
@@ -138,7 +138,7 @@ impl<'a> Comparison<'a> {
         reasons
     }
 
-    fn artifact(&self, image: &Image, digest: &str) -> Result<Artifact, String> {
+    fn artifact(&self, backend: Backend, image: &Image, digest: &str) -> Result<Artifact, String> {
         let path = self.config.export.folder.join(&image.file);
         self.context.watch(&path);
         let is_whole = |bytes: &Vec<u8>| Digest::of_bytes(bytes).to_string() == digest;
@@ -153,7 +153,10 @@ impl<'a> Comparison<'a> {
         let bytes = bytes.ok_or_else(|| {
             format!("{} is missing or damaged", self.context.workspace.tidy(&path))
         })?;
-        Ok(Artifact { image: image.clone(), bytes: bytes.into() })
+        let mut image = image.clone();
+        let wanted = &self.config.backend(backend).measure;
+        image.measurements.retain(|it| wanted.iter().any(|device| device.value == it.device));
+        Ok(Artifact { image, bytes: bytes.into() })
     }
 }
 

@@ -149,8 +149,7 @@ pub(super) fn variables_of(
     backend: Backend,
     role: Role,
 ) -> BTreeMap<String, String> {
-    let variables =
-        backend::definition(backend).driver().map_or(&[][..], |driver| driver.variables);
+    let variables = backend::driver(backend).map_or(&[][..], |driver| driver.variables);
     let with_role = variables.iter().filter(|variable| variable.role == role);
     with_role
         .filter_map(|variable| Some((variable.to_string(), context.env.text(variable)?)))

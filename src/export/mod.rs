@@ -2,6 +2,8 @@
 
 mod compare;
 mod manifest;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -33,7 +33,7 @@ const ENTRY: u8 = 0x10;
 /// From `sm_90` on, a kernel's shared section begins with this much for the system's own use.
 const RESERVED_SHARED_BYTES: u64 = 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Cubin {
     /// A family target (`sm_100f`) gives the same code as the plain one, and reads as that.
     pub(crate) target: CudaTarget,

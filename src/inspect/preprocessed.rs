@@ -105,12 +105,14 @@ pub(crate) struct Marker<'a> {
     pub(crate) is_system: bool,
 }
 
-/// `# 12 "k.cu" 1 3` from GCC and Clang, or `#line 12 "k.cu"` from MSVC.
+/// `# 12 "k.cu" 1 3` from GCC and Clang, or `#line 12 "k.cu"` from MSVC, which indents it like the
+/// `#include` that it replaces.
 pub(crate) fn marker(line: &str) -> Option<Marker<'_>> {
-    if !matches!(line.as_bytes(), [b'#', b' ' | b'l', ..]) {
-        return None;
-    }
-    let rest = line.strip_prefix("#line ").unwrap_or(&line[2..]);
+    let rest = match line.as_bytes() {
+        [b'#', b' ', ..] => &line[2..],
+        [b'#' | b' ' | b'\t', ..] => line.trim_ascii_start().strip_prefix("#line ")?,
+        _ => return None,
+    };
     let (number, rest) = rest.split_once(' ')?;
     let (file, flags) = rest.strip_prefix('"')?.rsplit_once('"')?;
     let has = |flag| flags.as_bytes().contains(&flag);
@@ -215,7 +217,7 @@ mod tests {
     #[test]
     fn file_names_are_read_as_each_preprocessor_escapes_them() {
         let text =
-            "# 0 \"<built-in>\"\n# 1 \"caf\\303\\251 \\\"x\\\".h\" 1\n#line 1 \"C:\\\\k.cu\"\n";
+            "# 0 \"<built-in>\"\n# 1 \"caf\\303\\251 \\\"x\\\".h\" 1\n  #line 1 \"C:\\\\k.cu\"\n";
         assert_eq!(own(text).files.into_keys().collect::<Vec<_>>(), ["C:\\k.cu", "café \"x\".h"]);
     }
 }

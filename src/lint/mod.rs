@@ -1,21 +1,26 @@
 //! Facts and a policy in, findings out. Nothing here knows a backend.
 
-pub(crate) mod baseline;
-mod judge;
+mod baseline;
+mod checks;
+mod ledger;
 mod notices;
 mod occupancy;
 mod rules;
 mod setting;
 mod subject;
+#[cfg(test)]
+mod tests;
 
-use std::cmp::Reverse;
-
+pub use baseline::Accepted;
 pub(crate) use baseline::Baseline;
 pub(crate) use occupancy::estimate_occupancy;
 
-use self::judge::Judge;
+use self::ledger::{Ledger, Standing};
+use self::rules::unused_override;
+use self::setting::Setting;
+use self::subject::Subject;
 use crate::config::Policy;
-use crate::model::{Compiler, Finding, Module, Waived};
+use crate::model::{Compiler, Finding, Level, Module, Rule, Waived};
 use crate::plan::LeftOut;
 
 /// Everything that is judged.
@@ -37,11 +42,23 @@ pub(crate) struct Verdict {
 }
 
 pub(crate) fn judge(case: Case<'_>) -> Verdict {
-    let mut verdict = Judge::new(case).run();
-    verdict.findings.sort_by_key(|finding| {
-        let excess =
-            finding.value.unwrap_or(0).abs_diff(finding.before.or(finding.limit).unwrap_or(0));
-        (Reverse(finding.level), finding.rule, Reverse(excess))
-    });
-    verdict
+    let mut ledger = Ledger::new(case);
+    for reading in case.modules.iter().flat_map(Module::readings) {
+        let image = Subject::image(case, reading);
+        checks::whole_image::check(&image, &mut ledger);
+        for kernel in reading.kernels() {
+            let subject = image.kernel(kernel);
+            let reported = checks::limits::check(&subject, kernel, &mut ledger);
+            checks::changes::check(&subject, kernel, &reported, &mut ledger);
+        }
+    }
+    for entry in &case.policy.overrides {
+        let setting = Setting::of(Rule::UnusedOverride, case.policy, &[entry]);
+        if setting.level > Level::Allow
+            && let Some(breach) = unused_override::check(case, entry)
+        {
+            ledger.add(subject::finding(Rule::UnusedOverride, &setting, breach), Standing::Counts);
+        }
+    }
+    ledger.close()
 }

@@ -1,14 +1,13 @@
 //! What the user should know of a verdict beside its findings. Each thing is said once.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
 
 use super::Case;
+use super::baseline::Recorded;
 use super::rules::regression::Change;
 use super::setting::Setting;
-use super::subject::Subject;
 use crate::config::Table;
-use crate::model::{Kernel, Level, Rule, Target};
+use crate::model::{Kernel, Level, Reading, Rule};
 
 #[derive(Default)]
 pub(super) struct Notices {
@@ -20,22 +19,23 @@ pub(super) struct Notices {
 }
 
 impl Notices {
-    pub(super) fn other_compiler(&mut self, then: impl Display, now: impl Display) {
+    pub(super) fn compare_tools(&mut self, recorded: &Recorded<'_>) {
+        let Recorded { tool: then, tool_now: Some(now), .. } = recorded else { return };
         self.of_compilers.insert(format!(
             "the baseline was made with {then} and this is {now}, so what differs from it only warns; \
              to record this compiler too, build with KERNELSMITH_BLESS=1"
         ));
     }
 
-    pub(super) fn cannot_check(&mut self, rule: Rule, subject: Subject<'_>, setting: &Setting<'_>) {
+    pub(super) fn cannot_check(&mut self, rule: Rule, reading: Reading<'_>, setting: &Setting<'_>) {
         if setting.level == Level::Deny {
-            let what = format!("{} ({})", subject.module.backend, subject.image.target);
+            let what = format!("{} ({reading})", reading.module.backend);
             self.unchecked.entry(rule).or_default().insert(what);
         }
     }
 
-    pub(super) fn improved(&mut self, kernel: &Kernel, target: &Target, change: &Change) {
-        self.improved.push(format!("`{}` on {target}: {change}", kernel.short_name()));
+    pub(super) fn improved(&mut self, kernel: &Kernel, reading: Reading<'_>, change: &Change) {
+        self.improved.push(format!("`{}` on {reading}: {change}", kernel.short_name()));
     }
 
     pub(super) fn finish(self, case: Case<'_>) -> Vec<String> {

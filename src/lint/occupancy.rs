@@ -3,37 +3,24 @@
 use super::setting::Setting;
 use crate::config::Policy;
 use crate::inspect;
-use crate::model::{Kernel, Module, Rule, Target};
+use crate::model::{Kernel, Module, Occupancy, Reading, Rule};
 
 pub(crate) fn estimate_occupancy<'a>(
     policy: &Policy,
     modules: impl IntoIterator<Item = &'a mut Module>,
 ) {
     for module in modules {
-        estimate_for(policy, module);
-    }
-}
-
-fn estimate_for(policy: &Policy, module: &mut Module) {
-    for at in 0..module.images.len() {
-        let image = &module.images[at];
-        let estimate = |kernel: &Kernel| {
-            kernel.registers?;
-            inspect::occupancy::of(
-                kernel,
-                &image.target,
-                block_size(policy, module, &image.target, kernel),
-            )
-        };
-        let estimates: Vec<_> = image.kernels.iter().map(estimate).collect();
-        for (kernel, occupancy) in module.images[at].kernels.iter_mut().zip(estimates) {
+        let all = |it: Reading<'_>| it.kernels().iter().map(|k| estimate(policy, it, k)).collect();
+        let estimates: Vec<Vec<_>> = module.readings().map(all).collect();
+        for (kernel, occupancy) in module.kernels_mut().zip(estimates.into_iter().flatten()) {
             kernel.occupancy = occupancy;
         }
     }
 }
 
-/// The block size that the policy says `kernel` is launched with, if it says.
-fn block_size(policy: &Policy, module: &Module, target: &Target, kernel: &Kernel) -> Option<u32> {
-    let exceptions = policy.exceptions_for(module, target, Some(kernel));
-    Setting::of(Rule::Occupancy, policy, &exceptions).lint.block_size
+fn estimate(policy: &Policy, reading: Reading<'_>, kernel: &Kernel) -> Option<Occupancy> {
+    kernel.registers?;
+    let overrides = policy.overrides_for(reading, Some(kernel));
+    let block_size = Setting::of(Rule::Occupancy, policy, &overrides).lint.block_size;
+    inspect::occupancy::of(kernel, &reading.architecture(), block_size)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::rules;
-use crate::config::{Exception, Lint, Origin, Policy, Table};
+use crate::config::{CheckedOverride, Lint, Origin, Policy, Table};
 use crate::model::{Level, Rule};
 
 pub(super) struct Setting<'a> {
@@ -19,13 +19,11 @@ pub(super) struct Setting<'a> {
 pub(super) struct SetBy<'a>(Option<&'a Origin>);
 
 impl<'a> Setting<'a> {
-    /// `exceptions` are the overrides that select the kernel, in order.
-    pub(super) fn of(rule: Rule, policy: &'a Policy, exceptions: &[&'a Exception]) -> Self {
+    /// `overrides` are the overrides that select the kernel, in order.
+    pub(super) fn of(rule: Rule, policy: &'a Policy, overrides: &[&'a CheckedOverride]) -> Self {
         let definition = rules::definition(rule);
-        let exception =
-            exceptions.iter().rev().find(|exception| exception.lints.contains_key(&rule));
-        let layers =
-            [policy.lints.get(&rule), exception.and_then(|exception| exception.lints.get(&rule))];
+        let entry = overrides.iter().rev().find(|entry| entry.lints.contains_key(&rule));
+        let layers = [policy.lints.get(&rule), entry.and_then(|entry| entry.lints.get(&rule))];
         let (mut lint, mut set_by) = (Lint::default(), SetBy(None));
         for layer in layers.into_iter().flatten() {
             lint.overlay(&layer.value);
@@ -38,7 +36,7 @@ impl<'a> Setting<'a> {
             limit: lint.limit.unwrap_or(definition.limit),
             lint,
             set_by,
-            reason: exception.map(|exception| &*exception.reason),
+            reason: entry.map(|entry| &*entry.reason),
         }
     }
 }

@@ -60,6 +60,9 @@ pub struct Finding {
     pub kernel: Option<String>,
     /// The target, if the finding is about one.
     pub target: Option<Target>,
+    /// The device, if the figure is from a [`Measurement`](super::Measurement).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
     /// The module's name, if the finding is about one.
     pub module: Option<String>,
     /// That module's backend.

@@ -1,79 +1,115 @@
 //! What the compiler made of one kernel for one target.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use super::figure::{REPORTED, TRACKED, kernel_with_figures};
 use super::{GenericAccess, Location, Occupancy, Shader, named_enum};
 
-/// One entry point and its figures. A figure that the target cannot give is `None`, never zero.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Kernel {
-    /// The demangled name, with its parameter types if it has C++ linkage.
-    pub name: String,
-    /// The name that the driver wants.
-    pub symbol: String,
-    /// Where it is defined.
-    pub location: Option<Location>,
-    /// Registers per thread. On AMD, vector registers.
-    pub registers: Option<u32>,
-    /// The most registers that the compiler was allowed to use.
-    pub register_cap: Option<u32>,
-    /// Scalar registers per wavefront, on AMD.
-    pub scalar_registers: Option<u32>,
-    /// Accumulator registers per thread, on AMD chips that have them.
-    pub accumulator_registers: Option<u32>,
-    /// Bytes spilled per thread, callees included: spill stores, or 4 per vector register on AMD.
-    pub spill_bytes: Option<u32>,
-    /// Bytes of spill loads per thread, callees included.
-    pub spill_load_bytes: Option<u32>,
-    /// 4 bytes per spilled scalar register, on AMD. These are not part of `spill_bytes`.
-    pub scalar_spill_bytes: Option<u32>,
-    /// The demangled names of the callees whose spills are part of `spill_bytes`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub spilling_callees: Vec<String>,
-    /// Stack (scratch) bytes per thread, callees included.
-    pub stack_bytes: Option<u32>,
-    /// Whether the stack can grow beyond `stack_bytes` at run time, and why.
-    pub dynamic_stack: Option<DynamicStack>,
-    /// Static shared (LDS, workgroup) bytes per block.
-    pub shared_bytes: Option<u32>,
-    /// Bytes of the module's constant memory.
-    pub constant_bytes: Option<u32>,
-    /// Barriers per block.
-    pub barriers: Option<u32>,
-    /// The size of the block of arguments, padding included.
-    pub parameter_bytes: Option<u32>,
-    /// The arguments, in order.
-    pub parameters: Option<Vec<Parameter>>,
-    /// What the source promises about launches.
-    pub launch_bounds: Option<LaunchBounds>,
-    /// The one block (workgroup) shape that it can be launched with, if it is fixed.
-    pub workgroup_size: Option<[u32; 3]>,
-    /// Threads per wavefront, on AMD.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wavefront_size: Option<u32>,
-    /// Theoretical occupancy.
-    pub occupancy: Option<Occupancy>,
-    /// Instructions that access memory in the generic address space, callees and excused ones
-    /// included.
-    pub generic_accesses: Option<u32>,
-    /// Where those instructions are.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub generic_sites: Vec<GenericAccess>,
-    /// Double-precision operations that look unintended: the kernel's own, not the toolkit's.
-    pub double_operations: Option<u32>,
-    /// Where those operations are, if the compiler gives lines.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub double_sites: Vec<Location>,
-    /// Its stage and bindings, if it is a shader.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shader: Option<Shader>,
+kernel_with_figures! {
+    /// One entry point and its figures. A figure that the target cannot give is `None`, never zero.
+    #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+    #[non_exhaustive]
+    pub struct Kernel {
+        /// The demangled name, with its parameter types if it has C++ linkage.
+        pub name: String,
+        /// The name by which the driver looks the kernel up.
+        pub symbol: String,
+        /// Where the kernel is defined.
+        pub location: Option<Location>,
+        /// The most registers that the compiler was allowed to use.
+        pub register_cap: Option<u32>,
+        /// The demangled names of the callees whose spills are part of `spill_bytes`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub spilling_callees: Vec<String>,
+        /// Whether the stack can grow beyond `stack_bytes` at run time, and why.
+        pub dynamic_stack: Option<DynamicStack>,
+        /// Barriers per block.
+        pub barriers: Option<u32>,
+        /// The arguments, in order.
+        pub parameters: Option<Vec<Parameter>>,
+        /// The launch bounds that the source declares.
+        pub launch_bounds: Option<LaunchBounds>,
+        /// The one block (workgroup) shape that the kernel can be launched with, if it is fixed.
+        pub workgroup_size: Option<[u32; 3]>,
+        /// Threads per wavefront, on AMD.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub wavefront_size: Option<u32>,
+        /// Theoretical occupancy.
+        pub occupancy: Option<Occupancy>,
+        /// Where the instructions of `generic_accesses` are.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub generic_sites: Vec<GenericAccess>,
+        /// Where the instructions of `double_operations` are, if the compiler gives lines.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub double_sites: Vec<Location>,
+        /// The stage and the bindings, if the kernel is a shader.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub shader: Option<Shader>,
+    }
+
+    // A new figure goes at the end, since the order is public.
+    /// A number about a kernel that can get better or worse.
+    pub enum Figure {
+        /// Registers per thread. On AMD, vector registers.
+        Registers = "registers" stored registers
+            => TRACKED.shown("registers").column("registers"),
+        /// Bytes spilled per thread, callees included: spill stores, or 4 per vector register on AMD.
+        SpillBytes = "spill_bytes" stored spill_bytes
+            => TRACKED.shown("B spilled").column("spill"),
+        /// 4 bytes per spilled scalar register, on AMD. These are not part of `spill_bytes`.
+        ScalarSpillBytes = "scalar_spill_bytes" stored scalar_spill_bytes
+            => TRACKED.shown("B scalar spills"),
+        /// Stack (scratch) bytes per thread, callees included.
+        StackBytes = "stack_bytes" stored stack_bytes
+            => TRACKED.shown("B stack").column("stack"),
+        /// 1 if the stack is dynamic, else 0.
+        DynamicStack = "dynamic_stack" computed has_dynamic_stack
+            => TRACKED,
+        /// Static shared (LDS, workgroup) bytes per block.
+        SharedBytes = "shared_bytes" stored shared_bytes
+            => TRACKED.shown("B shared").column("shared"),
+        /// The size of the block of arguments, padding included.
+        ParameterBytes = "parameter_bytes" stored parameter_bytes
+            => TRACKED.shown("B parameters"),
+        /// [`Occupancy::percent`].
+        Occupancy = "occupancy" computed occupancy_percent
+            => TRACKED.better_higher(),
+        /// The instructions of [`Kernel::unexcused_sites`].
+        UnexcusedAccesses = "unexcused_accesses" computed unexcused_accesses
+            => TRACKED,
+        /// Double-precision operations that look unintended: the kernel's own, not the toolkit's.
+        DoubleOperations = "double_operations" stored double_operations
+            => TRACKED,
+        /// Scalar registers per wavefront, on AMD.
+        ScalarRegisters = "scalar_registers" stored scalar_registers
+            => REPORTED.shown("scalar registers"),
+        /// Accumulator registers per thread, on AMD chips that have them.
+        AccumulatorRegisters = "accumulator_registers" stored accumulator_registers
+            => REPORTED.shown("accumulator registers"),
+        /// Bytes of spill loads per thread, callees included.
+        SpillLoadBytes = "spill_load_bytes" stored spill_load_bytes
+            => REPORTED.shown("B spill loads"),
+        /// Bytes of the module's constant memory.
+        ConstantBytes = "constant_bytes" stored constant_bytes
+            => REPORTED.shown("B constant"),
+        /// Instructions that access the generic address space, callees and excused ones included.
+        GenericAccesses = "generic_accesses" stored generic_accesses
+            => REPORTED.shown("generic accesses").column("generic"),
+    }
 }
 
 impl Kernel {
     /// A kernel of which only the names are known.
     pub(crate) fn named(name: impl Into<String>, symbol: impl Into<String>) -> Self {
         Self { name: name.into(), symbol: symbol.into(), ..Self::default() }
+    }
+
+    /// A copy with the names, the location and the launch shape, for another tool to fill in.
+    pub fn without_figures(&self) -> Self {
+        let Self { location, launch_bounds, workgroup_size, .. } = self.clone();
+        Self { location, launch_bounds, workgroup_size, ..Self::named(&self.name, &self.symbol) }
     }
 
     /// The name without its parameters: `scale<float>` for `scale<float>(float*, int)`.
@@ -91,22 +127,21 @@ impl Kernel {
         [&self.name, &self.symbol, self.short_name(), self.base_name()]
     }
 
-    /// One of the figures that rules judge and baselines record.
-    pub fn figure(&self, figure: Figure) -> Option<u32> {
-        match figure {
-            Figure::Registers => self.registers,
-            Figure::SpillBytes => self.spill_bytes,
-            Figure::ScalarSpillBytes => self.scalar_spill_bytes,
-            Figure::StackBytes => self.stack_bytes,
-            Figure::DynamicStack => self.dynamic_stack.map(|why| (why != DynamicStack::No).into()),
-            Figure::SharedBytes => self.shared_bytes,
-            Figure::ParameterBytes => self.parameter_bytes,
-            Figure::Occupancy => self.occupancy.map(|occupancy| occupancy.percent),
-            Figure::UnexcusedAccesses => {
-                self.generic_accesses.map(|_| self.unexcused_sites().map(|site| site.count).sum())
-            }
-            Figure::DoubleOperations => self.double_operations,
-        }
+    /// The [tracked](Figure::tracked) figures that are known.
+    pub fn tracked_figures(&self) -> BTreeMap<Figure, u32> {
+        Figure::tracked().filter_map(|figure| Some((figure, self.figure(figure)?))).collect()
+    }
+
+    fn has_dynamic_stack(&self) -> Option<u32> {
+        self.dynamic_stack.map(|why| (why != DynamicStack::No).into())
+    }
+
+    fn occupancy_percent(&self) -> Option<u32> {
+        self.occupancy.map(|occupancy| occupancy.percent)
+    }
+
+    fn unexcused_accesses(&self) -> Option<u32> {
+        self.generic_accesses.map(|_| self.unexcused_sites().map(|site| site.count).sum())
     }
 
     /// The generic accesses that the kernel's author can do something about.
@@ -138,42 +173,6 @@ fn without_last_group(name: &str, open: u8, close: u8) -> &str {
         }
     }
     name
-}
-
-named_enum! {
-    /// A number about a kernel that can get better or worse.
-    pub enum Figure as "figure" {
-        /// [`Kernel::registers`].
-        Registers = "registers",
-        /// [`Kernel::spill_bytes`].
-        SpillBytes = "spill_bytes",
-        /// [`Kernel::scalar_spill_bytes`].
-        ScalarSpillBytes = "scalar_spill_bytes",
-        /// [`Kernel::stack_bytes`].
-        StackBytes = "stack_bytes",
-        /// 1 if the stack is dynamic, else 0.
-        DynamicStack = "dynamic_stack",
-        /// [`Kernel::shared_bytes`].
-        SharedBytes = "shared_bytes",
-        /// [`Kernel::parameter_bytes`].
-        ParameterBytes = "parameter_bytes",
-        /// [`Occupancy::percent`].
-        Occupancy = "occupancy",
-        /// The instructions of [`Kernel::unexcused_sites`].
-        UnexcusedAccesses = "unexcused_accesses",
-        /// [`Kernel::double_operations`].
-        DoubleOperations = "double_operations",
-    }
-}
-
-impl Figure {
-    /// By how much `now` is worse than `before`; 0 if it is not. Only occupancy is better higher.
-    pub const fn worsening(self, before: u32, now: u32) -> u32 {
-        match self {
-            Self::Occupancy => before.saturating_sub(now),
-            _ => now.saturating_sub(before),
-        }
-    }
 }
 
 named_enum! {

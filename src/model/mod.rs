@@ -3,9 +3,11 @@
 mod access;
 mod backend;
 mod failure;
+mod figure;
 mod finding;
 mod kernel;
 mod location;
+mod measurement;
 mod named;
 mod occupancy;
 mod report;
@@ -19,8 +21,9 @@ pub use finding::{Finding, Level, Rule, Waived, Waiver};
 pub use kernel::{DynamicStack, Figure, Kernel, LaunchBounds, Parameter, ParameterKind};
 pub(crate) use kernel::{base_name, short_name};
 pub use location::Location;
+pub use measurement::{Measurement, Reading};
 pub use named::UnknownName;
-pub(crate) use named::{named_enum, suggestion};
+pub(crate) use named::{UNKNOWN_NAME, named_enum, serde_as_text, suggestion};
 pub use occupancy::{BlockSizeSource, Limiter, Occupancy};
 pub use report::{Compiler, CompilerWarning, Image, Jobs, Module, Report, Unread};
 pub use spirv::{

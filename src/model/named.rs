@@ -43,23 +43,37 @@ macro_rules! named_enum {
             }
         }
 
-        $crate::model::named_enum!(@serde $name);
+        $crate::model::serde_as_text!($name, str::parse);
     };
-    (@serde $name:ty) => {
+}
+pub(crate) use named_enum;
+
+/// Serialises a type with `Display`, and deserialises it with `$parse`.
+macro_rules! serde_as_text {
+    ($name:ty, $parse:expr) => {
         impl ::serde::Serialize for $name {
-            fn serialize<S: ::serde::Serializer>(&self, to: S) -> ::std::result::Result<S::Ok, S::Error> {
+            fn serialize<S: ::serde::Serializer>(
+                &self,
+                to: S,
+            ) -> ::std::result::Result<S::Ok, S::Error> {
                 to.collect_str(self)
             }
         }
 
         impl<'de> ::serde::Deserialize<'de> for $name {
-            fn deserialize<D: ::serde::Deserializer<'de>>(from: D) -> ::std::result::Result<Self, D::Error> {
-                <String as ::serde::Deserialize>::deserialize(from)?.parse().map_err(::serde::de::Error::custom)
+            fn deserialize<D: ::serde::Deserializer<'de>>(
+                from: D,
+            ) -> ::std::result::Result<Self, D::Error> {
+                $parse(&<String as ::serde::Deserialize>::deserialize(from)?)
+                    .map_err(::serde::de::Error::custom)
             }
         }
     };
 }
-pub(crate) use named_enum;
+pub(crate) use serde_as_text;
+
+/// How the message for a name that this version does not know starts.
+pub(crate) const UNKNOWN_NAME: &str = "unknown ";
 
 /// A rule, level, backend or other name that does not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,7 +97,7 @@ impl UnknownName {
     }
 
     pub(crate) fn problem(&self) -> String {
-        format!("unknown {} `{}`", self.what, self.written)
+        format!("{UNKNOWN_NAME}{} `{}`", self.what, self.written)
     }
 
     pub(crate) fn help(&self) -> &str {
@@ -103,7 +117,7 @@ fn fold(text: &str) -> String {
     text.trim().to_ascii_lowercase().replace('_', "-")
 }
 
-/// The candidate that `written` most likely is a slip for, if any is close.
+/// The candidate that `written` is most likely a typo for, if any is close.
 pub(crate) fn suggestion<'a>(
     written: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -129,9 +143,9 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_gets_the_nearest_name_and_nonsense_gets_the_list() {
-        let slip = "register-spills".parse::<Rule>().unwrap_err();
-        assert_eq!(slip.help(), "did you mean `register-spill`?");
+    fn a_typo_gets_the_nearest_name_and_nonsense_gets_the_list() {
+        let typo = "register-spills".parse::<Rule>().unwrap_err();
+        assert_eq!(typo.help(), "did you mean `register-spill`?");
         let nonsense = "maybe".parse::<Level>().unwrap_err();
         assert_eq!(nonsense.help(), "expected one of: allow, warn, deny");
     }

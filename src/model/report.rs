@@ -1,10 +1,13 @@
-//! The account of one build.
+//! The report of one build.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Failure, Figure, Finding, Format, Kernel, Location, Spirv, Target, Waived};
+use super::{
+    Backend, Failure, Figure, Finding, Format, Kernel, Location, Measurement, Reading, Spirv,
+    Target, Waived,
+};
 
 /// What a build made, measured and found. It is also written as JSON: see `docs/report.md`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,7 +52,13 @@ impl Report {
         }
     }
 
-    /// Each kernel once per target that it was measured for.
+    /// Each kernel once per target and per device that it was measured for.
+    pub fn readings(&self) -> impl Iterator<Item = (Reading<'_>, &Kernel)> {
+        let readings = self.modules.iter().flat_map(Module::readings);
+        readings.flat_map(|reading| reading.kernels().iter().map(move |kernel| (reading, kernel)))
+    }
+
+    /// Each kernel once per target, with the figures of its own compiler.
     pub fn kernels(&self) -> impl Iterator<Item = (&Module, &Image, &Kernel)> {
         self.modules.iter().flat_map(|module| {
             module.measured_images().flat_map(move |image| {
@@ -144,6 +153,9 @@ pub struct Image {
     /// What the module declares, if it is SPIR-V.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spirv: Option<Spirv>,
+    /// What other tools than its compiler made of it, for particular devices.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub measurements: Vec<Measurement>,
 }
 
 impl Image {
@@ -157,6 +169,7 @@ impl Image {
             kernels_unknown: false,
             unread: Vec::new(),
             spirv: None,
+            measurements: Vec::new(),
         }
     }
 

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
 
-use super::named_enum;
+use super::{named_enum, serde_as_text};
 
 /// What a SPIR-V module declares. Whatever has no name in our tables is given by its number.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,17 +60,7 @@ impl SpirvVersion {
     }
 }
 
-impl Serialize for SpirvVersion {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for SpirvVersion {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Self::parse(&String::deserialize(from)?).map_err(de::Error::custom)
-    }
-}
+serde_as_text!(SpirvVersion, SpirvVersion::parse);
 
 /// How an entry point of a graphics API fits into a pipeline.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

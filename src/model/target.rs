@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
-use super::named_enum;
+use super::{UNKNOWN_NAME, named_enum, serde_as_text};
 
 /// A GPU, or an environment that takes portable code.
 ///
@@ -113,6 +113,17 @@ impl CudaTarget {
 
     pub(crate) const fn ptx(self) -> Self {
         Self { ptx_only: true, ..self }
+    }
+
+    /// Whether a GPU of this compute capability can run code for this target.
+    pub(crate) const fn runs_on(self, gpu: u32) -> bool {
+        let is_same_family = gpu / 10 == self.capability / 10;
+        gpu >= self.capability
+            && match self.features {
+                CudaFeatures::Portable => self.ptx_only || is_same_family,
+                CudaFeatures::Family => is_same_family,
+                CudaFeatures::Architecture => gpu == self.capability,
+            }
     }
 
     /// Reads `sm_90`, `compute_90`, `90` and `9.0`, each also with a suffix.
@@ -246,8 +257,13 @@ impl fmt::Display for AmdTarget {
     }
 }
 
-named_enum!(@serde Target);
-named_enum!(@serde CudaTarget);
+serde_as_text!(Target, parse_stored);
+serde_as_text!(CudaTarget, parse_stored);
+
+/// In a stored file, text that is not a target may be one that a later version knows.
+fn parse_stored<T: FromStr>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|_| format!("{UNKNOWN_NAME}target `{text}`"))
+}
 
 /// Text that names no [`Target`].
 #[derive(Clone, Debug, PartialEq, Eq)]

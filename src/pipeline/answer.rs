@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::lint::{self, Baseline, Case, Verdict};
 use crate::model::Report;
 use crate::plan::{Plan, Unit};
-use crate::tool::Task;
+use crate::protocol::Task;
 
 impl Pipeline<'_> {
     /// Does what a tool has asked of this build, and writes a report of its own for that.

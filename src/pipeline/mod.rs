@@ -1,4 +1,4 @@
-//! The one function that runs the stages: config, plan, compile (which inspects), lint, emit.
+//! The one function that runs the stages: config, plan, compile, measure, lint, emit.
 
 mod answer;
 mod trials;
@@ -6,17 +6,18 @@ mod trials;
 use std::fmt::Display;
 use std::path::Path;
 
-use crate::compile::{Built, Compilation, stub};
+use crate::compile::{Built, Compilation, Product, stub};
 use crate::config::{Config, Context, Settings};
 use crate::emit::{self, Console, Dump, Outputs};
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::export::{self, Manifest};
-use crate::files;
 use crate::lint::{self, Baseline, Case};
+use crate::measure::{Measuring, Specimen};
 use crate::model::{ErrorCode, Level, Module, Report};
 use crate::plan::{self, Plan, Selection, Transform};
-use crate::tool::Event;
+use crate::protocol::{Event, Request};
+use crate::{backend, files};
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
@@ -55,7 +56,7 @@ impl Pipeline<'_> {
         if written.is_ok() {
             emit::cargo::name_report(*console, outputs);
             let (root, file) = (context.workspace.root.clone(), outputs.report_file());
-            Event::Reported { root, file }.announce(context);
+            context.announce(&Event::Reported { root, file, protocol: Request::VERSION });
         }
         match (result, written) {
             (Ok(()), Ok(())) => Ok(report),
@@ -71,6 +72,7 @@ impl Pipeline<'_> {
         let plan = plan::plan(
             context,
             &config,
+            &backend::languages(),
             self.selections,
             self.transforms,
             &outputs.folder("sources"),
@@ -108,8 +110,8 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    /// Each module comes from the export if that holds, else is a stub if those are asked for, and
-    /// else is compiled.
+    /// Each module comes from the export if that is up to date, else is a stub if stubs are asked
+    /// for, and else is compiled. Then the images are measured.
     fn compile(
         &self,
         config: &Config,
@@ -134,7 +136,16 @@ impl Pipeline<'_> {
             });
         }
         let executor = Executor::new(context, &config.execution, outputs.folder("work"), dumping);
-        Compilation { context, config, executor: &executor, stale: &stale }.run(&plan, built)
+        let compiled =
+            Compilation { context, config, executor: &executor, stale: &stale }.run(&plan, built);
+        let products = built.products.iter_mut();
+        let mut specimens: Vec<_> = products
+            .map(|Product { unit, module, bytes, .. }| Specimen { unit, module, bytes })
+            .collect();
+        let measuring = Measuring { context, config, executor: &executor };
+        let result = compiled.and_then(|()| measuring.run(&mut specimens, &mut built.transcripts));
+        executor.store.evict();
+        result
     }
 
     /// Puts what was built into the report, and shows it if the build is verbose.

@@ -11,7 +11,7 @@ use crate::exec::{Digest, Executor};
 use crate::files;
 use crate::model::{Report, Target};
 use crate::plan::{Plan, Unit};
-use crate::tool::Trial;
+use crate::protocol::Trial;
 
 /// A module, and all that its build would compile it with.
 pub(super) struct Bench<'a> {
@@ -43,6 +43,7 @@ impl Bench<'_> {
         let stale = &BTreeMap::new();
         let compiled = Compilation { context, config, executor: &executor, stale }
             .run(&Plan { units, ..Plan::default() }, &mut built);
+        executor.store.evict();
         report.errors.extend(compiled.err().iter().flat_map(Error::failures));
         if let Some(folder) = &config.dump_dir {
             Dump::new(context, folder, &config.name, &built.transcripts).write()?;

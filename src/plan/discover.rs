@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::backend;
+use super::Languages;
 use crate::config::{self, Config, Context, Globs, Written};
 use crate::error::{Error, Result};
 use crate::exec::Blob;
@@ -33,13 +33,14 @@ pub(super) struct Found {
 pub(super) fn find(
     context: &Context,
     config: &Config,
+    languages: &Languages,
     selections: &[Selection],
 ) -> Result<Vec<Found>> {
     if selections.is_empty() {
         let error = Error::new(ErrorCode::NoSources, "this build has no sources");
         return Err(error.help("name some: `Build::new().dir(\"kernels\")`"));
     }
-    let finder = Finder { context, config };
+    let finder = Finder { context, config, languages };
     let found = Error::gather(selections.iter().map(|selection| match selection {
         Selection::Dir(folder) => {
             finder.below(folder, &Globs::default(), &folder.display().to_string())
@@ -58,14 +59,13 @@ pub(super) fn find(
         .filter(|file| !finder.is_excluded(file))
         // Two texts under one name are no repetition, and are refused as a clash of names.
         .filter(|file| file.contents.is_some() || seen.insert(context.workspace.tidy(&file.path)));
-    Ok(with_stages_told_apart(found.collect()))
+    Ok(with_stages_told_apart(found.collect(), languages))
 }
 
 /// `blit.vert` and `blit.frag` are usual side by side, so such modules keep their extensions.
-fn with_stages_told_apart(mut found: Vec<Found>) -> Vec<Found> {
+fn with_stages_told_apart(mut found: Vec<Found>, languages: &Languages) -> Vec<Found> {
     let stage = |file: &Found| {
-        let extension = backend::for_file(&file.path)?.extension;
-        backend::SHADER_STAGES.contains(&extension).then_some(extension)
+        languages.file_type(&file.path).filter(|it| it.names_stage).map(|it| it.extension)
     };
     let mut stages = BTreeMap::<_, BTreeSet<_>>::new();
     for file in &found {
@@ -114,6 +114,7 @@ pub(super) fn check_entries(
 struct Finder<'a> {
     context: &'a Context,
     config: &'a Config,
+    languages: &'a Languages,
 }
 
 impl Finder<'_> {
@@ -127,7 +128,7 @@ impl Finder<'_> {
             ));
         }
         let found = self.take(&path, path.parent().unwrap_or(&path))?;
-        Ok(vec![found.ok_or_else(|| no_backend_takes(file))?])
+        Ok(vec![found.ok_or_else(|| self.no_backend_takes(file))?])
     }
 
     fn in_memory(&self, name: &str, contents: &Blob) -> Result<Vec<Found>> {
@@ -137,7 +138,7 @@ impl Finder<'_> {
             return Err(Error::new(ErrorCode::BadSource, title)
                 .help("name it as a file below a folder: `blas/saxpy.wgsl`"));
         }
-        let found = self.take(path, Path::new(""))?.ok_or_else(|| no_backend_takes(path))?;
+        let found = self.take(path, Path::new(""))?.ok_or_else(|| self.no_backend_takes(path))?;
         Ok(vec![Found { contents: Some(contents.clone()), ..found }])
     }
 
@@ -177,7 +178,7 @@ impl Finder<'_> {
         if found.is_empty() {
             let error =
                 Error::new(ErrorCode::NoSources, format!("there is no kernel source in {written}"));
-            return Err(error.note(backend::known_extensions()));
+            return Err(error.note(self.languages.known_extensions()));
         }
         Ok(found)
     }
@@ -185,7 +186,7 @@ impl Finder<'_> {
     /// `path` as a module named after its place below `base`, if a backend takes it.
     fn take(&self, path: &Path, base: &Path) -> Result<Option<Found>> {
         let portable = self.context.workspace.portable(path);
-        let known = backend::for_file(&portable);
+        let known = self.languages.file_type(&portable);
         let mut entries = self.config.sources.iter().filter(|entry| entry.backends.is_some());
         // An entry that names a whole folder does not make sources of its headers and notes.
         if known.is_none() && !entries.any(|entry| entry.files.matches(&portable)) {
@@ -223,12 +224,12 @@ impl Finder<'_> {
             self.watch(entry.path());
         }
     }
-}
 
-fn no_backend_takes(file: &Path) -> Error {
-    Error::new(ErrorCode::BadSource, format!("no backend takes {}", file.display()))
-        .help("name one, with `backend` in a [[source]] entry")
-        .note(backend::known_extensions())
+    fn no_backend_takes(&self, file: &Path) -> Error {
+        Error::new(ErrorCode::BadSource, format!("no backend takes {}", file.display()))
+            .help("name one, with `backend` in a [[source]] entry")
+            .note(self.languages.known_extensions())
+    }
 }
 
 fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {

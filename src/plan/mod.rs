@@ -2,6 +2,7 @@
 
 mod discover;
 mod generate;
+mod languages;
 mod library;
 mod modules;
 pub(crate) mod names;
@@ -13,12 +14,12 @@ use std::path::Path;
 pub(crate) use discover::Selection;
 pub use generate::SourceText;
 pub(crate) use generate::Transform;
+pub(crate) use languages::{Abilities, FileTypes, Language, Languages};
 pub(crate) use modules::PlannedModule;
 pub(crate) use variants::Variant;
 
 use self::discover::Found;
 use self::generate::Generator;
-use crate::backend::{self, Definition};
 use crate::config::{
     CompileOptions, Config, Context, SourceConfig, Table, TargetList, TargetRange,
 };
@@ -85,6 +86,7 @@ impl From<&Unit> for LeftOut {
 pub(crate) fn plan(
     context: &Context,
     config: &Config,
+    languages: &Languages,
     selection: &[Selection],
     transforms: &[Transform],
     folder: &Path,
@@ -92,10 +94,10 @@ pub(crate) fn plan(
     let generator = Generator::new(context, folder, transforms)?;
     let mut plan = Plan::default();
     let (found, ()) = Error::both(
-        discover::find(context, config, selection),
+        discover::find(context, config, languages, selection),
         discover::check_entries(context, config, selection),
     )?;
-    Error::gather(found.iter().map(|file| plan.add(context, config, &generator, file)))?;
+    Error::gather(found.iter().map(|file| plan.add(context, config, languages, &generator, file)))?;
     plan.units.sort_by(|a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
     names::check_distinct(&plan.units)?;
     plan.libraries = library::modules(&plan.units);
@@ -113,6 +115,7 @@ impl Plan {
         &mut self,
         context: &Context,
         config: &Config,
+        languages: &Languages,
         generator: &Generator<'_>,
         file: &Found,
     ) -> Result<()> {
@@ -122,7 +125,7 @@ impl Plan {
         };
         let entries: Vec<_> =
             config.sources.iter().filter(|entry| entry.files.covers(&file.path)).collect();
-        let by_extension = backend::for_file(&file.path);
+        let by_extension = languages.file_type(&file.path);
         let chosen = entries.iter().rev().find_map(|entry| entry.backends.clone());
         let backends =
             chosen.unwrap_or_else(|| by_extension.iter().map(|known| known.backend).collect());
@@ -136,16 +139,18 @@ impl Plan {
                 continue;
             }
             let binary = by_extension.and_then(|known| known.binary);
+            let abilities = languages.abilities(backend)?;
+            let targets = entries.iter().rev().find_map(|entry| entry.targets.as_ref());
             let mut unit = Unit {
                 name: file.name.clone(),
                 backend,
                 source: source.clone(),
                 origin: file.path.clone(),
                 size: files::size(&context.workspace.resolve(&source), limits::SOURCE_BYTES)?,
-                kind: kind(&file.path, &backend::definition(backend), binary, &entries)?,
+                kind: kind(&file.path, abilities, binary, &entries)?,
                 options: config.backend(backend).options.clone(),
                 variant: None,
-                targets: entries.iter().rev().find_map(|entry| entry.targets.clone()),
+                targets: targets.map(|list| share_of(list, abilities)),
                 ranges: entries.iter().map(|entry| entry.range.clone()).collect(),
                 cfgs: entries.iter().filter_map(|entry| entry.cfg.clone()).collect(),
             };
@@ -163,17 +168,24 @@ impl Plan {
 
 fn kind(
     path: &str,
-    definition: &Definition,
+    abilities: Abilities,
     binary: Option<Format>,
     entries: &[&SourceConfig],
 ) -> Result<Kind> {
-    let driver = definition.driver()?;
     let link = entries.iter().rev().find_map(|entry| entry.link).unwrap_or(false);
     match binary {
         None if !link => Ok(Kind::Embedded),
-        None if driver.links => Ok(Kind::Linked),
+        None if abilities.links => Ok(Kind::Linked),
         Some(format) if !link => Ok(Kind::Prebuilt(format)),
         _ => Err(Error::new(ErrorCode::BadSource, format!("{path} cannot be linked"))
             .help("`link = true` is for CUDA and HIP sources that have host code")),
     }
+}
+
+/// The targets of `list` that are for one backend: a file that is built for two backends may list
+/// the targets of both. If none fits, the list is a mistake, and is kept whole to be refused later.
+fn share_of(list: &TargetList, abilities: Abilities) -> TargetList {
+    let mut share = list.clone();
+    share.0.retain(|choice| abilities.takes(&choice.value));
+    if share.0.is_empty() { list.clone() } else { share }
 }

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::{Plan, Unit};
-use crate::backend;
-use crate::config::TargetList;
 use crate::model::{Backend, Target};
 
 /// One module to be: a unit by itself, or a library of several.
@@ -35,17 +33,13 @@ impl Plan {
 }
 
 impl Unit {
+    /// The backend and the name of the module, which no other module shares.
+    pub(crate) fn id(&self) -> (Backend, String) {
+        (self.backend, self.name.clone())
+    }
+
     /// Whether `target` is within the range of every entry that matches it.
     pub(crate) fn is_for(&self, target: &Target) -> bool {
         self.ranges.iter().all(|range| range.contains(target))
-    }
-
-    /// Those of `list` that are for its backend: a file that is built for two may list both's.
-    /// If none is, the list is a mistake, and stays as it is to be refused.
-    pub(crate) fn share_of(&self, list: &TargetList) -> TargetList {
-        let driver = backend::definition(self.backend).driver();
-        let mut share = list.clone();
-        share.0.retain(|choice| driver.as_ref().is_ok_and(|driver| driver.takes(&choice.value)));
-        if share.0.is_empty() { list.clone() } else { share }
     }
 }

@@ -1,14 +1,21 @@
-//! For programs that drive a build and read what it left, as `cargo kernelsmith` does.
+//! For programs that drive a build and read its outputs, as `cargo kernelsmith` does.
 //!
-//! A build script has no use for any of this. Settings may come from build.rs, where no other
+//! A build script does not need this module. Settings may come from build.rs, where no other
 //! program can see them, so a tool does not repeat a build: it sends the build a [`Request`].
 
 mod cache;
-mod progress;
-mod request;
+mod newer_report;
 mod stored;
 
 pub use cache::{CacheUsage, cache_usage, clear_cache};
-pub use progress::Event;
-pub use request::{Request, Task, Trial};
-pub use stored::{Accepted, read_baseline, read_report};
+pub use stored::{read_baseline, read_report};
+
+pub use crate::lint::Accepted;
+use crate::model::{Backend, Target};
+pub use crate::protocol::{Event, Request, Task, Trial};
+
+/// Whether `target` is of a kind that `backend` builds for. The compiler is not asked, and a
+/// backend whose Cargo feature is off builds for nothing.
+pub fn builds_for(backend: Backend, target: &Target) -> bool {
+    crate::backend::driver(backend).is_ok_and(|driver| (driver.abilities.accepts)(target))
+}

@@ -1,17 +1,21 @@
-//! Reading what builds leave behind.
+//! Reads the reports and baselines that builds write.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
 
+use super::newer_report;
 use crate::config::file;
 use crate::error::{Error, Result};
-use crate::lint::Baseline;
-use crate::model::{Backend, ErrorCode, Figure, Report};
+use crate::lint::{Accepted, Baseline};
+use crate::model::{ErrorCode, Report};
 use crate::{files, limits};
 
 /// Reads a report's JSON.
+///
+/// A later kernelsmith may have written rules, figures or backends that this one does not know.
+/// Those parts are left out, and [`Report::notices`] says so. A denied finding that is left out
+/// becomes one of [`Report::errors`].
 ///
 /// # Errors
 ///
@@ -23,35 +27,17 @@ pub fn read_report(path: impl AsRef<Path>) -> Result<Report> {
     }
 
     let path = path.as_ref();
-    let json = files::text(files::read(path, limits::PRODUCT_BYTES)?);
+    let json = files::read_utf8(path, limits::PRODUCT_BYTES, ErrorCode::BadReport)?;
     let refuse =
         |why: String| Error::new(ErrorCode::BadReport, format!("{} {why}", path.display()));
-    let malformed = |why| refuse(format!("is no kernelsmith report: {why}"));
+    let malformed = |why| refuse(format!("is not a kernelsmith report: {why}"));
     match serde_json::from_str(&json).map_err(malformed)? {
-        Versioned { schema: Report::SCHEMA } => serde_json::from_str(&json).map_err(malformed),
+        Versioned { schema: Report::SCHEMA } => newer_report::parse(&json).map_err(malformed),
         Versioned { schema } => {
             let why = format!("has schema {schema}, and this version reads {}", Report::SCHEMA);
             Err(refuse(why).help("read it with the version of kernelsmith that wrote it"))
         }
     }
-}
-
-/// One kernel's line in a baseline.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Accepted {
-    /// Its module's backend.
-    pub backend: Backend,
-    /// Its module's name.
-    pub module: String,
-    /// The target's name.
-    pub target: String,
-    /// The compiler's name and version, or `prebuilt`.
-    pub compiler: String,
-    /// Its demangled name.
-    pub kernel: String,
-    /// The figures that were known.
-    pub figures: BTreeMap<Figure, u32>,
 }
 
 /// Reads a baseline, such as the one that [`Report::baseline`] names.

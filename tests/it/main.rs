@@ -2,6 +2,7 @@
 //!
 //! They are one binary, so that they are linked once and run side by side.
 
+mod architecture;
 mod cache;
 #[cfg(feature = "cli")]
 mod cli;
@@ -11,6 +12,7 @@ mod faults;
 mod generated;
 mod hip;
 mod manual;
+mod measuring;
 mod metal;
 #[cfg(feature = "spirv")]
 mod opencl;

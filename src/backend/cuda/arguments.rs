@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::dry_run::DryRun;
 use super::{Toolkit, variables};
 use crate::backend::shared::{defines, flags};
 use crate::config::{Context, Env, Workspace};
 use crate::error::{Error, Result};
-use crate::exec::{Command, Digest};
+use crate::exec::{Command, Digest, Worker};
 use crate::model::{CudaTarget, ErrorCode};
 use crate::plan::{Kind, Unit, names};
 
@@ -51,7 +52,7 @@ impl<'a> Arguments<'a> {
                 .help("rename it, without `$`, `\"` and backticks"));
         }
 
-        let all_flags = with_ambient(&unit.options.flags, &context.env);
+        let all_flags = UserFlags::new(&unit.options.flags, &context.env).all;
         check_flags(&all_flags)?;
         let keeps_lines = flags::find(&all_flags, &[DEBUG_FLAGS, LINE_FLAGS].concat()).is_some();
 
@@ -91,11 +92,10 @@ impl<'a> Arguments<'a> {
         gencode: &[String],
         context: &Context,
     ) -> Result<Command> {
-        let own: Vec<_> = user_flags(self.unit).map(str::to_owned).collect();
-        let nvcc = toolkit.for_target(&context.platform, &with_ambient(&own, &context.env))?;
-        let nvcc =
-            in_one_thread(nvcc.args(gencode), &own, &context.env).args(self.seed()).arg("-c");
-        Ok(nvcc.args(&self.preprocessor_flags).args(["-x", "cu"]).arg(&self.source))
+        let flags = UserFlags::new(user_flags(self.unit), &context.env);
+        let nvcc = flags.on(toolkit.for_target(&context.platform, &flags.all)?.args(gencode));
+        let nvcc = nvcc.args(self.seed()).arg("-c").args(&self.preprocessor_flags);
+        Ok(nvcc.args(["-x", "cu"]).arg(&self.source))
     }
 
     /// The symbols of anonymous namespaces and `static` functions hold a hash of the file's full
@@ -141,18 +141,39 @@ pub(super) fn host_flags(unit: &Unit) -> Vec<String> {
     with_value.chain(leave.map(str::to_owned)).collect()
 }
 
-/// `nvcc` with `flags` and those of the environment, less any that ask for threads. With those, a dry
-/// run lists its commands in another order, and before 13.0 it fails.
-pub(super) fn in_one_thread(nvcc: Command, flags: &[String], env: &Env) -> Command {
-    let nvcc = nvcc.env(&variables::PREPEND_FLAGS.name, "").env(&variables::APPEND_FLAGS.name, "");
-    nvcc.args(flags::without(&with_ambient(flags, env), &["-t", "--threads"]))
+/// The flags of the settings, between those that nvcc takes from the environment.
+pub(super) struct UserFlags {
+    pub(super) all: Vec<String>,
 }
 
-/// `flags`, with those that nvcc takes from the environment.
-pub(super) fn with_ambient(flags: &[String], env: &Env) -> Vec<String> {
-    let ambient =
-        |variable| env.text(&variable).and_then(|flags| shlex::split(&flags)).unwrap_or_default();
-    [ambient(variables::PREPEND_FLAGS), flags.to_vec(), ambient(variables::APPEND_FLAGS)].concat()
+impl UserFlags {
+    pub(super) fn new(own: impl IntoIterator<Item = impl ToString>, env: &Env) -> Self {
+        let ambient =
+            |variable| env.text(&variable).and_then(|it| shlex::split(&it)).unwrap_or_default();
+        let own = own.into_iter().map(|flag| flag.to_string()).collect();
+        Self {
+            all: [ambient(variables::PREPEND_FLAGS), own, ambient(variables::APPEND_FLAGS)]
+                .concat(),
+        }
+    }
+
+    /// `nvcc` with these flags, less any that ask for threads. With threads, a dry run lists its
+    /// commands in another order, and before 13.0 it fails.
+    pub(super) fn on(&self, nvcc: Command) -> Command {
+        nvcc.env(&variables::PREPEND_FLAGS.name, "")
+            .env(&variables::APPEND_FLAGS.name, "")
+            .args(flags::without(&self.all, &["-t", "--threads"]))
+    }
+
+    /// Asks `nvcc` which commands it would run for these flags and `arguments`.
+    pub(super) fn dry_run(
+        &self,
+        nvcc: Command,
+        arguments: &[&str],
+        worker: &Worker<'_>,
+    ) -> Result<DryRun> {
+        DryRun::of(&self.on(nvcc).args(arguments), worker)
+    }
 }
 
 /// The unit's include folders and defines.

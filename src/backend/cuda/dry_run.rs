@@ -2,10 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use super::messages;
 use crate::backend::shared::flags;
+use crate::error::Result;
+use crate::exec::{Command, Worker};
 
 #[derive(Debug, Default)]
 pub(crate) struct DryRun {
+    /// All that nvcc printed.
+    pub(super) text: String,
+    is_windows: bool,
     /// The variables that nvcc sets, in order.
     pub(super) variables: Vec<(String, String)>,
     /// Its commands, each split into words.
@@ -13,8 +19,14 @@ pub(crate) struct DryRun {
 }
 
 impl DryRun {
+    /// `nvcc` must come from [`UserFlags::on`](super::arguments::UserFlags::on).
+    pub(super) fn of(nvcc: &Command, worker: &Worker<'_>) -> Result<Self> {
+        let answer = worker.run(&nvcc.clone().arg("--dryrun")).map_err(messages::with_advice)?;
+        Ok(Self::read(&answer.text, worker.context().platform.host.is_windows()))
+    }
+
     pub(crate) fn read(output: &str, is_windows: bool) -> Self {
-        let mut run = Self::default();
+        let mut run = Self { text: output.to_owned(), is_windows, ..Self::default() };
         for line in output.lines().filter_map(|line| line.strip_prefix("#$ ")) {
             let is_name =
                 |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -52,16 +64,17 @@ impl DryRun {
     }
 
     /// The folders that nvcc itself adds to the search for headers.
-    pub(super) fn include_dirs(&self, is_windows: bool) -> Vec<PathBuf> {
+    pub(super) fn include_dirs(&self) -> Vec<PathBuf> {
         let lists =
             ["INCLUDES", "SYSTEM_INCLUDES"].into_iter().filter_map(|name| self.variable(name));
-        let words: Vec<_> = lists.filter_map(|list| words(list, is_windows)).flatten().collect();
+        let words: Vec<_> =
+            lists.filter_map(|list| words(list, self.is_windows)).flatten().collect();
         flags::include_dirs(&words).into_iter().map(PathBuf::from).collect()
     }
 
     /// The folders that it would give the linker, with that of the driver's stubs last.
-    pub(super) fn library_dirs(&self, is_windows: bool) -> Vec<PathBuf> {
-        let words = self.variable("LIBRARIES").and_then(|list| words(list, is_windows));
+    pub(super) fn library_dirs(&self) -> Vec<PathBuf> {
+        let words = self.variable("LIBRARIES").and_then(|list| words(list, self.is_windows));
         let folders = words
             .iter()
             .flatten()

@@ -7,7 +7,7 @@ use crate::files;
 use crate::inspect::ptx;
 
 pub(super) fn ptx(ptx: &Blob, worker: &Worker<'_>) -> Result<()> {
-    worker.dump(|| {
+    worker.log.dump(|| {
         let text = String::from_utf8_lossy(ptx);
         Ok(stage("ptx", &text, ptx::functions(&text).unwrap_or_default()))
     })
@@ -17,15 +17,15 @@ pub(super) fn ptx(ptx: &Blob, worker: &Worker<'_>) -> Result<()> {
 pub(super) fn machine_code(toolkit: &Toolkit, cubin: &Blob, worker: &Worker<'_>) -> Result<()> {
     let mut programs = toolkit.installation.programs.iter();
     let nvdisasm = programs.find(|path| path.file_stem().is_some_and(|name| name == "nvdisasm"));
-    worker.dump(|| {
+    worker.log.dump(|| {
         if nvdisasm.is_none() {
-            worker.remark("there is no SASS in this dump: the toolkit has no nvdisasm");
+            worker.log.remark("there is no SASS in this dump: the toolkit has no nvdisasm");
         }
         Ok(Stage::whole("cubin", cubin.clone()))
     })?;
     let Some(nvdisasm) = nvdisasm else { return Ok(()) };
-    worker.dump(|| {
-        let file = worker.write("module.cubin", cubin)?;
+    worker.log.dump(|| {
+        let file = worker.scratch.write("module.cubin", cubin)?;
         let listing = file.with_extension("sass");
         let command = Command::new(nvdisasm).args(["--print-code", "--print-line-info-inline"]);
         worker.run(&command.arg(file).stdout_to(&listing))?;

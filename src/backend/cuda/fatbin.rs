@@ -1,7 +1,7 @@
 //! A module's final images: its cubins, the PTX that is worth shipping, and one fatbin of them all.
 
-use super::dry_run::DryRun;
-use super::{Toolkit, arguments, cuda_target};
+use super::arguments::UserFlags;
+use super::{Toolkit, cuda_target};
 use crate::backend::{Artifact, Shape};
 use crate::error::Result;
 use crate::exec::{Blob, Command, Digest, Worker};
@@ -24,8 +24,9 @@ pub(super) fn package(
 
     let contents: Vec<_> =
         parts.iter().map(|part| (&part.image.target, Digest::of_bytes(&part.bytes))).collect();
-    let bytes =
-        worker.step((contents, &unit.options.flags), || combine(toolkit, unit, &parts, worker))?;
+    let bytes = worker
+        .steps()
+        .run((contents, &unit.options.flags), || combine(toolkit, unit, &parts, worker))?;
     let image =
         Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
     parts.push(Artifact { image, bytes });
@@ -68,28 +69,28 @@ fn combine(
     parts: &[Artifact],
     worker: &Worker<'_>,
 ) -> Result<Blob> {
-    let mut command =
-        Command::new(&toolkit.fatbinary).in_folder(worker.scratch()?).arg("--create=module.fatbin");
-    command = command.args(worker.step(&unit.options.flags, || options(toolkit, unit, worker))?);
+    let mut command = Command::new(&toolkit.fatbinary)
+        .in_folder(worker.scratch.folder()?)
+        .arg("--create=module.fatbin");
+    command =
+        command.args(worker.steps().run(&unit.options.flags, || options(toolkit, unit, worker))?);
     for Artifact { image, bytes } in parts {
         let (target, extension) = (image.target.to_string(), image.format.extension());
         let number = target.rsplit('_').next().unwrap_or_default();
         let kind = if image.format == Format::Ptx { "ptx" } else { "elf" };
-        worker.write(&format!("{target}.{extension}"), bytes)?;
+        worker.scratch.write(&format!("{target}.{extension}"), bytes)?;
         command =
             command.arg(format!("--image3=kind={kind},sm={number},file={target}.{extension}"));
     }
     worker.run(&command)?;
-    Ok(worker.product(&worker.scratch()?.join("module.fatbin"))?.into())
+    Ok(worker.product(&worker.scratch.path("module.fatbin")?)?.into())
 }
 
 /// What nvcc would tell fatbinary for these flags: how to compress, and how the driver is to
 /// compile the PTX.
 fn options(toolkit: &Toolkit, unit: &Unit, worker: &Worker<'_>) -> Result<Vec<String>> {
-    let nvcc = arguments::in_one_thread(toolkit.nvcc(), &unit.options.flags, &worker.context().env);
-    let question = nvcc.args(["--dryrun", "-fatbin", "module.cu"]);
-    let run =
-        DryRun::read(&worker.run(&question)?.text, worker.context().platform.host.is_windows());
+    let flags = UserFlags::new(&unit.options.flags, &worker.context().env);
+    let run = flags.dry_run(toolkit.nvcc(), &["-fatbin", "module.cu"], worker)?;
     let command = run
         .command("fatbinary")
         .ok_or_else(|| worker.bad_output("nvcc would not run fatbinary"))?;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Toolkit, messages, shards, signature};
+use crate::backend::shared::moved_lines::{self, Located};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::files;
-use crate::inspect::preprocessed::{self, LineMap, Preprocessed};
+use crate::inspect::preprocessed::{self, Preprocessed};
 use crate::inspect::ptx;
-use crate::model::Kernel;
+use crate::model::{Kernel, Location};
 
 /// The two commands of the front end, and the files that they write.
 pub(super) struct Phases {
@@ -34,21 +35,26 @@ pub(super) struct Front {
     pub(super) is_merged: bool,
 }
 
-/// What is cached of the compiler's run. Its locations are those of the text that `lines` maps.
+/// What is cached of the compiler's run.
 #[derive(Serialize, Deserialize)]
 struct Translated {
     ptx: Blob,
     stub: Option<Blob>,
     facts: ptx::Module,
-    lines: LineMap,
     is_merged: bool,
+}
+
+impl Located for Translated {
+    fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+        self.facts.kernels.iter_mut().flat_map(Kernel::locations_mut)
+    }
 }
 
 impl Phases {
     /// For a module with no host code.
     pub(super) fn device_only(arguments: &Arguments<'_>, worker: &Worker<'_>) -> Result<Self> {
         // The extension tells nvcc that the file has been preprocessed.
-        let preprocessed = worker.scratch()?.join("module.cup");
+        let preprocessed = worker.scratch.path("module.cup")?;
         let ptx = preprocessed.with_extension("ptx");
         let translate = translation(arguments, &preprocessed, &ptx);
         let preprocess = arguments.on_source("-E").arg("-o").arg(&preprocessed);
@@ -79,12 +85,12 @@ pub(super) fn run(
     let workspace = &worker.context().workspace;
     worker.run(&phases.preprocess).map_err(messages::with_advice)?;
     let bytes = worker.product(&phases.preprocessed)?;
-    worker.dump(|| Ok(Stage::whole("ii", bytes.clone())))?;
+    worker.log.dump(|| Ok(Stage::whole("ii", bytes.clone())))?;
 
     let (exact, is_utf8) = (Digest::of_bytes(&bytes), str::from_utf8(&bytes).is_ok());
     let text = files::text(bytes);
     let source =
-        preprocessed::read(&text, |file| (workspace.tidy(file), !toolkit.installation.owns(file)));
+        preprocessed::read(&text, |file| toolkit.installation.describe_file(workspace, file));
     let read = files_read(&source, worker)?;
     // Bytes that are not UTF-8 have all become one character in `text`, and so in its essence.
     let essence = source.essence.filter(|_| is_utf8 && !arguments.keeps_lines);
@@ -93,25 +99,19 @@ pub(super) fn run(
     let checkout = arguments.keeps_lines.then_some(&workspace.root);
 
     let key = (code, checkout, arguments.key(), &arguments.unit.name, phases.key, in_shards);
-    let Translated { ptx, stub, mut facts, lines, is_merged } = worker.step(key, || {
-        let lines = source.lines.clone();
+    let compile = || {
         if in_shards
             && let Some((ptx, mut facts)) = shards::translate(toolkit, arguments, &whole, worker)?
         {
             signature::name_parameters(&mut facts.kernels, &text);
-            return Ok(Translated { ptx, stub: None, facts, lines, is_merged: true });
+            return Ok(Translated { ptx, stub: None, facts, is_merged: true });
         }
-        translate(toolkit, arguments, phases, &text, lines, worker)
-    })?;
+        translate(toolkit, arguments, phases, &text, worker)
+    };
+    let Translated { ptx, stub, facts, is_merged } =
+        moved_lines::step(worker, key, &source.lines, compile, |_| true)?;
     if let Some((file, bytes)) = phases.stub.as_ref().zip(stub) {
         std::fs::write(file, &*bytes).map_err(Error::io("write", file))?;
-    }
-    if lines != source.lines {
-        let carry = |file: &str, line| lines.carry(&source.lines, &workspace.tidy(file), line);
-        for location in facts.kernels.iter_mut().flat_map(Kernel::locations_mut) {
-            location.line = carry(&location.file, location.line);
-        }
-        worker.amend_output(|output| messages::renumbered(output, carry));
     }
     Ok(Front { ptx, facts, read, is_merged })
 }
@@ -134,7 +134,6 @@ fn translate(
     arguments: &Arguments<'_>,
     phases: &Phases,
     text: &str,
-    lines: LineMap,
     worker: &Worker<'_>,
 ) -> Result<Translated> {
     worker.run(&phases.translate).map_err(messages::with_advice)?;
@@ -144,7 +143,7 @@ fn translate(
     let mut facts = facts(toolkit, &with_lines, worker)?;
     signature::name_parameters(&mut facts.kernels, text);
     let ptx = if arguments.keeps_lines { with_lines } else { ptx::without_lines(&with_lines) };
-    Ok(Translated { ptx: ptx.into(), stub, facts, lines, is_merged: false })
+    Ok(Translated { ptx: ptx.into(), stub, facts, is_merged: false })
 }
 
 /// What PTX says that still has its lines.

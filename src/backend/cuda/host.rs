@@ -4,7 +4,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::{arguments, variables};
+use super::arguments::{self, UserFlags};
+use super::variables;
 use crate::backend::Probe;
 use crate::backend::shared::flags;
 use crate::config::{Platform, Triple, Variable};
@@ -24,7 +25,7 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub(super) fn choose(probe: &Probe<'_>, release: (u32, u32)) -> Self {
+    pub(super) fn choose(probe: &Probe<'_>, release: (u32, u32), user_flags: &UserFlags) -> Self {
         let (env, platform) = (&probe.context.env, &probe.context.platform);
         let features = env.text(&crate::config::variables::TARGET_FEATURES).unwrap_or_default();
         let mut host = Self {
@@ -35,8 +36,7 @@ impl Host {
             // The toolkit's C++ library refuses MSVC's traditional preprocessor.
             host.flags.extend(["-Xcompiler".into(), "/Zc:preprocessor".into()]);
         }
-        let all_flags = arguments::with_ambient(&probe.config.options.flags, env);
-        if flags::find(&all_flags, arguments::CCBIN).is_some() {
+        if flags::find(&user_flags.all, arguments::CCBIN).is_some() {
             return host;
         }
         if let Some(chosen) = env.get(&variables::CCBIN) {

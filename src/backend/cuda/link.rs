@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::path::PathBuf;
 
 use super::measure::{self, Measured};
 use super::{Toolkit, arguments, cuda_target};
-use crate::backend::{Artifact, Linkage, Object};
+use crate::backend::{Artifact, Linkage, Object, Spills};
 use crate::config::Triple;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Digest, Worker};
@@ -27,8 +28,9 @@ pub(super) fn linkage(
     if !relocatable.is_empty() {
         let (object, cubins) = device_link(toolkit, &relocatable, &host_flags, worker)?;
         linkage.objects.push(object);
-        let read = |cubin: &Blob| cubin::read(cubin).map_err(|why| worker.bad_output(why));
-        linkage.linked = measured(&Error::gather(cubins.iter().map(read))?, &relocatable);
+        let spills = spills_by_target(&cubins, &relocatable);
+        let images = |it| is_relocatable(&it).then(|| with_linked_figures(it, &cubins, &spills));
+        linkage.linked = objects.iter().map(images).collect();
         linkage.libraries.push("static=cudadevrt".to_owned());
     }
     let is_static = objects.iter().all(|object| object.unit.options.static_runtime != Some(false));
@@ -56,16 +58,16 @@ fn device_link(
     objects: &[&Object<'_>],
     host_flags: &[String],
     worker: &Worker<'_>,
-) -> Result<(Blob, Vec<Blob>)> {
+) -> Result<(Blob, Vec<Cubin>)> {
     let targets = objects.iter().flat_map(|object| object.targets).filter_map(cuda_target);
     let targets: BTreeSet<_> = targets.map(CudaTarget::machine_code).collect();
     let contents: Vec<_> = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
-    worker.step(("device link", contents, &targets, host_flags), || {
+    worker.steps().run(("device link", contents, &targets, host_flags), || {
         let extension = if worker.context().platform.target.is_msvc() { "obj" } else { "o" };
         let mut command = toolkit
             .for_target(&worker.context().platform, host_flags)?
             .args(host_flags)
-            .in_folder(worker.scratch()?)
+            .in_folder(worker.scratch.folder()?)
             .args(["-dlink", "--keep"]);
         command = command.args(
             targets.iter().map(|target| format!("-gencode=arch={},code={target}", target.ptx())),
@@ -73,21 +75,26 @@ fn device_link(
         for (number, object) in objects.iter().enumerate() {
             // Named after its source, which is what the user is told of in an error.
             let name = format!("{number}-{}.{extension}", names::words(&object.unit.name));
-            worker.write(&name, &object.bytes)?;
+            worker.scratch.write(&name, &object.bytes)?;
             command = command.arg(name);
         }
-        let product = worker.scratch()?.join(format!("device-link.{extension}"));
+        let product = worker.scratch.path(format!("device-link.{extension}"))?;
         worker.run(&command.arg("-o").arg(&product))?;
-        let kept = fs::read_dir(worker.scratch()?).into_iter().flatten().flatten();
+        let kept = fs::read_dir(worker.scratch.folder()?).into_iter().flatten().flatten();
         let cubins =
             kept.map(|file| file.path()).filter(|file| file.extension() == Some("cubin".as_ref()));
-        let cubins = Error::gather(cubins.map(|file| worker.product(&file).map(Blob::from)))?;
+        let read = |file: PathBuf| {
+            cubin::read(&worker.product(&file)?).map_err(|why| worker.bad_output(why))
+        };
+        let cubins = Error::gather(cubins.map(read))?;
         Ok((worker.product(&product)?.into(), cubins))
     })
 }
 
-/// Each image of `objects`, with the figures that its kernels have in the linked `cubins`.
-fn measured(cubins: &[Cubin], objects: &[&Object<'_>]) -> Vec<Artifact> {
+/// By target and symbol, the spills of each function of the user's.
+type FunctionSpills<'a> = HashMap<CudaTarget, HashMap<&'a str, Option<Spills>>>;
+
+fn spills_by_target<'a>(cubins: &[Cubin], objects: &[&Object<'a>]) -> FunctionSpills<'a> {
     let mut spills = HashMap::<_, HashMap<_, _>>::new();
     for function in objects.iter().flat_map(|object| object.relocatable) {
         let Some(cubin) = cubin_for(&function.target, cubins) else { continue };
@@ -96,14 +103,37 @@ fn measured(cubins: &[Cubin], objects: &[&Object<'_>]) -> Vec<Artifact> {
         let worst = known.entry(&*function.symbol).or_insert(function.spills);
         *worst = worst.zip(function.spills).map(|(one, other)| one.max(other));
     }
-    let linked = objects.iter().flat_map(|object| object.images).filter_map(|image| {
-        let cubin = cubin_for(&image.target, cubins)?;
+    spills
+}
+
+/// The images of `object`, with the figures that its kernels have in the linked `cubins`.
+fn with_linked_figures(
+    object: &Object<'_>,
+    cubins: &[Cubin],
+    spills: &FunctionSpills<'_>,
+) -> Vec<Artifact> {
+    let updated = |mut image: Image| {
+        let cubin = cubin_for(&image.target, cubins);
+        let Some((cubin, spills)) = cubin.and_then(|it| Some((it, spills.get(&it.target)?))) else {
+            return image;
+        };
         let Measured { kernels, unread, .. } =
-            measure::after_linking(&image.kernels, cubin, spills.get(&cubin.target)?);
-        let image = Image { unread, ..Image::new(image.target.clone(), image.format, kernels) };
-        Some(Artifact { image, bytes: Blob::default() })
-    });
-    linked.collect()
+            measure::after_linking(&image.kernels, cubin, spills);
+        // A kernel that the linker dropped keeps the figures of its own file.
+        for kernel in kernels {
+            if let Ok(at) = image.kernels.binary_search_by(|own| own.symbol.cmp(&kernel.symbol)) {
+                image.kernels[at] = kernel;
+            }
+        }
+        if image.unread.is_empty() {
+            image.unread = unread;
+        }
+        image
+    };
+    // One file holds all the targets, so only the first image has its bytes.
+    let mut bytes = object.bytes.clone();
+    let artifact = |image| Artifact { image, bytes: std::mem::take(&mut bytes) };
+    object.images.iter().cloned().map(updated).map(artifact).collect()
 }
 
 /// A linked cubin never says that it is for a family, and before 13.0 not that it is for `sm_90a`.

@@ -1,6 +1,6 @@
 //! What nvcc and the tools that it runs print.
 
-pub(super) use crate::backend::shared::messages::{renumbered, warnings};
+pub(super) use crate::backend::shared::messages::warnings;
 use crate::error::Error;
 
 /// Adds what to do, where nvcc's complaint is about its host compiler and not about the source.

@@ -8,6 +8,7 @@ mod front_end;
 mod gpus;
 mod host;
 mod import;
+mod jit;
 mod link;
 mod measure;
 mod messages;
@@ -30,12 +31,12 @@ use crate::config::TargetList;
 use crate::error::Result;
 use crate::exec::{Blob, Worker};
 use crate::model::{CudaTarget, Format, Image, Target};
-use crate::plan::{Kind, Unit};
+use crate::plan::{Abilities, Kind, Unit};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
-    links: true,
-    accepts: |target| matches!(target, Target::Cuda(_)),
+    abilities: Abilities { links: true, accepts: |target| matches!(target, Target::Cuda(_)) },
+    meter: Some(jit::find),
     find: |probe| Ok(Box::new(Toolkit::find(probe)?)),
     import: import::import,
     stubs: Some(Stubs {
@@ -107,7 +108,7 @@ impl Toolchain for Toolkit {
             Arguments::new(self, job.unit, targets[0].machine_code(), worker.context())?;
         let phases = Phases::device_only(&arguments, worker)?;
         let (front, cubin, measured) = device_code(self, &arguments, &phases, worker)?;
-        let warnings = messages::warnings(&worker.printed());
+        let warnings = messages::warnings(&worker.log.printed());
 
         let architecture = arguments.architecture;
         let measured_as = |target, format| Image {
@@ -156,20 +157,23 @@ fn device_code(
     phases: &Phases,
     worker: &Worker<'_>,
 ) -> Result<(Front, Blob, Measured)> {
-    let earlier = worker.take_record();
-    let attempt = |in_shards| -> Result<_> {
-        worker.take_record();
-        worker.replay(earlier.clone());
-        let front = front_end::run(toolkit, arguments, phases, in_shards, worker)?;
-        dump::ptx(&front.ptx, worker)?;
-        Ok((ptxas::run(toolkit, arguments, &front, worker), front))
+    let attempt = |in_shards| {
+        worker.log.capture(|| -> Result<_> {
+            let front = front_end::run(toolkit, arguments, phases, in_shards, worker)?;
+            dump::ptx(&front.ptx, worker)?;
+            Ok((ptxas::run(toolkit, arguments, &front, worker), front))
+        })
     };
-    let (mut assembled, mut front) = attempt(arguments.unit.options.incremental == Some(true))?;
+    let (mut result, mut record) = attempt(arguments.unit.options.incremental == Some(true));
     // The error to show is that of the file as the user wrote it.
-    if front.is_merged && assembled.as_ref().is_err_and(shards::may_be_to_blame) {
-        (assembled, front) = attempt(false)?;
-        worker.remark(shards::why_whole("ptxas refused the shards' PTX"));
+    if let Ok((Err(error), Front { is_merged: true, .. })) = &result
+        && shards::may_be_to_blame(error)
+    {
+        (result, record) = attempt(false);
+        worker.log.remark(shards::why_whole("ptxas refused the shards' PTX"));
     }
+    worker.log.append(record);
+    let (assembled, front) = result?;
     let (cubin, measured) = assembled?;
     dump::machine_code(toolkit, &cubin, worker)?;
     Ok((front, cubin, measured))

@@ -31,14 +31,12 @@ pub(super) fn compile(
         .iter()
         .map(|&architecture| Arguments::new(toolkit, unit, architecture, context));
     let each = Error::gather(each)?;
-    let (scratch, object) = (worker.scratch()?, worker.scratch()?.join("module.o"));
+    let (scratch, object) = (worker.scratch.folder()?, worker.scratch.path("module.o")?);
 
     let nvcc = each[0].for_host(toolkit, &gencode(unit, targets), context)?;
     let plain = nvcc.clone().arg("-o").arg(context.workspace.out_dir.join("repeated.o"));
-    let question =
-        nvcc.args(["--dryrun", "--keep", "--keep-dir"]).args([scratch, "-o".as_ref(), &object]);
-    let answer = worker.run(&question.repeat_as(&plain)).map_err(messages::with_advice)?;
-    let mut run = DryRun::read(&answer.text, context.platform.host.is_windows());
+    let nvcc = nvcc.args(["--keep", "--keep-dir"]).args([scratch, "-o".as_ref(), &object]);
+    let mut run = DryRun::of(&nvcc.repeat_as(&plain), worker)?;
     put_host_first(&mut run.commands);
     let replay = Replay { toolkit, run: &run, plain: &plain, scratch, name: each[0].stable_name() };
     let (before, device, after) = replay
@@ -82,7 +80,7 @@ pub(super) fn compile(
     let names_checkout = each[0].keeps_lines || has_host_debug;
     Ok(Compiled {
         artifacts,
-        warnings: messages::warnings(&worker.printed()),
+        warnings: messages::warnings(&worker.log.printed()),
         relocatable,
         read,
         names_checkout,

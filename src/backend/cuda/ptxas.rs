@@ -12,9 +12,9 @@ use crate::exec::{Blob, Digest, Worker};
 const MOST_THREADS: usize = 9;
 
 #[derive(Serialize, Deserialize)]
-struct Assembled {
-    cubin: Blob,
-    log: String,
+pub(super) struct Assembled {
+    pub(super) cubin: Blob,
+    pub(super) log: String,
 }
 
 pub(super) fn run(
@@ -30,24 +30,27 @@ pub(super) fn run(
     let is_sound = |assembled: &Assembled| {
         measured.insert(measure(assembled)).as_ref().is_ok_and(|it| it.unread.is_empty())
     };
-    let assembled =
-        worker.step_if(key, || assemble(toolkit, arguments, &front.ptx, worker), is_sound)?;
+    let assembled = worker.steps().run_and_keep_if(
+        key,
+        || assemble(toolkit, arguments, &front.ptx, worker),
+        is_sound,
+    )?;
     let measured = measured.unwrap_or_else(|| measure(&assembled));
     Ok((assembled.cubin, measured.map_err(|why| worker.bad_output(why))?))
 }
 
-fn assemble(
+pub(super) fn assemble(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
     ptx: &[u8],
     worker: &Worker<'_>,
 ) -> Result<Assembled> {
-    let file = worker.write("module.ptx", ptx)?;
+    let file = worker.scratch.write("module.ptx", ptx)?;
     let product = file.with_extension("cubin");
     let has_own_split =
         arguments.unit.options.flags.iter().any(|flag| flag.contains("split-compile"));
     let may_split = toolkit.can_split && !has_own_split;
-    let lent = worker.borrow_slots(if may_split { MOST_THREADS - 1 } else { 0 });
+    let lent = worker.scheduling().borrow_slots(if may_split { MOST_THREADS - 1 } else { 0 });
     let threads = lent.len() + 1;
     let split = may_split.then(|| format!("-Xptxas=--split-compile={threads}"));
     let command = arguments.phase("-cubin").arg("-Xptxas=-v").args(split);

@@ -55,7 +55,7 @@ fn resolve(
     }
 }
 
-fn knows(toolkit: &Toolkit, target: CudaTarget) -> bool {
+pub(super) fn knows(toolkit: &Toolkit, target: CudaTarget) -> bool {
     toolkit.capabilities.contains(&target.capability)
         && match target.features {
             CudaFeatures::Portable => true,

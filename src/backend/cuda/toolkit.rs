@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::arguments::{self, UserFlags};
 use super::dry_run::DryRun;
 use super::host::Host;
-use super::{arguments, messages, variables};
+use super::variables;
 use crate::backend::shared::flags;
 use crate::backend::{Installation, Lookup, Probe};
 use crate::config::{Context, Platform};
@@ -52,17 +53,14 @@ impl Toolkit {
             .collect();
         capabilities.sort_unstable();
 
-        let user_flags = &probe.config.options.flags;
-        arguments::check_flags(&arguments::with_ambient(user_flags, &probe.context.env))?;
-        let host = Host::choose(probe, release);
-        let is_windows = probe.context.platform.host.is_windows();
-        let question = host.command(&nvcc).args(&host.flags);
-        let question = arguments::in_one_thread(question, user_flags, &probe.context.env)
-            .args(["--dryrun", "-fatbin", "probe.cu"]);
-        let answer = probe.ask(&question).map_err(messages::with_advice)?;
-        let run = DryRun::read(&answer, is_windows);
+        let user_flags = UserFlags::new(&probe.config.options.flags, &probe.context.env);
+        arguments::check_flags(&user_flags.all)?;
+        let host = Host::choose(probe, release, &user_flags);
+        let run = user_flags
+            .dry_run(host.command(&nvcc).args(&host.flags), &["-fatbin", "probe.cu"], probe.worker)
+            .map_err(Probe::as_broken)?;
         let path = run.path();
-        let unclear = |what| Probe::unintelligible(&nvcc, what, &answer);
+        let unclear = |what| Probe::unintelligible(&nvcc, what, &run.text);
         let default_target = default_target(&run)
             .filter(|_| !capabilities.is_empty())
             .ok_or_else(|| unclear("what it builds for"))?;
@@ -104,7 +102,7 @@ impl Toolkit {
             version,
             programs: programs.collect(),
             details: format!("{banner} {host:?} {:?}", host_version.collect::<Vec<_>>()),
-            include_dirs: include_dirs(&run, is_windows),
+            include_dirs: include_dirs(&run),
         };
         Ok(Self {
             installation,
@@ -148,11 +146,10 @@ impl Toolkit {
         worker: &Worker<'_>,
     ) -> Result<Vec<PathBuf>> {
         let Context { platform, env, .. } = worker.context();
-        let nvcc =
-            arguments::in_one_thread(self.for_target(platform, host_flags)?, host_flags, env);
-        let answer = worker.run(&nvcc.args(["--dryrun", "-c", "probe.cu"]))?;
-        let is_windows = platform.host.is_windows();
-        Ok(DryRun::read(&answer.text, is_windows).library_dirs(is_windows))
+        let nvcc = self.for_target(platform, host_flags)?;
+        Ok(UserFlags::new(host_flags, env)
+            .dry_run(nvcc, &["-c", "probe.cu"], worker)?
+            .library_dirs())
     }
 }
 
@@ -164,8 +161,8 @@ fn follow_link(nvcc: PathBuf) -> PathBuf {
     real.filter(|_| nvcc.is_symlink() && !is_at_home).unwrap_or(nvcc)
 }
 
-fn include_dirs(run: &DryRun, is_windows: bool) -> Vec<PathBuf> {
-    let named = run.include_dirs(is_windows);
+fn include_dirs(run: &DryRun) -> Vec<PathBuf> {
+    let named = run.include_dirs();
     // Debian puts the headers where the host compiler looks anyway.
     let system = Path::new("/usr/include");
     if named.is_empty() && system.join("cuda_runtime.h").exists() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Hip, unit_id, variables};
+use super::{DIALECT, Hip, unit_id, variables};
 use crate::backend::shared::amdgpu::{self, DESCRIBE};
 use crate::backend::shared::clang::{Invocation, Made, stages};
 use crate::backend::{Artifact, Compiled, Job, Linkage, Object};
@@ -50,10 +50,10 @@ impl Hip {
             files::read(&worker.context().workspace.resolve(&unit.source), limits::SOURCE_BYTES)?;
         let id = unit_id(&(&unit.name, Digest::of_bytes(&text), &unit.options.defines));
         let whole =
-            Invocation::new(self.with_host(&job.targets, worker).arg(&id), "hip", unit, worker)?;
+            Invocation::new(self.with_host(&job.targets, worker).arg(&id), DIALECT, unit, worker)?;
         let made = whole.make(DESCRIBE.into_iter().chain(["-c"]), "module.o");
         let Made { bytes, printed, warnings, mut read, .. } =
-            made.map_err(|error| amdgpu::with_advice(error, &worker.printed()))?;
+            made.map_err(|error| amdgpu::with_advice(error, &worker.log.printed()))?;
 
         let mut artifacts = Vec::new();
         let mut unlinked = Vec::new();
@@ -126,9 +126,13 @@ impl Hip {
         let relocatable = || objects.iter().filter(|object| is_relocatable(object.unit));
         if let Some(flags) = relocatable().next().map(|object| &object.unit.options.flags) {
             let blobs: Vec<_> = relocatable().map(|object| &object.bytes).collect();
-            let (object, linked) =
-                worker.step((&blobs, flags), || self.link_device_code(&blobs, flags, worker))?;
-            (linkage.objects, linkage.linked) = (vec![object], linked);
+            let (object, linked) = worker
+                .steps()
+                .run((&blobs, flags), || self.link_device_code(&blobs, flags, worker))?;
+            let share = |object: &Object<'_>| {
+                is_relocatable(object.unit).then(|| share_of(object, &linked))
+            };
+            (linkage.objects, linkage.linked) = (vec![object], objects.iter().map(share).collect());
         }
         Ok(linkage)
     }
@@ -144,9 +148,11 @@ impl Hip {
             objects.iter().flat_map(|object| host::unlinked_targets(object)).collect();
         targets.sort_by_key(Target::to_string);
         targets.dedup();
-        let inputs =
-            objects.iter().enumerate().map(|(at, object)| worker.write(&format!("{at}.o"), object));
-        let archive = worker.scratch()?.join("device.a");
+        let inputs = objects
+            .iter()
+            .enumerate()
+            .map(|(at, object)| worker.scratch.write(&format!("{at}.o"), object));
+        let archive = worker.scratch.path("device.a")?;
         // It is the one way to a device link that every version has. The host objects come along.
         let command =
             self.with_host(&targets, worker).args(flags).args(["--hip-link", "--emit-static-lib"]);
@@ -164,6 +170,20 @@ impl Hip {
         };
         Ok((object.to_vec().into(), Error::gather(targets.iter().map(measure))?))
     }
+}
+
+/// The images of a relocatable `object`, which has no machine code of its own: the object itself, and
+/// the `linked` code objects with the figures of its own kernels.
+fn share_of(object: &Object<'_>, linked: &[Artifact]) -> Vec<Artifact> {
+    let unlinked = Image::repackaging(Target::All, Format::Object, object.images);
+    let own: BTreeSet<_> = unlinked.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
+    let shares = linked.iter().filter_map(|Artifact { image, bytes }| {
+        let kernels = image.kernels.iter().filter(|kernel| own.contains(&kernel.symbol));
+        let share = Image::new(image.target.clone(), image.format, kernels.cloned().collect());
+        let share = Image { unread: image.unread.clone(), ..share };
+        (!share.kernels.is_empty()).then(|| Artifact { image: share, bytes: bytes.clone() })
+    });
+    [Artifact { image: unlinked, bytes: object.bytes.clone() }].into_iter().chain(shares).collect()
 }
 
 /// The code for `target` in a host object.

@@ -6,7 +6,7 @@ mod link;
 use std::path::{Path, PathBuf};
 
 use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
-use super::shared::clang::{self, Clang, Invocation};
+use super::shared::clang::{self, Clang, Dialect, Invocation};
 use super::{
     Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Object, Probe, Stubs,
     Toolchain, one_each,
@@ -17,12 +17,12 @@ use crate::exec::{Blob, Command, Digest, Worker};
 use crate::inspect::Malformed;
 use crate::inspect::amd::{self, Language, bundle};
 use crate::model::{ErrorCode, Format, Image, Target};
-use crate::plan::{Kind, Unit};
+use crate::plan::{Abilities, Kind, Unit};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
-    links: true,
-    accepts: |target| matches!(target, Target::Amd(_)),
+    abilities: Abilities { links: true, accepts: |target| matches!(target, Target::Amd(_)) },
+    meter: None,
     find: |probe| Ok(Box::new(Hip::find(probe)?)),
     import,
     stubs: Some(Stubs {
@@ -56,6 +56,9 @@ const LOOKUP: Lookup<'_> = Lookup {
     install: "install ROCm: from rocm.docs.amd.com, or with `apt install hipcc libamdhip64-dev rocm-device-libs`",
 };
 
+const DIALECT: Dialect =
+    Dialect { runtime_header: Some("hip/hip_runtime.h"), ..Dialect::of("hip") };
+
 /// AMD's code has no portable form. These are a data-centre GPU and a desktop one that every ROCm
 /// since 5.0 builds for.
 const DEFAULT_TARGETS: [&str; 2] = ["gfx90a", "gfx1030"];
@@ -70,7 +73,7 @@ struct Hip {
 impl Hip {
     fn find(probe: &Probe<'_>) -> Result<Self> {
         let program = prefer_rocm(probe.locate(&LOOKUP)?, probe);
-        clang::check_flags(&probe.config.options.flags)?;
+        DIALECT.check_flags(&probe.config.options.flags)?;
         // hipcc would hand over to nvcc if it saw one, and ask for the GPUs if it had no target.
         let (command, any_gpu) = (
             Command::new(&program).env("HIP_PLATFORM", "amd"),
@@ -121,7 +124,7 @@ impl Hip {
             "--no-gpu-bundle-output",
             id,
         ]);
-        Invocation::new(command, "hip", unit, worker)
+        Invocation::new(command, DIALECT, unit, worker)
     }
 }
 

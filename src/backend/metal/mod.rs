@@ -11,12 +11,15 @@ use crate::error::{Error, Result};
 use crate::exec::{Blob, Worker};
 use crate::inspect::{Malformed, metallib};
 use crate::model::{ApplePlatform, Backend, ErrorCode, Format, Image, Target};
-use crate::plan::Unit;
+use crate::plan::{Abilities, Unit};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
-    links: false,
-    accepts: |target| matches!(target, Target::Apple(_) | Target::Source),
+    abilities: Abilities {
+        links: false,
+        accepts: |target| matches!(target, Target::Apple(_) | Target::Source),
+    },
+    meter: None,
     find: |probe| Ok(Box::new(Metal::find(probe)?)),
     import: |_, bytes| import(bytes),
     stubs: Some(Stubs {

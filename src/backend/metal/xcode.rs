@@ -86,16 +86,16 @@ impl Xcode {
             .arg(context.workspace.argument(&unit.source));
 
         worker
+            .log
             .dump(|| Ok(Stage::whole("ii", other_form(&command, &["-E"], "module.ii", worker)?)))?;
-        let (file, list) =
-            (worker.scratch()?.join("module.air"), worker.scratch()?.join("module.d"));
+        let (file, list) = (worker.scratch.path("module.air")?, worker.scratch.path("module.d")?);
         let compiling = command.clone().args(["-c", "-MMD", "-MF"]).arg(&list).arg("-o").arg(&file);
         let output = worker
             .run(&compiling)
             .map_err(|error| messages::at_first_error(error, &context.workspace, str::to_owned))?;
         let bytes = Blob::from(worker.product(&file)?);
-        worker.dump(|| Ok(Stage::whole("air", bytes.clone())))?;
-        worker.dump(|| {
+        worker.log.dump(|| Ok(Stage::whole("air", bytes.clone())))?;
+        worker.log.dump(|| {
             other_form(&command, &["-S", "-emit-llvm"], "module.ll", worker).map(stages::of_llvm_ir)
         })?;
 
@@ -118,12 +118,12 @@ impl Xcode {
         worker: &Worker<'_>,
     ) -> Result<Artifact> {
         let digests: Vec<_> = objects.iter().map(|object| Digest::of_bytes(object)).collect();
-        let bytes = worker.step((digests, platform), || {
+        let bytes = worker.steps().run((digests, platform), || {
             let mut command = self.tool("metallib", platform);
             for (at, object) in objects.iter().enumerate() {
-                command = command.arg(worker.write(&format!("{at}.air"), object)?);
+                command = command.arg(worker.scratch.write(&format!("{at}.air"), object)?);
             }
-            let file = worker.scratch()?.join(format!("{platform}.metallib"));
+            let file = worker.scratch.path(format!("{platform}.metallib"))?;
             worker.run(&command.arg("-o").arg(&file))?;
             worker.product(&file).map(Blob::from)
         })?;
@@ -142,7 +142,7 @@ fn other_form(
     name: &str,
     worker: &Worker<'_>,
 ) -> Result<String> {
-    let file = worker.scratch()?.join(name);
+    let file = worker.scratch.path(name)?;
     let output = worker.try_run(&command.clone().args(flags).args(["-w", "-o"]).arg(&file))?;
     Ok(std::fs::read(file).map_or(output.text, files::text))
 }

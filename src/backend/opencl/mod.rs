@@ -1,7 +1,7 @@
 //! OpenCL C, through clang: to SPIR-V, to code objects for AMD GPUs, or left as source.
 
 use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
-use super::shared::clang::{self, Clang, Invocation, Made, stages};
+use super::shared::clang::{Clang, Dialect, Invocation, Made, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{declarations, flatten};
 use super::{
@@ -13,12 +13,15 @@ use crate::exec::{Command, Worker};
 use crate::inspect::Malformed;
 use crate::inspect::amd::Language;
 use crate::model::{ErrorCode, Format, Image, OpenClVersion, Target};
-use crate::plan::Unit;
+use crate::plan::{Abilities, Unit};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
-    links: false,
-    accepts: |target| matches!(target, Target::Spirv64 | Target::Amd(_) | Target::Source),
+    abilities: Abilities {
+        links: false,
+        accepts: |target| matches!(target, Target::Spirv64 | Target::Amd(_) | Target::Source),
+    },
+    meter: None,
     find: |probe| Ok(Box::new(OpenCl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("OpenCL takes no ready-made {format}"))),
     stubs: Some(Stubs {
@@ -96,7 +99,7 @@ impl OpenCl {
 impl Compilers {
     fn find(probe: &Probe<'_>) -> Result<Self> {
         let program = probe.locate(&LOOKUP)?;
-        clang::check_flags(&probe.config.options.flags)?;
+        Dialect::of("cl").check_flags(&probe.config.options.flags)?;
         let mut clang = Clang::identify(probe, &program, Command::new(&program), &["--version"])?;
         let run = clang.rehearse(probe, &[SPIRV.to_owned(), "-c".to_owned()], "probe.cl")?;
         // Before LLVM had a backend for it, clang left SPIR-V to a program that it does not come with.
@@ -127,7 +130,7 @@ impl Compilers {
             .command()
             .args(flags)
             .arg(format!("-cl-std=CL{}", version.as_str().to_uppercase()));
-        Invocation::new(command, language, unit, worker)
+        Invocation::new(command, Dialect::of(language), unit, worker)
     }
 
     fn to_spirv(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
@@ -136,7 +139,7 @@ impl Compilers {
         stages::preprocessed(&invocation)?;
         let Made { bytes, warnings, read, .. } = invocation.make(["-c"], "module.spv")?;
         stages::llvm_ir(&invocation)?;
-        let mut image = tools.examine(&worker.scratch()?.join("module.spv"), &bytes, job.target(), worker).map_err(|error| {
+        let mut image = tools.examine(&worker.scratch.path("module.spv")?, &bytes, job.target(), worker).map_err(|error| {
             error.help("clang took the source, so this is a fault in its SPIR-V backend; another version of it, or the `source` target, may do")
         })?;
         let own = read.iter().filter(|file| !self.clang.installation.owns(&file.to_string_lossy()));

@@ -69,7 +69,7 @@ impl AmdTools {
         stages::preprocessed(invocation)?;
         let made = invocation
             .make(DESCRIBE, "module.hsaco")
-            .map_err(|error| with_advice(error, &worker.printed()))?;
+            .map_err(|error| with_advice(error, &worker.log.printed()))?;
         let Made { bytes, printed, warnings, read, .. } = made;
         let image = self.measure(clang, invocation, target, &bytes, &printed)?;
         let artifacts = vec![Artifact { image, bytes: bytes.into() }];
@@ -124,7 +124,7 @@ impl AmdTools {
         image.target = target.clone();
         // Having no disassembler that takes it only costs time.
         let Some(objdump) = &self.objdump else { return Ok((image, false)) };
-        let object = worker.write("module.hsaco", bytes)?;
+        let object = worker.scratch.write("module.hsaco", bytes)?;
         let listing = object.with_extension("txt");
         let is_plain = worker
             .try_run(&Command::new(objdump).arg("-d").arg(&object).stdout_to(&listing))?

@@ -22,7 +22,7 @@ const MAX_DEPTH: usize = 200;
 /// The job of the `source` target. Only a compiler could list the kernels.
 pub(crate) fn compile(unit: &Unit, format: Format, worker: &Worker<'_>) -> Result<Compiled> {
     let Flat { text, read } = flatten(unit, &worker.context().workspace)?;
-    worker.dump(|| Ok(Stage::whole(format.extension(), text.clone())))?;
+    worker.log.dump(|| Ok(Stage::whole(format.extension(), text.clone())))?;
     let image = Image { kernels_unknown: true, ..Image::new(Target::Source, format, Vec::new()) };
     Ok(Compiled {
         artifacts: vec![Artifact { image, bytes: text.into() }],

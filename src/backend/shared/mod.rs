@@ -9,6 +9,7 @@ pub(crate) mod depfile;
 pub(crate) mod flags;
 pub(crate) mod flatten;
 pub(crate) mod messages;
+pub(crate) mod moved_lines;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv_listing;
 #[cfg(feature = "spirv")]

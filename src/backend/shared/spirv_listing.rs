@@ -14,15 +14,15 @@ pub(crate) fn dump(
     disassembler: Option<&Path>,
     worker: &Worker<'_>,
 ) -> Result<()> {
-    worker.dump(|| {
+    worker.log.dump(|| {
         if disassembler.is_none() {
-            worker.remark("there is no SPIR-V text in this dump: spirv-dis is not on PATH");
+            worker.log.remark("there is no SPIR-V text in this dump: spirv-dis is not on PATH");
         }
         Ok(Stage::whole(extension, bytes.to_vec()))
     })?;
     let Some(disassembler) = disassembler else { return Ok(()) };
-    worker.dump(|| {
-        let file = worker.write(&format!("listed.{extension}"), bytes)?;
+    worker.log.dump(|| {
+        let file = worker.scratch.write(&format!("listed.{extension}"), bytes)?;
         let listing = file.with_extension("spvasm");
         let output =
             worker.try_run(&Command::new(disassembler).arg(file).arg("-o").arg(&listing))?;

@@ -4,7 +4,7 @@ mod lines;
 
 use std::path::PathBuf;
 
-use super::shared::clang::{self, Clang, Invocation, Made, stages};
+use super::shared::clang::{Clang, Dialect, Invocation, Made, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::targets;
 use super::{
@@ -16,11 +16,12 @@ use crate::exec::{Command, Digest, Stage, Worker};
 use crate::files;
 use crate::inspect::Malformed;
 use crate::model::{Backend, Format, Target};
+use crate::plan::Abilities;
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
-    links: false,
-    accepts: |target| *target == Target::Spirv64,
+    abilities: Abilities { links: false, accepts: |target| *target == Target::Spirv64 },
+    meter: None,
     find: |probe| Ok(Box::new(Sycl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("SYCL takes no ready-made {format}"))),
     stubs: Some(Stubs {
@@ -46,6 +47,11 @@ const LOOKUP: Lookup<'_> = Lookup {
               `conda install -c conda-forge dpcpp_linux-64`",
 };
 
+const DIALECT: Dialect = Dialect {
+    language: "c++",
+    runtime_header: Some("sycl/sycl.hpp"),
+    target_flags: &["-fsycl-targets"],
+};
 const DEVICE: [&str; 3] = ["-fsycl", "-fsycl-device-only", "-O2"];
 const AS_SPIRV: &str = "-fsycl-device-obj=spirv";
 
@@ -59,7 +65,7 @@ struct Sycl {
 impl Sycl {
     fn find(probe: &Probe<'_>) -> Result<Self> {
         let program = probe.locate(&LOOKUP)?;
-        clang::check_flags(&probe.config.options.flags)?;
+        DIALECT.check_flags(&probe.config.options.flags)?;
         let mut clang = Clang::identify(probe, &program, Command::new(&program), &["--version"])?;
         let flags: Vec<_> = DEVICE.into_iter().chain([AS_SPIRV]).map(String::from).collect();
         clang.rehearse(probe, &flags, "probe.cpp")?;
@@ -71,7 +77,7 @@ impl Sycl {
     fn llvm_ir(&self, invocation: &Invocation<'_>) -> Result<Stage> {
         let (worker, bitcode) = (invocation.worker, invocation.also(&[], "module.bc")?);
         if let Some(llvm_dis) = &self.llvm_dis {
-            let file = worker.scratch()?.join("module.bc");
+            let file = worker.scratch.path("module.bc")?;
             if worker.try_run(&Command::new(llvm_dis).arg(&file))?.succeeded() {
                 let text = worker.product(&file.with_extension("ll"))?;
                 return Ok(stages::of_llvm_ir(files::text(text)));
@@ -95,15 +101,15 @@ impl Toolchain for Sycl {
         let prefix =
             format!("-fsycl-unique-prefix=uid{}", &Digest::of(&job.unit.name).to_string()[..16]);
         let command = self.clang.command().args(DEVICE).args(["-Xclang", &prefix]);
-        let invocation = Invocation::new(command, "c++", job.unit, worker)?;
+        let invocation = Invocation::new(command, DIALECT, job.unit, worker)?;
         stages::preprocessed(&invocation)?;
-        let header = worker.scratch()?.join("integration.h");
+        let header = worker.scratch.path("integration.h")?;
         let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
         let Made { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
-        worker.dump(|| self.llvm_ir(&invocation))?;
+        worker.log.dump(|| self.llvm_ir(&invocation))?;
         let mut image = self
             .tools
-            .examine(&worker.scratch()?.join("module.spv"), &bytes, job.target(), worker)
+            .examine(&worker.scratch.path("module.spv")?, &bytes, job.target(), worker)
             .map_err(|error| {
                 if invocation.keeps_lines {
                     error.help("icpx's debug information does not pass spirv-val: leave `-g` out")

@@ -99,14 +99,14 @@ impl Compiler {
 
     /// Compiles again, to a module that says which line each instruction is from.
     pub(super) fn with_lines(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<PathBuf> {
-        let file = worker.scratch()?.join("lines.spv");
+        let file = worker.scratch.path("lines.spv")?;
         worker.run(&self.generating(job, worker).args(["-g", "-w", "-o"]).arg(&file)).map(|_| file)
     }
 
     fn dump_preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
         let is_hlsl = Language::of(&job.unit.source) == Language::Hlsl;
-        worker.dump(|| {
-            let file = worker.scratch()?.join("preprocessed");
+        worker.log.dump(|| {
+            let file = worker.scratch.path("preprocessed")?;
             // If this fails, so will the compile, which is the one to say why.
             worker.try_run(&self.command(job, worker).arg("-E").stdout_to(&file))?;
             let text = std::fs::read(&file).map_err(Error::io("read", &file))?;

@@ -18,11 +18,15 @@ use crate::error::{Error, Result};
 use crate::exec::Worker;
 use crate::inspect::spirv;
 use crate::model::{Backend, ErrorCode, Format, Image, Target};
+use crate::plan::Abilities;
 
 pub(super) static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
-    links: false,
-    accepts: |target| matches!(target, Target::Vulkan(0..=4)),
+    abilities: Abilities {
+        links: false,
+        accepts: |target| matches!(target, Target::Vulkan(0..=4)),
+    },
+    meter: None,
     find: |probe| Ok(Box::new(Vulkan::find(probe)?)),
     import: |_, bytes| import::import(bytes),
     stubs: Some(Stubs {
@@ -130,7 +134,7 @@ impl Toolchain for Vulkan {
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
         let workspace = &worker.context().workspace;
-        let mut file = worker.scratch()?.join("module.spv");
+        let mut file = worker.scratch.path("module.spv")?;
         let is_assembly = Language::of(&job.unit.source) == Language::Assembly;
         let mut compiled = if is_assembly {
             assembly::assemble(&self.tools, &file, job, worker)?;

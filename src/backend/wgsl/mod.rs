@@ -16,13 +16,16 @@ use crate::error::{Error, Result};
 use crate::exec::{Stage, Worker};
 use crate::inspect::Malformed;
 use crate::model::{Backend, ErrorCode, Format, Image, Kernel, Target};
-use crate::plan::Unit;
+use crate::plan::{Abilities, Unit};
 use crate::{files, limits};
 
 pub(super) static DRIVER: Driver = Driver {
     variables: &[],
-    links: false,
-    accepts: |target| matches!(target, Target::Vulkan(0..=4) | Target::Msl | Target::Source),
+    abilities: Abilities {
+        links: false,
+        accepts: |target| matches!(target, Target::Vulkan(0..=4) | Target::Msl | Target::Source),
+    },
+    meter: None,
     find: |probe| Ok(Box::new(Naga::new(probe))),
     import: |format, _| Err(Malformed(format!("WGSL takes no ready-made {format}"))),
     stubs: None,
@@ -62,7 +65,7 @@ impl Naga {
         let program = program.with_overrides_set()?;
         if *target == Target::Msl {
             let translated = msl::translate(&program, spirv::translate(&program, &NEWEST)?.image)?;
-            worker.dump(|| Ok(msl::stage(&translated.bytes)))?;
+            worker.log.dump(|| Ok(msl::stage(&translated.bytes)))?;
             return Ok(translated);
         }
         let translated = spirv::translate(&program, target)?;
@@ -84,8 +87,8 @@ impl Toolchain for Naga {
         let workspace = &worker.context().workspace;
         let path = workspace.resolve(&job.unit.source);
         let text = source_text(job.unit, files::read(&path, limits::SOURCE_BYTES)?)?;
-        worker.remark(format!("naga {NAGA_VERSION}, in process: {job}"));
-        worker.dump(|| Ok(Stage::whole("wgsl", text.clone())))?;
+        worker.log.remark(format!("naga {NAGA_VERSION}, in process: {job}"));
+        worker.log.dump(|| Ok(Stage::whole("wgsl", text.clone())))?;
         let program = Program::parse(job, &text, worker)?;
 
         let mut artifacts = Vec::new();

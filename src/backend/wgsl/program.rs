@@ -55,7 +55,7 @@ impl<'a> Program<'a> {
         let module = source.guard(|| naga::front::wgsl::parse_str(text))?.map_err(|why| {
             why.notes().fold(source.error(why.message(), why.labels()), Error::help)
         })?;
-        worker.dump(|| source.guard(|| stage(&module)))?;
+        worker.log.dump(|| source.guard(|| stage(&module)))?;
         // Whether a device has a feature is for wgpu to say, when it is there.
         let info = source.validate(&module, Capabilities::all())?;
         Ok(Self { source, module: Cow::Owned(module), info: Cow::Owned(info) })

@@ -11,7 +11,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
-use kernelsmith::{Level, Report};
+use kernelsmith::{ErrorCode, Level, Report};
 
 use self::command::Command;
 
@@ -37,7 +37,9 @@ impl Status {
     }
 
     fn of(report: &Report) -> Self {
-        Self::failing_if(report.findings.iter().any(|finding| finding.level == Level::Deny))
+        // A finding of a rule that this version does not know is only among the errors.
+        let is_denied = report.errors.iter().any(|error| error.code == ErrorCode::PolicyDenied);
+        Self::failing_if(is_denied || report.findings.iter().any(|it| it.level == Level::Deny))
     }
 }
 

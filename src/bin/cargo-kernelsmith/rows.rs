@@ -2,14 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use clap::{Args, ValueEnum};
 use glob::Pattern;
-use kernelsmith::{Backend, Figure, Finding, Kernel, Level, Module, Report, Rule, Target};
+use kernelsmith::{Backend, Figure, Finding, Image, Kernel, Level, Module, Report, Rule, Target};
 
 pub(crate) struct Row<'a> {
     pub(crate) module: &'a Module,
     pub(crate) target: &'a Target,
+    pub(crate) device: Option<&'a str>,
     pub(crate) kernel: &'a Kernel,
     pub(crate) findings: Vec<&'a Finding>,
 }
@@ -28,7 +30,7 @@ impl Row<'_> {
     /// Greater is worse, and unknown is least.
     fn badness(&self, figure: Figure) -> Option<u32> {
         let value = self.kernel.figure(figure)?;
-        Some(if figure == Figure::Occupancy { u32::MAX - value } else { value })
+        Some(figure.worsening(0, value).max(figure.worsening(u32::MAX, value)))
     }
 }
 
@@ -65,10 +67,12 @@ fn findings_by_kernel(findings: &[Finding]) -> HashMap<Key<'_>, Vec<&Finding>> {
 pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
     use Figure::{Occupancy, Registers, SharedBytes, SpillBytes, StackBytes, UnexcusedAccesses};
 
-    let mut found = findings_by_kernel(&report.findings);
-    let rows = report.kernels().map(|(module, image, kernel)| {
-        let findings = found.remove(&(module.backend, &module.name, &image.target, &kernel.name));
-        Row { module, target: &image.target, kernel, findings: findings.unwrap_or_default() }
+    let found = findings_by_kernel(&report.findings);
+    let rows = report.readings().map(|(reading, kernel)| {
+        let (module, target, device) = (reading.module, &reading.image.target, reading.device());
+        let all = found.get(&(module.backend, &*module.name, target, &*kernel.name));
+        let findings = all.into_iter().flatten().filter(|it| it.device.as_deref() == device);
+        Row { module, target, device, kernel, findings: findings.copied().collect() }
     });
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by_key(|row| &row.kernel.name);
@@ -87,6 +91,11 @@ pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
         }),
     }
     rows
+}
+
+/// `sm_90`, or for a device's figures `compute_90 on sm_120`.
+pub(crate) fn place(target: impl Display, device: Option<&str>) -> String {
+    device.map_or_else(|| target.to_string(), |device| format!("{target} on {device}"))
 }
 
 /// Whether `wanted` is the kernel's symbol, or its name with or without brackets and namespaces.
@@ -130,13 +139,17 @@ impl Filter {
         });
         for Module { backend, name, images, .. } in &mut *modules {
             images.retain(|image| allows(self.arch.as_ref(), &image.target.to_string()));
-            for image in images {
-                image.kernels.retain(|kernel| {
+            for Image { target, kernels, measurements, .. } in images {
+                let is_kept = |kernel: &Kernel| {
                     let has_findings =
-                        || found.contains_key(&(*backend, name, &image.target, &kernel.name));
+                        || found.contains_key(&(*backend, name, target, &kernel.name));
                     is_called(kernel, |name| allows(self.kernel.as_ref(), name))
                         && (!(self.flagged || self.rule.is_some()) || has_findings())
-                });
+                };
+                kernels.retain(is_kept);
+                for it in measurements {
+                    it.kernels.retain(is_kept);
+                }
             }
         }
         let is_kept = self.keeps_findings_of(modules);

@@ -61,12 +61,7 @@ fn load_chain(context: &Context, path: &Path, depth: usize) -> Result<(Settings,
 
 /// The text of a file that the user edits, which must be UTF-8.
 pub(crate) fn read_text(path: &Path, code: ErrorCode) -> Result<String> {
-    String::from_utf8(files::read(path, limits::SETTINGS_BYTES)?).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = valid.split(|byte| *byte == b'\n').count();
-        Error::new(code, format!("{} is not UTF-8, from line {line} on", path.display()))
-            .help("save it as UTF-8, which is what TOML requires")
-    })
+    files::read_utf8(path, limits::SETTINGS_BYTES, code)
 }
 
 #[derive(Default)]

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 
 use self::folder::Files;
 use self::names::Names;
-use crate::compile::Transcript;
 use crate::config::{Context, variables};
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
-use crate::exec::{Digest, Record};
+use crate::exec::{Digest, Record, Transcript};
 use crate::files;
 use crate::model::Backend;
 
@@ -91,12 +90,12 @@ impl<'a> Dump<'a> {
         }
 
         let (mut commands, mut log) = (String::new(), String::new());
-        for invocation in &record.invocations {
-            if let Some(command) = &invocation.command {
+        for entry in &record.entries {
+            if let Some(command) = &entry.command {
                 commands.extend([command, "\n"]);
                 log.extend(["$ ", command, "\n"]);
             }
-            log.extend(invocation.output.lines().flat_map(|line| [line, "\n"]));
+            log.extend(entry.output.lines().flat_map(|line| [line, "\n"]));
         }
         for (name, text) in [("commands.txt", commands), ("log.txt", log)] {
             if !text.is_empty() {

@@ -1,86 +1,104 @@
-//! One kernel's figures, as an expression.
+//! A kernel's figures: their type in the generated code, and their values.
 
-use super::{list, literal, number, shader};
-use crate::model::{Image, Kernel, LaunchBounds, Occupancy, Parameter};
+use super::expr::{Expr, ToExpr, structure};
+use super::writer::Writer;
+use crate::model::{Figure, Image, Kernel, LaunchBounds, Occupancy, Parameter};
 
-/// A `Kernel` that has its names, and no figure.
-pub(super) fn named(kernel: &Kernel, image: &Image) -> String {
-    format!(
-        "Kernel::named({}, {}, \"{}\")",
-        literal(&kernel.name),
-        literal(&kernel.symbol),
-        image.target
-    )
+/// An optional field of the generated `Kernel` that is not a [`Figure`].
+struct Detail {
+    name: &'static str,
+    ty: &'static str,
+    doc: &'static str,
+    value: fn(&Kernel) -> Option<Expr>,
 }
 
-pub(super) fn measured(kernel: &Kernel, image: &Image) -> String {
-    let figure = |value: Option<u32>| value.map(count);
-    let fields = [
-        ("registers", figure(kernel.registers)),
-        ("scalar_registers", figure(kernel.scalar_registers)),
-        ("accumulator_registers", figure(kernel.accumulator_registers)),
-        ("spill_bytes", figure(kernel.spill_bytes)),
-        ("spill_load_bytes", figure(kernel.spill_load_bytes)),
-        ("scalar_spill_bytes", figure(kernel.scalar_spill_bytes)),
-        ("stack_bytes", figure(kernel.stack_bytes)),
-        ("shared_bytes", figure(kernel.shared_bytes)),
-        ("constant_bytes", figure(kernel.constant_bytes)),
-        ("generic_accesses", figure(kernel.generic_accesses)),
-        ("parameter_bytes", figure(kernel.parameter_bytes)),
-        ("parameters", kernel.parameters.as_deref().map(parameters)),
-        ("launch_bounds", kernel.launch_bounds.map(launch_bounds)),
-        (
-            "workgroup_size",
-            kernel.workgroup_size.map(|size| format!("[{}]", size.map(count).join(", "))),
-        ),
-        ("occupancy", kernel.occupancy.map(occupancy)),
-        ("shader", kernel.shader.as_ref().map(shader::entry_point)),
-    ];
-    let known = fields
-        .into_iter()
-        .filter_map(|(field, value)| Some(format!("{field}: Some({}), ", value?)));
-    match known.collect::<String>() {
-        fields if fields.is_empty() => named(kernel, image),
-        fields => format!("Kernel {{ {fields}..{} }}", named(kernel, image)),
+macro_rules! details {
+    ($(#[doc = $doc:literal] $name:ident: $ty:literal,)*) => {
+        &[$(Detail {
+            name: stringify!($name),
+            ty: $ty,
+            doc: $doc.trim_ascii(),
+            value: |kernel| kernel.$name.as_ref().map(ToExpr::to_expr),
+        }),*]
+    };
+}
+
+const DETAILS: &[Detail] = details! {
+    /// The arguments, in order.
+    parameters: "&'static [Parameter]",
+    /// The launch bounds that the source declares.
+    launch_bounds: "LaunchBounds",
+    /// The one block shape that the kernel can be launched with, if that is fixed.
+    workgroup_size: "[u32; 3]",
+    /// Theoretical occupancy.
+    occupancy: "Occupancy",
+    /// The stage and the bindings, if the kernel is a shader.
+    shader: "Shader",
+};
+
+/// Declares `Kernel`, and its constructor `named`.
+pub(super) fn declare(code: &mut Writer) {
+    let figures = Figure::shown().map(|(figure, _)| (figure.as_str(), "u32", figure.doc()));
+    let optional: Vec<_> =
+        figures.chain(DETAILS.iter().map(|it| (it.name, it.ty, it.doc))).collect();
+    code.item("What the compiler made of one kernel for one target. What is unknown is `None`.")
+        .attribute("derive(Clone, Copy, Debug)")
+        .attribute("non_exhaustive")
+        .block("pub struct Kernel", |code| {
+            code.member("The demangled name.", "pub name: &'static str");
+            code.member(
+                "The name by which the driver looks the kernel up.",
+                "pub symbol: &'static str",
+            );
+            code.member("The target of the kernel's image.", "pub target: &'static str");
+            for (name, ty, doc) in &optional {
+                code.member(doc, format_args!("pub {name}: Option<{ty}>"));
+            }
+        });
+    code.block("impl Kernel", |code| {
+        let header = "const fn named(name: &'static str, symbol: &'static str, target: &'static str) -> Self";
+        code.block(header, |code| {
+            code.block("Self", |code| {
+                code.line("name,\nsymbol,\ntarget,");
+                for (name, ..) in &optional { code.line(format_args!("{name}: None,")); }
+            });
+        });
+    });
+}
+
+/// A `Kernel` that has its names, and no figures.
+pub(super) fn named(kernel: &Kernel, image: &Image) -> Expr {
+    Expr::call("Kernel::named", &[&kernel.name, &kernel.symbol, &image.target.to_string()])
+}
+
+pub(super) fn measured(kernel: &Kernel, image: &Image) -> Expr {
+    let figures =
+        Figure::shown().map(|(it, _)| (it.as_str(), kernel.figure(it).map(|it| it.to_expr())));
+    let all = figures.chain(DETAILS.iter().map(|it| (it.name, (it.value)(kernel))));
+    let known =
+        all.filter(|(_, value)| value.is_some()).map(|(name, value)| (name, value.to_expr()));
+    Expr::update("Kernel", known, named(kernel, image))
+}
+
+impl ToExpr for Parameter {
+    fn to_expr(&self) -> Expr {
+        match (self.offset, self.size) {
+            (Some(offset), Some(size)) => Expr::call("Parameter::at", &[&offset, &size]),
+            (offset, size) => structure!(Parameter { offset, size }),
+        }
     }
 }
 
-pub(super) fn count(value: u32) -> String {
-    number(value.into())
+impl ToExpr for LaunchBounds {
+    fn to_expr(&self) -> Expr {
+        let Self { max_threads, min_blocks } = self;
+        structure!(LaunchBounds { max_threads, min_blocks })
+    }
 }
 
-pub(super) fn optional<T>(value: Option<T>, spell: impl Fn(T) -> String) -> String {
-    value.map_or_else(|| "None".to_owned(), |value| format!("Some({})", spell(value)))
-}
-
-fn parameters(all: &[Parameter]) -> String {
-    let one = |parameter: &Parameter| match (parameter.offset, parameter.size) {
-        (Some(offset), Some(size)) => format!("Parameter::at({}, {})", count(offset), count(size)),
-        (offset, size) => {
-            format!(
-                "Parameter {{ offset: {}, size: {} }}",
-                optional(offset, count),
-                optional(size, count)
-            )
-        }
-    };
-    list(all, one)
-}
-
-fn launch_bounds(LaunchBounds { max_threads, min_blocks }: LaunchBounds) -> String {
-    format!(
-        "LaunchBounds {{ max_threads: {}, min_blocks: {} }}",
-        count(max_threads),
-        optional(min_blocks, count)
-    )
-}
-
-fn occupancy(
-    Occupancy { percent, block_size, block_size_source, blocks, limited_by, .. }: Occupancy,
-) -> String {
-    format!(
-        "Occupancy {{ percent: {percent}, block_size: {}, block_size_source: BlockSizeSource::{block_size_source:?}, \
-         blocks: {blocks}, limited_by: Limiter::{limited_by:?} }}",
-        count(block_size)
-    )
+impl ToExpr for Occupancy {
+    fn to_expr(&self) -> Expr {
+        let Self { percent, block_size, block_size_source, blocks, limited_by, .. } = self;
+        structure!(Occupancy { percent, block_size, block_size_source, blocks, limited_by })
+    }
 }

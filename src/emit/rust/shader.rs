@@ -1,68 +1,48 @@
 //! What a SPIR-V module and its shaders declare, as expressions.
 
-use super::kernel::{count, optional};
-use super::{list, literal};
+use super::expr::{Expr, ToExpr, structure};
 use crate::model::{Binding, MetalSizes, PushConstants, Shader, SpecializationConstant, Spirv};
 
-pub(super) fn module(spirv: &Spirv) -> String {
-    format!(
-        "Spirv {{ version: ({}, {}), capabilities: {}, extensions: {}, bindings: {}, \
-         specialization_constants: {} }}",
-        spirv.version.major,
-        spirv.version.minor,
-        list(&spirv.capabilities, |name| literal(name)),
-        list(&spirv.extensions, |name| literal(name)),
-        list(&spirv.bindings, binding),
-        list(&spirv.specialization_constants, specialization_constant)
-    )
+impl ToExpr for Spirv {
+    fn to_expr(&self) -> Expr {
+        let Self { version, capabilities, extensions, bindings, specialization_constants, .. } =
+            self;
+        let version = (version.major, version.minor);
+        structure!(Spirv { version, capabilities, extensions, bindings, specialization_constants })
+    }
 }
 
-pub(super) fn entry_point(shader: &Shader) -> String {
-    format!(
-        "Shader {{ stage: {}, bindings: {}, push_constants: {}, metal_sizes: {}, \
-         metal_threadgroup_bytes: {} }}",
-        literal(&shader.stage),
-        list(&shader.bindings, binding),
-        optional(shader.push_constants.as_ref(), push_constants),
-        optional(shader.metal_sizes.as_ref(), metal_sizes),
-        list(&shader.metal_threadgroup_bytes, |&bytes| count(bytes))
-    )
+impl ToExpr for Shader {
+    fn to_expr(&self) -> Expr {
+        let Self { stage, bindings, push_constants, metal_sizes, metal_threadgroup_bytes } = self;
+        structure!(Shader { stage, bindings, push_constants, metal_sizes, metal_threadgroup_bytes })
+    }
 }
 
-fn binding(binding: &Binding) -> String {
-    format!(
-        "Binding {{ set: {}, binding: {}, name: {}, kind: BindingKind::{:?}, \
-         access: BindingAccess::{:?}, count: {}, metal_slot: {} }}",
-        count(binding.set),
-        count(binding.binding),
-        optional(binding.name.as_deref(), literal),
-        binding.kind,
-        binding.access,
-        optional(binding.count, count),
-        optional(binding.metal_slot, count)
-    )
+impl ToExpr for Binding {
+    fn to_expr(&self) -> Expr {
+        let Self { set, binding, name, kind, access, count, metal_slot } = self;
+        structure!(Binding { set, binding, name, kind, access, count, metal_slot })
+    }
 }
 
-fn push_constants(block: &PushConstants) -> String {
-    format!(
-        "PushConstants {{ offset: {}, size: {}, metal_slot: {} }}",
-        count(block.offset),
-        optional(block.size, count),
-        optional(block.metal_slot, count)
-    )
+impl ToExpr for PushConstants {
+    fn to_expr(&self) -> Expr {
+        let Self { offset, size, metal_slot, .. } = self;
+        structure!(PushConstants { offset, size, metal_slot })
+    }
 }
 
-fn metal_sizes(sizes: &MetalSizes) -> String {
-    let of = list(&sizes.of, |&(set, binding)| format!("({}, {})", count(set), count(binding)));
-    format!("MetalSizes {{ slot: {}, of: {of} }}", sizes.slot)
+impl ToExpr for MetalSizes {
+    fn to_expr(&self) -> Expr {
+        let Self { slot, of } = self;
+        structure!(MetalSizes { slot, of })
+    }
 }
 
-fn specialization_constant(constant: &SpecializationConstant) -> String {
-    format!(
-        "SpecializationConstant {{ id: {}, name: {}, scalar: {}, default: {} }}",
-        count(constant.id),
-        optional(constant.name.as_deref(), literal),
-        literal(&constant.scalar),
-        literal(&constant.default)
-    )
+impl ToExpr for SpecializationConstant {
+    fn to_expr(&self) -> Expr {
+        let Self { id, name, scalar, default } = self;
+        structure!(SpecializationConstant { id, name, scalar, default })
+    }
 }

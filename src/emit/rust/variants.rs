@@ -1,8 +1,9 @@
 //! Typed look-up of a source's variants: an enum per axis, and a function from them to the module.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::put;
+use super::expr::{Expr, ToExpr};
+use super::writer::Writer;
 use crate::compile::Product;
 use crate::plan::names::{self, identifier};
 
@@ -10,63 +11,84 @@ struct Axis {
     /// The enum's name.
     name: String,
     /// Each value as it is written, with the enum's name for it.
-    values: Vec<(String, String)>,
+    values: BTreeMap<String, String>,
 }
 
-pub(super) fn write(code: &mut String, products: &[&Product], top: &str) {
-    let points: Vec<_> = products
-        .iter()
-        .filter_map(|product| Some(&product.unit.variant.as_ref()?.coordinates))
-        .collect();
-    let Some(first) = points.first() else { return };
-    let axis_names = distinct(first.iter().map(|(name, _)| camel(name, "Axis")));
-    let axes = axis_names.into_iter().enumerate().map(|(at, name)| {
+/// A variant's value on each axis, after the axis's name.
+type Point = [(String, String)];
+
+pub(super) fn write(code: &mut Writer, products: &[&Product], top: &str) {
+    let variants = products.iter().filter_map(|product| product.unit.variant.as_ref());
+    let points: Vec<&Point> = variants.map(|variant| &*variant.coordinates).collect();
+    let axes = axes(&points);
+    if axes.is_empty() {
+        return;
+    }
+    for axis in &axes {
+        axis.declare(code);
+    }
+    let module_of = |product: &&Product| {
+        let name = names::module_path(&product.unit.name).pop().unwrap_or_default();
+        Expr::code(format_args!("{name}::MODULE"))
+    };
+    let modules: Vec<_> = products.iter().map(module_of).collect();
+
+    let arguments = || (0..axes.len()).map(|at| format!("axis_{at}"));
+    let parameters: Vec<_> =
+        arguments().zip(&axes).map(|(it, axis)| format!("{it}: {}", axis.name)).collect();
+    code.item("The module of one variant.")
+        .attribute("must_use")
+        .attribute("allow(clippy::too_many_arguments)")
+        .block(
+            format_args!("pub const fn variant({}) -> {top}::Module", parameters.join(", ")),
+            |code| {
+                code.block(format_args!("match {}", tuple(arguments())), |code| {
+                    for (point, module) in points.iter().zip(&modules) {
+                        let pattern =
+                            axes.iter().zip(*point).map(|(axis, (_, it))| axis.path_of(it));
+                        code.line(format_args!("{} => {module},", tuple(pattern)));
+                    }
+                });
+            },
+        );
+    code.item("The modules of all variants.").constant(
+        "VARIANTS",
+        format_args!("&[{top}::Module]"),
+        modules.to_expr(),
+    );
+}
+
+fn axes(points: &[&Point]) -> Vec<Axis> {
+    let names = points.first().into_iter().copied().flatten().map(|(name, _)| camel(name, "Axis"));
+    let axis = |(at, name): (usize, String)| {
         let values: BTreeSet<_> = points.iter().map(|point| point[at].1.clone()).collect();
         let variants = distinct(values.iter().map(|value| camel(value, "V")));
         Axis { name, values: values.into_iter().zip(variants).collect() }
-    });
-    let axes: Vec<_> = axes.collect();
-    for Axis { name, values } in &axes {
-        put!(
-            code,
-            "/// One axis of this source's variants.\n#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]"
-        );
-        put!(code, "#[allow(clippy::enum_variant_names)]\npub enum {name} {{");
-        for (_, variant) in values {
-            put!(code, "    /// One value.\n    {variant},");
-        }
-        put!(code, "}}\n");
+    };
+    distinct(names).into_iter().enumerate().map(axis).collect()
+}
+
+impl Axis {
+    fn declare(&self, code: &mut Writer) {
+        code.item("One axis of this source's variants.")
+            .attribute("derive(Clone, Copy, Debug, PartialEq, Eq, Hash)")
+            .attribute("allow(clippy::enum_variant_names)")
+            .block(format_args!("pub enum {}", self.name), |code| {
+                self.values.values().for_each(|variant| code.member("One value.", variant));
+            });
     }
 
-    let parameters: Vec<_> =
-        axes.iter().enumerate().map(|(at, axis)| format!("axis_{at}: {}", axis.name)).collect();
-    let arguments: Vec<_> = (0..axes.len()).map(|at| format!("axis_{at}")).collect();
-    let tuple = |parts: &[String]| {
-        if let [one] = parts { one.clone() } else { format!("({})", parts.join(", ")) }
-    };
-    put!(code, "/// The module of one variant.\n#[must_use]\n#[allow(clippy::too_many_arguments)]");
-    put!(
-        code,
-        "pub const fn variant({}) -> {top}::Module {{\n    match {} {{",
-        parameters.join(", "),
-        tuple(&arguments)
-    );
-    let mut modules = Vec::new();
-    for (product, point) in products.iter().zip(&points) {
-        let pattern = axes.iter().zip(*point).flat_map(|(axis, (_, value))| {
-            let same = axis.values.iter().filter(move |(written, _)| written == value);
-            same.map(|(_, variant)| format!("{}::{variant}", axis.name))
-        });
-        let module =
-            format!("{}::MODULE", names::module_path(&product.unit.name).pop().unwrap_or_default());
-        put!(code, "        {} => {module},", tuple(&pattern.collect::<Vec<_>>()));
-        modules.push(module);
+    fn path_of(&self, value: &str) -> String {
+        format!("{}::{}", self.name, self.values[value])
     }
-    put!(
-        code,
-        "    }}\n}}\n\n/// The modules of all variants.\npub const VARIANTS: &[{top}::Module] = &[{}];",
-        modules.join(", ")
-    );
+}
+
+/// `(a, b)`, or `a` alone.
+fn tuple(parts: impl Iterator<Item = String>) -> String {
+    match &parts.collect::<Vec<_>>()[..] {
+        [one] => one.clone(),
+        parts => format!("({})", parts.join(", ")),
+    }
 }
 
 /// `UnsignedInt` for `unsigned int`, and `V16` for `16` with the prefix `V`.

@@ -6,12 +6,12 @@ use super::Worker;
 use crate::config::Context;
 use crate::error::{Error, Result};
 use crate::exec::process::{self, Surroundings};
-use crate::exec::{Command, Invocation, Output};
+use crate::exec::{Command, LogEntry, Output};
 use crate::model::ErrorCode;
 use crate::{files, limits};
 
 impl Worker<'_> {
-    /// What a command that succeeded was to write. Nothing there is the compiler's fault.
+    /// Reads the file that a successful command was to write. A missing or empty one is `bad-output`.
     pub(crate) fn product(&self, path: &Path) -> Result<Vec<u8>> {
         if path.metadata().map_or(true, |metadata| metadata.len() == 0) {
             let name = path.file_name().unwrap_or_default().display();
@@ -22,15 +22,15 @@ impl Worker<'_> {
 
     /// The error for something wrong with what the last command made.
     pub(crate) fn bad_output(&self, what: impl std::fmt::Display) -> Error {
-        self.has_failed.set(true);
+        self.scratch.keep();
         let title = format!(
             "the compiler's output for {} is unusable: {what}",
-            self.brief.borrow().subject
+            self.assignment.borrow().subject
         );
         let error = Error::new(ErrorCode::BadOutput, title);
         let local = |text: &str| self.context().workspace.local_text(text);
-        match self.record.borrow().invocations.last() {
-            Some(Invocation { command: Some(command), output }) => {
+        match &self.log.last() {
+            Some(LogEntry { command: Some(command), output }) => {
                 error.output(local(output)).note(format!("the command was: {}", local(command)))
             }
             _ => error,
@@ -57,7 +57,7 @@ impl Worker<'_> {
         let time_limit = [self.executor.time_limit, command.time_limit].into_iter().flatten().min();
         let around = Surroundings {
             root: &workspace.root,
-            scratch: self.scratch()?,
+            scratch: self.scratch.folder()?,
             env: env.overrides(),
             time_limit,
         };
@@ -66,9 +66,9 @@ impl Worker<'_> {
             let code = if is_full { ErrorCode::Io } else { ErrorCode::BrokenCompiler };
             Error::new(code, format!("cannot run {}: {cause}", command.program.display()))
         })?;
-        self.record.borrow_mut().invocations.push(Invocation {
+        self.log.push(LogEntry {
             command: Some(workspace.portable_text(&command.to_string())),
-            output: workspace.portable_text(&output.text),
+            output: workspace.portable_text(if command.is_quiet { "" } else { &output.text }),
         });
         if output.status.is_none() {
             let how = format!("was stopped after {} s", time_limit.unwrap_or_default().as_secs());
@@ -81,8 +81,8 @@ impl Worker<'_> {
     }
 
     fn failure(&self, code: ErrorCode, how: &str, command: &Command, output: &Output) -> Error {
-        self.has_failed.set(true);
-        let title = match &*self.brief.borrow().subject {
+        self.scratch.keep();
+        let title = match &*self.assignment.borrow().subject {
             "" => format!("{} {how}", command.program.display()),
             subject => format!("{subject}: {} {how}", command.name()),
         };

@@ -12,68 +12,72 @@ use crate::exec::{Digest, cache};
 
 /// How many of a job's steps came from the cache.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
+pub(super) struct StepCounts {
     hits: u32,
     misses: u32,
 }
 
-impl Worker<'_> {
-    /// Does `work`, unless the cache has what it gave for the same `key` and tools. Either way, its
-    /// commands and their output join the record. `key` must cover all that `work` depends on.
-    pub(crate) fn step<T>(&self, key: impl Hash, work: impl FnOnce() -> Result<T>) -> Result<T>
+/// A worker's use of the cache.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps<'a>(pub(super) &'a Worker<'a>);
+
+impl Steps<'_> {
+    /// Does `work`, unless the cache has its result for the same `key` and tools. Either way, its
+    /// commands and their output are logged. `key` must cover all that `work` depends on.
+    pub(crate) fn run<T>(self, key: impl Hash, work: impl FnOnce() -> Result<T>) -> Result<T>
     where
         T: Serialize + DeserializeOwned,
     {
-        self.step_if(key, work, |_| true)
+        self.run_and_keep_if(key, work, |_| true)
     }
 
-    /// As [`step`](Self::step), but a result is only kept if `key` turns out to cover it.
-    pub(crate) fn step_if<T>(
-        &self,
+    /// As [`run`](Self::run), but a fresh result is only stored if `may_keep` accepts it.
+    pub(crate) fn run_and_keep_if<T>(
+        self,
         key: impl Hash,
         work: impl FnOnce() -> Result<T>,
-        is_covered: impl FnOnce(&T) -> bool,
+        may_keep: impl FnOnce(&T) -> bool,
     ) -> Result<T>
     where
         T: Serialize + DeserializeOwned,
     {
-        let key = Digest::of(&(self.brief.borrow().tools, std::any::type_name::<T>(), key));
-        if let Some((value, record)) = self.executor.store.get(key) {
-            self.count(Tally { hits: 1, misses: 0 });
-            self.replay(record);
+        let Worker { executor, log, assignment, .. } = self.0;
+        let key = Digest::of(&(assignment.borrow().tools, std::any::type_name::<T>(), key));
+        if let Some((value, record)) = executor.store.get(key) {
+            self.count(StepCounts { hits: 1, misses: 0 });
+            log.append(record);
             return Ok(value);
         }
-        self.count(Tally { hits: 0, misses: 1 });
-        let earlier = self.take_record();
-        let result = work();
-        let record = self.record.replace(earlier);
+        self.count(StepCounts { hits: 0, misses: 1 });
+        let (result, record) = log.capture(work);
         if let Ok(value) = &result
-            && is_covered(value)
+            && may_keep(value)
         {
-            self.executor.store.put(key, &(value, &record));
+            executor.store.put(key, &(value, &record));
         }
-        self.replay(record);
+        log.append(record);
         result
     }
 
-    /// Whether it is worth finding a step's key. It is not with no cache, and dumps need the work.
-    pub(crate) fn can_skip_work(&self) -> bool {
-        self.executor.store.is_on() && !self.executor.dumping
+    /// Whether it pays to compute a step's key. It does not with the cache off, or for a dump, which
+    /// needs the work done.
+    pub(crate) fn can_skip_work(self) -> bool {
+        self.0.executor.store.is_on() && !self.0.executor.dumping
     }
 
     /// Whether none of `files` has changed since the build began.
-    pub(crate) fn are_settled(&self, files: &[PathBuf]) -> bool {
-        let workspace = &self.context().workspace;
-        files.iter().all(|file| cache::is_older(&workspace.root.join(file), self.executor.began))
+    pub(crate) fn are_unchanged(self, files: &[PathBuf]) -> bool {
+        let (root, began) = (&self.0.context().workspace.root, self.0.executor.began);
+        files.iter().all(|file| cache::is_older(&root.join(file), began))
     }
 
-    /// Whether there were steps, and none had to be done.
-    pub(crate) fn all_steps_were_cached(&self) -> bool {
-        matches!(self.tally.get(), Tally { hits: 1.., misses: 0 })
+    /// Whether there were steps, and all were cache hits.
+    pub(crate) fn all_were_cached(self) -> bool {
+        matches!(self.0.step_counts.get(), StepCounts { hits: 1.., misses: 0 })
     }
 
-    pub(super) fn count(&self, more: Tally) {
-        let Tally { hits, misses } = self.tally.get();
-        self.tally.set(Tally { hits: hits + more.hits, misses: misses + more.misses });
+    pub(super) fn count(self, more: StepCounts) {
+        let StepCounts { hits, misses } = self.0.step_counts.get();
+        self.0.step_counts.set(StepCounts { hits: hits + more.hits, misses: misses + more.misses });
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Baseline, Entry, Figures, Place};
+use super::{Baseline, Figures, Section, SectionKey};
 use crate::config::file::{self, Document, Node};
 use crate::config::{BaselineConfig, Context};
 use crate::error::{Error, Result};
@@ -32,7 +32,7 @@ impl Baseline {
 
     pub(crate) fn parse(file: &str, text: &str) -> Result<Self> {
         let (baseline, mistakes) = Document::read(file, text, ErrorCode::BadBaseline, Self::read);
-        let help = "mend it, take it back from version control, or delete it and build with KERNELSMITH_BLESS=1";
+        let help = "fix it, restore it from version control, or delete it and build with KERNELSMITH_BLESS=1";
         Error::all(mistakes).map(|()| baseline).map_err(|error| error.help(help))
     }
 
@@ -59,36 +59,30 @@ impl Baseline {
     }
 
     fn read_module(&mut self, node: Node<'_>) -> Option<()> {
-        let (mut backend, mut name, mut target, mut compiler, mut entry) =
-            (None, None, None, None, Entry::default());
-        node.fields(
-            "key",
-            &["backend", "name", "target", "compiler", "known", "kernels"],
-            |key, value| match key {
-                "backend" => backend = value.read(),
-                "name" => name = value.read(),
-                "target" => target = value.read(),
-                "compiler" => compiler = value.read(),
-                "known" => entry.known = value.read().unwrap_or_default(),
-                _ => {
-                    let kernels = value.entries().into_iter().flatten();
-                    entry.kernels = kernels
-                        .map(|kernel| (kernel.key.to_owned(), read_figures(kernel.node)))
-                        .collect();
-                }
-            },
-        )?;
-        let (Some(backend), Some(module), Some(target), Some(compiler)) =
-            (backend, name, target, compiler)
+        const KEYS: &[&str] =
+            &["backend", "name", "target", "device", "compiler", "known", "kernels"];
+        let (mut backend, mut name, mut target, mut device, mut tool) = Default::default();
+        let mut section = Section::default();
+        node.fields("key", KEYS, |key, value| match key {
+            "backend" => backend = value.read(),
+            "name" => name = value.read(),
+            "target" => target = value.read(),
+            "device" => device = value.read(),
+            "compiler" => tool = value.read(),
+            "known" => section.known = value.read().unwrap_or_default(),
+            _ => {
+                let kernels = value.entries().into_iter().flatten();
+                section.kernels =
+                    kernels.map(|it| (it.key.to_owned(), read_figures(it.node))).collect();
+            }
+        })?;
+        let (Some(backend), Some(module), Some(target), Some(tool)) = (backend, name, target, tool)
         else {
             return node.mistake("a module needs `backend`, `name`, `target` and `compiler`", None);
         };
-        match self
-            .entries
-            .entry(Place { backend, module, target })
-            .or_default()
-            .insert(compiler, entry)
-        {
+        let by_tool =
+            self.sections.entry(SectionKey { backend, module, target, device }).or_default();
+        match by_tool.insert(tool, section) {
             Some(_) => {
                 node.mistake("this module is listed twice for one target and compiler", None)
             }
@@ -110,10 +104,12 @@ impl fmt::Display for Baseline {
             "# The figures that this crate accepts. To write them anew, build with KERNELSMITH_BLESS=1."
         )?;
         writeln!(f, "version = {VERSION}")?;
-        for (Place { backend, module, target }, by_compiler) in &self.entries {
-            for (compiler, Entry { kernels, known }) in by_compiler {
+        for (SectionKey { backend, module, target, device }, by_tool) in &self.sections {
+            for (tool, Section { kernels, known }) in by_tool {
                 writeln!(f, "\n[[module]]\nbackend = \"{backend}\"\nname = {}", Quoted(module))?;
-                writeln!(f, "target = {}\ncompiler = {}", Quoted(target), Quoted(compiler))?;
+                writeln!(f, "target = {}", Quoted(target))?;
+                device.iter().try_for_each(|it| writeln!(f, "device = {}", Quoted(it)))?;
+                writeln!(f, "compiler = {}", Quoted(tool))?;
                 if !known.is_empty() {
                     f.write_str("known = [\n")?;
                     known.iter().try_for_each(|finding| writeln!(f, "    {},", Quoted(finding)))?;

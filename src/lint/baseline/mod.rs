@@ -2,70 +2,85 @@
 
 mod file;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Case;
-use super::rules::{self, Check};
-use super::setting::Setting;
-use crate::model::{Backend, Compiler, Figure, Location, Module, Rule, Target};
-use crate::tool::Accepted;
+use super::rules::{self, Breach, Check};
+use super::subject::Subject;
+use crate::model::{Backend, Compiler, Figure, Module, Reading, Rule};
 
 pub(crate) type Figures = BTreeMap<Figure, u32>;
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Baseline {
-    /// Per module and target, an entry per compiler.
-    entries: BTreeMap<Place, BTreeMap<String, Entry>>,
+    /// Per image and device, a section per version of the tool that gave the figures.
+    sections: BTreeMap<SectionKey, BTreeMap<String, Section>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct SectionKey {
     backend: Backend,
     module: String,
     target: String,
+    device: Option<String>,
 }
 
+/// One `[[module]]` of the file.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Entry {
+pub(super) struct Section {
     /// By demangled name.
-    pub(crate) kernels: BTreeMap<String, Figures>,
+    pub(super) kernels: BTreeMap<String, Figures>,
     /// Findings that have no number, as [`known_as`] spells them: one for each time it occurs.
-    pub(crate) known: Vec<String>,
+    pub(super) known: Vec<String>,
 }
 
-/// The entry that a module is compared with.
-#[derive(Clone, Copy)]
-pub(crate) struct Recorded<'a> {
-    pub(crate) entry: &'a Entry,
-    pub(crate) compiler: &'a str,
-    /// Today's compiler, if it is another.
-    pub(crate) now: Option<&'a Compiler>,
+/// The section that a set of figures is compared with.
+#[derive(Clone)]
+pub(super) struct Recorded<'a> {
+    pub(super) accepted: &'a Section,
+    pub(super) tool: &'a str,
+    /// Today's tool, if it is another.
+    pub(super) tool_now: Option<String>,
 }
 
-/// Without its line, which any edit above it would move.
-pub(super) fn known_as(rule: Rule, message: &str, location: Option<&Location>) -> String {
-    let file = location.map(|location| location.file.rsplit('/').next().unwrap_or_default());
+/// One kernel's line in a baseline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Accepted {
+    /// The module's backend.
+    pub backend: Backend,
+    /// The module's name.
+    pub module: String,
+    /// The target's name.
+    pub target: String,
+    /// The device, for figures from a [`Measurement`](crate::report::Measurement).
+    pub device: Option<String>,
+    /// The name and version of the compiler or the measuring tool, or `prebuilt`.
+    pub compiler: String,
+    /// The kernel's demangled name.
+    pub kernel: String,
+    /// The figures that were known.
+    pub figures: BTreeMap<Figure, u32>,
+}
+
+/// A finding's key in the baseline. It has no line number, which any edit above it would change.
+pub(super) fn known_as(rule: Rule, Breach { message, location, .. }: &Breach) -> String {
+    let file = location.as_ref().map(|at| at.file.rsplit('/').next().unwrap_or_default());
     format!("{rule}: {}{message}", file.map(|file| format!("{file}: ")).unwrap_or_default())
 }
 
 impl Baseline {
-    /// The entry of today's compiler, or else of the last other one.
-    pub(crate) fn find<'a>(
-        &'a self,
-        module: &Module,
-        target: &Target,
-        compilers: &'a [Compiler],
-    ) -> Option<Recorded<'a>> {
-        let by_compiler = self.entries.get(&Place::of(module, target))?;
-        let now = compiler_of(module, compilers);
-        match by_compiler.get_key_value(&compiler_name(now)) {
-            Some((compiler, entry)) => Some(Recorded { entry, compiler, now: None }),
-            None => by_compiler.last_key_value().map(|(compiler, entry)| Recorded {
-                entry,
-                compiler,
-                now,
-            }),
-        }
+    /// The section of today's tool, or else of the last other one.
+    pub(super) fn find(
+        &self,
+        reading: Reading<'_>,
+        compilers: &[Compiler],
+    ) -> Option<Recorded<'_>> {
+        let by_tool = self.sections.get(&SectionKey::of(reading))?;
+        let now = tool_of(reading, compilers);
+        let same = by_tool.get_key_value(now.as_deref().unwrap_or(PREBUILT));
+        let (tool, accepted) = same.or_else(|| by_tool.last_key_value())?;
+        Some(Recorded { accepted, tool, tool_now: now.filter(|_| same.is_none()) })
     }
 
     /// The names of the kernels that a module has had, on any target.
@@ -74,68 +89,41 @@ impl Baseline {
         backend: Backend,
         module: &'a str,
     ) -> impl Iterator<Item = &'a String> {
-        let first = Place { backend, module: module.to_owned(), target: String::new() };
-        let own = self
-            .entries
-            .range(first..)
-            .take_while(move |(place, _)| place.backend == backend && place.module == module);
-        own.flat_map(|(_, by_compiler)| by_compiler.values()).flat_map(|entry| entry.kernels.keys())
+        let first =
+            SectionKey { backend, module: module.to_owned(), target: String::new(), device: None };
+        let own = self.sections.range(first..);
+        let own = own.take_while(move |(key, _)| key.backend == backend && key.module == module);
+        own.flat_map(|(_, by_tool)| by_tool.values()).flat_map(|section| section.kernels.keys())
     }
 
-    /// Records what `case` built. Other targets, other compilers and sources that are switched off
-    /// keep what they had.
+    /// Records what `case` built. The sections of other targets, other tools and sources that are
+    /// switched off are kept.
     pub(crate) fn bless(&mut self, case: Case<'_>) {
         let built = case.modules.iter().map(|module| (module.backend, &*module.name));
-        let exists: std::collections::BTreeSet<_> = built
+        let exists: BTreeSet<_> = built
             .chain(case.left_out.iter().map(|source| (source.backend, &*source.name)))
             .collect();
-        self.entries.retain(|Place { backend, module, .. }, _| {
+        self.sections.retain(|SectionKey { backend, module, .. }, _| {
             // A source that is switched off is not expanded into its variants.
             let source = module.rsplit_once('/').map_or(&**module, |(source, _)| source);
             exists.contains(&(*backend, module))
                 || case.left_out.iter().any(|off| off.backend == *backend && off.name == source)
         });
-        for module in case.modules {
-            for image in module.measured_images() {
-                let mut entry = Entry::default();
-                for kernel in &image.kernels {
-                    let figures = Figure::ALL
-                        .iter()
-                        .filter_map(|&figure| Some((figure, kernel.figure(figure)?)));
-                    entry.kernels.insert(kernel.name.clone(), figures.collect());
-                }
-                let exceptions = case.policy.exceptions_for(module, &image.target, None);
-                for &rule in Rule::ALL {
-                    let Check::Image(check) = rules::definition(rule).check else { continue };
-                    let breaches =
-                        check(module, image, &Setting::of(rule, case.policy, &exceptions).lint);
-                    entry.known.extend(
-                        breaches.iter().map(|breach| {
-                            known_as(rule, &breach.message, breach.location.as_ref())
-                        }),
-                    );
-                }
-                entry.known.sort();
-                let by_compiler = self.entries.entry(Place::of(module, &image.target)).or_default();
-                by_compiler.insert(compiler_name(compiler_of(module, case.compilers)), entry);
-            }
+        for reading in case.modules.iter().flat_map(Module::readings) {
+            let tool = tool_of(reading, case.compilers).unwrap_or_else(|| PREBUILT.to_owned());
+            let by_tool = self.sections.entry(SectionKey::of(reading)).or_default();
+            by_tool.insert(tool, Section::of(&Subject::image(case, reading)));
         }
     }
 
     pub(crate) fn accepted(self) -> Vec<Accepted> {
         let mut all = Vec::new();
-        for (place, by_compiler) in self.entries {
-            for (compiler, entry) in by_compiler {
-                all.extend(entry.kernels.into_iter().map(|(kernel, figures)| {
-                    let Place { backend, module, target } = place.clone();
-                    Accepted {
-                        backend,
-                        module,
-                        target,
-                        compiler: compiler.clone(),
-                        kernel,
-                        figures,
-                    }
+        for (key, by_tool) in self.sections {
+            for (tool, section) in by_tool {
+                all.extend(section.kernels.into_iter().map(|(kernel, figures)| {
+                    let (SectionKey { backend, module, target, device }, compiler) =
+                        (key.clone(), tool.clone());
+                    Accepted { backend, module, target, device, compiler, kernel, figures }
                 }));
             }
         }
@@ -143,16 +131,40 @@ impl Baseline {
     }
 }
 
-impl Place {
-    fn of(module: &Module, target: &Target) -> Self {
-        Self { backend: module.backend, module: module.name.clone(), target: target.to_string() }
+impl Section {
+    fn of(subject: &Subject<'_>) -> Self {
+        let reading @ Reading { module, image, measurement } = subject.reading;
+        let mut known = Vec::new();
+        for &rule in Rule::ALL.iter().filter(|_| measurement.is_none()) {
+            let Check::Image(find) = rules::definition(rule).check else { continue };
+            let breaches = find(module, image, &subject.setting(rule).lint);
+            known.extend(breaches.iter().map(|breach| known_as(rule, breach)));
+        }
+        known.sort();
+        let kernels = reading.kernels().iter().map(|it| (it.name.clone(), it.tracked_figures()));
+        Self { kernels: kernels.collect(), known }
     }
 }
 
-fn compiler_of<'a>(module: &Module, compilers: &'a [Compiler]) -> Option<&'a Compiler> {
-    compilers.iter().find(|compiler| compiler.backend == module.backend && !module.prebuilt)
+impl SectionKey {
+    fn of(reading: Reading<'_>) -> Self {
+        Self {
+            backend: reading.module.backend,
+            module: reading.module.name.clone(),
+            target: reading.image.target.to_string(),
+            device: reading.device().map(str::to_owned),
+        }
+    }
 }
 
-fn compiler_name(compiler: Option<&Compiler>) -> String {
-    compiler.map_or_else(|| "prebuilt".to_owned(), Compiler::to_string)
+/// Stands for the unknown compiler of a precompiled binary.
+const PREBUILT: &str = "prebuilt";
+
+/// The name and version of the tool that gave the figures, if that is known.
+fn tool_of(
+    Reading { module, measurement, .. }: Reading<'_>,
+    compilers: &[Compiler],
+) -> Option<String> {
+    let compiler = compilers.iter().find(|it| it.backend == module.backend && !module.prebuilt);
+    measurement.map(|it| it.tool.clone()).or_else(|| compiler.map(Compiler::to_string))
 }

@@ -16,7 +16,7 @@ mod stack_frame;
 pub(super) mod unused_override;
 
 use crate::config::Lint;
-use crate::model::{Figure, Image, Kernel, Level, Location, Module, Rule, Target};
+use crate::model::{Figure, Image, Kernel, Level, Location, Module, Reading, Rule, Target};
 
 pub(super) fn definition(rule: Rule) -> &'static Definition {
     match rule {
@@ -48,14 +48,17 @@ pub(super) enum Check {
     /// judged where a target has them.
     Figures { figures: fn(&Lint) -> &'static [Figure], explain: fn(&Excess<'_>) -> Breach },
     /// Something about a whole image, which has no number. A baseline knows it by its message.
-    Image(fn(&Module, &Image, &Lint) -> Vec<Breach>),
-    /// It needs more than one image, and the judge calls it by name.
+    Image(ImageCheck),
+    /// The rule looks beyond one image, and has a check of its own.
     Special,
 }
+
+pub(super) type ImageCheck = fn(&Module, &Image, &Lint) -> Vec<Breach>;
 
 /// A figure that is beyond its limit.
 pub(super) struct Excess<'a> {
     pub(super) kernel: &'a Kernel,
+    pub(super) reading: Reading<'a>,
     pub(super) target: &'a Target,
     pub(super) figure: Figure,
     pub(super) value: u32,
@@ -71,7 +74,7 @@ impl Excess<'_> {
             format!(", and the limit is {}", self.limit)
         };
         Breach {
-            message: format!("`{}` {does} on {}{limit}", self.kernel.short_name(), self.target),
+            message: format!("`{}` {does} on {}{limit}", self.kernel.short_name(), self.reading),
             help: Some(help.into()),
             location: self.kernel.location.clone(),
         }

@@ -1,7 +1,7 @@
 //! `regression`: a figure that is worse than in the baseline, even within its own rule's limit.
 
 use super::{Breach, Check, Definition};
-use crate::model::{Figure, Kernel, Level, Target};
+use crate::model::{Figure, Kernel, Level, Reading};
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Special };
@@ -32,11 +32,15 @@ impl std::fmt::Display for Change {
     }
 }
 
-pub(in crate::lint) fn explain(kernel: &Kernel, target: &Target, changes: &[Change]) -> Breach {
+pub(in crate::lint) fn explain(
+    kernel: &Kernel,
+    reading: Reading<'_>,
+    changes: &[Change],
+) -> Breach {
     let changes: Vec<_> = changes.iter().map(Change::to_string).collect();
     Breach {
         message: format!(
-            "`{}` is worse than its baseline on {target}: {}",
+            "`{}` is worse than its baseline on {reading}: {}",
             kernel.short_name(),
             changes.join(", ")
         ),

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::Doubt;
+use super::Unshardable;
 use super::reach::{Reach, Root};
 use crate::exec::Digest;
 
@@ -21,7 +21,7 @@ const REPEATED: u64 = 6_000;
 
 /// For each shard, which of the text's `count` items are functions that it keeps. There are none if
 /// it has too few kernels to gain from shards.
-pub(super) fn shards(reach: &Reach, count: usize) -> Result<Vec<Vec<bool>>, Doubt> {
+pub(super) fn shards(reach: &Reach, count: usize) -> Result<Vec<Vec<bool>>, Unshardable> {
     if reach.common.weight > REPEATED {
         return Err("its kernels are named outside of functions".into());
     }

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::super::{Arguments, Toolkit, front_end, messages};
 use super::merge::Piece;
 use super::rewrite::Rewriter;
-use super::{Doubt, names};
+use super::{Unshardable, names};
+use crate::backend::shared::moved_lines::MovedLines;
 use crate::error::Result;
-use crate::exec::{Blob, Digest, Record, Worker};
+use crate::exec::{Blob, Command, Digest, Record, Worker};
 use crate::files;
 use crate::inspect::preprocessed::LineMap;
 use crate::model::{CompilerWarning, Kernel};
@@ -36,7 +37,7 @@ struct Cached {
 
 #[derive(Serialize, Deserialize)]
 enum Code {
-    Ready(Result<Piece, Doubt>),
+    Ready(Result<Piece, Unshardable>),
     /// Its symbols wait for the whole file's id, which is in no shard's key.
     WithOwnId {
         with_lines: Blob,
@@ -44,18 +45,28 @@ enum Code {
     },
 }
 
+/// What one run of the front end gave.
+struct Translation {
+    ptx: String,
+    module_id: String,
+    warnings: Vec<CompilerWarning>,
+}
+
 #[derive(Clone, Copy)]
-pub(super) struct Compiler<'a> {
+pub(super) struct ShardCompiler<'a> {
     pub(super) toolkit: &'a Toolkit,
     pub(super) arguments: &'a Arguments<'a>,
 }
 
-impl Compiler<'_> {
+impl ShardCompiler<'_> {
     /// Parses the text and instantiates its templates, which takes a fraction of compiling it.
     pub(super) fn check(self, text: &str, worker: &Worker<'_>) -> Result<Checked> {
-        let (_, module_id) = self.run(text, "--fdevice-syntax-only", worker)?;
-        let warnings = messages::warnings(&worker.printed());
-        Ok(Checked { module_id, warnings, record: worker.take_record() })
+        // The messages are logged only if the shards are used, since a whole compile repeats them.
+        let (checked, record) = worker
+            .log
+            .capture(|| Self::run(&self.command(text, "--fdevice-syntax-only", worker)?, worker));
+        let Translation { module_id, warnings, .. } = checked?;
+        Ok(Checked { module_id, warnings, record })
     }
 
     pub(super) fn shard(
@@ -66,12 +77,10 @@ impl Compiler<'_> {
     ) -> Result<Shard> {
         let (code, lines) = rewriter.key(kept);
         let key = Digest::of(&(code, self.arguments.key(), &self.arguments.unit.name));
-        let cached = worker.step(key, || {
+        let cached = worker.steps().run(key, || {
             // What a shard leaves unused, another may use.
-            let (ptx, module_id) =
-                self.run(&rewriter.text(kept), "--diag-suppress=177,550", worker)?;
-            let warnings = messages::warnings(&worker.printed());
-            worker.amend_output(|_| String::new());
+            let command = self.command(&rewriter.text(kept), "--diag-suppress=177,550", worker)?;
+            let Translation { ptx, module_id, warnings } = Self::run(&command.quiet(), worker)?;
             let code = if ptx.contains(&module_id) {
                 Code::WithOwnId { with_lines: ptx.into(), module_id }
             } else {
@@ -79,8 +88,6 @@ impl Compiler<'_> {
             };
             Ok(Cached { code, warnings, lines: lines.clone() })
         });
-        // Not even a failure's output is shown: the whole file's will be.
-        worker.amend_output(|_| String::new());
         Ok(Shard { key, cached: cached?, lines })
     }
 
@@ -90,43 +97,40 @@ impl Compiler<'_> {
         Shard { key, cached, lines }: Shard,
         whole: &Checked,
         worker: &Worker<'_>,
-    ) -> Result<Result<Piece, Doubt>> {
+    ) -> Result<Result<Piece, Unshardable>> {
         let workspace = &worker.context().workspace;
-        let carry = |file: &str, line| cached.lines.carry(&lines, &workspace.tidy(file), line);
+        let moved = MovedLines { then: &cached.lines, now: &lines, workspace };
         for mut warning in cached.warnings {
-            if let Some(location) = &mut warning.location {
-                location.line = carry(&location.file, location.line);
-            }
+            moved.update(&mut warning.location);
             if !whole.warnings.contains(&warning) {
                 return Ok(Err(format!("a shard alone warns: {}", warning.message).into()));
             }
         }
         let mut piece = match cached.code {
             Code::Ready(piece) => piece,
-            Code::WithOwnId { with_lines, module_id } => {
-                worker.step((key, Digest::of_bytes(&with_lines), &whole.module_id), || {
+            Code::WithOwnId { with_lines, module_id } => worker.steps().run(
+                (key, Digest::of_bytes(&with_lines), &whole.module_id),
+                || {
                     let ptx = files::text(with_lines.to_vec());
                     match names::with_module_id(&ptx, &module_id, &whole.module_id) {
                         Ok(ptx) => self.piece(&ptx, worker),
-                        Err(doubt) => Ok(Err(doubt)),
+                        Err(reason) => Ok(Err(reason)),
                     }
-                })?
-            }
+                },
+            )?,
         };
         let kernels = piece.iter_mut().flat_map(|piece| &mut piece.facts.kernels);
-        for location in kernels.flat_map(Kernel::locations_mut) {
-            location.line = carry(&location.file, location.line);
-        }
+        moved.update(kernels.flat_map(Kernel::locations_mut));
         Ok(piece)
     }
 
-    fn piece(self, with_lines: &str, worker: &Worker<'_>) -> Result<Result<Piece, Doubt>> {
+    fn piece(self, with_lines: &str, worker: &Worker<'_>) -> Result<Result<Piece, Unshardable>> {
         Ok(Piece::new(with_lines, front_end::facts(self.toolkit, with_lines, worker)?))
     }
 
-    /// The text's PTX, and its module id.
-    fn run(self, text: &str, flag: &str, worker: &Worker<'_>) -> Result<(String, String)> {
-        let file = worker.write("module.cup", text.as_bytes())?;
+    /// Writes `text` to a file, and gives the command that compiles it with `flag`.
+    fn command(self, text: &str, flag: &str, worker: &Worker<'_>) -> Result<Command> {
+        let file = worker.scratch.write("module.cup", text.as_bytes())?;
         let beside = |extension| file.with_extension(extension);
         let mut command = front_end::translation(self.arguments, &file, &beside("ptx"));
         // The id is only written along with the files for the host compiler.
@@ -134,8 +138,13 @@ impl Compiler<'_> {
             let option = format!("--{option}_file_name,\"{}\"", beside(extension).display());
             command = command.args(["-Xcicc", &option]);
         }
-        worker.run(&command.args([flag, "--keep", "--keep-dir"]).arg(worker.scratch()?))?;
-        let read = |extension| worker.product(&beside(extension)).map(files::text);
-        Ok((read("ptx")?, read("module_id")?.trim().to_owned()))
+        Ok(command.args([flag, "--keep", "--keep-dir"]).arg(worker.scratch.folder()?))
+    }
+
+    fn run(command: &Command, worker: &Worker<'_>) -> Result<Translation> {
+        let warnings = messages::warnings(&worker.run(command)?.text);
+        let read = |name| worker.product(&worker.scratch.path(name)?).map(files::text);
+        let module_id = read("module.module_id")?.trim().to_owned();
+        Ok(Translation { ptx: read("module.ptx")?, module_id, warnings })
     }
 }

@@ -3,12 +3,12 @@
 use super::merge::{self, Piece};
 use super::rewrite::Rewriter;
 use super::tokens::Tokens;
-use super::{Doubt, assign, items, names, reach};
+use super::{Unshardable, assign, items, names, reach};
 use crate::inspect::ptx;
 
 /// Cuts a preprocessed text into shards, of which each function must be in one at least.
 pub(crate) fn split(text: &str) {
-    let checked = || -> Result<(), Doubt> {
+    let checked = || -> Result<(), Unshardable> {
         let tokens = Tokens::read(text, &|file| file.starts_with('/'))?;
         let items = items::find(&tokens)?;
         let rewriter = Rewriter::new(&tokens, &items, &|file| (file.to_owned(), true));

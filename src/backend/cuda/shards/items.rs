@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::brackets::outer_tokens;
 use super::tokens::{Kind, Tokens};
-use super::{Doubt, statics};
+use super::{Unshardable, statics};
 
 /// Words of declarations that are no plain function's.
 const OTHERS: &[&str] = &["operator", "typedef", "using", "requires", "asm", "__asm__", "try"];
@@ -53,7 +53,7 @@ pub(super) enum Form {
     Instantiation,
 }
 
-pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Doubt> {
+pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Unshardable> {
     let (mut items, mut start) = (Vec::<Item>::new(), 0);
     let mut follows_pragma = false;
     while start < tokens.list.len() {
@@ -62,7 +62,7 @@ pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Doubt> {
         let is_bound = std::mem::replace(&mut follows_pragma, has_effect(tokens, range.start));
         if is_toolkit(tokens, range.start, range.end - 1) {
             if statics::are_in(tokens, range.clone(), true) {
-                return Err(Doubt::common_state(tokens, range.start));
+                return Err(Unshardable::common_state(tokens, range.start));
             }
             match items.last_mut() {
                 Some(Item { tokens: run, role: Role::Toolkit })
@@ -77,7 +77,7 @@ pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Doubt> {
         let stays = is_bound || range.clone().any(|at| has_effect(tokens, at));
         let function = function(tokens, range.clone()).filter(|_| !stays);
         if function.is_none() && statics::are_in(tokens, range.clone(), false) {
-            return Err(Doubt::common_state(tokens, range.start));
+            return Err(Unshardable::common_state(tokens, range.start));
         }
         items.push(Item { tokens: range, role: function.map_or(Role::Common, Role::Function) });
     }

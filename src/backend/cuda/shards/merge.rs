@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Doubt, names};
+use super::{Unshardable, names};
 use crate::exec::Blob;
 use crate::files;
 use crate::inspect::ptx::parts::{self, Part};
@@ -20,8 +20,8 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    pub(super) fn new(with_lines: &str, facts: Module) -> Result<Self, Doubt> {
-        let read = |ptx: &str| parts::read(ptx).map_err(|why| Doubt::from(why.to_string()));
+    pub(super) fn new(with_lines: &str, facts: Module) -> Result<Self, Unshardable> {
+        let read = |ptx: &str| parts::read(ptx).map_err(|why| Unshardable::from(why.to_string()));
         let mut ptx = ptx::without_lines(with_lines);
         let mut parts = read(&ptx)?;
         // Its callee may be any function of the module, so one shard's figures would not hold.
@@ -36,7 +36,7 @@ impl Piece {
 }
 
 /// Each shard declares what it uses before it uses it, and so does the row of them all.
-pub(super) fn merge(pieces: Vec<Piece>) -> Result<(Blob, Module), Doubt> {
+pub(super) fn merge(pieces: Vec<Piece>) -> Result<(Blob, Module), Unshardable> {
     let texts: Vec<_> = pieces.iter().map(|piece| files::text(piece.ptx.to_vec())).collect();
     let (mut merged, mut seen) = (String::new(), HashMap::<_, &str>::new());
     for (piece, text) in pieces.iter().zip(&texts) {

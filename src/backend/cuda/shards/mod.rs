@@ -2,7 +2,7 @@
 //!
 //! A shard is the preprocessed file without the functions that its kernels cannot reach. The shards'
 //! PTX is merged and assembled once. Messages come from a syntax check of the whole file. Any
-//! [`Doubt`] along the way has the file compiled whole.
+//! [`Unshardable`] along the way has the file compiled whole.
 
 mod assign;
 mod brackets;
@@ -19,7 +19,7 @@ mod tokens;
 
 use serde::{Deserialize, Serialize};
 
-use self::compile::{Checked, Compiler, Shard};
+use self::compile::{Checked, Shard, ShardCompiler};
 use self::rewrite::Rewriter;
 use self::tokens::Tokens;
 use super::{Arguments, Toolkit, arguments};
@@ -39,9 +39,9 @@ pub(super) struct Source<'a> {
 
 /// Why a file is not compiled in shards.
 #[derive(Debug, Serialize, Deserialize)]
-struct Doubt(String);
+struct Unshardable(String);
 
-impl Doubt {
+impl Unshardable {
     /// The declaration that starts at this token is in every shard, and must be in one at most.
     fn common_state(tokens: &Tokens<'_>, start: usize) -> Self {
         let token = tokens.list[start];
@@ -50,34 +50,34 @@ impl Doubt {
     }
 }
 
-impl From<&str> for Doubt {
+impl From<&str> for Unshardable {
     fn from(why: &str) -> Self {
         Self(why.to_owned())
     }
 }
 
-impl From<String> for Doubt {
+impl From<String> for Unshardable {
     fn from(why: String) -> Self {
         Self(why)
     }
 }
 
 enum Stop {
-    Doubt(Doubt),
+    Unshardable(Unshardable),
     /// One that a whole compile would not mend, such as a full disk or a hang.
     Error(Error),
 }
 
-impl From<Doubt> for Stop {
-    fn from(doubt: Doubt) -> Self {
-        Self::Doubt(doubt)
+impl From<Unshardable> for Stop {
+    fn from(reason: Unshardable) -> Self {
+        Self::Unshardable(reason)
     }
 }
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         if may_be_to_blame(&error) {
-            Self::Doubt("a shard failed".into())
+            Self::Unshardable("a shard failed".into())
         } else {
             Self::Error(error)
         }
@@ -100,18 +100,18 @@ pub(super) fn translate(
     source: &Source<'_>,
     worker: &Worker<'_>,
 ) -> Result<Option<(Blob, ptx::Module)>> {
-    match in_shards(Compiler { toolkit, arguments }, source, worker) {
+    match in_shards(ShardCompiler { toolkit, arguments }, source, worker) {
         Ok(module) => Ok(Some(module)),
         Err(Stop::Error(error)) => Err(error),
-        Err(Stop::Doubt(Doubt(reason))) => {
-            worker.remark(why_whole(&reason));
+        Err(Stop::Unshardable(Unshardable(reason))) => {
+            worker.log.remark(why_whole(&reason));
             Ok(None)
         }
     }
 }
 
 fn in_shards(
-    compiler: Compiler<'_>,
+    compiler: ShardCompiler<'_>,
     source: &Source<'_>,
     worker: &Worker<'_>,
 ) -> Result<(Blob, ptx::Module), Stop> {
@@ -123,11 +123,11 @@ fn in_shards(
     if shards.is_empty() {
         drop((items, tokens));
         // A file's size says little of its time, so one that takes long may still be in the queue.
-        worker.make_way();
-        return Err(Stop::Doubt("it has too few kernels to gain from shards".into()));
+        worker.scheduling().go_last();
+        return Err(Stop::Unshardable("it has too few kernels to gain from shards".into()));
     }
     let workspace = &worker.context().workspace;
-    let name = |file: &str| (workspace.tidy(file), !toolkit.installation.owns(file));
+    let name = |file: &str| toolkit.installation.describe_file(workspace, file);
     let rewriter = Rewriter::new(&tokens, &items, &name);
 
     let (whole, built) = compile_all(compiler, source.text, &rewriter, &shards, worker)?;
@@ -136,13 +136,15 @@ fn in_shards(
         pieces.push(compiler.finish(shard, &whole, worker)??);
     }
     let module = merge::merge(pieces)?;
-    worker.remark(format!("compiled in {} shards", shards.len()));
-    // It comes last, as the command whose messages are renumbered when lines move.
-    worker.replay(whole.record);
+    worker.log.remark(format!("compiled in {} shards", shards.len()));
+    worker.log.append(whole.record);
     Ok(module)
 }
 
-fn admit(Compiler { toolkit, arguments }: Compiler<'_>, source: &Source<'_>) -> Result<(), Doubt> {
+fn admit(
+    ShardCompiler { toolkit, arguments }: ShardCompiler<'_>,
+    source: &Source<'_>,
+) -> Result<(), Unshardable> {
     if toolkit.release < (13, 0) {
         Err("nvcc is older than 13.0".into())
     } else if arguments.unit.kind == Kind::Linked || arguments::is_relocatable(arguments.unit) {
@@ -152,7 +154,7 @@ fn admit(Compiler { toolkit, arguments }: Compiler<'_>, source: &Source<'_>) -> 
     } else if !source.is_utf8 {
         Err("it is not UTF-8".into())
     } else if source.lines_matter {
-        Err("its code asks where it is".into())
+        Err("it uses `std::source_location` or `__builtin_LINE`".into())
     } else {
         Ok(())
     }
@@ -160,7 +162,7 @@ fn admit(Compiler { toolkit, arguments }: Compiler<'_>, source: &Source<'_>) -> 
 
 /// Checks the whole `text` while the shards compile.
 fn compile_all(
-    compiler: Compiler<'_>,
+    compiler: ShardCompiler<'_>,
     text: &str,
     rewriter: &Rewriter<'_>,
     shards: &[Vec<bool>],
@@ -173,9 +175,7 @@ fn compile_all(
         |&at| at as u64,
         |worker, &at| {
             let Some(kept) = shards.get(at) else {
-                let checked = compiler.check(text, worker);
-                worker.take_record();
-                return (Some(checked), None);
+                return (Some(compiler.check(text, worker)), None);
             };
             (None, Some(compiler.shard(rewriter, kept, worker)))
         },
@@ -184,7 +184,7 @@ fn compile_all(
     let whole = match checks.into_iter().flatten().next() {
         Some(Ok(whole)) => whole,
         Some(Err(error)) if !may_be_to_blame(&error) => return Err(Stop::Error(error)),
-        _ => return Err(Stop::Doubt("its syntax check failed".into())),
+        _ => return Err(Stop::Unshardable("its syntax check failed".into())),
     };
     Ok((whole, built.into_iter().flatten().collect::<Result<_>>()?))
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::Doubt;
+use super::Unshardable;
 use crate::exec::Digest;
 use crate::inspect::ptx::parts::Part;
 
 /// Gives the symbols of anonymous namespaces and `static` functions the whole file's module id. An id
 /// holds the name of the first definition, which a shard may lack.
-pub(super) fn with_module_id(ptx: &str, own: &str, whole: &str) -> Result<String, Doubt> {
+pub(super) fn with_module_id(ptx: &str, own: &str, whole: &str) -> Result<String, Unshardable> {
     let mangled = |scope: &str, id: &str| format!("{}{scope}{id}", scope.len() + id.len());
     let mut ptx = ptx.to_owned();
     let mut left = ptx.matches(own).count();
@@ -21,7 +21,10 @@ pub(super) fn with_module_id(ptx: &str, own: &str, whole: &str) -> Result<String
 
 /// Names each string by what it says, where the compiler has counted: `$str$1`, `__unnamed_1`.
 /// `None` if there are none.
-pub(super) fn with_strings_by_content(ptx: &str, parts: &[Part]) -> Result<Option<String>, Doubt> {
+pub(super) fn with_strings_by_content(
+    ptx: &str,
+    parts: &[Part],
+) -> Result<Option<String>, Unshardable> {
     let (mut names, mut counts) = (HashMap::new(), HashMap::new());
     for part in parts.iter().filter(|part| is_counted(&part.name)) {
         let content = ptx[part.range.clone()].replacen(&part.name, "", 1);

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use super::Doubt;
+use super::Unshardable;
 use super::items::{Form, Item, Role};
 use super::tokens::{Kind, Tokens};
 
@@ -59,13 +59,16 @@ struct Graph<'a> {
     shapes: Vec<bool>,
 }
 
-pub(super) fn analyse<'a>(tokens: &'a Tokens<'a>, items: &[Item<'a>]) -> Result<Reach, Doubt> {
+pub(super) fn analyse<'a>(
+    tokens: &'a Tokens<'a>,
+    items: &[Item<'a>],
+) -> Result<Reach, Unshardable> {
     let graph = Graph::new(tokens, items);
     let common = graph.closure(graph.named_outside_functions(items), &BTreeSet::new());
     if let Some(node) =
         common.iter().map(|&at| &graph.nodes[at]).find(|node| node.has_device_state())
     {
-        return Err(Doubt::common_state(tokens, items[node.items[0]].tokens.start));
+        return Err(Unshardable::common_state(tokens, items[node.items[0]].tokens.start));
     }
     let concrete = || (0..graph.nodes.len()).filter(|&at| graph.nodes[at].gives_code);
     let mut candidates: Vec<_> = concrete()

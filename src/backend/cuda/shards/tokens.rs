@@ -5,7 +5,7 @@
 use std::io::BufRead;
 use std::ops::Range;
 
-use super::Doubt;
+use super::Unshardable;
 use crate::inspect::preprocessed::{Marker, marker, unescape};
 
 /// A shard keeps the lines of its code, but not the columns.
@@ -50,7 +50,10 @@ pub(super) struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    pub(super) fn read(text: &'a str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Self, Doubt> {
+    pub(super) fn read(
+        text: &'a str,
+        is_toolkit: &dyn Fn(&str) -> bool,
+    ) -> Result<Self, Unshardable> {
         let (bytes, length) = (text.as_bytes(), text.len());
         let unmarked = Origin { file: "", is_system: false, is_toolkit: false };
         let mut tokens =

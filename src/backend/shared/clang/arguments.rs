@@ -8,11 +8,10 @@ use crate::backend::{Artifact, Compiled};
 use crate::config::Workspace;
 use crate::error::Result;
 use crate::exec::{Command, Stage, Worker};
-use crate::model::{Backend, CompilerWarning};
+use crate::model::CompilerWarning;
 use crate::plan::Unit;
 
-const TARGET_FLAGS: &[&str] =
-    &["--offload-arch", "--amdgpu-target", "--cuda-gpu-arch", "-mcpu", "-fsycl-targets"];
+const TARGET_FLAGS: &[&str] = &["--offload-arch", "--amdgpu-target", "--cuda-gpu-arch", "-mcpu"];
 const PHASE_FLAGS: &[&str] = &[
     "-o",
     "-c",
@@ -29,17 +28,32 @@ const PHASE_FLAGS: &[&str] = &[
     "-MF",
 ];
 
-/// Refuses flags that would fight ours, rather than drop them or let them win unseen.
-pub(crate) fn check_flags(user_flags: &[String]) -> Result<()> {
-    flags::refuse(user_flags, "clang", TARGET_FLAGS, PHASE_FLAGS)
+/// What sets one backend's use of clang apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Dialect {
+    /// As `-x` takes it.
+    pub(crate) language: &'static str,
+    /// The runtime's header, if it has templates that a short macro name would break.
+    pub(crate) runtime_header: Option<&'static str>,
+    /// Flags that choose targets, beyond clang's own.
+    pub(crate) target_flags: &'static [&'static str],
 }
 
-fn macros(unit: &Unit, workspace: &Workspace) -> Result<Vec<String>> {
+impl Dialect {
+    pub(crate) const fn of(language: &'static str) -> Self {
+        Self { language, runtime_header: None, target_flags: &[] }
+    }
+
+    /// Refuses flags that conflict with ours, rather than drop them or let them win silently.
+    pub(crate) fn check_flags(self, user_flags: &[String]) -> Result<()> {
+        flags::refuse(user_flags, "clang", &[TARGET_FLAGS, self.target_flags].concat(), PHASE_FLAGS)
+    }
+}
+
+fn macros(unit: &Unit, dialect: Dialect, workspace: &Workspace) -> Result<Vec<String>> {
     let define = |(name, value)| format!("-D{name}={value}");
-    let templates = match unit.backend {
-        Backend::Hip => "hip/hip_runtime.h",
-        Backend::Sycl => "sycl/sycl.hpp",
-        _ => return Ok(unit.options.defines.iter().map(define).collect()),
+    let Some(templates) = dialect.runtime_header else {
+        return Ok(unit.options.defines.iter().map(define).collect());
     };
     let late = defines::late(unit, workspace)?.map(|file| file.display().to_string());
     let late = late.iter().flat_map(|file| ["-include", templates, "-include", file]);
@@ -75,12 +89,12 @@ impl<'a> Invocation<'a> {
     /// `compiler` has our own flags. The user's follow them, and so win.
     pub(crate) fn new(
         compiler: Command,
-        language: &str,
+        dialect: Dialect,
         unit: &Unit,
         worker: &'a Worker<'a>,
     ) -> Result<Self> {
         let (options, workspace) = (&unit.options, &worker.context().workspace);
-        check_flags(&options.flags)?;
+        dialect.check_flags(&options.flags)?;
         // `__FILE__` must not say where the crate was built.
         let is_generated = Workspace::is_generated(&unit.source)
             || options.include.iter().any(|folder| folder.starts_with(&workspace.out_dir));
@@ -89,9 +103,9 @@ impl<'a> Invocation<'a> {
         let command = compiler
             .args(anonymous)
             .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
-            .args(macros(unit, workspace)?)
+            .args(macros(unit, dialect, workspace)?)
             .args(&options.flags)
-            .args(["-x", language]);
+            .args(["-x", dialect.language]);
         let keeps_lines = asks_for_lines(options.flags.iter().map(String::as_str));
         Ok(Self {
             command,
@@ -108,7 +122,7 @@ impl<'a> Invocation<'a> {
         flags: impl IntoIterator<Item = impl AsRef<OsStr>>,
         name: &str,
     ) -> Result<Made> {
-        let file = self.worker.scratch()?.join(name);
+        let file = self.worker.scratch.path(name)?;
         let list = file.with_extension("d");
         // Unlike `-MD`, these also work where only the device side is compiled.
         let listing = [
@@ -136,7 +150,7 @@ impl<'a> Invocation<'a> {
 
     /// Runs again with `flags`, for another form of the module. The first run gave the warnings.
     pub(crate) fn also(&self, flags: &[&str], name: &str) -> Result<Vec<u8>> {
-        let file = self.worker.scratch()?.join(name);
+        let file = self.worker.scratch.path(name)?;
         self.worker.run(&self.writing(self.command.clone().args(flags).arg("-w"), &file))?;
         self.worker.product(&file)
     }
@@ -158,7 +172,7 @@ impl<'a> Invocation<'a> {
     }
 
     pub(crate) fn dump(&self, stage: impl FnOnce() -> Result<Stage>) -> Result<()> {
-        self.worker.dump(|| {
+        self.worker.log.dump(|| {
             let stage = stage()?;
             Ok(Stage { extension: format!("{}{}", self.label, stage.extension), ..stage })
         })

@@ -1,23 +1,14 @@
 //! Skipping the compiler when an edit has left the preprocessed code as it was.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Invocation, Made};
-use crate::backend::shared::messages;
+use crate::backend::shared::moved_lines;
 use crate::backend::{Compiled, Job};
 use crate::error::Result;
 use crate::exec::Digest;
-use crate::inspect::preprocessed::{self, LineMap};
+use crate::inspect::preprocessed;
 
 /// Clang spells a type that has no name by its place, as in `assert`'s `__PRETTY_FUNCTION__`.
 const PLACES_IN_NAMES: &[&str] = &["(lambda at ", "(unnamed "];
-
-/// Its locations are those of the text that `lines` maps.
-#[derive(Serialize, Deserialize)]
-struct Earlier {
-    compiled: Compiled,
-    lines: LineMap,
-}
 
 impl Invocation<'_> {
     /// What `compile` gives, or gave for the same code on other lines.
@@ -27,7 +18,7 @@ impl Invocation<'_> {
         compile: impl FnOnce() -> Result<Compiled>,
     ) -> Result<Compiled> {
         let (worker, workspace) = (self.worker, &self.worker.context().workspace);
-        if self.keeps_lines || !worker.can_skip_work() {
+        if self.keeps_lines || !worker.steps().can_skip_work() {
             return compile();
         }
         // What is wrong with the source is for the real compile to say.
@@ -55,29 +46,9 @@ impl Invocation<'_> {
         let unit = job.unit;
         let key = (Digest::of_bytes(&essence), warnings, &unit.name, &unit.options, &job.targets);
         // The compiler reads the files again, and must find what the preprocessor did.
-        let is_sound =
-            |earlier: &Earlier| worker.are_settled(&read) && !names_places(&earlier.compiled);
-        let before = worker.take_record();
-        let earlier = worker.step_if(
-            key,
-            || Ok(Earlier { compiled: compile()?, lines: now.clone() }),
-            is_sound,
-        );
-        let mut record = worker.take_record();
-        worker.replay(before);
-
-        let result = earlier.map(|Earlier { mut compiled, lines }| {
-            let carry = |file: &str, line| lines.carry(&now, &workspace.tidy(file), line);
-            for location in compiled.locations_mut() {
-                location.line = carry(&location.file, location.line);
-            }
-            for invocation in &mut record.invocations {
-                invocation.output = messages::renumbered(&invocation.output, carry);
-            }
-            Compiled { read, ..compiled }
-        });
-        worker.replay(record);
-        result
+        let may_keep = |it: &Compiled| worker.steps().are_unchanged(&read) && !names_places(it);
+        let compiled = moved_lines::step(worker, key, &now, compile, may_keep)?;
+        Ok(Compiled { read, ..compiled })
     }
 }
 

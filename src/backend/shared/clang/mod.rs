@@ -7,7 +7,7 @@ pub(crate) mod stages;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::arguments::{Invocation, Made, asks_for_lines, check_flags};
+pub(crate) use self::arguments::{Dialect, Invocation, Made, asks_for_lines};
 pub(crate) use self::dry_run::DryRun;
 use crate::backend::{Installation, Probe};
 use crate::config::variables;
@@ -84,7 +84,7 @@ impl Clang {
             .args(flags)
             .args(user_flags)
             .arg("-###")
-            .arg(probe.worker.write(file, b"")?);
+            .arg(probe.worker.scratch.write(file, b"")?);
         let run = DryRun::read(probe.worker.try_run(&question)?.text);
         for part in run.parts().filter(|part| part.is_absolute() && part.is_file()) {
             self.depend_on(part);

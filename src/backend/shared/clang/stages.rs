@@ -13,6 +13,7 @@ pub(crate) fn preprocessed(invocation: &Invocation<'_>) -> Result<()> {
 pub(crate) fn llvm_ir(invocation: &Invocation<'_>) -> Result<()> {
     invocation
         .worker
+        .log
         .dump(|| Ok(of_llvm_ir(files::text(invocation.also(&["-S", "-emit-llvm"], "module.ll")?))))
 }
 

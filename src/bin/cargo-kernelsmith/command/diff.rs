@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use kernelsmith::tool::{self, Accepted};
-use kernelsmith::{Backend, Figure, Report};
+use kernelsmith::{Backend, Figure, Reading, Report};
 
-use crate::Status;
 use crate::format::table::{Cell, Table};
 use crate::format::{markdown, text};
 use crate::project::{CargoOptions, Outcome, Project};
 use crate::terminal::{self, BAD, GOOD};
+use crate::{Status, rows};
 
 #[derive(Args)]
 pub(crate) struct Diff {
@@ -108,16 +108,17 @@ impl Diff {
 
 impl Side {
     fn of(report: &Report) -> Self {
-        let kernels = report.kernels().map(|(module, image, kernel)| {
+        let kernels = report.readings().map(|(reading @ Reading { module, image, .. }, kernel)| {
             let key = Key {
                 kernel: kernel.name.clone(),
                 module: module.name.clone(),
                 backend: module.backend,
-                target: image.target.to_string(),
+                target: rows::place(&image.target, reading.device()),
             };
-            (key, Figure::ALL.iter().filter_map(|&it| Some((it, kernel.figure(it)?))).collect())
+            (key, kernel.tracked_figures())
         });
-        let compilers = report.compilers.iter().map(ToString::to_string).collect();
+        let tools = report.readings().filter_map(|(it, _)| Some(it.measurement?.tool.clone()));
+        let compilers = report.compilers.iter().map(ToString::to_string).chain(tools).collect();
         Self { kernels: kernels.collect(), compilers }
     }
 
@@ -147,6 +148,9 @@ impl Side {
     /// A baseline also holds other targets and compilers. Only those that `after` has count.
     fn accepted(mut all: Vec<Accepted>, after: &Self) -> Self {
         let targets: BTreeSet<_> = after.kernels.keys().map(|key| &key.target).collect();
+        for accepted in &mut all {
+            accepted.target = rows::place(&accepted.target, accepted.device.as_deref());
+        }
         all.retain(|accepted| targets.contains(&accepted.target));
         all.sort_by_key(|accepted| after.compilers.contains(&accepted.compiler));
         let place = |it: &Accepted| (it.backend, it.module.clone(), it.target.clone());
@@ -179,7 +183,7 @@ impl Change<'_> {
     }
 
     fn verdict(&self) -> Verdict {
-        let all: BTreeSet<_> = Figure::ALL.iter().map(|&figure| self.verdict_on(figure)).collect();
+        let all: BTreeSet<_> = Figure::tracked().map(|figure| self.verdict_on(figure)).collect();
         match all.first() {
             Some(Verdict::Worse) if all.contains(&Verdict::Better) => Verdict::Mixed,
             first => first.copied().unwrap_or(Verdict::Unchanged),
@@ -225,7 +229,7 @@ fn table(changes: &[Change<'_>]) -> Table {
             |it: &Change<'_>| matches!(it.verdict_on(*figure), Verdict::Worse | Verdict::Better);
         matches!(figure, Figure::Registers | Figure::SpillBytes) || changes.iter().any(has_moved)
     };
-    let figures: Vec<_> = Figure::ALL.iter().copied().filter(is_shown).collect();
+    let figures: Vec<_> = Figure::tracked().filter(is_shown).collect();
     let titles: Vec<_> = figures.iter().map(|figure| figure.as_str()).collect();
     let mut table = Table::new(&["change", "kernel", "module", "target"]).numbers(&titles);
     for change in changes {

@@ -1,9 +1,9 @@
-//! `probe`: what a real driver makes of each image, held to our figures and to the policy.
+//! `probe`: what a real driver makes of each image, compared with our figures and checked against the policy.
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kernelsmith::tool::Task;
-use kernelsmith::{Backend, Format, Image, Kernel, Module, Rule};
+use kernelsmith::{Backend, Figure, Format, Image, Kernel, Measurement, Module, Report, Rule};
 
 use crate::Status;
 use crate::driver::{self, Answer, Api, Figures};
@@ -50,9 +50,12 @@ impl Probe {
             // Only some kernels are here, and the build itself knows which overrides are unused.
             judged.findings.retain(|finding| finding.rule != Rule::UnusedOverride);
             judged.compilers = std::mem::take(&mut report.compilers);
+            if self.view.is_json() {
+                repeat_in_kernels(&mut judged);
+            }
             *report = judged;
         }
-        let has_answers = outcome.builds.iter().any(|it| it.report.kernels().next().is_some());
+        let has_answers = outcome.builds.iter().any(|it| it.report.readings().next().is_some());
         ensure!(has_answers, "no driver has answered for any kernel");
         let status = self.view.show(&outcome)?;
         tally.conclude().map(|agreement| agreement.max(status))
@@ -104,7 +107,7 @@ impl Probe {
         );
         let mut answers = answers.into_iter();
         for module in &mut modules {
-            tally.take(module, &mut answers);
+            tally.take(module, &mut answers, &Prober { api, device: &device });
         }
         modules.retain(|module| !module.images.is_empty());
         Ok(modules)
@@ -120,45 +123,57 @@ fn api_of(backend: Backend) -> Option<Api> {
     }
 }
 
+/// The driver that answered, and its device.
+struct Prober<'a> {
+    api: Api,
+    device: &'a str,
+}
+
 impl Tally {
-    /// Leaves `module` with the images that were loaded, and those with the driver's figures.
-    fn take(&mut self, module: &mut Module, answers: impl Iterator<Item = Answer>) {
+    /// Leaves `module` with the images that were loaded, and adds the driver's figures to those.
+    fn take(
+        &mut self,
+        module: &mut Module,
+        answers: impl Iterator<Item = Answer>,
+        by: &Prober<'_>,
+    ) {
         let (mut loaded, mut unfit) = (Vec::new(), None);
-        for (mut image, answer) in std::mem::take(&mut module.images).into_iter().zip(answers) {
+        for (image, answer) in std::mem::take(&mut module.images).into_iter().zip(answers) {
             let what = format!("the {} of {} for {}", image.format, module.source, image.target);
             match answer {
-                Answer::Loaded(figures) => {
-                    self.adopt(&mut image, &figures);
-                    loaded.push(image);
-                }
+                Answer::Loaded(figures) => loaded.push((image, figures)),
                 Answer::Unfit(why) => unfit = Some(format!("{what} is not probed: {why}")),
                 Answer::Refused(why) => {
                     self.error(format_args!("the driver refuses {what}: {why}"));
                 }
             }
         }
-        // With no machine code for this GPU, what runs is the driver's own compile of the PTX.
-        if loaded.iter().all(|image| image.repackaged) {
+        if loaded.is_empty() {
+            unfit.into_iter().for_each(terminal::warning);
+        } else if loaded.iter().any(|(image, _)| !image.repackaged) {
+            loaded.retain(|(image, _)| !image.repackaged);
+        } else {
+            // With no machine code for this GPU, what runs is the driver's own compile of the PTX.
             loaded.truncate(1);
-            match loaded.first_mut() {
-                Some(image) => image.repackaged = false,
-                None => unfit.into_iter().for_each(terminal::warning),
-            }
         }
-        module.images = loaded;
+        for (mut image, figures) in loaded {
+            // Only machine code reaches the GPU as it was measured.
+            if matches!(image.format, Format::Cubin | Format::Hsaco) {
+                self.compare(&mut image, &figures);
+            } else {
+                image.measurements.push(by.measurement(&image, &figures));
+            }
+            module.images.push(image);
+        }
     }
 
-    fn adopt(&mut self, image: &mut Image, answers: &[Figures]) {
-        // Only machine code reaches the GPU as it was measured.
-        let is_final = matches!(image.format, Format::Cubin | Format::Hsaco);
+    /// Counts agreements. Where the driver disagrees, its figure is the one to judge.
+    fn compare(&mut self, image: &mut Image, answers: &[Figures]) {
         for (kernel, theirs) in image.kernels.iter_mut().zip(answers) {
-            if image.format == Format::Ptx {
-                (kernel.spill_bytes, kernel.spill_load_bytes) = (None, None);
-            }
             let differences = overlay(kernel, theirs).join(", ");
-            if is_final && differences.is_empty() {
+            if differences.is_empty() {
                 self.agreed += 1;
-            } else if is_final {
+            } else {
                 self.disagreed += 1;
                 let (name, target) = (kernel.short_name(), &image.target);
                 terminal::error(format_args!(
@@ -189,21 +204,33 @@ impl Tally {
     }
 }
 
+impl Prober<'_> {
+    fn measurement(&self, image: &Image, answers: &[Figures]) -> Measurement {
+        let kernels = image.kernels.iter().zip(answers).map(|(compiled, theirs)| {
+            let mut kernel = compiled.without_figures();
+            overlay(&mut kernel, theirs);
+            kernel
+        });
+        Measurement::new(self.device, format!("{} driver", self.api.name()), kernels.collect())
+    }
+}
+
 /// Gives `kernel` the driver's figures, and says where it had others.
 fn overlay(kernel: &mut Kernel, theirs: &Figures) -> Vec<String> {
-    let pairs = [
-        ("registers", &mut kernel.registers, theirs.registers),
-        ("scalar_registers", &mut kernel.scalar_registers, theirs.scalar_registers),
-        ("spill_bytes", &mut kernel.spill_bytes, theirs.spill_bytes),
-        ("scalar_spill_bytes", &mut kernel.scalar_spill_bytes, theirs.scalar_spill_bytes),
-        ("stack_bytes", &mut kernel.stack_bytes, theirs.stack_bytes),
-        ("shared_bytes", &mut kernel.shared_bytes, theirs.shared_bytes),
-        ("constant_bytes", &mut kernel.constant_bytes, theirs.constant_bytes),
-    ];
-    let differences = pairs.into_iter().filter_map(|(name, ours, theirs)| {
-        let theirs = theirs?;
-        let ours = ours.replace(theirs).filter(|ours| *ours != theirs)?;
-        Some(format!("{name} is {theirs}, and we measured {ours}"))
+    let differences = theirs.iter().filter_map(|(&figure, &theirs)| {
+        let ours = kernel.figure_mut(figure)?.replace(theirs).filter(|ours| *ours != theirs)?;
+        Some(format!("{figure} is {theirs}, and we measured {ours}"))
     });
     differences.collect()
+}
+
+/// Scripts written for the first release read a driver's figures from an image's `kernels`.
+fn repeat_in_kernels(report: &mut Report) {
+    for image in report.modules.iter_mut().flat_map(|module| &mut module.images) {
+        let Some(probed) = image.measurements.last() else { continue };
+        for (kernel, theirs) in image.kernels.iter_mut().zip(&probed.kernels) {
+            let known = Figure::ALL.iter().filter_map(|&it| Some((it, theirs.figure(it)?)));
+            overlay(kernel, &known.collect());
+        }
+    }
 }

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 use cudarc::nvrtc::Ptx;
-use kernelsmith::{CudaFeatures, Format, Image, Target};
+use kernelsmith::{CudaFeatures, Figure, Format, Image, Target};
 
-use super::{Answer, Device, Driver, Figures};
+use super::{Answer, Device, Driver};
 
 pub(super) struct Cuda;
 
@@ -81,13 +81,12 @@ impl Device for Gpu {
             let figure = |answer: Result<i32, DriverError>| {
                 answer.map(|value| u32::try_from(value).ok()).map_err(failed("cuFuncGetAttribute"))
             };
-            anyhow::Ok(Figures {
-                registers: figure(function.num_regs())?,
-                stack_bytes: figure(function.local_size_bytes())?,
-                shared_bytes: figure(function.shared_size_bytes())?,
-                constant_bytes: figure(function.const_size_bytes())?,
-                ..Figures::default()
-            })
+            anyhow::Ok(super::known([
+                (Figure::Registers, figure(function.num_regs())?),
+                (Figure::StackBytes, figure(function.local_size_bytes())?),
+                (Figure::SharedBytes, figure(function.shared_size_bytes())?),
+                (Figure::ConstantBytes, figure(function.const_size_bytes())?),
+            ]))
         };
         let all =
             image.kernels.iter().map(|it| figures(&it.symbol).with_context(|| it.name.clone()));

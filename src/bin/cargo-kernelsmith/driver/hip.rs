@@ -6,7 +6,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ptr;
 
 use anyhow::{Context, Result, bail};
-use kernelsmith::Image;
+use kernelsmith::{Figure, Image};
 use libloading::Library;
 
 use super::{Answer, Device, Driver, Figures};
@@ -100,12 +100,11 @@ impl Hip {
             )))?;
             anyhow::Ok(u32::try_from(value).ok())
         };
-        Ok(Figures {
-            registers: figure(NUM_REGS)?,
-            stack_bytes: figure(LOCAL_SIZE_BYTES)?,
-            shared_bytes: figure(SHARED_SIZE_BYTES)?,
-            ..Figures::default()
-        })
+        Ok(super::known([
+            (Figure::Registers, figure(NUM_REGS)?),
+            (Figure::StackBytes, figure(LOCAL_SIZE_BYTES)?),
+            (Figure::SharedBytes, figure(SHARED_SIZE_BYTES)?),
+        ]))
     }
 }
 

@@ -4,6 +4,7 @@ mod cuda;
 mod hip;
 mod vulkan;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, ValueEnum};
-use kernelsmith::Image;
+use kernelsmith::{Figure, Image};
 use serde::{Deserialize, Serialize};
 
 use crate::{Status, project};
@@ -24,15 +25,10 @@ pub(crate) enum Api {
 }
 
 /// What a driver says of one kernel.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Figures {
-    pub(crate) registers: Option<u32>,
-    pub(crate) scalar_registers: Option<u32>,
-    pub(crate) spill_bytes: Option<u32>,
-    pub(crate) scalar_spill_bytes: Option<u32>,
-    pub(crate) stack_bytes: Option<u32>,
-    pub(crate) shared_bytes: Option<u32>,
-    pub(crate) constant_bytes: Option<u32>,
+pub(crate) type Figures = BTreeMap<Figure, u32>;
+
+fn known(figures: impl IntoIterator<Item = (Figure, Option<u32>)>) -> Figures {
+    figures.into_iter().filter_map(|(figure, value)| Some((figure, value?))).collect()
 }
 
 /// What a driver says of one image.

@@ -11,7 +11,7 @@ use std::io::Cursor;
 use anyhow::{Context, Result, anyhow};
 use ash::khr::pipeline_executable_properties as executable;
 use ash::vk;
-use kernelsmith::{Binding, BindingKind, Image, Kernel, Target};
+use kernelsmith::{Binding, BindingKind, Figure, Image, Kernel, Target};
 
 use super::{Answer, Device, Driver, Figures};
 
@@ -226,14 +226,13 @@ impl Gpu {
 fn figures(statistics: &HashMap<String, u32>) -> Figures {
     let get = |name: &str| statistics.get(name).copied();
     let bytes = |name| get(name).map(|registers| registers.saturating_mul(4));
-    Figures {
-        registers: get("VGPRs").or(get("Register Count")),
-        scalar_registers: get("SGPRs"),
-        spill_bytes: bytes("Spilled VGPRs"),
-        scalar_spill_bytes: bytes("Spilled SGPRs"),
-        shared_bytes: get("LDS size"),
-        ..Figures::default()
-    }
+    super::known([
+        (Figure::Registers, get("VGPRs").or(get("Register Count"))),
+        (Figure::ScalarRegisters, get("SGPRs")),
+        (Figure::SpillBytes, bytes("Spilled VGPRs")),
+        (Figure::ScalarSpillBytes, bytes("Spilled SGPRs")),
+        (Figure::SharedBytes, get("LDS size")),
+    ])
 }
 
 fn descriptor_type(kind: BindingKind) -> Result<vk::DescriptorType> {

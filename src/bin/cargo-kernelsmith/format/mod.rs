@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use kernelsmith::{Finding, Level, Report};
+use kernelsmith::{Figure, Finding, Level, Report};
 
 use self::table::{Cell, Table};
 use crate::Status;
@@ -60,6 +60,10 @@ struct Page<'a> {
 }
 
 impl View {
+    pub(crate) fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
     /// The status is that of the whole report: no filter lets a refused build pass.
     pub(crate) fn show(&self, outcome: &Outcome) -> Result<Status> {
         let report = outcome.merged();
@@ -89,21 +93,19 @@ impl View {
 
 impl Page<'_> {
     fn kernels(&self) -> Table {
+        let titles: Vec<_> = Figure::columns().map(|(_, title)| title).collect();
+        let has_devices = self.rows.iter().any(|row| row.device.is_some());
         let mut table = Table::new(&["kernel", "module", "target"])
-            .numbers(&["registers", "spill", "stack", "shared", "generic", "occupancy"])
-            .words(&["findings"]);
+            .numbers(&titles)
+            .numbers(&["occupancy"])
+            .words(if has_devices { &["findings", "device"] } else { &["findings"] });
         for row in self.rows.iter().take(self.top) {
-            let Row { kernel, module, target, .. } = row;
-            let figures = [
-                kernel.registers,
-                kernel.spill_bytes,
-                kernel.stack_bytes,
-                kernel.shared_bytes,
-                kernel.generic_accesses,
-            ];
+            let Row { kernel, module, target, device, .. } = row;
             let names = [kernel.short_name(), &module.name, &target.to_string()].map(Cell::new);
+            let figures = Figure::columns().map(|(figure, _)| Cell::figure(kernel.figure(figure)));
             let last = [Cell::occupancy(kernel.occupancy), Cell::new(row.rules()).at(row.level())];
-            table.push(names.into_iter().chain(figures.map(Cell::figure)).chain(last));
+            let device = has_devices.then(|| Cell::new(device.unwrap_or_default()));
+            table.push(names.into_iter().chain(figures).chain(last).chain(device));
         }
         table
     }

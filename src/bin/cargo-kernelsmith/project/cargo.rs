@@ -197,7 +197,7 @@ impl CargoOptions {
                 let log = relay(stderr, statuses);
                 (messages.join().unwrap_or_default(), log)
             })
-        });
+        })?;
         let has_succeeded = child.wait()?.success();
         match remembered {
             Some(reports) => {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
+use kernelsmith::tool::builds_for;
 use kernelsmith::{Backend, Build, ErrorCode, Options, Target};
 
 use super::Variables;
@@ -61,7 +62,7 @@ impl FileOptions {
         for (name, value) in variables {
             build.env(*name, value);
         }
-        match progress.during(root, |_| build.try_run()) {
+        match progress.during(root, |_| build.try_run())? {
             (Err(error), _) if error.code() != ErrorCode::PolicyDenied => Err(error.into()),
             (_, reports) => Ok(reports),
         }
@@ -76,48 +77,5 @@ impl FileOptions {
         }
         let own: Vec<_> = self.targets.iter().filter(|it| builds_for(backend, it)).collect();
         if own.is_empty() { options } else { options.targets(own) }
-    }
-}
-
-fn builds_for(backend: Backend, target: &Target) -> bool {
-    use Backend::{Cuda, Hip, Metal, OpenCl, Sycl, Vulkan, Wgsl};
-    matches!(
-        (backend, target),
-        (Cuda, Target::Cuda(_))
-            | (Hip | OpenCl, Target::Amd(_))
-            | (OpenCl | Sycl, Target::Spirv64)
-            | (Vulkan | Wgsl, Target::Vulkan(_))
-            | (Wgsl, Target::Msl)
-            | (Metal, Target::Apple(_))
-            | (Metal | OpenCl | Wgsl, Target::Source)
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_backend_is_given_the_targets_that_it_accepts() {
-        let extensions = ["cu", "hip", "cl", "sycl.cpp", "comp", "wgsl", "metal"];
-        assert_eq!(extensions.len(), Backend::ALL.len());
-        let root = tempfile::tempdir().unwrap();
-        for (&backend, extension) in Backend::ALL.iter().zip(extensions) {
-            let file = format!("k.{extension}");
-            std::fs::write(root.path().join(&file), "").unwrap();
-            for name in ["sm_90", "gfx90a", "spirv64", "vulkan1.1", "msl", "macos", "source"] {
-                let mut build = Build::new();
-                build.standalone(root.path(), root.path().join("out")).quiet(true).file(&file);
-                build.env("KERNELSMITH_CACHE", "off");
-                // Targets are checked before the compiler is looked for.
-                build.options(backend, Options::new().targets([name]).compiler("absent"));
-                let is_refused = build.try_run().is_err_and(|it| it.code() == ErrorCode::BadTarget);
-                assert_eq!(
-                    builds_for(backend, &name.parse().unwrap()),
-                    !is_refused,
-                    "{file} {name}"
-                );
-            }
-        }
     }
 }

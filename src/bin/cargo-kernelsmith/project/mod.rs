@@ -53,12 +53,13 @@ impl<'a> Project<'a> {
         // Cargo runs the script again for a request with a new name.
         let run = TempDir::new_in(&self.scratch)?;
         let mut variables = vec![("KERNELSMITH_PROGRESS", run.path().join("progress"))];
-        if let Some(task) = task {
+        let request = task.map(|task| Request::new(&self.root, task));
+        if let Some(request) = &request {
             let file = run.path().join("request.json");
-            fs::write(&file, serde_json::to_vec(&Request::new(&self.root, task))?)?;
+            fs::write(&file, serde_json::to_vec(request)?)?;
             variables.push(("KERNELSMITH_REQUEST", file));
         }
-        let progress = Progress::follow(&variables[0].1)?;
+        let progress = Progress::follow(&variables[0].1, request.map_or(0, |it| it.version))?;
         let reports = match &self.kind {
             Kind::Package { id, options } => options.check(id, &self.root, &variables, progress),
             Kind::Files(options) => {

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kernelsmith::tool::Event;
 
 use crate::terminal;
@@ -22,19 +22,34 @@ pub(super) struct Progress {
     began: Instant,
     /// The newest status that has not been shown. Older ones are no news.
     pending: Option<(String, String)>,
-    /// Each report that was written, after the root of its crate.
-    reported: Vec<(PathBuf, PathBuf)>,
+    /// The version of the request that was sent.
+    request_version: u32,
+    reported: Vec<Reported>,
+}
+
+/// A build that has ended.
+struct Reported {
+    root: PathBuf,
+    file: PathBuf,
+    protocol: u32,
 }
 
 /// Takes a verb and the rest of its line.
 pub(super) type Statuses = Sender<(String, String)>;
 
 impl Progress {
-    pub(super) fn follow(file: &Path) -> Result<Self> {
+    pub(super) fn follow(file: &Path, request_version: u32) -> Result<Self> {
         let events =
             BufReader::new(File::options().read(true).append(true).create(true).open(file)?);
         let (partial, reported) = Default::default();
-        Ok(Self { events, partial, began: Instant::now(), pending: None, reported })
+        Ok(Self {
+            events,
+            partial,
+            began: Instant::now(),
+            pending: None,
+            request_version,
+            reported,
+        })
     }
 
     /// Runs `work`, and gives its result with the reports that the crate in `root` wrote meanwhile.
@@ -42,7 +57,7 @@ impl Progress {
         mut self,
         root: &Path,
         work: impl FnOnce(&Statuses) -> T,
-    ) -> (T, Vec<PathBuf>) {
+    ) -> Result<(T, Vec<PathBuf>)> {
         let (sender, statuses) = mpsc::channel();
         let result = thread::scope(|scope| {
             let progress = &mut self;
@@ -61,8 +76,13 @@ impl Progress {
             work(&sender)
         });
         self.read_events();
-        let own = self.reported.into_iter().filter(|(of, _)| super::is_same_folder(of, root));
-        (result, own.map(|(_, file)| file).collect())
+        self.reported.retain(|build| super::is_same_folder(&build.root, root));
+        // The first release would ignore what it does not know of a request, and pass.
+        ensure!(
+            self.reported.iter().all(|build| build.protocol >= self.request_version),
+            "the crate's kernelsmith is too old for this command: run `cargo update kernelsmith`"
+        );
+        Ok((result, self.reported.into_iter().map(|build| build.file).collect()))
     }
 
     fn read_events(&mut self) {
@@ -73,7 +93,9 @@ impl Progress {
                 Ok(Event::Job { title, number, total, .. }) => {
                     self.pending = Some(("Building".into(), format!("[{number}/{total}] {title}")));
                 }
-                Ok(Event::Reported { root, file, .. }) => self.reported.push((root, file)),
+                Ok(Event::Reported { root, file, protocol, .. }) => {
+                    self.reported.push(Reported { root, file, protocol });
+                }
                 _ => {}
             }
         }

@@ -21,7 +21,7 @@ pub(crate) struct Init {
     /// Depend on the kernelsmith in this repository
     #[arg(long, value_name = "URL", conflicts_with = "path")]
     git: Option<String>,
-    /// Features of kernelsmith: `spirv` for OpenCL, SYCL and Vulkan, `wgsl` for WGSL
+    /// Features of kernelsmith: `spirv` for the backends that compile to SPIR-V, `wgsl` for WGSL
     #[arg(short = 'F', long, value_delimiter = ',', value_parser = ["spirv", "wgsl"])]
     features: Vec<String>,
     #[command(flatten)]

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use kernelsmith::Finding;
+use kernelsmith::{Figure, Finding};
 use serde_json::{Value, json};
 
 use super::Page;
-use crate::rows::Row;
+use crate::rows::{self, Row};
 
 /// Lines that are shown on each side of a finding's.
 const CONTEXT: usize = 2;
@@ -26,6 +26,7 @@ pub(super) fn page(page: &Page<'_>) -> String {
         "summary": page.summary(),
         "compilers": page.report.compilers.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "notices": page.report.notices,
+        "figures": Figure::columns().map(|(_, title)| title).collect::<Vec<_>>(),
         "kernels": page.rows.iter().map(kernel).collect::<Vec<_>>(),
         "findings": findings.collect::<Vec<_>>(),
     });
@@ -40,21 +41,18 @@ pub(super) fn page(page: &Page<'_>) -> String {
 }
 
 fn kernel(row: &Row<'_>) -> Value {
-    let Row { kernel, module, target, .. } = row;
-    json!({
+    let Row { kernel, module, target, device, .. } = row;
+    let mut cells = json!({
         "name": kernel.name,
         "module": module.name,
-        "target": target,
-        "registers": kernel.registers,
-        "spill": kernel.spill_bytes,
-        "stack": kernel.stack_bytes,
-        "shared": kernel.shared_bytes,
-        "generic": kernel.generic_accesses,
+        "target": rows::place(target, *device),
         "occupancy": kernel.occupancy.map(|it| it.percent),
         "assumes": kernel.occupancy.map(|it| (it.block_size, it.block_size_source, it.limited_by)),
         "level": row.level(),
         "rules": row.rules(),
-    })
+    });
+    Figure::columns().for_each(|(figure, title)| cells[title] = kernel.figure(figure).into());
+    cells
 }
 
 fn finding(finding: &Finding, lines: &[String]) -> Value {

@@ -2,7 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const NUMBERS = ["registers", "spill", "stack", "shared", "generic", "occupancy"];
+const NUMBERS = [...data.figures, "occupancy"];
 const COLUMNS = ["name", "module", "target", ...NUMBERS, "rules"];
 const TITLES = { name: "kernel", rules: "findings" };
 const LEVELS = ["clean", "warn", "deny"];

@@ -1,13 +1,10 @@
 //! What a tool can ask of one crate's build.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Context, variables};
-use crate::error::{Error, Result};
-use crate::model::{Backend, ErrorCode, Module, Target};
-use crate::{files, limits};
+use crate::model::{Backend, Module, Target};
 
 /// A task for the build of one crate, as JSON in the file that `KERNELSMITH_REQUEST` names.
 ///
@@ -15,6 +12,12 @@ use crate::{files, limits};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Request {
+    /// The oldest version of the protocol that can carry [`task`](Self::task).
+    ///
+    /// A build refuses a request that is newer than its own [`VERSION`](Self::VERSION). The first
+    /// release does not check, so a tool must compare this with [`Event::Reported`](super::Event).
+    #[serde(default = "super::first_version")]
+    pub version: u32,
     /// The folder of the crate's Cargo.toml.
     pub root: PathBuf,
     /// What its build is to do.
@@ -42,14 +45,14 @@ pub enum Task {
         target: Target,
         /// What to change each time.
         trials: Vec<Trial>,
-        /// Where to write a report. It has a module for each trial that compiled, named as that is.
+        /// Where to write a report. It has a module for each trial that compiled, under the trial's name.
         answer: PathBuf,
     },
-    /// Holds other figures, such as a driver's, to the policy and the baseline.
+    /// Checks other figures, such as a driver's, against the policy and the baseline.
     Judge {
         /// The [name](crate::Build::name) of the build whose policy applies.
         build: String,
-        /// Its modules, with those figures.
+        /// The build's modules, with the figures to check.
         modules: Vec<Module>,
         /// Where to write a report with the findings.
         answer: PathBuf,
@@ -60,7 +63,7 @@ pub enum Task {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trial {
-    /// What the module that comes of it is called.
+    /// The name of the resulting module.
     pub name: String,
     /// Arguments for the compiler, after the module's own.
     pub flags: Vec<String>,
@@ -71,21 +74,18 @@ pub struct Trial {
 }
 
 impl Request {
+    /// The newest version of the protocol. Version 2 added
+    /// [`Image::measurements`](crate::report::Image::measurements) to [`Task::Judge`].
+    pub const VERSION: u32 = 2;
+
     /// A request to the crate whose Cargo.toml is in `root`.
     pub fn new(root: impl Into<PathBuf>, task: Task) -> Self {
-        Self { root: root.into(), task }
-    }
-
-    /// The task for the crate that is being built, if there is one.
-    pub(crate) fn task_for(context: &Context) -> Result<Option<Task>> {
-        let Some(path) = context.env.path(&variables::REQUEST) else { return Ok(None) };
-        let json = files::text(files::read(&path, limits::PRODUCT_BYTES)?);
-        let Self { root, task } = serde_json::from_str(&json).map_err(|why| {
-            let title = format!("{} is no request that this version knows: {why}", path.display());
-            Error::new(ErrorCode::InvalidConfig, title)
-                .help("use the same version of kernelsmith and of `cargo kernelsmith`")
-        })?;
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        Ok((real(&root) == real(&context.workspace.root)).then_some(task))
+        let has_measurements =
+            |module: &Module| module.images.iter().any(|image| !image.measurements.is_empty());
+        let version = match &task {
+            Task::Judge { modules, .. } if modules.iter().any(has_measurements) => 2,
+            _ => super::first_version(),
+        };
+        Self { version, root: root.into(), task }
     }
 }

@@ -3,15 +3,15 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
 
-use super::{Brief, Tally, Worker};
-use crate::exec::Record;
+use super::{Assignment, StepCounts, Worker};
 use crate::exec::slots::{Slot, Turn};
+use crate::exec::{Executor, Record};
 
 /// What a branch hands back to the worker that started it.
-struct End<R> {
+struct Joined<R> {
     result: R,
     record: Record,
-    tally: Tally,
+    step_counts: StepCounts,
     slot: Option<Slot>,
 }
 
@@ -23,9 +23,9 @@ impl Worker<'_> {
         weight: impl Fn(&T) -> u64,
         work: impl Fn(&Worker<'_>, &T) -> R + Sync,
     ) -> Vec<R> {
-        let (executor, brief) = (self.executor, self.brief.borrow().clone());
+        let (executor, assignment) = (self.executor, self.assignment.borrow().clone());
         // Branches carry this worker's weight too, so a long job is not overtaken by shorter ones.
-        let weights = items.iter().map(|item| brief.weight + weight(item)).enumerate();
+        let weights = items.iter().map(|item| assignment.weight + weight(item)).enumerate();
         let mut queue: Vec<_> = weights
             .map(|(at, weight)| (executor.slots.enqueue(Turn::Usual, weight), at, weight))
             .collect();
@@ -33,11 +33,11 @@ impl Worker<'_> {
         // For the same reason, the last branch to end hands its slot straight back.
         let running = AtomicUsize::new(items.len());
         let branch = |item, slot, weight| {
-            let worker = Worker::new(executor, slot, Brief { weight, ..brief.clone() });
-            let result = work(&worker, item);
+            let worker = Worker::new(executor, slot, Assignment { weight, ..assignment.clone() });
+            let (result, record) = worker.log.capture(|| work(&worker, item));
             let is_last = running.fetch_sub(1, Ordering::Relaxed) == 1;
             let slot = worker.slot.take().filter(|_| is_last);
-            End { result, record: worker.take_record(), tally: worker.tally.get(), slot }
+            Joined { result, record, step_counts: worker.step_counts.get(), slot }
         };
 
         if !items.is_empty() {
@@ -62,9 +62,9 @@ impl Worker<'_> {
         });
 
         ends.sort_by_key(|(at, _)| *at);
-        let absorb = |(_, End { result, record, tally, slot }): (usize, End<R>)| {
-            self.count(tally);
-            self.replay(record);
+        let absorb = |(_, Joined { result, record, step_counts, slot }): (usize, Joined<R>)| {
+            self.steps().count(step_counts);
+            self.log.append(record);
             if slot.is_some() {
                 self.slot.set(slot);
             }
@@ -72,25 +72,32 @@ impl Worker<'_> {
         };
         ends.into_iter().map(absorb).collect()
     }
+}
 
-    /// For work that has turned out to be short: lets all other work go first, so that this is left
-    /// to fill the cores at the end. It goes on at once if its weight says that it is long after all.
-    pub(crate) fn make_way(&self) {
+/// A worker's dealings with the scheduler.
+#[derive(Clone, Copy)]
+pub(crate) struct Scheduling<'a>(pub(super) &'a Worker<'a>);
+
+impl Scheduling<'_> {
+    /// For a job that has turned out to be short: lets all other work go first, so that this job
+    /// fills the cores at the end. Returns at once if the job's weight says that it is long.
+    pub(crate) fn go_last(self) {
         /// In milliseconds.
         const LONG: u64 = 10_000;
-        /// Each holds a thread and its input meanwhile.
+        /// Each waiting job holds a thread and its input in memory.
         const MOST_WAITING: usize = 16;
-        let weight = self.brief.borrow().weight;
-        if weight >= LONG || self.executor.slots.waiting(Turn::Last) >= MOST_WAITING {
+        let Worker { executor: Executor { slots, .. }, slot, assignment, .. } = self.0;
+        let weight = assignment.borrow().weight;
+        if weight >= LONG || slots.waiting(Turn::Last) >= MOST_WAITING {
             return;
         }
-        let ticket = self.executor.slots.enqueue(Turn::Last, weight);
-        self.slot.take();
-        self.slot.set(Some(self.executor.slots.wait(ticket)));
+        let ticket = slots.enqueue(Turn::Last, weight);
+        slot.take();
+        slot.set(Some(slots.wait(ticket)));
     }
 
     /// Up to `most` idle slots, for a tool that can use several threads. They go back when dropped.
-    pub(crate) fn borrow_slots(&self, most: usize) -> Vec<Slot> {
-        std::iter::from_fn(|| self.executor.slots.spare()).take(most).collect()
+    pub(crate) fn borrow_slots(self, most: usize) -> Vec<Slot> {
+        std::iter::from_fn(|| self.0.executor.slots.spare()).take(most).collect()
     }
 }

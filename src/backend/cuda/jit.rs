@@ -1,0 +1,84 @@
+//! Measures embedded PTX for a GPU that has no machine code in the module. The driver of that GPU
+//! compiles the PTX with its own copy of ptxas, so this toolkit's ptxas gives an estimate.
+
+use super::measure::measure;
+use super::{Arguments, Toolkit, cuda_target, ptxas, targets};
+use crate::backend::{Installation, Meter, Probe};
+use crate::config::{self, Written};
+use crate::error::Result;
+use crate::exec::Worker;
+use crate::inspect::ptx;
+use crate::model::{CudaTarget, ErrorCode, Format, Image, Kernel, Measurement, Target};
+use crate::plan::Unit;
+
+struct Jit {
+    toolkit: Toolkit,
+    gpu: CudaTarget,
+}
+
+pub(super) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dyn Meter>> {
+    let toolkit = Toolkit::find(probe)?;
+    match config::targets::parse(device)? {
+        Target::Cuda(gpu)
+            if gpu == CudaTarget::sm(gpu.capability) && targets::knows(&toolkit, gpu) =>
+        {
+            Ok(Box::new(Jit { toolkit, gpu }))
+        }
+        other => {
+            let title =
+                format!("`{other}` is not a GPU that nvcc {} knows", toolkit.installation.version);
+            Err(device
+                .origin
+                .error(ErrorCode::BadTarget, title)
+                .help("name one as `sm_90`, with no suffix"))
+        }
+    }
+}
+
+impl Meter for Jit {
+    fn installation(&self) -> &Installation {
+        &self.toolkit.installation
+    }
+
+    fn device(&self) -> String {
+        self.gpu.to_string()
+    }
+
+    /// As the driver chooses: machine code if any fits, and else the newest PTX that does.
+    fn choose(&self, images: &[Image]) -> Option<usize> {
+        let fitting = |format| {
+            let all = images.iter().enumerate().filter(move |(_, image)| image.format == format);
+            all.filter_map(|(at, image)| Some((cuda_target(&image.target)?, at)))
+                .filter(|(target, _)| target.runs_on(self.gpu.capability))
+        };
+        let ptx = fitting(Format::Ptx).max().map(|(_, at)| at);
+        ptx.filter(|_| fitting(Format::Cubin).next().is_none())
+    }
+
+    fn measure(&self, unit: &Unit, bytes: &[u8], worker: &Worker<'_>) -> Result<Measurement> {
+        let arguments = Arguments::new(&self.toolkit, unit, self.gpu, worker.context())?;
+        let assembled = ptxas::assemble(&self.toolkit, &arguments, bytes, worker)?;
+        let measured = ptx::read(&String::from_utf8_lossy(bytes), &|_| false)
+            .and_then(|facts| measure(&facts, &assembled.cubin, &assembled.log))
+            .map_err(|why| worker.bad_output(why))?;
+        let kernels = measured.kernels.into_iter().map(without_figures_of_the_ptx).collect();
+        let tool = format!("ptxas {}", self.toolkit.installation.version);
+        Ok(Measurement {
+            unread: measured.unread,
+            ..Measurement::new(self.device(), tool, kernels)
+        })
+    }
+}
+
+/// These are the same on every GPU, and the image's own figures already have them, with lines.
+fn without_figures_of_the_ptx(kernel: Kernel) -> Kernel {
+    Kernel {
+        generic_accesses: None,
+        generic_sites: Vec::new(),
+        double_operations: None,
+        double_sites: Vec::new(),
+        parameter_bytes: None,
+        parameters: None,
+        ..kernel
+    }
+}

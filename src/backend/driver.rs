@@ -1,0 +1,56 @@
+//! What a backend offers before its compiler is found.
+
+use super::{Artifact, FindMeter, Installation, Probe, Toolchain};
+use crate::config::{Context, Env, Platform, Role, TargetList, Variable};
+use crate::error::Result;
+use crate::exec::{Blob, Digest};
+use crate::inspect::Malformed;
+use crate::model::{Format, Target};
+use crate::plan::{Abilities, Unit};
+
+pub(crate) struct Driver {
+    /// The environment variables that the backend or its compiler reads.
+    pub(crate) variables: &'static [Variable],
+    pub(crate) abilities: Abilities,
+    /// Finds the compiler. If there is none, the error's code is `CompilerNotFound`.
+    pub(crate) find: fn(&Probe<'_>) -> Result<Box<dyn Toolchain>>,
+    /// `None` if no tool measures this backend's images for other devices.
+    pub(crate) meter: Option<FindMeter>,
+    /// Reads a precompiled binary.
+    pub(crate) import: fn(Format, Blob) -> Result<Vec<Artifact>, Malformed>,
+    /// `None` if the compiler is built in, so that no stubs are needed.
+    pub(crate) stubs: Option<Stubs>,
+}
+
+impl Driver {
+    pub(crate) fn variables_with(&self, role: Role) -> impl Iterator<Item = &'static Variable> {
+        self.variables.iter().filter(move |variable| variable.role == role)
+    }
+
+    /// The part of a cache key that covers the programs, the variables that they read, and the
+    /// platform.
+    pub(crate) fn identity(&self, installation: &Installation, context: &Context) -> Digest {
+        let read =
+            [Role::Compiler, Role::Flags, Role::IncludePath].map(|it| self.variables_with(it));
+        let values: Vec<_> = read.into_iter().flatten().map(|it| context.env.get(it)).collect();
+        Digest::of(&(installation.identity(), values, &context.platform))
+    }
+}
+
+/// What a backend would make, as far as that can be said without its compiler.
+pub(crate) struct Stubs {
+    /// Targets that other tools' variables ask for, as far as they can be read with no compiler.
+    pub(crate) from_variables: fn(&Env) -> Option<TargetList>,
+    /// The targets to assume when none is named.
+    pub(crate) default_targets: fn(&Platform) -> Vec<Target>,
+    /// The images of a module that is built for these targets, in order.
+    pub(crate) images: fn(&Unit, &[Target]) -> Vec<Shape>,
+}
+
+/// An image without its contents.
+pub(crate) type Shape = (Target, Format);
+
+/// An image per target.
+pub(super) fn one_each(targets: &[Target], format: fn(&Target) -> Format) -> Vec<Shape> {
+    targets.iter().map(|target| (target.clone(), format(target))).collect()
+}

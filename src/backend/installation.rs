@@ -1,0 +1,83 @@
+//! An installed compiler: its programs, its headers and its identity in cache keys.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::{Context, Workspace};
+use crate::exec::Digest;
+use crate::files;
+
+/// A compiler on this machine.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Installation {
+    /// What it is called, without a path: `nvcc`.
+    pub(crate) name: String,
+    /// Dotted numbers.
+    pub(crate) version: String,
+    /// Every program and library that has a part in the output, the compiler itself first. They are
+    /// watched, and their identity is in every cache key. Empty for a compiler that is built in.
+    pub(crate) programs: Vec<PathBuf>,
+    /// Whatever else tells it from another installation, for the cache key.
+    pub(crate) details: String,
+    /// The folders of its own headers, with their links followed.
+    pub(crate) include_dirs: Vec<PathBuf>,
+}
+
+impl Installation {
+    /// For a backend that only embeds source, and has no compiler.
+    pub(crate) fn of_kernelsmith() -> Self {
+        let (name, version) = ("kernelsmith".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        Self { name, version, ..Self::default() }
+    }
+
+    /// Whether `file` is one of the compiler's headers or the system's, and no work of the user.
+    pub(crate) fn owns(&self, file: &str) -> bool {
+        const SYSTEM_FOLDERS: [&str; 2] = ["/usr/include", "/usr/lib"];
+        let is_below = |file: &Path| {
+            let own = self.include_dirs.iter().map(PathBuf::as_path);
+            own.chain(SYSTEM_FOLDERS.map(Path::new)).any(|folder| file.starts_with(folder))
+        };
+        // Compilers spell their own headers by way of `bin/..`, and through links.
+        let file = Path::new(file);
+        file.is_absolute()
+            && (is_below(file) || file.canonicalize().is_ok_and(|real| is_below(&real)))
+    }
+
+    /// For [`preprocessed::read`](crate::inspect::preprocessed::read): a file's name in messages,
+    /// and whether the user may edit the file.
+    pub(crate) fn describe_file(&self, workspace: &Workspace, file: &str) -> (String, bool) {
+        (workspace.tidy(file), !self.owns(file))
+    }
+
+    /// Changes whenever the programs do.
+    pub(crate) fn identity(&self) -> Digest {
+        let programs: Vec<_> = self.programs.iter().map(|program| identity_of(program)).collect();
+        Digest::of(&(&self.version, &self.details, programs))
+    }
+
+    /// Has Cargo rerun the build script when the programs change.
+    pub(crate) fn watch(&self, context: &Context) {
+        for program in &self.programs {
+            context.watch(program);
+        }
+        // A package's files have the mtime of its build, so an upgrade may show only in the folder's.
+        let real_program = self.programs.first().and_then(|program| program.canonicalize().ok());
+        let programs = self.programs.first().into_iter().chain(&real_program);
+        let folders = programs.filter_map(|program| program.parent());
+        for folder in folders.filter(|folder| context.workspace.is_watchable(folder)) {
+            context.watch(folder);
+        }
+    }
+}
+
+/// Compilers are too large to hash on every build, but the scripts that wrap them are not.
+fn identity_of(program: &Path) -> Digest {
+    const SMALL: u64 = 256 << 10;
+    let real = program.canonicalize().ok();
+    match files::read(program, SMALL) {
+        Ok(bytes) => Digest::of(&(real, Digest::of_bytes(&bytes))),
+        Err(_) => Digest::of(&(
+            real,
+            program.metadata().ok().map(|file| (file.len(), file.modified().ok())),
+        )),
+    }
+}

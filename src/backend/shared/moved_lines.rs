@@ -1,0 +1,71 @@
+//! Reuses a cached result after an edit that only moved lines, as a new comment does.
+
+use std::hash::Hash;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::messages;
+use crate::config::Workspace;
+use crate::error::Result;
+use crate::exec::Worker;
+use crate::inspect::preprocessed::LineMap;
+use crate::model::Location;
+
+/// A result that names source lines.
+pub(crate) trait Located {
+    fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location>;
+}
+
+/// The lines of the same code in the text that was compiled, and in today's.
+#[derive(Clone, Copy)]
+pub(crate) struct MovedLines<'a> {
+    pub(crate) then: &'a LineMap,
+    pub(crate) now: &'a LineMap,
+    pub(crate) workspace: &'a Workspace,
+}
+
+impl MovedLines<'_> {
+    pub(crate) fn update<'l>(self, locations: impl IntoIterator<Item = &'l mut Location>) {
+        for location in locations {
+            location.line = self.line_now(&location.file, location.line);
+        }
+    }
+
+    fn line_now(self, file: &str, line: u32) -> u32 {
+        self.then.carry(self.now, &self.workspace.tidy(file), line)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct WithLines<T> {
+    value: T,
+    lines: LineMap,
+}
+
+/// A [step](Worker::steps) whose `key` leaves out the line numbers. On a cache hit, the locations in
+/// the result and in the logged messages are moved to the lines of `now`.
+pub(crate) fn step<T: Located + Serialize + DeserializeOwned>(
+    worker: &Worker<'_>,
+    key: impl Hash,
+    now: &LineMap,
+    work: impl FnOnce() -> Result<T>,
+    may_keep: impl FnOnce(&T) -> bool,
+) -> Result<T> {
+    let work = || Ok(WithLines { value: work()?, lines: now.clone() });
+    let (result, mut record) =
+        worker.log.capture(|| worker.steps().run_and_keep_if(key, work, |it| may_keep(&it.value)));
+    let result = result.map(|WithLines { mut value, lines }| {
+        if lines != *now {
+            let moved = MovedLines { then: &lines, now, workspace: &worker.context().workspace };
+            moved.update(value.locations_mut());
+            for entry in &mut record.entries {
+                entry.output =
+                    messages::renumbered(&entry.output, |file, line| moved.line_now(file, line));
+            }
+        }
+        value
+    });
+    worker.log.append(record);
+    result
+}

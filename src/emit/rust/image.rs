@@ -1,0 +1,91 @@
+//! The constants of one image, and the files that they include.
+
+use std::fmt::Write;
+
+use super::expr::{Expr, ToExpr, structure};
+use super::writer::Writer;
+use crate::model::{Format, Image};
+
+/// The file that the generated code includes beside an image's own, if it needs one.
+pub(in crate::emit) fn companion(image: &Image, bytes: &[u8]) -> Option<(String, Vec<u8>)> {
+    let contents = match image.format {
+        Format::Ptx if !bytes.is_empty() => [bytes, b"\0"].concat(),
+        // As literals: to see bytes as words would take `unsafe`, which the crate may forbid.
+        Format::Spirv => {
+            let mut array = String::from("[\n");
+            for [a, b, c, d] in bytes.as_chunks().0 {
+                writeln!(array, "0x{d:02x}{c:02x}_{b:02x}{a:02x},").ok()?;
+            }
+            (array + "]\n").into_bytes()
+        }
+        _ => return None,
+    };
+    Some((companion_file(image), contents))
+}
+
+fn companion_file(image: &Image) -> String {
+    format!("{}.in", image.file)
+}
+
+/// The first of `names` is the constant's, and the others are aliases. `size` is that of the bytes.
+pub(super) fn write(
+    code: &mut Writer,
+    image: &Image,
+    size: usize,
+    names: &[String],
+    kernels: &Expr,
+) {
+    let (name, target, format) = (&names[0], image.target.to_string(), image.format);
+    let bytes = write_bytes(code, image, size, name);
+    let value = structure!(Image { target, format, bytes, kernels, spirv: image.spirv });
+    code.item(format_args!("The `{format}` for `{target}`.")).constant(name, "Image", value);
+
+    let view = typed_view(image);
+    if let Some((suffix, ty, value)) = &view {
+        code.item(format_args!("`{name}`, as a `{ty}`.")).constant(
+            format_args!("{name}{suffix}"),
+            ty,
+            value,
+        );
+    }
+    let forms = [("", "Image")].into_iter().chain(view.map(|(suffix, ty, _)| (suffix, ty)));
+    for (suffix, ty) in forms {
+        for alias in &names[1..] {
+            code.item(format_args!(
+                "`{name}{suffix}`, by a name that does not depend on the targets."
+            ))
+            .constant(
+                format_args!("{alias}{suffix}"),
+                ty,
+                format_args!("{name}{suffix}"),
+            );
+        }
+    }
+}
+
+/// Writes a `static`, so that the bytes are in the program once, however often they are named.
+fn write_bytes(code: &mut Writer, image: &Image, size: usize, name: &str) -> Expr {
+    let (file, size) = match image.format {
+        Format::Object => return Expr::code("&[]"),
+        Format::Ptx if size > 0 => (companion_file(image), size + 1),
+        _ => (image.file.clone(), size),
+    };
+    let (file, size) = (file.to_expr(), size.to_expr());
+    code.undocumented().statement(format_args!(
+        "static {name}_BYTES: Aligned<[u8; {size}]> = Aligned(*include_bytes!({file}))"
+    ));
+    Expr::code(format_args!("&{name}_BYTES.0"))
+}
+
+/// The suffix, type and value of the constant that has the image as words or as text.
+fn typed_view(image: &Image) -> Option<(&'static str, &'static str, Expr)> {
+    match image.format {
+        Format::Spirv => {
+            Some(("_WORDS", "&[u32]", Expr::call("&include!", &[&companion_file(image)])))
+        }
+        format if format.is_text() => {
+            Some(("_TEXT", "&str", Expr::call("include_str!", &[&image.file])))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,72 @@
+use std::fs;
+
+use super::*;
+use crate::compile::tests::{compiled, planned, sandbox};
+use crate::testing::{METAL_AS_SOURCE, Sandbox};
+
+fn exported() -> Sandbox {
+    let sandbox = sandbox();
+    let (context, config) = sandbox.load(&[]);
+    let plan = planned(&context, &config);
+    let (mut built, result) = compiled(&context, &config, &plan);
+    result.unwrap();
+    for module in built.products.iter_mut().map(|product| &mut product.module) {
+        module.images[0].file = format!("{}.metal", module.name);
+    }
+    assert_eq!(write(&context, &config.export.folder, &plan, &built, None).unwrap(), 2);
+    sandbox
+}
+
+/// Why the export is out of date, if it is.
+fn staleness(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Option<String> {
+    let (context, config) = sandbox.load(variables);
+    let manifest = Manifest::load(&context, &config.export.folder).unwrap().unwrap();
+    let (mut plan, mut built) = (planned(&context, &config), Built::default());
+    let why = take(&context, &config, &manifest, &mut plan, &mut built).into_values().next();
+    // A backend's modules are taken all or not at all.
+    assert_eq!((plan.units.is_empty(), built.products.is_empty()), (why.is_none(), why.is_some()));
+    why
+}
+
+#[test]
+fn an_export_is_used_until_something_that_it_was_made_from_changes() {
+    let with_flag = format!("{METAL_AS_SOURCE}include = [\"first\", \"second\"]\nflags = \"-DX\"");
+    for (file, text, reason) in [
+        ("kernels/notes.txt", "", None),
+        ("second/size.h", "int old;\r\n", None),
+        ("second/size.h", "int new;\n", Some("second/size.h has changed")),
+        ("kernels/b.metal", "", Some("kernels/b.metal has changed")),
+        ("first/size.h", "", Some("first/size.h is new")),
+        ("kernels/c.metal", "", Some("kernels/c.metal was not exported")),
+        ("kernelsmith.toml", &with_flag, Some("`flags` is [\"-DX\"], and was not set")),
+        ("kernelsmith-export/a.metal", "", Some("a.metal is missing or damaged")),
+    ] {
+        let sandbox = exported();
+        sandbox.write(file, text);
+        let why = staleness(&sandbox, &[]);
+        assert_eq!(why.is_some(), reason.is_some(), "{file}: {why:?}");
+        assert!(why.iter().zip(reason).all(|(why, it)| why.contains(it)), "{file}: {why:?}");
+    }
+}
+
+#[test]
+fn a_missing_header_or_another_target_makes_an_export_stale() {
+    let sandbox = exported();
+    let why = staleness(&sandbox, &[("KERNELSMITH_METAL_TARGETS", "macos")]).unwrap();
+    assert!(why.ends_with("asks for macos, and the export has source"), "{why}");
+    fs::remove_file(sandbox.path("second/size.h")).unwrap();
+    assert!(staleness(&sandbox, &[]).unwrap().ends_with("second/size.h is gone"));
+}
+
+#[test]
+fn a_manifest_that_cannot_be_trusted_is_refused() {
+    let text = fs::read_to_string(exported().path("kernelsmith-export/manifest.json")).unwrap();
+    for (old, new, why) in [
+        ("\"version\": 1,", "\"version\": 9,", "has format 9"),
+        ("\"a.metal\"", "\"../a.metal\"", "is damaged: the images of `a`"),
+        ("\"modules\"", "\"module\"", "is damaged: missing field"),
+    ] {
+        let refusal = Manifest::parse(&text.replacen(old, new, 1)).unwrap_err();
+        assert!(refusal.starts_with(why), "{refusal}");
+    }
+}

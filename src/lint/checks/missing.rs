@@ -1,0 +1,39 @@
+//! A rule needs a figure that a kernel does not have.
+
+use crate::lint::ledger::{Ledger, Standing};
+use crate::lint::rules::Breach;
+use crate::lint::setting::Setting;
+use crate::lint::subject::Subject;
+use crate::model::{Figure, Finding, Kernel, Level, Reading, Rule};
+
+/// A figure that could not be read is a finding. One that the target never gives is a notice.
+pub(super) fn report(
+    rule: Rule,
+    figure: Figure,
+    subject: &Subject<'_>,
+    setting: &Setting<'_>,
+    ledger: &mut Ledger<'_>,
+) {
+    let reading = subject.reading;
+    let Some(unread) = reading.unread().iter().find(|unread| unread.figure == figure) else {
+        if !is_left_to_another_tool(reading, figure) {
+            ledger.notices.cannot_check(rule, reading, setting);
+        }
+        return;
+    };
+    if setting.level > Level::Allow {
+        let message =
+            format!("{} cannot be checked for {reading}: {}", reading.module.source, unread.reason);
+        let help = "KERNELSMITH_VERBOSE=1 shows what a compiler printed; an override can allow the rule here";
+        let breach = Breach { message, help: Some(help.to_owned()), location: None };
+        let finding = Finding { kernel: None, ..subject.finding(rule, setting, breach) };
+        ledger.add_once(finding, Standing::Counts);
+    }
+}
+
+/// A device's tool gives only some figures, and may give those that the compiler cannot.
+fn is_left_to_another_tool(reading: Reading<'_>, figure: Figure) -> bool {
+    let is_given = |kernel: &Kernel| kernel.figure(figure).is_some();
+    reading.measurement.is_some()
+        || reading.image.measurements.iter().any(|it| it.kernels.iter().any(is_given))
+}

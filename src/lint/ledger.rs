@@ -1,0 +1,74 @@
+//! Collects findings as the checks make them, and lowers the level of those that may not fail.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::notices::Notices;
+use super::{Case, Verdict};
+use crate::model::{Finding, Level, Location, Rule, Waived, Waiver};
+
+/// What becomes of a finding.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Standing {
+    Counts,
+    /// It counts, but at `warn` at most, for this reason.
+    OnlyWarns(&'static str),
+    Waived(Waiver),
+}
+
+impl Standing {
+    /// For a difference from the baseline, which another version of the tool may have caused.
+    pub(super) const fn of_difference(has_other_tool: bool) -> Self {
+        if has_other_tool {
+            Self::OnlyWarns("the baseline is from another compiler")
+        } else {
+            Self::Counts
+        }
+    }
+}
+
+pub(super) struct Ledger<'a> {
+    case: Case<'a>,
+    pub(super) notices: Notices,
+    verdict: Verdict,
+    said: BTreeSet<(Rule, Level, Option<Location>, String)>,
+}
+
+impl<'a> Ledger<'a> {
+    pub(super) fn new(case: Case<'a>) -> Self {
+        let (notices, verdict, said) = Default::default();
+        Self { case, notices, verdict, said }
+    }
+
+    pub(super) fn add(&mut self, mut finding: Finding, standing: Standing) {
+        let own_cap = match standing {
+            Standing::Waived(by) => return self.verdict.waived.push(Waived { by, finding }),
+            Standing::OnlyWarns(why) => Some(why),
+            Standing::Counts => None,
+        };
+        if let Some(why) =
+            own_cap.or(self.case.policy.capped).filter(|_| finding.level == Level::Deny)
+        {
+            (finding.level, finding.capped) = (Level::Warn, Some(why.to_owned()));
+        }
+        self.verdict.findings.push(finding);
+    }
+
+    /// For a finding that many modules or targets may repeat, as they do a header's warning.
+    pub(super) fn add_once(&mut self, finding: Finding, standing: Standing) {
+        let level =
+            if matches!(standing, Standing::Waived(_)) { Level::Allow } else { finding.level };
+        if self.said.insert((finding.rule, level, finding.location(), finding.message.clone())) {
+            self.add(finding, standing);
+        }
+    }
+
+    pub(super) fn close(mut self) -> Verdict {
+        self.verdict.findings.sort_by_key(|finding| {
+            let reference = finding.before.or(finding.limit).unwrap_or(0);
+            let excess = finding.value.unwrap_or(0).abs_diff(reference);
+            (Reverse(finding.level), finding.rule, Reverse(excess))
+        });
+        Verdict { notices: self.notices.finish(self.case), ..self.verdict }
+    }
+}

@@ -1,0 +1,138 @@
+//! Adds figures to finished images, for devices that need not be present. See `docs/measuring.md`.
+//!
+//! A compiler gives the figures of its own output. An image that a driver compiles further, as it
+//! does PTX, has other figures on each device, and a [`Meter`] finds those.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::backend::{self, Meter, Probe};
+use crate::config::{Config, Context, Written};
+use crate::error::{Error, Result};
+use crate::exec::{Blob, Digest, Executor, Transcript, Worker};
+use crate::model::{Backend, ErrorCode, Measurement, Module};
+use crate::plan::Unit;
+
+/// A module that is built.
+pub(crate) struct Specimen<'a> {
+    pub(crate) unit: &'a Unit,
+    pub(crate) module: &'a mut Module,
+    /// The bytes of each of the module's images.
+    pub(crate) bytes: &'a [Blob],
+}
+
+pub(crate) struct Measuring<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) config: &'a Config,
+    pub(crate) executor: &'a Executor<'a>,
+}
+
+/// A meter, with what it is for and its part of the cache key.
+struct Ready {
+    backend: Backend,
+    meter: Box<dyn Meter>,
+    identity: Digest,
+}
+
+/// One image for one device.
+struct Task<'a> {
+    specimen: usize,
+    image: usize,
+    tool: &'a Ready,
+}
+
+impl Measuring<'_> {
+    /// Runs every measurement, also after one has failed.
+    pub(crate) fn run(
+        &self,
+        specimens: &mut [Specimen<'_>],
+        transcripts: &mut Vec<Transcript>,
+    ) -> Result<()> {
+        let worker = self.executor.worker();
+        let tools = self.find_meters(specimens, &worker)?;
+        let tasks: Vec<_> = tools.iter().flat_map(|tool| tasks(tool, specimens)).collect();
+        let size = |task: &Task<'_>| specimens[task.specimen].unit.size;
+        let results = worker.each(&tasks, size, |worker, task| {
+            let specimen = &specimens[task.specimen];
+            let (result, record) = worker.log.capture(|| measure(task, specimen, worker));
+            (result, Transcript::of(specimen.unit.id(), worker.steps().all_were_cached(), record))
+        });
+        let attach = |(task, (result, transcript)): (&Task<'_>, (Result<Measurement>, _))| {
+            transcripts.push(transcript);
+            let module = &mut *specimens[task.specimen].module;
+            let measurement = located(result?, module);
+            let all = &mut module.images[task.image].measurements;
+            // An export may have brought figures from another version of the tool.
+            all.retain(|other| other.device != measurement.device);
+            all.push(measurement);
+            Ok(())
+        };
+        Error::gather(tasks.iter().zip(results).map(attach)).map(drop)
+    }
+
+    fn find_meters(&self, specimens: &[Specimen<'_>], worker: &Worker<'_>) -> Result<Vec<Ready>> {
+        let real = specimens.iter().filter(|specimen| !specimen.module.stub);
+        let backends: BTreeSet<_> = real.map(|specimen| specimen.unit.backend).collect();
+        let wanted = backends.into_iter().flat_map(|backend| {
+            self.config.backend(backend).measure.iter().map(move |device| (backend, device))
+        });
+        let found =
+            wanted.map(|(backend, device)| match self.find_meter(backend, device, worker) {
+                // The user of a library is not made to install its author's tools.
+                Err(error) if error.code() == ErrorCode::CompilerNotFound && self.may_skip() => {
+                    let (device, why) = (&device.value, error.title());
+                    self.context.notice(format!("{backend} is not measured for {device}: {why}"));
+                    Ok(None)
+                }
+                found => found.map(Some),
+            });
+        Ok(Error::gather(found)?.into_iter().flatten().collect())
+    }
+
+    fn may_skip(&self) -> bool {
+        self.config.stub || self.context.workspace.is_dependency()
+    }
+
+    fn find_meter(
+        &self,
+        backend: Backend,
+        device: &Written<String>,
+        worker: &Worker<'_>,
+    ) -> Result<Ready> {
+        let driver = backend::driver(backend)?;
+        let find = driver.meter.ok_or_else(|| {
+            device.origin.mistake(format!("no tool measures the images of {backend}"))
+        })?;
+        let (context, config) = (self.context, self.config.backend(backend));
+        let meter = find(&Probe { backend, context, config, worker }, device)?;
+        meter.installation().watch(context);
+        Ok(Ready { backend, identity: driver.identity(meter.installation(), context), meter })
+    }
+}
+
+fn tasks<'a>(tool: &'a Ready, specimens: &[Specimen<'_>]) -> impl Iterator<Item = Task<'a>> {
+    let own = specimens.iter().enumerate().filter(|(_, it)| it.unit.backend == tool.backend);
+    own.filter(|(_, it)| !it.module.stub).filter_map(move |(specimen, it)| {
+        Some(Task { specimen, image: tool.meter.choose(&it.module.images)?, tool })
+    })
+}
+
+fn measure(task: &Task<'_>, specimen: &Specimen<'_>, worker: &Worker<'_>) -> Result<Measurement> {
+    let (Ready { meter, identity, .. }, unit) = (task.tool, specimen.unit);
+    let (bytes, device) = (&specimen.bytes[task.image], meter.device());
+    worker.assign(format!("{} for {device}", unit.origin), *identity);
+    worker.steps().run_and_keep_if(
+        (device, Digest::of_bytes(bytes), &unit.options),
+        || meter.measure(unit, bytes, worker),
+        |measurement| measurement.unread.is_empty(),
+    )
+}
+
+/// The embedded bytes have no line information, so each kernel's line comes from its compiler.
+fn located(mut measurement: Measurement, module: &Module) -> Measurement {
+    let compiled = module.measured_images().flat_map(|image| &image.kernels);
+    let lines: HashMap<_, _> = compiled.map(|it| (&it.symbol, &it.location)).collect();
+    for kernel in &mut measurement.kernels {
+        kernel.location = lines.get(&kernel.symbol).and_then(|&location| location.clone());
+    }
+    measurement
+}

@@ -1,0 +1,61 @@
+//! The measuring stage, with ptxas as the tool.
+
+use kernelsmith::report::{ErrorCode, Measurement};
+use kernelsmith::{Report, Rule, tool};
+
+use crate::support::{Project, assert_has, kernel};
+
+const POLICY: &str = "lints.register-spill = \"deny\"\n\
+                      [cuda]\ntargets = [\"sm_80\"]\nmeasure = [\"sm_86\", \"sm_90\"]\n";
+
+fn measurements(report: &Report) -> Vec<&Measurement> {
+    report.modules[0].images.iter().flat_map(|image| &image.measurements).collect()
+}
+
+#[test]
+fn ptx_is_measured_judged_cached_and_blessed_for_a_gpu_that_has_no_machine_code() {
+    let project = Project::new();
+    let denied = project.fixture("rules/register-spill.cu").policy(POLICY).fails();
+    let report = denied.report().unwrap();
+    // sm_86 runs the cubin.
+    let [measured] = measurements(report)[..] else { panic!("{report:?}") };
+    assert!(measured.device == "sm_90" && measured.tool.starts_with("ptxas 1"));
+    let on_device = report.findings.iter().find(|it| it.device.is_some()).unwrap();
+    assert_eq!((on_device.rule, on_device.line), (Rule::RegisterSpill, report.findings[0].line));
+    assert_has(&on_device.message, &["`fails` spills", "on sm_90 (from compute_80)"]);
+
+    let jit = measured.kernels.iter().find(|it| it.name == "fails").unwrap().clone();
+    let blessed = project.build().env("KERNELSMITH_BLESS", "1").try_run().unwrap();
+    assert_eq!((blessed.jobs.compiled, blessed.waived.len()), (0, 2));
+    let accepted = tool::read_baseline(project.root.join("kernelsmith-baseline.toml")).unwrap();
+    assert!(accepted.iter().any(|it| it.device.is_some() && it.compiler == measured.tool));
+
+    let native = project.policy("[cuda]\ntargets = [\"sm_90\"]").passes();
+    let native = kernel(&native, "fails");
+    assert_eq!((jit.registers, jit.occupancy), (native.registers, native.occupancy));
+}
+
+#[test]
+fn a_measurement_is_replayed_from_the_cache_and_from_an_export() {
+    let project = Project::cuda("__global__ void k(float* p) { *p = 1; }");
+    project.policy(POLICY).consumer("");
+    let exported = project.build().env("KERNELSMITH_EXPORT", "1").try_run().unwrap();
+    let mut cargo = project.cargo_command("check");
+    let verbose = crate::support::output_of(cargo.env("KERNELSMITH_VERBOSE", "1"));
+    let ptxas = verbose.lines().find(|line| line.contains("-arch=sm_90")).unwrap();
+    assert_has(ptxas, &["[cached]", "-cubin"]);
+
+    let without_nvcc = || project.build().env("NVCC", "absent").try_run();
+    assert_eq!(without_nvcc().unwrap_err().code(), ErrorCode::CompilerNotFound);
+    project.write(".cargo-ok", "");
+    let as_dependency = without_nvcc().unwrap();
+    assert_eq!(measurements(&as_dependency), measurements(&exported));
+    assert_has(as_dependency.notices.concat(), &["cuda is not measured for sm_90"]);
+}
+
+#[test]
+fn a_device_that_is_not_a_gpu_is_refused() {
+    let project = Project::cuda("__global__ void k() {}");
+    let error = project.policy(&POLICY.replace("sm_86", "compute_86")).fails();
+    assert_has(error, &["error[bad-target]: `compute_86` is not a GPU", "kernelsmith.toml:4"]);
+}
