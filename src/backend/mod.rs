@@ -35,6 +35,10 @@ use crate::error::{Error, Result};
 use crate::model::{Backend, ErrorCode, Format};
 use crate::plan::{FileTypes, Language, Languages};
 
+/// The languages other than OpenCL C whose kernels compile to SPIR-V.
+#[cfg(feature = "spirv")]
+const SPIRV_CONVENTIONS: &[crate::inspect::spirv::Conventions] = &[sycl::CONVENTIONS];
+
 /// GLSL's extensions, which are also what its compilers call the stages.
 const SHADER_STAGES: &[&str] = &[
     "comp", "vert", "frag", "geom", "tesc", "tese", "mesh", "task", "rgen", "rint", "rahit",

@@ -68,7 +68,7 @@ fn bundle(bytes: &[u8]) {
 
 fn amd_notes(bytes: &[u8]) {
     if let Ok(mut image) = amd::read(bytes) {
-        amd::doubt_spills(&mut image, bytes);
+        amd::mark_unknown_spills(&mut image, bytes);
         estimate(&image.kernels, &image.target);
     }
 }

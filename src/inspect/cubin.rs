@@ -1,4 +1,4 @@
-//! NVIDIA machine code to facts. A cubin is an ELF file that describes its functions in
+//! Reads NVIDIA machine code. A cubin is an ELF file that describes its functions in
 //! `.nv.info` sections. It does not record spills.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -37,6 +37,8 @@ const RESERVED_SHARED_BYTES: u64 = 1024;
 pub(crate) struct Cubin {
     /// A family target (`sm_100f`) gives the same code as the plain one, and reads as that.
     pub(crate) target: CudaTarget,
+    /// The code still needs a device link.
+    pub(crate) is_relocatable: bool,
     /// Sorted by symbol.
     pub(crate) kernels: Vec<Kernel>,
     /// The symbol of every function that has code here. A kernel's own copy of a callee is
@@ -47,11 +49,12 @@ pub(crate) struct Cubin {
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
-    let file = File::open(bytes)?;
+    let file = CubinElf::open(bytes)?;
+    let target = file.target()?;
     let (mut kernels, mut callees) = (Vec::new(), BTreeMap::new());
     for (&index, function) in file.functions.iter().filter(|(_, function)| function.is_kernel) {
         let reached = file.callees(index);
-        kernels.push(file.kernel(function, &reached)?);
+        kernels.push(file.kernel(function, &reached, target)?);
         if !reached.is_empty() {
             let symbols = reached.iter().map(|callee| callee.symbol.to_owned());
             callees.insert(function.symbol.to_owned(), symbols.collect());
@@ -59,7 +62,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
     }
     kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     let functions = file.functions.values().map(|function| function.symbol.to_owned()).collect();
-    Ok(Cubin { target: file.target()?, kernels, functions, callees })
+    Ok(Cubin { target, is_relocatable: file.is_relocatable(), kernels, functions, callees })
 }
 
 /// Where in `bytes` the assembler has noted its name and its options.
@@ -70,7 +73,7 @@ pub(crate) fn tool_note(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
     Some(start..start + elf.section_data(&note).ok()?.0.len())
 }
 
-struct File<'a> {
+struct CubinElf<'a> {
     elf: ElfBytes<'a, LittleEndian>,
     sections: HashMap<&'a str, SectionHeader>,
     /// By index in the symbol table.
@@ -83,7 +86,7 @@ struct Function<'a> {
     is_kernel: bool,
     registers: Option<u32>,
     frame_bytes: Option<u32>,
-    /// With its callees' frames. Code that is yet to be linked does not have it.
+    /// The frame plus the callees' frames. Relocatable code does not record it.
     stack_bytes: Option<u32>,
     is_unbounded: bool,
     calls: Vec<u32>,
@@ -93,7 +96,7 @@ fn damaged(error: impl std::fmt::Display) -> Malformed {
     Malformed(format!("the cubin is damaged: {error}"))
 }
 
-impl<'a> File<'a> {
+impl<'a> CubinElf<'a> {
     fn open(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).map_err(damaged)?;
         if elf.ehdr.e_machine != EM_CUDA {
@@ -178,6 +181,10 @@ impl<'a> File<'a> {
         Ok(attributes)
     }
 
+    fn is_relocatable(&self) -> bool {
+        self.elf.ehdr.e_type == ET_REL
+    }
+
     fn target(&self) -> Result<CudaTarget, Malformed> {
         let flags = self.elf.ehdr.e_flags;
         // Version 8, which came with Blackwell, moved the fields.
@@ -203,15 +210,19 @@ impl<'a> File<'a> {
         reached.split_off(1)
     }
 
-    fn kernel(&self, function: &Function, callees: &[&Function]) -> Result<Kernel, Malformed> {
+    fn kernel(
+        &self,
+        function: &Function,
+        callees: &[&Function],
+        target: CudaTarget,
+    ) -> Result<Kernel, Malformed> {
         let symbol = function.symbol;
-        // The room is added when the code is linked.
-        let has_room = self.target()?.capability >= 90 && self.elf.ehdr.e_type != ET_REL;
+        // The reserved shared memory is added when the code is linked.
+        let has_room = target.capability >= 90 && !self.is_relocatable();
         let reserved = if has_room { RESERVED_SHARED_BYTES } else { 0 };
         let shared = self.size(&format!(".nv.shared.{symbol}")).saturating_sub(reserved);
-        // It is the linker that gives each kernel its part of these shared variables.
-        let is_yet_to_be_placed =
-            self.elf.ehdr.e_type == ET_REL && self.size(".nv_debug.shared") > 0;
+        // Only the linker assigns the shared variables in this section to kernels.
+        let is_yet_to_be_placed = self.is_relocatable() && self.size(".nv_debug.shared") > 0;
         // Before linking, all frames together are the most that the stack can need.
         let all_frames = || {
             let add = |sum: u32, callee: &&Function| sum.checked_add(callee.frame_bytes?);

@@ -1,4 +1,4 @@
-//! What makes a generic access global, for the compilers that are built on clang.
+//! How to fix a generic access, for the compilers that are built on clang.
 
 /// For a pointer that is global on some paths only.
 pub(super) const MIXED: &str = "this pointer is global on one path and shared or private on \
@@ -10,8 +10,3 @@ pub(super) const HIP: &str = "access it through a pointer that keeps the type \
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(super) const OPENCL: &str = "declare the pointer `global` wherever it is stored, passed or \
     made, or cast it before the access: `(global float*)p`";
-
-#[cfg(any(feature = "spirv", feature = "wgsl"))]
-pub(super) const SYCL: &str = "capture the pointer itself instead of what holds it, or access it \
-    through `sycl::address_space_cast<sycl::access::address_space::global_space, \
-    sycl::access::decorated::yes>(p)`";

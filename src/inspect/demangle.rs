@@ -1,4 +1,4 @@
-//! Symbols to the names that their authors wrote.
+//! Demangles C++ symbols.
 
 use cpp_demangle::{DemangleOptions, Symbol};
 

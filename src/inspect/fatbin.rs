@@ -9,12 +9,12 @@ const FAMILY_SPECIFIC: u64 = 1 << 21;
 /// One bit for each method of compression.
 const COMPRESSED: u64 = 0xf000;
 
-/// One form of a module, for one target.
+/// The PTX or the cubin of a module, for one target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Entry<'a> {
+pub(crate) struct FatbinEntry<'a> {
     pub(crate) kind: Kind,
     pub(crate) target: CudaTarget,
-    /// `None` if it is compressed. PTX comes without its padding of NULs.
+    /// `None` if the payload is compressed. PTX comes without its padding of NULs.
     pub(crate) bytes: Option<&'a [u8]>,
 }
 
@@ -32,7 +32,7 @@ pub(crate) fn is_fatbin(bytes: &[u8]) -> bool {
 }
 
 /// The entries of a fatbin, or of several in a row as a `.nv_fatbin` section has them.
-pub(crate) fn read(mut bytes: &[u8]) -> Result<Vec<Entry<'_>>, Malformed> {
+pub(crate) fn read(mut bytes: &[u8]) -> Result<Vec<FatbinEntry<'_>>, Malformed> {
     let cut_short = || Malformed::new("the fatbin is cut short");
     let mut entries = Vec::new();
     loop {
@@ -60,7 +60,7 @@ fn split(bytes: &[u8], header_size: Option<u64>) -> Option<(&[u8], &[u8], &[u8])
     Some((header, payload, rest))
 }
 
-fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<Entry<'a>> {
+fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<FatbinEntry<'a>> {
     let kind = match number::<2>(header, 0)? {
         1 => Kind::Ptx,
         2 => Kind::Cubin,
@@ -76,7 +76,7 @@ fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<Entry<'a>> {
     while let (Kind::Ptx, [text @ .., 0]) = (kind, payload) {
         payload = text;
     }
-    Some(Entry {
+    Some(FatbinEntry {
         kind,
         target: CudaTarget { capability, features, ptx_only: kind != Kind::Cubin },
         bytes: (flags & COMPRESSED == 0).then_some(payload),
@@ -104,7 +104,7 @@ mod tests {
         run(&format!("nvcc {flags} {targets} fixtures/cuda/address_space.cu -o OUT"), "").file
     }
 
-    fn targets(entries: &[Entry]) -> Vec<String> {
+    fn targets(entries: &[FatbinEntry]) -> Vec<String> {
         let mut targets: Vec<_> = entries.iter().map(|entry| entry.target.to_string()).collect();
         targets.sort();
         targets
@@ -115,7 +115,7 @@ mod tests {
         let bytes = compile("-fatbin --no-compress");
         let entries = read(&bytes).unwrap();
         assert_eq!(targets(&entries), ["compute_80", "sm_100f", "sm_90a"]);
-        for Entry { kind, bytes, .. } in entries {
+        for FatbinEntry { kind, bytes, .. } in entries {
             let kernels = match kind {
                 Kind::Ptx => nvcc::module_of(str::from_utf8(bytes.unwrap()).unwrap()).kernels,
                 _ => cubin::read(bytes.unwrap()).unwrap().kernels,

@@ -1,4 +1,4 @@
-//! Bytes to facts, with one reader per format. Readers run no tools and know no policy.
+//! Reads compiler output into the model, with one reader per format. Readers run no tools and know no policy.
 
 pub(crate) mod amd;
 pub(crate) mod cubin;
@@ -18,7 +18,16 @@ pub(crate) mod vendor;
 
 use std::fmt;
 
-/// Bytes that are not what their format says. Holds what was wrong, in lower case.
+/// The source line to which an instruction is attributed. Each reader has its own type of line.
+#[derive(Clone, Copy, Debug)]
+struct Attribution<Line> {
+    /// The innermost line outside the toolkit's headers.
+    line: Option<Line>,
+    /// The instruction itself was written in a toolkit header.
+    in_toolkit: bool,
+}
+
+/// A parse error: the bytes do not follow their format. The message is in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Malformed(pub(crate) String);
 

@@ -1,4 +1,4 @@
-//! Puts together what the PTX, the cubin and ptxas's log each know about a kernel.
+//! Merges a kernel's figures from the PTX, the cubin and ptxas's log.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ pub(crate) struct Measured {
     pub(crate) kernels: Vec<Kernel>,
     /// The figures that some kernel lacks.
     pub(crate) unread: Vec<Unread>,
-    /// Each function's own spills, by symbol. Only in relocatable code are they all known.
+    /// Each function's own spills, by symbol. Empty unless the code is relocatable.
     pub(crate) spills: Vec<(String, Option<Spills>)>,
 }
 
@@ -46,7 +46,8 @@ pub(crate) fn measure(
         forget_what_callees_decide(kernel);
     }
     // The log is silent on the helpers that ptxas adds, as for a division.
-    let spills = cubin.functions.iter().map(|symbol| (symbol.clone(), log.spills(symbol)));
+    let to_link = cubin.functions.iter().filter(|_| cubin.is_relocatable);
+    let spills = to_link.map(|symbol| (symbol.clone(), log.spills(symbol)));
     let spills = spills.filter(|(symbol, it)| it.is_some() || !symbol.starts_with("__")).collect();
     Ok(Measured { kernels, unread, spills })
 }

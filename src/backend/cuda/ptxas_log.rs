@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::backend::Spills;
 
-/// What a log says. A line that is not understood says nothing, so its figures are missing.
+/// The figures in a log. Those on a line that cannot be parsed are missing, never zero.
 #[derive(Debug, Default)]
 pub(crate) struct Log<'a> {
     /// Each function's first entry.

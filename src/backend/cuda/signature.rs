@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use crate::inspect::preprocessed::marker;
 use crate::model::Kernel;
 
-/// How much text after the start of its line a declaration may end. Macros make long lines.
-const REACH: usize = 4096;
+/// How far a declaration is read. Macros make long lines.
+const MAX_DECLARATION_BYTES: usize = 4096;
 
-/// Names the parameters of the kernels that have a finding about one, where there is no doubt.
+/// Names the parameters of the kernels that have a finding about one, unless the declaration is
+/// ambiguous.
 pub(crate) fn name_parameters(kernels: &mut [Kernel], preprocessed: &str) {
     let is_blamed = |kernel: &&mut Kernel| kernel.unexcused_sites().any(|at| at.argument.is_some());
     let mut blamed: Vec<_> = kernels.iter_mut().filter(is_blamed).collect();
@@ -56,7 +57,8 @@ fn source_lines(preprocessed: &str) -> HashMap<(&str, u32), Vec<(usize, &str)>> 
     lines
 }
 
-/// Markers and PTX spell folders differently. The line and the kernel's name make up for them.
+/// Line markers and PTX spell folders differently, so only file names are compared. The line number
+/// and the kernel's name tell files of the same name apart.
 fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
@@ -75,7 +77,9 @@ fn is_word_character(character: char) -> bool {
 /// The words and marks up to the first `{` or `;`, without line markers.
 fn tokens(text: &str) -> Vec<&str> {
     let (mut tokens, mut rest) = (Vec::new(), text);
-    while let Some(first) = rest.chars().next().filter(|_| text.len() - rest.len() < REACH) {
+    while let Some(first) =
+        rest.chars().next().filter(|_| text.len() - rest.len() < MAX_DECLARATION_BYTES)
+    {
         let length = match first {
             '#' => rest.find('\n'),
             _ if is_word_character(first) => rest.find(|next| !is_word_character(next)),
@@ -152,7 +156,7 @@ mod tests {
     }
 
     #[test]
-    fn arguments_get_the_names_of_the_definition_and_none_in_doubt() {
+    fn arguments_get_the_names_of_the_definition_and_none_if_it_is_ambiguous() {
         let module = module_of(&ptx_of("signatures", "-arch=sm_90"));
         let made = run("nvcc -E -arch=sm_90 fixtures/cuda/signatures.cu -o OUT", "");
         let preprocessed = String::from_utf8(made.file).unwrap();

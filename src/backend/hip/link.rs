@@ -164,7 +164,7 @@ impl Hip {
             let bytes = code_object(object, target, worker)?;
             let (mut image, is_plain) = self.tools.read(bytes, target, worker)?;
             if !is_plain {
-                amd::doubt_spills(&mut image, bytes);
+                amd::mark_unknown_spills(&mut image, bytes);
             }
             Ok(Artifact { image, bytes: bytes.to_vec().into() })
         };

@@ -239,7 +239,7 @@ fn bundled(parts: &[Artifact], bytes: Blob) -> Artifact {
 fn import(_: Format, bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
     let code_object = |bytes: Blob| {
         let mut image = amd::read(&bytes)?;
-        amd::doubt_spills(&mut image, &bytes);
+        amd::mark_unknown_spills(&mut image, &bytes);
         Ok(Artifact { image, bytes })
     };
     if bytes.starts_with(b"\x7fELF") {

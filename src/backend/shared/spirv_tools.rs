@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::spirv_listing;
-use crate::backend::Probe;
+use crate::backend::{Probe, SPIRV_CONVENTIONS};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Worker};
 use crate::inspect::spirv;
@@ -48,7 +48,8 @@ impl SpirvTools {
     ) -> Result<Image> {
         self.dump(file, "spv", worker)?;
         self.validate(file, target, &[], worker)?;
-        spirv::read(bytes, target.clone()).map_err(|why| worker.bad_output(why))
+        spirv::read_in(bytes, target.clone(), SPIRV_CONVENTIONS)
+            .map_err(|why| worker.bad_output(why))
     }
 
     pub(crate) fn validate(

@@ -1,16 +1,17 @@
-//! Source lines for a module that has none.
+//! Finds source lines for a SYCL module, which ships without debug information.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::AS_SPIRV;
+use super::CONVENTIONS;
 use crate::backend::shared::clang::{Clang, Invocation};
 use crate::error::Result;
 use crate::inspect::spirv;
 use crate::model::{Figure, Kernel, Location, Target};
 
 /// Takes lines and the names of arguments from a second module, with debug information, if a kernel
-/// needs them. That module cannot ship: it is far larger, and spirv-val refuses it.
+/// has a finding. The second module cannot ship: it is far larger, and spirv-val refuses it.
 pub(super) fn of_findings(kernels: &mut [Kernel], invocation: &Invocation<'_>) -> Result<()> {
     let figures = |kernel: &Kernel| {
         [Figure::UnexcusedAccesses, Figure::DoubleOperations].map(|it| kernel.figure(it))
@@ -19,7 +20,8 @@ pub(super) fn of_findings(kernels: &mut [Kernel], invocation: &Invocation<'_>) -
         return Ok(());
     }
     let flags = [AS_SPIRV, "-g", "-fno-discard-value-names", "-fdebug-compilation-dir=."];
-    let twin = spirv::read(&invocation.also(&flags, "lines.spv")?, Target::Spirv64);
+    let twin =
+        spirv::read_in(&invocation.also(&flags, "lines.spv")?, Target::Spirv64, &[CONVENTIONS]);
     let twins = twin.map_err(|why| invocation.worker.bad_output(why))?.kernels;
     for (kernel, twin) in kernels.iter_mut().zip(twins) {
         let is_same =
@@ -33,7 +35,7 @@ pub(super) fn of_findings(kernels: &mut [Kernel], invocation: &Invocation<'_>) -
 }
 
 /// Reads the integration header, in which icpx tells the host side where each kernel was written.
-/// It gives a file's name alone, so the folder is found among the files that were `read`.
+/// The header gives a file's name alone, so the folder is found among the files that were `read`.
 pub(super) fn of_kernels<'a>(kernels: &mut [Kernel], header: &'a str, read: &[PathBuf]) {
     let named = read.iter().rev().filter_map(|path| Some((path.file_name()?.to_str()?, path)));
     let paths: BTreeMap<_, _> = named.collect();
@@ -54,7 +56,7 @@ fn returned<'a>(info: &'a str, function: &str) -> Option<&'a str> {
     Some(body.split_once("return ")?.1.split_once(';')?.0.trim_matches('"'))
 }
 
-/// A line inside SYCL's own headers is of no use to the author, who is shown the kernel instead.
+/// Drops the lines that are inside SYCL's own headers. The author is shown the kernel instead.
 pub(super) fn keep_outside(kernels: &mut [Kernel], compiler: &Clang) {
     for kernel in kernels {
         let accesses = kernel.generic_sites.iter_mut().map(|site| &mut site.location);

@@ -1,9 +1,11 @@
 //! The device side of SYCL, to SPIR-V, through Intel's icpx.
 
+mod conventions;
 mod lines;
 
 use std::path::PathBuf;
 
+pub(super) use self::conventions::CONVENTIONS;
 use super::shared::clang::{Clang, Dialect, Invocation, Made, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::targets;

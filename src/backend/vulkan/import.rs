@@ -1,12 +1,12 @@
 //! SPIR-V that someone else compiled.
 
-use crate::backend::Artifact;
+use crate::backend::{Artifact, SPIRV_CONVENTIONS};
 use crate::exec::Blob;
 use crate::inspect::{Malformed, spirv};
 use crate::model::{Spirv, Target};
 
 pub(super) fn import(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
-    let mut image = spirv::read(&bytes, Target::All)?;
+    let mut image = spirv::read_in(&bytes, Target::All, SPIRV_CONVENTIONS)?;
     image.target = image.spirv.as_ref().map_or(Target::All, oldest_environment);
     // The format allows either byte order, but drivers take only the machine's.
     let bytes = if bytes.starts_with(&::spirv::MAGIC_NUMBER.to_be_bytes()) {

@@ -1,4 +1,4 @@
-//! What can be said of callees when there is a code object and no assembly.
+//! Finds the kernels that make calls, from a code object that comes with no assembly.
 
 use std::collections::BTreeSet;
 
@@ -10,19 +10,19 @@ use crate::model::{DynamicStack, Figure, Image, Target, Unread};
 /// The bits that tell one scalar instruction with a single source from another.
 const OPCODE_MASK: u32 = 0xff80_ff00;
 
-/// Makes the spills of a kernel unknown if a callee may have some. The metadata counts only its own,
-/// and machine code does not tell a spill from any other use of the stack.
-pub(crate) fn doubt_spills(image: &mut Image, object: &[u8]) {
+/// Marks a kernel's spills as unknown if a callee may spill. The metadata counts only the kernel's
+/// own spills, and machine code does not tell a spill from any other use of the stack.
+pub(crate) fn mark_unknown_spills(image: &mut Image, object: &[u8]) {
     let leaves = leaves(object, &image.target).unwrap_or_default();
-    let mut has_doubts = false;
+    let mut any_unknown = false;
     for kernel in &mut image.kernels {
         let has_stack =
             (kernel.stack_bytes, kernel.dynamic_stack) != (Some(0), Some(DynamicStack::No));
         if has_stack && !leaves.contains(&*kernel.symbol) {
-            (kernel.spill_bytes, has_doubts) = (None, true);
+            (kernel.spill_bytes, any_unknown) = (None, true);
         }
     }
-    if has_doubts {
+    if any_unknown {
         let reason = "a kernel with a stack calls functions, whose spills no code object records";
         image.unread.push(Unread { figure: Figure::SpillBytes, reason: reason.to_owned() });
     }

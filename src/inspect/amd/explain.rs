@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, btree_set};
 
 use super::flow;
-use super::listing::{self, Function, Instruction, Line};
+use super::listing::{self, Function, Instruction, PathLine};
 use super::pointers::Pointers;
 use crate::inspect::demangle::demangle;
 use crate::inspect::{Malformed, cures};
@@ -28,8 +28,8 @@ impl Language {
     }
 }
 
-/// Settles the kernels of an image from its disassembly, if that shows nothing that needs
-/// explaining. Says whether it did.
+/// Sets the counts of flat accesses and stray doubles to zero, if the disassembly has no flat
+/// access, no call and no conversion to or from doubles. Returns whether it did.
 pub(crate) fn explain_if_plain(image: &mut Image, disassembly: &str) -> bool {
     let tells_flat = tells_flat_from_global(&image.target);
     let opcodes = || disassembly.lines().filter_map(|line| line.split_ascii_whitespace().next());
@@ -65,8 +65,8 @@ pub(crate) fn explain(
         };
         // The compiler gives no fixed stack to a kernel that may call through a pointer.
         let pointers = if kernel.dynamic_stack == Some(DynamicStack::No) { &none } else { &*all };
-        let Reach { reached, recursive, .. } = Reach::from(&functions, pointers, function);
-        kernel.location = function.line.map(Line::location);
+        let CallWalk { reached, recursive, .. } = CallWalk::from(&functions, pointers, function);
+        kernel.location = function.line.map(PathLine::location);
         if recursive {
             kernel.dynamic_stack = Some(DynamicStack::Recursion);
         }
@@ -85,7 +85,7 @@ fn tells_flat_from_global(target: &Target) -> bool {
 }
 
 #[derive(Default)]
-struct Reach<'a> {
+struct CallWalk<'a> {
     /// The kernel, and then all that it may call.
     reached: Vec<&'a Function<'a>>,
     /// Whether any of them may call itself, other than through a pointer.
@@ -94,7 +94,7 @@ struct Reach<'a> {
     is_open: BTreeMap<&'a str, bool>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> CallWalk<'a> {
     fn from(
         functions: &'a BTreeMap<&str, Function<'a>>,
         pointers: &Pointers<'_>,
@@ -160,7 +160,7 @@ fn add_doubles(kernel: &mut Kernel, reached: &[&Function<'_>]) {
     let strays = || own.iter().filter(|it| is_float_code && computes(it.opcode));
     let lines: BTreeSet<_> = strays().filter_map(|it| it.place.line).collect();
     kernel.double_operations = strays().count().try_into().ok();
-    kernel.double_sites = lines.into_iter().map(Line::location).collect();
+    kernel.double_sites = lines.into_iter().map(PathLine::location).collect();
 }
 
 fn changes_precision(opcode: &str) -> bool {
@@ -198,7 +198,14 @@ fn add_flat_accesses<'a>(
     let sites = counts.into_iter().map(|((line, argument, kind, excuse, is_mixed), count)| {
         let cure = if is_mixed { cures::MIXED } else { language.cure() };
         let cure = excuse.is_none().then(|| cure.to_owned());
-        GenericAccess { kind, count, location: line.map(Line::location), argument, excuse, cure }
+        GenericAccess {
+            kind,
+            count,
+            location: line.map(PathLine::location),
+            argument,
+            excuse,
+            cure,
+        }
     });
     kernel.generic_sites = sites.collect();
 }

@@ -1,35 +1,28 @@
-//! clang's assembly as functions and instructions, each with the source line that it came from.
+//! Parses clang's AMDGPU assembly into functions and instructions, each with the source line that it came from.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::inspect::Attribution;
 use crate::model::{AccessKind, Location};
 
 /// A file and a line in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Line<'a>(&'a str, u32);
+pub(super) struct PathLine<'a>(&'a str, u32);
 
-impl Line<'_> {
+impl PathLine<'_> {
     pub(super) fn location(self) -> Location {
         Location::new(self.0, self.1)
     }
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Place<'a> {
-    /// The innermost line outside the toolkit.
-    pub(super) line: Option<Line<'a>>,
-    /// The instruction itself is the toolkit's.
-    pub(super) in_toolkit: bool,
-}
-
 pub(super) struct Instruction<'a> {
     pub(super) opcode: &'a str,
     pub(super) operands: &'a str,
-    pub(super) place: Place<'a>,
+    pub(super) place: Attribution<PathLine<'a>>,
 }
 
 impl<'a> Instruction<'a> {
-    /// What it does through a generic pointer, if anything.
+    /// The kind of access, if this is a `flat_*` (generic) instruction.
     pub(super) fn flat_access(&self) -> Option<AccessKind> {
         flat_access(self.opcode)
     }
@@ -43,7 +36,7 @@ impl<'a> Instruction<'a> {
         matches!(self.opcode, "s_setpc_b64" | "s_set_pc_i64")
     }
 
-    /// The symbol whose address it takes.
+    /// The symbol whose address the instruction takes.
     pub(super) fn reference(&self) -> Option<&'a str> {
         self.operands.split_once('@')?.0.rsplit(' ').next()
     }
@@ -66,14 +59,14 @@ pub(super) fn is_call(opcode: &str) -> bool {
 pub(super) struct Function<'a> {
     pub(super) symbol: &'a str,
     pub(super) is_kernel: bool,
-    /// The line that defines it.
-    pub(super) line: Option<Line<'a>>,
-    /// That line is outside the toolkit.
+    /// The line that defines the function.
+    pub(super) line: Option<PathLine<'a>>,
+    /// The function is defined outside the toolkit's headers.
     is_in_own_file: bool,
     pub(super) instructions: Vec<Instruction<'a>>,
     /// By label, the index of the instruction after it.
     pub(super) labels: BTreeMap<&'a str, usize>,
-    /// The symbols whose addresses it takes, which is how a call starts.
+    /// The symbols whose addresses the function takes. Every direct call starts that way.
     pub(super) references: BTreeSet<&'a str>,
     /// Bytes of spill stores, less the registers that its prologue saves for its caller.
     pub(super) spill_bytes: u32,
@@ -89,8 +82,8 @@ impl Function<'_> {
         self.labels.get(instruction.operands[start..].split('-').next()?).copied()
     }
 
-    /// Whether it is part of the device library, which has reserved names, and either no lines or
-    /// those of the toolkit's headers.
+    /// Whether the function is part of the device library: its name is reserved, and it has either
+    /// no line information or lines in the toolkit's headers.
     pub(super) fn is_toolkit(&self) -> bool {
         !self.is_kernel && !self.is_in_own_file && self.symbol.starts_with("__")
     }
@@ -107,10 +100,10 @@ pub(super) fn functions<'a>(
         let declared = line.strip_prefix(".type").and_then(|rest| rest.strip_suffix(",@function"));
         if let Some(symbol) = declared.map(str::trim_ascii) {
             let function = Function { symbol, ..Function::default() };
-            let mut reader = Reader {
+            let mut reader = FunctionReader {
                 function,
                 is_toolkit,
-                place: Place::default(),
+                place: Attribution { line: None, in_toolkit: false },
                 past_prologue: false,
                 user_registers: 0,
             };
@@ -123,16 +116,16 @@ pub(super) fn functions<'a>(
     functions
 }
 
-struct Reader<'a, 'b> {
+struct FunctionReader<'a, 'b> {
     function: Function<'a>,
     is_toolkit: &'b dyn Fn(&str) -> bool,
-    place: Place<'a>,
+    place: Attribution<PathLine<'a>>,
     past_prologue: bool,
     /// How many scalar registers the kernel's descriptor has filled so far.
     user_registers: usize,
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a> FunctionReader<'a, '_> {
     fn line(&mut self, line: &'a str) {
         let (code, comment) = line.split_once(';').unwrap_or((line, ""));
         let code = code.trim_ascii();
@@ -168,7 +161,7 @@ impl<'a> Reader<'a, '_> {
         let frames = comment.trim_end_matches([' ', ']']).split(" @[ ").filter_map(|frame| {
             let mut parts = frame.trim_ascii().rsplitn(3, ':').skip(1);
             let (line, file) = (parts.next()?.parse().ok()?, parts.next()?);
-            Some(Line(file.strip_prefix("./").unwrap_or(file), line))
+            Some(PathLine(file.strip_prefix("./").unwrap_or(file), line))
         });
         for (depth, line) in frames.enumerate() {
             let in_toolkit = (self.is_toolkit)(line.0);

@@ -1,7 +1,7 @@
-//! AMD code objects, the bundles that hold them, and the assembly that explains them.
+//! AMD code objects, the bundles that hold them, and their assembly listings.
 //!
-//! Figures come from a code object's own metadata. What takes source lines to explain (flat
-//! accesses, doubles, the spills of callees) is added from assembly, where there is any of it.
+//! Figures come from a code object's own metadata. Flat accesses, doubles and the spills of
+//! callees need source lines, so they are read from assembly, for the modules that have any.
 
 pub(crate) mod bundle;
 mod callees;
@@ -16,6 +16,6 @@ mod pointers;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use callees::doubt_spills;
+pub(crate) use callees::mark_unknown_spills;
 pub(crate) use explain::{Language, explain, explain_if_plain};
 pub(crate) use metadata::read;

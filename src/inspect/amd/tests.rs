@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Language, bundle, doubt_spills, explain, explain_if_plain, read};
+use super::{Language, bundle, explain, explain_if_plain, mark_unknown_spills, read};
 use crate::inspect::occupancy;
 use crate::inspect::vendor::run;
 use crate::model::{DynamicStack, Excuse, Image, Kernel, ParameterKind};
@@ -177,7 +177,7 @@ fn without_assembly_only_a_kernel_with_a_stack_and_a_call_has_unknown_spills() {
     for processor in ["gfx700", "gfx803", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250"] {
         let object = run(&format!("{} IN", opencl(processor)), source).file;
         let mut image = read(&object).unwrap();
-        doubt_spills(&mut image, &object);
+        mark_unknown_spills(&mut image, &object);
         let spills: Vec<_> = image.kernels.iter().map(|kernel| kernel.spill_bytes).collect();
         assert_eq!((spills, image.unread.len()), (vec![None, Some(0), Some(0)], 1), "{processor}");
     }

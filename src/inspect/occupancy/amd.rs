@@ -109,6 +109,6 @@ pub(crate) fn register_cap(kernel: &Kernel, target: &AmdTarget) -> Option<u32> {
     let waves = kernel.launch_bounds?.max_threads.div_ceil(unit.wavefront_size).div_ceil(SIMDS);
     let each = unit.registers.checked_div(waves)?;
     let cap = (each - each % unit.register_unit).min(unit.addressable);
-    // A kernel that spills below it was held lower by `amdgpu_waves_per_eu`, which is not recorded.
+    // A kernel that spills below this cap was held lower by `amdgpu_waves_per_eu`, which is not recorded.
     Some(if kernel.spill_bytes? > 0 { cap.min(kernel.registers?) } else { cap })
 }

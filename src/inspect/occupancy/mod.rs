@@ -1,4 +1,4 @@
-//! A kernel's figures to its theoretical occupancy.
+//! Computes a kernel's theoretical occupancy from its figures.
 
 pub(super) mod amd;
 mod nvidia;
@@ -34,10 +34,10 @@ trait Unit {
     /// Threads per warp.
     fn warp_size(&self) -> u32;
 
-    /// The most warps that it holds.
+    /// The most warps that can be resident.
     fn max_warps(&self) -> u32;
 
-    /// How many blocks of `warps` warps fit, and what keeps out one more.
+    /// How many blocks of `warps` warps fit, and which resource limits them.
     fn blocks(&self, kernel: &Kernel, warps: u32) -> Option<(u32, Limiter)>;
 }
 

@@ -1,9 +1,9 @@
-//! Finds double-precision arithmetic that nothing asked for.
+//! Finds double-precision arithmetic that looks unintended.
 //!
-//! Doubles that flow into each other form a web. A web is meant if any of it is an argument, or is
-//! read from or written to memory. It is a stray if instead it starts or ends in floats.
+//! Doubles that flow into each other form a web. A web is intended if any of its values is an
+//! argument, or is loaded or stored. Otherwise the web is a stray if it starts or ends in floats.
 
-use super::lines::Line;
+use super::lines::FileLine;
 use super::opcode::Space;
 use super::program::{Callees, Instruction, Program, Value};
 
@@ -12,7 +12,7 @@ use super::program::{Callees, Instruction, Program, Value};
 const ARGUMENT_REDUCTION: &str = "0d3BF921FB54442D19";
 
 /// The line of each stray operation in a kernel and its callees.
-pub(super) fn stray_operations(program: &Program) -> Vec<Option<Line>> {
+pub(super) fn stray_operations(program: &Program) -> Vec<Option<FileLine>> {
     let mut webs = Webs::new(program);
     let is_library = |at: &&Instruction| program.outline.functions[at.function].is_library();
     for instruction in program.instructions.iter().filter(|at| !is_library(at)) {
@@ -24,15 +24,15 @@ pub(super) fn stray_operations(program: &Program) -> Vec<Option<Line>> {
 
 #[derive(Clone, Copy, Default)]
 struct Web {
-    is_meant: bool,
+    is_intended: bool,
     meets_floats: bool,
-    /// Some of it is written outside the toolkit.
+    /// Some operation of the web is written outside the toolkit's headers.
     is_authors: bool,
 }
 
 impl Web {
     fn is_stray(self) -> bool {
-        self.meets_floats && self.is_authors && !self.is_meant
+        self.meets_floats && self.is_authors && !self.is_intended
     }
 }
 
@@ -54,7 +54,7 @@ struct Webs {
     facts: Vec<Web>,
     holds: Vec<Holds>,
     /// Each operation, by one of its values.
-    operations: Vec<(Value, Option<Line>)>,
+    operations: Vec<(Value, Option<FileLine>)>,
 }
 
 impl Webs {
@@ -72,7 +72,7 @@ impl Webs {
             }
         }
         let mut facts = vec![Web::default(); count];
-        facts[..program.kernel.parameters.len()].fill(Web { is_meant: true, ..Web::default() });
+        facts[..program.kernel.parameters.len()].fill(Web { is_intended: true, ..Web::default() });
         Self { parents: (0..count).collect(), facts, holds, operations: Vec::new() }
     }
 
@@ -97,7 +97,7 @@ impl Webs {
                 let root = self.root(value);
                 let into = *joined.get_or_insert(root);
                 let (web, all) = (self.facts[root], &mut self.facts[into]);
-                all.is_meant |= web.is_meant;
+                all.is_intended |= web.is_intended;
                 all.meets_floats |= web.meets_floats;
                 all.is_authors |= web.is_authors;
                 self.parents[root] = into;
@@ -161,7 +161,7 @@ impl Webs {
         let Some(value) = self.join(values) else { return };
         let web = self.of(value);
         web.is_authors |= !at.place.in_toolkit;
-        web.is_meant |= at.operands.iter().any(|one| one.number == Some(ARGUMENT_REDUCTION));
+        web.is_intended |= at.operands.iter().any(|one| one.number == Some(ARGUMENT_REDUCTION));
         self.operations.push((value, at.place.line));
     }
 
@@ -189,7 +189,7 @@ impl Webs {
         } else if (at.opcode.is_wide() || read.len().max(written.len()) > 1)
             && !address.values.iter().any(|&base| self.holds[base] == Holds::Table)
         {
-            read.iter().chain(written).for_each(|&value| self.of(value).is_meant = true);
+            read.iter().chain(written).for_each(|&value| self.of(value).is_intended = true);
         }
     }
 
@@ -208,7 +208,7 @@ impl Webs {
             }
             Callees::External(_) | Callees::None => {
                 let values = call.operands.iter().flat_map(|operand| &operand.values);
-                values.for_each(|&value| self.of(value).is_meant = true);
+                values.for_each(|&value| self.of(value).is_intended = true);
             }
         }
     }

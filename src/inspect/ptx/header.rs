@@ -1,4 +1,4 @@
-//! The head of a function: its name, its parameters and what it promises about launches.
+//! The head of a function: its name, its parameters and its launch bounds.
 
 use super::lex::is_name;
 use crate::model::LaunchBounds;
@@ -20,9 +20,9 @@ pub(super) struct Declared<'a> {
     pub(super) name: &'a str,
     pub(super) size: Option<u32>,
     pub(super) alignment: Option<u32>,
-    /// It is an array of bytes, which is how a struct is passed.
+    /// The type is an array of bytes, which is how a struct is passed.
     pub(super) is_struct: bool,
-    /// It is marked `.ptr`. Older compilers do not mark pointers.
+    /// The parameter is marked `.ptr`. Older compilers do not mark pointers.
     pub(super) is_pointer: bool,
 }
 

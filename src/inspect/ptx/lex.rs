@@ -1,4 +1,4 @@
-//! PTX text to statements.
+//! Splits PTX text into statements.
 //!
 //! Every byte of every module passes through here at opt-level 0, where an iterator adapter costs
 //! several calls per item. Hence the plain loops.

@@ -1,31 +1,23 @@
-//! `.file` and `.loc` directives to the lines that an author can change.
+//! Maps `.file` and `.loc` directives to source lines outside the toolkit's headers.
 
 use std::collections::HashMap;
 
 use super::lex::tokens;
+use crate::inspect::Attribution;
 use crate::inspect::preprocessed::unescape;
 use crate::model::Location;
 
 /// A file's number and a line in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Line {
+pub(super) struct FileLine {
     file: u32,
     line: u32,
 }
 
-/// Where an instruction was written.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Place {
-    /// The innermost line outside the toolkit.
-    pub(super) line: Option<Line>,
-    /// The instruction itself is the toolkit's.
-    pub(super) in_toolkit: bool,
-}
-
 #[derive(Default)]
-pub(super) struct Files(HashMap<u32, File>);
+pub(super) struct Files(HashMap<u32, SourceFile>);
 
-struct File {
+struct SourceFile {
     path: String,
     is_toolkit: bool,
 }
@@ -41,21 +33,21 @@ impl Files {
             Some((name, _)) => format!("{first}/{name}"),
             None => first,
         };
-        self.0.insert(number, File { is_toolkit: is_toolkit(&path), path });
+        self.0.insert(number, SourceFile { is_toolkit: is_toolkit(&path), path });
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn location(&self, line: Line) -> Option<Location> {
+    pub(super) fn location(&self, line: FileLine) -> Option<Location> {
         Some(Location::new(&self.0.get(&line.file)?.path, line.line))
     }
 
-    /// The line that one `.loc` names, whoever wrote it.
+    /// The line that one `.loc` names, even in a toolkit header.
     pub(super) fn location_of(&self, loc: &str) -> Option<Location> {
         let [file, line, _] = position(tokens(loc).get(1..)?)?;
-        self.location(Line { file, line }).filter(|_| line > 0)
+        self.location(FileLine { file, line }).filter(|_| line > 0)
     }
 }
 
@@ -80,19 +72,19 @@ fn position(tokens: &[&str]) -> Option<Position> {
 }
 
 /// Follows the `.loc` directives of one function.
-pub(super) struct Follower<'a> {
+pub(super) struct LocTracker<'a> {
     files: &'a Files,
     /// `inlined_at` names a position alone, and means the latest `.loc` at that position.
-    latest: HashMap<Position, Option<Line>>,
-    /// Stands for the lines of a function that is the toolkit's.
-    call_site: Option<Line>,
-    pub(super) place: Place,
+    latest: HashMap<Position, Option<FileLine>>,
+    /// The line of the call, which is reported in place of the lines of a toolkit function.
+    call_site: Option<FileLine>,
+    pub(super) place: Attribution<FileLine>,
 }
 
-impl<'a> Follower<'a> {
-    pub(super) fn new(files: &'a Files, call_site: Option<Line>) -> Self {
-        // Where there are lines at all, only what the compiler links in has none.
-        let place = Place { line: call_site, in_toolkit: !files.is_empty() };
+impl<'a> LocTracker<'a> {
+    pub(super) fn new(files: &'a Files, call_site: Option<FileLine>) -> Self {
+        // In a module with line information, only the libraries that the compiler links in lack it.
+        let place = Attribution { line: call_site, in_toolkit: !files.is_empty() };
         Self { files, latest: HashMap::new(), call_site, place }
     }
 
@@ -112,15 +104,15 @@ impl<'a> Follower<'a> {
         let otherwise = if in_toolkit { self.call_site } else { self.place.line };
         let line = self.own_line(here).or_else(outer).or(otherwise);
         self.latest.insert(here, line);
-        self.place = Place { line, in_toolkit };
+        self.place = Attribution { line, in_toolkit };
     }
 
     fn is_toolkit(&self, [file, ..]: Position) -> bool {
         self.files.0.get(&file).is_some_and(|file| file.is_toolkit)
     }
 
-    fn own_line(&self, position @ [file, line, _]: Position) -> Option<Line> {
-        (line > 0 && !self.is_toolkit(position)).then_some(Line { file, line })
+    fn own_line(&self, position @ [file, line, _]: Position) -> Option<FileLine> {
+        (line > 0 && !self.is_toolkit(position)).then_some(FileLine { file, line })
     }
 }
 

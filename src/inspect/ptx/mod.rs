@@ -1,4 +1,4 @@
-//! PTX to facts.
+//! Reads PTX into kernels and their figures.
 //!
 //! A quick pass outlines the module. Only a kernel that reaches a generic access, or a conversion
 //! to or from doubles, is then linked with its callees and has its data followed.
@@ -32,10 +32,10 @@ use super::Malformed;
 use super::demangle::demangle;
 use crate::model::{CudaTarget, DynamicStack, Kernel, Parameter};
 
-/// What a module's PTX says. Registers, spills and sizes of memory are for ptxas to decide.
+/// The figures that PTX gives. Registers, spills and memory sizes are only known after ptxas.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Module {
-    /// Its `.target`, as a PTX-only one: `compute_90`.
+    /// The `.target`, as a PTX-only target: `compute_90`.
     pub(crate) target: Option<CudaTarget>,
     /// Sorted by symbol.
     pub(crate) kernels: Vec<Kernel>,

@@ -31,7 +31,7 @@ impl<'a> Opcode<'a> {
         self.0.split('.').any(|part| part == qualifier)
     }
 
-    /// What it does to memory, if it is one of those that exist in generic and global forms.
+    /// The kind of access, for the memory instructions that have both a generic and a global form.
     pub(super) fn access(self) -> Option<AccessKind> {
         let kind = match self.0.as_bytes() {
             [b'l', b'd', b'.', ..] | [b'l', b'd', b'u', b'.', ..] => AccessKind::Load,
@@ -62,17 +62,17 @@ impl<'a> Opcode<'a> {
         Space::Generic
     }
 
-    /// Whether its last type is 64 bits or wider.
+    /// Whether the opcode's last type is 64 bits or wider.
     pub(super) fn is_wide(self) -> bool {
         matches!(self.0.as_bytes(), [.., b'6', b'4'] | [.., b'1', b'2', b'8'])
     }
 
-    /// Whether its last type is `.f64`.
+    /// Whether the opcode's last type is `.f64`.
     pub(super) fn is_double(self) -> bool {
         matches!(self.0.as_bytes(), [.., b'f', b'6', b'4'])
     }
 
-    /// Whether it converts between a double and a narrower floating-point type.
+    /// Whether the instruction converts between a double and a narrower floating-point type.
     pub(super) fn changes_precision(self) -> bool {
         matches!(
             self.0.as_bytes(),

@@ -1,4 +1,4 @@
-//! One quick pass over a module: its functions, and which of them deserve a closer look.
+//! One quick pass over a module: its functions, and which of them need data-flow analysis.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ use crate::model::CudaTarget;
 #[derive(Default)]
 pub(super) struct Outline<'a> {
     pub(super) target: Option<CudaTarget>,
-    /// It was compiled with `-G`.
+    /// The module was compiled with `-G`.
     pub(super) is_debug: bool,
     pub(super) files: Files,
     /// The functions that have a body.
@@ -27,7 +27,7 @@ pub(super) struct Outline<'a> {
 pub(super) struct Function<'a> {
     pub(super) header: Header<'a>,
     pub(super) body: &'a str,
-    /// Its first `.loc`, which is where it is defined.
+    /// The first `.loc`, which is the line that defines the function.
     pub(super) first_loc: Option<&'a str>,
     pub(super) calls: Vec<Call<'a>>,
     pub(super) has_generic_access: bool,
@@ -93,7 +93,7 @@ impl<'a> Outline<'a> {
         Ok(outline)
     }
 
-    /// Takes note of a directive. If it is the head of a function, returns that.
+    /// Records a top-level directive, and returns the header if the directive declares a function.
     fn declare(&mut self, directive: &'a str) -> Option<Header<'a>> {
         let (declaration, initial) = directive.split_once('=').unwrap_or((directive, ""));
         let words = tokens(declaration);
@@ -155,7 +155,7 @@ impl<'a> Function<'a> {
         }
     }
 
-    /// Whether it is part of the maths library that the compiler links in.
+    /// Whether the function is part of the maths library that the compiler links in.
     pub(super) fn is_library(&self) -> bool {
         self.first_loc.is_none()
             && ["__internal_", "__nv_"].iter().any(|start| self.header.symbol.starts_with(start))

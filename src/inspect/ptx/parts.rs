@@ -1,4 +1,4 @@
-//! A module as a row of declarations, so that several modules can be made one.
+//! Splits a module into its top-level declarations, so that several modules can be merged.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,10 +13,10 @@ use crate::inspect::Malformed;
 pub(crate) struct Part {
     /// The symbol, or a directive such as `.target`.
     pub(crate) name: String,
-    /// It announces a function that the same module defines.
+    /// The part is a forward declaration of a function that the same module defines.
     pub(crate) is_prototype: bool,
     pub(crate) calls_indirectly: bool,
-    /// Without the comments before it.
+    /// The part's text, without the comments before it.
     pub(crate) range: Range<usize>,
 }
 

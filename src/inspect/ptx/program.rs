@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use super::calls::CallGraph;
 use super::header::{Declared, Header};
 use super::lex::{Statement, Statements, is_name, tokens};
-use super::lines::{Follower, Line, Place};
+use super::lines::{FileLine, LocTracker};
 use super::opcode::Opcode;
 use super::outline::{Call, Function, Outline};
+use crate::inspect::Attribution;
 
 /// A register, a parameter or a variable, as one function sees it.
 pub(super) type Value = usize;
@@ -23,13 +24,13 @@ pub(super) struct Program<'a> {
 
 pub(super) struct Instruction<'a> {
     pub(super) opcode: Opcode<'a>,
-    /// Those of a call are its results and its arguments.
+    /// A call's operands are its results, and then each argument.
     pub(super) operands: Vec<Operand<'a>>,
     pub(super) callees: Callees<'a>,
     /// The index of its function in the outline.
     pub(super) function: usize,
     pub(super) in_assembly: bool,
-    pub(super) place: Place,
+    pub(super) place: Attribution<FileLine>,
 }
 
 #[derive(Default)]
@@ -111,7 +112,7 @@ struct Linker<'a, 'g> {
     graph: &'g CallGraph<'g>,
     signatures: HashMap<usize, Signature>,
     /// The first line that calls each function.
-    call_sites: HashMap<usize, Option<Line>>,
+    call_sites: HashMap<usize, Option<FileLine>>,
     scope: HashMap<&'a str, Value>,
 }
 
@@ -147,7 +148,7 @@ impl<'a> Linker<'a, '_> {
         let declared = results.iter().chain(parameters);
         self.scope = declared.map(|&value| (self.program.names[value], value)).collect();
         let call_site = self.call_sites.get(&function).copied().flatten();
-        let mut lines = Follower::new(&self.program.outline.files, call_site);
+        let mut lines = LocTracker::new(&self.program.outline.files, call_site);
         let mut in_assembly = false;
         for statement in Statements::new(self.function(function).body) {
             match statement {
@@ -201,7 +202,7 @@ impl<'a> Linker<'a, '_> {
         groups.map(operand).collect()
     }
 
-    fn callees(&mut self, call: &Call<'a>, place: Place) -> Callees<'a> {
+    fn callees(&mut self, call: &Call<'a>, place: Attribution<FileLine>) -> Callees<'a> {
         let targets = self.graph.targets(call);
         for &target in targets {
             self.call_sites.entry(target).or_insert(place.line);

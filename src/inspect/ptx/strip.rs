@@ -1,4 +1,4 @@
-//! Takes out of PTX what `-lineinfo` put in.
+//! Strips the line information that `-lineinfo` adds to PTX.
 
 use super::lex::{line_end, section_end};
 

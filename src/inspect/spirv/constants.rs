@@ -12,7 +12,7 @@ const MAX_COMPONENTS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Scalar {
-    /// Zero-extended.
+    /// The value, zero-extended.
     pub(super) bits: u64,
     /// How many of the 64 bits its type lacks.
     spare: u32,
@@ -37,7 +37,7 @@ enum Value<'a> {
     Aggregate(&'a [Id]),
 }
 
-/// Filled in the order of definition, so nothing here recurses.
+/// The table is filled in the order of definition, so nothing here recurses.
 pub(super) struct Constants<'a> {
     module: &'a Module<'a>,
     values: BTreeMap<Id, Value<'a>>,

@@ -4,12 +4,12 @@ use spirv::{Op, StorageClass};
 
 use super::module::Module;
 use super::pointers::{self, Library};
-use super::reach::Reach;
+use super::reach::Reachable;
 use super::words::{Id, Instruction};
 
 /// The indices of the instructions that compute in double precision. There are none for an entry
-/// point that takes, reads or writes doubles: it means to.
-pub(super) fn stray(module: &Module<'_>, entry: Id, reach: &Reach<'_>) -> Vec<usize> {
+/// point that takes, reads or writes doubles, where they are intended.
+pub(super) fn stray(module: &Module<'_>, entry: Id, reach: &Reachable<'_>) -> Vec<usize> {
     let computing = reach.instructions().filter(|(_, it)| computes_double(module, it));
     let found: Vec<_> = computing.map(|(at, _)| at).collect();
     let intended = || {

@@ -1,25 +1,25 @@
-//! An entry point as a [`Kernel`].
+//! Describes an entry point as a [`Kernel`].
 
 use std::collections::BTreeSet;
 
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use super::module::Module;
-use super::reach::Reach;
+use super::reach::Reachable;
 use super::values::Layout;
 use super::words::{Id, Instruction};
-use super::{Reader, doubles};
+use super::{ModuleReader, doubles};
 use crate::inspect::Malformed;
 use crate::inspect::demangle::demangle;
 use crate::model::{Excuse, Kernel, Parameter, ParameterKind, Shader};
 
-impl Reader<'_> {
+impl ModuleReader<'_> {
     pub(super) fn kernel(&self, entry: &Instruction<'_>) -> Result<Kernel, Malformed> {
         let (module, function, symbol) = (self.module, entry.operand(1), entry.string(2));
         if module.body(function).is_empty() {
             return Err(Malformed(format!("the entry point `{symbol}` has no function")));
         }
-        let reach = Reach::from(module, function);
+        let reach = Reachable::from(module, function);
         let generic_sites = self.tracer.sites(function)?;
         let doubles = doubles::stray(module, function, &reach);
         let double_sites: BTreeSet<_> =
@@ -36,7 +36,9 @@ impl Reader<'_> {
             ..Kernel::named(source_name(&symbol), symbol)
         };
         if entry.operand(0) == ExecutionModel::Kernel as u32 {
-            excuse_sycl_wrapper(&mut kernel);
+            if self.conventions.library_namespace.is_some_and(|it| kernel.name.starts_with(it)) {
+                excuse_all_accesses(&mut kernel);
+            }
             self.add_parameters(&mut kernel, function);
         } else {
             self.add_shader(&mut kernel, entry.operand(0), &reach);
@@ -49,9 +51,8 @@ impl Reader<'_> {
         let parameters = self.module.parameters(function).map(|parameter| {
             let (kind, layout) = self.parameter(parameter);
             block = block.zip(layout).and_then(|(block, layout)| block.then(layout));
-            // SYCL passes what a lambda captures as `_arg_` and its name.
-            let name = self.module.name(parameter.id);
-            let name = name.map(|name| name.strip_prefix("_arg_").unwrap_or(&name).to_owned());
+            let (name, prefix) = (self.module.name(parameter.id), self.conventions.argument_prefix);
+            let name = name.map(|name| name.strip_prefix(prefix).unwrap_or(&name).to_owned());
             Parameter { name, kind: Some(kind), offset: None, size: layout.map(|it| it.size) }
         });
         kernel.parameters = Some(parameters.collect());
@@ -84,7 +85,7 @@ impl Reader<'_> {
         }
     }
 
-    fn add_shader(&self, kernel: &mut Kernel, model: u32, reach: &Reach<'_>) {
+    fn add_shader(&self, kernel: &mut Kernel, model: u32, reach: &Reachable<'_>) {
         let block = reach.variables_in(StorageClass::PushConstant).next();
         let push_constants = block.map(|variable| self.push_constants(&variable));
         // Push constants are what a shader has for arguments, and as tightly limited.
@@ -97,7 +98,7 @@ impl Reader<'_> {
             Some(Shader { stage: stage(model), bindings, push_constants, ..Shader::default() });
     }
 
-    fn shared_bytes(&self, reach: &Reach<'_>) -> Option<u32> {
+    fn shared_bytes(&self, reach: &Reachable<'_>) -> Option<u32> {
         let mut total = Layout::EMPTY;
         for variable in reach.variables_in(StorageClass::Workgroup) {
             let ty = self.module.pointee(&variable);
@@ -141,17 +142,13 @@ pub(super) fn is_workgroup_constant(module: &Module<'_>, instruction: &Instructi
             == Some(BuiltIn::WorkgroupSize as u32)
 }
 
-/// SYCL makes kernels of its own, to round ranges up and to reduce. They hold the author's lambda
-/// in a struct, which makes every pointer that it captures generic.
-fn excuse_sycl_wrapper(kernel: &mut Kernel) {
-    if kernel.name.starts_with("sycl::_V1::detail::") {
-        for site in kernel.generic_sites.iter_mut().filter(|site| site.excuse.is_none()) {
-            (site.excuse, site.cure) = (Some(Excuse::Toolkit), None);
-        }
+fn excuse_all_accesses(kernel: &mut Kernel) {
+    for site in kernel.generic_sites.iter_mut().filter(|site| site.excuse.is_none()) {
+        (site.excuse, site.cure) = (Some(Excuse::Toolkit), None);
     }
 }
 
-/// SYCL names a kernel by the symbol of a type's name.
+/// A kernel that is named after a C++ type has the symbol of that type's `typeinfo` name.
 fn source_name(symbol: &str) -> String {
     let name = demangle(symbol);
     name.strip_prefix("typeinfo name for ").unwrap_or(&name).to_owned()

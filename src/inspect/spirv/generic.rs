@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use spirv::{Op, SourceLanguage, StorageClass};
+use spirv::{Op, StorageClass};
 
 use super::frame::Frame;
 use super::module::Module;
@@ -24,11 +24,11 @@ pub(super) struct Tracer<'a> {
     module: &'a Module<'a>,
     /// `None` if the module has no generic pointers.
     globals: Option<BTreeMap<Id, Origin>>,
-    is_sycl: bool,
+    cure: &'static str,
 }
 
 impl<'a> Tracer<'a> {
-    pub(super) fn new(module: &'a Module<'a>) -> Self {
+    pub(super) fn new(module: &'a Module<'a>, cure: &'static str) -> Self {
         let is_generic =
             |ty: &Instruction<'_>| module.storage_class(ty.id) == Some(StorageClass::Generic);
         let globals = module.globals().iter().any(is_generic).then(|| {
@@ -40,11 +40,7 @@ impl<'a> Tracer<'a> {
             }
             known
         });
-        let is_sycl = module.all(Op::Source).any(|source| {
-            let language = SourceLanguage::from_u32(source.operand(0));
-            matches!(language, Some(SourceLanguage::OpenCL_CPP | SourceLanguage::SYCL))
-        });
-        Self { module, globals, is_sycl }
+        Self { module, globals, cure }
     }
 
     /// The generic accesses that an entry point reaches.
@@ -74,8 +70,7 @@ impl<'a> Tracer<'a> {
         match verdict {
             Verdict::NoArgument | Verdict::Inferred => None,
             Verdict::Mixed => Some(cures::MIXED),
-            Verdict::Opaque if self.is_sycl => Some(cures::SYCL),
-            Verdict::Opaque => Some(cures::OPENCL),
+            Verdict::Opaque => Some(self.cure),
         }
     }
 }

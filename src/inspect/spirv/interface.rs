@@ -2,7 +2,7 @@
 
 use spirv::{Decoration, Dim, Op, StorageClass};
 
-use super::Reader;
+use super::ModuleReader;
 use super::values::Values;
 use super::words::{Id, Instruction};
 use crate::model::{Binding, BindingAccess, BindingKind, PushConstants, SpecializationConstant};
@@ -10,7 +10,7 @@ use crate::model::{Binding, BindingAccess, BindingKind, PushConstants, Specializ
 /// The value of an image type's `Sampled` operand when it is used with no sampler.
 const STORAGE: u32 = 2;
 
-impl<'a> Reader<'a> {
+impl<'a> ModuleReader<'a> {
     /// The bindings among `variables`, sorted.
     pub(super) fn bindings(
         &self,

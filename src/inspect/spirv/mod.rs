@@ -4,6 +4,7 @@
 //! grammar, and what is unknown is reported by number.
 
 mod constants;
+mod conventions;
 mod doubles;
 mod entry;
 mod frame;
@@ -23,6 +24,7 @@ use std::fmt::Debug;
 
 use spirv::{AddressingModel, Capability, MemoryModel, Op};
 
+pub(crate) use self::conventions::Conventions;
 use self::generic::Tracer;
 use self::module::Module;
 use self::values::Values;
@@ -30,11 +32,20 @@ use self::words::{Id, Instruction, Words};
 use super::Malformed;
 use crate::model::{Figure, Format, Image, Spirv, SpirvVersion, Target, Unread};
 
-/// Describes a module and its entry points. It need not have been validated.
+/// Describes a shader or an OpenCL C module. The module need not have been validated.
 pub(crate) fn read(bytes: &[u8], target: Target) -> Result<Image, Malformed> {
+    read_in(bytes, target, &[])
+}
+
+/// Describes a module and its entry points, by the conventions of the language that it was written in.
+pub(crate) fn read_in(
+    bytes: &[u8],
+    target: Target,
+    languages: &[Conventions],
+) -> Result<Image, Malformed> {
     let words = Words::new(bytes)?;
     let module = Module::index(&words)?;
-    let reader = Reader::new(&module)?;
+    let reader = ModuleReader::new(&module, conventions::of(&module, languages))?;
     let kernels = module.all(Op::EntryPoint).map(|entry| reader.kernel(entry));
     let mut image = Image::new(target, Format::Spirv, kernels.collect::<Result<_, _>>()?);
     image.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
@@ -48,9 +59,10 @@ pub(crate) fn read(bytes: &[u8], target: Target) -> Result<Image, Malformed> {
     Ok(image)
 }
 
-/// What is worked out once for all entry points.
-struct Reader<'a> {
+/// Holds the analyses that all entry points of a module share.
+struct ModuleReader<'a> {
     module: &'a Module<'a>,
+    conventions: &'a Conventions,
     models: &'a Instruction<'a>,
     values: Values<'a>,
     tracer: Tracer<'a>,
@@ -59,17 +71,18 @@ struct Reader<'a> {
     workgroup_constant: Option<&'a Instruction<'a>>,
 }
 
-impl<'a> Reader<'a> {
-    fn new(module: &'a Module<'a>) -> Result<Self, Malformed> {
+impl<'a> ModuleReader<'a> {
+    fn new(module: &'a Module<'a>, conventions: &'a Conventions) -> Result<Self, Malformed> {
         let models = module.all(Op::MemoryModel).next();
         let models =
             models.ok_or_else(|| Malformed::new("the SPIR-V module has no memory model"))?;
         let globals = || module.globals().iter();
         Ok(Self {
             module,
+            conventions,
             models,
             values: Values::of(module, models),
-            tracer: Tracer::new(module),
+            tracer: Tracer::new(module, conventions.cure),
             local_sizes: globals()
                 .filter(|it| entry::sets_local_size(it))
                 .map(|it| (it.operand(0), it))

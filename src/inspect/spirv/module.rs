@@ -59,8 +59,8 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// A module that is cut between two functions shows it only so. One that is imported is
-    /// declared all the same, as a function with no blocks.
+    /// A call to a missing function is the only sign of a module that was truncated between two
+    /// functions. An imported function is still declared, with no blocks.
     fn check_calls(&self) -> Result<(), Malformed> {
         let calls = self.instructions.iter().filter(|it| it.is(Op::FunctionCall));
         match calls.map(|call| call.operand(0)).find(|id| !self.functions.contains_key(id)) {
@@ -89,7 +89,7 @@ impl<'a> Module<'a> {
             (Some(Op::SpecConstantOp), &[ty, id, wrapped, ref operands @ ..]) => {
                 Instruction { op: Op::from_u32(wrapped), ty, id, operands }
             }
-            // Their type may be one that our tables lack.
+            // The result type of these two may be one that our tables lack.
             (Some(Op::Function | Op::FunctionCall), &[ty, id, ref operands @ ..]) => {
                 Instruction { op, ty, id, operands }
             }
@@ -225,7 +225,7 @@ impl<'a> Module<'a> {
             Op::ExtInst => (self.get(line.operand(2)), self.get(line.operand(3)).operand(0)),
             _ => return None,
         };
-        // A `DebugSource` wraps the string, though icpx names the string itself.
+        // A `DebugSource` wraps the string, though some compilers name the string itself.
         let file = if file.is(Op::ExtInst) { self.get(file.operand(2)) } else { file };
         (number != 0).then(|| Location::new(file.string(0), number))
     }

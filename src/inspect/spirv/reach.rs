@@ -9,7 +9,7 @@ use super::pointers;
 use super::words::{Id, Instruction};
 use crate::model::DynamicStack;
 
-pub(super) struct Reach<'a> {
+pub(super) struct Reachable<'a> {
     module: &'a Module<'a>,
     functions: BTreeSet<Id>,
     /// Variables, and the constants that lead to them.
@@ -17,7 +17,7 @@ pub(super) struct Reach<'a> {
     recursive: bool,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> Reachable<'a> {
     pub(super) fn from(module: &'a Module<'a>, entry: Id) -> Self {
         let mut reach =
             Self { module, functions: BTreeSet::new(), globals: BTreeSet::new(), recursive: false };

@@ -52,18 +52,6 @@ fn origins_are_traced_through_calls_returns_loops_and_variables() {
 }
 
 #[test]
-fn a_wrapped_usm_pointer_is_flagged_and_its_fixed_forms_pass() {
-    let icpx = "icpx -fsycl -fsycl-device-only -fsycl-device-obj=spirv -O2 -o OUT";
-    let image = compile(&format!("{icpx} fixtures/sycl/usm.sycl.cpp"), "");
-    assert_eq!(image.kernels.len(), 6);
-    assert_eq!(flagged(&image), ["PointerToPointer", "Wrapped"]);
-    let wrapped = kernel(&image, "Wrapped");
-    assert_eq!((&*wrapped.symbol, wrapped.parameter_bytes), ("_ZTS7Wrapped", Some(16)));
-    assert_eq!(wrapped.generic_sites[0].argument, Some(0));
-    assert!(wrapped.generic_sites[0].cure.as_ref().unwrap().contains("address_space_cast"));
-}
-
-#[test]
 fn a_struct_member_of_generic_pointer_type_is_flagged() {
     let image = compile("spirv-as fixtures/spirv/generic_member.spvasm -o OUT", "");
     assert_eq!(flagged(&image), ["by_reference", "by_value"]);
@@ -271,13 +259,4 @@ fn a_module_that_lacks_a_callee_is_malformed_and_one_that_imports_it_is_not() {
 
     let image = opencl("int elsewhere(void); kernel void k(global int* p) { *p = elsewhere(); }");
     assert_eq!(image.kernels[0].shared_bytes, Some(0));
-}
-
-#[test]
-fn sycls_own_library_raises_no_alarm_and_its_debug_lines_are_read() {
-    let icpx = "icpx -fsycl -fsycl-device-only -fsycl-device-obj=spirv -O2 -g -o OUT";
-    let image = compile(&format!("{icpx} fixtures/sycl/library_calls.sycl.cpp"), "");
-    assert_eq!(flagged(&image), ["BadArray", "BadAtomic"]);
-    let site = &kernel(&image, "BadArray").generic_sites[0];
-    assert_eq!((site.location.as_ref().unwrap().line, site.argument), (38, Some(0)));
 }

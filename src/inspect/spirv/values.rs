@@ -21,7 +21,7 @@ impl Layout {
         Self { size, align: if size == 0 { 1 } else { size } }
     }
 
-    /// This followed by `next`, aligned.
+    /// This layout followed by `next`, aligned.
     pub(super) fn then(self, next: Self) -> Option<Self> {
         let size = self.size.checked_next_multiple_of(next.align)?.checked_add(next.size)?;
         Some(Self { size, align: self.align.max(next.align) })
@@ -32,7 +32,7 @@ impl Layout {
     }
 }
 
-/// Filled in the order of definition, so nothing here recurses.
+/// The tables are filled in the order of definition, so nothing here recurses.
 pub(super) struct Values<'a> {
     module: &'a Module<'a>,
     /// OpenCL's layout rules hold, and not those of std430.

@@ -1,4 +1,4 @@
-//! Words to instructions. Each instruction gives its own length, so unknown ones can be passed.
+//! Splits a module's words into instructions. Each instruction gives its own length, so unknown ones can be skipped.
 
 use spirv::Op;
 
