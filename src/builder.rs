@@ -26,8 +26,8 @@ use crate::query::{Installed, Query};
 /// kernelsmith::Build::new().dir("kernels").run();
 /// ```
 ///
-/// Paths are relative to Cargo.toml. What is set here beats `kernelsmith.toml`, and the environment
-/// beats both.
+/// Paths are relative to Cargo.toml. The builder's settings override `kernelsmith.toml`, and
+/// environment variables override both.
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     name: Option<String>,
@@ -71,7 +71,7 @@ impl Build {
         self
     }
 
-    /// Adds a source that is in no file. `name` is as a file's below [`dir`](Self::dir):
+    /// Adds a source from memory. `name` is read like a file's path below [`dir`](Self::dir):
     /// `blas/saxpy.wgsl` picks the backend, and gives the module `blas/saxpy`.
     pub fn in_memory(
         &mut self,
@@ -131,7 +131,7 @@ impl Build {
         self
     }
 
-    /// Adds other settings of rules for some kernels. Per rule, the last one that matches wins.
+    /// Changes or suppresses rules for some kernels. Per rule, the last one that matches wins.
     pub fn add_override(&mut self, entry: Override) -> &mut Self {
         self.settings.overrides.push(entry);
         self
@@ -149,7 +149,7 @@ impl Build {
         self
     }
 
-    /// Shows every command, all that compilers print, and a line of figures per kernel.
+    /// Shows every command, all compiler output, and a line of figures per kernel.
     pub fn verbose(&mut self, verbose: bool) -> &mut Self {
         self.settings.general.verbose = Some(verbose);
         self
@@ -198,7 +198,7 @@ impl Build {
         self
     }
 
-    /// Stops a command that runs for longer than this. The default is two hours, and zero is none.
+    /// Stops a command that runs for longer than this. The default is two hours; zero disables it.
     pub fn time_limit(&mut self, limit: Duration) -> &mut Self {
         self.settings.general.time_limit = Some(limit);
         self
@@ -274,7 +274,7 @@ impl Build {
     }
 
     pub(crate) fn ask<T>(&self, question: impl FnOnce(&Query<'_>) -> Result<T>) -> Result<T> {
-        /// Each question keeps its own list of the places that it found empty.
+        /// Each query watches its absent paths through a separate folder.
         static ASKED: AtomicUsize = AtomicUsize::new(0);
         let context = self.context()?;
         let outputs = self.outputs(&context)?;
@@ -298,7 +298,7 @@ impl Build {
     }
 
     fn fail(&self, error: &Error) -> ! {
-        // After `cargo::error`, success makes Cargo show those lines alone. But it refuses the
+        // After `cargo::error`, exit status 0 makes Cargo show only those lines. But Cargo refuses the
         // directive from a crate whose `rust-version` is older than the `cargo::` syntax.
         let env = Env::new(self.env.clone());
         let minor = env

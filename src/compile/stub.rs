@@ -9,8 +9,8 @@ use crate::exec::Blob;
 use crate::model::{Backend, Image, Kernel, Target};
 use crate::plan::{Kind, Plan, Unit};
 
-/// Moves what would need a compiler from `plan` to `built`. `kernels_of` gives the name and the
-/// symbol of each kernel that a module is known to have had.
+/// Replaces each module of `plan` that needs a compiler with a stub in `built`. `kernels_of` gives
+/// the name and the symbol of each kernel that a module is known to have had.
 pub(crate) fn replace(
     context: &Context,
     config: &Config,
@@ -59,7 +59,7 @@ pub(crate) fn replace(
     plan.remove(&replaced);
 }
 
-/// The targets that are named for `unit` or its backend, or else the backend's usual ones.
+/// The targets that are named for `unit` or its backend, or else the backend's default targets.
 pub(crate) fn targets(
     context: &Context,
     config: &Config,

@@ -8,13 +8,13 @@ use super::{Context, Variable, Written, file};
 use crate::error::Result;
 use crate::model::{ErrorCode, suggestion};
 
-/// Whether `feature` is on. One that the crate does not have would be off for ever, unseen.
+/// Whether `feature` is on. A feature that Cargo.toml lacks is an error, as it could never be on.
 pub(super) fn is_on(feature: &Written<String>, context: &Context) -> Result<bool> {
     let variable = Variable::feature(&feature.value);
     if context.env.get(&variable).is_some() {
         return Ok(true);
     }
-    // Outside Cargo there is nothing to hold it to.
+    // Outside Cargo there is no manifest to check the name against.
     let Some(declared) = declared(context) else { return Ok(false) };
     if declared.iter().any(|name| Variable::feature(name) == variable) {
         return Ok(false);
@@ -26,7 +26,7 @@ pub(super) fn is_on(feature: &Written<String>, context: &Context) -> Result<bool
     }))
 }
 
-/// The features, and the dependencies, of which the optional ones are features too.
+/// The names of the crate's features and dependencies. An optional dependency is a feature too.
 fn declared(context: &Context) -> Option<BTreeSet<String>> {
     let text = file::read_text(&context.workspace.root.join("Cargo.toml"), ErrorCode::Io).ok()?;
     let manifest =

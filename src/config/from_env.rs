@@ -1,10 +1,10 @@
-//! The settings that come from variables.
+//! The settings that come from environment variables.
 
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::settings::General;
+use super::settings::TopLevelKeys;
 use super::{Context, Origin, Variable, variables};
 use crate::error::Error;
 use crate::model::Level;
@@ -12,8 +12,8 @@ use crate::protocol::Task;
 
 const DEFAULT_CACHE_BYTES: u64 = 5 << 30;
 
-/// What only a variable can set.
-pub(super) struct Switches {
+/// The settings that only an environment variable can set.
+pub(super) struct VariableSettings {
     pub(super) bless: bool,
     pub(super) export: bool,
     pub(super) capped: Option<&'static str>,
@@ -21,16 +21,16 @@ pub(super) struct Switches {
     pub(super) task: Option<Task>,
 }
 
-/// Lays the variables over `general`.
+/// Overrides `general` with the variables that are set.
 pub(super) fn read(
     context: &Context,
-    general: &mut General,
+    general: &mut TopLevelKeys,
     mistakes: &mut Vec<Error>,
-) -> Switches {
+) -> VariableSettings {
     const SWITCH: &str = "`1` or `0`";
     let env = &context.env;
     let task = super::keep(super::request::task(context), mistakes);
-    let mut reader = Reader { context, mistakes };
+    let mut reader = VariableReader { context, mistakes };
     general.verbose = reader.get(variables::VERBOSE, SWITCH, switch).or(general.verbose);
     general.cache = reader.get(variables::CACHE, "`on` or `off`", switch).or(general.cache);
     let on_docs_rs = env.get(&variables::DOCS_RS).map(|_| true);
@@ -49,8 +49,8 @@ pub(super) fn read(
         || matches!(task, Some(Task::Export));
     let is_dependency = context.workspace.is_dependency();
     let level = |text: &str| text.parse().ok().filter(|level| *level != Level::Allow);
-    Switches {
-        // A variable reaches every crate of the build, and a fetched one must not be written to.
+    VariableSettings {
+        // A variable reaches every crate of the build, and a dependency must not be written to.
         bless: bless && !is_dependency,
         export: export && !is_dependency,
         capped: match reader.get(variables::LINTS, "`warn` or `deny`", level) {
@@ -65,12 +65,12 @@ pub(super) fn read(
     }
 }
 
-struct Reader<'a> {
+struct VariableReader<'a> {
     context: &'a Context,
     mistakes: &'a mut Vec<Error>,
 }
 
-impl Reader<'_> {
+impl VariableReader<'_> {
     fn get<T>(
         &mut self,
         variable: Variable,
@@ -107,7 +107,7 @@ fn size(text: &str) -> Option<u64> {
     number.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
 }
 
-/// `kernelsmith` in the user's cache folder, if they have one.
+/// `kernelsmith` in the user's cache folder, if the user has one.
 pub(super) fn cache_folder(context: &Context) -> Option<PathBuf> {
     let absolute =
         |variable: &Variable| context.env.path(variable).filter(|path| path.is_absolute());

@@ -5,7 +5,7 @@ use glob::{MatchOptions, Pattern};
 use super::Written;
 use crate::error::{Error, Result};
 
-/// Any of several globs.
+/// A list of globs, which matches a text if any of them does.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Globs {
     patterns: Vec<Written<Pattern>>,
@@ -23,7 +23,7 @@ impl Globs {
 
     /// `*` matches anything.
     pub(crate) fn on_names(texts: &[Written<String>]) -> Result<Self> {
-        // A demangled name may hold `float**`, which is no glob for folders.
+        // A demangled name may contain `float**`, which the glob crate would refuse as a wildcard.
         let spell = |text: &str| {
             let mut characters: Vec<_> = text.chars().collect();
             characters.dedup_by(|this, last| *this == '*' && *last == '*');
@@ -42,12 +42,12 @@ impl Globs {
         })
     }
 
-    /// Whether `path`, or a folder that it is in, matches.
+    /// Whether `path`, or a folder that contains it, matches.
     pub(crate) fn covers(&self, path: &str) -> bool {
         self.matches(path) || path.rmatch_indices('/').any(|(end, _)| self.matches(&path[..end]))
     }
 
-    /// As [`matches`](Self::matches), but no globs at all select everything.
+    /// As [`matches`](Self::matches), but an empty list selects everything.
     pub(crate) fn selects<'a>(&self, spellings: impl IntoIterator<Item = &'a str>) -> bool {
         self.is_empty() || spellings.into_iter().any(|text| self.matches(text))
     }

@@ -1,4 +1,4 @@
-//! Tables of settings, which the file, the builder and the environment lay over one another.
+//! Tables of settings, merged in layers: the policy file, the builder, then the environment.
 
 use std::collections::BTreeMap;
 
@@ -48,7 +48,7 @@ pub(crate) trait Table: Default {
     /// What a key can be restricted to: a backend, or a rule.
     type Scope: PartialEq + 'static;
 
-    /// Each key, with the scopes that it applies to. None means all.
+    /// Each key, with the scopes that it applies to. An empty list means every scope.
     const KEYS: &[(&str, &[Self::Scope])];
 
     fn read_key(&mut self, key: &str, node: super::file::Node<'_>);
@@ -60,7 +60,7 @@ pub(crate) trait Table: Default {
         keys.map(|(key, _)| *key).collect()
     }
 
-    /// The keys that are set, and mean nothing for `scope`.
+    /// The keys that are set, and do not apply to `scope`.
     fn keys_foreign_to(&self, scope: &Self::Scope) -> Vec<&'static str> {
         let known = Self::keys_for(scope);
         self.keys_set().into_iter().filter(|key| !known.contains(key)).collect()

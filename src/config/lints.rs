@@ -7,7 +7,7 @@ use super::{Origin, Written};
 use crate::model::{Backend, Level, Rule, SpirvVersion};
 
 table! {
-    /// The setting of one rule: its level, and what else it takes.
+    /// The setting of one rule: its level, its limit and its other options.
     ///
     /// ```no_run
     /// use kernelsmith::{Build, Level, Lint, Rule};
@@ -38,7 +38,7 @@ impl Lint {
         Self { level: Some(level), ..Self::default() }
     }
 
-    /// The most that passes, or for `occupancy` the least, in the rule's own unit.
+    /// The highest value that passes (for `occupancy`, the lowest), in the rule's own unit.
     pub fn limit(mut self, limit: u32) -> Self {
         self.limit = Some(limit);
         self
@@ -96,7 +96,7 @@ table! {
     }
 }
 
-/// Other settings of rules for some kernels: an `[[override]]` in `kernelsmith.toml`.
+/// Changes or suppresses rules for some kernels: an `[[override]]` in `kernelsmith.toml`.
 ///
 /// A kernel is selected when it matches each kind of selector that is given.
 ///
@@ -112,7 +112,7 @@ table! {
 pub struct Override {
     pub(crate) keys: OverrideKeys,
     pub(crate) origin: Origin,
-    /// It comes from a file that other crates extend too, and may be meant for one of them.
+    /// The override is inherited through `extends`, so it may be meant for another crate.
     pub(crate) shared: bool,
 }
 

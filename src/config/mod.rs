@@ -46,7 +46,7 @@ use crate::error::{Error, Result};
 use crate::model::{Backend, ErrorCode};
 use crate::protocol::Task;
 
-/// The name of a build that was given none.
+/// The default name of a build.
 pub(crate) const DEFAULT_NAME: &str = "kernels";
 
 /// Long enough for the largest CUTLASS files on a slow machine.
@@ -67,11 +67,11 @@ pub(crate) struct Config {
     pub(crate) baseline: BaselineConfig,
     pub(crate) export: ExportConfig,
     pub(crate) stub: bool,
-    /// What a tool asks of this crate.
+    /// The task that a tool such as `cargo kernelsmith` has requested of this crate.
     pub(crate) task: Option<Task>,
 }
 
-/// How commands are run. None of it changes what they make.
+/// How commands are run. These settings never change a command's output.
 #[derive(Clone, Debug)]
 pub(crate) struct Execution {
     pub(crate) jobs: usize,
@@ -88,20 +88,20 @@ pub(crate) struct CacheConfig {
 #[derive(Clone, Debug)]
 pub(crate) struct BaselineConfig {
     pub(crate) path: PathBuf,
-    /// Where the path was set, if it was: then the file must exist.
+    /// Where the user set the path. A baseline whose path was set must exist.
     pub(crate) origin: Option<Origin>,
     pub(crate) bless: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct ExportConfig {
-    /// This build's own.
+    /// The export folder of this build. Each named build has a separate one.
     pub(crate) folder: PathBuf,
     pub(crate) write: bool,
 }
 
 impl Config {
-    /// The environment beats `builder`, which beats the file. All mistakes come at once.
+    /// The environment overrides `builder`, which overrides the file. All errors are reported at once.
     pub(crate) fn load(
         context: &Context,
         name: &str,
@@ -139,7 +139,7 @@ impl Config {
         let jobs = general.jobs.map_or(usize::MAX, |jobs| jobs as usize);
         let time_limit = general.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
         let baseline = match &general.baseline {
-            // The builds of a script share the file, and must not bless one another away.
+            // A script's builds share the policy file, and must not overwrite each other's baseline.
             Some(Written { value, origin: Origin::File(..) }) if name != DEFAULT_NAME => {
                 let stem = value.with_extension("");
                 file_name(&stem.to_string_lossy(), name, "toml").into()
@@ -181,7 +181,7 @@ impl Config {
     }
 }
 
-/// The name of a file that each build of a script has its own of.
+/// The name of a per-build file: `stem.extension`, or `stem-build.extension` for a named build.
 pub(crate) fn file_name(stem: &str, build: &str, extension: &str) -> String {
     match build {
         DEFAULT_NAME => format!("{stem}.{extension}"),

@@ -10,8 +10,8 @@ use super::written::texts;
 use crate::model::{Backend, OpenClVersion};
 
 table! {
-    /// Whether a backend is used, and with which compiler. None of it is part of a cache key.
-    pub(crate) struct Choices for Backend {
+    /// Whether a backend is used, and with which compiler. These are not part of a cache key.
+    pub(crate) struct BackendKeys for Backend {
         enabled: Option<bool>,
         feature: Option<Written<String>>,
         optional: Option<bool>,
@@ -23,7 +23,7 @@ table! {
 }
 
 table! {
-    /// What decides a module's bytes, beyond its source and its target.
+    /// The settings that affect a module's bytes, besides its source and its target.
     #[derive(Hash, serde::Serialize)]
     pub(crate) struct CompileOptions for Backend {
         flags: Vec<String>,
@@ -52,7 +52,7 @@ table! {
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    pub(crate) choices: Choices,
+    pub(crate) choices: BackendKeys,
     pub(crate) compile: CompileOptions,
 }
 
@@ -86,7 +86,7 @@ impl Options {
         self
     }
 
-    /// What to build for: [`Target`](crate::Target)s, their names, or `"native"`.
+    /// The architectures to build for: [`Target`](crate::Target)s, their names, or `"native"`.
     pub fn targets(mut self, targets: impl IntoIterator<Item = impl Display>) -> Self {
         self.choices.targets = Some(texts(targets));
         self
@@ -194,7 +194,7 @@ impl Options {
     }
 }
 
-impl Choices {
-    /// The keys that a `[[source]]` entry may have. The others are about the backend as a whole.
+impl BackendKeys {
+    /// The keys that a `[[source]]` entry may have. The others apply to a whole backend.
     pub(crate) const PER_SOURCE: &[&str] = &["enabled", "feature", "targets"];
 }

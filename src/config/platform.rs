@@ -1,4 +1,4 @@
-//! The machines that a build runs on and is for, as values, so that any can be tested anywhere.
+//! The host and target platforms, as plain values, so that any platform can be tested anywhere.
 
 use std::env::consts::{ARCH, OS};
 use std::fmt;
@@ -29,7 +29,7 @@ impl Platform {
 pub(crate) struct Triple(pub(crate) String);
 
 impl Triple {
-    /// The names that [`Triple::os`] gives, which are those of `cfg(target_os)`.
+    /// The names that [`Triple::os`] gives, spelt as in `cfg(target_os)`.
     pub(crate) const SYSTEMS: &[&str] =
         &["android", "ios", "tvos", "macos", "windows", "linux", "freebsd"];
 

@@ -1,4 +1,4 @@
-//! The checked policy: which setting of a rule holds for which kernel.
+//! The checked policy: which setting of a rule applies to which kernel.
 
 use super::lints::Lints;
 use super::{Globs, Origin, Override, Table, Written};
@@ -8,7 +8,7 @@ use crate::model::{Backend, Kernel, Reading, Rule, UnknownName};
 #[derive(Debug, Default)]
 pub(crate) struct Policy {
     pub(crate) lints: Lints,
-    /// Those that are for this build, in order.
+    /// The overrides that apply to this build, in order.
     pub(crate) overrides: Vec<CheckedOverride>,
     /// Why `deny` only warns, if it does.
     pub(crate) capped: Option<&'static str>,
@@ -34,7 +34,7 @@ impl Policy {
         Ok(Self { lints, overrides: overrides.into_iter().flatten().collect(), capped: None })
     }
 
-    /// The overrides that select `kernel`, in order. With no kernel, those that select the whole image.
+    /// The overrides that select `kernel`, in order. With no kernel, the overrides of the whole image.
     pub(crate) fn overrides_for(
         &self,
         reading: Reading<'_>,
@@ -91,7 +91,7 @@ impl CheckedOverride {
             && self.selects_target(reading)
     }
 
-    /// A device's figures go by the device's name, and by the target of their image.
+    /// A device's figures are selected by the device's name, or by the target of their image.
     pub(crate) fn selects_target(&self, reading: Reading<'_>) -> bool {
         self.target.is_empty()
             || self.target.matches(&reading.image.target.to_string())
@@ -118,8 +118,8 @@ fn check_lints(lints: &Lints) -> Result<()> {
     Error::all(mistakes)
 }
 
-/// A backend or a target that is not being built is no reason to warn, so a misspelt one has to be
-/// caught here.
+/// `unused-override` ignores backends and targets that are not being built, so a typo in their
+/// names has to be caught here.
 fn check_backends(texts: &[Written<String>]) -> Result<Globs> {
     for text in texts {
         let glob = Globs::on_names(std::slice::from_ref(text))?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::options::Choices;
+use super::options::BackendKeys;
 use super::targets::{self, TargetList};
 use super::{
     CompileOptions, Context, Globs, Options, Origin, Source, Table, Triple, Variable, Variants,
@@ -53,7 +53,7 @@ impl BackendConfig {
 #[derive(Clone, Debug)]
 pub(crate) struct SourceConfig {
     pub(crate) files: Globs,
-    /// Its feature is on and its system is the target's.
+    /// The entry's Cargo feature is on, and its `os` includes the target's.
     pub(crate) enabled: bool,
     pub(crate) backends: Option<Vec<Backend>>,
     pub(crate) link: Option<bool>,
@@ -83,7 +83,7 @@ impl SourceConfig {
             }),
         );
         let whole_backend =
-            choices.keys_set().into_iter().filter(|key| !Choices::PER_SOURCE.contains(key));
+            choices.keys_set().into_iter().filter(|key| !BackendKeys::PER_SOURCE.contains(key));
         let whole_backend = whole_backend.chain(compile.source_fallback.map(|_| "source_fallback"));
         mistakes.extend(whole_backend.map(|key| {
             Origin::Builder
@@ -106,7 +106,7 @@ impl SourceConfig {
     }
 }
 
-/// Bounds on the targets of one family. Those of other families are within it.
+/// Bounds on the targets of one family. Targets of other families are always in range.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TargetRange {
     min: Option<Target>,
@@ -132,7 +132,7 @@ pub(crate) fn is_identifier(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-fn is_enabled(choices: &Choices, context: &Context) -> Result<bool> {
+fn is_enabled(choices: &BackendKeys, context: &Context) -> Result<bool> {
     let is_on = choices
         .feature
         .as_ref()
@@ -140,7 +140,7 @@ fn is_enabled(choices: &Choices, context: &Context) -> Result<bool> {
     Ok(is_on && choices.enabled.unwrap_or(true))
 }
 
-fn target_list(choices: &Choices) -> Result<Option<TargetList>> {
+fn target_list(choices: &BackendKeys) -> Result<Option<TargetList>> {
     let parse = |texts: &Vec<Written<String>>| {
         TargetList::parse(texts, texts.first().map_or(&Origin::Builder, |text| &text.origin))
     };

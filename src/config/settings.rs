@@ -1,4 +1,4 @@
-//! Everything that the file or the builder can say, not yet checked.
+//! The settings of the policy file or the builder, before they are validated.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::model::Backend;
 
 table! {
     /// The keys at the top of the file.
-    pub(crate) struct General for () {
+    pub(crate) struct TopLevelKeys for () {
         verbose: Option<bool>,
         dump_dir: Option<PathBuf>,
         cudarc: Option<bool>,
@@ -29,7 +29,7 @@ table! {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
-    pub(crate) general: General,
+    pub(crate) general: TopLevelKeys,
     pub(crate) backends: BTreeMap<Backend, Options>,
     pub(crate) sources: Vec<Source>,
     pub(crate) overrides: Vec<Override>,

@@ -45,7 +45,7 @@ impl TargetList {
         Ok(Self(choices))
     }
 
-    /// Those that are named, and need no machine to be known.
+    /// The targets other than `native`, which are known without probing for a GPU.
     pub(crate) fn exact(&self) -> impl Iterator<Item = &Target> {
         self.0.iter().filter_map(|choice| match &choice.value {
             TargetChoice::Exactly(target) => Some(target),

@@ -1,5 +1,5 @@
 //! The variables that kernelsmith reads for itself. Each backend lists those of its compiler, and a
-//! test holds `docs/variables.md` to all of them.
+//! test checks `docs/variables.md` against all of them.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,15 +15,15 @@ pub(crate) struct Variable {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// We act on it, so Cargo is told.
+    /// kernelsmith reads the variable, and emits `rerun-if-env-changed` for it.
     Setting,
-    /// A compiler reads it, so Cargo is told and it is part of every cache key.
+    /// A compiler reads the variable. It gets `rerun-if-env-changed`, and is in every cache key.
     Compiler,
-    /// As `Compiler`, and it holds flags.
+    /// As `Compiler`, and the variable holds flags.
     Flags,
-    /// As `Compiler`, and it lists folders that are searched for headers.
+    /// As `Compiler`, and the variable lists include folders.
     IncludePath,
-    /// Cargo is not told: it sets the variable itself, or a change is no reason to build again.
+    /// No `rerun-if-env-changed`: Cargo sets the variable itself, or a change needs no rebuild.
     Ambient,
 }
 
@@ -32,13 +32,13 @@ impl Variable {
         Self { name: Cow::Borrowed(name), role }
     }
 
-    /// `KERNELSMITH_CUDA_TARGETS` and its kin.
+    /// The backend's own variable for targets, such as `KERNELSMITH_CUDA_TARGETS`.
     pub(crate) fn targets(backend: Backend) -> Self {
         let name = format!("KERNELSMITH_{}_TARGETS", backend.as_str().to_uppercase());
         Self { name: name.into(), role: Role::Setting }
     }
 
-    /// `CXX_aarch64_unknown_linux_gnu` and its kin: the C++ compiler for a target.
+    /// The variable that names a target's C++ compiler, such as `CXX_aarch64_unknown_linux_gnu`.
     pub(crate) fn cxx_for(target: &super::Triple) -> Self {
         Self { name: format!("CXX_{}", target.0.replace('-', "_")).into(), role: Role::Setting }
     }

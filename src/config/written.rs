@@ -18,7 +18,7 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
-    /// An error that points here.
+    /// An error that points at the setting.
     pub(crate) fn error(&self, code: ErrorCode, title: impl Into<String>) -> Error {
         let error = Error::new(code, title);
         match self {

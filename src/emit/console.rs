@@ -1,4 +1,4 @@
-//! The only place that prints. Whatever the text, it stays text, and never becomes a directive.
+//! The only module that prints. A message is escaped, so that it never becomes a Cargo directive.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use crate::diagnostic::Diagnostic;
 use crate::error::Error;
 
-/// Of a tool's output in an error, the first lines name the cause and the last say how it ended.
+/// How many of a tool's first lines (the cause) and last lines (the outcome) an error shows.
 const OUTPUT_LINES: (usize, usize) = (80, 20);
 const LINE_CHARACTERS: usize = 4000;
 const ERRORS_SHOWN: usize = 200;
 
-/// Who is listening.
+/// Where messages go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Console {
     Cargo,
@@ -35,7 +35,7 @@ impl Console {
         self.lines("cargo:warning=", &text.to_string());
     }
 
-    /// With Cargo listening, this fails the build.
+    /// Under Cargo, this fails the build.
     pub(crate) fn error(self, error: &Error) {
         let diagnostics = error.diagnostics();
         for diagnostic in diagnostics.iter().take(ERRORS_SHOWN) {
@@ -64,7 +64,7 @@ impl Console {
             all.extend(printable.take(LINE_CHARACTERS));
             all.push('\n');
         }
-        // If nobody listens, there is nobody to tell that either.
+        // A closed stream is ignored, since there is nowhere to report it.
         match self {
             Self::Cargo => io::stdout().write_all(all.as_bytes()).ok(),
             Self::Terminal => io::stderr().write_all(all.as_bytes()).ok(),

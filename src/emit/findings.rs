@@ -14,8 +14,8 @@ const IN_BRIEF: usize = 24;
 /// Other members that are named under a group.
 const MEMBERS: usize = 4;
 
-/// What is shown of the findings at one level.
-pub(crate) struct Shown {
+/// The messages for the findings at one level.
+pub(crate) struct Messages {
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// How many findings there are, by rule: "3 findings: 2 register-spill, 1 registers".
     pub(crate) count: String,
@@ -24,7 +24,7 @@ pub(crate) struct Shown {
 }
 
 /// `findings` are sorted, worst first.
-pub(crate) fn show(workspace: &Workspace, findings: &[Finding], level: Level) -> Shown {
+pub(crate) fn show(workspace: &Workspace, findings: &[Finding], level: Level) -> Messages {
     let findings: Vec<_> = findings.iter().filter(|finding| finding.level == level).collect();
     let groups = group(&findings);
     // The worst of every rule is shown in full before the second worst of any.
@@ -46,7 +46,7 @@ pub(crate) fn show(workspace: &Workspace, findings: &[Finding], level: Level) ->
         .chunk_by(|a, b| a.rule == b.rule)
         .map(|same| format!("{} {}", same.len(), same[0].rule));
     let noun = if findings.len() == 1 { "finding" } else { "findings" };
-    Shown {
+    Messages {
         diagnostics: full.chain(brief).collect(),
         count: format!("{} {noun} ({})", findings.len(), by_rule.collect::<Vec<_>>().join(", ")),
         is_abridged: in_full.len() < findings.len(),
@@ -129,7 +129,7 @@ fn member(worst: &Finding, other: &Finding) -> String {
     [kernel, module, target, value].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-/// Adds the source line that `diagnostic` points at, if it can be read.
+/// Adds the source line that `diagnostic` points at, if the file can be read.
 pub(crate) fn with_excerpt(workspace: &Workspace, mut diagnostic: Diagnostic) -> Diagnostic {
     if let (Some(location), None) = (&diagnostic.location, &diagnostic.excerpt) {
         diagnostic.excerpt = excerpt(&workspace.resolve(&location.file), location.line);

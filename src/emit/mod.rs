@@ -1,4 +1,4 @@
-//! All that leaves a build: Cargo's directives, messages, the generated code, the report and dumps.
+//! A build's outputs: Cargo's directives, messages, the generated code, the report and dumps.
 
 pub(crate) mod archive;
 pub(crate) mod cargo;

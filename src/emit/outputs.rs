@@ -13,7 +13,7 @@ use crate::files;
 use crate::model::{Format, Image, Module, Report, Target};
 use crate::plan::names;
 
-/// The places of one build's files. Each build of a script has its own.
+/// The paths of one build's files. Each build of a script has its own.
 pub(crate) struct Outputs {
     out_dir: PathBuf,
     name: String,
@@ -28,7 +28,7 @@ impl Outputs {
         &self.name
     }
 
-    /// A folder of this build's own.
+    /// A folder that no other build of the script uses.
     pub(crate) fn folder(&self, purpose: &str) -> PathBuf {
         self.out_dir.join(self.relative(purpose))
     }
@@ -45,7 +45,7 @@ impl Outputs {
         self.out_dir.join(format!("{}.rs", self.name))
     }
 
-    /// Writes each image and says where in its `file`. What earlier builds left there goes.
+    /// Writes each image, sets its `file`, and removes the images of earlier builds.
     pub(crate) fn write_images(&self, products: &mut [Product]) -> Result<()> {
         let mut kept = HashSet::new();
         for Product { module, bytes, .. } in products {
@@ -75,7 +75,7 @@ impl Outputs {
         files::write_if_changed(&self.code_file(), rust::generate(config, products).as_bytes())
     }
 
-    /// After a failure, a script that carries on must not embed what an earlier build made.
+    /// After a failure, a script that ignores the error must not embed stale code.
     pub(crate) fn remove_code(&self) {
         fs::remove_file(self.code_file()).ok();
     }
@@ -91,7 +91,7 @@ pub(crate) fn write_report_to(file: &Path, report: &Report) -> Result<()> {
     files::write_if_changed(file, &json)
 }
 
-/// Plain on every file system, short, and distinct, which an archive needs of its members too.
+/// A short path that is valid on every file system. Its file name is unique, as an archive needs.
 fn image_file(module: &Module, image: &Image) -> String {
     let mut name = names::words(&module.name);
     name.truncate(100);

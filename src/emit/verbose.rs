@@ -1,4 +1,4 @@
-//! Verbose output: every command, all that it printed, and a line per kernel.
+//! Verbose output: every command, its full output, and a line per kernel.
 
 use std::fmt::Write;
 

@@ -1,22 +1,22 @@
-//! Collects findings as the checks make them, and lowers the level of those that may not fail.
+//! Collects findings as the checks make them, and lowers `deny` to `warn` where it is capped.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::notices::Notices;
-use super::{Case, Verdict};
+use super::{LintInput, Verdict};
 use crate::model::{Finding, Level, Location, Rule, Waived, Waiver};
 
-/// What becomes of a finding.
+/// Whether a finding counts at its level, only warns, or is suppressed.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum Disposition {
     Counts,
-    /// It counts, but at `warn` at most, for this reason.
+    /// The finding counts, but at `warn` at most, for this reason.
     OnlyWarns(&'static str),
     Waived(Waiver),
 }
 
-impl Standing {
+impl Disposition {
     /// For a difference from the baseline, which another version of the tool may have caused.
     pub(super) const fn of_difference(has_other_tool: bool) -> Self {
         if has_other_tool {
@@ -28,26 +28,26 @@ impl Standing {
 }
 
 pub(super) struct Ledger<'a> {
-    case: Case<'a>,
+    input: LintInput<'a>,
     pub(super) notices: Notices,
     verdict: Verdict,
     said: BTreeSet<(Rule, Level, Option<Location>, String)>,
 }
 
 impl<'a> Ledger<'a> {
-    pub(super) fn new(case: Case<'a>) -> Self {
+    pub(super) fn new(input: LintInput<'a>) -> Self {
         let (notices, verdict, said) = Default::default();
-        Self { case, notices, verdict, said }
+        Self { input, notices, verdict, said }
     }
 
-    pub(super) fn add(&mut self, mut finding: Finding, standing: Standing) {
-        let own_cap = match standing {
-            Standing::Waived(by) => return self.verdict.waived.push(Waived { by, finding }),
-            Standing::OnlyWarns(why) => Some(why),
-            Standing::Counts => None,
+    pub(super) fn add(&mut self, mut finding: Finding, disposition: Disposition) {
+        let own_cap = match disposition {
+            Disposition::Waived(by) => return self.verdict.waived.push(Waived { by, finding }),
+            Disposition::OnlyWarns(why) => Some(why),
+            Disposition::Counts => None,
         };
         if let Some(why) =
-            own_cap.or(self.case.policy.capped).filter(|_| finding.level == Level::Deny)
+            own_cap.or(self.input.policy.capped).filter(|_| finding.level == Level::Deny)
         {
             (finding.level, finding.capped) = (Level::Warn, Some(why.to_owned()));
         }
@@ -55,11 +55,14 @@ impl<'a> Ledger<'a> {
     }
 
     /// For a finding that many modules or targets may repeat, as they do a header's warning.
-    pub(super) fn add_once(&mut self, finding: Finding, standing: Standing) {
-        let level =
-            if matches!(standing, Standing::Waived(_)) { Level::Allow } else { finding.level };
+    pub(super) fn add_once(&mut self, finding: Finding, disposition: Disposition) {
+        let level = if matches!(disposition, Disposition::Waived(_)) {
+            Level::Allow
+        } else {
+            finding.level
+        };
         if self.said.insert((finding.rule, level, finding.location(), finding.message.clone())) {
-            self.add(finding, standing);
+            self.add(finding, disposition);
         }
     }
 
@@ -69,6 +72,6 @@ impl<'a> Ledger<'a> {
             let excess = finding.value.unwrap_or(0).abs_diff(reference);
             (Reverse(finding.level), finding.rule, Reverse(excess))
         });
-        Verdict { notices: self.notices.finish(self.case), ..self.verdict }
+        Verdict { notices: self.notices.finish(self.input), ..self.verdict }
     }
 }

@@ -1,4 +1,4 @@
-//! Facts and a policy in, findings out. Nothing here knows a backend.
+//! Turns figures and a policy into findings. Nothing here is specific to a backend.
 
 mod baseline;
 mod checks;
@@ -15,7 +15,7 @@ pub use baseline::Accepted;
 pub(crate) use baseline::Baseline;
 pub(crate) use occupancy::estimate_occupancy;
 
-use self::ledger::{Ledger, Standing};
+use self::ledger::{Disposition, Ledger};
 use self::rules::unused_override;
 use self::setting::Setting;
 use self::subject::Subject;
@@ -23,9 +23,9 @@ use crate::config::Policy;
 use crate::model::{Compiler, Finding, Level, Module, Rule, Waived};
 use crate::plan::LeftOut;
 
-/// Everything that is judged.
+/// The modules to lint, with the policy and the baseline to lint them against.
 #[derive(Clone, Copy)]
-pub(crate) struct Case<'a> {
+pub(crate) struct LintInput<'a> {
     pub(crate) modules: &'a [Module],
     pub(crate) left_out: &'a [LeftOut],
     pub(crate) compilers: &'a [Compiler],
@@ -41,10 +41,10 @@ pub(crate) struct Verdict {
     pub(crate) notices: Vec<String>,
 }
 
-pub(crate) fn judge(case: Case<'_>) -> Verdict {
-    let mut ledger = Ledger::new(case);
-    for reading in case.modules.iter().flat_map(Module::readings) {
-        let image = Subject::image(case, reading);
+pub(crate) fn judge(input: LintInput<'_>) -> Verdict {
+    let mut ledger = Ledger::new(input);
+    for reading in input.modules.iter().flat_map(Module::readings) {
+        let image = Subject::image(input, reading);
         checks::whole_image::check(&image, &mut ledger);
         for kernel in reading.kernels() {
             let subject = image.kernel(kernel);
@@ -52,12 +52,13 @@ pub(crate) fn judge(case: Case<'_>) -> Verdict {
             checks::changes::check(&subject, kernel, &reported, &mut ledger);
         }
     }
-    for entry in &case.policy.overrides {
-        let setting = Setting::of(Rule::UnusedOverride, case.policy, &[entry]);
+    for entry in &input.policy.overrides {
+        let setting = Setting::of(Rule::UnusedOverride, input.policy, &[entry]);
         if setting.level > Level::Allow
-            && let Some(breach) = unused_override::check(case, entry)
+            && let Some(breach) = unused_override::check(input, entry)
         {
-            ledger.add(subject::finding(Rule::UnusedOverride, &setting, breach), Standing::Counts);
+            ledger
+                .add(subject::finding(Rule::UnusedOverride, &setting, breach), Disposition::Counts);
         }
     }
     ledger.close()

@@ -1,8 +1,8 @@
-//! What the user should know of a verdict beside its findings. Each thing is said once.
+//! The linter's warnings that are not findings. Each is given once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Case;
+use super::LintInput;
 use super::baseline::Recorded;
 use super::rules::regression::Change;
 use super::setting::Setting;
@@ -12,9 +12,9 @@ use crate::model::{Kernel, Level, Reading, Rule};
 #[derive(Default)]
 pub(super) struct Notices {
     of_compilers: BTreeSet<String>,
-    /// For each denied rule, the backends and targets that cannot give what it needs.
+    /// For each denied rule, the backends and targets that lack the figure that the rule needs.
     unchecked: BTreeMap<Rule, BTreeSet<String>>,
-    /// Kernels that are better than their baseline, each with how.
+    /// Kernels that are better than their baseline, each with a figure that improved.
     improved: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ impl Notices {
         self.improved.push(format!("`{}` on {reading}: {change}", kernel.short_name()));
     }
 
-    pub(super) fn finish(self, case: Case<'_>) -> Vec<String> {
+    pub(super) fn finish(self, input: LintInput<'_>) -> Vec<String> {
         let unchecked = self.unchecked.into_iter().map(|(rule, places)| {
             let places = Vec::from_iter(places).join(", ");
             let why = match rule {
@@ -61,15 +61,15 @@ impl Notices {
         self.of_compilers
             .into_iter()
             .chain(unchecked)
-            .chain(idle_requirements(case))
+            .chain(idle_requirements(input))
             .chain(improved)
             .collect()
     }
 }
 
-fn idle_requirements(case: Case<'_>) -> Option<String> {
-    let setting = Setting::of(Rule::SpirvRequirements, case.policy, &[]);
-    let has_spirv = case.modules.iter().flat_map(|it| &it.images).any(|it| it.spirv.is_some());
+fn idle_requirements(input: LintInput<'_>) -> Option<String> {
+    let setting = Setting::of(Rule::SpirvRequirements, input.policy, &[]);
+    let has_spirv = input.modules.iter().flat_map(|it| &it.images).any(|it| it.spirv.is_some());
     let lists = "a `version`, `capabilities` or `extensions`";
     (setting.level == Level::Deny && has_spirv && setting.lint.keys_set() == ["level"])
         .then(|| format!("`spirv-requirements` is denied, but checks nothing until it has {lists}"))

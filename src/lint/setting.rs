@@ -11,7 +11,7 @@ pub(super) struct Setting<'a> {
     pub(super) limit: u32,
     pub(super) lint: Lint,
     pub(super) set_by: SetBy<'a>,
-    /// That of the override, if one has a say.
+    /// The reason of the override that sets the rule, if one does.
     pub(super) reason: Option<&'a str>,
 }
 

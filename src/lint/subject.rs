@@ -1,6 +1,6 @@
-//! What a check looks at, together with the settings and the baseline entry that apply to it.
+//! The image or kernel that a check looks at, together with the settings and the baseline entry that apply to it.
 
-use super::Case;
+use super::LintInput;
 use super::baseline::{Figures, Recorded};
 use super::rules::Breach;
 use super::setting::Setting;
@@ -17,10 +17,10 @@ pub(super) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn image(case: Case<'a>, reading: Reading<'a>) -> Self {
-        let recorded = case.baseline.and_then(|baseline| baseline.find(reading, case.compilers));
-        let overrides = case.policy.overrides_for(reading, None);
-        Self { reading, recorded, kernel: None, policy: case.policy, overrides }
+    pub(super) fn image(input: LintInput<'a>, reading: Reading<'a>) -> Self {
+        let recorded = input.baseline.and_then(|baseline| baseline.find(reading, input.compilers));
+        let overrides = input.policy.overrides_for(reading, None);
+        Self { reading, recorded, kernel: None, policy: input.policy, overrides }
     }
 
     pub(super) fn kernel(&self, kernel: &'a Kernel) -> Self {
@@ -32,7 +32,7 @@ impl<'a> Subject<'a> {
         Setting::of(rule, self.policy, &self.overrides)
     }
 
-    /// The setting that would apply with no overrides. What breaks only this is listed as waived.
+    /// The setting that would apply with no overrides. A breach of only this one is listed as waived.
     pub(super) fn general_setting(&self, rule: Rule) -> Setting<'a> {
         Setting::of(rule, self.policy, &[])
     }

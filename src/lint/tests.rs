@@ -30,17 +30,18 @@ fn verdict(policy: &str, before: Option<(&Module, &str)>, now: &Module) -> Verdi
         [Compiler { backend: Backend::Cuda, name: "nvcc".into(), version: version.into() }]
     };
     let (modules, compilers) = (std::slice::from_ref(now), &nvcc("13"));
-    let case = Case { modules, left_out: &[], compilers, policy: &config.policy, baseline: None };
+    let input =
+        LintInput { modules, left_out: &[], compilers, policy: &config.policy, baseline: None };
     let baseline = before.map(|(module, version)| {
         let mut baseline = Baseline::default();
-        baseline.bless(Case {
+        baseline.bless(LintInput {
             modules: std::slice::from_ref(module),
             compilers: &nvcc(version),
-            ..case
+            ..input
         });
         Baseline::parse("baseline.toml", &baseline.to_string()).unwrap()
     });
-    judge(Case { baseline: baseline.as_ref(), ..case })
+    judge(LintInput { baseline: baseline.as_ref(), ..input })
 }
 
 /// "deny register-spill" for each finding, and "baseline register-spill" for each that is waived.

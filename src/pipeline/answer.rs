@@ -1,18 +1,18 @@
 //! The extra work that a tool such as `cargo kernelsmith` can ask of a build.
 
-use super::trials::Bench;
-use super::{Pipeline, case};
+use super::trials::TrialRunner;
+use super::{Pipeline, lint_input};
 use crate::compile::Built;
 use crate::config::Config;
 use crate::emit;
 use crate::error::Result;
-use crate::lint::{self, Baseline, Case, Verdict};
+use crate::lint::{self, Baseline, LintInput, Verdict};
 use crate::model::Report;
 use crate::plan::{Plan, Unit};
 use crate::protocol::Task;
 
 impl Pipeline<'_> {
-    /// Does what a tool has asked of this build, and writes a report of its own for that.
+    /// Runs the task that a tool has requested, and writes a separate report with its result.
     pub(super) fn answer(
         &self,
         config: &Config,
@@ -28,10 +28,11 @@ impl Pipeline<'_> {
                 let Some(unit) = plan.units.iter().find(is_meant) else { return Ok(()) };
                 let context = self.context.afresh();
                 let own = Config::load(&context, build, self.policy_file, self.settings)?;
-                let bench = Bench { context, config: own, outputs: &self.outputs, unit, target };
-                let mut report = bench.run(trials)?;
+                let runner =
+                    TrialRunner { context, config: own, outputs: &self.outputs, unit, target };
+                let mut report = runner.run(trials)?;
                 for trial in &mut report.modules {
-                    // Overrides know the module by its own name.
+                    // Overrides select the module by its real name, and not by the trial's.
                     let name = std::mem::replace(&mut trial.name, module.clone());
                     lint::estimate_occupancy(&config.policy, [&mut *trial]);
                     trial.name = name;
@@ -42,7 +43,7 @@ impl Pipeline<'_> {
                 let mut modules = modules.clone();
                 lint::estimate_occupancy(&config.policy, &mut modules);
                 let Verdict { findings, waived, notices } =
-                    lint::judge(Case { baseline, ..case(config, built, &modules) });
+                    lint::judge(LintInput { baseline, ..lint_input(config, built, &modules) });
                 let report = Report { modules, findings, waived, notices, ..Report::new() };
                 emit::write_report_to(answer, &report)
             }

@@ -12,7 +12,7 @@ use crate::emit::{self, Console, Dump, Outputs};
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::export::{self, Manifest};
-use crate::lint::{self, Baseline, Case};
+use crate::lint::{self, Baseline, LintInput};
 use crate::measure::{Measuring, Specimen};
 use crate::model::{ErrorCode, Level, Module, Report};
 use crate::plan::{self, Plan, Selection, Transform};
@@ -31,7 +31,7 @@ pub(crate) struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    /// However the build ends, Cargo learns of its inputs and the report is written.
+    /// Whether or not the build succeeds, `rerun-if-changed` is emitted and the report is written.
     pub(crate) fn run(&self) -> Result<Report> {
         let Self { context, console, outputs, .. } = self;
         let mut report = Report::new();
@@ -46,8 +46,8 @@ impl Pipeline<'_> {
         let written = outputs.write_report(&report);
         if let Some(error) = result.as_ref().and(written.as_ref()).err() {
             outputs.remove_code();
-            // A script that carries on is run again only for what it declares. Where a compiler may
-            // appear is known, but not all that a failed compile has read.
+            // If the script ignores the error, Cargo reruns it only for the inputs that it declared.
+            // Those cover a missing compiler, but not every file that a failed compile has read.
             if error.code() != ErrorCode::CompilerNotFound {
                 context.run_again_next_time();
             }
@@ -163,7 +163,7 @@ impl Pipeline<'_> {
         }
     }
 
-    /// Dumps whatever came of compiling, and has each of its errors say where.
+    /// Writes the dumps, even after a failure, and adds the dump's path to each compile error.
     fn dump(&self, config: &Config, built: &Built, compiled: Result<()>) -> Result<()> {
         let Some(folder) = &config.dump_dir else { return compiled };
         let dump = Dump::new(self.context, folder, &config.name, &built.transcripts);
@@ -180,16 +180,16 @@ impl Pipeline<'_> {
         built: &Built,
         report: &mut Report,
     ) -> Result<()> {
-        let case = case(config, built, &report.modules);
+        let input = lint_input(config, built, &report.modules);
         if config.baseline.bless {
             let (path, baseline) = (&config.baseline.path, baseline.get_or_insert_default());
-            baseline.bless(case);
+            baseline.bless(input);
             files::write_if_changed(path, baseline.to_string().as_bytes())?;
             self.context.notice(format!("wrote the baseline {}", path.display()));
         }
         report.baseline =
             baseline.is_some().then(|| self.context.workspace.portable(&config.baseline.path));
-        let verdict = lint::judge(Case { baseline: baseline.as_ref(), ..case });
+        let verdict = lint::judge(LintInput { baseline: baseline.as_ref(), ..input });
         verdict.notices.into_iter().for_each(|notice| self.context.notice(notice));
         (report.findings, report.waived) = (verdict.findings, verdict.waived);
         Ok(())
@@ -201,7 +201,7 @@ impl Pipeline<'_> {
         }
     }
 
-    /// Shows the findings at `warn`, and fails with those at `deny`.
+    /// Shows the findings at `warn`, and fails if there are findings at `deny`.
     fn gate(&self, report: &Report) -> Result<()> {
         let show = |level| emit::findings::show(&self.context.workspace, &report.findings, level);
         let (warnings, denials) = (show(Level::Warn), show(Level::Deny));
@@ -219,12 +219,12 @@ impl Pipeline<'_> {
             return Ok(());
         }
         Err(Error::new(ErrorCode::PolicyDenied, format!("the policy denies {}", denials.count))
-            .help("mend them, waive a kernel with an [[override]], or accept them all by building with KERNELSMITH_BLESS=1")
+            .help("fix them, suppress them for a kernel with an [[override]], or accept them all by building with KERNELSMITH_BLESS=1")
             .after(denials.diagnostics))
     }
 }
 
-fn case<'a>(config: &'a Config, built: &'a Built, modules: &'a [Module]) -> Case<'a> {
+fn lint_input<'a>(config: &'a Config, built: &'a Built, modules: &'a [Module]) -> LintInput<'a> {
     let Built { left_out, compilers, .. } = built;
-    Case { modules, left_out, compilers, policy: &config.policy, baseline: None }
+    LintInput { modules, left_out, compilers, policy: &config.policy, baseline: None }
 }

@@ -13,9 +13,9 @@ use crate::model::{Report, Target};
 use crate::plan::{Plan, Unit};
 use crate::protocol::Trial;
 
-/// A module, and all that its build would compile it with.
-pub(super) struct Bench<'a> {
-    /// Not the build's own, which would take on the trials' notices and inputs.
+/// Compiles variations of one module with the settings of its build.
+pub(super) struct TrialRunner<'a> {
+    /// A separate context, so that the trials' notices and inputs stay out of the build's.
     pub(super) context: Context,
     pub(super) config: Config,
     pub(super) outputs: &'a Outputs,
@@ -23,7 +23,7 @@ pub(super) struct Bench<'a> {
     pub(super) target: &'a Target,
 }
 
-impl Bench<'_> {
+impl TrialRunner<'_> {
     /// A trial that does not compile is among the report's errors, and the others go on.
     pub(super) fn run(mut self, trials: &[Trial]) -> Result<Report> {
         let mut report = Report::new();
@@ -58,7 +58,7 @@ impl Bench<'_> {
         let mut unit = Unit { name: trial.name.clone(), targets, ..self.unit.clone() };
         unit.options.flags.extend_from_slice(&trial.flags);
         if let Some(prelude) = &trial.prelude {
-            // Included and not copied, so that it finds what lies beside it.
+            // Included and not copied, so that the source still finds the headers beside it.
             let source = self.context.workspace.resolve(&unit.source);
             let text = format!("{prelude}\n#include \"{}\"\n", source.display());
             let stem = format!("{:.16}", Digest::of_bytes(text.as_bytes()));

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::exec::Blob;
 use crate::model::ErrorCode;
 
-/// What the builder was told to build.
+/// One call of the builder that adds sources.
 #[derive(Clone, Debug)]
 pub(crate) enum Selection {
     Dir(PathBuf),
@@ -21,12 +21,12 @@ pub(crate) enum Selection {
 }
 
 /// A file that some backend takes.
-pub(super) struct Found {
-    /// Portable.
+pub(super) struct SourceFile {
+    /// The file's portable path.
     pub(super) path: String,
-    /// The name of its module.
+    /// The name of the file's module.
     pub(super) name: String,
-    /// What it holds, if it is in memory. Then `path` is only its name.
+    /// The contents of an in-memory source, whose `path` is only a name.
     pub(super) contents: Option<Blob>,
 }
 
@@ -35,7 +35,7 @@ pub(super) fn find(
     config: &Config,
     languages: &Languages,
     selections: &[Selection],
-) -> Result<Vec<Found>> {
+) -> Result<Vec<SourceFile>> {
     if selections.is_empty() {
         let error = Error::new(ErrorCode::NoSources, "this build has no sources");
         return Err(error.help("name some: `Build::new().dir(\"kernels\")`"));
@@ -57,14 +57,14 @@ pub(super) fn find(
     let found = found.into_iter().flatten();
     let found = found
         .filter(|file| !finder.is_excluded(file))
-        // Two texts under one name are no repetition, and are refused as a clash of names.
+        // Two in-memory sources with one name are kept, to be refused as a name clash.
         .filter(|file| file.contents.is_some() || seen.insert(context.workspace.tidy(&file.path)));
     Ok(with_stages_told_apart(found.collect(), languages))
 }
 
 /// `blit.vert` and `blit.frag` are usual side by side, so such modules keep their extensions.
-fn with_stages_told_apart(mut found: Vec<Found>, languages: &Languages) -> Vec<Found> {
-    let stage = |file: &Found| {
+fn with_stages_told_apart(mut found: Vec<SourceFile>, languages: &Languages) -> Vec<SourceFile> {
+    let stage = |file: &SourceFile| {
         languages.file_type(&file.path).filter(|it| it.names_stage).map(|it| it.extension)
     };
     let mut stages = BTreeMap::<_, BTreeSet<_>>::new();
@@ -79,8 +79,8 @@ fn with_stages_told_apart(mut found: Vec<Found>, languages: &Languages) -> Vec<F
     found
 }
 
-/// A `[[source]]` glob that matches nothing is a slip, and its settings would silently not apply.
-/// It may match a file of another build in the same script, so this asks the disk.
+/// A `[[source]]` glob that matches nothing is a typo, and its settings would silently not apply.
+/// The glob may be for another build of the same script, so it is checked against the disk.
 pub(super) fn check_entries(
     context: &Context,
     config: &Config,
@@ -118,7 +118,7 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn file(&self, file: &Path) -> Result<Vec<Found>> {
+    fn file(&self, file: &Path) -> Result<Vec<SourceFile>> {
         let path = self.context.workspace.root.join(file);
         self.context.watch(&path);
         if !path.exists() {
@@ -131,7 +131,7 @@ impl Finder<'_> {
         Ok(vec![found.ok_or_else(|| self.no_backend_takes(file))?])
     }
 
-    fn in_memory(&self, name: &str, contents: &Blob) -> Result<Vec<Found>> {
+    fn in_memory(&self, name: &str, contents: &Blob) -> Result<Vec<SourceFile>> {
         let path = Path::new(name);
         if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             let title = format!("`{name}` cannot be the name of an in-memory source");
@@ -139,11 +139,11 @@ impl Finder<'_> {
                 .help("name it as a file below a folder: `blas/saxpy.wgsl`"));
         }
         let found = self.take(path, Path::new(""))?.ok_or_else(|| self.no_backend_takes(path))?;
-        Ok(vec![Found { contents: Some(contents.clone()), ..found }])
+        Ok(vec![SourceFile { contents: Some(contents.clone()), ..found }])
     }
 
     /// The sources below `folder` that `globs` select.
-    fn below(&self, folder: &Path, globs: &Globs, written: &str) -> Result<Vec<Found>> {
+    fn below(&self, folder: &Path, globs: &Globs, written: &str) -> Result<Vec<SourceFile>> {
         let workspace = &self.context.workspace;
         let folder = workspace.root.join(folder);
         if !folder.is_dir() {
@@ -162,9 +162,9 @@ impl Finder<'_> {
             let path = match entry {
                 Ok(entry) if entry.file_type().is_dir() => continue,
                 Ok(entry) => entry.into_path(),
-                // All that a loop leads to is reached without it.
+                // Every file behind a symlink loop is also reached without the loop.
                 Err(error) if error.loop_ancestor().is_some() => continue,
-                // A link to nothing is refused later, if it is named as a source is.
+                // A dangling symlink with a source's extension is refused later.
                 Err(error) => match error.path().filter(|path| !path.is_dir()) {
                     Some(path) if is_hidden(path) => continue,
                     Some(path) => path.to_owned(),
@@ -184,7 +184,7 @@ impl Finder<'_> {
     }
 
     /// `path` as a module named after its place below `base`, if a backend takes it.
-    fn take(&self, path: &Path, base: &Path) -> Result<Option<Found>> {
+    fn take(&self, path: &Path, base: &Path) -> Result<Option<SourceFile>> {
         let portable = self.context.workspace.portable(path);
         let known = self.languages.file_type(&portable);
         let mut entries = self.config.sources.iter().filter(|entry| entry.backends.is_some());
@@ -202,7 +202,7 @@ impl Finder<'_> {
             Some(known) => below[..below.len().saturating_sub(known.extension.len() + 1)].into(),
             None => Path::new(below).with_extension(""),
         };
-        Ok(Some(Found {
+        Ok(Some(SourceFile {
             path: portable,
             name: self.context.workspace.portable(name),
             contents: None,
@@ -210,7 +210,7 @@ impl Finder<'_> {
     }
 
     /// A glob without a folder is about the file's own name, as in `.gitignore`.
-    fn is_excluded(&self, file: &Found) -> bool {
+    fn is_excluded(&self, file: &SourceFile) -> bool {
         let file_name = file.path.rsplit('/').next().unwrap_or_default();
         self.config.exclude.covers(&file.path) || self.config.exclude.matches(file_name)
     }
@@ -237,7 +237,7 @@ fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>>
     walk.filter_entry(|entry| entry.depth() == 0 || is_walked(entry))
 }
 
-/// Hidden files include editors' locks, and the tag marks Cargo's target folder.
+/// Hidden files include editors' locks, and CACHEDIR.TAG marks Cargo's target folder.
 fn is_walked(entry: &DirEntry) -> bool {
     let is_cache = entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
     !is_cache && !is_hidden(entry.path())

@@ -1,4 +1,4 @@
-//! Sources that the build script makes: those that it holds in memory, and what its hooks return.
+//! Generated sources: in-memory sources, and the text that `transform` hooks return.
 //!
 //! They become files in `OUT_DIR`. So any compiler can read them, the cache keys them as it does
 //! every source, and a message about one points at the text that was compiled.
@@ -24,7 +24,7 @@ pub struct SourceText<'a> {
 }
 
 impl<'a> SourceText<'a> {
-    /// What the file holds, or what the hook before this one returned.
+    /// The file's contents, or the text that the previous hook returned.
     pub fn text(&self) -> &'a str {
         self.text
     }
@@ -34,7 +34,7 @@ impl<'a> SourceText<'a> {
         &self.unit.origin
     }
 
-    /// The backend that will compile it.
+    /// The backend that will compile the source.
     pub fn backend(&self) -> Backend {
         self.unit.backend
     }
@@ -44,11 +44,11 @@ impl<'a> SourceText<'a> {
         &self.unit.options.defines
     }
 
-    /// Reads another file, relative to Cargo.toml, and has Cargo build again when it changes.
+    /// Reads another file, relative to Cargo.toml, and emits `rerun-if-changed` for it.
     ///
     /// # Errors
     ///
-    /// If it cannot be read as UTF-8. The error names the file.
+    /// If the file cannot be read as UTF-8. The error names the file.
     pub fn read(&self, file: impl AsRef<Path>) -> io::Result<String> {
         let path = self.context.workspace.root.join(file);
         self.context.watch(&path);
@@ -99,7 +99,7 @@ impl<'a> Generator<'a> {
     }
 
     /// Writes the text of the source `origin`, and gives its portable path. Each `owner` has a
-    /// folder, so that one source cannot include what an earlier build left of another.
+    /// folder, so that a source cannot include a stale file that was generated for another.
     pub(super) fn write(&self, owner: &str, origin: &str, contents: &[u8]) -> Result<String> {
         let folder = self.folder.join(format!("{:.12}", Digest::of_bytes(owner.as_bytes())));
         let file = folder.join(Path::new(origin).file_name().unwrap_or_default());
@@ -107,7 +107,7 @@ impl<'a> Generator<'a> {
         Ok(self.context.workspace.portable(file))
     }
 
-    /// Has `unit` compiled from what its hooks return, if that is not what its file holds.
+    /// Runs the hooks that match `unit`. If they change its text, the new text becomes its source.
     pub(super) fn transform(&self, unit: &mut Unit) -> Result<()> {
         let file_name = unit.origin.rsplit('/').next().unwrap_or_default();
         let applies = |globs: &Globs| globs.covers(&unit.origin) || globs.matches(file_name);
@@ -125,7 +125,7 @@ impl<'a> Generator<'a> {
             })
         })?;
         if text != written {
-            // What it included from beside itself must still be found.
+            // The headers beside the original file must still be found.
             let workspace = &self.context.workspace;
             let beside = workspace.portable(path.parent().unwrap_or(&path));
             unit.options.include.insert(0, workspace.argument(&beside));

@@ -6,7 +6,7 @@ use super::{Kind, Unit};
 use crate::config::{CompileOptions, Table};
 
 impl Unit {
-    /// The name of the library that it is a part of.
+    /// The name of the library that the unit is a part of.
     pub(crate) fn library(&self) -> Option<&str> {
         // An entry's keys reach all its files, whatever their backends.
         let applies = || CompileOptions::keys_for(&self.backend).contains(&"library");
@@ -14,7 +14,7 @@ impl Unit {
     }
 }
 
-/// The module of each library. It goes by the file of its first part.
+/// The module of each library. Its `source` is the file of its first part.
 pub(super) fn modules(units: &[Unit]) -> Vec<Unit> {
     let mut libraries = BTreeMap::new();
     for (name, part) in units.iter().filter_map(|unit| Some((unit.library()?, unit))) {

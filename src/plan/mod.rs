@@ -18,7 +18,7 @@ pub(crate) use languages::{Abilities, FileTypes, Language, Languages};
 pub(crate) use modules::PlannedModule;
 pub(crate) use variants::Variant;
 
-use self::discover::Found;
+use self::discover::SourceFile;
 use self::generate::Generator;
 use crate::config::{
     CompileOptions, Config, Context, SourceConfig, Table, TargetList, TargetRange,
@@ -33,7 +33,7 @@ pub(crate) struct Plan {
     pub(crate) units: Vec<Unit>,
     /// The modules that several of `units` become, by name.
     pub(crate) libraries: Vec<Unit>,
-    /// Sources that are there and are not built: their backend, feature or system is off.
+    /// Disabled sources: their backend or their feature is off, or they are for another `os`.
     pub(crate) left_out: Vec<LeftOut>,
 }
 
@@ -45,17 +45,17 @@ pub(crate) struct Unit {
     pub(crate) backend: Backend,
     /// The portable path of the file to compile.
     pub(crate) source: String,
-    /// What the user calls it. This is `source`, unless that was made from memory or by a hook.
+    /// The source's name in messages. This is `source`, except for in-memory and transformed text.
     pub(crate) origin: String,
     pub(crate) size: u64,
     pub(crate) kind: Kind,
     /// The backend's, then each matching entry's, then the variant's defines.
     pub(crate) options: CompileOptions,
     pub(crate) variant: Option<Variant>,
-    /// Its own targets, in place of the backend's.
+    /// The unit's own targets, in place of the backend's.
     pub(crate) targets: Option<TargetList>,
     pub(crate) ranges: Vec<TargetRange>,
-    /// The cfgs to set when it is built.
+    /// The cfgs to set when the unit is built.
     pub(crate) cfgs: Vec<String>,
 }
 
@@ -82,7 +82,7 @@ impl From<&Unit> for LeftOut {
     }
 }
 
-/// Sources that are in no file yet are written below `folder`.
+/// In-memory and transformed sources are written below `folder`.
 pub(crate) fn plan(
     context: &Context,
     config: &Config,
@@ -117,7 +117,7 @@ impl Plan {
         config: &Config,
         languages: &Languages,
         generator: &Generator<'_>,
-        file: &Found,
+        file: &SourceFile,
     ) -> Result<()> {
         let source = match &file.contents {
             Some(contents) => generator.write(&file.path, &file.path, contents)?,

@@ -1,11 +1,11 @@
-//! A plan seen by the modules that it will give.
+//! The modules that a plan will produce.
 
 use std::collections::BTreeSet;
 
 use super::{Plan, Unit};
 use crate::model::{Backend, Target};
 
-/// One module to be: a unit by itself, or a library of several.
+/// One planned module: a unit by itself, or a library of several.
 pub(crate) struct PlannedModule<'a> {
     pub(crate) unit: &'a Unit,
     pub(crate) parts: Vec<&'a Unit>,
@@ -38,7 +38,7 @@ impl Unit {
         (self.backend, self.name.clone())
     }
 
-    /// Whether `target` is within the range of every entry that matches it.
+    /// Whether `target` is within the range of every `[[source]]` entry of the unit.
     pub(crate) fn is_for(&self, target: &Target) -> bool {
         self.ranges.iter().all(|range| range.contains(target))
     }

@@ -1,4 +1,4 @@
-//! Rust identifiers for what users name as they please.
+//! Rust identifiers for arbitrary names of files, kernels and macro values.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -7,7 +7,7 @@ use super::Unit;
 use crate::error::{Error, Result};
 use crate::model::ErrorCode;
 
-/// Of every edition, and the reserved ones.
+/// The keywords of every edition, reserved ones included.
 const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
     extern false final fn for gen if impl in let loop macro match mod move mut override priv pub ref \
     return static struct trait true try type typeof unsafe unsized use virtual where while yield";
@@ -38,7 +38,7 @@ pub(crate) fn value_word(value: &str) -> String {
     }
 }
 
-/// `word`, made fit to stand in code.
+/// `word` as a valid Rust identifier.
 pub(crate) fn identifier(word: String) -> String {
     if word.is_empty() {
         "unnamed".to_owned()

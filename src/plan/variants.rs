@@ -12,7 +12,7 @@ use crate::model::ErrorCode;
 pub(crate) struct Variant {
     /// The name that the source's module would have without variants.
     pub(crate) of: String,
-    /// What tells it from its siblings: each axis with its value. A list has one axis, `Variant`.
+    /// Each axis with this variant's value on it. A list has one axis, `Variant`.
     pub(crate) coordinates: Vec<(String, String)>,
     pub(crate) defines: BTreeMap<String, String>,
 }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 pub(crate) use node::{Document, Node, Read};
 
 use super::lints::OverrideKeys;
-use super::options::{Choices, CompileOptions};
-use super::settings::General;
+use super::options::{BackendKeys, CompileOptions};
+use super::settings::TopLevelKeys;
 use super::source::SourceKeys;
 use super::{Context, Options, Override, Settings, Source, Table, Written};
 use crate::error::{Error, Result};
@@ -22,7 +22,7 @@ pub(crate) const NAME: &str = "kernelsmith.toml";
 /// The settings of `chosen`, or else of the crate's own file if it has one, with their mistakes.
 pub(super) fn load(context: &Context, chosen: Option<&Path>) -> Result<(Settings, Vec<Error>)> {
     let path = context.workspace.root.join(chosen.unwrap_or(NAME.as_ref()));
-    // A dangling link is a file that cannot be read, and not the absence of a policy.
+    // A dangling symlink is a file that cannot be read, and not the absence of a policy.
     if chosen.is_none() && path.symlink_metadata().is_err() {
         context.watch(path);
         return near_miss::refuse(context).map(|()| Default::default());
@@ -34,17 +34,17 @@ fn load_chain(context: &Context, path: &Path, depth: usize) -> Result<(Settings,
     context.watch(path);
     let file = context.workspace.tidy(path);
     let text = read_text(path, ErrorCode::InvalidConfig)?;
-    let (File { settings, extends }, mut mistakes) = parse(&file, &text);
+    let (PolicyFile { settings, extends }, mut mistakes) = parse(&file, &text);
     let Some(extends) = extends else { return Ok((settings, mistakes)) };
 
     let base_path = path.parent().unwrap_or(path).join(&extends.value);
-    let has_left_it_behind = context.workspace.is_packaged()
+    let is_outside_package = context.workspace.is_packaged()
         && (context.workspace.tidy(&base_path).starts_with("..") || !base_path.exists());
     let mut merged = Settings::default();
-    if has_left_it_behind {
-        // What now lies at that path is no longer the workspace that the crate was written in.
+    if is_outside_package {
+        // A packaged crate has left its workspace, so a file at that path is an unrelated one.
     } else if depth == limits::EXTENDS_DEPTH {
-        mistakes.push(extends.origin.mistake("`extends` goes round in a circle, or too deep"));
+        mistakes.push(extends.origin.mistake("`extends` forms a cycle, or is nested too deeply"));
     } else if base_path.exists() {
         let (base, base_mistakes) = load_chain(context, &base_path, depth + 1)?;
         mistakes.extend(base_mistakes);
@@ -65,18 +65,18 @@ pub(crate) fn read_text(path: &Path, code: ErrorCode) -> Result<String> {
 }
 
 #[derive(Default)]
-pub(crate) struct File {
+pub(crate) struct PolicyFile {
     settings: Settings,
     extends: Option<Written<PathBuf>>,
 }
 
-pub(crate) fn parse(file: &str, text: &str) -> (File, Vec<Error>) {
+pub(crate) fn parse(file: &str, text: &str) -> (PolicyFile, Vec<Error>) {
     Document::read(file, text, ErrorCode::InvalidConfig, |root| {
-        let mut keys = General::keys_for(&());
+        let mut keys = TopLevelKeys::keys_for(&());
         keys.extend(["extends", "source", "override", "require_targets"]);
         keys.extend(Backend::ALL.iter().map(|backend| backend.as_str()));
 
-        let File { mut settings, mut extends } = File::default();
+        let PolicyFile { mut settings, mut extends } = PolicyFile::default();
         let mut require_targets = None;
         root.fields("key", &keys, |key, node| match (key, key.parse::<Backend>()) {
             ("extends", _) => extends = node.read(),
@@ -90,12 +90,12 @@ pub(crate) fn parse(file: &str, text: &str) -> (File, Vec<Error>) {
             let choices = &mut settings.backends.entry(*backend).or_default().choices;
             choices.require_targets = choices.require_targets.or(require_targets);
         }
-        File { settings, extends }
+        PolicyFile { settings, extends }
     })
 }
 
 fn options(node: Node<'_>, backend: Backend) -> Options {
-    let keys = [Choices::keys_for(&backend), CompileOptions::keys_for(&backend)].concat();
+    let keys = [BackendKeys::keys_for(&backend), CompileOptions::keys_for(&backend)].concat();
     let mut options = Options::new();
     node.fields("key", &keys, |key, node| {
         options.choices.read_key(key, node);
@@ -107,7 +107,7 @@ fn options(node: Node<'_>, backend: Backend) -> Options {
 impl Read for Source {
     fn read(node: Node<'_>) -> Option<Self> {
         let keys = SourceKeys::KEYS.iter().chain(CompileOptions::KEYS).map(|(key, _)| *key);
-        let keys: Vec<_> = keys.chain(Choices::PER_SOURCE.iter().copied()).collect();
+        let keys: Vec<_> = keys.chain(BackendKeys::PER_SOURCE.iter().copied()).collect();
         let mut source = Self { keys: SourceKeys::default(), options: Options::new() };
         let mut has_files = false;
         node.fields("key", &keys, |key, node| {

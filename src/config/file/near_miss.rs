@@ -1,4 +1,4 @@
-//! A policy file with a slightly wrong name would turn every gate off, so it is refused.
+//! A policy file with a typo in its name would turn every rule off, so it is refused.
 
 use std::fs;
 use std::path::Path;
@@ -8,7 +8,7 @@ use crate::config::Context;
 use crate::error::{Error, Result};
 use crate::model::ErrorCode;
 
-/// Cargo cannot watch the crate's root for new files, so it is told of the likeliest slips.
+/// Cargo cannot watch the crate's root for new files, so it watches the likeliest typos.
 const LIKELY: &[&str] = &[
     "Kernelsmith.toml",
     "KernelSmith.toml",
@@ -19,7 +19,7 @@ const LIKELY: &[&str] = &[
     "kernelsmith.tml",
 ];
 
-/// Fails if the crate, which has no policy file, has something that was meant to be one.
+/// Fails if the crate, which has no policy file, has a misnamed or misplaced one.
 pub(super) fn refuse(context: &Context) -> Result<()> {
     let root = &context.workspace.root;
     if context.workspace.is_dependency() {
@@ -74,7 +74,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn slips_are_near_misses_and_backups_and_baselines_are_not() {
+    fn typos_are_near_misses_and_backups_and_baselines_are_not() {
         for name in LIKELY.iter().chain(&["kernalsmith.toml", "kernelsmith.yaml"]) {
             assert!(is_near_miss(name), "{name}");
         }

@@ -1,4 +1,4 @@
-//! A walk over a TOML document that notes every mistake with its place, and goes on.
+//! Walks a TOML document, and collects every mistake with its line instead of stopping at the first.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -19,8 +19,8 @@ pub(crate) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    /// Gives the root of `text` to `read`. What it returns comes with all the mistakes that were
-    /// noted, which have `code`. Text that is not TOML has its syntax errors and nothing else.
+    /// Calls `read` on the root of `text`, and returns its value with all the mistakes, as errors
+    /// of `code`. For invalid TOML, `read` is not called and the mistakes are the syntax errors.
     pub(crate) fn read<T: Default>(
         file: &'a str,
         text: &'a str,
@@ -35,7 +35,7 @@ impl<'a> Document<'a> {
             let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
             value = read(Node { document: &document, value: &root });
         }
-        // One slip can upset the parser for many lines.
+        // One syntax error can cause more on the following lines.
         for error in errors.iter().take(5) {
             document.note(error.span().unwrap_or_default(), error.message(), None);
         }
@@ -48,7 +48,7 @@ impl<'a> Document<'a> {
     }
 
     fn note(&self, span: Range<usize>, title: &str, help: Option<&str>) {
-        /// Finding a line takes a pass over the text, so a file of nothing but mistakes is cut off.
+        /// Finding a line takes a pass over the text, so the number of mistakes is limited.
         const MOST: usize = 200;
         if self.mistakes.borrow().len() < MOST {
             let error = self.origin(span).error(self.code, title);
@@ -65,13 +65,13 @@ pub(crate) struct Node<'a> {
 }
 
 /// One key of a table, and its value.
-pub(crate) struct Entry<'a> {
+pub(crate) struct TableEntry<'a> {
     pub(crate) key: &'a str,
     pub(crate) node: Node<'a>,
     key_span: Range<usize>,
 }
 
-/// What a [`Node`] can be read as. `None` means that a mistake has been noted.
+/// A type that a [`Node`] can be read as. `None` means that a mistake has been noted.
 pub(crate) trait Read: Sized {
     fn read(node: Node<'_>) -> Option<Self>;
 }
@@ -117,9 +117,9 @@ impl<'a> Node<'a> {
     }
 
     /// The entries of a table, in the order in which they are written.
-    pub(crate) fn entries(self) -> Option<Vec<Entry<'a>>> {
+    pub(crate) fn entries(self) -> Option<Vec<TableEntry<'a>>> {
         let Some(table) = self.value().as_table() else { return self.expected("a table") };
-        let entries = table.iter().map(|(key, value)| Entry {
+        let entries = table.iter().map(|(key, value)| TableEntry {
             key: key.get_ref(),
             node: Self { value, ..self },
             key_span: key.span(),
@@ -165,7 +165,7 @@ impl<'a> Node<'a> {
     }
 }
 
-impl Entry<'_> {
+impl TableEntry<'_> {
     /// The key, as one of a closed set of names.
     pub(crate) fn key_as<T: std::str::FromStr<Err = UnknownName>>(&self) -> Option<T> {
         self.key.parse().map_err(|e: UnknownName| self.mistake(&e.problem(), Some(e.help()))).ok()

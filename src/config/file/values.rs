@@ -89,7 +89,7 @@ impl<T: Read> Read for Option<T> {
 
 impl<T: Read> Read for Vec<T> {
     fn read(node: Node<'_>) -> Option<Self> {
-        // All are read before any is judged, so that every mistake is noted.
+        // Every element is read before any failure is returned, so that every mistake is noted.
         let elements: Vec<_> = node.elements().into_iter().map(T::read).collect();
         elements.into_iter().collect()
     }

@@ -14,7 +14,7 @@ const LIST: &str = ".kernelsmith-dump";
 /// Contents, by path below the folder.
 pub(super) type Files = BTreeMap<PathBuf, Blob>;
 
-/// Writes `new` below `folder`, and removes what else an earlier dump wrote there.
+/// Writes `new` below `folder`, and removes the other files of an earlier dump.
 pub(super) fn replace(folder: &Path, new: &Files) -> Result<()> {
     let list = folder.join(LIST);
     let old = files::text(files::read(&list, limits::SETTINGS_BYTES).unwrap_or_default());

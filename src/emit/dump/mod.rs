@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use self::folder::Files;
-use self::names::Names;
+use self::names::TakenNames;
 use crate::config::{Context, variables};
 use crate::diagnostic::Diagnostic;
 use crate::error::Result;
@@ -52,7 +52,7 @@ impl<'a> Dump<'a> {
         folders.iter().try_for_each(|(folder, files)| folder::replace(folder, files))
     }
 
-    /// If `diagnostic` is the failure of a job, adds where to read what that job had made.
+    /// If `diagnostic` is the failure of a job, adds the path of that job's dump.
     pub(crate) fn point_from(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         let mut all = self.transcripts.iter();
         if let Some(job) = all.find(|job| job.failure.as_ref() == Some(&diagnostic.title)) {
@@ -76,12 +76,12 @@ impl<'a> Dump<'a> {
     }
 
     fn add(&self, files: &mut Files, folder: &Path, record: &Record) {
-        let mut wholes = Names::default();
+        let mut wholes = TakenNames::default();
         for stage in &record.stages {
             let extension = &stage.extension;
             files.insert(folder.join(wholes.free("module", extension)), stage.whole.clone());
         }
-        let mut functions = Names::default();
+        let mut functions = TakenNames::default();
         for stage in &record.stages {
             for (symbol, text) in &stage.functions {
                 let name = functions.free(&names::function(symbol), &stage.extension);

@@ -11,7 +11,7 @@ use crate::plan::names::{module_path, words};
 /// Leaves room for a hash, a count and an extension, and for several of these in one path.
 const LONGEST: usize = 80;
 
-/// `text` itself if it can be a file's name, and otherwise what can be kept of it, with a hash.
+/// `text` itself if it is a valid file name, and otherwise its letters and digits, with a hash.
 pub(super) fn plain(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+.".contains(&byte);
     let is_fit = (1..=LONGEST).contains(&text.len())
@@ -43,7 +43,7 @@ pub(super) fn module(name: &str) -> String {
     plain(&module_path(name).join(".").replace("r#", ""))
 }
 
-/// The folder of a job below that of its module. What is done once per module has none.
+/// The folder of a job below its module's folder. A per-module step has no such folder.
 pub(super) fn targets(targets: &[Target]) -> PathBuf {
     let names: Vec<_> = targets.iter().map(|target| target.to_string().replace(':', "_")).collect();
     if names.is_empty() { PathBuf::new() } else { plain(&names.join("+")).into() }
@@ -59,9 +59,9 @@ pub(super) fn function(symbol: &str) -> String {
 
 /// The names that are taken in one folder, each with how often it was asked for.
 #[derive(Default)]
-pub(super) struct Names(HashMap<String, u32>);
+pub(super) struct TakenNames(HashMap<String, u32>);
 
-impl Names {
+impl TakenNames {
     /// `stem.extension`, or `stem~2.extension` for the second. No stem has a `~` of its own.
     pub(super) fn free(&mut self, stem: &str, extension: &str) -> String {
         let name = format!("{stem}.{extension}");
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn names_that_differ_only_in_case_get_files_of_their_own() {
-        let mut names = Names::default();
+        let mut names = TakenNames::default();
         let files = ["scan", "Scan", "SCAN"].map(|symbol| names.free(&function(symbol), "ptx"));
         assert_eq!(files, ["scan.ptx", "Scan~2.ptx", "SCAN~3.ptx"]);
     }

@@ -9,7 +9,7 @@ use crate::plan::names::{identifier, words};
 /// Template instances can have names of thousands of characters.
 const LONGEST: usize = 120;
 
-/// The names of each image: `CUBIN_SM_90`, then `CUBIN` too if no other image has a better claim.
+/// The names of each image: `CUBIN_SM_90`, and `CUBIN` too for the only cubin or the first PTX.
 pub(super) fn of_images(images: &[Image]) -> Vec<Vec<String>> {
     let name = |(at, image): (usize, &Image)| {
         let format = image.format.as_str().to_ascii_uppercase();

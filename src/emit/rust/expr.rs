@@ -11,7 +11,7 @@ pub(super) trait ToExpr {
 pub(super) struct Expr(String);
 
 impl Expr {
-    /// Code of our own making, such as a path or a call. Never a user's text.
+    /// Code that kernelsmith wrote, such as a path or a call. Never a user's text.
     pub(super) fn code(code: impl Display) -> Self {
         Self(code.to_string())
     }

@@ -27,7 +27,7 @@ fn companion_file(image: &Image) -> String {
     format!("{}.in", image.file)
 }
 
-/// The first of `names` is the constant's, and the others are aliases. `size` is that of the bytes.
+/// The first of `names` is the constant's, and the others are aliases. `size` is the image's length.
 pub(super) fn write(
     code: &mut Writer,
     image: &Image,

@@ -5,16 +5,16 @@ use super::writer::Writer;
 use crate::model::{Figure, Image, Kernel, LaunchBounds, Occupancy, Parameter};
 
 /// An optional field of the generated `Kernel` that is not a [`Figure`].
-struct Detail {
+struct OptionalField {
     name: &'static str,
     ty: &'static str,
     doc: &'static str,
     value: fn(&Kernel) -> Option<Expr>,
 }
 
-macro_rules! details {
+macro_rules! optional_fields {
     ($(#[doc = $doc:literal] $name:ident: $ty:literal,)*) => {
-        &[$(Detail {
+        &[$(OptionalField {
             name: stringify!($name),
             ty: $ty,
             doc: $doc.trim_ascii(),
@@ -23,7 +23,7 @@ macro_rules! details {
     };
 }
 
-const DETAILS: &[Detail] = details! {
+const OPTIONAL_FIELDS: &[OptionalField] = optional_fields! {
     /// The arguments, in order.
     parameters: "&'static [Parameter]",
     /// The launch bounds that the source declares.
@@ -40,7 +40,7 @@ const DETAILS: &[Detail] = details! {
 pub(super) fn declare(code: &mut Writer) {
     let figures = Figure::shown().map(|(figure, _)| (figure.as_str(), "u32", figure.doc()));
     let optional: Vec<_> =
-        figures.chain(DETAILS.iter().map(|it| (it.name, it.ty, it.doc))).collect();
+        figures.chain(OPTIONAL_FIELDS.iter().map(|it| (it.name, it.ty, it.doc))).collect();
     code.item("What the compiler made of one kernel for one target. What is unknown is `None`.")
         .attribute("derive(Clone, Copy, Debug)")
         .attribute("non_exhaustive")
@@ -74,7 +74,7 @@ pub(super) fn named(kernel: &Kernel, image: &Image) -> Expr {
 pub(super) fn measured(kernel: &Kernel, image: &Image) -> Expr {
     let figures =
         Figure::shown().map(|(it, _)| (it.as_str(), kernel.figure(it).map(|it| it.to_expr())));
-    let all = figures.chain(DETAILS.iter().map(|it| (it.name, (it.value)(kernel))));
+    let all = figures.chain(OPTIONAL_FIELDS.iter().map(|it| (it.name, (it.value)(kernel))));
     let known =
         all.filter(|(_, value)| value.is_some()).map(|(name, value)| (name, value.to_expr()));
     Expr::update("Kernel", known, named(kernel, image))

@@ -15,7 +15,7 @@ const TYPES: &str = "Aligned, Backend, Binding, BindingAccess, BindingKind, Bloc
                      Parameter, PushConstants, Shader, SpecializationConstant, Spirv";
 
 /// One kernel, with its figures in each image that has any.
-struct Function<'a> {
+struct KernelConstant<'a> {
     constant: String,
     instances: Vec<(&'a Image, &'a Kernel)>,
 }
@@ -42,7 +42,7 @@ pub(super) fn write(code: &mut Writer, config: &Config, product: &Product, top: 
         });
         image::write(code, image, bytes.len(), names, &Expr::tall_slice(kernels));
     }
-    for (name, Function { constant, instances }) in &functions {
+    for (name, KernelConstant { constant, instances }) in &functions {
         let targets =
             Expr::tall_slice(instances.iter().map(|(image, it)| kernel::measured(it, image)));
         let value = structure!(Function { name, symbol: instances[0].1.symbol, targets });
@@ -57,7 +57,7 @@ pub(super) fn write(code: &mut Writer, config: &Config, product: &Product, top: 
 fn functions<'a>(
     module: &'a Module,
     image_names: &[Vec<String>],
-) -> BTreeMap<&'a str, Function<'a>> {
+) -> BTreeMap<&'a str, KernelConstant<'a>> {
     let mut instances = BTreeMap::<&str, Vec<_>>::new();
     for image in module.measured_images() {
         for kernel in &image.kernels {
@@ -71,10 +71,12 @@ fn functions<'a>(
     let taken: BTreeSet<_> = suffixed.chain(["MODULE".to_owned(), "VARIANTS".to_owned()]).collect();
     let constants = constants::of_kernels(&instances.keys().copied().collect::<Vec<_>>(), &taken);
     let named = instances.into_iter().zip(constants);
-    named.map(|((name, instances), constant)| (name, Function { constant, instances })).collect()
+    named
+        .map(|((name, instances), constant)| (name, KernelConstant { constant, instances }))
+        .collect()
 }
 
-impl Function<'_> {
+impl KernelConstant<'_> {
     fn reference_to(&self, kernel: &Kernel) -> Option<Expr> {
         let at = self.instances.iter().position(|(_, other)| std::ptr::eq(*other, kernel))?;
         Some(Expr::code(format_args!("{}.targets[{at}]", self.constant)))

@@ -1,4 +1,4 @@
-//! The baseline as a file. Its format is kept: see `docs/policy.md`.
+//! The baseline as a file. Its format is stable: see `docs/policy.md`.
 
 use std::fmt::{self, Write};
 
@@ -26,7 +26,7 @@ impl Baseline {
             let title = format!("there is no baseline {}", path.display());
             Err(origin
                 .error(ErrorCode::BadBaseline, title)
-                .help("make it: build with KERNELSMITH_BLESS=1"))
+                .help("create it: build with KERNELSMITH_BLESS=1"))
         })
     }
 
@@ -38,7 +38,7 @@ impl Baseline {
 
     fn read(root: Node<'_>) -> Self {
         let mut baseline = Self::default();
-        // The version comes first: under another, the rest may mean something else.
+        // The version is read first: in another version, the other keys may mean something else.
         let version = root.entries().into_iter().flatten().find(|entry| entry.key == "version");
         match version.map(|entry| (entry.node.read::<u32>(), entry.node)) {
             None => root.mistake("this baseline has no `version`", None),

@@ -4,7 +4,7 @@ mod file;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Case;
+use super::LintInput;
 use super::rules::{self, Breach, Check};
 use super::subject::Subject;
 use crate::model::{Backend, Compiler, Figure, Module, Reading, Rule};
@@ -39,7 +39,7 @@ pub(super) struct Section {
 pub(super) struct Recorded<'a> {
     pub(super) accepted: &'a Section,
     pub(super) tool: &'a str,
-    /// Today's tool, if it is another.
+    /// The current tool, if it differs from `tool`.
     pub(super) tool_now: Option<String>,
 }
 
@@ -70,7 +70,7 @@ pub(super) fn known_as(rule: Rule, Breach { message, location, .. }: &Breach) ->
 }
 
 impl Baseline {
-    /// The section of today's tool, or else of the last other one.
+    /// The section that the current tool recorded, or else the last section of another tool.
     pub(super) fn find(
         &self,
         reading: Reading<'_>,
@@ -96,23 +96,23 @@ impl Baseline {
         own.flat_map(|(_, by_tool)| by_tool.values()).flat_map(|section| section.kernels.keys())
     }
 
-    /// Records what `case` built. The sections of other targets, other tools and sources that are
-    /// switched off are kept.
-    pub(crate) fn bless(&mut self, case: Case<'_>) {
-        let built = case.modules.iter().map(|module| (module.backend, &*module.name));
+    /// Records the modules of `input`. The sections of other targets, other tools and disabled
+    /// sources are kept.
+    pub(crate) fn bless(&mut self, input: LintInput<'_>) {
+        let built = input.modules.iter().map(|module| (module.backend, &*module.name));
         let exists: BTreeSet<_> = built
-            .chain(case.left_out.iter().map(|source| (source.backend, &*source.name)))
+            .chain(input.left_out.iter().map(|source| (source.backend, &*source.name)))
             .collect();
         self.sections.retain(|SectionKey { backend, module, .. }, _| {
-            // A source that is switched off is not expanded into its variants.
+            // A disabled source is not expanded into its variants.
             let source = module.rsplit_once('/').map_or(&**module, |(source, _)| source);
             exists.contains(&(*backend, module))
-                || case.left_out.iter().any(|off| off.backend == *backend && off.name == source)
+                || input.left_out.iter().any(|off| off.backend == *backend && off.name == source)
         });
-        for reading in case.modules.iter().flat_map(Module::readings) {
-            let tool = tool_of(reading, case.compilers).unwrap_or_else(|| PREBUILT.to_owned());
+        for reading in input.modules.iter().flat_map(Module::readings) {
+            let tool = tool_of(reading, input.compilers).unwrap_or_else(|| PREBUILT.to_owned());
             let by_tool = self.sections.entry(SectionKey::of(reading)).or_default();
-            by_tool.insert(tool, Section::of(&Subject::image(case, reading)));
+            by_tool.insert(tool, Section::of(&Subject::image(input, reading)));
         }
     }
 

@@ -1,8 +1,8 @@
 //! Compares a kernel's figures with the baseline, for the `regression` rule.
 
-use super::limits::Reported;
+use super::limits::ReportedLevels;
 use super::missing;
-use crate::lint::ledger::{Ledger, Standing};
+use crate::lint::ledger::{Disposition, Ledger};
 use crate::lint::rules::regression::{self, Change};
 use crate::lint::subject::Subject;
 use crate::model::{Finding, Kernel, Level, Rule};
@@ -11,7 +11,7 @@ use crate::model::{Finding, Kernel, Level, Rule};
 pub(in crate::lint) fn check(
     subject: &Subject<'_>,
     kernel: &Kernel,
-    reported: &Reported,
+    reported: &ReportedLevels,
     ledger: &mut Ledger<'_>,
 ) {
     let Some(recorded) = subject.figures_before() else { return };
@@ -37,5 +37,5 @@ pub(in crate::lint) fn check(
         before: Some(first.before),
         ..subject.finding(Rule::Regression, &setting, breach)
     };
-    ledger.add(finding, Standing::of_difference(subject.has_other_tool()));
+    ledger.add(finding, Disposition::of_difference(subject.has_other_tool()));
 }

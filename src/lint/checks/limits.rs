@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::missing;
-use crate::lint::ledger::{Ledger, Standing};
+use crate::lint::ledger::{Disposition, Ledger};
 use crate::lint::rules::{self, Breach, Check, Excess};
 use crate::lint::setting::Setting;
 use crate::lint::subject::Subject;
 use crate::model::{Figure, Finding, Kernel, Level, Rule, Waiver};
 
 /// The figures that were reported as worse than in the baseline, each with the finding's level.
-pub(in crate::lint) type Reported = BTreeMap<Figure, Level>;
+pub(in crate::lint) type ReportedLevels = BTreeMap<Figure, Level>;
 
 pub(in crate::lint) fn check(
     subject: &Subject<'_>,
     kernel: &Kernel,
     ledger: &mut Ledger<'_>,
-) -> Reported {
-    let mut reported = Reported::new();
+) -> ReportedLevels {
+    let mut reported = ReportedLevels::new();
     for &rule in Rule::ALL {
         let Check::Figures { figures, explain } = rules::definition(rule).check else { continue };
         let setting = subject.setting(rule);
@@ -29,11 +29,11 @@ pub(in crate::lint) fn check(
             let Some(value) = kernel.figure(figure) else { continue };
             let before = subject.figures_before().and_then(|before| before.get(&figure).copied());
             let comparison = Comparison { subject, kernel, rule, explain, figure, value, before };
-            let Some((finding, standing)) = comparison.weigh(&setting) else { continue };
-            if before.is_some() && !matches!(standing, Standing::Waived(_)) {
+            let Some((finding, disposition)) = comparison.weigh(&setting) else { continue };
+            if before.is_some() && !matches!(disposition, Disposition::Waived(_)) {
                 reported.insert(figure, finding.level);
             }
-            ledger.add(finding, standing);
+            ledger.add(finding, disposition);
         }
     }
     reported
@@ -51,24 +51,24 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn weigh(&self, setting: &Setting<'_>) -> Option<(Finding, Standing)> {
+    fn weigh(&self, setting: &Setting<'_>) -> Option<(Finding, Disposition)> {
         let Some(mut finding) = self.excess(setting) else {
             let reason = Some(setting.reason?.to_owned());
             let waived = self.excess(&self.subject.general_setting(self.rule))?;
-            return Some((Finding { reason, ..waived }, Standing::Waived(Waiver::Override)));
+            return Some((Finding { reason, ..waived }, Disposition::Waived(Waiver::Override)));
         };
-        let standing = match self.before {
-            None => Standing::Counts,
+        let disposition = match self.before {
+            None => Disposition::Counts,
             Some(before) if self.figure.worsening(before, self.value) == 0 => {
-                Standing::Waived(Waiver::Baseline)
+                Disposition::Waived(Waiver::Baseline)
             }
             Some(before) => {
                 finding.message =
                     format!("{} (baseline {before} → {})", finding.message, self.value);
-                Standing::of_difference(self.subject.has_other_tool())
+                Disposition::of_difference(self.subject.has_other_tool())
             }
         };
-        Some((finding, standing))
+        Some((finding, disposition))
     }
 
     /// The finding, if the rule is on and the figure is beyond its limit.

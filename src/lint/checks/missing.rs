@@ -1,12 +1,12 @@
-//! A rule needs a figure that a kernel does not have.
+//! Reports that a rule needs a figure which a kernel does not have.
 
-use crate::lint::ledger::{Ledger, Standing};
+use crate::lint::ledger::{Disposition, Ledger};
 use crate::lint::rules::Breach;
 use crate::lint::setting::Setting;
 use crate::lint::subject::Subject;
 use crate::model::{Figure, Finding, Kernel, Level, Reading, Rule};
 
-/// A figure that could not be read is a finding. One that the target never gives is a notice.
+/// A figure that could not be read is a finding. A figure that the target never has is a notice.
 pub(super) fn report(
     rule: Rule,
     figure: Figure,
@@ -27,7 +27,7 @@ pub(super) fn report(
         let help = "KERNELSMITH_VERBOSE=1 shows what a compiler printed; an override can allow the rule here";
         let breach = Breach { message, help: Some(help.to_owned()), location: None };
         let finding = Finding { kernel: None, ..subject.finding(rule, setting, breach) };
-        ledger.add_once(finding, Standing::Counts);
+        ledger.add_once(finding, Disposition::Counts);
     }
 }
 

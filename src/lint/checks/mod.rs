@@ -1,4 +1,4 @@
-//! The ways in which rules are applied. Each check adds what it finds to the ledger.
+//! The ways in which rules are applied. Each check adds its findings to the ledger.
 
 pub(super) mod changes;
 pub(super) mod limits;

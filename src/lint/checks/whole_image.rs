@@ -1,7 +1,7 @@
-//! Applies the rules that are about a whole image, and notes those that cannot be applied to it.
+//! Applies the rules that are about a whole image, and notes the rules that cannot be checked.
 
 use crate::lint::baseline::known_as;
-use crate::lint::ledger::{Ledger, Standing};
+use crate::lint::ledger::{Disposition, Ledger};
 use crate::lint::rules::{self, Check, ImageCheck};
 use crate::lint::subject::Subject;
 use crate::model::{Finding, Level, Reading, Rule, Waiver};
@@ -43,12 +43,12 @@ fn apply(rule: Rule, find: ImageCheck, subject: &Subject<'_>, ledger: &mut Ledge
     for breach in find(module, image, &setting.lint) {
         let key = known_as(rule, &breach);
         let was_known = known.iter().position(|it| **it == key).map(|at| known.swap_remove(at));
-        let standing = match was_known {
-            _ if is_allowed => Standing::Waived(Waiver::Override),
-            Some(_) => Standing::Waived(Waiver::Baseline),
-            None => Standing::of_difference(subject.has_other_tool()),
+        let disposition = match was_known {
+            _ if is_allowed => Disposition::Waived(Waiver::Override),
+            Some(_) => Disposition::Waived(Waiver::Baseline),
+            None => Disposition::of_difference(subject.has_other_tool()),
         };
         let finding = subject.finding(rule, &setting, breach);
-        ledger.add_once(Finding { reason: reason.map(str::to_owned), ..finding }, standing);
+        ledger.add_once(Finding { reason: reason.map(str::to_owned), ..finding }, disposition);
     }
 }

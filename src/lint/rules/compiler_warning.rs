@@ -1,4 +1,4 @@
-//! `compiler-warning`: what the compiler warned of, which Cargo would otherwise hide.
+//! `compiler-warning`: the compiler's warnings, which Cargo would otherwise hide.
 
 use super::{Breach, Check, Definition};
 use crate::model::Level;

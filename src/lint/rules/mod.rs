@@ -37,17 +37,17 @@ pub(super) fn definition(rule: Rule) -> &'static Definition {
 }
 
 pub(super) struct Definition {
-    /// Its level and its limit where the policy gives none.
+    /// The rule's default level and default limit.
     pub(super) level: Level,
     pub(super) limit: u32,
     pub(super) check: Check,
 }
 
 pub(super) enum Check {
-    /// Each kernel's figures are held to the limit. The rule needs the first, and any others are
-    /// judged where a target has them.
+    /// Each kernel's figures are compared with the limit. The rule needs the first figure, and
+    /// checks the others where a target has them.
     Figures { figures: fn(&Lint) -> &'static [Figure], explain: fn(&Excess<'_>) -> Breach },
-    /// Something about a whole image, which has no number. A baseline knows it by its message.
+    /// A check of a whole image, with no figure. The baseline records a finding by its message.
     Image(ImageCheck),
     /// The rule looks beyond one image, and has a check of its own.
     Special,
@@ -81,7 +81,7 @@ impl Excess<'_> {
     }
 }
 
-/// What a rule has to say.
+/// The text and the location of a finding.
 pub(super) struct Breach {
     pub(super) message: String,
     pub(super) help: Option<String>,

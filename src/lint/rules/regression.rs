@@ -15,7 +15,7 @@ pub(in crate::lint) struct Change {
 }
 
 impl Change {
-    /// Whether it is worse by more than `percent` of what it was.
+    /// Whether the figure is worse by more than `percent` of its value in the baseline.
     pub(in crate::lint) fn is_worse_than(self, percent: u32) -> bool {
         u64::from(self.figure.worsening(self.before, self.now)) * 100
             > u64::from(self.before) * u64::from(percent)
@@ -44,7 +44,9 @@ pub(in crate::lint) fn explain(
             kernel.short_name(),
             changes.join(", ")
         ),
-        help: Some("if that is meant, record it: build with KERNELSMITH_BLESS=1".to_owned()),
+        help: Some(
+            "if the change is intended, record it: build with KERNELSMITH_BLESS=1".to_owned(),
+        ),
         location: kernel.location.clone(),
     }
 }

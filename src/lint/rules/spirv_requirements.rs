@@ -4,7 +4,7 @@ use super::{Breach, Check, Definition};
 use crate::config::Lint;
 use crate::model::{Image, Level, Module, suggestion};
 
-/// It finds nothing until the policy says what is allowed.
+/// The rule finds nothing until the policy lists what is allowed.
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Image(check) };
 
@@ -43,12 +43,12 @@ fn has(list: &[String], name: &str) -> bool {
     list.iter().any(|listed| listed.eq_ignore_ascii_case(name))
 }
 
-/// Doubles are the one need that comes by accident.
+/// `Float64` is the one capability that a kernel often needs by accident.
 fn cause(name: &str, image: &Image) -> String {
     let stray = image.kernels.iter().find(|kernel| kernel.double_operations > Some(0));
     match stray.filter(|_| name == "Float64") {
         Some(kernel) => format!(
-            "`{}` computes in double precision, perhaps for want of an `f` on a constant; or, ",
+            "`{}` computes in double precision, perhaps because a constant lacks its `f` suffix; or, ",
             kernel.short_name()
         ),
         None => String::new(),

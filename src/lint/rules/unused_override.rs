@@ -2,21 +2,21 @@
 
 use super::{Breach, Check, Definition};
 use crate::config::CheckedOverride;
-use crate::lint::Case;
+use crate::lint::LintInput;
 use crate::model::{Kernel, Level, Module, suggestion};
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Special };
 
-pub(in crate::lint) fn check(case: Case<'_>, entry: &CheckedOverride) -> Option<Breach> {
+pub(in crate::lint) fn check(input: LintInput<'_>, entry: &CheckedOverride) -> Option<Breach> {
     if entry.shared
-        || case.modules.iter().any(|module| may_select(entry, module))
-        || is_for_something_unbuilt(case, entry)
+        || input.modules.iter().any(|module| may_select(entry, module))
+        || is_for_something_unbuilt(input, entry)
     {
         return None;
     }
     let kernels =
-        case.modules.iter().flat_map(Module::measured_images).flat_map(|image| &image.kernels);
+        input.modules.iter().flat_map(Module::measured_images).flat_map(|image| &image.kernels);
     let near =
         entry.kernel.patterns().next().and_then(|glob| {
             suggestion(glob.value.trim_matches('*'), kernels.map(Kernel::base_name))
@@ -42,11 +42,11 @@ fn may_select(entry: &CheckedOverride, module: &Module) -> bool {
 }
 
 /// Whether the override's kernels may be in what this build leaves out: a backend, a target or a source.
-fn is_for_something_unbuilt(case: Case<'_>, entry: &CheckedOverride) -> bool {
+fn is_for_something_unbuilt(input: LintInput<'_>, entry: &CheckedOverride) -> bool {
     let of_its_backends =
-        || case.modules.iter().filter(|module| entry.backend.selects([module.backend.as_str()]));
+        || input.modules.iter().filter(|module| entry.backend.selects([module.backend.as_str()]));
     let mut left_out =
-        case.left_out.iter().filter(|source| entry.backend.selects([source.backend.as_str()]));
+        input.left_out.iter().filter(|source| entry.backend.selects([source.backend.as_str()]));
     !of_its_backends().flat_map(Module::readings).any(|it| entry.selects_target(it))
         || left_out.any(|source| entry.selects_source(&source.source, &source.name))
 }

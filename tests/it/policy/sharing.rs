@@ -44,7 +44,7 @@ fn a_member_extends_the_workspace_s_lints_and_builds_without_them_once_published
 
 #[test]
 fn files_that_extend_each_other_are_refused() {
-    assert_has(spilling("extends = \"kernelsmith.toml\"").fails(), &["goes round in a circle"]);
+    assert_has(spilling("extends = \"kernelsmith.toml\"").fails(), &["forms a cycle"]);
 }
 
 #[test]

@@ -11,9 +11,9 @@ mod with_cudarc {
     #[derive(Clone, PartialEq, Eq)]
     #[non_exhaustive]
     pub struct LoadError {
-        /// The driver's name for it, such as `CUDA_ERROR_NO_BINARY_FOR_GPU`.
+        /// The driver's name for the error, such as `CUDA_ERROR_NO_BINARY_FOR_GPU`.
         pub name: String,
-        /// What that means, in the driver's words.
+        /// The driver's description of the error.
         pub meaning: String,
         /// The driver's own error, unless the driver was not asked.
         pub driver: Option<DriverError>,

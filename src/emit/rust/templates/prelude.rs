@@ -4,20 +4,20 @@
 pub struct Module {
     /// The path below its folder, without the extension.
     pub name: &'static str,
-    /// The backend that built it.
+    /// The backend that built the module.
     pub backend: Backend,
-    /// Its binaries and texts.
+    /// The module's binaries and texts.
     pub images: &'static [Image],
 }
 
 impl Module {
-    /// Its first image of this format.
+    /// The module's first image of this format.
     #[must_use]
     pub fn image(&self, format: Format) -> Option<&'static Image> {
         self.images.iter().find(|image| image.format == format)
     }
 
-    /// Its image of this format for this target.
+    /// The module's image of this format for this target.
     #[must_use]
     pub fn image_for(&self, format: Format, target: &str) -> Option<&'static Image> {
         self.images.iter().find(|image| image.format == format && image.target == target)
@@ -28,16 +28,16 @@ impl Module {
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Image {
-    /// What it runs on, or `all` if it holds the code for all of the module's targets.
+    /// The target, or `all` if the image holds the code for all of the module's targets.
     pub target: &'static str,
-    /// What its bytes are.
+    /// The format of `bytes`.
     pub format: Format,
     /// Ready for the driver: aligned to 16 bytes, and PTX ends in NUL. An object is linked into
     /// the program instead, and has none.
     pub bytes: &'static [u8],
-    /// Its entry points.
+    /// The image's entry points.
     pub kernels: &'static [Kernel],
-    /// What it declares, if it is SPIR-V.
+    /// The reflection data of a SPIR-V image.
     pub spirv: Option<Spirv>,
 }
 
@@ -77,14 +77,14 @@ impl ::core::fmt::Debug for Image {
 pub struct Function {
     /// The demangled name.
     pub name: &'static str,
-    /// The name that the driver wants.
+    /// The name by which the driver looks the kernel up.
     pub symbol: &'static str,
-    /// Its figures on each target.
+    /// The kernel's figures on each target.
     pub targets: &'static [Kernel],
 }
 
 impl Function {
-    /// Its figures on this target.
+    /// The kernel's figures on this target.
     #[must_use]
     pub fn on(&self, target: &str) -> Option<&'static Kernel> {
         self.targets.iter().find(|kernel| kernel.target == target)
@@ -95,9 +95,9 @@ impl Function {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// Its offset in the block of arguments.
+    /// The argument's offset in the block of arguments.
     pub offset: Option<u32>,
-    /// Its size in bytes.
+    /// The argument's size in bytes.
     pub size: Option<u32>,
 }
 
@@ -129,7 +129,7 @@ pub struct Occupancy {
     pub block_size_source: BlockSizeSource,
     /// Resident blocks per multiprocessor.
     pub blocks: u32,
-    /// What keeps another block out.
+    /// The resource that limits the number of blocks.
     pub limited_by: Limiter,
 }
 

@@ -21,9 +21,9 @@ pub struct Spirv {
 pub struct Shader {
     /// `compute`, `vertex`, `fragment` and so on.
     pub stage: &'static str,
-    /// The descriptor bindings that it or a callee uses, by set and binding.
+    /// The descriptor bindings that the entry point or a callee uses, by set and binding.
     pub bindings: &'static [Binding],
-    /// The block of push constants, if it uses one.
+    /// The block of push constants, if the entry point uses one.
     pub push_constants: Option<PushConstants>,
     /// In MSL made from WGSL, the buffer from which it reads the sizes of others.
     pub metal_sizes: Option<MetalSizes>,
@@ -43,7 +43,7 @@ pub struct Binding {
     pub name: Option<&'static str>,
     /// The type of descriptor.
     pub kind: BindingKind,
-    /// What the declaration allows.
+    /// The access that the declaration allows.
     pub access: BindingAccess,
     /// How many descriptors: 1 unless it is an array, and `None` for an array of no fixed size.
     pub count: Option<u32>,
@@ -77,12 +77,12 @@ pub struct MetalSizes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SpecializationConstant {
-    /// Its `constant_id`.
+    /// The `constant_id`.
     pub id: u32,
-    /// Its name, if it has one and names were not stripped.
+    /// The constant's name, if it has one and names were not stripped.
     pub name: Option<&'static str>,
-    /// Its type, as Rust spells it.
+    /// The constant's type, as Rust spells it.
     pub scalar: &'static str,
-    /// Its value when it is not set, as a Rust literal.
+    /// The default value, as a Rust literal.
     pub default: &'static str,
 }
