@@ -1,4 +1,4 @@
-//! What a backend offers before its compiler is found.
+//! The part of a backend that is available before its compiler is found.
 
 use super::{Artifact, FindMeter, Installation, Probe, Toolchain};
 use crate::config::{Context, Env, Platform, Role, TargetList, Variable};
@@ -37,9 +37,10 @@ impl Driver {
     }
 }
 
-/// What a backend would make, as far as that can be said without its compiler.
+/// Predicts a backend's images without its compiler, for stub builds.
 pub(crate) struct Stubs {
-    /// Targets that other tools' variables ask for, as far as they can be read with no compiler.
+    /// The targets in other tools' environment variables, as far as they can be read with no
+    /// compiler.
     pub(crate) from_variables: fn(&Env) -> Option<TargetList>,
     /// The targets to assume when none is named.
     pub(crate) default_targets: fn(&Platform) -> Vec<Target>,

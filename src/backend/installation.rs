@@ -9,16 +9,16 @@ use crate::files;
 /// A compiler on this machine.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Installation {
-    /// What it is called, without a path: `nvcc`.
+    /// The compiler's name, without a path: `nvcc`.
     pub(crate) name: String,
     /// Dotted numbers.
     pub(crate) version: String,
-    /// Every program and library that has a part in the output, the compiler itself first. They are
-    /// watched, and their identity is in every cache key. Empty for a compiler that is built in.
+    /// Every program and library that affects the output, the compiler itself first. They get
+    /// `rerun-if-changed`, and their identity is in every cache key. Empty for a built-in compiler.
     pub(crate) programs: Vec<PathBuf>,
-    /// Whatever else tells it from another installation, for the cache key.
+    /// Anything else that distinguishes this installation, for the cache key.
     pub(crate) details: String,
-    /// The folders of its own headers, with their links followed.
+    /// The folders of the compiler's own headers, with symlinks resolved.
     pub(crate) include_dirs: Vec<PathBuf>,
 }
 
@@ -29,14 +29,14 @@ impl Installation {
         Self { name, version, ..Self::default() }
     }
 
-    /// Whether `file` is one of the compiler's headers or the system's, and no work of the user.
+    /// Whether `file` is a header of the compiler or the system, and not the user's.
     pub(crate) fn owns(&self, file: &str) -> bool {
         const SYSTEM_FOLDERS: [&str; 2] = ["/usr/include", "/usr/lib"];
         let is_below = |file: &Path| {
             let own = self.include_dirs.iter().map(PathBuf::as_path);
             own.chain(SYSTEM_FOLDERS.map(Path::new)).any(|folder| file.starts_with(folder))
         };
-        // Compilers spell their own headers by way of `bin/..`, and through links.
+        // Compilers reach their own headers through `bin/..` and through symlinks.
         let file = Path::new(file);
         file.is_absolute()
             && (is_below(file) || file.canonicalize().is_ok_and(|real| is_below(&real)))
@@ -48,7 +48,7 @@ impl Installation {
         (workspace.tidy(file), !self.owns(file))
     }
 
-    /// Changes whenever the programs do.
+    /// A digest that changes whenever the programs do.
     pub(crate) fn identity(&self) -> Digest {
         let programs: Vec<_> = self.programs.iter().map(|program| identity_of(program)).collect();
         Digest::of(&(&self.version, &self.details, programs))
@@ -59,7 +59,8 @@ impl Installation {
         for program in &self.programs {
             context.watch(program);
         }
-        // A package's files have the mtime of its build, so an upgrade may show only in the folder's.
+        // Packaged files keep the mtime of their build, so an upgrade may change only the folder's
+        // mtime.
         let real_program = self.programs.first().and_then(|program| program.canonicalize().ok());
         let programs = self.programs.first().into_iter().chain(&real_program);
         let folders = programs.filter_map(|program| program.parent());

@@ -1,7 +1,7 @@
 //! The backends. Each finds its compiler, turns a job into commands, and reads what they print.
 //!
-//! A backend knows neither the policy nor where results are kept. To add one, give it a folder with
-//! a [`Driver`] and a [`Toolchain`], and a line in [`definition`].
+//! A backend knows neither the policy nor the cache's location. To add one, give it a folder with a
+//! [`Driver`] and a [`Toolchain`], and a line in [`definition`].
 
 pub(crate) mod cuda;
 mod driver;
@@ -56,7 +56,8 @@ macro_rules! behind {
     }};
 }
 
-/// The list of backends: the files of each, and its driver or the Cargo feature that would bring it.
+/// The list of backends: each one's file types, and its driver or the Cargo feature that enables
+/// it.
 fn definition(backend: Backend) -> (FileTypes, Result<&'static Driver, &'static str>) {
     use Format::{Bundle, Cubin, Fatbin, Hsaco, Metallib, Ptx, Spirv};
 

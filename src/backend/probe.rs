@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::exec::{Command, Worker};
 use crate::model::{Backend, ErrorCode};
 
-/// What a backend has to go on before any job.
+/// What a backend needs to find and query its compiler, before any job runs.
 pub(crate) struct Probe<'a> {
     pub(crate) backend: Backend,
     pub(crate) context: &'a Context,
@@ -18,15 +18,15 @@ pub(crate) struct Probe<'a> {
 
 /// Where a compiler may be. The places are tried in the order of the fields.
 pub(crate) struct Lookup<'a> {
-    /// Names the program itself, and beats the `compiler` setting.
+    /// The variable that names the program itself. It overrides the `compiler` setting.
     pub(crate) variable: Option<&'a Variable>,
-    /// Name a toolkit that has the program in its `bin`.
+    /// Variables that name a toolkit with the program in its `bin`.
     pub(crate) homes: &'a [Variable],
     /// The program's names, best first. They are looked for in the homes, then on `PATH`.
     pub(crate) names: &'a [&'a str],
-    /// Folders where it usually is.
+    /// The usual installation folders.
     pub(crate) usual: &'a [&'a str],
-    /// How to get it, as a clause: "install the CUDA toolkit".
+    /// How to install the compiler, as a clause: "install the CUDA toolkit".
     pub(crate) install: &'a str,
 }
 
@@ -109,8 +109,8 @@ impl Probe<'_> {
         }
     }
 
-    /// What a program that lists GPUs prints. One that fails has found none, and so has one that
-    /// hangs, as they do on a wedged driver.
+    /// The output of a program that lists GPUs. `None` if it fails, or hangs as it does on a wedged
+    /// driver.
     pub(crate) fn ask_for_gpus(&self, command: Command) -> Option<String> {
         let output = self.worker.try_run(&command.within(Duration::from_secs(30))).ok()?;
         output.succeeded().then_some(output.text)
@@ -133,8 +133,8 @@ impl Probe<'_> {
             .collect()
     }
 
-    /// `PATH` differs between an editor and a shell, so it is only watched while a compiler is
-    /// missing.
+    /// Reruns the build script when a compiler appears in `places`. `PATH` differs between an
+    /// editor and a shell, so it is only watched while a compiler is missing.
     pub(crate) fn await_installation(&self, places: impl IntoIterator<Item = PathBuf>) {
         self.context.env.watch(&variables::PATH);
         for place in places {

@@ -16,13 +16,15 @@ use crate::plan::Unit;
 pub(crate) trait Toolchain: Sync {
     fn installation(&self) -> &Installation;
 
-    /// Targets that other tools' variables ask for. They beat the builder and the file.
+    /// The targets in other tools' environment variables. They override the builder and the policy
+    /// file.
     fn targets_from_variables(&self, _probe: &Probe<'_>) -> Result<Option<TargetList>> {
         Ok(None)
     }
 
-    /// The backend's targets: those that the user set, if any, with `native` resolved and each
-    /// checked against the compiler. They have passed [`Abilities::accepts`](crate::plan::Abilities::accepts).
+    /// The backend's targets: the ones that the user set, if any, with `native` resolved and each
+    /// checked against the compiler. They have passed
+    /// [`Abilities::accepts`](crate::plan::Abilities::accepts).
     fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>>;
 
     /// Groups a module's targets into jobs.
@@ -30,12 +32,12 @@ pub(crate) trait Toolchain: Sync {
         targets.iter().map(|target| vec![target.clone()]).collect()
     }
 
-    /// Compiles and measures. This is not called when the job and every file that it read last time
-    /// are unchanged, so the result must depend on nothing but those and the installation.
+    /// Compiles and measures. A cache hit skips this call, so the result must depend only on the
+    /// job, the files that it reads and the installation.
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled>;
 
-    /// Makes a module's final images from those of all its jobs: a fatbin from cubins, say. It is
-    /// called on every build, so a command belongs in a [step](Worker::steps).
+    /// Makes a module's final images from the images of all its jobs: a fatbin from cubins, say.
+    /// This is called on every build, so a command belongs in a cached [step](Worker::steps).
     fn package(
         &self,
         _unit: &Unit,
@@ -46,7 +48,7 @@ pub(crate) trait Toolchain: Sync {
         Ok(parts)
     }
 
-    /// What the objects of the linked units need beside themselves to become part of a program.
+    /// The additional objects and libraries that the linked units' objects must be linked with.
     fn link(&self, _objects: &[Object<'_>], _worker: &Worker<'_>) -> Result<Linkage> {
         Ok(Linkage::default())
     }
@@ -86,7 +88,8 @@ pub(crate) struct Compiled {
     /// Every file that the compiler read. The source itself may be left out.
     #[serde(skip)]
     pub(crate) read: Vec<PathBuf>,
-    /// The bytes hold the path of the checkout, as debug information does, and suit no other.
+    /// The bytes contain the checkout's path, as debug information does, so other checkouts cannot
+    /// reuse them.
     #[serde(skip)]
     pub(crate) names_checkout: bool,
 }
@@ -112,7 +115,7 @@ pub(crate) struct Artifact {
 pub(crate) struct Relocatable {
     pub(crate) target: Target,
     pub(crate) symbol: String,
-    /// `None` if they could not be read.
+    /// `None` if the spills could not be read.
     pub(crate) spills: Option<Spills>,
 }
 
@@ -123,7 +126,7 @@ pub(crate) struct Spills {
     pub(crate) loads: u32,
 }
 
-/// The compiled form of a linked unit. Of its images in `Format::Object`, the first has the bytes.
+/// The compiled form of a linked unit. Only the first `Format::Object` image has the bytes.
 pub(crate) struct Object<'a> {
     pub(crate) unit: &'a Unit,
     pub(crate) targets: &'a [Target],

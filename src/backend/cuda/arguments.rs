@@ -21,14 +21,14 @@ const LINE_FLAGS: &[&str] = &["-lineinfo", "--generate-line-info"];
 
 pub(super) struct Arguments<'a> {
     pub(super) unit: &'a Unit,
-    /// As machine code: `sm_90`.
+    /// The machine-code form of the target: `sm_90`.
     pub(super) architecture: CudaTarget,
     source: PathBuf,
-    /// The user asked for line or debug information, so it stays in the bytes.
+    /// The user asked for line or debug information, so the shipped binary keeps it.
     pub(super) keeps_lines: bool,
-    /// The one command that does what all our steps do, for the user to repeat a failure with.
+    /// A single nvcc command equivalent to all our steps, for the user to reproduce a failure.
     plain: Command,
-    /// nvcc with the architecture and the user's flags, which every step has.
+    /// nvcc with the architecture and the user's flags, which all steps share.
     base: Command,
     preprocessor_flags: Vec<String>,
     has_seed: bool,
@@ -42,7 +42,7 @@ impl<'a> Arguments<'a> {
         context: &Context,
     ) -> Result<Self> {
         let source = context.workspace.argument(&unit.source);
-        // nvcc hands its arguments to a shell, which would expand or run what follows these.
+        // nvcc passes its arguments to a shell, which would interpret these characters.
         let paths = [&source, &context.workspace.out_dir].into_iter().chain(&unit.options.include);
         if let Some(path) =
             paths.into_iter().find(|path| path.to_string_lossy().contains(['$', '`', '"']))
@@ -99,19 +99,20 @@ impl<'a> Arguments<'a> {
     }
 
     /// The symbols of anonymous namespaces and `static` functions hold a hash of the file's full
-    /// path. The front end is given this name in its place.
+    /// path. For reproducible symbols, the front end gets this name instead of the path.
     pub(super) fn stable_name(&self) -> String {
         format!("{}.cu", names::words(&self.unit.name))
     }
 
-    /// Without it, those symbols may also hold the id of the compiler's process. A seed of more
-    /// than 32 bits is ignored without a word.
+    /// Without `-frandom-seed`, the symbols of anonymous namespaces and `static` functions may also
+    /// hold the compiler's process id. nvcc silently ignores a seed of more than 32 bits.
     pub(super) fn seed(&self) -> Option<String> {
         let seed = Digest::of_bytes(self.unit.name.as_bytes());
         self.has_seed.then(|| format!("-frandom-seed=0x{seed:.7}"))
     }
 
-    /// What decides the output of a step, beside its input file and the tools.
+    /// The arguments' part of a step's cache key. The input file and the tools are keyed
+    /// separately.
     pub(super) fn key(&self) -> impl std::hash::Hash + '_ {
         (self.architecture, user_flags(self.unit).collect::<Vec<_>>())
     }
@@ -123,13 +124,13 @@ fn user_flags(unit: &Unit) -> impl Iterator<Item = &str> {
     unit.options.flags.iter().map(String::as_str).chain(relocatable)
 }
 
-/// Whether its device code may call into other files, and so must be linked.
+/// Whether the unit's device code may call into other files, and so needs a device link.
 pub(super) fn is_relocatable(unit: &Unit) -> bool {
     let from_flags = flags::values(&unit.options.flags, &["-rdc", "--relocatable-device-code"]);
     unit.options.rdc == Some(true) || from_flags.last() == Some(&"true")
 }
 
-/// Those of the unit's flags that choose the host compiler and the toolkit's folder for its machine.
+/// The unit's flags that choose the host compiler and the toolkit's target directory.
 pub(super) fn host_flags(unit: &Unit) -> Vec<String> {
     let all = &unit.options.flags;
     let with_value = [CCBIN, TARGET_FOLDER].into_iter().flat_map(|spellings| {
@@ -141,7 +142,7 @@ pub(super) fn host_flags(unit: &Unit) -> Vec<String> {
     with_value.chain(leave.map(str::to_owned)).collect()
 }
 
-/// The flags of the settings, between those that nvcc takes from the environment.
+/// The configured flags, between `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS`.
 pub(super) struct UserFlags {
     pub(super) all: Vec<String>,
 }
@@ -157,8 +158,8 @@ impl UserFlags {
         }
     }
 
-    /// `nvcc` with these flags, less any that ask for threads. With threads, a dry run lists its
-    /// commands in another order, and before 13.0 it fails.
+    /// `nvcc` with these flags, except `--threads`. With that flag, a dry run lists its commands in
+    /// another order, and before 13.0 it fails.
     pub(super) fn on(&self, nvcc: Command) -> Command {
         nvcc.env(&variables::PREPEND_FLAGS.name, "")
             .env(&variables::APPEND_FLAGS.name, "")

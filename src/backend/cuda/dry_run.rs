@@ -1,4 +1,4 @@
-//! What `nvcc --dryrun` says that it would do. It knows its own layout better than we could guess.
+//! Parses `nvcc --dryrun`, which gives the toolkit's layout more reliably than we could guess it.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ pub(crate) struct DryRun {
     is_windows: bool,
     /// The variables that nvcc sets, in order.
     pub(super) variables: Vec<(String, String)>,
-    /// Its commands, each split into words.
+    /// The commands that nvcc would run, each split into words.
     pub(super) commands: Vec<Vec<String>>,
 }
 
@@ -63,7 +63,7 @@ impl DryRun {
         self.variable("CICC_PATH").map(PathBuf::from).into_iter().chain(path).collect()
     }
 
-    /// The folders that nvcc itself adds to the search for headers.
+    /// The folders that nvcc itself adds to the include path.
     pub(super) fn include_dirs(&self) -> Vec<PathBuf> {
         let lists =
             ["INCLUDES", "SYSTEM_INCLUDES"].into_iter().filter_map(|name| self.variable(name));
@@ -72,7 +72,7 @@ impl DryRun {
         flags::include_dirs(&words).into_iter().map(PathBuf::from).collect()
     }
 
-    /// The folders that it would give the linker, with that of the driver's stubs last.
+    /// The library folders that nvcc would give the linker, with the driver stubs' folder last.
     pub(super) fn library_dirs(&self) -> Vec<PathBuf> {
         let words = self.variable("LIBRARIES").and_then(|list| words(list, self.is_windows));
         let folders = words
@@ -93,7 +93,7 @@ pub(super) fn tool_of(command: &[String]) -> &str {
 }
 
 fn words(line: &str, is_windows: bool) -> Option<Vec<String>> {
-    // There a backslash is a part of a path, unless it stands before a quote.
+    // On Windows a backslash is part of a path, unless it comes before a quote.
     if is_windows {
         shlex::split(&line.replace('\\', "\\\\").replace("\\\\\"", "\\\""))
     } else {

@@ -1,4 +1,4 @@
-//! The PTX and the SASS of a module, whole and by function.
+//! Dumps the PTX and the SASS of a module, whole and by function.
 
 use super::Toolkit;
 use crate::error::Result;
@@ -13,7 +13,7 @@ pub(super) fn ptx(ptx: &Blob, worker: &Worker<'_>) -> Result<()> {
     })
 }
 
-/// Small installations have no disassembler. Their dumps lack the SASS, and the log says why.
+/// Minimal toolkits have no nvdisasm. The dump then lacks the SASS, and the log says why.
 pub(super) fn machine_code(toolkit: &Toolkit, cubin: &Blob, worker: &Worker<'_>) -> Result<()> {
     let mut programs = toolkit.installation.programs.iter();
     let nvdisasm = programs.find(|path| path.file_stem().is_some_and(|name| name == "nvdisasm"));

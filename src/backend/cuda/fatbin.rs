@@ -1,4 +1,4 @@
-//! A module's final images: its cubins, the PTX that is worth shipping, and one fatbin of them all.
+//! A module's final images: its cubins, the PTX to ship, and one fatbin of them all.
 
 use super::arguments::UserFlags;
 use super::{Toolkit, cuda_target};
@@ -33,7 +33,7 @@ pub(super) fn package(
     Ok(parts)
 }
 
-/// The images that [`package`] gives for `targets`, or those of an object.
+/// The images that [`package`] gives for `targets`, or a linked unit's object images.
 pub(super) fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
     let mut targets: Vec<_> = targets.iter().filter_map(cuda_target).collect();
     targets.sort_unstable();
@@ -48,8 +48,8 @@ pub(super) fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
     cubins.chain(ptx).chain([(Target::All, Format::Fatbin)]).collect()
 }
 
-/// The `compute_` targets that the user listed. If there are none, the PTX of the newest target,
-/// and of one without a suffix if there is any: later GPUs cannot run that of `sm_90a`.
+/// The targets whose PTX is embedded: the `compute_` targets that the user listed, or else the
+/// newest target. One without a suffix is preferred, as later GPUs cannot run `sm_90a` PTX.
 pub(super) fn shipped_ptx(
     unit: &Unit,
     targets: impl Iterator<Item = CudaTarget> + Clone,

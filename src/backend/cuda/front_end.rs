@@ -21,21 +21,21 @@ pub(super) struct Phases {
     pub(super) ptx: PathBuf,
     /// The code that launches the kernels from the host, which only a linked source needs.
     pub(super) stub: Option<PathBuf>,
-    /// What decides the translation, beside the text and the unit's flags.
+    /// The translation's cache key, apart from the preprocessed text and the unit's flags.
     pub(super) key: Digest,
 }
 
-/// PTX as it ships, and what was read from it while it still had its lines.
-pub(super) struct Front {
+/// The PTX to ship, and the facts that were read from it before its line information was stripped.
+pub(super) struct CompiledPtx {
     pub(super) ptx: Blob,
     pub(super) facts: ptx::Module,
     /// The files that the preprocessor read.
     pub(super) read: Vec<PathBuf>,
-    /// It was put together from shards.
+    /// The PTX was merged from shards.
     pub(super) is_merged: bool,
 }
 
-/// What is cached of the compiler's run.
+/// The cached result of the translation to PTX.
 #[derive(Serialize, Deserialize)]
 struct Translated {
     ptx: Blob,
@@ -81,7 +81,7 @@ pub(super) fn run(
     phases: &Phases,
     in_shards: bool,
     worker: &Worker<'_>,
-) -> Result<Front> {
+) -> Result<CompiledPtx> {
     let workspace = &worker.context().workspace;
     worker.run(&phases.preprocess).map_err(messages::with_advice)?;
     let bytes = worker.product(&phases.preprocessed)?;
@@ -92,7 +92,8 @@ pub(super) fn run(
     let source =
         preprocessed::read(&text, |file| toolkit.installation.describe_file(workspace, file));
     let read = files_read(&source, worker)?;
-    // Bytes that are not UTF-8 have all become one character in `text`, and so in its essence.
+    // Lossy decoding turned all invalid UTF-8 into one character, so the essence would miss edits
+    // to it.
     let essence = source.essence.filter(|_| is_utf8 && !arguments.keeps_lines);
     let whole = shards::Source { text: &text, is_utf8, lines_matter: essence.is_none() };
     let code = essence.map_or(exact, |essence| Digest::of_bytes(&essence));
@@ -113,10 +114,11 @@ pub(super) fn run(
     if let Some((file, bytes)) = phases.stub.as_ref().zip(stub) {
         std::fs::write(file, &*bytes).map_err(Error::io("write", file))?;
     }
-    Ok(Front { ptx, facts, read, is_merged })
+    Ok(CompiledPtx { ptx, facts, read, is_merged })
 }
 
-/// A file that was opened and is gone by now stays in the list, so that the result is not kept.
+/// An included file that has since been deleted stays in the list, so that the result is not
+/// cached.
 pub(super) fn files_read(source: &Preprocessed, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
     if source.files.is_empty() {
         return Err(worker.bad_output(
@@ -146,7 +148,7 @@ fn translate(
     Ok(Translated { ptx: ptx.into(), stub, facts, is_merged: false })
 }
 
-/// What PTX says that still has its lines.
+/// Reads the facts from PTX that still has its line information.
 pub(super) fn facts(toolkit: &Toolkit, ptx: &str, worker: &Worker<'_>) -> Result<ptx::Module> {
     let mut facts = ptx::read(ptx, &|file| toolkit.installation.owns(file))
         .map_err(|why| worker.bad_output(why))?;

@@ -1,5 +1,5 @@
-//! What nvcc must be told about the host compiler. It finds `gcc` on `PATH` well by itself, and
-//! needs help only with MSVC and with objects for another machine.
+//! Tells nvcc about the host compiler. nvcc finds `gcc` on `PATH` by itself, and needs help only
+//! with MSVC and with cross-compiling.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -15,11 +15,11 @@ use crate::model::ErrorCode;
 
 #[derive(Debug, Default)]
 pub(super) struct Host {
-    /// For every run of nvcc.
+    /// Flags for every run of nvcc.
     pub(super) flags: Vec<OsString>,
     env: Vec<(String, OsString)>,
-    /// The C++ compiler for Cargo's `TARGET`, or the name that it was not found by. `None` if the
-    /// build is not for another machine, or the user has chosen the host compiler.
+    /// The C++ compiler for Cargo's `TARGET`, or the name that was searched in vain. `None` if this
+    /// is not a cross build, or the user has chosen the host compiler.
     pub(super) cross: Option<Result<PathBuf, PathBuf>>,
     has_static_crt: bool,
 }
@@ -69,8 +69,8 @@ impl Host {
             .fold(Command::new(program), |command, (name, value)| command.env(name, value))
     }
 
-    /// The flags for objects that Rust can link into any kind of crate for `TARGET`, less those
-    /// that `user_flags` settle.
+    /// The flags that make objects linkable into any kind of crate for `TARGET`, except where
+    /// `user_flags` already decide.
     pub(super) fn object_flags(
         &self,
         platform: &Platform,
@@ -109,7 +109,7 @@ impl Host {
     }
 }
 
-/// By the variables that the `cc` crate reads, or else by GCC's name for it.
+/// The cross compiler that the `cc` crate's variables name, or else GCC's name for the target.
 fn cross_compiler(probe: &Probe<'_>) -> PathBuf {
     let (env, target) = (&probe.context.env, &probe.context.platform.target);
     let chosen = env.path(&Variable::cxx_for(target)).or_else(|| env.path(&variables::TARGET_CXX));

@@ -1,4 +1,4 @@
-//! PTX, cubins and fatbins that someone else compiled.
+//! Reads precompiled PTX, cubins and fatbins.
 
 use crate::backend::Artifact;
 use crate::exec::Blob;
@@ -60,7 +60,7 @@ fn of_cubin(bytes: Blob) -> Result<Artifact, Malformed> {
     })
 }
 
-/// The fatbin, and as images of their own the parts of it that are not compressed.
+/// The fatbin's image, and one image for each of its uncompressed entries.
 fn of_fatbin(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
     let entries = fatbin::read(&bytes)?;
     let mut parts = Vec::<Artifact>::new();
@@ -70,7 +70,7 @@ fn of_fatbin(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
             (Kind::Ptx, Some(bytes)) => of_ptx(bytes)?,
             _ => continue,
         };
-        // Fatbins that were joined have several for one target, which could not all be named.
+        // Concatenated fatbins have several entries for one target, whose names would collide.
         let shape = |it: &Artifact| (it.image.format, it.image.target.clone());
         if !parts.iter().any(|other| shape(other) == shape(&part)) {
             parts.push(part);
@@ -78,7 +78,7 @@ fn of_fatbin(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
     }
     let mut image =
         Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
-    // What is compressed or repeated has not been read, and a rule that is denied must say so.
+    // Compressed and duplicate entries were not read, and a denied rule must report that.
     if parts.len() < entries.len() {
         (image.repackaged, image.kernels_unknown) = (false, image.kernels.is_empty());
     }

@@ -44,7 +44,8 @@ impl Meter for Jit {
         self.gpu.to_string()
     }
 
-    /// As the driver chooses: machine code if any fits, and else the newest PTX that does.
+    /// Chooses as the driver does: compatible machine code if there is any, or else the newest
+    /// compatible PTX.
     fn choose(&self, images: &[Image]) -> Option<usize> {
         let fitting = |format| {
             let all = images.iter().enumerate().filter(move |(_, image)| image.format == format);
@@ -70,7 +71,7 @@ impl Meter for Jit {
     }
 }
 
-/// These are the same on every GPU, and the image's own figures already have them, with lines.
+/// Figures read from the PTX are the same on every GPU, and the image already has them, with lines.
 fn without_figures_of_the_ptx(kernel: Kernel) -> Kernel {
     Kernel {
         generic_accesses: None,

@@ -1,4 +1,4 @@
-//! What objects with device code need, to become part of a program.
+//! The device link, and the libraries that objects with CUDA code are linked with.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -40,7 +40,7 @@ pub(super) fn linkage(
     Ok(linkage)
 }
 
-/// The CUDA runtime, what that needs, and the C++ library.
+/// The CUDA runtime, its dependencies, and the C++ standard library.
 fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
     match (target.is_msvc(), is_static) {
         (true, true) => &["static=cudart_static"],
@@ -52,7 +52,7 @@ fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
     }
 }
 
-/// Resolves the calls between files, into one more object. It comes with the cubins that are in it.
+/// Resolves device calls between files. Returns the additional object and the cubins in it.
 fn device_link(
     toolkit: &Toolkit,
     objects: &[&Object<'_>],
@@ -73,7 +73,7 @@ fn device_link(
             targets.iter().map(|target| format!("-gencode=arch={},code={target}", target.ptx())),
         );
         for (number, object) in objects.iter().enumerate() {
-            // Named after its source, which is what the user is told of in an error.
+            // The object is named after its source, because link errors show this name.
             let name = format!("{number}-{}.{extension}", names::words(&object.unit.name));
             worker.scratch.write(&name, &object.bytes)?;
             command = command.arg(name);
@@ -91,7 +91,7 @@ fn device_link(
     })
 }
 
-/// By target and symbol, the spills of each function of the user's.
+/// The spills of each of the user's functions, by target and symbol.
 type FunctionSpills<'a> = HashMap<CudaTarget, HashMap<&'a str, Option<Spills>>>;
 
 fn spills_by_target<'a>(cubins: &[Cubin], objects: &[&Object<'a>]) -> FunctionSpills<'a> {
@@ -99,7 +99,7 @@ fn spills_by_target<'a>(cubins: &[Cubin], objects: &[&Object<'a>]) -> FunctionSp
     for function in objects.iter().flat_map(|object| object.relocatable) {
         let Some(cubin) = cubin_for(&function.target, cubins) else { continue };
         let known = spills.entry(cubin.target).or_default();
-        // Of an inline function's copies, the linker may have taken any.
+        // The linker may have taken any copy of an inline function, so assume the worst.
         let worst = known.entry(&*function.symbol).or_insert(function.spills);
         *worst = worst.zip(function.spills).map(|(one, other)| one.max(other));
     }

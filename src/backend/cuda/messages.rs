@@ -3,7 +3,7 @@
 pub(super) use crate::backend::shared::messages::warnings;
 use crate::error::Error;
 
-/// Adds what to do, where nvcc's complaint is about its host compiler and not about the source.
+/// Adds help to an nvcc error that is about the host compiler and not about the source.
 pub(super) fn with_advice(error: Error) -> Error {
     const SIGNS: &[&str] = &[
         "unsupported GNU version",

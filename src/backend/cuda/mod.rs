@@ -21,7 +21,7 @@ mod targets;
 mod toolkit;
 
 use self::arguments::Arguments;
-use self::front_end::{Front, Phases};
+use self::front_end::{CompiledPtx, Phases};
 use self::measure::Measured;
 use self::toolkit::Toolkit;
 use super::{
@@ -58,12 +58,12 @@ mod variables {
         CCBIN: Compiler = "NVCC_CCBIN",
         PREPEND_FLAGS: Flags = "NVCC_PREPEND_FLAGS",
         APPEND_FLAGS: Flags = "NVCC_APPEND_FLAGS",
-        // nvcc.profile adds to these, and nvcc hands them to its tools.
+        // nvcc.profile appends to these variables, and nvcc passes them to its tools.
         INCLUDES: Compiler = "INCLUDES",
         SYSTEM_INCLUDES: Compiler = "SYSTEM_INCLUDES",
         CUDAFE_FLAGS: Compiler = "CUDAFE_FLAGS",
         PTXAS_FLAGS: Compiler = "PTXAS_FLAGS",
-        // The host compiler's.
+        // The host compiler reads these variables.
         CPATH: IncludePath = "CPATH",
         CPLUS_INCLUDE_PATH: IncludePath = "CPLUS_INCLUDE_PATH",
         MSVC_INCLUDE: IncludePath = "INCLUDE",
@@ -156,7 +156,7 @@ fn device_code(
     arguments: &Arguments<'_>,
     phases: &Phases,
     worker: &Worker<'_>,
-) -> Result<(Front, Blob, Measured)> {
+) -> Result<(CompiledPtx, Blob, Measured)> {
     let attempt = |in_shards| {
         worker.log.capture(|| -> Result<_> {
             let front = front_end::run(toolkit, arguments, phases, in_shards, worker)?;
@@ -165,8 +165,8 @@ fn device_code(
         })
     };
     let (mut result, mut record) = attempt(arguments.unit.options.incremental == Some(true));
-    // The error to show is that of the file as the user wrote it.
-    if let Ok((Err(error), Front { is_merged: true, .. })) = &result
+    // Report the error of the file as the user wrote it, not that of the merged shards.
+    if let Ok((Err(error), CompiledPtx { is_merged: true, .. })) = &result
         && shards::may_be_to_blame(error)
     {
         (result, record) = attempt(false);

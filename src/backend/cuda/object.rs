@@ -1,7 +1,7 @@
 //! Sources with host code, compiled to objects.
 //!
-//! `nvcc -c` is a dozen commands, and the figures lie between them. So nvcc is asked which it would
-//! run, and we run those: the device's through the same cached steps as any module's, side by side.
+//! `nvcc -c` runs a dozen commands, and the figures are in their intermediate files. So we replay
+//! the commands of a dry run. The device commands run in parallel, as any module's cached steps.
 
 use std::path::{Path, PathBuf};
 
@@ -39,9 +39,9 @@ pub(super) fn compile(
     let mut run = DryRun::of(&nvcc.repeat_as(&plain), worker)?;
     put_host_first(&mut run.commands);
     let replay = Replay { toolkit, run: &run, plain: &plain, scratch, name: each[0].stable_name() };
-    let (before, device, after) = replay
-        .split()
-        .ok_or_else(|| worker.bad_output("nvcc's plan is not as kernelsmith knows it"))?;
+    let (before, device, after) = replay.split().ok_or_else(|| {
+        worker.bad_output("nvcc --dryrun lists commands that kernelsmith does not expect")
+    })?;
 
     let mut read = Vec::new();
     for words in before {
@@ -94,8 +94,8 @@ pub(super) fn gencode(unit: &Unit, targets: &[CudaTarget]) -> Vec<String> {
     all.map(|target| format!("-gencode=arch={},code={target}", target.ptx())).collect()
 }
 
-/// nvcc 11 has the first architecture's compiler make the module's id, which all the others wait for.
-/// Later ones leave that to the host's front end, and run it first. This turns one plan into the other.
+/// nvcc 11 has the first architecture's cicc generate the module id, which all the others wait for.
+/// Later versions run the host front end first for that. This reorders the old plan into the new.
 fn put_host_first(commands: &mut [Vec<String>]) {
     const MAKES_ID: &str = "--gen_module_id_file";
     let position = |tool| commands.iter().position(|words| tool_of(words) == tool);
@@ -103,7 +103,7 @@ fn put_host_first(commands: &mut [Vec<String>]) {
     if device < host {
         commands[device].retain(|word| word != MAKES_ID);
         commands[host].insert(1, MAKES_ID.to_owned());
-        // Its preprocessor comes along.
+        // The host's preprocessor command moves too.
         commands[..=host].rotate_right(2);
     }
 }
@@ -115,12 +115,13 @@ struct Replay<'a> {
     run: &'a DryRun,
     plain: &'a Command,
     scratch: &'a Path,
-    /// Stands for the source's path, in the symbols that hold a hash of it.
+    /// Replaces the source's path in the symbols that hold a hash of it.
     name: String,
 }
 
 impl<'a> Replay<'a> {
-    /// The host's front end, the device's commands, and those that put the two together.
+    /// Splits the plan into the host front end, the device commands, and the commands that combine
+    /// both.
     fn split(&self) -> Option<(Commands<'a>, Commands<'a>, Commands<'a>)> {
         let commands = self.run.commands.as_slice();
         let position = |tool| commands.iter().position(|words| tool_of(words) == tool);

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::front_end::Front;
+use super::front_end::CompiledPtx;
 use super::measure::{Measured, measure};
 use super::{Arguments, Toolkit};
 use crate::error::Result;
 use crate::exec::{Blob, Digest, Worker};
 
-/// More gain little, and a count of one digit can be taken out of the cubin again.
-const MOST_THREADS: usize = 9;
+/// More threads gain little, and a one-digit count can be overwritten in the cubin in place.
+const MAX_THREADS: usize = 9;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assembled {
@@ -20,12 +20,12 @@ pub(super) struct Assembled {
 pub(super) fn run(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
-    front: &Front,
+    front: &CompiledPtx,
     worker: &Worker<'_>,
 ) -> Result<(Blob, Measured)> {
     let key = (Digest::of_bytes(&front.ptx), arguments.key());
     let measure = |Assembled { cubin, log }: &Assembled| measure(&front.facts, cubin, log);
-    // What cannot be read may be the work of a fault that has passed by the next build.
+    // Unreadable output may come from a transient fault, so it is not cached.
     let mut measured = None;
     let is_sound = |assembled: &Assembled| {
         measured.insert(measure(assembled)).as_ref().is_ok_and(|it| it.unread.is_empty())
@@ -50,7 +50,7 @@ pub(super) fn assemble(
     let has_own_split =
         arguments.unit.options.flags.iter().any(|flag| flag.contains("split-compile"));
     let may_split = toolkit.can_split && !has_own_split;
-    let lent = worker.scheduling().borrow_slots(if may_split { MOST_THREADS - 1 } else { 0 });
+    let lent = worker.scheduling().borrow_slots(if may_split { MAX_THREADS - 1 } else { 0 });
     let threads = lent.len() + 1;
     let split = may_split.then(|| format!("-Xptxas=--split-compile={threads}"));
     let command = arguments.phase("-cubin").arg("-Xptxas=-v").args(split);
@@ -58,15 +58,15 @@ pub(super) fn assemble(
     drop(lent);
 
     let mut cubin = worker.product(&product)?;
-    forget_thread_count(&mut cubin, threads);
-    // With a piece missing, a kernel might seem clean because its callee's spills were cut out.
+    reset_thread_count(&mut cubin, threads);
+    // A truncated log is dropped: a kernel might seem clean because its callee's spills were cut.
     let log = if output.is_complete { output.text } else { String::new() };
     Ok(Assembled { cubin: cubin.into(), log })
 }
 
-/// ptxas notes its options in the cubin. The count of threads changes nothing else, so it is set to
-/// 1, and the bytes are the same however many cores were idle.
-fn forget_thread_count(cubin: &mut [u8], threads: usize) {
+/// ptxas records its options in the cubin. The thread count changes nothing else, so it is reset to
+/// 1, and the bytes are reproducible however many cores were idle.
+fn reset_thread_count(cubin: &mut [u8], threads: usize) {
     let Some(note) = crate::inspect::cubin::tool_note(cubin) else { return };
     let option = format!("-split-compile {threads}");
     if let Some(at) =

@@ -19,7 +19,7 @@ pub(super) fn choose(
         Some(list) => {
             Error::gather(list.0.iter().map(|choice| resolve(toolkit, choice, probe)))?.concat()
         }
-        None => unasked(toolkit, probe)?,
+        None => default_targets(toolkit, probe)?,
     };
     targets.sort_unstable();
     Ok(targets)
@@ -64,7 +64,7 @@ pub(super) fn knows(toolkit: &Toolkit, target: CudaTarget) -> bool {
         }
 }
 
-fn unasked(toolkit: &Toolkit, probe: &Probe<'_>) -> Result<Vec<CudaTarget>> {
+fn default_targets(toolkit: &Toolkit, probe: &Probe<'_>) -> Result<Vec<CudaTarget>> {
     let found = native(toolkit, probe);
     if !found.is_empty() {
         return Ok(found);
@@ -80,7 +80,7 @@ fn unasked(toolkit: &Toolkit, probe: &Probe<'_>) -> Result<Vec<CudaTarget>> {
     Ok(vec![default])
 }
 
-/// A target for each kind of GPU here that nvcc can serve.
+/// A target for each kind of GPU in this machine that nvcc can build for.
 fn native(toolkit: &Toolkit, probe: &Probe<'_>) -> Vec<CudaTarget> {
     let version = &toolkit.installation.version;
     let serve = |capability| {
@@ -104,8 +104,8 @@ fn native(toolkit: &Toolkit, probe: &Probe<'_>) -> Vec<CudaTarget> {
     gpus::capabilities(toolkit, probe).into_iter().filter_map(serve).collect()
 }
 
-/// `CUDA_COMPUTE_CAP`, as other Rust helpers read it, or else CMake's `CUDAARCHS`, whose `all` is
-/// the `known` capabilities.
+/// The targets in `CUDA_COMPUTE_CAP`, as other Rust build helpers read it, or else in CMake's
+/// `CUDAARCHS`, where `all` means the `known` capabilities.
 pub(super) fn from_variables(known: &[u32], env: &Env) -> Result<Option<TargetList>> {
     let (variable, names) =
         match (env.text(&variables::COMPUTE_CAP), env.text(&variables::CUDAARCHS)) {

@@ -1,4 +1,4 @@
-//! Finding nvcc, and learning what it is made of.
+//! Finds nvcc, and the tools and features of its toolkit.
 
 use std::path::{Path, PathBuf};
 
@@ -27,11 +27,11 @@ pub(super) struct Toolkit {
     nvcc: PathBuf,
     /// Major and minor version.
     pub(super) release: (u32, u32),
-    /// The compute capabilities that it has machine code for, in order.
+    /// The compute capabilities that nvcc can generate machine code for, sorted.
     pub(super) capabilities: Vec<u32>,
-    /// What it builds for when told nothing.
+    /// The target that nvcc builds for without `-arch`.
     pub(super) default_target: CudaTarget,
-    /// Where it looks for its tools.
+    /// Where nvcc looks for its tools.
     pub(super) path: Vec<PathBuf>,
     pub(super) fatbinary: PathBuf,
     /// Whether nvcc has `-frandom-seed`, and ptxas `--split-compile`.
@@ -67,7 +67,7 @@ impl Toolkit {
         let tool = |name: &str| probe.program_in(name, &path);
         let fatbinary = tool("fatbinary").ok_or_else(|| unclear("where fatbinary is"))?;
 
-        // From 13.0 both are known to be there, which saves asking.
+        // From 13.0 both options always exist, which saves running `--help`.
         let has = |program: Option<PathBuf>, option| {
             let help = || probe.ask(&Command::new(program?).arg("--help")).ok();
             release >= (13, 0) || help().is_some_and(|help| help.contains(option))
@@ -94,7 +94,7 @@ impl Toolkit {
         let programs = [nvcc.clone()]
             .into_iter()
             .chain(parts.into_iter().flatten().filter(|part| part.exists()));
-        // It names the host compiler's version, which a wrapper script around that would hide.
+        // cicc's arguments name the host compiler's version, which a wrapper script would hide.
         let host_version =
             run.command("cicc").into_iter().flatten().filter(|word| word.contains("_version="));
         let installation = Installation {
@@ -153,8 +153,8 @@ impl Toolkit {
     }
 }
 
-/// nvcc looks for its parts beside the name that it was called by, so a link to it does not work.
-/// A link to a program of another name is a wrapper, such as ccache, which needs the name.
+/// nvcc looks for its tools beside the path that it was called by, so a symlink to it does not
+/// work. A symlink to a program of another name is a wrapper, such as ccache, and is not followed.
 fn follow_link(nvcc: PathBuf) -> PathBuf {
     let real = nvcc.canonicalize().ok().filter(|real| real.file_name() == nvcc.file_name());
     let is_at_home = nvcc.with_file_name("nvcc.profile").exists();

@@ -3,9 +3,9 @@
 use crate::inspect::amd::bundle::{MAGIC, TRIPLE};
 use crate::model::Target;
 
-/// The format wants one host entry. It is empty, so the host that it names does not matter.
+/// The format requires one host entry. The entry is empty, so its triple does not matter.
 const HOST: &str = "host-x86_64-unknown-linux";
-/// The runtime maps code objects where they lie.
+/// The runtime maps code objects in place, so they are page-aligned.
 const ALIGNMENT: usize = 4096;
 
 /// A bundle of code objects, each under the target that it is for.

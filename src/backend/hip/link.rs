@@ -1,11 +1,11 @@
-//! Sources with host launchers: objects that carry their device code, and what links them.
+//! Compiles HIP sources with host launchers to objects, and links their device code.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{DIALECT, Hip, unit_id, variables};
 use crate::backend::shared::amdgpu::{self, DESCRIBE};
-use crate::backend::shared::clang::{Invocation, Made, stages};
+use crate::backend::shared::clang::{CompilerOutput, Invocation, stages};
 use crate::backend::{Artifact, Compiled, Job, Linkage, Object};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
@@ -52,13 +52,14 @@ impl Hip {
         let whole =
             Invocation::new(self.with_host(&job.targets, worker).arg(&id), DIALECT, unit, worker)?;
         let made = whole.make(DESCRIBE.into_iter().chain(["-c"]), "module.o");
-        let Made { bytes, printed, warnings, mut read, .. } =
+        let CompilerOutput { bytes, printed, warnings, mut read, .. } =
             made.map_err(|error| amdgpu::with_advice(error, &worker.log.printed()))?;
 
         let mut artifacts = Vec::new();
         let mut unlinked = Vec::new();
         for target in &job.targets {
-            // Each side writes over the last one's list of files, so the device's take a run each.
+            // The host and device passes overwrite one dependency file, so each target gets its own
+            // run.
             let mut device = self.device(unit, target, &id, worker)?;
             device.label = format!("{}.", target.to_string().replace(':', "_"));
             if is_relocatable(unit) {
@@ -98,7 +99,7 @@ impl Hip {
         } else {
             "stdc++"
         });
-        // Debian's runtime is where the linker looks anyway, and ROCm's is beside its `bin`.
+        // Debian's runtime is on the linker's default path, and ROCm's is beside its `bin`.
         let program = &self.clang.installation.programs[0];
         let beside = program.canonicalize().ok().into_iter().flat_map(|real| {
             real.ancestors().skip(2).take(3).map(Path::to_owned).collect::<Vec<_>>()
@@ -153,7 +154,8 @@ impl Hip {
             .enumerate()
             .map(|(at, object)| worker.scratch.write(&format!("{at}.o"), object));
         let archive = worker.scratch.path("device.a")?;
-        // It is the one way to a device link that every version has. The host objects come along.
+        // `--emit-static-lib` is the only device link that every version has. The archive also
+        // holds the host objects.
         let command =
             self.with_host(&targets, worker).args(flags).args(["--hip-link", "--emit-static-lib"]);
         worker.run(&command.args(Error::gather(inputs)?).arg("-o").arg(&archive))?;

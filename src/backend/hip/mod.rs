@@ -59,14 +59,15 @@ const LOOKUP: Lookup<'_> = Lookup {
 const DIALECT: Dialect =
     Dialect { runtime_header: Some("hip/hip_runtime.h"), ..Dialect::of("hip") };
 
-/// AMD's code has no portable form. These are a data-centre GPU and a desktop one that every ROCm
-/// since 5.0 builds for.
+/// AMD has no portable form like PTX. The defaults are a data-centre GPU and a desktop one that
+/// every ROCm since 5.0 builds for.
 const DEFAULT_TARGETS: [&str; 2] = ["gfx90a", "gfx1030"];
 
 struct Hip {
     clang: Clang,
     tools: AmdTools,
-    /// The flag that leaves the host side out. With any but its own, hipcc would go on to link.
+    /// The flag that compiles only the device side. With any flag but `--genco`, hipcc would also
+    /// link.
     device_only: &'static str,
 }
 
@@ -74,7 +75,7 @@ impl Hip {
     fn find(probe: &Probe<'_>) -> Result<Self> {
         let program = prefer_rocm(probe.locate(&LOOKUP)?, probe);
         DIALECT.check_flags(&probe.config.options.flags)?;
-        // hipcc would hand over to nvcc if it saw one, and ask for the GPUs if it had no target.
+        // hipcc would delegate to nvcc if it found one, and query the GPUs if it had no target.
         let (command, any_gpu) = (
             Command::new(&program).env("HIP_PLATFORM", "amd"),
             format!("--offload-arch={ANY_GPU}"),
@@ -128,7 +129,7 @@ impl Hip {
     }
 }
 
-/// hipcc hands the path of its output to a shell, which would expand or run what follows these.
+/// hipcc passes its output path to a shell, which would interpret `$`, `"` and backticks.
 fn check_output_folder(folder: &Path) -> Result<()> {
     if !folder.to_string_lossy().contains(['$', '`', '"']) {
         return Ok(());
@@ -150,7 +151,7 @@ fn prefer_rocm(found: PathBuf, probe: &Probe<'_>) -> PathBuf {
     usual.filter(|_| is_plain && !is_chosen).unwrap_or(found)
 }
 
-/// clang names some symbols after a hash of the file's full path, unless it is given this flag.
+/// clang names some symbols after a hash of the file's full path, unless it is given `-cuid`.
 fn unit_id(of: &impl std::hash::Hash) -> String {
     format!("-cuid={}", &Digest::of(of).to_string()[..16])
 }

@@ -44,7 +44,7 @@ mod variables {
 }
 
 struct Metal {
-    /// Embedding the source takes no compiler.
+    /// May be an error, because embedding the source needs no compiler.
     xcode: Result<Xcode>,
     built_in: Installation,
 }
@@ -117,7 +117,7 @@ impl Toolchain for Metal {
     }
 }
 
-/// By default, the system that Cargo builds for. Where that is not Apple's, only source makes sense.
+/// The default is the system that Cargo builds for, or `source` if that is not an Apple system.
 fn wanted_targets(wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
     targets::portable(Backend::Metal, wanted, default_target(&probe.context.platform))
 }

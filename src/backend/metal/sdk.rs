@@ -4,9 +4,9 @@ use super::variables;
 use crate::config::{Context, Triple};
 use crate::model::ApplePlatform;
 
-/// The system of a Rust target, if it is one that we know of Apple's.
+/// The Apple platform of a Rust target, if it is one that we support.
 pub(super) fn platform_of(triple: &Triple) -> Option<ApplePlatform> {
-    // No phone or television has had an Intel processor.
+    // No iPhone or Apple TV has had an Intel processor, so an Intel target is a simulator.
     let is_simulator = triple.0.ends_with("-sim") || !triple.arch().starts_with('a');
     match (triple.os(), is_simulator) {
         ("macos", _) => Some(ApplePlatform::MacOs),
@@ -19,7 +19,7 @@ pub(super) fn platform_of(triple: &Triple) -> Option<ApplePlatform> {
     }
 }
 
-/// As `xcrun -sdk` takes it.
+/// The SDK's name, as `xcrun -sdk` takes it.
 pub(super) const fn name(platform: ApplePlatform) -> &'static str {
     match platform {
         ApplePlatform::MacOs => "macosx",
@@ -30,8 +30,8 @@ pub(super) const fn name(platform: ApplePlatform) -> &'static str {
     }
 }
 
-/// The flag for the oldest release that the Rust program runs on: the one in the variable that
-/// rustc reads, or else rustc's default. Without it, the library would need the SDK's own release.
+/// The flag for the Rust program's deployment target: the one in the variable that rustc reads, or
+/// else rustc's default. Without the flag, the library would need the SDK's own OS release.
 pub(super) fn minimum_os_flag(platform: ApplePlatform, context: &Context) -> String {
     let is_arm = context.platform.target.arch().starts_with('a');
     // The simulators have had Metal since release 13.

@@ -41,7 +41,8 @@ impl Xcode {
                 .worker
                 .try_run(&Command::new(&xcrun).args(["-sdk", sdk::name(platform)]).args(arguments))
         };
-        // The command line tools have an xcrun and no Metal, and Xcode 26 downloads it on request.
+        // The command line tools have xcrun but no Metal compiler, and Xcode 26 downloads it on
+        // request.
         let banner = ask(&["metal", "--version"])?;
         if !banner.succeeded() {
             let title = format!("xcrun has no Metal compiler for {platform}");
@@ -85,9 +86,9 @@ impl Xcode {
             .args(&options.flags)
             .arg(context.workspace.argument(&unit.source));
 
-        worker
-            .log
-            .dump(|| Ok(Stage::whole("ii", other_form(&command, &["-E"], "module.ii", worker)?)))?;
+        worker.log.dump(|| {
+            Ok(Stage::whole("ii", intermediate_form(&command, &["-E"], "module.ii", worker)?))
+        })?;
         let (file, list) = (worker.scratch.path("module.air")?, worker.scratch.path("module.d")?);
         let compiling = command.clone().args(["-c", "-MMD", "-MF"]).arg(&list).arg("-o").arg(&file);
         let output = worker
@@ -96,7 +97,8 @@ impl Xcode {
         let bytes = Blob::from(worker.product(&file)?);
         worker.log.dump(|| Ok(Stage::whole("air", bytes.clone())))?;
         worker.log.dump(|| {
-            other_form(&command, &["-S", "-emit-llvm"], "module.ll", worker).map(stages::of_llvm_ir)
+            intermediate_form(&command, &["-S", "-emit-llvm"], "module.ll", worker)
+                .map(stages::of_llvm_ir)
         })?;
 
         let image = Image::new(Target::Apple(platform), Format::Object, Vec::new());
@@ -135,8 +137,9 @@ impl Xcode {
     }
 }
 
-/// A form for a dump, which must not fail a build: if there is none, the complaint stands in.
-fn other_form(
+/// An intermediate form for a dump. A dump must not fail a build, so on failure this returns the
+/// compiler's output.
+fn intermediate_form(
     command: &Command,
     flags: &[&str],
     name: &str,

@@ -1,7 +1,7 @@
 //! OpenCL C, through clang: to SPIR-V, to code objects for AMD GPUs, or left as source.
 
 use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
-use super::shared::clang::{Clang, Dialect, Invocation, Made, stages};
+use super::shared::clang::{Clang, CompilerOutput, Dialect, Invocation, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{declarations, flatten};
 use super::{
@@ -23,7 +23,7 @@ pub(super) static DRIVER: Driver = Driver {
     },
     meter: None,
     find: |probe| Ok(Box::new(OpenCl::find(probe)?)),
-    import: |format, _| Err(Malformed(format!("OpenCL takes no ready-made {format}"))),
+    import: |format, _| Err(Malformed(format!("OpenCL cannot import a precompiled {format}"))),
     stubs: Some(Stubs {
         from_variables: |_| None,
         default_targets: |_| vec![Target::Spirv64],
@@ -55,9 +55,9 @@ const LOOKUP: Lookup<'_> = Lookup {
 const SPIRV: &str = "--target=spirv64";
 const AMD: &str = "--target=amdgcn-amd-amdhsa";
 
-/// What a target needs may be missing, which is an error only when that target is built.
+/// A missing tool is an error only when a target that needs it is built.
 struct OpenCl {
-    /// Embedding only the source takes no compiler.
+    /// May be an error, because embedding the source needs no compiler.
     compilers: Result<Compilers>,
     built_in: Installation,
 }
@@ -101,8 +101,8 @@ impl Compilers {
         let program = probe.locate(&LOOKUP)?;
         Dialect::of("cl").check_flags(&probe.config.options.flags)?;
         let mut clang = Clang::identify(probe, &program, Command::new(&program), &["--version"])?;
-        let run = clang.rehearse(probe, &[SPIRV.to_owned(), "-c".to_owned()], "probe.cl")?;
-        // Before LLVM had a backend for it, clang left SPIR-V to a program that it does not come with.
+        let run = clang.dry_run(probe, &[SPIRV.to_owned(), "-c".to_owned()], "probe.cl")?;
+        // Before LLVM had a SPIR-V backend, clang ran llvm-spirv, which it does not ship with.
         let spirv = if run.lacks_a_program() {
             let title = format!("{} cannot write SPIR-V", program.display());
             Err(Error::new(ErrorCode::CompilerNotFound, title)
@@ -137,7 +137,7 @@ impl Compilers {
         let tools = self.spirv.as_ref().map_err(Error::clone)?;
         let invocation = self.invocation(&[SPIRV, "-O2"], job.unit, worker)?;
         stages::preprocessed(&invocation)?;
-        let Made { bytes, warnings, read, .. } = invocation.make(["-c"], "module.spv")?;
+        let CompilerOutput { bytes, warnings, read, .. } = invocation.make(["-c"], "module.spv")?;
         stages::llvm_ir(&invocation)?;
         let mut image = tools.examine(&worker.scratch.path("module.spv")?, &bytes, job.target(), worker).map_err(|error| {
             error.help("clang took the source, so this is a fault in its SPIR-V backend; another version of it, or the `source` target, may do")
@@ -177,7 +177,8 @@ impl Toolchain for OpenCl {
         }
     }
 
-    /// Beside a compiled form, the source has that form's kernels and leaves the figures to it.
+    /// If there is a compiled image too, the source image lists that image's kernels, without
+    /// figures.
     fn package(
         &self,
         _: &Unit,

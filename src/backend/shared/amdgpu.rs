@@ -1,12 +1,12 @@
 //! Code objects for AMD GPUs, from HIP or from OpenCL C.
 //!
-//! The bytes that ship are those of one plain run of the compiler. Only if their disassembly shows
-//! something that takes source lines to explain does it run again, for assembly with line tables.
+//! The shipped bytes come from one plain run of the compiler. It runs again, for assembly with line
+//! tables, only if the disassembly shows something that needs source lines to explain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::clang::{Clang, DryRun, Invocation, Made, stages};
+use super::clang::{Clang, CompilerOutput, DryRun, Invocation, stages};
 use super::messages;
 use crate::backend::{Artifact, Compiled, Probe};
 use crate::config::{TargetChoice, TargetList};
@@ -19,17 +19,17 @@ use crate::model::{ErrorCode, Image, Target};
 /// A GPU that every version of clang knows, for asking about the compiler itself.
 pub(crate) const ANY_GPU: &str = "gfx906";
 
-/// The first flag has each kernel's figures and line printed, and the second has the metadata name
-/// its arguments. Neither changes an instruction.
+/// The first flag prints each kernel's figures and line, and the second puts argument names in the
+/// metadata. Neither changes an instruction.
 pub(crate) const DESCRIBE: [&str; 2] =
     ["-Rpass-analysis=kernel-resource-usage", "-fno-discard-value-names"];
 
 const NO_DEVICE_LIBRARY: &str = "cannot find ROCm device library";
 
-/// What a compiler needs beside itself to build for AMD GPUs.
+/// The device library and the disassembler that go with a compiler for AMD GPUs.
 pub(crate) struct AmdTools {
     language: Language,
-    /// Tells the compiler where its device library is, if it does not know.
+    /// Tells the compiler where its device library is, if it cannot find it.
     pub(crate) library_flag: Option<String>,
     objdump: Option<PathBuf>,
 }
@@ -44,7 +44,7 @@ impl AmdTools {
         file: &str,
     ) -> Result<(Self, DryRun)> {
         let mut flags: Vec<_> = flags.iter().map(ToString::to_string).collect();
-        let (mut run, mut library_flag) = (clang.rehearse(probe, &flags, file)?, None);
+        let (mut run, mut library_flag) = (clang.dry_run(probe, &flags, file)?, None);
         // conda puts the library beside clang, where clang does not look.
         let beside =
             clang.folders().first().and_then(|bin| Some(bin.parent()?.join("lib/amdgcn/bitcode")));
@@ -53,7 +53,7 @@ impl AmdTools {
         {
             library_flag = Some(format!("--rocm-device-lib-path={}", folder.display()));
             flags.extend(library_flag.clone());
-            run = clang.rehearse(probe, &flags, file)?;
+            run = clang.dry_run(probe, &flags, file)?;
         }
         Ok((Self { language, library_flag, objdump: clang.tool(probe, "llvm-objdump") }, run))
     }
@@ -70,7 +70,7 @@ impl AmdTools {
         let made = invocation
             .make(DESCRIBE, "module.hsaco")
             .map_err(|error| with_advice(error, &worker.log.printed()))?;
-        let Made { bytes, printed, warnings, read, .. } = made;
+        let CompilerOutput { bytes, printed, warnings, read, .. } = made;
         let image = self.measure(clang, invocation, target, &bytes, &printed)?;
         let artifacts = vec![Artifact { image, bytes: bytes.into() }];
         Ok(invocation.compiled(artifacts, warnings, read))
@@ -113,7 +113,8 @@ impl AmdTools {
         Ok(image)
     }
 
-    /// What the bytes alone tell, and whether that is all there is to tell.
+    /// The image as read from the code object alone, and whether it is complete without the
+    /// assembly.
     pub(crate) fn read(
         &self,
         bytes: &[u8],
@@ -122,7 +123,7 @@ impl AmdTools {
     ) -> Result<(Image, bool)> {
         let mut image = amd::read(bytes).map_err(|why| worker.bad_output(why))?;
         image.target = target.clone();
-        // Having no disassembler that takes it only costs time.
+        // Without a working disassembler the caller compiles to assembly, which only costs time.
         let Some(objdump) = &self.objdump else { return Ok((image, false)) };
         let object = worker.scratch.write("module.hsaco", bytes)?;
         let listing = object.with_extension("txt");
@@ -134,7 +135,7 @@ impl AmdTools {
     }
 }
 
-/// Adds what to do, where the compiler's complaint is not about the source.
+/// Adds help to a compiler error that is about the installation or target, and not the source.
 pub(crate) fn with_advice(error: Error, printed: &str) -> Error {
     let says = |signs: &[&str]| signs.iter().any(|sign| printed.contains(sign));
     if says(&[
@@ -186,7 +187,8 @@ pub(crate) fn how_to_choose(probe: &Probe<'_>) -> String {
     )
 }
 
-/// Each kind of AMD GPU here. A probe that is missing, fails or rambles finds none.
+/// Each kind of AMD GPU in this machine. A query tool that is missing, fails or prints something
+/// else finds none.
 pub(crate) fn gpus(probe: &Probe<'_>, folders: &[PathBuf]) -> Vec<Target> {
     let ask = |program: &Path| {
         let answer = probe.ask_for_gpus(Command::new(program))?;

@@ -1,5 +1,5 @@
-//! Where kernels are defined and what their arguments are called, which SPIR-V with no lines does
-//! not say. This is only for messages: no figure comes from source text.
+//! Finds kernels' locations and parameter names in the source, because SPIR-V without debug
+//! information lacks them. They are only for messages: no figure comes from source text.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,7 +10,8 @@ use crate::error::Result;
 use crate::model::{Kernel, Location};
 use crate::{files, limits};
 
-/// Looks for each of `kernels` in the `sources`. One that a macro names is not found.
+/// Looks for each of `kernels` in the `sources`. A kernel whose name a macro generates is not
+/// found.
 pub(crate) fn add<'a>(
     kernels: &mut [Kernel],
     sources: impl Iterator<Item = &'a PathBuf>,
@@ -21,7 +22,7 @@ pub(crate) fn add<'a>(
     for source in sources {
         let text =
             code_of(&files::text(files::read(&workspace.root.join(source), limits::SOURCE_BYTES)?));
-        for Definition { name, line, parameters } in definitions(&text) {
+        for FunctionDefinition { name, line, parameters } in definitions(&text) {
             let Some(kernel) = missing.remove(name) else { continue };
             kernel.location = Some(Location::new(source.to_string_lossy(), line));
             let names: Vec<_> = parameters.split(',').map(last_word).collect();
@@ -34,7 +35,7 @@ pub(crate) fn add<'a>(
     Ok(())
 }
 
-pub(crate) struct Definition<'a> {
+pub(crate) struct FunctionDefinition<'a> {
     name: &'a str,
     line: u32,
     parameters: &'a str,
@@ -42,7 +43,7 @@ pub(crate) struct Definition<'a> {
 
 /// Each `name(parameters) {` that has no parentheses among its parameters, the same with HLSL's
 /// `: semantic`, and WGSL's `fn name(`.
-pub(crate) fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
+pub(crate) fn definitions(text: &str) -> impl Iterator<Item = FunctionDefinition<'_>> {
     let (mut line, mut before) = (1_u32, "");
     text.split('(').filter_map(move |piece| {
         let head = std::mem::replace(&mut before, piece);
@@ -51,7 +52,7 @@ pub(crate) fn definitions(text: &str) -> impl Iterator<Item = Definition<'_>> {
             (last_word(head), piece.split_once(')').unwrap_or_default());
         let keyword = last_word(head.trim_end().strip_suffix(name)?);
         let is_definition = keyword == "fn" || rest.trim_start().starts_with(['{', ':']);
-        is_definition.then_some(Definition { name, line, parameters })
+        is_definition.then_some(FunctionDefinition { name, line, parameters })
     })
 }
 
@@ -59,7 +60,7 @@ fn last_word(text: &str) -> &str {
     text.trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
 }
 
-/// The text with no comments and no directives, and every line where it was.
+/// The text without comments and directives. Line numbers are preserved.
 fn code_of(text: &str) -> String {
     let mut comments = Comments::default();
     text.lines()

@@ -1,8 +1,8 @@
 //! A unit's macros, for a C++ compiler whose own headers are full of templates.
 //!
-//! `-DT=float` would turn their `template <class T>` into nonsense. So macros with names that short
-//! are defined in a file, which is included after those headers. So are those whose values nvcc and
-//! hipcc would let a shell rewrite.
+//! `-DT=float` would break the headers' `template <class T>`. So macros with names that short are
+//! defined in a file, which is included after those headers. So are macros whose values the shell
+//! that nvcc and hipcc run would rewrite.
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,7 @@ pub(crate) fn early(unit: &Unit) -> impl Iterator<Item = (&String, &String)> {
     unit.options.defines.iter().filter(|(name, value)| !is_late(name, value))
 }
 
-/// The file that defines the others, if there are any.
+/// Writes the header that defines the macros that cannot go on the command line, if there are any.
 pub(crate) fn late(unit: &Unit, workspace: &Workspace) -> Result<Option<PathBuf>> {
     let short = unit.options.defines.iter().filter(|(name, value)| is_late(name, value));
     let lines: Vec<_> = short.map(|(name, value)| format!("#define {name} {value}\n")).collect();
@@ -37,7 +37,8 @@ pub(crate) fn late(unit: &Unit, workspace: &Workspace) -> Result<Option<PathBuf>
     files::write_if_changed(&file, text.as_bytes()).map(|()| Some(file))
 }
 
-/// Such a file is no input of a job: the settings say all that it holds.
+/// Whether [`late`] wrote `file`. Such a file is not a job's input: the settings determine its
+/// text.
 pub(crate) fn is_ours(file: &Path, workspace: &Workspace) -> bool {
     file.starts_with(workspace.out_dir.join(FOLDER))
 }

@@ -1,4 +1,4 @@
-//! The Makefile rules in which compilers list the files that they read.
+//! Parses dependency files: the Makefile rules in which compilers list the files that they read.
 
 use std::path::{Path, PathBuf};
 
@@ -6,10 +6,10 @@ use crate::error::Result;
 use crate::exec::Worker;
 use crate::files;
 
-/// The files that the depfile at `path` lists, which a command has just written.
+/// The files listed in the dependency file at `path`, which a command has just written.
 pub(crate) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
     let text = files::text(worker.product(path)?);
-    prerequisites(&text).ok_or_else(|| worker.bad_output("its list of included files has no rule"))
+    prerequisites(&text).ok_or_else(|| worker.bad_output("its dependency file has no rule"))
 }
 
 /// What the first rule depends on.

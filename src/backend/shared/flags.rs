@@ -22,7 +22,7 @@ pub(crate) fn values<'a>(flags: &'a [String], spellings: &[&str]) -> Vec<&'a str
     values
 }
 
-/// `flags` less an option with these spellings, and its number: `-t 4`, `-t4` or `--threads=4`.
+/// `flags` without the option with these spellings and its number: `-t 4`, `-t4` or `--threads=4`.
 pub(crate) fn without(flags: &[String], spellings: &[&str]) -> Vec<String> {
     let has_number = |flag: &str| {
         spellings.contains(&flag.trim_end_matches(|c: char| c.is_ascii_digit() || c == '='))
@@ -40,7 +40,7 @@ pub(crate) fn find<'a>(flags: &'a [String], spellings: &[&str]) -> Option<&'a st
         .find(|flag| spellings.contains(&flag.split('=').next().unwrap_or(flag)))
 }
 
-/// The folders that `flags` add to the search for headers.
+/// The folders that `flags` add to the include path.
 pub(crate) fn include_dirs(flags: &[String]) -> Vec<&str> {
     values(
         flags,
@@ -48,14 +48,14 @@ pub(crate) fn include_dirs(flags: &[String]) -> Vec<&str> {
     )
 }
 
-/// Refuses flags that would fight ours, rather than drop them or let them win unseen.
+/// Refuses flags that conflict with ours, rather than drop them or let them win silently.
 pub(crate) fn refuse(
     user_flags: &[String],
     compiler: &str,
     targets: &[&str],
     phases: &[&str],
 ) -> Result<()> {
-    // What follows `-Xptxas` and its kin is for another tool.
+    // The argument after `-Xptxas` and similar flags is for another tool.
     let is_forwarding =
         |flag: &str| !flag.contains('=') && (flag.starts_with("-X") || flag.ends_with("-options"));
     let own = user_flags

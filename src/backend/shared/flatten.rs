@@ -1,7 +1,8 @@
-//! A source with its includes put in place, for a driver that compiles text and has no files.
+//! Inlines a source's includes, for a driver that compiles text at run time and has no files.
 //!
-//! Conditions are left for the driver, whose macros only it knows. So a file is put in wherever it
-//! is included, under guards that make `#pragma once` hold, unless it is certain to be there.
+//! Conditionals are left to the driver, since only it knows its macros. So a file is inlined at
+//! every `#include`, under guards that emulate `#pragma once`, unless it is certain to be there
+//! already.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -16,12 +17,12 @@ use crate::model::{ErrorCode, Format, Image, Location, Target};
 use crate::plan::Unit;
 use crate::{files, limits};
 
-/// clang's own limit.
+/// clang's own limit on nested includes.
 const MAX_DEPTH: usize = 200;
 
 /// The job of the `source` target. Only a compiler could list the kernels.
 pub(crate) fn compile(unit: &Unit, format: Format, worker: &Worker<'_>) -> Result<Compiled> {
-    let Flat { text, read } = flatten(unit, &worker.context().workspace)?;
+    let FlattenedSource { text, read } = flatten(unit, &worker.context().workspace)?;
     worker.log.dump(|| Ok(Stage::whole(format.extension(), text.clone())))?;
     let image = Image { kernels_unknown: true, ..Image::new(Target::Source, format, Vec::new()) };
     Ok(Compiled {
@@ -31,13 +32,13 @@ pub(crate) fn compile(unit: &Unit, format: Format, worker: &Worker<'_>) -> Resul
     })
 }
 
-struct Flat {
+struct FlattenedSource {
     /// The unit's defines, and then its source.
     text: String,
     read: Vec<PathBuf>,
 }
 
-fn flatten(unit: &Unit, workspace: &Workspace) -> Result<Flat> {
+fn flatten(unit: &Unit, workspace: &Workspace) -> Result<FlattenedSource> {
     let options = &unit.options;
     let folders = options
         .include
@@ -61,7 +62,7 @@ fn flatten(unit: &Unit, workspace: &Workspace) -> Result<Flat> {
         flattener.push(format_args!("#define {name} {value}"));
     }
     flattener.file(&workspace.argument(&unit.source), false)?;
-    Ok(Flat { text: flattener.text, read: flattener.read.into_iter().collect() })
+    Ok(FlattenedSource { text: flattener.text, read: flattener.read.into_iter().collect() })
 }
 
 struct Flattener<'a> {
@@ -69,9 +70,9 @@ struct Flattener<'a> {
     folders: Vec<PathBuf>,
     text: String,
     read: BTreeSet<PathBuf>,
-    /// The names of the files that are being put in, outermost first.
+    /// The names of the files that are being inlined, outermost first.
     open: Vec<String>,
-    /// The guarded files that have been put in under no condition.
+    /// The guarded files that have been inlined unconditionally.
     certain: BTreeSet<String>,
 }
 
@@ -126,7 +127,8 @@ impl Flattener<'_> {
                     }
                 }
                 "pragma" if rest == "once" => self.push(opened_comment(line)),
-                // A `#line` in a group that is skipped is skipped with it.
+                // A `#line` inside a skipped conditional group has no effect, so repeat it after
+                // the group.
                 "else" | "elif" | "endif"
                     if !line.ends_with('\\') && opened_comment(line).is_empty() =>
                 {
@@ -198,7 +200,7 @@ impl Flattener<'_> {
     }
 }
 
-/// `("include", "<a.h>")` for `# include <a.h>`. Both are empty for a line that is no directive.
+/// `("include", "<a.h>")` for `# include <a.h>`. Both are empty if the line is not a directive.
 fn directive(code: &str) -> (&str, &str) {
     let text = code.trim().strip_prefix('#').unwrap_or_default().trim_start();
     let (word, rest) =
@@ -229,7 +231,7 @@ fn opened_comment(line: &str) -> &'static str {
     if comments.is_open { " /*" } else { "" }
 }
 
-/// Takes C's comments out of one line after another.
+/// Strips C comments, line by line.
 #[derive(Default)]
 pub(crate) struct Comments {
     is_open: bool,

@@ -1,4 +1,4 @@
-//! What compilers print, in the forms of GCC, clang, MSVC and NVIDIA's tools.
+//! Parses diagnostics in the formats of GCC, clang, MSVC and NVIDIA's tools.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ fn warning(line: &str) -> Option<CompilerWarning> {
     if line.starts_with(char::is_whitespace) {
         return None;
     }
-    if let Some(place) = Place::of(line) {
+    if let Some(place) = MessageLocation::of(line) {
         let rest = line[place.end..].trim_start();
         let message = rest.strip_prefix("warning").or_else(|| rest.strip_prefix("Warning"))?;
         let location = Some(Location::new(place.file, place.line));
@@ -36,8 +36,8 @@ fn warning(line: &str) -> Option<CompilerWarning> {
     Some(CompilerWarning { location: None, message })
 }
 
-/// Points a compiler's `failure` at the first error in its output, which `reword` puts in one of
-/// the forms that are known here.
+/// Points a compiler's `failure` at the first error in its output. `reword` converts the output to
+/// a format that this module parses.
 pub(crate) fn at_first_error(
     failure: Error,
     workspace: &Workspace,
@@ -45,7 +45,7 @@ pub(crate) fn at_first_error(
 ) -> Error {
     let output = failure.diagnostics().first().and_then(|first| first.output.as_deref());
     let location = reword(output.unwrap_or_default()).lines().find_map(|line| {
-        let place = Place::of(line)?;
+        let place = MessageLocation::of(line)?;
         let is_error = line[place.end..].trim_start_matches("fatal ").starts_with("error");
         is_error.then(|| Location::new(workspace.tidy(place.file), place.line))
     });
@@ -64,7 +64,7 @@ pub(crate) fn version(banner: &str) -> Option<&str> {
 /// clang's remarks in `output`, each with the line that it is about.
 pub(crate) fn remarks(output: &str) -> impl Iterator<Item = (Location, &str)> {
     output.lines().filter_map(|line| {
-        let place = Place::of(line)?;
+        let place = MessageLocation::of(line)?;
         Some((Location::new(place.file, place.line), line[place.end..].strip_prefix("remark: ")?))
     })
 }
@@ -74,11 +74,11 @@ pub(crate) fn renumbered(output: &str, new_line: impl Fn(&str, u32) -> u32) -> S
     // A template's backtrace reads "instantiation of "f" at line 7 of k.cu", or omits its own file.
     let mut last_file = "";
     let mut renumber = |line| {
-        let place = Place::of(line)
+        let place = MessageLocation::of(line)
             .inspect(|place| last_file = place.file)
-            .or_else(|| Place::in_prose(line, last_file));
+            .or_else(|| MessageLocation::in_prose(line, last_file));
         match place {
-            Some(Place { file, line: old, digits, .. }) => {
+            Some(MessageLocation { file, line: old, digits, .. }) => {
                 format!("{}{}{}", &line[..digits.start], new_line(file, old), &line[digits.end..])
             }
             None => line.to_owned(),
@@ -88,7 +88,7 @@ pub(crate) fn renumbered(output: &str, new_line: impl Fn(&str, u32) -> u32) -> S
 }
 
 /// A file and a line that a message names.
-struct Place<'a> {
+struct MessageLocation<'a> {
     file: &'a str,
     line: u32,
     digits: Range<usize>,
@@ -96,7 +96,7 @@ struct Place<'a> {
     end: usize,
 }
 
-impl<'a> Place<'a> {
+impl<'a> MessageLocation<'a> {
     /// `k.cu(12): ` as NVIDIA's front end and MSVC start a line, or `k.cu:12:5: ` as GCC does.
     fn of(line: &'a str) -> Option<Self> {
         let end = line.find(": ").filter(|_| !line.starts_with(char::is_whitespace))?;

@@ -17,7 +17,7 @@ pub(crate) trait Located {
     fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location>;
 }
 
-/// The lines of the same code in the text that was compiled, and in today's.
+/// The line maps of the same code, when it was compiled and now.
 #[derive(Clone, Copy)]
 pub(crate) struct MovedLines<'a> {
     pub(crate) then: &'a LineMap,

@@ -1,4 +1,4 @@
-//! SPIR-V for dumps: as it is, and as text.
+//! Dumps SPIR-V, as binary and as text.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::exec::{Command, Stage, Worker};
 use crate::files;
 
-/// Dumps `bytes` under `extension`, and their text under that with `asm` added.
+/// Dumps `bytes` as `<extension>`, and their disassembly as `<extension>asm`.
 pub(crate) fn dump(
     bytes: &[u8],
     extension: &str,
@@ -26,7 +26,7 @@ pub(crate) fn dump(
         let listing = file.with_extension("spvasm");
         let output =
             worker.try_run(&Command::new(disassembler).arg(file).arg("-o").arg(&listing))?;
-        // Of a module that is too broken to list, the complaint is the most that can be shown.
+        // If the module is too broken to disassemble, dump the disassembler's error instead.
         let text =
             if output.succeeded() { files::text(worker.product(&listing)?) } else { output.text };
         Ok(text_stage(&format!("{extension}asm"), text))

@@ -15,7 +15,7 @@ pub(crate) struct SpirvTools {
 }
 
 impl SpirvTools {
-    /// Looks in `folders`: the compiler's own, and then those of `PATH`.
+    /// Searches `folders`: the compiler's own, and then `PATH`.
     pub(crate) fn find(probe: &Probe<'_>, folders: &[PathBuf]) -> Result<Self> {
         let validator = probe.program_in("spirv-val", folders).ok_or_else(|| {
             probe.await_installation(folders.iter().map(|folder| folder.join("spirv-val")));
@@ -26,7 +26,7 @@ impl SpirvTools {
         Ok(Self { validator })
     }
 
-    /// Another of the programs, such as `spirv-opt`.
+    /// The path of another SPIRV-Tools program, such as `spirv-opt`.
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.validator
             .with_file_name(name)
@@ -37,8 +37,8 @@ impl SpirvTools {
         Command::new(self.path(name))
     }
 
-    /// Dumps, validates and reads the module in `file`, in that order, so that one that is refused
-    /// can be looked at.
+    /// Dumps, validates and reads the module in `file`. The dump comes first, so that an invalid
+    /// module can be inspected.
     pub(crate) fn examine(
         &self,
         file: &Path,
@@ -70,7 +70,7 @@ impl SpirvTools {
         if output.succeeded() { Ok(()) } else { Err(worker.bad_output("spirv-val refuses it")) }
     }
 
-    /// Dumps `file` under `extension`, and its text under that with `asm` added.
+    /// Dumps `file` as `<extension>`, and its disassembly as `<extension>asm`.
     pub(crate) fn dump(&self, file: &Path, extension: &str, worker: &Worker<'_>) -> Result<()> {
         let disassembler = self.path("spirv-dis");
         spirv_listing::dump(&worker.product(file)?, extension, Some(&disassembler), worker)

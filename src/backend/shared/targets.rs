@@ -1,10 +1,10 @@
-//! Targets of backends whose code suits every device.
+//! Targets of backends whose code is portable across devices.
 
 use crate::config::{TargetChoice, TargetList};
 use crate::error::{Error, Result};
 use crate::model::{Backend, ErrorCode, Target};
 
-/// `wanted`, or else `default`. There is no GPU to ask for `native`.
+/// `wanted`, or else `default`. `native` is an error, because no target depends on the GPU.
 pub(crate) fn portable(
     backend: Backend,
     wanted: Option<&TargetList>,

@@ -6,7 +6,7 @@ mod lines;
 use std::path::PathBuf;
 
 pub(super) use self::conventions::CONVENTIONS;
-use super::shared::clang::{Clang, Dialect, Invocation, Made, stages};
+use super::shared::clang::{Clang, CompilerOutput, Dialect, Invocation, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::targets;
 use super::{
@@ -25,7 +25,7 @@ pub(super) static DRIVER: Driver = Driver {
     abilities: Abilities { links: false, accepts: |target| *target == Target::Spirv64 },
     meter: None,
     find: |probe| Ok(Box::new(Sycl::find(probe)?)),
-    import: |format, _| Err(Malformed(format!("SYCL takes no ready-made {format}"))),
+    import: |format, _| Err(Malformed(format!("SYCL cannot import a precompiled {format}"))),
     stubs: Some(Stubs {
         from_variables: |_| None,
         default_targets: |_| vec![Target::Spirv64],
@@ -70,7 +70,7 @@ impl Sycl {
         DIALECT.check_flags(&probe.config.options.flags)?;
         let mut clang = Clang::identify(probe, &program, Command::new(&program), &["--version"])?;
         let flags: Vec<_> = DEVICE.into_iter().chain([AS_SPIRV]).map(String::from).collect();
-        clang.rehearse(probe, &flags, "probe.cpp")?;
+        clang.dry_run(probe, &flags, "probe.cpp")?;
         let tools = SpirvTools::find(probe, clang.folders())?;
         clang.depend_on(&tools.validator);
         Ok(Self { llvm_dis: clang.tool(probe, "llvm-dis"), clang, tools })
@@ -107,7 +107,7 @@ impl Toolchain for Sycl {
         stages::preprocessed(&invocation)?;
         let header = worker.scratch.path("integration.h")?;
         let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
-        let Made { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
+        let CompilerOutput { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
         worker.log.dump(|| self.llvm_ir(&invocation))?;
         let mut image = self
             .tools

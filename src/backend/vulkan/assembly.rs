@@ -12,7 +12,7 @@ use crate::model::Location;
 use crate::plan::Unit;
 use crate::{files, limits};
 
-/// The assembler, as the backend's compiler on a machine that has no other.
+/// spirv-as, which counts as the backend's compiler where neither glslc nor glslang is installed.
 pub(super) fn installation(tools: &SpirvTools, probe: &Probe<'_>) -> Result<Installation> {
     let banner = probe.ask(&tools.command("spirv-as").arg("--version"))?;
     let version = messages::version(&banner)
@@ -37,7 +37,7 @@ pub(super) fn assemble(
     })
 }
 
-/// Points the validator's `error` at the source. What it calls a line is a count of instructions.
+/// Points the validator's `error` at the source. spirv-val's "line" is an instruction count.
 pub(super) fn locate_refusal(error: Error, unit: &Unit, workspace: &Workspace) -> Error {
     let line = number_after("error: line ", &error).and_then(|count| {
         let text = files::read(&workspace.resolve(&unit.source), limits::SOURCE_BYTES).ok()?;

@@ -1,8 +1,8 @@
-//! glslc and glslang: one front end, with two ways to spell everything.
+//! glslc and glslang, which share a front end but have different command lines.
 
 use std::path::{Path, PathBuf};
 
-use super::language::{self, Language};
+use super::language::{self, ShaderLanguage};
 use super::{spaced_depfile, variables};
 use crate::backend::shared::{depfile, flags, messages};
 use crate::backend::{Compiled, Installation, Job, Lookup, Probe};
@@ -24,7 +24,7 @@ const PHASE_FLAGS: &[&str] = &["-o", "-c", "-E", "-M", "-MM", "-MD", "-MF", "-mf
 const SILENCERS: &[&str] = &["-w", "--suppress-warnings", "-s"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Dialect {
+enum CompilerKind {
     Glslc,
     Glslang { takes_preamble: bool },
 }
@@ -32,7 +32,7 @@ enum Dialect {
 pub(super) struct Compiler {
     pub(super) program: PathBuf,
     pub(super) installation: Installation,
-    dialect: Dialect,
+    kind: CompilerKind,
 }
 
 impl Compiler {
@@ -42,11 +42,14 @@ impl Compiler {
         let first_line = banner.lines().next().unwrap_or_default();
         let version = messages::version(first_line)
             .ok_or_else(|| Probe::unintelligible(&program, "its version", &banner))?;
-        let (name, dialect) = if first_line.starts_with("Glslang") {
+        let (name, kind) = if first_line.starts_with("Glslang") {
             let help = probe.worker.try_run(&Command::new(&program).arg("--help"))?;
-            ("glslang", Dialect::Glslang { takes_preamble: help.text.contains("--preamble-text") })
+            (
+                "glslang",
+                CompilerKind::Glslang { takes_preamble: help.text.contains("--preamble-text") },
+            )
         } else {
-            ("glslc", Dialect::Glslc)
+            ("glslc", CompilerKind::Glslc)
         };
         let installation = Installation {
             name: name.to_owned(),
@@ -55,7 +58,7 @@ impl Compiler {
             details: banner.clone(),
             include_dirs: Vec::new(),
         };
-        Ok(Self { program, installation, dialect })
+        Ok(Self { program, installation, kind })
     }
 
     /// Makes `file`. The result has no artifact yet.
@@ -76,38 +79,38 @@ impl Compiler {
 
         let list = file.with_extension("d");
         let listing: &[_] =
-            if self.dialect == Dialect::Glslc { &["-MD", "-MF"] } else { &["--depfile"] };
+            if self.kind == CompilerKind::Glslc { &["-MD", "-MF"] } else { &["--depfile"] };
         let command = self.generating(job, worker).args(listing).arg(&list).arg("-o").arg(file);
         let printed = worker
             .run(&command)
             .map_err(|error| messages::at_first_error(error, workspace, in_clangs_form))?
             .text;
-        // In HLSL this is a mere warning, and the module is one that does nothing.
+        // For HLSL a missing entry point is only a warning, and the module does nothing.
         if printed.contains("Entry point not found") {
             let title = format!("{} has no function `{}`", unit.origin, entry_point(job));
             return Err(Error::new(ErrorCode::CompileFailed, title)
                 .help("name its entry point with `entry_point` in a [[source]] entry"));
         }
-        let read = match self.dialect {
-            Dialect::Glslc => spaced_depfile::read(&list, worker)?,
-            Dialect::Glslang { .. } => depfile::read(&list, worker)?,
+        let read = match self.kind {
+            CompilerKind::Glslc => spaced_depfile::read(&list, worker)?,
+            CompilerKind::Glslang { .. } => depfile::read(&list, worker)?,
         };
         let shown = if is_silenced_hlsl(job) { "" } else { &printed };
         let warnings = messages::warnings(&in_clangs_form(shown));
         Ok(Compiled { warnings, read, ..Compiled::default() })
     }
 
-    /// Compiles again, to a module that says which line each instruction is from.
+    /// Compiles again, with line information.
     pub(super) fn with_lines(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<PathBuf> {
         let file = worker.scratch.path("lines.spv")?;
         worker.run(&self.generating(job, worker).args(["-g", "-w", "-o"]).arg(&file)).map(|_| file)
     }
 
     fn dump_preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
-        let is_hlsl = Language::of(&job.unit.source) == Language::Hlsl;
+        let is_hlsl = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl;
         worker.log.dump(|| {
             let file = worker.scratch.path("preprocessed")?;
-            // If this fails, so will the compile, which is the one to say why.
+            // If preprocessing fails, so will the compile, which reports the error.
             worker.try_run(&self.command(job, worker).arg("-E").stdout_to(&file))?;
             let text = std::fs::read(&file).map_err(Error::io("read", &file))?;
             Ok(Stage::whole(if is_hlsl { "hlsl" } else { "glsl" }, text))
@@ -116,23 +119,23 @@ impl Compiler {
 
     fn generating(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
         let command = self.command(job, worker);
-        match self.dialect {
-            Dialect::Glslc => command,
-            Dialect::Glslang { .. } => {
+        match self.kind {
+            CompilerKind::Glslc => command,
+            CompilerKind::Glslang { .. } => {
                 command.args(["-V", "--quiet", "--target-env", &job.target().to_string()])
             }
         }
     }
 
-    /// All but the phase and the output.
+    /// The compiler command, without the phase and the output.
     fn command(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
         let (unit, options) = (job.unit, &job.unit.options);
-        let is_hlsl = Language::of(&unit.source) == Language::Hlsl;
+        let is_hlsl = ShaderLanguage::of(&unit.source) == ShaderLanguage::Hlsl;
         let has_stage = flags::find(&options.flags, &["-fshader-stage", "-S"]).is_some();
         let stage = (!has_stage).then(|| language::stage(&unit.source));
         let mut command = Command::new(&self.program);
-        match self.dialect {
-            Dialect::Glslc => {
+        match self.kind {
+            CompilerKind::Glslc => {
                 command = command.arg(format!("--target-env={}", job.target()));
                 command = command.args(stage.map(|stage| format!("-fshader-stage={stage}")));
                 if is_hlsl {
@@ -143,12 +146,13 @@ impl Compiler {
                     ]);
                 }
             }
-            Dialect::Glslang { takes_preamble } => {
+            CompilerKind::Glslang { takes_preamble } => {
                 command = command.args(stage.into_iter().flat_map(|stage| ["-S", stage]));
                 if is_hlsl {
                     command = command.args(["-D", "-e", entry_point(job)]);
                 } else if takes_preamble {
-                    // glslc does this unasked, and a shader should build with either.
+                    // glslc enables `#include` by default, and a shader should build with either
+                    // compiler.
                     command = command.arg("-P#extension GL_GOOGLE_include_directive : enable");
                 }
             }
@@ -164,10 +168,10 @@ impl Compiler {
     }
 }
 
-/// Only a warning tells that HLSL lacks its entry point. So the compiler is left to warn, and its
-/// warnings are dropped afterwards.
+/// A missing HLSL entry point shows only as a warning. So flags that suppress warnings are withheld
+/// from the compiler, and its warnings are dropped afterwards.
 fn is_silenced_hlsl(job: &Job<'_>) -> bool {
-    Language::of(&job.unit.source) == Language::Hlsl
+    ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl
         && job.unit.options.flags.iter().any(|flag| SILENCERS.contains(&flag.as_str()))
 }
 

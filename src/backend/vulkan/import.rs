@@ -1,4 +1,4 @@
-//! SPIR-V that someone else compiled.
+//! Reads precompiled SPIR-V.
 
 use crate::backend::{Artifact, SPIRV_CONVENTIONS};
 use crate::exec::Blob;

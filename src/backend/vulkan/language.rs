@@ -3,13 +3,13 @@
 use crate::backend::SHADER_STAGES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Language {
+pub(super) enum ShaderLanguage {
     Glsl,
     Hlsl,
     Assembly,
 }
 
-impl Language {
+impl ShaderLanguage {
     pub(super) fn of(path: &str) -> Self {
         match extensions(path).next().as_deref() {
             Some("hlsl") => Self::Hlsl,
@@ -25,7 +25,7 @@ pub(super) fn stage(path: &str) -> &'static str {
     extensions(path).take(2).find_map(known).unwrap_or(&"comp")
 }
 
-/// Last first, in lower case.
+/// The file name's extensions, last first, in lower case.
 fn extensions(path: &str) -> impl Iterator<Item = String> {
     let name = path.rsplit('/').next().unwrap_or(path);
     let extensions = name.split_once('.').into_iter().flat_map(|(_, rest)| rest.rsplit('.'));

@@ -9,7 +9,7 @@ pub(crate) mod spaced_depfile;
 use std::path::{Path, PathBuf};
 
 use self::compiler::Compiler;
-use self::language::Language;
+use self::language::ShaderLanguage;
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{declarations, targets};
 use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Stubs, Toolchain, one_each};
@@ -44,7 +44,7 @@ mod variables {
 
 struct Vulkan {
     installation: Installation,
-    /// Assembly needs none, so its absence is an error only for the other sources.
+    /// SPIR-V assembly needs no compiler, so a missing one is an error only for GLSL and HLSL.
     compiler: Result<Compiler>,
     tools: SpirvTools,
 }
@@ -81,7 +81,7 @@ impl Vulkan {
         self.compiler.as_ref().map_err(Error::clone)
     }
 
-    /// Dumps `file` before it is validated, so that a module that is refused can be read.
+    /// Dumps `file` and then validates it, so that an invalid module can be inspected.
     fn check(&self, file: &Path, stage: &str, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
         self.tools.dump(file, stage, worker)?;
         self.tools.validate(file, job.target(), &job.unit.options.validator_flags, worker)
@@ -94,15 +94,15 @@ impl Vulkan {
         }
         let optimized = file.with_extension("opt.spv");
         let command = self.tools.command("spirv-opt").arg(format!("--target-env={}", job.target()));
-        // The host's layouts must not depend on what is optimised away. Validation is ours to do,
+        // The host's layouts must not depend on what is optimised away. We validate separately,
         // with the user's flags.
         let flags = ["-O", "--preserve-bindings", "--preserve-spec-constants", "--skip-validation"];
         worker.run(&command.args(flags).arg(file).arg("-o").arg(&optimized))?;
         Ok(Some(optimized))
     }
 
-    /// The shipped module has no lines. So where there are doubles to point at, a copy with lines
-    /// is made.
+    /// The shipped module has no line information, so double-precision operations are located in a
+    /// second compile that has it.
     fn locate_doubles(&self, image: &mut Image, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
         if image.kernels.iter().all(|kernel| kernel.double_operations == Some(0)) {
             return Ok(());
@@ -135,7 +135,7 @@ impl Toolchain for Vulkan {
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
         let workspace = &worker.context().workspace;
         let mut file = worker.scratch.path("module.spv")?;
-        let is_assembly = Language::of(&job.unit.source) == Language::Assembly;
+        let is_assembly = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Assembly;
         let mut compiled = if is_assembly {
             assembly::assemble(&self.tools, &file, job, worker)?;
             self.check(&file, "spv", job, worker)

@@ -1,4 +1,4 @@
-//! glslc's list of the files that it read, in which a space may part two names or be part of one.
+//! Parses glslc's dependency file, where a space may separate two paths or be part of one.
 
 use std::path::{Path, PathBuf};
 
@@ -7,22 +7,22 @@ use crate::exec::Worker;
 use crate::files;
 
 /// The most pieces that spaces may cut one path into.
-const MOST_WORDS: usize = 32;
+const MAX_WORDS: usize = 32;
 
 pub(super) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
     let text = files::text(worker.product(path)?);
     let root = &worker.context().workspace.root;
     prerequisites(&text, |name| root.join(name).is_file())
-        .ok_or_else(|| worker.bad_output("its list of included files names one that is not there"))
+        .ok_or_else(|| worker.bad_output("its dependency file names a file that does not exist"))
 }
 
-/// Every run of words that is a file. One too many costs a compile, and one too few would leave
-/// stale code, so a word that is part of no file's name gives `None`.
+/// Every run of words that names a file. An extra file costs a recompile, but a missing one would
+/// leave stale code, so a word that is part of no file's name gives `None`.
 pub(crate) fn prerequisites(text: &str, is_file: impl Fn(&str) -> bool) -> Option<Vec<PathBuf>> {
     let words: Vec<_> = text.split_once(": ")?.1.trim_end().split(' ').collect();
     let (mut files, mut covered) = (Vec::new(), 0);
     for start in 0..words.len() {
-        for end in start + 1..=words.len().min(start + MOST_WORDS) {
+        for end in start + 1..=words.len().min(start + MAX_WORDS) {
             let name = words[start..end].join(" ");
             if is_file(&name) {
                 files.push(name.into());

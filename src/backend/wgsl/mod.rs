@@ -27,18 +27,18 @@ pub(super) static DRIVER: Driver = Driver {
     },
     meter: None,
     find: |probe| Ok(Box::new(Naga::new(probe))),
-    import: |format, _| Err(Malformed(format!("WGSL takes no ready-made {format}"))),
+    import: |format, _| Err(Malformed(format!("WGSL cannot import a precompiled {format}"))),
     stubs: None,
 };
 
 /// As in Cargo.toml.
 const NAGA_VERSION: &str = "31";
-/// The environment in which the facts about other forms are measured.
+/// The SPIR-V target in which the figures of MSL and source images are measured.
 const NEWEST: Target = Target::Vulkan(3);
 
 struct Naga {
     installation: Installation,
-    /// Dumps have SPIR-V as text too where this happens to be installed.
+    /// spirv-dis, if installed, so that dumps have SPIR-V as text too.
     disassembler: Option<PathBuf>,
 }
 
@@ -48,8 +48,8 @@ impl Naga {
         let installation = Installation {
             name: "naga".to_owned(),
             version: NAGA_VERSION.to_owned(),
-            // The user's lock file picks the exact version, and naga does not say which it is. But
-            // the identity of a type covers the version of its crate.
+            // The user's lock file picks the exact version, and naga does not expose it. But a
+            // `TypeId` depends on the version of the type's crate.
             details: format!("{:?} {}", TypeId::of::<naga::Module>(), disassembler.is_some()),
             ..Installation::default()
         };
@@ -144,7 +144,7 @@ fn names(program: &Program<'_>) -> Vec<Kernel> {
     kernels
 }
 
-/// The source alone needs no value for its overrides. Without them, it has no figures.
+/// Embedding only the source needs no values for its overrides. Without values, it has no figures.
 fn source_image(program: &Program<'_>) -> Result<Image> {
     let Ok(settled) = program.try_overrides()? else {
         return Ok(Image::new(Target::Source, Format::Wgsl, names(program)));

@@ -27,7 +27,8 @@ const THREADGROUP_UNIT: u32 = 16;
 /// `measured` is the same program as SPIR-V. Its kernels keep their figures.
 pub(super) fn translate(program: &Program<'_>, measured: Image) -> Result<Artifact> {
     let Program { source, module, info } = program;
-    // naga's writer counts on this: given doubles, say, it writes text that Metal refuses.
+    // naga's writer relies on this validation: given doubles, say, it writes text that Metal
+    // refuses.
     source.validate(module, msl::supported_capabilities()).map_err(|error| {
         error.help("Metal lacks this feature: leave `msl` out of this file's `targets`")
     })?;
@@ -58,7 +59,7 @@ pub(super) fn translate(program: &Program<'_>, measured: Image) -> Result<Artifa
                 &options.per_entry_point_map[&entry.name],
                 info.get_entry_point(at),
             );
-            // A mesh shader declares its own.
+            // A mesh shader declares its threadgroup memory itself.
             if entry.stage != ShaderStage::Mesh {
                 shader.metal_threadgroup_bytes = slots.threadgroup_bytes(info.get_entry_point(at));
             }
@@ -205,7 +206,7 @@ fn is_writable(module: &Module, variable: &GlobalVariable) -> bool {
     }
 }
 
-/// naga starts each function's head at the margin, and ends its body with a `}` there.
+/// naga starts each function's signature in column 0, and ends its body with a `}` there.
 pub(super) fn stage(text: &[u8]) -> Stage {
     let name = |line: &str| {
         let is_head =

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::exec::{Stage, Worker};
 use crate::model::{ErrorCode, Location};
 
-/// WGSL promises that no access goes out of bounds, and naga only sees to that when asked.
+/// WGSL promises that no access goes out of bounds, but naga adds the checks only on request.
 pub(super) const BOUNDS_CHECKS: BoundsCheckPolicies = BoundsCheckPolicies {
     index: BoundsCheckPolicy::Restrict,
     buffer: BoundsCheckPolicy::Restrict,
@@ -29,16 +29,16 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// A module that is valid.
 pub(super) struct Program<'a> {
-    pub(super) source: Source<'a>,
+    pub(super) source: WgslSource<'a>,
     pub(super) module: Cow<'a, Module>,
     pub(super) info: Cow<'a, ModuleInfo>,
 }
 
 /// An `override` has neither a define nor a default.
-pub(super) struct Unset(Box<PipelineConstantError>);
+pub(super) struct UnsetOverride(Box<PipelineConstantError>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
+pub(super) struct WgslSource<'a> {
     pub(super) job: &'a Job<'a>,
     pub(super) text: &'a str,
 }
@@ -51,26 +51,26 @@ impl<'a> Program<'a> {
                 format!("{} is given the flag `{flag}`, and naga takes none", job.unit.origin);
             return Err(Error::new(ErrorCode::InvalidConfig, title));
         }
-        let source = Source { job, text };
+        let source = WgslSource { job, text };
         let module = source.guard(|| naga::front::wgsl::parse_str(text))?.map_err(|why| {
             why.notes().fold(source.error(why.message(), why.labels()), Error::help)
         })?;
         worker.log.dump(|| source.guard(|| stage(&module)))?;
-        // Whether a device has a feature is for wgpu to say, when it is there.
+        // wgpu checks at run time whether the device has a feature.
         let info = source.validate(&module, Capabilities::all())?;
         Ok(Self { source, module: Cow::Owned(module), info: Cow::Owned(info) })
     }
 
-    /// The program with each `override` at the value of the define of its name, or else at its
-    /// default. naga translates no other.
+    /// The program with each `override` set to the define of the same name, or else to its default.
+    /// naga cannot translate a program with an unset override.
     pub(super) fn with_overrides_set(&self) -> Result<Program<'_>> {
-        self.try_overrides()?.map_err(|Unset(why)| self.source.failure(&why).help(
+        self.try_overrides()?.map_err(|UnsetOverride(why)| self.source.failure(&why).help(
             "give it a default or a value in `defines`, or embed only the WGSL, with `targets = [\"source\"]`",
         ))
     }
 
-    /// The same, for a caller that can do without the values.
-    pub(super) fn try_overrides(&self) -> Result<Result<Program<'_>, Unset>> {
+    /// Like [`Self::with_overrides_set`], for a caller that can do without the values.
+    pub(super) fn try_overrides(&self) -> Result<Result<Program<'_>, UnsetOverride>> {
         let Self { source, module, info } = self;
         let mut values = PipelineConstants::default();
         for (_, constant) in module.overrides.iter() {
@@ -87,15 +87,15 @@ impl<'a> Program<'a> {
         match source.guard(set)? {
             Ok((module, info)) => Ok(Ok(Program { source: *source, module, info })),
             Err(why) if matches!(*why, PipelineConstantError::MissingValue(_)) => {
-                Ok(Err(Unset(why)))
+                Ok(Err(UnsetOverride(why)))
             }
             Err(why) => Err(source.failure(&why)),
         }
     }
 }
 
-impl Source<'_> {
-    /// Runs a part of naga on a deep stack, and makes an error of its panic.
+impl WgslSource<'_> {
+    /// Runs a part of naga on a deep stack, and turns a panic into an error.
     pub(super) fn guard<T: Send>(self, work: impl FnOnce() -> T + Send) -> Result<T> {
         thread::scope(|scope| {
             let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);

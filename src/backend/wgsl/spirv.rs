@@ -11,7 +11,7 @@ use crate::model::Target;
 
 pub(super) fn translate(program: &Program<'_>, target: &Target) -> Result<Artifact> {
     let mut shipped = write(program, target, None)?;
-    // naga takes quadratic time over lines, so they are only made where there are doubles to point at.
+    // Line information takes naga quadratic time, so it is only made to locate doubles.
     if shipped.image.kernels.iter().any(|kernel| kernel.double_operations != Some(0)) {
         let lines = DebugInfo {
             source_code: program.source.text,
@@ -40,7 +40,7 @@ fn write(
             Target::Vulkan(2) => (1, 5),
             _ => (1, 6),
         },
-        // Names for the bindings. By default, naga's own build profile would decide.
+        // `DEBUG` keeps the bindings' names. By default, it would depend on naga's build profile.
         flags: defaults.flags | WriterFlags::DEBUG,
         bounds_check_policies: BOUNDS_CHECKS,
         debug_info,
@@ -50,7 +50,7 @@ fn write(
     let words = words.map_err(|why| source.failure(&why))?;
     let bytes =
         |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
-    // Read while it has its layouts, so that workgroup memory has the size that WGSL gives it.
+    // Read the module before its layouts are stripped, so that workgroup memory has WGSL's size.
     let image = spirv::read(&bytes(&words), target.clone())
         .map_err(|why| source.error(&format!("naga's SPIR-V is unusable: {why}"), None))?;
     Ok(Artifact { image, bytes: bytes(&layouts::in_buffers_only(&words)).into() })

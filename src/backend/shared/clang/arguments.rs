@@ -28,10 +28,10 @@ const PHASE_FLAGS: &[&str] = &[
     "-MF",
 ];
 
-/// What sets one backend's use of clang apart.
+/// How one backend's use of clang differs from the others'.
 #[derive(Clone, Copy)]
 pub(crate) struct Dialect {
-    /// As `-x` takes it.
+    /// The language, as `-x` takes it.
     pub(crate) language: &'static str,
     /// The runtime's header, if it has templates that a short macro name would break.
     pub(crate) runtime_header: Option<&'static str>,
@@ -66,19 +66,19 @@ pub(crate) fn asks_for_lines<'a>(flags: impl Iterator<Item = &'a str>) -> bool {
     debug.last().is_some_and(|flag| flag != "-g0")
 }
 
-/// A compiler with all that it needs for one module and target, but a phase and an output.
+/// The compiler command for one module and target, lacking only a phase and an output.
 pub(crate) struct Invocation<'a> {
     command: Command,
     source: PathBuf,
-    /// The user asked for debug information, which names the folder that it was made in.
+    /// The user asked for debug information, which records the build folder.
     pub(crate) keeps_lines: bool,
     pub(crate) worker: &'a Worker<'a>,
-    /// Goes before the extension of each dumped stage, where a job has several targets.
+    /// A prefix for the extension of each dumped stage, where a job has several targets.
     pub(crate) label: String,
 }
 
-/// What the run that makes the shipped bytes gave.
-pub(crate) struct Made {
+/// The output file, messages and dependencies of one run of the compiler.
+pub(crate) struct CompilerOutput {
     pub(crate) bytes: Vec<u8>,
     pub(crate) printed: String,
     pub(crate) warnings: Vec<CompilerWarning>,
@@ -86,7 +86,7 @@ pub(crate) struct Made {
 }
 
 impl<'a> Invocation<'a> {
-    /// `compiler` has our own flags. The user's follow them, and so win.
+    /// `compiler` has our own flags. The user's flags follow, and so override them.
     pub(crate) fn new(
         compiler: Command,
         dialect: Dialect,
@@ -116,15 +116,15 @@ impl<'a> Invocation<'a> {
         })
     }
 
-    /// Runs with `flags` to make `name`, and learns which files that took.
+    /// Runs with `flags` to make the file `name`, and reads the dependency file.
     pub(crate) fn make(
         &self,
         flags: impl IntoIterator<Item = impl AsRef<OsStr>>,
         name: &str,
-    ) -> Result<Made> {
+    ) -> Result<CompilerOutput> {
         let file = self.worker.scratch.path(name)?;
         let list = file.with_extension("d");
-        // Unlike `-MD`, these also work where only the device side is compiled.
+        // Unlike `-MD`, these flags also work where only the device side is compiled.
         let listing = [
             "-dependency-file".as_ref(),
             list.as_os_str(),
@@ -140,7 +140,7 @@ impl<'a> Invocation<'a> {
             &self.worker.context().workspace.out_dir.join(format!("repeated-{name}")),
         );
         let printed = self.worker.run(&self.writing(command, &file).repeat_as(&repeated))?.text;
-        Ok(Made {
+        Ok(CompilerOutput {
             bytes: self.worker.product(&file)?,
             warnings: messages::warnings(&printed),
             read: depfile::read(&list, self.worker)?,
@@ -155,7 +155,7 @@ impl<'a> Invocation<'a> {
         self.worker.product(&file)
     }
 
-    /// The result of the job that this is for.
+    /// The result of this invocation's job.
     pub(crate) fn compiled(
         &self,
         artifacts: Vec<Artifact>,

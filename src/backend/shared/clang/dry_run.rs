@@ -1,4 +1,4 @@
-//! What `clang -###` says that it would run.
+//! Parses the commands that `clang -###` prints.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ impl DryRun {
         Self { commands: lines.filter_map(shlex::split).collect(), text }
     }
 
-    /// The first error that says `what`.
+    /// The first error line that contains `what`.
     pub(crate) fn error(&self, what: &str) -> Option<&str> {
         self.text.lines().find(|line| line.contains("error: ") && line.contains(what))
     }
@@ -26,14 +26,14 @@ impl DryRun {
         command.first().map(Path::new)
     }
 
-    /// Whether a step has a program that clang could not find, and so calls by its bare name.
+    /// Whether clang could not find one of the programs, which it then lists by its bare name.
     #[cfg(feature = "spirv")]
     pub(crate) fn lacks_a_program(&self) -> bool {
         self.compiler().is_none()
             || self.commands.iter().any(|words| !Path::new(&words[0]).is_file())
     }
 
-    /// The programs, configuration files and libraries of bitcode.
+    /// The programs, configuration files and bitcode libraries that the compile would use.
     pub(super) fn parts(&self) -> impl Iterator<Item = &Path> {
         let programs = self.commands.iter().filter_map(|words| Some(words.first()?.as_str()));
         let settings =

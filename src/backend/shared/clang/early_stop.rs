@@ -1,17 +1,17 @@
-//! Skipping the compiler when an edit has left the preprocessed code as it was.
+//! Skips the compiler when an edit has not changed the preprocessed code.
 
-use super::{Invocation, Made};
+use super::{CompilerOutput, Invocation};
 use crate::backend::shared::moved_lines;
 use crate::backend::{Compiled, Job};
 use crate::error::Result;
 use crate::exec::Digest;
 use crate::inspect::preprocessed;
 
-/// Clang spells a type that has no name by its place, as in `assert`'s `__PRETTY_FUNCTION__`.
-const PLACES_IN_NAMES: &[&str] = &["(lambda at ", "(unnamed "];
+/// Clang names an unnamed type by its source location, as in `assert`'s `__PRETTY_FUNCTION__`.
+const LOCATIONS_IN_NAMES: &[&str] = &["(lambda at ", "(unnamed "];
 
 impl Invocation<'_> {
-    /// What `compile` gives, or gave for the same code on other lines.
+    /// The result of `compile`, or its cached result for the same code, whose lines may have moved.
     pub(crate) fn unless_unchanged(
         &self,
         job: &Job<'_>,
@@ -21,8 +21,9 @@ impl Invocation<'_> {
         if self.keeps_lines || !worker.steps().can_skip_work() {
             return compile();
         }
-        // What is wrong with the source is for the real compile to say.
-        let Ok(Made { bytes, warnings, read, .. }) = self.make(["-E"], "module.early.ii") else {
+        // Leave errors in the source for the real compile to report.
+        let Ok(CompilerOutput { bytes, warnings, read, .. }) = self.make(["-E"], "module.early.ii")
+        else {
             return compile();
         };
         let source = str::from_utf8(&bytes).ok().filter(|text| !text.contains("__builtin_COLUMN"));
@@ -38,22 +39,23 @@ impl Invocation<'_> {
             return compile();
         };
 
-        // A `#warning` is not in the text.
+        // A `#warning` is not in the preprocessed text, so the warnings go into the key.
         let warnings: Vec<_> = warnings
             .iter()
             .map(|warning| (&warning.message, warning.location.as_ref().map(|at| at.line)))
             .collect();
         let unit = job.unit;
         let key = (Digest::of_bytes(&essence), warnings, &unit.name, &unit.options, &job.targets);
-        // The compiler reads the files again, and must find what the preprocessor did.
-        let may_keep = |it: &Compiled| worker.steps().are_unchanged(&read) && !names_places(it);
+        // The compiler reads the files again, so cache only if they are unchanged since
+        // preprocessing.
+        let may_keep = |it: &Compiled| worker.steps().are_unchanged(&read) && !embeds_locations(it);
         let compiled = moved_lines::step(worker, key, &now, compile, may_keep)?;
         Ok(Compiled { read, ..compiled })
     }
 }
 
-fn names_places(compiled: &Compiled) -> bool {
+fn embeds_locations(compiled: &Compiled) -> bool {
     let mut texts =
         compiled.artifacts.iter().map(|artifact| String::from_utf8_lossy(&artifact.bytes));
-    texts.any(|text| PLACES_IN_NAMES.iter().any(|place| text.contains(place)))
+    texts.any(|text| LOCATIONS_IN_NAMES.iter().any(|place| text.contains(place)))
 }

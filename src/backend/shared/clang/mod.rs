@@ -7,7 +7,7 @@ pub(crate) mod stages;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::arguments::{Dialect, Invocation, Made, asks_for_lines};
+pub(crate) use self::arguments::{CompilerOutput, Dialect, Invocation, asks_for_lines};
 pub(crate) use self::dry_run::DryRun;
 use crate::backend::{Installation, Probe};
 use crate::config::variables;
@@ -31,19 +31,19 @@ macro_rules! declare_variables {
 }
 pub(crate) use declare_variables;
 
-/// One such compiler on this machine.
+/// An installed clang-based compiler.
 pub(crate) struct Clang {
     pub(crate) installation: Installation,
     /// What `--version` printed.
     pub(crate) banner: String,
     /// The program with the variables that it needs, and no arguments.
     command: Command,
-    /// Where its own tools are, and then `PATH`.
+    /// The folders of the compiler's own tools, and then `PATH`.
     folders: Vec<PathBuf>,
 }
 
 impl Clang {
-    /// Asks `program` who it is, by `command` with `version_flags`.
+    /// Identifies `program` by running `command` with `version_flags`.
     pub(crate) fn identify(
         probe: &Probe<'_>,
         program: &Path,
@@ -70,9 +70,9 @@ impl Clang {
         self.command.clone()
     }
 
-    /// Learns which programs, libraries and headers a compile with `flags` would use. The answer
-    /// may hold errors, which are the caller's to weigh.
-    pub(crate) fn rehearse(
+    /// Runs `-###` to record the programs, libraries and headers that a compile with `flags` would
+    /// use. The output may hold errors, which the caller must check.
+    pub(crate) fn dry_run(
         &mut self,
         probe: &Probe<'_>,
         flags: &[String],
@@ -89,7 +89,7 @@ impl Clang {
         for part in run.parts().filter(|part| part.is_absolute() && part.is_file()) {
             self.depend_on(part);
         }
-        // Where clang itself is comes before where a link or a script for it is.
+        // Search the real clang's folder before the folder of a symlink or wrapper script.
         self.folders.splice(..0, run.compiler().and_then(|it| Some(it.parent()?.to_owned())));
         let named_by_user = super::flags::include_dirs(user_flags);
         let own = run.include_dirs().filter(|folder| !named_by_user.contains(folder));
@@ -99,7 +99,7 @@ impl Clang {
         Ok(run)
     }
 
-    /// A program that belongs with this compiler, which from now on is part of its identity.
+    /// Finds a tool that belongs with this compiler, and adds it to the compiler's identity.
     pub(crate) fn tool(&mut self, probe: &Probe<'_>, name: &str) -> Option<PathBuf> {
         let found = probe.program_in(name, &self.folders)?;
         self.depend_on(&found);

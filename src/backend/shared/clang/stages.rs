@@ -1,4 +1,4 @@
-//! The forms that clang takes a module through, for dumps.
+//! Dumps clang's intermediate forms of a module.
 
 use super::Invocation;
 use crate::error::Result;
