@@ -47,7 +47,7 @@ impl Build {
         Self::default()
     }
 
-    /// Adds every source below `folder`. A module is named after its path below it.
+    /// Adds every source below `folder`. Each module is named after its path relative to `folder`.
     pub fn dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.selections.push(Selection::Dir(folder.into()));
         self
@@ -100,7 +100,7 @@ impl Build {
         self
     }
 
-    /// Leaves out the files and folders that match. A glob without `/` also matches a file's name.
+    /// Excludes the files and folders that match. A glob without `/` also matches a file's name.
     pub fn exclude(&mut self, glob: impl Into<String>) -> &mut Self {
         self.settings.general.exclude.push(Written::in_builder(glob.into()));
         self
@@ -167,8 +167,8 @@ impl Build {
         self
     }
 
-    /// With `true`, no compiler is looked for, and the modules are stubs that type-check and cannot
-    /// be loaded. `DOCS_RS` turns this on.
+    /// With `true`, the build needs no compiler, and the modules are stubs that type-check but
+    /// cannot be loaded. `DOCS_RS` turns this on.
     pub fn stub(&mut self, stub: bool) -> &mut Self {
         self.settings.general.stub = Some(stub);
         self
@@ -186,7 +186,7 @@ impl Build {
         self
     }
 
-    /// Keeps the cache in `folder`, and not in the user's cache folder.
+    /// Keeps the cache in `folder`, in place of the user's cache folder.
     pub fn cache_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.settings.general.cache_dir = Some(folder.into());
         self
@@ -204,8 +204,8 @@ impl Build {
         self
     }
 
-    /// Acts as if this variable were set, for kernelsmith and for the compilers. An empty value
-    /// hides the variable from kernelsmith.
+    /// Sets an environment variable for kernelsmith and the compilers only. An empty value hides
+    /// the variable from kernelsmith.
     pub fn env(&mut self, name: impl Into<String>, value: impl Into<OsString>) -> &mut Self {
         self.env.insert(name.into(), value.into());
         self
@@ -228,12 +228,12 @@ impl Build {
         self
     }
 
-    /// The targets that `backend` builds for, as they are set so far. There are none if it is
-    /// disabled. Without its compiler, they are those that the settings name.
+    /// The targets that `backend` builds for with the settings so far, or none if it is disabled.
+    /// If its compiler is missing, these are the targets that the settings name.
     ///
     /// # Errors
     ///
-    /// If the settings are wrong, or the compiler is broken or does not know a target.
+    /// If the settings are invalid, or the compiler is broken or does not know a target.
     pub fn targets(&self, backend: Backend) -> Result<Vec<Target>> {
         self.ask(|query| query.targets(backend))
     }
@@ -242,22 +242,23 @@ impl Build {
     ///
     /// # Errors
     ///
-    /// If the settings are wrong, or the compiler is missing or broken.
+    /// If the settings are invalid, or the compiler is missing or broken.
     pub fn compiler(&self, backend: Backend) -> Result<Installed> {
         self.ask(|query| query.compiler(backend))
     }
 
-    /// Builds. On failure it prints why, fails the Cargo build and ends the script, with no panic.
+    /// Runs the build. On failure, this prints the error, fails the Cargo build and exits the build
+    /// script, without a panic.
     pub fn run(&self) -> Report {
         self.try_run().unwrap_or_else(|error| self.fail(&error))
     }
 
-    /// Builds, and leaves it to the caller to show an error. Warnings are printed all the same.
+    /// Runs the build, and returns an error instead of printing it. Warnings are still printed.
     ///
     /// # Errors
     ///
-    /// If the settings are wrong, a compiler is missing or fails, or the policy denies a finding.
-    /// [`Error::code`] tells which. There is no generated code then.
+    /// If the settings are invalid, a compiler is missing or fails, or the policy denies a finding.
+    /// [`Error::code`] tells which. No code is generated then.
     pub fn try_run(&self) -> Result<Report> {
         let context = self.context()?;
         Pipeline {

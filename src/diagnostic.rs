@@ -8,7 +8,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 
 use crate::model::Location;
 
-/// Cargo puts its own prefix before each line, which leaves about this much of a wide terminal.
+/// The columns left in a wide terminal after the prefix that Cargo puts before each line.
 const WIDTH: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub(crate) struct Excerpt {
 }
 
 impl Excerpt {
-    /// The whole of `line`, less its indentation.
+    /// The whole of `line`, without its indentation.
     pub(crate) fn of_line(line: &str) -> Self {
         let text = line.trim().to_owned();
         Self { span: 0..text.len(), text }

@@ -22,17 +22,17 @@ struct Inner {
 }
 
 impl Error {
-    /// The kind of error. Of several errors at once, the first one's.
+    /// The kind of error. If there are several errors, the code of the first.
     pub fn code(&self) -> ErrorCode {
         self.0.code
     }
 
-    /// What the build had made and found when it failed, if it got as far as having a report.
+    /// The report of the failed build, if the build got far enough to have one.
     pub fn report(&self) -> Option<&Report> {
         self.0.report.as_ref()
     }
 
-    /// Where that report was written.
+    /// Where the [`report`](Self::report) was written.
     pub fn report_file(&self) -> Option<&Path> {
         self.0.report_file.as_deref()
     }
@@ -49,7 +49,7 @@ impl Error {
         }
     }
 
-    /// All of `errors` as one, or `Ok` if there are none. What is said twice is kept once.
+    /// Merges `errors` into one, without duplicates, or gives `Ok` if there are none.
     pub(crate) fn all(errors: impl IntoIterator<Item = Self>) -> Result<()> {
         let mut errors = errors.into_iter();
         let Some(mut all) = errors.next() else { return Ok(()) };
@@ -116,7 +116,7 @@ impl Error {
         self
     }
 
-    /// Puts `details` before what the error says, which becomes their summary.
+    /// Puts `details` before the error's own diagnostics, which then read as a summary.
     pub(crate) fn after(mut self, details: Vec<Diagnostic>) -> Self {
         self.0.diagnostics.splice(..0, details);
         self
@@ -141,7 +141,7 @@ impl Error {
         &self.0.diagnostics[0].title
     }
 
-    /// The error as the report holds it. Findings have a list of their own there.
+    /// The error as the report holds it, without findings: the report lists those separately.
     pub(crate) fn failures(&self) -> Vec<Failure> {
         let failure = |diagnostic: &Diagnostic| {
             Some(Failure {

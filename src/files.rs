@@ -1,4 +1,4 @@
-//! Reading and writing whole files, within bounds and never by halves.
+//! Reads whole files within size limits, and writes them atomically.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -45,7 +45,7 @@ pub(crate) fn text(bytes: Vec<u8>) -> String {
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
-/// Makes `path` hold `bytes`. A file that does already keeps its date, so nothing is rebuilt.
+/// Writes `bytes` to `path`. A file that already holds them keeps its mtime, so nothing is rebuilt.
 pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     if read(path, bytes.len() as u64).is_ok_and(|old| old == bytes) {
         return Ok(());

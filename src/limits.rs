@@ -1,6 +1,6 @@
-//! Bounds far above real use, beyond which a build is refused at once. See `docs/limits.md`.
+//! Limits far above real use, beyond which a build fails at once. See `docs/limits.md`.
 
-/// Bytes in one source file or prebuilt binary.
+/// Bytes in one source file or precompiled binary.
 pub(crate) const SOURCE_BYTES: u64 = 256 << 20;
 /// Bytes in a policy file or a baseline.
 pub(crate) const SETTINGS_BYTES: u64 = 64 << 20;

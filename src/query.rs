@@ -13,11 +13,11 @@ use crate::model::{Backend, Compiler, ErrorCode, Target};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Installed {
-    /// Its name and version.
+    /// The compiler's name and version.
     pub compiler: Compiler,
-    /// The program. `None` for a compiler that is built into kernelsmith.
+    /// The compiler's executable. `None` for a compiler that is built into kernelsmith.
     pub path: Option<PathBuf>,
-    /// The folders of its own headers, for a tool such as bindgen.
+    /// The folders of the compiler's own headers, for a tool such as bindgen.
     pub include_dirs: Vec<PathBuf>,
 }
 
@@ -38,7 +38,8 @@ impl Query<'_> {
         })
     }
 
-    /// A build may well succeed with no compiler, from stubs or an export, and so does this.
+    /// A missing compiler is not an error here, because the build may succeed from stubs or an
+    /// export.
     pub(crate) fn targets(&self, backend: Backend) -> Result<Vec<Target>> {
         let settings = self.config.backend(backend);
         let named = backend::named_targets(backend, self.context, self.config);

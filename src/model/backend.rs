@@ -1,4 +1,4 @@
-//! The kinds of source that go in, and the kinds of binary that come out.
+//! Backends, image formats and OpenCL language versions.
 
 use super::named_enum;
 
@@ -23,7 +23,7 @@ named_enum! {
 }
 
 named_enum! {
-    /// What the bytes of an [`Image`](super::Image) are.
+    /// The file format of an [`Image`](super::Image).
     pub enum Format as "format" {
         /// NVIDIA machine code for one GPU.
         Cubin = "cubin",

@@ -8,19 +8,19 @@ named_enum! {
     /// The kind of an [`Error`](crate::Error). The names are stable, and `docs/errors.md` explains
     /// each.
     pub enum ErrorCode as "error code" {
-        /// The policy file, the builder or a variable says something impossible.
+        /// The policy file, the builder or an environment variable has an invalid setting.
         InvalidConfig = "invalid-config",
-        /// A folder, file or glob gives nothing to build.
+        /// A folder, file or glob matches no source.
         NoSources = "no-sources",
-        /// A source file cannot be built as it is named or set up.
+        /// A source file cannot be built with its name or its settings.
         BadSource = "bad-source",
         /// Two sources would get the same name in the generated code.
         NameClash = "name-clash",
         /// A source needs a Cargo feature of kernelsmith that is off.
         FeatureOff = "feature-off",
-        /// A compiler is not installed, or not where it was said to be.
+        /// A compiler is not installed, or not at the configured path.
         CompilerNotFound = "compiler-not-found",
-        /// A compiler is there, and does not work.
+        /// A compiler is installed, but does not work.
         BrokenCompiler = "broken-compiler",
         /// A target is misspelt, or the compiler does not know it.
         BadTarget = "bad-target",
@@ -30,15 +30,15 @@ named_enum! {
         CompileFailed = "compile-failed",
         /// A compiler ran past the time limit.
         TimedOut = "timed-out",
-        /// What a compiler wrote is missing, or cannot be read.
+        /// A compiler's output is missing, or cannot be read.
         BadOutput = "bad-output",
-        /// A rule at `deny` is broken.
+        /// A kernel violates a rule that is set to `deny`.
         PolicyDenied = "policy-denied",
         /// The baseline cannot be read.
         BadBaseline = "bad-baseline",
         /// The exported kernels cannot be read, or cannot be written.
         BadExport = "bad-export",
-        /// A report that a tool reads is damaged, or has another schema.
+        /// A report that a tool reads is corrupt, or has another schema version.
         BadReport = "bad-report",
         /// An input is beyond one of the documented limits.
         LimitExceeded = "limit-exceeded",
@@ -51,12 +51,12 @@ named_enum! {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
-    /// Its kind.
+    /// The kind of error.
     pub code: ErrorCode,
     /// What is wrong, in one line.
     pub message: String,
     /// The line to look at, if there is one.
     pub location: Option<Location>,
-    /// All of it, as it is printed.
+    /// The whole diagnostic, as it is printed.
     pub rendered: String,
 }

@@ -72,10 +72,10 @@ pub(super) struct Usage {
     column: Option<&'static str>,
 }
 
-/// In the report alone.
+/// The figure appears only in the report.
 pub(super) const REPORTED: Usage =
     Usage { is_tracked: false, is_better_higher: false, unit: None, column: None };
-/// In the baseline and in `diff` too.
+/// The figure also appears in the baseline and in `diff`.
 pub(super) const TRACKED: Usage = Usage { is_tracked: true, ..REPORTED };
 
 impl Usage {
@@ -83,19 +83,19 @@ impl Usage {
         Self { is_better_higher: true, ..self }
     }
 
-    /// In verbose output, before this unit, and in the generated code.
+    /// Shows the figure in the generated code, and in verbose output with this unit.
     pub(super) const fn shown(self, unit: &'static str) -> Self {
         Self { unit: Some(unit), ..self }
     }
 
-    /// In the tables of `cargo kernelsmith`, under this title.
+    /// Shows the figure in the tables of `cargo kernelsmith`, under this title.
     pub(super) const fn column(self, title: &'static str) -> Self {
         Self { column: Some(title), ..self }
     }
 }
 
 impl Figure {
-    /// By how much `now` is worse than `before`; 0 if it is not. Only occupancy is better higher.
+    /// How much worse `now` is than `before`, or 0. Higher is worse, except for occupancy.
     pub const fn worsening(self, before: u32, now: u32) -> u32 {
         if self.usage().is_better_higher {
             before.saturating_sub(now)

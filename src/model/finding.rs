@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Backend, Location, Target, named_enum};
 
 named_enum! {
-    /// Something that a policy can allow, warn of or deny. `docs/rules.md` describes each.
+    /// A lint that a policy can set to allow, warn or deny. `docs/rules.md` describes each.
     pub enum Rule as "rule" {
         /// Registers are spilled to memory.
         RegisterSpill = "register-spill",
@@ -13,9 +13,9 @@ named_enum! {
         GlobalAddressSpace = "global-address-space",
         /// The stack frame is larger than the limit.
         StackFrame = "stack-frame",
-        /// More registers are used than the limit.
+        /// The kernel uses more registers than the limit.
         Registers = "registers",
-        /// More static shared memory is used than the limit.
+        /// The kernel uses more static shared memory than the limit.
         SharedMemory = "shared-memory",
         /// Theoretical occupancy is below the limit.
         Occupancy = "occupancy",
@@ -39,22 +39,22 @@ named_enum! {
 named_enum! {
     /// What a finding does to the build.
     pub enum Level as "level" {
-        /// Nothing: the rule is off.
+        /// The rule is off.
         Allow = "allow",
-        /// It is shown as a warning.
+        /// The finding is shown as a warning.
         Warn = "warn",
-        /// It fails the build.
+        /// The finding fails the build.
         Deny = "deny",
     }
 }
 
-/// One breach of the policy.
+/// One violation of the policy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// The rule that is broken.
+    /// The rule that is violated.
     pub rule: Rule,
-    /// Its level here, after overrides and caps.
+    /// The rule's level for this finding, after overrides and caps.
     pub level: Level,
     /// The kernel's demangled name, if the finding is about one.
     pub kernel: Option<String>,
@@ -65,7 +65,7 @@ pub struct Finding {
     pub device: Option<String>,
     /// The module's name, if the finding is about one.
     pub module: Option<String>,
-    /// That module's backend.
+    /// The module's backend, if the finding is about a module.
     pub backend: Option<Backend>,
     /// The file to look at.
     pub file: Option<String>,
@@ -73,19 +73,19 @@ pub struct Finding {
     pub line: Option<u32>,
     /// What is wrong, in one line.
     pub message: String,
-    /// What to try.
+    /// A suggested fix.
     pub help: Option<String>,
-    /// The figure that was judged.
+    /// The value of the figure that was checked.
     pub value: Option<u32>,
-    /// The limit that it broke.
+    /// The limit that the figure violates.
     pub limit: Option<u32>,
-    /// The figure in the baseline, if the kernel is there.
+    /// The figure's value in the baseline, if the baseline has the kernel.
     pub before: Option<u32>,
     /// The `reason` of the override that set this rule for this kernel.
     pub reason: Option<String>,
     /// Where the level was set: a line of a policy file, `build.rs` or `default`.
     pub set_by: String,
-    /// Why it is at `warn` though the policy denies it, if so.
+    /// Why the level was capped to `warn` although the policy says `deny`, if it was.
     pub capped: Option<String>,
 }
 
@@ -96,22 +96,22 @@ impl Finding {
     }
 }
 
-/// What would have been a finding, and what let it pass.
+/// A finding that an override or the baseline suppressed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Waived {
-    /// What let it pass.
+    /// What suppressed the finding.
     pub by: Waiver,
-    /// The finding as it would have been, with the `reason` of the override.
+    /// The suppressed finding, with the `reason` of the override.
     pub finding: Finding,
 }
 
 named_enum! {
-    /// What can let a finding pass.
+    /// What can suppress a finding.
     pub enum Waiver as "waiver" {
-        /// An override allows it, or gives the kernel a larger budget.
+        /// An override allows the rule, or gives the kernel a larger budget.
         Override = "override",
-        /// The baseline has it, and it is no worse now.
+        /// The baseline records the figure, and the kernel is no worse now.
         Baseline = "baseline",
     }
 }

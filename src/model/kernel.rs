@@ -1,4 +1,4 @@
-//! What the compiler made of one kernel for one target.
+//! A compiled kernel and its figures, for one target.
 
 use std::collections::BTreeMap;
 
@@ -38,10 +38,11 @@ kernel_with_figures! {
         pub wavefront_size: Option<u32>,
         /// Theoretical occupancy.
         pub occupancy: Option<Occupancy>,
-        /// Where the instructions of `generic_accesses` are.
+        /// The locations of the instructions that `generic_accesses` counts.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub generic_sites: Vec<GenericAccess>,
-        /// Where the instructions of `double_operations` are, if the compiler gives lines.
+        /// The locations of the instructions that `double_operations` counts, if the compiler gives
+        /// lines.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub double_sites: Vec<Location>,
         /// The stage and the bindings, if the kernel is a shader.
@@ -117,12 +118,12 @@ impl Kernel {
         short_name(&self.name)
     }
 
-    /// The name without its template arguments either: `scale`.
+    /// The name without parameters or template arguments: `scale`.
     pub(crate) fn base_name(&self) -> &str {
         base_name(&self.name)
     }
 
-    /// All the ways in which a user may refer to it.
+    /// All the names by which a user may refer to the kernel.
     pub(crate) fn spellings(&self) -> [&str; 4] {
         [&self.name, &self.symbol, self.short_name(), self.base_name()]
     }
@@ -144,7 +145,7 @@ impl Kernel {
         self.generic_accesses.map(|_| self.unexcused_sites().map(|site| site.count).sum())
     }
 
-    /// The generic accesses that the kernel's author can do something about.
+    /// The generic accesses that the kernel's author can fix.
     pub fn unexcused_sites(&self) -> impl Iterator<Item = &GenericAccess> {
         self.generic_sites.iter().filter(|site| site.excuse.is_none())
     }
@@ -163,7 +164,7 @@ pub(crate) fn base_name(name: &str) -> &str {
     without_last_group(short_name(name), b'<', b'>')
 }
 
-/// `name` without the brackets that it ends in, if it does, and what is between them.
+/// `name` without its trailing bracketed group, if it has one.
 fn without_last_group(name: &str, open: u8, close: u8) -> &str {
     let mut depth = 0;
     for (at, byte) in name.bytes().enumerate().rev() {
@@ -176,15 +177,15 @@ fn without_last_group(name: &str, open: u8, close: u8) -> &str {
 }
 
 named_enum! {
-    /// Why a kernel's stack has no fixed size.
+    /// Whether a kernel's stack size is dynamic, and why.
     pub enum DynamicStack as "kind of stack" {
-        /// It has one.
+        /// The stack has a fixed size.
         No = "no",
-        /// A function that it reaches calls itself, directly or not.
+        /// The kernel reaches a function that calls itself, directly or not.
         Recursion = "recursion",
-        /// It, or a callee, calls `alloca`.
+        /// The kernel or a callee calls `alloca`.
         Alloca = "alloca",
-        /// The compiler says that it has none, and not why.
+        /// The compiler reports a dynamic stack, but not the cause.
         Unexplained = "unexplained",
     }
 }
@@ -193,15 +194,15 @@ named_enum! {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Parameter {
-    /// Its name in the source, where that can be had.
+    /// The parameter's name in the source, if known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// What is passed, where the binary says.
+    /// The kind of argument, if the binary records it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<ParameterKind>,
-    /// Its offset in the block of arguments.
+    /// The parameter's offset in the block of arguments.
     pub offset: Option<u32>,
-    /// Its size in bytes.
+    /// The parameter's size in bytes.
     pub size: Option<u32>,
 }
 
@@ -223,7 +224,7 @@ named_enum! {
     }
 }
 
-/// What a kernel's source promises about its launches.
+/// A kernel's launch bounds, as its source declares them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LaunchBounds {

@@ -1,4 +1,4 @@
-//! Places in source files.
+//! Locations in source files.
 
 use std::fmt;
 
@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Location {
-    /// Relative to the crate's root where it can be. A generated file starts with `$OUT_DIR/`.
+    /// The path, relative to the crate's root where possible. A generated file's path starts with
+    /// `$OUT_DIR/`.
     pub file: String,
-    /// Counted from 1.
+    /// The line number, counted from 1.
     pub line: u32,
 }
 

@@ -1,4 +1,4 @@
-//! Figures for an image from other tools than its compiler, and one view of both kinds.
+//! Figures for an image from tools other than its compiler, and one view of both kinds.
 
 use std::fmt;
 
@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Image, Kernel, Module, Target, Unread};
 
-/// What a tool made of an image for one device, as when a driver compiles PTX or SPIR-V.
+/// The figures that a tool measured for an image on one device, as when a driver compiles PTX or
+/// SPIR-V.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Measurement {
@@ -16,7 +17,7 @@ pub struct Measurement {
     pub tool: String,
     /// The image's kernels, with the figures that this tool gives.
     pub kernels: Vec<Kernel>,
-    /// Figures that this tool has, and that could not be read.
+    /// Figures that this tool should give, but that could not be read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<Unread>,
 }
@@ -28,7 +29,7 @@ impl Measurement {
     }
 }
 
-/// One set of figures for an image: its compiler's, or those of a [`Measurement`].
+/// One set of figures for an image: from its compiler, or from a [`Measurement`].
 ///
 /// It displays as `sm_90`, or for a device as `sm_120 (from compute_90)`.
 #[derive(Clone, Copy, Debug)]

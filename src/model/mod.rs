@@ -1,4 +1,4 @@
-//! The one vocabulary of all backends. Nothing here does I/O.
+//! The data model that all backends share. Nothing here does I/O.
 
 mod access;
 mod backend;

@@ -72,7 +72,7 @@ macro_rules! serde_as_text {
 }
 pub(crate) use serde_as_text;
 
-/// How the message for a name that this version does not know starts.
+/// The prefix of the error message for a name that this version does not know.
 pub(crate) const UNKNOWN_NAME: &str = "unknown ";
 
 /// A rule, level, backend or other name that does not exist.
@@ -84,7 +84,7 @@ pub struct UnknownName {
 }
 
 impl UnknownName {
-    /// Where `text` is among `names`. Case does not matter, and `_` is `-`.
+    /// The index of `text` in `names`. Case is ignored, and `_` matches `-`.
     pub(crate) fn find(what: &'static str, text: &str, names: &[&str]) -> Result<usize, Self> {
         let exact = names.iter().position(|name| *name == text);
         exact.or_else(|| names.iter().position(|name| fold(name) == fold(text))).ok_or_else(|| {

@@ -10,9 +10,9 @@ use super::named_enum;
 pub struct Occupancy {
     /// Resident warps as a share of the most that the hardware holds, rounded down.
     pub percent: u32,
-    /// The threads per block that this assumes.
+    /// The threads per block that the calculation assumes.
     pub block_size: u32,
-    /// Where that block size came from.
+    /// Where `block_size` came from.
     pub block_size_source: BlockSizeSource,
     /// Resident blocks per multiprocessor (on AMD, per compute unit).
     pub blocks: u32,
@@ -20,7 +20,7 @@ pub struct Occupancy {
     pub warps: u32,
     /// The most warps that a multiprocessor holds.
     pub max_warps: u32,
-    /// What keeps another block out.
+    /// The resource that limits the number of resident blocks.
     pub limited_by: Limiter,
 }
 
@@ -31,21 +31,21 @@ named_enum! {
         Policy = "policy",
         /// The kernel's launch bounds.
         LaunchBounds = "launch-bounds",
-        /// Nothing says how the kernel is launched, so this is the size that does best.
+        /// No block size is declared or configured, so the one with the best occupancy is assumed.
         BestCase = "best-case",
     }
 }
 
 named_enum! {
-    /// The resource that runs out first.
+    /// The resource that limits [`Occupancy`].
     pub enum Limiter as "limiter" {
-        /// Slots for warps: the kernel itself is not in the way.
+        /// The hardware's warp slots: the kernel's own resource use is not the limit.
         Warps = "warps",
         /// The register file.
         Registers = "registers",
         /// Shared memory (LDS).
         SharedMemory = "shared-memory",
-        /// Slots for blocks: the blocks are too small to fill the multiprocessor.
+        /// The hardware's block slots: the blocks are too small to fill the multiprocessor.
         Blocks = "blocks",
         /// Named barriers.
         Barriers = "barriers",

@@ -13,9 +13,9 @@ use super::{
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The version of the JSON form.
+    /// The version of the JSON schema.
     pub schema: u32,
-    /// How much work there was.
+    /// How many jobs were compiled, and how many were cache hits.
     pub jobs: Jobs,
     /// The compilers that were used.
     pub compilers: Vec<Compiler>,
@@ -23,12 +23,12 @@ pub struct Report {
     pub modules: Vec<Module>,
     /// The findings at `warn` and `deny`, worst first.
     pub findings: Vec<Finding>,
-    /// What an override or the baseline let pass.
+    /// The findings that an override or the baseline suppressed.
     pub waived: Vec<Waived>,
     /// The baseline that was compared with or written, spelt as in [`Location::file`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
-    /// Warnings that are no findings, such as a target that was chosen for the user.
+    /// Warnings that are not findings, such as that a default target was chosen.
     pub notices: Vec<String>,
     /// Why the build failed. Empty if it did not.
     pub errors: Vec<Failure>,
@@ -74,7 +74,7 @@ impl Report {
 pub struct Jobs {
     /// Jobs for which code was generated.
     pub compiled: u32,
-    /// Jobs that needed a preprocessor at most.
+    /// Jobs that were cache hits, and ran a preprocessor at most.
     pub cached: u32,
 }
 
@@ -82,11 +82,11 @@ pub struct Jobs {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Compiler {
-    /// The backend that it serves.
+    /// The backend that uses the compiler.
     pub backend: Backend,
-    /// What it is called, without a path.
+    /// The compiler's name, without a path.
     pub name: String,
-    /// Its version, as dotted numbers.
+    /// The compiler's version, as dotted numbers.
     pub version: String,
 }
 
@@ -96,28 +96,28 @@ impl std::fmt::Display for Compiler {
     }
 }
 
-/// One source file, or one variant of it, in all its forms.
+/// One source file, or one variant of it, with all its images.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Module {
-    /// The path below its folder, without the extension: `blas/saxpy`.
+    /// The source's path below the folder that was added, without the extension: `blas/saxpy`.
     pub name: String,
-    /// The backend that built it.
+    /// The backend that built the module.
     pub backend: Backend,
     /// The source file, spelt as in [`Location::file`].
     pub source: String,
     /// The defines that make this variant, if it is one.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub variant: BTreeMap<String, String>,
-    /// Its file is a binary that someone else compiled.
+    /// Whether the module's file is a precompiled binary.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prebuilt: bool,
-    /// It was made without a compiler, and its images have no bytes.
+    /// Whether the module is a stub: made without a compiler, with empty images.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stub: bool,
-    /// Its binaries and texts.
+    /// The module's binaries and embedded sources.
     pub images: Vec<Image>,
-    /// What the compiler warned of.
+    /// The compiler's warnings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<CompilerWarning>,
 }
@@ -129,31 +129,31 @@ impl Module {
     }
 }
 
-/// One form of a module.
+/// A module in one format, for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Image {
-    /// What it runs on.
+    /// The target that the image runs on.
     pub target: Target,
-    /// What its bytes are.
+    /// The image's file format.
     pub format: Format,
-    /// Where its bytes are, relative to `OUT_DIR`.
+    /// The image's file, relative to `OUT_DIR`.
     pub file: String,
-    /// It holds the code of other images of the module, as a fatbin does. Those carry the figures
-    /// and the findings, and its own kernels have names only.
+    /// Whether the image holds the code of other images of the module, as a fatbin does. Those
+    /// images carry the figures and the findings, and this one's kernels have only names.
     pub repackaged: bool,
-    /// Its entry points, by symbol.
+    /// The image's entry points, sorted by symbol.
     pub kernels: Vec<Kernel>,
     /// The image has entry points that only a compiler could list, so `kernels` is empty.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub kernels_unknown: bool,
-    /// Figures that this format has, and that could not be read.
+    /// Figures that this format should give, but that could not be read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<Unread>,
     /// What the module declares, if it is SPIR-V.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spirv: Option<Spirv>,
-    /// What other tools than its compiler made of it, for particular devices.
+    /// Figures for particular devices, from tools other than the image's compiler.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub measurements: Vec<Measurement>,
 }
@@ -186,13 +186,13 @@ impl Image {
     }
 }
 
-/// A figure that should have been there. A rule that needs it does not pass.
+/// A figure that could not be read. A rule that needs the figure does not pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Unread {
     /// The figure that is missing.
     pub figure: Figure,
-    /// What was not understood.
+    /// Why the figure could not be read.
     pub reason: String,
 }
 
@@ -200,8 +200,8 @@ pub struct Unread {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CompilerWarning {
-    /// Where, if the compiler says.
+    /// The source location, if the compiler gives one.
     pub location: Option<Location>,
-    /// Its first line, without the location.
+    /// The warning's first line, without the location.
     pub message: String,
 }

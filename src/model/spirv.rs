@@ -6,25 +6,25 @@ use serde::{Deserialize, Serialize};
 
 use super::{named_enum, serde_as_text};
 
-/// What a SPIR-V module declares. Whatever has no name in our tables is given by its number.
+/// What a SPIR-V module declares. A value that kernelsmith has no name for is given as its number.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Spirv {
     /// The version of SPIR-V that a driver must support.
     pub version: SpirvVersion,
-    /// The tool that wrote it.
+    /// The tool that generated the module.
     pub generator: String,
-    /// That tool's own version number.
+    /// The generator's version number.
     pub generator_version: u32,
     /// The capabilities, sorted: `Float64`, `Kernel`.
     pub capabilities: Vec<String>,
     /// The extensions, sorted: `SPV_KHR_expect_assume`.
     pub extensions: Vec<String>,
-    /// `Logical`, `Physical64` and the like.
+    /// The addressing model: `Logical`, `Physical64` and the like.
     pub addressing_model: String,
-    /// `GLSL450`, `OpenCL` or `Vulkan`.
+    /// The memory model: `GLSL450`, `OpenCL` or `Vulkan`.
     pub memory_model: String,
-    /// The opcodes that are not in our tables, sorted.
+    /// The opcodes that kernelsmith does not know, sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown_opcodes: Vec<u32>,
     /// Every descriptor binding, used or not, by set and binding.
@@ -38,9 +38,9 @@ pub struct Spirv {
 /// A version of SPIR-V, written `1.4`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SpirvVersion {
-    /// The number before the dot.
+    /// The major version.
     pub major: u8,
-    /// The number after it.
+    /// The minor version.
     pub minor: u8,
 }
 
@@ -66,13 +66,14 @@ serde_as_text!(SpirvVersion, SpirvVersion::parse);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Shader {
-    /// `compute`, `vertex`, `fragment`, `mesh`, `closest-hit` and so on.
+    /// The shader stage: `compute`, `vertex`, `fragment`, `mesh`, `closest-hit` and so on.
     pub stage: String,
-    /// The descriptor bindings that it or a callee uses, by set and binding.
+    /// The descriptor bindings that the shader or a callee uses, by set and binding.
     pub bindings: Vec<Binding>,
-    /// The block of push constants, if it uses one.
+    /// The block of push constants, if the shader uses one.
     pub push_constants: Option<PushConstants>,
-    /// In MSL made from WGSL, the buffer from which it reads the sizes of others, if it needs one.
+    /// In MSL made from WGSL, the buffer from which the shader reads other buffers' sizes, if it
+    /// needs one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metal_sizes: Option<MetalSizes>,
     /// In MSL made from WGSL, the length that the host must set for each index of threadgroup memory.
@@ -80,13 +81,13 @@ pub struct Shader {
     pub metal_threadgroup_bytes: Vec<u32>,
 }
 
-/// The buffer that tells MSL the lengths of arrays of no fixed size.
+/// The buffer that gives MSL the lengths of runtime-sized arrays.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MetalSizes {
-    /// Its index among the buffers.
+    /// The index of this buffer in Metal's buffer table.
     pub slot: u32,
-    /// It holds one `u32` for each of these sets and bindings: that buffer's size in bytes.
+    /// The set and binding of each buffer whose size in bytes this one holds, as a `u32` each.
     pub of: Vec<(u32, u32)>,
 }
 
@@ -102,11 +103,11 @@ pub struct Binding {
     pub name: Option<String>,
     /// The type of descriptor.
     pub kind: BindingKind,
-    /// What the declaration allows.
+    /// The access that the declaration allows.
     pub access: BindingAccess,
-    /// How many descriptors: 1 unless it is an array, and `None` for an array of no fixed size.
+    /// The number of descriptors: 1 unless this is an array, and `None` for a runtime-sized array.
     pub count: Option<u32>,
-    /// In MSL made from WGSL, its index among the buffers, the textures or the samplers.
+    /// In MSL made from WGSL, the binding's index among the buffers, the textures or the samplers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metal_slot: Option<u32>,
 }
@@ -134,7 +135,7 @@ named_enum! {
         InputAttachment = "input-attachment",
         /// A scene for ray tracing.
         AccelerationStructure = "acceleration-structure",
-        /// A type from an extension that is not in our tables.
+        /// A descriptor type from an extension that kernelsmith does not know.
         Other = "other",
     }
 }
@@ -142,11 +143,11 @@ named_enum! {
 named_enum! {
     /// What a shader may do with a [`Binding`].
     pub enum BindingAccess as "access" {
-        /// Only read it.
+        /// Read-only.
         Read = "read",
-        /// Only write it.
+        /// Write-only.
         Write = "write",
-        /// Both.
+        /// Read and write.
         ReadWrite = "read-write",
     }
 }
@@ -157,11 +158,11 @@ named_enum! {
 pub struct PushConstants {
     /// The name of the variable, or else of its block, unless names were stripped.
     pub name: Option<String>,
-    /// The offset of its first member.
+    /// The offset of the block's first member.
     pub offset: u32,
-    /// The bytes from there to the end of its last member.
+    /// The bytes from `offset` to the end of the block's last member.
     pub size: Option<u32>,
-    /// In MSL made from WGSL, its index among the buffers.
+    /// In MSL made from WGSL, the block's index among the buffers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metal_slot: Option<u32>,
 }
@@ -170,12 +171,12 @@ pub struct PushConstants {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SpecializationConstant {
-    /// Its `constant_id`.
+    /// The `constant_id`.
     pub id: u32,
-    /// Its name, if it has one and names were not stripped.
+    /// The constant's name, if it has one and names were not stripped.
     pub name: Option<String>,
-    /// Its type, as Rust spells it: `bool`, `u32`, `f32`.
+    /// The constant's type, as Rust spells it: `bool`, `u32`, `f32`.
     pub scalar: String,
-    /// Its value when it is not set, as a Rust literal. An `f16` is given as bits: `0x3c00`.
+    /// The default value, as a Rust literal. An `f16` is given as bits: `0x3c00`.
     pub default: String,
 }

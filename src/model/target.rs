@@ -9,7 +9,7 @@ use super::{UNKNOWN_NAME, named_enum, serde_as_text};
 
 /// A GPU, or an environment that takes portable code.
 ///
-/// Targets of one family compare by generation, and those of different families not at all:
+/// Targets of one family are ordered by generation. Targets of different families are unordered:
 ///
 /// ```
 /// use kernelsmith::Target;
@@ -46,9 +46,9 @@ pub enum Target {
 pub struct CudaTarget {
     /// The compute capability times ten: 90 for 9.0.
     pub capability: u32,
-    /// The suffix.
+    /// The feature set that the suffix selects: none, `f` or `a`.
     pub features: CudaFeatures,
-    /// `compute_80` and not `sm_80`: PTX, with no machine code.
+    /// Whether the target is `compute_80` and not `sm_80`: PTX, with no machine code.
     pub ptx_only: bool,
 }
 
@@ -73,7 +73,7 @@ pub struct AmdTarget {
 }
 
 named_enum! {
-    /// One of Apple's systems.
+    /// An Apple platform.
     pub enum ApplePlatform as "platform" {
         /// macOS.
         MacOs = "macos",
@@ -89,12 +89,12 @@ named_enum! {
 }
 
 impl Target {
-    /// `sm_80` for 80, to compare others with.
+    /// The CUDA target of a compute capability: `sm_80` for 80. Useful in comparisons.
     pub const fn sm(capability: u32) -> Self {
         Self::Cuda(CudaTarget::sm(capability))
     }
 
-    /// The first of each that are equal, in their order.
+    /// `all` without duplicates, in the order of first appearance.
     pub(crate) fn distinct(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut seen = HashSet::new();
         all.into_iter().filter(|target| seen.insert(target.clone())).collect()
@@ -102,7 +102,7 @@ impl Target {
 }
 
 impl CudaTarget {
-    /// `sm_90` for 90.
+    /// The portable machine-code target of a compute capability: `sm_90` for 90.
     pub const fn sm(capability: u32) -> Self {
         Self { capability, features: CudaFeatures::Portable, ptx_only: false }
     }
@@ -265,7 +265,7 @@ fn parse_stored<T: FromStr>(text: &str) -> Result<T, String> {
     text.parse().map_err(|_| format!("{UNKNOWN_NAME}target `{text}`"))
 }
 
-/// Text that names no [`Target`].
+/// The error for text that is not a [`Target`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BadTarget(String);
 

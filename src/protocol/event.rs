@@ -1,4 +1,4 @@
-//! Progress events of a running build. Cargo shows nothing of a script's output until it has ended.
+//! Progress events of a running build. Cargo shows none of a build script's output until it ends.
 
 use std::path::PathBuf;
 
@@ -24,7 +24,7 @@ pub enum Event {
     Reported {
         /// The folder of the crate's Cargo.toml.
         root: PathBuf,
-        /// The report.
+        /// The report's file.
         file: PathBuf,
         /// The newest [version](super::Request::version) of a request that the build understands.
         #[serde(default = "super::first_version")]

@@ -8,7 +8,8 @@ use crate::model::{Backend, Module, Target};
 
 /// A task for the build of one crate, as JSON in the file that `KERNELSMITH_REQUEST` names.
 ///
-/// Cargo runs the script again whenever that name is new. Other crates build as usual.
+/// Cargo reruns the build script whenever the variable's value changes. Other crates build as
+/// usual.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Request {
@@ -20,18 +21,18 @@ pub struct Request {
     pub version: u32,
     /// The folder of the crate's Cargo.toml.
     pub root: PathBuf,
-    /// What its build is to do.
+    /// What the crate's build is to do.
     pub task: Task,
 }
 
-/// What a build can do beside its usual work, which goes on unchanged.
+/// What a build can do in addition to its usual work.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Task {
-    /// As `KERNELSMITH_BLESS=1`.
+    /// Updates the baseline, as `KERNELSMITH_BLESS=1` does.
     Bless,
-    /// As `KERNELSMITH_EXPORT=1`.
+    /// Exports the kernels, as `KERNELSMITH_EXPORT=1` does.
     Export,
     /// Compiles one module again for each of `trials`, with all its settings.
     Try {
@@ -69,7 +70,7 @@ pub struct Trial {
     pub flags: Vec<String>,
     /// Text that the compiler reads before the source, which must go through a C preprocessor.
     pub prelude: Option<String>,
-    /// Where to dump its stages, if anywhere.
+    /// Where to dump the trial's stages, if anywhere.
     pub dump_dir: Option<PathBuf>,
 }
 

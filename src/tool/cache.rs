@@ -1,4 +1,4 @@
-//! The cache that a build's settings lead to.
+//! Inspects and clears the cache that a build is configured to use.
 
 use std::path::PathBuf;
 
@@ -10,21 +10,21 @@ use crate::exec::cache::Store;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CacheUsage {
-    /// Its folder, which may not be there yet.
+    /// The cache's folder, which may not exist yet.
     pub folder: PathBuf,
-    /// How many entries it has.
+    /// The number of entries.
     pub entries: usize,
-    /// Their size.
+    /// The total size of the entries.
     pub bytes: u64,
-    /// The size that it is kept within.
+    /// The size limit, above which entries are evicted.
     pub max_bytes: u64,
 }
 
-/// Where the cache of `build` is and how full, or `None` if it is off.
+/// The location and size of the cache of `build`, or `None` if caching is off.
 ///
 /// # Errors
 ///
-/// If the settings are wrong.
+/// If the settings are invalid.
 pub fn cache_usage(build: &Build) -> Result<Option<CacheUsage>> {
     let cache = build.ask(|query| Ok(query.config.execution.cache.clone()))?;
     Ok(cache.map(|cache| {
@@ -37,7 +37,7 @@ pub fn cache_usage(build: &Build) -> Result<Option<CacheUsage>> {
 ///
 /// # Errors
 ///
-/// If the settings are wrong, or an entry cannot be removed.
+/// If the settings are invalid, or an entry cannot be removed.
 pub fn clear_cache(build: &Build) -> Result<()> {
     build.ask(|query| Store::new(query.config.execution.cache.as_ref()).clear())
 }

@@ -14,8 +14,8 @@ pub use crate::lint::Accepted;
 use crate::model::{Backend, Target};
 pub use crate::protocol::{Event, Request, Task, Trial};
 
-/// Whether `target` is of a kind that `backend` builds for. The compiler is not asked, and a
-/// backend whose Cargo feature is off builds for nothing.
+/// Whether `target` is of a kind that `backend` builds for. This does not run the compiler, and is
+/// `false` for a backend whose Cargo feature is off.
 pub fn builds_for(backend: Backend, target: &Target) -> bool {
     crate::backend::driver(backend).is_ok_and(|driver| (driver.abilities.accepts)(target))
 }

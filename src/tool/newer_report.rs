@@ -10,7 +10,8 @@ use crate::model::{
     Waived,
 };
 
-/// Damage is still an error: only an unknown rule, figure, backend or other name is tolerated.
+/// A corrupt report is still an error: only an unknown rule, figure, backend or other name is
+/// tolerated.
 pub(super) fn parse(json: &str) -> serde_json::Result<Report> {
     match serde_json::from_str(json) {
         Err(error) if unknown_name(&error).is_some() => {
@@ -63,7 +64,7 @@ impl Pruner {
             let text = |key: &str| finding[key].as_str().unwrap_or_default().to_owned();
             self.findings.push((text("level"), text("message")));
         }
-        // The build did fail, and the error's text says why.
+        // An error with an unknown code is kept: the build did fail, and the error's text says why.
         for error in elements(report, "errors") {
             if unknown_name_in::<Failure>(error).is_some() {
                 error["code"] = ErrorCode::BadReport.as_str().into();
@@ -76,7 +77,7 @@ impl Pruner {
         self.list::<Unread>(parent, "unread");
         for kernel in elements(parent, "kernels") {
             let left_out = self.optional_fields::<Kernel>(kernel, &["name", "symbol"]);
-            // Without its sites, the count would pass for one of excused accesses.
+            // Without their sites, all the counted accesses would seem excused.
             if left_out.iter().any(|key| key == "generic_sites") {
                 kernel["generic_accesses"] = Value::Null;
             }
@@ -90,8 +91,8 @@ impl Pruner {
         list.flat_map(|list| list.extract_if(.., &mut is_unknown).collect::<Vec<_>>()).collect()
     }
 
-    /// Removes the fields of `object` that have an unknown name, and returns their keys. Each is
-    /// tried by itself, beside the `required` ones.
+    /// Removes the fields of `object` that have an unknown name, and returns their keys. Each field
+    /// is parsed on its own, together with the `required` ones.
     fn optional_fields<T: DeserializeOwned>(
         &mut self,
         object: &mut Value,

@@ -19,7 +19,7 @@ use crate::{files, limits};
 ///
 /// # Errors
 ///
-/// If the file cannot be read, is no report, or has another schema than [`Report::SCHEMA`].
+/// If the file cannot be read, is not a report, or has a schema other than [`Report::SCHEMA`].
 pub fn read_report(path: impl AsRef<Path>) -> Result<Report> {
     #[derive(Deserialize)]
     struct Versioned {
@@ -44,7 +44,7 @@ pub fn read_report(path: impl AsRef<Path>) -> Result<Report> {
 ///
 /// # Errors
 ///
-/// If the file cannot be read, has mistakes, or has another version.
+/// If the file cannot be read, is invalid, or has an unsupported version.
 pub fn read_baseline(path: impl AsRef<Path>) -> Result<Vec<Accepted>> {
     let path = path.as_ref();
     let text = file::read_text(path, ErrorCode::BadBaseline)?;

@@ -24,7 +24,7 @@ struct Arguments {
     command: Command,
 }
 
-/// How a command ended that did its work.
+/// The result of a command that ran without an error.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Passed,
@@ -44,7 +44,7 @@ impl Status {
 }
 
 fn main() -> ExitCode {
-    // Cargo passes the subcommand's name on, and a direct call has none.
+    // Cargo passes the subcommand's name as the first argument, and a direct call does not.
     let words = std::env::args_os().enumerate();
     let words = words.filter(|(at, word)| *at != 1 || word != "kernelsmith");
     match Arguments::parse_from(words.map(|(_, word)| word)).command.run() {

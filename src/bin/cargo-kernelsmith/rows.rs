@@ -27,7 +27,7 @@ impl Row<'_> {
         rules.join(", ")
     }
 
-    /// Greater is worse, and unknown is least.
+    /// A sort key: greater is worse, and an unknown figure sorts lowest.
     fn badness(&self, figure: Figure) -> Option<u32> {
         let value = self.kernel.figure(figure)?;
         Some(figure.worsening(0, value).max(figure.worsening(u32::MAX, value)))
@@ -49,9 +49,9 @@ pub(crate) enum Order {
     Occupancy,
 }
 
-type Key<'a> = (Backend, &'a str, &'a Target, &'a str);
+type FindingKey<'a> = (Backend, &'a str, &'a Target, &'a str);
 
-fn findings_by_kernel(findings: &[Finding]) -> HashMap<Key<'_>, Vec<&Finding>> {
+fn findings_by_kernel(findings: &[Finding]) -> HashMap<FindingKey<'_>, Vec<&Finding>> {
     let mut found = HashMap::<_, Vec<_>>::new();
     for finding in findings {
         let Finding { backend, module, target, kernel, .. } = finding;
@@ -120,7 +120,7 @@ pub(crate) struct Filter {
     /// Only this backend
     #[arg(long)]
     backend: Option<Backend>,
-    /// Only what breaks this rule
+    /// Only what violates this rule
     #[arg(long)]
     rule: Option<Rule>,
     /// Only kernels that have a finding
@@ -157,7 +157,7 @@ impl Filter {
         waived.retain(|waived| is_kept(&waived.finding));
     }
 
-    /// A finding stays with its kernel, or if it has none, with its module.
+    /// A finding is kept if its kernel is, or, if it has no kernel, if its module is.
     fn keeps_findings_of(&self, modules: &[Module]) -> impl Fn(&Finding) -> bool {
         let mut kept = std::collections::HashSet::new();
         for module in modules {

@@ -7,23 +7,23 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
-pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const HEADING: Style = Style::new().bold();
 
-/// One line that can neither repaint a terminal nor reorder what follows it.
+/// `text` as one line, without control characters or bidirectional overrides.
 pub(crate) fn printable(text: impl Display) -> String {
     let acts =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.to_string().replace('\t', "    ").replace(acts, "\u{fffd}")
 }
 
-/// As [`printable`], and the lines stay lines.
+/// As [`printable`], but keeps line breaks.
 pub(crate) fn paragraph(text: impl Display) -> String {
     text.to_string().lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
-/// Prints a result. A reader that has left, as `head` does, is no error.
+/// Prints a result. A broken pipe, as from `head`, is not an error.
 pub(crate) fn print(text: impl Display) -> Result<()> {
     match writeln!(anstream::stdout().lock(), "{text}") {
         Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -41,7 +41,7 @@ pub(crate) fn error(text: impl Display) {
 }
 
 pub(crate) fn warning(text: impl Display) {
-    anstream::eprintln!("{DOUBTFUL}warning{DOUBTFUL:#}: {}", paragraph(text));
+    anstream::eprintln!("{WARNING}warning{WARNING:#}: {}", paragraph(text));
 }
 
 /// A line in the manner of Cargo's `Compiling …`.

@@ -6,7 +6,7 @@ use kernelsmith::tool::Task;
 
 use crate::Status;
 use crate::format::text;
-use crate::project::{Built, CargoOptions, Project};
+use crate::project::{CargoOptions, NamedReport, Project};
 use crate::terminal::{self, counted};
 
 #[derive(Args)]
@@ -17,14 +17,15 @@ pub(crate) struct Bless {
 
 impl Bless {
     pub(super) fn run(self) -> Result<Status> {
-        let outcome = Project::package(&self.cargo)?.build(Some(Task::Bless))?;
-        for Built { report, .. } in &outcome.builds {
+        let built = Project::package(&self.cargo)?.build(Some(Task::Bless))?;
+        for NamedReport { report, .. } in &built.builds {
             let file = report.baseline.as_ref().context("the build wrote no baseline")?;
             let kernels = counted(report.kernels().count(), "kernel");
             terminal::status("Blessed", format_args!("{kernels} in {file}"));
         }
-        // No baseline can accept a figure that was not read, or an override that is unused.
-        let report = outcome.merged();
+        // A baseline cannot suppress findings about unread figures or unused overrides, so show
+        // what is left.
+        let report = built.merged();
         report.findings.iter().try_for_each(|finding| terminal::print(text::finding(finding)))?;
         Ok(Status::of(&report))
     }

@@ -1,4 +1,4 @@
-//! `cache`: its size, and clearing it.
+//! `cache`: shows the cache's size, or clears it.
 
 use anyhow::Result;
 use clap::Args;
@@ -8,7 +8,7 @@ use crate::{Status, project, terminal};
 
 #[derive(Args)]
 pub(crate) struct Cache {
-    /// Remove its entries. Other files in its folder stay
+    /// Remove the cache's entries. Other files in its folder stay
     #[arg(long)]
     clear: bool,
 }

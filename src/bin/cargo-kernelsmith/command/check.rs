@@ -1,4 +1,4 @@
-//! `check`: the same gate for projects that have no Cargo.
+//! `check`: compiles and lints files outside a Cargo project.
 
 use anyhow::Result;
 use clap::Args;

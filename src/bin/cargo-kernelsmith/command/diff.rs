@@ -1,4 +1,4 @@
-//! `diff`: how the figures have changed, as a table that is fit for a pull request.
+//! `diff`: shows how the figures have changed, as a table for a terminal or a pull request.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use kernelsmith::{Backend, Figure, Reading, Report};
 
 use crate::format::table::{Cell, Table};
 use crate::format::{markdown, text};
-use crate::project::{CargoOptions, Outcome, Project};
+use crate::project::{BuildReports, CargoOptions, Project};
 use crate::terminal::{self, BAD, GOOD};
 use crate::{Status, rows};
 
@@ -20,7 +20,7 @@ pub(crate) struct Diff {
     before: Option<PathBuf>,
     /// A report [default: the crate as it builds now]
     after: Option<PathBuf>,
-    /// The form of the output
+    /// The output format
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
     /// Exit with 1 if any kernel is worse
@@ -37,7 +37,7 @@ enum Format {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+struct KernelKey {
     kernel: String,
     module: String,
     backend: Backend,
@@ -49,7 +49,7 @@ type Figures = BTreeMap<Figure, u32>;
 /// One side of the comparison.
 #[derive(Default)]
 struct Side {
-    kernels: BTreeMap<Key, Figures>,
+    kernels: BTreeMap<KernelKey, Figures>,
     compilers: BTreeSet<String>,
 }
 
@@ -64,7 +64,7 @@ enum Verdict {
 }
 
 struct Change<'a> {
-    key: &'a Key,
+    key: &'a KernelKey,
     before: Option<&'a Figures>,
     after: Option<&'a Figures>,
 }
@@ -72,7 +72,7 @@ struct Change<'a> {
 impl Diff {
     pub(super) fn run(self) -> Result<Status> {
         let now = match &self.after {
-            Some(file) => Outcome::saved(file)?,
+            Some(file) => BuildReports::saved(file)?,
             None => Project::package(&self.cargo)?.build(None)?,
         };
         let after = Side::of(&now.merged());
@@ -109,7 +109,7 @@ impl Diff {
 impl Side {
     fn of(report: &Report) -> Self {
         let kernels = report.readings().map(|(reading @ Reading { module, image, .. }, kernel)| {
-            let key = Key {
+            let key = KernelKey {
                 kernel: kernel.name.clone(),
                 module: module.name.clone(),
                 backend: module.backend,
@@ -126,10 +126,10 @@ impl Side {
         if file.extension().is_some_and(|extension| extension == "toml") {
             return Ok(Self::accepted(tool::read_baseline(file)?, after));
         }
-        Ok(Self::of(&Outcome::saved(file)?.merged()))
+        Ok(Self::of(&BuildReports::saved(file)?.merged()))
     }
 
-    fn baselines(now: &Outcome, after: &Self) -> Result<Self> {
+    fn baselines(now: &BuildReports, after: &Self) -> Result<Self> {
         ensure!(
             now.builds.iter().any(|build| build.report.baseline.is_some()),
             "there is no baseline to compare with: run `cargo kernelsmith bless`, or name a report"
@@ -137,7 +137,7 @@ impl Side {
         let mut all = Vec::new();
         for build in &now.builds {
             let Some(file) = &build.report.baseline else { continue };
-            for mut accepted in tool::read_baseline(now.places.resolve(file))? {
+            for mut accepted in tool::read_baseline(now.roots.resolve(file))? {
                 accepted.module = build.qualify(&accepted.module);
                 all.push(accepted);
             }
@@ -145,7 +145,7 @@ impl Side {
         Ok(Self::accepted(all, after))
     }
 
-    /// A baseline also holds other targets and compilers. Only those that `after` has count.
+    /// A baseline may hold other targets and compilers too. Only the ones in `after` are compared.
     fn accepted(mut all: Vec<Accepted>, after: &Self) -> Self {
         let targets: BTreeSet<_> = after.kernels.keys().map(|key| &key.target).collect();
         for accepted in &mut all {
@@ -159,7 +159,7 @@ impl Side {
         all.retain(|accepted| chosen[&place(accepted)] == accepted.compiler);
         let kernels =
             all.into_iter().map(|Accepted { kernel, module, backend, target, figures, .. }| {
-                (Key { kernel, module, backend, target }, figures)
+                (KernelKey { kernel, module, backend, target }, figures)
             });
         Self { kernels: kernels.collect(), compilers: chosen.into_values().collect() }
     }
@@ -170,7 +170,7 @@ impl Change<'_> {
         [self.before, self.after].map(|figures| figures?.get(&figure).copied())
     }
 
-    /// A figure that was known and no longer is may hide anything, so that is worse.
+    /// A figure that has become unknown may hide a regression, so it counts as worse.
     fn verdict_on(&self, figure: Figure) -> Verdict {
         match self.values(figure) {
             _ if self.before.is_none() => Verdict::New,
@@ -222,7 +222,7 @@ fn summary(changes: &[Change<'_>]) -> String {
     terminal::counted(changes.len(), "kernel") + &counts.collect::<String>().replacen(',', ":", 1)
 }
 
-/// It has a column for registers, for spills, and for each other figure that has changed.
+/// The table has a column for registers, for spills, and for each other figure that has changed.
 fn table(changes: &[Change<'_>]) -> Table {
     let is_shown = |figure: &Figure| {
         let has_moved =
@@ -233,7 +233,7 @@ fn table(changes: &[Change<'_>]) -> Table {
     let titles: Vec<_> = figures.iter().map(|figure| figure.as_str()).collect();
     let mut table = Table::new(&["change", "kernel", "module", "target"]).numbers(&titles);
     for change in changes {
-        let Key { kernel, module, target, .. } = change.key;
+        let KernelKey { kernel, module, target, .. } = change.key;
         let names = [change.verdict().name(), kernel, module, target].map(Cell::new);
         table.push(names.into_iter().chain(figures.iter().map(|&figure| change.cell(figure))));
     }

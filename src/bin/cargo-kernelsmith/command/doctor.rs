@@ -1,15 +1,15 @@
-//! `doctor`: what this machine has, and how to get the rest.
+//! `doctor`: lists this machine's compilers, GPUs and cache, and how to install what is missing.
 
 use anyhow::Result;
 use kernelsmith::{Backend, Build, ErrorCode};
 
 use crate::driver::{self, Api};
-use crate::terminal::{self, BAD, DOUBTFUL, GOOD, HEADING, paragraph};
+use crate::terminal::{self, BAD, GOOD, HEADING, WARNING, paragraph};
 use crate::{Status, project};
 
 pub(super) fn run() -> Result<Status> {
     project::with_settings(|build| {
-        // Wrong settings fail here once, and not for each backend.
+        // Invalid settings fail here once, and not again for each backend.
         let cache = super::cache::describe(kernelsmith::tool::cache_usage(build)?);
         terminal::print(format_args!("{HEADING}Compilers{HEADING:#}"))?;
         for &backend in Backend::ALL {
@@ -18,7 +18,7 @@ pub(super) fn run() -> Result<Status> {
                 Err(error) if error.code() == ErrorCode::CompilerNotFound => {
                     let text = error.to_string();
                     let advice = text.split_once("]: ").map_or(&*text, |(_, advice)| advice);
-                    entry(backend.as_str(), DOUBTFUL, &format!("missing: {advice}"))?;
+                    entry(backend.as_str(), WARNING, &format!("missing: {advice}"))?;
                 }
                 Err(error) => entry(backend.as_str(), BAD, &error.to_string())?,
             }
@@ -27,7 +27,7 @@ pub(super) fn run() -> Result<Status> {
         for api in Api::ALL {
             match driver::devices(api) {
                 Ok(devices) => entry(api.name(), GOOD, &devices.join("\n"))?,
-                Err(error) => entry(api.name(), DOUBTFUL, &format!("none: {error:#}"))?,
+                Err(error) => entry(api.name(), WARNING, &format!("none: {error:#}"))?,
             }
         }
         terminal::print(format_args!("\n{HEADING}Cache{HEADING:#}\n  {cache}"))

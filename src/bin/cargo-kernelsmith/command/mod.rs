@@ -24,15 +24,15 @@ pub(crate) enum Command {
     Doctor,
     /// Show every kernel, worst first
     Report(report::Report),
-    /// Find out why a kernel spills and what cures it, or read about a rule or an error code
+    /// Find out why a kernel spills and how to fix it, or read about a rule or an error code
     Explain(explain::Explain),
-    /// Accept today's figures as the baseline
+    /// Accept the current figures as the baseline
     Bless(bless::Bless),
     /// Compare the build with the baseline, or one report with another
     Diff(diff::Diff),
     /// Compile and lint sources, or inspect binaries, with no Cargo project
     Check(check::Check),
-    /// Ask a GPU's driver, and hold its answers to the policy
+    /// Load the kernels in a GPU's driver, and check its figures against the policy
     Probe(probe::Probe),
     /// Show the cache's size, or clear it
     Cache(cache::Cache),

@@ -1,4 +1,5 @@
-//! `probe`: what a real driver makes of each image, compared with our figures and checked against the policy.
+//! `probe`: loads each image in a real driver, compares the driver's figures with ours, and checks
+//! them against the policy.
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
@@ -8,12 +9,12 @@ use kernelsmith::{Backend, Figure, Format, Image, Kernel, Measurement, Module, R
 use crate::Status;
 use crate::driver::{self, Answer, Api, Figures};
 use crate::format::View;
-use crate::project::{Built, CargoOptions, FileOptions, Places, Project};
+use crate::project::{CargoOptions, FileOptions, NamedReport, Project, ReportRoots};
 use crate::terminal::{self, counted};
 
 #[derive(Args)]
 pub(crate) struct Probe {
-    /// The GPU whose name has this in it [default: the first that can answer]
+    /// The GPU whose name contains this text [default: the first that can be probed]
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
     /// Ask only this driver
@@ -28,7 +29,7 @@ pub(crate) struct Probe {
 }
 
 #[derive(Default)]
-struct Tally {
+struct ProbeCounts {
     agreed: usize,
     disagreed: usize,
     errors: usize,
@@ -41,13 +42,14 @@ impl Probe {
         } else {
             Project::files(&self.files)?
         };
-        let mut outcome = project.build(None)?;
-        let mut tally = Tally::default();
-        for Built { name, report } in &mut outcome.builds {
-            let modules = self.ask_all(&report.modules, &outcome.places, &mut tally);
+        let mut built = project.build(None)?;
+        let mut counts = ProbeCounts::default();
+        for NamedReport { name, report } in &mut built.builds {
+            let modules = self.ask_all(&report.modules, &built.roots, &mut counts);
             let mut judged =
                 project.ask(|answer| Task::Judge { build: name.clone(), modules, answer })?;
-            // Only some kernels are here, and the build itself knows which overrides are unused.
+            // Only some kernels were probed, so only the build itself knows which overrides are
+            // unused.
             judged.findings.retain(|finding| finding.rule != Rule::UnusedOverride);
             judged.compilers = std::mem::take(&mut report.compilers);
             if self.view.is_json() {
@@ -55,19 +57,24 @@ impl Probe {
             }
             *report = judged;
         }
-        let has_answers = outcome.builds.iter().any(|it| it.report.readings().next().is_some());
+        let has_answers = built.builds.iter().any(|it| it.report.readings().next().is_some());
         ensure!(has_answers, "no driver has answered for any kernel");
-        let status = self.view.show(&outcome)?;
-        tally.conclude().map(|agreement| agreement.max(status))
+        let status = self.view.show(&built)?;
+        counts.conclude().map(|agreement| agreement.max(status))
     }
 
-    /// One driver that is missing does not keep the others from answering.
-    fn ask_all(&self, modules: &[Module], places: &Places, tally: &mut Tally) -> Vec<Module> {
+    /// A missing driver does not stop the other drivers from being probed.
+    fn ask_all(
+        &self,
+        modules: &[Module],
+        roots: &ReportRoots,
+        counts: &mut ProbeCounts,
+    ) -> Vec<Module> {
         let mut answered = Vec::new();
         for api in Api::ALL.into_iter().filter(|api| self.driver.is_none_or(|it| it == *api)) {
-            match self.ask(api, modules, places, tally) {
+            match self.ask(api, modules, roots, counts) {
                 Ok(modules) => answered.extend(modules),
-                Err(error) => tally.error(format_args!("{}: {error:#}", api.name())),
+                Err(error) => counts.error(format_args!("{}: {error:#}", api.name())),
             }
         }
         answered
@@ -78,8 +85,8 @@ impl Probe {
         &self,
         api: Api,
         modules: &[Module],
-        places: &Places,
-        tally: &mut Tally,
+        roots: &ReportRoots,
+        counts: &mut ProbeCounts,
     ) -> Result<Vec<Module>> {
         let mut modules: Vec<_> =
             modules.iter().filter(|it| api_of(it.backend) == Some(api)).cloned().collect();
@@ -98,8 +105,7 @@ impl Probe {
         if images.is_empty() {
             return Ok(Vec::new());
         }
-        let (device, answers) =
-            driver::load(api, self.device.as_deref(), &images, &places.out_dir)?;
+        let (device, answers) = driver::load(api, self.device.as_deref(), &images, &roots.out_dir)?;
         let loaded = answers.iter().filter(|it| matches!(it, Answer::Loaded(_))).count();
         terminal::status(
             "Loaded",
@@ -107,7 +113,7 @@ impl Probe {
         );
         let mut answers = answers.into_iter();
         for module in &mut modules {
-            tally.take(module, &mut answers, &Prober { api, device: &device });
+            counts.take(module, &mut answers, &Prober { api, device: &device });
         }
         modules.retain(|module| !module.images.is_empty());
         Ok(modules)
@@ -129,8 +135,8 @@ struct Prober<'a> {
     device: &'a str,
 }
 
-impl Tally {
-    /// Leaves `module` with the images that were loaded, and adds the driver's figures to those.
+impl ProbeCounts {
+    /// Keeps only the images of `module` that were loaded, and adds the driver's figures to them.
     fn take(
         &mut self,
         module: &mut Module,
@@ -167,7 +173,7 @@ impl Tally {
         }
     }
 
-    /// Counts agreements. Where the driver disagrees, its figure is the one to judge.
+    /// Counts agreements. Where the driver disagrees, its figure is the one that the policy checks.
     fn compare(&mut self, image: &mut Image, answers: &[Figures]) {
         for (kernel, theirs) in image.kernels.iter_mut().zip(answers) {
             let differences = overlay(kernel, theirs).join(", ");
@@ -215,7 +221,7 @@ impl Prober<'_> {
     }
 }
 
-/// Gives `kernel` the driver's figures, and says where it had others.
+/// Overwrites the figures of `kernel` with the driver's, and describes each difference.
 fn overlay(kernel: &mut Kernel, theirs: &Figures) -> Vec<String> {
     let differences = theirs.iter().filter_map(|(&figure, &theirs)| {
         let ours = kernel.figure_mut(figure)?.replace(theirs).filter(|ours| *ours != theirs)?;

@@ -1,4 +1,4 @@
-//! `report`: every kernel, also when the build is refused.
+//! `report`: shows every kernel, even when the policy fails the build.
 
 use std::path::PathBuf;
 
@@ -7,11 +7,11 @@ use clap::Args;
 
 use crate::Status;
 use crate::format::View;
-use crate::project::{CargoOptions, Outcome, Project};
+use crate::project::{BuildReports, CargoOptions, Project};
 
 #[derive(Args)]
 pub(crate) struct Report {
-    /// A report that was kept as JSON, in place of a build
+    /// A saved JSON report, to show in place of a build
     #[arg(value_name = "REPORT")]
     saved: Option<PathBuf>,
     #[command(flatten)]
@@ -22,10 +22,10 @@ pub(crate) struct Report {
 
 impl Report {
     pub(super) fn run(self) -> Result<Status> {
-        let outcome = match &self.saved {
-            Some(file) => Outcome::saved(file)?,
+        let built = match &self.saved {
+            Some(file) => BuildReports::saved(file)?,
             None => Project::package(&self.cargo)?.build(None)?,
         };
-        self.view.show(&outcome)
+        self.view.show(&built)
     }
 }

@@ -15,14 +15,14 @@ pub(super) struct Cuda;
 
 struct Gpu {
     context: Arc<CudaContext>,
-    /// As in a target: 90 for 9.0.
+    /// The compute capability times ten: 90 for 9.0.
     capability: u32,
 }
 
 impl Cuda {
     pub(super) fn load() -> Result<Self> {
         #[expect(unsafe_code, reason = "cudarc would panic on a library that is not there")]
-        // SAFETY: this loads NVIDIA's library, whose initialisers ask nothing of us.
+        // SAFETY: this loads NVIDIA's library, whose initialisers have no preconditions.
         let is_present = unsafe { sys::is_culib_present() };
         ensure!(
             is_present,
@@ -52,7 +52,7 @@ impl Driver for Cuda {
 }
 
 impl Gpu {
-    /// The driver calls PTX for another GPU invalid, as it does PTX that is.
+    /// The driver gives the same error for PTX for another GPU as for invalid PTX, so check first.
     fn can_compile(&self, target: &Target) -> bool {
         let Target::Cuda(target) = target else { return true };
         match target.features {
@@ -68,7 +68,7 @@ impl Device for Gpu {
         if image.format == Format::Ptx && !self.can_compile(&image.target) {
             return Ok(Answer::Unfit(format!("this GPU is {}", Target::sm(self.capability))));
         }
-        // PTX must end in one, and a binary does not mind.
+        // PTX must end in a NUL, and a binary ignores it.
         bytes.push(0);
         let module = match self.context.load_module(Ptx::from_binary(bytes)) {
             Err(error @ DriverError(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU)) => {

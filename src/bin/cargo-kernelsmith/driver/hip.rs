@@ -46,7 +46,7 @@ macro_rules! call {
 
 impl Hip {
     pub(super) fn load() -> Result<Self> {
-        // SAFETY: this loads AMD's library, whose initialisers ask nothing of us.
+        // SAFETY: this loads AMD's library, whose initialisers have no preconditions.
         let library = LIBRARIES.iter().find_map(|name| unsafe { Library::new(name) }.ok());
         library.map(Self).context("there is no HIP runtime (libamdhip64); it comes with ROCm")
     }
@@ -57,7 +57,7 @@ impl Hip {
         }
         let (name, meaning) =
             (self.text("hipGetErrorName", status)?, self.text("hipGetErrorString", status)?);
-        // An older runtime, such as 5.2, gives the name for the meaning too.
+        // An older runtime, such as 5.2, returns the error's name as its description too.
         let meaning = match (name == meaning, status) {
             (false, _) => &meaning,
             (true, 100 | 101) => "there is no AMD GPU that the runtime can use",

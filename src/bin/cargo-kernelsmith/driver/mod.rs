@@ -1,4 +1,4 @@
-//! Asks GPU drivers. They run in a child process, since one may crash on what it is given.
+//! Queries GPU drivers. They run in a child process, since a driver may crash on an image.
 
 mod cuda;
 mod hip;
@@ -34,9 +34,9 @@ fn known(figures: impl IntoIterator<Item = (Figure, Option<u32>)>) -> Figures {
 /// What a driver says of one image.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Answer {
-    /// In the order of the image's kernels.
+    /// The figures of each kernel, in the image's order.
     Loaded(Vec<Figures>),
-    /// It is not for this device, or not of a kind that can be asked about.
+    /// The image is not for this device, or not of a kind that can be probed.
     Unfit(String),
     Refused(String),
 }
@@ -59,9 +59,9 @@ struct Question {
     images: Vec<Image>,
 }
 
-/// The child writes these a line at a time, so a crash shows how far it got.
+/// The child process writes one message per line, so a crash shows how far it got.
 #[derive(Serialize, Deserialize)]
-enum Line {
+enum ChildMessage {
     Device(String),
     Image(Answer),
     Failed(String),
@@ -114,9 +114,9 @@ fn ask(api: Api, question: &Question) -> Result<(Vec<String>, Vec<Answer>)> {
     let lines = fs::read_to_string(folder.path().join(ANSWERS)).unwrap_or_default();
     for line in lines.lines().map_while(|line| serde_json::from_str(line).ok()) {
         match line {
-            Line::Device(name) => devices.push(name),
-            Line::Image(answer) => answers.push(answer),
-            Line::Failed(why) => bail!(why),
+            ChildMessage::Device(name) => devices.push(name),
+            ChildMessage::Image(answer) => answers.push(answer),
+            ChildMessage::Failed(why) => bail!(why),
         }
     }
     let next = question.images.get(answers.len());
@@ -131,7 +131,7 @@ fn ask(api: Api, question: &Question) -> Result<(Vec<String>, Vec<Answer>)> {
 const QUESTION: &str = "question.json";
 const ANSWERS: &str = "answers.jsonl";
 
-/// The other end of [`ask`].
+/// The child process's side of [`ask`].
 #[derive(Args)]
 pub(crate) struct Child {
     api: Api,
@@ -142,13 +142,14 @@ impl Child {
     pub(crate) fn run(self) -> Result<Status> {
         let question = serde_json::from_slice(&fs::read(self.folder.join(QUESTION))?)?;
         let answers = File::create(self.folder.join(ANSWERS))?;
-        let say = |line: Line| Ok(writeln!(&answers, "{}", serde_json::to_string(&line)?)?);
-        self.answer(&question, say).or_else(|error| say(Line::Failed(format!("{error:#}"))))?;
+        let say = |line: ChildMessage| Ok(writeln!(&answers, "{}", serde_json::to_string(&line)?)?);
+        self.answer(&question, say)
+            .or_else(|error| say(ChildMessage::Failed(format!("{error:#}"))))?;
         Ok(Status::Passed)
     }
 
-    /// With no images to load, it lists the devices.
-    fn answer(&self, question: &Question, say: impl Fn(Line) -> Result<()>) -> Result<()> {
+    /// If the question has no images to load, this lists the devices.
+    fn answer(&self, question: &Question, say: impl Fn(ChildMessage) -> Result<()>) -> Result<()> {
         let driver = self.api.driver()?;
         let devices = driver.devices()?;
         let described = devices.iter().map(|(name, lack)| match lack {
@@ -158,7 +159,7 @@ impl Child {
         if devices.is_empty() {
             bail!("the driver finds no GPU");
         } else if question.images.is_empty() {
-            return described.map(Line::Device).try_for_each(say);
+            return described.map(ChildMessage::Device).try_for_each(say);
         }
         let wanted = question.device.as_deref().unwrap_or_default().to_lowercase();
         let is_wanted = |(name, lack): &(String, Option<_>)| {
@@ -171,10 +172,12 @@ impl Child {
             )
         })?;
         let device = driver.open(chosen)?;
-        say(Line::Device(devices[chosen].0.clone()))?;
+        say(ChildMessage::Device(devices[chosen].0.clone()))?;
         for image in &question.images {
             let answer = device.load(image, fs::read(question.out_dir.join(&image.file))?);
-            say(Line::Image(answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}")))))?;
+            say(ChildMessage::Image(
+                answer.unwrap_or_else(|error| Answer::Refused(format!("{error:#}"))),
+            ))?;
         }
         Ok(())
     }

@@ -33,14 +33,14 @@ struct Gpu {
 
 impl Vulkan {
     pub(super) fn load() -> Result<Self> {
-        // SAFETY: this loads the system's Vulkan loader, whose initialisers ask nothing of us.
+        // SAFETY: this loads the system's Vulkan loader, whose initialisers have no preconditions.
         let entry = unsafe { ash::Entry::load() }.ok();
         let entry =
             entry.context("there is no Vulkan loader (libvulkan); it comes with a GPU's driver")?;
         let application =
             vk::ApplicationInfo::default().api_version(vk::make_api_version(0, 1, 4, 0));
         let info = vk::InstanceCreateInfo::default().application_info(&application);
-        // SAFETY: `info` is whole, and outlives the call.
+        // SAFETY: `info` is fully initialised, and outlives the call.
         let instance =
             unsafe { entry.create_instance(&info, None) }.map_err(failed("vkCreateInstance"))?;
         // SAFETY: the instance is never destroyed.
@@ -53,7 +53,7 @@ impl Vulkan {
         &self,
         gpu: vk::PhysicalDevice,
     ) -> Result<(vk::PhysicalDeviceProperties, Vec<CString>)> {
-        // SAFETY: `gpu` is of this instance.
+        // SAFETY: `gpu` belongs to this instance.
         let (properties, extensions) = unsafe {
             (
                 self.instance.get_physical_device_properties(gpu),
@@ -200,12 +200,12 @@ impl Gpu {
         let info = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&sets)
             .push_constant_ranges(&ranges);
-        // SAFETY: `sets` are of this device, and they and `ranges` outlive the call.
+        // SAFETY: `sets` belong to this device, and they and `ranges` outlive the call.
         unsafe { self.device.create_pipeline_layout(&info, None) }
             .map_err(failed("vkCreatePipelineLayout"))
     }
 
-    /// The whole numbers that the driver gives, by name.
+    /// The driver's integer statistics, by name.
     fn statistics(&self, pipeline: vk::Pipeline) -> Result<HashMap<String, u32>> {
         let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
         // SAFETY: the pipeline captured its statistics, and a compute pipeline has an executable 0.
@@ -214,7 +214,7 @@ impl Gpu {
         let whole =
             all.iter().filter(|it| it.format == vk::PipelineExecutableStatisticFormatKHR::UINT64);
         let named = whole.filter_map(|statistic| {
-            // SAFETY: its format says that this is the field.
+            // SAFETY: the statistic's format says that `u64` is the union's active field.
             let value = u32::try_from(unsafe { statistic.value.u64 }).ok()?;
             Some((statistic.name_as_c_str().ok()?.to_str().ok()?.to_owned(), value))
         });

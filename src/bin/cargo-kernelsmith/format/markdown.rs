@@ -1,4 +1,4 @@
-//! For a pull request, in GitHub's dialect.
+//! The report as GitHub-flavoured Markdown, for a pull request.
 
 use super::table::{Cell, Table};
 use super::{LEGEND, Page};

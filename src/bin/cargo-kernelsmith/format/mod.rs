@@ -1,4 +1,4 @@
-//! The forms that a report is shown in. In each of them, names and messages stay text.
+//! The output formats of a report. Each one escapes names and messages, so that they stay text.
 
 mod html;
 pub(crate) mod markdown;
@@ -15,7 +15,7 @@ use kernelsmith::{Figure, Finding, Level, Report};
 
 use self::table::{Cell, Table};
 use crate::Status;
-use crate::project::{Outcome, Places};
+use crate::project::{BuildReports, ReportRoots};
 use crate::rows::{self, Filter, Order, Row};
 use crate::terminal::{self, counted};
 
@@ -28,17 +28,17 @@ enum Format {
     Markdown,
     /// The findings, as SARIF 2.1.0
     Sarif,
-    /// One page that needs no other file
+    /// One self-contained page
     Html,
 }
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct View {
-    /// The form of the output
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Write to this file, and not to standard output
+    /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The order of the kernels
@@ -51,11 +51,11 @@ pub(crate) struct View {
     filter: Filter,
 }
 
-/// What is to be shown.
+/// The filtered report and its sorted rows, ready to format.
 struct Page<'a> {
     report: &'a Report,
     rows: Vec<Row<'a>>,
-    places: &'a Places,
+    roots: &'a ReportRoots,
     top: usize,
 }
 
@@ -64,18 +64,18 @@ impl View {
         self.format == Format::Json
     }
 
-    /// The status is that of the whole report: no filter lets a refused build pass.
-    pub(crate) fn show(&self, outcome: &Outcome) -> Result<Status> {
-        let report = outcome.merged();
+    /// The exit status comes from the whole report, so no filter can hide a denied finding from it.
+    pub(crate) fn show(&self, built: &BuildReports) -> Result<Status> {
+        let report = built.merged();
         report.notices.iter().for_each(terminal::warning);
         let status = Status::of(&report);
-        self.write(report, &outcome.places).map(|()| status)
+        self.write(report, &built.roots).map(|()| status)
     }
 
-    fn write(&self, mut report: Report, places: &Places) -> Result<()> {
+    fn write(&self, mut report: Report, roots: &ReportRoots) -> Result<()> {
         self.filter.apply(&mut report);
         let rows = rows::of(&report, self.sort);
-        let page = Page { report: &report, rows, places, top: self.top.unwrap_or(usize::MAX) };
+        let page = Page { report: &report, rows, roots, top: self.top.unwrap_or(usize::MAX) };
         let text = match self.format {
             Format::Table => text::page(&page),
             Format::Json => serde_json::to_string(&report)?,

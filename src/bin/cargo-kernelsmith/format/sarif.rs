@@ -1,4 +1,4 @@
-//! For code scanning: the findings as SARIF 2.1.0.
+//! The findings as SARIF 2.1.0, for code scanning.
 
 use std::path::Path;
 
@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::Page;
 use crate::manual;
-use crate::project::Places;
+use crate::project::ReportRoots;
 
 pub(super) fn log(page: &Page<'_>) -> Value {
     let rules: Vec<_> = Rule::ALL.iter().copied().map(rule).collect();
-    let results: Vec<_> = page.report.findings.iter().map(|it| result(it, page.places)).collect();
+    let results: Vec<_> = page.report.findings.iter().map(|it| result(it, page.roots)).collect();
     let driver =
         json!({ "name": "kernelsmith", "version": env!("CARGO_PKG_VERSION"), "rules": rules });
     json!({
@@ -31,11 +31,11 @@ fn rule(rule: Rule) -> Value {
     })
 }
 
-fn result(finding: &Finding, places: &Places) -> Value {
+fn result(finding: &Finding, roots: &ReportRoots) -> Value {
     let help = finding.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
     let mut location = json!({});
     if let Some(file) = &finding.file {
-        location["physicalLocation"]["artifactLocation"] = artifact(&places.resolve(file), places);
+        location["physicalLocation"]["artifactLocation"] = artifact(&roots.resolve(file), roots);
         if let Some(line @ 1..) = finding.line {
             location["physicalLocation"]["region"] = json!({ "startLine": line });
         }
@@ -53,9 +53,9 @@ fn result(finding: &Finding, places: &Places) -> Value {
     })
 }
 
-/// Relative to the workspace, which is most often what was checked out.
-fn artifact(file: &Path, places: &Places) -> Value {
-    match file.strip_prefix(&places.top) {
+/// A file's location relative to the workspace, which is usually the root of the checkout.
+fn artifact(file: &Path, roots: &ReportRoots) -> Value {
+    match file.strip_prefix(&roots.top) {
         Ok(relative) => json!({ "uri": uri_path(relative), "uriBaseId": "%SRCROOT%" }),
         Err(_) => json!({ "uri": format!("file:///{}", uri_path(file).trim_start_matches('/')) }),
     }

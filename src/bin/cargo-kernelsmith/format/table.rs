@@ -1,11 +1,11 @@
-//! Rows and columns, before they are given a form.
+//! A table of rows and columns, independent of the output format.
 
 use std::fmt::Display;
 
 use anstyle::Style;
 use kernelsmith::{BlockSizeSource, Level, Occupancy};
 
-use crate::terminal::{self, BAD, DOUBTFUL};
+use crate::terminal::{self, BAD, WARNING};
 
 #[derive(Default)]
 pub(crate) struct Table {
@@ -29,12 +29,12 @@ impl Table {
         Self::default().words(titles)
     }
 
-    /// Adds columns that are set to the left.
+    /// Adds left-aligned columns.
     pub(crate) fn words(self, titles: &[&str]) -> Self {
         self.columns(titles, false)
     }
 
-    /// Adds columns that are set to the right.
+    /// Adds right-aligned columns.
     pub(crate) fn numbers(self, titles: &[&str]) -> Self {
         self.columns(titles, true)
     }
@@ -77,5 +77,5 @@ impl Cell {
 }
 
 pub(super) fn style_of(level: Level) -> Style {
-    if level == Level::Deny { BAD } else { DOUBTFUL }
+    if level == Level::Deny { BAD } else { WARNING }
 }

@@ -1,4 +1,4 @@
-//! For a terminal.
+//! The report as text, for a terminal.
 
 use kernelsmith::{Finding, Level};
 

@@ -1,4 +1,4 @@
-//! Finds the package that is meant, and has Cargo run its build script.
+//! Selects the Cargo package, and has Cargo run its build script.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -94,7 +94,7 @@ struct CargoTarget {
     src_path: PathBuf,
 }
 
-/// Of Cargo's messages, only `build-script-executed` has these.
+/// Cargo's `build-script-executed` message, the only one with these fields.
 #[derive(Deserialize)]
 struct ScriptExecuted {
     package_id: String,
@@ -127,8 +127,9 @@ impl PackageOptions {
         self.choose(|_| true)
     }
 
-    /// As [`find`](Self::find), and of several members, the one that has kernels.
-    pub(super) fn find_user(&self) -> Result<Package> {
+    /// As [`find`](Self::find), but among several members it prefers one that depends on
+    /// kernelsmith.
+    pub(super) fn find_with_kernels(&self) -> Result<Package> {
         self.choose(Member::uses_kernelsmith)
     }
 
@@ -207,7 +208,8 @@ impl CargoOptions {
                 Ok(reports)
             }
             None if has_succeeded => Ok(Vec::new()),
-            // Cargo says nothing of a script that failed. It is our failure only if a report has it.
+            // Cargo sends no message for a failed script. The failure is ours only if a report
+            // records it.
             None if written.last().is_some_and(|file| has_failed(file)) => Ok(written),
             None => bail!("`cargo check` failed:\n{log}"),
         }
@@ -235,7 +237,7 @@ fn has_failed(report: &Path) -> bool {
     tool::read_report(report).map_or(true, |report| !report.errors.is_empty())
 }
 
-/// The reports that the script named, now or when it last ran. `None` if it did not succeed.
+/// The reports that the build script named, now or when it last ran. `None` if the script failed.
 fn remembered_reports(messages: impl Read, id: &str) -> Option<Vec<PathBuf>> {
     let lines = BufReader::new(messages).split(b'\n').map_while(Result::ok);
     let scripts = lines.filter_map(|line| serde_json::from_slice::<ScriptExecuted>(&line).ok());
@@ -246,7 +248,7 @@ fn remembered_reports(messages: impl Read, id: &str) -> Option<Vec<PathBuf>> {
     Some(reports)
 }
 
-/// Hands Cargo's status lines on as progress, and gives all else that it said.
+/// Forwards Cargo's status lines as progress, and returns the rest of its output.
 fn relay(stderr: impl Read, statuses: &Statuses) -> String {
     const VERBS: &[&str] = &["Blocking", "Checking", "Compiling", "Downloaded", "Updating"];
     let mut log = String::new();

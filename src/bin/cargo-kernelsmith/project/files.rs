@@ -25,13 +25,13 @@ pub(crate) struct FileOptions {
     /// A folder to search for headers
     #[arg(short = 'I', long, value_name = "FOLDER", requires = "files")]
     include: Vec<PathBuf>,
-    /// A macro
+    /// A macro to define
     #[arg(short = 'D', long, value_name = "NAME[=VALUE]", requires = "files")]
     define: Vec<String>,
     /// An argument for the compiler
     #[arg(long, allow_hyphen_values = true, requires = "files")]
     flag: Vec<String>,
-    /// Keep the binaries and the report there
+    /// Keep the binaries and the report in this folder
     #[arg(long, value_name = "FOLDER", requires = "files")]
     out_dir: Option<PathBuf>,
 }

@@ -2,8 +2,8 @@
 
 mod cargo;
 mod files;
-mod outcome;
 mod progress;
+mod reports;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,42 +15,42 @@ use tempfile::TempDir;
 
 pub(crate) use self::cargo::{CargoOptions, PackageOptions, cargo};
 pub(crate) use self::files::FileOptions;
-pub(crate) use self::outcome::{Built, Outcome, Places};
 use self::progress::Progress;
+pub(crate) use self::reports::{BuildReports, NamedReport, ReportRoots};
 
 pub(crate) struct Project<'a> {
     /// The folder that the report's paths are relative to.
     root: PathBuf,
     /// The folder of the workspace.
     top: PathBuf,
-    kind: Kind<'a>,
-    /// For requests, answers and progress.
+    kind: ProjectKind<'a>,
+    /// Holds the files for requests, answers and progress.
     scratch: TempDir,
 }
 
-enum Kind<'a> {
+enum ProjectKind<'a> {
     Package { id: String, options: &'a CargoOptions },
     Files(&'a FileOptions),
 }
 
-/// What one run is told through its variables.
+/// The environment variables that one run gets.
 type Variables = Vec<(&'static str, PathBuf)>;
 
 impl<'a> Project<'a> {
     pub(crate) fn package(options: &'a CargoOptions) -> Result<Self> {
-        let package = options.package.find_user()?;
-        let kind = Kind::Package { id: package.id, options };
+        let package = options.package.find_with_kernels()?;
+        let kind = ProjectKind::Package { id: package.id, options };
         Ok(Self { root: package.root, top: package.workspace, kind, scratch: scratch()? })
     }
 
     pub(crate) fn files(options: &'a FileOptions) -> Result<Self> {
-        let (root, kind) = (here()?, Kind::Files(options));
+        let (root, kind) = (here()?, ProjectKind::Files(options));
         Ok(Self { top: root.clone(), root, kind, scratch: scratch()? })
     }
 
-    /// Builds. That the policy refuses is an outcome, and any other failure is an error.
-    pub(crate) fn build(&self, task: Option<Task>) -> Result<Outcome> {
-        // Cargo runs the script again for a request with a new name.
+    /// Runs the build. A denied finding is part of the result, and any other failure is an error.
+    pub(crate) fn build(&self, task: Option<Task>) -> Result<BuildReports> {
+        // Cargo reruns the build script when the request's path changes.
         let run = TempDir::new_in(&self.scratch)?;
         let mut variables = vec![("KERNELSMITH_PROGRESS", run.path().join("progress"))];
         let request = task.map(|task| Request::new(&self.root, task));
@@ -61,12 +61,14 @@ impl<'a> Project<'a> {
         }
         let progress = Progress::follow(&variables[0].1, request.map_or(0, |it| it.version))?;
         let reports = match &self.kind {
-            Kind::Package { id, options } => options.check(id, &self.root, &variables, progress),
-            Kind::Files(options) => {
+            ProjectKind::Package { id, options } => {
+                options.check(id, &self.root, &variables, progress)
+            }
+            ProjectKind::Files(options) => {
                 options.build(&self.root, &self.file("out"), &variables, progress)
             }
         };
-        Outcome::read(&self.root, &self.top, &reports?)
+        BuildReports::read(&self.root, &self.top, &reports?)
     }
 
     /// Builds with the task that `task` makes from the path of its answer, and reads that answer.
@@ -81,13 +83,13 @@ impl<'a> Project<'a> {
         Ok(tool::read_report(answer)?)
     }
 
-    /// A place for a file that lasts as long as this does.
+    /// The path for a temporary file, which is removed when the project is dropped.
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
     }
 }
 
-/// Asks about the machine, under the `kernelsmith.toml` of the crate that we are in, if any.
+/// Calls `ask` with a build that has the `kernelsmith.toml` of the enclosing crate, if any.
 pub(crate) fn with_settings<T>(ask: impl FnOnce(&Build) -> Result<T>) -> Result<T> {
     let (here, out) = (here()?, scratch()?);
     let marks = ["kernelsmith.toml", "Cargo.toml"];

@@ -1,4 +1,4 @@
-//! Shows how a long build is getting on. A short one stays silent.
+//! Shows the progress of a long build. A short build prints nothing.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -20,7 +20,7 @@ pub(super) struct Progress {
     /// A line that its writer has not finished.
     partial: Vec<u8>,
     began: Instant,
-    /// The newest status that has not been shown. Older ones are no news.
+    /// The newest status that has not been shown. Older ones are dropped.
     pending: Option<(String, String)>,
     /// The version of the request that was sent.
     request_version: u32,
@@ -34,7 +34,7 @@ struct Reported {
     protocol: u32,
 }
 
-/// Takes a verb and the rest of its line.
+/// Sends a status line, as a verb and the rest.
 pub(super) type Statuses = Sender<(String, String)>;
 
 impl Progress {
@@ -77,7 +77,7 @@ impl Progress {
         });
         self.read_events();
         self.reported.retain(|build| super::is_same_folder(&build.root, root));
-        // The first release would ignore what it does not know of a request, and pass.
+        // The first release would ignore the unknown parts of a request, and pass.
         ensure!(
             self.reported.iter().all(|build| build.protocol >= self.request_version),
             "the crate's kernelsmith is too old for this command: run `cargo update kernelsmith`"

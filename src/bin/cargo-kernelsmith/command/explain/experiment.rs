@@ -1,4 +1,4 @@
-//! Other launch bounds and register caps, and what the compiler makes of each.
+//! Recompiles a kernel with other launch bounds and register caps, and compares the results.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ use crate::terminal::{BAD, GOOD};
 
 const THREADS: [u32; 5] = [1024, 512, 256, 128, 64];
 
-/// What a kernel is declared with, in place of what it has.
+/// Launch bounds or a register cap to try in place of the kernel's own.
 #[derive(Clone, Copy)]
 pub(super) enum Experiment {
     CudaBounds {
@@ -48,8 +48,9 @@ impl Experiment {
         bounds.map(|(threads, blocks)| Self::CudaBounds { threads, blocks }).chain(caps).collect()
     }
 
-    /// A kernel's bounds may be in a header or come from a macro, where no edit would find them.
-    /// So they are defined away, and `__global__` brings what the new ones expand to.
+    /// A kernel's bounds may be in a header or come from a macro, where editing the source would
+    /// miss them. So the bounds macros are defined as empty, and `__global__` is redefined to add
+    /// the new bounds.
     pub(super) fn trial(&self) -> Trial {
         let hip = |more: String, threads| {
             let attributes = format!("global, amdgpu_flat_work_group_size(1, {threads}){more}");
@@ -89,7 +90,7 @@ impl Experiment {
     }
 }
 
-/// As it is written in the source.
+/// Displays the attribute as a user would write it in the source.
 impl fmt::Display for Experiment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -103,7 +104,7 @@ impl fmt::Display for Experiment {
     }
 }
 
-/// The table of all experiments, and the one to take.
+/// The table of all experiments, and the recommended fix.
 pub(super) fn results(
     experiments: &[Experiment],
     answer: &Report,
@@ -143,15 +144,15 @@ fn row(name: &str, kernel: Option<&Kernel>) -> Vec<Cell> {
     ]
 }
 
-/// Prefers a cure that leaves the launches as they are, then occupancy, then larger blocks. A cap
-/// comes last, since it limits the block size without saying so.
+/// Prefers a fix that leaves the launches as they are, then occupancy, then larger blocks. A
+/// register cap comes last, since it silently limits the block size.
 fn advice(results: &[(Experiment, Option<&Kernel>)], built: &Kernel) -> String {
     let bound = built.launch_bounds.map_or(THREADS[0], |bounds| bounds.max_threads);
-    let cures = results.iter().filter_map(|(experiment, kernel)| {
+    let fixes = results.iter().filter_map(|(experiment, kernel)| {
         let kernel = kernel.filter(|kernel| kernel.spill_bytes == Some(0))?;
         Some((experiment, kernel, kernel.occupancy.map(|it| it.percent)))
     });
-    let best = cures.filter(|(.., percent)| *percent != Some(0)).rev().max_by_key(
+    let best = fixes.filter(|(.., percent)| *percent != Some(0)).rev().max_by_key(
         |(experiment, _, percent)| {
             let threads = experiment.threads();
             (threads.is_some(), threads >= Some(bound), *percent, threads)

@@ -7,13 +7,14 @@ use std::path::Path;
 use kernelsmith::tool::Trial;
 use kernelsmith::{Backend, Kernel};
 
-use super::Line;
-use crate::project::Places;
+use super::SourceLine;
+use crate::project::ReportRoots;
 
-/// Stores and loads.
-type Counts = BTreeMap<Line, [u32; 2]>;
+/// The spill stores and loads on each source line.
+type SpillCounts = BTreeMap<SourceLine, [u32; 2]>;
 
-/// The module as it is built, with lines. AMD's dumped assembly always has them.
+/// A trial that dumps the unchanged module with line information. AMD's dumped assembly always has
+/// it.
 pub(super) fn trial(backend: Backend, dump: &Path) -> Trial {
     let mut trial = Trial::default();
     (trial.name, trial.dump_dir) = ("listing".to_owned(), Some(dump.to_owned()));
@@ -22,7 +23,7 @@ pub(super) fn trial(backend: Backend, dump: &Path) -> Trial {
 }
 
 /// `None` if the dump has no listing.
-pub(super) fn spills(dump: &Path, kernel: &Kernel, places: &Places) -> Option<Counts> {
+pub(super) fn spills(dump: &Path, kernel: &Kernel, roots: &ReportRoots) -> Option<SpillCounts> {
     walkdir::WalkDir::new(dump).into_iter().flatten().find_map(|file| {
         let name = file.file_name().to_str()?;
         let read = match name.strip_prefix("module")?.rsplit('.').next()? {
@@ -32,16 +33,16 @@ pub(super) fn spills(dump: &Path, kernel: &Kernel, places: &Places) -> Option<Co
         };
         let listing = fs::read(file.path()).ok()?;
         let own = |file: &str| {
-            let path = places.root.join(file);
-            let relative = path.strip_prefix(&places.root).ok()?.components();
+            let path = roots.root.join(file);
+            let relative = path.strip_prefix(&roots.root).ok()?.components();
             Some(relative.as_path().to_str()?.to_owned())
         };
         Some(read(&String::from_utf8_lossy(&listing), kernel, &own))
     })
 }
 
-/// The path of a file below the crate's root, if it is there.
-type Own<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// Gives a file's path relative to the crate's root, or `None` for a file outside the crate.
+type PathInCrate<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Symbols of anonymous namespaces differ between compiles, and their demangled names do not.
 fn demangled(symbol: &str) -> String {
@@ -58,10 +59,10 @@ fn is_part_of(kernel: &Kernel, symbol: &str) -> bool {
         || kernel.spilling_callees.iter().any(is_it)
 }
 
-/// A kernel's section holds its callees too. Before an instruction comes the chain of lines that it
-/// was inlined through, innermost first. SASS does not tell a spill from other use of the stack.
-fn in_sass(sass: &str, kernel: &Kernel, own: Own<'_>) -> Counts {
-    let (mut counts, mut is_inside) = (Counts::new(), false);
+/// A kernel's section holds its callees too. Each instruction follows its chain of inlined source
+/// lines, innermost first. SASS does not distinguish a spill from other use of the stack.
+fn in_sass(sass: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCounts {
+    let (mut counts, mut is_inside) = (SpillCounts::new(), false);
     let (mut chain, mut is_chain_used) = (Vec::<(&str, u32)>::new(), false);
     for line in sass.lines().map(str::trim) {
         if let Some(section) = line.strip_prefix(".section\t") {
@@ -93,10 +94,10 @@ fn in_sass(sass: &str, kernel: &Kernel, own: Own<'_>) -> Counts {
     counts
 }
 
-/// clang marks each spill and reload in a comment. One with no line of its own, or with a line in
-/// the toolkit, counts for the user's last line before it.
-fn in_assembly(assembly: &str, kernel: &Kernel, own: Own<'_>) -> Counts {
-    let (mut counts, mut files) = (Counts::new(), HashMap::new());
+/// clang marks each spill and reload in a comment. One that has no line, or a line in the toolkit,
+/// is attributed to the last preceding line of the user's code.
+fn in_assembly(assembly: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCounts {
+    let (mut counts, mut files) = (SpillCounts::new(), HashMap::new());
     let (mut is_inside, mut at) = (false, None);
     for line in assembly.lines() {
         let mut words = line.split_whitespace();
@@ -115,7 +116,8 @@ fn in_assembly(assembly: &str, kernel: &Kernel, own: Own<'_>) -> Counts {
                 let line = words.next().and_then(|it| it.parse().ok()).filter(|line| *line > 0);
                 match (files.get(number), line) {
                     (Some((Some(file), _)), Some(line)) => at = Some((file.clone(), line)),
-                    // A kernel outside the crate has no line of the user's.
+                    // A kernel outside the crate has no user's line, so its own file's lines are
+                    // used.
                     (Some((None, file)), Some(line))
                         if at.as_ref().is_none_or(|(last, _)| last == file) =>
                     {

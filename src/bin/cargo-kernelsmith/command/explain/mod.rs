@@ -1,4 +1,4 @@
-//! `explain`: why a kernel spills and what cures it, or what a rule or an error code means.
+//! `explain`: why a kernel spills and how to fix it, or what a rule or an error code means.
 
 mod experiment;
 mod listing;
@@ -13,18 +13,18 @@ use kernelsmith::{Backend, ErrorCode, Kernel, Module, Rule, Target};
 use self::experiment::Experiment;
 use crate::format::table::{Cell, Table};
 use crate::format::text;
-use crate::project::{Built, CargoOptions, Outcome, Places, Project};
+use crate::project::{BuildReports, CargoOptions, NamedReport, Project, ReportRoots};
 use crate::terminal::{self, HEADING, counted, printable};
 use crate::{Status, manual, rows};
 
-/// Of the lines with spills or generic accesses, and of the kernels that might be meant.
-const MOST_LISTED: usize = 12;
+/// The limit on listed source lines, and on kernels suggested for a name that matches none.
+const MAX_LISTED: usize = 12;
 
 #[derive(Args)]
 pub(crate) struct Explain {
     /// A kernel's name or symbol, a rule, or an error code
     name: String,
-    /// The kernel's module, where several have one of that name
+    /// The kernel's module, if several modules have a kernel of that name
     #[arg(long, value_name = "NAME")]
     module: Option<String>,
     /// The target, such as `sm_90` [default: the one that spills most]
@@ -34,17 +34,17 @@ pub(crate) struct Explain {
     cargo: CargoOptions,
 }
 
-/// The kernel that is meant.
+/// The kernel to explain.
 #[derive(Clone, Copy)]
-struct Subject<'a> {
-    build: &'a Built,
+struct ChosenKernel<'a> {
+    build: &'a NamedReport,
     module: &'a Module,
     target: &'a Target,
     kernel: &'a Kernel,
 }
 
 /// A file as the report spells it, and a line of it.
-type Line = (String, u32);
+type SourceLine = (String, u32);
 
 impl Explain {
     pub(super) fn run(self) -> Result<Status> {
@@ -53,9 +53,9 @@ impl Explain {
             return Ok(Status::Passed);
         }
         let project = Project::package(&self.cargo)?;
-        let outcome = project.build(None)?;
-        let subject = self.find(&outcome)?;
-        let Subject { build, module, target, kernel } = subject;
+        let built = project.build(None)?;
+        let chosen = self.find(&built)?;
+        let ChosenKernel { build, module, target, kernel } = chosen;
         ensure!(
             matches!(module.backend, Backend::Cuda | Backend::Hip) && !module.prebuilt,
             "only a kernel that is compiled from CUDA or HIP can be explained, and `{}` is from {}",
@@ -76,13 +76,11 @@ impl Explain {
             answer,
         })?;
 
-        let mut parts = vec![subject.heading()];
+        let mut parts = vec![chosen.heading()];
         if has_frame {
-            parts.push(
-                subject.spills(listing::spills(&dump, kernel, &outcome.places), &outcome.places),
-            );
+            parts.push(chosen.spills(listing::spills(&dump, kernel, &built.roots), &built.roots));
         }
-        parts.extend(subject.generic_accesses(&outcome.places));
+        parts.extend(chosen.generic_accesses(&built.roots));
         parts.push(experiment::results(&experiments, &answer, kernel)?);
         terminal::print(parts.join("\n\n"))?;
         Ok(Status::Passed)
@@ -96,10 +94,10 @@ impl Explain {
         doc.filter(|_| self.module.is_none())
     }
 
-    /// Of the instances of one function, on all targets, the worst.
-    fn find<'a>(&self, outcome: &'a Outcome) -> Result<Subject<'a>> {
-        let all = outcome.builds.iter().flat_map(|build| {
-            build.report.kernels().map(move |(module, image, kernel)| Subject {
+    /// The worst of the kernels that match, across template instances and targets.
+    fn find<'a>(&self, built: &'a BuildReports) -> Result<ChosenKernel<'a>> {
+        let all = built.builds.iter().flat_map(|build| {
+            build.report.kernels().map(move |(module, image, kernel)| ChosenKernel {
                 build,
                 module,
                 target: &image.target,
@@ -107,7 +105,7 @@ impl Explain {
             })
         });
         let all: Vec<_> = all.collect();
-        let is_meant = |it: &&Subject<'_>| {
+        let is_meant = |it: &&ChosenKernel<'_>| {
             rows::is_called(it.kernel, |name| name == self.name)
                 && self.module.as_ref().is_none_or(|name| *name == it.module_name())
                 && self.arch.as_ref().is_none_or(|target| target == it.target)
@@ -118,7 +116,7 @@ impl Explain {
         let Some(&&worst) = worst else {
             let mut near: Vec<_> = all.iter().collect();
             near.sort_by_cached_key(|it| strsim::osa_distance(it.kernel.short_name(), &self.name));
-            let near: Vec<_> = near.iter().take(MOST_LISTED).map(|it| it.title()).collect();
+            let near: Vec<_> = near.iter().take(MAX_LISTED).map(|it| it.title()).collect();
             bail!(
                 "no kernel, rule or error code matches `{}`; the nearest kernels are:\n  {}",
                 self.name,
@@ -138,7 +136,7 @@ impl Explain {
     }
 }
 
-impl Subject<'_> {
+impl ChosenKernel<'_> {
     fn module_name(&self) -> String {
         self.build.qualify(&self.module.name)
     }
@@ -158,7 +156,7 @@ impl Subject<'_> {
         format!("{HEADING}{}{HEADING:#}\n  --> {}", self.title(), printable(place))
     }
 
-    fn spills(&self, found: Option<BTreeMap<Line, [u32; 2]>>, places: &Places) -> String {
+    fn spills(&self, found: Option<BTreeMap<SourceLine, [u32; 2]>>, roots: &ReportRoots) -> String {
         let title = match (self.module.backend, self.kernel.spill_bytes) {
             (Backend::Cuda, Some(0)) => "It does not spill. These lines use its stack:",
             (Backend::Cuda, _) => "These lines spill, or otherwise use its stack:",
@@ -166,7 +164,7 @@ impl Subject<'_> {
         };
         match found {
             Some(lines) if !lines.is_empty() => {
-                format!("{title}\n{}", by_line(lines, ["stores", "loads"], places))
+                format!("{title}\n{}", by_line(lines, ["stores", "loads"], roots))
             }
             Some(_) if self.kernel.spill_bytes == Some(0) => "It does not spill.".to_owned(),
             Some(_) => "The compiler gives no lines for its spills.".to_owned(),
@@ -176,16 +174,16 @@ impl Subject<'_> {
         }
     }
 
-    /// The report's cures have not been compiled, so they are left to the rule's doc.
-    fn generic_accesses(&self, places: &Places) -> Option<String> {
-        let mut lines = BTreeMap::<Line, [u32; 2]>::new();
+    /// The report's suggested fixes have not been compiled, so this only points to the rule's doc.
+    fn generic_accesses(&self, roots: &ReportRoots) -> Option<String> {
+        let mut lines = BTreeMap::<SourceLine, [u32; 2]>::new();
         for site in &self.kernel.generic_sites {
             let location = site.location.as_ref().map(|it| (it.file.clone(), it.line));
             let line = location.unwrap_or_else(|| (self.module.source.clone(), 0));
             lines.entry(line).or_default()[usize::from(site.excuse.is_some())] += site.count;
         }
         (!lines.is_empty()).then(|| {
-            let table = by_line(lines, ["flagged", "excused"], places);
+            let table = by_line(lines, ["flagged", "excused"], roots);
             format!(
                 "These lines make generic accesses (see `explain global-address-space`):\n{table}"
             )
@@ -193,16 +191,20 @@ impl Subject<'_> {
     }
 }
 
-/// The lines with the highest counts, in the order of the source. Line 0 is no line.
-fn by_line(lines: BTreeMap<Line, [u32; 2]>, titles: [&str; 2], places: &Places) -> String {
+/// The lines with the highest counts, in source order. Line 0 means that the line is unknown.
+fn by_line(
+    lines: BTreeMap<SourceLine, [u32; 2]>,
+    titles: [&str; 2],
+    roots: &ReportRoots,
+) -> String {
     let mut lines = Vec::from_iter(lines);
     lines.sort_by_key(|(_, [first, second])| std::cmp::Reverse(first + second));
-    let left_out = lines.split_off(lines.len().min(MOST_LISTED)).len();
+    let left_out = lines.split_off(lines.len().min(MAX_LISTED)).len();
     lines.sort();
     let mut table = Table::default().numbers(&titles).words(&["line", "source"]);
     let mut sources = HashMap::new();
     for ((file, line), counts) in &lines {
-        let source = sources.entry(file).or_insert_with(|| places.lines(file));
+        let source = sources.entry(file).or_insert_with(|| roots.lines(file));
         let code = line.checked_sub(1).and_then(|at| source.get(at as usize));
         let place = if *line == 0 { file.clone() } else { format!("{file}:{line}") };
         let words = [place.as_str(), code.map_or("(no line is given)", |code| code.trim())];

@@ -1,4 +1,5 @@
-//! One page that needs no other file. Its data is JSON, which its script shows only as text.
+//! The report as one self-contained HTML page. The data is JSON, which the script shows only as
+//! text.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::Page;
 use crate::rows::{self, Row};
 
-/// Lines that are shown on each side of a finding's.
+/// The source lines shown before and after a finding's line.
 const CONTEXT: usize = 2;
 const LINE_CHARACTERS: usize = 240;
 
@@ -18,11 +19,11 @@ pub(super) fn page(page: &Page<'_>) -> String {
         let lines = it
             .file
             .as_deref()
-            .map(|file| sources.entry(file).or_insert_with(|| page.places.lines(file)).as_slice());
+            .map(|file| sources.entry(file).or_insert_with(|| page.roots.lines(file)).as_slice());
         finding(it, lines.unwrap_or_default())
     });
     let data = json!({
-        "title": page.places.root.file_name().map(|name| name.to_string_lossy()),
+        "title": page.roots.root.file_name().map(|name| name.to_string_lossy()),
         "summary": page.summary(),
         "compilers": page.report.compilers.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "notices": page.report.notices,
@@ -30,7 +31,7 @@ pub(super) fn page(page: &Page<'_>) -> String {
         "kernels": page.rows.iter().map(kernel).collect::<Vec<_>>(),
         "findings": findings.collect::<Vec<_>>(),
     });
-    // Without `<`, nothing in the data can end its element.
+    // With `<` escaped, nothing in the data can close the `<script>` element.
     let data = data.to_string().replace('<', r"\u003c");
     format!(
         include_str!("page.html"),

@@ -8,49 +8,49 @@ use kernelsmith::{ErrorCode, Report, tool};
 
 const DEFAULT_BUILD: &str = "kernels";
 
-pub(crate) struct Outcome {
-    pub(crate) places: Places,
+pub(crate) struct BuildReports {
+    pub(crate) roots: ReportRoots,
     /// Never empty.
-    pub(crate) builds: Vec<Built>,
+    pub(crate) builds: Vec<NamedReport>,
 }
 
-/// One of a script's builds.
-pub(crate) struct Built {
+/// One of a build script's builds, with its report.
+pub(crate) struct NamedReport {
     pub(crate) name: String,
     pub(crate) report: Report,
 }
 
-/// What a report's paths are relative to.
-pub(crate) struct Places {
+/// The folders that a report's paths are relative to.
+pub(crate) struct ReportRoots {
     pub(crate) root: PathBuf,
     pub(crate) top: PathBuf,
     pub(crate) out_dir: PathBuf,
 }
 
-impl Outcome {
+impl BuildReports {
     pub(super) fn read(root: &Path, top: &Path, reports: &[PathBuf]) -> Result<Self> {
         let Some(out_dir) = reports.first().and_then(|file| file.parent()) else {
             bail!(
                 "the build script ran no kernelsmith build; `cargo kernelsmith init` sets one up"
             );
         };
-        let places = Places { root: root.into(), top: top.into(), out_dir: out_dir.into() };
-        let builds = reports.iter().map(|file| Built::read(file)).collect::<Result<_>>()?;
-        Ok(Self { places, builds })
+        let roots = ReportRoots { root: root.into(), top: top.into(), out_dir: out_dir.into() };
+        let builds = reports.iter().map(|file| NamedReport::read(file)).collect::<Result<_>>()?;
+        Ok(Self { roots, builds })
     }
 
-    /// A report that was kept. Its sources are looked for in the current folder.
+    /// Reads a saved report. Its sources are looked for in the current folder.
     pub(crate) fn saved(file: &Path) -> Result<Self> {
         let here = super::here()?;
-        let mut outcome = Self::read(&here, &here, &[here.join(file)])?;
-        DEFAULT_BUILD.clone_into(&mut outcome.builds[0].name);
-        Ok(outcome)
+        let mut built = Self::read(&here, &here, &[here.join(file)])?;
+        DEFAULT_BUILD.clone_into(&mut built.builds[0].name);
+        Ok(built)
     }
 
-    /// All builds as one.
+    /// The reports of all builds, merged into one.
     pub(crate) fn merged(&self) -> Report {
-        let mut reports = self.builds.iter().map(Built::qualified);
-        let mut all = reports.next().expect("an outcome has a build");
+        let mut reports = self.builds.iter().map(NamedReport::qualified);
+        let mut all = reports.next().expect("there is at least one build");
         for report in reports {
             all.jobs.compiled += report.jobs.compiled;
             all.jobs.cached += report.jobs.cached;
@@ -70,7 +70,7 @@ impl Outcome {
     }
 }
 
-impl Built {
+impl NamedReport {
     fn read(file: &Path) -> Result<Self> {
         let report = tool::read_report(file)?;
         let errors = report.errors.iter().filter(|error| error.code != ErrorCode::PolicyDenied);
@@ -83,7 +83,8 @@ impl Built {
         Ok(Self { name: name.to_owned(), report })
     }
 
-    /// Two builds may each have a module of one name, so a named build's are `build:module`.
+    /// Two builds may have modules of the same name, so a named build's modules become
+    /// `build:module`.
     pub(crate) fn qualify(&self, module: &str) -> String {
         match self.name.as_str() {
             DEFAULT_BUILD => module.to_owned(),
@@ -102,8 +103,8 @@ impl Built {
     }
 }
 
-impl Places {
-    /// The file that a report spells so.
+impl ReportRoots {
+    /// The real path of a file that a report names.
     pub(crate) fn resolve(&self, file: &str) -> PathBuf {
         match file.strip_prefix("$OUT_DIR/") {
             Some(generated) => self.out_dir.join(generated),
@@ -111,11 +112,11 @@ impl Places {
         }
     }
 
-    /// The lines of a source, or none if it is gone, or is no file of a source's size.
+    /// The lines of a source, or none if it is missing, too large or not a regular file.
     pub(crate) fn lines(&self, file: &str) -> Vec<String> {
-        const MOST_BYTES: u64 = 64 << 20;
+        const MAX_BYTES: u64 = 64 << 20;
         let path = self.resolve(file);
-        let is_source = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MOST_BYTES);
+        let is_source = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES);
         let bytes = is_source.then(|| fs::read(path).ok()).flatten().unwrap_or_default();
         String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect()
     }
