@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Unlike a `Vec<u8>`, it is serialised in one piece and not byte by byte.
+/// Shared bytes. Unlike a `Vec<u8>`, a blob is serialised in one piece and not byte by byte.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Blob(Arc<Vec<u8>>);
 

@@ -9,9 +9,9 @@ use std::thread::{self, JoinHandle};
 
 use crate::{files, limits};
 
-/// We end the stream ourselves, since a server that the command has started may hold it open.
+/// A marker ends the stream, since a server that the command has started may hold the pipe open.
 const END: &[u8] = b"\0kernelsmith: end of output\0";
-/// What is kept of each end of an output that is too long.
+/// The bytes kept from each end of an output that is too long.
 const KEPT: usize = 64 << 10;
 
 pub(super) struct Capture {
@@ -23,7 +23,7 @@ pub(super) struct Capture {
 #[derive(Default)]
 struct Printed {
     bytes: Vec<u8>,
-    /// How many are missing after the first [`KEPT`].
+    /// The number of bytes dropped after the first [`KEPT`].
     left_out: usize,
 }
 
@@ -40,7 +40,8 @@ impl Capture {
         self.writer.try_clone()
     }
 
-    /// All that was printed so far and `true`, or its start and its end and `false`.
+    /// The output so far, and whether it is complete. An incomplete output has only its start and
+    /// end.
     pub(super) fn finish(mut self) -> io::Result<(String, bool)> {
         self.is_ending.store(true, Ordering::SeqCst);
         self.writer.write_all(END)?;

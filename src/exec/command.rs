@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// A program to run. It runs in the crate's root unless it says otherwise.
+/// A program to run. It runs in the crate's root, unless a folder is set.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Command {
     pub(super) program: PathBuf,
@@ -42,7 +42,7 @@ impl Command {
         self
     }
 
-    /// Sends standard output to a file, for a tool that prints its product.
+    /// Sends standard output to a file, for a tool that prints its result.
     pub(crate) fn stdout_to(mut self, file: impl Into<PathBuf>) -> Self {
         self.stdout = Some(file.into());
         self
@@ -54,14 +54,14 @@ impl Command {
         self
     }
 
-    /// Stops the command sooner than the build's own limit would.
+    /// Sets a timeout shorter than the build's own time limit.
     pub(crate) fn within(mut self, limit: Duration) -> Self {
         self.time_limit = Some(limit);
         self
     }
 
-    /// If this command fails, tells the user to repeat it as `plain`: for one that works on our
-    /// intermediate files, and not on the source that they will edit.
+    /// If this command fails, tells the user to reproduce the failure with `plain`. This is for a
+    /// command that reads our intermediate files, and not the source that the user will edit.
     pub(crate) fn repeat_as(mut self, plain: &Self) -> Self {
         self.repeat_as = Some(plain.to_string());
         self
@@ -72,7 +72,7 @@ impl Command {
     }
 }
 
-/// As it would be typed in a POSIX shell, in the crate's root.
+/// Displays the command as it would be typed in a POSIX shell, in the crate's root.
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(folder) = &self.folder {

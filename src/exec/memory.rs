@@ -1,9 +1,9 @@
-//! How much memory is left for another compiler. Only Linux says.
+//! How much memory is left for another compiler. This is only known on Linux.
 
 use std::fs;
 use std::path::Path;
 
-/// Bytes that can be had without swapping, within this process's control group.
+/// The bytes available without swapping, within the limits of this process's cgroup.
 pub(super) fn available() -> Option<u64> {
     let machine = field(&fs::read_to_string("/proc/meminfo").ok()?, "MemAvailable:")? << 10;
     let own = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
@@ -15,7 +15,8 @@ pub(super) fn available() -> Option<u64> {
 fn left_in(group: &Path) -> Option<u64> {
     let read = |name| fs::read_to_string(group.join(name)).ok();
     let limit: u64 = read("memory.max")?.trim().parse().ok()?;
-    // Cached files count as used there, but are given up on demand.
+    // `memory.current` would include the page cache, which is freed on demand, so count only
+    // `anon`.
     Some(limit.saturating_sub(field(&read("memory.stat")?, "anon")?))
 }
 

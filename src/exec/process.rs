@@ -1,4 +1,4 @@
-//! Running one command to its end, or to the time limit, and leaving nothing of it behind.
+//! Runs one command until it exits or times out, and leaves none of its processes behind.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -15,11 +15,11 @@ use super::capture::Capture;
 /// How a command ended, and what it printed.
 #[derive(Debug)]
 pub(crate) struct Output {
-    /// `None` if it was stopped at the time limit.
+    /// `None` if the command was killed at the time limit.
     pub(crate) status: Option<ExitStatus>,
     /// Both streams, in the order in which they were written.
     pub(crate) text: String,
-    /// `false` if there was so much that the middle of `text` is missing.
+    /// `false` if the output was so long that the middle of `text` was dropped.
     pub(crate) is_complete: bool,
 }
 
@@ -28,7 +28,8 @@ impl Output {
         self.status.is_some_and(|status| status.success())
     }
 
-    /// Whether it, or a program that it ran, seems to have met the system's memory killer.
+    /// Whether the command, or a child of it, seems to have run out of memory or met the OOM
+    /// killer.
     pub(super) fn ran_out_of_memory(&self) -> bool {
         const SIGNS: &[&str] =
             &["SIGKILL", "exit status: 137", "Killed", "signal 9", "out of memory", "bad_alloc"];
@@ -85,12 +86,13 @@ fn wait(child: &mut Child, limit: Option<Duration>) -> io::Result<Option<ExitSta
             child.kill()?;
             return child.wait().map(|_| None);
         }
-        // Noticing the end then costs a fiftieth of the run at most.
+        // Polling then adds at most a fiftieth to the command's run time.
         thread::sleep((elapsed / 50).clamp(Duration::from_micros(500), Duration::from_millis(4)));
     }
 }
 
-/// A process group that dies when this is dropped, or when we do, even by `SIGKILL`.
+/// A process group that is killed when this is dropped, or when our process dies, even by
+/// `SIGKILL`.
 ///
 /// Its leader is a shell that waits for a pipe from us to close, and then kills the group. Compiler
 /// drivers start children of their own, which killing the driver alone would leave running. On

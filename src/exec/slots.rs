@@ -1,4 +1,5 @@
-//! The right to run one compiler, handed out by weight, within Cargo's jobserver and free memory.
+//! Job slots. Each lets one compiler run, and they are handed out by weight, within the limits of
+//! Cargo's jobserver and of free memory.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -9,11 +10,11 @@ use jobserver::{Acquired, Client, HelperThread};
 
 use crate::sync::lock;
 
-/// What a compiler that has just started is expected to grow to, and how soon.
+/// The memory that a newly started compiler is expected to grow to, and how soon.
 const EXPECTED_BYTES: u64 = 512 << 20;
 const GROWING_FOR: Duration = Duration::from_secs(10);
-/// Memory gives no signal when it is freed by others, so waiters look again this often.
-const PATIENCE: Duration = Duration::from_millis(250);
+/// Nothing signals that another process has freed memory, so waiters poll this often.
+const MEMORY_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Slots {
     shared: Arc<Shared>,
@@ -35,7 +36,7 @@ struct State {
     in_use: Vec<Instant>,
     queue: BTreeSet<Ticket>,
     issued: u64,
-    /// One for each slot but the first, which Cargo gave the build script itself.
+    /// One jobserver token for each slot but the first, which Cargo gave the build script itself.
     tokens: Vec<Acquired>,
     awaiting_token: bool,
 }
@@ -73,7 +74,8 @@ impl Slots {
         let receiver = Arc::clone(&shared);
         let jobserver = client.and_then(|client| {
             let helper = client.clone().into_helper_thread(move |token| {
-                // A jobserver that fails is not asked again, and the work goes on with what it gave.
+                // A jobserver that fails is not asked again, and the work goes on with the tokens
+                // that it gave.
                 let Ok(token) = token else { return };
                 let mut state = lock(&receiver.state);
                 state.tokens.push(token);
@@ -116,7 +118,7 @@ impl Slots {
                     }
                 }
             }
-            let woken = self.shared.changed.wait_timeout(state, PATIENCE);
+            let woken = self.shared.changed.wait_timeout(state, MEMORY_POLL_INTERVAL);
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
     }

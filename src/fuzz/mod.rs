@@ -1,5 +1,5 @@
-//! One door to each reader of bytes that we did not write ourselves. The property tests below and
-//! the targets in `fuzz/` go through them. None may panic, hang, or allocate by an unchecked length.
+//! One fuzz entry point for each parser of input that we did not write. The property tests below
+//! and the targets in `fuzz/` call them. None may panic, hang, or allocate by an unchecked length.
 
 use crate::backend::shared::{declarations, depfile, messages};
 use crate::backend::{cuda, vulkan};
@@ -36,7 +36,7 @@ pub const READERS: &[Reader] = &[
 ///
 /// # Panics
 ///
-/// If there is none, or if the reader has a bug.
+/// If no reader has that name, or if the reader has a bug.
 pub fn read(name: &str, bytes: &[u8]) {
     READERS.iter().find(|(other, _)| *other == name).expect("a reader of that name").1(bytes);
 }
@@ -82,7 +82,7 @@ fn amd_assembly(bytes: &[u8]) {
     drop(amd::explain(&mut image, &text, amd::Language::Hip, &|_| false));
 }
 
-/// Figures from a damaged file go on to be computed with.
+/// Figures from a corrupt file also reach the occupancy arithmetic, so fuzz that too.
 fn estimate(kernels: &[Kernel], target: &Target) {
     for kernel in kernels {
         for threads in [None, Some(1), Some(u32::MAX)] {
@@ -143,7 +143,7 @@ fn baseline(bytes: &[u8]) {
 fn cache_entry(bytes: &[u8]) {
     type Entry = (backend::Compiled, Record);
     assert!(exec::cache::decode::<Entry>(Digest::default(), bytes).is_none());
-    // Behind a sound checksum, as a bug of another release could leave them.
+    // A bug in another release could leave corrupt bytes behind a valid checksum.
     drop(rmp_serde::from_slice::<Entry>(bytes));
 }
 

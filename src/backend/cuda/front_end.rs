@@ -95,7 +95,7 @@ pub(super) fn run(
     // Lossy decoding turned all invalid UTF-8 into one character, so the essence would miss edits
     // to it.
     let essence = source.essence.filter(|_| is_utf8 && !arguments.keeps_lines);
-    let whole = shards::Source { text: &text, is_utf8, lines_matter: essence.is_none() };
+    let whole = shards::PreprocessedFile { text: &text, is_utf8, lines_matter: essence.is_none() };
     let code = essence.map_or(exact, |essence| Digest::of_bytes(&essence));
     let checkout = arguments.keeps_lines.then_some(&workspace.root);
 

@@ -167,7 +167,7 @@ fn device_code(
     let (mut result, mut record) = attempt(arguments.unit.options.incremental == Some(true));
     // Report the error of the file as the user wrote it, not that of the merged shards.
     if let Ok((Err(error), CompiledPtx { is_merged: true, .. })) = &result
-        && shards::may_be_to_blame(error)
+        && shards::may_have_caused(error)
     {
         (result, record) = attempt(false);
         worker.log.remark(shards::why_whole("ptxas refused the shards' PTX"));

@@ -40,7 +40,7 @@ fn radv_passes_a_shader_that_fits_and_answers_for_wgsl_and_every_kind_of_binding
             .all(|it| it[2] != "-" && it[3] == "0")
     );
     let lavapipe = project.cli("probe square.wgsl --device llvmpipe", ERROR).text;
-    assert_has(lavapipe, &["no device will do", "gives no statistics"]);
+    assert_has(lavapipe, &["no suitable device", "gives no statistics"]);
 }
 
 fn hip_project() -> Project {

@@ -163,7 +163,11 @@ fn a_verbose_build_says_why_a_file_stays_whole() {
         ("linked", FILL.into(), "it is to be linked"),
         ("debug", FILL.into(), "it keeps line or debug information"),
         ("latin", b"#pragma caf\xe9".into(), "it is not UTF-8"),
-        ("place", b"int line(int at = __builtin_LINE());".into(), "its code asks where it is"),
+        (
+            "place",
+            b"int line(int at = __builtin_LINE());".into(),
+            "it uses `std::source_location` or `__builtin_LINE`",
+        ),
         ("method", with(method), "every shard would have the `static` variable"),
         ("pointer", with(pointer), "`_Z4jumpPPFiiEPi` calls through a pointer"),
         ("disputed", with(&disputed), "shards disagree on `_Z"),

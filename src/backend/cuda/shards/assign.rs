@@ -1,7 +1,7 @@
-//! Deals the roots into shards, by the hashes of their names.
+//! Assigns the roots to shards, by the hashes of their names.
 //!
-//! A set that is too heavy is halved by the next bit of the hash. So a new kernel joins one shard and
-//! may split it, and all the others stay as they were.
+//! A set that is too heavy is halved by the next bit of the hash. So a new kernel joins one shard
+//! and may split it, and all other shards stay cache hits.
 
 use std::ops::Range;
 
@@ -9,26 +9,26 @@ use super::Unshardable;
 use super::reach::{Reach, Root};
 use crate::exec::Digest;
 
-/// Roots of like weight are dealt together, so that an edit to a light one waits for no heavy one.
-/// For each class, its roots' weights and a shard's most. Every shard parses all the headers again, so
-/// it should have a few times that much work to do. The figures are tuned on candle-kernels.
+/// Each class is a range of root weights and the weight limit of its shards. Classes keep an edit
+/// to a light root from waiting for a heavy one. Every shard parses all the headers again, so it
+/// should have a few times that much work to do. The figures are tuned on candle-kernels.
 const CLASSES: [(Range<u64>, u64); 3] =
     [(0..2_000, 64_000), (2_000..7_000, 160_000), (7_000..u64::MAX, 26_000)];
-/// A file of this weight takes a few seconds, and stays whole.
+/// A file up to this weight compiles in a few seconds, and is not sharded.
 const SMALL: u64 = 200_000;
-/// The most that is worth compiling again in every shard.
+/// The most weight of common code that is worth compiling again in every shard.
 const REPEATED: u64 = 6_000;
 
-/// For each shard, which of the text's `count` items are functions that it keeps. There are none if
-/// it has too few kernels to gain from shards.
+/// For each shard, which of the text's `count` items are functions that it keeps. There are no
+/// shards if the file has too few kernels to gain from them.
 pub(super) fn shards(reach: &Reach, count: usize) -> Result<Vec<Vec<bool>>, Unshardable> {
     if reach.common.weight > REPEATED {
         return Err("its kernels are named outside of functions".into());
     }
-    let deal = |(weights, most): &(Range<u64>, u64)| {
+    let assign = |(weights, most): &(Range<u64>, u64)| {
         halve(reach.roots.iter().filter(|root| weights.contains(&root.weight)).collect(), *most, 0)
     };
-    let sets: Vec<_> = CLASSES.iter().flat_map(deal).collect();
+    let sets: Vec<_> = CLASSES.iter().flat_map(assign).collect();
     if sets.len() < 2 || weight(&reach.roots) <= SMALL {
         return Ok(Vec::new());
     }
@@ -53,7 +53,7 @@ fn halve(roots: Vec<&Root>, most: u64, depth: u8) -> Vec<Vec<&Root>> {
     if roots.is_empty() {
         return Vec::new();
     }
-    // The first cut gains the most for one more parse, so half the weight is worth it.
+    // The first split gains the most for one more parse, so it happens at half the weight.
     let limit = if depth == 0 { most / 2 } else { most };
     if roots.len() == 1 || weight(roots.iter().copied()) <= limit || depth == 64 {
         return vec![roots];
@@ -70,7 +70,7 @@ fn halve(roots: Vec<&Root>, most: u64, depth: u8) -> Vec<Vec<&Root>> {
 mod tests {
     use super::*;
 
-    fn dealt(count: usize) -> Vec<Vec<bool>> {
+    fn assigned(count: usize) -> Vec<Vec<bool>> {
         let root = |at| Root { name: format!("k{at}"), items: vec![at], weight: 3000 };
         let common = Root { name: String::new(), items: Vec::new(), weight: 0 };
         shards(&Reach { common, roots: (0..count).map(root).collect(), rest: Vec::new() }, 200)
@@ -80,8 +80,8 @@ mod tests {
     #[test]
     fn a_new_kernel_disturbs_one_shard_at_most() {
         for count in 80..160 {
-            let after = dealt(count + 1);
-            assert!(dealt(count).iter().filter(|shard| !after.contains(shard)).count() <= 1);
+            let after = assigned(count + 1);
+            assert!(assigned(count).iter().filter(|shard| !after.contains(shard)).count() <= 1);
             assert_eq!(after.concat().iter().filter(|kept| **kept).count(), count + 1);
         }
     }

@@ -1,13 +1,14 @@
-//! Stepping over what stands in brackets.
+//! Skips over bracketed groups of tokens.
 
 use std::ops::Range;
 
-use super::tokens::{Kind, Tokens};
+use super::tokens::{TokenKind, Tokens};
 
-/// Words whose parentheses hold no parameters.
+/// Words whose parentheses are not a parameter list.
 const SPECIFIERS: &[&str] = &["__attribute__", "__declspec", "alignas", "decltype", "noexcept"];
 
-/// The tokens up to the body or the `;`, without attributes, and with each bracket's opening alone.
+/// The tokens up to the body or the `;`, without attributes. A bracketed group is reduced to its
+/// opening bracket.
 pub(super) fn outer_tokens(tokens: &Tokens<'_>, range: Range<usize>) -> Option<Vec<usize>> {
     let (mut outer, mut at) = (Vec::new(), range.start);
     while at < range.end {
@@ -28,15 +29,15 @@ pub(super) fn outer_tokens(tokens: &Tokens<'_>, range: Range<usize>) -> Option<V
     None
 }
 
-/// What follows the bracket that closes the one that `range` starts with.
+/// The index just after the bracket that closes the first token of `range`.
 pub(super) fn group_end(tokens: &Tokens<'_>, range: Range<usize>) -> Option<usize> {
     let (mut depth, mut angles) = (0_usize, 0_usize);
     for at in range {
         match tokens.list[at].kind {
-            Kind::Mark(b'(' | b'[' | b'{') => depth += 1,
-            Kind::Mark(b')' | b']' | b'}') => depth = depth.checked_sub(1)?,
-            Kind::Mark(b'<') if depth == 0 => angles += 1,
-            Kind::Mark(b'>') if depth == 0 => angles = angles.checked_sub(1)?,
+            TokenKind::Mark(b'(' | b'[' | b'{') => depth += 1,
+            TokenKind::Mark(b')' | b']' | b'}') => depth = depth.checked_sub(1)?,
+            TokenKind::Mark(b'<') if depth == 0 => angles += 1,
+            TokenKind::Mark(b'>') if depth == 0 => angles = angles.checked_sub(1)?,
             _ => {}
         }
         if depth + angles == 0 {

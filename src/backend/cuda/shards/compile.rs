@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::super::{Arguments, Toolkit, front_end, messages};
-use super::merge::Piece;
+use super::merge::ShardPtx;
 use super::rewrite::Rewriter;
 use super::{Unshardable, names};
 use crate::backend::shared::moved_lines::MovedLines;
@@ -13,32 +13,32 @@ use crate::files;
 use crate::inspect::preprocessed::LineMap;
 use crate::model::{CompilerWarning, Kernel};
 
-/// What the front end says of the file as the user wrote it.
-pub(super) struct Checked {
+/// The result of the syntax check of the whole file, as the user wrote it.
+pub(super) struct SyntaxCheck {
     module_id: String,
     warnings: Vec<CompilerWarning>,
     pub(super) record: Record,
 }
 
-/// A compiled shard, and the lines that its text has now.
+/// A compiled shard, and the current line map of its text.
 pub(super) struct Shard {
     key: Digest,
-    cached: Cached,
+    cached: CachedShard,
     lines: LineMap,
 }
 
-/// Its locations are those of the text that `lines` maps.
+/// A shard's cache entry. Its locations refer to the text that `lines` maps.
 #[derive(Serialize, Deserialize)]
-struct Cached {
-    code: Code,
+struct CachedShard {
+    code: ShardCode,
     warnings: Vec<CompilerWarning>,
     lines: LineMap,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Code {
-    Ready(Result<Piece, Unshardable>),
-    /// Its symbols wait for the whole file's id, which is in no shard's key.
+enum ShardCode {
+    Ready(Result<ShardPtx, Unshardable>),
+    /// The PTX's symbols still need the whole file's module id, which is in no shard's cache key.
     WithOwnId {
         with_lines: Blob,
         module_id: String,
@@ -60,13 +60,13 @@ pub(super) struct ShardCompiler<'a> {
 
 impl ShardCompiler<'_> {
     /// Parses the text and instantiates its templates, which takes a fraction of compiling it.
-    pub(super) fn check(self, text: &str, worker: &Worker<'_>) -> Result<Checked> {
+    pub(super) fn check(self, text: &str, worker: &Worker<'_>) -> Result<SyntaxCheck> {
         // The messages are logged only if the shards are used, since a whole compile repeats them.
         let (checked, record) = worker
             .log
             .capture(|| Self::run(&self.command(text, "--fdevice-syntax-only", worker)?, worker));
         let Translation { module_id, warnings, .. } = checked?;
-        Ok(Checked { module_id, warnings, record })
+        Ok(SyntaxCheck { module_id, warnings, record })
     }
 
     pub(super) fn shard(
@@ -78,26 +78,26 @@ impl ShardCompiler<'_> {
         let (code, lines) = rewriter.key(kept);
         let key = Digest::of(&(code, self.arguments.key(), &self.arguments.unit.name));
         let cached = worker.steps().run(key, || {
-            // What a shard leaves unused, another may use.
+            // Suppress the warnings about unused declarations, which another shard may use.
             let command = self.command(&rewriter.text(kept), "--diag-suppress=177,550", worker)?;
             let Translation { ptx, module_id, warnings } = Self::run(&command.quiet(), worker)?;
             let code = if ptx.contains(&module_id) {
-                Code::WithOwnId { with_lines: ptx.into(), module_id }
+                ShardCode::WithOwnId { with_lines: ptx.into(), module_id }
             } else {
-                Code::Ready(self.piece(&ptx, worker)?)
+                ShardCode::Ready(self.piece(&ptx, worker)?)
             };
-            Ok(Cached { code, warnings, lines: lines.clone() })
+            Ok(CachedShard { code, warnings, lines: lines.clone() })
         });
         Ok(Shard { key, cached: cached?, lines })
     }
 
-    /// The shard with the whole file's symbols and today's lines.
+    /// Gives the shard the whole file's symbols and the current line numbers.
     pub(super) fn finish(
         self,
         Shard { key, cached, lines }: Shard,
-        whole: &Checked,
+        whole: &SyntaxCheck,
         worker: &Worker<'_>,
-    ) -> Result<Result<Piece, Unshardable>> {
+    ) -> Result<Result<ShardPtx, Unshardable>> {
         let workspace = &worker.context().workspace;
         let moved = MovedLines { then: &cached.lines, now: &lines, workspace };
         for mut warning in cached.warnings {
@@ -107,8 +107,8 @@ impl ShardCompiler<'_> {
             }
         }
         let mut piece = match cached.code {
-            Code::Ready(piece) => piece,
-            Code::WithOwnId { with_lines, module_id } => worker.steps().run(
+            ShardCode::Ready(piece) => piece,
+            ShardCode::WithOwnId { with_lines, module_id } => worker.steps().run(
                 (key, Digest::of_bytes(&with_lines), &whole.module_id),
                 || {
                     let ptx = files::text(with_lines.to_vec());
@@ -124,8 +124,8 @@ impl ShardCompiler<'_> {
         Ok(piece)
     }
 
-    fn piece(self, with_lines: &str, worker: &Worker<'_>) -> Result<Result<Piece, Unshardable>> {
-        Ok(Piece::new(with_lines, front_end::facts(self.toolkit, with_lines, worker)?))
+    fn piece(self, with_lines: &str, worker: &Worker<'_>) -> Result<Result<ShardPtx, Unshardable>> {
+        Ok(ShardPtx::new(with_lines, front_end::facts(self.toolkit, with_lines, worker)?))
     }
 
     /// Writes `text` to a file, and gives the command that compiles it with `flag`.
@@ -133,7 +133,7 @@ impl ShardCompiler<'_> {
         let file = worker.scratch.write("module.cup", text.as_bytes())?;
         let beside = |extension| file.with_extension(extension);
         let mut command = front_end::translation(self.arguments, &file, &beside("ptx"));
-        // The id is only written along with the files for the host compiler.
+        // cicc writes the module id only along with the files for the host compiler.
         for (option, extension) in [("gen_c", "c"), ("stub", "stub.c"), ("gen_device", "gpu")] {
             let option = format!("--{option}_file_name,\"{}\"", beside(extension).display());
             command = command.args(["-Xcicc", &option]);

@@ -1,32 +1,34 @@
 //! Cuts tokens into the declarations at namespace scope, and finds those that a shard may leave out.
 //!
-//! Only what fits a narrow grammar is a [`Function`]. All else is in every shard, which is always right.
+//! Only what fits a narrow grammar is a [`Function`]. Everything else goes in every shard, which is
+//! always correct.
 
 use std::ops::Range;
 
 use super::brackets::outer_tokens;
-use super::tokens::{Kind, Tokens};
+use super::tokens::{TokenKind, Tokens};
 use super::{Unshardable, statics};
 
-/// Words of declarations that are no plain function's.
-const OTHERS: &[&str] = &["operator", "typedef", "using", "requires", "asm", "__asm__", "try"];
+/// Keywords that show that a declaration is not a plain function.
+const NON_FUNCTION_KEYWORDS: &[&str] =
+    &["operator", "typedef", "using", "requires", "asm", "__asm__", "try"];
 /// What can stand before `(` in the declaration of a pointer to a function.
 const TYPES: &[&str] = &[
     "void", "bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned",
     "auto", "const", "volatile",
 ];
-/// Functions that the language calls without their being named.
+/// Functions that C++ calls implicitly, without the code naming them.
 const IMPLICIT: &[&str] = &["begin", "end", "get"];
 /// Words of the pragmas that change no code outside the function that they are in.
 const HARMLESS_PRAGMAS: &[&str] = &["unroll", "diag", "warning", "visibility"];
 
 pub(super) struct Item<'a> {
     pub(super) tokens: Range<usize>,
-    pub(super) role: Role<'a>,
+    pub(super) role: ItemRole<'a>,
 }
 
-pub(super) enum Role<'a> {
-    /// Any number of declarations, all from the toolkit's headers.
+pub(super) enum ItemRole<'a> {
+    /// A run of declarations, all from the toolkit's headers.
     Toolkit,
     /// Types, variables, operators, pragmas and the braces of namespaces.
     Common,
@@ -37,17 +39,17 @@ pub(super) enum Role<'a> {
 pub(super) struct Function<'a> {
     pub(super) name: &'a str,
     pub(super) is_kernel: bool,
-    pub(super) form: Form,
-    /// It has a `static` variable that can change.
+    pub(super) form: FunctionForm,
+    /// The function has a mutable `static` variable.
     pub(super) has_state: bool,
-    /// It, or a lambda in it, may run on the device.
+    /// The function, or a lambda in it, may run on the device.
     pub(super) is_for_device: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum FunctionForm {
     Plain,
-    /// It gives no code unless something uses it.
+    /// A template, which generates no code unless something uses it.
     Template,
     /// `template void f<int>();`
     Instantiation,
@@ -65,12 +67,12 @@ pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Unshardable
                 return Err(Unshardable::common_state(tokens, range.start));
             }
             match items.last_mut() {
-                Some(Item { tokens: run, role: Role::Toolkit })
+                Some(Item { tokens: run, role: ItemRole::Toolkit })
                     if is_toolkit(tokens, run.end - 1, range.start) =>
                 {
                     run.end = range.end;
                 }
-                _ => items.push(Item { tokens: range, role: Role::Toolkit }),
+                _ => items.push(Item { tokens: range, role: ItemRole::Toolkit }),
             }
             continue;
         }
@@ -79,12 +81,16 @@ pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Unshardable
         if function.is_none() && statics::are_in(tokens, range.clone(), false) {
             return Err(Unshardable::common_state(tokens, range.start));
         }
-        items.push(Item { tokens: range, role: function.map_or(Role::Common, Role::Function) });
+        items.push(Item {
+            tokens: range,
+            role: function.map_or(ItemRole::Common, ItemRole::Function),
+        });
     }
     Ok(items)
 }
 
-/// Whether the text from one token to another has no line, and no marker, of the user's files.
+/// Whether the tokens from `first` to `last` include no line, and no line marker, of the user's
+/// files.
 fn is_toolkit(tokens: &Tokens<'_>, first: usize, last: usize) -> bool {
     let origins = &tokens.origins[tokens.list[first].origin..=tokens.list[last].origin];
     origins.iter().all(|origin| origin.is_toolkit)
@@ -92,7 +98,7 @@ fn is_toolkit(tokens: &Tokens<'_>, first: usize, last: usize) -> bool {
 
 /// Whether this is a pragma that may change the code of what follows its item.
 fn has_effect(tokens: &Tokens<'_>, index: usize) -> bool {
-    matches!(tokens.list[index].kind, Kind::Directive)
+    matches!(tokens.list[index].kind, TokenKind::Directive)
         && !HARMLESS_PRAGMAS.iter().any(|word| tokens.spelling(index).contains(word))
 }
 
@@ -100,7 +106,7 @@ fn has_effect(tokens: &Tokens<'_>, index: usize) -> bool {
 /// `extern "C"` block is an item of its own, and so is the `}` that closes it.
 fn item_end(tokens: &Tokens<'_>, start: usize) -> Option<usize> {
     let list = tokens.list.as_slice();
-    if let Kind::Directive | Kind::Mark(b'}') = list[start].kind {
+    if let TokenKind::Directive | TokenKind::Mark(b'}') = list[start].kind {
         return Some(start + 1);
     }
     let opens_scope = match tokens.spelling(start) {
@@ -114,13 +120,13 @@ fn item_end(tokens: &Tokens<'_>, start: usize) -> Option<usize> {
     let (mut at, mut depth, length) = (start, 0_usize, list.len());
     while at < length {
         match list[at].kind {
-            Kind::Mark(b';') if depth == 0 => return Some(at + 1),
-            Kind::Mark(b'{') if opens_scope => return Some(at + 1),
-            Kind::Mark(b'}') if depth == 1 => {
+            TokenKind::Mark(b';') if depth == 0 => return Some(at + 1),
+            TokenKind::Mark(b'{') if opens_scope => return Some(at + 1),
+            TokenKind::Mark(b'}') if depth == 1 => {
                 return Some(at + 1 + usize::from(tokens.spelling(at + 1) == ";"));
             }
-            Kind::Mark(b'(' | b'[' | b'{') => depth += 1,
-            Kind::Mark(b')' | b']' | b'}') => depth = depth.checked_sub(1)?,
+            TokenKind::Mark(b'(' | b'[' | b'{') => depth += 1,
+            TokenKind::Mark(b')' | b']' | b'}') => depth = depth.checked_sub(1)?,
             _ => {}
         }
         at += 1;
@@ -131,9 +137,9 @@ fn item_end(tokens: &Tokens<'_>, start: usize) -> Option<usize> {
 fn function<'a>(tokens: &Tokens<'a>, range: Range<usize>) -> Option<Function<'a>> {
     let outer = outer_tokens(tokens, range.clone())?;
     let outer: Vec<_> = outer.into_iter().map(|at| (at, tokens.spelling(at))).collect();
-    let is_word = |at: usize| matches!(tokens.list[at].kind, Kind::Word);
+    let is_word = |at: usize| matches!(tokens.list[at].kind, TokenKind::Word);
     let fits = |&(at, spelling): &(usize, &str), marks: &[&str]| {
-        (is_word(at) && !OTHERS.contains(&spelling)) || marks.contains(&spelling)
+        (is_word(at) && !NON_FUNCTION_KEYWORDS.contains(&spelling)) || marks.contains(&spelling)
     };
     let (head, tail) = outer.split_at(outer.iter().position(|(_, it)| *it == "(")?);
     let head = if head.last()?.1 == "<" { &head[..head.len() - 1] } else { head };
@@ -141,13 +147,13 @@ fn function<'a>(tokens: &Tokens<'a>, range: Range<usize>) -> Option<Function<'a>
     let [_, trailing @ .., (_, "{" | ";")] = tail else { return None };
 
     let form = match [tokens.spelling(range.start), tokens.spelling(range.start + 1)] {
-        ["template", "<"] if tokens.spelling(range.start + 2) == ">" => Form::Plain,
-        ["template", "<"] => Form::Template,
-        ["template", _] => Form::Instantiation,
-        _ => Form::Plain,
+        ["template", "<"] if tokens.spelling(range.start + 2) == ">" => FunctionForm::Plain,
+        ["template", "<"] => FunctionForm::Template,
+        ["template", _] => FunctionForm::Instantiation,
+        _ => FunctionForm::Plain,
     };
     let is_kernel = tokens.has_attribute(range.start..name_at, "global");
-    let is_free = before != ":" || (is_kernel && form == Form::Instantiation);
+    let is_free = before != ":" || (is_kernel && form == FunctionForm::Instantiation);
     let is_plain_name = is_word(name_at)
         && !name.starts_with("__")
         && !TYPES.contains(&name)
@@ -175,7 +181,7 @@ mod tests {
     fn functions(text: &str) -> String {
         let items = find(&Tokens::read(text, &|_| false).unwrap()).unwrap();
         let names = items.iter().filter_map(|item| match &item.role {
-            Role::Function(it) => {
+            ItemRole::Function(it) => {
                 Some(format!("{}{}", it.name, if it.is_kernel { "!" } else { "" }))
             }
             _ => None,

@@ -1,4 +1,5 @@
-//! Makes one module of the shards' PTX. A symbol that several define is kept once, if they agree on it.
+//! Merges the shards' PTX into one module. A symbol that several shards define is kept once, if
+//! their definitions agree.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -13,18 +14,19 @@ use crate::inspect::ptx::{self, Module};
 
 /// One shard's PTX, ready to be merged.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Piece {
+pub(super) struct ShardPtx {
     ptx: Blob,
     parts: Vec<Part>,
     pub(super) facts: Module,
 }
 
-impl Piece {
+impl ShardPtx {
     pub(super) fn new(with_lines: &str, facts: Module) -> Result<Self, Unshardable> {
         let read = |ptx: &str| parts::read(ptx).map_err(|why| Unshardable::from(why.to_string()));
         let mut ptx = ptx::without_lines(with_lines);
         let mut parts = read(&ptx)?;
-        // Its callee may be any function of the module, so one shard's figures would not hold.
+        // An indirect call may reach any function of the module, so one shard's figures would be
+        // wrong.
         if let Some(part) = parts.iter().find(|part| part.calls_indirectly) {
             return Err(format!("`{}` calls through a pointer", part.name).into());
         }
@@ -35,8 +37,8 @@ impl Piece {
     }
 }
 
-/// Each shard declares what it uses before it uses it, and so does the row of them all.
-pub(super) fn merge(pieces: Vec<Piece>) -> Result<(Blob, Module), Unshardable> {
+/// Each shard declares a symbol before it uses it, so their concatenation does too.
+pub(super) fn merge(pieces: Vec<ShardPtx>) -> Result<(Blob, Module), Unshardable> {
     let texts: Vec<_> = pieces.iter().map(|piece| files::text(piece.ptx.to_vec())).collect();
     let (mut merged, mut seen) = (String::new(), HashMap::<_, &str>::new());
     for (piece, text) in pieces.iter().zip(&texts) {

@@ -1,8 +1,8 @@
 //! Compiles a file in shards of a few kernels, which run in parallel and are cached one by one.
 //!
-//! A shard is the preprocessed file without the functions that its kernels cannot reach. The shards'
-//! PTX is merged and assembled once. Messages come from a syntax check of the whole file. Any
-//! [`Unshardable`] along the way has the file compiled whole.
+//! A shard is the preprocessed file without the functions that its kernels cannot reach. The
+//! shards' PTX is merged and assembled once. Messages come from a syntax check of the whole file.
+//! On any [`Unshardable`], the file is compiled whole.
 
 mod assign;
 mod brackets;
@@ -19,7 +19,7 @@ mod tokens;
 
 use serde::{Deserialize, Serialize};
 
-use self::compile::{Checked, Shard, ShardCompiler};
+use self::compile::{Shard, ShardCompiler, SyntaxCheck};
 use self::rewrite::Rewriter;
 use self::tokens::Tokens;
 use super::{Arguments, Toolkit, arguments};
@@ -30,10 +30,10 @@ use crate::model::ErrorCode;
 use crate::plan::Kind;
 
 /// A preprocessed file.
-pub(super) struct Source<'a> {
+pub(super) struct PreprocessedFile<'a> {
     pub(super) text: &'a str,
     pub(super) is_utf8: bool,
-    /// Its code depends on its line numbers.
+    /// The code depends on its line numbers.
     pub(super) lines_matter: bool,
 }
 
@@ -42,7 +42,7 @@ pub(super) struct Source<'a> {
 struct Unshardable(String);
 
 impl Unshardable {
-    /// The declaration that starts at this token is in every shard, and must be in one at most.
+    /// For a declaration, at token `start`, that would put its `static` variable in every shard.
     fn common_state(tokens: &Tokens<'_>, start: usize) -> Self {
         let token = tokens.list[start];
         let file = tokens.origins[token.origin].file;
@@ -62,21 +62,21 @@ impl From<String> for Unshardable {
     }
 }
 
-enum Stop {
+enum ShardingError {
     Unshardable(Unshardable),
-    /// One that a whole compile would not mend, such as a full disk or a hang.
+    /// An error that a whole compile would not fix, such as a full disk or a hang.
     Error(Error),
 }
 
-impl From<Unshardable> for Stop {
+impl From<Unshardable> for ShardingError {
     fn from(reason: Unshardable) -> Self {
         Self::Unshardable(reason)
     }
 }
 
-impl From<Error> for Stop {
+impl From<Error> for ShardingError {
     fn from(error: Error) -> Self {
-        if may_be_to_blame(&error) {
+        if may_have_caused(&error) {
             Self::Unshardable("a shard failed".into())
         } else {
             Self::Error(error)
@@ -84,8 +84,8 @@ impl From<Error> for Stop {
     }
 }
 
-/// Whether a whole compile might not have had this error.
-pub(super) fn may_be_to_blame(error: &Error) -> bool {
+/// Whether sharding may have caused `error`, so that a whole compile might succeed.
+pub(super) fn may_have_caused(error: &Error) -> bool {
     matches!(error.code(), ErrorCode::CompileFailed | ErrorCode::BadOutput)
 }
 
@@ -97,13 +97,13 @@ pub(super) fn why_whole(reason: &str) -> String {
 pub(super) fn translate(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
-    source: &Source<'_>,
+    source: &PreprocessedFile<'_>,
     worker: &Worker<'_>,
 ) -> Result<Option<(Blob, ptx::Module)>> {
     match in_shards(ShardCompiler { toolkit, arguments }, source, worker) {
         Ok(module) => Ok(Some(module)),
-        Err(Stop::Error(error)) => Err(error),
-        Err(Stop::Unshardable(Unshardable(reason))) => {
+        Err(ShardingError::Error(error)) => Err(error),
+        Err(ShardingError::Unshardable(Unshardable(reason))) => {
             worker.log.remark(why_whole(&reason));
             Ok(None)
         }
@@ -112,19 +112,22 @@ pub(super) fn translate(
 
 fn in_shards(
     compiler: ShardCompiler<'_>,
-    source: &Source<'_>,
+    source: &PreprocessedFile<'_>,
     worker: &Worker<'_>,
-) -> Result<(Blob, ptx::Module), Stop> {
+) -> Result<(Blob, ptx::Module), ShardingError> {
     let toolkit = compiler.toolkit;
-    admit(compiler, source)?;
+    check_shardable(compiler, source)?;
     let tokens = Tokens::read(source.text, &|file| toolkit.installation.owns(file))?;
     let items = items::find(&tokens)?;
     let shards = assign::shards(&reach::analyse(&tokens, &items)?, items.len())?;
     if shards.is_empty() {
         drop((items, tokens));
-        // A file's size says little of its time, so one that takes long may still be in the queue.
+        // A file's size says little about its compile time, so let a slower file in the queue go
+        // first.
         worker.scheduling().go_last();
-        return Err(Stop::Unshardable("it has too few kernels to gain from shards".into()));
+        return Err(ShardingError::Unshardable(
+            "it has too few kernels to gain from shards".into(),
+        ));
     }
     let workspace = &worker.context().workspace;
     let name = |file: &str| toolkit.installation.describe_file(workspace, file);
@@ -141,9 +144,9 @@ fn in_shards(
     Ok(module)
 }
 
-fn admit(
+fn check_shardable(
     ShardCompiler { toolkit, arguments }: ShardCompiler<'_>,
-    source: &Source<'_>,
+    source: &PreprocessedFile<'_>,
 ) -> Result<(), Unshardable> {
     if toolkit.release < (13, 0) {
         Err("nvcc is older than 13.0".into())
@@ -167,8 +170,8 @@ fn compile_all(
     rewriter: &Rewriter<'_>,
     shards: &[Vec<bool>],
     worker: &Worker<'_>,
-) -> Result<(Checked, Vec<Shard>), Stop> {
-    // The heavy shards are the last, and start first.
+) -> Result<(SyntaxCheck, Vec<Shard>), ShardingError> {
+    // The heavy shards come last in the list, and start first.
     let tasks: Vec<_> = (0..=shards.len()).collect();
     let ends = worker.each(
         &tasks,
@@ -183,8 +186,8 @@ fn compile_all(
     let (checks, built): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
     let whole = match checks.into_iter().flatten().next() {
         Some(Ok(whole)) => whole,
-        Some(Err(error)) if !may_be_to_blame(&error) => return Err(Stop::Error(error)),
-        _ => return Err(Stop::Unshardable("its syntax check failed".into())),
+        Some(Err(error)) if !may_have_caused(&error) => return Err(ShardingError::Error(error)),
+        _ => return Err(ShardingError::Unshardable("its syntax check failed".into())),
     };
     Ok((whole, built.into_iter().flatten().collect::<Result<_>>()?))
 }

@@ -1,4 +1,4 @@
-//! The symbols that the compiler makes up, which differ from shard to shard.
+//! Renames the compiler-generated symbols, which differ from shard to shard.
 
 use std::collections::HashMap;
 
@@ -19,17 +19,17 @@ pub(super) fn with_module_id(ptx: &str, own: &str, whole: &str) -> Result<String
     if left == 0 { Ok(ptx) } else { Err("a symbol holds the module's id in an unknown way".into()) }
 }
 
-/// Names each string by what it says, where the compiler has counted: `$str$1`, `__unnamed_1`.
-/// `None` if there are none.
+/// Names each string by its content, where the compiler numbered it: `$str$1`, `__unnamed_1`.
+/// `None` if there are no such strings.
 pub(super) fn with_strings_by_content(
     ptx: &str,
     parts: &[Part],
 ) -> Result<Option<String>, Unshardable> {
     let (mut names, mut counts) = (HashMap::new(), HashMap::new());
-    for part in parts.iter().filter(|part| is_counted(&part.name)) {
+    for part in parts.iter().filter(|part| is_numbered(&part.name)) {
         let content = ptx[part.range.clone()].replacen(&part.name, "", 1);
         if !content.starts_with(".global .align 1 .b8") {
-            return Err(format!("`{}` has no name of its own, and is no string", part.name).into());
+            return Err(format!("`{}` has a generated name, and is not a string", part.name).into());
         }
         let digest = Digest::of_bytes(content.as_bytes());
         let count = counts.entry(digest).and_modify(|count| *count += 1).or_insert(0);
@@ -38,7 +38,7 @@ pub(super) fn with_strings_by_content(
     Ok((!names.is_empty()).then(|| renamed(ptx, &names)))
 }
 
-fn is_counted(name: &str) -> bool {
+fn is_numbered(name: &str) -> bool {
     name == "$str" || name.starts_with("$str$") || name.starts_with("__unnamed_")
 }
 

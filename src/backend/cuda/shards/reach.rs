@@ -1,23 +1,23 @@
-//! Which functions each kernel needs. It goes by names alone: a word brings in all the overloads,
+//! Finds the functions that each kernel needs, by name alone: a word brings in all the overloads,
 //! specialisations and declarations of that name, in every namespace.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::Unshardable;
-use super::items::{Form, Item, Role};
-use super::tokens::{Kind, Tokens};
+use super::items::{FunctionForm, Item, ItemRole};
+use super::tokens::{TokenKind, Tokens};
 
-/// What a kernel costs beside its text, in tokens.
+/// The fixed compile cost of a kernel, in tokens.
 const KERNEL_WEIGHT: u64 = 300;
 
-/// Something that gives kernels: a kernel, an instantiation, or a host function that launches one.
-/// Several that share a `static` variable count as one.
+/// A source of kernels: a kernel, an instantiation, or a host function that launches one. Several
+/// that share a `static` variable count as one root.
 pub(super) struct Root {
     pub(super) name: String,
-    /// The functions that it needs beyond the common ones, as indices of items.
+    /// The functions that the root needs beyond the common ones, as indices of items.
     pub(super) items: Vec<usize>,
-    /// A guess at the time that it takes to compile.
+    /// An estimate of the root's compile time.
     pub(super) weight: u64,
 }
 
@@ -55,7 +55,7 @@ struct Graph<'a> {
     tokens: &'a Tokens<'a>,
     nodes: Vec<Node>,
     by_name: HashMap<&'a str, usize>,
-    /// Spares most of the toolkit's words the hashing.
+    /// A filter by [`shape`], which saves hashing most of the toolkit's words.
     shapes: Vec<bool>,
 }
 
@@ -82,7 +82,7 @@ pub(super) fn analyse<'a>(
         if covered.contains(&at) {
             continue;
         }
-        // All who may use a `static` variable must be compiled together.
+        // All roots that may use a `static` variable must be compiled together.
         let is_shared =
             |node: &usize| graph.nodes[*node].has_device_state() && covered.contains(node);
         for state in nodes.iter().copied().filter(is_shared).collect::<Vec<_>>() {
@@ -107,10 +107,10 @@ impl<'a> Graph<'a> {
         let shapes = vec![false; SHAPES];
         let mut graph = Self { tokens, nodes: Vec::new(), by_name: HashMap::new(), shapes };
         for (index, item) in items.iter().enumerate() {
-            let Role::Function(function) = &item.role else { continue };
+            let ItemRole::Function(function) = &item.role else { continue };
             let spellings = || item.tokens.clone().map(|at| tokens.spelling(at));
             let next = graph.nodes.len();
-            let (at, name) = if function.is_kernel && function.form == Form::Instantiation {
+            let (at, name) = if function.is_kernel && function.form == FunctionForm::Instantiation {
                 (next, spellings().collect())
             } else {
                 graph.shapes[shape(function.name.as_bytes(), 0, function.name.len())] = true;
@@ -124,7 +124,7 @@ impl<'a> Graph<'a> {
             node.kernels += usize::from(function.is_kernel);
             node.has_state |= function.has_state;
             node.is_for_device |= function.is_for_device;
-            node.gives_code |= function.form != Form::Template;
+            node.gives_code |= function.form != FunctionForm::Template;
             node.tokens += item.tokens.len() as u64;
             node.loops += spellings().filter(|it| matches!(*it, "for" | "while")).count() as u64;
         }
@@ -140,7 +140,8 @@ impl<'a> Graph<'a> {
         let (mut named, mut at, bytes) = (Vec::new(), range.start, text.as_bytes());
         while at < range.end {
             let token = &list[at];
-            if matches!(token.kind, Kind::Word) && shapes[shape(bytes, token.start, token.end)] {
+            if matches!(token.kind, TokenKind::Word) && shapes[shape(bytes, token.start, token.end)]
+            {
                 named.extend(self.by_name.get(&text[token.start..token.end]));
             }
             at += 1;
@@ -148,12 +149,13 @@ impl<'a> Graph<'a> {
         named
     }
 
-    /// The toolkit's templates can find a helper by its arguments, but cannot call a kernel.
+    /// The toolkit's templates can find a helper by argument-dependent lookup, but cannot call a
+    /// kernel.
     fn named_outside_functions(&self, items: &[Item<'_>]) -> Vec<usize> {
         let named = |item: &Item<'_>| match item.role {
-            Role::Function(_) => Vec::new(),
-            Role::Common => self.named(&item.tokens),
-            Role::Toolkit => self
+            ItemRole::Function(_) => Vec::new(),
+            ItemRole::Common => self.named(&item.tokens),
+            ItemRole::Toolkit => self
                 .named(&item.tokens)
                 .into_iter()
                 .filter(|&at| self.nodes[at].kernels < self.nodes[at].items.len())
@@ -162,7 +164,7 @@ impl<'a> Graph<'a> {
         items.iter().flat_map(named).collect()
     }
 
-    /// All that `pending` leads to, but for what is `known`.
+    /// All nodes that are reachable from `pending`, except the `known` ones.
     fn closure(&self, mut pending: Vec<usize>, known: &BTreeSet<usize>) -> BTreeSet<usize> {
         let mut reached = BTreeSet::new();
         while let Some(at) = pending.pop() {
@@ -181,7 +183,7 @@ impl<'a> Graph<'a> {
         let nodes = || reached.iter().map(|&at| &self.nodes[at]);
         let tokens: u64 = nodes().map(|node| node.tokens).sum();
         let loops: u64 = nodes().map(|node| node.loops).sum();
-        // The compiler unrolls loops unasked.
+        // Loops add weight, because the compiler unrolls them by default.
         let weight = KERNEL_WEIGHT + tokens * (4 + loops) / 4;
         Root {
             name: name.to_owned(),

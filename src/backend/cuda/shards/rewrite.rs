@@ -1,13 +1,14 @@
-//! A shard's text: the file without the functions that the shard does not need, each line in its place.
+//! Writes a shard's text: the file without the functions that the shard does not need, with line
+//! numbers preserved.
 
 use std::fmt::Write;
 
-use super::items::{Item, Role};
+use super::items::{Item, ItemRole};
 use super::tokens::Tokens;
 use crate::exec::Digest;
 use crate::inspect::preprocessed::{self, LineMap};
 
-/// As [`preprocessed::read`] wants it.
+/// Describes a file for [`preprocessed::read`].
 type Namer<'a> = &'a (dyn Fn(&str) -> (String, bool) + Sync);
 
 pub(super) struct Rewriter<'a> {
@@ -21,7 +22,7 @@ pub(super) struct Rewriter<'a> {
 impl<'a> Rewriter<'a> {
     pub(super) fn new(tokens: &'a Tokens<'a>, items: &'a [Item<'a>], name: Namer<'a>) -> Self {
         let mut rewriter = Self { tokens, items, name, toolkit: Digest::default() };
-        let headers = items.iter().filter(|item| matches!(item.role, Role::Toolkit));
+        let headers = items.iter().filter(|item| matches!(item.role, ItemRole::Toolkit));
         let texts: Vec<_> = headers.map(|item| rewriter.spell([item])).collect();
         rewriter.toolkit = Digest::of(&texts);
         rewriter
@@ -31,13 +32,13 @@ impl<'a> Rewriter<'a> {
         self.spell(self.items_of(kept))
     }
 
-    /// A digest of the shard's text without its line numbers, and the map of those.
+    /// A digest of the shard's text without its line numbers, and the map of those line numbers.
     pub(super) fn key(&self, kept: &[bool]) -> (Digest, LineMap) {
-        let is_own = |item: &&Item<'_>| !matches!(item.role, Role::Toolkit);
+        let is_own = |item: &&Item<'_>| !matches!(item.role, ItemRole::Toolkit);
         let own = self.spell(self.items_of(kept).filter(is_own));
         let read = preprocessed::read(&own, self.name);
         let code = read.essence.unwrap_or_else(|| own.into_bytes());
-        // A line that two items share could not be carried over to two lines.
+        // The key records which items share a line, because a line map cannot map one line to two.
         let mut last_line = 0;
         let layout = self.items_of(kept).map(|item| {
             let line = self.tokens.list[item.tokens.start].line;
@@ -50,8 +51,9 @@ impl<'a> Rewriter<'a> {
     }
 
     fn items_of(&self, kept: &[bool]) -> impl Iterator<Item = &'a Item<'a>> {
-        let stays =
-            |(item, kept): &(&Item<'_>, &bool)| **kept || !matches!(item.role, Role::Function(_));
+        let stays = |(item, kept): &(&Item<'_>, &bool)| {
+            **kept || !matches!(item.role, ItemRole::Function(_))
+        };
         self.items.iter().zip(kept).filter(stays).map(|(item, _)| item)
     }
 

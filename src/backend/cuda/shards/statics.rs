@@ -1,15 +1,17 @@
-//! Finds the function-local `static` variables that can change.
+//! Finds mutable function-local `static` variables.
 //!
-//! The host cannot reach such a variable, so the optimiser believes that it sees all its uses. In a
-//! shard that only reads one it becomes a constant, and in a shard that only writes it, it goes.
+//! The host cannot reach such a variable, so the optimiser assumes that it sees all its uses. A
+//! shard that only reads the variable makes it a constant, and a shard that only writes it removes
+//! it.
 
 use std::ops::Range;
 
 use super::brackets::{group_end, outer_tokens};
-use super::tokens::{Kind, Tokens};
+use super::tokens::{TokenKind, Tokens};
 
-/// Whether one declaration at namespace scope may have such a variable. What is not understood
-/// counts as one. Of the toolkit's, which has many for the host, only device code is looked at.
+/// Whether a declaration at namespace scope may have a mutable local `static`. Code that is not
+/// understood counts as having one. In the toolkit, whose host code has many, only device code
+/// counts.
 pub(super) fn are_in(tokens: &Tokens<'_>, declaration: Range<usize>, is_toolkit: bool) -> bool {
     // For each open brace, where the statement that it belongs to began.
     let mut scopes = Vec::new();
@@ -17,16 +19,16 @@ pub(super) fn are_in(tokens: &Tokens<'_>, declaration: Range<usize>, is_toolkit:
     while at < declaration.end {
         let token = &list[at];
         match token.kind {
-            Kind::Mark(b'{') => {
+            TokenKind::Mark(b'{') => {
                 scopes.push(statement);
                 statement = at + 1;
             }
-            Kind::Mark(b'}') => {
+            TokenKind::Mark(b'}') => {
                 scopes.pop();
                 statement = at + 1;
             }
-            Kind::Mark(b';') | Kind::Directive => statement = at + 1,
-            Kind::Word if token.end - token.start == 6 && tokens.spelling(at) == "static" => {
+            TokenKind::Mark(b';') | TokenKind::Directive => statement = at + 1,
+            TokenKind::Word if token.end - token.start == 6 && tokens.spelling(at) == "static" => {
                 let is_code = |start: &usize| !opens_class(tokens, *start..at);
                 let is_for_device = || {
                     let function = scopes.iter().copied().find(is_code).unwrap_or(at);
@@ -51,7 +53,10 @@ pub(super) fn are_in(tokens: &Tokens<'_>, declaration: Range<usize>, is_toolkit:
 fn opens_class(tokens: &Tokens<'_>, range: Range<usize>) -> bool {
     let Some(head) = outer_tokens(tokens, range) else { return false };
     let fits = |&at: &usize| {
-        matches!(tokens.list[at].kind, Kind::Word | Kind::Mark(b':' | b',' | b'.' | b'<' | b'{'))
+        matches!(
+            tokens.list[at].kind,
+            TokenKind::Word | TokenKind::Mark(b':' | b',' | b'.' | b'<' | b'{')
+        )
     };
     head.iter().all(fits)
         && head.iter().any(|&at| matches!(tokens.spelling(at), "struct" | "class" | "union"))

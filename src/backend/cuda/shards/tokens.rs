@@ -1,4 +1,4 @@
-//! Preprocessed C++ to tokens.
+//! Splits preprocessed C++ into tokens.
 //!
 //! Megabytes of headers pass through here at opt-level 0, hence the plain loops.
 
@@ -13,19 +13,19 @@ const COLUMN: &str = "__builtin_COLUMN";
 const MUTABLE: &str = "mutable";
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     Word,
     /// A number, a character or a string.
     Literal,
     /// One byte of punctuation.
     Mark(u8),
-    /// A line that starts with `#` and is no line marker: mostly a pragma.
+    /// A line that starts with `#` and is not a line marker: mostly a pragma.
     Directive,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token {
-    pub(super) kind: Kind,
+    pub(super) kind: TokenKind,
     pub(super) start: usize,
     pub(super) end: usize,
     pub(super) line: u32,
@@ -34,8 +34,8 @@ pub(super) struct Token {
 }
 
 /// The file that the tokens after a line marker are from.
-pub(super) struct Origin<'a> {
-    /// As the marker spells it.
+pub(super) struct MarkedFile<'a> {
+    /// The path, as the line marker spells it.
     pub(super) file: &'a str,
     pub(super) is_system: bool,
     pub(super) is_toolkit: bool,
@@ -44,8 +44,8 @@ pub(super) struct Origin<'a> {
 pub(super) struct Tokens<'a> {
     pub(super) text: &'a str,
     pub(super) list: Vec<Token>,
-    pub(super) origins: Vec<Origin<'a>>,
-    /// The user's code says `mutable`, so that `const` may not mean what it says.
+    pub(super) origins: Vec<MarkedFile<'a>>,
+    /// The user's code uses `mutable`, so a `const` object may still change.
     pub(super) has_mutable: bool,
 }
 
@@ -55,7 +55,7 @@ impl<'a> Tokens<'a> {
         is_toolkit: &dyn Fn(&str) -> bool,
     ) -> Result<Self, Unshardable> {
         let (bytes, length) = (text.as_bytes(), text.len());
-        let unmarked = Origin { file: "", is_system: false, is_toolkit: false };
+        let unmarked = MarkedFile { file: "", is_system: false, is_toolkit: false };
         let mut tokens =
             Self { text, list: Vec::new(), origins: vec![unmarked], has_mutable: false };
         let (mut at, mut line, mut origin) = (0, 1_u32, 0);
@@ -76,33 +76,39 @@ impl<'a> Tokens<'a> {
                         continue;
                     }
                     at = start + directive.len();
-                    Kind::Directive
+                    TokenKind::Directive
                 }
                 b'"' | b'\'' => {
                     at = quoted_end(bytes, start).ok_or("a literal has no end")?;
-                    Kind::Literal
+                    TokenKind::Literal
                 }
                 b'0'..=b'9' => {
                     at = number_end(bytes, at);
-                    Kind::Literal
+                    TokenKind::Literal
                 }
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 128.. => {
                     at = word_end(bytes, at);
                     if at < length && bytes[at] == b'"' && is_raw_prefix(&text[start..at]) {
                         at = raw_end(text, at).ok_or("a raw string has no end")?;
                         let end = at;
-                        tokens.list.push(Token { kind: Kind::Literal, start, end, line, origin });
+                        tokens.list.push(Token {
+                            kind: TokenKind::Literal,
+                            start,
+                            end,
+                            line,
+                            origin,
+                        });
                         line =
                             text[start..end].matches('\n').fold(line, |n, _| n.saturating_add(1));
                         continue;
                     }
                     if at - start == COLUMN.len() && text[start..at] == *COLUMN {
-                        return Err("its code asks where it is".into());
+                        return Err("it uses `__builtin_COLUMN`".into());
                     }
                     tokens.has_mutable |= at - start == MUTABLE.len()
                         && !tokens.origins[origin].is_toolkit
                         && text[start..at] == *MUTABLE;
-                    Kind::Word
+                    TokenKind::Word
                 }
                 b'/' if matches!(bytes.get(at), Some(b'/' | b'*')) => {
                     return Err("the preprocessor has kept comments".into());
@@ -110,7 +116,7 @@ impl<'a> Tokens<'a> {
                 b'<' | b'%' if matches!(bytes[start..], [b'<', b'%', ..] | [b'%', b'>', ..]) => {
                     return Err("it spells braces as digraphs".into());
                 }
-                mark => Kind::Mark(mark),
+                mark => TokenKind::Mark(mark),
             };
             tokens.list.push(Token { kind, start, end: at, line, origin });
         }
@@ -121,11 +127,15 @@ impl<'a> Tokens<'a> {
         let same_file = self.origins.last().filter(|last| last.file == marker.file);
         let is_toolkit =
             same_file.map_or_else(|| is_toolkit(&unescape(marker.file)), |last| last.is_toolkit);
-        self.origins.push(Origin { file: marker.file, is_system: marker.is_system, is_toolkit });
+        self.origins.push(MarkedFile {
+            file: marker.file,
+            is_system: marker.is_system,
+            is_toolkit,
+        });
         self.origins.len() - 1
     }
 
-    /// The token at `index`, or nothing beyond the last.
+    /// The text of the token at `index`, or an empty string past the last token.
     pub(super) fn spelling(&self, index: usize) -> &'a str {
         self.list.get(index).map_or("", |token| &self.text[token.start..token.end])
     }
@@ -149,7 +159,7 @@ fn word_end(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// The `'` of `1'000` starts no character.
+/// The `'` in `1'000` is a digit separator, and starts no character literal.
 fn number_end(bytes: &[u8], mut at: usize) -> usize {
     loop {
         at = word_end(bytes, at);
@@ -198,7 +208,7 @@ mod tests {
     }
 
     #[test]
-    fn what_would_hide_a_brace_or_ask_for_a_column_is_a_doubt() {
+    fn text_that_would_hide_a_brace_or_ask_for_a_column_is_unshardable() {
         for text in ["\"open", "R\"(open", "/* { */", "void f() <% %>", "__builtin_COLUMN()"] {
             assert!(Tokens::read(text, &|_| false).is_err(), "{text}");
         }

@@ -167,7 +167,7 @@ impl Child {
         };
         let chosen = devices.iter().position(is_wanted).ok_or_else(|| {
             anyhow!(
-                "no device will do; there is:\n  {}",
+                "no suitable device; the driver has:\n  {}",
                 described.collect::<Vec<_>>().join("\n  ")
             )
         })?;
