@@ -13,7 +13,7 @@ have() {
 from_conda() {
     local prefix=$toolchains/$1 conda
     shift
-    # The marker is written last, so an interrupted or outdated install is made again.
+    # The marker file is written last, so an interrupted or outdated install is redone.
     [[ -f $prefix/.packages && $(<"$prefix/.packages") == "$*" ]] && return
     conda=$(command -v micromamba || command -v mamba || command -v conda) || {
         echo "error: installing $* needs micromamba, mamba or conda, and none is on PATH." >&2
@@ -47,13 +47,13 @@ need_cuda() {
         PATH=$toolchains/cuda/bin:$PATH
 }
 
-# The tests find it by OLDER_NVCC.
+# nvcc 12.4, which the tests find through OLDER_NVCC.
 need_older_cuda() {
     from_conda cuda-12.4 cuda-version=12.4 cuda-nvcc cuda-cudart-dev cuda-cccl &&
         export OLDER_NVCC=$toolchains/cuda-12.4/bin/nvcc
 }
 
-# The headers alone, which llama.cpp includes. The tests find them by CUBLAS_INCLUDE.
+# cuBLAS's headers, which llama.cpp includes. The tests find them through CUBLAS_INCLUDE.
 need_cublas() {
     from_conda cublas --no-deps libcublas-dev=13.1 &&
         export CUBLAS_INCLUDE=$toolchains/cublas/targets/$(uname -m)-linux/include
@@ -71,7 +71,7 @@ expose() {
     PATH=$prefix/exposed:$PATH
 }
 
-# Always a copy, for the machine's own clang is seldom new enough to write SPIR-V.
+# Always installed, because a system's clang is seldom new enough to write SPIR-V.
 need_llvm() {
     from_conda llvm clangxx=22 lld=22 llvm-tools=22 rocm-device-libs spirv-tools glslang shaderc &&
         expose llvm clang clang++ llvm-{dis,objdump,readelf} spirv-{as,dis,opt,val} glslc glslang
@@ -115,6 +115,14 @@ need_jsonschema() {
 
 need_spirv_cross() {
     have spirv-cross || from_apt spirv-cross
+}
+
+# conda-forge has no build of it. Unoptimised, it compiles sooner and is fast enough for one crate.
+need_semver_checks() {
+    local prefix=$toolchains/semver-checks
+    CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 PATH=$prefix/bin:$PATH \
+        cargo install --quiet --locked --debug --root "$prefix" cargo-semver-checks@0.51.0 &&
+        PATH=$prefix/bin:$PATH
 }
 
 need() {

@@ -6,6 +6,7 @@ mod architecture;
 mod cache;
 #[cfg(feature = "cli")]
 mod cli;
+mod compat;
 mod cuda;
 mod dumps;
 mod faults;

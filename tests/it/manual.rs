@@ -1,13 +1,13 @@
-//! The README and the manual say what is so. Their `build.rs` code is compiled as doc tests.
+//! The examples and links in the README and the manual work. Their `build.rs` code is compiled as doc tests.
 
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kernelsmith::{Backend, Report};
+use kernelsmith::Backend;
 
 use crate::cuda::FILL;
-use crate::support::{INCLUDE, Project, REPOSITORY, assert_has, jobs};
+use crate::support::{INCLUDE, Project, REPOSITORY, assert_has, cudarc_dependency};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(Path::new(REPOSITORY).join("docs"))
@@ -15,10 +15,12 @@ fn pages() -> Vec<(PathBuf, String)> {
         .map(|entry| entry.unwrap().path());
     let pages = docs
         .filter(|path| path.extension().is_some_and(|it| it == "md"))
-        .chain([Path::new(REPOSITORY).join("README.md")]);
+        .chain(["README.md", "CONTRIBUTING.md"].map(|page| Path::new(REPOSITORY).join(page)));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
+/// The code blocks in this language on all pages. There must be some.
+#[track_caller]
 fn blocks(language: &str) -> Vec<String> {
     let of_page = |(_, text): (_, String)| -> Vec<_> {
         text.split(&format!("```{language}\n"))
@@ -26,16 +28,18 @@ fn blocks(language: &str) -> Vec<String> {
             .map(|rest| rest.split("```").next().unwrap().to_owned())
             .collect()
     };
-    pages().into_iter().flat_map(of_page).collect()
+    let blocks: Vec<_> = pages().into_iter().flat_map(of_page).collect();
+    assert!(!blocks.is_empty(), "the manual has no `{language}` block");
+    blocks
 }
 
 #[test]
 fn every_page_with_code_for_a_build_script_is_a_doc_test() {
     let library = include_str!("../../src/lib.rs");
-    for (path, _) in pages()
-        .iter()
-        .filter(|(_, text)| text.contains("```rust,no_run") || text.contains("```rust\n"))
-    {
+    let mut with_code = pages();
+    with_code.retain(|(_, text)| text.contains("```rust,no_run") || text.contains("```rust\n"));
+    assert!(!with_code.is_empty());
+    for (path, _) in with_code {
         assert_has(library, &[&format!("{}\")]", path.file_name().unwrap().display())]);
     }
 }
@@ -55,13 +59,7 @@ fn the_code_that_uses_generated_modules_compiles() {
         let signature = "(context: std::sync::Arc<cudarc::driver::CudaContext>) -> Result<(), Box<dyn std::error::Error>>";
         writeln!(code, "fn block_{number}{signature} {{\n{block}Ok(())\n}}").unwrap();
     }
-    let example =
-        fs::read_to_string(Path::new(REPOSITORY).join("examples/cuda/Cargo.toml")).unwrap();
-    let cudarc = example.lines().find(|line| line.starts_with("cudarc")).unwrap();
-    project
-        .consumer("")
-        .manifest(&[], &format!("[dependencies]\n{cudarc}"))
-        .write("src/main.rs", code);
+    project.consumer("").manifest(&[], &cudarc_dependency()).write("src/main.rs", code);
     project.cargo("build").succeeded();
 }
 
@@ -71,7 +69,9 @@ fn every_policy_in_the_manual_is_accepted() {
     project.write("../kernelsmith-lints.toml", "");
     let is_policy =
         |block: &String| !block.starts_with("version = 1") && !block.contains("dependencies]");
-    for block in blocks("toml").into_iter().filter(is_policy) {
+    let policies: Vec<_> = blocks("toml").into_iter().filter(is_policy).collect();
+    assert!(!policies.is_empty());
+    for block in policies {
         project
             .write("kernelsmith.toml", &block)
             .build()
@@ -83,6 +83,7 @@ fn every_policy_in_the_manual_is_accepted() {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
+    let mut anchors = 0;
     for (path, text) in pages() {
         let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for link in links.filter(|link| !link.contains([':', ' '])) {
@@ -103,8 +104,10 @@ fn every_link_leads_to_a_file_and_a_heading() {
                     .any(|line| line.starts_with('#') && slug(line) == anchor)
             };
             assert!(anchor.is_empty() || has_heading(), "{link} in {}", path.display());
+            anchors += usize::from(!anchor.is_empty());
         }
     }
+    assert!(anchors > 0, "no link to a heading was found");
 }
 
 #[test]
@@ -114,21 +117,4 @@ fn the_readme_s_refusal_is_a_real_one() {
         blocks("text").into_iter().find(|block| block.contains("╭▸ kernels/spill.cu")).unwrap();
     let without_figures = |text: &str| text.replace(|c: char| c.is_ascii_digit() || c == '━', "");
     assert_has(without_figures(&project.fails().to_string()), &[&without_figures(&shown)]);
-}
-
-#[test]
-fn what_the_first_release_stored_still_opens_whole() {
-    let project = Project::new();
-    project.copy(&Path::new(REPOSITORY).join("fixtures/formats/v1"), ".");
-    let stored = project.read("kernelsmith-report.json");
-    let then: Report = serde_json::from_str(&stored).unwrap();
-    assert_eq!(
-        serde_json::to_value(&then).unwrap(),
-        serde_json::from_str::<serde_json::Value>(&stored).unwrap()
-    );
-
-    // With no compiler, this passes only if the policy, the export and the baseline are all read.
-    let now = project.build().env("NVCC", "/no/nvcc").try_run().unwrap();
-    assert_eq!((jobs(&now), &now.modules, &now.waived), ((0, 1), &then.modules, &then.waived));
-    assert_eq!(now.waived.len(), 3);
 }

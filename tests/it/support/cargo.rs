@@ -33,6 +33,7 @@ impl Project {
     }
 
     /// Writes Cargo.toml, with these features of kernelsmith, and `rest` at its end.
+    /// Each new set of features costs the suite a build of kernelsmith: take none, or both.
     pub(crate) fn manifest(&self, features: &[&str], rest: &str) -> &Self {
         self.manifest_with(&format!("path = {REPOSITORY:?}, features = {features:?}"), rest)
     }
@@ -103,11 +104,17 @@ impl Project {
     }
 }
 
+/// A `[dependencies]` table with the example's cudarc, so that all crates share one build of it.
+pub(crate) fn cudarc_dependency() -> String {
+    let example = include_str!("../../../examples/cuda/Cargo.toml");
+    format!("[dependencies]\n{}\n", example.lines().find(|it| it.starts_with("cudarc")).unwrap())
+}
+
 pub(crate) fn shared_target() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("consumers")
 }
 
-/// A command that has ended.
+/// The exit code and output of a command.
 pub(crate) struct Run {
     pub(crate) code: Option<i32>,
     pub(crate) stdout: String,

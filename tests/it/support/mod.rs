@@ -1,4 +1,4 @@
-//! Crates to build, and ways to look at what came of them.
+//! Test crates, and helpers that read their reports and outputs.
 
 mod cargo;
 mod corpus;
@@ -7,7 +7,7 @@ mod project;
 use std::path::PathBuf;
 use std::process::Command;
 
-pub(crate) use cargo::{INCLUDE, Run};
+pub(crate) use cargo::{INCLUDE, Run, cudarc_dependency};
 pub(crate) use corpus::crate_source;
 use kernelsmith::{Kernel, Report, Rule};
 pub(crate) use project::Project;
@@ -41,7 +41,7 @@ pub(crate) fn kernel<'a>(report: &'a Report, name: &str) -> &'a Kernel {
         .unwrap_or_else(|| panic!("no kernel `{name}`"))
 }
 
-/// The kernels that `rule` found fault with: sorted, and each once.
+/// The kernels that `rule` flagged, sorted and deduplicated.
 pub(crate) fn flagged(report: &Report, rule: Rule) -> Vec<&str> {
     let findings = report.findings.iter().filter(|finding| finding.rule == rule);
     let mut names: Vec<_> = findings.filter_map(|finding| finding.kernel.as_deref()).collect();

@@ -72,7 +72,7 @@ impl Project {
         self.write(&format!("kernels/{}", path.rsplit('/').next().unwrap()), bytes)
     }
 
-    /// Copies all that is below `folder` to `path`, but for any target folder.
+    /// Copies `folder` to `path` recursively, except any `target` folder.
     pub(crate) fn copy(&self, folder: &Path, path: &str) -> &Self {
         let walk = walkdir::WalkDir::new(folder).into_iter();
         for file in walk.filter_entry(|entry| entry.file_name() != "target").map(Result::unwrap) {
@@ -94,7 +94,7 @@ impl Project {
     pub(crate) fn script(&self, path: &str, body: &str) -> PathBuf {
         let path = self.home.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        // Written by another process: while any of ours has it open for writing, it cannot be run.
+        // Another process writes it: if a fork of ours held it open, running it would give ETXTBSY.
         let mut write = std::process::Command::new("sh");
         super::output_of(
             write.args(["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" > \"$0\""]).arg(&path).arg(body),
