@@ -14,10 +14,14 @@ fn on_radv(project: &Project, arguments: &str, status: i32) -> Run {
 #[test]
 fn radv_shows_a_spill_that_the_build_cannot_and_the_policy_of_build_rs_refuses_it() {
     let project = Project::new();
-    project.fixture("vulkan/spill.comp").consumer("").manifest(&["spirv"], "").build_script(
-        r#"use kernelsmith::*;
+    project
+        .fixture("vulkan/spill.comp")
+        .consumer("")
+        .manifest(&["spirv", "wgsl"], "")
+        .build_script(
+            r#"use kernelsmith::*;
         Build::new().dir("kernels").lint(Rule::RegisterSpill, Level::Deny).run();"#,
-    );
+        );
     let refused = on_radv(&project, "probe", FINDINGS).text;
     assert_has(refused, &["RADV NAVI21", "error[register-spill]: `main` spills"]);
     assert_has(project.cli("report", 0).text, &["cannot be checked"]);
@@ -61,7 +65,7 @@ fn no_gpu_is_a_clear_error_from_the_real_libraries() {
 }
 
 #[test]
-fn a_stand_in_for_hip_is_agreed_with_contradicted_and_survived() {
+fn probe_reports_agreement_mismatches_errors_and_crashes_of_a_stand_in_hip_runtime() {
     let project = hip_project();
     let mut cc = Command::new("cc");
     cc.args([

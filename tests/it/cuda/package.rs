@@ -1,12 +1,13 @@
 //! kernelsmith as its users get it, and its example as they run it.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::FILL;
 use crate::support::{Project, REPOSITORY, assert_has, output_of};
 
 #[test]
-fn a_crate_builds_against_the_packaged_crate_and_against_a_git_url() {
+fn a_crate_builds_against_the_packaged_crate_and_a_git_url_gives_the_same_files() {
     let project = Project::cuda(FILL);
     project.consumer("print!(\"{}\", kernels::cuda::k::FILL.symbol);");
     let mut package = Command::new(env!("CARGO"));
@@ -41,7 +42,24 @@ fn a_crate_builds_against_the_packaged_crate_and_against_a_git_url() {
     git(&["--work-tree=.", "add", "--all"]);
     git(&["--work-tree=.", "commit", "--quiet", "--message=test"]);
     project.manifest_with(&format!("git = \"file://{}\"", repository.display()), "");
-    assert_eq!(project.cargo("run").succeeded().stdout, "fill");
+
+    // Equal files build alike, so kernelsmith need not be compiled once more.
+    let metadata = project.cargo("metadata --format-version=1").succeeded().stdout;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata).unwrap();
+    let mut packages = metadata["packages"].as_array().unwrap().iter();
+    let from_git = packages.find(|package| package["name"] == "kernelsmith").unwrap();
+    assert_has(&from_git["source"], &["git+file://"]);
+    let checkout = Path::new(from_git["manifest_path"].as_str().unwrap()).parent().unwrap();
+    for (in_package, in_git) in [
+        ("Cargo.toml.orig", "Cargo.toml"),
+        ("README.md", "README.md"),
+        ("build.rs", "build.rs"),
+        ("docs", "docs"),
+        ("src", "src"),
+    ] {
+        let paths = [project.home.join(name).join(in_package), checkout.join(in_git)];
+        output_of(Command::new("diff").arg("--recursive").args(paths));
+    }
 }
 
 #[test]

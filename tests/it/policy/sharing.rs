@@ -6,7 +6,7 @@ use std::process::Command;
 use kernelsmith::{ErrorCode, Level, Rule};
 
 use super::{DENY_SPILLS, spilling};
-use crate::support::{Run, assert_has, flagged, output_of};
+use crate::support::{REPOSITORY, Run, assert_has, flagged, output_of};
 
 #[test]
 fn a_member_extends_the_workspace_s_lints_and_builds_without_them_once_published() {
@@ -68,18 +68,20 @@ fn a_vendored_crate_only_warns_is_never_blessed_and_can_be_held_to_its_policy() 
 #[test]
 fn a_git_dependency_s_policy_does_not_break_its_user() {
     let library = spilling(DENY_SPILLS);
-    library.consumer("").write("src/lib.rs", "");
+    // By a path, kernelsmith would belong to the git source and be compiled again. The user patches it.
+    library.consumer("").manifest_with("version = \"*\"", "").write("src/lib.rs", "");
     // A dependency is looked for by its name, which the manifest's first lines give.
     let name = library.read("Cargo.toml").split('"').nth(1).unwrap().to_owned();
     let commit = "git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm test";
     output_of(Command::new("sh").args(["-c", commit]).current_dir(&library.root));
 
     let user = library.sibling("user");
-    user.manifest(
-        &[],
-        &format!("[dependencies]\n{name} = {{ git = \"file://{}\" }}", library.root.display()),
-    )
-    .write("src/lib.rs", "");
+    let rest = format!(
+        "[dependencies]\n{name} = {{ git = \"file://{}\" }}\n\
+         [patch.crates-io]\nkernelsmith = {{ path = {REPOSITORY:?} }}",
+        library.root.display()
+    );
+    user.manifest(&[], &rest).write("src/lib.rs", "");
     user.cargo("check").succeeded();
     assert_has(
         Run::of(user.cargo_command("check").env("KERNELSMITH_LINTS", "deny")).failed().text,
