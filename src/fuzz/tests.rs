@@ -39,14 +39,14 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
             made("clang --target=spirv64 -cl-std=CL2.0 -O2 -c -o OUT fixtures/opencl/origins.cl"),
             made("glslc -o OUT fixtures/spirv/interface.comp"),
         ],
-        // We have no Apple compiler.
+        // Written by hand, because Apple's compiler does not run on Linux.
         "metallib" => vec![[&b"MTLB"[..], &[0; 20], &88_u64.to_le_bytes(), &[0; 56], b"\x01\0\0\0\x10\0\0\0NAME\x02\0k\0ENDT"].concat()],
         "log" => ["-cubin -Xptxas=-v fixtures/cuda/spill.cu", "-ptx fixtures/rules/compiler-warning.cu", "--dryrun -c k.cu"]
             .map(|flags| vendor::run(&nvcc(flags), "").log.into_bytes())
             .into(),
         "depfile" => vec![b"k.o: my\\ k.cl \\\r\n C:\\a.h b$$.h\n\nb.h:\n".into()],
         "source" => vec![b"# 1 \"k.cu\"\n__global__ void k(A<int> a, int *b) { R\"x(a\n\nb)x\"; } // c\n# 3 \"caf\\303\\251.h\" 1 3\n__builtin_LINE ()\n".into()],
-        // Most of a real one is the toolkit's, where damage would seldom meet the user's code.
+        // The recording has no toolkit header, so a short one is put in front.
         "shards" => {
             let whole = String::from_utf8(made(&nvcc("-E fixtures/cuda/shards.cu"))).unwrap();
             let own = whole.rfind("\n__attribute__((device)) int total").unwrap();

@@ -43,7 +43,7 @@ fn an_export_gives_the_same_modules_with_no_compiler_and_is_judged_by_the_policy
 }
 
 #[test]
-fn whatever_differs_is_named_and_nothing_stale_is_embedded() {
+fn a_stale_export_is_never_embedded_and_the_error_names_the_change() {
     type Change = fn(&Project, &mut Build);
     let changes: [(Change, &str); 9] = [
         (
@@ -101,7 +101,7 @@ fn a_target_from_a_variable_may_be_any_of_the_exported_and_with_none_set_all_are
 }
 
 #[test]
-fn exporting_again_keeps_what_is_switched_off_and_drops_what_is_gone_and_nothing_else() {
+fn exporting_again_keeps_disabled_modules_and_foreign_files_and_drops_deleted_modules() {
     let project = exported();
     project.write("kernels/extra.cu", FILL).write("kernelsmith-export/README", "");
     project.policy(&format!(
@@ -197,7 +197,7 @@ fn docs_build_with_no_toolkit_and_a_later_real_build_keeps_nothing_of_them() {
 }
 
 #[test]
-fn a_stub_takes_its_kernels_from_a_stale_export_and_an_export_that_holds_is_embedded() {
+fn a_stub_takes_its_kernels_from_a_stale_export_and_an_up_to_date_export_is_embedded() {
     let project = exported();
     assert!(!without_compiler(&project).stub(true).try_run().unwrap().modules[0].stub);
     let report = without_compiler(project.edit("include/value.cuh", "2222", "3333"))
@@ -242,6 +242,9 @@ fn the_stubs_and_the_exports_of_every_backend_have_the_images_of_a_real_build() 
     let stubs = shapes(project.build().stub(true));
     let real = shapes(project.build().env("KERNELSMITH_EXPORT", "1"));
     assert_eq!(stubs.0, real.0);
+    for backend in Backend::ALL {
+        assert!(real.0.iter().any(|image| image.starts_with(backend.as_str())), "{backend}");
+    }
     assert_eq!(shapes(project.build().env("PATH", "/no/bin").cache(false)), (real.0, 0));
 }
 

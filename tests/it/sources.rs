@@ -57,7 +57,7 @@ fn names_that_would_clash_are_refused_with_both_files() {
 }
 
 #[test]
-fn loops_locks_and_backups_are_passed_over_and_any_encoding_and_case_is_built() {
+fn symlink_loops_lock_files_and_backups_are_ignored_and_any_encoding_and_case_is_built() {
     let project = Project::cuda(&format!("\u{feff}{}", FILL.replace('\n', "\r\n")));
     project.write("kernels/LOUD.CU", [b"// caf\xe9\n", FILL.as_bytes()].concat());
     for junk in ["k.cu~", "#k.cu#", ".k.cu.swp", "k.cu.bak", "._k.cu", ".git/x.cu"] {
@@ -146,7 +146,7 @@ fn an_entry_depends_on_a_feature_a_system_and_a_range_of_targets_and_sets_its_cf
 }
 
 #[test]
-fn a_variant_called_t_does_not_break_the_runtime_s_own_templates() {
+fn a_variant_called_t_does_not_break_the_templates_of_the_cuda_and_hip_runtimes() {
     let project = Project::cuda("#include <cuda_fp16.h>\n__global__ void k(T* p) {}");
     project.write("kernels/k.hip", "#include <hip/hip_runtime.h>\n__global__ void k(T* p) {}");
     project.policy("[[source]]\nfiles = 'kernels/k.*'\nvariants = { T = ['float', 'int'] }\n[hip]\ntargets = 'gfx90a'");
@@ -201,7 +201,7 @@ fn too_many_variants_and_none_are_refused_at_once() {
 }
 
 #[test]
-fn binaries_of_others_are_embedded_with_no_compiler_and_linted_as_far_as_they_tell() {
+fn prebuilt_binaries_are_embedded_with_no_compiler_and_linted_on_the_figures_they_have() {
     let project = Project::new();
     project
         .fixture("rules/global-address-space.cu")
@@ -243,7 +243,7 @@ fn binaries_of_others_are_embedded_with_no_compiler_and_linted_as_far_as_they_te
 }
 
 #[test]
-fn a_source_whose_feature_is_off_gets_the_line_to_write() {
+fn a_source_whose_feature_is_off_gets_the_cargo_toml_line_that_enables_it() {
     let project = Project::new();
     project.write("kernels/k.wgsl", "").consumer("");
     assert_has(

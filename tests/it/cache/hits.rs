@@ -1,4 +1,4 @@
-//! Work that is not done again.
+//! Cache hits: the changes after which a compiler, or one of its phases, does not run again.
 
 use std::fs;
 
@@ -9,7 +9,7 @@ use crate::policy::{DENY_SPILLS, spilling};
 use crate::support::{Project, jobs, kernel};
 
 #[test]
-fn another_checkout_and_a_policy_edit_run_no_compiler_and_say_the_same() {
+fn another_checkout_and_a_policy_edit_run_no_compiler_and_give_the_same_report() {
     let project = spilling("");
     project.fixture("rules/compiler-warning.cu");
     let spy = Spy::on(&project);

@@ -1,4 +1,4 @@
-//! Every way that we know in which a stale result could be taken for a fresh one.
+//! Cache misses: each known change that could otherwise give a stale result.
 
 use std::fs::File;
 
@@ -20,18 +20,18 @@ fn assert_value(project: &Project, build: &Build, value: &str) {
 }
 
 #[test]
-fn an_edit_that_keeps_size_and_date_is_seen() {
+fn an_edit_that_keeps_the_size_and_mtime_is_a_miss() {
     let project = with_header("#include \"value.cuh\"");
     let header = project.root.join("kernels/value.cuh");
-    let date = header.metadata().unwrap().modified().unwrap();
+    let mtime = header.metadata().unwrap().modified().unwrap();
     project.passes();
     project.edit("kernels/value.cuh", "2222", "3333");
-    File::open(&header).unwrap().set_modified(date).unwrap();
+    File::open(&header).unwrap().set_modified(mtime).unwrap();
     assert_value(&project, &project.build(), "3333");
 }
 
 #[test]
-fn an_edit_during_the_compile_is_not_taken_for_what_was_compiled() {
+fn a_header_edited_during_the_compile_does_not_poison_the_cache() {
     let project = with_header("#include \"value.cuh\"");
     let edit = "[ -e ../edited ] || { cp -p kernels/value.cuh ../edited; sed s/2222/3333/ ../edited > kernels/value.cuh; \
                 touch -r ../edited kernels/value.cuh; }; exec \"$real\" \"$@\"";
@@ -62,7 +62,7 @@ fn a_new_header_that_shadows_an_old_one_is_seen_even_one_of_the_toolkit_s() {
 }
 
 #[test]
-fn a_header_that_has_include_asked_for_is_seen_when_it_comes() {
+fn a_new_header_that_has_include_tested_for_is_a_miss() {
     let project = with_header("#if __has_include(\"tuned.cuh\")\n#include \"tuned.cuh\"\n#endif");
     assert_value(&project, &project.build(), "1111");
     assert_value(
@@ -96,7 +96,7 @@ fn a_header_of_the_host_side_alone_rebuilds_a_linked_source() {
 }
 
 #[test]
-fn file_time_and_line_are_never_those_of_another_build() {
+fn the_file_time_and_line_macros_never_come_from_another_build() {
     let text_of = |project: &Project, report| {
         String::from_utf8_lossy(&project.image(&report, Format::Cubin)).into_owned()
     };
@@ -159,7 +159,7 @@ fn another_host_compiler_at_the_same_path_is_another_key() {
 }
 
 #[test]
-fn a_header_that_is_away_for_the_length_of_the_compile_is_not_forgotten() {
+fn a_header_that_is_removed_during_the_compile_stays_a_dependency() {
     let project = with_header("#include \"value.cuh\"");
     let mut build = project.build();
     let take_away = "\"$real\" \"$@\"; [ -e ../away ] || mv kernels/value.cuh ../away";

@@ -1,4 +1,4 @@
-//! A cache that is damaged, full or out of reach costs time and nothing else.
+//! A cache that is damaged, full or unwritable makes a build slower, and never wrong.
 
 use std::fs;
 use std::path::PathBuf;
@@ -14,8 +14,8 @@ fn entries(project: &Project) -> Vec<PathBuf> {
 }
 
 #[test]
-fn entries_that_are_cut_altered_or_swapped_are_misses_and_are_mended() {
-    /// From an entry's bytes and its neighbour's.
+fn entries_that_are_truncated_altered_or_swapped_are_misses_and_are_rewritten() {
+    /// Makes a damaged entry from the entry's bytes and the next entry's.
     type Damage = fn(Vec<u8>, Vec<u8>) -> Vec<u8>;
     let project = Project::cuda(FILL);
     let sound = project.image(&project.passes(), Format::Fatbin);
@@ -43,7 +43,7 @@ fn entries_that_are_cut_altered_or_swapped_are_misses_and_are_mended() {
 }
 
 #[test]
-fn a_cache_that_is_off_or_cannot_be_written_changes_nothing_but_the_work() {
+fn a_cache_that_is_off_or_cannot_be_written_only_makes_the_build_compile_again() {
     let project = Project::cuda(FILL);
     for (variable, value) in [
         ("KERNELSMITH_CACHE", "off"),

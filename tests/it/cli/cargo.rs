@@ -6,7 +6,7 @@ use std::process::Command;
 use super::{DENY_SPILLS, ERROR, FINDINGS, SCALE, ends_with, row};
 use crate::support::{Project, REPOSITORY, Run, assert_has};
 
-/// From an empty crate to a cured kernel. `cli` runs a subcommand, which must end with a status.
+/// Goes from an empty crate to a fixed kernel. `cli` runs a subcommand, which must end with a status.
 fn walk_through(project: &Project, cli: impl Fn(&str, i32) -> Run) {
     project.consumer("").edit("Cargo.toml", "kernelsmith = ", "# ");
     fs::remove_file(project.root.join("build.rs")).unwrap();
@@ -22,15 +22,15 @@ fn walk_through(project: &Project, cli: impl Fn(&str, i32) -> Run) {
     cli("bless", 0);
 
     let explained = cli("explain starved", 0).stdout;
-    let cure = explained.split("Fix: declared with `").nth(1).unwrap().split('`').next().unwrap();
-    let promised = row(&explained, cure)[0];
-    project.edit("kernels/starved.cu", "__launch_bounds__(1024, 1)", cure);
+    let fix = explained.split("Fix: declared with `").nth(1).unwrap().split('`').next().unwrap();
+    let promised = row(&explained, fix)[0];
+    project.edit("kernels/starved.cu", "__launch_bounds__(1024, 1)", fix);
     let diff = cli("diff --format markdown", 0).stdout;
     assert_has(diff, &["| starved | starved | sm\\_80 |", &format!("64 → {promised} |"), " → 0 |"]);
 }
 
 #[test]
-fn a_new_crate_has_a_spill_refused_explained_cured_and_shown_in_the_diff() {
+fn a_new_crate_has_a_spill_refused_explained_fixed_and_shown_in_the_diff() {
     let project = Project::new();
     walk_through(&project, |arguments, status| project.cli(arguments, status));
 }
@@ -97,7 +97,7 @@ fn bless_and_export_act_on_the_chosen_package_alone_however_often_they_run() {
 }
 
 #[test]
-fn a_report_has_all_of_today_s_builds_and_features_and_none_of_yesterday_s() {
+fn a_report_has_every_build_and_feature_of_the_last_run_and_none_of_earlier_runs() {
     let project = Project::cuda(SCALE);
     let build =
         |name| format!("kernelsmith::Build::new().dir(\"kernels\").name(\"{name}\").run();");
@@ -118,7 +118,7 @@ fn a_report_has_all_of_today_s_builds_and_features_and_none_of_yesterday_s() {
 }
 
 #[test]
-fn a_build_that_lasts_shows_its_progress_apart_from_the_result() {
+fn a_slow_build_shows_its_progress_on_stderr() {
     let project = Project::cuda(SCALE);
     project.consumer("").edit(
         "build.rs",

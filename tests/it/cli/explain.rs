@@ -46,11 +46,11 @@ fn cuda_is_recompiled_with_what_build_rs_sets_and_an_edit_gives_the_promised_fig
     );
     assert_ne!(row(&explained, "__maxnreg__(32)")[1], "0");
 
-    let cure = explained.split("Fix: declared with `").nth(1).unwrap().split('`').next().unwrap();
-    project.edit("headers/body.cuh", "__launch_bounds__(512, 3)", cure);
-    let mut cured = report(&project);
-    cured.modules.retain(|module| module.name == "k/48");
-    assert_eq!(row(&explained, cure)[..3], figures(&cured, "(anonymous namespace)::hungry"));
+    let fix = explained.split("Fix: declared with `").nth(1).unwrap().split('`').next().unwrap();
+    project.edit("headers/body.cuh", "__launch_bounds__(512, 3)", fix);
+    let mut fixed = report(&project);
+    fixed.modules.retain(|module| module.name == "k/48");
+    assert_eq!(row(&explained, fix)[..3], figures(&fixed, "(anonymous namespace)::hungry"));
     assert_has(project.cli("explain hungy", ERROR).text, &["nearest kernels", "hungry"]);
 }
 
@@ -67,10 +67,10 @@ fn hip_s_spills_have_lines_and_an_edit_gives_the_promised_figures() {
     let explained = project.cli("explain starved", 0).stdout;
     assert_has(&explained, &["These lines spill", "kernels/spill.hip:11"]);
 
-    let cure = explained.split("Fix: declared with `").nth(1).unwrap().split('`').next().unwrap();
-    project.edit("kernels/spill.hip", "void starved", &format!("void {cure} starved"));
-    assert_eq!(row(&explained, cure)[..3], figures(&report(&project), "starved"));
-    assert_eq!(row(&explained, cure)[1], "0");
+    let fix = explained.split("Fix: declared with `").nth(1).unwrap().split('`').next().unwrap();
+    project.edit("kernels/spill.hip", "void starved", &format!("void {fix} starved"));
+    assert_eq!(row(&explained, fix)[..3], figures(&report(&project), "starved"));
+    assert_eq!(row(&explained, fix)[1], "0");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Each format is read by what it is meant for, and names stay text in all of them.
+//! Report formats: each is read by its real consumer, and each escapes kernel names.
 
 use std::process::Command;
 
@@ -32,7 +32,7 @@ fn reported(more: u32) -> Project {
 }
 
 #[test]
-fn names_stay_text_in_a_terminal_and_in_markdown() {
+fn names_are_escaped_in_a_terminal_and_in_markdown() {
     let project = reported(0);
     let mut table = project.cli_command("report r.json");
     let table = super::ends_with(table.env("CLICOLOR_FORCE", "1"), FINDINGS).stdout;
@@ -79,7 +79,7 @@ fn in_a_browser_ten_thousand_kernels_are_paged_sorted_searched_and_charted() {
         "--disable-sync",
     ]);
     browser.args(["--disable-background-networking", "--disable-component-update", "--dump-dom"]);
-    // As root, it does not start otherwise.
+    // Chromium refuses to start as root with its sandbox on.
     browser.args((output_of(Command::new("id").arg("-u")).trim() == "0").then_some("--no-sandbox"));
     browser.arg(format!("--user-data-dir={}", project.home.join("browser").display()));
     let page = Run::of(browser.arg(project.root.join("r.html"))).succeeded().stdout;

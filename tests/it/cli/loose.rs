@@ -77,7 +77,7 @@ fn diff_tells_worse_from_new_and_gone_and_refuses_what_it_cannot_read() {
         .write("next.json", r#"{"schema": 2, "modules": 7}"#)
         .write("cut.json", "{\"schema\": 1,");
     assert_has(project.cli("diff a.json next.json", ERROR).text, &["has schema 2", "reads 1"]);
-    assert_has(project.cli("report cut.json", ERROR).text, &["is no kernelsmith report"]);
+    assert_has(project.cli("report cut.json", ERROR).text, &["is not a kernelsmith report"]);
 }
 
 #[test]
@@ -93,7 +93,8 @@ fn clearing_the_cache_removes_our_entries_and_nothing_else() {
 #[test]
 fn a_build_refuses_a_request_that_it_does_not_know() {
     let project = Project::cuda(SCALE);
-    project.write("request.json", r#"{"root": ".", "task": "from-a-later-version"}"#);
+    let request = serde_json::json!({ "root": project.root, "task": "from-a-later-version" });
+    project.write("request.json", request.to_string());
     let mut build = project.build();
     let error =
         build.env("KERNELSMITH_REQUEST", project.root.join("request.json")).try_run().unwrap_err();
@@ -101,7 +102,7 @@ fn a_build_refuses_a_request_that_it_does_not_know() {
 }
 
 #[test]
-fn doctor_lists_what_is_there_and_how_to_get_the_rest() {
+fn doctor_lists_the_installed_compilers_and_how_to_install_the_rest() {
     let project = Project::cuda(SCALE);
     let mut doctor = project.cli_command("doctor");
     let text = ends_with(doctor.env("HIPCC", "/no/such/hipcc"), 0).stdout;

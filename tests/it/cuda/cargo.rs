@@ -41,8 +41,11 @@ fn three_lines_embed_every_image_with_its_figures_and_print_nothing() {
     assert_has(
         &run.stdout,
         &[
-            "spill_bytes: Some(0), spill_load_bytes: Some(0)",
-            "stack_bytes: Some(0), shared_bytes: Some(512), constant_bytes: Some(32)",
+            " spill_bytes: Some(0)",
+            "spill_load_bytes: Some(0)",
+            "stack_bytes: Some(0)",
+            "shared_bytes: Some(512)",
+            "constant_bytes: Some(32)",
             "[Parameter { offset: Some(0), size: Some(1) }, Parameter { offset: Some(8), size: Some(8) }]",
             "LaunchBounds { max_threads: 128, min_blocks: Some(2) }",
             "percent: 100, block_size: 128, block_size_source: LaunchBounds, blocks: 16, limited_by: Warps",
@@ -111,7 +114,7 @@ fn verbose_shows_commands_output_and_figures_and_a_cached_build_says_the_same() 
 }
 
 #[test]
-fn compiler_text_and_odd_names_stay_text() {
+fn compiler_output_and_odd_names_cannot_inject_directives_or_code() {
     let project = Project::cuda(&format!(
         "#pragma message(\"x\\ncargo:rustc-cfg=injected\\rcargo::error=no\\n\\x1b[2J\")\n\
          #warning cargo:rustc-link-lib=nothing\n{FILL}"

@@ -39,7 +39,7 @@ fn candle_s_755_kernels_are_measured_and_one_bless_takes_them_past_every_rule() 
         ["sum_bf16", "sum_f16"]
     );
     assert_eq!(flagged(report, Rule::GlobalAddressSpace), [""; 0]);
-    // These two figures move with the compiler, so another is held to itself by the baseline alone.
+    // Stack frames and spills depend on nvcc's version. Other versions get only the baseline checks.
     if report.compilers[0].version == "13.0.88" {
         assert_eq!(flagged(report, Rule::StackFrame).len(), 69);
         assert_eq!(flagged(report, Rule::RegisterSpill), ["mul_mat_q3_K"]);
@@ -64,6 +64,7 @@ fn candle_s_755_kernels_are_measured_and_one_bless_takes_them_past_every_rule() 
 fn candle_s_machine_code_is_that_of_nvcc_alone() {
     let project = candle("");
     let report = project.passes();
+    assert_eq!(report.modules.len(), 11);
     for module in &report.modules {
         let bare = project.home.join("bare.cubin");
         let mut nvcc = Command::new(tool("nvcc"));
@@ -101,7 +102,7 @@ fn without_path(symbol: &str) -> String {
         .collect()
 }
 
-/// PTX less its empty lines, and the paths in its symbols.
+/// The non-empty lines of a PTX file, with paths removed from its symbols.
 fn statements(file: &Path) -> Vec<String> {
     let text = std::fs::read_to_string(file).unwrap();
     text.lines().filter(|line| !line.is_empty()).map(without_path).collect()

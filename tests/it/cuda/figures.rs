@@ -110,7 +110,7 @@ fn bytes_carry_line_information_only_when_asked() {
 }
 
 #[test]
-fn defines_reach_the_compiler_whole() {
+fn defines_with_commas_spaces_and_quotes_reach_the_compiler_unchanged() {
     let project = Project::cuda(
         "template <int A, int B> __device__ int sum() { return A + B; }\n__global__ void k(TYPE* p) { *p = SUM; }",
     );
@@ -149,7 +149,7 @@ fn a_compile_error_shows_the_compiler_s_message_once_and_a_command_that_repeats_
 }
 
 #[test]
-fn flags_that_would_fight_ours_are_refused() {
+fn flags_that_conflict_with_ours_are_refused() {
     let project = Project::cuda(FILL);
     let error = project.policy("[cuda]\nflags = [\"-arch=sm_80\"]").fails();
     assert_has(error, &["`-arch=sm_80` cannot be among the flags", "`targets`"]);

@@ -45,6 +45,7 @@ fn the_figures_of_candle_s_kernels_equal_the_driver_s() {
             build.lint(Rule::Occupancy, Lint::new(Level::Allow).block_size(threads));
         }
         let report = build.try_run().unwrap();
+        assert!(report.kernels().count() > 755);
         for module in &report.modules {
             let fatbin = module.images.iter().find(|image| image.format == Format::Fatbin).unwrap();
             let loaded = context

@@ -74,10 +74,8 @@ fn linked_kernels_are_measured_linted_and_cached_and_are_the_code_of_nvcc_alone(
     );
     let instructions =
         |text: String| text.lines().filter(|line| line.contains("/*")).collect::<String>();
-    assert!(
-        instructions(sass(&project.image_file(&report, Format::Object)))
-            == instructions(sass(&bare))
-    );
+    let ours = instructions(sass(&project.image_file(&report, Format::Object)));
+    assert!(ours.contains("EXIT") && ours == instructions(sass(&bare)));
 
     assert_eq!(jobs(&project.passes()), (0, 1));
     let moved = project.edit("kernels/spill.cu", "// One body", "\n// One body").passes();

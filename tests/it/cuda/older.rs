@@ -1,4 +1,4 @@
-//! nvcc 12.4, which differs from the one that the other tests run in more than its targets.
+//! nvcc 12.4. Its handling of flags and its cubins differ from those of nvcc 13, which other tests run.
 
 use kernelsmith::{Build, Format, Rule};
 
@@ -14,7 +14,7 @@ fn build(project: &Project) -> Build {
 }
 
 #[test]
-fn it_builds_with_threads_in_the_flags_and_obeys_nvcc_ccbin() {
+fn nvcc_12_builds_with_threads_in_the_flags_and_obeys_nvcc_ccbin() {
     let project = Project::new();
     project.fixture("cuda/spill.cu").write("kernels/linked.cu", FILL).policy(
         "[cuda]\ntargets = ['sm_52']\nflags = ['-t2']\nincremental = true\n\
@@ -28,7 +28,7 @@ fn it_builds_with_threads_in_the_flags_and_obeys_nvcc_ccbin() {
 }
 
 #[test]
-fn its_linked_and_prebuilt_cubins_give_the_figures_of_a_newer_one() {
+fn linked_and_prebuilt_cubins_of_nvcc_12_give_the_same_figures_as_newer_ones() {
     let project = Project::new();
     project.fixture("cuda/linked/callers.cu").fixture("cuda/linked/callees.cu");
     project.policy(&format!("{LINKED}rdc = true\n[cuda]\ntargets = ['sm_90a']"));

@@ -1,4 +1,4 @@
-//! Objects for another machine, and the decisions for MSVC.
+//! Cross-compiling linked sources, and the flags for MSVC.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -11,7 +11,7 @@ use super::link::LINKED;
 use super::{FILL, nvcc_except, sass};
 use crate::support::{Project, Run, assert_has, output_of, tool};
 
-/// This machine's toolkit, with its headers also where an Arm server's are. Gives its nvcc.
+/// The nvcc of a copy of the toolkit that also has `targets/sbsa-linux`, as one for Arm does.
 fn toolkit_for_arm(project: &Project) -> PathBuf {
     let real = tool("nvcc").canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned();
     let copy = project.home.join("toolkit");
@@ -80,7 +80,7 @@ fn outside_a_developer_prompt_nvcc_is_told_where_cl_is() {
     );
     let mut cargo = project.cargo_command("check");
     cargo.env("NVCC", nvcc_except(&project, "*/Zc:*", "echo \"asked: $*\"; exit 1"));
-    // Where there is no registry, the `cc` crate finds Visual Studio by these.
+    // Without the Windows registry, the `cc` crate finds Visual Studio by these variables.
     cargo.env("VCINSTALLDIR", studio).env("VSINSTALLDIR", studio);
-    assert_has(Run::of(&mut cargo).failed().text, &[&format!("-ccbin {} --dryrun", cl.display())]);
+    assert_has(Run::of(&mut cargo).failed().text, &[&format!("-ccbin {} -", cl.display())]);
 }

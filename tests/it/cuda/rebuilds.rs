@@ -1,4 +1,4 @@
-//! Cargo runs the script again for every change that matters, and for no other.
+//! `rerun-if-changed` and `rerun-if-env-changed` cover every input of a build, and nothing else.
 
 use std::fs::{self, File};
 use std::time::UNIX_EPOCH;
@@ -41,7 +41,7 @@ fn a_policy_file_that_appears_later_is_noticed() {
 }
 
 #[test]
-fn the_generated_code_follows_files_that_come_and_go_and_other_files_compile_nothing() {
+fn the_generated_code_follows_added_renamed_and_removed_sources_and_other_files_compile_nothing() {
     let project = Project::cuda(FILL);
     project.consumer("for module in kernels::MODULES { print!(\"{} \", module.name); }");
     let modules = || project.cargo("run").succeeded().stdout;
@@ -60,11 +60,9 @@ fn the_generated_code_follows_files_that_come_and_go_and_other_files_compile_not
         .succeeded();
     assert_eq!(jobs(&project.cargo_report()), (0, 1));
     let images = fs::read_dir(project.cargo_out_dir().join("kernelsmith/kernels/images")).unwrap();
-    assert!(
-        images
-            .map(Result::unwrap)
-            .all(|file| file.file_name().to_string_lossy().contains("renamed"))
-    );
+    let names: Vec<_> =
+        images.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    assert!(!names.is_empty() && names.iter().all(|name| name.contains("renamed")), "{names:?}");
 }
 
 #[test]
@@ -88,7 +86,7 @@ fn a_target_a_define_or_a_variable_alone_rebuilds_and_path_alone_does_not() {
 }
 
 #[test]
-fn a_header_that_comes_to_shadow_another_is_noticed_even_in_a_folder_that_was_not_there() {
+fn a_new_header_that_shadows_another_reruns_the_script_even_in_a_new_folder() {
     let project = Project::cuda(&format!("#include <value.cuh>\n{FILL}"));
     project.policy("[cuda]\ntargets = [\"sm_90\"]\ninclude = [\".\", \"later\", \"fallback\"]");
     project.write("fallback/value.cuh", "#define VALUE 2222").consumer(PRINT_PTX);
@@ -105,7 +103,7 @@ fn a_header_that_comes_to_shadow_another_is_noticed_even_in_a_folder_that_was_no
 }
 
 #[test]
-fn an_optional_backend_comes_in_once_its_compiler_is_on_path() {
+fn an_optional_backend_is_built_once_its_compiler_is_on_path() {
     let project = Project::cuda(FILL);
     project.policy("[cuda]\ntargets = [\"sm_90\"]\noptional = true\ncompiler = \"late-nvcc\"");
     project.consumer("print!(\"{} {}\", kernels::MODULES.len(), cfg!(kernelsmith = \"cuda\"));");
@@ -120,7 +118,7 @@ fn an_optional_backend_comes_in_once_its_compiler_is_on_path() {
 }
 
 #[test]
-fn a_compiler_that_is_replaced_by_a_file_with_an_older_date_rebuilds() {
+fn a_compiler_that_is_replaced_by_a_file_with_an_older_mtime_rebuilds() {
     let project = Project::cuda(FILL);
     project.consumer(PRINT_PTX);
     let install = |value: u32| {
@@ -172,7 +170,7 @@ fn cargo_s_job_count_bounds_the_compilers() {
 }
 
 #[test]
-fn a_script_that_carries_on_without_a_compiler_is_fresh_the_second_time() {
+fn a_script_that_continues_without_a_compiler_is_fresh_the_second_time() {
     let project = Project::cuda(FILL);
     project.policy("[cuda]\ncompiler = 'no-such-nvcc'").manifest(&[], "");
     project.build_script("kernelsmith::Build::new().dir(\"kernels\").try_run().unwrap_err();");

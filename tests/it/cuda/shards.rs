@@ -67,6 +67,7 @@ fn without_offsets(listing: &str) -> String {
 /// The kernels whose code differs. The first difference of each is printed.
 fn differing(ours: &BTreeMap<String, String>, theirs: &BTreeMap<String, String>) -> Vec<String> {
     assert!(ours.keys().eq(theirs.keys()));
+    assert!(!ours.is_empty() && ours.values().all(|code| !code.is_empty()), "no SASS was read");
     let differences =
         ours.iter().filter(|(name, code)| **code != theirs[*name]).map(|(name, code)| {
             let mut pairs = code.split("/*").zip(theirs[name].split("/*"));
@@ -132,7 +133,7 @@ fn errors_are_those_of_the_whole_file() {
 }
 
 #[test]
-fn a_shard_that_fails_or_warns_by_itself_has_the_file_compiled_whole() {
+fn a_shard_that_fails_or_warns_falls_back_to_a_whole_compile() {
     let project = project();
     let whole = build(&project, false).try_run().unwrap();
     let theirs = ptx(&project, &whole);

@@ -46,7 +46,7 @@ fn with_no_target_and_no_gpu_the_default_is_built_with_one_warning() {
 }
 
 #[test]
-fn each_distinct_gpu_is_built_and_prose_is_passed_over() {
+fn each_distinct_gpu_is_built_and_other_output_is_ignored() {
     let (_project, build) = with_probe(
         "printf 'WARNING: infoROM is corrupted at gpu 75\\n8.6\\n9.0\\r\\n8.6\\n[N/A]\\n'",
     );
@@ -73,7 +73,7 @@ fn with_a_target_set_no_gpu_is_probed() {
 }
 
 #[test]
-fn the_environment_beats_the_builder_which_beats_the_file() {
+fn the_environment_overrides_the_builder_which_overrides_the_file() {
     let project = Project::cuda(FILL);
     let mut build = project.build();
     let first = |build: &Build| images(&build.try_run().unwrap()).swap_remove(0);

@@ -14,7 +14,7 @@ fn dump(file: &str, source: &str, policy: &str) -> Project {
             report.modules[0].images.iter().map(|image| project.out_dir().join(&image.file));
         files.map(|file| std::fs::read(file).unwrap()).collect::<Vec<_>>()
     });
-    assert!(plain == dumped);
+    assert!(!plain.is_empty() && plain == dumped);
     project
 }
 

@@ -1,4 +1,4 @@
-//! What dumps hold, how their files are named, and what they leave alone.
+//! Dumps: their contents and file names, and the files that they must not touch.
 
 mod clang;
 
@@ -99,7 +99,7 @@ fn overloads_instances_variants_and_targets_never_share_a_file() {
 }
 
 #[test]
-fn crates_and_builds_share_the_folder_and_only_a_modules_old_files_go() {
+fn crates_and_builds_share_the_folder_and_only_a_modules_old_files_are_removed() {
     let project = Project::cuda(FILL);
     let namesake = project.sibling("other/app");
     namesake.write("kernels/k.cu", FILL).policy("");

@@ -1,5 +1,5 @@
 //! Full disks and permissions. A user namespace gives any user a disk of their own, and takes from
-//! root the right to pass over permissions.
+//! root the right to bypass permissions.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -38,7 +38,7 @@ const ON_A_SMALL_DISK: &str = r#"
     done"#;
 
 #[test]
-fn a_disk_that_fills_at_any_point_is_a_clear_error_or_no_matter() {
+fn a_disk_that_fills_at_any_point_is_a_clear_error_or_harmless() {
     let project = Project::cuda(FILL);
     let (out_dir, home) = (project.out_dir(), &project.home);
     let script = script(&project, &out_dir);
@@ -59,7 +59,7 @@ fn a_disk_that_fills_at_any_point_is_a_clear_error_or_no_matter() {
         assert!(embedded(&home.join("grown")) == right, "after {kib} KiB");
         !has_failed
     };
-    // Halving closes in on the last write that can fail, by way of ever later ones.
+    // Bisecting on the disk's size makes later and later writes fail, up to the last one.
     for (is_cached, plenty) in [(false, 8192), (true, 256)] {
         let (mut short, mut enough) = (0, plenty);
         while enough - short > 4 {
@@ -93,7 +93,7 @@ fn read_only_sources_and_a_read_only_home_work() {
 }
 
 #[test]
-fn what_may_not_be_read_is_an_error_even_when_it_is_cached() {
+fn an_input_without_read_permission_is_an_error_even_when_it_is_cached() {
     let project = Project::cuda("#include \"../h.cuh\"");
     project.write("h.cuh", FILL).write("kernels/more/k.cu", "");
     let out_dir = project.out_dir();

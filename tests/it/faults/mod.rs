@@ -12,7 +12,7 @@ use kernelsmith::{ErrorCode, Format, Rule};
 use crate::cuda::{FILL, nvcc_except, ptx};
 use crate::support::{Project, Run, assert_has, flagged};
 
-/// The error of a build whose nvcc does `fault` in `phase`. The fault then passes, as the same nvcc.
+/// The error of a build whose nvcc does `fault` once, in `phase`. Asserts that the next build works.
 fn after(phase: &str, fault: &str) -> kernelsmith::Error {
     let project = Project::cuda(FILL);
     let once = format!("[ -e ../happened ] && exec \"$real\" \"$@\"; touch ../happened; {fault}");
@@ -81,7 +81,7 @@ fn a_hundred_megabytes_of_output_are_cut_short_and_never_hide_a_spill() {
     assert_eq!(flagged(error.report().unwrap(), Rule::RegisterSpill), [""; 0]);
 }
 
-/// Waits for the process whose id is in `file` to be gone, or at least dead.
+/// Waits until the process whose id is in `file` has exited. A zombie counts.
 #[track_caller]
 fn assert_ends(file: &Path) {
     let stat = format!("/proc/{}/stat", fs::read_to_string(file).unwrap().trim());
@@ -92,7 +92,7 @@ fn assert_ends(file: &Path) {
 fn wait_until(is_so: impl Fn() -> bool) {
     let started = Instant::now();
     while !is_so() {
-        assert!(started.elapsed() < Duration::from_secs(120), "it never came about");
+        assert!(started.elapsed() < Duration::from_secs(120), "the condition was never met");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -114,7 +114,7 @@ fn a_compiler_that_hangs_is_stopped_at_the_time_limit_with_its_children() {
     assert_ends(&project.home.join("child"));
 }
 
-/// The build script of a consumer crate, to be run without Cargo, and so to be killed by itself.
+/// Makes commands that run a consumer's build script without Cargo, so that a test can kill it.
 fn script(project: &Project, out_dir: &Path) -> impl Fn() -> Command {
     project.consumer("");
     let log = project.cargo("check --message-format=json").succeeded().stdout;

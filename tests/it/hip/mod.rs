@@ -84,7 +84,8 @@ fn the_code_is_that_of_a_bare_hipcc_and_the_same_in_every_checkout() {
         lines.map(|line| line.split("//").next().unwrap().to_owned()).collect::<Vec<_>>()
     };
     let ours = first.image_file(&report, Format::Hsaco);
-    assert!(code(ours.clone()) == code(first.root.join("bare")));
+    let instructions = code(ours.clone());
+    assert!(!instructions.is_empty() && instructions == code(first.root.join("bare")));
     assert!(!dump(ours, &["-h"]).contains("debug"));
 }
 
@@ -169,7 +170,7 @@ fn a_newer_plain_clang_finds_its_device_library_and_gives_inlined_lines() {
 }
 
 #[test]
-fn ready_made_code_objects_and_bundles_are_measured() {
+fn prebuilt_code_objects_and_bundles_are_measured() {
     let maker = project(FILL, "");
     let made = maker.passes();
     let user = maker.sibling("user");
@@ -184,7 +185,7 @@ fn ready_made_code_objects_and_bundles_are_measured() {
 }
 
 #[test]
-fn spills_that_a_callee_may_hide_fail_the_rule_in_ready_made_and_relocatable_code() {
+fn spills_that_a_callee_may_hide_fail_the_rule_in_prebuilt_and_relocatable_code() {
     const DENY: &str = "[lints]\nregister-spill = \"deny\"\n";
     const REFUSAL: &[&str] =
         &["error[register-spill]", "cannot be checked for gfx90a", "calls functions"];

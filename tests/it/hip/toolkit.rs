@@ -24,7 +24,7 @@ fn the_compiler_is_found_through_each_variable() {
 }
 
 #[test]
-fn a_missing_compiler_is_named_with_the_places_and_the_cure() {
+fn a_missing_compiler_is_named_with_the_places_searched_and_the_fix() {
     let error = project(FILL, "").build().env("PATH", "/nowhere").try_run().unwrap_err();
     assert_eq!(error.code(), ErrorCode::CompilerNotFound);
     assert_has(

@@ -8,14 +8,14 @@ use crate::support::{Project, crate_source, output_of, tool};
 
 #[test]
 #[ignore = "fetches candle-metal-kernels"]
-fn candles_sources_preprocess_to_the_same_text_once_their_includes_are_in_place() {
+fn candles_sources_preprocess_to_the_same_text_once_their_includes_are_inlined() {
     let sources = crate_source("candle-metal-kernels", "0.11.1").join("src/metal_src");
     let project = Project::new();
     let mut build = project.builder();
     build.dir(&sources).options(Backend::Metal, Options::new().targets(["source"]));
     let report = build.try_run().unwrap();
 
-    // Apple's own headers are left for the driver, and stand empty here.
+    // Apple's own headers are left for the driver to include, so empty files stand in for them.
     let texts =
         report.modules.iter().map(|module| std::fs::read_to_string(&module.source).unwrap());
     for text in texts {

@@ -1,4 +1,4 @@
-//! The Metal backend. Apple's compiler is not at hand, so a stand-in takes its commands.
+//! The Metal backend. Apple's compiler does not run on Linux, so a script stands in for xcrun.
 
 mod corpus;
 
@@ -113,7 +113,7 @@ fn files_are_compiled_apart_and_linked_into_a_named_library() {
     assert_has(project.text(&report, Format::Metallib), &["first_kernel", "other_kernel"]);
 
     let error = project.edit("kernels/b.metal", "= value", "= missing").fails();
-    assert!(error.report().unwrap().modules.is_empty(), "half a library is none");
+    assert!(error.report().unwrap().modules.is_empty(), "a partial library must not be embedded");
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn warnings_and_errors_are_read_and_every_stage_is_dumped() {
 }
 
 #[test]
-fn elsewhere_the_source_is_embedded_with_its_includes_and_its_kernels_are_unknown() {
+fn on_other_systems_the_source_is_embedded_with_its_includes_and_its_kernels_are_unknown() {
     let project = Project::metal("defines = { N = 2 }");
     project.edit("kernels/a.metal", "#include", "#include <metal_stdlib>\n#include");
     let report = project.build_for("x86_64-unknown-linux-gnu").try_run().unwrap();

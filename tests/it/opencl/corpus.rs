@@ -18,7 +18,7 @@ fn build(project: &Project, target: &str) -> Report {
     project.builder().dir(kernels()).try_run().unwrap_err().report().unwrap().clone()
 }
 
-/// What clang or else spirv-val has against a file. Without one, the module is in `product`.
+/// The first error of clang, or else of spirv-val, for a file. If none, `product` holds the module.
 fn complaint(file: &Path, product: &Path) -> Option<String> {
     let mut clang = Command::new(tool("clang"));
     clang.args(["--target=spirv64", "-cl-std=CL2.0", "-O2", "-c", "-o"]).arg(product).arg(file);

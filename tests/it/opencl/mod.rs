@@ -69,12 +69,12 @@ fn one_policy_refuses_the_generic_and_the_spilling_kernels_of_three_backends() {
 }
 
 #[test]
-fn the_cures_that_are_offered_work_on_spirv_and_on_amd() {
+fn the_suggested_fixes_work_on_spirv_and_on_amd() {
     let project = project("", "[opencl]\ntargets = [\"spirv64\", \"gfx1100\"]");
     project.write("kernels/k.cl", "kernel void cast(ulong handle) { *(global float*)handle += 1; }
         kernel void branch(global float* g, local float* l, int pick) { if (pick) *l += 1; else *g += 1; }
-        kernel void uncured(ulong handle) { *(float*)handle += 1; }");
-    assert_eq!(flagged(&project.passes(), Rule::GlobalAddressSpace), ["uncured"]);
+        kernel void unfixed(ulong handle) { *(float*)handle += 1; }");
+    assert_eq!(flagged(&project.passes(), Rule::GlobalAddressSpace), ["unfixed"]);
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn beside_spirv_the_source_has_the_names_of_its_kernels() {
 }
 
 #[test]
-fn an_include_that_cannot_be_put_in_place_is_an_error_at_its_line() {
+fn an_include_that_cannot_be_inlined_is_an_error_at_its_line() {
     let project = project("", POLICY);
     for (source, code, message) in [
         ("\n#include \"gone.h\"", ErrorCode::BadSource, "kernels/k.cl:2"),

@@ -126,7 +126,7 @@ fn a_source_entry_that_matches_no_file_and_a_variable_that_makes_no_sense_are_re
 }
 
 #[test]
-fn slips_that_would_quietly_widen_or_drop_a_setting_are_refused() {
+fn mistakes_that_would_silently_widen_or_drop_a_setting_are_refused() {
     let project = spilling("");
     project.write(
         "Cargo.toml",

@@ -1,4 +1,4 @@
-//! The linter: its rules, overrides and baseline, and how it takes mistakes.
+//! The linter: its rules, overrides and baseline, and its errors for an invalid policy.
 
 mod baseline;
 mod messages;

@@ -11,7 +11,7 @@ use crate::support::{Project, REPOSITORY, assert_has, flagged, kernel};
 #[test]
 fn each_rule_refuses_the_failing_kernel_of_its_fixture_at_its_line_and_no_other() {
     let home = Project::new();
-    // These judge no CUDA source by itself, and have tests of their own.
+    // These rules need more than one CUDA source as input, and have tests of their own.
     let elsewhere = [Rule::Regression, Rule::UnusedOverride, Rule::SpirvRequirements];
     for rule in Rule::ALL.iter().filter(|rule| !elsewhere.contains(rule)) {
         let project = home.sibling(rule.as_str());
@@ -58,7 +58,7 @@ fn every_rule_and_every_error_code_has_its_section_in_the_docs() {
 }
 
 #[test]
-fn generic_accesses_are_the_known_ones_and_point_at_the_access_the_argument_and_the_cure() {
+fn generic_accesses_are_the_known_ones_and_point_at_the_access_the_argument_and_the_fix() {
     let project = Project::new();
     project.fixture("cuda/address_space.cu").fixture("cuda/library_calls.cu");
     let report = project.policy("[lints]\ndouble-precision = \"warn\"\n[cuda]\ntargets = [\"sm_80\", \"sm_90\", \"sm_120\"]").passes();

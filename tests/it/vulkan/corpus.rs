@@ -23,7 +23,7 @@ fn llama_cpps_shaders_build_and_their_interfaces_agree_with_spirv_cross() {
     let mut build = project.builder();
     build.glob(format!("{}/*.comp", shaders.display())).options(Backend::Vulkan, options);
 
-    // The others need other defines.
+    // The build fails because some shaders need other defines.
     let error = build.try_run().unwrap_err();
     let report = error.report().unwrap();
     assert!(report.errors.iter().all(|failure| failure.location.is_some()), "{error}");

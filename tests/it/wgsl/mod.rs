@@ -44,7 +44,7 @@ fn symbols(image: &Image) -> Vec<&str> {
 }
 
 #[test]
-fn with_nothing_installed_it_is_embedded_as_it_is_and_as_valid_spirv() {
+fn with_nothing_installed_wgsl_is_embedded_unchanged_and_as_valid_spirv() {
     let project = Project::wgsl(
         &format!("\u{feff}{THREE}"),
         "targets = ['vulkan1.0', 'vulkan1.1', 'vulkan1.3']",
@@ -53,6 +53,7 @@ fn with_nothing_installed_it_is_embedded_as_it_is_and_as_valid_spirv() {
     let report = build();
     assert_eq!(project.image(&report, Format::Wgsl), THREE.as_bytes());
     assert_eq!(report.modules[0].images.len(), 4);
+    assert_eq!(report.modules[0].measured_images().count(), 3);
     for image in report.modules[0].measured_images() {
         let mut validator = Command::new(tool("spirv-val"));
         validator.args(["--target-env", &image.target.to_string()]);
