@@ -12,7 +12,7 @@ use crate::config::{
     self, Config, Context, Env, Lint, Options, Override, Settings, Source, Workspace, Written,
     variables,
 };
-use crate::emit::{Console, Outputs, cargo};
+use crate::emit::{Console, Outputs, watch};
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::model::{Backend, ErrorCode, Report, Rule, Target};
@@ -290,7 +290,7 @@ impl Build {
                         worker: &executor.worker(),
                     })
                 });
-        cargo::declare_inputs(
+        watch::declare_inputs(
             self.console(),
             &context,
             &outputs.folder(&format!("absent-{}", ASKED.fetch_add(1, Ordering::Relaxed))),

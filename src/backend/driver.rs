@@ -30,8 +30,8 @@ impl Driver {
     /// The part of a cache key that covers the programs, the variables that they read, and the
     /// platform.
     pub(crate) fn identity(&self, installation: &Installation, context: &Context) -> Digest {
-        let read =
-            [Role::Compiler, Role::Flags, Role::IncludePath].map(|it| self.variables_with(it));
+        let read = [Role::Compiler, Role::Flags, Role::Tuning, Role::IncludePath]
+            .map(|it| self.variables_with(it));
         let values: Vec<_> = read.into_iter().flatten().map(|it| context.env.get(it)).collect();
         Digest::of(&(installation.identity(), values, &context.platform))
     }

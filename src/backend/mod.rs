@@ -12,6 +12,7 @@ mod meter;
 #[cfg(feature = "spirv")]
 mod opencl;
 mod probe;
+mod reads;
 pub(crate) mod shared;
 #[cfg(feature = "spirv")]
 mod sycl;
@@ -25,6 +26,7 @@ pub(crate) use driver::{Driver, Shape, Stubs};
 pub(crate) use installation::Installation;
 pub(crate) use meter::{FindMeter, Meter};
 pub(crate) use probe::{Lookup, Probe};
+pub(crate) use reads::Reads;
 pub(crate) use toolchain::{
     Artifact, Compiled, Job, Linkage, Object, Relocatable, Spills, Toolchain,
 };

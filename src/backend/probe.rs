@@ -37,7 +37,8 @@ impl Probe<'_> {
             Some(Written { value: env.path(variable)?, origin: Origin::Variable(variable.clone()) })
         });
         if let Some(chosen) = from_variable.as_ref().or(self.config.compiler.as_ref()) {
-            return self.program(&chosen.value).ok_or_else(|| {
+            let found = self.program(&chosen.value).inspect(|found| self.context.watch(found));
+            return found.ok_or_else(|| {
                 let title = format!("there is no program {}", chosen.value.display());
                 self.await_installation(self.places(&chosen.value, &env.paths(&variables::PATH)));
                 chosen.origin.error(ErrorCode::CompilerNotFound, title).help(lookup.install)
@@ -63,6 +64,8 @@ impl Probe<'_> {
             self.await_installation(candidates());
             return Err(self.not_found(lookup, &tiers));
         };
+        // The compiler may go by its real path from here on, but a link to it can be repointed.
+        self.context.watch(&found);
         let real = |path: &Path| path.canonicalize().ok();
         for (home, bin) in
             homes.iter().filter(|(_, bin)| real(bin) != found.parent().and_then(real))

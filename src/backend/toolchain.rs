@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::shared::moved_lines::Located;
-use super::{Installation, Probe};
+use super::{Installation, Probe, Reads};
 use crate::config::TargetList;
 use crate::error::Result;
 use crate::exec::{Blob, Worker};
-use crate::model::{CompilerWarning, Image, Kernel, Location, Target};
+use crate::inspect::imports;
+use crate::model::{Backend, CompilerWarning, Image, Kernel, Location, Target};
 use crate::plan::Unit;
 
 pub(crate) trait Toolchain: Sync {
@@ -85,13 +86,8 @@ pub(crate) struct Compiled {
     pub(crate) warnings: Vec<CompilerWarning>,
     /// The functions of relocatable code, which kernels of other files may call.
     pub(crate) relocatable: Vec<Relocatable>,
-    /// Every file that the compiler read. The source itself may be left out.
     #[serde(skip)]
-    pub(crate) read: Vec<PathBuf>,
-    /// The bytes contain the checkout's path, as debug information does, so other checkouts cannot
-    /// reuse them.
-    #[serde(skip)]
-    pub(crate) names_checkout: bool,
+    pub(crate) reads: Reads,
 }
 
 impl Located for Compiled {
@@ -108,6 +104,16 @@ pub(crate) struct Artifact {
     pub(crate) image: Image,
     /// For a text format, UTF-8 with no NUL.
     pub(crate) bytes: Blob,
+}
+
+impl Artifact {
+    /// Lists the symbols that would keep a driver from loading an image that is embedded.
+    pub(crate) fn find_undefined_symbols(&mut self, backend: Backend) {
+        if !self.image.repackaged {
+            self.image.undefined_symbols =
+                imports::undefined(backend, self.image.format, &self.bytes);
+        }
+    }
 }
 
 /// One function that is yet to be linked, and what it adds to the spills of each caller.

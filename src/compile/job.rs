@@ -1,52 +1,56 @@
 //! One job: from the cache if all that it read is unchanged, else from its backend.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::Tools;
+use super::inputs::{Collector, Instructions};
 use crate::backend::shared::moved_lines::Located;
-use crate::backend::shared::{defines, flags};
 use crate::backend::{Compiled, Job};
 use crate::config::Context;
 use crate::error::Result;
-use crate::exec::cache::{Inputs, Snapshot, Store};
-use crate::exec::{Digest, Record, Worker};
+use crate::exec::cache::{Inputs, Snapshot, Store, Watcher};
+use crate::exec::{Digest, Executor, Record, Worker};
+use crate::plan::Kind;
 
 /// How many lists of inputs are kept per job, for branches whose headers include different files.
 const LISTS_KEPT: usize = 4;
 
 pub(super) struct Runner<'a> {
-    pub(super) context: &'a Context,
-    pub(super) store: &'a Store,
-    pub(super) snapshot: Snapshot<'a>,
-    pub(super) dumping: bool,
+    context: &'a Context,
+    store: &'a Store,
+    snapshot: Snapshot<'a>,
+    watcher: Watcher<'a>,
+    dumping: bool,
 }
 
-pub(super) struct Made {
+pub(super) struct JobOutput {
     pub(super) compiled: Compiled,
     pub(super) inputs: Inputs,
+    /// The tools, with the contents of the files that the flags name. Later steps key on it too.
+    pub(super) identity: Digest,
 }
 
-pub(super) struct Done {
-    pub(super) result: Result<Made>,
+pub(super) struct FinishedJob {
+    pub(super) result: Result<JobOutput>,
     pub(super) record: Record,
     /// `None` if no code was generated.
     pub(super) took: Option<Duration>,
 }
 
-impl Runner<'_> {
-    pub(super) fn run(&self, job: &Job<'_>, tools: &Tools, worker: &Worker<'_>) -> Done {
-        let unit = job.unit;
-        let flags = [unit.options.flags.as_slice(), &tools.ambient_flags].concat();
-        let named = self.files_named_in(&flags);
-        let digests = |files: &[String]| {
-            files.iter().map(|file| self.snapshot.file(file).digest).collect::<Vec<_>>()
-        };
-        let identity = Digest::of(&(tools.identity, digests(&named)));
-        let source = self.snapshot.file(&unit.source).digest;
+impl<'a> Runner<'a> {
+    pub(super) fn new(context: &'a Context, executor: &'a Executor<'a>, dumping: bool) -> Self {
+        let (snapshot, watcher) = (Snapshot::new(context, executor.began), Watcher::new(context));
+        Self { context, store: &executor.store, snapshot, watcher, dumping }
+    }
+
+    pub(super) fn run(&self, job: &Job<'_>, tools: &Tools, worker: &Worker<'_>) -> FinishedJob {
+        let (Self { context, store, snapshot, .. }, unit) = (self, job.unit);
+        let told = Instructions::new(unit, &tools.ambient, context);
+        let named: Vec<_> = told.named.iter().map(|file| snapshot.digest(file)).collect();
+        let identity = Digest::of(&(tools.identity, named));
+        let source = (&unit.source, snapshot.digest(&unit.source));
         let key = Digest::of(&(
             identity,
-            &unit.source,
             source,
             &unit.name,
             unit.kind,
@@ -55,9 +59,11 @@ impl Runner<'_> {
             self.dumping,
         ));
 
-        let lists: Vec<Inputs> = self.store.get(key).unwrap_or_default();
-        if let Some((made, record)) = lists.iter().find_map(|inputs| self.look_up(key, inputs)) {
-            return Done { result: Ok(made), record, took: None };
+        let lists: Vec<Inputs> = store.get(key).unwrap_or_default();
+        if let Some((output, record)) =
+            lists.iter().find_map(|inputs| self.look_up(key, identity, inputs))
+        {
+            return FinishedJob { result: Ok(output), record, took: None };
         }
 
         worker.assign(job.to_string(), identity);
@@ -66,35 +72,56 @@ impl Runner<'_> {
         let took = (!worker.steps().all_were_cached()).then(|| started.elapsed());
         let result = result.map(|mut compiled| {
             for location in compiled.locations_mut() {
-                location.file = self.context.workspace.tidy(&location.file);
+                location.file = context.workspace.tidy(&location.file);
             }
-            let inputs = self.inputs(job, tools, &compiled, &flags, named);
-            let made = Made { compiled, inputs };
-            self.keep(key, lists, &made, &record);
-            made
+            for artifact in compiled.artifacts.iter_mut().filter(|_| unit.kind != Kind::Linked) {
+                artifact.find_undefined_symbols(unit.backend);
+            }
+            let collector = Collector {
+                context,
+                store,
+                snapshot,
+                installation: tools.toolchain.installation(),
+            };
+            let output = JobOutput {
+                inputs: collector.inputs(unit, &told, &compiled.reads),
+                compiled,
+                identity,
+            };
+            self.keep(key, lists, &output, &record);
+            output
         });
-        Done { result, record, took }
+        FinishedJob { result, record, took }
     }
 
-    fn look_up(&self, key: Digest, inputs: &Inputs) -> Option<(Made, Record)> {
+    fn look_up(
+        &self,
+        key: Digest,
+        identity: Digest,
+        inputs: &Inputs,
+    ) -> Option<(JobOutput, Record)> {
+        if self.snapshot.has_twin_headers(inputs) {
+            return None;
+        }
         let (compiled, record) =
             self.store.get(Digest::of(&(key, self.snapshot.fingerprint(inputs).digest)))?;
-        self.snapshot.watch(inputs);
-        Some((Made { compiled, inputs: inputs.clone() }, record))
+        self.watcher.watch(inputs);
+        Some((JobOutput { compiled, inputs: inputs.clone(), identity }, record))
     }
 
     fn keep(
         &self,
         key: Digest,
         mut lists: Vec<Inputs>,
-        Made { compiled, inputs }: &Made,
+        JobOutput { compiled, inputs, .. }: &JobOutput,
         record: &Record,
     ) {
-        self.snapshot.watch(inputs);
+        self.watcher.watch(inputs);
         let fingerprint = self.snapshot.fingerprint_afresh(inputs);
         if !fingerprint.is_settled {
-            self.context.run_again_next_time();
-        } else if inputs.is_reusable()
+            self.context.note_unsettled_input();
+        } else if inputs.allow_direct_hit()
+            && !self.snapshot.has_twin_headers(inputs)
             && compiled.artifacts.iter().all(|it| it.image.unread.is_empty())
         {
             self.store.put(Digest::of(&(key, fingerprint.digest)), &(compiled, record));
@@ -103,41 +130,5 @@ impl Runner<'_> {
             lists.truncate(LISTS_KEPT);
             self.store.put(key, &lists);
         }
-    }
-
-    /// Files that flags point to, as `--options-file=x` and `@x` do.
-    fn files_named_in(&self, flags: &[String]) -> Vec<String> {
-        let workspace = &self.context.workspace;
-        let words = flags.iter().flat_map(|flag| flag.split(['=', ',', '@']));
-        words
-            .filter(|word| workspace.root.join(word).is_file())
-            .map(|file| workspace.portable(file))
-            .collect()
-    }
-
-    fn inputs(
-        &self,
-        job: &Job<'_>,
-        tools: &Tools,
-        compiled: &Compiled,
-        flags: &[String],
-        named: Vec<String>,
-    ) -> Inputs {
-        let Context { workspace, .. } = self.context;
-        let options = &job.unit.options;
-        let read = compiled
-            .read
-            .iter()
-            .filter(|file| !defines::is_ours(file, workspace))
-            .map(|file| workspace.portable(file));
-        let read: BTreeSet<_> = read.chain(named).chain([job.unit.source.clone()]).collect();
-        let searched =
-            options.include.iter().chain(&tools.searched).map(|folder| workspace.portable(folder));
-        let searched = searched
-            .chain(flags::include_dirs(flags).into_iter().map(|folder| workspace.portable(folder)));
-        let words: Vec<_> =
-            flags.iter().chain(options.defines.values()).map(String::as_str).collect();
-        Inputs::new(workspace, read, searched, |file| tools.toolchain.installation().owns(file))
-            .with(compiled.names_checkout, &words.join(" "))
     }
 }

@@ -1,6 +1,8 @@
-//! From a plan to measured modules: finds the compilers, and has them do what the cache has not.
+//! From a plan to modules with figures: finds the compilers, and runs the jobs that are not cached.
 
+mod inputs;
 mod job;
+mod objects;
 mod parts;
 mod product;
 mod schedule;
@@ -15,20 +17,20 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 pub(crate) use product::Product;
 pub(crate) use tools::Tools;
 
-use self::job::{Done, Made, Runner};
+use self::job::{FinishedJob, JobOutput, Runner};
 use self::parts::Parts;
 use self::schedule::Timings;
+use crate::backend::shared::messages;
 use crate::backend::{self, Job, Linkage};
 use crate::config::{Config, Context};
 use crate::error::{Error, Result};
-use crate::exec::cache::Snapshot;
 use crate::exec::{Executor, Transcript, Worker};
 use crate::model::{Backend, Compiler, ErrorCode, Jobs};
 use crate::plan::{Kind, LeftOut, Plan, Unit};
 use crate::protocol::Event;
 use crate::{files, limits};
 
-/// What came of a plan. After an error it holds the modules that did compile.
+/// The result of a plan. After an error it has the modules that did compile.
 #[derive(Default)]
 pub(crate) struct Built {
     /// By backend, then by name.
@@ -45,7 +47,7 @@ pub(crate) struct Compilation<'a> {
     pub(crate) context: &'a Context,
     pub(crate) config: &'a Config,
     pub(crate) executor: &'a Executor<'a>,
-    /// Why a backend's compiler is needed though the crate has an export, for the user to be told.
+    /// Per backend, why the crate's export is out of date. The user is told.
     pub(crate) stale: &'a BTreeMap<Backend, String>,
 }
 
@@ -115,11 +117,12 @@ impl Compilation<'_> {
         built: &mut Built,
     ) -> Result<Vec<Job<'p>>> {
         let mut jobs = Vec::new();
-        for unit in sources(plan) {
-            let groups = match tools.get(&unit.backend) {
-                Some(tools) => tools.jobs(unit, self.context, self.config, worker)?,
-                None => Vec::new(),
-            };
+        let groups = |unit: &Unit| {
+            let tools = tools.get(&unit.backend);
+            tools
+                .map_or(Ok(Vec::new()), |tools| tools.jobs(unit, self.context, self.config, worker))
+        };
+        for (unit, groups) in sources(plan).zip(Error::gather(sources(plan).map(groups))?) {
             if groups.is_empty() {
                 built.left_out.push(unit.into());
             }
@@ -135,10 +138,9 @@ impl Compilation<'_> {
         tools: &Toolbox,
         worker: &Worker<'_>,
         built: &mut Built,
-    ) -> (Vec<(&'j Job<'p>, Option<Made>)>, Result<()>) {
+    ) -> (Vec<(&'j Job<'p>, Option<JobOutput>)>, Result<()>) {
         let (context, store) = (self.context, &self.executor.store);
-        let snapshot = Snapshot::new(context, self.executor.began);
-        let runner = Runner { context, store, snapshot, dumping: self.config.dump_dir.is_some() };
+        let runner = Runner::new(context, self.executor, self.config.dump_dir.is_some());
         let mut timings = Timings::load(store, jobs);
         let begun = AtomicUsize::new(1);
         // After one hang, which fails the build, the next jobs would each wait out the limit too.
@@ -156,7 +158,7 @@ impl Compilation<'_> {
         let done = worker.each(jobs, |job| timings.weight(job), run);
 
         let mut errors = Vec::new();
-        let mut account = |job: &Job<'_>, Done { result, record, took }| {
+        let mut account = |job: &Job<'_>, FinishedJob { result, record, took }| {
             built.transcripts.push(Transcript {
                 targets: job.targets.clone(),
                 failure: result.as_ref().err().map(|error| error.title().to_owned()),
@@ -190,7 +192,12 @@ impl Compilation<'_> {
         };
         let artifacts = files::read(&path, limits::SOURCE_BYTES)
             .and_then(|bytes| (driver.import)(format, bytes.into()).map_err(invalid));
-        Some(artifacts.map(|artifacts| Product::new(unit, artifacts)))
+        Some(artifacts.map(|mut artifacts| {
+            for artifact in &mut artifacts {
+                artifact.find_undefined_symbols(unit.backend);
+            }
+            Product::new(unit, artifacts)
+        }))
     }
 }
 
@@ -224,10 +231,16 @@ fn link(tools: &Toolbox, worker: &Worker<'_>, built: &mut Built) -> Result<()> {
         let objects: Vec<_> = products.filter_map(Product::object).collect();
         if !objects.is_empty() {
             worker.assign(format!("the linked {backend} sources"), tools.identity);
-            let mut linkage = tools.toolchain.link(&objects, worker)?;
+            objects::check(&objects, worker.context())?;
+            let (linkage, record) = worker.log.capture(|| tools.toolchain.link(&objects, worker));
+            // The linker's messages are about no one module, so they go to the first.
+            let mut warnings = messages::warnings(&record.printed());
+            worker.log.append(record);
+            let mut linkage = linkage?;
             let products = built.products.iter_mut().filter(|it| it.unit.backend == *backend);
             let products = products.filter(|product| product.object().is_some());
             for (product, linked) in products.zip(linkage.linked.drain(..)) {
+                product.module.warnings.extend(warnings.extract_if(.., |_| linked.is_some()));
                 product.replace_images(linked);
             }
             built.linkages.push(linkage);

@@ -1,55 +1,59 @@
-//! What the jobs of one module made, on its way to being that module.
+//! The outputs of the jobs of one module, before they are packaged.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::job::Made;
+use super::job::JobOutput;
 use super::{Product, Tools};
 use crate::backend::Job;
+use crate::backend::shared::messages;
 use crate::error::Result;
-use crate::exec::Worker;
+use crate::exec::{Digest, Worker};
 use crate::model::Target;
 use crate::plan::Unit;
 
 pub(super) struct Parts<'a> {
     pub(super) unit: &'a Unit,
     targets: Vec<Target>,
-    made: Vec<Made>,
+    outputs: Vec<JobOutput>,
 }
 
 /// Sorts results by module: the jobs of one unit, or of all units of one of `libraries`. A module
 /// with a job that gave nothing is left out.
 pub(super) fn gather<'a>(
-    results: Vec<(&Job<'a>, Option<Made>)>,
+    results: Vec<(&Job<'a>, Option<JobOutput>)>,
     libraries: &'a [Unit],
 ) -> Vec<Parts<'a>> {
     let (mut modules, mut broken) = (BTreeMap::new(), BTreeSet::new());
-    for (job, made) in results {
+    for (job, output) in results {
         let library = libraries.iter().find(|whole| job.unit.library() == Some(&whole.name));
         let unit = library.unwrap_or(job.unit);
         let key = (unit.backend, &unit.name);
-        let Some(made) = made else {
+        let Some(output) = output else {
             broken.insert(key);
             continue;
         };
         let parts =
-            modules.entry(key).or_insert(Parts { unit, targets: Vec::new(), made: Vec::new() });
+            modules.entry(key).or_insert(Parts { unit, targets: Vec::new(), outputs: Vec::new() });
         parts.targets = Target::distinct(parts.targets.iter().chain(&job.targets).cloned());
-        parts.made.push(made);
+        parts.outputs.push(output);
     }
     modules.into_iter().filter(|(key, _)| !broken.contains(key)).map(|(_, parts)| parts).collect()
 }
 
 impl Parts<'_> {
     pub(super) fn package(&self, tools: &Tools, worker: &Worker<'_>) -> Result<Product> {
-        worker.assign(self.unit.origin.clone(), tools.identity);
-        let compiled = || self.made.iter().map(|made| &made.compiled);
+        let identities: Vec<_> = self.outputs.iter().map(|output| output.identity).collect();
+        worker.assign(self.unit.origin.clone(), Digest::of(&identities));
+        let compiled = || self.outputs.iter().map(|output| &output.compiled);
         let artifacts = compiled().flat_map(|compiled| compiled.artifacts.clone()).collect();
         let artifacts = tools.toolchain.package(self.unit, &self.targets, artifacts, worker)?;
         let mut product = Product::new(self.unit, artifacts);
-        let warnings: BTreeSet<_> = compiled().flat_map(|compiled| &compiled.warnings).collect();
+        let of_packaging = messages::warnings(&worker.log.printed());
+        let warnings: BTreeSet<_> =
+            compiled().flat_map(|it| &it.warnings).chain(&of_packaging).collect();
         product.module.warnings = warnings.into_iter().cloned().collect();
         product.targets.clone_from(&self.targets);
-        product.inputs = self.made.iter().map(|made| made.inputs.clone()).collect();
+        product.inputs = self.outputs.iter().map(|output| output.inputs.clone()).collect();
         product.relocatable =
             compiled().flat_map(|compiled| compiled.relocatable.clone()).collect();
         Ok(product)

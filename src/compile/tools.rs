@@ -1,7 +1,7 @@
 //! A backend's compiler, with its identity and the targets chosen for it.
 
-use std::path::PathBuf;
-
+use super::inputs::Ambient;
+use crate::backend::shared::flags;
 use crate::backend::{self, Driver, Probe, Toolchain};
 use crate::config::{Config, Context, Role, TargetList, Variable};
 use crate::error::{Error, Result};
@@ -15,11 +15,8 @@ pub(crate) struct Tools {
     pub(crate) toolchain: Box<dyn Toolchain>,
     /// Covers the programs, the variables that they read, and the platform.
     pub(super) identity: Digest,
-    /// The folders that variables such as `CPATH` add to the search for headers.
-    pub(super) searched: Vec<PathBuf>,
-    /// The flags that the compiler takes from the environment.
-    pub(super) ambient_flags: Vec<String>,
-    /// The backend's own, once a module has asked for them.
+    pub(super) ambient: Ambient,
+    /// The backend's targets, once a module has asked for them.
     targets: std::sync::OnceLock<Result<Vec<Target>>>,
 }
 
@@ -38,18 +35,20 @@ impl Tools {
         installation.watch(context);
 
         let identity = Digest::of(&(backend, driver.identity(installation, context)));
-        let ambient_flags = driver
-            .variables_with(Role::Flags)
-            .filter_map(|variable| shlex::split(&context.env.text(variable)?));
+        let with_flags = [Role::Flags, Role::Tuning].map(|role| driver.variables_with(role));
+        let texts = with_flags.into_iter().flatten().filter_map(|it| context.env.text(it));
+        let ambient = Ambient {
+            flags: texts.flat_map(|text| flags::split(&text)).collect(),
+            folders: driver
+                .variables_with(Role::IncludePath)
+                .flat_map(|it| context.env.paths(it))
+                .collect(),
+        };
         Ok(Self {
             backend,
             driver,
             identity,
-            searched: driver
-                .variables_with(Role::IncludePath)
-                .flat_map(|variable| context.env.paths(variable))
-                .collect(),
-            ambient_flags: ambient_flags.flatten().collect(),
+            ambient,
             toolchain,
             targets: std::sync::OnceLock::new(),
         })

@@ -1,4 +1,4 @@
-//! What surrounds a build, and the running account of what it has looked at.
+//! What surrounds a build, and the record of what it has looked at.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -9,6 +9,9 @@ use std::sync::Mutex;
 use super::{Env, Platform, Workspace, variables};
 use crate::protocol::Event;
 use crate::sync::lock;
+
+/// Whether [`Context::watch_listing`] has any effect. See `emit::watch`.
+pub(crate) const CAN_WATCH_LISTINGS: bool = cfg!(target_os = "linux");
 
 /// What every stage may look at.
 #[derive(Debug)]
@@ -25,8 +28,12 @@ pub(crate) struct Context {
 pub(crate) struct Watched {
     /// Files and folders, present or not.
     pub(crate) paths: BTreeSet<PathBuf>,
-    /// Something changed under the build, so the next one must run whatever the dates say.
+    /// Folders in which only an entry that is added, removed or replaced matters.
+    pub(crate) listings: BTreeSet<PathBuf>,
+    /// An input changed during the build.
     pub(crate) unsettled: bool,
+    /// The next build must run whatever the mtimes say.
+    pub(crate) always: bool,
 }
 
 impl Context {
@@ -35,18 +42,29 @@ impl Context {
         Self { env, workspace, platform, watched: Mutex::default(), notices: Mutex::default() }
     }
 
-    /// The same surroundings, with an account of its own.
+    /// The same surroundings, with its own watched paths and notices.
     pub(crate) fn afresh(&self) -> Self {
         Self::new(Env::new(self.env.overrides().clone()), self.workspace.clone())
     }
 
-    /// Has Cargo run the script again when `path` changes, appears or goes.
+    /// Has Cargo run the script again when `path` changes, appears or is removed.
     pub(crate) fn watch(&self, path: impl Into<PathBuf>) {
         lock(&self.watched).paths.insert(self.workspace.root.join(path.into()));
     }
 
+    /// As [`watch`](Self::watch), for the entries of `folder` and not what is inside them.
+    pub(crate) fn watch_listing(&self, folder: impl Into<PathBuf>) {
+        lock(&self.watched).listings.insert(self.workspace.root.join(folder.into()));
+    }
+
     pub(crate) fn run_again_next_time(&self) {
+        lock(&self.watched).always = true;
+    }
+
+    /// Notes that an input changed while a compiler may have been reading it.
+    pub(crate) fn note_unsettled_input(&self) {
         lock(&self.watched).unsettled = true;
+        self.run_again_next_time();
     }
 
     pub(crate) fn watched(&self) -> Watched {

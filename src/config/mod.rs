@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(crate) use context::{Context, Watched};
+pub(crate) use context::{CAN_WATCH_LISTINGS, Context, Watched};
 pub(crate) use env::Env;
 pub(crate) use glob::Globs;
 pub(crate) use layer::Table;

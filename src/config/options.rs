@@ -37,6 +37,7 @@ table! {
         optimize: Option<bool> => [Vulkan],
         entry_point: Option<String> => [Vulkan],
         validator_flags: Vec<String> => [Vulkan],
+        validate: Option<bool> => [OpenCl, Sycl, Vulkan],
         library: Option<String> => [Metal],
         source_fallback: Option<bool> => [Metal],
     }
@@ -173,6 +174,12 @@ impl Options {
     /// Vulkan: adds an argument for `spirv-val`, such as `--scalar-block-layout`.
     pub fn validator_flag(mut self, flag: impl Into<String>) -> Self {
         self.compile.validator_flags.push(flag.into());
+        self
+    }
+
+    /// With `false`, SPIR-V is embedded without going through `spirv-val`.
+    pub fn validate(mut self, validate: bool) -> Self {
+        self.compile.validate = Some(validate);
         self
     }
 

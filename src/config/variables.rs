@@ -21,6 +21,8 @@ pub(crate) enum Role {
     Compiler,
     /// As `Compiler`, and the variable holds flags.
     Flags,
+    /// As `Compiler`, and the variable holds options for one part of the compiler.
+    Tuning,
     /// As `Compiler`, and the variable lists include folders.
     IncludePath,
     /// No `rerun-if-env-changed`: Cargo sets the variable itself, or a change needs no rebuild.

@@ -8,6 +8,7 @@ pub(crate) mod findings;
 mod outputs;
 mod rust;
 pub(crate) mod verbose;
+pub(crate) mod watch;
 
 pub(crate) use console::Console;
 pub(crate) use dump::Dump;

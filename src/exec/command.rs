@@ -15,7 +15,7 @@ pub(crate) struct Command {
     pub(super) stdout: Option<PathBuf>,
     pub(super) repeat_as: Option<String>,
     pub(super) time_limit: Option<Duration>,
-    pub(super) is_quiet: bool,
+    filter: Option<fn(&str) -> String>,
 }
 
 impl Command {
@@ -49,9 +49,19 @@ impl Command {
     }
 
     /// Keeps what the command prints out of the log, because another command prints the same.
-    pub(crate) fn quiet(mut self) -> Self {
-        self.is_quiet = true;
+    pub(crate) fn quiet(self) -> Self {
+        self.showing(|_| String::new())
+    }
+
+    /// Passes what the command prints through `filter` before a user sees it, in the log or in an
+    /// error. For output that only kernelsmith asked for.
+    pub(crate) fn showing(mut self, filter: fn(&str) -> String) -> Self {
+        self.filter = Some(filter);
         self
+    }
+
+    pub(super) fn shown(&self, output: &str) -> String {
+        self.filter.map_or_else(|| output.to_owned(), |filter| filter(output))
     }
 
     /// Sets a timeout shorter than the build's own time limit.

@@ -1,19 +1,20 @@
 //! Whether an exported module is what a compiler would make now, and if not, why not.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use super::manifest::{self, Entry, Manifest};
+use super::headers::Headers;
+use super::manifest::{self, ExportedModule, Manifest};
 use crate::backend::{self, Artifact};
-use crate::config::{Config, Context, Origin, Role, TargetList, Variable, Workspace};
+use crate::config::{Config, Context, Origin, Role, TargetList, Variable};
 use crate::exec::Digest;
-use crate::exec::cache::Listings;
-use crate::model::{Backend, Image, Target};
+use crate::model::{Backend, Image, Module, Target};
 use crate::plan::{PlannedModule, Unit};
 use crate::{files, limits};
 
 pub(super) enum Outcome<'a> {
-    Holds(&'a Entry, Vec<Artifact>),
+    Current(&'a ExportedModule, Vec<Artifact>),
+    /// A variable asks for other targets, and the exported code runs on those. The text says so.
+    Compatible(&'a ExportedModule, Vec<Artifact>, String),
     /// No target is within the module's range, so a compiler would not build it either.
     OutOfRange,
     Differs(Vec<String>),
@@ -23,19 +24,24 @@ pub(super) struct Comparison<'a> {
     context: &'a Context,
     config: &'a Config,
     manifest: &'a Manifest,
-    listings: Listings<'a>,
+    headers: Headers<'a>,
 }
 
 /// The targets that a module is asked for, each as it is written.
 struct Wanted {
     names: Vec<String>,
-    /// The variable by which whoever builds the crate chose them, and who is served as well by more.
+    /// The variable that chose the targets, if one did. An export with more targets serves it too.
     variable: Option<Variable>,
 }
 
 impl<'a> Comparison<'a> {
     pub(super) fn new(context: &'a Context, config: &'a Config, manifest: &'a Manifest) -> Self {
-        Self { context, config, manifest, listings: Listings::new(&context.workspace) }
+        Self {
+            context,
+            config,
+            manifest,
+            headers: Headers::new(context, config, &manifest.system_headers),
+        }
     }
 
     pub(super) fn of(&self, module: &PlannedModule<'_>) -> Outcome<'a> {
@@ -47,18 +53,19 @@ impl<'a> Comparison<'a> {
         let Some(entry) = self.manifest.entry(unit) else {
             return Outcome::Differs(vec![format!("{} was not exported", unit.origin)]);
         };
-        let mut reasons = Vec::from_iter(wanted.difference(&entry.targets));
-        reasons.extend(self.other_settings(module, entry));
-        reasons.extend(self.other_files(entry));
+        let mut reasons = self.other_settings(module, entry);
+        reasons.extend(self.headers.differences(entry));
         let images = entry.module.images.iter().zip(&entry.images);
         let artifacts = images.filter_map(|(image, digest)| {
             self.artifact(unit.backend, image, digest).map_err(|why| reasons.push(why)).ok()
         });
         let artifacts = artifacts.collect();
-        if reasons.is_empty() {
-            Outcome::Holds(entry, artifacts)
-        } else {
-            Outcome::Differs(reasons)
+        match wanted.difference(&entry.targets) {
+            None if reasons.is_empty() => Outcome::Current(entry, artifacts),
+            Some(why) if reasons.is_empty() && wanted.can_run(&entry.module) => {
+                Outcome::Compatible(entry, artifacts, why)
+            }
+            other_targets => Outcome::Differs(other_targets.into_iter().chain(reasons).collect()),
         }
     }
 
@@ -81,7 +88,7 @@ impl<'a> Comparison<'a> {
         Wanted { names, variable: None }
     }
 
-    fn other_settings(&self, module: &PlannedModule<'_>, entry: &Entry) -> Vec<String> {
+    fn other_settings(&self, module: &PlannedModule<'_>, entry: &ExportedModule) -> Vec<String> {
         let now = manifest::settings_of(self.context, module);
         let mut reasons = Vec::new();
         for source in now.keys().chain(entry.settings.keys()).collect::<BTreeSet<_>>() {
@@ -98,43 +105,14 @@ impl<'a> Comparison<'a> {
                 format!("`{key}` is {}, and was {}", show(now.get(key)), show(then.get(key)))
             }));
         }
-        // One that the author had set and this user has not is part of what the author ships.
-        for (name, value) in manifest::variables_of(self.context, module.unit.backend, Role::Flags)
+        // A variable that only the author set is part of what the author ships.
+        for (name, value) in
+            manifest::variables_of(self.context, module.unit.backend, &[Role::Flags, Role::Tuning])
         {
             if entry.variables.get(&name) != Some(&value) {
                 reasons.push(format!("{name} is `{value}`, and was not"));
             }
         }
-        reasons
-    }
-
-    fn other_files(&self, entry: &Entry) -> Vec<String> {
-        let Context { workspace, .. } = self.context;
-        let mut reasons = Vec::new();
-        for (file, digest) in &entry.files {
-            let path = workspace.resolve(file);
-            self.context.watch(&path);
-            // A toolchain's header need not be on this machine, nor a workspace's once the crate has left it.
-            let may_lack = Path::new(file).is_absolute()
-                || workspace.tidy(file).starts_with("..") && workspace.is_packaged();
-            match files::read(&path, limits::SOURCE_BYTES) {
-                Ok(bytes) if manifest::digest_of_text(&bytes) == *digest => {}
-                Ok(_) => reasons.push(format!("{file} has changed")),
-                Err(_) if may_lack => {}
-                Err(_) => reasons.push(format!("{file} is gone")),
-            }
-        }
-        for folder in entry
-            .folders
-            .iter()
-            .map(|folder| workspace.resolve(folder))
-            .filter(|folder| workspace.is_watchable(folder))
-        {
-            self.context.watch(folder);
-        }
-        let namesakes = entry.namesakes(workspace, &self.listings, &self.manifest.system_headers);
-        let new = namesakes.difference(&entry.passed_over);
-        reasons.extend(new.map(|file| format!("{file} is new, and may be included")));
         reasons
     }
 
@@ -160,23 +138,6 @@ impl<'a> Comparison<'a> {
     }
 }
 
-impl Entry {
-    /// The other files that could be included in place of those that were.
-    pub(super) fn namesakes(
-        &self,
-        workspace: &Workspace,
-        listings: &Listings<'_>,
-        system_headers: &BTreeSet<String>,
-    ) -> BTreeSet<String> {
-        let headers = self.files.keys().filter(|file| !self.settings.contains_key(*file));
-        let names = headers.chain(&self.probed).chain(system_headers).map(String::as_str);
-        let folders: Vec<_> = self.folders.iter().cloned().collect();
-        let found =
-            listings.namesakes(names, &folders).into_iter().map(|file| workspace.portable(file));
-        found.filter(|file| !self.files.contains_key(file)).collect()
-    }
-}
-
 impl Wanted {
     fn of(list: &TargetList) -> Self {
         Self {
@@ -186,6 +147,14 @@ impl Wanted {
                 _ => None,
             }),
         }
+    }
+
+    /// Whether a variable names the user's GPUs, and each can run one of the module's images.
+    fn can_run(&self, module: &Module) -> bool {
+        let is_served = |name: &String| {
+            name.parse().is_ok_and(|gpu| module.images.iter().any(|it| it.target.serves(&gpu)))
+        };
+        self.variable.is_some() && self.names.iter().all(is_served)
     }
 
     fn difference(&self, exported: &[Target]) -> Option<String> {

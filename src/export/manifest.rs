@@ -22,25 +22,28 @@ pub(crate) struct Manifest {
     /// The toolchains' headers that were read, by the last two parts of their paths. A file of such
     /// a name among the sources would now be included in their place.
     pub(super) system_headers: BTreeSet<String>,
-    pub(super) modules: Vec<Entry>,
+    pub(super) modules: Vec<ExportedModule>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct ExportedModule {
     pub(super) compiler: Compiler,
     pub(super) targets: Vec<Target>,
     /// Per source file, each setting that was made.
     pub(super) settings: Settings,
-    /// The variables that gave the compiler more flags.
+    /// The variables that gave the compiler more flags or include folders.
     pub(super) variables: BTreeMap<String, String>,
     /// The digest of each file that was read.
     pub(super) files: BTreeMap<String, String>,
-    /// The files that could have been read in the place of those, and were not.
+    /// The files that could have been read in place of `files`, and were not.
     pub(super) passed_over: BTreeSet<String>,
     /// The folders that were searched for headers.
     pub(super) folders: BTreeSet<String>,
     /// Names that `__has_include` asked about.
     pub(super) probed: BTreeSet<String>,
+    /// Where the names that were looked for are not all known: every file in the user's folders.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) listings: BTreeMap<String, BTreeSet<String>>,
     /// The digest of each image, whose `file` is its name beside the manifest.
     pub(super) images: Vec<String>,
     pub(super) module: Module,
@@ -82,7 +85,7 @@ impl Manifest {
         }
         let manifest: Self = serde_json::from_str(text).map_err(damaged)?;
         let is_beside = |file: &str| Path::new(file).file_name().is_some_and(|name| name == file);
-        let is_sound = |entry: &Entry| {
+        let is_sound = |entry: &ExportedModule| {
             let images = &entry.module.images;
             images.len() == entry.images.len() && images.iter().all(|image| is_beside(&image.file))
         };
@@ -98,7 +101,7 @@ impl Manifest {
         self.modules.iter().any(|entry| entry.module.backend == backend)
     }
 
-    pub(super) fn entry(&self, unit: &Unit) -> Option<&Entry> {
+    pub(super) fn entry(&self, unit: &Unit) -> Option<&ExportedModule> {
         let key = (unit.backend, &unit.name);
         let at = self
             .modules
@@ -115,7 +118,7 @@ impl Manifest {
     }
 }
 
-/// The same for a file that git has checked out with other line endings.
+/// A digest that stays the same when git checks the file out with other line endings.
 pub(super) fn digest_of_text(bytes: &[u8]) -> String {
     Digest::of_bytes(&without_carriage_returns(bytes)).to_string()
 }
@@ -143,14 +146,14 @@ pub(super) fn settings_of(context: &Context, module: &PlannedModule<'_>) -> Sett
     module.parts.iter().map(of_part).collect()
 }
 
-/// The values of those of the backend's variables that have this role, and are set.
+/// The backend's variables that have one of `roles` and are set, with their values.
 pub(super) fn variables_of(
     context: &Context,
     backend: Backend,
-    role: Role,
+    roles: &[Role],
 ) -> BTreeMap<String, String> {
     let variables = backend::driver(backend).map_or(&[][..], |driver| driver.variables);
-    let with_role = variables.iter().filter(|variable| variable.role == role);
+    let with_role = variables.iter().filter(|variable| roles.contains(&variable.role));
     with_role
         .filter_map(|variable| Some((variable.to_string(), context.env.text(variable)?)))
         .collect()

@@ -1,6 +1,7 @@
 //! Compiled kernels that ship inside a crate, so that its users need no compiler.
 
 mod compare;
+mod headers;
 mod manifest;
 #[cfg(test)]
 mod tests;
@@ -12,58 +13,73 @@ pub(crate) use manifest::Manifest;
 pub(crate) use write::write;
 
 use self::compare::{Comparison, Outcome};
+use self::manifest::ExportedModule;
+use crate::backend::Artifact;
 use crate::compile::{Built, Product};
 use crate::config::{Config, Context};
 use crate::model::Backend;
-use crate::plan::{Kind, Plan};
+use crate::plan::{Kind, Plan, Unit};
 
-/// Moves the modules that `manifest` still holds for from `plan` to `built`, and says for each other
-/// backend that it has what differs.
+/// Moves the modules whose export is up to date from `plan` to `built`. Returns, for each other
+/// backend of the export, why it is out of date.
 ///
 /// A backend's modules are taken all or not at all, so that they come from one compiler. Beside
-/// stubs, whatever holds is better than nothing.
+/// stubs, every module that is up to date is taken. `has_compiler` is only asked about a backend whose
+/// export would run on the user's GPUs, though it was not built for them.
 pub(crate) fn take(
     context: &Context,
     config: &Config,
     manifest: &Manifest,
     plan: &mut Plan,
     built: &mut Built,
+    has_compiler: impl Fn(Backend) -> bool,
 ) -> BTreeMap<Backend, String> {
     let comparison = Comparison::new(context, config, manifest);
     let modules = plan.modules().into_iter().filter(|module| module.unit.kind == Kind::Embedded);
     let modules = modules.filter(|module| manifest.has(module.unit.backend));
-    let outcomes: Vec<_> = modules.map(|module| (comparison.of(&module), module)).collect();
+    let outcomes: Vec<_> = modules.map(|module| (comparison.of(&module), module.unit)).collect();
 
-    let mut differences = BTreeMap::<_, BTreeSet<_>>::new();
-    for (outcome, module) in &outcomes {
-        if let Outcome::Differs(reasons) = outcome {
-            differences.entry(module.unit.backend).or_default().extend(reasons.iter().cloned());
-        }
+    let (mut differences, mut compilers) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::new());
+    for (outcome, Unit { backend, .. }) in &outcomes {
+        let mut can_compile =
+            || !config.stub && *compilers.entry(backend).or_insert_with(|| has_compiler(*backend));
+        let reasons = match outcome {
+            Outcome::Differs(reasons) => reasons.as_slice(),
+            Outcome::Compatible(.., why) if can_compile() => std::slice::from_ref(why),
+            _ => continue,
+        };
+        differences.entry(*backend).or_default().extend(reasons.iter().cloned());
     }
     let mut taken = BTreeSet::new();
-    for (outcome, module) in outcomes {
-        let unit = module.unit;
+    for (outcome, unit) in outcomes {
         match outcome {
             _ if differences.contains_key(&unit.backend) && !config.stub => continue,
             Outcome::Differs(_) => continue,
             Outcome::OutOfRange => built.left_out.push(unit.into()),
-            Outcome::Holds(entry, artifacts) => {
-                let mut product = Product::new(unit, artifacts);
-                product.module.warnings.clone_from(&entry.module.warnings);
-                built.products.push(product);
-                built.jobs.cached += u32::try_from(entry.targets.len()).unwrap_or(u32::MAX);
-                if !built.compilers.contains(&entry.compiler) {
-                    built.compilers.push(entry.compiler.clone());
-                }
+            Outcome::Current(entry, artifacts) => add(built, unit, entry, artifacts),
+            Outcome::Compatible(entry, artifacts, why) => {
+                context
+                    .notice(format!("{why}, which runs there and is used for lack of a compiler"));
+                add(built, unit, entry, artifacts);
             }
         }
-        taken.insert((unit.backend, unit.name.clone()));
+        taken.insert(unit.id());
     }
     plan.remove(&taken);
     differences
         .into_iter()
         .map(|(backend, reasons)| (backend, summary(backend, &reasons)))
         .collect()
+}
+
+fn add(built: &mut Built, unit: &Unit, entry: &ExportedModule, artifacts: Vec<Artifact>) {
+    let mut product = Product::new(unit, artifacts);
+    product.module.warnings.clone_from(&entry.module.warnings);
+    built.products.push(product);
+    built.jobs.cached += u32::try_from(entry.targets.len()).unwrap_or(u32::MAX);
+    if !built.compilers.contains(&entry.compiler) {
+        built.compilers.push(entry.compiler.clone());
+    }
 }
 
 fn summary(backend: Backend, reasons: &BTreeSet<String>) -> String {

@@ -13,7 +13,7 @@ fn exported() -> Sandbox {
     for module in built.products.iter_mut().map(|product| &mut product.module) {
         module.images[0].file = format!("{}.metal", module.name);
     }
-    assert_eq!(write(&context, &config.export.folder, &plan, &built, None).unwrap(), 2);
+    assert_eq!(write(&context, &config, &plan, &built, None).unwrap(), 2);
     sandbox
 }
 
@@ -22,7 +22,8 @@ fn staleness(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Option<String> {
     let (context, config) = sandbox.load(variables);
     let manifest = Manifest::load(&context, &config.export.folder).unwrap().unwrap();
     let (mut plan, mut built) = (planned(&context, &config), Built::default());
-    let why = take(&context, &config, &manifest, &mut plan, &mut built).into_values().next();
+    let why =
+        take(&context, &config, &manifest, &mut plan, &mut built, |_| true).into_values().next();
     // A backend's modules are taken all or not at all.
     assert_eq!((plan.units.is_empty(), built.products.is_empty()), (why.is_none(), why.is_some()));
     why

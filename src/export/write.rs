@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use super::manifest::{self, Entry, Manifest};
+use super::headers::Headers;
+use super::manifest::{self, ExportedModule, Manifest};
 use crate::compile::{Built, Product};
-use crate::config::{Context, Role};
+use crate::config::{Config, Context, Role};
 use crate::error::{Error, Result};
 use crate::exec::Digest;
-use crate::exec::cache::{Inputs, Listings};
+use crate::exec::cache::Inputs;
 use crate::model::{Compiler, ErrorCode};
 use crate::plan::{Kind, Plan, PlannedModule};
 use crate::{files, limits};
@@ -18,7 +19,7 @@ use crate::{files, limits};
 /// files that `earlier` lists are ever removed. Returns how many modules were written.
 pub(crate) fn write(
     context: &Context,
-    folder: &Path,
+    config: &Config,
     plan: &Plan,
     built: &Built,
     earlier: Option<Manifest>,
@@ -29,6 +30,7 @@ pub(crate) fn write(
             "a source changed while it was compiled: export again",
         ));
     }
+    let folder = &config.export.folder;
     let mut manifest = earlier.unwrap_or_else(Manifest::new);
     let files_of = |manifest: &Manifest| -> BTreeSet<_> {
         manifest
@@ -39,7 +41,7 @@ pub(crate) fn write(
             .collect()
     };
     let old_files = files_of(&manifest);
-    manifest.modules.retain(|Entry { module, .. }| {
+    manifest.modules.retain(|ExportedModule { module, .. }| {
         built
             .left_out
             .iter()
@@ -50,12 +52,14 @@ pub(crate) fn write(
         plan.modules().into_iter().map(|it| ((it.unit.backend, &it.unit.name), it)).collect();
     let products: Vec<_> =
         built.products.iter().filter(|product| product.unit.kind == Kind::Embedded).collect();
-    let headers =
-        products.iter().flat_map(|product| &product.inputs).flat_map(Inputs::system_files);
+    let headers = products
+        .iter()
+        .flat_map(|product| &product.inputs)
+        .flat_map(|inputs| inputs.system.names());
     manifest.system_headers.extend(headers.map(|file| {
         file.rmatch_indices('/').nth(1).map_or(file, |(at, _)| &file[at + 1..]).to_owned()
     }));
-    let listings = Listings::new(&context.workspace);
+    let lookups = Headers::new(context, config, &manifest.system_headers);
     for product in &products {
         let unit = &product.unit;
         let compiler = built.compilers.iter().find(|compiler| compiler.backend == unit.backend);
@@ -64,8 +68,11 @@ pub(crate) fn write(
             continue;
         };
         let mut entry = entry(context, folder, product, module, compiler)?;
-        entry.passed_over =
-            entry.namesakes(&context.workspace, &listings, &manifest.system_headers);
+        entry.passed_over = lookups.namesakes(&entry, &entry.probed);
+        let unknown = product.inputs.iter().filter(|inputs| inputs.has_unknown_lookups);
+        let folders = unknown.flat_map(|inputs| inputs.own.folders.iter());
+        entry.listings =
+            folders.map(|folder| (folder.to_owned(), lookups.listing(folder))).collect();
         manifest.modules.push(entry);
     }
     manifest.modules.sort_by(|a, b| {
@@ -96,22 +103,35 @@ fn entry(
     product: &Product,
     planned: &PlannedModule<'_>,
     compiler: &Compiler,
-) -> Result<Entry> {
+) -> Result<ExportedModule> {
+    if product.inputs.iter().any(|inputs| inputs.has_unknown_reads) {
+        let title = format!(
+            "{} cannot be exported: it reads files that cannot be listed",
+            product.unit.origin
+        );
+        return Err(Error::new(ErrorCode::BadExport, title)
+            .help("write out the file's name in each `.incbin`"));
+    }
     let mut module = product.module.clone();
     for (image, bytes) in module.images.iter_mut().zip(&product.bytes) {
         image.file = image.file.rsplit('/').next().unwrap_or_default().to_owned();
         files::write_if_changed(&folder.join(&image.file), bytes)?;
     }
     let inputs = || product.inputs.iter();
-    Ok(Entry {
+    Ok(ExportedModule {
         compiler: compiler.clone(),
         targets: product.targets.clone(),
         settings: manifest::settings_of(context, planned),
-        variables: manifest::variables_of(context, module.backend, Role::Flags),
-        files: digests(context, inputs().flat_map(Inputs::own_files).map(str::to_owned))?,
+        variables: manifest::variables_of(
+            context,
+            module.backend,
+            &[Role::Flags, Role::Tuning, Role::IncludePath],
+        ),
+        files: digests(context, inputs().flat_map(|it| it.own.read.iter()).map(str::to_owned))?,
         passed_over: BTreeSet::new(),
-        folders: inputs().flat_map(Inputs::folders).cloned().collect(),
-        probed: inputs().flat_map(Inputs::probed_names).map(str::to_owned).collect(),
+        listings: BTreeMap::new(),
+        folders: inputs().flat_map(Inputs::user_folders).map(str::to_owned).collect(),
+        probed: inputs().flat_map(|it| it.own.probed.iter()).map(str::to_owned).collect(),
         images: product.bytes.iter().map(|bytes| Digest::of_bytes(bytes).to_string()).collect(),
         module,
     })

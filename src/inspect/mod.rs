@@ -5,12 +5,16 @@ pub(crate) mod cubin;
 mod cures;
 pub(crate) mod demangle;
 pub(crate) mod fatbin;
+pub(crate) mod imports;
+pub(crate) mod includes;
+pub(crate) mod lookups;
 pub(crate) mod metallib;
 #[cfg(test)]
 pub(crate) mod nvcc;
 pub(crate) mod occupancy;
 pub(crate) mod preprocessed;
 pub(crate) mod ptx;
+mod search;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv;
 #[cfg(test)]

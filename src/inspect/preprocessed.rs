@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::search::occurrences;
+
 /// These give the compiler proper a line number, which the preprocessor has not put in the text. In a
 /// default argument it is that of the caller, which may be any line.
 const LINE: &str = "__builtin_LINE";
@@ -43,7 +45,7 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
     // The marker in force, the one that the last line of code had, and the number of this line.
     let (mut current, mut written, mut number) = (("", false), ("", false), 1_u32);
     let (asserts, others): (Vec<_>, Vec<_>) =
-        places(text, LINE).partition(|at| text[at + LINE.len()..].starts_with(IN_ASSERT));
+        occurrences(text, LINE, 'L').partition(|at| text[at + LINE.len()..].starts_with(IN_ASSERT));
     let (mut asserts, mut end) = (asserts.as_slice(), 0);
     for line in text.split_inclusive('\n') {
         end += line.len();
@@ -80,7 +82,8 @@ pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preproc
     for literal in raw_strings(text) {
         essence.extend_from_slice(literal.as_bytes());
     }
-    let numbers_matter = !others.is_empty() || places(text, SOURCE_LOCATION).next().is_some();
+    let numbers_matter =
+        !others.is_empty() || occurrences(text, SOURCE_LOCATION, 'b').next().is_some();
     let files = files.into_iter().filter(|(file, _)| !file.starts_with('<'));
     let files = files.map(|(file, is_opened)| (unescape(file), is_opened)).collect();
     Preprocessed { files, essence: (!numbers_matter).then_some(essence), lines: LineMap(stretches) }
@@ -101,7 +104,9 @@ impl LineMap {
 pub(crate) struct Marker<'a> {
     pub(crate) line: u32,
     pub(crate) file: &'a str,
-    is_opened: bool,
+    pub(super) is_opened: bool,
+    /// The text goes on in `file` after an include has ended.
+    pub(super) is_resumed: bool,
     pub(crate) is_system: bool,
 }
 
@@ -116,7 +121,13 @@ pub(crate) fn marker(line: &str) -> Option<Marker<'_>> {
     let (number, rest) = rest.split_once(' ')?;
     let (file, flags) = rest.strip_prefix('"')?.rsplit_once('"')?;
     let has = |flag| flags.as_bytes().contains(&flag);
-    Some(Marker { line: number.parse().ok()?, file, is_opened: has(b'1'), is_system: has(b'3') })
+    Some(Marker {
+        line: number.parse().ok()?,
+        file,
+        is_opened: has(b'1'),
+        is_resumed: has(b'2'),
+        is_system: has(b'3'),
+    })
 }
 
 /// Undoes `\\`, `\"` and the octal escapes that Clang writes for bytes beyond ASCII.
@@ -136,7 +147,7 @@ pub(crate) fn unescape(name: &str) -> String {
 }
 
 /// All raw string literals, and perhaps some text that only looks like one.
-fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
     let mut covered = 0;
     text.match_indices('"').filter_map(move |(quote, _)| {
         if !text[..quote].ends_with('R') {
@@ -153,16 +164,6 @@ fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
         covered = covered.max(end);
         text.get(start..end)
     })
-}
-
-/// Where `word` is. A search for a string is generic, and so unoptimised in a build script. One for a
-/// character is not, so this looks for a rare letter of the word.
-fn places<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let anchor = word.rfind(['L', 'b']).unwrap_or_default();
-    let starts = text
-        .match_indices(char::from(word.as_bytes()[anchor]))
-        .filter_map(move |(at, _)| at.checked_sub(anchor));
-    starts.filter(|start| text.as_bytes()[*start..].starts_with(word.as_bytes()))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::notices::Notices;
 use super::{LintInput, Verdict};
-use crate::model::{Finding, Level, Location, Rule, Waived, Waiver};
+use crate::model::{CompilerWarning, Finding, Level, Location, Rule, Waived, Waiver};
 
 /// Whether a finding counts at its level, only warns, or is suppressed.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,6 +44,9 @@ impl<'a> Ledger<'a> {
         let own_cap = match disposition {
             Disposition::Waived(by) => return self.verdict.waived.push(Waived { by, finding }),
             Disposition::OnlyWarns(why) => Some(why),
+            Disposition::Counts if is_compiler_note(&finding) => {
+                Some("the compiler did not call it a warning")
+            }
             Disposition::Counts => None,
         };
         if let Some(why) =
@@ -74,4 +77,8 @@ impl<'a> Ledger<'a> {
         });
         Verdict { notices: self.notices.finish(self.input), ..self.verdict }
     }
+}
+
+fn is_compiler_note(finding: &Finding) -> bool {
+    finding.rule == Rule::CompilerWarning && finding.message.starts_with(CompilerWarning::NOTE)
 }

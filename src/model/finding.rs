@@ -33,6 +33,8 @@ named_enum! {
         Regression = "regression",
         /// An override matches no kernel.
         UnusedOverride = "unused-override",
+        /// An embedded image uses a symbol that nothing defines, so a driver cannot load it.
+        UndefinedSymbol = "undefined-symbol",
     }
 }
 

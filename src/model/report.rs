@@ -153,6 +153,9 @@ pub struct Image {
     /// What the module declares, if it is SPIR-V.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spirv: Option<Spirv>,
+    /// The demangled names of the symbols that the image uses, and that neither it nor a driver defines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undefined_symbols: Vec<String>,
     /// Figures for particular devices, from tools other than the image's compiler.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub measurements: Vec<Measurement>,
@@ -169,6 +172,7 @@ impl Image {
             kernels_unknown: false,
             unread: Vec::new(),
             spirv: None,
+            undefined_symbols: Vec::new(),
             measurements: Vec::new(),
         }
     }
@@ -204,4 +208,14 @@ pub struct CompilerWarning {
     pub location: Option<Location>,
     /// The warning's first line, without the location.
     pub message: String,
+}
+
+impl CompilerWarning {
+    /// How the message of a note starts.
+    pub(crate) const NOTE: &str = "note: ";
+
+    /// Something that a compiler printed and did not call a warning. It never fails a build.
+    pub(crate) fn note(location: Option<Location>, text: &str) -> Self {
+        Self { location, message: format!("{}{text}", Self::NOTE) }
+    }
 }

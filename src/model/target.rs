@@ -89,6 +89,18 @@ named_enum! {
 }
 
 impl Target {
+    /// Whether code for this target runs on a GPU that `gpu` would be built for.
+    pub(crate) fn serves(&self, gpu: &Self) -> bool {
+        match (self, gpu) {
+            (Self::Cuda(code), Self::Cuda(gpu)) => code.runs_on(gpu.capability),
+            (Self::Amd(code), Self::Amd(gpu)) => {
+                code.id.split(':').all(|part| gpu.id.split(':').any(|other| other == part))
+            }
+            (Self::Vulkan(code), Self::Vulkan(driver)) => code <= driver,
+            _ => self == gpu,
+        }
+    }
+
     /// The CUDA target of a compute capability: `sm_80` for 80. Useful in comparisons.
     pub const fn sm(capability: u32) -> Self {
         Self::Cuda(CudaTarget::sm(capability))

@@ -6,7 +6,7 @@ mod trials;
 use std::fmt::Display;
 use std::path::Path;
 
-use crate::compile::{Built, Compilation, Product, stub};
+use crate::compile::{Built, Compilation, Product, Tools, stub};
 use crate::config::{Config, Context, Settings};
 use crate::emit::{self, Console, Dump, Outputs};
 use crate::error::{Error, Result};
@@ -52,7 +52,7 @@ impl Pipeline<'_> {
                 context.run_again_next_time();
             }
         }
-        emit::cargo::declare_inputs(*console, context, &outputs.folder("absent"));
+        emit::watch::declare_inputs(*console, context, &outputs.folder("absent"));
         if written.is_ok() {
             emit::cargo::name_report(*console, outputs);
             let (root, file) = (context.workspace.root.clone(), outputs.report_file());
@@ -99,7 +99,7 @@ impl Pipeline<'_> {
             self.gate(report)?;
         }
         if config.export.write {
-            let count = export::write(context, &config.export.folder, &plan, &built, export)?;
+            let count = export::write(context, &config, &plan, &built, export)?;
             let (noun, folder) =
                 (if count == 1 { "module" } else { "modules" }, config.export.folder.display());
             context.notice(format!("exported {count} {noun} to {folder}"));
@@ -123,8 +123,13 @@ impl Pipeline<'_> {
         let Self { context, outputs, .. } = self;
         let dumping = config.dump_dir.is_some();
         let usable = export.filter(|_| !config.export.write && !dumping);
+        let executor = Executor::new(context, &config.execution, outputs.folder("work"), dumping);
+        let has_compiler = |backend| {
+            let found = Tools::find(backend, context, config, &executor.worker());
+            !found.is_err_and(|error| error.code() == ErrorCode::CompilerNotFound)
+        };
         let stale = usable
-            .map(|export| export::take(context, config, export, &mut plan, built))
+            .map(|export| export::take(context, config, export, &mut plan, built, has_compiler))
             .unwrap_or_default();
         if config.stub {
             stub::replace(context, config, &mut plan, built, |unit| {
@@ -135,7 +140,6 @@ impl Pipeline<'_> {
                 recorded.map(|name| (name.clone(), name.clone())).chain(exported).collect()
             });
         }
-        let executor = Executor::new(context, &config.execution, outputs.folder("work"), dumping);
         let compiled =
             Compilation { context, config, executor: &executor, stale: &stale }.run(&plan, built);
         let products = built.products.iter_mut();

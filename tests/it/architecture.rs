@@ -55,14 +55,14 @@ fn a_module_uses_only_those_on_lower_rows_of_the_architecture_page() {
 }
 
 #[test]
-fn a_backend_is_its_folder_its_name_and_its_line_in_the_list() {
+fn a_backend_is_its_folder_its_name_its_line_in_the_list_and_its_settings() {
     let mut elsewhere = sources();
     elsewhere.retain(|(file, code)| {
         let is_test = file.ends_with("tests.rs");
         !file.starts_with("backend/sycl/") && !is_test && code.to_lowercase().contains("sycl")
     });
     let files: BTreeSet<_> = elsewhere.iter().map(|(file, _)| file.as_str()).collect();
-    assert_eq!(files, ["backend/mod.rs", "model/backend.rs"].into());
+    assert_eq!(files, ["backend/mod.rs", "config/options.rs", "model/backend.rs"].into());
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod dumps;
 mod faults;
 mod generated;
 mod hip;
+mod loading;
 mod manual;
 mod measuring;
 mod metal;
@@ -20,6 +21,7 @@ mod opencl;
 mod policy;
 mod shipping;
 mod sources;
+mod stale;
 mod support;
 #[cfg(feature = "spirv")]
 mod vulkan;

@@ -2,18 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::dry_run::DryRun;
-use super::{Toolkit, variables};
+use super::Toolkit;
+use super::user_flags::UserFlags;
 use crate::backend::shared::{defines, flags};
-use crate::config::{Context, Env, Workspace};
+use crate::config::{Context, Workspace};
 use crate::error::{Error, Result};
-use crate::exec::{Command, Digest, Worker};
+use crate::exec::{Command, Digest};
 use crate::model::{CudaTarget, ErrorCode};
 use crate::plan::{Kind, Unit, names};
 
-const TARGET_FLAGS: &str = "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
-const PHASE_FLAGS: &str = "-o --output-file -c --compile -dc --device-c -E --preprocess -ptx --ptx \
-                           -cubin --cubin -fatbin --fatbin -x --x -M -MM -MD -MMD -MF";
 pub(super) const CCBIN: &[&str] = &["-ccbin", "--compiler-bindir"];
 pub(super) const TARGET_FOLDER: &[&str] = &["--target-directory", "-target-dir"];
 const DEBUG_FLAGS: &[&str] = &["-G", "--device-debug"];
@@ -23,6 +20,7 @@ pub(super) struct Arguments<'a> {
     pub(super) unit: &'a Unit,
     /// The machine-code form of the target: `sm_90`.
     pub(super) architecture: CudaTarget,
+    pub(super) flags: UserFlags,
     source: PathBuf,
     /// The user asked for line or debug information, so the shipped binary keeps it.
     pub(super) keeps_lines: bool,
@@ -52,9 +50,9 @@ impl<'a> Arguments<'a> {
                 .help("rename it, without `$`, `\"` and backticks"));
         }
 
-        let all_flags = UserFlags::new(&unit.options.flags, &context.env).all;
-        check_flags(&all_flags)?;
-        let keeps_lines = flags::find(&all_flags, &[DEBUG_FLAGS, LINE_FLAGS].concat()).is_some();
+        let flags = UserFlags::new(user_flags(unit), context);
+        flags.check()?;
+        let keeps_lines = flags::find(&flags.all, &[DEBUG_FLAGS, LINE_FLAGS].concat()).is_some();
 
         let nvcc = toolkit.nvcc().arg(format!("-arch={architecture}"));
         let base = nvcc.args(user_flags(unit));
@@ -63,6 +61,7 @@ impl<'a> Arguments<'a> {
         let mut arguments = Self {
             unit,
             architecture,
+            flags,
             source,
             keeps_lines,
             plain,
@@ -92,7 +91,7 @@ impl<'a> Arguments<'a> {
         gencode: &[String],
         context: &Context,
     ) -> Result<Command> {
-        let flags = UserFlags::new(user_flags(self.unit), &context.env);
+        let flags = &self.flags;
         let nvcc = flags.on(toolkit.for_target(&context.platform, &flags.all)?.args(gencode));
         let nvcc = nvcc.args(self.seed()).arg("-c").args(&self.preprocessor_flags);
         Ok(nvcc.args(["-x", "cu"]).arg(&self.source))
@@ -125,9 +124,8 @@ fn user_flags(unit: &Unit) -> impl Iterator<Item = &str> {
 }
 
 /// Whether the unit's device code may call into other files, and so needs a device link.
-pub(super) fn is_relocatable(unit: &Unit) -> bool {
-    let from_flags = flags::values(&unit.options.flags, &["-rdc", "--relocatable-device-code"]);
-    unit.options.rdc == Some(true) || from_flags.last() == Some(&"true")
+pub(super) fn is_relocatable(unit: &Unit, context: &Context) -> bool {
+    UserFlags::new(user_flags(unit), context).is_relocatable()
 }
 
 /// The unit's flags that choose the host compiler and the toolkit's target directory.
@@ -142,41 +140,6 @@ pub(super) fn host_flags(unit: &Unit) -> Vec<String> {
     with_value.chain(leave.map(str::to_owned)).collect()
 }
 
-/// The configured flags, between `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS`.
-pub(super) struct UserFlags {
-    pub(super) all: Vec<String>,
-}
-
-impl UserFlags {
-    pub(super) fn new(own: impl IntoIterator<Item = impl ToString>, env: &Env) -> Self {
-        let ambient =
-            |variable| env.text(&variable).and_then(|it| shlex::split(&it)).unwrap_or_default();
-        let own = own.into_iter().map(|flag| flag.to_string()).collect();
-        Self {
-            all: [ambient(variables::PREPEND_FLAGS), own, ambient(variables::APPEND_FLAGS)]
-                .concat(),
-        }
-    }
-
-    /// `nvcc` with these flags, except `--threads`. With that flag, a dry run lists its commands in
-    /// another order, and before 13.0 it fails.
-    pub(super) fn on(&self, nvcc: Command) -> Command {
-        nvcc.env(&variables::PREPEND_FLAGS.name, "")
-            .env(&variables::APPEND_FLAGS.name, "")
-            .args(flags::without(&self.all, &["-t", "--threads"]))
-    }
-
-    /// Asks `nvcc` which commands it would run for these flags and `arguments`.
-    pub(super) fn dry_run(
-        &self,
-        nvcc: Command,
-        arguments: &[&str],
-        worker: &Worker<'_>,
-    ) -> Result<DryRun> {
-        DryRun::of(&self.on(nvcc).args(arguments), worker)
-    }
-}
-
 /// The unit's include folders and defines.
 fn preprocessor_flags(unit: &Unit, workspace: &Workspace) -> Result<Vec<String>> {
     // nvcc splits a value at each comma that is not escaped.
@@ -186,9 +149,4 @@ fn preprocessor_flags(unit: &Unit, workspace: &Workspace) -> Result<Vec<String>>
     let early = defines::early(unit).map(|(name, value)| format!("-D{name}={}", escaped(value)));
     let late = defines::late(unit, workspace)?.map(|file| path("--pre-include=", &file));
     Ok(includes.chain(early).chain(late).collect())
-}
-
-pub(super) fn check_flags(user_flags: &[String]) -> Result<()> {
-    let list = |flags: &'static str| flags.split_whitespace().collect::<Vec<_>>();
-    flags::refuse(user_flags, "nvcc", &list(TARGET_FLAGS), &list(PHASE_FLAGS))
 }

@@ -19,7 +19,7 @@ pub(crate) struct DryRun {
 }
 
 impl DryRun {
-    /// `nvcc` must come from [`UserFlags::on`](super::arguments::UserFlags::on).
+    /// `nvcc` must come from [`UserFlags::on`](super::user_flags::UserFlags::on).
     pub(super) fn of(nvcc: &Command, worker: &Worker<'_>) -> Result<Self> {
         let answer = worker.run(&nvcc.clone().arg("--dryrun")).map_err(messages::with_advice)?;
         Ok(Self::read(&answer.text, worker.context().platform.host.is_windows()))

@@ -1,6 +1,6 @@
 //! A module's final images: its cubins, the PTX to ship, and one fatbin of them all.
 
-use super::arguments::UserFlags;
+use super::user_flags::UserFlags;
 use super::{Toolkit, cuda_target};
 use crate::backend::{Artifact, Shape};
 use crate::error::Result;
@@ -89,7 +89,7 @@ fn combine(
 /// What nvcc would tell fatbinary for these flags: how to compress, and how the driver is to
 /// compile the PTX.
 fn options(toolkit: &Toolkit, unit: &Unit, worker: &Worker<'_>) -> Result<Vec<String>> {
-    let flags = UserFlags::new(&unit.options.flags, &worker.context().env);
+    let flags = UserFlags::new(&unit.options.flags, worker.context());
     let run = flags.dry_run(toolkit.nvcc(), &["-fatbin", "module.cu"], worker)?;
     let command = run
         .command("fatbinary")

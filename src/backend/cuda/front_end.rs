@@ -4,19 +4,19 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::preprocess::{PreprocessedSource, Preprocessor};
 use super::{Arguments, Toolkit, messages, shards, signature};
+use crate::backend::Reads;
 use crate::backend::shared::moved_lines::{self, Located};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::files;
-use crate::inspect::preprocessed::{self, Preprocessed};
 use crate::inspect::ptx;
 use crate::model::{Kernel, Location};
 
 /// The two commands of the front end, and the files that they write.
 pub(super) struct Phases {
-    pub(super) preprocess: Command,
-    pub(super) preprocessed: PathBuf,
+    pub(super) preprocessor: Preprocessor,
     pub(super) translate: Command,
     pub(super) ptx: PathBuf,
     /// The code that launches the kernels from the host, which only a linked source needs.
@@ -29,8 +29,7 @@ pub(super) struct Phases {
 pub(super) struct CompiledPtx {
     pub(super) ptx: Blob,
     pub(super) facts: ptx::Module,
-    /// The files that the preprocessor read.
-    pub(super) read: Vec<PathBuf>,
+    pub(super) reads: Reads,
     /// The PTX was merged from shards.
     pub(super) is_merged: bool,
 }
@@ -57,8 +56,9 @@ impl Phases {
         let preprocessed = worker.scratch.path("module.cup")?;
         let ptx = preprocessed.with_extension("ptx");
         let translate = translation(arguments, &preprocessed, &ptx);
-        let preprocess = arguments.on_source("-E").arg("-o").arg(&preprocessed);
-        Ok(Self { preprocess, preprocessed, translate, ptx, stub: None, key: Digest::default() })
+        let nvcc = arguments.on_source("-E").arg("-o").arg(&preprocessed);
+        let preprocessor = Preprocessor::through_nvcc(nvcc, preprocessed);
+        Ok(Self { preprocessor, translate, ptx, stub: None, key: Digest::default() })
     }
 }
 
@@ -83,15 +83,12 @@ pub(super) fn run(
     worker: &Worker<'_>,
 ) -> Result<CompiledPtx> {
     let workspace = &worker.context().workspace;
-    worker.run(&phases.preprocess).map_err(messages::with_advice)?;
-    let bytes = worker.product(&phases.preprocessed)?;
+    let PreprocessedSource { bytes, outline: source, reads } =
+        phases.preprocessor.run(toolkit, worker)?;
     worker.log.dump(|| Ok(Stage::whole("ii", bytes.clone())))?;
 
     let (exact, is_utf8) = (Digest::of_bytes(&bytes), str::from_utf8(&bytes).is_ok());
     let text = files::text(bytes);
-    let source =
-        preprocessed::read(&text, |file| toolkit.installation.describe_file(workspace, file));
-    let read = files_read(&source, worker)?;
     // Lossy decoding turned all invalid UTF-8 into one character, so the essence would miss edits
     // to it.
     let essence = source.essence.filter(|_| is_utf8 && !arguments.keeps_lines);
@@ -114,21 +111,7 @@ pub(super) fn run(
     if let Some((file, bytes)) = phases.stub.as_ref().zip(stub) {
         std::fs::write(file, &*bytes).map_err(Error::io("write", file))?;
     }
-    Ok(CompiledPtx { ptx, facts, read, is_merged })
-}
-
-/// An included file that has since been deleted stays in the list, so that the result is not
-/// cached.
-pub(super) fn files_read(source: &Preprocessed, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
-    if source.files.is_empty() {
-        return Err(worker.bad_output(
-            "it has no line markers to tell its headers by; is `-P` among the flags?",
-        ));
-    }
-    let root = &worker.context().workspace.root;
-    let read =
-        source.files.iter().filter(|(file, is_opened)| **is_opened || root.join(file).is_file());
-    Ok(read.map(|(file, _)| file.into()).collect())
+    Ok(CompiledPtx { ptx, facts, reads, is_merged })
 }
 
 fn translate(

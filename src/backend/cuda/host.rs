@@ -4,14 +4,41 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::arguments::{self, UserFlags};
-use super::variables;
+use super::dry_run::DryRun;
+use super::user_flags::UserFlags;
+use super::{arguments, variables};
 use crate::backend::Probe;
 use crate::backend::shared::flags;
 use crate::config::{Platform, Triple, Variable};
 use crate::error::{Error, Result};
 use crate::exec::Command;
 use crate::model::ErrorCode;
+
+/// GCC and clang can say where they look for headers, and GCC's assembler what it reads.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum HostFamily {
+    Gcc,
+    Clang,
+    Other,
+}
+
+impl HostFamily {
+    /// nvcc tells its front end which compiler to imitate. Most claim a GCC version too.
+    pub(super) fn of(run: &DryRun, platform: &Platform) -> Self {
+        let has = |option: &str| {
+            run.command("cicc").into_iter().flatten().any(|it| it.starts_with(option))
+        };
+        if platform.host.is_msvc() || ["--pgc", "--pgi", "--icc"].into_iter().any(has) {
+            Self::Other
+        } else if has("--clang_version=") {
+            Self::Clang
+        } else if has("--gnu_version=") {
+            Self::Gcc
+        } else {
+            Self::Other
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Host {

@@ -19,7 +19,8 @@ pub(super) fn linkage(
     objects: &[Object<'_>],
     worker: &Worker<'_>,
 ) -> Result<Linkage> {
-    let is_relocatable = |object: &&Object<'_>| arguments::is_relocatable(object.unit);
+    let is_relocatable =
+        |object: &&Object<'_>| arguments::is_relocatable(object.unit, worker.context());
     let relocatable: Vec<_> = objects.iter().filter(is_relocatable).collect();
     let host_flags =
         objects.first().map(|object| arguments::host_flags(object.unit)).unwrap_or_default();

@@ -1,7 +1,24 @@
 //! What nvcc and the tools that it runs print.
 
-pub(super) use crate::backend::shared::messages::warnings;
+use crate::backend::shared::messages;
 use crate::error::Error;
+use crate::model::CompilerWarning;
+
+/// How the lines of `ptxas --version` start, which the front end asks for.
+const BANNER: &[&str] = &[
+    "ptxas: NVIDIA (R)",
+    "Copyright (c) ",
+    "Built on ",
+    "Cuda compilation tools, ",
+    "Build cuda_",
+];
+
+pub(super) fn warnings(output: &str) -> Vec<CompilerWarning> {
+    let lines = output.split_inclusive('\n');
+    messages::warnings(
+        &lines.filter(|line| !BANNER.iter().any(|it| line.starts_with(it))).collect::<String>(),
+    )
+}
 
 /// Adds help to an nvcc error that is about the host compiler and not about the source.
 pub(super) fn with_advice(error: Error) -> Error {

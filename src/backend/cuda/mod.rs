@@ -13,19 +13,21 @@ mod link;
 mod measure;
 mod messages;
 mod object;
+mod preprocess;
 mod ptxas;
 pub(crate) mod ptxas_log;
 pub(crate) mod shards;
 pub(crate) mod signature;
 mod targets;
 mod toolkit;
+mod user_flags;
 
 use self::arguments::Arguments;
 use self::front_end::{CompiledPtx, Phases};
 use self::measure::Measured;
 use self::toolkit::Toolkit;
 use super::{
-    Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Probe, Stubs, Toolchain,
+    Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Probe, Reads, Stubs, Toolchain,
 };
 use crate::config::TargetList;
 use crate::error::Result;
@@ -59,15 +61,15 @@ mod variables {
         PREPEND_FLAGS: Flags = "NVCC_PREPEND_FLAGS",
         APPEND_FLAGS: Flags = "NVCC_APPEND_FLAGS",
         // nvcc.profile appends to these variables, and nvcc passes them to its tools.
-        INCLUDES: Compiler = "INCLUDES",
-        SYSTEM_INCLUDES: Compiler = "SYSTEM_INCLUDES",
-        CUDAFE_FLAGS: Compiler = "CUDAFE_FLAGS",
-        PTXAS_FLAGS: Compiler = "PTXAS_FLAGS",
+        INCLUDES: Tuning = "INCLUDES",
+        SYSTEM_INCLUDES: Tuning = "SYSTEM_INCLUDES",
+        CUDAFE_FLAGS: Tuning = "CUDAFE_FLAGS",
+        PTXAS_FLAGS: Tuning = "PTXAS_FLAGS",
         // The host compiler reads these variables.
         CPATH: IncludePath = "CPATH",
         CPLUS_INCLUDE_PATH: IncludePath = "CPLUS_INCLUDE_PATH",
         MSVC_INCLUDE: IncludePath = "INCLUDE",
-        MSVC_FLAGS: Compiler = "CL",
+        MSVC_FLAGS: Tuning = "CL",
         COMPILER_PATH: Compiler = "COMPILER_PATH",
         GCC_EXEC_PREFIX: Compiler = "GCC_EXEC_PREFIX",
         SOURCE_DATE_EPOCH: Compiler = "SOURCE_DATE_EPOCH",
@@ -125,8 +127,7 @@ impl Toolchain for Toolkit {
         Ok(Compiled {
             artifacts,
             warnings,
-            read: front.read,
-            names_checkout: arguments.keeps_lines,
+            reads: Reads { names_checkout: arguments.keeps_lines, ..front.reads },
             ..Compiled::default()
         })
     }

@@ -6,15 +6,15 @@
 use std::path::{Path, PathBuf};
 
 use super::dry_run::{DryRun, tool_of};
-use super::front_end::{self, Phases};
+use super::front_end::Phases;
+use super::host::HostFamily;
 use super::measure::Measured;
-use super::{Arguments, Toolkit, arguments, fatbin, messages};
-use crate::backend::shared::flags;
-use crate::backend::{Artifact, Compiled, Relocatable};
+use super::preprocess::Preprocessor;
+use super::{Arguments, Toolkit, fatbin, messages};
+use crate::backend::shared::{depfile, flags};
+use crate::backend::{Artifact, Compiled, Reads, Relocatable};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Worker};
-use crate::files;
-use crate::inspect::preprocessed;
 use crate::model::{CudaTarget, Format, Image, Target};
 use crate::plan::Unit;
 
@@ -43,28 +43,28 @@ pub(super) fn compile(
         worker.bad_output("nvcc --dryrun lists commands that kernelsmith does not expect")
     })?;
 
-    let mut read = Vec::new();
+    let mut reads = Reads::of_files(Vec::new());
     for words in before {
-        worker.run(&replay.command(words)).map_err(messages::with_advice)?;
         if words.iter().any(|word| word == "-E") {
-            let text = files::text(worker.product(&product_of(words))?);
-            let source = preprocessed::read(&text, |_| (String::new(), false));
-            read.extend(front_end::files_read(&source, worker)?);
+            reads.add(replay.preprocessor(words).run(toolkit, worker)?.reads);
+        } else {
+            worker.run(&replay.command(words)).map_err(messages::with_advice)?;
         }
     }
     let parts =
         worker.each(&each, |_| 0, |worker, arguments| replay.device(device, arguments, worker));
     let parts = Error::gather(parts)?;
-    for words in after.iter().filter(|words| !matches!(tool_of(words), "rm" | "erase")) {
-        worker.run(&replay.command(words))?;
+    if let Some(assembled) = replay.finish(after, worker)? {
+        reads.files.extend(assembled);
+        reads.covers_assembler = true;
     }
 
     let (mut artifacts, mut relocatable) = (Vec::new(), Vec::new());
-    for (architecture, (measured, mut headers)) in architectures.into_iter().zip(parts) {
+    for (architecture, (measured, device_reads)) in architectures.into_iter().zip(parts) {
         let target =
             if targets.contains(&architecture) { architecture } else { architecture.ptx() };
         let target = Target::Cuda(target);
-        if arguments::is_relocatable(unit) {
+        if each[0].flags.is_relocatable() {
             let function =
                 |(symbol, spills)| Relocatable { target: target.clone(), symbol, spills };
             relocatable.extend(measured.spills.into_iter().map(function));
@@ -74,17 +74,24 @@ pub(super) fn compile(
         let bytes =
             if artifacts.is_empty() { worker.product(&object)?.into() } else { Blob::default() };
         artifacts.push(Artifact { image: Image { unread: measured.unread, ..image }, bytes });
-        read.append(&mut headers);
+        reads.add(device_reads);
     }
-    let has_host_debug = flags::find(&unit.options.flags, &["-g", "--debug"]).is_some();
-    let names_checkout = each[0].keeps_lines || has_host_debug;
+    let has_host_debug =
+        each[0].flags.all.iter().flat_map(|it| it.split(['=', ','])).any(is_debug_flag);
+    reads.names_checkout = each[0].keeps_lines || has_host_debug;
     Ok(Compiled {
         artifacts,
         warnings: messages::warnings(&worker.log.printed()),
         relocatable,
-        read,
-        names_checkout,
+        reads,
     })
+}
+
+/// nvcc's own, or the host compiler's after `-Xcompiler`.
+fn is_debug_flag(flag: &str) -> bool {
+    matches!(flag, "-g" | "--debug" | "-g1" | "-g2" | "-g3")
+        || flag.starts_with("-ggdb")
+        || flag.starts_with("-gdwarf")
 }
 
 /// Machine code for each target, and the PTX that a module without host code would ship.
@@ -140,7 +147,7 @@ impl<'a> Replay<'a> {
         commands: Commands<'_>,
         arguments: &Arguments<'_>,
         worker: &Worker<'_>,
-    ) -> Result<(Measured, Vec<PathBuf>)> {
+    ) -> Result<(Measured, Reads)> {
         let virtual_name = arguments.architecture.ptx().to_string();
         let is_ours = |words: &Vec<String>| {
             tool_of(words) == "cicc" && flags::values(words, &["-arch"]) == [&*virtual_name]
@@ -157,8 +164,7 @@ impl<'a> Replay<'a> {
         let scratch = self.scratch.to_string_lossy();
         let words: Vec<_> = self.renamed(cicc).map(|word| word.replace(&*scratch, "")).collect();
         let phases = Phases {
-            preprocess: self.command(preprocess),
-            preprocessed: product_of(preprocess),
+            preprocessor: self.preprocessor(preprocess),
             translate: self
                 .command(cicc)
                 .args((!arguments.keeps_lines).then_some("-generate-line-info")),
@@ -177,7 +183,30 @@ impl<'a> Replay<'a> {
         {
             std::fs::write(&file, &**bytes).map_err(Error::io("write", &file))?;
         }
-        Ok((measured, front.read))
+        Ok((measured, front.reads))
+    }
+
+    /// Runs the commands that make the object. Returns the files that the assembler read, if it is
+    /// one that says.
+    fn finish(&self, commands: Commands<'_>, worker: &Worker<'_>) -> Result<Option<Vec<PathBuf>>> {
+        let list = self.scratch.join("assembler.d");
+        for words in commands.iter().filter(|words| !matches!(tool_of(words), "rm" | "erase")) {
+            let asks = self.toolkit.host_family == HostFamily::Gcc
+                && words.iter().any(|word| word == "-c");
+            let question =
+                ["-Xassembler".as_ref(), "--MD".as_ref(), "-Xassembler".as_ref(), list.as_os_str()];
+            worker.run(&self.command(words).args(question.into_iter().filter(|_| asks)))?;
+        }
+        // The list also has the compiler's temporary files, and every name after a `.file`.
+        let workspace = &worker.context().workspace;
+        let is_input =
+            |file: &PathBuf| !file.starts_with(self.scratch) && workspace.root.join(file).is_file();
+        let listed = list.exists().then(|| depfile::read(&list, worker)).transpose()?;
+        Ok(listed.map(|files| files.into_iter().filter(is_input).collect()))
+    }
+
+    fn preprocessor(&self, words: &[String]) -> Preprocessor {
+        Preprocessor::direct(self.command(words), product_of(words))
     }
 
     fn command(&self, words: &[String]) -> Command {

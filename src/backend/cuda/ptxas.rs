@@ -7,6 +7,8 @@ use super::measure::{Measured, measure};
 use super::{Arguments, Toolkit};
 use crate::error::Result;
 use crate::exec::{Blob, Digest, Worker};
+use crate::inspect::{cubin, imports};
+use crate::model::ErrorCode;
 
 /// More threads gain little, and a one-digit count can be overwritten in the cubin in place.
 const MAX_THREADS: usize = 9;
@@ -47,27 +49,47 @@ pub(super) fn assemble(
 ) -> Result<Assembled> {
     let file = worker.scratch.write("module.ptx", ptx)?;
     let product = file.with_extension("cubin");
-    let has_own_split =
-        arguments.unit.options.flags.iter().any(|flag| flag.contains("split-compile"));
-    let may_split = toolkit.can_split && !has_own_split;
+    let has_own_split = arguments.flags.all.iter().any(|flag| flag.contains("split-compile"));
+    let sets_threads = toolkit.can_split && !has_own_split;
+    let run = |threads: usize| {
+        let split = sets_threads.then(|| format!("-Xptxas=--split-compile={threads}"));
+        let command = arguments.phase("-cubin").arg("-Xptxas=-v").args(split);
+        let output = worker.run(&command.arg(&file).arg("-o").arg(&product))?;
+        Ok((output, worker.product(&product)?, threads))
+    };
+    let may_split = sets_threads && !arguments.flags.is_relocatable() && is_self_contained(ptx);
     let lent = worker.scheduling().borrow_slots(if may_split { MAX_THREADS - 1 } else { 0 });
-    let threads = lent.len() + 1;
-    let split = may_split.then(|| format!("-Xptxas=--split-compile={threads}"));
-    let command = arguments.phase("-cubin").arg("-Xptxas=-v").args(split);
-    let output = worker.run(&command.arg(&file).arg("-o").arg(&product))?;
+    let (mut result, mut record) = worker.log.capture(|| run(lent.len() + 1));
+    // An option that we do not know of may have made the code relocatable. And an error is shown as
+    // one thread gives it.
+    let needs_one_thread = |result: &Result<(_, Vec<u8>, _)>| match result {
+        Ok((_, cubin, _)) => imports::is_relocatable(cubin),
+        Err(error) => error.code() == ErrorCode::CompileFailed,
+    };
+    if !lent.is_empty() && needs_one_thread(&result) {
+        (result, record) = worker.log.capture(|| run(1));
+    }
     drop(lent);
+    worker.log.append(record);
 
-    let mut cubin = worker.product(&product)?;
+    let (output, mut cubin, threads) = result?;
     reset_thread_count(&mut cubin, threads);
     // A truncated log is dropped: a kernel might seem clean because its callee's spills were cut.
     let log = if output.is_complete { output.text } else { String::new() };
     Ok(Assembled { cubin: cubin.into(), log })
 }
 
-/// ptxas records its options in the cubin. The thread count changes nothing else, so it is reset to
+/// Whether the module has no indirect call, and uses no function from outside such as `printf`. With
+/// either, a threaded ptxas writes other bytes, and may accept a kernel that one thread refuses.
+fn is_self_contained(ptx: &[u8]) -> bool {
+    let ptx = String::from_utf8_lossy(ptx);
+    imports::of_ptx(&ptx).next().is_none() && !imports::has_indirect_call(&ptx)
+}
+
+/// ptxas records its options in the cubin. Where we use threads, their count changes nothing else, so it is reset to
 /// 1, and the bytes are reproducible however many cores were idle.
 fn reset_thread_count(cubin: &mut [u8], threads: usize) {
-    let Some(note) = crate::inspect::cubin::tool_note(cubin) else { return };
+    let Some(note) = cubin::tool_note(cubin) else { return };
     let option = format!("-split-compile {threads}");
     if let Some(at) =
         cubin[note.clone()].windows(option.len()).position(|bytes| bytes == option.as_bytes())

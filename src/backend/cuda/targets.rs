@@ -22,7 +22,21 @@ pub(super) fn choose(
         None => default_targets(toolkit, probe)?,
     };
     targets.sort_unstable();
+    refuse_conflicts(&targets)?;
     Ok(targets)
+}
+
+/// `sm_120` and `sm_120f` are the same machine code to the driver, and nvcc refuses the pair too.
+fn refuse_conflicts(targets: &[CudaTarget]) -> Result<()> {
+    let families = targets.iter().filter(|it| it.features == CudaFeatures::Family && !it.ptx_only);
+    let pairs = families.map(|family| (CudaTarget::sm(family.capability), family));
+    Error::all(pairs.filter(|(plain, _)| targets.contains(plain)).map(|(plain, family)| {
+        Error::new(
+            ErrorCode::BadTarget,
+            format!("`{plain}` and `{family}` cannot be in one fatbin"),
+        )
+        .help(format!("keep one: `{family}` runs wherever `{plain}` does"))
+    }))
 }
 
 fn resolve(

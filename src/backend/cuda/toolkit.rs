@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::{self, UserFlags};
 use super::dry_run::DryRun;
-use super::host::Host;
+use super::host::{Host, HostFamily};
+use super::user_flags::UserFlags;
 use super::variables;
 use crate::backend::shared::flags;
 use crate::backend::{Installation, Lookup, Probe};
@@ -37,12 +37,19 @@ pub(super) struct Toolkit {
     /// Whether nvcc has `-frandom-seed`, and ptxas `--split-compile`.
     pub(super) has_seed: bool,
     pub(super) can_split: bool,
+    pub(super) host_family: HostFamily,
     host: Host,
 }
 
 impl Toolkit {
     pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
         let nvcc = follow_link(probe.locate(&LOOKUP)?);
+        let user_flags = UserFlags::new(&probe.config.options.flags, probe.context);
+        user_flags.check()?;
+        Self::examine(nvcc, &user_flags, probe).map_err(|error| user_flags.blame_variables(error))
+    }
+
+    fn examine(nvcc: PathBuf, user_flags: &UserFlags, probe: &Probe<'_>) -> Result<Self> {
         let banner = probe.ask(&Command::new(&nvcc).arg("--version"))?;
         let (version, release) =
             version(&banner).ok_or_else(|| Probe::unintelligible(&nvcc, "its version", &banner))?;
@@ -53,9 +60,7 @@ impl Toolkit {
             .collect();
         capabilities.sort_unstable();
 
-        let user_flags = UserFlags::new(&probe.config.options.flags, &probe.context.env);
-        arguments::check_flags(&user_flags.all)?;
-        let host = Host::choose(probe, release, &user_flags);
+        let host = Host::choose(probe, release, user_flags);
         let run = user_flags
             .dry_run(host.command(&nvcc).args(&host.flags), &["-fatbin", "probe.cu"], probe.worker)
             .map_err(Probe::as_broken)?;
@@ -114,6 +119,7 @@ impl Toolkit {
             fatbinary,
             has_seed,
             can_split,
+            host_family: HostFamily::of(&run, &probe.context.platform),
             host,
         })
     }
@@ -145,9 +151,9 @@ impl Toolkit {
         host_flags: &[String],
         worker: &Worker<'_>,
     ) -> Result<Vec<PathBuf>> {
-        let Context { platform, env, .. } = worker.context();
+        let context @ Context { platform, .. } = worker.context();
         let nvcc = self.for_target(platform, host_flags)?;
-        Ok(UserFlags::new(host_flags, env)
+        Ok(UserFlags::new(host_flags, context)
             .dry_run(nvcc, &["-c", "probe.cu"], worker)?
             .library_dirs())
     }

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use super::{DIALECT, Hip, unit_id, variables};
 use crate::backend::shared::amdgpu::{self, DESCRIBE};
 use crate::backend::shared::clang::{CompilerOutput, Invocation, stages};
+use crate::backend::shared::flags;
 use crate::backend::{Artifact, Compiled, Job, Linkage, Object};
+use crate::config::Context;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::inspect::amd::{self, bundle, host};
@@ -17,13 +19,18 @@ use crate::{files, limits};
 
 const RELOCATABLE: &str = "-fgpu-rdc";
 
-fn is_relocatable(unit: &Unit) -> bool {
-    let mut switches = unit.options.flags.iter().filter(|flag| flag.ends_with("gpu-rdc"));
-    switches.next_back().is_some_and(|last| last == RELOCATABLE)
+/// By the settings, a response file or hipcc's variable.
+fn is_relocatable(unit: &Unit, context: &Context) -> bool {
+    let appended = flags::split(&context.env.text(&variables::COMPILE_FLAGS).unwrap_or_default());
+    let all = flags::with_response_files(
+        &[unit.options.flags.clone(), appended].concat(),
+        &context.workspace.root,
+    );
+    all.iter().rfind(|flag| flag.ends_with("gpu-rdc")).is_some_and(|last| last == RELOCATABLE)
 }
 
-pub(super) fn refuse_relocatable(unit: &Unit) -> Result<()> {
-    if !is_relocatable(unit) {
+pub(super) fn refuse_relocatable(unit: &Unit, context: &Context) -> Result<()> {
+    if !is_relocatable(unit, context) {
         return Ok(());
     }
     let title = format!(
@@ -52,7 +59,7 @@ impl Hip {
         let whole =
             Invocation::new(self.with_host(&job.targets, worker).arg(&id), DIALECT, unit, worker)?;
         let made = whole.make(DESCRIBE.into_iter().chain(["-c"]), "module.o");
-        let CompilerOutput { bytes, printed, warnings, mut read, .. } =
+        let CompilerOutput { bytes, printed, warnings, mut reads, .. } =
             made.map_err(|error| amdgpu::with_advice(error, &worker.log.printed()))?;
 
         let mut artifacts = Vec::new();
@@ -62,16 +69,16 @@ impl Hip {
             // run.
             let mut device = self.device(unit, target, &id, worker)?;
             device.label = format!("{}.", target.to_string().replace(':', "_"));
-            if is_relocatable(unit) {
+            if is_relocatable(unit, worker.context()) {
                 let made = device.make(["-S", "-emit-llvm", "-w"], "module.ll")?;
                 let text = files::text(made.bytes);
                 unlinked.push(Image::new(target.clone(), Format::Object, kernels_of(&text)));
                 device.dump(|| Ok(stages::of_llvm_ir(text)))?;
-                read.extend(made.read);
+                reads.add(made.reads);
             } else {
                 let made = device.make(["-E", "-w"], "module.ii")?;
                 device.dump(|| Ok(Stage::whole("ii", made.bytes)))?;
-                read.extend(made.read);
+                reads.add(made.reads);
                 if !host::registers_device_code(&bytes) {
                     continue;
                 }
@@ -86,7 +93,7 @@ impl Hip {
             ..Image::repackaging(Target::All, Format::Object, parts)
         };
         artifacts.push(Artifact { image, bytes: bytes.into() });
-        Ok(whole.compiled(artifacts, warnings, read))
+        Ok(Compiled { artifacts, warnings, reads, ..Compiled::default() })
     }
 
     pub(super) fn linkage(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
@@ -124,14 +131,14 @@ impl Hip {
                 .collect(),
             ..Linkage::default()
         };
-        let relocatable = || objects.iter().filter(|object| is_relocatable(object.unit));
+        let relocatable = || objects.iter().filter(|object| is_relocatable(object.unit, context));
         if let Some(flags) = relocatable().next().map(|object| &object.unit.options.flags) {
             let blobs: Vec<_> = relocatable().map(|object| &object.bytes).collect();
             let (object, linked) = worker
                 .steps()
                 .run((&blobs, flags), || self.link_device_code(&blobs, flags, worker))?;
             let share = |object: &Object<'_>| {
-                is_relocatable(object.unit).then(|| share_of(object, &linked))
+                is_relocatable(object.unit, context).then(|| share_of(object, &linked))
             };
             (linkage.objects, linkage.linked) = (vec![object], objects.iter().map(share).collect());
         }

@@ -3,15 +3,17 @@
 mod bundler;
 mod link;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
 use super::shared::clang::{self, Clang, Dialect, Invocation};
+use super::shared::flags;
 use super::{
     Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Object, Probe, Stubs,
     Toolchain, one_each,
 };
-use crate::config::TargetList;
+use crate::config::{Origin, TargetList};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Worker};
 use crate::inspect::Malformed;
@@ -75,6 +77,11 @@ impl Hip {
     fn find(probe: &Probe<'_>) -> Result<Self> {
         let program = prefer_rocm(probe.locate(&LOOKUP)?, probe);
         DIALECT.check_flags(&probe.config.options.flags)?;
+        let appended = probe.context.env.text(&variables::COMPILE_FLAGS).unwrap_or_default();
+        let origin = Origin::Variable(variables::COMPILE_FLAGS);
+        DIALECT
+            .check_flags(&flags::split(&appended))
+            .map_err(|it| it.note(format!("set by {origin}")))?;
         // hipcc would delegate to nvcc if it found one, and query the GPUs if it had no target.
         let (command, any_gpu) = (
             Command::new(&program).env("HIP_PLATFORM", "amd"),
@@ -163,7 +170,8 @@ impl Toolchain for Hip {
 
     fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
         if let Some(wanted) = wanted {
-            return amdgpu::resolve(wanted, probe, self.clang.folders());
+            let targets = amdgpu::resolve(wanted, probe, self.clang.folders())?;
+            return refuse_conflicts(&targets).map(|()| targets);
         }
         let found = amdgpu::gpus(probe, self.clang.folders());
         if !found.is_empty() {
@@ -193,7 +201,7 @@ impl Toolchain for Hip {
         let mut compiled = if job.unit.kind == Kind::Linked {
             self.compile_object(job, worker)?
         } else {
-            link::refuse_relocatable(job.unit)?;
+            link::refuse_relocatable(job.unit, worker.context())?;
             let invocation =
                 self.device(job.unit, job.target(), &unit_id(&job.unit.name), worker)?;
             invocation.unless_unchanged(job, || {
@@ -201,7 +209,7 @@ impl Toolchain for Hip {
             })?
         };
         let appended = worker.context().env.text(&variables::COMPILE_FLAGS).unwrap_or_default();
-        compiled.names_checkout |= clang::asks_for_lines(appended.split_whitespace());
+        compiled.reads.names_checkout |= clang::asks_for_lines(flags::raw_words(&appended));
         Ok(compiled)
     }
 
@@ -224,6 +232,24 @@ impl Toolchain for Hip {
     fn link(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
         self.linkage(objects, worker)
     }
+}
+
+/// In a bundle, the targets of one processor must all name the same features, so that exactly one
+/// fits a GPU. clang has the same rule.
+fn refuse_conflicts(targets: &[Target]) -> Result<()> {
+    let ids: Vec<_> = targets.iter().map(Target::to_string).collect();
+    let features = |id: &str| {
+        id.split(':').map(|it| it.trim_end_matches(['+', '-']).to_owned()).collect::<BTreeSet<_>>()
+    };
+    let conflict = |(a, b): &(&String, &String)| {
+        a.split(':').next() == b.split(':').next() && features(a) != features(b)
+    };
+    let pairs =
+        ids.iter().enumerate().flat_map(|(at, a)| ids[at + 1..].iter().map(move |b| (a, b)));
+    Error::all(pairs.filter(conflict).map(|(a, b)| {
+        Error::new(ErrorCode::BadTarget, format!("`{a}` and `{b}` cannot be in one bundle"))
+            .help("keep one, or give both the same features with opposite signs")
+    }))
 }
 
 fn default_targets() -> Vec<Target> {

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::sdk;
 use crate::backend::shared::clang::stages;
+use crate::backend::shared::search_path::SearchPath;
 use crate::backend::shared::{depfile, flags, messages};
-use crate::backend::{Artifact, Compiled, Installation, Lookup, Probe};
+use crate::backend::{Artifact, Compiled, Installation, Lookup, Probe, Reads};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::files;
@@ -90,7 +91,11 @@ impl Xcode {
             Ok(Stage::whole("ii", intermediate_form(&command, &["-E"], "module.ii", worker)?))
         })?;
         let (file, list) = (worker.scratch.path("module.air")?, worker.scratch.path("module.d")?);
-        let compiling = command.clone().args(["-c", "-MMD", "-MF"]).arg(&list).arg("-o").arg(&file);
+        // `-MMD` leaves out Xcode's headers, but also those that the user calls system headers.
+        let listing =
+            if options.flags.iter().any(|it| it.starts_with("-isystem")) { "-MD" } else { "-MMD" };
+        let compiling =
+            command.clone().args(["-c", listing, "-MF"]).arg(&list).arg("-o").arg(&file);
         let output = worker
             .run(&compiling)
             .map_err(|error| messages::at_first_error(error, &context.workspace, str::to_owned))?;
@@ -107,8 +112,12 @@ impl Xcode {
         Ok(Compiled {
             artifacts: vec![Artifact { image, bytes }],
             warnings: messages::warnings(&output.text),
-            read: depfile::read(&list, worker)?,
-            names_checkout: options.flags.iter().any(records_paths),
+            reads: Reads {
+                files: depfile::read(&list, worker)?,
+                search_path: search_path(&command, worker)?,
+                names_checkout: options.flags.iter().any(records_paths),
+                ..Reads::default()
+            },
             ..Compiled::default()
         })
     }
@@ -148,4 +157,9 @@ fn intermediate_form(
     let file = worker.scratch.path(name)?;
     let output = worker.try_run(&command.clone().args(flags).args(["-w", "-o"]).arg(&file))?;
     Ok(std::fs::read(file).map_or(output.text, files::text))
+}
+
+fn search_path(command: &Command, worker: &Worker<'_>) -> Result<Option<Vec<PathBuf>>> {
+    let question = command.clone().args(["-E", "-v", "-o"]).arg(worker.scratch.path("search.ii")?);
+    Ok(SearchPath::read(&worker.try_run(&question.quiet())?.text).map(SearchPath::into_folders))
 }

@@ -137,15 +137,19 @@ impl Compilers {
         let tools = self.spirv.as_ref().map_err(Error::clone)?;
         let invocation = self.invocation(&[SPIRV, "-O2"], job.unit, worker)?;
         stages::preprocessed(&invocation)?;
-        let CompilerOutput { bytes, warnings, read, .. } = invocation.make(["-c"], "module.spv")?;
+        let CompilerOutput { bytes, warnings, reads, .. } =
+            invocation.make(["-c"], "module.spv")?;
         stages::llvm_ir(&invocation)?;
-        let mut image = tools.examine(&worker.scratch.path("module.spv")?, &bytes, job.target(), worker).map_err(|error| {
+        let (mut artifact, of_validator) = tools.examine(&worker.scratch.path("module.spv")?, bytes, job, worker).map_err(|error| {
             error.help("clang took the source, so this is a fault in its SPIR-V backend; another version of it, or the `source` target, may do")
         })?;
-        let own = read.iter().filter(|file| !self.clang.installation.owns(&file.to_string_lossy()));
-        declarations::add(&mut image.kernels, own, &worker.context().workspace)?;
-        let artifacts = vec![Artifact { image, bytes: bytes.into() }];
-        Ok(invocation.compiled(artifacts, warnings, read))
+        let own = reads
+            .files
+            .iter()
+            .filter(|file| !self.clang.installation.owns(&file.to_string_lossy()));
+        declarations::add(&mut artifact.image.kernels, own, &worker.context().workspace)?;
+        let (artifacts, warnings) = (vec![artifact], [warnings, of_validator].concat());
+        Ok(Compiled { artifacts, warnings, reads, ..Compiled::default() })
     }
 
     fn to_code_object(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {

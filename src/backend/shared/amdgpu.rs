@@ -70,10 +70,10 @@ impl AmdTools {
         let made = invocation
             .make(DESCRIBE, "module.hsaco")
             .map_err(|error| with_advice(error, &worker.log.printed()))?;
-        let CompilerOutput { bytes, printed, warnings, read, .. } = made;
+        let CompilerOutput { bytes, printed, warnings, reads, .. } = made;
         let image = self.measure(clang, invocation, target, &bytes, &printed)?;
         let artifacts = vec![Artifact { image, bytes: bytes.into() }];
-        Ok(invocation.compiled(artifacts, warnings, read))
+        Ok(Compiled { artifacts, warnings, reads, ..Compiled::default() })
     }
 
     /// Describes the code object that `invocation` makes, given its bytes and the remarks.

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::backend::shared::flatten::Comments;
+use super::c_text::Comments;
 use crate::config::Workspace;
 use crate::error::Result;
 use crate::model::{Kernel, Location};

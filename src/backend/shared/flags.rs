@@ -1,7 +1,10 @@
 //! Reading the flags that users give to C-like compilers.
 
+use std::path::Path;
+
 use crate::error::{Error, Result};
 use crate::model::ErrorCode;
+use crate::{files, limits};
 
 /// The values of an option with these spellings, written `-I x`, `-Ix` or `--include-path=x`.
 pub(crate) fn values<'a>(flags: &'a [String], spellings: &[&str]) -> Vec<&'a str> {
@@ -74,9 +77,64 @@ pub(crate) fn refuse(
     }))
 }
 
+/// The words of a variable or a response file, still with their quotes. Only double quotes group, as
+/// for nvcc.
+pub(crate) fn raw_words(text: &str) -> impl Iterator<Item = &str> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let ends_word = move |c: char| {
+        is_quoted ^= c == '"' && !is_escaped;
+        let was_escaped = std::mem::replace(&mut is_escaped, c == '\\');
+        is_escaped &= !was_escaped;
+        c.is_whitespace() && !is_quoted && !was_escaped
+    };
+    text.split(ends_word).filter(|word| !word.is_empty())
+}
+
+/// The flags in `text`, for looking at. The compiler is given the text itself, so a backslash in a
+/// Windows path or a stray quote is never lost or changed on the way.
+pub(crate) fn split(text: &str) -> Vec<String> {
+    raw_words(text).map(|word| word.replace('"', "").trim_matches('\'').to_owned()).collect()
+}
+
+/// `flags`, with the contents of each response file after the flag that names it.
+pub(crate) fn with_response_files(flags: &[String], root: &Path) -> Vec<String> {
+    fn expand(flags: &[String], root: &Path, seen: &mut Vec<String>) -> Vec<String> {
+        let mut all = Vec::new();
+        for (at, flag) in flags.iter().enumerate() {
+            all.push(flag.clone());
+            let lists =
+                values(&flags[at.saturating_sub(1)..=at], &["--options-file", "-optf", "--config"]);
+            let with_sign = flag.split(['=', ',']).filter_map(|piece| piece.strip_prefix('@'));
+            for file in lists.into_iter().flat_map(|list| list.split(',')).chain(with_sign) {
+                if !seen.iter().any(|other| other == file) {
+                    seen.push(file.to_owned());
+                    let bytes = files::read(&root.join(file), limits::SETTINGS_BYTES);
+                    all.extend(expand(&split(&files::text(bytes.unwrap_or_default())), root, seen));
+                }
+            }
+        }
+        all
+    }
+    expand(flags, root, &mut Vec::new())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_variable_keeps_its_backslashes_and_a_stray_quote_loses_no_flag() {
+        assert_eq!(split(r#" -IC:\sdk  -I"a b" -DA="x -O3"#), [r"-IC:\sdk", "-Ia b", "-DA=x -O3"]);
+    }
+
+    #[test]
+    fn response_files_are_followed_through_each_other_and_a_circle_ends() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::write(root.path().join("a"), "-Ia\r\n-Xcompiler @b").unwrap();
+        std::fs::write(root.path().join("b"), "-Ib -optf=a").unwrap();
+        let flags = with_response_files(&split("--options-file a -Ic"), root.path());
+        assert_eq!(include_dirs(&flags), ["a", "b", "c"]);
+    }
 
     #[test]
     fn every_way_to_write_a_value_is_read() {

@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use super::c_text::{Comments, directive, has_guard, opened_comment};
 use super::flags;
-use crate::backend::{Artifact, Compiled};
+use crate::backend::{Artifact, Compiled, Reads};
 use crate::config::Workspace;
 use crate::error::{Error, Result};
 use crate::exec::{Digest, Stage, Worker};
@@ -22,12 +23,12 @@ const MAX_DEPTH: usize = 200;
 
 /// The job of the `source` target. Only a compiler could list the kernels.
 pub(crate) fn compile(unit: &Unit, format: Format, worker: &Worker<'_>) -> Result<Compiled> {
-    let FlattenedSource { text, read } = flatten(unit, &worker.context().workspace)?;
+    let FlattenedSource { text, reads } = flatten(unit, &worker.context().workspace)?;
     worker.log.dump(|| Ok(Stage::whole(format.extension(), text.clone())))?;
     let image = Image { kernels_unknown: true, ..Image::new(Target::Source, format, Vec::new()) };
     Ok(Compiled {
         artifacts: vec![Artifact { image, bytes: text.into() }],
-        read,
+        reads,
         ..Compiled::default()
     })
 }
@@ -35,7 +36,7 @@ pub(crate) fn compile(unit: &Unit, format: Format, worker: &Worker<'_>) -> Resul
 struct FlattenedSource {
     /// The unit's defines, and then its source.
     text: String,
-    read: Vec<PathBuf>,
+    reads: Reads,
 }
 
 fn flatten(unit: &Unit, workspace: &Workspace) -> Result<FlattenedSource> {
@@ -50,6 +51,7 @@ fn flatten(unit: &Unit, workspace: &Workspace) -> Result<FlattenedSource> {
         folders: folders.collect(),
         text: String::new(),
         read: BTreeSet::new(),
+        missing: Vec::new(),
         open: Vec::new(),
         certain: BTreeSet::new(),
     };
@@ -61,8 +63,20 @@ fn flatten(unit: &Unit, workspace: &Workspace) -> Result<FlattenedSource> {
     {
         flattener.push(format_args!("#define {name} {value}"));
     }
+    for name in flags::values(&options.flags, &["-U"]) {
+        flattener.push(format_args!("#undef {name}"));
+    }
+    for name in flags::values(&options.flags, &["-include"]) {
+        // It is looked for in the working directory first, as if a file there included it.
+        let found = flattener.find(&format!("\"{name}\""), "flags".as_ref(), false)?;
+        found.iter().try_for_each(|file| flattener.file(file, false))?;
+    }
     flattener.file(&workspace.argument(&unit.source), false)?;
-    Ok(FlattenedSource { text: flattener.text, read: flattener.read.into_iter().collect() })
+    let Flattener { text, read, missing, .. } = flattener;
+    Ok(FlattenedSource {
+        text,
+        reads: Reads { missing, ..Reads::of_files(read.into_iter().collect()) },
+    })
 }
 
 struct Flattener<'a> {
@@ -70,6 +84,8 @@ struct Flattener<'a> {
     folders: Vec<PathBuf>,
     text: String,
     read: BTreeSet<PathBuf>,
+    /// The headers that were not found, and are left to the driver.
+    missing: Vec<String>,
     /// The names of the files that are being inlined, outermost first.
     open: Vec<String>,
     /// The guarded files that have been inlined unconditionally.
@@ -126,6 +142,20 @@ impl Flattener<'_> {
                         None => self.push(line),
                     }
                 }
+                "embed" => {
+                    let data = self.embedded(rest, path).map_err(|e| e.at(at(), None))?;
+                    self.push(format_args!("{data}{}", opened_comment(line)));
+                }
+                "include_next" | "import" => return Err(cannot_inline(code.trim()).at(at(), None)),
+                _ if code.contains("__has_include") || code.contains("__has_embed") => {
+                    let decided =
+                        self.with_probes_decided(code, path).map_err(|e| e.at(at(), None))?;
+                    self.push(if decided == *code {
+                        (*line).to_owned()
+                    } else {
+                        decided + opened_comment(line)
+                    });
+                }
                 "pragma" if rest == "once" => self.push(opened_comment(line)),
                 // A `#line` inside a skipped conditional group has no effect, so repeat it after
                 // the group.
@@ -146,18 +176,14 @@ impl Flattener<'_> {
 
     /// The file that an `#include` names, or `None` if it is left to the driver.
     fn find(
-        &self,
+        &mut self,
         written: &str,
         includer: &Path,
         is_conditional: bool,
     ) -> Result<Option<PathBuf>> {
         let quoted = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let Some(name) = quoted.or_else(|| written.strip_prefix('<')?.strip_suffix('>')) else {
-            let error = Error::new(
-                ErrorCode::BadSource,
-                format!("`#include {written}` cannot be put in place"),
-            );
-            return Err(error.help("name the file itself, or choose between files with `#if`"));
+            return Err(cannot_inline(&format!("#include {written}")));
         };
         let beside = includer.parent().filter(|_| quoted.is_some());
         let mut candidates = beside
@@ -172,8 +198,46 @@ impl Flattener<'_> {
                 );
                 Err(error.help("add its folder to `include`"))
             }
-            found => Ok(found),
+            found => {
+                self.missing.extend(found.is_none().then(|| name.to_owned()));
+                Ok(found)
+            }
         }
+    }
+
+    /// The bytes of the file that an `#embed` names, as a list of numbers.
+    fn embedded(&mut self, written: &str, includer: &Path) -> Result<String> {
+        let file = self.find(written, includer, false).ok().flatten();
+        let file = file.ok_or_else(|| cannot_inline(&format!("#embed {written}")))?;
+        // A byte takes up to four characters.
+        let bytes = files::read(&self.workspace.root.join(&file), limits::SOURCE_BYTES / 4)?;
+        self.read.insert(file);
+        Ok(bytes.iter().map(u8::to_string).collect::<Vec<_>>().join(","))
+    }
+
+    /// `code` with `1` for each `__has_include` of a file that is inlined, which the driver would not
+    /// find. A probe for a file that is not here is left to the driver.
+    fn with_probes_decided(&mut self, code: &str, includer: &Path) -> Result<String> {
+        let (mut decided, mut rest) = (String::new(), code);
+        while let Some(start) =
+            rest.find("__has_include").into_iter().chain(rest.find("__has_embed")).min()
+        {
+            let (before, probe) = rest.split_at(start);
+            let (operator, after) = probe.split_at(
+                probe.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(probe.len()),
+            );
+            let operand = after.trim_start().strip_prefix('(').and_then(|it| it.split_once(')'));
+            let is_found = match operand.filter(|_| directive(before) != ("define", "")) {
+                Some((name, _)) if operator != "__has_include_next" => self
+                    .find(name.trim(), includer, true)
+                    .map_err(|_| cannot_inline(&format!("{operator}({name})")))?
+                    .is_some(),
+                _ => false,
+            };
+            decided.extend([before, if is_found { "1" } else { operator }]);
+            rest = operand.filter(|_| is_found).map_or(after, |(_, rest)| rest);
+        }
+        Ok(decided + rest)
     }
 
     fn check_limits(&self, name: &str, text: &str) -> Result<()> {
@@ -200,64 +264,8 @@ impl Flattener<'_> {
     }
 }
 
-/// `("include", "<a.h>")` for `# include <a.h>`. Both are empty if the line is not a directive.
-fn directive(code: &str) -> (&str, &str) {
-    let text = code.trim().strip_prefix('#').unwrap_or_default().trim_start();
-    let (word, rest) =
-        text.split_at(text.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(text.len()));
-    (word, rest.trim_start())
-}
-
-/// Whether all of a file is inside `#ifndef X`, `#define X` and their `#endif`.
-fn has_guard(code: &[String]) -> bool {
-    let mut lines = code.iter().filter(|line| !line.trim().is_empty()).map(|line| directive(line));
-    let (Some(("ifndef", tested)), Some(("define", defined))) = (lines.next(), lines.next()) else {
-        return false;
-    };
-    let mut depth = 1;
-    let end = lines.find(|(word, _)| {
-        depth += i64::from(word.starts_with("if")) - i64::from(*word == "endif");
-        depth == 0 || depth == 1 && word.starts_with("el")
-    });
-    defined.split_whitespace().next() == Some(tested)
-        && end.is_some_and(|it| it.0 == "endif")
-        && lines.next().is_none()
-}
-
-/// What a replaced directive must keep of `line`, so that a comment which it opens still closes.
-fn opened_comment(line: &str) -> &'static str {
-    let mut comments = Comments::default();
-    comments.strip(line);
-    if comments.is_open { " /*" } else { "" }
-}
-
-/// Strips C comments, line by line.
-#[derive(Default)]
-pub(crate) struct Comments {
-    is_open: bool,
-}
-
-impl Comments {
-    pub(crate) fn strip(&mut self, line: &str) -> String {
-        let (mut code, mut quote) = (String::new(), None);
-        let mut rest = line.chars().peekable();
-        while let Some(c) = rest.next() {
-            match (c, rest.peek()) {
-                ('*', Some('/')) if self.is_open => self.is_open = rest.next().is_none(),
-                _ if self.is_open => {}
-                ('\\', _) => code.extend([c].into_iter().chain(rest.next())),
-                ('/', Some('/')) if quote.is_none() => break,
-                ('/', Some('*')) if quote.is_none() => {
-                    self.is_open = rest.next().is_some();
-                    code.push(' ');
-                }
-                ('"' | '\'', _) if quote.is_none_or(|open| open == c) => {
-                    quote = quote.xor(Some(c));
-                    code.push(c);
-                }
-                _ => code.push(c),
-            }
-        }
-        code
-    }
+/// The driver that compiles the text has none of the crate's files.
+fn cannot_inline(what: &str) -> Error {
+    Error::new(ErrorCode::BadSource, format!("`{what}` cannot be put in place"))
+        .help("name one existing file in quotes, with nothing after it, or choose between files with `#if`")
 }

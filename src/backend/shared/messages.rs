@@ -6,9 +6,78 @@ use crate::config::Workspace;
 use crate::error::Error;
 use crate::model::{CompilerWarning, Location};
 
-/// The warnings in `output`, each by its first line.
+/// The lines that `ptxas -v` adds, by how they go on after `ptxas info : `.
+const PTXAS_VERBOSE: &[&str] = &[
+    "Compiling entry function",
+    "Function properties for",
+    "Used ",
+    "Compile time",
+    "Overriding ",
+];
+
+/// Parts of the lines that only introduce, continue or count other messages.
+const CONTEXT: &[&str] = &[
+    "In file included from ",
+    ": In ",
+    ": At global scope",
+    ": At top level",
+    "   required ",
+    "   recursively required ",
+    " generated.",
+    " generated when compiling for ",
+    "Remark: The warnings can be suppressed",
+    "Remark: The remarks can be suppressed",
+    // We ask for these remarks ourselves.
+    "[-Rpass-analysis=kernel-resource-usage]",
+];
+
+/// Every message in `output` that kernelsmith did not ask for, each by its first line. One that is
+/// not a warning, such as a `#pragma message`, is a [note](CompilerWarning::note).
 pub(crate) fn warnings(output: &str) -> Vec<CompilerWarning> {
-    output.lines().filter_map(warning).collect()
+    let is_caret = |line: &&str| line.contains('^') && line.chars().all(|c| " \t~^".contains(c));
+    let (mut lines, mut found) = (output.lines().peekable(), Vec::new());
+    // The notes after a warning explain that warning.
+    let mut is_in_warning = false;
+    while let Some(line) = lines.next() {
+        // An old clang quotes source without indenting it, and may suggest a fix below the caret.
+        let is_quoted = lines.next_if(is_caret).is_some();
+        if is_quoted && MessageLocation::of(line).is_none() {
+            lines.next_if(|next| !next.contains(": ") && !next.contains(" generated"));
+        } else if let Some(warning) = warning(line).or_else(|| ptxas_info(line)) {
+            found.push(warning);
+            is_in_warning = true;
+        } else if !(is_in_warning && line.contains(": note: ") && !line.contains("#pragma message"))
+        {
+            found.extend(note(line));
+        }
+    }
+    found
+}
+
+/// ptxas calls it `info` that it has made a kernel slower, as with C7510 for `wgmma`.
+fn ptxas_info(line: &str) -> Option<CompilerWarning> {
+    let message = line.strip_prefix("ptxas info")?.split_once(": ")?.1;
+    let is_verbose =
+        PTXAS_VERBOSE.iter().any(|it| message.starts_with(it)) || message.contains(" bytes gmem");
+    (!is_verbose).then(|| CompilerWarning { location: None, message: format!("ptxas: {message}") })
+}
+
+fn note(line: &str) -> Option<CompilerWarning> {
+    // MSVC and glslang print the name of the file that they are about to compile.
+    let is_file_name = !line.contains(' ') && line.contains('.');
+    let is_ours = line.starts_with("#$ ") || line.starts_with("ptxas info");
+    let is_context =
+        line.starts_with(char::is_whitespace) || CONTEXT.iter().any(|it| line.contains(it));
+    if line.is_empty() || is_file_name || is_ours || is_context {
+        return None;
+    }
+    Some(match MessageLocation::of(line) {
+        Some(at) => CompilerWarning::note(
+            Some(Location::new(at.file, at.line)),
+            line[at.end..].trim_start_matches("note: "),
+        ),
+        None => CompilerWarning::note(None, line),
+    })
 }
 
 fn warning(line: &str) -> Option<CompilerWarning> {
@@ -156,6 +225,35 @@ mod tests {
                 (None, "ptxas: Instruction is deprecated".into()),
             ]
         );
+    }
+
+    #[test]
+    fn whatever_else_is_printed_unasked_is_kept_and_the_context_of_a_warning_is_not() {
+        for (output, expected) in [
+            (
+                "ptxas info    : (C7510) Potential Performance Loss: x",
+                &["ptxas: (C7510) Potential Performance Loss: x"][..],
+            ),
+            ("ptxas info    : 10 bytes gmem\nptxas info    : Compile time = 1 ms", &[]),
+            (
+                "k.cu(1): remark #20200-D: #pragma message: hi\n  #pragma message hi",
+                &["note: remark #20200-D: #pragma message: hi"],
+            ),
+            ("k.cu:1:9: note: '#pragma message: hi'", &["note: '#pragma message: hi'"]),
+            ("a wrapper script says hello", &["note: a wrapper script says hello"]),
+            (
+                "In file included from k.cu:1:\nh.h: In function 'f':\nh.h:2:1: warning: w\nh.h:1:1: note: here",
+                &["w"],
+            ),
+            (
+                "k.hip:2:5: warning: w\nint x = y;\n    ^~~\n1 warning generated when compiling for gfx90a.",
+                &["w"],
+            ),
+            ("k.cu\n#$ rm a b", &[]),
+        ] {
+            let found: Vec<_> = warnings(output).into_iter().map(|it| it.message).collect();
+            assert_eq!(found, expected, "{output}");
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What several backends have in common.
 
 pub(crate) mod amdgpu;
+mod c_text;
 pub(crate) mod clang;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod declarations;
@@ -10,6 +11,9 @@ pub(crate) mod flags;
 pub(crate) mod flatten;
 pub(crate) mod messages;
 pub(crate) mod moved_lines;
+pub(crate) mod search_path;
+#[cfg(feature = "spirv")]
+mod spirv_interface;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv_listing;
 #[cfg(feature = "spirv")]

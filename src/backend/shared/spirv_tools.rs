@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::spirv_listing;
-use crate::backend::{Probe, SPIRV_CONVENTIONS};
+use super::{messages, spirv_interface, spirv_listing};
+use crate::backend::{Artifact, Job, Probe, SPIRV_CONVENTIONS};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Worker};
 use crate::inspect::spirv;
-use crate::model::{ErrorCode, Image, Target};
+use crate::model::{CompilerWarning, ErrorCode, Target};
 
 #[derive(Clone)]
 pub(crate) struct SpirvTools {
@@ -37,37 +37,54 @@ impl SpirvTools {
         Command::new(self.path(name))
     }
 
-    /// Dumps, validates and reads the module in `file`. The dump comes first, so that an invalid
-    /// module can be inspected.
+    /// Dumps, validates and reads the module that clang wrote to `file`, and repairs it if that makes
+    /// it valid. The dump comes first, so that an invalid module can be inspected.
     pub(crate) fn examine(
         &self,
         file: &Path,
-        bytes: &[u8],
-        target: &Target,
+        bytes: Vec<u8>,
+        job: &Job<'_>,
         worker: &Worker<'_>,
-    ) -> Result<Image> {
+    ) -> Result<(Artifact, Vec<CompilerWarning>)> {
         self.dump(file, "spv", worker)?;
-        self.validate(file, target, &[], worker)?;
-        spirv::read_in(bytes, target.clone(), SPIRV_CONVENTIONS)
-            .map_err(|why| worker.bad_output(why))
+        let (verdict, record) = worker.log.capture(|| self.validate(file, job, worker));
+        let repaired =
+            verdict.as_ref().err().and_then(|_| spirv_interface::with_constants_listed(&bytes));
+        let (bytes, warnings) = if let Some(repaired) = repaired {
+            let warnings =
+                self.validate(&worker.scratch.write("repaired.spv", &repaired)?, job, worker)?;
+            worker.log.remark("added the module's constants to the interfaces of its entry points");
+            (repaired, warnings)
+        } else {
+            worker.log.append(record);
+            (bytes, verdict?)
+        };
+        let image = spirv::read_in(&bytes, job.target().clone(), SPIRV_CONVENTIONS)
+            .map_err(|why| worker.bad_output(why))?;
+        Ok((Artifact { image, bytes: bytes.into() }, warnings))
     }
 
+    /// Returns the validator's warnings.
     pub(crate) fn validate(
         &self,
         file: &Path,
-        target: &Target,
-        flags: &[String],
+        job: &Job<'_>,
         worker: &Worker<'_>,
-    ) -> Result<()> {
+    ) -> Result<Vec<CompilerWarning>> {
+        let (options, target) = (&job.unit.options, job.target());
+        if options.validate == Some(false) {
+            return Ok(Vec::new());
+        }
         let environment = matches!(target, Target::Vulkan(_))
             .then(|| ["--target-env".to_owned(), target.to_string()]);
-        let output = worker.try_run(
-            &Command::new(&self.validator)
-                .args(environment.into_iter().flatten())
-                .args(flags)
-                .arg(file),
-        )?;
-        if output.succeeded() { Ok(()) } else { Err(worker.bad_output("spirv-val refuses it")) }
+        let command = Command::new(&self.validator).args(environment.into_iter().flatten());
+        let output = worker.try_run(&command.args(&options.validator_flags).arg(file))?;
+        if output.succeeded() {
+            return Ok(messages::warnings(&output.text));
+        }
+        Err(worker
+            .bad_output("spirv-val refuses it")
+            .help("if your drivers take it, `validate = false` embeds it unchecked"))
     }
 
     /// Dumps `file` as `<extension>`, and its disassembly as `<extension>asm`.

@@ -107,11 +107,11 @@ impl Toolchain for Sycl {
         stages::preprocessed(&invocation)?;
         let header = worker.scratch.path("integration.h")?;
         let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
-        let CompilerOutput { bytes, warnings, read, .. } = invocation.make(flags, "module.spv")?;
+        let CompilerOutput { bytes, warnings, reads, .. } = invocation.make(flags, "module.spv")?;
         worker.log.dump(|| self.llvm_ir(&invocation))?;
-        let mut image = self
+        let (Artifact { mut image, bytes }, of_validator) = self
             .tools
-            .examine(&worker.scratch.path("module.spv")?, &bytes, job.target(), worker)
+            .examine(&worker.scratch.path("module.spv")?, bytes, job, worker)
             .map_err(|error| {
                 if invocation.keeps_lines {
                     error.help("icpx's debug information does not pass spirv-val: leave `-g` out")
@@ -121,9 +121,10 @@ impl Toolchain for Sycl {
             })?;
 
         lines::of_findings(&mut image.kernels, &invocation)?;
-        lines::of_kernels(&mut image.kernels, &files::text(worker.product(&header)?), &read);
+        lines::of_kernels(&mut image.kernels, &files::text(worker.product(&header)?), &reads.files);
         lines::keep_outside(&mut image.kernels, &self.clang);
-        let artifacts = vec![Artifact { image, bytes: bytes.into() }];
-        Ok(invocation.compiled(artifacts, warnings, read))
+        let (artifacts, warnings) =
+            (vec![Artifact { image, bytes }], [warnings, of_validator].concat());
+        Ok(Compiled { artifacts, warnings, reads, ..Compiled::default() })
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::language::{self, ShaderLanguage};
 use super::{spaced_depfile, variables};
 use crate::backend::shared::{depfile, flags, messages};
-use crate::backend::{Compiled, Installation, Job, Lookup, Probe};
+use crate::backend::{Compiled, Installation, Job, Lookup, Probe, Reads};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Stage, Worker};
 use crate::model::ErrorCode;
@@ -97,7 +97,7 @@ impl Compiler {
         };
         let shown = if is_silenced_hlsl(job) { "" } else { &printed };
         let warnings = messages::warnings(&in_clangs_form(shown));
-        Ok(Compiled { warnings, read, ..Compiled::default() })
+        Ok(Compiled { warnings, reads: Reads::of_files(read), ..Compiled::default() })
     }
 
     /// Compiles again, with line information.

@@ -11,13 +11,15 @@ use std::path::{Path, PathBuf};
 use self::compiler::Compiler;
 use self::language::ShaderLanguage;
 use super::shared::spirv_tools::SpirvTools;
-use super::shared::{declarations, targets};
-use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Stubs, Toolchain, one_each};
+use super::shared::{declarations, messages, targets};
+use super::{
+    Artifact, Compiled, Driver, Installation, Job, Probe, Reads, Stubs, Toolchain, one_each,
+};
 use crate::config::{self, TargetList};
 use crate::error::{Error, Result};
 use crate::exec::Worker;
 use crate::inspect::spirv;
-use crate::model::{Backend, ErrorCode, Format, Image, Target};
+use crate::model::{Backend, CompilerWarning, ErrorCode, Format, Image, Target};
 use crate::plan::Abilities;
 
 pub(super) static DRIVER: Driver = Driver {
@@ -82,9 +84,15 @@ impl Vulkan {
     }
 
     /// Dumps `file` and then validates it, so that an invalid module can be inspected.
-    fn check(&self, file: &Path, stage: &str, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
+    fn check(
+        &self,
+        file: &Path,
+        stage: &str,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<Vec<CompilerWarning>> {
         self.tools.dump(file, stage, worker)?;
-        self.tools.validate(file, job.target(), &job.unit.options.validator_flags, worker)
+        self.tools.validate(file, job, worker)
     }
 
     /// The optimised form of `file`, if that is asked for.
@@ -138,22 +146,26 @@ impl Toolchain for Vulkan {
         let is_assembly = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Assembly;
         let mut compiled = if is_assembly {
             assembly::assemble(&self.tools, &file, job, worker)?;
-            self.check(&file, "spv", job, worker)
+            let warnings = self
+                .check(&file, "spv", job, worker)
                 .map_err(|error| assembly::locate_refusal(error, job.unit, workspace))?;
-            Compiled::default()
+            Compiled { warnings, reads: Reads::of_files(Vec::new()), ..Compiled::default() }
         } else {
-            let compiled = self.compiler()?.compile(&file, job, worker)?;
-            self.check(&file, "spv", job, worker)?;
+            let mut compiled = self.compiler()?.compile(&file, job, worker)?;
+            compiled.warnings.extend(self.check(&file, "spv", job, worker)?);
             compiled
         };
-        if let Some(optimized) = self.optimize(&file, job, worker)? {
-            self.check(&optimized, "opt.spv", job, worker)?;
+        let (optimized, record) = worker.log.capture(|| self.optimize(&file, job, worker));
+        compiled.warnings.extend(messages::warnings(&record.printed()));
+        worker.log.append(record);
+        if let Some(optimized) = optimized? {
+            compiled.warnings.extend(self.check(&optimized, "opt.spv", job, worker)?);
             file = optimized;
         }
 
         let (mut image, bytes) = read(&file, job, worker)?;
         if !is_assembly {
-            declarations::add(&mut image.kernels, compiled.read.iter(), workspace)?;
+            declarations::add(&mut image.kernels, compiled.reads.files.iter(), workspace)?;
             self.locate_doubles(&mut image, job, worker)?;
         }
         compiled.artifacts.push(Artifact { image, bytes: bytes.into() });

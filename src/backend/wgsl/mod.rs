@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use self::program::Program;
 use super::shared::{declarations, spirv_listing, targets};
-use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Toolchain};
+use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Reads, Toolchain};
 use crate::config::TargetList;
 use crate::error::{Error, Result};
 use crate::exec::{Stage, Worker};
@@ -107,7 +107,7 @@ impl Toolchain for Naga {
             let at = own.binary_search_by(|other| other.name.cmp(&kernel.name));
             kernel.location = at.ok().and_then(|at| own[at].location.clone());
         }
-        Ok(Compiled { artifacts, ..Compiled::default() })
+        Ok(Compiled { artifacts, reads: Reads::of_files(Vec::new()), ..Compiled::default() })
     }
 
     /// Every job gives the source, and one copy is kept: the one with figures, if there is one.

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use crate::config::Workspace;
@@ -22,10 +23,11 @@ impl<'a> Listings<'a> {
         Self { workspace, listed: Mutex::default() }
     }
 
+    /// The files that exist at a tail of one of `files`, in one of `folders`.
     pub(crate) fn namesakes<'f>(
         &self,
         files: impl Iterator<Item = &'f str>,
-        folders: &[String],
+        folders: impl Iterator<Item = &'f str>,
     ) -> BTreeSet<String> {
         let mut tails_by_head = HashMap::<_, Vec<_>>::new();
         for file in files {
@@ -34,7 +36,9 @@ impl<'a> Listings<'a> {
                 tails_by_head.entry(head.to_ascii_lowercase()).or_default().push(tail);
             }
         }
-        let mut found = BTreeSet::new();
+        // An absolute name is found whatever the folders are.
+        let absolute = tails_by_head.remove("").into_iter().flatten().map(str::to_owned);
+        let mut found: BTreeSet<_> = absolute.filter(|path| Path::new(path).is_file()).collect();
         for folder in folders {
             let listing = self.listing(folder);
             let tails = tails_by_head.iter().filter(|(head, _)| listing.contains(*head));
@@ -51,7 +55,7 @@ impl<'a> Listings<'a> {
                 fs::read_dir(self.workspace.resolve(folder)).into_iter().flatten().flatten();
             let names =
                 entries.map(|entry| entry.file_name().to_string_lossy().to_ascii_lowercase());
-            Arc::new(names.chain(["..".to_owned()]).collect())
+            Arc::new(names.chain([".", ".."].map(String::from)).collect())
         };
         Arc::clone(listed.entry(folder.to_owned()).or_insert_with(list))
     }

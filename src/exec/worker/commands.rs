@@ -68,7 +68,7 @@ impl Worker<'_> {
         })?;
         self.log.push(LogEntry {
             command: Some(workspace.portable_text(&command.to_string())),
-            output: workspace.portable_text(if command.is_quiet { "" } else { &output.text }),
+            output: workspace.portable_text(&command.shown(&output.text)),
         });
         if output.status.is_none() {
             let how = format!("was stopped after {} s", time_limit.unwrap_or_default().as_secs());
@@ -89,7 +89,7 @@ impl Worker<'_> {
         let repeat = command.repeat_as.clone().unwrap_or_else(|| command.to_string());
         let root = self.context().workspace.root.display();
         Error::new(code, title)
-            .output(&output.text)
+            .output(command.shown(&output.text))
             .note(format!("to repeat it, in {root}: {repeat}"))
     }
 }

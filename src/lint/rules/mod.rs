@@ -13,6 +13,7 @@ pub(super) mod regression;
 mod shared_memory;
 mod spirv_requirements;
 mod stack_frame;
+mod undefined_symbol;
 pub(super) mod unused_override;
 
 use crate::config::Lint;
@@ -32,6 +33,7 @@ pub(super) fn definition(rule: Rule) -> &'static Definition {
         Rule::SpirvRequirements => &spirv_requirements::RULE,
         Rule::CompilerWarning => &compiler_warning::RULE,
         Rule::Regression => &regression::RULE,
+        Rule::UndefinedSymbol => &undefined_symbol::RULE,
         Rule::UnusedOverride => &unused_override::RULE,
     }
 }

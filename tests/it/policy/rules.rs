@@ -12,7 +12,8 @@ use crate::support::{Project, REPOSITORY, assert_has, flagged, kernel};
 fn each_rule_refuses_the_failing_kernel_of_its_fixture_at_its_line_and_no_other() {
     let home = Project::new();
     // These rules need more than one CUDA source as input, and have tests of their own.
-    let elsewhere = [Rule::Regression, Rule::UnusedOverride, Rule::SpirvRequirements];
+    let elsewhere =
+        [Rule::Regression, Rule::UnusedOverride, Rule::SpirvRequirements, Rule::UndefinedSymbol];
     for rule in Rule::ALL.iter().filter(|rule| !elsewhere.contains(rule)) {
         let project = home.sibling(rule.as_str());
         project.fixture(&format!("rules/{rule}.cu"));

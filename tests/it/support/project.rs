@@ -48,6 +48,13 @@ impl Project {
         project
     }
 
+    /// A copy of `fixtures/faults/{name}`, which is the inside of a crate.
+    pub(crate) fn fault(name: &str) -> Self {
+        let project = Self::new();
+        project.copy(&Path::new(REPOSITORY).join("fixtures/faults").join(name), ".");
+        project
+    }
+
     pub(crate) fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use self::compile::{Shard, ShardCompiler, SyntaxCheck};
 use self::rewrite::Rewriter;
 use self::tokens::Tokens;
-use super::{Arguments, Toolkit, arguments};
+use super::{Arguments, Toolkit};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Worker};
 use crate::inspect::ptx;
@@ -150,7 +150,7 @@ fn check_shardable(
 ) -> Result<(), Unshardable> {
     if toolkit.release < (13, 0) {
         Err("nvcc is older than 13.0".into())
-    } else if arguments.unit.kind == Kind::Linked || arguments::is_relocatable(arguments.unit) {
+    } else if arguments.unit.kind == Kind::Linked || arguments.flags.is_relocatable() {
         Err("it is to be linked".into())
     } else if arguments.keeps_lines {
         Err("it keeps line or debug information".into())

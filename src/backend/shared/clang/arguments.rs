@@ -3,8 +3,9 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use crate::backend::Reads;
+use crate::backend::shared::search_path::{self, SearchPath};
 use crate::backend::shared::{defines, depfile, flags, messages};
-use crate::backend::{Artifact, Compiled};
 use crate::config::Workspace;
 use crate::error::Result;
 use crate::exec::{Command, Stage, Worker};
@@ -82,7 +83,7 @@ pub(crate) struct CompilerOutput {
     pub(crate) bytes: Vec<u8>,
     pub(crate) printed: String,
     pub(crate) warnings: Vec<CompilerWarning>,
-    pub(crate) read: Vec<PathBuf>,
+    pub(crate) reads: Reads,
 }
 
 impl<'a> Invocation<'a> {
@@ -106,7 +107,9 @@ impl<'a> Invocation<'a> {
             .args(macros(unit, dialect, workspace)?)
             .args(&options.flags)
             .args(["-x", dialect.language]);
-        let keeps_lines = asks_for_lines(options.flags.iter().map(String::as_str));
+        let keeps_lines = asks_for_lines(
+            flags::with_response_files(&options.flags, &workspace.root).iter().map(String::as_str),
+        );
         Ok(Self {
             command,
             source: workspace.argument(&unit.source),
@@ -131,6 +134,7 @@ impl<'a> Invocation<'a> {
             "-MT".as_ref(),
             "module".as_ref(),
             "-sys-header-deps".as_ref(),
+            "-v".as_ref(),
         ];
         let plain = self.command.clone().args(flags);
         let command =
@@ -139,11 +143,18 @@ impl<'a> Invocation<'a> {
             plain,
             &self.worker.context().workspace.out_dir.join(format!("repeated-{name}")),
         );
-        let printed = self.worker.run(&self.writing(command, &file).repeat_as(&repeated))?.text;
+        let command = self.writing(command, &file).repeat_as(&repeated);
+        let output = self.worker.run(&command.showing(search_path::without_listing))?.text;
+        let printed = search_path::without_listing(&output);
         Ok(CompilerOutput {
             bytes: self.worker.product(&file)?,
             warnings: messages::warnings(&printed),
-            read: depfile::read(&list, self.worker)?,
+            reads: Reads {
+                files: depfile::read(&list, self.worker)?,
+                search_path: SearchPath::read(&output).map(SearchPath::into_folders),
+                names_checkout: self.keeps_lines,
+                ..Reads::default()
+            },
             printed,
         })
     }
@@ -153,22 +164,6 @@ impl<'a> Invocation<'a> {
         let file = self.worker.scratch.path(name)?;
         self.worker.run(&self.writing(self.command.clone().args(flags).arg("-w"), &file))?;
         self.worker.product(&file)
-    }
-
-    /// The result of this invocation's job.
-    pub(crate) fn compiled(
-        &self,
-        artifacts: Vec<Artifact>,
-        warnings: Vec<CompilerWarning>,
-        read: Vec<PathBuf>,
-    ) -> Compiled {
-        Compiled {
-            artifacts,
-            warnings,
-            read,
-            names_checkout: self.keeps_lines,
-            ..Compiled::default()
-        }
     }
 
     pub(crate) fn dump(&self, stage: impl FnOnce() -> Result<Stage>) -> Result<()> {

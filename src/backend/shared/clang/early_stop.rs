@@ -22,11 +22,12 @@ impl Invocation<'_> {
             return compile();
         }
         // Leave errors in the source for the real compile to report.
-        let Ok(CompilerOutput { bytes, warnings, read, .. }) = self.make(["-E"], "module.early.ii")
+        let Ok(CompilerOutput { bytes, warnings, reads, .. }) =
+            self.make(["-E"], "module.early.ii")
         else {
             return compile();
         };
-        let source = str::from_utf8(&bytes).ok().filter(|text| !text.contains("__builtin_COLUMN"));
+        let source = str::from_utf8(&bytes).ok().filter(|text| says_it_all(text));
         let source = source.map(|text| {
             preprocessed::read(text, |file| {
                 let name = workspace.tidy(file);
@@ -48,10 +49,18 @@ impl Invocation<'_> {
         let key = (Digest::of_bytes(&essence), warnings, &unit.name, &unit.options, &job.targets);
         // The compiler reads the files again, so cache only if they are unchanged since
         // preprocessing.
-        let may_keep = |it: &Compiled| worker.steps().are_unchanged(&read) && !embeds_locations(it);
+        let may_keep =
+            |it: &Compiled| worker.steps().are_unchanged(&reads.files) && !embeds_locations(it);
         let compiled = moved_lines::step(worker, key, &now, compile, may_keep)?;
-        Ok(Compiled { read, ..compiled })
+        Ok(Compiled { reads, ..compiled })
     }
+}
+
+/// Whether the code depends on nothing beyond the tokens and lines of the preprocessed `text`.
+fn says_it_all(text: &str) -> bool {
+    !["__builtin_COLUMN", ".incbin", ".include ", ".include\\", "#embed"]
+        .iter()
+        .any(|it| text.contains(it))
 }
 
 fn embeds_locations(compiled: &Compiled) -> bool {

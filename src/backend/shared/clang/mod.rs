@@ -22,7 +22,7 @@ macro_rules! declare_variables {
             CPATH: IncludePath = "CPATH",
             C_INCLUDE_PATH: IncludePath = "C_INCLUDE_PATH",
             CPLUS_INCLUDE_PATH: IncludePath = "CPLUS_INCLUDE_PATH",
-            OVERRIDE_OPTIONS: Compiler = "CCC_OVERRIDE_OPTIONS",
+            OVERRIDE_OPTIONS: Tuning = "CCC_OVERRIDE_OPTIONS",
             NO_DEFAULT_CONFIG: Compiler = "CLANG_NO_DEFAULT_CONFIG",
             COMPILER_PATH: Compiler = "COMPILER_PATH",
             SOURCE_DATE_EPOCH: Compiler = "SOURCE_DATE_EPOCH",

@@ -1,0 +1,54 @@
+//! An export obeys the same rules as the cache.
+
+use kernelsmith::{Build, ErrorCode};
+
+use super::assert_stores;
+use crate::cuda::{FILL, ptx};
+use crate::support::{Project, assert_has, images};
+
+fn export(build: &mut Build) {
+    build.env("KERNELSMITH_EXPORT", "1").try_run().unwrap();
+}
+
+fn without_nvcc(project: &Project) -> Build {
+    let mut build = project.build();
+    build.env("NVCC", "absent");
+    build
+}
+
+#[test]
+fn a_header_that_has_include_names_by_a_macro_makes_an_export_stale() {
+    let project = Project::fault("has-include-macro");
+    export(&mut project.policy("").build());
+    without_nvcc(&project).try_run().unwrap();
+    project.write("kernels/tuning.h", "#define V 2");
+    assert_has(without_nvcc(&project).try_run().unwrap_err(), &["kernels/tuning.h is new"]);
+    assert_stores(&project, 2);
+}
+
+#[test]
+fn variables_make_an_export_stale_only_if_they_change_the_code() {
+    let project = Project::cuda(&format!("#include <value.h>\n{FILL}"));
+    project.write("a/value.h", "#define VALUE 2222").write("b/value.h", "#define VALUE 3333");
+    export(project.build().env("CPATH", "a"));
+    without_nvcc(&project).env("CPATH", "a").env("CPLUS_INCLUDE_PATH", "other").try_run().unwrap();
+    let report = project.build().env("CPATH", "b").try_run().unwrap();
+    assert_has(ptx(&project, &report), &["3333"]);
+    assert_has(
+        without_nvcc(&project).env("PTXAS_FLAGS", "-O1").try_run().unwrap_err(),
+        &["PTXAS_FLAGS is `-O1`"],
+    );
+}
+
+#[test]
+fn an_export_that_runs_on_the_users_gpu_serves_when_there_is_no_compiler() {
+    let project = Project::cuda(FILL);
+    export(&mut project.policy("[cuda]\ntargets = 'sm_80'").build());
+    let report = without_nvcc(&project).env("CUDA_COMPUTE_CAP", "86").try_run().unwrap();
+    assert_eq!(images(&report)[0], "cubin sm_80");
+    assert_has(report.notices.concat(), &["asks for sm_86", "runs there"]);
+    let too_old = without_nvcc(&project).env("CUDA_COMPUTE_CAP", "75").try_run().unwrap_err();
+    assert_eq!(too_old.code(), ErrorCode::CompilerNotFound);
+    let compiled = project.build().env("CUDA_COMPUTE_CAP", "86").try_run().unwrap();
+    assert_eq!(images(&compiled)[0], "cubin sm_86");
+}

@@ -1,0 +1,19 @@
+//! Old bytes are never embedded: not from the cache, not from an export, and not by Cargo.
+
+mod cargo;
+#[cfg(feature = "spirv")]
+mod differential;
+mod exports;
+mod lookups;
+mod threads;
+#[cfg(feature = "spirv")]
+mod trees;
+
+use crate::cuda::ptx;
+use crate::support::{Project, assert_has};
+
+/// Builds, and asserts that the kernel stores `value`.
+#[track_caller]
+fn assert_stores(project: &Project, value: u32) {
+    assert_has(ptx(project, &project.passes()), &[&format!(", {value};")]);
+}

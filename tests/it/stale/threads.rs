@@ -1,0 +1,44 @@
+//! The job count changes neither the bytes nor the verdict.
+
+use kernelsmith::{Build, Format};
+
+use crate::cuda::Spy;
+use crate::support::{Project, assert_has};
+
+fn with_jobs(project: &Project, jobs: u32) -> Build {
+    let mut build = project.build();
+    build.jobs(jobs).env("NUM_JOBS", "4");
+    build
+}
+
+#[test]
+fn an_error_of_ptxas_is_an_error_with_any_job_count() {
+    let project = Project::fault("jobs-change-verdict");
+    for jobs in [1, 2, 1] {
+        assert_has(
+            with_jobs(&project, jobs).try_run().unwrap_err(),
+            &["ptxas error", "max regcount"],
+        );
+    }
+}
+
+#[test]
+fn relocatable_code_indirect_calls_and_printf_give_equal_bytes_with_any_job_count() {
+    let project = Project::cuda("__global__ void k(int* p) { *p = 1; }");
+    project.write("kernels/by_ptxas.cu", project.read("kernels/k.cu"));
+    project.fixture("cuda/calls.cu").fixture("cuda/doubles.cu").policy(
+        "[[source]]\nfiles = 'kernels/k.cu'\nflags = '-rdc=true'\n\
+         [[source]]\nfiles = 'kernels/by_ptxas.cu'\nflags = '-Xptxas=--compile-only'",
+    );
+    let spy = Spy::on(&project);
+    for file in ["k", "by_ptxas", "calls", "doubles"] {
+        let cubin = |jobs| {
+            let mut build = project.builder();
+            build.file(format!("kernels/{file}.cu")).cache(false).jobs(jobs).env("NUM_JOBS", "4");
+            project.image(&build.env("NVCC", &spy.nvcc).try_run().unwrap(), Format::Cubin)
+        };
+        assert!(cubin(1) == cubin(4), "{file}");
+        // Only an option that we cannot know costs a second run of ptxas.
+        assert_eq!(spy.runs()[2], if file == "by_ptxas" { 3 } else { 2 }, "{file}");
+    }
+}
