@@ -116,13 +116,20 @@ impl Artifact {
     }
 }
 
-/// One function that is yet to be linked, and what it adds to the spills of each caller.
+/// One function that is yet to be linked, and what it adds to each caller.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Relocatable {
     pub(crate) target: Target,
     pub(crate) symbol: String,
+    pub(crate) cost: FunctionCost,
+}
+
+/// What a function itself adds to the figures of the kernels that call it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct FunctionCost {
     /// `None` if the spills could not be read.
     pub(crate) spills: Option<Spills>,
+    pub(crate) calls_alloca: bool,
 }
 
 /// Bytes per thread.

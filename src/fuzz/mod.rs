@@ -96,7 +96,7 @@ fn log(bytes: &[u8]) {
     drop((messages::warnings(&text), messages::version(&text), messages::remarks(&text).count()));
     drop(messages::renumbered(&text, |_, line| line / 2));
     drop((
-        cuda::ptxas_log::Log::read(&text),
+        cuda::ptxas_log::PtxasLog::read(&text),
         cuda::dry_run::DryRun::read(&text, text.len().is_multiple_of(2)),
     ));
 }

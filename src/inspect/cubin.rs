@@ -9,6 +9,7 @@ use elf::endian::LittleEndian;
 use elf::section::SectionHeader;
 
 use super::Malformed;
+use super::call_paths::CallPaths;
 use super::demangle::demangle;
 use crate::model::{CudaFeatures, CudaTarget, DynamicStack, Kernel, LaunchBounds, Parameter};
 
@@ -28,6 +29,8 @@ mod attribute {
     pub(super) const ACCELERATOR_TARGET: u8 = 0x09;
 }
 
+/// The section in which ptxas notes its name and its options.
+const TOOL_NOTE: &str = ".note.nv.tkinfo";
 /// The bit of `st_other` that marks a kernel.
 const ENTRY: u8 = 0x10;
 /// From `sm_90` on, a kernel's shared section begins with this much for the system's own use.
@@ -35,7 +38,6 @@ const RESERVED_SHARED_BYTES: u64 = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Cubin {
-    /// A family target (`sm_100f`) gives the same code as the plain one, and reads as that.
     pub(crate) target: CudaTarget,
     /// The code still needs a device link.
     pub(crate) is_relocatable: bool,
@@ -44,22 +46,32 @@ pub(crate) struct Cubin {
     /// The symbol of every function that has code here. A kernel's own copy of a callee is
     /// `$kernel$callee`.
     pub(crate) functions: BTreeSet<String>,
-    /// By a kernel's symbol, the separately compiled functions that it calls, directly or not.
+    /// By a function's symbol, the separately compiled functions that it may call. A cubin that was
+    /// compiled as a whole program has none.
     pub(crate) callees: BTreeMap<String, Vec<String>>,
+}
+
+impl Cubin {
+    /// Whether the cubin has a kernel with its own copy of a function of the user's. Such a copy may
+    /// recurse or call `alloca`, and the cubin records neither that nor the copy's frame.
+    pub(crate) fn may_hide_stack_frames(&self) -> bool {
+        let mut copies =
+            self.functions.iter().filter_map(|it| it.strip_prefix('$')?.split_once('$'));
+        copies.any(|(_, callee)| !callee.starts_with("__"))
+    }
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
     let file = CubinElf::open(bytes)?;
     let target = file.target()?;
-    let (mut kernels, mut callees) = (Vec::new(), BTreeMap::new());
-    for (&index, function) in file.functions.iter().filter(|(_, function)| function.is_kernel) {
-        let reached = file.callees(index);
-        kernels.push(file.kernel(function, &reached, target)?);
-        if !reached.is_empty() {
-            let symbols = reached.iter().map(|callee| callee.symbol.to_owned());
-            callees.insert(function.symbol.to_owned(), symbols.collect());
-        }
-    }
+    let kernels = file.functions.iter().filter(|(_, function)| function.is_kernel);
+    let kernels = kernels.map(|(&index, _)| file.kernel(index, target));
+    let mut kernels = kernels.collect::<Result<Vec<_>, _>>()?;
+    let symbol = |index: &u32| file.functions[index].symbol.to_owned();
+    let calling = file.functions.iter().filter(|(_, function)| !function.calls.is_empty());
+    let callees =
+        calling.map(|(at, caller)| (symbol(at), caller.calls.iter().map(symbol).collect()));
+    let callees = callees.collect();
     kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     let functions = file.functions.values().map(|function| function.symbol.to_owned()).collect();
     Ok(Cubin { target, is_relocatable: file.is_relocatable(), kernels, functions, callees })
@@ -68,7 +80,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
 /// Where in `bytes` the assembler has noted its name and its options.
 pub(crate) fn tool_note(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
     let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).ok()?;
-    let note = elf.section_header_by_name(".note.nv.tkinfo").ok()??;
+    let note = elf.section_header_by_name(TOOL_NOTE).ok()??;
     let start = usize::try_from(note.sh_offset).ok()?;
     Some(start..start + elf.section_data(&note).ok()?.0.len())
 }
@@ -89,6 +101,7 @@ struct Function<'a> {
     /// The frame plus the callees' frames. Relocatable code does not record it.
     stack_bytes: Option<u32>,
     is_unbounded: bool,
+    /// The functions that it calls, or may call through a pointer.
     calls: Vec<u32>,
 }
 
@@ -112,6 +125,7 @@ impl<'a> CubinElf<'a> {
         let mut file = Self { elf, sections, functions: BTreeMap::new() };
         file.read_symbols()?;
         file.read_function_attributes()?;
+        file.read_call_graph()?;
         Ok(file)
     }
 
@@ -145,11 +159,33 @@ impl<'a> CubinElf<'a> {
                 _ => {}
             }
         }
-        // Pairs of caller and callee, up to the marker of the next list.
-        let pairs = self.data(".nv.callgraph")?.chunks_exact(8).skip(1);
-        for (caller, callee) in pairs.map_while(|pair| word(pair, 0).zip(word(pair, 1))) {
-            let Some(caller) = self.functions.get_mut(&caller) else { break };
-            caller.calls.push(callee);
+        Ok(())
+    }
+
+    /// The section has lists of pairs, each after a marker `(0, -n)`.
+    fn read_call_graph(&mut self) -> Result<(), Malformed> {
+        let mut lists = HashMap::<i32, Vec<_>>::new();
+        let mut list = 0;
+        for pair in self.data(".nv.callgraph")?.chunks_exact(8) {
+            match word(pair, 0).zip(word(pair, 1)) {
+                Some((0, marker)) => list = marker.cast_signed(),
+                pair => lists.entry(list).or_default().extend(pair),
+            }
+        }
+        // Callers with their callees, functions whose address is taken with their prototypes, and
+        // callers with the prototypes that they call through a pointer.
+        let [direct, address_taken, indirect] =
+            [-1, -2, -3].map(|it| lists.remove(&it).unwrap_or_default());
+        let through_pointers = indirect.iter().flat_map(|&(caller, prototype)| {
+            let targets = address_taken.iter().filter(move |target| target.1 == prototype);
+            targets.map(move |target| (caller, target.0))
+        });
+        for (caller, callee) in direct.into_iter().chain(through_pointers) {
+            if self.functions.contains_key(&callee)
+                && let Some(caller) = self.functions.get_mut(&caller)
+            {
+                caller.calls.push(callee);
+            }
         }
         Ok(())
     }
@@ -194,49 +230,36 @@ impl<'a> CubinElf<'a> {
         };
         let marked = (attribute::ACCELERATOR_TARGET, &[1, 0][..]);
         let specific = specific || self.attributes(".nv.compat")?.contains(&marked);
-        let features = if specific { CudaFeatures::Architecture } else { CudaFeatures::Portable };
+        // A family target gives the same code as the plain one. Only ptxas's options tell them apart.
+        let options = String::from_utf8_lossy(self.data(TOOL_NOTE)?);
+        let features = if specific {
+            CudaFeatures::Architecture
+        } else if options.contains(&format!("-arch sm_{capability}f")) {
+            CudaFeatures::Family
+        } else {
+            CudaFeatures::Portable
+        };
         Ok(CudaTarget { features, ..CudaTarget::sm(capability) })
     }
 
-    /// The separately compiled functions that a kernel calls, directly or not.
-    fn callees(&self, kernel: u32) -> Vec<&Function<'a>> {
-        let (mut reached, mut seen) = (vec![&self.functions[&kernel]], BTreeSet::from([kernel]));
-        let mut next = 0;
-        while let Some(&caller) = reached.get(next) {
-            let new = caller.calls.iter().filter(|&&callee| seen.insert(callee));
-            reached.extend(new.filter_map(|callee| self.functions.get(callee)));
-            next += 1;
-        }
-        reached.split_off(1)
-    }
-
-    fn kernel(
-        &self,
-        function: &Function,
-        callees: &[&Function],
-        target: CudaTarget,
-    ) -> Result<Kernel, Malformed> {
+    fn kernel(&self, index: u32, target: CudaTarget) -> Result<Kernel, Malformed> {
+        let function = &self.functions[&index];
         let symbol = function.symbol;
+        let paths = CallPaths::from(index, |caller| self.functions[&caller].calls.iter().copied());
         // The reserved shared memory is added when the code is linked.
         let has_room = target.capability >= 90 && !self.is_relocatable();
         let reserved = if has_room { RESERVED_SHARED_BYTES } else { 0 };
         let shared = self.size(&format!(".nv.shared.{symbol}")).saturating_sub(reserved);
         // Only the linker assigns the shared variables in this section to kernels.
         let is_yet_to_be_placed = self.is_relocatable() && self.size(".nv_debug.shared") > 0;
-        // Before linking, all frames together are the most that the stack can need.
-        let all_frames = || {
-            let add = |sum: u32, callee: &&Function| sum.checked_add(callee.frame_bytes?);
-            callees.iter().try_fold(function.frame_bytes?, add)
-        };
+        let deepest_frames = || paths.worst_total(|at| self.functions[&at].frame_bytes);
+        let is_unbounded = function.is_unbounded || paths.has_cycle;
         // Older compilers keep the number of barriers in the flags of the code's section.
         let text = self.sections.get(format!(".text.{symbol}").as_str());
         let mut kernel = Kernel {
-            registers: callees
-                .iter()
-                .map(|callee| callee.registers)
-                .fold(function.registers, Ord::max),
-            stack_bytes: function.stack_bytes.or_else(all_frames),
-            dynamic_stack: function.is_unbounded.then_some(DynamicStack::Unexplained),
+            registers: paths.functions().filter_map(|at| self.functions[&at].registers).max(),
+            stack_bytes: function.stack_bytes.or_else(deepest_frames),
+            dynamic_stack: is_unbounded.then_some(DynamicStack::Unexplained),
             shared_bytes: shared.try_into().ok().filter(|_| !is_yet_to_be_placed),
             constant_bytes: self.size(".nv.constant3").try_into().ok(),
             barriers: text.and_then(|text| ((text.sh_flags >> 20) & 0x7f).try_into().ok()),

@@ -1,6 +1,7 @@
 //! Reads compiler output into the model, with one reader per format. Readers run no tools and know no policy.
 
 pub(crate) mod amd;
+pub(crate) mod call_paths;
 pub(crate) mod cubin;
 mod cures;
 pub(crate) mod demangle;
@@ -12,6 +13,7 @@ pub(crate) mod metallib;
 #[cfg(test)]
 pub(crate) mod nvcc;
 pub(crate) mod occupancy;
+mod origins;
 pub(crate) mod preprocessed;
 pub(crate) mod ptx;
 mod search;

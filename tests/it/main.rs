@@ -23,6 +23,7 @@ mod shipping;
 mod sources;
 mod stale;
 mod support;
+mod trace;
 #[cfg(feature = "spirv")]
 mod vulkan;
 #[cfg(feature = "wgsl")]

@@ -4,7 +4,7 @@ use crate::backend::Artifact;
 use crate::exec::Blob;
 use crate::inspect::fatbin::{self, Kind};
 use crate::inspect::{Malformed, cubin, ptx};
-use crate::model::{Format, Image, Target};
+use crate::model::{Figure, Format, Image, Target, Unread};
 
 pub(super) fn import(format: Format, bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
     match format {
@@ -54,10 +54,12 @@ fn is_toolkit(path: &str) -> bool {
 
 fn of_cubin(bytes: Blob) -> Result<Artifact, Malformed> {
     let cubin = cubin::read(&bytes)?;
-    Ok(Artifact {
-        image: Image::new(Target::Cuda(cubin.target), Format::Cubin, cubin.kernels),
-        bytes,
-    })
+    let unread = cubin.may_hide_stack_frames().then(|| Unread {
+        figure: Figure::DynamicStack,
+        reason: "a kernel calls functions, whose recursion no cubin records".to_owned(),
+    });
+    let image = Image::new(Target::Cuda(cubin.target), Format::Cubin, cubin.kernels);
+    Ok(Artifact { image: Image { unread: unread.into_iter().collect(), ..image }, bytes })
 }
 
 /// The fatbin's image, and one image for each of its uncompressed entries.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::measure::{self, Measured};
 use super::{Toolkit, arguments, cuda_target};
-use crate::backend::{Artifact, Linkage, Object, Spills};
+use crate::backend::{Artifact, FunctionCost, Linkage, Object};
 use crate::config::Triple;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Digest, Worker};
@@ -29,8 +29,8 @@ pub(super) fn linkage(
     if !relocatable.is_empty() {
         let (object, cubins) = device_link(toolkit, &relocatable, &host_flags, worker)?;
         linkage.objects.push(object);
-        let spills = spills_by_target(&cubins, &relocatable);
-        let images = |it| is_relocatable(&it).then(|| with_linked_figures(it, &cubins, &spills));
+        let costs = costs_by_target(&cubins, &relocatable);
+        let images = |it| is_relocatable(&it).then(|| with_linked_figures(it, &cubins, &costs));
         linkage.linked = objects.iter().map(images).collect();
         linkage.libraries.push("static=cudadevrt".to_owned());
     }
@@ -92,34 +92,34 @@ fn device_link(
     })
 }
 
-/// The spills of each of the user's functions, by target and symbol.
-type FunctionSpills<'a> = HashMap<CudaTarget, HashMap<&'a str, Option<Spills>>>;
+/// By target and symbol, what each of the user's functions adds to its callers.
+type FunctionCosts<'a> = HashMap<CudaTarget, HashMap<&'a str, FunctionCost>>;
 
-fn spills_by_target<'a>(cubins: &[Cubin], objects: &[&Object<'a>]) -> FunctionSpills<'a> {
-    let mut spills = HashMap::<_, HashMap<_, _>>::new();
+fn costs_by_target<'a>(cubins: &[Cubin], objects: &[&Object<'a>]) -> FunctionCosts<'a> {
+    let mut costs = HashMap::<_, HashMap<_, _>>::new();
     for function in objects.iter().flat_map(|object| object.relocatable) {
         let Some(cubin) = cubin_for(&function.target, cubins) else { continue };
-        let known = spills.entry(cubin.target).or_default();
+        let known = costs.entry(cubin.target).or_default();
         // The linker may have taken any copy of an inline function, so assume the worst.
-        let worst = known.entry(&*function.symbol).or_insert(function.spills);
-        *worst = worst.zip(function.spills).map(|(one, other)| one.max(other));
+        let worst = known.entry(&*function.symbol).or_insert(function.cost);
+        worst.spills = worst.spills.zip(function.cost.spills).map(|(one, other)| one.max(other));
+        worst.calls_alloca |= function.cost.calls_alloca;
     }
-    spills
+    costs
 }
 
 /// The images of `object`, with the figures that its kernels have in the linked `cubins`.
 fn with_linked_figures(
     object: &Object<'_>,
     cubins: &[Cubin],
-    spills: &FunctionSpills<'_>,
+    costs: &FunctionCosts<'_>,
 ) -> Vec<Artifact> {
     let updated = |mut image: Image| {
         let cubin = cubin_for(&image.target, cubins);
-        let Some((cubin, spills)) = cubin.and_then(|it| Some((it, spills.get(&it.target)?))) else {
+        let Some((cubin, costs)) = cubin.and_then(|it| Some((it, costs.get(&it.target)?))) else {
             return image;
         };
-        let Measured { kernels, unread, .. } =
-            measure::after_linking(&image.kernels, cubin, spills);
+        let Measured { kernels, unread, .. } = measure::after_linking(&image.kernels, cubin, costs);
         // A kernel that the linker dropped keeps the figures of its own file.
         for kernel in kernels {
             if let Ok(at) = image.kernels.binary_search_by(|own| own.symbol.cmp(&kernel.symbol)) {

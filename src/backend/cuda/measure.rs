@@ -1,9 +1,10 @@
 //! Merges a kernel's figures from the PTX, the cubin and ptxas's log.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::ptxas_log::Log;
-use crate::backend::Spills;
+use super::ptxas_log::{Properties, PtxasLog};
+use crate::backend::{FunctionCost, Spills};
+use crate::inspect::call_paths::CallPaths;
 use crate::inspect::cubin::{self, Cubin};
 use crate::inspect::demangle::demangle;
 use crate::inspect::{Malformed, ptx};
@@ -16,8 +17,8 @@ pub(crate) struct Measured {
     pub(crate) kernels: Vec<Kernel>,
     /// The figures that some kernel lacks.
     pub(crate) unread: Vec<Unread>,
-    /// Each function's own spills, by symbol. Empty unless the code is relocatable.
-    pub(crate) spills: Vec<(String, Option<Spills>)>,
+    /// What each function adds to its callers, by symbol. Empty unless the code is relocatable.
+    pub(crate) costs: Vec<(String, FunctionCost)>,
 }
 
 /// `cubin` and `ptxas_log` are what `ptxas -v` made of `ptx`.
@@ -28,16 +29,20 @@ pub(crate) fn measure(
     cubin: &[u8],
     ptxas_log: &str,
 ) -> Result<Measured, Malformed> {
-    let (cubin, log) = (cubin::read(cubin)?, Log::read(ptxas_log));
+    let (cubin, log) = (cubin::read(cubin)?, PtxasLog::read(ptxas_log));
     let mut kernels = Vec::new();
     for compiled in &cubin.kernels {
         let found = ptx.kernels.binary_search_by(|kernel| kernel.symbol.cmp(&compiled.symbol));
         let not_in_ptx = |_| Malformed(format!("the cubin has `{}`, the PTX not", compiled.name));
         let mut kernel = merged(&ptx.kernels[found.map_err(not_in_ptx)?], compiled, &log);
-        let callees = ptx.callees.get(&kernel.symbol).map_or(&[][..], Vec::as_slice);
-        add_spills(&mut kernel, callees, |kernel, function| {
-            spills_of(kernel, function, &cubin, &log)
-        });
+        let paths = call_paths(&compiled.symbol, &ptx.callees);
+        let properties = |function: &str| properties_of(&compiled.symbol, function, &cubin, &log);
+        add_spills(&mut kernel, &paths, |function| properties(function).spills);
+        if kernel.dynamic_stack != Some(DynamicStack::No) {
+            // Where ptxas cannot size the stack, it leaves the callees' frames out of the total.
+            let frames = paths.worst_total(|function| properties(function).frame_bytes);
+            kernel.stack_bytes = kernel.stack_bytes.max(frames);
+        }
         kernels.push(kernel);
     }
     let figures = [Figure::SpillBytes, Figure::Registers, Figure::StackBytes, Figure::SharedBytes];
@@ -45,51 +50,65 @@ pub(crate) fn measure(
     for kernel in kernels.iter_mut().filter(|kernel| ptx.incomplete.contains(&kernel.symbol)) {
         forget_what_callees_decide(kernel);
     }
-    // The log is silent on the helpers that ptxas adds, as for a division.
-    let to_link = cubin.functions.iter().filter(|_| cubin.is_relocatable);
-    let spills = to_link.map(|symbol| (symbol.clone(), log.spills(symbol)));
-    let spills = spills.filter(|(symbol, it)| it.is_some() || !symbol.starts_with("__")).collect();
-    Ok(Measured { kernels, unread, spills })
+    let mut costs = Vec::new();
+    for symbol in cubin.functions.iter().filter(|_| cubin.is_relocatable) {
+        let spills = log.properties(symbol).spills;
+        // The log is silent on the helpers that ptxas adds, as for a division.
+        if spills.is_some() || !symbol.starts_with("__") {
+            let calls_alloca = ptx.allocating.contains(original(symbol));
+            costs.push((symbol.clone(), FunctionCost { spills, calls_alloca }));
+        }
+    }
+    Ok(Measured { kernels, unread, costs })
 }
 
-/// The kernels of relocatable code, with the figures that only the linked `cubin` has. `spills` are
+/// The kernels of relocatable code, with the figures that only the linked `cubin` has. `costs` are
 /// those of all the user's functions. A kernel that the linker found no use for is left out.
 pub(super) fn after_linking(
     kernels: &[Kernel],
     cubin: &Cubin,
-    spills: &HashMap<&str, Option<Spills>>,
+    costs: &HashMap<&str, FunctionCost>,
 ) -> Measured {
-    let kernels: Vec<_> = kernels.iter().filter_map(|it| linked(it, cubin, spills)).collect();
+    let kernels: Vec<_> = kernels.iter().filter_map(|it| linked(it, cubin, costs)).collect();
     let unread = unread(&kernels, Figure::SpillBytes).into_iter().collect();
-    Measured { kernels, unread, spills: Vec::new() }
+    Measured { kernels, unread, costs: Vec::new() }
 }
 
-fn linked(
-    kernel: &Kernel,
-    cubin: &Cubin,
-    spills: &HashMap<&str, Option<Spills>>,
-) -> Option<Kernel> {
-    let at = cubin.kernels.binary_search_by(|other| other.symbol.cmp(&kernel.symbol)).ok()?;
-    let linked = &cubin.kernels[at];
+fn linked(unlinked: &Kernel, cubin: &Cubin, costs: &HashMap<&str, FunctionCost>) -> Option<Kernel> {
+    let at = cubin.kernels.binary_search_by(|other| other.symbol.cmp(&unlinked.symbol)).ok()?;
+    let (linked, paths) = (&cubin.kernels[at], call_paths(&unlinked.symbol, &cubin.callees));
+    let calls_alloca = |function| costs.get(function).is_some_and(|cost| cost.calls_alloca);
+    let dynamic_stack = match unlinked.dynamic_stack {
+        Some(DynamicStack::Recursion) => DynamicStack::Recursion,
+        _ if paths.functions().any(calls_alloca) => DynamicStack::Alloca,
+        // The linker has seen every target of an indirect call.
+        _ => linked.dynamic_stack.unwrap_or(DynamicStack::No),
+    };
     let mut kernel = Kernel {
-        registers: linked.registers.max(kernel.registers),
-        stack_bytes: linked.stack_bytes.max(kernel.stack_bytes),
+        registers: linked.registers.max(unlinked.registers),
+        stack_bytes: linked.stack_bytes.max(unlinked.stack_bytes),
         shared_bytes: linked.shared_bytes,
         constant_bytes: linked.constant_bytes,
-        // Only the PTX shows an `alloca`, so no sign of recursion does not make it a fixed stack.
-        dynamic_stack: kernel.dynamic_stack.or(linked.dynamic_stack),
-        ..kernel.clone()
+        dynamic_stack: Some(dynamic_stack),
+        spill_bytes: None,
+        ..unlinked.clone()
     };
-    let callees = cubin.callees.get(&kernel.symbol).map_or(&[][..], Vec::as_slice);
-    // A function that is reached through a pointer is not among these, and has been counted.
-    let mut whole = kernel.clone();
-    add_spills(&mut whole, callees, |_, function| {
-        spills.get(function).copied().unwrap_or(Some(Spills::default()))
+    add_spills(&mut kernel, &paths, |function| {
+        costs.get(function).map_or(Some(Spills::default()), |cost| cost.spills)
     });
-    if whole.spill_bytes > kernel.spill_bytes {
-        kernel = whole;
-    }
     Some(kernel)
+}
+
+fn call_paths<'a>(
+    kernel: &'a str,
+    callees: &'a BTreeMap<String, Vec<String>>,
+) -> CallPaths<&'a str> {
+    CallPaths::from(kernel, |caller| callees.get(caller).into_iter().flatten().map(String::as_str))
+}
+
+/// With `-rdc=true`, kernels call a clone such as `callee$1`.
+fn original(symbol: &str) -> &str {
+    symbol.split_once('$').map_or(symbol, |(name, _)| name)
 }
 
 /// A callee in another file may spill where the kernel does not. What the kernel's own file shows to
@@ -105,7 +124,7 @@ fn forget_what_callees_decide(kernel: &mut Kernel) {
     (kernel.registers, kernel.stack_bytes) = (None, None);
 }
 
-fn merged(source: &Kernel, compiled: &Kernel, log: &Log) -> Kernel {
+fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
     let usage = log.usage(&source.symbol);
     // ptxas leaves a size of zero out of the line that gives the registers.
     let none_in_log = usage.registers.map(|_| 0);
@@ -128,41 +147,30 @@ fn merged(source: &Kernel, compiled: &Kernel, log: &Log) -> Kernel {
     kernel
 }
 
-/// Registers that a callee saves for its caller count too: ptxas calls them spills, and they cost
-/// the same. `spills_of` is given the symbols of the kernel and of itself or a callee.
+/// Adds up the spills along the worst chain of calls. Registers that a callee saves for its caller
+/// count too: ptxas calls them spills, and they cost the same.
 fn add_spills(
     kernel: &mut Kernel,
-    callees: &[String],
-    spills_of: impl Fn(&str, &str) -> Option<Spills>,
-) -> Option<()> {
-    let mut total = spills_of(&kernel.symbol, &kernel.symbol)?;
-    let mut spilling = Vec::new();
-    for callee in callees {
-        let spills = spills_of(&kernel.symbol, callee)?;
-        total.stores = total.stores.saturating_add(spills.stores);
-        total.loads = total.loads.saturating_add(spills.loads);
-        if spills.stores > 0 {
-            // With `-rdc=true`, kernels call a clone such as `callee$1`.
-            spilling.push(demangle(callee.split_once('$').map_or(callee, |(name, _)| name)));
-        }
-    }
-    spilling.sort();
-    spilling.dedup();
-    kernel.spill_bytes = Some(total.stores);
-    kernel.spill_load_bytes = Some(total.loads);
-    kernel.spilling_callees = spilling;
-    Some(())
+    paths: &CallPaths<&str>,
+    spills_of: impl Fn(&str) -> Option<Spills>,
+) {
+    let Some(worst) = paths.worst(|function| Some(spills_of(function)?.stores)) else { return };
+    let spilling = worst[1..].iter().filter(|(_, stores)| *stores > 0);
+    kernel.spilling_callees = spilling.map(|(callee, _)| demangle(original(callee))).collect();
+    kernel.spill_bytes = Some(worst.iter().map(|(_, stores)| *stores).fold(0, u32::saturating_add));
+    kernel.spill_load_bytes = paths.worst_total(|function| Some(spills_of(function)?.loads));
 }
 
-/// The spills of the copy of `callee` that `kernel` runs.
-fn spills_of(kernel: &str, callee: &str, cubin: &Cubin, log: &Log) -> Option<Spills> {
-    if cubin.functions.contains(&format!("${kernel}${callee}")) {
-        log.spills_under(kernel, callee)
-    } else if cubin.functions.contains(callee) {
-        log.spills(callee)
+/// The properties of the copy of `function` that `kernel` runs.
+fn properties_of(kernel: &str, function: &str, cubin: &Cubin, log: &PtxasLog) -> Properties {
+    let under_kernel = log.properties_under(kernel, function);
+    if cubin.functions.contains(&format!("${kernel}${function}")) {
+        under_kernel.unwrap_or_default()
+    } else if cubin.functions.contains(function) {
+        log.properties(function)
     } else {
-        // ptxas inlined it, or found that it is never called.
-        Some(log.spills_under(kernel, callee).unwrap_or_default())
+        // ptxas inlined the function, or found that it is never called.
+        under_kernel.unwrap_or(Properties { frame_bytes: Some(0), spills: Some(Spills::default()) })
     }
 }
 
@@ -231,22 +239,27 @@ mod tests {
 
     #[test]
     fn the_cubin_and_the_ptx_agree_with_the_log_on_every_architecture() {
-        for target in ["sm_75", "sm_80", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120"] {
+        for target in ["sm_75", "sm_80", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_100f", "sm_120"]
+        {
             let ptx = ptx_of("calls", &format!("-arch={target}"));
             let (module, made) = (module_of(&ptx), assemble(&ptx, &format!("-arch={target}")));
             let kernels = measure(&module, &made.file, &made.log).unwrap().kernels;
             let cubin = cubin::read(&made.file).unwrap();
             assert_eq!((cubin.target.to_string().as_str(), kernels.len()), (target, 9));
             let sizes = |it: &Kernel| (it.registers, it.stack_bytes, it.shared_bytes);
-            let log = Log::read(&made.log);
+            let log = PtxasLog::read(&made.log);
             let logged = |symbol| {
                 let usage = log.usage(symbol);
                 (usage.registers, usage.stack_bytes.or(Some(0)), usage.shared_bytes.or(Some(0)))
             };
             let layout = |it: &Kernel| (it.parameters.clone(), it.parameter_bytes);
             for (at, kernel) in kernels.iter().enumerate() {
-                let all = [sizes(kernel), sizes(&cubin.kernels[at])];
-                assert_eq!(all, [logged(&kernel.symbol); 2], "{target} {}", kernel.name);
+                let logged = logged(&kernel.symbol);
+                assert_eq!(sizes(&cubin.kernels[at]), logged, "{target} {}", kernel.name);
+                // The log leaves recursive frames out of a kernel's total.
+                let recurses = kernel.dynamic_stack == Some(DynamicStack::Recursion);
+                assert_eq!(sizes(kernel) > logged, recurses, "{target} {}", kernel.name);
+                assert!(recurses || sizes(kernel) == logged, "{target} {}", kernel.name);
                 assert_eq!(layout(&module.kernels[at]), layout(&cubin.kernels[at]), "{target}");
             }
             let tiled = kernel(&kernels, "tiled");

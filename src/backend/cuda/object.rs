@@ -65,9 +65,8 @@ pub(super) fn compile(
             if targets.contains(&architecture) { architecture } else { architecture.ptx() };
         let target = Target::Cuda(target);
         if each[0].flags.is_relocatable() {
-            let function =
-                |(symbol, spills)| Relocatable { target: target.clone(), symbol, spills };
-            relocatable.extend(measured.spills.into_iter().map(function));
+            let function = |(symbol, cost)| Relocatable { target: target.clone(), symbol, cost };
+            relocatable.extend(measured.costs.into_iter().map(function));
         }
         let image = Image::new(target, Format::Object, measured.kernels);
         // One file holds all the targets, so its bytes are kept once.

@@ -6,13 +6,20 @@ use crate::backend::Spills;
 
 /// The figures in a log. Those on a line that cannot be parsed are missing, never zero.
 #[derive(Debug, Default)]
-pub(crate) struct Log<'a> {
+pub(crate) struct PtxasLog<'a> {
     /// Each function's first entry.
-    spills: HashMap<&'a str, Option<Spills>>,
+    first: HashMap<&'a str, Properties>,
     /// By kernel and function, the entries that follow that kernel's. When it compiles a whole
     /// program, ptxas gives each kernel its own copy of a callee, with spills of its own.
-    spills_under: HashMap<(&'a str, &'a str), Option<Spills>>,
+    under: HashMap<(&'a str, &'a str), Properties>,
     usage: HashMap<&'a str, Usage>,
+}
+
+/// A function's own share of memory, from the line after `Function properties for …`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Properties {
+    pub(super) frame_bytes: Option<u32>,
+    pub(super) spills: Option<Spills>,
 }
 
 /// A kernel's `Used …` line. ptxas leaves out a size that is zero.
@@ -23,7 +30,7 @@ pub(super) struct Usage {
     pub(super) stack_bytes: Option<u32>,
 }
 
-impl<'a> Log<'a> {
+impl<'a> PtxasLog<'a> {
     pub(crate) fn read(text: &'a str) -> Self {
         let mut log = Self::default();
         let mut kernel = "";
@@ -37,8 +44,10 @@ impl<'a> Log<'a> {
                     let stores = figure(figures, "bytes spill stores")?;
                     Some(Spills { stores, loads: figure(figures, "bytes spill loads")? })
                 });
-                log.spills.entry(function.trim()).or_insert(spills);
-                log.spills_under.insert((kernel, function.trim()), spills);
+                let frame_bytes = lines.peek().and_then(|line| figure(line, "bytes stack frame"));
+                let properties = Properties { frame_bytes, spills };
+                log.first.entry(function.trim()).or_insert(properties);
+                log.under.insert((kernel, function.trim()), properties);
             } else if let Some(figures) = message.strip_prefix("Used ") {
                 log.usage.entry(kernel).or_insert(Usage {
                     registers: figure(figures, "registers"),
@@ -50,14 +59,14 @@ impl<'a> Log<'a> {
         log
     }
 
-    /// The spills of a function that is compiled once.
-    pub(super) fn spills(&self, function: &str) -> Option<Spills> {
-        *self.spills.get(function)?
+    /// The properties of a function that is compiled once.
+    pub(super) fn properties(&self, function: &str) -> Properties {
+        self.first.get(function).copied().unwrap_or_default()
     }
 
-    /// The spills of one kernel's copy of a function.
-    pub(super) fn spills_under(&self, kernel: &str, function: &str) -> Option<Spills> {
-        *self.spills_under.get(&(kernel, function))?
+    /// The properties of one kernel's copy of a function, if the log lists that copy.
+    pub(super) fn properties_under(&self, kernel: &str, function: &str) -> Option<Properties> {
+        self.under.get(&(kernel, function)).copied()
     }
 
     pub(super) fn usage(&self, kernel: &str) -> Usage {

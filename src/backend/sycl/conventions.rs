@@ -50,6 +50,21 @@ mod tests {
     }
 
     #[test]
+    fn of_a_lambdas_captures_the_pointer_is_named_and_not_a_number() {
+        for flags in ["-fno-discard-value-names", "-fno-discard-value-names -g"] {
+            let kernels = compile(&format!("{flags} -o OUT fixtures/sycl/captures.sycl.cpp"));
+            assert_eq!(flagged(&kernels), ["out", "rows", "view"]);
+            for kernel in &kernels {
+                for site in kernel.unexcused_sites() {
+                    let blamed =
+                        &kernel.parameters.as_ref().unwrap()[site.argument.unwrap() as usize];
+                    assert_eq!(blamed.name.as_ref(), Some(&kernel.name), "{flags}");
+                }
+            }
+        }
+    }
+
+    #[test]
     fn sycls_own_library_raises_no_alarm_and_its_debug_lines_are_read() {
         let kernels = compile("-g -o OUT fixtures/sycl/library_calls.sycl.cpp");
         assert_eq!(flagged(&kernels), ["BadArray", "BadAtomic"]);

@@ -1,14 +1,16 @@
 //! Adds to a code object's kernels what only their instructions can tell.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet, btree_set};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::flow;
+use super::flat;
 use super::listing::{self, Function, Instruction, PathLine};
 use super::pointers::Pointers;
+use crate::inspect::call_paths::CallPaths;
+use crate::inspect::cures::Cause;
 use crate::inspect::demangle::demangle;
 use crate::inspect::{Malformed, cures};
-use crate::model::{DynamicStack, Excuse, GenericAccess, Image, Kernel, Target};
+use crate::model::{DynamicStack, Image, Kernel, Target};
 
 /// The language of the source, which decides how a cure is spelt.
 #[derive(Clone, Copy, Debug)]
@@ -19,8 +21,9 @@ pub(crate) enum Language {
 }
 
 impl Language {
-    const fn cure(self) -> &'static str {
+    pub(super) const fn cure(self, cause: Cause) -> &'static str {
         match self {
+            Self::Hip if matches!(cause, Cause::Volatile) => cures::HIP_VOLATILE,
             Self::Hip => cures::HIP,
             #[cfg(feature = "spirv")]
             Self::OpenCl => cures::OPENCL,
@@ -65,15 +68,19 @@ pub(crate) fn explain(
         };
         // The compiler gives no fixed stack to a kernel that may call through a pointer.
         let pointers = if kernel.dynamic_stack == Some(DynamicStack::No) { &none } else { &*all };
-        let CallWalk { reached, recursive, .. } = CallWalk::from(&functions, pointers, function);
+        let paths = call_paths(&functions, pointers, function.symbol);
+        let reached: Vec<_> = paths.functions().map(|symbol| &functions[symbol]).collect();
         kernel.location = function.line.map(PathLine::location);
-        if recursive {
+        let recurses = |symbol| call_paths(&functions, &none, symbol).has_cycle;
+        if paths.has_cycle && paths.functions().any(recurses) {
             kernel.dynamic_stack = Some(DynamicStack::Recursion);
+        } else if paths.functions().any(|symbol| pointers.callers.contains(symbol)) {
+            kernel.dynamic_stack = Some(DynamicStack::Unexplained);
         }
-        add_spills(kernel, &reached[1..]);
+        add_spills(kernel, &functions, &paths);
         add_doubles(kernel, &reached);
         if tells_flat_from_global(&image.target) {
-            add_flat_accesses(kernel, &reached, pointers, language);
+            flat::add_accesses(kernel, &reached, pointers, language);
         }
     }
     Ok(())
@@ -84,64 +91,32 @@ fn tells_flat_from_global(target: &Target) -> bool {
     matches!(target, Target::Amd(target) if target.version().0 >= 9)
 }
 
-#[derive(Default)]
-struct CallWalk<'a> {
-    /// The kernel, and then all that it may call.
-    reached: Vec<&'a Function<'a>>,
-    /// Whether any of them may call itself, other than through a pointer.
-    recursive: bool,
-    /// By symbol, whether the function is on the path that is being followed.
-    is_open: BTreeMap<&'a str, bool>,
+/// All that `kernel` may call. With `pointers`, an indirect call reaches every one of their targets.
+fn call_paths<'a>(
+    functions: &BTreeMap<&str, Function<'a>>,
+    pointers: &Pointers<'a>,
+    kernel: &'a str,
+) -> CallPaths<&'a str> {
+    CallPaths::from(kernel, |caller| {
+        let indirect = pointers.callers.contains(caller).then_some(&pointers.targets);
+        let callees = functions[caller].references.iter().chain(indirect.into_iter().flatten());
+        callees.copied().filter(|callee| functions.contains_key(callee))
+    })
 }
 
-impl<'a> CallWalk<'a> {
-    fn from(
-        functions: &'a BTreeMap<&str, Function<'a>>,
-        pointers: &Pointers<'_>,
-        kernel: &'a Function<'a>,
-    ) -> Self {
-        let mut reach = Self::default();
-        reach.follow(functions, kernel);
-        if reach.reached.iter().any(|function| pointers.callers.contains(function.symbol)) {
-            for target in pointers.targets.iter().filter_map(|&symbol| functions.get(symbol)) {
-                reach.follow(functions, target);
-            }
-        }
-        reach
-    }
-
-    fn follow(&mut self, functions: &'a BTreeMap<&str, Function<'a>>, start: &'a Function<'a>) {
-        let mut path = Vec::from_iter(self.enter(start));
-        while let Some((caller, rest)) = path.last_mut() {
-            if let Some(callee) = rest.find_map(|&symbol| functions.get(symbol)) {
-                path.extend(self.enter(callee));
-            } else {
-                self.is_open.insert(caller, false);
-                path.pop();
-            }
-        }
-    }
-
-    /// A function's symbol and what it names, unless it has been reached before.
-    fn enter(
-        &mut self,
-        function: &'a Function<'a>,
-    ) -> Option<(&'a str, btree_set::Iter<'a, &'a str>)> {
-        if let Some(open) = self.is_open.get(function.symbol) {
-            self.recursive |= open;
-            return None;
-        }
-        self.is_open.insert(function.symbol, true);
-        self.reached.push(function);
-        Some((function.symbol, function.references.iter()))
-    }
-}
-
-/// The metadata counts only the kernel's own spills.
-fn add_spills(kernel: &mut Kernel, callees: &[&Function<'_>]) {
-    for callee in callees.iter().filter(|callee| callee.spill_bytes > 0 && !callee.is_toolkit()) {
-        kernel.spill_bytes = kernel.spill_bytes.map(|own| own.saturating_add(callee.spill_bytes));
-        kernel.spilling_callees.push(demangle(callee.symbol));
+/// Adds the spills along the worst chain of calls. The metadata counts only the kernel's own.
+fn add_spills(
+    kernel: &mut Kernel,
+    functions: &BTreeMap<&str, Function<'_>>,
+    paths: &CallPaths<&str>,
+) {
+    let spills = |symbol: &str| {
+        let callee = &functions[symbol];
+        Some(if callee.is_kernel || callee.is_toolkit() { 0 } else { callee.spill_bytes })
+    };
+    for (callee, bytes) in paths.worst(spills).into_iter().flatten().filter(|it| it.1 > 0) {
+        kernel.spill_bytes = kernel.spill_bytes.map(|own| own.saturating_add(bytes));
+        kernel.spilling_callees.push(demangle(callee));
     }
 }
 
@@ -170,42 +145,4 @@ fn changes_precision(opcode: &str) -> bool {
 /// `powf` and its kin take doubles apart, and `printf` converts to them. Neither is arithmetic.
 fn computes(opcode: &str) -> bool {
     !opcode.starts_with("v_cvt_") && !opcode.starts_with("v_frexp_")
-}
-
-fn add_flat_accesses<'a>(
-    kernel: &mut Kernel,
-    reached: &[&'a Function<'a>],
-    pointers: &Pointers<'a>,
-    language: Language,
-) {
-    let parameters = kernel.parameters.as_deref().unwrap_or_default();
-    let addresses = LazyCell::new(|| flow::addresses(reached, pointers, parameters));
-    let mut counts = BTreeMap::new();
-    for function in reached {
-        for (at, instruction) in function.instructions.iter().enumerate() {
-            let Some(kind) = instruction.flat_access() else { continue };
-            let origin = addresses.get(&(function.symbol, at)).copied().unwrap_or_default();
-            let excuse = if function.is_toolkit() {
-                Some(Excuse::Toolkit)
-            } else {
-                origin.is_own().then_some(Excuse::NoArgument)
-            };
-            let site = (instruction.place.line, origin.argument(), kind, excuse, origin.is_mixed());
-            *counts.entry(site).or_insert(0) += 1;
-        }
-    }
-    kernel.generic_accesses = Some(counts.values().sum());
-    let sites = counts.into_iter().map(|((line, argument, kind, excuse, is_mixed), count)| {
-        let cure = if is_mixed { cures::MIXED } else { language.cure() };
-        let cure = excuse.is_none().then(|| cure.to_owned());
-        GenericAccess {
-            kind,
-            count,
-            location: line.map(PathLine::location),
-            argument,
-            excuse,
-            cure,
-        }
-    });
-    kernel.generic_sites = sites.collect();
 }

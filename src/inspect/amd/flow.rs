@@ -2,53 +2,75 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::listing::{Function, Instruction};
 use super::operand::FIRST_VECTOR;
-use super::origin::{Origin, Registers};
 use super::pointers::Pointers;
+use super::registers::{Inputs, Registers};
+use crate::inspect::origins::Origins;
 use crate::model::Parameter;
 
 /// A function's symbol and the index of one of its instructions.
 pub(super) type Point<'a> = (&'a str, usize);
 
 /// The vector registers that a callee need not preserve, among them those of its result.
-const CLOBBERED: usize = 40;
+const CLOBBERED: Range<usize> = FIRST_VECTOR..FIRST_VECTOR + 40;
 
-/// The origin of the address of each flat access that the first of `reached` can get to.
+/// The origins of the address of each flat access that the first of `reached` can get to.
 pub(super) fn addresses<'a>(
     reached: &[&'a Function<'a>],
     pointers: &Pointers<'a>,
     parameters: &[Parameter],
-) -> BTreeMap<Point<'a>, Origin> {
+) -> BTreeMap<Point<'a>, Origins> {
+    let mut inputs = Inputs { parameters, escaped: Origins::NONE };
+    loop {
+        let flow = follow(reached, pointers, inputs);
+        if flow.escaped == inputs.escaped {
+            return flow.addresses;
+        }
+        inputs.escaped = flow.escaped;
+    }
+}
+
+fn follow<'a, 'b>(
+    reached: &[&'a Function<'a>],
+    pointers: &'b Pointers<'a>,
+    inputs: Inputs<'b>,
+) -> Flow<'a, 'b> {
     let mut flow = Flow {
         functions: reached.iter().map(|&it| (it.symbol, (it, joins(it)))).collect(),
         pointers,
-        parameters,
+        inputs,
+        escaped: inputs.escaped,
         states: BTreeMap::new(),
         pending: BTreeSet::new(),
         addresses: BTreeMap::new(),
     };
     let (kernel, mut start) = (reached[0], Registers::new());
-    start.set(0..FIRST_VECTOR + 1, Origin::FOREIGN);
+    start.set(0..FIRST_VECTOR, Origins::UNKNOWN);
+    // The thread's index.
+    start.set(FIRST_VECTOR..FIRST_VECTOR + 3, Origins::INDEX);
     if let Some(first) = kernel.arguments_register.filter(|&first| first < FIRST_VECTOR) {
-        start.set(first..first + 2, Origin::BLOCK);
+        start.set(first..first + 2, Origins::ARGUMENT_BLOCK);
     }
     flow.arrive((kernel.symbol, 0), &start);
     while let Some(point) = flow.pending.pop_first() {
         flow.run(point);
     }
-    flow.addresses
+    flow
 }
 
 struct Flow<'a, 'b> {
-    /// Each with the indices at which its paths can meet.
+    /// Each function, with the indices at which its paths can meet.
     functions: BTreeMap<&'a str, (&'a Function<'a>, BTreeSet<usize>)>,
     pointers: &'b Pointers<'a>,
-    parameters: &'b [Parameter],
+    inputs: Inputs<'b>,
+    /// Part of what the kernel has stored or returned, where the trace does not follow it.
+    escaped: Origins,
     states: BTreeMap<Point<'a>, Registers>,
     pending: BTreeSet<Point<'a>>,
-    addresses: BTreeMap<Point<'a>, Origin>,
+    addresses: BTreeMap<Point<'a>, Origins>,
 }
 
 impl<'a> Flow<'a, '_> {
@@ -76,8 +98,13 @@ impl<'a> Flow<'a, '_> {
                 let seen = self.addresses.entry((symbol, at)).or_default();
                 *seen = *seen | registers.address(instruction);
             }
-            registers.execute(instruction, self.parameters);
-            if let Some(target) = jump(function, at) {
+            if instruction.writes_memory() {
+                self.escaped = self.escaped | registers.read_by(instruction).distance();
+            } else if instruction.is_jump() {
+                self.escaped = self.escaped | registers.union(CLOBBERED).distance();
+            }
+            registers.execute(instruction, self.inputs);
+            for target in jumps(function, at) {
                 self.arrive((symbol, target), &registers);
             }
             if instruction.is_call() || instruction.is_jump() {
@@ -100,24 +127,38 @@ impl<'a> Flow<'a, '_> {
         for &callee in caller.references.iter().chain(through_pointers.into_iter().flatten()) {
             self.arrive((callee, 0), registers);
         }
-        registers.set(FIRST_VECTOR..FIRST_VECTOR + CLOBBERED, Origin::FOREIGN);
+        registers.set(CLOBBERED, Origins::UNKNOWN | self.inputs.escaped);
     }
 }
 
 fn joins(function: &Function<'_>) -> BTreeSet<usize> {
-    (0..function.instructions.len()).filter_map(|at| jump(function, at)).collect()
+    (0..function.instructions.len()).flat_map(|at| jumps(function, at)).collect()
 }
 
 /// Where a thread can go from an instruction, other than to the next.
-fn jump(function: &Function<'_>, at: usize) -> Option<usize> {
-    let instruction = &function.instructions[at];
+fn jumps(function: &Function<'_>, at: usize) -> Vec<usize> {
+    let (instruction, rest) = (&function.instructions[at], &function.instructions[at + 1..]);
     if let Some(label) = function.branch(instruction) {
-        return Some(label);
+        return vec![label];
+    } else if !writes_mask(instruction) || restores_mask(instruction) {
+        return Vec::new();
     }
     // A thread that is masked off passes over what follows with no branch, until the mask changes.
-    let restores = instruction.opcode.starts_with("s_or_b");
-    let rest = (writes_mask(instruction) && !restores).then(|| &function.instructions[at + 1..])?;
-    Some(at + 1 + rest.iter().position(writes_mask)?)
+    let next_change = rest.iter().position(writes_mask);
+    // It stays off through nested conditions. Only around a long region is there a branch for that.
+    let mut depth = 1;
+    let mut region = rest.iter().take_while(|it| function.branch(it).is_none());
+    let end_of_region = region.position(|it| {
+        depth +=
+            i32::from(it.opcode.starts_with("s_and_saveexec") || it.opcode.starts_with("v_cmpx"));
+        depth -= i32::from(restores_mask(it));
+        depth == 0
+    });
+    next_change.into_iter().chain(end_of_region).map(|distance| at + 1 + distance).collect()
+}
+
+fn restores_mask(instruction: &Instruction<'_>) -> bool {
+    instruction.opcode.starts_with("s_or_b") && writes_mask(instruction)
 }
 
 fn writes_mask(instruction: &Instruction<'_>) -> bool {

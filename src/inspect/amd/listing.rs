@@ -1,9 +1,13 @@
 //! Parses clang's AMDGPU assembly into functions and instructions, each with the source line that it came from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
+use super::operand::{FIRST_VECTOR, Operand};
 use crate::inspect::Attribution;
 use crate::model::{AccessKind, Location};
+
+const ARGUMENT_REGISTERS: Range<usize> = FIRST_VECTOR..FIRST_VECTOR + 32;
 
 /// A file and a line in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +29,10 @@ impl<'a> Instruction<'a> {
     /// The kind of access, if this is a `flat_*` (generic) instruction.
     pub(super) fn flat_access(&self) -> Option<AccessKind> {
         flat_access(self.opcode)
+    }
+
+    pub(super) fn writes_memory(&self) -> bool {
+        ["_store", "ds_write", "_atomic_", "xchg"].iter().any(|part| self.opcode.contains(part))
     }
 
     pub(super) fn is_call(&self) -> bool {
@@ -68,7 +76,7 @@ pub(super) struct Function<'a> {
     pub(super) labels: BTreeMap<&'a str, usize>,
     /// The symbols whose addresses the function takes. Every direct call starts that way.
     pub(super) references: BTreeSet<&'a str>,
-    /// Bytes of spill stores, less the registers that its prologue saves for its caller.
+    /// Bytes of spill stores, less the registers that the function saves for its caller.
     pub(super) spill_bytes: u32,
     /// Of a kernel, the first of the two scalar registers that point to its arguments.
     pub(super) arguments_register: Option<usize>,
@@ -105,15 +113,24 @@ pub(super) fn functions<'a>(
                 is_toolkit,
                 place: Attribution { line: None, in_toolkit: false },
                 past_prologue: false,
+                spills: Vec::new(),
+                indexed_move: None,
                 user_registers: 0,
             };
             for line in lines.by_ref().take_while(|line| !line.starts_with(".Lfunc_end")) {
                 reader.line(line);
             }
-            functions.insert(symbol, reader.function);
+            functions.insert(symbol, reader.finish());
         }
     }
     functions
+}
+
+fn vector_registers(instruction: &Instruction<'_>) -> impl Iterator<Item = usize> + use<> {
+    Operand::all(instruction.operands).into_iter().flat_map(|operand| match operand {
+        Operand::Registers(range) if range.start >= FIRST_VECTOR => range,
+        _ => 0..0,
+    })
 }
 
 struct FunctionReader<'a, 'b> {
@@ -121,11 +138,30 @@ struct FunctionReader<'a, 'b> {
     is_toolkit: &'b dyn Fn(&str) -> bool,
     place: Attribution<PathLine<'a>>,
     past_prologue: bool,
+    /// The index and the bytes of each spill store after the prologue.
+    spills: Vec<(usize, u32)>,
+    /// Between `s_set_gpr_idx_on` and `_off`, the opcode that a `v_mov_b32` stands for.
+    indexed_move: Option<&'static str>,
     /// How many scalar registers the kernel's descriptor has filled so far.
     user_registers: usize,
 }
 
 impl<'a> FunctionReader<'a, '_> {
+    /// The scheduler may move a save out of the prologue. It is then known by its register, which
+    /// holds no argument and has not been used yet.
+    fn finish(mut self) -> Function<'a> {
+        let mut used: BTreeSet<_> = ARGUMENT_REGISTERS.collect();
+        let mut next = 0;
+        for (at, bytes) in self.spills {
+            used.extend(self.function.instructions[next..at].iter().flat_map(vector_registers));
+            next = at;
+            if vector_registers(&self.function.instructions[at]).any(|it| used.contains(&it)) {
+                self.function.spill_bytes = self.function.spill_bytes.saturating_add(bytes);
+            }
+        }
+        self.function
+    }
+
     fn line(&mut self, line: &'a str) {
         let (code, comment) = line.split_once(';').unwrap_or((line, ""));
         let code = code.trim_ascii();
@@ -143,6 +179,15 @@ impl<'a> FunctionReader<'a, '_> {
     }
 
     fn instruction(&mut self, opcode: &'a str, operands: &'a str, comment: &str) {
+        match opcode {
+            "s_set_gpr_idx_on" if operands.contains("DST") => {
+                self.indexed_move = Some("v_movreld_b32");
+            }
+            "s_set_gpr_idx_on" => self.indexed_move = Some("v_movrels_b32"),
+            "s_set_gpr_idx_off" => self.indexed_move = None,
+            _ => {}
+        }
+        let opcode = self.indexed_move.filter(|_| opcode.starts_with("v_mov_")).unwrap_or(opcode);
         let instruction = Instruction { opcode, operands, place: self.place };
         self.function.references.extend(instruction.reference());
         if let Some(bytes) = comment.strip_suffix("-byte Folded Spill")
@@ -150,7 +195,7 @@ impl<'a> FunctionReader<'a, '_> {
             && self.past_prologue
         {
             let bytes = bytes.trim_ascii().parse().unwrap_or(0);
-            self.function.spill_bytes = self.function.spill_bytes.saturating_add(bytes);
+            self.spills.push((self.function.instructions.len(), bytes));
         }
         self.function.instructions.push(instruction);
     }

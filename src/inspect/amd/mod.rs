@@ -6,13 +6,14 @@
 pub(crate) mod bundle;
 mod callees;
 mod explain;
+mod flat;
 mod flow;
 pub(crate) mod host;
 mod listing;
 mod metadata;
 mod operand;
-mod origin;
 mod pointers;
+mod registers;
 #[cfg(test)]
 mod tests;
 

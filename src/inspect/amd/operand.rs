@@ -16,13 +16,19 @@ pub(super) enum Operand {
     Registers(Range<usize>),
     /// The base of shared or private memory in the generic address space.
     Aperture,
-    Number(u32),
+    /// The distance to a symbol's entry in the global offset table.
+    OffsetTable,
+    Number(i64),
     Other,
 }
 
 impl Operand {
     pub(super) fn all(operands: &str) -> Vec<Self> {
         operands.split(',').map(Self::parse).collect()
+    }
+
+    pub(super) fn is_scalar_pair(&self) -> bool {
+        matches!(self, Self::Registers(range) if range.len() == 2 && range.start < SCALARS)
     }
 
     fn parse(text: &str) -> Self {
@@ -33,6 +39,7 @@ impl Operand {
             "vcc" => Self::Registers(VCC..VCC + 2),
             "vcc_lo" => Self::Registers(VCC..VCC + 1),
             "vcc_hi" => Self::Registers(VCC + 1..VCC + 2),
+            _ if text.contains("@gotpcrel") => Self::OffsetTable,
             _ => registers(text)
                 .map(Self::Registers)
                 .or_else(|| number(text).map(Self::Number))
@@ -55,14 +62,15 @@ fn registers(text: &str) -> Option<Range<usize>> {
     (first <= last).then(|| base + usize::from(first)..base + usize::from(last) + 1)
 }
 
-fn number(text: &str) -> Option<u32> {
+fn number(text: &str) -> Option<i64> {
     text.strip_prefix("0x")
-        .map_or_else(|| text.parse().ok(), |hex| u32::from_str_radix(hex, 16).ok())
+        .map_or_else(|| text.parse().ok(), |hex| i64::from_str_radix(hex, 16).ok())
 }
 
 /// The constant that a load adds to its address.
 pub(super) fn offset(operands: &str) -> u32 {
     let modifier = operands.split_once("offset:").map(|(_, rest)| rest);
     let text = modifier.or_else(|| operands.rsplit(',').next());
-    text.and_then(|text| number(text.split_ascii_whitespace().next()?)).unwrap_or(0)
+    text.and_then(|text| number(text.split_ascii_whitespace().next()?)?.try_into().ok())
+        .unwrap_or(0)
 }

@@ -144,6 +144,26 @@ fn a_callees_spills_count_whatever_its_name_and_the_registers_that_it_saves_do_n
 }
 
 #[test]
+fn callees_that_exclude_each_other_do_not_add_up() {
+    let source = "#define HEAVY(name, n) __attribute__((noinline)) void name(global float* p) { \\
+          float live[n]; \\
+          _Pragma(\"unroll\") for (int j = 0; j < n; j++) live[j] = p[j * 64]; \\
+          __asm__ volatile(\"\" ::: \"memory\"); \\
+          _Pragma(\"unroll\") for (int j = 0; j < n; j++) p[j * 64 + 1] = live[j]; }
+        HEAVY(small, 270) HEAVY(large, 290)
+        kernel void one(global float* p) { large(p); }
+        kernel void other(global float* p) { small(p); }
+        kernel void either(global float* p, int c) { if (c) small(p); else large(p); }";
+    let image = explained(&format!("{} IN", opencl("gfx1030")), source);
+    let [one, other, either] = ["one", "other", "either"].map(|name| kernel(&image, name));
+    assert!(other.spill_bytes > Some(0));
+    assert_eq!(
+        (either.spill_bytes, &*either.spilling_callees),
+        (one.spill_bytes, &["large".into()][..])
+    );
+}
+
+#[test]
 fn a_call_through_a_pointer_reaches_every_function_whose_address_is_kept() {
     let clang =
         "clang -x hip --cuda-device-only --no-gpu-bundle-output -nogpulib -nogpuinc -O3 -o OUT";

@@ -1,27 +1,41 @@
-//! Judges a kernel's accesses to the generic address space.
+//! Excuses each generic access of a kernel, or finds its cause.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use super::flow::Flow;
+use super::flow::{self, Solution};
 use super::opcode::Space;
-use super::origins::{Origins, bits};
-use super::program::{Instruction, Program};
-use crate::model::{Excuse, GenericAccess};
+use super::pointer::{Pointer, VTABLES};
+use super::program::{Instruction, Program, Value};
+use crate::inspect::origins::Origins;
+use crate::model::{AccessKind, Excuse, GenericAccess};
 
 /// Why the compiler could not tell that a pointer is global.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Cause {
+    Handwritten,
+    HandwrittenEitherSpace,
     Debug,
     Assembly,
     StructOnStack,
     EitherSpace,
     Callee,
-    Lost,
+    /// The pointer is an argument's, and went through memory or an integer.
+    Hidden,
+    /// The pointer may or may not be an argument's.
+    Untraced,
 }
 
 impl Cause {
     pub(super) const fn cure(self) -> &'static str {
         match self {
+            Self::Handwritten => {
+                "name the state space in the instruction, as in `ld.global`, and convert its \
+                 address with `cvta.to.global`"
+            }
+            Self::HandwrittenEitherSpace => {
+                "the address is global on one path and shared or local on another: branch, so that \
+                 each side can name its state space, as in `ld.global` and `ld.shared`"
+            }
             Self::Debug => "build without `-G`, which makes every access generic",
             Self::Assembly => {
                 "name the space in the assembly, as in `ld.global`, and pass it \
@@ -39,24 +53,42 @@ impl Cause {
                 "write `__builtin_assume(__isGlobal(pointer))` in the function that makes the \
                  access, or let that function be inlined"
             }
-            Self::Lost => "write `__builtin_assume(__isGlobal(pointer))` before the access",
+            Self::Hidden => "write `__builtin_assume(__isGlobal(pointer))` before the access",
+            Self::Untraced => {
+                "the pointer could not be traced; if it is always global, write \
+                 `__builtin_assume(__isGlobal(pointer))` before the access, or `__isShared` if it \
+                 is always shared"
+            }
         }
     }
 }
 
 /// The generic accesses of a kernel and its callees, by line.
 pub(super) fn generic_accesses(program: &Program) -> Vec<GenericAccess> {
-    let flow = Flow::of(program);
+    let Solution { values, addresses } = flow::solve(program);
+    let from_vtables = read_from_vtables(program);
     let mut counts = BTreeMap::new();
-    for instruction in &program.instructions {
-        let Some(kind) = instruction.opcode.access() else { continue };
-        if instruction.opcode.space() == Space::Generic {
-            let origins = flow.of_address(program, instruction);
-            let verdict = excuse(program, instruction, origins)
-                .ok_or_else(|| cause(program, instruction, origins));
-            let site = (instruction.place.line, kind, argument(program, origins), verdict);
-            *counts.entry(site).or_default() += 1;
+    for (index, access) in program.instructions.iter().enumerate() {
+        let Some(kind) = access.opcode.access() else { continue };
+        if access.opcode.space() != Space::Generic {
+            continue;
         }
+        let address = addresses.get(&index).copied().unwrap_or(Origins::UNKNOWN.into());
+        let reads_vtable = access.values(0).iter().any(|value| from_vtables.contains(value));
+        // Constructors and destructors store the address of a vtable in their object.
+        let sets_vtable = kind == AccessKind::Store
+            && matches!(*access.values(1), [value] if values[value].objects == VTABLES && values[value].origins.is_own());
+        let verdict = if reads_vtable || sets_vtable || is_toolkit_assembly(program, access) {
+            Ok(Excuse::Toolkit)
+        } else if address.origins.is_own() {
+            Ok(if is_workspace(access, address) { Excuse::Toolkit } else { Excuse::NoArgument })
+        } else {
+            Err(cause(program, access, address))
+        };
+        // Beside a struct, another argument is most likely a 64-bit offset.
+        let argument = address.origins.argument(|index| is_struct(program, index));
+        let argument = argument.filter(|_| verdict != Err(Cause::Untraced));
+        *counts.entry((access.place.line, kind, argument, verdict)).or_default() += 1;
     }
     let site = |((line, kind, argument, verdict), count): ((Option<_>, _, _, Result<_, _>), _)| {
         GenericAccess {
@@ -71,55 +103,63 @@ pub(super) fn generic_accesses(program: &Program) -> Vec<GenericAccess> {
     counts.into_iter().map(site).collect()
 }
 
-fn excuse(program: &Program, access: &Instruction, origins: Origins) -> Option<Excuse> {
-    let is_toolkits = if program.outline.files.is_empty() {
-        // With no lines to go by, these are the forms that half atomics and libcu++ are made of.
-        let forms = ["noftz", "relaxed", "acquire", "release", "acq_rel"];
-        access.in_assembly && forms.iter().any(|form| access.opcode.has(form))
-    } else {
-        // The toolkit's C++ is as global as the pointer that it is given, and that is the author's.
-        access.place.in_toolkit && (access.in_assembly || origins.is_made_up())
-    };
-    if is_toolkits {
-        Some(Excuse::Toolkit)
-    } else {
-        origins.is_no_arguments().then_some(Excuse::NoArgument)
-    }
+/// The toolkit's C++ is not excused: it is as global as the pointer that the author gives it.
+fn is_toolkit_assembly(program: &Program, access: &Instruction) -> bool {
+    // With no lines to go by, these are the forms that half atomics and libcu++ are made of.
+    const FORMS: [&str; 5] = ["noftz", "relaxed", "acquire", "release", "acq_rel"];
+    access.in_assembly
+        && if program.outline.files.is_empty() {
+            FORMS.iter().any(|form| access.opcode.has(form))
+        } else {
+            access.place.in_toolkit
+        }
 }
 
-fn cause(program: &Program, access: &Instruction, origins: Origins) -> Cause {
-    if program.outline.is_debug {
+/// Whether the toolkit accesses global memory of its own, such as the workspace of a grid sync.
+fn is_workspace(access: &Instruction, address: Pointer) -> bool {
+    access.place.in_toolkit && address.origins == Origins::STATIC
+}
+
+/// The function pointers of virtual calls. The compiler loads each from a vtable, whose address is
+/// the first word of an object, and the source has no pointer for that load.
+fn read_from_vtables(program: &Program) -> HashSet<Value> {
+    let called: HashSet<_> =
+        program.instructions.iter().filter_map(|at| at.function_pointer).collect();
+    if called.is_empty() || !program.outline.variables.keys().any(|name| name.starts_with("_ZTV")) {
+        return HashSet::new();
+    }
+    let loads = program.instructions.iter().filter(|at| at.opcode.name() == "ld");
+    let loads = loads.filter(|at| at.opcode.space() != Space::Parameter);
+    let loads = loads.filter_map(|at| Some((*at.values(0).first()?, at.operands.get(1)?)));
+    let first_words = loads.clone().filter(|(_, address)| address.integer().unwrap_or(0) == 0);
+    let first_words: HashSet<_> = first_words.map(|(value, _)| value).collect();
+    let entries =
+        loads.filter(|(_, address)| address.values.iter().any(|it| first_words.contains(it)));
+    entries.map(|(value, _)| value).filter(|value| called.contains(value)).collect()
+}
+
+fn cause(program: &Program, access: &Instruction, address: Pointer) -> Cause {
+    let origins = address.origins;
+    let is_either = origins.is_mixed() && !address.is_blurred;
+    if program.outline.is_handwritten {
+        if is_either { Cause::HandwrittenEitherSpace } else { Cause::Handwritten }
+    } else if program.outline.is_debug {
         Cause::Debug
-    } else if origins.may_be_elsewhere() && !origins.via_stack {
+    } else if is_either {
         Cause::EitherSpace
     } else if access.in_assembly {
         Cause::Assembly
+    } else if origins.is_mixed() || !origins.is_traced() {
+        Cause::Untraced
     } else if !program.outline.functions[access.function].header.is_kernel {
         Cause::Callee
-    } else if origins.may_be_elsewhere() {
-        Cause::EitherSpace
-    } else if structs_on_stack(program, origins).next().is_some() {
+    } else if address.via_stack && origins.arguments().any(|index| is_struct(program, index)) {
         Cause::StructOnStack
     } else {
-        Cause::Lost
+        Cause::Hidden
     }
 }
 
-/// The struct arguments that a pointer may have been read from, by way of the stack.
-fn structs_on_stack(program: &Program, origins: Origins) -> impl Iterator<Item = usize> {
-    let is_struct = |index: &usize| program.kernel.parameters[*index].is_struct;
-    bits(if origins.via_stack { origins.arguments } else { 0 }).filter(is_struct)
-}
-
-/// The one argument that a pointer came from, if there is just one.
-fn argument(program: &Program, origins: Origins) -> Option<u32> {
-    // Beside a struct, another argument is most likely a 64-bit offset.
-    let mut candidates: Vec<_> = structs_on_stack(program, origins).collect();
-    if candidates.is_empty() {
-        candidates.extend(bits(origins.arguments));
-    }
-    match candidates[..] {
-        [index] if index < 63 || program.kernel.parameters.len() <= 64 => index.try_into().ok(),
-        _ => None,
-    }
+fn is_struct(program: &Program, argument: usize) -> bool {
+    program.kernel.parameters[argument].is_struct
 }

@@ -1,16 +1,19 @@
-//! Which functions call which.
+//! The call graph of a module.
 
 use std::collections::{HashMap, HashSet};
 
 use super::lex::{Statement, Statements, tokens};
 use super::outline::{Call, Function, Outline};
+use crate::inspect::call_paths::CallPaths;
+use crate::model::DynamicStack;
 
 /// Functions are named by their index in the outline.
 pub(super) struct CallGraph<'a> {
     by_symbol: HashMap<&'a str, usize>,
     /// The functions whose address is taken, by their numbers of results and parameters.
     pointed_at: HashMap<(usize, usize), Vec<usize>>,
-    callees: Vec<Vec<usize>>,
+    /// The functions that each function calls itself, or may call through a pointer.
+    pub(super) callees: Vec<Vec<usize>>,
 }
 
 impl<'a> CallGraph<'a> {
@@ -58,37 +61,34 @@ impl<'a> CallGraph<'a> {
         function.calls.iter().any(|call| is_elsewhere(call) && !is_toolkit(call.callee))
     }
 
-    /// `kernel` and all that it may call, each after one of its callers.
-    pub(super) fn reach(&self, kernel: usize) -> Vec<usize> {
-        let (mut reached, mut seen) = (vec![kernel], HashSet::from([kernel]));
-        let mut next = 0;
-        while let Some(&caller) = reached.get(next) {
-            reached.extend(self.callees[caller].iter().filter(|&&callee| seen.insert(callee)));
-            next += 1;
-        }
-        reached
+    /// All that `kernel` may call.
+    pub(super) fn paths(&self, kernel: usize) -> CallPaths<usize> {
+        CallPaths::from(kernel, |caller| self.callees[caller].iter().copied())
     }
 
-    /// For each function, whether it can get into a cycle of calls.
-    pub(super) fn reaches_a_cycle(&self) -> Vec<bool> {
-        let mut callers = vec![Vec::new(); self.callees.len()];
-        for (caller, callees) in self.callees.iter().enumerate() {
-            for &callee in callees {
-                callers[callee].push(caller);
-            }
+    /// Why the stack of the first of `paths` has no bound, if it has none.
+    pub(super) fn dynamic_stack(
+        &self,
+        outline: &Outline,
+        paths: &CallPaths<usize>,
+    ) -> DynamicStack {
+        let calls = |caller: usize| outline.functions[caller].calls.iter();
+        let direct = |caller| {
+            calls(caller)
+                .filter(|call| !call.is_indirect)
+                .flat_map(|call| self.targets(call))
+                .copied()
+        };
+        let has_no_target = |call: &Call| call.is_indirect && self.targets(call).is_empty();
+        if paths.has_cycle && paths.functions().any(|at| CallPaths::from(at, direct).has_cycle) {
+            DynamicStack::Recursion
+        } else if paths.functions().any(|at| outline.functions[at].has_alloca) {
+            DynamicStack::Alloca
+        } else if paths.has_cycle || paths.functions().flat_map(calls).any(has_no_target) {
+            DynamicStack::Unexplained
+        } else {
+            DynamicStack::No
         }
-        // Peel off the functions whose callees are all peeled off. Cycles and their callers stay.
-        let mut left: Vec<_> = self.callees.iter().map(Vec::len).collect();
-        let mut leaves: Vec<_> = (0..left.len()).filter(|&at| left[at] == 0).collect();
-        while let Some(leaf) = leaves.pop() {
-            for &caller in &callers[leaf] {
-                left[caller] -= 1;
-                if left[caller] == 0 {
-                    leaves.push(caller);
-                }
-            }
-        }
-        left.into_iter().map(|callees| callees > 0).collect()
     }
 }
 
@@ -96,8 +96,14 @@ impl<'a> CallGraph<'a> {
 fn addresses_taken<'a>(outline: &Outline<'a>) -> HashSet<&'a str> {
     let mut names = outline.initial_names.clone();
     for statement in outline.functions.iter().flat_map(|function| Statements::new(function.body)) {
-        if let Statement::Instruction { opcode: "mov.u64" | "mov.b64", operands } = statement {
-            names.extend(tokens(operands).last());
+        match statement {
+            Statement::Instruction { opcode, operands } if !opcode.starts_with("call") => {
+                names.extend(tokens(operands).into_iter().filter(|token| !token.starts_with('%')));
+            }
+            Statement::Directive(list) if list.starts_with(".calltargets") => {
+                names.extend(tokens(list));
+            }
+            _ => {}
         }
     }
     names

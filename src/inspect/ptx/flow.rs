@@ -1,270 +1,160 @@
-//! Where each pointer of a kernel may have come from.
+//! Solves a kernel's [constraints](super::constraints), which gives each pointer's origins.
 //!
-//! The analysis ignores the order of instructions, and tells objects in memory apart but not
-//! their fields. So it may find an origin too many, which errs on the side of a finding.
+//! The analysis ignores the order of instructions and the caller of a function. So it may find an
+//! origin too many, but never one too few.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 
-use super::opcode::Space;
-use super::origins::{Contents, Origins};
-use super::program::{Callees, Instruction, Operand, Program, Value};
+use super::constraints::{Constraint, Constraints, Operation, Region};
+use super::memory::{Fields, Memory, grow};
+use super::pointer::Pointer;
+use super::program::{Program, Value};
+use crate::inspect::origins::Origins;
 
-/// How one value follows from another.
-#[derive(Clone, Copy)]
-enum Step {
-    Copy,
-    /// One side of a sum: an offset, if the other side is known to be the pointer.
-    AddedTo(Value),
-    /// The left side of a difference, which is a distance if the right side is a pointer too.
-    Reduced,
-    Load,
-    AddressOfParameter,
+pub(super) struct Solution {
+    pub(super) values: Vec<Pointer>,
+    /// The address of each generic access, by the instruction's index in the program.
+    pub(super) addresses: HashMap<usize, Pointer>,
 }
 
-/// The origins of every value of a program.
-pub(super) struct Flow {
-    origins: Vec<Origins>,
-    /// Values that are pointers for certain. PTX does not tell a pointer from a 64-bit number.
-    is_pointer: Vec<bool>,
-    steps: Vec<Vec<(Step, Value)>>,
-    /// Addresses, each with a value that is stored there.
-    stores: Vec<(Value, Value)>,
-    contents: Contents,
-    /// The address of each object on the stack, by function and offset.
-    frames: BTreeMap<(usize, u64), Value>,
-    shared: Value,
+pub(super) fn solve(program: &Program) -> Solution {
+    let Constraints { values, all: constraints, addresses } = Constraints::of(program);
+    let mut solver = Solver::new(values, &constraints);
+    solver.solve();
+    // Memory that nothing was seen to write may hold anything.
+    for constraint in &constraints {
+        if let Constraint::Load { to, .. } = *constraint
+            && solver.values[to].origins == Origins::NONE
+        {
+            solver.assign(to, Origins::UNKNOWN.into());
+        }
+    }
+    solver.solve();
+    let addresses = addresses.into_iter().map(|(at, address)| (at, solver.values[address]));
+    Solution { addresses: addresses.collect(), values: solver.values }
 }
 
-impl Flow {
-    pub(super) fn of(program: &Program) -> Self {
-        let count = program.names.len();
-        let mut flow = Self {
-            origins: vec![Origins::NONE; count],
-            is_pointer: vec![false; count],
-            steps: vec![Vec::new(); count],
-            stores: Vec::new(),
-            contents: Contents::EMPTY,
-            frames: BTreeMap::new(),
-            shared: 0,
-        };
-        flow.seed(program);
-        for instruction in &program.instructions {
-            flow.add(program, instruction);
-        }
-        flow.find_pointers();
-        flow.solve();
-        flow
-    }
+struct Solver<'a> {
+    constraints: &'a [Constraint],
+    values: Vec<Pointer>,
+    /// The contents of each `.param` variable.
+    parameters: HashMap<Value, Fields>,
+    memory: Memory,
+    /// By value, the constraints that read the value, or the `.param` variable that it names.
+    readers: Vec<Vec<usize>>,
+    /// The constraints that read `memory`.
+    loads: Vec<usize>,
+    memory_grew: bool,
+    /// Ordered, since the program's order takes the fewest rounds.
+    pending: BTreeSet<usize>,
+}
 
-    /// The origins of the address of a memory instruction.
-    pub(super) fn of_address(&self, program: &Program, instruction: &Instruction) -> Origins {
-        let address = instruction.transfer().map(|(_, address, _)| address);
-        let value = address.and_then(|address| self.address(program, instruction, address));
-        value.map_or(Origins::UNKNOWN, |value| self.origins[value])
-    }
-
-    fn new_pointer(&mut self, origins: Origins) -> Value {
-        self.origins.push(origins);
-        self.is_pointer.push(true);
-        self.steps.push(Vec::new());
-        self.origins.len() - 1
-    }
-
-    fn new_stack_object(&mut self) -> Value {
-        self.new_pointer(Origins::stack_object(self.origins.len()))
-    }
-
-    fn seed(&mut self, program: &Program) {
-        self.shared = self.new_pointer(Origins::SHARED);
-        for (index, parameter) in program.kernel.parameters.iter().enumerate() {
-            if parameter.size.is_none_or(|size| size >= 8) {
-                self.origins[index] = Origins::argument(index);
-                self.is_pointer[index] = parameter.is_pointer;
-            }
-        }
-        for (value, name) in program.names.iter().enumerate() {
-            if !name.starts_with('%') && program.outline.variables.contains(name) {
-                (self.origins[value], self.is_pointer[value]) = (Origins::VARIABLE, true);
-            }
-        }
-        for instruction in &program.instructions {
-            if let Some(offset) = frame_offset(program, instruction)
-                && !self.frames.contains_key(&(instruction.function, offset))
-            {
-                let object = self.new_stack_object();
-                self.frames.insert((instruction.function, offset), object);
-            }
-        }
-    }
-
-    /// The value that stands for an address operand.
-    fn address(&self, program: &Program, at: &Instruction, address: &Operand) -> Option<Value> {
-        let base = *address.values.first()?;
-        if !is_frame_pointer(program.names[base]) {
-            return Some(base);
-        }
-        let offset = address.number.map_or(Some(0), |number| number.parse().ok())?;
-        let mut objects = self.frames.range((at.function, 0)..=(at.function, offset));
-        objects.next_back().map(|(_, object)| *object)
-    }
-
-    fn link(&mut self, from: &[Value], step: Step, to: &[Value]) {
-        for &from in from {
-            self.steps[from].extend(to.iter().map(|&to| (step, to)));
-        }
-    }
-
-    fn set(&mut self, to: &[Value], origins: Origins) {
-        let from = self.new_pointer(origins);
-        self.is_pointer[from] = origins != Origins::UNKNOWN;
-        self.link(&[from], Step::Copy, to);
-    }
-
-    fn add(&mut self, program: &Program, at: &Instruction) {
-        let (to, a, b) = (at.values(0), at.values(1), at.values(2));
-        if let Some(offset) = frame_offset(program, at) {
-            return self.link(&[self.frames[&(at.function, offset)]], Step::Copy, to);
-        }
-        if at.opcode.access().is_some() {
-            return self.add_transfer(program, at);
-        }
-        match at.opcode.name() {
-            "call" => self.add_call(at),
-            "mov" | "shfl" => self.link(a, Step::Copy, to),
-            "selp" | "slct" => self.link(&[a, b].concat(), Step::Copy, to),
-            "mad" if at.opcode.is_wide() || at.opcode.has("wide") => {
-                self.link(at.values(3), Step::Copy, to);
-            }
-            _ if !at.opcode.is_wide() || at.opcode.is_double() => {}
-            "cvta" | "mapa" => match at.opcode.space() {
-                Space::Shared => self.link(&[self.shared], Step::Copy, to),
-                Space::Parameter if !at.opcode.has("to") => {
-                    self.link(a, Step::AddressOfParameter, to);
+impl<'a> Solver<'a> {
+    fn new(values: Vec<Pointer>, constraints: &'a [Constraint]) -> Self {
+        let (mut readers, mut loads) = (vec![Vec::new(); values.len()], Vec::new());
+        for (at, constraint) in constraints.iter().enumerate() {
+            let (first, second) = match *constraint {
+                Constraint::Compute { left, right, .. } => (left, right),
+                Constraint::Store { to, value, .. } => (value, to.value()),
+                Constraint::Load { from, .. } | Constraint::CopyFields { from, .. } => {
+                    loads.extend(matches!(from, Region::Behind(_)).then_some(at));
+                    (from.value(), from.value())
                 }
-                _ => {
-                    self.link(a, Step::Copy, to);
-                    for &cast in a {
-                        self.is_pointer[cast] = true;
-                    }
-                }
-            },
-            "alloca" => {
-                let object = self.new_stack_object();
-                self.link(&[object], Step::Copy, to);
+            };
+            readers[first].push(at);
+            if second != first {
+                readers[second].push(at);
             }
-            "add" | "and" | "or" | "xor" | "min" | "max" => self.add_sum(a, b, to),
-            "sub" => self.link(a, if b.is_empty() { Step::Copy } else { Step::Reduced }, to),
-            _ => {}
+        }
+        let pending = (0..constraints.len()).collect();
+        let (parameters, memory) = (HashMap::new(), Memory::new());
+        Self {
+            constraints,
+            values,
+            parameters,
+            memory,
+            readers,
+            loads,
+            memory_grew: false,
+            pending,
         }
     }
 
-    fn add_sum(&mut self, a: &[Value], b: &[Value], to: &[Value]) {
-        if let (&[left], &[right]) = (a, b) {
-            self.link(a, Step::AddedTo(right), to);
-            self.link(b, Step::AddedTo(left), to);
-        } else {
-            self.link(&[a, b].concat(), Step::Copy, to);
-        }
-    }
-
-    fn add_call(&mut self, call: &Instruction) {
-        let callees = match &call.callees {
-            Callees::Known(callees) => callees.as_slice(),
-            Callees::Library(callee) => std::slice::from_ref(callee),
-            Callees::External("malloc" | "__nv_aligned_device_malloc") => {
-                return self.set(call.values(0), Origins::HEAP);
-            }
-            Callees::External(_) | Callees::None => {
-                return self.set(call.values(0), Origins::UNKNOWN);
-            }
-        };
-        for (from, to) in callees.iter().flat_map(|callee| call.handed(callee)) {
-            self.steps[from].push((Step::Copy, to));
-        }
-    }
-
-    fn add_transfer(&mut self, program: &Program, at: &Instruction) {
-        let Some((read, address, written)) = at.transfer() else { return };
-        // Narrower data would only blur what an object is known to hold.
-        let is_pointer_sized = at.opcode.is_wide() || read.len().max(written.len()) > 1;
-        if !is_pointer_sized || at.opcode.has("f32") || at.opcode.is_double() {
-            return;
-        }
-        let address = match at.opcode.space() {
-            Space::Parameter => {
-                self.link(&address.values, Step::Copy, read);
-                return self.link(written, Step::Copy, &address.values);
-            }
-            Space::Shared => Some(self.shared),
-            _ => self.address(program, at, address),
-        };
-        let Some(address) = address else { return self.set(read, Origins::UNKNOWN) };
-        self.link(&[address], Step::Load, read);
-        self.stores.extend(written.iter().map(|&value| (address, value)));
-    }
-
-    fn find_pointers(&mut self) {
-        let mut pending: Vec<_> = (0..self.steps.len()).filter(|&at| self.is_pointer[at]).collect();
-        while let Some(from) = pending.pop() {
-            for &(step, to) in &self.steps[from] {
-                if !matches!(step, Step::Reduced | Step::Load) && !self.is_pointer[to] {
-                    self.is_pointer[to] = true;
-                    pending.push(to);
-                }
-            }
-        }
-    }
-
-    /// Origins and contents only ever gain bits, which bounds the rounds.
+    /// Values and memory only grow, which bounds the work.
     fn solve(&mut self) {
-        loop {
-            self.spread();
-            let before = self.contents.clone();
-            for &(address, value) in &self.stores {
-                self.contents.store(self.origins[address], self.origins[value]);
+        while !self.pending.is_empty() {
+            while let Some(at) = self.pending.pop_first() {
+                self.apply(self.constraints[at]);
             }
-            if self.contents == before {
-                return;
+            if std::mem::take(&mut self.memory_grew) {
+                self.pending.extend(&self.loads);
             }
         }
     }
 
-    fn spread(&mut self) {
-        let has_origin = |at: &usize| self.origins[*at] != Origins::NONE;
-        let mut pending: Vec<_> = (0..self.steps.len()).filter(has_origin).collect();
-        while let Some(from) = pending.pop() {
-            for &(step, to) in &self.steps[from] {
-                let grown = self.origins[to] | self.after(step, from);
-                if grown != self.origins[to] {
-                    self.origins[to] = grown;
-                    pending.push(to);
+    fn assign(&mut self, to: Value, value: Pointer) {
+        if grow(&mut self.values[to], value) {
+            self.pending.extend(&self.readers[to]);
+        }
+    }
+
+    fn apply(&mut self, constraint: Constraint) {
+        match constraint {
+            Constraint::Compute { to, operation, left, right } => {
+                self.assign(to, compute(operation, self.values[left], self.values[right]));
+            }
+            Constraint::Load { to, from: Region::Behind(address), extent } => {
+                self.assign(to, self.memory.load(self.values[address], extent));
+            }
+            Constraint::Load { to, from: Region::Parameter(name), extent } => {
+                let value = self.parameters.entry(name).or_default().load(extent);
+                self.assign(to, value);
+            }
+            Constraint::Store { to: Region::Behind(address), extent, value } => {
+                self.memory_grew |=
+                    self.memory.store(self.values[address], extent, self.values[value]);
+            }
+            Constraint::Store { to: Region::Parameter(name), extent, value } => {
+                if self.parameters.entry(name).or_default().store(extent, self.values[value]) {
+                    self.pending.extend(&self.readers[name]);
+                }
+            }
+            Constraint::CopyFields { to, from } => {
+                let fields = self.fields(from).clone();
+                match (self.fields(to).absorb(&fields), to) {
+                    (true, Region::Parameter(name)) => self.pending.extend(&self.readers[name]),
+                    (grew, _) => self.memory_grew |= grew,
                 }
             }
         }
     }
 
-    fn after(&self, step: Step, from: Value) -> Origins {
-        let origins = self.origins[from];
-        match step {
-            Step::AddedTo(other) if self.is_pointer[other] && !self.is_pointer[from] => {
-                Origins::NONE
+    fn fields(&mut self, region: Region) -> &mut Fields {
+        match region {
+            Region::Parameter(name) => self.parameters.entry(name).or_default(),
+            Region::Behind(object) => {
+                &mut self.memory.objects[self.values[object].objects.trailing_zeros() as usize]
             }
-            Step::Copy | Step::AddedTo(_) | Step::Reduced => origins,
-            Step::AddressOfParameter => origins.address_of_parameters(),
-            Step::Load => self.contents.load(origins),
         }
     }
 }
 
-fn is_frame_pointer(name: &str) -> bool {
-    matches!(name, "%SP" | "%SPL") || name.starts_with("__local_depot")
-}
-
-/// The offset in the frame, if the instruction takes the address of an object on the stack.
-fn frame_offset(program: &Program, at: &Instruction) -> Option<u64> {
-    let base = at.operands.get(1).filter(|base| !base.is_address)?.values.first()?;
-    if !is_frame_pointer(program.names[*base]) || at.operands[0].is_address {
-        return None;
+fn compute(operation: Operation, left: Pointer, right: Pointer) -> Pointer {
+    let (a, b) = (left.origins, right.origins);
+    match operation {
+        Operation::Copy => left,
+        Operation::Move(bytes) => left.moved_by(bytes),
+        Operation::Confine(space) => left.confined_to(space),
+        Operation::Add => (left | right).with(a.plus(b)),
+        Operation::Subtract => (left | right).with(a.minus(b)),
+        Operation::And => (left | right).with(a.and(b)),
+        Operation::Xor => (left | right).with(a.xor(b)),
+        Operation::Mask(mask) if u32::try_from(mask).is_ok() => a.masked(mask).into(),
+        Operation::Mask(mask) => left.with(a.masked(mask)),
+        Operation::Widen => (a | b).widened().into(),
+        Operation::Scale => (left | right).with((a | b).scaled()),
+        Operation::Scramble => left.with(a.scrambled()),
+        Operation::CopyIfForeign if b.is_index() => Pointer::default(),
+        Operation::Repack | Operation::CopyIfForeign => left.with(a),
     }
-    at.operands.get(2).map_or(Some(0), |offset| offset.number?.parse().ok())
 }

@@ -24,6 +24,35 @@ pub(super) struct Declared<'a> {
     pub(super) is_struct: bool,
     /// The parameter is marked `.ptr`. Older compilers do not mark pointers.
     pub(super) is_pointer: bool,
+    pub(super) storage: Storage,
+}
+
+/// The state space that a name is declared in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Storage {
+    #[default]
+    Register,
+    Parameter,
+    Local,
+    Shared,
+    DynamicShared,
+    /// Global or constant memory.
+    Module,
+}
+
+impl Storage {
+    /// `None` if the directive declares no variable.
+    pub(super) fn declared_by(tokens: &[&str]) -> Option<Self> {
+        tokens.iter().find_map(|token| match *token {
+            ".reg" => Some(Self::Register),
+            ".param" => Some(Self::Parameter),
+            ".local" => Some(Self::Local),
+            ".shared" if tokens.contains(&".extern") => Some(Self::DynamicShared),
+            ".shared" => Some(Self::Shared),
+            ".global" | ".const" => Some(Self::Module),
+            _ => None,
+        })
+    }
 }
 
 impl<'a> Header<'a> {
@@ -80,6 +109,7 @@ impl<'a> Declared<'a> {
             alignment: stated.or(element),
             is_struct,
             is_pointer,
+            storage: Storage::declared_by(tokens).unwrap_or_default(),
         })
     }
 }

@@ -5,16 +5,19 @@
 
 mod accesses;
 mod calls;
+mod constraints;
 mod doubles;
 mod flow;
 mod header;
 mod lex;
 mod lines;
+mod memory;
 mod opcode;
-mod origins;
 mod outline;
 pub(crate) mod parts;
+mod pointer;
 mod program;
+mod seeds;
 mod strip;
 #[cfg(test)]
 mod tests;
@@ -30,7 +33,7 @@ use self::outline::{Function, Outline};
 use self::program::Program;
 use super::Malformed;
 use super::demangle::demangle;
-use crate::model::{CudaTarget, DynamicStack, Kernel, Parameter};
+use crate::model::{CudaTarget, Kernel, Parameter};
 
 /// The figures that PTX gives. Registers, spills and memory sizes are only known after ptxas.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,38 +42,41 @@ pub(crate) struct Module {
     pub(crate) target: Option<CudaTarget>,
     /// Sorted by symbol.
     pub(crate) kernels: Vec<Kernel>,
-    /// By a kernel's symbol, those of the module's functions that it may call, directly or not.
+    /// By a function's symbol, the functions of this module that it calls, or may call through a
+    /// pointer.
     pub(crate) callees: BTreeMap<String, Vec<String>>,
     /// The symbols of the kernels that call into another file, and so are not all here.
     pub(crate) incomplete: BTreeSet<String>,
+    /// The symbols of the functions that call `alloca`.
+    pub(crate) allocating: BTreeSet<String>,
 }
 
 /// Reads a module. `is_toolkit` is asked about the path of each `.file`.
 pub(crate) fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Module, Malformed> {
     let outline = Outline::read(ptx.trim_end_matches('\0'), is_toolkit)?;
     let graph = CallGraph::new(&outline);
-    let recursive = graph.reaches_a_cycle();
+    let symbol = |at: &usize| outline.functions[*at].header.symbol.to_owned();
     let mut module = Module {
         target: outline.target,
         kernels: Vec::new(),
         callees: BTreeMap::new(),
         incomplete: BTreeSet::new(),
+        allocating: BTreeSet::new(),
     };
     for (index, function) in outline.functions.iter().enumerate() {
+        if !graph.callees[index].is_empty() {
+            module
+                .callees
+                .insert(symbol(&index), graph.callees[index].iter().map(symbol).collect());
+        }
+        module.allocating.extend(function.has_alloca.then(|| symbol(&index)));
         if !function.header.is_kernel {
             continue;
         }
-        let reached = graph.reach(index);
+        let paths = graph.paths(index);
+        let reached: Vec<_> = paths.functions().collect();
         let mut kernel = analysed(&outline, &graph, &reached);
-        if recursive[index] {
-            kernel.dynamic_stack = Some(DynamicStack::Recursion);
-        }
-        if let [_, callees @ ..] = &reached[..]
-            && !callees.is_empty()
-        {
-            let symbols = callees.iter().map(|&at| outline.functions[at].header.symbol.to_owned());
-            module.callees.insert(kernel.symbol.clone(), symbols.collect());
-        }
+        kernel.dynamic_stack = Some(graph.dynamic_stack(&outline, &paths));
         if reached.iter().any(|&at| graph.leaves_the_module(&outline.functions[at])) {
             module.incomplete.insert(kernel.symbol.clone());
         }
@@ -95,10 +101,8 @@ pub(crate) fn functions(ptx: &str) -> Result<Vec<(&str, &str)>, Malformed> {
 fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
     let function = &outline.functions[reached[0]];
     let any = |has: fn(&Function) -> bool| reached.iter().any(|&at| has(&outline.functions[at]));
-    let mut kernel = declared(&function.header);
+    let mut kernel = declared(&function.header, outline.is_handwritten);
     kernel.location = function.first_loc.and_then(|loc| outline.files.location_of(loc));
-    let has_alloca = any(|function| function.has_alloca);
-    kernel.dynamic_stack = Some(if has_alloca { DynamicStack::Alloca } else { DynamicStack::No });
 
     let program = std::cell::LazyCell::new(|| Program::link(outline, graph, reached));
     if any(|function| function.has_generic_access) {
@@ -114,12 +118,14 @@ fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
 }
 
 /// The kernel as far as its header describes it.
-fn declared(header: &Header) -> Kernel {
+fn declared(header: &Header, is_handwritten: bool) -> Kernel {
     let mut end = Some(0_u32);
     let parameters = header.parameters.iter().map(|declared| {
         let offset = end.and_then(|end| end.checked_next_multiple_of(declared.alignment?));
         end = offset.and_then(|offset| offset.checked_add(declared.size?));
-        Parameter { offset, size: declared.size, ..Parameter::default() }
+        // A compiler only numbers the parameters.
+        let name = is_handwritten.then(|| declared.name.to_owned());
+        Parameter { name, offset, size: declared.size, ..Parameter::default() }
     });
     Kernel {
         parameters: Some(parameters.collect()),

@@ -62,6 +62,15 @@ impl<'a> Opcode<'a> {
         Space::Generic
     }
 
+    /// The number of elements that a memory instruction moves, and the bytes of each. The bytes are
+    /// 0 for a type that is not known here.
+    pub(super) fn layout(self) -> (i64, i64) {
+        let number = |part: &str, start: &[char]| part.strip_prefix(start)?.parse::<i64>().ok();
+        let elements = self.0.split('.').find_map(|part| number(part, &['v']));
+        let bits = self.0.split('.').find_map(|part| number(part, &['b', 'u', 's', 'f']));
+        (elements.unwrap_or(1).min(64), bits.unwrap_or(0).min(128) / 8)
+    }
+
     /// Whether the opcode's last type is 64 bits or wider.
     pub(super) fn is_wide(self) -> bool {
         matches!(self.0.as_bytes(), [.., b'6', b'4'] | [.., b'1', b'2', b'8'])

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::calls::CallGraph;
-use super::header::{Declared, Header};
+use super::header::{Declared, Header, Storage};
 use super::lex::{Statement, Statements, is_name, tokens};
 use super::lines::{FileLine, LocTracker};
 use super::opcode::Opcode;
@@ -18,6 +18,10 @@ pub(super) struct Program<'a> {
     pub(super) kernel: &'a Header<'a>,
     /// The name of each value. The kernel's parameters come first.
     pub(super) names: Vec<&'a str>,
+    /// The state space of each value.
+    pub(super) storage: Vec<Storage>,
+    /// How many values are parameters or results of a function. They come before all others.
+    pub(super) declared: usize,
     /// Callers come before their callees, recursion aside.
     pub(super) instructions: Vec<Instruction<'a>>,
 }
@@ -27,6 +31,8 @@ pub(super) struct Instruction<'a> {
     /// A call's operands are its results, and then each argument.
     pub(super) operands: Vec<Operand<'a>>,
     pub(super) callees: Callees<'a>,
+    /// The register that an indirect call goes through.
+    pub(super) function_pointer: Option<Value>,
     /// The index of its function in the outline.
     pub(super) function: usize,
     pub(super) in_assembly: bool,
@@ -39,7 +45,21 @@ pub(super) struct Operand<'a> {
     pub(super) values: Vec<Value>,
     /// The number that it is, or that it adds to an address.
     pub(super) number: Option<&'a str>,
+    is_negative: bool,
     pub(super) is_address: bool,
+}
+
+impl Operand<'_> {
+    /// The value of `number`, if it is a decimal or hexadecimal integer.
+    pub(super) fn integer(&self) -> Option<i64> {
+        let digits = self.number?.trim_end_matches('U');
+        let magnitude: u64 = match digits.as_bytes() {
+            [b'0', b'x' | b'X', ..] => u64::from_str_radix(&digits[2..], 16).ok()?,
+            [b'0', _, ..] => return None,
+            _ => digits.parse().ok()?,
+        };
+        Some(if self.is_negative { magnitude.wrapping_neg() } else { magnitude }.cast_signed())
+    }
 }
 
 /// What an instruction calls.
@@ -91,7 +111,14 @@ impl<'a> Program<'a> {
     pub(super) fn link(outline: &'a Outline<'a>, graph: &CallGraph, reached: &[usize]) -> Self {
         let kernel = &outline.functions[reached[0]].header;
         let mut linker = Linker {
-            program: Self { outline, kernel, names: Vec::new(), instructions: Vec::new() },
+            program: Self {
+                outline,
+                kernel,
+                names: Vec::new(),
+                storage: Vec::new(),
+                declared: 0,
+                instructions: Vec::new(),
+            },
             graph,
             signatures: HashMap::new(),
             call_sites: HashMap::new(),
@@ -100,6 +127,7 @@ impl<'a> Program<'a> {
         for &function in reached {
             linker.declare(function);
         }
+        linker.program.declared = linker.program.names.len();
         for &function in reached {
             linker.define(function);
         }
@@ -121,23 +149,40 @@ impl<'a> Linker<'a, '_> {
         &self.program.outline.functions[index]
     }
 
-    fn fresh(&mut self, name: &'a str) -> Value {
+    fn fresh(&mut self, name: &'a str, storage: Storage) -> Value {
         self.program.names.push(name);
+        self.program.storage.push(storage);
         self.program.names.len() - 1
     }
 
     fn value(&mut self, name: &'a str) -> Value {
-        let names = &mut self.program.names;
-        *self.scope.entry(name).or_insert_with(|| {
-            names.push(name);
-            names.len() - 1
-        })
+        // The elements of a vector register, such as `v.x`, are not told apart.
+        let name = if let [.., b'.', _] = name.as_bytes() { &name[..name.len() - 2] } else { name };
+        if let Some(&known) = self.scope.get(name) {
+            return known;
+        }
+        let storage = self.program.outline.variables.get(name).copied();
+        let value = self.fresh(name, storage.unwrap_or_default());
+        self.scope.insert(name, value);
+        value
+    }
+
+    /// Declares the variables of a directive, and returns the outer values that they shadow.
+    fn declare_locals(&mut self, directive: &'a str) -> Vec<(&'a str, Value)> {
+        let words = tokens(directive);
+        let Some(storage) = Storage::declared_by(&words) else { return Vec::new() };
+        let declare = |name: &'a str| {
+            let value = self.fresh(name, storage);
+            Some((name, self.scope.insert(name, value)?))
+        };
+        words.iter().copied().filter(|word| is_name(word)).filter_map(declare).collect()
     }
 
     fn declare(&mut self, index: usize) {
         let header = &self.function(index).header;
-        let mut values =
-            |all: &[Declared<'a>]| all.iter().map(|one| self.fresh(one.name)).collect();
+        let mut values = |all: &[Declared<'a>]| {
+            all.iter().map(|one| self.fresh(one.name, one.storage)).collect()
+        };
         let signature =
             Signature { parameters: values(&header.parameters), results: values(&header.results) };
         self.signatures.insert(index, signature);
@@ -150,28 +195,39 @@ impl<'a> Linker<'a, '_> {
         let call_site = self.call_sites.get(&function).copied().flatten();
         let mut lines = LocTracker::new(&self.program.outline.files, call_site);
         let mut in_assembly = false;
+        // For each open block, the names that it shadows.
+        let mut blocks = Vec::<Vec<(&str, Value)>>::new();
         for statement in Statements::new(self.function(function).body) {
             match statement {
                 Statement::Loc(loc) => lines.follow(loc),
                 Statement::Assembly(inside) => in_assembly = inside,
-                // Each call and each piece of assembly declares the same few names anew.
-                Statement::Directive(declaration) => {
-                    for name in tokens(declaration) {
-                        self.scope.remove(name);
-                    }
+                Statement::Open => blocks.push(Vec::new()),
+                Statement::Close => self.scope.extend(blocks.pop().unwrap_or_default()),
+                Statement::Directive(directive) => {
+                    let shadowed = self.declare_locals(directive);
+                    blocks.last_mut().into_iter().for_each(|block| block.extend(&shadowed));
                 }
                 Statement::Instruction { opcode, operands } => {
                     let (opcode, place) = (Opcode(opcode), lines.place);
-                    let call = opcode.0.starts_with("call").then(|| Call::parse(operands));
-                    let (operands, callees) = match call.flatten() {
+                    let call =
+                        opcode.0.starts_with("call").then(|| Call::parse(operands)).flatten();
+                    let indirect = call.as_ref().filter(|call| call.is_indirect);
+                    let function_pointer = indirect.map(|call| self.value(call.callee));
+                    let (operands, callees) = match call {
                         Some(call) => (self.call_operands(&call), self.callees(&call, place)),
                         None => (self.operands(operands), Callees::None),
                     };
-                    let instruction =
-                        Instruction { opcode, operands, callees, function, in_assembly, place };
+                    let instruction = Instruction {
+                        opcode,
+                        operands,
+                        callees,
+                        function_pointer,
+                        function,
+                        in_assembly,
+                        place,
+                    };
                     self.program.instructions.push(instruction);
                 }
-                Statement::Open | Statement::Close => {}
             }
         }
     }
@@ -184,6 +240,9 @@ impl<'a> Linker<'a, '_> {
                 [b'['] => (operand.is_address, nested) = (true, true),
                 [b'{'] => nested = true,
                 [b']' | b'}'] => nested = false,
+                [b'-'] => operand.is_negative = true,
+                // Of a vector's literals, one that is not zero is kept.
+                [b'0'] if operand.number.is_some() => {}
                 [b'0'..=b'9', ..] => operand.number = Some(token),
                 _ if is_name(token) => operand.values.push(self.value(token)),
                 _ => {}

@@ -6,16 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use spirv::Op;
 
 use super::module::Module;
-use super::origin::Origin;
 use super::pointers;
 use super::words::Id;
+use crate::inspect::origins::Origins;
 
 /// How far a store is followed back to its variable. That only serves to name an argument.
 const MAX_CHAIN: usize = 16;
 
 pub(super) struct Frame<'a> {
     module: &'a Module<'a>,
-    globals: &'a BTreeMap<Id, Origin>,
+    globals: &'a BTreeMap<Id, Origins>,
     /// The index of the function's first instruction.
     start: usize,
     slots: Vec<Slot>,
@@ -23,12 +23,12 @@ pub(super) struct Frame<'a> {
     /// keeps these in registers, so their slots hold their contents. Casts of one map to it too.
     plain: BTreeMap<Id, Id>,
     stale: bool,
-    pub(super) returned: Option<Origin>,
+    pub(super) returned: Option<Origins>,
 }
 
 #[derive(Clone, Default)]
 struct Slot {
-    origin: Origin,
+    origin: Origins,
     /// It was read in this pass, so a change calls for another.
     read: Cell<bool>,
 }
@@ -36,9 +36,9 @@ struct Slot {
 impl<'a> Frame<'a> {
     pub(super) fn new(
         module: &'a Module<'a>,
-        globals: &'a BTreeMap<Id, Origin>,
+        globals: &'a BTreeMap<Id, Origins>,
         function: Id,
-        arguments: &[Origin],
+        arguments: &[Origins],
     ) -> Self {
         let range = module.function(function);
         let (start, slots) = (range.start, vec![Slot::default(); range.len()]);
@@ -62,34 +62,37 @@ impl<'a> Frame<'a> {
         self.plain.contains_key(&pointer)
     }
 
-    pub(super) fn load(&self, pointer: Id) -> Origin {
-        self.plain.get(&pointer).map_or_else(|| self.get(pointer).loaded(), |&it| self.get(it))
+    /// The contents of a plain variable, if `pointer` points to one.
+    pub(super) fn load(&self, pointer: Id) -> Option<Origins> {
+        self.plain.get(&pointer).map(|&variable| self.get(variable))
     }
 
-    pub(super) fn get(&self, id: Id) -> Origin {
+    pub(super) fn get(&self, id: Id) -> Origins {
         let Some(at) = self.slot(id) else {
-            return self.globals.get(&id).copied().unwrap_or_default();
+            return self.globals.get(&id).copied().unwrap_or(Origins::UNKNOWN);
         };
         self.slots[at].read.set(true);
         self.slots[at].origin
     }
 
-    pub(super) fn grow(&mut self, id: Id, origin: Origin) {
+    pub(super) fn grow(&mut self, id: Id, origin: Origins) {
         let Some(at) = self.slot(id) else { return };
         let slot = &mut self.slots[at];
-        let grown = slot.origin.join(origin);
+        let grown = slot.origin | origin;
         self.stale |= grown != slot.origin && slot.read.get();
         slot.origin = grown;
     }
 
-    pub(super) fn store(&mut self, pointer: Id, value: Origin) {
+    /// Records the contents of a plain variable. Any other variable is only blamed on the value's
+    /// arguments.
+    pub(super) fn store(&mut self, pointer: Id, value: Origins) {
         if let Some(&variable) = self.plain.get(&pointer) {
             return self.grow(variable, value);
         }
         let base = |&id: &Id| pointers::carried(&self.module.get(id)).first().copied();
         let mut chain = std::iter::successors(Some(pointer), base).take(MAX_CHAIN);
         if let Some(variable) = chain.find(|&id| self.module.get(id).is(Op::Variable)) {
-            self.grow(variable, value.stored());
+            self.grow(variable, value.blame());
         }
     }
 

@@ -174,6 +174,11 @@ impl<'a> Module<'a> {
         self.functions.get(&id).cloned().unwrap_or_default()
     }
 
+    /// The functions that a call through a pointer may reach.
+    pub(super) fn address_taken_functions(&self) -> impl Iterator<Item = Id> {
+        self.all(Op::ConstantFunctionPointerINTEL).map(|constant| constant.operand(0))
+    }
+
     pub(super) fn body(&self, function: Id) -> &[Instruction<'a>] {
         &self.instructions[self.function(function)]
     }

@@ -1,110 +1,81 @@
-//! Where a pointer came from, and what that means for a generic access through it.
+//! How the origins of a result follow from those of its operands, and from its type.
 
-use spirv::StorageClass;
+use spirv::{Op, StorageClass};
 
-use crate::model::Excuse;
+use super::module::Module;
+use super::pointers;
+use super::words::{Id, Instruction};
+use crate::inspect::origins::Origins;
 
-/// What a value may point to. It only grows as more paths are seen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Origin {
-    /// A set of the constants below.
-    spaces: u8,
-    /// The first kernel argument that the value, or the memory that it points to, came from.
-    pub(super) argument: Option<u32>,
+/// The origins of a kernel's argument.
+pub(super) fn of_argument(
+    module: &Module<'_>,
+    index: usize,
+    parameter: &Instruction<'_>,
+) -> Origins {
+    let (class, ty) = (module.storage_class(parameter.ty), module.get(parameter.ty));
+    let is_too_narrow = matches!(ty.op, Some(Op::TypeInt | Op::TypeFloat)) && ty.operand(0) < 64;
+    // Local memory is sized by an argument, and holds nothing of the caller's.
+    let is_blameless = is_too_narrow || class == Some(StorageClass::Workgroup);
+    typed(if is_blameless { Origins::UNKNOWN } else { Origins::of_argument(index) }, class)
 }
 
-/// Global memory that may be an argument's.
-const GLOBAL: u8 = 1;
-/// A global variable of the module.
-const STATIC: u8 = 1 << 1;
-/// Local or private memory.
-const SCRATCH: u8 = 1 << 2;
-/// Anything: a number, or a pointer that was read from memory.
-const OPAQUE: u8 = 1 << 3;
-
-/// Why an access cannot be resolved to one address space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
-    NoArgument,
-    Inferred,
-    /// The pointer is global on some paths, and local or private on others.
-    Mixed,
-    /// The pointer was made from an integer or read from memory.
-    Opaque,
-}
-
-impl Verdict {
-    pub(super) const fn excuse(self) -> Option<Excuse> {
-        match self {
-            Self::NoArgument => Some(Excuse::NoArgument),
-            Self::Inferred => Some(Excuse::Inferred),
-            Self::Mixed | Self::Opaque => None,
+/// The same address, as a pointer of this storage class. A named class settles the address space.
+pub(super) fn typed(origins: Origins, class: Option<StorageClass>) -> Origins {
+    match class {
+        None | Some(StorageClass::Generic) => origins,
+        Some(StorageClass::Workgroup | StorageClass::Function) => {
+            Origins::SCRATCH | origins.blame()
         }
+        Some(_) => origins.as_global(),
     }
 }
 
-impl Origin {
-    /// Null, undefined or not yet seen.
-    pub(super) const NOTHING: Self = Self { spaces: 0, argument: None };
-    pub(super) const UNKNOWN: Self = Self { spaces: OPAQUE, argument: None };
-
-    pub(super) fn of_variable(class: Option<StorageClass>) -> Self {
-        Self { spaces: STATIC, argument: None }.typed(class)
-    }
-
-    pub(super) fn of_argument(index: u32, class: Option<StorageClass>) -> Self {
-        // Local memory is sized by an argument, and holds nothing of the caller's.
-        let argument = (class != Some(StorageClass::Workgroup)).then_some(index);
-        Self { spaces: OPAQUE, argument }.typed(class)
-    }
-
-    pub(super) fn join(self, other: Self) -> Self {
-        let argument = self.argument.into_iter().chain(other.argument).min();
-        Self { spaces: self.spaces | other.spaces, argument }
-    }
-
-    /// The same address, as a pointer of this class: a named one settles the space.
-    pub(super) fn typed(self, class: Option<StorageClass>) -> Self {
-        let spaces = match class {
-            None | Some(StorageClass::Generic) => self.spaces,
-            Some(StorageClass::Workgroup | StorageClass::Function) => SCRATCH,
-            Some(_) if self.spaces & !STATIC == 0 => self.spaces,
-            Some(_) => GLOBAL,
-        };
-        Self { spaces, ..self }
-    }
-
-    /// A value that was read through this pointer.
-    pub(super) const fn loaded(self) -> Self {
-        Self { spaces: OPAQUE, ..self }
-    }
-
-    /// What storing this value tells of the variable that it goes into.
-    pub(super) const fn stored(self) -> Self {
-        Self { spaces: 0, ..self }
-    }
-
-    /// A pointer made from this integer. Drivers do not follow an address through arithmetic.
-    pub(super) const fn made_pointer(self) -> Self {
-        if self.spaces & GLOBAL == 0 { self } else { self.loaded() }
-    }
-
-    /// The sum of two integers, or a mask applied to one. An address outweighs an offset.
-    pub(super) fn offset(self, other: Self) -> Self {
-        let is_address = |origin: Self| origin.spaces & !OPAQUE != 0;
-        match (is_address(self), is_address(other)) {
-            (true, false) => self,
-            (false, true) => other,
-            _ => self.join(other),
+/// The origins of a result that depends on its operands alone.
+pub(super) fn derive(
+    module: &Module<'_>,
+    instruction: &Instruction<'_>,
+    of: impl Fn(Id) -> Origins,
+) -> Origins {
+    let operand = |at| of(instruction.operand(at));
+    let union = |ids: &[Id]| ids.iter().fold(Origins::NONE, |all, &id| all | of(id));
+    let carried = pointers::carried(instruction);
+    let origins = match instruction.op {
+        Some(Op::Variable | Op::UntypedVariableKHR) => Origins::STATIC,
+        Some(Op::ConstantNull | Op::Undef) => Origins::NULL,
+        Some(Op::Constant) => literal(instruction).map_or(Origins::INDEX, Origins::literal),
+        Some(Op::ConvertUToPtr) => operand(0).untyped(),
+        Some(Op::IAdd | Op::BitwiseOr) => operand(0).plus(operand(1)),
+        Some(Op::ISub | Op::PtrDiff) => operand(0).minus(operand(1)),
+        Some(Op::SNegate | Op::Not) => Origins::NULL.minus(operand(0)),
+        Some(Op::BitwiseXor) => operand(0).xor(operand(1)),
+        Some(Op::BitwiseAnd) => match literal(&module.get(instruction.operand(1))) {
+            Some(mask) => operand(0).masked(mask),
+            None => operand(0).and(operand(1)),
+        },
+        Some(Op::IMul | Op::ShiftLeftLogical) => union(instruction.operands).scaled(),
+        Some(Op::Phi) => carried.iter().step_by(2).fold(Origins::NONE, |all, &id| all | of(id)),
+        Some(op) if pointers::is_access_chain(op) && !carried.is_empty() => {
+            of(carried[0]).plus(distances(module, instruction, &of).widened())
         }
-    }
+        _ if carried.is_empty() => distances(module, instruction, &of).scrambled(),
+        _ => union(carried),
+    };
+    typed(origins, module.storage_class(instruction.ty))
+}
 
-    pub(super) const fn verdict(self) -> Verdict {
-        match (self.spaces & OPAQUE, self.spaces & GLOBAL, self.spaces & SCRATCH) {
-            (0, 0, _) => Verdict::NoArgument,
-            (0, _, 0) => Verdict::Inferred,
-            (0, _, _) => Verdict::Mixed,
-            _ => Verdict::Opaque,
-        }
-    }
+/// Whether any operand may be a distance. A literal operand that equals an id counts as that id.
+fn distances(
+    module: &Module<'_>,
+    instruction: &Instruction<'_>,
+    of: impl Fn(Id) -> Origins,
+) -> Origins {
+    let values = instruction.operands.iter().filter(|&&id| !module.is_global(id));
+    values.fold(Origins::NONE, |all, &id| all | of(id).distance())
+}
+
+/// The value of a scalar constant, zero-extended.
+fn literal(constant: &Instruction<'_>) -> Option<i64> {
+    let bits = u64::from(constant.operand(1)) << 32 | u64::from(constant.operand(0));
+    constant.is(Op::Constant).then_some(bits.cast_signed())
 }

@@ -99,6 +99,20 @@ fn accessed_operands(op: Op) -> &'static [(AccessKind, usize)] {
     }
 }
 
+pub(super) const fn is_access_chain(op: Op) -> bool {
+    matches!(
+        op,
+        Op::AccessChain
+            | Op::InBoundsAccessChain
+            | Op::PtrAccessChain
+            | Op::InBoundsPtrAccessChain
+            | Op::UntypedAccessChainKHR
+            | Op::UntypedInBoundsAccessChainKHR
+            | Op::UntypedPtrAccessChainKHR
+            | Op::UntypedInBoundsPtrAccessChainKHR
+    )
+}
+
 /// The operands whose address the result may carry on. The labels of a phi are among them, and
 /// stand for nothing.
 pub(super) fn carried<'a>(instruction: &Instruction<'a>) -> &'a [Id] {
@@ -155,7 +169,12 @@ pub(super) fn mentioned<'a>(
     instruction: &Instruction<'a>,
 ) -> impl Iterator<Item = Id> + use<'a> {
     let others = match instruction.op {
-        Some(Op::FunctionCall) => instruction.operands_from(1),
+        Some(Op::FunctionCall | Op::FunctionPointerCallINTEL | Op::AsmCallINTEL) => {
+            instruction.operands_from(1)
+        }
+        Some(Op::AtomicStore | Op::AtomicExchange | Op::AtomicCompareExchange) => {
+            instruction.operands_from(3)
+        }
         Some(Op::Store | Op::UntypedArrayLengthKHR) => {
             instruction.operands.get(1..2).unwrap_or_default()
         }

@@ -7,6 +7,7 @@ use spirv::{Op, StorageClass};
 use super::module::Module;
 use super::pointers;
 use super::words::{Id, Instruction};
+use crate::inspect::call_paths::CallPaths;
 use crate::model::DynamicStack;
 
 pub(super) struct Reachable<'a> {
@@ -19,30 +20,16 @@ pub(super) struct Reachable<'a> {
 
 impl<'a> Reachable<'a> {
     pub(super) fn from(module: &'a Module<'a>, entry: Id) -> Self {
-        let mut reach =
-            Self { module, functions: BTreeSet::new(), globals: BTreeSet::new(), recursive: false };
-        reach.follow_calls(entry);
+        let paths = CallPaths::from(entry, |caller| {
+            let calls = |op| module.body(caller).iter().filter(move |it| it.is(op));
+            let indirect = calls(Op::FunctionPointerCallINTEL).take(1);
+            let indirect = indirect.flat_map(|_| module.address_taken_functions());
+            calls(Op::FunctionCall).map(|call| call.operand(0)).chain(indirect)
+        });
+        let (functions, recursive) = (paths.functions().collect(), paths.has_cycle);
+        let mut reach = Self { module, functions, globals: BTreeSet::new(), recursive };
         reach.follow_addresses();
         reach
-    }
-
-    fn follow_calls(&mut self, entry: Id) {
-        let mut open = BTreeSet::from([entry]);
-        let mut path = vec![(entry, self.module.body(entry).iter())];
-        self.functions.insert(entry);
-        while let Some((function, rest)) = path.last_mut() {
-            let Some(call) = rest.find(|instruction| instruction.is(Op::FunctionCall)) else {
-                open.remove(function);
-                path.pop();
-                continue;
-            };
-            let callee = call.operand(0);
-            self.recursive |= open.contains(&callee);
-            if self.functions.insert(callee) {
-                open.insert(callee);
-                path.push((callee, self.module.body(callee).iter()));
-            }
-        }
     }
 
     fn follow_addresses(&mut self) {
@@ -75,9 +62,12 @@ impl<'a> Reachable<'a> {
     }
 
     pub(super) fn dynamic_stack(&self) -> DynamicStack {
-        if self.recursive {
+        let has = |op| self.instructions().any(|(_, it)| it.is(op));
+        if has(Op::FunctionPointerCallINTEL) {
+            DynamicStack::Unexplained
+        } else if self.recursive {
             DynamicStack::Recursion
-        } else if self.instructions().any(|(_, it)| it.is(Op::VariableLengthArrayINTEL)) {
+        } else if has(Op::VariableLengthArrayINTEL) {
             DynamicStack::Alloca
         } else {
             DynamicStack::No

@@ -22,12 +22,13 @@ pub(in crate::lint) fn check(
         let Check::Figures { figures, explain } = rules::definition(rule).check else { continue };
         let setting = subject.setting(rule);
         let figures = figures(&setting.lint);
-        if kernel.figure(figures[0]).is_none() {
-            missing::report(rule, figures[0], subject, &setting, ledger);
+        let needed = [Some(figures[0]), unbounded_flag(figures[0])];
+        if let Some(figure) = needed.into_iter().flatten().find(|it| kernel.figure(*it).is_none()) {
+            missing::report(rule, figure, subject, &setting, ledger);
         }
         for &figure in figures {
-            let Some(value) = kernel.figure(figure) else { continue };
-            let before = subject.figures_before().and_then(|before| before.get(&figure).copied());
+            let Some(value) = lower_bound(figure, |it| kernel.figure(it)) else { continue };
+            let before = lower_bound(figure, |it| subject.figures_before()?.get(&it).copied());
             let comparison = Comparison { subject, kernel, rule, explain, figure, value, before };
             let Some((finding, disposition)) = comparison.weigh(&setting) else { continue };
             if before.is_some() && !matches!(disposition, Disposition::Waived(_)) {
@@ -37,6 +38,19 @@ pub(in crate::lint) fn check(
         }
     }
     reported
+}
+
+/// The figure that is 1 where `figure` is only a lower bound, and so is beyond every limit.
+const fn unbounded_flag(figure: Figure) -> Option<Figure> {
+    match figure {
+        Figure::StackBytes => Some(Figure::DynamicStack),
+        _ => None,
+    }
+}
+
+/// The value of `figure`, or 0 if all that is known of it is that it has no bound.
+fn lower_bound(figure: Figure, value_of: impl Fn(Figure) -> Option<u32>) -> Option<u32> {
+    value_of(figure).or((unbounded_flag(figure).and_then(&value_of) == Some(1)).then_some(0))
 }
 
 /// One figure of one kernel, under one rule.
@@ -59,6 +73,9 @@ impl Comparison<'_> {
         };
         let disposition = match self.before {
             None => Disposition::Counts,
+            Some(_) if self.is_unbounded() && !self.was_unbounded() => {
+                Disposition::of_difference(self.subject.has_other_tool())
+            }
             Some(before) if self.figure.worsening(before, self.value) == 0 => {
                 Disposition::Waived(Waiver::Baseline)
             }
@@ -71,11 +88,21 @@ impl Comparison<'_> {
         Some((finding, disposition))
     }
 
+    fn is_unbounded(&self) -> bool {
+        unbounded_flag(self.figure).and_then(|flag| self.kernel.figure(flag)) == Some(1)
+    }
+
+    fn was_unbounded(&self) -> bool {
+        let before = |flag| self.subject.figures_before()?.get(&flag);
+        unbounded_flag(self.figure).and_then(before) == Some(&1)
+    }
+
     /// The finding, if the rule is on and the figure is beyond its limit.
     fn excess(&self, setting: &Setting<'_>) -> Option<Finding> {
         let Self { subject, kernel, figure, value, before, .. } = *self;
         let limit = setting.limit;
-        (setting.level > Level::Allow && figure.worsening(limit, value) > 0).then(|| {
+        let is_beyond = figure.worsening(limit, value) > 0 || self.is_unbounded();
+        (setting.level > Level::Allow && is_beyond).then(|| {
             let (reading, target) = (subject.reading, &subject.reading.image.target);
             let breach = (self.explain)(&Excess { kernel, reading, target, figure, value, limit });
             let finding = subject.finding(self.rule, setting, breach);

@@ -10,12 +10,15 @@ pub(super) const RULE: Definition = Definition {
 };
 
 fn explain(excess: &Excess<'_>) -> Breach {
-    let help = match excess.kernel.dynamic_stack {
+    excess.breach("has a stack of no fixed size", advice(excess.kernel.dynamic_stack))
+}
+
+pub(super) const fn advice(cause: Option<DynamicStack>) -> &'static str {
+    match cause {
         Some(DynamicStack::Recursion) => {
-            "it recurses; use a loop, with a stack of a fixed size if it needs one"
+            "the kernel recurses; use a loop, with a stack of a fixed size if it needs one"
         }
-        Some(DynamicStack::Alloca) => "it calls `alloca`; use an array of a fixed size",
-        _ => "look for recursion, `alloca` and calls through pointers",
-    };
-    excess.breach("has a stack of no fixed size", help)
+        Some(DynamicStack::Alloca) => "the kernel calls `alloca`; use an array of a fixed size",
+        _ => "look for recursion, `alloca`, virtual calls and calls through pointers",
+    }
 }

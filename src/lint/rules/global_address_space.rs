@@ -11,7 +11,7 @@ pub(super) const RULE: Definition = Definition {
 
 fn explain(excess: &Excess<'_>) -> Breach {
     let kernel = excess.kernel;
-    // A site that is traced to its argument says the most.
+    // The message is about one site, and one that is traced to its argument says the most.
     let site = kernel
         .unexcused_sites()
         .min_by_key(|site| (site.argument.is_none(), site.location.is_none(), &site.location));

@@ -1,7 +1,7 @@
 //! `register-spill`: values that did not fit in registers, and went to memory.
 
 use super::{Breach, Check, Definition, Excess};
-use crate::model::{Figure, Kernel, LaunchBounds, Level, Target};
+use crate::model::{Backend, Figure, Kernel, LaunchBounds, Level, Target};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Warn,
@@ -25,22 +25,43 @@ fn explain(excess: &Excess<'_>) -> Breach {
         [] => String::new(),
         callees => format!("the spill is in `{}`, which it calls; ", callees.join("`, `")),
     };
-    excess.breach(
-        format_args!("spills {value} bytes per thread"),
-        whose + &advice(kernel, excess.target),
-    )
+    let advice = match excess.reading.module.backend {
+        Backend::Cuda | Backend::Hip => launch_bounds_advice(kernel, excess.target),
+        Backend::OpenCl => workgroup_advice(kernel, "`__attribute__((reqd_work_group_size(…)))`"),
+        _ => workgroup_advice(kernel, "the workgroup size"),
+    };
+    excess.breach(format_args!("spills {value} bytes per thread"), whose + &advice)
 }
 
-fn advice(kernel: &Kernel, target: &Target) -> String {
-    /// With a cap this high, the hardware is the limit, and no bound can be loosened.
-    const ALL_REGISTERS: u32 = 255;
+/// With a cap this high, the hardware is the limit, and no bound can be loosened.
+const ALL_REGISTERS: u32 = 255;
+const FEWER_VALUES: &str = "keep fewer values live, with smaller tiles or less unrolling";
+
+/// The cap on registers, if the kernel has reached it and it can be raised.
+fn binding_cap(kernel: &Kernel) -> Option<u32> {
+    let cap = kernel.register_cap.or(kernel.registers).filter(|cap| *cap < ALL_REGISTERS)?;
+    // The compiler may round its budget down, but not by this much.
+    kernel.registers.is_none_or(|used| used.saturating_add(8) > cap).then_some(cap)
+}
+
+/// For the languages that have no launch bounds. `setting` is how they limit a workgroup.
+fn workgroup_advice(kernel: &Kernel, setting: &str) -> String {
+    let fixed = kernel.workgroup_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
+    let threads = fixed.or(kernel.launch_bounds.map(|bounds| bounds.max_threads));
+    match kernel.register_cap.and(binding_cap(kernel)).zip(threads) {
+        Some((cap, threads)) => format!(
+            "a workgroup of {threads} threads caps it at {cap} registers; ask for fewer with \
+             {setting}, or keep fewer values live"
+        ),
+        None => FEWER_VALUES.to_owned(),
+    }
+}
+
+fn launch_bounds_advice(kernel: &Kernel, target: &Target) -> String {
     /// What an AMD kernel with no launch bounds records.
     const ASSUMED_THREADS: u32 = 1024;
     let may_be_assumed = matches!(target, Target::Amd(_)) && kernel.workgroup_size.is_none();
-    let cap = kernel.register_cap.or(kernel.registers).filter(|cap| *cap < ALL_REGISTERS);
-    // The compiler may round its budget down, but not by this much.
-    let is_at_cap = |cap: u32| kernel.registers.is_none_or(|used| used + 8 > cap);
-    match (cap.filter(|cap| is_at_cap(*cap)), kernel.launch_bounds) {
+    match (binding_cap(kernel), kernel.launch_bounds) {
         (Some(cap), Some(LaunchBounds { max_threads: ASSUMED_THREADS, .. })) if may_be_assumed => {
             format!("it has no launch bounds that limit its threads, so {ASSUMED_THREADS} are assumed, which caps it at {cap} registers; give it launch bounds for its real block size, or keep fewer values live")
         }
@@ -51,8 +72,10 @@ fn advice(kernel: &Kernel, target: &Target) -> String {
         (Some(cap), None) if kernel.register_cap.is_some() => {
             format!("it is capped at {cap} registers; raise the cap, or keep fewer values live")
         }
-        _ if kernel.registers >= Some(ALL_REGISTERS) => {
-            "it uses every register there is; keep fewer values live, with smaller tiles or less unrolling".to_owned()
+        _ if kernel.registers >= Some(ALL_REGISTERS) => format!("it uses every register there is; {FEWER_VALUES}"),
+        _ if !kernel.spilling_callees.is_empty() => {
+            "a function that is not inlined saves its caller's registers on the stack; inline it with \
+             `__forceinline__`, and replace recursion with a loop, and a virtual or indirect call with a `switch`".to_owned()
         }
         _ => "give it launch bounds that allow more registers (fewer threads, 1 block), inline what it calls, or keep fewer values live".to_owned(),
     }

@@ -1,6 +1,6 @@
 //! `stack-frame`: per-thread memory, which is as slow as a spill.
 
-use super::{Breach, Check, Definition, Excess};
+use super::{Breach, Check, Definition, Excess, dynamic_stack};
 use crate::model::{Figure, Level};
 
 pub(super) const RULE: Definition = Definition {
@@ -10,11 +10,18 @@ pub(super) const RULE: Definition = Definition {
 };
 
 fn explain(excess: &Excess<'_>) -> Breach {
-    let help = match excess.kernel.spill_bytes {
-        Some(1..) => "it spills, and spills go to the stack: mend that first",
+    let Excess { kernel, value, .. } = excess;
+    if kernel.figure(Figure::DynamicStack) == Some(1) {
+        let known = if *value == 0 { String::new() } else { format!(" of {value} bytes or more") };
+        let help = dynamic_stack::advice(kernel.dynamic_stack);
+        return excess.breach(format_args!("has an unbounded stack{known}"), help);
+    }
+    let help = match kernel.spill_bytes {
+        Some(1..) => "the kernel spills, and spills go to the stack: fix that first",
         _ => {
-            "an array that is indexed at run time, or whose address escapes, lives there; unroll the loop over it, or move it to shared memory"
+            "an array that is indexed at run time, or whose address escapes, lives there; \
+             unroll the loop over it, or move it to shared memory"
         }
     };
-    excess.breach(format_args!("has a stack frame of {} bytes", excess.value), help)
+    excess.breach(format_args!("has a stack frame of {value} bytes"), help)
 }

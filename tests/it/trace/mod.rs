@@ -1,0 +1,27 @@
+//! What the readers conclude about pointers, stacks and callees, in whole builds.
+
+mod advice;
+mod differential;
+mod pointers;
+mod routes;
+mod stacks;
+
+use std::path::Path;
+
+use kernelsmith::{Finding, Report, Rule};
+
+use crate::support::{Project, REPOSITORY};
+
+/// A project that is a copy of `fixtures/faults/{name}`.
+fn fault(name: &str) -> Project {
+    let project = Project::new();
+    project.copy(&Path::new(REPOSITORY).join("fixtures/faults").join(name), ".");
+    project
+}
+
+/// The message and the help of each finding of `rule` about the kernel `name`.
+fn said(report: &Report, rule: Rule, name: &str) -> String {
+    let is_it = |it: &&Finding| it.rule == rule && it.kernel.as_deref() == Some(name);
+    let text = |it: &Finding| format!("{}: {}\n", it.message, it.help.as_ref().unwrap());
+    report.findings.iter().filter(is_it).map(text).collect()
+}
