@@ -1,11 +1,15 @@
 //! One fuzz entry point for each parser of input that we did not write. The property tests below
 //! and the targets in `fuzz/` call them. None may panic, hang, or allocate by an unchecked length.
 
-use crate::backend::shared::{declarations, depfile, messages};
+use crate::backend::shared::{declarations, depfile, messages, search_path, spirv_interface};
 use crate::backend::{cuda, vulkan};
 use crate::exec::{Digest, Record};
-use crate::inspect::{amd, cubin, fatbin, metallib, occupancy, preprocessed, ptx, spirv};
-use crate::model::{AccessKind, GenericAccess, Kernel, Location, Parameter, Target};
+use crate::inspect::{
+    amd, cubin, fatbin, imports, includes, lookups, metallib, occupancy, preprocessed, ptx, spirv,
+};
+use crate::model::{
+    AccessKind, Backend, Format, GenericAccess, Kernel, Location, Parameter, Target,
+};
 use crate::{backend, config, exec, export, lint};
 
 /// A reader, with the name that `scripts/fuzz` knows it by.
@@ -19,11 +23,13 @@ pub const READERS: &[Reader] = &[
     ("bundle", bundle),
     ("amd_notes", amd_notes),
     ("amd_assembly", amd_assembly),
-    ("spirv", |bytes| drop(spirv::read(bytes, Target::Spirv64))),
+    ("spirv", spirv),
     ("metallib", |bytes| drop((metallib::read(bytes, Target::Source), metallib::platform(bytes)))),
     ("log", log),
     ("depfile", depfile),
     ("source", source),
+    ("header", header),
+    ("search_path", search_path),
     ("shards", |bytes| cuda::shards::fuzz::split(&text(bytes))),
     ("shard_ptx", |bytes| cuda::shards::fuzz::merge(&text(bytes))),
     ("policy", policy),
@@ -52,9 +58,14 @@ fn ptx(bytes: &[u8]) {
         ptx::without_lines(&text),
         ptx::functions(&text),
     ));
+    drop((
+        imports::undefined(Backend::Cuda, Format::Ptx, bytes),
+        imports::has_indirect_call(&text),
+    ));
 }
 
 fn cubin(bytes: &[u8]) {
+    drop(imports::undefined(Backend::Cuda, Format::Cubin, bytes));
     assert!(cubin::tool_note(bytes).is_none_or(|note| note.end <= bytes.len()));
     if let Ok(cubin) = cubin::read(bytes) {
         estimate(&cubin.kernels, &Target::Cuda(cubin.target));
@@ -67,6 +78,7 @@ fn bundle(bytes: &[u8]) {
 }
 
 fn amd_notes(bytes: &[u8]) {
+    drop(imports::undefined(Backend::Hip, Format::Hsaco, bytes));
     if let Ok(mut image) = amd::read(bytes) {
         amd::mark_unknown_spills(&mut image, bytes);
         estimate(&image.kernels, &image.target);
@@ -77,9 +89,15 @@ fn amd_assembly(bytes: &[u8]) {
     let (text, target) = (text(bytes), "gfx90a".parse().expect("a target"));
     let kernels = text.lines().filter_map(|line| line.trim().strip_prefix(".amdhsa_kernel "));
     let kernels = kernels.take(16).map(|symbol| Kernel::named(symbol, symbol)).collect();
-    let mut image = crate::model::Image::new(target, crate::model::Format::Hsaco, kernels);
+    let mut image = crate::model::Image::new(target, Format::Hsaco, kernels);
     amd::explain_if_plain(&mut image.clone(), &text);
     drop(amd::explain(&mut image, &text, amd::Language::Hip, &|_| false));
+}
+
+fn spirv(bytes: &[u8]) {
+    drop(spirv::read(bytes, Target::Spirv64));
+    drop(imports::undefined(Backend::Sycl, Format::Spirv, bytes));
+    drop(spirv_interface::with_constants_listed(bytes));
 }
 
 /// Figures from a corrupt file also reach the occupancy arithmetic, so fuzz that too.
@@ -123,6 +141,20 @@ fn source(bytes: &[u8]) {
         cure: None,
     });
     cuda::signature::name_parameters(&mut [kernel], &text);
+}
+
+fn header(bytes: &[u8]) {
+    let text = text(bytes);
+    let probes = lookups::Probes::of([&*text], &lookups::Probes::default());
+    drop((lookups::Probes::of([&*text], &probes), includes::extract(&text)));
+    lookups::assembler_files(&text).for_each(drop);
+    lookups::reads_clock(&text);
+}
+
+fn search_path(bytes: &[u8]) {
+    let text = text(bytes);
+    drop(search_path::SearchPath::read(&text));
+    assert!(search_path::without_listing(&text).len() <= text.len());
 }
 
 fn policy(bytes: &[u8]) {

@@ -11,7 +11,7 @@ use crate::model::{Format, Image, Kernel, Target};
 
 const ROUNDS: u64 = 400;
 
-fn made(line: &str) -> Vec<u8> {
+fn recorded(line: &str) -> Vec<u8> {
     vendor::run(line, "").file
 }
 
@@ -29,15 +29,15 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
     let (settings, policy) =
         (include_str!("../../docs/settings.md"), include_str!("../../docs/policy.md"));
     match reader {
-        "ptx" => ["address_space", "calls"].map(|name| made(&nvcc(&format!("-ptx -lineinfo fixtures/cuda/{name}.cu")))).into(),
-        "cubin" => vec![made(&nvcc("-cubin fixtures/cuda/address_space.cu"))],
-        "fatbin" => vec![made(&nvcc("-fatbin fixtures/rules/parameter-size.cu"))],
-        "bundle" => vec![made(&hipcc("--genco"))],
-        "amd_notes" => vec![made(&hipcc("--genco --no-gpu-bundle-output"))],
-        "amd_assembly" => vec![made(&hipcc("--cuda-device-only -S -gline-tables-only"))],
+        "ptx" => ["address_space", "calls"].map(|name| recorded(&nvcc(&format!("-ptx -lineinfo fixtures/cuda/{name}.cu")))).into(),
+        "cubin" => vec![recorded(&nvcc("-cubin fixtures/cuda/address_space.cu"))],
+        "fatbin" => vec![recorded(&nvcc("-fatbin fixtures/rules/parameter-size.cu"))],
+        "bundle" => vec![recorded(&hipcc("--genco"))],
+        "amd_notes" => vec![recorded(&hipcc("--genco --no-gpu-bundle-output"))],
+        "amd_assembly" => vec![recorded(&hipcc("--cuda-device-only -S -gline-tables-only"))],
         "spirv" => vec![
-            made("clang --target=spirv64 -cl-std=CL2.0 -O2 -c -o OUT fixtures/opencl/origins.cl"),
-            made("glslc -o OUT fixtures/spirv/interface.comp"),
+            recorded("clang --target=spirv64 -cl-std=CL2.0 -O2 -c -o OUT fixtures/opencl/origins.cl"),
+            recorded("glslc -o OUT fixtures/spirv/interface.comp"),
         ],
         // Written by hand, because Apple's compiler does not run on Linux.
         "metallib" => vec![[&b"MTLB"[..], &[0; 20], &88_u64.to_le_bytes(), &[0; 56], b"\x01\0\0\0\x10\0\0\0NAME\x02\0k\0ENDT"].concat()],
@@ -46,13 +46,15 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
             .into(),
         "depfile" => vec![b"k.o: my\\ k.cl \\\r\n C:\\a.h b$$.h\n\nb.h:\n".into()],
         "source" => vec![b"# 1 \"k.cu\"\n__global__ void k(A<int> a, int *b) { R\"x(a\n\nb)x\"; } // c\n# 3 \"caf\\303\\251.h\" 1 3\n__builtin_LINE ()\n".into()],
+        "header" => vec![b"#pragma once\n#define HAS(x) __has_include(x) /* a\n*/\n#if HAS(<a.h>) || __has_include_next(\"b.h\")\n# include \\\n NAME\n#endif\n#embed \"c\"\nasm(\".incbin \\\"d\\\"\"); __TIME__\n".into()],
+        "search_path" => vec![b"ignoring nonexistent directory \"/a\"\n#include \"...\" search starts here:\n q\n#include <...> search starts here:\n /b (framework directory)\nEnd of search list.\nk.cu:1: warning\n".into()],
         // The recording has no toolkit header, so a short one is put in front.
         "shards" => {
-            let whole = String::from_utf8(made(&nvcc("-E fixtures/cuda/shards.cu"))).unwrap();
+            let whole = String::from_utf8(recorded(&nvcc("-E fixtures/cuda/shards.cu"))).unwrap();
             let own = whole.rfind("\n__attribute__((device)) int total").unwrap();
             vec![format!("# 1 \"/toolkit.h\" 3\nstruct A {{ static int f() {{ static int n; }} }};\n# 1 \"k.cu\"{}", &whole[own..]).into()]
         }
-        "shard_ptx" => vec![made(&nvcc("-ptx -lineinfo fixtures/cuda/strings.cu"))],
+        "shard_ptx" => vec![recorded(&nvcc("-ptx -lineinfo fixtures/cuda/strings.cu"))],
         "policy" => vec![from_manual(settings, "toml", 0), from_manual(settings, "toml", 1), from_manual(policy, "toml", 0)],
         "baseline" => vec![from_manual(policy, "toml", 1)],
         "manifest" => vec![include_bytes!("../../fixtures/formats/v1/kernelsmith-export/manifest.json").into()],

@@ -1,7 +1,7 @@
 //! Compiles the CUDA fixtures for the tests of the readers.
 
 use super::ptx::{self, Module};
-use super::vendor::{Made, run};
+use super::vendor::{Recording, run};
 use crate::model::Kernel;
 
 /// The PTX of `fixtures/cuda/{fixture}.cu`, with lines.
@@ -16,7 +16,7 @@ pub(crate) fn module_of(ptx: &str) -> Module {
 }
 
 /// The cubin and the log that ptxas makes of `ptx`.
-pub(crate) fn assemble(ptx: &str, flags: &str) -> Made {
+pub(crate) fn assemble(ptx: &str, flags: &str) -> Recording {
     run(&format!("ptxas -v {flags} IN -o OUT"), ptx::without_lines(ptx))
 }
 

@@ -19,7 +19,7 @@ const MOUNTED_ROOT: &str = "/mnt/kernelsmith/";
 const RUNS: &str = "/mnt/runs";
 
 /// A tool's output.
-pub(crate) struct Made {
+pub(crate) struct Recording {
     /// The file that `OUT` stood for.
     pub(crate) file: Vec<u8>,
     /// Its standard output, and then its standard error.
@@ -30,7 +30,7 @@ pub(crate) struct Made {
 /// that holds `input`, and `OUT` for one to write.
 ///
 /// In text, paths of fixtures are relative to the root. The output of `-E` has no vendor header.
-pub(crate) fn run(line: &str, input: impl AsRef<[u8]>) -> Made {
+pub(crate) fn run(line: &str, input: impl AsRef<[u8]>) -> Recording {
     let (words, input): (Vec<_>, _) = (line.split_whitespace().collect(), input.as_ref());
     let name = recording_name(Path::new(ROOT), &words, input);
     let path = Path::new(ROOT).join(format!("fixtures/recorded/{name}.gz"));
@@ -89,7 +89,7 @@ fn add_with_includes(file: &Path, sources: &mut BTreeSet<Vec<u8>>) {
 }
 
 /// Runs the real tool, with `folder` for its input and output.
-fn record(words: &[&str], input: &[u8], folder: &Path) -> Made {
+fn record(words: &[&str], input: &[u8], folder: &Path) -> Recording {
     let (line, source, out) = (words.join(" "), folder.join("in"), folder.join("out"));
     fs::write(&source, input).unwrap();
     let arguments = words[1..].iter().map(|&word| match word {
@@ -115,7 +115,7 @@ fn record(words: &[&str], input: &[u8], folder: &Path) -> Made {
     for private in [ROOT, &home] {
         assert!(!all.contains(&format!("{private}/")), "the output of `{line}` holds {private}");
     }
-    Made { file, log }
+    Recording { file, log }
 }
 
 /// Drops the lines of preprocessed text that come from other people's headers.
@@ -131,20 +131,20 @@ fn without_vendor_headers(preprocessed: &str) -> String {
 }
 
 /// The command line, the log, a NUL byte and the file, in gzip.
-fn encode(words: &[&str], made: &Made) -> Vec<u8> {
-    assert!(!made.log.contains('\0'), "a log is text");
+fn encode(words: &[&str], recording: &Recording) -> Vec<u8> {
+    assert!(!recording.log.contains('\0'), "a log is text");
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-    write!(encoder, "{}\n{}\0", words.join(" "), made.log).unwrap();
-    encoder.write_all(&made.file).unwrap();
+    write!(encoder, "{}\n{}\0", words.join(" "), recording.log).unwrap();
+    encoder.write_all(&recording.file).unwrap();
     encoder.finish().unwrap()
 }
 
-fn decode(recording: &[u8]) -> Made {
+fn decode(recording: &[u8]) -> Recording {
     let mut bytes = Vec::new();
     GzDecoder::new(recording).read_to_end(&mut bytes).unwrap();
     let mut parts = bytes.splitn(2, |&byte| byte == 0);
     let (_, log) = str::from_utf8(parts.next().unwrap()).unwrap().split_once('\n').unwrap();
-    Made { log: log.to_owned(), file: parts.next().unwrap().to_vec() }
+    Recording { log: log.to_owned(), file: parts.next().unwrap().to_vec() }
 }
 
 #[test]

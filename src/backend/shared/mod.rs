@@ -13,7 +13,7 @@ pub(crate) mod messages;
 pub(crate) mod moved_lines;
 pub(crate) mod search_path;
 #[cfg(feature = "spirv")]
-mod spirv_interface;
+pub(crate) mod spirv_interface;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv_listing;
 #[cfg(feature = "spirv")]

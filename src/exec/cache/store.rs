@@ -18,7 +18,7 @@ use crate::{files, limits};
 
 /// The format's version. Entries of other versions are in other folders, and are left alone.
 pub(super) const FORMAT: &str = "v1";
-/// Made by build.rs.
+/// Computed by build.rs.
 const OWN_SOURCE: &str = env!("KERNELSMITH_SOURCE_DIGEST");
 
 pub(crate) struct Store {
