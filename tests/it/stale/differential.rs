@@ -7,7 +7,7 @@ use std::path::Path;
 use kernelsmith::{Build, Report};
 
 use super::trees::{Language, Tree};
-use crate::support::{Project, Run, variable};
+use crate::support::{Project, Run, for_each_seed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Warmth {
@@ -49,38 +49,48 @@ fn warm(project: &Project, tree: &Tree<'_>, warmth: Warmth, jobs: u32) -> (Outco
     (result, was_reused)
 }
 
-fn compare(language: Language, warmth: Warmth, edits: usize) {
-    let seeds = variable("KERNELSMITH_SEEDS").map_or(1, |it| it.to_str().unwrap().parse().unwrap());
-    let (home, mut reused, mut changed) = (Project::new(), 0, 0);
-    for seed in 0..seeds {
+/// How often the warm build did without a compiler, and how often an edit changed the code.
+#[derive(Default)]
+struct Tally {
+    reused: u32,
+    changed: u32,
+}
+
+fn edit_one_tree(project: &Project, mut tree: Tree<'_>, warmth: Warmth, edits: u32) -> Tally {
+    let mut tally = Tally::default();
+    let mut last = warm(project, &tree, warmth, 1).0;
+    for step in 1..=edits {
+        tree.edit(warmth != Warmth::Cargo);
+        let (got, was_reused) = warm(project, &tree, warmth, 1 + step % 4);
+        let out_dir = project.home.join("clean");
+        let mut clean = build(project, &tree, 1 + (step + 2) % 4);
+        let report =
+            clean.standalone(&project.root, &out_dir).cache(false).export("none").try_run();
+        let expected = outcome(report.ok().as_ref(), &out_dir);
+        assert!(got == expected, "{}, after:\n{}", project.home.display(), tree.history.join("\n"));
+        tally.reused += u32::from(was_reused);
+        tally.changed += u32::from(got.is_some() && got != last);
+        last = got;
+    }
+    tally
+}
+
+fn compare(language: Language, warmth: Warmth, edits: u32) {
+    let home = Project::new();
+    let tallies = for_each_seed(|seed| {
         let mut project = home.sibling(&format!("{warmth:?}{seed}/app"));
         project.home = project.root.parent().unwrap().to_owned();
         if warmth == Warmth::Cargo {
             project.consumer("").manifest(&["spirv"], "");
         }
-        let mut tree = Tree::new(&project, language, seed + 3000 * warmth as u64);
-        let mut last = warm(&project, &tree, warmth, 1).0;
-        for step in (1..).take(edits) {
-            tree.edit(warmth != Warmth::Cargo);
-            let (got, was_reused) = warm(&project, &tree, warmth, 1 + step % 4);
-            let out_dir = project.home.join("clean");
-            let mut clean = build(&project, &tree, 1 + (step + 2) % 4);
-            let report =
-                clean.standalone(&project.root, &out_dir).cache(false).export("none").try_run();
-            let expected = outcome(report.ok().as_ref(), &out_dir);
-            assert!(
-                got == expected,
-                "{warmth:?}, seed {seed}, after:\n{}",
-                tree.history.join("\n")
-            );
-            reused += u32::from(was_reused);
-            changed += u32::from(got.is_some() && got != last);
-            last = got;
-        }
-    }
+        let tree = Tree::new(&project, language, seed + 3000 * warmth as u64);
+        edit_one_tree(&project, tree, warmth, edits)
+    });
+    let reused: u32 = tallies.iter().map(|it| it.reused).sum();
+    let changed: u32 = tallies.iter().map(|it| it.changed).sum();
     println!(
-        "{language:?} {warmth:?}: {} edits, {changed} changed the code, {reused} reused",
-        seeds * edits as u64
+        "{language:?} {warmth:?}: {} trees of {edits} edits, {changed} changed the code, {reused} reused",
+        tallies.len()
     );
     assert!(changed > 0 && (reused > 0 || warmth == Warmth::Cargo), "the edits tried nothing");
 }

@@ -3,6 +3,7 @@
 mod cargo;
 mod corpus;
 mod project;
+mod seeds;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -11,6 +12,7 @@ pub(crate) use cargo::{INCLUDE, Run, cudarc_dependency};
 pub(crate) use corpus::crate_source;
 use kernelsmith::{Kernel, Report, Rule};
 pub(crate) use project::Project;
+pub(crate) use seeds::for_each_seed;
 
 pub(crate) const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
