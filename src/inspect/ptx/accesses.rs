@@ -46,8 +46,8 @@ impl Cause {
                  to the stack"
             }
             Self::EitherSpace => {
-                "the pointer is global only at times: make the choice a template argument, so \
-                 that each copy of the code sees one address space"
+                "the pointer is global only at times: branch around the access, or make the \
+                 choice a template argument, so that each copy of the access sees one address space"
             }
             Self::Callee => {
                 "write `__builtin_assume(__isGlobal(pointer))` in the function that makes the \

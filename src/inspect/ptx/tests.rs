@@ -219,6 +219,50 @@ fn ptx_written_by_hand_is_read() {
 }
 
 #[test]
+fn no_route_by_which_an_argument_can_reach_an_address_is_lost() {
+    let excuse = |route: &str| {
+        let ptx = format!(
+            ".version 8.0 \n .entry k (.param .u64 in) {{
+                .shared .b8 tile[64]; .shared .b8 slot[16]; .reg .u64 g, s, p, at;
+                ld.param.u64 g, [in]; cvta.shared.u64 s, tile; cvta.shared.u64 at, slot;
+                st.shared.u64 [slot], s; {route} ld.shared.u64 p, [slot]; red.add.u32 [p], 1;
+            }}"
+        );
+        let sites = module_of(&ptx).kernels.remove(0).generic_sites;
+        sites.iter().find(|site| site.kind == AccessKind::Atomic).unwrap().excuse
+    };
+    for harmless in [
+        "",
+        "st.shared.u64 [slot+8], g;",
+        "st.shared.v2.u64 [slot], {s, g};",
+        "st.shared.u64 [tile], g;",
+        "add.u64 p, s, g;",
+        "{ .reg .u64 p; mov.u64 p, g; }",
+    ] {
+        assert_eq!(excuse(harmless), Some(Excuse::NoArgument), "{harmless}");
+    }
+    for route in [
+        "st.shared.u8 [slot+7], g;",
+        "st.shared.v2.u64 [slot], {g, 0};",
+        "add.u64 a, at, 16; st.u64 [a+-16], g;",
+        "add.u64 a, at, g; st.u64 [a], g;",
+        "ld.global.u32 a, [g]; st.shared.u64 [a], g;",
+        "st.global.u64 [g], at; ld.global.u64 a, [g]; st.u64 [a], g;",
+        "shr.u64 a, at, 3; shl.b64 b, a, 3; st.u64 [b], g;",
+        "atom.shared.cas.b64 a, [slot], s, g;",
+        "cp.async.ca.shared.global [slot], [g], 8;",
+        "call elsewhere, (at);",
+        "call g, (at), prototype;",
+        "call (p), elsewhere, ();",
+        "instruction.of.tomorrow.b64 p, g;",
+        "{ .reg .u64 p; } mov.u64 p, g;",
+        "mov.u64 p, 0x7f0000000000;",
+    ] {
+        assert_eq!(excuse(route), None, "{route}");
+    }
+}
+
+#[test]
 fn damaged_ptx_is_an_error_or_is_read_but_never_panics() {
     let ptx = ptx_of("address_space", "-arch=sm_90");
     let inside_a_kernel = ptx.find("ld.param").unwrap();

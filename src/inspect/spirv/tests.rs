@@ -58,6 +58,14 @@ fn a_struct_member_of_generic_pointer_type_is_flagged() {
 }
 
 #[test]
+fn a_call_through_a_pointer_is_followed_and_leaves_the_stack_unbounded() {
+    let image = compile("spirv-as fixtures/spirv/function_pointer.spvasm -o OUT", "");
+    let indirect = kernel(&image, "indirect");
+    assert_eq!(indirect.unexcused_sites().map(|site| site.argument).collect::<Vec<_>>(), [Some(0)]);
+    assert_eq!(indirect.dynamic_stack, Some(DynamicStack::Unexplained));
+}
+
+#[test]
 fn arguments_local_memory_and_workgroup_size_are_reported() {
     let image = opencl(
         "struct Pair { char tag; long value; };

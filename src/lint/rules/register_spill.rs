@@ -25,12 +25,18 @@ fn explain(excess: &Excess<'_>) -> Breach {
         [] => String::new(),
         callees => format!("the spill is in `{}`, which it calls; ", callees.join("`, `")),
     };
-    let advice = match excess.reading.module.backend {
-        Backend::Cuda | Backend::Hip => launch_bounds_advice(kernel, excess.target),
-        Backend::OpenCl => workgroup_advice(kernel, "`__attribute__((reqd_work_group_size(…)))`"),
-        _ => workgroup_advice(kernel, "the workgroup size"),
-    };
+    let advice = advice(kernel, excess.reading.module.backend, excess.target);
     excess.breach(format_args!("spills {value} bytes per thread"), whose + &advice)
+}
+
+fn advice(kernel: &Kernel, backend: Backend, target: &Target) -> String {
+    match backend {
+        Backend::Cuda | Backend::Hip => launch_bounds_advice(kernel, target),
+        Backend::OpenCl => workgroup_advice(kernel, "`__attribute__((reqd_work_group_size(…)))`"),
+        Backend::Wgsl => workgroup_advice(kernel, "`@workgroup_size`"),
+        Backend::Vulkan => workgroup_advice(kernel, "`local_size_x`, or `numthreads` in HLSL"),
+        _ => workgroup_advice(kernel, "a smaller workgroup size"),
+    }
 }
 
 /// With a cap this high, the hardware is the limit, and no bound can be loosened.
@@ -50,7 +56,7 @@ fn workgroup_advice(kernel: &Kernel, setting: &str) -> String {
     let threads = fixed.or(kernel.launch_bounds.map(|bounds| bounds.max_threads));
     match kernel.register_cap.and(binding_cap(kernel)).zip(threads) {
         Some((cap, threads)) => format!(
-            "a workgroup of {threads} threads caps it at {cap} registers; ask for fewer with \
+            "a workgroup of {threads} threads caps it at {cap} registers; ask for fewer threads with \
              {setting}, or keep fewer values live"
         ),
         None => FEWER_VALUES.to_owned(),
@@ -78,5 +84,20 @@ fn launch_bounds_advice(kernel: &Kernel, target: &Target) -> String {
              `__forceinline__`, and replace recursion with a loop, and a virtual or indirect call with a `switch`".to_owned()
         }
         _ => "give it launch bounds that allow more registers (fewer threads, 1 block), inline what it calls, or keep fewer values live".to_owned(),
+    }
+}
+
+#[test]
+fn a_shader_is_not_told_of_launch_bounds() {
+    let (registers, workgroup_size) = (Some(64), Some([32, 32, 1]));
+    let uncapped = Kernel { registers, workgroup_size, ..Kernel::default() };
+    let capped = Kernel { register_cap: registers, ..uncapped.clone() };
+    for (backend, setting) in
+        [(Backend::Vulkan, "local_size_x"), (Backend::Wgsl, "@workgroup_size")]
+    {
+        let [capped, uncapped] =
+            [&capped, &uncapped].map(|it| advice(it, backend, &Target::Vulkan(2)));
+        assert!(capped.contains(setting) && capped.contains("1024 threads"), "{capped}");
+        assert_eq!(uncapped, FEWER_VALUES);
     }
 }
