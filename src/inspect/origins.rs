@@ -184,7 +184,8 @@ impl Origins {
         if other.has(ADDRESS) {
             difference = difference | Self::UNKNOWN;
         }
-        let leaves_own = other.has(OWN) && self != Self::NONE && !self.is_own();
+        // Null counts here: a compiler may subtract first, and add the other address later.
+        let leaves_own = other.has(OWN) && !self.is_within(OWN);
         if leaves_own || self.has(OWN) && other.has(GLOBAL) {
             difference = difference | Self::of(DISTANCE);
         }
@@ -282,6 +283,7 @@ mod tests {
                 TILE.xor(TILE.xor(other).and(mask)),
                 TILE.plus(other.minus(TILE).scaled()),
                 TILE.plus(other).minus(TILE),
+                (TILE | Origins::NULL).minus(TILE).plus(other).scaled().plus(TILE),
                 (TILE | Origins::NULL).plus(other | Origins::NULL),
             ] {
                 assert!(!address.is_own(), "{other:?} {address:?}");

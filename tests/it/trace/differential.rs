@@ -12,7 +12,7 @@ use crate::support::{Project, kernel, variable};
 
 const KERNELS_PER_SEED: usize = 40;
 const QUIET: &str = "lints = { global-address-space = \"allow\", register-spill = \"allow\", \
- compiler-warning = \"allow\" }\n";
+ compiler-warning = \"allow\", undefined-symbol = \"allow\" }\n";
 
 /// What came of the kernels whose last access was compiled to a generic one.
 #[derive(Debug, Default)]
