@@ -90,7 +90,7 @@ fn launch_bounds_advice(kernel: &Kernel, target: &Target) -> String {
 #[test]
 fn a_shader_is_not_told_of_launch_bounds() {
     let (registers, workgroup_size) = (Some(64), Some([32, 32, 1]));
-    let uncapped = Kernel { registers, workgroup_size, ..Kernel::default() };
+    let uncapped = Kernel { workgroup_size, registers, ..Kernel::default() };
     let capped = Kernel { register_cap: registers, ..uncapped.clone() };
     for (backend, setting) in
         [(Backend::Vulkan, "local_size_x"), (Backend::Wgsl, "@workgroup_size")]
