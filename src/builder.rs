@@ -113,6 +113,14 @@ impl Build {
         self
     }
 
+    /// Lists the names of all builds of the script, against which an override's `build` selector
+    /// is checked. This is needed only if the names are not written in build.rs.
+    pub fn builds(&mut self, names: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
+        let names = names.into_iter().map(|name| Written::in_builder(name.into()));
+        self.settings.general.builds.extend(names);
+        self
+    }
+
     /// Adds to the settings of `backend`.
     pub fn options(&mut self, backend: Backend, options: Options) -> &mut Self {
         self.settings.backends.entry(backend).or_default().overlay(&{ options });
@@ -127,11 +135,12 @@ impl Build {
 
     /// Sets `rule` to a [`Level`](crate::Level), or to a [`Lint`] with a limit.
     pub fn lint(&mut self, rule: Rule, lint: impl Into<Lint>) -> &mut Self {
-        self.settings.general.lints.insert(rule, Written::in_builder(lint.into()));
+        Written::in_builder(lint.into()).refine(rule, &mut self.settings.general.lints);
         self
     }
 
-    /// Changes or suppresses rules for some kernels. Per rule, the last one that matches wins.
+    /// Changes or suppresses rules for some kernels. Where several overrides match, each key
+    /// of a rule comes from the last override that gives it.
     pub fn add_override(&mut self, entry: Override) -> &mut Self {
         self.settings.overrides.push(entry);
         self

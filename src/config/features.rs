@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Context, Variable, Written, file};
+use super::{Context, Variable, Written, cargo_manifest};
 use crate::error::Result;
-use crate::model::{ErrorCode, suggestion};
+use crate::model::suggestion;
 
 /// Whether `feature` is on. A feature that Cargo.toml lacks is an error, as it could never be on.
 pub(super) fn is_on(feature: &Written<String>, context: &Context) -> Result<bool> {
@@ -15,7 +15,9 @@ pub(super) fn is_on(feature: &Written<String>, context: &Context) -> Result<bool
         return Ok(true);
     }
     // Outside Cargo there is no manifest to check the name against.
-    let Some(declared) = declared(context) else { return Ok(false) };
+    let Some(declared) = cargo_manifest::read(&context.workspace.root, declared) else {
+        return Ok(false);
+    };
     if declared.iter().any(|name| Variable::feature(name) == variable) {
         return Ok(false);
     }
@@ -27,19 +29,16 @@ pub(super) fn is_on(feature: &Written<String>, context: &Context) -> Result<bool
 }
 
 /// The names of the crate's features and dependencies. An optional dependency is a feature too.
-fn declared(context: &Context) -> Option<BTreeSet<String>> {
-    let text = file::read_text(&context.workspace.root.join("Cargo.toml"), ErrorCode::Io).ok()?;
-    let manifest =
-        DeValue::Table(DeTable::parse(text.trim_start_matches('\u{feff}')).ok()?.into_inner());
+fn declared(manifest: &DeValue<'_>) -> BTreeSet<String> {
     let per_target = manifest.get("target").and_then(|targets| targets.get_ref().as_table());
     let scopes = per_target
         .into_iter()
         .flat_map(|all| all.values().map(toml::Spanned::get_ref))
-        .chain([&manifest]);
+        .chain([manifest]);
     let tables = scopes.flat_map(|scope| {
         ["features", "dependencies", "build-dependencies"].map(|key| scope.get(key))
     });
     let names =
         tables.flatten().filter_map(|table| table.get_ref().as_table()).flat_map(DeTable::keys);
-    Some(names.map(|name| name.get_ref().to_string()).collect())
+    names.map(|name| name.get_ref().to_string()).collect()
 }

@@ -17,6 +17,7 @@ pub(super) struct VariableSettings {
     pub(super) bless: bool,
     pub(super) export: bool,
     pub(super) capped: Option<&'static str>,
+    pub(super) is_strict: bool,
     pub(super) cache_bytes: u64,
     pub(super) task: Option<Task>,
 }
@@ -49,11 +50,13 @@ pub(super) fn read(
         || matches!(task, Some(Task::Export));
     let is_dependency = context.workspace.is_dependency();
     let level = |text: &str| text.parse().ok().filter(|level| *level != Level::Allow);
+    let lints = reader.get(variables::LINTS, "`warn` or `deny`", level);
     VariableSettings {
         // A variable reaches every crate of the build, and a dependency must not be written to.
         bless: bless && !is_dependency,
         export: export && !is_dependency,
-        capped: match reader.get(variables::LINTS, "`warn` or `deny`", level) {
+        is_strict: lints == Some(Level::Deny),
+        capped: match lints {
             Some(Level::Warn) => Some("KERNELSMITH_LINTS=warn"),
             None if is_dependency => Some("the crate is built as a dependency"),
             _ => None,

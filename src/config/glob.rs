@@ -4,6 +4,7 @@ use glob::{MatchOptions, Pattern};
 
 use super::Written;
 use crate::error::{Error, Result};
+use crate::model::Kernel;
 
 /// A list of globs, which matches a text if any of them does.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +46,24 @@ impl Globs {
     /// Whether `path`, or a folder that contains it, matches.
     pub(crate) fn covers(&self, path: &str) -> bool {
         self.matches(path) || path.rmatch_indices('/').any(|(end, _)| self.matches(&path[..end]))
+    }
+
+    /// Whether the path of a source, a folder that contains it, or its file name matches.
+    pub(crate) fn covers_or_names(&self, path: &str) -> bool {
+        self.covers(path) || self.matches(path.rsplit('/').next().unwrap_or_default())
+    }
+
+    /// Whether any name of `kernel` matches, the shortened one that messages show included.
+    pub(crate) fn names(&self, kernel: &Kernel) -> bool {
+        let is_shortened = |glob: &Written<Pattern>| glob.value.as_str().contains(['#', '…']);
+        kernel.spellings().into_iter().any(|name| self.matches(name))
+            || self.patterns.iter().any(is_shortened) && self.matches(&kernel.display_name())
+    }
+
+    /// Each glob with its text, as a list of one.
+    pub(crate) fn each(&self) -> impl Iterator<Item = (Written<&str>, Self)> {
+        let alone = |glob: &Written<Pattern>| Self { patterns: vec![glob.clone()], ..*self };
+        self.patterns().zip(self.patterns.iter().map(alone))
     }
 
     /// As [`matches`](Self::matches), but an empty list selects everything.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::layer::table;
-use super::{Origin, Written};
+use super::{Origin, Table, Written};
 use crate::model::{Backend, Level, Rule, SpirvVersion};
 
 table! {
@@ -73,6 +73,28 @@ impl Lint {
         self.extensions = Some(names.into_iter().map(Into::into).collect());
         self
     }
+
+    /// Merges a rule's settings key by key: the last setting that gives a key wins. Nobody writes a
+    /// limit for a rule that they mean to leave off, so a limit alone skips an earlier `allow`.
+    pub(crate) fn merged<'a>(layers: impl IntoIterator<Item = &'a Self>) -> Self {
+        let (mut merged, mut last_on) = (Self::default(), None);
+        for layer in layers {
+            merged.overlay(layer);
+            last_on = layer.level.filter(|level| *level > Level::Allow).or(last_on);
+            if layer.level.is_none() && layer.limit.is_some() {
+                merged.level = last_on;
+            }
+        }
+        merged
+    }
+}
+
+impl Written<Lint> {
+    /// Merges this setting of `rule` into the earlier one in `lints`.
+    pub(crate) fn refine(&self, rule: Rule, lints: &mut Lints) {
+        let earlier = lints.get(&rule).map(|earlier| &earlier.value);
+        lints.insert(rule, self.with(Lint::merged(earlier.into_iter().chain([&self.value]))));
+    }
 }
 
 impl From<Level> for Lint {
@@ -130,7 +152,8 @@ impl Override {
         self
     }
 
-    /// Selects by a glob on the source file's path or the module's name.
+    /// Selects by a glob on the source file's path, on the module's name, or on the path of the
+    /// header that a finding lies in. A folder selects all the files below it.
     pub fn source(mut self, glob: impl Into<String>) -> Self {
         self.keys.source.push(Written::in_builder(glob.into()));
         self
@@ -156,7 +179,7 @@ impl Override {
 
     /// Sets `rule` for the selected kernels.
     pub fn lint(mut self, rule: Rule, lint: impl Into<Lint>) -> Self {
-        self.keys.lints.insert(rule, Written::in_builder(lint.into()));
+        Written::in_builder(lint.into()).refine(rule, &mut self.keys.lints);
         self
     }
 }

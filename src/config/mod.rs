@@ -1,9 +1,12 @@
 //! The policy file, the builder and the environment, made into one checked [`Config`].
 
+mod builds;
+mod cargo_manifest;
 mod context;
 mod env;
 mod features;
 pub(crate) mod file;
+mod file_selector;
 mod from_env;
 mod glob;
 pub(crate) mod layer;
@@ -26,6 +29,7 @@ use std::time::Duration;
 
 pub(crate) use context::{CAN_WATCH_LISTINGS, Context, Watched};
 pub(crate) use env::Env;
+pub(crate) use file_selector::FileSelector;
 pub(crate) use glob::Globs;
 pub(crate) use layer::Table;
 pub use lints::{Lint, Override};
@@ -40,7 +44,7 @@ pub(crate) use source::Variants;
 pub(crate) use targets::{TargetChoice, TargetList};
 pub(crate) use variables::{Role, Variable};
 pub(crate) use workspace::Workspace;
-pub(crate) use written::{Origin, Written};
+pub(crate) use written::{Origin, Written, warn_author};
 
 use crate::error::{Error, Result};
 use crate::model::{Backend, ErrorCode};
@@ -121,13 +125,20 @@ impl Config {
         let sources = sources.into_iter().map(|source| SourceConfig::check(source, context));
         let sources = keep(Error::gather(sources), &mut mistakes);
         let exclude = keep(Globs::on_paths(&general.exclude), &mut mistakes);
-        let policy = keep(Policy::check(general.lints, overrides, name), &mut mistakes);
+        let policy = Policy {
+            builds: builds::names(context, name, &general.builds),
+            capped: switches.capped,
+            is_strict: switches.is_strict,
+            is_dependency: context.workspace.is_dependency(),
+            ..keep(Policy::check(context, general.lints, overrides, name), &mut mistakes)
+        };
         let stub = general.stub.unwrap_or(false);
         if stub && (switches.bless || switches.export) {
             let title = "stubs have no code to bless or to export, and this build makes stubs";
             mistakes.push(Error::new(ErrorCode::InvalidConfig, title));
         }
         Error::all(mistakes).map_err(Error::sorted_by_line)?;
+        file::misplaced::check_manifests(context, &policy)?;
 
         let root = &context.workspace.root;
         let cache_folder = general.cache_dir.or_else(|| from_env::cache_folder(context));
@@ -166,7 +177,7 @@ impl Config {
             exclude,
             backends: backends.into_iter().collect(),
             sources,
-            policy: Policy { capped: switches.capped, ..policy },
+            policy,
             baseline: BaselineConfig {
                 origin: general.baseline.as_ref().map(|path| path.origin.clone()),
                 path: root.join(baseline),
@@ -178,6 +189,16 @@ impl Config {
 
     pub(crate) fn backend(&self, backend: Backend) -> &BackendConfig {
         &self.backends[&backend]
+    }
+
+    /// The `[[source]]` entries that match the portable `path`, in order.
+    pub(crate) fn entries_for(&self, path: &str) -> Vec<&SourceConfig> {
+        self.sources.iter().filter(|entry| entry.files.covers(path)).collect()
+    }
+
+    /// Whether the script runs other builds, which a setting of the shared file may be meant for.
+    pub(crate) fn has_other_builds(&self) -> bool {
+        self.policy.builds.len() > 1
     }
 }
 

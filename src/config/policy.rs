@@ -1,26 +1,37 @@
 //! The checked policy: which setting of a rule applies to which kernel.
 
+use std::collections::BTreeSet;
+
 use super::lints::Lints;
-use super::{Globs, Origin, Override, Table, Written};
+use super::{Context, FileSelector, Globs, Origin, Override, Table, Written};
 use crate::error::{Error, Result};
-use crate::model::{Backend, Kernel, Reading, Rule, UnknownName};
+use crate::model::{Backend, Kernel, Level, Module, Reading, Rule, UnknownName};
 
 #[derive(Debug, Default)]
 pub(crate) struct Policy {
     pub(crate) lints: Lints,
     /// The overrides that apply to this build, in order.
     pub(crate) overrides: Vec<CheckedOverride>,
+    /// The overrides whose `build` selector names only other builds.
+    pub(crate) other_overrides: Vec<CheckedOverride>,
+    /// The names of the script's builds, this one included.
+    pub(crate) builds: BTreeSet<String>,
     /// Why `deny` only warns, if it does.
     pub(crate) capped: Option<&'static str>,
+    /// `KERNELSMITH_LINTS=deny`: a baseline from another target or compiler excuses nothing.
+    pub(crate) is_strict: bool,
+    /// The crate is built as a dependency, by someone who cannot fix its overrides.
+    pub(crate) is_dependency: bool,
 }
 
 /// A checked `[[override]]`.
 #[derive(Debug)]
 pub(crate) struct CheckedOverride {
     pub(crate) kernel: Globs,
-    pub(crate) source: Globs,
+    pub(crate) source: Vec<FileSelector>,
     pub(crate) backend: Globs,
     pub(crate) target: Globs,
+    pub(crate) build: Globs,
     pub(crate) reason: String,
     pub(crate) lints: Lints,
     pub(crate) origin: Origin,
@@ -28,37 +39,59 @@ pub(crate) struct CheckedOverride {
 }
 
 impl Policy {
-    pub(super) fn check(lints: Lints, overrides: Vec<Override>, build: &str) -> Result<Self> {
-        let checked = overrides.into_iter().map(|entry| CheckedOverride::check(entry, build));
-        let (overrides, ()) = Error::both(Error::gather(checked), check_lints(&lints))?;
-        Ok(Self { lints, overrides: overrides.into_iter().flatten().collect(), capped: None })
+    pub(super) fn check(
+        context: &Context,
+        lints: Lints,
+        overrides: Vec<Override>,
+        build: &str,
+    ) -> Result<Self> {
+        let checked = overrides.into_iter().map(|entry| CheckedOverride::check(entry, context));
+        let (checked, ()) = Error::both(Error::gather(checked), check_lints(&lints))?;
+        let (overrides, other_overrides) =
+            checked.into_iter().partition(|entry| entry.build.selects([build]));
+        Ok(Self { lints, overrides, other_overrides, ..Self::default() })
     }
 
-    /// The overrides that select `kernel`, in order. With no kernel, the overrides of the whole image.
+    /// Whether `[lints]` or any override denies `rule`.
+    pub(super) fn denies(&self, rule: Rule) -> bool {
+        let overrides = self.overrides.iter().chain(&self.other_overrides);
+        let mut all = overrides.map(|entry| &entry.lints).chain([&self.lints]);
+        all.any(|lints| lints.get(&rule).is_some_and(|it| it.value.level == Some(Level::Deny)))
+    }
+
+    /// The overrides that select a finding about `kernel` in `file`, in order. With no kernel, the
+    /// finding is about the whole image. With no file, it lies where the kernel is defined.
     pub(crate) fn overrides_for(
         &self,
         reading: Reading<'_>,
         kernel: Option<&Kernel>,
+        file: Option<&str>,
     ) -> Vec<&CheckedOverride> {
-        self.overrides.iter().filter(|entry| entry.selects(reading, kernel)).collect()
+        let file = file.or_else(|| Some(&kernel?.location.as_ref()?.file));
+        let selects = |entry: &&CheckedOverride| {
+            entry.selects_backend_and_target(reading)
+                && (entry.kernel.is_empty() || kernel.is_some_and(|it| entry.kernel.names(it)))
+                && entry.selects_place(reading.module, file)
+        };
+        self.overrides.iter().filter(selects).collect()
     }
 }
 
 impl CheckedOverride {
-    /// `None` if the override is for another build of the same script.
-    fn check(Override { keys, origin, shared }: Override, build: &str) -> Result<Option<Self>> {
+    fn check(Override { keys, origin, shared }: Override, context: &Context) -> Result<Self> {
         let mut mistakes = Vec::new();
-        let mut keep =
-            |globs: Result<Globs>| globs.map_err(|e| mistakes.push(e)).unwrap_or_default();
+        let source = keys.source.iter().map(|text| FileSelector::new(text, &context.workspace));
+        let source = super::keep(Error::gather(source), &mut mistakes);
+        let mut keep = |globs: Result<Globs>| super::keep(globs, &mut mistakes);
         let lower_case = |texts: &[Written<String>]| -> Vec<_> {
             texts.iter().map(|text| text.with(text.value.to_lowercase())).collect()
         };
-        let builds = keep(Globs::on_names(&keys.build));
         let checked = Self {
             kernel: keep(Globs::on_names(&keys.kernel)),
-            source: keep(Globs::on_paths(&keys.source)),
+            source,
             backend: keep(check_backends(&lower_case(&keys.backend))),
             target: keep(check_targets(&lower_case(&keys.target))),
+            build: keep(Globs::on_names(&keys.build)),
             reason: keys.reason.unwrap_or_default(),
             lints: keys.lints,
             origin,
@@ -74,32 +107,24 @@ impl CheckedOverride {
             mistakes.push(mistake.help("add one: `lints.register-spill = \"allow\"`"));
         }
         mistakes.extend(check_lints(&checked.lints).err());
-        Error::all(mistakes).map(|()| builds.selects([build]).then_some(checked))
-    }
-
-    /// With no `kernel`, only an override without a `kernel` selector selects.
-    pub(crate) fn selects(&self, reading: Reading<'_>, kernel: Option<&Kernel>) -> bool {
-        self.selects_image(reading)
-            && self.kernel.selects(kernel.into_iter().flat_map(Kernel::spellings))
-    }
-
-    /// Whether the override would select a kernel of the right name in this image.
-    pub(crate) fn selects_image(&self, reading: Reading<'_>) -> bool {
-        let module = reading.module;
-        self.backend.selects([module.backend.as_str()])
-            && self.selects_source(&module.source, &module.name)
-            && self.selects_target(reading)
+        Error::all(mistakes).map(|()| checked)
     }
 
     /// A device's figures are selected by the device's name, or by the target of their image.
-    pub(crate) fn selects_target(&self, reading: Reading<'_>) -> bool {
-        self.target.is_empty()
-            || self.target.matches(&reading.image.target.to_string())
-            || reading.device().is_some_and(|device| self.target.matches(device))
+    pub(crate) fn selects_backend_and_target(&self, reading: Reading<'_>) -> bool {
+        self.backend.selects([reading.module.backend.as_str()])
+            && (self.target.is_empty()
+                || self.target.matches(&reading.image.target.to_string())
+                || reading.device().is_some_and(|device| self.target.matches(device)))
     }
 
-    pub(crate) fn selects_source(&self, path: &str, module: &str) -> bool {
-        self.source.selects([module]) || self.source.covers(path)
+    /// Whether `source` selects `module`, or the header `file` that a finding of it lies in.
+    fn selects_place(&self, module: &Module, file: Option<&str>) -> bool {
+        self.source.is_empty()
+            || self.source.iter().any(|glob| {
+                glob.matches_module(&module.name, &module.source)
+                    || file.is_some_and(|file| glob.matches_file(file))
+            })
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct BackendConfig {
     pub(crate) require_targets: bool,
     pub(crate) compiler: Option<Written<PathBuf>>,
     pub(crate) targets: Option<TargetList>,
+    /// The targets of the crate's own settings, which a variable may have replaced in `targets`.
+    pub(crate) own_targets: Option<TargetList>,
     /// The devices to measure the images for.
     pub(crate) measure: Vec<Written<String>>,
     pub(crate) options: CompileOptions,
@@ -27,6 +29,7 @@ pub(crate) struct BackendConfig {
 impl BackendConfig {
     pub(super) fn check(backend: Backend, options: Options, context: &Context) -> Result<Self> {
         let Options { mut choices, compile } = options;
+        let own_targets = target_list(&choices).unwrap_or_default();
         let variable = Variable::targets(backend);
         if let Some(value) = context.env.text(&variable) {
             choices.targets = Some(vec![Written { value, origin: Origin::Variable(variable) }]);
@@ -44,6 +47,7 @@ impl BackendConfig {
             compiler: choices.compiler,
             measure: choices.measure.unwrap_or_default(),
             targets,
+            own_targets,
             options: portable(compile, context),
         })
     }
@@ -52,6 +56,7 @@ impl BackendConfig {
 /// A `[[source]]` entry.
 #[derive(Clone, Debug)]
 pub(crate) struct SourceConfig {
+    pub(crate) origin: Origin,
     pub(crate) files: Globs,
     /// The entry's Cargo feature is on, and its `os` includes the target's.
     pub(crate) enabled: bool,
@@ -66,13 +71,16 @@ pub(crate) struct SourceConfig {
 
 impl SourceConfig {
     pub(super) fn check(source: Source, context: &Context) -> Result<Self> {
-        let Source { keys, options: Options { choices, compile } } = source;
+        let Source { keys, options: Options { choices, compile }, origin } = source;
         let mut mistakes = Vec::new();
         let mut bound = |text: Option<Written<String>>| {
             targets::parse(&text?).map_err(|e| mistakes.push(e)).ok()
         };
         let range = TargetRange { min: bound(keys.min_target), max: bound(keys.max_target) };
         let is_for_this_system = keys.os.is_none_or(|systems| {
+            if systems.is_empty() {
+                origin.warn(context, "`os` is empty, so the entry's files are never built");
+            }
             let systems = Error::gather(systems.iter().map(system));
             let systems = systems.map_err(|error| mistakes.push(error)).unwrap_or_default();
             systems.contains(&context.platform.target.os())
@@ -93,6 +101,7 @@ impl SourceConfig {
         let lists = Error::both(Globs::on_paths(&keys.files), target_list(&choices));
         let ((files, targets), ()) = Error::both(lists, Error::all(mistakes))?;
         Ok(Self {
+            origin,
             files,
             enabled: enabled && is_for_this_system,
             backends: keys.backend,
@@ -109,8 +118,8 @@ impl SourceConfig {
 /// Bounds on the targets of one family. Targets of other families are always in range.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TargetRange {
-    min: Option<Target>,
-    max: Option<Target>,
+    pub(crate) min: Option<Target>,
+    pub(crate) max: Option<Target>,
 }
 
 impl TargetRange {

@@ -23,6 +23,7 @@ table! {
         time_limit: Option<Duration>,
         baseline: Option<Written<PathBuf>>,
         exclude: Vec<Written<String>>,
+        builds: Vec<Written<String>>,
         lints: Lints,
     }
 }
@@ -37,15 +38,12 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn overlay(&mut self, later: &Self) {
-        // A later layer that only raises a rule's level keeps the earlier one's limit.
-        let earlier_lints = self.general.lints.clone();
-        self.general.overlay(&later.general);
-        for (rule, mut earlier) in earlier_lints {
-            if let Some(lint) = self.general.lints.get_mut(&rule) {
-                earlier.value.overlay(&lint.value);
-                lint.value = earlier.value;
-            }
+        let mut lints = std::mem::take(&mut self.general.lints);
+        for (rule, lint) in &later.general.lints {
+            lint.refine(*rule, &mut lints);
         }
+        self.general.overlay(&later.general);
+        self.general.lints = lints;
         for (backend, options) in &later.backends {
             self.backends.entry(*backend).or_default().overlay(options);
         }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::layer::table;
 use super::written::texts;
-use super::{Options, Written};
+use super::{Options, Origin, Written};
 use crate::model::Backend;
 
 table! {
@@ -46,13 +46,15 @@ pub(crate) enum Variants {
 pub struct Source {
     pub(crate) keys: SourceKeys,
     pub(crate) options: Options,
+    pub(crate) origin: Origin,
 }
 
 impl Source {
     /// An entry for the files that these globs match. They are relative to Cargo.toml.
     pub fn files(globs: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let files = texts(globs.into_iter().map(Into::into));
-        Self { keys: SourceKeys { files, ..SourceKeys::default() }, options: Options::new() }
+        let keys = SourceKeys { files, ..SourceKeys::default() };
+        Self { keys, options: Options::new(), origin: Origin::Builder }
     }
 
     /// Builds the files with this backend, whatever their extension. Call it again for another.

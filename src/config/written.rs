@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::Variable;
+use super::{Context, Variable};
 use crate::diagnostic::Excerpt;
 use crate::error::Error;
 use crate::model::{ErrorCode, Location};
@@ -31,11 +31,24 @@ impl Origin {
         self.error(ErrorCode::InvalidConfig, title)
     }
 
+    /// Warns that the setting has no effect.
+    pub(crate) fn warn(&self, context: &Context, text: impl fmt::Display) {
+        warn_author(context, format_args!("{self}: {text}"));
+    }
+
     pub(crate) fn location(&self) -> Option<&Location> {
         match self {
             Self::File(location, _) => Some(location),
             _ => None,
         }
+    }
+}
+
+/// Warns of a mistake in the settings, unless the crate is a published one: its users cannot fix
+/// the mistake, and the package may lack some of the author's files.
+pub(crate) fn warn_author(context: &Context, text: impl fmt::Display) {
+    if !context.workspace.is_dependency() && !context.workspace.is_packaged() {
+        context.notice(text.to_string());
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::config::Workspace;
 use crate::diagnostic::{Diagnostic, Excerpt, Severity};
-use crate::model::{Finding, Level, base_name, short_name};
+use crate::model::{Finding, Level, base_name, short_name, shorten};
 use crate::{files, limits};
 
 /// Groups that are shown with their source line and their hint. The next ones get a line each.
@@ -117,7 +117,7 @@ fn member(worst: &Finding, other: &Finding) -> String {
         .kernel
         .as_deref()
         .filter(|_| other.kernel != worst.kernel)
-        .map(|name| format!("`{}`", short_name(name)));
+        .map(|name| format!("`{}`", shorten(short_name(name))));
     let module = other
         .module
         .as_ref()

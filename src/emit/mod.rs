@@ -13,3 +13,4 @@ pub(crate) mod watch;
 pub(crate) use console::Console;
 pub(crate) use dump::Dump;
 pub(crate) use outputs::{Outputs, write_report_to};
+pub(crate) use rust::DeclaredModule;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::rust;
 use crate::compile::Product;
-use crate::config::{self, Config};
+use crate::config::{self, Config, Context};
 use crate::error::{Error, Result};
 use crate::exec::Digest;
 use crate::files;
@@ -71,8 +71,18 @@ impl Outputs {
             .try_for_each(|file| fs::remove_file(&file).map_err(Error::io("remove", &file)))
     }
 
-    pub(crate) fn write_code(&self, config: &Config, products: &[Product]) -> Result<()> {
-        files::write_if_changed(&self.code_file(), rust::generate(config, products).as_bytes())
+    pub(crate) fn write_code(
+        &self,
+        context: &Context,
+        config: &Config,
+        products: &[Product],
+        declared: &[rust::DeclaredModule],
+    ) -> Result<()> {
+        let (code, warnings) = rust::generate(config, products, declared);
+        for warning in warnings {
+            context.notice(warning);
+        }
+        files::write_if_changed(&self.code_file(), code.as_bytes())
     }
 
     /// After a failure, a script that ignores the error must not embed stale code.

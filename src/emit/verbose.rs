@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::Console;
 use crate::config::Workspace;
 use crate::exec::Transcript;
-use crate::model::{Figure, Kernel, Module, Reading, Report};
+use crate::model::{Figure, Kernel, Module, Reading, Report, shorten};
 
 pub(crate) fn commands(console: Console, workspace: &Workspace, transcripts: &[Transcript]) {
     for transcript in transcripts {
@@ -35,7 +35,7 @@ fn resource_line(reading: Reading<'_>, kernel: &Kernel) -> String {
         .collect();
     let known = if known.is_empty() { "no figures".to_owned() } else { known.join(", ") };
     let Module { backend, name, .. } = reading.module;
-    let mut line = format!("{backend}::{name} `{}` on {reading}: {known}", kernel.name);
+    let mut line = format!("{backend}::{name} `{}` on {reading}: {known}", shorten(&kernel.name));
     if let Some(occupancy) = kernel.occupancy {
         let (percent, threads) = (occupancy.percent, occupancy.block_size);
         write!(

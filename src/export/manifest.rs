@@ -109,6 +109,11 @@ impl Manifest {
         Some(&self.modules[at.ok()?])
     }
 
+    /// The targets that `unit` was exported for.
+    pub(crate) fn targets_of(&self, unit: &Unit) -> &[Target] {
+        self.entry(unit).map_or(&[], |entry| &entry.targets)
+    }
+
     /// The kernels that `unit` had when it was exported, whether or not it still has.
     pub(crate) fn kernels_of(&self, unit: &Unit) -> impl Iterator<Item = &Kernel> {
         self.entry(unit)

@@ -8,23 +8,12 @@ use super::{LintInput, Verdict};
 use crate::model::{CompilerWarning, Finding, Level, Location, Rule, Waived, Waiver};
 
 /// Whether a finding counts at its level, only warns, or is suppressed.
-#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Disposition {
     Counts,
-    /// The finding counts, but at `warn` at most, for this reason.
-    OnlyWarns(&'static str),
+    /// The baseline's origin may explain the finding, in this way. The finding only warns, unless
+    /// the policy is strict.
+    Excusable(String),
     Waived(Waiver),
-}
-
-impl Disposition {
-    /// For a difference from the baseline, which another version of the tool may have caused.
-    pub(super) const fn of_difference(has_other_tool: bool) -> Self {
-        if has_other_tool {
-            Self::OnlyWarns("the baseline is from another compiler")
-        } else {
-            Self::Counts
-        }
-    }
 }
 
 pub(super) struct Ledger<'a> {
@@ -40,33 +29,35 @@ impl<'a> Ledger<'a> {
         Self { input, notices, verdict, said }
     }
 
-    pub(super) fn add(&mut self, mut finding: Finding, disposition: Disposition) {
-        let own_cap = match disposition {
-            Disposition::Waived(by) => return self.verdict.waived.push(Waived { by, finding }),
-            Disposition::OnlyWarns(why) => Some(why),
-            Disposition::Counts if is_compiler_note(&finding) => {
-                Some("the compiler did not call it a warning")
-            }
-            Disposition::Counts => None,
-        };
-        if let Some(why) =
-            own_cap.or(self.input.policy.capped).filter(|_| finding.level == Level::Deny)
-        {
-            (finding.level, finding.capped) = (Level::Warn, Some(why.to_owned()));
+    pub(super) fn add(&mut self, finding: Finding, disposition: Disposition) {
+        match disposition {
+            Disposition::Waived(by) => self.verdict.waived.push(Waived { by, finding }),
+            counted => self.verdict.findings.push(self.capped(finding, &counted)),
         }
-        self.verdict.findings.push(finding);
     }
 
     /// For a finding that many modules or targets may repeat, as they do a header's warning.
     pub(super) fn add_once(&mut self, finding: Finding, disposition: Disposition) {
-        let level = if matches!(disposition, Disposition::Waived(_)) {
-            Level::Allow
-        } else {
-            finding.level
+        let level = match disposition {
+            Disposition::Waived(_) => Level::Allow,
+            _ => self.capped(finding.clone(), &disposition).level,
         };
         if self.said.insert((finding.rule, level, finding.location(), finding.message.clone())) {
             self.add(finding, disposition);
         }
+    }
+
+    fn capped(&self, mut finding: Finding, disposition: &Disposition) -> Finding {
+        let policy = self.input.policy;
+        let why = match disposition {
+            Disposition::Excusable(why) if !policy.is_strict => Some(&**why),
+            _ if is_compiler_note(&finding) => Some("the compiler did not call it a warning"),
+            _ => policy.capped,
+        };
+        if let Some(why) = why.filter(|_| finding.level == Level::Deny) {
+            (finding.level, finding.capped) = (Level::Warn, Some(why.to_owned()));
+        }
+        finding
     }
 
     pub(super) fn close(mut self) -> Verdict {
@@ -75,7 +66,8 @@ impl<'a> Ledger<'a> {
             let excess = finding.value.unwrap_or(0).abs_diff(reference);
             (Reverse(finding.level), finding.rule, Reverse(excess))
         });
-        Verdict { notices: self.notices.finish(self.input), ..self.verdict }
+        let notices = self.notices.finish(self.input, &self.verdict.findings);
+        Verdict { notices, ..self.verdict }
     }
 }
 

@@ -11,22 +11,26 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
-pub use baseline::Accepted;
 pub(crate) use baseline::Baseline;
+pub use baseline::{Accepted, match_kernels};
 pub(crate) use occupancy::estimate_occupancy;
 
+use self::baseline::Records;
 use self::ledger::{Disposition, Ledger};
 use self::rules::unused_override;
 use self::setting::Setting;
 use self::subject::Subject;
+use crate::compile::Product;
 use crate::config::Policy;
-use crate::model::{Compiler, Finding, Level, Module, Rule, Waived};
+use crate::model::{Compiler, Finding, Level, Module, Reading, Rule, Waived};
 use crate::plan::LeftOut;
 
 /// The modules to lint, with the policy and the baseline to lint them against.
 #[derive(Clone, Copy)]
 pub(crate) struct LintInput<'a> {
     pub(crate) modules: &'a [Module],
+    /// The compiled modules, which know the headers that they include.
+    pub(crate) products: &'a [Product],
     pub(crate) left_out: &'a [LeftOut],
     pub(crate) compilers: &'a [Compiler],
     pub(crate) policy: &'a Policy,
@@ -41,10 +45,18 @@ pub(crate) struct Verdict {
     pub(crate) notices: Vec<String>,
 }
 
+impl<'a> LintInput<'a> {
+    /// Every set of figures that has real code behind it.
+    fn readings(self) -> impl Iterator<Item = Reading<'a>> {
+        self.modules.iter().filter(|module| !module.stub).flat_map(Module::readings)
+    }
+}
+
 pub(crate) fn judge(input: LintInput<'_>) -> Verdict {
-    let mut ledger = Ledger::new(input);
-    for reading in input.modules.iter().flat_map(Module::readings) {
-        let image = Subject::image(input, reading);
+    let (mut ledger, policy) = (Ledger::new(input), input.policy);
+    for reading in input.readings() {
+        let records = Records::of(input, reading);
+        let image = Subject::image(policy, reading, &records);
         checks::whole_image::check(&image, &mut ledger);
         for kernel in reading.kernels() {
             let subject = image.kernel(kernel);
@@ -52,11 +64,14 @@ pub(crate) fn judge(input: LintInput<'_>) -> Verdict {
             checks::changes::check(&subject, kernel, &reported, &mut ledger);
         }
     }
-    for entry in &input.policy.overrides {
-        let setting = Setting::of(Rule::UnusedOverride, input.policy, &[entry]);
-        if setting.level > Level::Allow
-            && let Some(breach) = unused_override::check(input, entry)
-        {
+    let own = policy.overrides.iter().map(|entry| (entry, true));
+    for (entry, applies) in own.chain(policy.other_overrides.iter().map(|entry| (entry, false))) {
+        let setting = Setting::of(Rule::UnusedOverride, policy, &[entry]);
+        if setting.level == Level::Allow || policy.is_dependency {
+            continue;
+        }
+        let unused = if applies { unused_override::check(input, entry) } else { Vec::new() };
+        for breach in unused.into_iter().chain(unused_override::check_builds(input, entry)) {
             ledger
                 .add(subject::finding(Rule::UnusedOverride, &setting, breach), Disposition::Counts);
         }

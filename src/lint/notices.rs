@@ -3,28 +3,42 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::LintInput;
-use super::baseline::Recorded;
+use super::baseline::Record;
 use super::rules::regression::Change;
 use super::setting::Setting;
 use crate::config::Table;
-use crate::model::{Kernel, Level, Reading, Rule};
+use crate::model::{Finding, Kernel, Level, Reading, Rule, short_name, shorten};
 
 #[derive(Default)]
 pub(super) struct Notices {
-    of_compilers: BTreeSet<String>,
+    /// The baseline's tool and the current one, where they differ.
+    tools: BTreeSet<(String, String)>,
+    /// The targets and devices that lack a record of a module which is recorded for others.
+    unrecorded: BTreeSet<String>,
     /// For each denied rule, the backends and targets that lack the figure that the rule needs.
     unchecked: BTreeMap<Rule, BTreeSet<String>>,
     /// Kernels that are better than their baseline, each with a figure that improved.
     improved: Vec<String>,
+    /// The names of the recorded kernels that no longer exist.
+    gone: BTreeSet<String>,
+    /// The names of the kernels that their module's record lacks, with the level of `regression`.
+    new: BTreeMap<String, Level>,
 }
 
 impl Notices {
-    pub(super) fn compare_tools(&mut self, recorded: &Recorded<'_>) {
-        let Recorded { tool: then, tool_now: Some(now), .. } = recorded else { return };
-        self.of_compilers.insert(format!(
-            "the baseline was made with {then} and this is {now}, so what differs from it only warns; \
-             to record this compiler too, build with KERNELSMITH_BLESS=1"
-        ));
+    pub(super) fn compare_with(&mut self, record: &Record<'_>, reading: Reading<'_>) {
+        self.tools.extend(record.tool_now.clone().map(|now| (record.tool.to_owned(), now)));
+        if !reading.image.kernels_unknown {
+            self.gone.extend(record.gone.iter().map(|it| shorten(short_name(it.name)).into()));
+        }
+    }
+
+    pub(super) fn unrecorded(&mut self, reading: Reading<'_>) {
+        self.unrecorded.insert(reading.to_string());
+    }
+
+    pub(super) fn new_kernel(&mut self, kernel: &Kernel, level: Level) {
+        self.new.insert(kernel.display_name().into(), level);
     }
 
     pub(super) fn cannot_check(&mut self, rule: Rule, reading: Reading<'_>, setting: &Setting<'_>) {
@@ -35,10 +49,11 @@ impl Notices {
     }
 
     pub(super) fn improved(&mut self, kernel: &Kernel, reading: Reading<'_>, change: &Change) {
-        self.improved.push(format!("`{}` on {reading}: {change}", kernel.short_name()));
+        self.improved.push(format!("`{}` on {reading}: {change}", kernel.display_name()));
     }
 
-    pub(super) fn finish(self, input: LintInput<'_>) -> Vec<String> {
+    pub(super) fn finish(self, input: LintInput<'_>, findings: &[Finding]) -> Vec<String> {
+        let mut notices = self.of_baseline(input.policy.is_strict, findings);
         let unchecked = self.unchecked.into_iter().map(|(rule, places)| {
             let places = Vec::from_iter(places).join(", ");
             let why = match rule {
@@ -58,13 +73,64 @@ impl Notices {
                 "better than the baseline: {example}{others}; tighten it with KERNELSMITH_BLESS=1"
             )
         });
-        self.of_compilers
-            .into_iter()
-            .chain(unchecked)
-            .chain(idle_requirements(input))
-            .chain(improved)
-            .collect()
+        notices.splice(0..0, unchecked);
+        notices.extend(idle_requirements(input).into_iter().chain(improved));
+        notices
     }
+
+    /// The ways in which the baseline does not fit this build.
+    fn of_baseline(&self, is_strict: bool, findings: &[Finding]) -> Vec<String> {
+        let effect = |findings: &str| {
+            if is_strict {
+                "which excuses nothing under KERNELSMITH_LINTS=deny".to_owned()
+            } else {
+                format!("so {findings} only warns")
+            }
+        };
+        let tools = self.tools.iter().map(|(then, now)| {
+            let effect = effect("what differs from it");
+            format!(
+                "the baseline was made with {then} and this is {now}, {effect}; \
+                 to record this compiler too, build with KERNELSMITH_BLESS=1"
+            )
+        });
+        let has_finding_there = findings.iter().any(|it| {
+            let place = it.device.clone().or_else(|| Some(it.target.as_ref()?.to_string()));
+            place.is_some_and(|place| self.unrecorded.iter().any(|it| it.starts_with(&place)))
+        });
+        let unrecorded = has_finding_there.then(|| {
+            let places = Vec::from_iter(self.unrecorded.clone()).join(", ");
+            let effect = effect("a finding that it accepts on another target");
+            format!(
+                "the baseline has no record for {places}, {effect}; \
+                 to add one, build with KERNELSMITH_BLESS=1"
+            )
+        });
+        tools.chain(unrecorded).chain(self.renamed()).collect()
+    }
+
+    /// New kernels are not compared, which matters if they may be renamed ones, or if the rule is denied.
+    fn renamed(&self) -> Option<String> {
+        let is_denied = *self.new.values().max()? == Level::Deny;
+        let gone =
+            (!self.gone.is_empty()).then(|| format!("{}, ", listed(self.gone.iter(), "gone")));
+        (is_denied || gone.is_some()).then(|| {
+            format!(
+                "the kernels differ from the baseline's: {}{}; `regression` has no record to compare \
+                 a new kernel with until you build with KERNELSMITH_BLESS=1",
+                gone.unwrap_or_default(),
+                listed(self.new.keys(), "new")
+            )
+        })
+    }
+}
+
+/// "3 new (`a`, `b`, …)".
+fn listed<'a>(names: impl ExactSizeIterator<Item = &'a String>, state: &str) -> String {
+    const SHOWN: usize = 2;
+    let count = names.len();
+    let shown: Vec<_> = names.take(SHOWN).map(|name| format!("`{name}`")).collect();
+    format!("{count} {state} ({}{})", shown.join(", "), if count > SHOWN { ", …" } else { "" })
 }
 
 fn idle_requirements(input: LintInput<'_>) -> Option<String> {

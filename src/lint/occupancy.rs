@@ -20,7 +20,7 @@ pub(crate) fn estimate_occupancy<'a>(
 
 fn estimate(policy: &Policy, reading: Reading<'_>, kernel: &Kernel) -> Option<Occupancy> {
     kernel.registers?;
-    let overrides = policy.overrides_for(reading, Some(kernel));
+    let overrides = policy.overrides_for(reading, Some(kernel), None);
     let block_size = Setting::of(Rule::Occupancy, policy, &overrides).lint.block_size;
     inspect::occupancy::of(kernel, &reading.architecture(), block_size)
 }

@@ -1,9 +1,9 @@
-//! The setting of one rule for one kernel: its default, then `[lints]`, then the last override.
+//! The setting of one rule for one kernel: its default, then `[lints]`, then each override.
 
 use std::fmt;
 
 use super::rules;
-use crate::config::{CheckedOverride, Lint, Origin, Policy, Table};
+use crate::config::{CheckedOverride, Lint, Origin, Policy};
 use crate::model::{Level, Rule};
 
 pub(super) struct Setting<'a> {
@@ -11,7 +11,7 @@ pub(super) struct Setting<'a> {
     pub(super) limit: u32,
     pub(super) lint: Lint,
     pub(super) set_by: SetBy<'a>,
-    /// The reason of the override that sets the rule, if one does.
+    /// The reason of the last override that sets the rule, if one does.
     pub(super) reason: Option<&'a str>,
 }
 
@@ -22,22 +22,23 @@ impl<'a> Setting<'a> {
     /// `overrides` are the overrides that select the kernel, in order.
     pub(super) fn of(rule: Rule, policy: &'a Policy, overrides: &[&'a CheckedOverride]) -> Self {
         let definition = rules::definition(rule);
-        let entry = overrides.iter().rev().find(|entry| entry.lints.contains_key(&rule));
-        let layers = [policy.lints.get(&rule), entry.and_then(|entry| entry.lints.get(&rule))];
-        let (mut lint, mut set_by) = (Lint::default(), SetBy(None));
-        for layer in layers.into_iter().flatten() {
-            lint.overlay(&layer.value);
-            set_by = SetBy(Some(&layer.origin));
-        }
-        // Nobody writes a limit for a rule that they mean to leave off.
+        let overrides = overrides.iter().filter(|entry| entry.lints.contains_key(&rule));
+        let tables = [&policy.lints].into_iter().chain(overrides.clone().map(|entry| &entry.lints));
+        let layers = tables.filter_map(|lints| lints.get(&rule));
+        let lint = Lint::merged(layers.clone().map(|layer| &layer.value));
         let unsaid = if lint.limit.is_some() { Level::Warn } else { definition.level };
         Self {
             level: lint.level.unwrap_or(unsaid),
             limit: lint.limit.unwrap_or(definition.limit),
             lint,
-            set_by,
-            reason: entry.map(|entry| &*entry.reason),
+            set_by: SetBy(layers.clone().next_back().map(|layer| &layer.origin)),
+            reason: overrides.clone().next_back().map(|entry| &*entry.reason),
         }
+    }
+
+    /// Whether both settings would give the same finding.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        (self.level, self.limit, self.reason) == (other.level, other.limit, other.reason)
     }
 }
 

@@ -1,35 +1,44 @@
-//! The image or kernel that a check looks at, together with the settings and the baseline entry that apply to it.
+//! The image or kernel that a check looks at, together with its settings and its baseline records.
 
-use super::LintInput;
-use super::baseline::{Figures, Recorded};
+use super::baseline::{Record, RecordedKernel, Records};
+use super::ledger::Disposition;
 use super::rules::Breach;
 use super::setting::Setting;
 use crate::config::{CheckedOverride, Policy};
-use crate::model::{Finding, Kernel, Location, Reading, Rule};
+use crate::model::{Finding, Kernel, Location, Reading, Rule, shorten_names_in};
 
 /// One set of figures for an image, or one kernel in it.
 pub(super) struct Subject<'a> {
     pub(super) reading: Reading<'a>,
-    pub(super) recorded: Option<Recorded<'a>>,
+    pub(super) records: &'a Records<'a>,
+    pub(super) policy: &'a Policy,
     kernel: Option<&'a Kernel>,
-    policy: &'a Policy,
     overrides: Vec<&'a CheckedOverride>,
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn image(input: LintInput<'a>, reading: Reading<'a>) -> Self {
-        let recorded = input.baseline.and_then(|baseline| baseline.find(reading, input.compilers));
-        let overrides = input.policy.overrides_for(reading, None);
-        Self { reading, recorded, kernel: None, policy: input.policy, overrides }
+    pub(super) fn image(
+        policy: &'a Policy,
+        reading: Reading<'a>,
+        records: &'a Records<'a>,
+    ) -> Self {
+        let overrides = policy.overrides_for(reading, None, None);
+        Self { reading, records, policy, kernel: None, overrides }
     }
 
     pub(super) fn kernel(&self, kernel: &'a Kernel) -> Self {
-        let overrides = self.policy.overrides_for(self.reading, Some(kernel));
-        Self { kernel: Some(kernel), overrides, recorded: self.recorded.clone(), ..*self }
+        let overrides = self.policy.overrides_for(self.reading, Some(kernel), None);
+        Self { kernel: Some(kernel), overrides, ..*self }
     }
 
     pub(super) fn setting(&self, rule: Rule) -> Setting<'a> {
         Setting::of(rule, self.policy, &self.overrides)
+    }
+
+    /// The setting for a finding at `location`, which may be in a header that an override selects.
+    pub(super) fn setting_at(&self, rule: Rule, location: Option<&Location>) -> Setting<'a> {
+        let file = location.map(|location| &*location.file);
+        Setting::of(rule, self.policy, &self.policy.overrides_for(self.reading, self.kernel, file))
     }
 
     /// The setting that would apply with no overrides. A breach of only this one is listed as waived.
@@ -37,18 +46,43 @@ impl<'a> Subject<'a> {
         Setting::of(rule, self.policy, &[])
     }
 
-    /// The kernel's figures in the baseline.
-    pub(super) fn figures_before(&self) -> Option<&'a Figures> {
-        self.recorded.as_ref()?.accepted.kernels.get(&self.kernel?.name)
+    /// The kernel as the baseline has it for this target.
+    pub(super) fn recorded(&self) -> Option<RecordedKernel<'a>> {
+        self.records.own.as_ref()?.kernel(self.kernel?)
     }
 
     /// Whether the baseline is from another version of the tool, which may explain a difference.
     pub(super) fn has_other_tool(&self) -> bool {
-        self.recorded.as_ref().is_some_and(|recorded| recorded.tool_now.is_some())
+        self.records.own.as_ref().is_some_and(|record| record.tool_now.is_some())
+    }
+
+    /// For a finding that differs from the baseline.
+    pub(super) fn as_difference(&self) -> Disposition {
+        if self.has_other_tool() {
+            Disposition::Excusable("the baseline is from another compiler".to_owned())
+        } else {
+            Disposition::Counts
+        }
+    }
+
+    /// For a finding on a target with no record, which `accepting` has for another target.
+    pub(super) fn as_unrecorded(&self, accepting: Option<&Record<'_>>) -> Disposition {
+        accepting.map_or(Disposition::Counts, |record| {
+            let (here, there) = (self.reading, record.place());
+            Disposition::Excusable(format!(
+                "the baseline has no record for {here}, and accepts this finding on {there}"
+            ))
+        })
     }
 
     pub(super) fn finding(&self, rule: Rule, setting: &Setting<'_>, breach: Breach) -> Finding {
-        let (finding, module) = (finding(rule, setting, breach), self.reading.module);
+        // The kernel's name may have parts that cannot be told from the text around it.
+        let message = match self.kernel {
+            Some(it) => breach.message.replacen(it.short_name(), &it.display_name(), 1),
+            None => breach.message,
+        };
+        let finding = finding(rule, setting, Breach { message, ..breach });
+        let module = self.reading.module;
         Finding {
             kernel: self.kernel.map(|kernel| kernel.name.clone()),
             target: Some(self.reading.image.target.clone()),
@@ -78,8 +112,8 @@ pub(super) fn finding(
         backend: None,
         file,
         line,
-        message,
-        help,
+        message: shorten_names_in(&message),
+        help: help.as_deref().map(shorten_names_in),
         value: None,
         limit: None,
         before: None,

@@ -1,4 +1,8 @@
+mod baseline;
+mod selectors;
+
 use super::*;
+use crate::config::Config;
 use crate::model::{
     Backend, CompilerWarning, Figure, Format, Image, Kernel, Measurement, Target, Unread,
 };
@@ -25,13 +29,28 @@ fn module(kernels: Vec<Kernel>) -> Module {
 
 /// Judges `now` with nvcc 13, against a baseline that was blessed from `before` with that version.
 fn verdict(policy: &str, before: Option<(&Module, &str)>, now: &Module) -> Verdict {
-    let (_, config) = Sandbox::with(&[("kernelsmith.toml", policy)]).load(&[]);
+    verdict_of(&Sandbox::with(&[("kernelsmith.toml", policy)]).load(&[]).1, before, now)
+}
+
+/// As [`verdict`], under `KERNELSMITH_LINTS=deny`.
+fn strict_verdict(policy: &str, before: (&Module, &str), now: &Module) -> Verdict {
+    let sandbox = Sandbox::with(&[("kernelsmith.toml", policy)]);
+    verdict_of(&sandbox.load(&[("KERNELSMITH_LINTS", "deny")]).1, Some(before), now)
+}
+
+fn verdict_of(config: &Config, before: Option<(&Module, &str)>, now: &Module) -> Verdict {
     let nvcc = |version: &str| {
         [Compiler { backend: Backend::Cuda, name: "nvcc".into(), version: version.into() }]
     };
     let (modules, compilers) = (std::slice::from_ref(now), &nvcc("13"));
-    let input =
-        LintInput { modules, left_out: &[], compilers, policy: &config.policy, baseline: None };
+    let input = LintInput {
+        modules,
+        products: &[],
+        left_out: &[],
+        compilers,
+        policy: &config.policy,
+        baseline: None,
+    };
     let baseline = before.map(|(module, version)| {
         let mut baseline = Baseline::default();
         baseline.bless(LintInput {

@@ -118,6 +118,12 @@ impl Kernel {
         short_name(&self.name)
     }
 
+    /// The [`short_name`](Self::short_name) as messages and tables show it: a long template
+    /// instance is cut to fit a line, and ends in a hash that tells it from the other instances.
+    pub fn display_name(&self) -> std::borrow::Cow<'_, str> {
+        super::shorten(self.short_name())
+    }
+
     /// The name without parameters or template arguments: `scale`.
     pub(crate) fn base_name(&self) -> &str {
         base_name(&self.name)

@@ -11,6 +11,7 @@ mod measurement;
 mod named;
 mod occupancy;
 mod report;
+mod shorten;
 mod spirv;
 mod target;
 
@@ -26,6 +27,8 @@ pub use named::UnknownName;
 pub(crate) use named::{UNKNOWN_NAME, named_enum, serde_as_text, suggestion};
 pub use occupancy::{BlockSizeSource, Limiter, Occupancy};
 pub use report::{Compiler, CompilerWarning, Image, Jobs, Module, Report, Unread};
+pub use shorten::shorten;
+pub(crate) use shorten::shorten_names_in;
 pub use spirv::{
     Binding, BindingAccess, BindingKind, MetalSizes, PushConstants, Shader, SpecializationConstant,
     Spirv, SpirvVersion,

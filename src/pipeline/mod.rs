@@ -1,11 +1,13 @@
 //! The one function that runs the stages: config, plan, compile, measure, lint, emit.
 
 mod answer;
+mod declared;
 mod trials;
 
 use std::fmt::Display;
 use std::path::Path;
 
+use self::declared::EarlierBuilds;
 use crate::compile::{Built, Compilation, Product, Tools, stub};
 use crate::config::{Config, Context, Settings};
 use crate::emit::{self, Console, Dump, Outputs};
@@ -84,8 +86,8 @@ impl Pipeline<'_> {
         let (plan, (baseline, export)) = Error::both(plan, stored)?;
 
         let mut built = Built { left_out: plan.left_out.clone(), ..Built::default() };
-        let compiled =
-            self.compile(&config, plan.clone(), export.as_ref(), baseline.as_ref(), &mut built);
+        let earlier = EarlierBuilds { baseline: baseline.as_ref(), export: export.as_ref() };
+        let compiled = self.compile(&config, plan.clone(), &earlier, &mut built);
         let written = outputs.write_images(&mut built.products);
         self.describe(&config, &mut built, report);
         let compiled = self.dump(&config, &built, compiled);
@@ -94,17 +96,16 @@ impl Pipeline<'_> {
         })?;
 
         self.answer(&config, &plan, baseline.as_ref(), &built)?;
-        if !config.stub {
-            self.lint(&config, baseline, &built, report)?;
-            self.gate(report)?;
-        }
+        let declared = declared::modules(context, &config, &plan, &built, &earlier);
+        self.lint(&config, baseline, &built, report)?;
+        self.gate(report)?;
         if config.export.write {
             let count = export::write(context, &config, &plan, &built, export)?;
             let (noun, folder) =
                 (if count == 1 { "module" } else { "modules" }, config.export.folder.display());
             context.notice(format!("exported {count} {noun} to {folder}"));
         }
-        outputs.write_code(&config, &built.products)?;
+        outputs.write_code(context, &config, &built.products, &declared)?;
         emit::archive::link(*console, context, outputs, &built)?;
         emit::cargo::set_cfgs(*console, &built.products);
         Ok(())
@@ -116,13 +117,12 @@ impl Pipeline<'_> {
         &self,
         config: &Config,
         mut plan: Plan,
-        export: Option<&Manifest>,
-        baseline: Option<&Baseline>,
+        earlier: &EarlierBuilds<'_>,
         built: &mut Built,
     ) -> Result<()> {
         let Self { context, outputs, .. } = self;
         let dumping = config.dump_dir.is_some();
-        let usable = export.filter(|_| !config.export.write && !dumping);
+        let usable = earlier.export.filter(|_| !config.export.write && !dumping);
         let executor = Executor::new(context, &config.execution, outputs.folder("work"), dumping);
         let has_compiler = |backend| {
             let found = Tools::find(backend, context, config, &executor.worker());
@@ -132,13 +132,7 @@ impl Pipeline<'_> {
             .map(|export| export::take(context, config, export, &mut plan, built, has_compiler))
             .unwrap_or_default();
         if config.stub {
-            stub::replace(context, config, &mut plan, built, |unit| {
-                let recorded =
-                    baseline.into_iter().flat_map(|it| it.kernels_of(unit.backend, &unit.name));
-                let exported = export.into_iter().flat_map(|it| it.kernels_of(unit));
-                let exported = exported.map(|kernel| (kernel.name.clone(), kernel.symbol.clone()));
-                recorded.map(|name| (name.clone(), name.clone())).chain(exported).collect()
-            });
+            stub::replace(context, config, &mut plan, built, |unit| earlier.kernels_of(unit));
         }
         let compiled =
             Compilation { context, config, executor: &executor, stale: &stale }.run(&plan, built);
@@ -229,6 +223,6 @@ impl Pipeline<'_> {
 }
 
 fn lint_input<'a>(config: &'a Config, built: &'a Built, modules: &'a [Module]) -> LintInput<'a> {
-    let Built { left_out, compilers, .. } = built;
-    LintInput { modules, left_out, compilers, policy: &config.policy, baseline: None }
+    let Built { products, left_out, compilers, .. } = built;
+    LintInput { modules, products, left_out, compilers, policy: &config.policy, baseline: None }
 }

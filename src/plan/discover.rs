@@ -30,6 +30,7 @@ pub(super) struct SourceFile {
     pub(super) contents: Option<Blob>,
 }
 
+/// Every source that `selections` name, excluded or not.
 pub(super) fn find(
     context: &Context,
     config: &Config,
@@ -53,13 +54,39 @@ pub(super) fn find(
             finder.below(&context.workspace.resolve(fixed_part(&glob)), &globs, &glob)
         }
     }))?;
+    Ok(found.into_iter().flatten().collect())
+}
+
+/// `found` without the excluded and the repeated files.
+pub(super) fn select(
+    context: &Context,
+    config: &Config,
+    languages: &Languages,
+    found: Vec<SourceFile>,
+) -> Vec<SourceFile> {
     let mut seen = BTreeSet::new();
-    let found = found.into_iter().flatten();
     let found = found
-        .filter(|file| !finder.is_excluded(file))
+        .into_iter()
+        .filter(|file| !config.exclude.covers_or_names(&file.path))
         // Two in-memory sources with one name are kept, to be refused as a name clash.
         .filter(|file| file.contents.is_some() || seen.insert(context.workspace.tidy(&file.path)));
-    Ok(with_stages_told_apart(found.collect(), languages))
+    with_stages_told_apart(found.collect(), languages)
+}
+
+/// Whether a backend takes the file at the portable `path`.
+pub(super) fn is_source(config: &Config, languages: &Languages, path: &str) -> bool {
+    let mut entries = config.sources.iter().filter(|entry| entry.backends.is_some());
+    // An entry that names a whole folder does not make sources of its headers and notes.
+    languages.file_type(path).is_some() || entries.any(|entry| entry.files.matches(path))
+}
+
+/// The portable paths of the files on disk that `glob` could match.
+pub(super) fn files_near<'a>(
+    workspace: &'a config::Workspace,
+    glob: &str,
+) -> impl Iterator<Item = String> + use<'a> {
+    let entries = walk(&workspace.resolve(fixed_part(glob))).flatten();
+    entries.filter(|it| !it.file_type().is_dir()).map(|file| workspace.portable(file.path()))
 }
 
 /// `blit.vert` and `blit.frag` are usual side by side, so such modules keep their extensions.
@@ -127,6 +154,10 @@ impl Finder<'_> {
                 format!("there is no file {}", path.display()),
             ));
         }
+        let beside = path.with_file_name(config::file::NAME);
+        if beside.exists() && !self.config.has_other_builds() {
+            config::file::misplaced::check_stray(self.context, &beside);
+        }
         let found = self.take(&path, path.parent().unwrap_or(&path))?;
         Ok(vec![found.ok_or_else(|| self.no_backend_takes(file))?])
     }
@@ -171,6 +202,9 @@ impl Finder<'_> {
                     None => return Err(Error::new(ErrorCode::Io, error.to_string())),
                 },
             };
+            if path.ends_with(config::file::NAME) && !self.config.has_other_builds() {
+                config::file::misplaced::check_stray(self.context, &path);
+            }
             if globs.selects([&*workspace.portable(&path)]) {
                 found.extend(self.take(&path, &folder)?);
             }
@@ -187,9 +221,7 @@ impl Finder<'_> {
     fn take(&self, path: &Path, base: &Path) -> Result<Option<SourceFile>> {
         let portable = self.context.workspace.portable(path);
         let known = self.languages.file_type(&portable);
-        let mut entries = self.config.sources.iter().filter(|entry| entry.backends.is_some());
-        // An entry that names a whole folder does not make sources of its headers and notes.
-        if known.is_none() && !entries.any(|entry| entry.files.matches(&portable)) {
+        if !is_source(self.config, self.languages, &portable) {
             return Ok(None);
         }
         let below = path.strip_prefix(base).unwrap_or(path);
@@ -207,12 +239,6 @@ impl Finder<'_> {
             name: self.context.workspace.portable(name),
             contents: None,
         }))
-    }
-
-    /// A glob without a folder is about the file's own name, as in `.gitignore`.
-    fn is_excluded(&self, file: &SourceFile) -> bool {
-        let file_name = file.path.rsplit('/').next().unwrap_or_default();
-        self.config.exclude.covers(&file.path) || self.config.exclude.matches(file_name)
     }
 
     fn watch(&self, folder: &Path) {

@@ -109,9 +109,8 @@ impl<'a> Generator<'a> {
 
     /// Runs the hooks that match `unit`. If they change its text, the new text becomes its source.
     pub(super) fn transform(&self, unit: &mut Unit) -> Result<()> {
-        let file_name = unit.origin.rsplit('/').next().unwrap_or_default();
-        let applies = |globs: &Globs| globs.covers(&unit.origin) || globs.matches(file_name);
-        let mut hooks = self.hooks.iter().filter(|(globs, _)| applies(globs)).peekable();
+        let hooks = self.hooks.iter().filter(|(globs, _)| globs.covers_or_names(&unit.origin));
+        let mut hooks = hooks.peekable();
         if hooks.peek().is_none() {
             return Ok(());
         }

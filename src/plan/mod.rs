@@ -6,6 +6,9 @@ mod languages;
 mod library;
 mod modules;
 pub(crate) mod names;
+#[cfg(test)]
+mod tests;
+mod unused;
 mod variants;
 
 use std::collections::BTreeSet;
@@ -20,6 +23,7 @@ pub(crate) use variants::Variant;
 
 use self::discover::SourceFile;
 use self::generate::Generator;
+use self::languages::FileType;
 use crate::config::{
     CompileOptions, Config, Context, SourceConfig, Table, TargetList, TargetRange,
 };
@@ -97,6 +101,9 @@ pub(crate) fn plan(
         discover::find(context, config, languages, selection),
         discover::check_entries(context, config, selection),
     )?;
+    let checker = unused::Checker { context, config, languages };
+    checker.check_settings(&found);
+    let found = discover::select(context, config, languages, found);
     Error::gather(found.iter().map(|file| plan.add(context, config, languages, &generator, file)))?;
     plan.units.sort_by(|a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
     names::check_distinct(&plan.units)?;
@@ -105,6 +112,7 @@ pub(crate) fn plan(
         let whole = plan.units.iter().filter(|unit| unit.library().is_none());
         names::check_distinct(whole.chain(&plan.libraries))?;
     }
+    checker.check_transforms(transforms, &plan);
     let sources = plan.units.iter_mut().filter(|unit| !matches!(unit.kind, Kind::Prebuilt(_)));
     Error::gather(sources.map(|unit| generator.transform(unit)))?;
     Ok(plan)
@@ -123,13 +131,9 @@ impl Plan {
             Some(contents) => generator.write(&file.path, &file.path, contents)?,
             None => file.path.clone(),
         };
-        let entries: Vec<_> =
-            config.sources.iter().filter(|entry| entry.files.covers(&file.path)).collect();
+        let entries = config.entries_for(&file.path);
         let by_extension = languages.file_type(&file.path);
-        let chosen = entries.iter().rev().find_map(|entry| entry.backends.clone());
-        let backends =
-            chosen.unwrap_or_else(|| by_extension.iter().map(|known| known.backend).collect());
-        for backend in BTreeSet::from_iter(backends) {
+        for backend in backends_of(by_extension, &entries) {
             if !config.backend(backend).enabled || entries.iter().any(|entry| !entry.enabled) {
                 self.left_out.push(LeftOut {
                     backend,
@@ -147,7 +151,7 @@ impl Plan {
                 source: source.clone(),
                 origin: file.path.clone(),
                 size: files::size(&context.workspace.resolve(&source), limits::SOURCE_BYTES)?,
-                kind: kind(&file.path, abilities, binary, &entries)?,
+                kind: kind(&file.path, abilities.links, binary, &entries)?,
                 options: config.backend(backend).options.clone(),
                 variant: None,
                 targets: targets.map(|list| share_of(list, abilities)),
@@ -166,16 +170,23 @@ impl Plan {
     }
 }
 
+fn backends_of(by_extension: Option<FileType>, entries: &[&SourceConfig]) -> BTreeSet<Backend> {
+    match entries.iter().rev().find_map(|entry| entry.backends.as_ref()) {
+        Some(chosen) => chosen.iter().copied().collect(),
+        None => by_extension.iter().map(|known| known.backend).collect(),
+    }
+}
+
 fn kind(
     path: &str,
-    abilities: Abilities,
+    can_link: bool,
     binary: Option<Format>,
     entries: &[&SourceConfig],
 ) -> Result<Kind> {
     let link = entries.iter().rev().find_map(|entry| entry.link).unwrap_or(false);
     match binary {
         None if !link => Ok(Kind::Embedded),
-        None if abilities.links => Ok(Kind::Linked),
+        None if can_link => Ok(Kind::Linked),
         Some(format) if !link => Ok(Kind::Prebuilt(format)),
         _ => Err(Error::new(ErrorCode::BadSource, format!("{path} cannot be linked"))
             .help("`link = true` is for CUDA and HIP sources that have host code")),

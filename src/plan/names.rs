@@ -1,6 +1,6 @@
 //! Rust identifiers for arbitrary names of files, kernels and macro values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use super::Unit;
@@ -36,6 +36,27 @@ pub(crate) fn value_word(value: &str) -> String {
         word if word.is_empty() => "empty".to_owned(),
         word => word,
     }
+}
+
+/// A word for each of the `values` of one axis. Values whose [`value_word`] would be the same, as
+/// for `+` and `*`, have their symbols spelt out.
+pub(crate) fn value_words(values: &[&str]) -> Vec<String> {
+    let mut by_word = BTreeMap::<_, BTreeSet<_>>::new();
+    for value in values {
+        by_word.entry(value_word(value).to_ascii_lowercase()).or_default().insert(value);
+    }
+    let word = |value: &&str| match value_word(value) {
+        word if by_word[&word.to_ascii_lowercase()].len() == 1 => word,
+        _ => value_word(&value.chars().map(spelt_out).collect::<String>()),
+    };
+    values.iter().map(word).collect()
+}
+
+fn spelt_out(character: char) -> String {
+    const NAMES: &str =
+        "+plus -minus *star /slash %percent &and |or ^xor ~tilde !not <lt >gt =eq .dot";
+    let name = NAMES.split(' ').find_map(|entry| entry.strip_prefix(character));
+    name.map_or_else(|| character.to_string(), |name| format!("_{name}_"))
 }
 
 /// `word` as a valid Rust identifier.

@@ -1,10 +1,11 @@
 //! One source, built with several sets of defines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Unit, names};
 use crate::config::{Variants, Written};
 use crate::error::Result;
+use crate::exec::Digest;
 use crate::limits;
 use crate::model::ErrorCode;
 
@@ -50,7 +51,32 @@ pub(super) fn expand(
             named.iter().map(|(name, defines)| variant(point(name), defines.clone())).collect()
         }
     };
-    Ok(all.into_iter().map(|variant| of(unit, variant)).collect())
+    let names = module_names(&all);
+    Ok(all.into_iter().zip(names).map(|(variant, name)| of(unit, variant, &name)).collect())
+}
+
+/// The words of each variant's values. Variants that those do not tell apart, as with `a` and `A`,
+/// get a hash of their values too. A variant that is listed twice keeps its clash.
+fn module_names(all: &[Variant]) -> Vec<String> {
+    let words_on = |at: usize| {
+        names::value_words(
+            &all.iter().map(|variant| &*variant.coordinates[at].1).collect::<Vec<_>>(),
+        )
+    };
+    let axes: Vec<_> = (0..all[0].coordinates.len()).map(words_on).collect();
+    let name = |at: usize| axes.iter().map(|words| &*words[at]).collect::<Vec<_>>().join("_");
+    let mut users = BTreeMap::<_, BTreeSet<_>>::new();
+    for (at, variant) in all.iter().enumerate() {
+        users.entry(name(at).to_ascii_lowercase()).or_default().insert(&variant.coordinates);
+    }
+    let distinct = |(at, variant): (usize, &Variant)| match name(at) {
+        name if users[&name.to_ascii_lowercase()].len() == 1 => name,
+        name => {
+            let values: Vec<_> = variant.coordinates.iter().map(|(_, value)| &**value).collect();
+            format!("{name}_{:.8}", Digest::of_bytes(values.join("\n").as_bytes()))
+        }
+    };
+    all.iter().enumerate().map(distinct).collect()
 }
 
 fn combinations(axes: &[(String, Vec<String>)]) -> Vec<Vec<(String, String)>> {
@@ -64,11 +90,9 @@ fn combinations(axes: &[(String, Vec<String>)]) -> Vec<Vec<(String, String)>> {
     })
 }
 
-fn of(unit: &Unit, variant: Variant) -> Unit {
-    let words: Vec<_> =
-        variant.coordinates.iter().map(|(_, value)| names::value_word(value)).collect();
+fn of(unit: &Unit, variant: Variant, name: &str) -> Unit {
     let mut unit = unit.clone();
-    unit.name = format!("{}/{}", unit.name, words.join("_"));
+    unit.name = format!("{}/{name}", unit.name);
     unit.options.defines.extend(variant.defines.clone());
     unit.variant = Some(variant);
     unit

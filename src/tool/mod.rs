@@ -10,7 +10,8 @@ mod stored;
 pub use cache::{CacheUsage, cache_usage, clear_cache};
 pub use stored::{read_baseline, read_report};
 
-pub use crate::lint::Accepted;
+pub use crate::lint::{Accepted, match_kernels};
+pub use crate::model::shorten;
 use crate::model::{Backend, Target};
 pub use crate::protocol::{Event, Request, Task, Trial};
 

@@ -10,6 +10,7 @@ mod compat;
 mod cuda;
 mod dumps;
 mod faults;
+mod gate;
 mod generated;
 mod hip;
 mod loading;

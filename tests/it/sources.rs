@@ -195,7 +195,7 @@ fn too_many_variants_and_none_are_refused_at_once() {
     assert_eq!(with(huge).code(), ErrorCode::LimitExceeded);
     assert_has(with(Source::files(["kernels/k.cu"]).matrix("A", 0..0)), &["are empty"]);
     assert_has(
-        with(Source::files(["kernels/k.cu"]).matrix("A", ["a b", "a_b"])),
+        with(Source::files(["kernels/k.cu"]).matrix("A", ["a", "a"])),
         &["two variants of kernels/k.cu"],
     );
 }

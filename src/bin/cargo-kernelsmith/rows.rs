@@ -102,7 +102,9 @@ pub(crate) fn place(target: impl Display, device: Option<&str>) -> String {
 pub(crate) fn is_called(kernel: &Kernel, wanted: impl Fn(&str) -> bool) -> bool {
     let base = kernel.short_name().split('<').next().unwrap_or_default();
     let last = base.rsplit("::").next().unwrap_or_default();
-    [&kernel.name, &kernel.symbol, kernel.short_name(), base, last].into_iter().any(wanted)
+    [&kernel.name, &kernel.symbol, kernel.short_name(), base, last].into_iter().any(&wanted)
+        || wanted(&kernel.display_name())
+        || wanted(&kernelsmith::tool::shorten(&kernel.name))
 }
 
 #[derive(Args, Default)]

@@ -1,5 +1,6 @@
 //! Finding and reading `kernelsmith.toml`.
 
+pub(crate) mod misplaced;
 pub(crate) mod near_miss;
 mod node;
 mod values;
@@ -48,6 +49,7 @@ fn load_chain(context: &Context, path: &Path, depth: usize) -> Result<(Settings,
     } else if base_path.exists() {
         let (base, base_mistakes) = load_chain(context, &base_path, depth + 1)?;
         mistakes.extend(base_mistakes);
+        misplaced::check_base(context, &extends, &base_path, &base);
         merged.general.lints = base.general.lints;
         let shared = base.overrides.into_iter().map(|entry| Override { shared: true, ..entry });
         merged.overrides = shared.collect();
@@ -108,7 +110,8 @@ impl Read for Source {
     fn read(node: Node<'_>) -> Option<Self> {
         let keys = SourceKeys::KEYS.iter().chain(CompileOptions::KEYS).map(|(key, _)| *key);
         let keys: Vec<_> = keys.chain(BackendKeys::PER_SOURCE.iter().copied()).collect();
-        let mut source = Self { keys: SourceKeys::default(), options: Options::new() };
+        let mut source =
+            Self { keys: SourceKeys::default(), options: Options::new(), origin: node.origin() };
         let mut has_files = false;
         node.fields("key", &keys, |key, node| {
             has_files |= key == "files";

@@ -40,15 +40,15 @@ pub(super) fn write(
     let value = structure!(Image { target, format, bytes, kernels, spirv: image.spirv });
     code.item(format_args!("The `{format}` for `{target}`.")).constant(name, "Image", value);
 
-    let view = typed_view(image);
-    if let Some((suffix, ty, value)) = &view {
+    let view = view_type(format);
+    if let Some((suffix, ty)) = view {
         code.item(format_args!("`{name}`, as a `{ty}`.")).constant(
             format_args!("{name}{suffix}"),
             ty,
-            value,
+            view_value(image),
         );
     }
-    let forms = [("", "Image")].into_iter().chain(view.map(|(suffix, ty, _)| (suffix, ty)));
+    let forms = [("", "Image")].into_iter().chain(view);
     for (suffix, ty) in forms {
         for alias in &names[1..] {
             code.item(format_args!(
@@ -77,15 +77,17 @@ fn write_bytes(code: &mut Writer, image: &Image, size: usize, name: &str) -> Exp
     Expr::code(format_args!("&{name}_BYTES.0"))
 }
 
-/// The suffix, type and value of the constant that has the image as words or as text.
-fn typed_view(image: &Image) -> Option<(&'static str, &'static str, Expr)> {
+/// The suffix and the type of the constant that has an image of `format` as words or as text.
+pub(super) fn view_type(format: Format) -> Option<(&'static str, &'static str)> {
+    match format {
+        Format::Spirv => Some(("_WORDS", "&[u32]")),
+        _ => format.is_text().then_some(("_TEXT", "&str")),
+    }
+}
+
+fn view_value(image: &Image) -> Expr {
     match image.format {
-        Format::Spirv => {
-            Some(("_WORDS", "&[u32]", Expr::call("&include!", &[&companion_file(image)])))
-        }
-        format if format.is_text() => {
-            Some(("_TEXT", "&str", Expr::call("include_str!", &[&image.file])))
-        }
-        _ => None,
+        Format::Spirv => Expr::call("&include!", &[&companion_file(image)]),
+        _ => Expr::call("include_str!", &[&image.file]),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::expr::{Expr, ToExpr, structure};
 use super::writer::Writer;
-use super::{constants, image, kernel};
+use super::{DeclaredModule, constants, image, kernel};
 use crate::compile::Product;
 use crate::config::Config;
 use crate::model::{Format, Image, Kernel, Module};
@@ -20,10 +20,18 @@ struct KernelConstant<'a> {
     instances: Vec<(&'a Image, &'a Kernel)>,
 }
 
-pub(super) fn write(code: &mut Writer, config: &Config, product: &Product, top: &str) {
+pub(super) fn write(
+    code: &mut Writer,
+    config: &Config,
+    product: &Product,
+    declared: Option<&DeclaredModule>,
+    top: &str,
+) {
     let module @ Module { name, backend, .. } = &product.module;
     let image_names = constants::of_images(&module.images);
-    let functions = functions(module, &image_names);
+    let substitutes = declared.map(|it| it.substitutes(&module.images)).unwrap_or_default();
+    let taken = reserved(image_names.iter().flatten().chain(substitutes.iter().map(|it| &it.name)));
+    let functions = functions(module, &taken);
 
     code.undocumented()
         .attribute("allow(unused_imports)")
@@ -48,15 +56,32 @@ pub(super) fn write(code: &mut Writer, config: &Config, product: &Product, top: 
         let value = structure!(Function { name, symbol: instances[0].1.symbol, targets });
         code.item("A kernel of this module.").constant(constant, "Function", value);
     }
-    if config.cudarc {
-        write_load(code, &module.images, &image_names, top);
+    if let Some(declared) = declared {
+        for substitute in &substitutes {
+            substitute.write(code);
+        }
+        write_declared_kernels(code, declared, &functions, &taken);
     }
+    if config.cudarc {
+        let built =
+            module.images.iter().zip(&image_names).map(|(it, names)| (it.format, &names[0]));
+        let all: Vec<_> =
+            built.chain(substitutes.iter().map(|it| (it.shape.1, &it.name))).collect();
+        write_load(code, &all, top);
+    }
+}
+
+/// The constants that no kernel may have, in a module with these `images`.
+fn reserved<'a>(images: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
+    let suffixed = images
+        .flat_map(|name| ["", "_TEXT", "_WORDS", "_BYTES"].map(|suffix| format!("{name}{suffix}")));
+    suffixed.chain(["MODULE".to_owned(), "VARIANTS".to_owned()]).collect()
 }
 
 /// The module's kernels, by demangled name.
 fn functions<'a>(
     module: &'a Module,
-    image_names: &[Vec<String>],
+    taken: &BTreeSet<String>,
 ) -> BTreeMap<&'a str, KernelConstant<'a>> {
     let mut instances = BTreeMap::<&str, Vec<_>>::new();
     for image in module.measured_images() {
@@ -64,12 +89,7 @@ fn functions<'a>(
             instances.entry(&kernel.name).or_default().push((image, kernel));
         }
     }
-    let suffixed = image_names
-        .iter()
-        .flatten()
-        .flat_map(|name| ["", "_TEXT", "_WORDS", "_BYTES"].map(|suffix| format!("{name}{suffix}")));
-    let taken: BTreeSet<_> = suffixed.chain(["MODULE".to_owned(), "VARIANTS".to_owned()]).collect();
-    let constants = constants::of_kernels(&instances.keys().copied().collect::<Vec<_>>(), &taken);
+    let constants = constants::of_kernels(&instances.keys().copied().collect::<Vec<_>>(), taken);
     let named = instances.into_iter().zip(constants);
     named
         .map(|((name, instances), constant)| (name, KernelConstant { constant, instances }))
@@ -83,10 +103,33 @@ impl KernelConstant<'_> {
     }
 }
 
-/// `load`, which links the one image that serves the most GPUs.
-fn write_load(code: &mut Writer, images: &[Image], names: &[Vec<String>], top: &str) {
-    let first = |format| images.iter().position(|image| image.format == format);
-    let Some(best) = [Format::Fatbin, Format::Cubin, Format::Ptx].into_iter().find_map(first)
+/// Constants for the kernels that the chosen targets lack, as under `#if __CUDA_ARCH__`, and the
+/// longer names that their overloads would have had.
+fn write_declared_kernels(
+    code: &mut Writer,
+    declared: &DeclaredModule,
+    built: &BTreeMap<&str, KernelConstant<'_>>,
+    taken: &BTreeSet<String>,
+) {
+    let names = declared.kernels.keys().map(String::as_str).chain(built.keys().copied());
+    let names = Vec::from_iter(names.collect::<BTreeSet<_>>());
+    let in_use: BTreeSet<_> = built.values().map(|kernel| &kernel.constant).collect();
+    let constants = names.iter().zip(constants::of_kernels(&names, taken));
+    for (name, constant) in constants.filter(|(_, constant)| !in_use.contains(constant)) {
+        if let Some(same) = built.get(name) {
+            code.item("A kernel of this module.").constant(constant, "Function", &same.constant);
+        } else {
+            let (symbol, targets) = (&declared.kernels[*name], Expr::code("&[]"));
+            code.item(format_args!("A kernel that the targets in `{}` lack.", declared.variable))
+                .constant(constant, "Function", structure!(Function { name, symbol, targets }));
+        }
+    }
+}
+
+/// `load`, which links the one image that serves the most GPUs. `images` are formats and constants.
+fn write_load(code: &mut Writer, images: &[(Format, &String)], top: &str) {
+    let first = |wanted| images.iter().find(|(format, _)| *format == wanted);
+    let Some((_, best)) = [Format::Fatbin, Format::Cubin, Format::Ptx].into_iter().find_map(first)
     else {
         return;
     };
@@ -96,6 +139,6 @@ fn write_load(code: &mut Writer, images: &[Image], names: &[Vec<String>], top: &
             "pub fn load(context: &std::sync::Arc<::cudarc::driver::CudaContext>) \
              -> Result<std::sync::Arc<::cudarc::driver::CudaModule>, {top}::LoadError>"
         ),
-        |code| code.line(format_args!("{}.load(context)", names[best][0])),
+        |code| code.line(format_args!("{best}.load(context)")),
     );
 }

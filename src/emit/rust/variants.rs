@@ -62,7 +62,8 @@ fn axes(points: &[&Point]) -> Vec<Axis> {
     let names = points.first().into_iter().copied().flatten().map(|(name, _)| camel(name, "Axis"));
     let axis = |(at, name): (usize, String)| {
         let values: BTreeSet<_> = points.iter().map(|point| point[at].1.clone()).collect();
-        let variants = distinct(values.iter().map(|value| camel(value, "V")));
+        let words = names::value_words(&values.iter().map(String::as_str).collect::<Vec<_>>());
+        let variants = distinct(words.iter().map(|word| camel(word, "V")));
         Axis { name, values: values.into_iter().zip(variants).collect() }
     };
     distinct(names).into_iter().enumerate().map(axis).collect()

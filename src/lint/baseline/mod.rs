@@ -1,8 +1,13 @@
 //! The figures that a crate has accepted.
 
 mod file;
+mod matching;
+mod records;
 
 use std::collections::{BTreeMap, BTreeSet};
+
+pub use matching::match_kernels;
+pub(super) use records::{Record, RecordedKernel, Records};
 
 use super::LintInput;
 use super::rules::{self, Breach, Check};
@@ -27,20 +32,11 @@ struct SectionKey {
 
 /// One `[[module]]` of the file.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Section {
+struct Section {
     /// By demangled name.
-    pub(super) kernels: BTreeMap<String, Figures>,
+    kernels: BTreeMap<String, Figures>,
     /// Findings that have no number, as [`known_as`] spells them: one for each time it occurs.
-    pub(super) known: Vec<String>,
-}
-
-/// The section that a set of figures is compared with.
-#[derive(Clone)]
-pub(super) struct Recorded<'a> {
-    pub(super) accepted: &'a Section,
-    pub(super) tool: &'a str,
-    /// The current tool, if it differs from `tool`.
-    pub(super) tool_now: Option<String>,
+    known: Vec<String>,
 }
 
 /// One kernel's line in a baseline.
@@ -70,17 +66,16 @@ pub(super) fn known_as(rule: Rule, Breach { message, location, .. }: &Breach) ->
 }
 
 impl Baseline {
-    /// The section that the current tool recorded, or else the last section of another tool.
-    pub(super) fn find(
-        &self,
-        reading: Reading<'_>,
-        compilers: &[Compiler],
-    ) -> Option<Recorded<'_>> {
-        let by_tool = self.sections.get(&SectionKey::of(reading))?;
-        let now = tool_of(reading, compilers);
-        let same = by_tool.get_key_value(now.as_deref().unwrap_or(PREBUILT));
-        let (tool, accepted) = same.or_else(|| by_tool.last_key_value())?;
-        Some(Recorded { accepted, tool, tool_now: now.filter(|_| same.is_none()) })
+    /// The sections of a module, for each target and device.
+    fn sections_of<'a>(
+        &'a self,
+        backend: Backend,
+        module: &'a str,
+    ) -> impl Iterator<Item = (&'a SectionKey, &'a BTreeMap<String, Section>)> {
+        let first =
+            SectionKey { backend, module: module.to_owned(), target: String::new(), device: None };
+        let own = self.sections.range(first..);
+        own.take_while(move |(key, _)| key.backend == backend && key.module == module)
     }
 
     /// The names of the kernels that a module has had, on any target.
@@ -89,11 +84,8 @@ impl Baseline {
         backend: Backend,
         module: &'a str,
     ) -> impl Iterator<Item = &'a String> {
-        let first =
-            SectionKey { backend, module: module.to_owned(), target: String::new(), device: None };
-        let own = self.sections.range(first..);
-        let own = own.take_while(move |(key, _)| key.backend == backend && key.module == module);
-        own.flat_map(|(_, by_tool)| by_tool.values()).flat_map(|section| section.kernels.keys())
+        let sections = self.sections_of(backend, module).flat_map(|(_, by_tool)| by_tool.values());
+        sections.flat_map(|section| section.kernels.keys())
     }
 
     /// Records the modules of `input`. The sections of other targets, other tools and disabled
@@ -112,7 +104,10 @@ impl Baseline {
         for reading in input.modules.iter().flat_map(Module::readings) {
             let tool = tool_of(reading, input.compilers).unwrap_or_else(|| PREBUILT.to_owned());
             let by_tool = self.sections.entry(SectionKey::of(reading)).or_default();
-            by_tool.insert(tool, Section::of(&Subject::image(input, reading)));
+            by_tool.insert(
+                tool,
+                Section::of(&Subject::image(input.policy, reading, &Records::default())),
+            );
         }
     }
 

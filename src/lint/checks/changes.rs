@@ -2,10 +2,13 @@
 
 use super::limits::ReportedLevels;
 use super::missing;
-use crate::lint::ledger::{Disposition, Ledger};
+use crate::lint::baseline::RecordedKernel;
+use crate::lint::ledger::Ledger;
+use crate::lint::rules::Breach;
 use crate::lint::rules::regression::{self, Change};
+use crate::lint::setting::Setting;
 use crate::lint::subject::Subject;
-use crate::model::{Finding, Kernel, Level, Rule};
+use crate::model::{Figure, Finding, Kernel, Level, Rule};
 
 /// A figure that its own rule has `reported` at the same level or a higher one is not repeated.
 pub(in crate::lint) fn check(
@@ -14,15 +17,15 @@ pub(in crate::lint) fn check(
     reported: &ReportedLevels,
     ledger: &mut Ledger<'_>,
 ) {
-    let Some(recorded) = subject.figures_before() else { return };
+    let Some(record) = &subject.records.own else { return };
     let setting = subject.setting(Rule::Regression);
-    let mut changes = Vec::new();
-    for (&figure, &before) in recorded {
-        match kernel.figure(figure) {
-            Some(now) => changes.push(Change { figure, before, now }),
-            None => missing::report(Rule::Regression, figure, subject, &setting, ledger),
-        }
+    let Some(recorded) = record.kernel(kernel) else {
+        return check_new(subject, kernel, &record.gone, &setting, ledger);
+    };
+    for &figure in recorded.figures.keys().filter(|it| kernel.figure(**it).is_none()) {
+        missing::report(Rule::Regression, figure, subject, &setting, ledger);
     }
+    let mut changes = changes(recorded, kernel);
     if let Some(change) = changes.iter().find(|it| it.is_better() && !subject.has_other_tool()) {
         ledger.notices.improved(kernel, subject.reading, change);
     }
@@ -30,12 +33,55 @@ pub(in crate::lint) fn check(
     let level_so_far =
         |change: &Change| reported.get(&change.figure).copied().unwrap_or(Level::Allow);
     changes.retain(|it| it.is_worse_than(setting.limit) && level_so_far(it) < setting.level);
-    let Some(first) = changes.first() else { return };
-    let breach = regression::explain(kernel, subject.reading, &changes);
-    let finding = Finding {
-        value: Some(first.now),
-        before: Some(first.before),
-        ..subject.finding(Rule::Regression, &setting, breach)
-    };
-    ledger.add(finding, Disposition::of_difference(subject.has_other_tool()));
+    if let Some(first) = changes.first() {
+        let breach = regression::explain(kernel, subject.reading, &changes);
+        add(subject, &setting, breach, *first, ledger);
+    }
+}
+
+/// A new kernel may be one of the `gone` ones, renamed. If it is worse than each of those, it has
+/// regressed whichever one it was.
+fn check_new(
+    subject: &Subject<'_>,
+    kernel: &Kernel,
+    gone: &[RecordedKernel<'_>],
+    setting: &Setting<'_>,
+    ledger: &mut Ledger<'_>,
+) {
+    if setting.level == Level::Allow {
+        return;
+    }
+    ledger.notices.new_kernel(kernel, setting.level);
+    let worsened = gone.iter().map(|&old| {
+        let mut changes = changes(old, kernel);
+        changes.retain(|change| change.is_worse_than(setting.limit));
+        Some((old.name, *changes.first()?, changes))
+    });
+    let worsened = worsened.collect::<Option<Vec<_>>>().unwrap_or_default();
+    if let Some((old, first, changes)) = worsened.iter().min_by_key(|(.., all)| all.len()) {
+        let breach = regression::explain_rename(kernel, old, subject.reading, changes);
+        add(subject, setting, breach, *first, ledger);
+    }
+}
+
+fn changes(recorded: RecordedKernel<'_>, kernel: &Kernel) -> Vec<Change> {
+    let all = recorded.figures.iter().filter_map(|(&figure, &before)| {
+        Some(Change { figure, before, now: kernel.figure(figure)? })
+    });
+    // Another signature has another size of parameters, and its author knows that.
+    all.filter(|it| it.figure != Figure::ParameterBytes || recorded.name == kernel.name).collect()
+}
+
+fn add(
+    subject: &Subject<'_>,
+    setting: &Setting<'_>,
+    breach: Breach,
+    Change { before, now, .. }: Change,
+    ledger: &mut Ledger<'_>,
+) {
+    let finding = subject.finding(Rule::Regression, setting, breach);
+    ledger.add(
+        Finding { value: Some(now), before: Some(before), ..finding },
+        subject.as_difference(),
+    );
 }

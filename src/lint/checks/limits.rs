@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::missing;
+use super::{missing, sites};
+use crate::lint::baseline::{Record, RecordedKernel};
 use crate::lint::ledger::{Disposition, Ledger};
 use crate::lint::rules::{self, Breach, Check, Excess};
 use crate::lint::setting::Setting;
@@ -27,14 +28,17 @@ pub(in crate::lint) fn check(
             missing::report(rule, figure, subject, &setting, ledger);
         }
         for &figure in figures {
-            let Some(value) = lower_bound(figure, |it| kernel.figure(it)) else { continue };
-            let before = lower_bound(figure, |it| subject.figures_before()?.get(&it).copied());
-            let comparison = Comparison { subject, kernel, rule, explain, figure, value, before };
-            let Some((finding, disposition)) = comparison.weigh(&setting) else { continue };
-            if before.is_some() && !matches!(disposition, Disposition::Waived(_)) {
-                reported.insert(figure, finding.level);
+            let Some(total) = lower_bound(figure, |it| kernel.figure(it)) else { continue };
+            let before = lower_bound(figure, |it| subject.recorded()?.figures.get(&it).copied());
+            for (setting, kernel) in &sites::by_setting(subject, kernel, rule, figure) {
+                let comparison =
+                    Comparison { subject, kernel, rule, explain, figure, total, before };
+                let Some((finding, disposition)) = comparison.weigh(setting) else { continue };
+                if before.is_some() && !matches!(disposition, Disposition::Waived(_)) {
+                    reported.insert(figure, finding.level);
+                }
+                ledger.add(finding, disposition);
             }
-            ledger.add(finding, disposition);
         }
     }
     reported
@@ -56,11 +60,13 @@ fn lower_bound(figure: Figure, value_of: impl Fn(Figure) -> Option<u32>) -> Opti
 /// One figure of one kernel, under one rule.
 struct Comparison<'a> {
     subject: &'a Subject<'a>,
+    /// The kernel, or the part of it that the setting applies to.
     kernel: &'a Kernel,
     rule: Rule,
     explain: fn(&Excess<'_>) -> Breach,
     figure: Figure,
-    value: u32,
+    /// The whole kernel's figure, which is what the baseline records.
+    total: u32,
     before: Option<u32>,
 }
 
@@ -72,17 +78,17 @@ impl Comparison<'_> {
             return Some((Finding { reason, ..waived }, Disposition::Waived(Waiver::Override)));
         };
         let disposition = match self.before {
-            None => Disposition::Counts,
-            Some(_) if self.is_unbounded() && !self.was_unbounded() => {
-                Disposition::of_difference(self.subject.has_other_tool())
+            None => self.subject.as_unrecorded(self.accepted_elsewhere(setting.limit)),
+            Some(_) if self.is_unbounded() && !self.is_unbounded_in(self.subject.recorded()) => {
+                self.subject.as_difference()
             }
-            Some(before) if self.figure.worsening(before, self.value) == 0 => {
+            Some(before) if self.figure.worsening(before, self.total) == 0 => {
                 Disposition::Waived(Waiver::Baseline)
             }
             Some(before) => {
                 finding.message =
-                    format!("{} (baseline {before} → {})", finding.message, self.value);
-                Disposition::of_difference(self.subject.has_other_tool())
+                    format!("{} (baseline {before} → {})", finding.message, self.total);
+                self.subject.as_difference()
             }
         };
         Some((finding, disposition))
@@ -92,15 +98,24 @@ impl Comparison<'_> {
         unbounded_flag(self.figure).and_then(|flag| self.kernel.figure(flag)) == Some(1)
     }
 
-    fn was_unbounded(&self) -> bool {
-        let before = |flag| self.subject.figures_before()?.get(&flag);
-        unbounded_flag(self.figure).and_then(before) == Some(&1)
+    fn is_unbounded_in(&self, recorded: Option<RecordedKernel<'_>>) -> bool {
+        unbounded_flag(self.figure).and_then(|flag| recorded?.figures.get(&flag)) == Some(&1)
+    }
+
+    /// The record of another target on which this kernel is beyond `limit` too.
+    fn accepted_elsewhere(&self, limit: u32) -> Option<&Record<'_>> {
+        self.subject.records.elsewhere.iter().find(|record| {
+            let recorded = record.kernel(self.kernel);
+            let value = recorded.and_then(|it| it.figures.get(&self.figure));
+            let is_beyond = value.is_some_and(|&value| self.figure.worsening(limit, value) > 0);
+            self.is_unbounded_in(recorded) || is_beyond && !self.is_unbounded()
+        })
     }
 
     /// The finding, if the rule is on and the figure is beyond its limit.
     fn excess(&self, setting: &Setting<'_>) -> Option<Finding> {
-        let Self { subject, kernel, figure, value, before, .. } = *self;
-        let limit = setting.limit;
+        let Self { subject, kernel, figure, before, .. } = *self;
+        let (value, limit) = (lower_bound(figure, |it| kernel.figure(it))?, setting.limit);
         let is_beyond = figure.worsening(limit, value) > 0 || self.is_unbounded();
         (setting.level > Level::Allow && is_beyond).then(|| {
             let (reading, target) = (subject.reading, &subject.reading.image.target);

@@ -3,4 +3,5 @@
 pub(super) mod changes;
 pub(super) mod limits;
 mod missing;
+mod sites;
 pub(super) mod whole_image;

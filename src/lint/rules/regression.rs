@@ -1,7 +1,7 @@
 //! `regression`: a figure that is worse than in the baseline, even within its own rule's limit.
 
 use super::{Breach, Check, Definition};
-use crate::model::{Figure, Kernel, Level, Reading};
+use crate::model::{Figure, Kernel, Level, Reading, short_name, shorten};
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Special };
@@ -37,13 +37,34 @@ pub(in crate::lint) fn explain(
     reading: Reading<'_>,
     changes: &[Change],
 ) -> Breach {
-    let changes: Vec<_> = changes.iter().map(Change::to_string).collect();
+    worse_than("its baseline", kernel, reading, changes)
+}
+
+/// For a new kernel that is worse than the recorded kernel `gone`, which no longer exists.
+pub(in crate::lint) fn explain_rename(
+    kernel: &Kernel,
+    gone: &str,
+    reading: Reading<'_>,
+    changes: &[Change],
+) -> Breach {
+    let mut breach = worse_than("it", kernel, reading, changes);
+    breach.message.insert_str(0, &format!("`{}` is gone, and the new ", shorten(short_name(gone))));
+    breach
+}
+
+pub(in crate::lint) fn explain_no_record(reading: Reading<'_>) -> Breach {
     Breach {
-        message: format!(
-            "`{}` is worse than its baseline on {reading}: {}",
-            kernel.short_name(),
-            changes.join(", ")
-        ),
+        message: format!("the baseline has no record of `{}` for {reading}", reading.module.name),
+        help: Some("add one: build for this target with KERNELSMITH_BLESS=1".to_owned()),
+        location: None,
+    }
+}
+
+fn worse_than(what: &str, kernel: &Kernel, reading: Reading<'_>, changes: &[Change]) -> Breach {
+    let changes: Vec<_> = changes.iter().map(Change::to_string).collect();
+    let (name, changes) = (kernel.short_name(), changes.join(", "));
+    Breach {
+        message: format!("`{name}` is worse than {what} on {reading}: {changes}"),
         help: Some(
             "if the change is intended, record it: build with KERNELSMITH_BLESS=1".to_owned(),
         ),

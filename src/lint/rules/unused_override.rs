@@ -1,52 +1,213 @@
-//! `unused-override`: an override that selects no kernel, and so guards nothing.
+//! `unused-override`: an override, or one entry of its selectors, that selects nothing and so guards
+//! nothing.
 
 use super::{Breach, Check, Definition};
-use crate::config::CheckedOverride;
+use crate::config::{CheckedOverride, FileSelector, Globs, Origin, Written};
 use crate::lint::LintInput;
-use crate::model::{Kernel, Level, Module, suggestion};
+use crate::model::{Kernel, Level, Module, Reading, Target, suggestion};
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Special };
 
-pub(in crate::lint) fn check(input: LintInput<'_>, entry: &CheckedOverride) -> Option<Breach> {
-    if entry.shared
-        || input.modules.iter().any(|module| may_select(entry, module))
-        || is_for_something_unbuilt(input, entry)
-    {
-        return None;
+const REMOVE: &str = "remove it; if it is for another build of this script, name that in `build`";
+
+/// The unused parts of an override that applies to this build.
+pub(in crate::lint) fn check(input: LintInput<'_>, entry: &CheckedOverride) -> Vec<Breach> {
+    let selection = Selection { input, entry };
+    let mut breaches = selection.rules_for_no_kernel();
+    if !entry.shared {
+        breaches.extend(selection.misspelt_targets());
+        breaches.extend(selection.unused_sources_and_kernels());
     }
-    let kernels =
-        input.modules.iter().flat_map(Module::measured_images).flat_map(|image| &image.kernels);
-    let near =
-        entry.kernel.patterns().next().and_then(|glob| {
-            suggestion(glob.value.trim_matches('*'), kernels.map(Kernel::base_name))
+    breaches
+}
+
+/// The entries of the `build` selector that name no build of the script.
+pub(in crate::lint) fn check_builds(input: LintInput<'_>, entry: &CheckedOverride) -> Vec<Breach> {
+    let builds = || input.policy.builds.iter().map(String::as_str);
+    let unused = entry.build.each().filter(|(_, glob)| !builds().any(|name| glob.matches(name)));
+    let explain = |(text, _): (Written<&str>, _)| {
+        let advice = "if the script has such a build, list the names of all its builds in `builds`";
+        let help = did_you_mean(text.value, builds())
+            .map_or(advice.into(), |it| format!("{it} Or, {advice}"));
+        unmatched(entry, text.value, "build", help, &text.origin)
+    };
+    unused.filter(|_| !entry.shared).map(explain).collect()
+}
+
+#[derive(Clone, Copy)]
+struct Selection<'a> {
+    input: LintInput<'a>,
+    entry: &'a CheckedOverride,
+}
+
+impl<'a> Selection<'a> {
+    /// The figures of the backends and targets that the override selects.
+    fn readings(self) -> impl Iterator<Item = Reading<'a>> {
+        self.input.readings().filter(move |it| self.entry.selects_backend_and_target(*it))
+    }
+
+    /// A `kernel` selector never matches a finding that is about a whole file.
+    fn rules_for_no_kernel(self) -> Vec<Breach> {
+        let Self { entry, .. } = self;
+        let lints = entry.lints.iter().filter(|(rule, _)| {
+            !entry.kernel.is_empty() && matches!(super::definition(**rule).check, Check::Image(_))
         });
-    Some(Breach {
-        message: format!("the override \"{}\" matches no kernel", entry.reason),
-        help: Some(match near {
-            Some(name) => format!("did you mean `{name}`? If not, remove the override"),
-            None => "remove it; if it is for another build of this script, name that in `build`"
-                .to_owned(),
-        }),
-        location: entry.origin.location().cloned(),
-    })
+        let explain = |(rule, lint): (_, &Written<_>)| {
+            Breach {
+            message: format!("`{rule}` in the override \"{}\" has no effect", entry.reason),
+            help: Some("the rule's findings belong to no kernel; set it in an override that has no `kernel`".to_owned()),
+            location: lint.origin.location().cloned(),
+        }
+        };
+        lints.map(explain).collect()
+    }
+
+    /// Any target may be built on another machine. But `sm_90` is a mistake if `sm_90a` is built.
+    fn misspelt_targets(self) -> Vec<Breach> {
+        let Self { input, entry } = self;
+        let misspelt = entry.target.each().filter_map(|(text, glob)| {
+            let named: Target = text.value.parse().ok()?;
+            let is_near = |it: &Reading<'_>| {
+                entry.backend.selects([it.module.backend.as_str()])
+                    && is_same_processor(&named, &it.image.target)
+                    && !entry.selects_backend_and_target(*it)
+            };
+            let built = &input.readings().find(is_near)?.image.target;
+            let help = format!("this build has `{built}`; name that, or both with a `*`");
+            let is_built = input.readings().any(|it| {
+                glob.matches(&it.image.target.to_string())
+                    || it.device().is_some_and(|it| glob.matches(it))
+            });
+            (!is_built).then(|| unmatched(entry, text.value, "target", help, &text.origin))
+        });
+        misspelt.collect()
+    }
+
+    fn unused_sources_and_kernels(self) -> Vec<Breach> {
+        let entry = self.entry;
+        if self.readings().next().is_none() {
+            return Vec::new();
+        }
+        let sources = self.input.modules.iter().flat_map(|it| [&*it.source, &*it.name]);
+        let unused = entry.source.iter().filter(|glob| !self.has_file_for(glob));
+        let mut breaches: Vec<_> = unused
+            .map(|FileSelector { text, .. }| {
+                let help = did_you_mean(&text.value, sources.clone()).unwrap_or(REMOVE.into());
+                unmatched(entry, &text.value, "source or header", help, &text.origin)
+            })
+            .collect();
+        if entry.source.is_empty() || breaches.len() < entry.source.len() {
+            breaches.extend(self.unused_kernels());
+        }
+        breaches
+    }
+
+    fn unused_kernels(self) -> Vec<Breach> {
+        let Self { input, entry } = self;
+        let candidates = (!entry.kernel.is_empty()).then(|| self.candidates()).flatten();
+        let Some(candidates) = candidates else { return Vec::new() };
+        let all = || input.readings().flat_map(|reading| reading.kernels());
+        let explain = |(text, glob): (Written<&str>, Globs)| {
+            let help = if all().any(|kernel| glob.names(kernel)) {
+                "the override's other selectors exclude that kernel".to_owned()
+            } else {
+                did_you_mean(text.value.trim_matches('*'), all().map(Kernel::base_name))
+                    .map_or(REMOVE.to_owned(), |question| format!("{question} If not, remove it"))
+            };
+            unmatched(entry, text.value, "kernel", help, &text.origin)
+        };
+        let unused =
+            entry.kernel.each().filter(|(_, glob)| !candidates.iter().any(|it| glob.names(it)));
+        unused.map(explain).collect()
+    }
+
+    /// The kernels that the selectors other than `kernel` let through. `None` if some are unknown.
+    fn candidates(self) -> Option<Vec<&'a Kernel>> {
+        let sources = &self.entry.source;
+        // Any module may include a header.
+        let is_for_header = |glob| !self.has_module_for(glob) && self.has_file_for(glob);
+        let is_for_all = sources.is_empty() || sources.iter().any(is_for_header);
+        let selects = |name, source| {
+            is_for_all || sources.iter().any(|glob| glob.matches_module(name, source))
+        };
+        let lies_in_source =
+            |kernel| files_of(kernel).any(|file| sources.iter().any(|it| it.matches_file(file)));
+        let mut kernels = Vec::new();
+        for reading in self.readings() {
+            let is_selected = selects(&reading.module.name, &reading.module.source);
+            if is_selected && reading.image.kernels_unknown {
+                return None;
+            }
+            kernels
+                .extend(reading.kernels().iter().filter(|it| is_selected || lies_in_source(*it)));
+        }
+        (!self.unbuilt().any(|(name, source)| selects(name, source))).then_some(kernels)
+    }
+
+    /// The name and the source of each module whose kernels are unknown: it is disabled, or a stub.
+    fn unbuilt(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let stubs = self.input.modules.iter().filter(|module| module.stub);
+        let stubs = stubs.map(|it| (it.backend, &*it.name, &*it.source));
+        let left_out = self.input.left_out.iter().map(|it| (it.backend, &*it.name, &*it.source));
+        let all = stubs.chain(left_out);
+        all.filter(move |(backend, ..)| self.entry.backend.selects([backend.as_str()]))
+            .map(|(_, name, source)| (name, source))
+    }
+
+    fn has_module_for(self, glob: &FileSelector) -> bool {
+        let built = self
+            .input
+            .modules
+            .iter()
+            .filter(|it| self.entry.backend.selects([it.backend.as_str()]));
+        let mut all = built.map(|it| (&*it.name, &*it.source)).chain(self.unbuilt());
+        // A disabled source is not expanded into its variants.
+        let parent = glob.text.value.rsplit_once('/').map(|(parent, _)| parent);
+        all.any(|(name, source)| glob.matches_module(name, source))
+            || self.unbuilt().any(|(name, _)| Some(name) == parent)
+    }
+
+    fn has_file_for(self, glob: &FileSelector) -> bool {
+        let LintInput { modules, products, .. } = self.input;
+        let inputs = products.iter().flat_map(|product| &product.inputs);
+        let read = inputs.flat_map(|it| it.own.read.iter().chain(it.system.read.iter()));
+        // An exported module does not say which headers it includes.
+        let has_unknown_headers = self.unbuilt().next().is_some()
+            || products.iter().any(|it| it.inputs.is_empty() && !it.module.prebuilt);
+        self.has_module_for(glob)
+            || modules.iter().flat_map(located_files).chain(read).any(|it| glob.matches_file(it))
+            || has_unknown_headers && glob.may_match_a_header()
+    }
 }
 
-fn may_select(entry: &CheckedOverride, module: &Module) -> bool {
-    module.readings().any(|reading| {
-        let selects = |kernel| entry.selects(reading, kernel);
-        selects(None)
-            || reading.kernels().iter().map(Some).any(selects)
-            || reading.image.kernels_unknown && entry.selects_image(reading)
-    })
+/// The files that the module's findings can lie in.
+fn located_files(module: &Module) -> impl Iterator<Item = &str> {
+    let warned = module.warnings.iter().filter_map(|it| Some(&*it.location.as_ref()?.file));
+    module.readings().flat_map(|it| it.kernels()).flat_map(files_of).chain(warned)
 }
 
-/// Whether the override's kernels may be in what this build leaves out: a backend, a target or a source.
-fn is_for_something_unbuilt(input: LintInput<'_>, entry: &CheckedOverride) -> bool {
-    let of_its_backends =
-        || input.modules.iter().filter(|module| entry.backend.selects([module.backend.as_str()]));
-    let mut left_out =
-        input.left_out.iter().filter(|source| entry.backend.selects([source.backend.as_str()]));
-    !of_its_backends().flat_map(Module::readings).any(|it| entry.selects_target(it))
-        || left_out.any(|source| entry.selects_source(&source.source, &source.name))
+fn files_of(kernel: &Kernel) -> impl Iterator<Item = &str> {
+    let accesses = kernel.generic_sites.iter().filter_map(|site| site.location.as_ref());
+    kernel.location.iter().chain(accesses).chain(&kernel.double_sites).map(|it| &*it.file)
+}
+
+fn is_same_processor(a: &Target, b: &Target) -> bool {
+    match (a, b) {
+        (Target::Cuda(a), Target::Cuda(b)) => a.capability == b.capability,
+        (Target::Amd(a), Target::Amd(b)) => a.processor() == b.processor(),
+        _ => false,
+    }
+}
+
+fn did_you_mean<'a>(written: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+    suggestion(written, names).map(|name| format!("did you mean `{name}`?"))
+}
+
+fn unmatched(entry: &CheckedOverride, glob: &str, what: &str, help: String, at: &Origin) -> Breach {
+    Breach {
+        message: format!("`{glob}` in the override \"{}\" matches no {what}", entry.reason),
+        help: Some(help),
+        location: at.location().cloned(),
+    }
 }

@@ -53,7 +53,7 @@ fn each_kind_of_selector_narrows() {
         ("source = \"spill\"\ntarget = \"sm_8*\"", 2),
         ("target = \"9.0\"\nkernel = \"starved\"", 3),
         ("backend = \"hip\"", 4),
-        ("build = \"moe\"", 4),
+        ("build = \"moe\"\nlints.unused-override = \"allow\"", 4),
     ] {
         let report = project
             .policy(&format!("{}[cuda]\ntargets = [\"sm_80\", \"sm_90\"]", allowing(selectors)))
@@ -94,7 +94,7 @@ fn an_override_that_matches_nothing_is_reported_unless_it_is_for_something_not_b
             .collect::<Vec<_>>()
     };
     let found = unused(&allowing("kernel = \"starvd\""));
-    assert_eq!(found[0].location().unwrap().to_string(), "kernelsmith.toml:1");
+    assert_eq!(found[0].location().unwrap().to_string(), "kernelsmith.toml:2");
     assert_has(found[0].help.as_ref().unwrap(), &["did you mean `starved`?"]);
     assert_eq!(unused(&allowing("source = \"kernels/gone.cu\"")).len(), 1);
 

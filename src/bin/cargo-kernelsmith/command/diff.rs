@@ -76,10 +76,11 @@ impl Diff {
             None => Project::package(&self.cargo)?.build(None)?,
         };
         let after = Side::of(&now.merged());
-        let before = match &self.before {
+        let mut before = match &self.before {
             Some(file) => Side::read(file, &after)?,
             None => Side::baselines(&now, &after)?,
         };
+        before.rename_as(&after);
         let keys: BTreeSet<_> = before.kernels.keys().chain(after.kernels.keys()).collect();
         let change =
             |key| Change { key, before: before.kernels.get(key), after: after.kernels.get(key) };
@@ -120,6 +121,28 @@ impl Side {
         let tools = report.readings().filter_map(|(it, _)| Some(it.measurement?.tool.clone()));
         let compilers = report.compilers.iter().map(ToString::to_string).chain(tools).collect();
         Self { kernels: kernels.collect(), compilers }
+    }
+
+    /// Gives each kernel whose signature has changed the name that it has in `after`.
+    fn rename_as(&mut self, after: &Self) {
+        let mut places = BTreeMap::<_, [Vec<&str>; 2]>::new();
+        let keys: Vec<_> = self.kernels.keys().cloned().collect();
+        let sides = keys.iter().map(|key| (0, key)).chain(after.kernels.keys().map(|key| (1, key)));
+        for (side, key) in sides {
+            let place = KernelKey { kernel: String::new(), ..key.clone() };
+            places.entry(place).or_default()[side].push(&key.kernel);
+        }
+        for (place, [then, now]) in places {
+            let key = |name: &str| KernelKey { kernel: name.to_owned(), ..place.clone() };
+            for (name, at) in now.iter().zip(tool::match_kernels(&then, &now)) {
+                let old = at.map(|at| then[at]).filter(|old| old != name);
+                if let Some(mut figures) = old.and_then(|old| self.kernels.remove(&key(old))) {
+                    // As for `regression`, another signature is expected to have another size.
+                    figures.remove(&Figure::ParameterBytes);
+                    self.kernels.insert(key(name), figures);
+                }
+            }
+        }
     }
 
     fn read(file: &Path, after: &Self) -> Result<Self> {
@@ -234,7 +257,8 @@ fn table(changes: &[Change<'_>]) -> Table {
     let mut table = Table::new(&["change", "kernel", "module", "target"]).numbers(&titles);
     for change in changes {
         let KernelKey { kernel, module, target, .. } = change.key;
-        let names = [change.verdict().name(), kernel, module, target].map(Cell::new);
+        let names =
+            [change.verdict().name(), &tool::shorten(kernel), module, target].map(Cell::new);
         table.push(names.into_iter().chain(figures.iter().map(|&figure| change.cell(figure))));
     }
     table

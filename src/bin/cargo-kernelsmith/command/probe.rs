@@ -181,7 +181,7 @@ impl ProbeCounts {
                 self.agreed += 1;
             } else {
                 self.disagreed += 1;
-                let (name, target) = (kernel.short_name(), &image.target);
+                let (name, target) = (kernel.display_name(), &image.target);
                 terminal::error(format_args!(
                     "the driver disagrees on `{name}` for {target}: {differences}"
                 ));

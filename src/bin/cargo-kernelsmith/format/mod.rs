@@ -101,7 +101,7 @@ impl Page<'_> {
             .words(if has_devices { &["findings", "device"] } else { &["findings"] });
         for row in self.rows.iter().take(self.top) {
             let Row { kernel, module, target, device, .. } = row;
-            let names = [kernel.short_name(), &module.name, &target.to_string()].map(Cell::new);
+            let names = [&*kernel.display_name(), &module.name, &target.to_string()].map(Cell::new);
             let figures = Figure::columns().map(|(figure, _)| Cell::figure(kernel.figure(figure)));
             let last = [Cell::occupancy(kernel.occupancy), Cell::new(row.rules()).at(row.level())];
             let device = has_devices.then(|| Cell::new(device.unwrap_or_default()));

@@ -59,7 +59,7 @@ impl Explain {
         ensure!(
             matches!(module.backend, Backend::Cuda | Backend::Hip) && !module.prebuilt,
             "only a kernel that is compiled from CUDA or HIP can be explained, and `{}` is from {}",
-            kernel.short_name(),
+            kernel.display_name(),
             module.source
         );
 
@@ -144,7 +144,7 @@ impl ChosenKernel<'_> {
     fn title(&self) -> String {
         printable(format_args!(
             "`{}` of {} on {}",
-            self.kernel.name,
+            kernelsmith::tool::shorten(&self.kernel.name),
             self.module_name(),
             self.target
         ))

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use kernelsmith::{Figure, Finding};
+use kernelsmith::{Figure, Finding, tool};
 use serde_json::{Value, json};
 
 use super::Page;
@@ -44,7 +44,8 @@ pub(super) fn page(page: &Page<'_>) -> String {
 fn kernel(row: &Row<'_>) -> Value {
     let Row { kernel, module, target, device, .. } = row;
     let mut cells = json!({
-        "name": kernel.name,
+        "name": tool::shorten(&kernel.name),
+        "whole": kernel.name,
         "module": module.name,
         "target": rows::place(target, *device),
         "occupancy": kernel.occupancy.map(|it| it.percent),

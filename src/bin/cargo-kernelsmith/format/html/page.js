@@ -31,6 +31,7 @@ function showPaged(id, items, pageSize, render) {
 }
 
 function cell(kernel, column) {
+  if (column === "name") return html("td", { title: kernel.whole }, kernel.name);
   if (column === "rules") return html("td", { class: kernel.level ?? "" }, kernel.rules);
   if (column === "occupancy" && kernel.assumes) {
     const [size, source, limiter] = kernel.assumes;
@@ -93,7 +94,7 @@ function drawChart(kernels) {
 function matching(items) {
   const words = byId("search").value.toLowerCase().split(/\s+/);
   return items.filter((item) => {
-    item.text ??= [item.name, item.module, item.target, item.rules, item.level].join(" ").toLowerCase();
+    item.text ??= [item.name, item.whole, item.module, item.target, item.rules, item.level].join(" ").toLowerCase();
     return words.every((word) => item.text.includes(word));
   });
 }

@@ -1,0 +1,45 @@
+//! Splits a kernel whose generic accesses or stray doubles lie in files with different settings, so
+//! that an override for a library's headers does not hide the findings in the user's own code.
+
+use std::borrow::Cow;
+
+use crate::lint::setting::Setting;
+use crate::lint::subject::Subject;
+use crate::model::{Figure, Kernel, Location, Rule};
+
+/// Each setting of `rule` that applies to a part of `figure`, with the kernel reduced to that part.
+pub(super) fn by_setting<'a>(
+    subject: &Subject<'a>,
+    kernel: &'a Kernel,
+    rule: Rule,
+    figure: Figure,
+) -> Vec<(Setting<'a>, Cow<'a, Kernel>)> {
+    let sites: Vec<_> = match figure {
+        _ if subject.policy.overrides.iter().all(|entry| entry.source.is_empty()) => Vec::new(),
+        Figure::UnexcusedAccesses => {
+            kernel.unexcused_sites().map(|it| it.location.as_ref()).collect()
+        }
+        Figure::DoubleOperations => kernel.double_sites.iter().map(Some).collect(),
+        _ => Vec::new(),
+    };
+    let mut groups: Vec<(Setting<'a>, Vec<Option<&Location>>)> = Vec::new();
+    for site in sites {
+        let setting = subject.setting_at(rule, site);
+        match groups.iter_mut().find(|(other, _)| other.is_same_as(&setting)) {
+            Some((_, sites)) => sites.push(site),
+            None => groups.push((setting, vec![site])),
+        }
+    }
+    if groups.len() <= 1 {
+        let setting = groups.pop().map_or_else(|| subject.setting(rule), |(setting, _)| setting);
+        return vec![(setting, Cow::Borrowed(kernel))];
+    }
+    // Doubles are not counted per line, so each part keeps the whole count.
+    let part = |(setting, sites): (_, Vec<_>)| {
+        let mut part = kernel.clone();
+        part.generic_sites.retain(|site| sites.contains(&site.location.as_ref()));
+        part.double_sites.retain(|site| sites.contains(&Some(site)));
+        (setting, Cow::Owned(part))
+    };
+    groups.into_iter().map(part).collect()
+}

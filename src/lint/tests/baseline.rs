@@ -1,0 +1,135 @@
+//! Baselines from other targets and compilers, and kernels whose names have changed.
+
+use super::*;
+use crate::model::{DynamicStack, Location};
+
+fn on(capability: u32, kernels: Vec<Kernel>) -> Module {
+    let images = vec![Image::new(Target::sm(capability), Format::Cubin, kernels)];
+    Module { images, ..module(Vec::new()) }
+}
+
+#[test]
+fn on_a_target_with_no_record_only_what_was_accepted_elsewhere_warns_and_never_in_ci() {
+    let before = on(80, vec![spilling("known(int)", 8), spilling("clean", 0)]);
+    for (name, expected) in [
+        ("known(int)", "warn register-spill"),
+        ("known(int, int)", "warn register-spill"),
+        ("clean", "deny register-spill"),
+        ("new", "deny register-spill"),
+    ] {
+        let now = on(86, vec![spilling(name, 16)]);
+        let lenient = verdict(DENY, Some((&before, "13")), &now);
+        assert_eq!(outcome(&lenient), expected, "{name}");
+        assert!(lenient.notices[0].starts_with("the baseline has no record for sm_86"));
+        assert_eq!(outcome(&strict_verdict(DENY, (&before, "13"), &now)), "deny register-spill");
+    }
+    let warned = verdict(DENY, Some((&before, "13")), &on(86, vec![spilling("known(int)", 8)]));
+    assert_eq!(
+        warned.findings[0].capped.as_deref(),
+        Some("the baseline has no record for sm_86, and accepts this finding on sm_80")
+    );
+    let clean = verdict(DENY, Some((&before, "13")), &on(86, vec![spilling("clean", 0)]));
+    assert_eq!((outcome(&clean), clean.notices), (String::new(), Vec::new()));
+}
+
+#[test]
+fn an_accepted_stack_frame_does_not_excuse_an_unbounded_stack_on_another_target() {
+    use DynamicStack::{No, Recursion};
+
+    let stack = |capability, kind| {
+        let kernel =
+            Kernel { stack_bytes: Some(64), dynamic_stack: Some(kind), ..spilling("k", 0) };
+        on(capability, vec![kernel])
+    };
+    for (before, now, level) in
+        [(No, No, "warn"), (Recursion, Recursion, "warn"), (No, Recursion, "deny")]
+    {
+        let policy = "lints.stack-frame = 'deny'";
+        let verdict = verdict(policy, Some((&stack(80, before), "13")), &stack(86, now));
+        assert_eq!(outcome(&verdict), format!("{level} stack-frame"));
+    }
+}
+
+#[test]
+fn a_device_with_no_record_is_treated_like_a_target_with_none() {
+    let before = module(vec![spilling("k", 8)]);
+    let mut now = before.clone();
+    now.images[0].measurements.push(Measurement::new("sm_120", "ptxas", vec![spilling("k", 12)]));
+    let lenient = verdict(DENY, Some((&before, "13")), &now);
+    assert_eq!(outcome(&lenient), "warn register-spill, baseline register-spill");
+}
+
+#[test]
+fn a_known_warning_only_warns_on_a_target_with_no_record_and_a_second_one_is_denied() {
+    let warned = |capability, lines: &[u32]| {
+        let message = format!("slow on sm_{capability}");
+        let at = |&line: &u32| Some(Location::new("k.cu", line));
+        let warning = |line| CompilerWarning { location: at(line), message: message.clone() };
+        Module { warnings: lines.iter().map(warning).collect(), ..on(capability, Vec::new()) }
+    };
+    let (policy, before) = ("lints.compiler-warning = 'deny'", warned(80, &[1]));
+    let lenient = verdict(policy, Some((&before, "13")), &warned(86, &[1, 2]));
+    assert_eq!(outcome(&lenient), "deny compiler-warning, warn compiler-warning");
+    let strict = strict_verdict(policy, (&before, "13"), &warned(86, &[1]));
+    assert_eq!(outcome(&strict), "deny compiler-warning");
+}
+
+#[test]
+fn in_ci_another_compiler_excuses_nothing_and_a_denied_regression_needs_a_record() {
+    let regression = "lints.regression = 'deny'\nlints.register-spill = 'allow'";
+    let before = on(90, vec![spilling("k", 8)]);
+    for (policy, capability, bytes, lenient, strict) in [
+        (DENY, 90, 16, "warn register-spill", "deny register-spill"),
+        (DENY, 90, 8, "baseline register-spill", "baseline register-spill"),
+        (regression, 90, 16, "warn regression", "deny regression"),
+        (regression, 86, 8, "", "deny regression"),
+    ] {
+        let (before, now) = ((&before, "12"), on(capability, vec![spilling("k", bytes)]));
+        assert_eq!(outcome(&verdict(policy, Some(before), &now)), lenient);
+        let in_ci = strict_verdict(policy, before, &now);
+        assert_eq!(outcome(&in_ci), strict);
+        assert!(in_ci.notices.iter().all(|notice| !notice.contains("only warns")));
+    }
+}
+
+#[test]
+fn a_kernel_keeps_its_record_when_it_gains_an_argument() {
+    let taking = |name, bytes, parameters| {
+        module(vec![Kernel { parameter_bytes: Some(parameters), ..spilling(name, bytes) }])
+    };
+    let (policy, before) = (format!("{DENY}lints.regression = 'deny'"), taking("k<8>(int)", 8, 4));
+    let same = verdict(&policy, Some((&before, "13")), &taking("k<8>(int, int)", 8, 8));
+    assert_eq!((&*outcome(&same), same.notices), ("baseline register-spill", Vec::new()));
+    let worse = verdict(&policy, Some((&before, "13")), &taking("k<8>(int, int)", 12, 8));
+    assert!(worse.findings[0].message.ends_with("(baseline 8 → 12)"));
+}
+
+#[test]
+fn a_renamed_kernel_is_pointed_out_and_is_a_regression_if_it_is_worse_than_all_that_are_gone() {
+    let using = |kernels: &[(&str, u32)]| {
+        let kernel =
+            |&(name, count)| Kernel { registers: Some(count), ..Kernel::named(name, name) };
+        module(kernels.iter().map(kernel).collect())
+    };
+    let before = using(&[("a", 10), ("b", 50)]);
+    for (level, now, expected, notice) in [
+        ("deny", &[("c", 100), ("b", 50)][..], "deny regression", "1 gone (`a`), 1 new (`c`)"),
+        ("deny", &[("c", 10), ("b", 50)], "", "1 gone (`a`), 1 new (`c`)"),
+        ("deny", &[("c", 30)], "", "2 gone (`a`, `b`), 1 new (`c`)"),
+        ("deny", &[("a", 10), ("b", 50), ("c", 99)], "", ": 1 new (`c`)"),
+        ("warn", &[("c", 100), ("b", 50)], "warn regression", "1 gone"),
+        ("warn", &[("a", 10), ("b", 50), ("c", 99)], "", ""),
+        ("warn", &[("a", 10)], "", ""),
+        ("allow", &[("c", 100), ("b", 50)], "", ""),
+    ] {
+        let policy = format!("lints.regression = '{level}'");
+        let verdict = verdict(&policy, Some((&before, "13")), &using(now));
+        let notices = verdict.notices.concat();
+        assert_eq!(
+            (&*outcome(&verdict), notices.is_empty()),
+            (expected, notice.is_empty()),
+            "{now:?}"
+        );
+        assert!(notices.contains(notice), "{notices}");
+    }
+}

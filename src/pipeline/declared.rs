@@ -1,0 +1,99 @@
+//! What the crate's own settings would have built, where a variable has replaced its targets. The
+//! crate's code may name any of that, and its users' variables must not break it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::backend::{self, Shape};
+use crate::compile::Built;
+use crate::config::{Config, Context, Origin, TargetList, Variable};
+use crate::emit::DeclaredModule;
+use crate::export::Manifest;
+use crate::lint::Baseline;
+use crate::model::{Format, Target};
+use crate::plan::{Kind, Plan, Unit};
+
+/// The files that describe the author's earlier builds.
+pub(super) struct EarlierBuilds<'a> {
+    pub(super) baseline: Option<&'a Baseline>,
+    pub(super) export: Option<&'a Manifest>,
+}
+
+impl EarlierBuilds<'_> {
+    /// The name and the symbol of each kernel that `unit` is known to have had. The baseline has no
+    /// symbols, so there the name stands for both.
+    pub(super) fn kernels_of(&self, unit: &Unit) -> BTreeMap<String, String> {
+        let recorded = self.baseline.iter().flat_map(|it| it.kernels_of(unit.backend, &unit.name));
+        let exported = self.export.iter().flat_map(|it| it.kernels_of(unit));
+        let exported = exported.map(|kernel| (kernel.name.clone(), kernel.symbol.clone()));
+        recorded.map(|name| (name.clone(), name.clone())).chain(exported).collect()
+    }
+}
+
+pub(super) fn modules(
+    context: &Context,
+    config: &Config,
+    plan: &Plan,
+    built: &Built,
+    earlier: &EarlierBuilds<'_>,
+) -> Vec<DeclaredModule> {
+    let built: BTreeSet<_> = built.products.iter().map(|product| product.unit.id()).collect();
+    let declared = |unit: &Unit| {
+        if unit.targets.is_some() || matches!(unit.kind, Kind::Prebuilt(_)) {
+            return None;
+        }
+        let chosen = backend::named_targets(unit.backend, context, config)?;
+        let variable = variable_of(&chosen)?;
+        let is_bounded = unit.ranges.iter().any(|it| it.min.is_some() || it.max.is_some());
+        let is_out_of_range = is_bounded && !chosen.exact().any(|target| unit.is_for(target));
+        // A module that is missing for another reason would be missing without the variable too.
+        if !built.contains(&unit.id()) && !is_out_of_range {
+            return None;
+        }
+        let images = own_images(context, config, unit, earlier)?;
+        Some(DeclaredModule {
+            unit: unit.clone(),
+            variable,
+            images,
+            kernels: earlier.kernels_of(unit),
+        })
+    };
+    plan.modules().into_iter().filter_map(|module| declared(module.unit)).collect()
+}
+
+fn variable_of(list: &TargetList) -> Option<Variable> {
+    match &list.0.first()?.origin {
+        Origin::Variable(variable) => Some(variable.clone()),
+        _ => None,
+    }
+}
+
+/// The images for the targets of the settings, or else of the export, or else for the default ones.
+/// `None` if none of those targets is in the unit's range.
+fn own_images(
+    context: &Context,
+    config: &Config,
+    unit: &Unit,
+    earlier: &EarlierBuilds<'_>,
+) -> Option<Vec<Shape>> {
+    let stubs = backend::driver(unit.backend).ok()?.stubs.as_ref();
+    let own = config.backend(unit.backend).own_targets.iter().flat_map(TargetList::exact);
+    let candidates = [
+        Target::distinct(own.cloned()),
+        earlier.export.map(|export| export.targets_of(unit).to_vec()).unwrap_or_default(),
+        stubs.map_or(vec![Target::Vulkan(1)], |it| (it.default_targets)(&context.platform)),
+    ];
+    let mut targets = candidates.into_iter().find(|targets| !targets.is_empty())?;
+    targets.retain(|target| unit.is_for(target));
+    (!targets.is_empty())
+        .then(|| stubs.map_or(wgsl_images as fn(&_, &_) -> _, |it| it.images)(unit, &targets))
+}
+
+/// WGSL's compiler is built in, so its backend has no stubs that would predict its images.
+fn wgsl_images(_: &Unit, targets: &[Target]) -> Vec<Shape> {
+    let translated = targets.iter().filter_map(|target| match target {
+        Target::Source => None,
+        Target::Msl => Some((Target::Msl, Format::Msl)),
+        _ => Some((target.clone(), Format::Spirv)),
+    });
+    translated.chain([(Target::Source, Format::Wgsl)]).collect()
+}
