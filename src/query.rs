@@ -47,7 +47,7 @@ impl Query<'_> {
         if !settings.enabled {
             return Ok(Vec::new());
         }
-        let stubs = backend::driver(backend)?.stubs.as_ref();
+        let stubs = backend::driver(backend)?.stubs();
         if let Some(stubs) = stubs.filter(|_| self.config.stub) {
             return Ok(stub::targets(self.context, self.config, stubs, None, backend));
         }

@@ -18,11 +18,17 @@ pub(crate) struct Driver {
     pub(crate) meter: Option<FindMeter>,
     /// Reads a precompiled binary.
     pub(crate) import: fn(Format, Blob) -> Result<Vec<Artifact>, Malformed>,
-    /// `None` if the compiler is built in, so that no stubs are needed.
-    pub(crate) stubs: Option<Stubs>,
+    /// The compiler is part of kernelsmith.
+    pub(crate) is_built_in: bool,
+    pub(crate) prediction: Prediction,
 }
 
 impl Driver {
+    /// What a stub build makes. `None` for a built-in compiler, which compiles even then.
+    pub(crate) fn stubs(&self) -> Option<&Prediction> {
+        (!self.is_built_in).then_some(&self.prediction)
+    }
+
     pub(crate) fn variables_with(&self, role: Role) -> impl Iterator<Item = &'static Variable> {
         self.variables.iter().filter(move |variable| variable.role == role)
     }
@@ -37,8 +43,8 @@ impl Driver {
     }
 }
 
-/// Predicts a backend's images without its compiler, for stub builds.
-pub(crate) struct Stubs {
+/// Predicts a backend's images without its compiler.
+pub(crate) struct Prediction {
     /// The targets in other tools' environment variables, as far as they can be read with no
     /// compiler.
     pub(crate) from_variables: fn(&Env) -> Option<TargetList>,

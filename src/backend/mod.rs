@@ -22,7 +22,7 @@ pub(crate) mod vulkan;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 
-pub(crate) use driver::{Driver, Shape, Stubs};
+pub(crate) use driver::{Driver, Prediction, Shape};
 pub(crate) use installation::Installation;
 pub(crate) use meter::{FindMeter, Meter};
 pub(crate) use probe::{Lookup, Probe};
@@ -105,10 +105,9 @@ pub(crate) fn named_targets(
     context: &Context,
     config: &Config,
 ) -> Option<TargetList> {
-    let stubs = driver(backend).ok()?.stubs.as_ref();
+    let from_variables = driver(backend).ok()?.prediction.from_variables;
     let has_own_variable = context.env.get(&Variable::targets(backend)).is_some();
-    let of_other_tools =
-        stubs.filter(|_| !has_own_variable).and_then(|stubs| (stubs.from_variables)(&context.env));
+    let of_other_tools = from_variables(&context.env).filter(|_| !has_own_variable);
     of_other_tools.or_else(|| config.backend(backend).targets.clone())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Built, Product};
-use crate::backend::{self, Artifact, Stubs};
+use crate::backend::{self, Artifact, Driver, Prediction};
 use crate::config::{Config, Context, TargetList};
 use crate::exec::Blob;
 use crate::model::{Backend, Image, Kernel, Target};
@@ -20,7 +20,7 @@ pub(crate) fn replace(
 ) {
     let mut replaced = BTreeSet::new();
     for unit in plan.modules().into_iter().map(|module| module.unit) {
-        let stubs = backend::driver(unit.backend).ok().and_then(|driver| driver.stubs.as_ref());
+        let stubs = backend::driver(unit.backend).ok().and_then(Driver::stubs);
         let Some(stubs) = stubs.filter(|_| !matches!(unit.kind, Kind::Prebuilt(_))) else {
             continue;
         };
@@ -63,7 +63,7 @@ pub(crate) fn replace(
 pub(crate) fn targets(
     context: &Context,
     config: &Config,
-    stubs: &Stubs,
+    stubs: &Prediction,
     unit: Option<&Unit>,
     backend: Backend,
 ) -> Vec<Target> {

@@ -9,7 +9,7 @@ use crate::config::{Config, Context, Origin, TargetList, Variable};
 use crate::emit::DeclaredModule;
 use crate::export::Manifest;
 use crate::lint::Baseline;
-use crate::model::{Format, Target};
+use crate::model::Target;
 use crate::plan::{Kind, Plan, Unit};
 
 /// The files that describe the author's earlier builds.
@@ -75,25 +75,14 @@ fn own_images(
     unit: &Unit,
     earlier: &EarlierBuilds<'_>,
 ) -> Option<Vec<Shape>> {
-    let stubs = backend::driver(unit.backend).ok()?.stubs.as_ref();
+    let prediction = &backend::driver(unit.backend).ok()?.prediction;
     let own = config.backend(unit.backend).own_targets.iter().flat_map(TargetList::exact);
     let candidates = [
         Target::distinct(own.cloned()),
         earlier.export.map(|export| export.targets_of(unit).to_vec()).unwrap_or_default(),
-        stubs.map_or(vec![Target::Vulkan(1)], |it| (it.default_targets)(&context.platform)),
+        (prediction.default_targets)(&context.platform),
     ];
     let mut targets = candidates.into_iter().find(|targets| !targets.is_empty())?;
     targets.retain(|target| unit.is_for(target));
-    (!targets.is_empty())
-        .then(|| stubs.map_or(wgsl_images as fn(&_, &_) -> _, |it| it.images)(unit, &targets))
-}
-
-/// WGSL's compiler is built in, so its backend has no stubs that would predict its images.
-fn wgsl_images(_: &Unit, targets: &[Target]) -> Vec<Shape> {
-    let translated = targets.iter().filter_map(|target| match target {
-        Target::Source => None,
-        Target::Msl => Some((Target::Msl, Format::Msl)),
-        _ => Some((target.clone(), Format::Spirv)),
-    });
-    translated.chain([(Target::Source, Format::Wgsl)]).collect()
+    (!targets.is_empty()).then(|| (prediction.images)(unit, &targets))
 }

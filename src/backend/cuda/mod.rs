@@ -27,7 +27,8 @@ use self::front_end::{CompiledPtx, Phases};
 use self::measure::Measured;
 use self::toolkit::Toolkit;
 use super::{
-    Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Probe, Reads, Stubs, Toolchain,
+    Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Prediction, Probe, Reads,
+    Toolchain,
 };
 use crate::config::TargetList;
 use crate::error::Result;
@@ -41,11 +42,12 @@ pub(super) static DRIVER: Driver = Driver {
     meter: Some(jit::find),
     find: |probe| Ok(Box::new(Toolkit::find(probe)?)),
     import: import::import,
-    stubs: Some(Stubs {
+    is_built_in: false,
+    prediction: Prediction {
         from_variables: |env| targets::from_variables(&[], env).ok()?,
         default_targets: |_| vec![Target::sm(75)],
         images: fatbin::shapes,
-    }),
+    },
 };
 
 mod variables {

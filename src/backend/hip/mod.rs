@@ -10,7 +10,7 @@ use super::shared::amdgpu::{self, ANY_GPU, AmdTools};
 use super::shared::clang::{self, Clang, Dialect, Invocation};
 use super::shared::flags;
 use super::{
-    Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Object, Probe, Stubs,
+    Artifact, Compiled, Driver, Installation, Job, Linkage, Lookup, Object, Prediction, Probe,
     Toolchain, one_each,
 };
 use crate::config::{Origin, TargetList};
@@ -27,14 +27,15 @@ pub(super) static DRIVER: Driver = Driver {
     meter: None,
     find: |probe| Ok(Box::new(Hip::find(probe)?)),
     import,
-    stubs: Some(Stubs {
+    is_built_in: false,
+    prediction: Prediction {
         from_variables: |_| None,
         default_targets: |_| default_targets(),
         images: |unit, targets| {
             let all = if unit.kind == Kind::Linked { Format::Object } else { Format::Bundle };
             [one_each(targets, |_| Format::Hsaco), vec![(Target::All, all)]].concat()
         },
-    }),
+    },
 };
 
 mod variables {

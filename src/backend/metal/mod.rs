@@ -5,7 +5,9 @@ mod xcode;
 
 use self::xcode::Xcode;
 use super::shared::{flatten, targets};
-use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Stubs, Toolchain, one_each};
+use super::{
+    Artifact, Compiled, Driver, Installation, Job, Prediction, Probe, Toolchain, one_each,
+};
 use crate::config::TargetList;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Worker};
@@ -22,13 +24,14 @@ pub(super) static DRIVER: Driver = Driver {
     meter: None,
     find: |probe| Ok(Box::new(Metal::find(probe)?)),
     import: |_, bytes| import(bytes),
-    stubs: Some(Stubs {
+    is_built_in: false,
+    prediction: Prediction {
         from_variables: |_| None,
         default_targets: |platform| vec![default_target(platform)],
         images: |_, targets| {
             one_each(targets, |target| platform(target).map_or(Format::Msl, |_| Format::Metallib))
         },
-    }),
+    },
 };
 
 mod variables {

@@ -5,7 +5,7 @@ use super::shared::clang::{Clang, CompilerOutput, Dialect, Invocation, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{declarations, flatten};
 use super::{
-    Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Stubs, Toolchain, one_each,
+    Artifact, Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each,
 };
 use crate::config::{TargetChoice, TargetList};
 use crate::error::{Error, Result};
@@ -24,7 +24,8 @@ pub(super) static DRIVER: Driver = Driver {
     meter: None,
     find: |probe| Ok(Box::new(OpenCl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("OpenCL cannot import a precompiled {format}"))),
-    stubs: Some(Stubs {
+    is_built_in: false,
+    prediction: Prediction {
         from_variables: |_| None,
         default_targets: |_| vec![Target::Spirv64],
         images: |_, targets| {
@@ -34,7 +35,7 @@ pub(super) static DRIVER: Driver = Driver {
                 _ => Format::Spirv,
             })
         },
-    }),
+    },
 };
 
 mod variables {

@@ -10,7 +10,7 @@ use super::shared::clang::{Clang, CompilerOutput, Dialect, Invocation, stages};
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::targets;
 use super::{
-    Artifact, Compiled, Driver, Installation, Job, Lookup, Probe, Stubs, Toolchain, one_each,
+    Artifact, Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each,
 };
 use crate::config::TargetList;
 use crate::error::Result;
@@ -26,11 +26,12 @@ pub(super) static DRIVER: Driver = Driver {
     meter: None,
     find: |probe| Ok(Box::new(Sycl::find(probe)?)),
     import: |format, _| Err(Malformed(format!("SYCL cannot import a precompiled {format}"))),
-    stubs: Some(Stubs {
+    is_built_in: false,
+    prediction: Prediction {
         from_variables: |_| None,
         default_targets: |_| vec![Target::Spirv64],
         images: |_, targets| one_each(targets, |_| Format::Spirv),
-    }),
+    },
 };
 
 mod variables {

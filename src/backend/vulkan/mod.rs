@@ -13,7 +13,7 @@ use self::language::ShaderLanguage;
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{declarations, messages, targets};
 use super::{
-    Artifact, Compiled, Driver, Installation, Job, Probe, Reads, Stubs, Toolchain, one_each,
+    Artifact, Compiled, Driver, Installation, Job, Prediction, Probe, Reads, Toolchain, one_each,
 };
 use crate::config::{self, TargetList};
 use crate::error::{Error, Result};
@@ -31,11 +31,12 @@ pub(super) static DRIVER: Driver = Driver {
     meter: None,
     find: |probe| Ok(Box::new(Vulkan::find(probe)?)),
     import: |_, bytes| import::import(bytes),
-    stubs: Some(Stubs {
+    is_built_in: false,
+    prediction: Prediction {
         from_variables: |_| None,
         default_targets: |_| vec![Target::Vulkan(1)],
         images: |_, targets| one_each(targets, |_| Format::Spirv),
-    }),
+    },
 };
 
 mod variables {

@@ -10,7 +10,9 @@ use std::path::PathBuf;
 
 use self::program::Program;
 use super::shared::{declarations, spirv_listing, targets};
-use super::{Artifact, Compiled, Driver, Installation, Job, Probe, Reads, Toolchain};
+use super::{
+    Artifact, Compiled, Driver, Installation, Job, Prediction, Probe, Reads, Shape, Toolchain,
+};
 use crate::config::TargetList;
 use crate::error::{Error, Result};
 use crate::exec::{Stage, Worker};
@@ -28,11 +30,27 @@ pub(super) static DRIVER: Driver = Driver {
     meter: None,
     find: |probe| Ok(Box::new(Naga::new(probe))),
     import: |format, _| Err(Malformed(format!("WGSL cannot import a precompiled {format}"))),
-    stubs: None,
+    is_built_in: true,
+    prediction: Prediction {
+        from_variables: |_| None,
+        default_targets: |_| vec![DEFAULT],
+        images: shapes,
+    },
 };
+
+/// An image per target, and always the source.
+fn shapes(_: &Unit, targets: &[Target]) -> Vec<Shape> {
+    let translated = targets.iter().filter_map(|target| match target {
+        Target::Source => None,
+        Target::Msl => Some((Target::Msl, Format::Msl)),
+        _ => Some((target.clone(), Format::Spirv)),
+    });
+    translated.chain([(Target::Source, Format::Wgsl)]).collect()
+}
 
 /// As in Cargo.toml.
 const NAGA_VERSION: &str = "31";
+const DEFAULT: Target = Target::Vulkan(1);
 /// The SPIR-V target in which the figures of MSL and source images are measured.
 const NEWEST: Target = Target::Vulkan(3);
 
@@ -80,7 +98,7 @@ impl Toolchain for Naga {
     }
 
     fn targets(&self, wanted: Option<&TargetList>, _: &Probe<'_>) -> Result<Vec<Target>> {
-        targets::portable(Backend::Wgsl, wanted, Target::Vulkan(1))
+        targets::portable(Backend::Wgsl, wanted, DEFAULT)
     }
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
