@@ -1,6 +1,7 @@
 //! The files that a build leaves in `OUT_DIR`.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,9 +10,9 @@ use crate::compile::Product;
 use crate::config::{self, Config, Context};
 use crate::error::{Error, Result};
 use crate::exec::Digest;
-use crate::files;
 use crate::model::{Format, Image, Module, Report, Target};
 use crate::plan::names;
+use crate::{files, sync};
 
 /// The paths of one build's files. Each build of a script has its own.
 pub(crate) struct Outputs {
@@ -47,27 +48,28 @@ impl Outputs {
 
     /// Writes each image, sets its `file`, and removes the images of earlier builds.
     pub(crate) fn write_images(&self, products: &mut [Product]) -> Result<()> {
-        let mut kept = HashSet::new();
+        let mut contents = BTreeMap::new();
         for Product { module, bytes, .. } in products {
             for (at, bytes) in bytes.iter().enumerate() {
                 let file = self.relative(&image_file(module, &module.images[at]));
                 let image = &mut module.images[at];
                 image.file = file;
-                let companion = rust::companion(image, bytes);
-                let companion = companion.as_ref().map(|(file, bytes)| (file, bytes.as_slice()));
-                for (file, bytes) in companion.into_iter().chain([(&image.file, &**bytes)]) {
-                    if kept.insert(self.out_dir.join(file)) {
-                        files::write_if_changed(&self.out_dir.join(file), bytes)?;
-                    }
+                if let Some((file, bytes)) = rust::companion(image, bytes) {
+                    contents.insert(self.out_dir.join(file), Cow::Owned(bytes));
                 }
+                contents.entry(self.out_dir.join(&image.file)).or_insert(Cow::Borrowed(&**bytes));
             }
         }
+        let write =
+            |(file, bytes): &(&PathBuf, &Cow<'_, [u8]>)| files::write_if_changed(file, bytes);
+        sync::map(&Vec::from_iter(&contents), write).into_iter().collect::<Result<()>>()?;
+
         let all = fs::read_dir(self.folder("images"))
             .into_iter()
             .flatten()
             .flatten()
             .map(|entry| entry.path());
-        all.filter(|file| !kept.contains(file))
+        all.filter(|file| !contents.contains_key(file))
             .try_for_each(|file| fs::remove_file(&file).map_err(Error::io("remove", &file)))
     }
 

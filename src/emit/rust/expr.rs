@@ -63,7 +63,14 @@ fn field_list<'a>(fields: impl IntoIterator<Item = (&'a str, Expr)>) -> String {
 }
 
 fn joined(parts: impl Iterator<Item = Expr>) -> String {
-    parts.map(|part| part.0).collect::<Vec<_>>().join(", ")
+    // A build script is not optimised, and there this loop is much faster than `join`.
+    let (mut text, mut separator) = (String::new(), "");
+    for part in parts {
+        text.push_str(separator);
+        text.push_str(&part.0);
+        separator = ", ";
+    }
+    text
 }
 
 impl Display for Expr {

@@ -13,6 +13,15 @@ pub(super) struct Writer {
 pub(super) struct Item<'a>(&'a mut Writer);
 
 impl Writer {
+    /// For a part of the code that is written apart, and then appended at that depth.
+    pub(super) fn at_depth(depth: usize) -> Self {
+        Self { text: String::new(), depth }
+    }
+
+    pub(super) fn append(&mut self, part: &Self) {
+        self.text.push_str(&part.text);
+    }
+
     /// Starts a public item, which must have a doc.
     pub(super) fn item(&mut self, doc: impl Display) -> Item<'_> {
         if !self.text.ends_with("{\n") {
