@@ -58,10 +58,7 @@ fn ptx(bytes: &[u8]) {
         ptx::without_lines(&text),
         ptx::functions(&text),
     ));
-    drop((
-        imports::undefined(Backend::Cuda, Format::Ptx, bytes),
-        imports::has_indirect_call(&text),
-    ));
+    drop(imports::undefined(Backend::Cuda, Format::Ptx, bytes));
 }
 
 fn cubin(bytes: &[u8]) {
@@ -96,7 +93,7 @@ fn amd_assembly(bytes: &[u8]) {
 
 fn spirv(bytes: &[u8]) {
     drop(spirv::read(bytes, Target::Spirv64));
-    drop(imports::undefined(Backend::Sycl, Format::Spirv, bytes));
+    drop(imports::undefined(Backend::OpenCl, Format::Spirv, bytes));
     drop(spirv_interface::with_constants_listed(bytes));
 }
 

@@ -1,7 +1,9 @@
 //! The symbols that an image uses and does not define.
 
+use std::collections::BTreeSet;
+
 use elf::ElfBytes;
-use elf::abi::{ET_REL, STB_GLOBAL};
+use elf::abi::{ET_REL, SHT_RELA, STB_GLOBAL};
 use elf::endian::LittleEndian;
 
 use super::demangle::demangle;
@@ -49,14 +51,19 @@ fn of_elf(bytes: &[u8]) -> Option<Vec<String>> {
     let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).ok()?;
     let (symbols, names) =
         elf.dynamic_symbol_table().ok()?.or_else(|| elf.symbol_table().ok()?)?;
+    // A loader resolves only what a relocation names. LLVM leaves some shared arrays undefined.
+    let tables = elf.section_headers()?.iter().filter(|section| section.sh_type == SHT_RELA);
+    let relocations = tables.filter_map(|table| elf.section_data_as_relas(&table).ok()).flatten();
+    let relocated: BTreeSet<_> = relocations.map(|relocation| relocation.r_sym).collect();
+    let is_needed = |index| elf.ehdr.e_type == ET_REL || relocated.contains(&index);
     // Dynamic shared memory is an undefined symbol too, and is marked so in `st_other`.
     let is_import = |it: &elf::symbol::Symbol| {
         it.is_undefined() && it.st_bind() == STB_GLOBAL && it.st_other & 0x40 == 0
     };
-    symbols
-        .iter()
-        .filter(is_import)
-        .map(|it| names.get(it.st_name as usize).ok().map(String::from))
+    (0..)
+        .zip(symbols.iter())
+        .filter(|(index, symbol)| is_import(symbol) && is_needed(*index))
+        .map(|(_, it)| names.get(it.st_name as usize).ok().map(String::from))
         .collect()
 }
 
@@ -75,13 +82,6 @@ pub(crate) fn of_ptx(ptx: &str) -> impl Iterator<Item = &str> {
         let mut words = rest.split(|c: char| c.is_whitespace() || "([".contains(c));
         words.find(|word| word.starts_with(|c: char| c.is_ascii_alphabetic() || "_$%".contains(c)))
     })
-}
-
-pub(crate) fn has_indirect_call(ptx: &str) -> bool {
-    occurrences(ptx, ".callprototype", 'y')
-        .chain(occurrences(ptx, ".calltargets", 'g'))
-        .next()
-        .is_some()
 }
 
 /// The functions and variables that are decorated as imports, less the built-in variables.
@@ -119,6 +119,7 @@ fn of_spirv(bytes: &[u8]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::inspect::vendor;
 
     #[test]
     fn ptx_imports_are_its_externs_less_shared_memory_and_what_the_driver_defines() {
@@ -126,5 +127,26 @@ mod tests {
                    .extern .func _Z4helpv\n()\n;\n.extern .shared .align 16 .b8 tile[];\n\
                    .extern .global .align 4 .b8 table[16];\n// .extern .func old();\n";
         assert_eq!(undefined(Backend::Cuda, Format::Ptx, ptx.as_bytes()), ["help()", "table"]);
+    }
+
+    #[test]
+    fn an_amd_code_object_imports_only_what_a_relocation_names() {
+        let source = r#"
+            extern "C" __attribute__((device, visibility("default"))) int elsewhere(int);
+            extern "C" __attribute__((global)) void k(int k) {
+                __attribute__((shared)) int tile[64];
+                volatile unsigned long at = (unsigned long)tile >> 2;
+                unsigned long all[4];
+                for (int i = 0; i < 4; i++) all[i] = (unsigned long)(tile + i * i);
+                *(int*)all[k & 3] = elsewhere(k);
+                *(int*)(at << 2) = 2;
+            }"#;
+        let line = "hipcc -O3 --offload-arch=gfx90a --genco --no-gpu-bundle-output -x hip IN -o OUT \
+                    -Xoffload-linker --unresolved-symbols=ignore-all";
+        let object = vendor::run(line, source).file;
+        let elf = ElfBytes::<LittleEndian>::minimal_parse(&object).unwrap();
+        let (symbols, _) = elf.dynamic_symbol_table().unwrap().unwrap();
+        assert_eq!(symbols.iter().skip(1).filter(elf::symbol::Symbol::is_undefined).count(), 2);
+        assert_eq!(undefined(Backend::Hip, Format::Hsaco, &object), ["elsewhere"]);
     }
 }

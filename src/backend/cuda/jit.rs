@@ -58,9 +58,10 @@ impl Meter for Jit {
 
     fn measure(&self, unit: &Unit, bytes: &[u8], worker: &Worker<'_>) -> Result<Measurement> {
         let arguments = Arguments::new(&self.toolkit, unit, self.gpu, worker.context())?;
-        let assembled = ptxas::assemble(&self.toolkit, &arguments, bytes, worker)?;
-        let measured = ptx::read(&String::from_utf8_lossy(bytes), &|_| false)
-            .and_then(|facts| measure(&facts, &assembled.cubin, &assembled.log))
+        let facts = ptx::read(&String::from_utf8_lossy(bytes), &|_| false)
+            .map_err(|why| worker.bad_output(why))?;
+        let assembled = ptxas::assemble(&self.toolkit, &arguments, bytes, &facts, worker)?;
+        let measured = measure(&facts, &assembled.cubin, &assembled.log)
             .map_err(|why| worker.bad_output(why))?;
         let kernels = measured.kernels.into_iter().map(without_figures_of_the_ptx).collect();
         let tool = format!("ptxas {}", self.toolkit.installation.version);

@@ -7,7 +7,7 @@ use super::measure::{Measured, measure};
 use super::{Arguments, Toolkit};
 use crate::error::Result;
 use crate::exec::{Blob, Digest, Worker};
-use crate::inspect::{cubin, imports};
+use crate::inspect::{cubin, imports, ptx};
 use crate::model::ErrorCode;
 
 /// More threads gain little, and a one-digit count can be overwritten in the cubin in place.
@@ -34,7 +34,7 @@ pub(super) fn run(
     };
     let assembled = worker.steps().run_and_keep_if(
         key,
-        || assemble(toolkit, arguments, &front.ptx, worker),
+        || assemble(toolkit, arguments, &front.ptx, &front.facts, worker),
         is_sound,
     )?;
     let measured = measured.unwrap_or_else(|| measure(&assembled));
@@ -45,6 +45,7 @@ pub(super) fn assemble(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
     ptx: &[u8],
+    facts: &ptx::Module,
     worker: &Worker<'_>,
 ) -> Result<Assembled> {
     let file = worker.scratch.write("module.ptx", ptx)?;
@@ -57,7 +58,8 @@ pub(super) fn assemble(
         let output = worker.run(&command.arg(&file).arg("-o").arg(&product))?;
         Ok((output, worker.product(&product)?, threads))
     };
-    let may_split = sets_threads && !arguments.flags.is_relocatable() && is_self_contained(ptx);
+    let may_split =
+        sets_threads && !arguments.flags.is_relocatable() && is_self_contained(ptx, facts);
     let lent = worker.scheduling().borrow_slots(if may_split { MAX_THREADS - 1 } else { 0 });
     let (mut result, mut record) = worker.log.capture(|| run(lent.len() + 1));
     // An option that we do not know of may have made the code relocatable. And an error is shown as
@@ -79,11 +81,10 @@ pub(super) fn assemble(
     Ok(Assembled { cubin: cubin.into(), log })
 }
 
-/// Whether the module has no indirect call, and uses no function from outside such as `printf`. With
+/// Whether the module has no pointer to code, and uses no function from outside such as `printf`. With
 /// either, a threaded ptxas writes other bytes, and may accept a kernel that one thread refuses.
-fn is_self_contained(ptx: &[u8]) -> bool {
-    let ptx = String::from_utf8_lossy(ptx);
-    imports::of_ptx(&ptx).next().is_none() && !imports::has_indirect_call(&ptx)
+fn is_self_contained(ptx: &[u8], facts: &ptx::Module) -> bool {
+    !facts.has_code_pointers && imports::of_ptx(&String::from_utf8_lossy(ptx)).next().is_none()
 }
 
 /// ptxas records its options in the cubin. Where we use threads, their count changes nothing else, so it is reset to

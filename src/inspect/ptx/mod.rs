@@ -49,6 +49,8 @@ pub(crate) struct Module {
     pub(crate) incomplete: BTreeSet<String>,
     /// The symbols of the functions that call `alloca`.
     pub(crate) allocating: BTreeSet<String>,
+    /// A function is called through a pointer, or the address of a function or kernel is taken.
+    pub(crate) has_code_pointers: bool,
 }
 
 /// Reads a module. `is_toolkit` is asked about the path of each `.file`.
@@ -62,6 +64,7 @@ pub(crate) fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Modul
         callees: BTreeMap::new(),
         incomplete: BTreeSet::new(),
         allocating: BTreeSet::new(),
+        has_code_pointers: outline.has_code_pointers(),
     };
     for (index, function) in outline.functions.iter().enumerate() {
         if !graph.callees[index].is_empty() {

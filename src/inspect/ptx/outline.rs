@@ -32,6 +32,8 @@ pub(super) struct Function<'a> {
     /// The first `.loc`, which is the line that defines the function.
     pub(super) first_loc: Option<&'a str>,
     pub(super) calls: Vec<Call<'a>>,
+    /// The variables and functions whose address a `mov` takes.
+    pub(super) addressed: Vec<&'a str>,
     pub(super) has_generic_access: bool,
     pub(super) changes_precision: bool,
     pub(super) has_alloca: bool,
@@ -97,6 +99,13 @@ impl<'a> Outline<'a> {
         Ok(outline)
     }
 
+    pub(super) fn has_code_pointers(&self) -> bool {
+        let symbols: HashSet<_> = self.functions.iter().map(|it| it.header.symbol).collect();
+        let addressed = self.functions.iter().flat_map(|function| &function.addressed);
+        addressed.chain(&self.initial_names).any(|name| symbols.contains(name))
+            || self.functions.iter().flat_map(|function| &function.calls).any(|it| it.is_indirect)
+    }
+
     /// Records a top-level directive, and returns the header if the directive declares a function.
     fn declare(&mut self, directive: &'a str) -> Option<Header<'a>> {
         let (declaration, initial) = directive.split_once('=').unwrap_or((directive, ""));
@@ -153,6 +162,10 @@ impl<'a> Function<'a> {
             [b'c', b'a', b'l', b'l', ..] => self.calls.extend(Call::parse(operands)),
             [b'c', ..] => self.changes_precision |= opcode.changes_precision(),
             [b'a', b'l', b'l', ..] => self.has_alloca = true,
+            [b'm', b'o', b'v', ..] => {
+                let source = operands.rsplit_once(',').map(|(_, source)| source.trim());
+                self.addressed.extend(source.filter(|it| !it.starts_with('%') && is_name(it)));
+            }
             _ if opcode.access().is_some() => {
                 self.has_generic_access |= matches!(opcode.space(), Space::Generic);
             }

@@ -15,7 +15,6 @@ pub(crate) struct Part {
     pub(crate) name: String,
     /// The part is a forward declaration of a function that the same module defines.
     pub(crate) is_prototype: bool,
-    pub(crate) calls_indirectly: bool,
     /// The part's text, without the comments before it.
     pub(crate) range: Range<usize>,
 }
@@ -37,28 +36,28 @@ pub(crate) fn read(ptx: &str) -> Result<Vec<Part>, Malformed> {
         };
         let name = name.ok_or_else(|| Malformed(format!("the PTX has `{text:.40}`")))?;
         let has_body = statements.rest().starts_with('{');
-        let calls_indirectly = has_body && pass_body(&mut statements)?;
+        if has_body {
+            pass_body(&mut statements)?;
+        }
         let rest = statements.rest();
         let end = ptx.len() - rest.len() + usize::from(rest.starts_with(';'));
         parts.push(Part {
             name: name.to_owned(),
             is_prototype: function.is_some() && !has_body && !words.contains(&".extern"),
-            calls_indirectly,
             range: text.as_ptr().addr() - ptx.as_ptr().addr()..end,
         });
     }
     Ok(parts)
 }
 
-/// Reads up to the `}` that ends a body, and says whether it had an indirect call.
-fn pass_body(statements: &mut Statements<'_>) -> Result<bool, Malformed> {
-    let (mut depth, mut calls_indirectly) = (0_usize, false);
+/// Reads up to the `}` that ends a body.
+fn pass_body(statements: &mut Statements<'_>) -> Result<(), Malformed> {
+    let mut depth = 0_usize;
     for statement in statements {
         match statement {
             Statement::Open => depth += 1,
-            Statement::Close if depth <= 1 => return Ok(calls_indirectly),
+            Statement::Close if depth <= 1 => return Ok(()),
             Statement::Close => depth -= 1,
-            Statement::Directive(text) => calls_indirectly |= text.starts_with(".call"),
             _ => {}
         }
     }

@@ -170,7 +170,7 @@ fn a_verbose_build_says_why_a_file_stays_whole() {
             "it uses `std::source_location` or `__builtin_LINE`",
         ),
         ("method", with(method), "every shard would have the `static` variable"),
-        ("pointer", with(pointer), "`_Z4jumpPPFiiEPi` calls through a pointer"),
+        ("pointer", with(pointer), "its device code uses a pointer to a function"),
         ("disputed", with(&disputed), "shards disagree on `_Z"),
     ];
     for (name, source, _) in &cases {

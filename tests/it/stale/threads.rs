@@ -23,15 +23,19 @@ fn an_error_of_ptxas_is_an_error_with_any_job_count() {
 }
 
 #[test]
-fn relocatable_code_indirect_calls_and_printf_give_equal_bytes_with_any_job_count() {
+fn relocatable_code_pointers_to_code_and_printf_give_equal_bytes_with_any_job_count() {
     let project = Project::cuda("__global__ void k(int* p) { *p = 1; }");
     project.write("kernels/by_ptxas.cu", project.read("kernels/k.cu"));
+    let names_a_kernel = "extern \"C\" __global__ void a(int* p) { *p = 1; }
+        __global__ void b(void** p) { *p = (void*)a; }
+        __global__ void c(int* p) { *p = 2; }";
+    project.write("kernels/address.cu", names_a_kernel);
     project.fixture("cuda/calls.cu").fixture("cuda/doubles.cu").policy(
         "[[source]]\nfiles = 'kernels/k.cu'\nflags = '-rdc=true'\n\
          [[source]]\nfiles = 'kernels/by_ptxas.cu'\nflags = '-Xptxas=--compile-only'",
     );
     let spy = Spy::on(&project);
-    for file in ["k", "by_ptxas", "calls", "doubles"] {
+    for file in ["k", "by_ptxas", "address", "calls", "doubles"] {
         let cubin = |jobs| {
             let mut build = project.builder();
             build.file(format!("kernels/{file}.cu")).cache(false).jobs(jobs).env("NUM_JOBS", "4");

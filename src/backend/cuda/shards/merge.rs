@@ -22,14 +22,14 @@ pub(super) struct ShardPtx {
 
 impl ShardPtx {
     pub(super) fn new(with_lines: &str, facts: Module) -> Result<Self, Unshardable> {
+        // An indirect call may reach any function of the module, so one shard's figures would be
+        // wrong. And once an address is taken, ptxas's code depends on the order of the kernels.
+        if facts.has_code_pointers {
+            return Err("its device code uses a pointer to a function or a kernel".into());
+        }
         let read = |ptx: &str| parts::read(ptx).map_err(|why| Unshardable::from(why.to_string()));
         let mut ptx = ptx::without_lines(with_lines);
         let mut parts = read(&ptx)?;
-        // An indirect call may reach any function of the module, so one shard's figures would be
-        // wrong.
-        if let Some(part) = parts.iter().find(|part| part.calls_indirectly) {
-            return Err(format!("`{}` calls through a pointer", part.name).into());
-        }
         if let Some(renamed) = names::with_strings_by_content(&ptx, &parts)? {
             (parts, ptx) = (read(&renamed)?, renamed);
         }
