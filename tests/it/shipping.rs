@@ -61,8 +61,8 @@ fn a_stale_export_is_never_embedded_and_the_error_names_the_change() {
             "the targets are sm_90, and were sm_80, sm_90",
         ),
         (
-            |_, build| _ = build.env("CUDA_COMPUTE_CAP", "86"),
-            "CUDA_COMPUTE_CAP asks for sm_86, and the export has",
+            |_, build| _ = build.env("CUDA_COMPUTE_CAP", "75"),
+            "CUDA_COMPUTE_CAP asks for sm_75, and the export has",
         ),
         (|_, build| _ = build.env("NVCC_APPEND_FLAGS", "-O1"), "NVCC_APPEND_FLAGS is `-O1`"),
         (

@@ -92,8 +92,8 @@ fn lists_in_every_spelling_are_understood_and_none_is_rewritten() {
         targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(
-        chosen("KERNELSMITH_CUDA_TARGETS", "120, 12.0;sm_120 120a,120f,90"),
-        "sm_90 sm_120 sm_120f sm_120a"
+        chosen("KERNELSMITH_CUDA_TARGETS", "120, 12.0;sm_120 120a,100f,90"),
+        "sm_90 sm_100f sm_120 sm_120a"
     );
     assert_eq!(
         chosen("CUDAARCHS", "80-real;86-virtual;90a"),

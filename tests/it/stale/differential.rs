@@ -60,7 +60,12 @@ fn edit_one_tree(project: &Project, mut tree: Tree<'_>, warmth: Warmth, edits: u
     let mut tally = Tally::default();
     let mut last = warm(project, &tree, warmth, 1).0;
     for step in 1..=edits {
-        tree.edit(warmth != Warmth::Cargo);
+        // The last edit changes no input, to show that the warm build can do without a compiler.
+        if step < edits {
+            tree.edit(warmth != Warmth::Cargo);
+        } else {
+            project.write("notes.txt", "");
+        }
         let (got, was_reused) = warm(project, &tree, warmth, 1 + step % 4);
         let out_dir = project.home.join("clean");
         let mut clean = build(project, &tree, 1 + (step + 2) % 4);

@@ -12,7 +12,7 @@ pub(crate) use cargo::{INCLUDE, Run, cudarc_dependency};
 pub(crate) use corpus::crate_source;
 use kernelsmith::{Kernel, Report, Rule};
 pub(crate) use project::Project;
-pub(crate) use seeds::for_each_seed;
+pub(crate) use seeds::{for_each_seed, seeds};
 
 pub(crate) const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 

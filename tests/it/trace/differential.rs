@@ -2,17 +2,15 @@
 //!
 //! `scripts/differential pointers SEEDS` runs it for more seeds.
 
-use std::ops::Range;
-
 use fastrand::Rng;
 use kernelsmith::{AccessKind, Backend, Excuse};
 
 use super::routes::{self, RoutedKernel};
-use crate::support::{Project, kernel, variable};
+use crate::support::{Project, kernel, seeds};
 
 const KERNELS_PER_SEED: usize = 40;
 const QUIET: &str = "lints = { global-address-space = \"allow\", register-spill = \"allow\", \
- compiler-warning = \"allow\", undefined-symbol = \"allow\" }\n";
+ compiler-warning = \"allow\" }\n";
 
 /// What came of the kernels whose last access was compiled to a generic one.
 #[derive(Debug, Default)]
@@ -51,17 +49,12 @@ impl Tally {
     }
 }
 
-fn seeds() -> Range<usize> {
-    let count = variable("KERNELSMITH_SEEDS").map(|it| it.to_str().unwrap().parse().unwrap());
-    0..count.unwrap_or(1)
-}
-
 /// Builds one file per seed. The seeds take turns at `builds`, each a target and its flags.
 fn compare(backend: Backend, file: &str, builds: &[(&str, &str)]) {
     let (project, mut tally) = (Project::new(), Tally::default());
     project.fixture("trace/routes.h");
     for (seed, &(target, flags)) in seeds().zip(builds.iter().cycle()) {
-        let mut rng = Rng::with_seed(seed as u64);
+        let mut rng = Rng::with_seed(seed);
         let generate = |number| routes::generate(&mut rng, format!("k{number}"), backend, target);
         let kernels: Vec<_> = (0..KERNELS_PER_SEED).map(generate).collect();
         let sources: String = kernels.iter().map(|kernel| &*kernel.source).collect();
@@ -85,7 +78,10 @@ fn compare(backend: Backend, file: &str, builds: &[(&str, &str)]) {
         false_passes.len()
     );
     assert!(false_passes.is_empty(), "{}", false_passes.concat());
-    assert!(to_arguments >= seeds().len() * KERNELS_PER_SEED / 3, "too few accesses were generic");
+    assert!(
+        to_arguments >= seeds().count() * KERNELS_PER_SEED / 3,
+        "too few accesses were generic"
+    );
     assert!(false_alarms < to_own_memory, "nothing was excused");
 }
 

@@ -6,18 +6,7 @@ mod pointers;
 mod routes;
 mod stacks;
 
-use std::path::Path;
-
 use kernelsmith::{Finding, Report, Rule};
-
-use crate::support::{Project, REPOSITORY};
-
-/// A project that is a copy of `fixtures/faults/{name}`.
-fn fault(name: &str) -> Project {
-    let project = Project::new();
-    project.copy(&Path::new(REPOSITORY).join("fixtures/faults").join(name), ".");
-    project
-}
 
 /// The message and the help of each finding of `rule` about the kernel `name`.
 fn said(report: &Report, rule: Rule, name: &str) -> String {

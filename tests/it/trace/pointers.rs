@@ -2,12 +2,12 @@
 
 use kernelsmith::{AccessKind, Excuse, Rule};
 
-use super::{fault, said};
+use super::said;
 use crate::support::{Project, assert_has, flagged, kernel};
 
 #[test]
 fn a_pointer_that_is_put_together_from_bytes_is_still_its_arguments() {
-    let error = fault("generic-excused").fails();
+    let error = Project::fault("generic-excused").fails();
     let report = error.report().unwrap();
     assert_eq!(flagged(report, Rule::GlobalAddressSpace), ["control", "copied", "packed"]);
     for (name, argument) in [("control", "`a`"), ("copied", "`args`"), ("packed", "`a`")] {
@@ -17,14 +17,14 @@ fn a_pointer_that_is_put_together_from_bytes_is_still_its_arguments() {
 
 #[test]
 fn an_object_in_shared_memory_that_points_to_shared_memory_is_excused() {
-    let report = fault("shared-only").passes();
+    let report = Project::fault("shared-only").passes();
     assert_eq!(kernel(&report, "k").generic_accesses, Some(4));
     assert_eq!(flagged(&report, Rule::GlobalAddressSpace), [""; 0]);
 }
 
 #[test]
 fn the_store_that_the_compiler_adds_to_a_launch_from_the_device_is_excused() {
-    let project = fault("device-launch");
+    let project = Project::fault("device-launch");
     let linked = "[[source]]\nfiles = [\"kernels/k.cu\"]\nlink = true\n";
     project.write("kernelsmith.toml", project.read("kernelsmith.toml") + linked);
     let report = project.passes();
@@ -33,7 +33,7 @@ fn the_store_that_the_compiler_adds_to_a_launch_from_the_device_is_excused() {
 
 #[test]
 fn a_virtual_call_is_blamed_for_its_object_and_not_for_its_vtable() {
-    let report = fault("callee-saves").passes();
+    let report = Project::fault("callee-saves").passes();
     let sites = &kernel(&report, "drop").generic_sites;
     let (excused, blamed): (Vec<_>, Vec<_>) = sites.iter().partition(|site| site.excuse.is_some());
     assert!(excused.iter().all(|site| site.excuse == Some(Excuse::Toolkit)), "{sites:?}");

@@ -2,7 +2,7 @@
 
 use kernelsmith::{DynamicStack, Format, Rule};
 
-use super::{fault, said};
+use super::said;
 use crate::support::{Project, assert_has, flagged, kernel};
 
 const GENEROUS: &str = "lints.stack-frame = { level = \"deny\", limit = 1_000_000 }\n";
@@ -21,7 +21,7 @@ const STACKS: &str = "#define FUNCTION __attribute__((device, noinline))
 
 #[test]
 fn a_recursive_frame_is_measured_and_called_unbounded() {
-    let error = fault("recursion-stack-zero").fails();
+    let error = Project::fault("recursion-stack-zero").fails();
     let report = error.report().unwrap();
     let bytes = kernel(report, "tree").stack_bytes.unwrap();
     assert!(bytes >= 800 && report.findings.len() == 1, "{error}");
@@ -82,7 +82,7 @@ fn a_ready_made_cubin_that_may_hide_recursion_does_not_pass() {
 
 #[test]
 fn callees_that_exclude_each_other_do_not_add_up() {
-    let report = fault("callee-saves").passes();
+    let report = Project::fault("callee-saves").passes();
     let drop = kernel(&report, "drop");
     assert!(drop.spill_bytes <= drop.stack_bytes && drop.spilling_callees.len() == 1, "{drop:?}");
     assert_has(said(&report, Rule::RegisterSpill, "drop"), &["saves its caller's registers"]);
