@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::Metadata;
 use std::hash::Hash;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use super::shadows::Listings;
@@ -36,8 +36,9 @@ pub(crate) struct Snapshot<'a> {
     context: &'a Context,
     began: SystemTime,
     files: Mutex<HashMap<String, Digest>>,
-    /// The fingerprints of the toolchain's headers, by [`system_key`].
-    system: Mutex<HashMap<Digest, Fingerprint>>,
+    /// The fingerprints of the toolchain's headers, by [`system_key`]. One job works each out, and
+    /// the others wait for it.
+    system: Mutex<HashMap<Digest, Arc<OnceLock<Fingerprint>>>>,
     listings: Listings<'a>,
 }
 
@@ -59,11 +60,11 @@ impl<'a> Snapshot<'a> {
             inputs.own.read.iter().any(Workspace::is_generated).then_some(out_dir),
         );
         let folders: Vec<_> = inputs.user_folders().chain(inputs.system.folders.iter()).collect();
+        let own = self.of_lookups(&inputs.own, &folders);
         let key = system_key(inputs);
-        let known = lock(&self.system).get(&key).copied();
-        let system = known.unwrap_or_else(|| self.of_lookups(&inputs.system, &folders));
-        lock(&self.system).insert(key, system);
-        Fingerprint::of_all(&[(place, self.of_lookups(&inputs.own, &folders)), (place, system)])
+        let shared = Arc::clone(lock(&self.system).entry(key).or_default());
+        let system = *shared.get_or_init(|| self.of_lookups(&inputs.system, &folders));
+        Fingerprint::of_all(&[(place, own), (place, system)])
     }
 
     /// As [`fingerprint`](Self::fingerprint), for a result that is about to be stored: the
@@ -129,8 +130,9 @@ fn system_key(inputs: &Inputs) -> Digest {
 
 /// Whether `file`, and the link that it may be, have not changed since `time`.
 pub(crate) fn is_older(file: &Path, time: SystemTime) -> bool {
-    let is_old = |metadata: Metadata| last_change(&metadata).is_some_and(|at| at < time);
-    file.metadata().is_ok_and(is_old) && file.symlink_metadata().is_ok_and(is_old)
+    let is_old = |metadata: &Metadata| last_change(metadata).is_some_and(|at| at < time);
+    let Ok(entry) = file.symlink_metadata() else { return false };
+    is_old(&entry) && (!entry.is_symlink() || file.metadata().is_ok_and(|it| is_old(&it)))
 }
 
 /// The latest time at which the file may have been changed.

@@ -1,6 +1,6 @@
 //! Tells Cargo about the [`Inputs`] of a job, and about the places where a new file would matter.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -48,18 +48,21 @@ impl<'a> Watcher<'a> {
     }
 
     /// Watches for a file to appear in `folder` by one of `names`.
-    fn watch_folder(&self, folder: &Path, names: &[&str]) {
+    fn watch_folder<'n>(&self, folder: &Path, names: &[&'n str]) {
         let is_whole = self.context.workspace.is_watchable(folder);
         if is_whole {
             self.context.watch(folder);
         } else {
             self.context.watch_listing(folder);
         }
-        let is_covered = |name: &str| match name.split_once('/') {
+        let mut is_folder = HashMap::new();
+        let mut is_covered = |name: &'n str| match name.split_once('/') {
             // These lead out of the folder.
             Some(("" | "..", _)) => false,
             _ if is_whole => true,
-            Some((head, _)) => !folder.join(head).is_dir(),
+            Some((head, _)) => {
+                !*is_folder.entry(head).or_insert_with(|| folder.join(head).is_dir())
+            }
             None => CAN_WATCH_LISTINGS,
         };
         for name in names.iter().filter(|name| !is_covered(name)) {
