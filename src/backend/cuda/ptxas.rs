@@ -58,17 +58,22 @@ pub(super) fn assemble(
         let output = worker.run(&command.arg(&file).arg("-o").arg(&product))?;
         Ok((output, worker.product(&product)?, threads))
     };
-    let may_split =
-        sets_threads && !arguments.flags.is_relocatable() && is_self_contained(ptx, facts);
-    let lent = worker.scheduling().borrow_slots(if may_split { MAX_THREADS - 1 } else { 0 });
-    let (mut result, mut record) = worker.log.capture(|| run(lent.len() + 1));
+    // Threads order the symbol table in another way than one thread does, and in the same way
+    // however many they are. So the source alone decides for them, and idle slots only add more.
+    let is_threaded = sets_threads
+        && facts.kernels.len() > 1
+        && !arguments.flags.is_relocatable()
+        && is_self_contained(ptx, facts);
+    let lent = worker.scheduling().borrow_slots(if is_threaded { MAX_THREADS - 1 } else { 0 });
+    let threads = if is_threaded { (lent.len() + 1).max(2) } else { 1 };
+    let (mut result, mut record) = worker.log.capture(|| run(threads));
     // An option that we do not know of may have made the code relocatable. And an error is shown as
     // one thread gives it.
     let needs_one_thread = |result: &Result<(_, Vec<u8>, _)>| match result {
         Ok((_, cubin, _)) => imports::is_relocatable(cubin),
         Err(error) => error.code() == ErrorCode::CompileFailed,
     };
-    if !lent.is_empty() && needs_one_thread(&result) {
+    if is_threaded && needs_one_thread(&result) {
         (result, record) = worker.log.capture(|| run(1));
     }
     drop(lent);
@@ -82,13 +87,13 @@ pub(super) fn assemble(
 }
 
 /// Whether the module has no pointer to code, and uses no function from outside such as `printf`. With
-/// either, a threaded ptxas writes other bytes, and may accept a kernel that one thread refuses.
+/// either, a threaded ptxas writes other code, and may accept a kernel that one thread refuses.
 fn is_self_contained(ptx: &[u8], facts: &ptx::Module) -> bool {
     !facts.has_code_pointers && imports::of_ptx(&String::from_utf8_lossy(ptx)).next().is_none()
 }
 
-/// ptxas records its options in the cubin. Where we use threads, their count changes nothing else, so it is reset to
-/// 1, and the bytes are reproducible however many cores were idle.
+/// ptxas records its options in the cubin. The number of threads changes nothing else, so it is reset
+/// to 1, and the bytes are reproducible however many cores were idle.
 fn reset_thread_count(cubin: &mut [u8], threads: usize) {
     let Some(note) = cubin::tool_note(cubin) else { return };
     let option = format!("-split-compile {threads}");

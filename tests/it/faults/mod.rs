@@ -17,8 +17,7 @@ fn after(phase: &str, fault: &str) -> kernelsmith::Error {
     let project = Project::cuda(FILL);
     let once = format!("[ -e ../happened ] && exec \"$real\" \"$@\"; touch ../happened; {fault}");
     let mut build = project.build();
-    // With more jobs, a ptxas that fails with threads is run again without them.
-    build.jobs(1).env("NVCC", nvcc_except(&project, &format!("*' {phase} '*"), &once));
+    build.env("NVCC", nvcc_except(&project, &format!("*' {phase} '*"), &once));
     let error = build.clone().env("KERNELSMITH_TIME_LIMIT", "20").try_run().map(drop).unwrap_err();
     assert!(!project.out_dir().join("kernels.rs").exists());
     let report = build.try_run().unwrap();

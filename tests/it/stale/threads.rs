@@ -23,19 +23,25 @@ fn an_error_of_ptxas_is_an_error_with_any_job_count() {
 }
 
 #[test]
-fn relocatable_code_pointers_to_code_and_printf_give_equal_bytes_with_any_job_count() {
-    let project = Project::cuda("__global__ void k(int* p) { *p = 1; }");
+fn shared_memory_relocatable_code_code_pointers_and_printf_give_equal_bytes_with_any_job_count() {
+    let with_middle = |body: &str| {
+        format!(
+            "extern __shared__ int tile[];
+             __global__ void a(int* p) {{ *p = 1; }}
+             __global__ void b(int* p) {{ {body} }}
+             __global__ void c(int* p) {{ *p = 3; }}"
+        )
+    };
+    let project = Project::cuda(&with_middle("*p = 2;"));
     project.write("kernels/by_ptxas.cu", project.read("kernels/k.cu"));
-    let names_a_kernel = "extern \"C\" __global__ void a(int* p) { *p = 1; }
-        __global__ void b(void** p) { *p = (void*)a; }
-        __global__ void c(int* p) { *p = 2; }";
-    project.write("kernels/address.cu", names_a_kernel);
+    project.write("kernels/shared.cu", with_middle("tile[*p] = 2; __syncthreads(); *p = *tile;"));
+    project.write("kernels/address.cu", with_middle("*(void**)p = (void*)a;"));
     project.fixture("cuda/calls.cu").fixture("cuda/doubles.cu").policy(
         "[[source]]\nfiles = 'kernels/k.cu'\nflags = '-rdc=true'\n\
          [[source]]\nfiles = 'kernels/by_ptxas.cu'\nflags = '-Xptxas=--compile-only'",
     );
     let spy = Spy::on(&project);
-    for file in ["k", "by_ptxas", "address", "calls", "doubles"] {
+    for file in ["shared", "k", "by_ptxas", "address", "calls", "doubles"] {
         let cubin = |jobs| {
             let mut build = project.builder();
             build.file(format!("kernels/{file}.cu")).cache(false).jobs(jobs).env("NUM_JOBS", "4");
@@ -43,6 +49,6 @@ fn relocatable_code_pointers_to_code_and_printf_give_equal_bytes_with_any_job_co
         };
         assert!(cubin(1) == cubin(4), "{file}");
         // Only an option that we cannot know costs a second run of ptxas.
-        assert_eq!(spy.runs()[2], if file == "by_ptxas" { 3 } else { 2 }, "{file}");
+        assert_eq!(spy.runs()[2], if file == "by_ptxas" { 4 } else { 2 }, "{file}");
     }
 }
