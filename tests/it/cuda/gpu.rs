@@ -2,7 +2,7 @@
 
 use cudarc::driver::CudaContext;
 use cudarc::nvrtc::Ptx;
-use kernelsmith::{Backend, Format, Level, Lint, Options, Rule};
+use kernelsmith::{Backend, DynamicStack, Format, Level, Lint, Options, Rule};
 
 use super::corpus::candle;
 use crate::support::{Project, assert_has};
@@ -62,8 +62,12 @@ fn the_figures_of_candle_s_kernels_equal_the_driver_s() {
                     theirs.const_size_bytes(),
                 ];
                 let figures = figures.map(|figure| u32::try_from(figure.unwrap()).ok());
+                // Of a stack with no bound, the driver counts only the frames that it can size.
+                let is_bounded = ours.dynamic_stack == Some(DynamicStack::No);
+                let stack =
+                    ours.stack_bytes.min(if is_bounded { ours.stack_bytes } else { figures[1] });
                 assert_eq!(
-                    [ours.registers, ours.stack_bytes, ours.shared_bytes, ours.constant_bytes],
+                    [ours.registers, stack, ours.shared_bytes, ours.constant_bytes],
                     figures,
                     "{}",
                     ours.name

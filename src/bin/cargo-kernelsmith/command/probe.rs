@@ -4,7 +4,9 @@
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use kernelsmith::tool::Task;
-use kernelsmith::{Backend, Figure, Format, Image, Kernel, Measurement, Module, Report, Rule};
+use kernelsmith::{
+    Backend, DynamicStack, Figure, Format, Image, Kernel, Measurement, Module, Report, Rule,
+};
 
 use crate::Status;
 use crate::driver::{self, Answer, Api, Figures};
@@ -223,7 +225,12 @@ impl Prober<'_> {
 
 /// Overwrites the figures of `kernel` with the driver's, and describes each difference.
 fn overlay(kernel: &mut Kernel, theirs: &Figures) -> Vec<String> {
+    // Of a stack with no bound, a driver counts only the frames that it can size.
+    let is_unbounded = kernel.dynamic_stack.is_some_and(|why| why != DynamicStack::No);
     let differences = theirs.iter().filter_map(|(&figure, &theirs)| {
+        if figure == Figure::StackBytes && is_unbounded && kernel.stack_bytes > Some(theirs) {
+            return None;
+        }
         let ours = kernel.figure_mut(figure)?.replace(theirs).filter(|ours| *ours != theirs)?;
         Some(format!("{figure} is {theirs}, and we measured {ours}"))
     });
