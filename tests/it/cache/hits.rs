@@ -122,11 +122,11 @@ fn the_bytes_are_the_same_for_any_checkout_and_job_count() {
 
 #[test]
 fn idle_slots_are_lent_to_ptxas() {
-    let project = Project::cuda(FILL);
+    let project = Project::cuda(&format!("{FILL}\n__global__ void second() {{}}"));
     let spy = Spy::on(&project);
     let mut build = project.build();
-    build.env("NVCC", &spy.nvcc).env("NUM_JOBS", "2").try_run().unwrap();
-    assert!(project.read("../nvcc.log").contains("--split-compile=2"));
+    build.env("NVCC", &spy.nvcc).env("NUM_JOBS", "3").try_run().unwrap();
+    assert!(project.read("../nvcc.log").contains("--split-compile=3"));
 }
 
 #[test]
