@@ -147,7 +147,7 @@ pub(crate) fn unescape(name: &str) -> String {
 }
 
 /// All raw string literals, and perhaps some text that only looks like one.
-pub(super) fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
     let mut covered = 0;
     text.match_indices('"').filter_map(move |(quote, _)| {
         if !text[..quote].ends_with('R') {

@@ -205,7 +205,7 @@ impl Toolchain for Hip {
             link::refuse_relocatable(job.unit, worker.context())?;
             let invocation =
                 self.device(job.unit, job.target(), &unit_id(&job.unit.name), worker)?;
-            invocation.unless_unchanged(job, || {
+            invocation.unless_unchanged(&self.clang, job, || {
                 self.tools.compile(&self.clang, &invocation, job.target())
             })?
         };

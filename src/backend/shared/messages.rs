@@ -27,20 +27,26 @@ const CONTEXT: &[&str] = &[
     " generated when compiling for ",
     "Remark: The warnings can be suppressed",
     "Remark: The remarks can be suppressed",
-    // We ask for these remarks ourselves.
-    "[-Rpass-analysis=kernel-resource-usage]",
+    OUR_REMARK,
 ];
+
+/// How the remarks end that we ask clang for.
+const OUR_REMARK: &str = "[-Rpass-analysis=kernel-resource-usage]";
+
+fn is_caret(line: &&str) -> bool {
+    line.contains('^') && line.chars().all(|c| " \t~^|".contains(c))
+}
 
 /// Every message in `output` that kernelsmith did not ask for, each by its first line. One that is
 /// not a warning, such as a `#pragma message`, is a [note](CompilerWarning::note).
 pub(crate) fn warnings(output: &str) -> Vec<CompilerWarning> {
-    let is_caret = |line: &&str| line.contains('^') && line.chars().all(|c| " \t~^".contains(c));
+    let is_bare_caret = |line: &&str| is_caret(line) && !line.contains('|');
     let (mut lines, mut found) = (output.lines().peekable(), Vec::new());
     // The notes after a warning explain that warning.
     let mut is_in_warning = false;
     while let Some(line) = lines.next() {
         // An old clang quotes source without indenting it, and may suggest a fix below the caret.
-        let is_quoted = lines.next_if(is_caret).is_some();
+        let is_quoted = lines.next_if(is_bare_caret).is_some();
         if is_quoted && MessageLocation::of(line).is_none() {
             lines.next_if(|next| !next.contains(": ") && !next.contains(" generated"));
         } else if let Some(warning) = warning(line).or_else(|| ptxas_info(line)) {
@@ -122,6 +128,32 @@ pub(crate) fn at_first_error(
         Some(location) => failure.at(location, None),
         None => failure,
     }
+}
+
+/// clang's `failure` without the remarks that we asked for, which would bury the error.
+pub(crate) fn without_our_remarks(failure: Error) -> Error {
+    let output = failure.diagnostics().last().and_then(|last| last.output.as_deref());
+    match output.map(strip_our_remarks) {
+        Some(output) => failure.output(output),
+        None => failure,
+    }
+}
+
+/// Drops each remark with the includes that lead to it and the source that it quotes.
+fn strip_our_remarks(output: &str) -> String {
+    let lines: Vec<_> = output.lines().collect();
+    let (mut rest, mut kept) = (lines.as_slice(), Vec::<&str>::new());
+    while let Some(line) = rest.split_off_first() {
+        if !line.ends_with(OUR_REMARK) {
+            kept.push(line);
+            continue;
+        }
+        while kept.pop_if(|it| it.starts_with("In file included from ")).is_some() {}
+        if rest.get(1).is_some_and(is_caret) {
+            rest = &rest[2..];
+        }
+    }
+    kept.join("\n")
 }
 
 /// The first dotted number in what `--version` printed.
@@ -262,5 +294,16 @@ mod tests {
         let moved =
             renumbered(output, |file, line| if file == "k.cu" { line + 100 } else { line + 1 });
         assert_eq!(moved, output.replace("(5)", "(6)").replace("line 7", "line 107"));
+    }
+
+    #[test]
+    fn our_remarks_are_dropped_with_their_context_and_an_error_keeps_its_own() {
+        let error = "In file included from k.hip:2:\ng.h:3:1: error: no\nint x;\n^";
+        let output = format!(
+            "In file included from k.hip:1:\nh.h:8:1: remark: Function Name: f {OUR_REMARK}\n{{\n^\n\
+             k.hip:5:1: remark: Function Name: k {OUR_REMARK}\n    5 | void k() {{}}\n      | ^\n\
+             remark:     VGPRs: 2 {OUR_REMARK}\n{error}"
+        );
+        assert_eq!(strip_our_remarks(&output), error);
     }
 }

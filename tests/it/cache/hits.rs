@@ -163,3 +163,15 @@ fn a_comment_skips_hipcc_too_and_a_new_warning_does_not() {
     let warned = prepend("#warning new");
     assert_eq!((jobs(&warned), warned.findings.len()), ((1, 0), moved.findings.len() + 1));
 }
+
+#[test]
+fn spelling_out_a_macro_changes_hipccs_warnings_as_in_a_fresh_build() {
+    let project = Project::new();
+    project.policy("[hip]\ntargets = ['gfx90a']").write("kernels/k.hip", "#include \"k.h\"");
+    let warnings = |test: &str| {
+        let kernel = format!("__attribute__((global)) void k(int* o) {{ if ({test}) *o = 2; }}");
+        let header = format!("#define EQ(a,b) ((a)==(b))\n{kernel}\n");
+        project.write("kernels/k.h", header).passes().findings.len()
+    };
+    assert_eq!(["EQ(*o,1)", "((*o)==(1))", "((*o)==(3))", "EQ(*o,3)"].map(warnings), [0, 1, 1, 0]);
+}

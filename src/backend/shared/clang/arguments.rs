@@ -70,7 +70,7 @@ pub(crate) fn asks_for_lines<'a>(flags: impl Iterator<Item = &'a str>) -> bool {
 /// The compiler command for one module and target, lacking only a phase and an output.
 pub(crate) struct Invocation<'a> {
     command: Command,
-    source: PathBuf,
+    pub(super) source: PathBuf,
     /// The user asked for debug information, which records the build folder.
     pub(crate) keeps_lines: bool,
     pub(crate) worker: &'a Worker<'a>,
@@ -144,7 +144,11 @@ impl<'a> Invocation<'a> {
             &self.worker.context().workspace.out_dir.join(format!("repeated-{name}")),
         );
         let command = self.writing(command, &file).repeat_as(&repeated);
-        let output = self.worker.run(&command.showing(search_path::without_listing))?.text;
+        let output = self
+            .worker
+            .run(&command.showing(search_path::without_listing))
+            .map_err(messages::without_our_remarks)?
+            .text;
         let printed = search_path::without_listing(&output);
         Ok(CompilerOutput {
             bytes: self.worker.product(&file)?,

@@ -1,6 +1,9 @@
-//! Skips the compiler when an edit has not changed the preprocessed code.
+//! Skips the compiler when an edit has changed only comments and empty lines.
 
-use super::{CompilerOutput, Invocation};
+use std::path::PathBuf;
+
+use super::{Clang, CompilerOutput, Invocation};
+use crate::backend::shared::c_text::Comments;
 use crate::backend::shared::moved_lines;
 use crate::backend::{Compiled, Job};
 use crate::error::Result;
@@ -14,6 +17,7 @@ impl Invocation<'_> {
     /// The result of `compile`, or its cached result for the same code, whose lines may have moved.
     pub(crate) fn unless_unchanged(
         &self,
+        clang: &Clang,
         job: &Job<'_>,
         compile: impl FnOnce() -> Result<Compiled>,
     ) -> Result<Compiled> {
@@ -39,6 +43,7 @@ impl Invocation<'_> {
         else {
             return compile();
         };
+        let Some(spelling) = self.spelling(clang, &reads.files) else { return compile() };
 
         // A `#warning` is not in the preprocessed text, so the warnings go into the key.
         let warnings: Vec<_> = warnings
@@ -46,7 +51,8 @@ impl Invocation<'_> {
             .map(|warning| (&warning.message, warning.location.as_ref().map(|at| at.line)))
             .collect();
         let unit = job.unit;
-        let key = (Digest::of_bytes(&essence), warnings, &unit.name, &unit.options, &job.targets);
+        let code = (Digest::of_bytes(&essence), spelling);
+        let key = (code, warnings, &unit.name, &unit.options, &job.targets);
         // The compiler reads the files again, so cache only if they are unchanged since
         // preprocessing.
         let may_keep =
@@ -54,6 +60,29 @@ impl Invocation<'_> {
         let compiled = moved_lines::step(worker, key, &now, compile, may_keep)?;
         Ok(Compiled { reads, ..compiled })
     }
+
+    /// The digests of the user's own code as it is written. clang leaves some warnings out inside a
+    /// macro, so the same preprocessed text does not give the same warnings.
+    fn spelling(&self, clang: &Clang, read: &[PathBuf]) -> Option<Vec<Digest>> {
+        let root = &self.worker.context().workspace.root;
+        let own = read.iter().filter(|file| !clang.installation.owns(&file.to_string_lossy()));
+        let digest = |file| {
+            let text = crate::files::text(std::fs::read(root.join(file)).ok()?);
+            Some(Digest::of_bytes(without_comments(&text).as_bytes()))
+        };
+        own.chain([&self.source]).map(digest).collect()
+    }
+}
+
+/// The lines of `text` that hold code. A raw string may only seem to open a comment, so a text with
+/// one stays whole.
+fn without_comments(text: &str) -> String {
+    if preprocessed::raw_strings(text).next().is_some() {
+        return text.to_owned();
+    }
+    let mut comments = Comments::default();
+    let code = text.lines().map(|line| comments.strip(line).trim_end().to_owned());
+    code.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether the code depends on nothing beyond the tokens and lines of the preprocessed `text`.
