@@ -4,7 +4,7 @@
 use super::{Breach, Check, Definition};
 use crate::config::{CheckedOverride, FileSelector, Globs, Origin, Written};
 use crate::lint::LintInput;
-use crate::model::{Kernel, Level, Module, Reading, Target, suggestion};
+use crate::model::{Backend, Kernel, Level, Module, Reading, Rule, Target, suggestion};
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Special };
@@ -17,6 +17,7 @@ pub(in crate::lint) fn check(input: LintInput<'_>, entry: &CheckedOverride) -> V
     let mut breaches = selection.rules_for_no_kernel();
     if !entry.shared {
         breaches.extend(selection.misspelt_targets());
+        breaches.extend(selection.targets_of_other_backends());
         breaches.extend(selection.unused_sources_and_kernels());
     }
     breaches
@@ -84,6 +85,23 @@ impl<'a> Selection<'a> {
         misspelt.collect()
     }
 
+    /// No machine builds `gfx90a` with CUDA.
+    fn targets_of_other_backends(self) -> Vec<Breach> {
+        let entry = self.entry;
+        let foreign = entry.target.each().filter(|(text, glob)| {
+            let is_measured =
+                self.readings().filter_map(|it| it.device()).any(|it| glob.matches(it));
+            let mut backends =
+                Backend::ALL.iter().filter(|it| entry.backend.selects([it.as_str()]));
+            !is_measured && !backends.any(|it| may_have_target(*it, text.value))
+        });
+        let explain = |(text, _): (Written<&str>, _)| {
+            let help = "correct `backend` or `target`".to_owned();
+            unmatched(entry, text.value, "target of its backend", help, &text.origin)
+        };
+        foreign.map(explain).collect()
+    }
+
     fn unused_sources_and_kernels(self) -> Vec<Breach> {
         let entry = self.entry;
         if self.readings().next().is_none() {
@@ -127,22 +145,31 @@ impl<'a> Selection<'a> {
         let sources = &self.entry.source;
         // Any module may include a header.
         let is_for_header = |glob| !self.has_module_for(glob) && self.has_file_for(glob);
-        let is_for_all = sources.is_empty() || sources.iter().any(is_for_header);
+        let has_header = sources.iter().any(is_for_header);
         let selects = |name, source| {
-            is_for_all || sources.iter().any(|glob| glob.matches_module(name, source))
+            sources.is_empty() || sources.iter().any(|glob| glob.matches_module(name, source))
         };
-        let lies_in_source =
-            |kernel| files_of(kernel).any(|file| sources.iter().any(|it| it.matches_file(file)));
+        // These findings lie at an instruction, which any kernel may get from a header.
+        let is_for_sites = self
+            .entry
+            .lints
+            .iter()
+            .any(|(rule, _)| matches!(rule, Rule::GlobalAddressSpace | Rule::DoublePrecision));
+        let may_lie_in_source = |kernel: &Kernel| {
+            has_header && (is_for_sites || kernel.location.is_none())
+                || files_of(kernel).any(|file| sources.iter().any(|it| it.matches_file(file)))
+        };
         let mut kernels = Vec::new();
         for reading in self.readings() {
             let is_selected = selects(&reading.module.name, &reading.module.source);
-            if is_selected && reading.image.kernels_unknown {
+            if (is_selected || has_header) && reading.image.kernels_unknown {
                 return None;
             }
             kernels
-                .extend(reading.kernels().iter().filter(|it| is_selected || lies_in_source(*it)));
+                .extend(reading.kernels().iter().filter(|it| is_selected || may_lie_in_source(it)));
         }
-        (!self.unbuilt().any(|(name, source)| selects(name, source))).then_some(kernels)
+        (!self.unbuilt().any(|(name, source)| has_header || selects(name, source)))
+            .then_some(kernels)
     }
 
     /// The name and the source of each module whose kernels are unknown: it is disabled, or a stub.
@@ -190,6 +217,17 @@ fn located_files(module: &Module) -> impl Iterator<Item = &str> {
 fn files_of(kernel: &Kernel) -> impl Iterator<Item = &str> {
     let accesses = kernel.generic_sites.iter().filter_map(|site| site.location.as_ref());
     kernel.location.iter().chain(accesses).chain(&kernel.double_sites).map(|it| &*it.file)
+}
+
+/// Whether a target, or a device that is measured, can match `glob`, to judge by how it starts.
+fn may_have_target(backend: Backend, glob: &str) -> bool {
+    match glob.split(|c: char| !c.is_ascii_alphabetic()).next() {
+        Some("sm" | "compute") => backend == Backend::Cuda,
+        Some("gfx") => !matches!(backend, Backend::Cuda | Backend::Metal),
+        Some("spirv") => matches!(backend, Backend::OpenCl | Backend::Sycl),
+        Some("vulkan") => matches!(backend, Backend::Vulkan | Backend::Wgsl),
+        _ => true,
+    }
 }
 
 fn is_same_processor(a: &Target, b: &Target) -> bool {

@@ -45,6 +45,8 @@ fn each_entry_of_a_selector_that_matches_nothing_is_named() {
         ("build = ['kernels', 'meo']", &["`meo`"]),
         ("target = 'sm_90'", &["`sm_90` in the override \"r\" matches no target"]),
         ("target = ['sm_90', 'sm_90a', 'sm_80']", &[]),
+        ("backend = 'cuda'\ntarget = ['gfx90a', 'sm_80', 'gfx1*']", &["`gfx90a`", "`gfx1*`"]),
+        ("backend = ['cuda', 'hip']\ntarget = ['gfx90a', 'sm_80']", &[]),
         (
             "kernel = 'big'\nlints.compiler-warning = 'deny'",
             &["`compiler-warning` in the override"],
@@ -59,6 +61,21 @@ fn each_entry_of_a_selector_that_matches_nothing_is_named() {
 
         sandbox.write(".cargo-checksum.json", "");
         assert_eq!(verdict_of(&sandbox.load(&[]).1, None, &module).findings, []);
+    }
+}
+
+#[test]
+fn a_kernel_outside_the_selected_header_is_reported_unless_a_finding_of_it_can_lie_there() {
+    let at = |name, file| Kernel { location: Some(Location::new(file, 1)), ..spilling(name, 0) };
+    let module = module(vec![at("theirs", "third/t.cuh"), at("ours", "kernels/k.cu")]);
+    for (kernel, rule, unused) in [
+        ("theirs", "register-spill", 0),
+        ("ours", "register-spill", 1),
+        ("ours", "global-address-space", 0),
+    ] {
+        let selectors = format!("source = 'third'\nkernel = '{kernel}'");
+        let policy = overriding(&selectors, &format!("{rule} = 'allow'"));
+        assert_eq!(verdict(&policy, None, &module).findings.len(), unused, "{policy}");
     }
 }
 
