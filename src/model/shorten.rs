@@ -17,8 +17,10 @@ pub fn shorten(name: &str) -> Cow<'_, str> {
     let function = short_name(name);
     if name.len() <= LONGEST {
         name.into()
-    } else if function.len() > LONGEST && (function.contains('<') || function.starts_with("_Z")) {
-        with_hash(&outline(function), function).into()
+    } else if function.len() > LONGEST
+        && (function.contains(['<', '(']) || function.starts_with("_Z"))
+    {
+        with_hash(&outline(&without_parameters(function)), function).into()
     } else if function.len() < name.len() {
         with_hash(&format!("{function}(…)"), name).into()
     } else {
@@ -60,13 +62,36 @@ fn with_hash(shown: &str, whole: &str) -> String {
     format!("{shown}#{}", &blake3::hash(whole.as_bytes()).to_hex()[..DIGITS])
 }
 
-/// As many levels of template arguments as fit, or else as much of the first level as fits.
+/// `f(…)::A` for a class that is local to a function, as the name of a SYCL kernel is.
+fn without_parameters(name: &str) -> String {
+    let (mut kept, mut depth) = (String::new(), 0_usize);
+    for (at, character) in name.char_indices() {
+        if depth > 0 {
+            depth = depth + usize::from(character == '(') - usize::from(character == ')');
+        } else if character == '('
+            && !name[at..].starts_with("()")
+            // A cast and `(anonymous namespace)` follow no name.
+            && kept.ends_with(|c: char| c.is_alphanumeric() || "_>)".contains(c))
+        {
+            kept.push_str("(…)");
+            depth = 1;
+        } else {
+            kept.push(character);
+        }
+    }
+    kept
+}
+
+/// As many levels of template arguments as fit, or else the start of the first level and the
+/// last part of the name.
 fn outline(name: &str) -> String {
     let room = LONGEST - DIGITS - 1;
     let fits = |text: &String| text.chars().count() <= room;
     (1..=4).rev().map(|levels| up_to(levels, name)).find(fits).unwrap_or_else(|| {
-        let ending = if name.ends_with('>') { "…>" } else { "…" };
-        up_to(1, name).chars().take(room - 2).chain(ending.chars()).collect()
+        let own = name.rfind("::").map(|at| &name[at..]).filter(|it| it.len() < room / 2);
+        let ending = if name.ends_with('>') { ">" } else { own.unwrap_or_default() };
+        let start: String = up_to(1, name).chars().take(room - 1 - ending.len().max(1)).collect();
+        format!("{start}…{ending}")
     })
 }
 
@@ -82,7 +107,7 @@ fn up_to(levels: usize, name: &str) -> String {
             }
         }
         if let Some(qualified) =
-            kept.strip_suffix("::").filter(|it| depth > 0 && !it.ends_with('>'))
+            kept.strip_suffix("::").filter(|it| depth > 0 && !it.ends_with(['>', ')', '}']))
         {
             kept.truncate(
                 qualified.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len(),
@@ -124,5 +149,22 @@ mod tests {
         let message = |name: &str| format!("`{name}` in {path}: a < b, c<d, k<int>(\"{name}\") é");
         assert_eq!(shorten_names_in(&message(&name)), message(&shorten(&name)));
         assert_eq!(shorten(&format!("{name}(int)")), shorten(&name));
+    }
+
+    #[test]
+    fn a_kernel_that_is_named_inside_a_function_keeps_its_own_name() {
+        let f = "f(sycl::queue&, float*, sycl::buffer<float, 1, sycl::aligned_allocator<float>, void>&)";
+        let long = "n".repeat(99);
+        for (name, expected) in [
+            (format!("{f}::A"), "f(…)::A".to_owned()),
+            (format!("sycl::wrapper<{f}::C>"), "sycl::wrapper<f(…)::C>".to_owned()),
+            (
+                format!("{f}::{{lambda(sycl::handler&)#1}}::operator()(sycl::handler&) const::B"),
+                "f(…)::{lambda(…)#1}::operator()(…) const::B".to_owned(),
+            ),
+            (format!("{long}(int)::A"), format!("{}…::A", &long[..67])),
+        ] {
+            assert_eq!(shorten(&name), with_hash(&expected, &name));
+        }
     }
 }
