@@ -60,6 +60,8 @@ impl Notices {
                 Rule::Regression => {
                     "a module has no baseline there; build with KERNELSMITH_BLESS=1"
                 }
+                Rule::UndefinedSymbol => "the code there is not compiled, or cannot be read",
+                Rule::CompilerWarning => "only the driver compiles the code there",
                 _ => "nothing there gives the figure",
             };
             format!("`{rule}` is denied, but cannot be checked for {places}: {why}")

@@ -1,9 +1,11 @@
 //! An image that cannot load is never embedded in silence, and nothing that a compiler says is lost.
 
+use std::process::Command;
+
 use kernelsmith::{ErrorCode, Format, Level, Report, Rule};
 
 use crate::cuda::FILL;
-use crate::support::{Project, assert_has};
+use crate::support::{Project, assert_has, output_of, tool};
 
 fn messages(report: &Report, rule: Rule) -> String {
     let findings = report.findings.iter().filter(|finding| finding.rule == rule);
@@ -59,7 +61,43 @@ fn an_undefined_variable_is_named_in_hip_too() {
         Ok(report) => messages(&report, Rule::UndefinedSymbol),
         Err(error) => error.to_string(),
     };
+    assert!(!said.contains("remark:"), "{said}");
     assert_has(said, &["undefined", "elsewhere"]);
+}
+
+#[test]
+fn an_extensible_cubin_has_its_undefined_symbols_named() {
+    let project = Project::new();
+    project
+        .fixture("rules/undefined-symbol.cu")
+        .policy("[cuda]\ntargets = 'sm_80'\nflags = '-ewp'");
+    assert_has(messages(&project.passes(), Rule::UndefinedSymbol), &["`elsewhere(int)`"]);
+}
+
+#[test]
+fn a_denied_rule_about_a_whole_image_says_that_it_cannot_see_source_or_compressed_code() {
+    let project = Project::new();
+    project.write("kernels/k.cl", "kernel void k() {}").write("k.cu", FILL);
+    output_of(
+        Command::new(tool("nvcc"))
+            .args(["-fatbin", "-rdc=true", "-Xfatbin=-compress-all", "-o"])
+            .args([project.root.join("kernels/packed.fatbin"), project.root.join("k.cu")]),
+    );
+    let notices = |lints: &str| {
+        project
+            .policy(&format!("{lints}\n[opencl]\ntargets = 'source'"))
+            .passes()
+            .notices
+            .join("\n")
+    };
+    assert_eq!(notices(""), "");
+    assert_has(
+        notices("lints = { undefined-symbol = 'deny', compiler-warning = 'deny' }"),
+        &[
+            "`undefined-symbol` is denied, but cannot be checked for cuda (all), opencl (source):",
+            "`compiler-warning` is denied, but cannot be checked for opencl (source):",
+        ],
+    );
 }
 
 #[test]
@@ -118,10 +156,19 @@ fn rdc_from_a_variable_gives_a_device_link() {
 
 #[cfg(feature = "spirv")]
 mod spirv {
-    use std::process::Command;
-
     use super::*;
-    use crate::support::{output_of, tool};
+
+    #[test]
+    fn opencl_names_an_overloaded_function_that_is_not_built_in() {
+        let project = Project::new();
+        project.write(
+            "kernels/k.cl",
+            "float __attribute__((overloadable)) helper(float), __attribute__((overloadable)) qcom_f(float);
+             kernel void k(global float* o) { *o = helper(qcom_f(sin(*o))); }",
+        );
+        let found = messages(&project.passes(), Rule::UndefinedSymbol);
+        assert!(found.ends_with("undefined symbols `helper(float)`\n"), "{found}");
+    }
 
     #[test]
     fn sycl_names_the_functions_of_the_c_library_that_no_driver_has() {

@@ -5,7 +5,7 @@ use crate::lint::ledger::{Disposition, Ledger};
 use crate::lint::rules::{self, Check, ImageCheck, regression};
 use crate::lint::setting::Setting;
 use crate::lint::subject::Subject;
-use crate::model::{Finding, Level, Reading, Rule, Waiver};
+use crate::model::{Finding, Format, Image, Level, Reading, Rule, Target, Waiver};
 
 pub(in crate::lint) fn check(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
     let reading = subject.reading;
@@ -18,12 +18,27 @@ pub(in crate::lint) fn check(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
     }
     for &rule in Rule::ALL {
         match rules::definition(rule).check {
-            Check::Image(find) => apply(rule, find, subject, ledger),
+            Check::Image(find) => {
+                if is_hidden_from(rule, reading.image) {
+                    ledger.notices.cannot_check(rule, reading, &subject.setting(rule));
+                }
+                apply(rule, find, subject, ledger);
+            }
             Check::Figures { .. } if reading.image.kernels_unknown => {
                 ledger.notices.cannot_check(rule, reading, &subject.setting(rule));
             }
             _ => {}
         }
+    }
+}
+
+/// Whether `image` has code that `rule` is about and cannot see.
+fn is_hidden_from(rule: Rule, image: &Image) -> bool {
+    let has_unread_entries = image.format == Format::Fatbin && !image.repackaged;
+    match rule {
+        Rule::UndefinedSymbol => image.kernels_unknown || has_unread_entries,
+        Rule::CompilerWarning => image.kernels_unknown && image.target == Target::Source,
+        _ => false,
     }
 }
 
