@@ -3,7 +3,8 @@
 use super::origins::Origins;
 
 pub(super) const HIP: &str = "access it through a pointer that keeps the type \
-    `__attribute__((address_space(1))) float*`; casting that back to `float*` loses it";
+    `__attribute__((address_space(1))) T*`; for `atomicAdd` or a class such as `float4`, which \
+    need a plain pointer, write `(T*)(__attribute__((address_space(1))) T*)(uintptr_t)p` at the access";
 
 pub(super) const HIP_VOLATILE: &str = "drop `volatile`, or cast the pointer to \
     `volatile __attribute__((address_space(1))) float*`";

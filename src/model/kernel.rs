@@ -23,6 +23,9 @@ kernel_with_figures! {
         /// The demangled names of the callees whose spills are part of `spill_bytes`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub spilling_callees: Vec<String>,
+        /// Whether it calls `printf`, `assert`, `malloc` or `free`, which may use the stack.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub calls_runtime: bool,
         /// Whether the stack can grow beyond `stack_bytes` at run time, and why.
         pub dynamic_stack: Option<DynamicStack>,
         /// Barriers per block.

@@ -1,11 +1,11 @@
 //! Adds to a code object's kernels what only their instructions can tell.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::flat;
-use super::listing::{self, Function, Instruction, PathLine};
+use super::listing::{self, Function, PathLine};
 use super::pointers::Pointers;
+use super::{doubles, flat};
 use crate::inspect::call_paths::CallPaths;
 use crate::inspect::cures::Cause;
 use crate::inspect::demangle::demangle;
@@ -38,7 +38,7 @@ pub(crate) fn explain_if_plain(image: &mut Image, disassembly: &str) -> bool {
     let opcodes = || disassembly.lines().filter_map(|line| line.split_ascii_whitespace().next());
     let needs_lines = |opcode| {
         listing::is_call(opcode)
-            || changes_precision(opcode)
+            || doubles::changes_precision(opcode)
             || tells_flat && listing::flat_access(opcode).is_some()
     };
     // A disassembler that does not know the GPU lists data, and would hide anything.
@@ -77,13 +77,20 @@ pub(crate) fn explain(
         } else if paths.functions().any(|symbol| pointers.callers.contains(symbol)) {
             kernel.dynamic_stack = Some(DynamicStack::Unexplained);
         }
+        kernel.calls_runtime = paths.functions().any(is_runtime);
         add_spills(kernel, &functions, &paths);
-        add_doubles(kernel, &reached);
+        doubles::add_strays(kernel, &reached);
         if tells_flat_from_global(&image.target) {
             flat::add_accesses(kernel, &reached, pointers, language);
         }
     }
     Ok(())
+}
+
+/// Whether the device library does the work of `printf`, `assert`, `malloc` or `free` there.
+fn is_runtime(symbol: &str) -> bool {
+    let prefixes = ["__ockl_hostcall", "__ockl_printf", "__ockl_dm_", "__assert_fail"];
+    prefixes.iter().any(|prefix| symbol.starts_with(prefix))
 }
 
 /// Before gfx9 there were no global instructions, and flat ones did their work.
@@ -118,31 +125,4 @@ fn add_spills(
         kernel.spill_bytes = kernel.spill_bytes.map(|own| own.saturating_add(bytes));
         kernel.spilling_callees.push(demangle(callee));
     }
-}
-
-/// Memory has no types here, so doubles count as strays when the author's own code turns them into
-/// floats, or compares floats as doubles.
-fn add_doubles(kernel: &mut Kernel, reached: &[&Function<'_>]) {
-    let functions = reached.iter().filter(|function| !function.is_toolkit());
-    let own: Vec<&Instruction<'_>> = functions
-        .flat_map(|function| &function.instructions)
-        .filter(|it| it.opcode.contains("_f64") && !it.place.in_toolkit)
-        .collect();
-    let has = |prefix| own.iter().any(|it| it.opcode.starts_with(prefix));
-    let compares_floats = has("v_cvt_f64_f32") && has("v_cmp");
-    let takes_doubles = kernel.name.split_once('(').is_some_and(|it| it.1.contains("double"));
-    let is_float_code = (has("v_cvt_f32_f64") || compares_floats) && !takes_doubles;
-    let strays = || own.iter().filter(|it| is_float_code && computes(it.opcode));
-    let lines: BTreeSet<_> = strays().filter_map(|it| it.place.line).collect();
-    kernel.double_operations = strays().count().try_into().ok();
-    kernel.double_sites = lines.into_iter().map(PathLine::location).collect();
-}
-
-fn changes_precision(opcode: &str) -> bool {
-    opcode.starts_with("v_cvt_f32_f64") || opcode.starts_with("v_cvt_f64_f32")
-}
-
-/// `powf` and its kin take doubles apart, and `printf` converts to them. Neither is arithmetic.
-fn computes(opcode: &str) -> bool {
-    !opcode.starts_with("v_cvt_") && !opcode.starts_with("v_frexp_")
 }

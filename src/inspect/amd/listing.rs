@@ -23,6 +23,8 @@ pub(super) struct Instruction<'a> {
     pub(super) opcode: &'a str,
     pub(super) operands: &'a str,
     pub(super) place: Attribution<PathLine<'a>>,
+    /// It spills a register, or reloads one.
+    pub(super) is_spill: bool,
 }
 
 impl<'a> Instruction<'a> {
@@ -188,7 +190,8 @@ impl<'a> FunctionReader<'a, '_> {
             _ => {}
         }
         let opcode = self.indexed_move.filter(|_| opcode.starts_with("v_mov_")).unwrap_or(opcode);
-        let instruction = Instruction { opcode, operands, place: self.place };
+        let is_spill = comment.contains("-byte Folded ");
+        let instruction = Instruction { opcode, operands, place: self.place, is_spill };
         self.function.references.extend(instruction.reference());
         if let Some(bytes) = comment.strip_suffix("-byte Folded Spill")
             && opcode.contains("_store_")

@@ -5,6 +5,7 @@
 
 pub(crate) mod bundle;
 mod callees;
+mod doubles;
 mod explain;
 mod flat;
 mod flow;

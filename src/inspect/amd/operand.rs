@@ -40,7 +40,7 @@ impl Operand {
             "vcc_lo" => Self::Registers(VCC..VCC + 1),
             "vcc_hi" => Self::Registers(VCC + 1..VCC + 2),
             _ if text.contains("@gotpcrel") => Self::OffsetTable,
-            _ => registers(text)
+            _ => registers(text.trim_matches(['-', '|']))
                 .map(Self::Registers)
                 .or_else(|| number(text).map(Self::Number))
                 .unwrap_or(Self::Other),

@@ -248,12 +248,12 @@ fn other_destinations(
 }
 
 /// Which word of a source `op_sel:[0,1]` selects.
-fn selected(operands: &str, source: usize) -> usize {
+pub(super) fn selected(operands: &str, source: usize) -> usize {
     let list = operands.split_once("op_sel:[").map_or("", |(_, list)| list);
     usize::from(list.as_bytes().get(2 * source) == Some(&b'1'))
 }
 
-fn writes_first_operand(opcode: &str, operands: &[Operand]) -> bool {
+pub(super) fn writes_first_operand(opcode: &str, operands: &[Operand]) -> bool {
     if opcode.contains("_atomic_") {
         // A buffer atomic returns the old value in its data operand. Others have an operand more.
         return operands.len() > if opcode.starts_with("flat_") { 2 } else { 3 };

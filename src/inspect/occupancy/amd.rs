@@ -104,11 +104,16 @@ impl Unit for ComputeUnit {
 }
 
 /// The most vector registers with which a kernel's largest workgroup still fits.
-pub(crate) fn register_cap(kernel: &Kernel, target: &AmdTarget) -> Option<u32> {
+pub(crate) fn workgroup_cap(kernel: &Kernel, target: &AmdTarget) -> Option<u32> {
     let unit = ComputeUnit::of(target, kernel)?;
     let waves = kernel.launch_bounds?.max_threads.div_ceil(unit.wavefront_size).div_ceil(SIMDS);
     let each = unit.registers.checked_div(waves)?;
-    let cap = (each - each % unit.register_unit).min(unit.addressable);
+    Some((each - each % unit.register_unit).min(unit.addressable))
+}
+
+/// The most vector registers that the compiler would give a kernel.
+pub(crate) fn register_cap(kernel: &Kernel, target: &AmdTarget) -> Option<u32> {
+    let cap = workgroup_cap(kernel, target)?;
     // A kernel that spills below this cap was held lower by `amdgpu_waves_per_eu`, which is not recorded.
     Some(if kernel.spill_bytes? > 0 { cap.min(kernel.registers?) } else { cap })
 }

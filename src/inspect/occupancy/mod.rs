@@ -1,6 +1,6 @@
 //! Computes a kernel's theoretical occupancy from its figures.
 
-pub(super) mod amd;
+pub(crate) mod amd;
 mod nvidia;
 
 use crate::model::{BlockSizeSource, Kernel, Limiter, Occupancy, Target};

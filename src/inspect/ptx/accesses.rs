@@ -16,13 +16,18 @@ pub(super) enum Cause {
     HandwrittenEitherSpace,
     Debug,
     Assembly,
+    /// nvcc makes the same assembly of its atomic builtins, and gives it the line of their caller.
+    AssemblyOrBuiltin,
     StructOnStack,
     EitherSpace,
     Callee,
+    /// The address was aligned as an integer, after which nvcc ignores `__isGlobal`.
+    Rounded,
     /// The pointer is an argument's, and went through memory or an integer.
     Hidden,
     /// The pointer may or may not be an argument's.
     Untraced,
+    UntracedInToolkit,
 }
 
 impl Cause {
@@ -41,6 +46,11 @@ impl Cause {
                 "name the space in the assembly, as in `ld.global`, and pass it \
                  `__cvta_generic_to_global(pointer)`"
             }
+            Self::AssemblyOrBuiltin => {
+                "if this is your assembly, name the space in it, as in `ld.global`, and pass it \
+                 `__cvta_generic_to_global(pointer)`; a `__nv_atomic_*` builtin is always generic, \
+                 so write `cuda::atomic_ref` in its place, or suppress this with an override"
+            }
             Self::StructOnStack => {
                 "declare the struct argument `const __grid_constant__`, so that it is not copied \
                  to the stack"
@@ -52,6 +62,17 @@ impl Cause {
             Self::Callee => {
                 "write `__builtin_assume(__isGlobal(pointer))` in the function that makes the \
                  access, or let that function be inlined"
+            }
+            Self::Rounded => {
+                "the address was aligned as an integer: align the pointer itself, as in \
+                 `p - ((size_t)p & 3)` for a `char*`, or write \
+                 `__cvta_global_to_generic(__cvta_generic_to_global(p) & ~3ull)`"
+            }
+            Self::UntracedInToolkit => {
+                "the pointer could not be traced, and the access is in a toolkit header; if it is a \
+                 pointer that you pass, write `__builtin_assume(__isGlobal(pointer))` before the \
+                 call, or `__isShared` if it is always shared; if the header makes the pointer \
+                 itself, suppress this with an override"
             }
             Self::Hidden => "write `__builtin_assume(__isGlobal(pointer))` before the access",
             Self::Untraced => {
@@ -87,7 +108,8 @@ pub(super) fn generic_accesses(program: &Program) -> Vec<GenericAccess> {
         };
         // Beside a struct, another argument is most likely a 64-bit offset.
         let argument = address.origins.argument(|index| is_struct(program, index));
-        let argument = argument.filter(|_| verdict != Err(Cause::Untraced));
+        let is_untraced = matches!(verdict, Err(Cause::Untraced | Cause::UntracedInToolkit));
+        let argument = argument.filter(|_| !is_untraced);
         *counts.entry((access.place.line, kind, argument, verdict)).or_default() += 1;
     }
     let site = |((line, kind, argument, verdict), count): ((Option<_>, _, _, Result<_, _>), _)| {
@@ -105,14 +127,17 @@ pub(super) fn generic_accesses(program: &Program) -> Vec<GenericAccess> {
 
 /// The toolkit's C++ is not excused: it is as global as the pointer that the author gives it.
 fn is_toolkit_assembly(program: &Program, access: &Instruction) -> bool {
-    // With no lines to go by, these are the forms that half atomics and libcu++ are made of.
-    const FORMS: [&str; 5] = ["noftz", "relaxed", "acquire", "release", "acq_rel"];
     access.in_assembly
         && if program.outline.files.is_empty() {
-            FORMS.iter().any(|form| access.opcode.has(form))
+            // With no lines to go by, these are the forms that half atomics and libcu++ are made of.
+            access.opcode.has("noftz") || is_ordered(access)
         } else {
             access.place.in_toolkit
         }
+}
+
+fn is_ordered(access: &Instruction) -> bool {
+    ["relaxed", "acquire", "release", "acq_rel"].iter().any(|order| access.opcode.has(order))
 }
 
 /// Whether the toolkit accesses global memory of its own, such as the workspace of a grid sync.
@@ -148,9 +173,11 @@ fn cause(program: &Program, access: &Instruction, address: Pointer) -> Cause {
     } else if is_either {
         Cause::EitherSpace
     } else if access.in_assembly {
-        Cause::Assembly
+        if is_ordered(access) { Cause::AssemblyOrBuiltin } else { Cause::Assembly }
     } else if origins.is_mixed() || !origins.is_traced() {
-        Cause::Untraced
+        if access.place.in_toolkit { Cause::UntracedInToolkit } else { Cause::Untraced }
+    } else if address.is_rounded && !address.via_stack {
+        Cause::Rounded
     } else if !program.outline.functions[access.function].header.is_kernel {
         Cause::Callee
     } else if address.via_stack && origins.arguments().any(|index| is_struct(program, index)) {

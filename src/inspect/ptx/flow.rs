@@ -150,7 +150,7 @@ fn compute(operation: Operation, left: Pointer, right: Pointer) -> Pointer {
         Operation::And => (left | right).with(a.and(b)),
         Operation::Xor => (left | right).with(a.xor(b)),
         Operation::Mask(mask) if u32::try_from(mask).is_ok() => a.masked(mask).into(),
-        Operation::Mask(mask) => left.with(a.masked(mask)),
+        Operation::Mask(mask) => Pointer { is_rounded: true, ..left.with(a.masked(mask)) },
         Operation::Widen => (a | b).widened().into(),
         Operation::Scale => (left | right).with((a | b).scaled()),
         Operation::Scramble => left.with(a.scrambled()),

@@ -106,6 +106,10 @@ fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
     let any = |has: fn(&Function) -> bool| reached.iter().any(|&at| has(&outline.functions[at]));
     let mut kernel = declared(&function.header, outline.is_handwritten);
     kernel.location = function.first_loc.and_then(|loc| outline.files.location_of(loc));
+    kernel.calls_runtime = any(|function| {
+        let mut callees = function.calls.iter().map(|call| call.callee);
+        callees.any(|name| matches!(name, "vprintf" | "__assertfail" | "malloc" | "free"))
+    });
 
     let program = std::cell::LazyCell::new(|| Program::link(outline, graph, reached));
     if any(|function| function.has_generic_access) {

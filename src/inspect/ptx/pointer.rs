@@ -40,6 +40,8 @@ pub(super) struct Pointer {
     pub(super) parameters: Origins,
     /// The value may have been read back from the stack.
     pub(super) via_stack: bool,
+    /// Bits of the value may have been cleared, as in aligning an address.
+    pub(super) is_rounded: bool,
     /// The value was read at an unknown offset, so some origins may be those of other fields.
     pub(super) is_blurred: bool,
 }
@@ -97,6 +99,7 @@ impl BitOr for Pointer {
             offset,
             parameters: self.parameters | other.parameters,
             via_stack: self.via_stack | other.via_stack,
+            is_rounded: self.is_rounded | other.is_rounded,
             is_blurred: self.is_blurred | other.is_blurred,
         }
     }

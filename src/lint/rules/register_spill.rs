@@ -1,6 +1,7 @@
 //! `register-spill`: values that did not fit in registers, and went to memory.
 
 use super::{Breach, Check, Definition, Excess};
+use crate::inspect::occupancy::amd::workgroup_cap;
 use crate::model::{Backend, Figure, Kernel, LaunchBounds, Level, Target};
 
 pub(super) const RULE: Definition = Definition {
@@ -30,6 +31,13 @@ fn explain(excess: &Excess<'_>) -> Breach {
 }
 
 fn advice(kernel: &Kernel, backend: Backend, target: &Target) -> String {
+    if let Some((used, allowed)) = held_below_workgroup_cap(kernel, target) {
+        return format!(
+            "it spills at {used} registers, though its block size allows {allowed}; turn optimisation \
+             on if it is off, ask for fewer waves if it sets `amdgpu_waves_per_eu` or a second launch \
+             bound, or keep fewer values live"
+        );
+    }
     match backend {
         Backend::Cuda | Backend::Hip => launch_bounds_advice(kernel, target),
         Backend::OpenCl => workgroup_advice(kernel, "`__attribute__((reqd_work_group_size(…)))`"),
@@ -46,8 +54,19 @@ const FEWER_VALUES: &str = "keep fewer values live, with smaller tiles or less u
 /// The cap on registers, if the kernel has reached it and it can be raised.
 fn binding_cap(kernel: &Kernel) -> Option<u32> {
     let cap = kernel.register_cap.or(kernel.registers).filter(|cap| *cap < ALL_REGISTERS)?;
-    // The compiler may round its budget down, but not by this much.
-    kernel.registers.is_none_or(|used| used.saturating_add(8) > cap).then_some(cap)
+    kernel.registers.is_none_or(|used| reaches(used, cap)).then_some(cap)
+}
+
+/// The compiler may round its budget down, but not by this much.
+const fn reaches(used: u32, cap: u32) -> bool {
+    used.saturating_add(8) > cap
+}
+
+/// The registers that an AMD kernel stopped at, and the larger number that its workgroup allows.
+fn held_below_workgroup_cap(kernel: &Kernel, target: &Target) -> Option<(u32, u32)> {
+    let Target::Amd(target) = target else { return None };
+    let (used, allowed) = (binding_cap(kernel)?, workgroup_cap(kernel, target)?);
+    (!reaches(used, allowed)).then_some((used, allowed))
 }
 
 /// For the languages that have no launch bounds. `setting` is how they limit a workgroup.

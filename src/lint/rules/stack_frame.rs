@@ -18,6 +18,11 @@ fn explain(excess: &Excess<'_>) -> Breach {
     }
     let help = match kernel.spill_bytes {
         Some(1..) => "the kernel spills, and spills go to the stack: fix that first",
+        _ if kernel.calls_runtime => {
+            "it calls `printf`, `assert` or `malloc`, which use the stack: remove the calls \
+             (`-DNDEBUG` removes `assert`), or raise the limit; what remains is an array that is \
+             indexed at run time, or whose address escapes"
+        }
         _ => {
             "an array that is indexed at run time, or whose address escapes, lives there; \
              unroll the loop over it, or move it to shared memory"

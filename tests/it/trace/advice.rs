@@ -49,3 +49,59 @@ fn handwritten_ptx_gets_advice_in_ptx() {
     let advice = said(&report, Rule::GlobalAddressSpace, "fill");
     assert_has(advice, &["its argument `out`", "`cvta.to.global`"]);
 }
+
+#[test]
+fn a_pointer_that_is_aligned_as_an_integer_is_told_of_cures_that_work() {
+    let project = Project::cuda(
+        "#define KERNEL extern \"C\" __global__ void
+        KERNEL rounds(char* p) { atomicOr((int*)((size_t)p & ~3ull), 1); }
+        KERNEL subtracts(char* p) { atomicOr((int*)(p - ((size_t)p & 3)), 1); }
+        KERNEL converts(char* p) {
+            atomicOr((int*)__cvta_global_to_generic(__cvta_generic_to_global(p) & ~3ull), 1);
+        }",
+    );
+    let report = project.policy("").passes();
+    assert_eq!(flagged(&report, Rule::GlobalAddressSpace), ["rounds"]);
+    let advice = said(&report, Rule::GlobalAddressSpace, "rounds");
+    assert_has(advice, &["`p - ((size_t)p & 3)`", "__cvta_global_to_generic"]);
+}
+
+#[test]
+fn code_that_the_author_may_not_have_written_is_named_as_such() {
+    let project = Project::cuda(
+        "#define KERNEL extern \"C\" __global__ void
+        __device__ int* somewhere;
+        KERNEL builtin(int* p) { __nv_atomic_fetch_add(p, 1, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE); }
+        KERNEL header() { atomicAdd(somewhere + (size_t)somewhere % 3, 1); }",
+    );
+    let report = project.policy("").passes();
+    assert_has(said(&report, Rule::GlobalAddressSpace, "builtin"), &["`cuda::atomic_ref`"]);
+    assert_has(said(&report, Rule::GlobalAddressSpace, "header"), &["toolkit header", "override"]);
+}
+
+#[test]
+fn the_cast_that_hip_is_told_of_cures_a_function_that_takes_a_plain_pointer() {
+    let project = Project::new();
+    project.policy("[hip]\ntargets = [\"gfx90a\"]").write(
+        "kernels/k.hip",
+        "#define KERNEL extern \"C\" __attribute__((global)) void
+        __attribute__((device)) void add(int* p) { __atomic_fetch_add(p, 1, __ATOMIC_RELAXED); }
+        KERNEL plain(unsigned long p) { add((int*)p); }
+        KERNEL cured(unsigned long p) { add((int*)(__attribute__((address_space(1))) int*)p); }",
+    );
+    let report = project.passes();
+    assert_eq!(flagged(&report, Rule::GlobalAddressSpace), ["plain"]);
+    let advice = said(&report, Rule::GlobalAddressSpace, "plain");
+    assert_has(advice, &["`(T*)(__attribute__((address_space(1))) T*)"]);
+}
+
+#[test]
+fn a_spill_in_unoptimised_hip_is_not_blamed_on_its_block_size() {
+    let project = Project::new();
+    project.policy("[hip]\ntargets = [\"gfx90a\"]\nflags = [\"-O0\"]").write(
+        "kernels/k.hip",
+        "#include <hip/hip_runtime.h>
+        extern \"C\" __global__ void k(int* o) { o[threadIdx.x] = 1; }",
+    );
+    assert_has(said(&project.passes(), Rule::RegisterSpill, "k"), &["allows 128", "optimisation"]);
+}

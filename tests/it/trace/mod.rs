@@ -2,6 +2,7 @@
 
 mod advice;
 mod differential;
+mod doubles;
 mod pointers;
 mod routes;
 mod stacks;

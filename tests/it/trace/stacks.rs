@@ -87,3 +87,19 @@ fn callees_that_exclude_each_other_do_not_add_up() {
     assert!(drop.spill_bytes <= drop.stack_bytes && drop.spilling_callees.len() == 1, "{drop:?}");
     assert_has(said(&report, Rule::RegisterSpill, "drop"), &["saves its caller's registers"]);
 }
+
+#[test]
+fn a_frame_that_printf_needs_is_not_blamed_on_an_array() {
+    let source = r#"#ifdef __HIP__
+        #include <hip/hip_runtime.h>
+        #endif
+        #include <stdio.h>
+        extern "C" __global__ void prints(float* p) { printf("%f", *p); }
+        extern "C" __global__ void indexes(int* p) { volatile int t[64]; t[*p] = 1; *p = t[1]; }"#;
+    let project = Project::new();
+    project.write("kernels/k.cu", source).write("kernels/k.hip", source);
+    let report =
+        project.policy("lints.stack-frame = \"warn\"\n[hip]\ntargets = [\"gfx90a\"]").passes();
+    let count = |name, words| said(&report, Rule::StackFrame, name).matches(words).count();
+    assert_eq!((count("prints", "`printf`"), count("indexes", "unroll")), (2, 2));
+}
