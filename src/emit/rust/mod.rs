@@ -40,7 +40,7 @@ pub(super) fn generate(
     let unbuilt: Vec<_> = unbuilt.map(|module| Product::new(&module.unit, Vec::new())).collect();
     let declared: BTreeMap<_, _> = declared.iter().map(|it| (it.unit.id(), it)).collect();
     let all = products.iter().chain(&unbuilt).map(|it| (it, declared.get(&it.unit.id()).copied()));
-    let written = sync::map(&Vec::from_iter(all.clone()), |&(product, declared)| {
+    let written = sync::map(&all.clone().collect::<Vec<_>>(), |&(product, declared)| {
         let depth = path_of(product.unit.backend, &product.unit.name).len();
         // One level more, for the module that holds everything.
         let mut code = Writer::at_depth(depth + 1);
