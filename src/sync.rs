@@ -12,9 +12,21 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// `work` for each item, on all cores, in the items' order. For milliseconds of work, as it takes
 /// no slot from Cargo's jobserver.
 pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    map_in_shares(items, 1, work)
+}
+
+/// As [`map`], for items so quick that a thread pays only for `least` of them.
+pub(crate) fn map_in_shares<T: Sync, R: Send>(
+    items: &[T],
+    least: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    if items.len() <= least {
+        return items.iter().map(work).collect();
+    }
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(cores).max(1));
+        let shares = items.chunks(items.len().div_ceil(cores).max(least));
         let threads: Vec<_> = shares
             .map(|share| scope.spawn(|| share.iter().map(&work).collect::<Vec<_>>()))
             .collect();

@@ -98,9 +98,18 @@ impl Outputs {
 }
 
 pub(crate) fn write_report_to(file: &Path, report: &Report) -> Result<()> {
-    let json =
-        serde_json::to_vec(report).map_err(|cause| Error::io("write", file)(cause.into()))?;
-    files::write_if_changed(file, &json)
+    let json = to_json(report).map_err(|cause| Error::io("write", file)(cause.into()))?;
+    files::write_if_changed(file, json.as_bytes())
+}
+
+/// What `serde_json::to_string` gives. The modules are nearly all of it, and a fifth of a cached
+/// build's time, so they are serialised on all cores.
+fn to_json(report: &Report) -> serde_json::Result<String> {
+    let modules = sync::map(&report.modules, serde_json::to_string);
+    let modules = modules.into_iter().collect::<serde_json::Result<Vec<_>>>()?.join(",");
+    let frame = serde_json::to_string(&report.without_modules())?;
+    // Inside a JSON string, these quotes would be escaped.
+    Ok(frame.replacen(r#""modules":[]"#, &format!(r#""modules":[{modules}]"#), 1))
 }
 
 /// A short path that is valid on every file system. Its file name is unique, as an archive needs.
@@ -112,4 +121,18 @@ fn image_file(module: &Module, image: &Image) -> String {
     let tag = Digest::of_bytes(format!("{} {target}", module.name).as_bytes());
     let target = names::words(&target.to_string());
     format!("images/{}-{name}-{tag:.8}.{target}.{}", module.backend, image.format.extension())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_that_is_serialised_in_parts_equals_one_that_is_serialised_whole() {
+        let stored = include_str!("../../fixtures/formats/v1/kernelsmith-report.json");
+        let mut report: Report = serde_json::from_str(stored).unwrap();
+        report.modules.extend_from_within(..);
+        report.baseline = Some(r#""modules":[]"#.to_owned());
+        assert_eq!(to_json(&report).unwrap(), serde_json::to_string(&report).unwrap());
+    }
 }

@@ -38,6 +38,20 @@ impl Report {
     /// The [`schema`](Self::schema) that this version writes and reads.
     pub const SCHEMA: u32 = 1;
 
+    /// A copy of everything but the modules.
+    pub(crate) fn without_modules(&self) -> Self {
+        Self {
+            compilers: self.compilers.clone(),
+            modules: Vec::new(),
+            findings: self.findings.clone(),
+            waived: self.waived.clone(),
+            baseline: self.baseline.clone(),
+            notices: self.notices.clone(),
+            errors: self.errors.clone(),
+            ..*self
+        }
+    }
+
     pub(crate) fn new() -> Self {
         Self {
             schema: Self::SCHEMA,

@@ -6,11 +6,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use crate::config::Workspace;
-use crate::sync::lock;
+use crate::sync::{self, lock};
 
 /// The names in each folder, in lower case for the sake of file systems that ignore case.
 pub(crate) struct Listings<'a> {
@@ -38,14 +37,20 @@ impl<'a> Listings<'a> {
         }
         // An absolute name is found whatever the folders are.
         let absolute = tails_by_head.remove("").into_iter().flatten().map(str::to_owned);
-        let mut found: BTreeSet<_> = absolute.filter(|path| Path::new(path).is_file()).collect();
+        let mut candidates: Vec<_> = absolute.collect();
         for folder in folders {
             let listing = self.listing(folder);
             let tails = tails_by_head.iter().filter(|(head, _)| listing.contains(*head));
-            let paths = tails.flat_map(|(_, tails)| tails).map(|tail| format!("{folder}/{tail}"));
-            found.extend(paths.filter(|path| self.workspace.resolve(path).is_file()));
+            candidates
+                .extend(tails.flat_map(|(_, tails)| tails).map(|it| format!("{folder}/{it}")));
         }
-        found
+        let exist =
+            sync::map_in_shares(&candidates, 128, |path| self.workspace.resolve(path).is_file());
+        candidates
+            .into_iter()
+            .zip(exist)
+            .filter_map(|(path, exists)| exists.then_some(path))
+            .collect()
     }
 
     fn listing(&self, folder: &str) -> Arc<HashSet<String>> {

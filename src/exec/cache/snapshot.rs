@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use super::shadows::Listings;
 use super::{Digest, Inputs, Lookups};
 use crate::config::{Context, Workspace};
-use crate::sync::lock;
+use crate::sync::{self, lock};
 use crate::{files, limits};
 
 /// A digest of some files.
@@ -112,8 +112,9 @@ impl<'a> Snapshot<'a> {
     /// Covers the contents of the files that were read, and which of their namesakes exist.
     fn of_lookups(&self, lookups: &Lookups, folders: &[&str]) -> Fingerprint {
         let namesakes = self.listings.namesakes(lookups.names(), folders.iter().copied());
+        let read: Vec<_> = lookups.read.iter().collect();
         let mut parts: BTreeMap<_, _> =
-            lookups.read.iter().map(|file| (file, self.file(file))).collect();
+            sync::map_in_shares(&read, 32, |&file| (file, self.file(file))).into_iter().collect();
         for file in &namesakes {
             parts.entry(file).or_insert_with(|| Fingerprint {
                 digest: Digest::default(),
