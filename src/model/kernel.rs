@@ -26,6 +26,12 @@ kernel_with_figures! {
         /// Whether it calls `printf`, `assert`, `malloc` or `free`, which may use the stack.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub calls_runtime: bool,
+        /// Whether it calls CUDA's `sin`, `cos` or `tan`, which reduce a large angle on the stack.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub calls_trigonometry: bool,
+        /// Whether one of the CUDA toolkit's headers defines it, as with CUB's and Thrust's kernels.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub from_toolkit: bool,
         /// Whether the stack can grow beyond `stack_bytes` at run time, and why.
         pub dynamic_stack: Option<DynamicStack>,
         /// Barriers per block.

@@ -49,6 +49,11 @@ impl Files {
         let [file, line, _] = position(tokens(loc).get(1..)?)?;
         self.location(FileLine { file, line }).filter(|_| line > 0)
     }
+
+    pub(super) fn is_in_toolkit(&self, loc: &str) -> bool {
+        let file = tokens(loc).get(1..).and_then(position).and_then(|[file, ..]| self.0.get(&file));
+        file.is_some_and(|file| file.is_toolkit)
+    }
 }
 
 /// The string up to its closing quote, and what follows.

@@ -106,6 +106,10 @@ fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
     let any = |has: fn(&Function) -> bool| reached.iter().any(|&at| has(&outline.functions[at]));
     let mut kernel = declared(&function.header, outline.is_handwritten);
     kernel.location = function.first_loc.and_then(|loc| outline.files.location_of(loc));
+    kernel.from_toolkit = function.first_loc.is_some_and(|loc| outline.files.is_in_toolkit(loc));
+    // These tables hold the digits of 2/π.
+    kernel.calls_trigonometry =
+        any(|function| function.addressed.iter().any(|it| it.starts_with("__cudart_i2opi")));
     kernel.calls_runtime = any(|function| {
         let mut callees = function.calls.iter().map(|call| call.callee);
         callees.any(|name| matches!(name, "vprintf" | "__assertfail" | "malloc" | "free"))

@@ -75,9 +75,17 @@ impl Excess<'_> {
         } else {
             format!(", and the limit is {}", self.limit)
         };
+        let header = self.kernel.location.as_ref().filter(|_| self.kernel.from_toolkit);
+        let help = match header.and_then(|at| at.file.rsplit(['/', '\\']).next()) {
+            Some(name) => format!(
+                "this kernel is the toolkit's, and cannot be edited; call another algorithm, or \
+                 suppress the finding with an [[override]] that has `source = \"**/{name}\"`"
+            ),
+            None => help.into(),
+        };
         Breach {
             message: format!("`{}` {does} on {}{limit}", self.kernel.short_name(), self.reading),
-            help: Some(help.into()),
+            help: Some(help),
             location: self.kernel.location.clone(),
         }
     }

@@ -23,6 +23,11 @@ fn explain(excess: &Excess<'_>) -> Breach {
              (`-DNDEBUG` removes `assert`), or raise the limit; what remains is an array that is \
              indexed at run time, or whose address escapes"
         }
+        _ if kernel.calls_trigonometry => {
+            "it calls `sin`, `cos` or `tan`, which use up to 40 bytes of stack, and only for huge \
+             angles: use `sinpi` or `__sinf`, or raise the limit; what remains is an array that is \
+             indexed at run time, or whose address escapes"
+        }
         _ => {
             "an array that is indexed at run time, or whose address escapes, lives there; \
              unroll the loop over it, or move it to shared memory"

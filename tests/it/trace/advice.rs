@@ -105,3 +105,20 @@ fn a_spill_in_unoptimised_hip_is_not_blamed_on_its_block_size() {
     );
     assert_has(said(&project.passes(), Rule::RegisterSpill, "k"), &["allows 128", "optimisation"]);
 }
+
+#[test]
+fn a_kernel_of_the_toolkit_is_not_to_be_edited_and_the_override_that_is_offered_suppresses_it() {
+    let project = Project::cuda(
+        "#include <cub/util_device.cuh>\nvoid launch() { cub::detail::EmptyKernel<void><<<1, 1>>>(); }",
+    );
+    let strict = "lints.registers = { level = 'warn', limit = 1 }\n";
+    let report = project.policy(strict).passes();
+    let help = report.findings[0].help.as_ref().unwrap();
+    assert_has(help, &["this kernel is the toolkit's"]);
+
+    let source = help.split('`').nth(1).unwrap();
+    let allowed =
+        format!("{strict}[[override]]\n{source}\nreason = 'CUB'\nlints.registers = 'allow'");
+    let report = project.policy(&allowed).passes();
+    assert_eq!((report.findings.len(), report.waived.len()), (0, 1));
+}

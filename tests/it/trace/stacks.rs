@@ -103,3 +103,14 @@ fn a_frame_that_printf_needs_is_not_blamed_on_an_array() {
     let count = |name, words| said(&report, Rule::StackFrame, name).matches(words).count();
     assert_eq!((count("prints", "`printf`"), count("indexes", "unroll")), (2, 2));
 }
+
+#[test]
+fn a_frame_that_a_sine_needs_is_not_blamed_on_an_array_and_the_advice_removes_it() {
+    let project = Project::cuda(
+        r#"extern "C" __global__ void turns(double* p) { *p = cos(*p); }
+           extern "C" __global__ void cured(double* p) { *p = sinpi(*p) + __sinf(*p); }"#,
+    );
+    let report = project.policy("lints.stack-frame = 'warn'").passes();
+    assert_eq!(flagged(&report, Rule::StackFrame), ["turns"]);
+    assert_has(said(&report, Rule::StackFrame, "turns"), &["of 40 bytes", "`sinpi`"]);
+}
