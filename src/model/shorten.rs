@@ -62,7 +62,7 @@ fn with_hash(shown: &str, whole: &str) -> String {
     format!("{shown}#{}", &blake3::hash(whole.as_bytes()).to_hex()[..DIGITS])
 }
 
-/// `f(…)::A` for a class that is local to a function, as the name of a SYCL kernel is.
+/// `f(…)::A` for a class that is local to a function, as a lambda kernel's name often is.
 fn without_parameters(name: &str) -> String {
     let (mut kept, mut depth) = (String::new(), 0_usize);
     for (at, character) in name.char_indices() {
@@ -153,13 +153,13 @@ mod tests {
 
     #[test]
     fn a_kernel_that_is_named_inside_a_function_keeps_its_own_name() {
-        let f = "f(sycl::queue&, float*, sycl::buffer<float, 1, sycl::aligned_allocator<float>, void>&)";
+        let f = "f(lib::queue&, float*, lib::buffer<float, 1, lib::aligned_allocator<float>, void, void>&)";
         let long = "n".repeat(99);
         for (name, expected) in [
             (format!("{f}::A"), "f(…)::A".to_owned()),
-            (format!("sycl::wrapper<{f}::C>"), "sycl::wrapper<f(…)::C>".to_owned()),
+            (format!("lib::wrapper<{f}::C>"), "lib::wrapper<f(…)::C>".to_owned()),
             (
-                format!("{f}::{{lambda(sycl::handler&)#1}}::operator()(sycl::handler&) const::B"),
+                format!("{f}::{{lambda(lib::handler&)#1}}::operator()(lib::handler&) const::B"),
                 "f(…)::{lambda(…)#1}::operator()(…) const::B".to_owned(),
             ),
             (format!("{long}(int)::A"), format!("{}…::A", &long[..67])),

@@ -221,13 +221,16 @@ fn files_of(kernel: &Kernel) -> impl Iterator<Item = &str> {
 
 /// Whether a target, or a device that is measured, can match `glob`, to judge by how it starts.
 fn may_have_target(backend: Backend, glob: &str) -> bool {
-    match glob.split(|c: char| !c.is_ascii_alphabetic()).next() {
-        Some("sm" | "compute") => backend == Backend::Cuda,
-        Some("gfx") => !matches!(backend, Backend::Cuda | Backend::Metal),
-        Some("spirv") => matches!(backend, Backend::OpenCl | Backend::Sycl),
-        Some("vulkan") => matches!(backend, Backend::Vulkan | Backend::Wgsl),
-        _ => true,
-    }
+    let examples: &[&str] = match glob.split(|c: char| !c.is_ascii_alphabetic()).next() {
+        Some("sm" | "compute") => &["sm_90"],
+        // A driver compiles SPIR-V for an AMD GPU too.
+        Some("gfx") => &["gfx90a", "spirv64", "vulkan1.1"],
+        Some("spirv") => &["spirv64"],
+        Some("vulkan") => &["vulkan1.1"],
+        _ => return true,
+    };
+    let Ok(driver) = crate::backend::driver(backend) else { return true };
+    examples.iter().filter_map(|it| it.parse().ok()).any(|it| (driver.abilities.accepts)(&it))
 }
 
 fn is_same_processor(a: &Target, b: &Target) -> bool {
