@@ -15,6 +15,12 @@ pub(super) fn flag(version: MetalVersion, platform: ApplePlatform) -> String {
     }
 }
 
+/// The version that the last `-std` among the user's `flags` chooses.
+pub(super) fn chosen(flags: &[String]) -> Option<MetalVersion> {
+    let standard = flags.iter().rfind(|flag| flag.starts_with("-std="))?;
+    standard.split_once("metal")?.1.parse().ok()
+}
+
 /// What to tell the user if the `texts` of `source` have code for a later version than the one in
 /// `macros`, which the compiler has listed.
 pub(super) fn notice(

@@ -1,6 +1,6 @@
 //! Apple's systems: which one Cargo builds for, its SDK, and the oldest release to support.
 
-use super::variables;
+use super::{language, variables};
 use crate::config::{Context, Triple};
 use crate::error::{Error, Result};
 use crate::model::{ApplePlatform, ErrorCode, MetalVersion};
@@ -33,18 +33,17 @@ pub(super) const fn name(platform: ApplePlatform) -> &'static str {
 }
 
 /// The flags that give the compiler and the linker their deployment target. Without them, the library
-/// would need the SDK's own OS release.
+/// would need the SDK's own OS release. There are none if the [user's flags](own_deployment_flags) have it.
 ///
-/// Unless the user's flags have one, it is that of the Rust program: the one in the variable that
-/// rustc reads, or else rustc's default, raised to what the language version needs.
+/// It is that of the Rust program: the one in the variable that rustc reads, or else rustc's default,
+/// raised to what the language version needs.
 pub(super) fn deployment_flags(
     unit: &Unit,
     platform: ApplePlatform,
     context: &Context,
 ) -> Result<Vec<String>> {
-    let own = own_deployment_flags(&unit.options.flags);
-    if !own.is_empty() {
-        return Ok(own);
+    if !own_deployment_flags(&unit.options.flags).is_empty() {
+        return Ok(Vec::new());
     }
     let target = &context.platform.target;
     let is_catalyst = platform == ApplePlatform::MacOs && target.0.ends_with("-macabi");
@@ -60,11 +59,11 @@ pub(super) fn deployment_flags(
     };
     let given = context.env.text(&variable);
     let mut release = given.as_deref().unwrap_or(default);
-    if let Some(language) = unit.options.language_version
+    if let Some(language) = language::chosen(&unit.options.flags).max(unit.options.language_version)
         && let needed = first_release(language, system == "macosx")
         && numbers(release) < numbers(needed)
     {
-        if given.is_some() {
+        if given.is_some() && unit.options.language_version == Some(language) {
             let title =
                 format!("Metal {language} needs release {needed}, and {variable} is {release}");
             let help = "raise the variable, or lower `language_version`";
@@ -79,7 +78,7 @@ pub(super) fn deployment_flags(
     })
 }
 
-fn own_deployment_flags(flags: &[String]) -> Vec<String> {
+pub(super) fn own_deployment_flags(flags: &[String]) -> Vec<String> {
     let is_own = |&(at, flag): &(usize, &String)| {
         flag.contains("-version-min=")
             || ["-mtargetos", "-target", "--target"].iter().any(|it| flag.starts_with(it))

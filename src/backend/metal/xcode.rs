@@ -76,11 +76,9 @@ impl Xcode {
     ) -> Result<Compiled> {
         let (options, context) = (&unit.options, worker.context());
         flags::refuse(&options.flags, "metal", &[], PHASE_FLAGS)?;
-        let mut deployment = sdk::deployment_flags(unit, platform, context)?;
-        deployment.retain(|flag| !options.flags.contains(flag));
         let command = self
             .metal(platform)
-            .args(deployment)
+            .args(sdk::deployment_flags(unit, platform, context)?)
             .args(options.language_version.map(|version| language::flag(version, platform)))
             .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
             .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
@@ -143,7 +141,8 @@ impl Xcode {
         platform: ApplePlatform,
         worker: &Worker<'_>,
     ) -> Result<Artifact> {
-        let deployment = sdk::deployment_flags(unit, platform, worker.context())?;
+        let mut deployment = sdk::deployment_flags(unit, platform, worker.context())?;
+        deployment.extend(sdk::own_deployment_flags(&unit.options.flags));
         let digests: Vec<_> = objects.iter().map(|object| Digest::of_bytes(object)).collect();
         worker.steps().run((digests, platform, &deployment), || {
             let mut command = self.metal(platform).args(&deployment);
@@ -157,8 +156,8 @@ impl Xcode {
             // The linker only warns of a file that is too new for the deployment target.
             let is_empty = image.kernels.is_empty() && !image.kernels_unknown;
             if printed.contains("ignoring file") || is_empty && !printed.trim().is_empty() {
-                let help = "set `language_version` for the whole library, and not `-std` in `flags`, \
-                            so that the deployment target fits it";
+                let help = "give all files of the library one language version, and a deployment \
+                            target that has it";
                 return Err(worker.bad_output("the linker has left out its functions").help(help));
             }
             Ok(Artifact { image, bytes })

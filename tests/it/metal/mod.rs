@@ -148,6 +148,20 @@ fn code_for_a_later_language_is_pointed_out_until_a_version_is_chosen() {
 }
 
 #[test]
+fn a_version_among_the_flags_raises_the_deployment_target_too() {
+    let project = Project::metal("flags = ['-std=metal3.1']");
+    for variable in ["", "13"] {
+        project
+            .build_for(MAC)
+            .env("MACOSX_DEPLOYMENT_TARGET", variable)
+            .cache(false)
+            .try_run()
+            .unwrap();
+        assert_has(project.calls(), &["-mmacosx-version-min=14.0 -std=metal3.1", "-min=14.0 /"]);
+    }
+}
+
+#[test]
 fn a_linker_that_warns_is_shown_and_one_that_leaves_out_functions_is_refused() {
     let empty = r"printf 'MTLB%020d' 0 >$1; printf '\40\0\0\0\0\0\0\0\0\0\0\0' >>$1";
     for (warning, library, is_refused) in [
