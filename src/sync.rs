@@ -27,6 +27,23 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     }
 }
 
+/// A list that threads fill in any order.
+pub(crate) struct Results<R>(Mutex<Vec<Option<R>>>);
+
+impl<R> Results<R> {
+    pub(crate) fn new(count: usize) -> Self {
+        Self(Mutex::new(iter::repeat_with(|| None).take(count).collect()))
+    }
+
+    pub(crate) fn set(&self, at: usize, result: R) {
+        lock(&self.0)[at] = Some(result);
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<R> {
+        lock(&self.0).drain(..).map(|result| result.expect("every result was set")).collect()
+    }
+}
+
 /// How many threads a piece of work may use, the caller's included. For milliseconds of work, as
 /// it takes no token from Cargo's jobserver.
 #[derive(Clone, Copy, Debug)]
@@ -39,19 +56,21 @@ impl Threads {
         items: &[T],
         work: impl Fn(&T) -> R + Sync,
     ) -> Vec<R> {
+        let results = Results::new(items.len());
+        self.for_each(items.len(), &|at| results.set(at, work(&items[at])));
+        results.into_vec()
+    }
+
+    /// Not generic, so that threads are compiled once and not for each caller.
+    fn for_each(self, count: usize, work: &(dyn Fn(usize) + Sync)) {
         let next = AtomicUsize::new(0);
-        let one = || {
-            let at = next.fetch_add(1, Ordering::Relaxed);
-            Some((at, work(items.get(at)?)))
-        };
-        let share = || iter::from_fn(one).collect::<Vec<_>>();
-        let mut results = thread::scope(|scope| {
-            let others: Vec<_> = (1..self.0.min(items.len())).map(|_| scope.spawn(share)).collect();
-            let own = share();
-            own.into_iter().chain(others.into_iter().flat_map(joined)).collect::<Vec<_>>()
+        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|at| *at < count);
+        let share = || iter::from_fn(take).for_each(work);
+        thread::scope(|scope| {
+            let others: Vec<_> = (1..self.0.min(count)).map(|_| scope.spawn(share)).collect();
+            share();
+            others.into_iter().for_each(joined);
         });
-        results.sort_by_key(|(at, _)| *at);
-        results.into_iter().map(|(_, result)| result).collect()
     }
 
     /// Does `aside` on another thread, if there may be one, while this thread does `work`.
@@ -70,7 +89,7 @@ impl Threads {
     }
 }
 
-fn joined<R>(thread: thread::ScopedJoinHandle<'_, R>) -> R {
+pub(crate) fn joined<R>(thread: thread::ScopedJoinHandle<'_, R>) -> R {
     thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
 }
 

@@ -55,12 +55,12 @@ fn archive(name: &str, objects: &[PathBuf], worker: &Worker<'_>) -> Result<()> {
     /// Keeps a command line within Windows' limit.
     const AT_ONCE: usize = 100;
     let Context { workspace, platform, .. } = worker.context();
-    let (archiver, program) = archiver(worker.context())?;
+    let archiver = archiver(worker.context())?;
     let is_msvc = platform.target.is_msvc();
     let file = if is_msvc { format!("{name}.lib") } else { format!("lib{name}.a") };
     let file = workspace.out_dir.join(file);
     fs::remove_file(&file).ok();
-    let is_lib_exe = is_msvc && !program.trim_end_matches(".exe").ends_with("ar");
+    let is_lib_exe = is_msvc && !archiver.name().trim_end_matches(".exe").ends_with("ar");
     for (number, objects) in objects.chunks(AT_ONCE).enumerate() {
         let command = if is_lib_exe {
             let out = format!("-out:{}", file.display());
@@ -74,15 +74,14 @@ fn archive(name: &str, objects: &[PathBuf], worker: &Worker<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The one that a variable of the `cc` crate names, or else that crate's choice; and its program.
-fn archiver(Context { env, platform, .. }: &Context) -> Result<(Command, String)> {
+/// The one that a variable of the `cc` crate names, or else that crate's choice.
+fn archiver(Context { env, platform, .. }: &Context) -> Result<Command> {
     let named = Variable::archivers_for(platform).into_iter().find_map(|it| env.text(&it));
     if let Some(named) = named {
         let is_one_path = Path::new(&named).is_file();
         let mut words =
             named.split(|c: char| c.is_whitespace() && !is_one_path).filter(|it| !it.is_empty());
-        let program = words.next().unwrap_or("ar");
-        return Ok((Command::new(program).args(words), program.to_owned()));
+        return Ok(Command::new(words.next().unwrap_or("ar")).args(words));
     }
     let mut cc = cc::Build::new();
     cc.target(&platform.target.0).host(&platform.host.0).opt_level(0).debug(false);
@@ -92,6 +91,5 @@ fn archiver(Context { env, platform, .. }: &Context) -> Result<(Command, String)
         })?;
     let command = Command::new(usual.get_program()).args(usual.get_args());
     let variables = usual.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?)));
-    let command = variables.fold(command, |command, (name, value)| command.env(name, value));
-    Ok((command, usual.get_program().to_string_lossy().into_owned()))
+    Ok(variables.fold(command, |command, (name, value)| command.env(name, value)))
 }

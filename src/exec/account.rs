@@ -37,6 +37,10 @@ impl Account {
         lock(&self.spent).clone()
     }
 
+    pub(super) fn has_history(&self) -> bool {
+        !self.last_time.is_empty()
+    }
+
     pub(super) fn last_peak(&self, stage: &str) -> Option<u64> {
         self.last_time.get(stage)?.peak_bytes
     }

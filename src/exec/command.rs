@@ -134,7 +134,7 @@ impl Command {
         all.map(|word| word.to_string_lossy().into_owned()).collect()
     }
 
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.program.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 }

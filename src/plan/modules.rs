@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Plan, Unit};
+use super::{Kind, Plan, Unit};
 use crate::model::{Backend, Target};
 
 /// One planned module: a unit by itself, or a library of several.
@@ -36,6 +36,11 @@ impl Unit {
     /// Whether the absolute `path` is in a dependency.
     pub(crate) fn is_pinned(&self, path: &std::path::Path) -> bool {
         self.pinned.iter().any(|folder| path.starts_with(&folder.path))
+    }
+
+    /// Whether the setting `rdc` is on, and applies.
+    pub(crate) fn wants_rdc(&self) -> bool {
+        self.kind == Kind::Linked && self.options.rdc == Some(true)
     }
 
     /// The backend and the name of the module, which no other module shares.

@@ -10,7 +10,7 @@ use crate::config::{Context, Workspace};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Digest, Worker};
 use crate::model::{CudaTarget, ErrorCode};
-use crate::plan::{Kind, Unit, names};
+use crate::plan::{Unit, names};
 
 pub(super) const CCBIN: &[&str] = &["-ccbin", "--compiler-bindir"];
 pub(super) const TARGET_FOLDER: &[&str] = &["--target-directory", "-target-dir"];
@@ -142,9 +142,7 @@ fn is_host_debug_flag(flag: &str) -> bool {
 }
 
 fn user_flags(unit: &Unit) -> impl Iterator<Item = &str> {
-    let relocatable =
-        (unit.kind == Kind::Linked && unit.options.rdc == Some(true)).then_some("-rdc=true");
-    unit.options.flags.iter().map(String::as_str).chain(relocatable)
+    unit.options.flags.iter().map(String::as_str).chain(unit.wants_rdc().then_some("-rdc=true"))
 }
 
 /// Whether the unit's device code may call into other files, and so needs a device link.

@@ -14,14 +14,14 @@ use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::inspect::amd::{self, bundle, host};
 use crate::inspect::demangle::demangle;
 use crate::model::{ErrorCode, Format, Image, Kernel, Target};
-use crate::plan::{Kind, Unit};
+use crate::plan::Unit;
 use crate::{files, limits};
 
 const RELOCATABLE: &str = "-fgpu-rdc";
 
 /// The flag that the setting `rdc` stands for.
 pub(super) fn rdc_flag(unit: &Unit) -> Option<&'static str> {
-    (unit.kind == Kind::Linked && unit.options.rdc == Some(true)).then_some(RELOCATABLE)
+    unit.wants_rdc().then_some(RELOCATABLE)
 }
 
 /// By the settings, a response file or hipcc's variable.

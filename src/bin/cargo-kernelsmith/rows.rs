@@ -1,7 +1,7 @@
 //! A report as rows: each kernel on each target, with what was found about it.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 
 use clap::{Args, ValueEnum};
@@ -96,6 +96,11 @@ pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
 /// `sm_90`, or for a device's figures `compute_90 on sm_120`.
 pub(crate) fn place(target: impl Display, device: Option<&str>) -> String {
     device.map_or_else(|| target.to_string(), |device| format!("{target} on {device}"))
+}
+
+/// The tools that measured for a device, each with its version.
+pub(crate) fn measuring_tools(report: &Report) -> BTreeSet<&str> {
+    report.readings().filter_map(|(it, _)| Some(it.measurement?.tool.as_str())).collect()
 }
 
 /// Whether `wanted` is the kernel's symbol, or its name with or without brackets and namespaces.

@@ -1,15 +1,15 @@
 //! Parts of a job that run in parallel.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{panic, thread};
+use std::thread;
 
 use super::{Assignment, StepCounts, Worker};
 use crate::exec::slots::{Slot, Turn};
 use crate::exec::{Executor, Record};
+use crate::sync::{Results, joined};
 
 /// What a branch hands back to the worker that started it.
-struct Joined<R> {
-    result: R,
+struct Joined {
     record: Record,
     step_counts: StepCounts,
     slot: Option<Slot>,
@@ -23,54 +23,52 @@ impl Worker<'_> {
         weight: impl Fn(&T) -> u64,
         work: impl Fn(&Worker<'_>, &T) -> R + Sync,
     ) -> Vec<R> {
+        let results = Results::new(items.len());
+        let weights: Vec<_> = items.iter().map(weight).collect();
+        self.fork(&weights, &|worker, at| results.set(at, work(worker, &items[at])));
+        results.into_vec()
+    }
+
+    /// Runs one branch for each weight. Not generic, so that it is compiled once.
+    fn fork(&self, weights: &[u64], work: &(dyn Fn(&Worker<'_>, usize) + Sync)) {
         let (executor, assignment) = (self.executor, self.assignment.borrow().clone());
         // Branches carry this worker's weight too, so a long job is not overtaken by shorter ones.
-        let weights = items.iter().map(|item| assignment.weight + weight(item)).enumerate();
+        let weights = weights.iter().map(|weight| assignment.weight + weight).enumerate();
         let mut queue: Vec<_> = weights
             .map(|(at, weight)| (executor.slots.enqueue(Turn::Usual, weight), at, weight))
             .collect();
         queue.sort_unstable();
         // For the same reason, the last branch to end hands its slot straight back.
-        let running = AtomicUsize::new(items.len());
-        let branch = |item, slot, weight| {
+        let (running, ends) = (AtomicUsize::new(queue.len()), Results::new(queue.len()));
+        let branch = |at, slot, weight| {
             let worker = Worker::new(executor, slot, Assignment { weight, ..assignment.clone() });
-            let (result, record) = worker.log.capture(|| work(&worker, item));
+            let ((), record) = worker.log.capture(|| work(&worker, at));
             let is_last = running.fetch_sub(1, Ordering::Relaxed) == 1;
             let slot = worker.slot.take().filter(|_| is_last);
-            Joined { result, record, step_counts: worker.step_counts.get(), slot }
+            ends.set(at, Joined { record, step_counts: worker.step_counts.get(), slot });
         };
 
-        if !items.is_empty() {
+        if !queue.is_empty() {
             self.slot.take();
         }
-        let mut ends: Vec<_> = thread::scope(|scope| {
-            let start = |(ticket, at, weight)| {
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for (ticket, at, weight) in queue {
                 let (slot, branch) = (executor.slots.wait(ticket), &branch);
-                (at, scope.spawn(move || branch(&items[at], slot, weight)))
-            };
-            let join = |(at, thread): (usize, thread::ScopedJoinHandle<'_, _>)| {
-                (at, thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
-            };
-            // A thread keeps its stack until it is joined, so that cannot wait for the end.
-            let (mut threads, mut ends) = (Vec::new(), Vec::new());
-            for next in queue {
-                threads.push(start(next));
-                ends.extend(threads.extract_if(.., |(_, thread)| thread.is_finished()).map(join));
+                threads.push(scope.spawn(move || branch(at, slot, weight)));
+                // A thread keeps its stack until it is joined, so that cannot wait for the end.
+                threads.extract_if(.., |thread| thread.is_finished()).for_each(joined);
             }
-            ends.extend(threads.into_iter().map(join));
-            ends
+            threads.into_iter().for_each(joined);
         });
 
-        ends.sort_by_key(|(at, _)| *at);
-        let absorb = |(_, Joined { result, record, step_counts, slot }): (usize, Joined<R>)| {
+        for Joined { record, step_counts, slot } in ends.into_vec() {
             self.steps().count(step_counts);
             self.log.append(record);
             if slot.is_some() {
                 self.slot.set(slot);
             }
-            result
-        };
-        ends.into_iter().map(absorb).collect()
+        }
     }
 }
 
@@ -88,11 +86,13 @@ impl Scheduling<'_> {
         /// Each waiting job holds a thread and its input in memory.
         const MOST_WAITING: usize = 16;
         let Worker { executor: Executor { slots, .. }, slot, assignment, .. } = self.0;
-        let weight = assignment.borrow().weight;
+        let Assignment { weight, account, .. } = assignment.borrow().clone();
         if weight >= LONG || slots.waiting(Turn::Last) >= MOST_WAITING {
             return;
         }
-        let ticket = slots.enqueue(Turn::Last, weight.max(milliseconds));
+        // With no history, the weight comes from the file's size, which says less.
+        let ticket =
+            slots.enqueue(Turn::Last, if account.has_history() { weight } else { milliseconds });
         slot.take();
         slot.set(Some(slots.wait(ticket)));
     }

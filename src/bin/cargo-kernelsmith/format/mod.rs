@@ -8,7 +8,6 @@ mod sarif;
 pub(crate) mod table;
 pub(crate) mod text;
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -129,11 +128,7 @@ impl Page<'_> {
         } else {
             String::new()
         };
-        let tools: BTreeSet<_> = self
-            .report
-            .readings()
-            .filter_map(|(it, _)| Some(it.measurement?.tool.as_str()))
-            .collect();
+        let tools = crate::rows::measuring_tools(self.report);
         let tools = if tools.is_empty() {
             String::new()
         } else {

@@ -126,7 +126,7 @@ impl Side {
             };
             (key, kernel.tracked_figures())
         });
-        let tools = report.readings().filter_map(|(it, _)| Some(it.measurement?.tool.clone()));
+        let tools = rows::measuring_tools(report).into_iter().map(str::to_owned);
         let compilers = report.compilers.iter().map(ToString::to_string).chain(tools).collect();
         let modules = report.modules.iter();
         let interfaces =
