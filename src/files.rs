@@ -45,6 +45,11 @@ pub(crate) fn text(bytes: Vec<u8>) -> String {
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
+/// A tool's output as [`text`]. On Windows, most tools end their lines with CRLF.
+pub(crate) fn with_unix_lines(bytes: Vec<u8>) -> String {
+    text(bytes).replace('\r', "")
+}
+
 /// Writes `bytes` to `path`. A file that already holds them keeps its mtime, so nothing is rebuilt.
 pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     write_parts_if_changed(path, &[bytes])

@@ -26,6 +26,8 @@ mod shader;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv;
 #[cfg(test)]
+mod tolerance;
+#[cfg(test)]
 pub(crate) mod vendor;
 #[cfg(feature = "wgsl")]
 pub(crate) mod wgsl;

@@ -3,7 +3,6 @@
 use super::Toolkit;
 use crate::error::Result;
 use crate::exec::{Blob, Command, Stage, Worker};
-use crate::files;
 use crate::inspect::ptx;
 
 pub(super) fn ptx(ptx: &Blob, worker: &Worker<'_>) -> Result<()> {
@@ -28,7 +27,7 @@ pub(super) fn machine_code(toolkit: &Toolkit, cubin: &Blob, worker: &Worker<'_>)
         let listing = file.with_extension("sass");
         let command = Command::new(nvdisasm).args(["--print-code", "--print-line-info-inline"]);
         worker.run(&command.arg(file).stdout_to(&listing))?;
-        let sass = files::text(worker.product(&listing)?);
+        let sass = worker.text_product(&listing)?;
         Ok(stage("sass", &sass, sass_functions(&sass)))
     })
 }

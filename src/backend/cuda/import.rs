@@ -15,11 +15,12 @@ pub(super) fn import(format: Format, bytes: Blob) -> Result<Vec<Artifact>, Malfo
 }
 
 fn of_ptx(bytes: &[u8]) -> Result<Artifact, Malformed> {
-    let text = str::from_utf8(bytes).map_err(Malformed::new)?.trim_end_matches('\0');
+    let text = str::from_utf8(bytes).map_err(Malformed::new)?;
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
     if text.contains('\0') {
         return Err(Malformed::new("it holds a NUL"));
     }
-    let module = ptx::read(text, &is_toolkit)?;
+    let module = ptx::read(&text.replace('\r', ""), &is_toolkit)?;
     let target = module.target.ok_or_else(|| Malformed::new("it has no `.target`"))?;
     let undefined_symbols = imports::of_ptx(&module);
     let image = Image {
@@ -111,6 +112,17 @@ mod tests {
         let kernels = of_ptx(&ptx).unwrap().image.kernels;
         let counts = kernels.iter().map(|it| (it.generic_accesses, it.unexcused_sites().count()));
         assert_eq!(counts.collect::<Vec<_>>(), [(Some(1), 0), (Some(1), 1)]);
+    }
+
+    #[test]
+    fn ptx_with_a_bom_and_crlf_reads_as_it_does_without() {
+        let ptx = crate::inspect::nvcc::ptx_of("calls", "-arch=sm_90");
+        let saved = of_ptx(format!("\u{feff}{}", ptx.replace('\n', "\r\n")).as_bytes()).unwrap();
+        assert!(
+            saved.bytes.starts_with(b"//")
+                && saved.image.kernels.iter().any(|it| it.location.is_some())
+        );
+        assert_eq!(saved.image, of_ptx(ptx.as_bytes()).unwrap().image);
     }
 
     #[test]

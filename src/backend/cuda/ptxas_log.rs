@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::backend::Spills;
 
 /// The figures in a log. Those on a line that cannot be parsed are missing, never zero.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct PtxasLog<'a> {
     /// Each function's first entry.
     first: HashMap<&'a str, Properties>,
@@ -16,7 +16,7 @@ pub(crate) struct PtxasLog<'a> {
 }
 
 /// A function's own share of memory, from the line after `Function properties for …`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Properties {
     pub(super) frame_bytes: Option<u32>,
     pub(super) spills: Option<Spills>,

@@ -11,7 +11,6 @@ use super::measure::Measured;
 use super::{Arguments, Toolkit};
 use crate::error::Result;
 use crate::exec::{Command, Digest, Worker};
-use crate::files;
 use crate::inspect::cubin::{self, CodeSection};
 use crate::inspect::machine::Program;
 use crate::inspect::ptx;
@@ -250,7 +249,7 @@ impl MachineCode<'_> {
         let command =
             command.args(functions.map(|indices| format!("--cuda-function-index={indices}")));
         self.worker.run(&command.arg(file).stdout_to(&listing).quiet())?;
-        self.worker.product(&listing).map(files::text)
+        self.worker.text_product(&listing)
     }
 }
 

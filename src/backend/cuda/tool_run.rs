@@ -9,7 +9,6 @@ use super::{Arguments, Toolkit, declarations, messages};
 use crate::backend::portable;
 use crate::error::{Error, Result};
 use crate::exec::{Aliases, Command, Digest, Launch, Reusable, Reused, Worker};
-use crate::files;
 use crate::inspect::declarations::cudafe;
 
 #[derive(Clone)]
@@ -114,9 +113,7 @@ impl ToolRun {
             Some(relative) => root.join(relative).to_string_lossy().into_owned(),
             None => aliases.reveal(file),
         };
-        // cicc.exe ends its lines with CRLF.
-        let ptx = files::text(worker.product(&self.outputs[0])?).replace('\r', "");
-        Ok((with_files(&ptx, real), ran.text))
+        Ok((with_files(&worker.text_product(&self.outputs[0])?, real), ran.text))
     }
 
     /// sccache takes neither a preprocessed source nor PTX from nvcc, so it is given the tool itself.

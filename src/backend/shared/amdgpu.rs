@@ -152,7 +152,7 @@ impl AmdTools {
         let listing = object.with_extension("txt");
         let output =
             worker.try_run(&Command::new(objdump).arg("-d").arg(&object).stdout_to(&listing))?;
-        output.succeeded().then(|| worker.product(&listing).map(files::text)).transpose()
+        output.succeeded().then(|| worker.text_product(&listing)).transpose()
     }
 
     /// The assembly of the code object `shipped`, with line tables. `None` if the compiler fails.
@@ -170,12 +170,13 @@ impl AmdTools {
             made => made.map(Some),
         };
         if let Some(whole) = attempt(ASSEMBLY, "module.s")? {
-            return Ok(Some(files::text(whole)));
+            return Ok(Some(files::with_unix_lines(whole)));
         }
         let Some(pruned) = attempt(ONLY_CALLED, "pruned.hsaco")? else { return Ok(None) };
         match (self.disassembly(&pruned, worker)?, self.disassembly(shipped, worker)?) {
             (Some(pruned), Some(shipped)) if amd::is_part_of(&pruned, &shipped) => {
-                Ok(attempt(&[ASSEMBLY, ONLY_CALLED].concat(), "module.s")?.map(files::text))
+                Ok(attempt(&[ASSEMBLY, ONLY_CALLED].concat(), "module.s")?
+                    .map(files::with_unix_lines))
             }
             _ => Ok(None),
         }

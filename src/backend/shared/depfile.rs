@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::exec::Worker;
-use crate::files;
 
 /// The files listed in the dependency file at `path`, which a command has just written.
 pub(crate) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
-    let text = files::text(worker.product(path)?);
+    let text = worker.text_product(path)?;
     prerequisites(&text).ok_or_else(|| worker.bad_output("its dependency file has no rule"))
 }
 

@@ -9,7 +9,6 @@ use crate::backend::{Installation, Meter, Probe};
 use crate::config::{Written, variables};
 use crate::error::Result;
 use crate::exec::{Command, Worker};
-use crate::files;
 use crate::inspect::{spirv, zebin};
 use crate::model::{ErrorCode, Figure, Image, Kernel, Measurement, Unread};
 
@@ -37,7 +36,7 @@ pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dy
         check_device(&program, &device.with(name.clone()), worker)?;
         let command = Command::new(&program).in_folder(worker.scratch.folder()?);
         probe.ask(&command.args(["query", "OCL_DRIVER_VERSION"]))?;
-        let version = files::text(worker.product(&worker.scratch.path("OCL_DRIVER_VERSION")?)?);
+        let version = worker.text_product(&worker.scratch.path("OCL_DRIVER_VERSION")?)?;
         Ok(version.trim_matches(['\0', '\n', ' ']).to_owned())
     })?;
     let programs = vec![program.clone()];

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::exec::{Command, Stage, Worker};
-use crate::files;
 
 /// Dumps `bytes` as `<extension>`, and their disassembly as `<extension>asm`.
 pub(crate) fn dump(
@@ -27,8 +26,7 @@ pub(crate) fn dump(
         let output =
             worker.try_run(&Command::new(disassembler).arg(file).arg("-o").arg(&listing))?;
         // If the module is too broken to disassemble, dump the disassembler's error instead.
-        let text =
-            if output.succeeded() { files::text(worker.product(&listing)?) } else { output.text };
+        let text = if output.succeeded() { worker.text_product(&listing)? } else { output.text };
         Ok(text_stage(&format!("{extension}asm"), text))
     })
 }

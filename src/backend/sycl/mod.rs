@@ -105,7 +105,7 @@ impl Sycl {
             })?;
 
         lines::of_findings(&mut image.kernels, invocation)?;
-        lines::of_kernels(&mut image.kernels, &files::text(worker.product(header)?), &reads.files);
+        lines::of_kernels(&mut image.kernels, &worker.text_product(header)?, &reads.files);
         lines::keep_outside(&mut image.kernels, &self.clang);
         let (artifacts, warnings) =
             (vec![Artifact { image, bytes }], [warnings, of_validator].concat());

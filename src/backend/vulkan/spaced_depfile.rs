@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::exec::Worker;
-use crate::files;
 
 /// The most pieces that spaces may cut one path into.
 const MAX_WORDS: usize = 32;
 
 pub(super) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
-    let text = files::text(worker.product(path)?);
+    let text = worker.text_product(path)?;
     let root = &worker.context().workspace.root;
     prerequisites(&text, |name| root.join(name).is_file())
         .ok_or_else(|| worker.bad_output("its dependency file names a file that does not exist"))

@@ -20,6 +20,11 @@ impl Worker<'_> {
         files::read(path, limits::PRODUCT_BYTES)
     }
 
+    /// A [product](Self::product) that is text, with the line ends that it has on Unix.
+    pub(crate) fn text_product(&self, path: &Path) -> Result<String> {
+        self.product(path).map(files::with_unix_lines)
+    }
+
     /// The error for something wrong with what the last command made.
     pub(crate) fn bad_output(&self, what: impl std::fmt::Display) -> Error {
         self.scratch.keep();

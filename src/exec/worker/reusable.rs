@@ -13,7 +13,6 @@ use super::launch::{self, Launch};
 use super::{StepCounts, Worker};
 use crate::error::{Error, Result};
 use crate::exec::{Aliases, Blob, Command, Digest, LogEntry};
-use crate::files;
 
 pub(crate) struct Reusable<'a> {
     pub(crate) command: Command,
@@ -107,7 +106,7 @@ impl Worker<'_> {
         let root = workspace.root.canonicalize().map_err(Error::io("find", &workspace.root))?;
         let working_directory = root.to_string_lossy().into_owned();
         if let Some((file, abridge)) = reusable.abridged {
-            let short = abridge(&files::text(self.product(file)?));
+            let short = abridge(&self.text_product(file)?);
             fs::write(file, short).map_err(Error::io("write", file))?;
         }
         let files = outputs.iter().map(|file| self.product(file).map(Blob::from));

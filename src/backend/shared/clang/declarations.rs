@@ -79,7 +79,7 @@ impl Invocation<'_> {
             .run(&self.writing(command, &ir).stdout_to(&listing).at_stage("declarations"))?;
         // The listing is empty if the module has no struct.
         let listing = files::text(files::read(&listing, crate::limits::PRODUCT_BYTES)?);
-        let ir = files::text(self.worker.product(&ir)?);
+        let ir = self.worker.text_product(&ir)?;
         Ok(llvm::read(&ir, &listing, side, &|file| clang.installation.owns(file)))
     }
 }
