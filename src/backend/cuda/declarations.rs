@@ -7,7 +7,6 @@ use super::{Arguments, Toolkit, front_end};
 use crate::backend::shared::instances;
 use crate::error::Result;
 use crate::exec::Worker;
-use crate::files;
 use crate::inspect::declarations::cudafe::{self, DeviceCode};
 use crate::model::{ErrorCode, Interface, Kernel};
 use crate::plan::{Kind, Unit};
@@ -90,8 +89,7 @@ impl FrontEnd<'_> {
         let cicc = self.parser(STEM, self.text)?;
         cicc.run(self.toolkit, self.arguments, Tuning::default(), self.worker)?;
         let ptx = &cicc.outputs[0];
-        let code = cudafe::read(&self.read(ptx, "gpu")?, self.is_msvc(), &|_| true);
-        let mut kernels = code.finish().kernels();
+        let mut kernels = cudafe::kernels(&self.read(ptx, "gpu")?, self.is_msvc());
         let interface = self.describe(ptx, &mut kernels)?;
         Ok((kernels, interface))
     }
@@ -113,7 +111,7 @@ impl FrontEnd<'_> {
     }
 
     fn read(&self, ptx: &Path, extension: &str) -> Result<String> {
-        self.worker.product(&ptx.with_extension(extension)).map(files::text)
+        self.worker.text_product(&ptx.with_extension(extension))
     }
 
     fn is_msvc(&self) -> bool {

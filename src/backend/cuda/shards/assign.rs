@@ -16,15 +16,16 @@ use crate::exec::Digest;
 const CLASSES: [(Range<u64>, u64); 3] =
     [(0..2_000, 64_000), (2_000..7_000, 160_000), (7_000..u64::MAX, 16_000)];
 /// A file up to this weight compiles in a few seconds, and is not sharded.
-pub(super) const SMALL: u64 = 200_000;
+pub(super) const SMALL: u64 = 160_000;
 /// The most weight of common kernels that is worth compiling again in every shard.
 const REPEATED: u64 = 6_000;
 /// The least weight of a slice, which also instantiates all the host code of its root again.
 const SLICE: u64 = 150_000;
 const MOST_SLICES: u64 = 8;
-/// A weight can be a hundred times too high, as where `if constexpr` discards most of a text. This
-/// bounds what that costs.
 const MOST_SHARDS: u64 = 20;
+/// On average, a shard has at least this many times the work of parsing the file, and so has each slice.
+const SHARD_PARSES: u64 = 2;
+const SLICE_PARSES: u64 = 4;
 
 /// What one shard compiles.
 #[derive(Debug, PartialEq)]
@@ -38,7 +39,8 @@ pub(super) struct Selection {
 /// would not gain from them.
 pub(super) fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Selection> {
     let all = reach.joined();
-    if work.weight(&all.kernels) <= SMALL {
+    let most_shards = affordable(work, &all);
+    if most_shards < 2 {
         return Vec::new();
     }
     let is_divisible = work.weight(&reach.common.kernels) <= REPEATED;
@@ -50,7 +52,7 @@ pub(super) fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Se
             halve(class, most.saturating_mul(scale), 0)
         });
         let sets: Vec<_> = sets.map(|set| (slices(&set, work, scale), set)).collect();
-        (sets.iter().map(|(count, _)| count).sum::<u64>() <= MOST_SHARDS).then_some(sets)
+        (sets.iter().map(|(count, _)| count).sum::<u64>() <= most_shards).then_some(sets)
     };
     let sets = (0..u64::BITS).find_map(|doublings| at_scale(1 << doublings));
 
@@ -67,6 +69,14 @@ pub(super) fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Se
             .extend((0..count).map(|index| Selection { kept: kept.clone(), slice: slice(index) }));
     }
     if shards.len() < 2 { Vec::new() } else { shards }
+}
+
+/// For how many shards the kernels of `all` have enough work.
+pub(super) fn affordable(work: &Work<'_>, all: &Root<'_>) -> u64 {
+    match work.weight(&all.kernels) {
+        ..=SMALL => 1,
+        weight => (weight / (SHARD_PARSES * work.parse).max(1)).min(MOST_SHARDS),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -105,7 +115,7 @@ fn slices(set: &[Weighed<'_>], work: &Work<'_>, scale: u64) -> u64 {
         return 1;
     }
     // A hash would leave slices empty if each had fewer than two kernels.
-    (weight / SLICE / scale).min(kernels / 2).clamp(1, MOST_SLICES)
+    (weight / SLICE.max(SLICE_PARSES * work.parse) / scale).min(kernels / 2).clamp(1, MOST_SLICES)
 }
 
 #[cfg(test)]
@@ -144,6 +154,21 @@ mod tests {
         let kernels = (0..2000).map(|at| format!("GLOBAL void k{at}() {{ ballast(); for (;;); }}"));
         let count = assigned(&(ballast() + &kernels.collect::<String>())).len() as u64;
         assert!((MOST_SHARDS / 3..=MOST_SHARDS).contains(&count), "{count}");
+    }
+
+    #[test]
+    fn the_longer_its_headers_the_fewer_shards_a_file_has() {
+        let kernels: String =
+            (0..300).map(|at| format!("GLOBAL void k{at}() {{ ballast(); }}")).collect();
+        let counts = with_graph(&(ballast() + &kernels), |graph| {
+            let reach = Reach::new(graph).unwrap();
+            [0, 200_000, 400_000].map(|parse| {
+                let mut work = Work::estimate(graph);
+                work.parse = parse;
+                shards(&reach, &work, graph.items.len()).len()
+            })
+        });
+        assert!(counts[0] > 2 && counts[1..] == [2, 0], "{counts:?}");
     }
 
     #[test]

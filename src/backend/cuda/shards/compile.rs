@@ -30,6 +30,8 @@ pub(super) struct SyntaxCheck {
     /// With their names alone, sorted by symbol.
     pub(super) kernels: Vec<Kernel>,
     pub(super) variables: Vec<String>,
+    /// In the device code, once its templates are instantiated.
+    pub(super) statements: Option<u64>,
     pub(super) record: Record,
 }
 
@@ -80,10 +82,11 @@ impl ShardCompiler<'_> {
         let check = || worker.steps().confirming(|| self.run(&cicc, worker), |_| true);
         let (checked, record) = worker.log.capture(check);
         let Translation { module_id, warnings, .. } = checked?;
-        let headers = cudafe::abridge(&files::text(worker.product(&file.with_extension("gpu"))?));
-        let kernels = cudafe::read(&headers, false, &|_| true).finish().kernels();
+        let headers = cudafe::abridge(&worker.text_product(&file.with_extension("gpu"))?);
+        let kernels = cudafe::kernels(&headers, false);
         let variables = cudafe::variables(&headers).map(str::to_owned).collect();
-        Ok(SyntaxCheck { module_id, warnings, kernels, variables, record })
+        let statements = cudafe::statements(&headers);
+        Ok(SyntaxCheck { module_id, warnings, kernels, variables, statements, record })
     }
 
     pub(super) fn shard(
@@ -162,7 +165,7 @@ impl ShardCompiler<'_> {
 
     fn run(self, cicc: &ToolRun, worker: &Worker<'_>) -> Result<Translation> {
         let (ptx, printed) = cicc.translate(self.toolkit, self.arguments, worker)?;
-        let module_id = files::text(worker.product(&cicc.outputs[1])?).trim().to_owned();
+        let module_id = worker.text_product(&cicc.outputs[1])?.trim().to_owned();
         Ok(Translation { ptx, module_id, warnings: messages::warnings(&printed) })
     }
 }

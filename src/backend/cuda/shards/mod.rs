@@ -22,12 +22,13 @@ mod statics;
 mod tokens;
 mod work;
 
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
 use self::assign::Selection;
-use self::compile::{Shard, ShardCompiler, SyntaxCheck};
+use self::compile::{ShardCompiler, SyntaxCheck};
 use self::graph::Graph;
 pub(super) use self::merge::Merged;
 use self::reach::Reach;
@@ -141,13 +142,24 @@ fn in_shards(
     let items = items::find(&tokens)?;
     let file =
         worker.scratch.write(&format!("{}.cup", declarations::STEM), source.text.as_bytes())?;
-    let (selections, checked) = select(compiler, &Graph::new(&tokens, &items), &file, worker)?;
+    let whole = WholeFile { compiler, file, check: OnceLock::new() };
+    let selections = select(&Graph::new(&tokens, &items), &whole, worker)?;
 
     let workspace = &worker.context().workspace;
     let name = |file: &str| installation.describe_file(workspace, file);
     let rewriter = Rewriter::new(&tokens, &items, &name);
-    let (whole, shards) =
-        compile_all(compiler, checked.ok_or(&*file), &rewriter, &selections, worker)?;
+    // Later tasks start first: the syntax check, whose failure spares the rest, and then heavy shards.
+    let tasks: Vec<_> = selections.iter().map(Some).chain([None]).zip(0..).collect();
+    let run = |worker: &Worker<'_>, (selection, _): &(Option<&Selection>, u64)| {
+        if selection.is_none() {
+            whole.check(worker);
+        }
+        let selection = selection.filter(|_| !whole.has_failed())?;
+        Some(compiler.shard(&rewriter, selection, worker))
+    };
+    let shards = worker.each(&tasks, |(_, place)| *place, run);
+    let whole = whole.into_check(worker)?;
+    let shards: Vec<_> = shards.into_iter().flatten().collect::<Result<_>>()?;
     let mut pieces = Vec::new();
     for shard in shards {
         pieces.push(compiler.finish(shard, &whole, worker)??);
@@ -162,26 +174,27 @@ fn in_shards(
     Ok(module)
 }
 
-/// Chooses the shards. Where that takes the number of a template's instances, the syntax check of
-/// `file` is run for it, and is returned.
+/// Chooses the shards. Where that takes a template's instances, it waits for the syntax check.
 fn select(
-    compiler: ShardCompiler<'_>,
     graph: &Graph<'_>,
-    file: &Path,
+    whole: &WholeFile<'_>,
     worker: &Worker<'_>,
-) -> Result<(Vec<Selection>, Option<SyntaxCheck>), ShardingError> {
+) -> Result<Vec<Selection>, Unshardable> {
     let (reach, mut work) = (Reach::new(graph)?, Work::estimate(graph));
-    let (mut selections, mut checked) = (assign::shards(&reach, &work, graph.items.len()), None);
-    if selections.iter().any(|it| it.slice.is_some() || work.is_a_guess()) {
-        work.count(&checked.insert(usable(compiler.check(file, worker))?).kernels);
+    let mut selections = assign::shards(&reach, &work, graph.items.len());
+    let has_slices = selections.iter().any(|it| it.slice.is_some());
+    if (has_slices || !selections.is_empty() && work.is_a_guess())
+        && let Ok(SyntaxCheck { kernels, statements, .. }) = whole.check(worker)
+    {
+        work.count(kernels);
+        work.fit(statements.unwrap_or_default());
         selections = assign::shards(&reach, &work, graph.items.len());
     }
-    if selections.is_empty() {
-        let is_small = work.weight(&reach.joined().kernels) <= assign::SMALL;
-        let reason = if is_small { TOO_SMALL } else { "its kernels cannot be told apart" };
-        return Err(Unshardable::from(reason).into());
+    match selections.len() {
+        0 if assign::affordable(&work, &reach.joined()) < 2 => Err(TOO_SMALL.into()),
+        0 => Err("its kernels cannot be divided into parts that are worth it".into()),
+        _ => Ok(selections),
     }
-    Ok((selections, checked))
 }
 
 fn check_shardable(
@@ -203,43 +216,32 @@ fn check_shardable(
     }
 }
 
-/// Compiles the shards. If `checked` is a file and no result yet, that is checked meanwhile.
-fn compile_all(
-    compiler: ShardCompiler<'_>,
-    checked: Result<SyntaxCheck, &Path>,
-    rewriter: &Rewriter<'_>,
-    selections: &[Selection],
-    worker: &Worker<'_>,
-) -> Result<(SyntaxCheck, Vec<Shard>), ShardingError> {
-    enum Task<'a> {
-        Check(&'a Path),
-        Shard(&'a Selection),
-    }
-    let check = checked.as_ref().err().map(|file| Task::Check(file));
-    // The heavy shards come last in the list, and start first.
-    let tasks = check.into_iter().chain(selections.iter().map(Task::Shard));
-    let ends = worker.each(
-        &tasks.zip(0..).collect::<Vec<_>>(),
-        |(_, place)| *place,
-        |worker, (task, _)| match task {
-            Task::Check(file) => (Some(compiler.check(file, worker)), None),
-            Task::Shard(selection) => (None, Some(compiler.shard(rewriter, selection, worker))),
-        },
-    );
-    let (checks, shards): (Vec<_>, Vec<_>) = ends.into_iter().unzip();
-    let whole = checked.ok().map(Ok).into_iter().chain(checks.into_iter().flatten()).next();
-    let whole = usable(whole.expect("the file was checked before, or by a task"))?;
-    Ok((whole, shards.into_iter().flatten().collect::<Result<_>>()?))
+/// The file as the user wrote it. Its syntax is checked once, by whoever needs that first.
+struct WholeFile<'a> {
+    compiler: ShardCompiler<'a>,
+    file: PathBuf,
+    check: OnceLock<Result<SyntaxCheck>>,
 }
 
-fn usable(check: Result<SyntaxCheck>) -> Result<SyntaxCheck, ShardingError> {
-    check.map_err(|error| {
-        if may_have_caused(&error) {
-            Unshardable::from("its syntax check failed").into()
-        } else {
-            ShardingError::Error(error)
-        }
-    })
+impl WholeFile<'_> {
+    fn check(&self, worker: &Worker<'_>) -> &Result<SyntaxCheck> {
+        self.check.get_or_init(|| self.compiler.check(&self.file, worker))
+    }
+
+    fn has_failed(&self) -> bool {
+        self.check.get().is_some_and(Result::is_err)
+    }
+
+    fn into_check(self, worker: &Worker<'_>) -> Result<SyntaxCheck, ShardingError> {
+        let Self { compiler, file, check } = self;
+        check.into_inner().unwrap_or_else(|| compiler.check(&file, worker)).map_err(|error| {
+            if may_have_caused(&error) {
+                Unshardable::from("its syntax check failed").into()
+            } else {
+                ShardingError::Error(error)
+            }
+        })
+    }
 }
 
 /// Gives `check` the graph of `text`, in which `GLOBAL` marks a kernel.

@@ -11,6 +11,10 @@ use crate::model::Kernel;
 pub(super) const PER_MILLISECOND: u64 = 40;
 /// The fixed cost of a kernel.
 const KERNEL: u64 = 300;
+/// The most weight that one statement of instantiated code stands for.
+const STATEMENT: u64 = 36;
+/// How many tokens are parsed in the time that compiles a weight of one.
+const PARSED_TOKENS: u64 = 20;
 /// How many templates deep instances are followed.
 const DEPTH: usize = 12;
 /// The guess at how often a class is instantiated.
@@ -22,6 +26,8 @@ pub(super) struct Work<'a> {
     kernels: BTreeMap<&'a str, KernelWork>,
     /// How many kernels are not [functions](ItemRole::Function), such as CUB's.
     pub(super) foreign: u64,
+    /// What parsing the file takes, which every shard does again.
+    pub(super) parse: u64,
 }
 
 /// The kernels of one name.
@@ -50,7 +56,8 @@ impl<'a> Work<'a> {
             let copies = plain.count() as u64 + if is_template { instances[at] } else { 0 };
             (node.name, KernelWork { each, copies, is_template })
         });
-        Self { kernels: kernels.collect(), foreign: 0 }
+        let parse = graph.tokens.list.len() as u64 / PARSED_TOKENS;
+        Self { kernels: kernels.collect(), foreign: 0, parse }
     }
 
     /// Whether the estimate has guessed at any number of instances.
@@ -65,6 +72,15 @@ impl<'a> Work<'a> {
             let name = kernel.base_name().rsplit([':', ' ']).next().unwrap_or_default();
             *self.kernels.get_mut(name).map_or(&mut self.foreign, |it| &mut it.copies) += 1;
         }
+    }
+
+    /// Lowers the weights to what so many `statements` can cost. A template's text may be a hundred
+    /// times what `if constexpr` leaves of it. They are halved, so that few edits change them.
+    pub(super) fn fit(&mut self, statements: u64) {
+        let all = self.weight(&self.kernels.keys().copied().collect::<Vec<_>>());
+        let excess = all.div_ceil(statements.saturating_mul(STATEMENT).max(1));
+        let divisor = excess.checked_next_power_of_two().unwrap_or(u64::MAX);
+        self.kernels.values_mut().for_each(|kernel| kernel.each /= divisor);
     }
 
     pub(super) fn weight(&self, kernels: &[&str]) -> u64 {
@@ -155,6 +171,20 @@ mod tests {
             let names = ["void a::k<b::T, 1>(int*)", "k<int, 2>(int*)", "cub::Sort<int>()"];
             work.count(&names.map(|name| Kernel::named(name.to_owned(), name)));
             assert_eq!([work.copies(&["k"]), work.copies(&["plain"]), work.foreign], [2, 0, 1]);
+        });
+    }
+
+    #[test]
+    fn weights_are_halved_until_the_statements_can_account_for_them() {
+        with_graph(TEXT, |graph| {
+            let fitted = |statements| {
+                let mut work = Work::estimate(graph);
+                work.fit(statements);
+                work.weight(&["k", "plain"])
+            };
+            assert_eq!(fitted(1_000), Work::estimate(graph).weight(&["k", "plain"]));
+            assert!((5 * STATEMENT..=10 * STATEMENT).contains(&fitted(10)));
+            assert_eq!(fitted(10), fitted(11));
         });
     }
 }

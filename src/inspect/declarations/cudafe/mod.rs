@@ -12,11 +12,14 @@ use super::layout::BitFields;
 use super::{Declarations, Function, INSTANCE_MARKER, Node, VOID, builtin};
 use crate::inspect::preprocessed::{marker, unescape};
 use crate::inspect::search::occurrences;
+use crate::model::Kernel;
 
 /// The first line of what [`abridge`] makes. Caches keep that text, so a change needs a new number.
-pub(crate) const ABRIDGED: &str = "# kernels' headers 2\n";
+pub(crate) const ABRIDGED: &str = "# kernels' headers 3\n";
 /// Starts a line of an abridged text that names a variable.
 const VARIABLE: &str = "# variable ";
+/// Starts the line of an abridged text that counts the statements of the whole.
+const STATEMENTS: &str = "# statements ";
 
 /// The declarations of a `.gpu` file.
 pub(crate) struct DeviceCode {
@@ -28,7 +31,8 @@ pub(crate) struct DeviceCode {
 }
 
 /// Only the headers of the kernels' definitions, from which [`read`] gets their symbols and the names
-/// of their parameters, and no types; and the [`variables`]. The whole text of a CUTLASS source is 100 MB.
+/// of their parameters, and no types; the [`variables`]; and the number of [`statements`]. The whole
+/// text of a CUTLASS source is 100 MB.
 pub(crate) fn abridge(text: &str) -> String {
     if text.starts_with(ABRIDGED) {
         return text.to_owned();
@@ -46,13 +50,19 @@ pub(crate) fn abridge(text: &str) -> String {
         Some([VARIABLE, name?, "\n"])
     };
     let variables = occurrences(text, "__var_used__ ", 'v').filter_map(variable_at);
-    [ABRIDGED].into_iter().chain(headers.flatten()).chain(variables.flatten()).collect()
+    let size = format!("{STATEMENTS}{}\n", text.matches(';').count());
+    [ABRIDGED, &size].into_iter().chain(headers.flatten()).chain(variables.flatten()).collect()
 }
 
 /// The symbols of the variables in an abridged text, in the order that PTX has them.
 pub(crate) fn variables(abridged: &str) -> impl Iterator<Item = &str> {
     let mut seen = std::collections::HashSet::new();
     abridged.lines().filter_map(|it| it.strip_prefix(VARIABLE)).filter(move |it| seen.insert(*it))
+}
+
+/// How many statements and declarations the device code had, before it was abridged.
+pub(crate) fn statements(abridged: &str) -> Option<u64> {
+    abridged.lines().find_map(|line| line.strip_prefix(STATEMENTS))?.parse().ok()
 }
 
 /// Most lines are statements. What is declared has an attribute or a storage class in front.
@@ -106,6 +116,11 @@ pub(crate) fn read(text: &str, is_msvc: bool, is_toolkit: &dyn Fn(&str) -> bool)
         }
     }
     code
+}
+
+/// The kernels with their names alone, sorted by symbol.
+pub(crate) fn kernels(text: &str, is_msvc: bool) -> Vec<Kernel> {
+    read(text, is_msvc, &|_| true).finish().kernels()
 }
 
 impl DeviceCode {

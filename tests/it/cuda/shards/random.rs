@@ -11,11 +11,12 @@ use super::compare::{self, BANNER, build};
 use crate::cuda::ptx;
 use crate::support::{Project, for_each_seed};
 
-/// A file is weighed by the text that its kernels reach, and `ballast` takes no time to compile.
+/// A file is weighed by the text that its kernels reach, and by its statements. These take no time to compile.
 const PRELUDE: &str = "#include <cstdio>
 typedef unsigned u32;
 #define TEN(x) x x x x x x x x x x
 template <int N> static __device__ u32 ballast() { TEN(TEN(while (N < 0) {})) return 0; }
+__device__ void statements() { TEN(TEN(TEN(TEN(;;;;)))) }
 extern __shared__ u32 dynamic[];
 ";
 
