@@ -28,6 +28,7 @@ impl Arena {
     /// A crate with the 11 modules that candle-kernels builds to PTX, and their headers.
     pub fn candle(&self, name: &str) -> Result<PathBuf> {
         let root = self.work.join(name);
+        fs::remove_dir_all(&root).ok();
         fs::create_dir_all(root.join("src"))?;
         for file in fs::read_dir(self.candle.join("src"))? {
             let (file, name) = file.map(|file| (file.path(), file.file_name()))?;

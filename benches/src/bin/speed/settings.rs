@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::Result;
 use crate::arena::{Arena, OURS, Timed};
-use crate::{Result, middle_row};
+use crate::table::{Comparison, in_rounds, print_middle};
 
 const MANIFEST: &str = r#"[package]
 name = "user"
@@ -37,26 +38,31 @@ impl<'a> Pair<'a> {
         Self::new(arena, "bindings", ["cudarc = true\nbindings = true", "cudarc = true"])
     }
 
-    fn rounds(
+    fn round(
         &self,
-        count: usize,
+        case: &'static str,
         time: impl Fn(&Path) -> Result<Timed>,
-    ) -> Result<Vec<(Timed, Timed)>> {
-        (0..count).map(|_| Ok((time(&self.roots[0])?, time(&self.roots[1])?))).collect()
+    ) -> Result<Comparison> {
+        Ok(Comparison::new(case, &time(&self.roots[0])?, "without", &time(&self.roots[1])?))
     }
 
-    fn cold(&self, case: &str) -> Result {
+    fn cold(&self, case: &'static str) -> Result {
         let cold = |root: &Path| {
             self.arena.clear_cache();
             self.arena.script(OURS, root)
         };
-        middle_row(case, "without", self.rounds(3, cold)?);
-        Ok(())
+        in_rounds(|| Ok(vec![self.round(case, cold)?]))
     }
 
     /// The first round fills the caches, and is not counted.
-    fn warm(&self, case: &str, count: usize, time: impl Fn(&Path) -> Result<Timed>) -> Result {
-        middle_row(case, "without", self.rounds(1 + count, time)?.split_off(1));
+    fn warm(
+        &self,
+        case: &'static str,
+        count: usize,
+        time: impl Fn(&Path) -> Result<Timed>,
+    ) -> Result {
+        self.round(case, &time)?;
+        print_middle((0..count).map(|_| self.round(case, &time)).collect::<Result<_>>()?);
         Ok(())
     }
 }

@@ -1,0 +1,61 @@
+//! Prints comparisons as the rows of a Markdown table.
+
+use std::fmt;
+
+use crate::Result;
+use crate::arena::Timed;
+
+const ROUNDS: usize = 3;
+
+pub struct Comparison {
+    case: &'static str,
+    ours: Timed,
+    other: &'static str,
+    theirs: Timed,
+}
+
+impl Comparison {
+    pub fn new(case: &'static str, ours: &Timed, other: &'static str, theirs: &Timed) -> Self {
+        Self { case, ours: ours.clone(), other, theirs: theirs.clone() }
+    }
+
+    pub fn print(&self) {
+        println!("| {self} |");
+    }
+
+    fn ratio(&self) -> f64 {
+        self.ours.seconds / self.theirs.seconds
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { case, ours, other, theirs } = self;
+        write!(f, "{case} | {ours} | {other}, {theirs} | {}", times(self.ratio()))
+    }
+}
+
+fn times(ratio: f64) -> String {
+    if ratio < 0.25 { format!("{:.1}× faster", ratio.recip()) } else { format!("{ratio:.2}×") }
+}
+
+/// Prints the round with the middle ratio, and the range of all.
+pub fn print_middle(mut rounds: Vec<Comparison>) {
+    rounds.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+    let ends = [0, rounds.len() - 1].map(|at| times(rounds[at].ratio()));
+    let [best, worst] = ends.each_ref().map(|it| it.trim_end_matches(" faster"));
+    println!("| {} ({best} to {worst}) |", rounds[rounds.len() / 2]);
+}
+
+/// Prints the middle of each of the comparisons that `round` makes. A round times all sides, since
+/// a machine's speed drifts by more than the margins between them.
+pub fn in_rounds(round: impl Fn() -> Result<Vec<Comparison>>) -> Result {
+    let mut rows: Vec<Vec<Comparison>> = Vec::new();
+    for _ in 0..ROUNDS {
+        let comparisons = round()?;
+        rows.resize_with(comparisons.len(), Vec::new);
+        rows.iter_mut().zip(comparisons).for_each(|(row, comparison)| row.push(comparison));
+    }
+    rows.into_iter().for_each(print_middle);
+    Ok(())
+}
