@@ -183,7 +183,7 @@ impl Options {
         self
     }
 
-    /// CUDA: with `true`, a large file is compiled in shards of a few kernels, each cached by itself.
+    /// CUDA: with `false`, a large file is compiled whole, and not in shards that are cached one by one.
     pub fn incremental(mut self, incremental: bool) -> Self {
         self.compile.incremental = Some(incremental);
         self

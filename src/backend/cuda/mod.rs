@@ -215,7 +215,7 @@ fn device_code(
             Ok((ptxas::run(toolkit, arguments, &front, worker), front))
         })
     };
-    let (mut result, mut record) = attempt(arguments.unit.options.incremental == Some(true));
+    let (mut result, mut record) = attempt(arguments.unit.options.incremental != Some(false));
     // Report the error of the file as the user wrote it, not that of the merged shards.
     if let Ok((Err(error), CompiledPtx { is_merged: true, .. })) = &result
         && shards::may_have_caused(error)

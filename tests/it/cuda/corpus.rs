@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use kernelsmith::{Backend, ErrorCode, Format, Report, Rule};
+use kernelsmith::{Backend, ErrorCode, Format, Options, Report, Rule};
 
 use super::sass;
 use crate::support::{
@@ -64,9 +64,10 @@ fn candle_s_755_kernels_are_measured_and_one_bless_takes_them_past_every_rule() 
 
 #[test]
 #[ignore = "compiles candle-kernels twice: run it with scripts/corpus"]
-fn candle_s_machine_code_is_that_of_nvcc_alone() {
+fn compiled_whole_candle_s_machine_code_is_that_of_nvcc_alone() {
+    let whole = Options::new().incremental(false);
     let project = candle("");
-    let report = project.passes();
+    let report = project.build().options(Backend::Cuda, whole).try_run().unwrap();
     assert_eq!(report.modules.len(), 11);
     for module in &report.modules {
         let bare = project.home.join("bare.cubin");
@@ -119,6 +120,8 @@ fn the_port_of_all_candle_kernels_links_and_has_cudaforge_s_device_code() {
     port.copy(&original.join("src"), "src")
         .copy(&Path::new(REPOSITORY).join("fixtures/candle-port"), ".");
     assert!(port.read("build.rs").lines().count() <= 15);
+    // Merged PTX has its functions in another order.
+    port.edit("kernelsmith.toml", "[cuda]", "[cuda]\nincremental = false");
     std::fs::remove_file(port.root.join("src/lib.rs")).unwrap();
     let ffi = port.read("src/ffi.rs");
     let launchers = ffi.split("pub fn ").skip(1).map(|rest| rest.split('(').next().unwrap());

@@ -17,7 +17,7 @@ fn build(project: &Project) -> Build {
 fn nvcc_12_builds_with_threads_in_the_flags_and_obeys_nvcc_ccbin() {
     let project = Project::new();
     project.fixture("cuda/spill.cu").write("kernels/linked.cu", FILL).policy(
-        "[cuda]\ntargets = ['sm_52']\nflags = ['-t2']\nincremental = true\n\
+        "[cuda]\ntargets = ['sm_52']\nflags = ['-t2']\n\
          [[source]]\nfiles = 'kernels/linked.cu'\nlink = true",
     );
     let host = project.script("host/g++", "echo \"$*\" >> ../host.log; exec g++ \"$@\"");

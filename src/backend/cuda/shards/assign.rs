@@ -25,7 +25,7 @@ const MOST_SLICES: u64 = 8;
 const MOST_SHARDS: u64 = 20;
 /// On average, a shard has at least this many times the work of parsing the file, and so has each slice.
 const SHARD_PARSES: u64 = 2;
-const SLICE_PARSES: u64 = 4;
+const SLICE_PARSES: u64 = 8;
 
 /// What one shard compiles.
 #[derive(Debug, PartialEq)]

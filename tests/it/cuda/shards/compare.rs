@@ -51,7 +51,9 @@ fn without_offsets(listing: &str) -> String {
         {
             earlier.truncate(at + moved.len());
         }
-        let register = offset.split('+').next().filter(|it| it.contains('R') && *it != "RZ");
+        // `RZ` and `URZ` are how an offset of zero is spelt.
+        let register =
+            offset.split('+').next().filter(|it| it.contains('R') && !it.ends_with("RZ"));
         kept.push(format!("{before}{}]{after}", register.unwrap_or_default()));
     }
     kept.concat()

@@ -128,7 +128,7 @@ fn a_verbose_build_says_why_a_file_stays_whole() {
         project.write(&format!("kernels/{name}.cu"), source);
     }
     project.consumer("").policy(
-        "verbose = true\n[cuda]\ntargets = ['sm_90']\nincremental = true\n\
+        "verbose = true\n[cuda]\ntargets = ['sm_90']\n\
          [[source]]\nfiles = 'kernels/linked.cu'\nlink = true\n\
          [[source]]\nfiles = 'kernels/debug.cu'\nflags = ['-G']",
     );

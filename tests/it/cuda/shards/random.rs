@@ -197,7 +197,10 @@ impl File {
 
 fn project(seed: u64) -> Project {
     let project = Project::new();
-    project.write("kernels/random.cu", File::generate(seed)).policy("");
+    // From `sm_100` on, nvcc has another optimiser.
+    let target = ["sm_90", "sm_120", "sm_75"][usize::try_from(seed % 3).unwrap()];
+    project.write("kernels/random.cu", File::generate(seed));
+    project.policy(&format!("[cuda]\ntargets = ['{target}']"));
     project
 }
 
