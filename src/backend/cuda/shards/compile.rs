@@ -100,6 +100,8 @@ impl ShardCompiler<'_> {
         let cached = worker.steps().run(key, || {
             let text = rewriter.text(selection, self.toolkit.device_attribute(worker.context()));
             let file = worker.scratch.write("module.cup", text.as_bytes())?;
+            // It has megabytes, and many shards wait for their compilers at once.
+            drop(text);
             let mut cicc = self.command(&file, SUPPRESSED, &[]);
             cicc.command = cicc.command.quiet();
             let Translation { ptx, module_id, warnings } = self.run(&cicc, worker)?;

@@ -28,7 +28,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use self::assign::Selection;
-use self::compile::{ShardCompiler, SyntaxCheck};
+use self::compile::{Shard, ShardCompiler, SyntaxCheck};
 use self::graph::Graph;
 pub(super) use self::merge::Merged;
 use self::reach::Reach;
@@ -138,15 +138,36 @@ fn in_shards(
         worker.scheduling().go_last(weight / work::PER_MILLISECOND);
         return Err(Unshardable::from(TOO_SMALL).into());
     }
-    let tokens = Tokens::read(source.text, &is_toolkit)?;
+    let (shards, whole) = compile_all(compiler, Tokens::read(source.text, &is_toolkit)?, worker)?;
+    let remark = format!("compiled in {} shards", shards.len());
+    let mut pieces = Vec::new();
+    for shard in shards {
+        pieces.push(compiler.finish(shard, &whole, worker)??);
+    }
+    let module = merge::merge(pieces, &whole.variables)?;
+    let [ours, theirs] = [&module.facts.kernels, &whole.kernels].map(|all| all.iter());
+    if !ours.map(|it| &it.symbol).eq(theirs.map(|it| &it.symbol)) {
+        return Err(Unshardable::from("the shards do not give the file's kernels").into());
+    }
+    worker.log.remark(remark);
+    worker.log.append(whole.record);
+    Ok(module)
+}
+
+/// Compiles the shards and checks the whole file, side by side.
+fn compile_all(
+    compiler: ShardCompiler<'_>,
+    tokens: Tokens<'_>,
+    worker: &Worker<'_>,
+) -> Result<(Vec<Shard>, SyntaxCheck), ShardingError> {
     let items = items::find(&tokens)?;
     let file =
-        worker.scratch.write(&format!("{}.cup", declarations::STEM), source.text.as_bytes())?;
+        worker.scratch.write(&format!("{}.cup", declarations::STEM), tokens.text.as_bytes())?;
     let whole = WholeFile { compiler, file, check: OnceLock::new() };
     let selections = select(&Graph::new(&tokens, &items), &whole, worker)?;
 
     let workspace = &worker.context().workspace;
-    let name = |file: &str| installation.describe_file(workspace, file);
+    let name = |file: &str| compiler.toolkit.installation.describe_file(workspace, file);
     let rewriter = Rewriter::new(&tokens, &items, &name);
     // Later tasks start first: the syntax check, whose failure spares the rest, and then heavy shards.
     let tasks: Vec<_> = selections.iter().map(Some).chain([None]).zip(0..).collect();
@@ -159,19 +180,7 @@ fn in_shards(
     };
     let shards = worker.each(&tasks, |(_, place)| *place, run);
     let whole = whole.into_check(worker)?;
-    let shards: Vec<_> = shards.into_iter().flatten().collect::<Result<_>>()?;
-    let mut pieces = Vec::new();
-    for shard in shards {
-        pieces.push(compiler.finish(shard, &whole, worker)??);
-    }
-    let module = merge::merge(pieces, &whole.variables)?;
-    let [ours, theirs] = [&module.facts.kernels, &whole.kernels].map(|all| all.iter());
-    if !ours.map(|it| &it.symbol).eq(theirs.map(|it| &it.symbol)) {
-        return Err(Unshardable::from("the shards do not give the file's kernels").into());
-    }
-    worker.log.remark(format!("compiled in {} shards", selections.len()));
-    worker.log.append(whole.record);
-    Ok(module)
+    Ok((shards.into_iter().flatten().collect::<Result<_>>()?, whole))
 }
 
 /// Chooses the shards. Where that takes a template's instances, it waits for the syntax check.

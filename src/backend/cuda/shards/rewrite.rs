@@ -25,21 +25,23 @@ impl<'a> Rewriter<'a> {
     pub(super) fn new(tokens: &'a Tokens<'a>, items: &'a [Item<'a>], name: Namer<'a>) -> Self {
         let mut rewriter = Self { tokens, items, name, toolkit: Digest::default() };
         let headers = items.iter().filter(|item| matches!(item.role, ItemRole::Toolkit));
-        let texts: Vec<_> = headers.map(|item| rewriter.spell([item], None)).collect();
+        let texts: Vec<_> =
+            headers.map(|item| rewriter.spell(String::new(), [item], None)).collect();
         rewriter.toolkit = Digest::of(&texts);
         rewriter
     }
 
     /// `device` is what `__device__` has become in the text.
     pub(super) fn text(&self, Selection { kept, slice, .. }: &Selection, device: &str) -> String {
-        let prelude = slice.map(|_| Slice::prelude(device)).unwrap_or_default();
-        prelude + &self.spell(self.items_of(kept), *slice)
+        let mut prelude = slice.map(|_| Slice::prelude(device)).unwrap_or_default();
+        prelude.reserve(self.tokens.text.len());
+        self.spell(prelude, self.items_of(kept), *slice)
     }
 
     /// A digest of the shard's text without its line numbers, and the map of those line numbers.
     pub(super) fn key(&self, Selection { kept, slice, .. }: &Selection) -> (Digest, LineMap) {
         let is_own = |item: &&Item<'_>| !matches!(item.role, ItemRole::Toolkit);
-        let own = self.spell(self.items_of(kept).filter(is_own), *slice);
+        let own = self.spell(String::new(), self.items_of(kept).filter(is_own), *slice);
         let read = preprocessed::read(&own, self.name);
         let code = read.essence.unwrap_or_else(|| own.into_bytes());
         // The key records which items share a line, because a line map cannot map one line to two.
@@ -61,9 +63,15 @@ impl<'a> Rewriter<'a> {
         self.items.iter().zip(kept).filter(stays).map(|(item, _)| item)
     }
 
-    fn spell(&self, items: impl IntoIterator<Item = &'a Item<'a>>, slice: Option<Slice>) -> String {
+    /// Appends `items` to `before`.
+    fn spell(
+        &self,
+        before: String,
+        items: impl IntoIterator<Item = &'a Item<'a>>,
+        slice: Option<Slice>,
+    ) -> String {
         let Tokens { text, list, origins, .. } = self.tokens;
-        items.into_iter().fold(String::new(), |mut spelt, item| {
+        items.into_iter().fold(before, |mut spelt, item| {
             let (first, last) = (list[item.tokens.start], list[item.tokens.end - 1]);
             let origin = &origins[first.origin];
             let flags = if origin.is_system { " 3" } else { "" };

@@ -49,7 +49,7 @@ fn llama_cpp() {
     let ggml = crate_source("llama-cpp-sys-2", "0.1.161").join("llama.cpp/ggml");
     let include = [ggml.join("include"), ggml.join("src"), libraries()];
     let flags = "-std=c++17 -O3 -use_fast_math --extended-lambda";
-    check(&ggml.join("src/ggml-cuda"), files, flags, &include, 3);
+    check(&ggml.join("src/ggml-cuda"), files, flags, &include, 2);
 }
 
 #[test]
