@@ -26,25 +26,36 @@ impl Comparison {
     fn ratio(&self) -> f64 {
         self.ours.seconds / self.theirs.seconds
     }
+
+    /// A small ratio is easier to read as its inverse.
+    fn is_far_ahead(&self) -> bool {
+        self.ratio() < 0.25
+    }
+
+    /// Spells `ratio` the same way up as this comparison's own.
+    fn times(&self, ratio: f64) -> String {
+        if self.is_far_ahead() {
+            format!("{:.1}×", ratio.recip())
+        } else {
+            format!("{ratio:.2}×")
+        }
+    }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { case, ours, other, theirs } = self;
-        write!(f, "{case} | {ours} | {other}, {theirs} | {}", times(self.ratio()))
+        let faster = if self.is_far_ahead() { " faster" } else { "" };
+        write!(f, "{case} | {ours} | {other}, {theirs} | {}{faster}", self.times(self.ratio()))
     }
-}
-
-fn times(ratio: f64) -> String {
-    if ratio < 0.25 { format!("{:.1}× faster", ratio.recip()) } else { format!("{ratio:.2}×") }
 }
 
 /// Prints the round with the middle ratio, and the range of all.
 pub fn print_middle(mut rounds: Vec<Comparison>) {
     rounds.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
-    let ends = [0, rounds.len() - 1].map(|at| times(rounds[at].ratio()));
-    let [best, worst] = ends.each_ref().map(|it| it.trim_end_matches(" faster"));
-    println!("| {} ({best} to {worst}) |", rounds[rounds.len() / 2]);
+    let middle = &rounds[rounds.len() / 2];
+    let [best, worst] = [0, rounds.len() - 1].map(|at| middle.times(rounds[at].ratio()));
+    println!("| {middle} ({best} to {worst}) |");
 }
 
 /// Prints the middle of each of the comparisons that `round` makes. A round times all sides, since
