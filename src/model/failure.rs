@@ -32,8 +32,6 @@ named_enum! {
         TimedOut = "timed-out",
         /// A compiler's output is missing, or cannot be read.
         BadOutput = "bad-output",
-        /// A source's kernels cannot be given Rust types, as when a struct differs between targets.
-        BadBindings = "bad-bindings",
         /// A kernel violates a rule that is set to `deny`.
         PolicyDenied = "policy-denied",
         /// The baseline cannot be read.
@@ -46,6 +44,8 @@ named_enum! {
         LimitExceeded = "limit-exceeded",
         /// A file cannot be read or written.
         Io = "io",
+        /// A source's kernels cannot be given Rust types, as when a struct differs between targets.
+        BadBindings = "bad-bindings",
         /// The headers of a dependency cannot be fetched, or its local copy lacks them.
         FetchFailed = "fetch-failed",
     }

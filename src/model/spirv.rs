@@ -121,15 +121,18 @@ pub struct Binding {
     pub binding: u32,
     /// The name of the variable, or else of its block, unless names were stripped.
     pub name: Option<String>,
-    /// The names of the other variables that are declared for this descriptor. One that was stripped is empty.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub aliases: Vec<String>,
     /// The type of descriptor.
     pub kind: BindingKind,
     /// The access that the declaration allows.
     pub access: BindingAccess,
     /// The number of descriptors: 1 unless this is an array, and `None` for a runtime-sized array.
     pub count: Option<u32>,
+    /// In MSL made from WGSL, the binding's index among the buffers, the textures or the samplers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metal_slot: Option<u32>,
+    /// The names of the other variables that are declared for this descriptor. One that was stripped is empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aliases: Vec<String>,
     /// The least size of a buffer in bytes, with one element of its runtime-sized array.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_size: Option<u32>,
@@ -139,9 +142,6 @@ pub struct Binding {
     /// What a sampler must be.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sampler: Option<SamplerKind>,
-    /// In MSL made from WGSL, the binding's index among the buffers, the textures or the samplers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub metal_slot: Option<u32>,
 }
 
 #[cfg(any(feature = "spirv", feature = "wgsl"))]

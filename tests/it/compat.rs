@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kernelsmith::Report;
+use kernelsmith::{ErrorCode, Report};
 use serde_json::{Value, to_value};
 
 use crate::support::{Project, REPOSITORY, SHADERS, cudarc_dependency, jobs};
@@ -16,6 +16,11 @@ fn a_crate_written_against_the_first_release_builds_and_prints_the_same() {
     assert_eq!(run.stdout, project.read("expected.txt"));
     // A warning from rustc, such as a deprecation, would break the users who deny warnings.
     assert!(!run.text.contains("--> "), "{}", run.text);
+}
+
+#[test]
+fn the_last_error_code_of_the_first_release_keeps_its_number() {
+    assert_eq!(ErrorCode::Io as u8, 17);
 }
 
 #[test]
