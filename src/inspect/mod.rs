@@ -26,7 +26,7 @@ mod shader;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 pub(crate) mod spirv;
 #[cfg(test)]
-mod tolerance;
+pub(crate) mod tolerance;
 #[cfg(test)]
 pub(crate) mod vendor;
 #[cfg(feature = "wgsl")]

@@ -1,13 +1,12 @@
 //! A later compiler says more. Each reader of text must find the same in spite of that.
 
-use super::nvcc::{assemble, module_of, ptx_of};
+use super::nvcc::{module_of, ptx_of};
 use super::vendor::run;
 use super::{amd, sass};
-use crate::backend::cuda::ptxas_log::PtxasLog;
 use crate::model::{Kernel, Scrutiny};
 
 /// `text` with `news` before each line that starts with `mark`.
-fn with(news: &str, mark: &str, text: &str) -> String {
+pub(crate) fn with(news: &str, mark: &str, text: &str) -> String {
     let marked = |line: &str| line.trim_start().starts_with(mark);
     assert!(text.lines().any(marked), "no line starts with {mark}");
     text.lines().flat_map(|line| [if marked(line) { news } else { "" }, line, "\n"]).collect()
@@ -19,20 +18,10 @@ fn ptx_may_have_new_directives_attributes_and_instructions() {
     let later = with(".novel 1, 2;\n", ".visible .entry", &ptx);
     let later = with(".novelty 3\n", ".maxntid", &later);
     let later = with("\tnovel.sync::all;\n\t.pragma \"novel\"; // Novel.\n", "st.", &later);
-    let kernels =
-        |text| module_of(text).kernels.into_iter().map(|it| Kernel { code_bytes: None, ..it });
-    assert_eq!(Vec::from_iter(kernels(&later)), Vec::from_iter(kernels(&ptx)));
-}
-
-#[test]
-fn the_log_of_ptxas_may_have_new_lines_and_figures() {
-    let ptx = ptx_of("calls", "-arch=sm_90");
-    let log = assemble(&ptx, "-arch=sm_90").log;
-    let later = with("ptxas info    : Novel pass took 7 ms\n", "ptxas info", &log)
-        .replace(" registers, ", " registers, 9 novel units, ")
-        .replace(" spill loads", " spill loads, 4 bytes novel");
-    let (later, log) = (PtxasLog::read(&later), PtxasLog::read(&log));
-    assert!(log != PtxasLog::default() && later == log);
+    let kernels = |text| -> Vec<_> {
+        module_of(text).kernels.into_iter().map(|it| Kernel { code_bytes: None, ..it }).collect()
+    };
+    assert_eq!(kernels(&later), kernels(&ptx));
 }
 
 #[test]

@@ -78,3 +78,21 @@ impl<'a> PtxasLog<'a> {
 fn figure(list: &str, unit: &str) -> Option<u32> {
     list.split(',').find_map(|item| item.trim().strip_suffix(unit)?.trim().parse().ok())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inspect::nvcc::{assemble, ptx_of};
+    use crate::inspect::tolerance::with;
+
+    #[test]
+    fn a_later_log_may_have_new_lines_and_figures() {
+        let ptx = ptx_of("calls", "-arch=sm_90");
+        let log = assemble(&ptx, "-arch=sm_90").log;
+        let later = with("ptxas info    : Novel pass took 7 ms\n", "ptxas info", &log)
+            .replace(" registers, ", " registers, 9 novel units, ")
+            .replace(" spill loads", " spill loads, 4 bytes novel");
+        let (later, log) = (PtxasLog::read(&later), PtxasLog::read(&log));
+        assert!(log != PtxasLog::default() && later == log);
+    }
+}

@@ -158,9 +158,8 @@ mod tests {
 
     #[test]
     fn the_longer_its_headers_the_fewer_shards_a_file_has() {
-        let kernels: String =
-            (0..300).map(|at| format!("GLOBAL void k{at}() {{ ballast(); }}")).collect();
-        let counts = with_graph(&(ballast() + &kernels), |graph| {
+        let kernels = (0..300).map(|at| format!("GLOBAL void k{at}() {{ ballast(); }}"));
+        let counts = with_graph(&(ballast() + &kernels.collect::<String>()), |graph| {
             let reach = Reach::new(graph).unwrap();
             [0, 200_000, 400_000].map(|parse| {
                 let mut work = Work::estimate(graph);

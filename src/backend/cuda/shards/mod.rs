@@ -138,7 +138,8 @@ fn in_shards(
         worker.scheduling().go_last(weight / work::PER_MILLISECOND);
         return Err(Unshardable::from(TOO_SMALL).into());
     }
-    let (shards, whole) = compile_all(compiler, Tokens::read(source.text, &is_toolkit)?, worker)?;
+    // The tokens are large, and are dropped before the shards' PTX is read.
+    let (shards, whole) = compile_all(compiler, &Tokens::read(source.text, &is_toolkit)?, worker)?;
     let remark = format!("compiled in {} shards", shards.len());
     let mut pieces = Vec::new();
     for shard in shards {
@@ -157,18 +158,18 @@ fn in_shards(
 /// Compiles the shards and checks the whole file, side by side.
 fn compile_all(
     compiler: ShardCompiler<'_>,
-    tokens: Tokens<'_>,
+    tokens: &Tokens<'_>,
     worker: &Worker<'_>,
 ) -> Result<(Vec<Shard>, SyntaxCheck), ShardingError> {
-    let items = items::find(&tokens)?;
+    let items = items::find(tokens)?;
     let file =
         worker.scratch.write(&format!("{}.cup", declarations::STEM), tokens.text.as_bytes())?;
     let whole = WholeFile { compiler, file, check: OnceLock::new() };
-    let selections = select(&Graph::new(&tokens, &items), &whole, worker)?;
+    let selections = select(&Graph::new(tokens, &items), &whole, worker)?;
 
     let workspace = &worker.context().workspace;
     let name = |file: &str| compiler.toolkit.installation.describe_file(workspace, file);
-    let rewriter = Rewriter::new(&tokens, &items, &name);
+    let rewriter = Rewriter::new(tokens, &items, &name);
     // Later tasks start first: the syntax check, whose failure spares the rest, and then heavy shards.
     let tasks: Vec<_> = selections.iter().map(Some).chain([None]).zip(0..).collect();
     let run = |worker: &Worker<'_>, (selection, _): &(Option<&Selection>, u64)| {

@@ -27,7 +27,8 @@ fn check(folder: &Path, files: &str, flags: &str, include: &[PathBuf], sharded: 
     let flags: Vec<_> = flags.split_whitespace().collect();
     let target = variable("CORPUS_TARGET").unwrap_or_else(|| "sm_90".into());
     project.policy(&format!(
-        "[cuda]\ntargets = [{target:?}]\ninclude = {include:?}\nflags = {flags:?}"
+        "[cuda]\ntargets = ['{}']\ninclude = {include:?}\nflags = {flags:?}",
+        target.display()
     ));
     let compared = compare::both_ways(&project);
     assert_eq!(compared.differing, [""; 0]);
