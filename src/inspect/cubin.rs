@@ -83,7 +83,8 @@ pub(crate) fn tool_note(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
     let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).ok()?;
     let note = elf.section_header_by_name(TOOL_NOTE).ok()??;
     let start = usize::try_from(note.sh_offset).ok()?;
-    Some(start..start + elf.section_data(&note).ok()?.0.len())
+    let end = start.checked_add(note.sh_size.try_into().ok()?)?;
+    (end <= bytes.len()).then_some(start..end)
 }
 
 /// The code of one kernel with its own callees, or of one relocatable function.
@@ -378,6 +379,21 @@ mod tests {
         assert_eq!(kernel(&after, "recursive").dynamic_stack, Some(DynamicStack::Unexplained));
         let [before, after] = [&before, &after].map(|kernels| kernel(kernels, "stack_in_callee"));
         assert_eq!((before.registers, before.stack_bytes), (after.registers, after.stack_bytes));
+    }
+
+    #[test]
+    fn a_tool_note_that_lies_outside_the_file_is_none() {
+        let mut bytes = assemble(&ptx_of("address_space", "-arch=sm_90"), "-arch=sm_90").file;
+        let note = tool_note(&bytes).unwrap();
+        assert!(String::from_utf8_lossy(&bytes[note.clone()]).contains("-arch sm_90"));
+
+        // The ELF reader does not check the offset of a section that claims to have no bytes.
+        let place = [note.start, note.len()].map(|it| (it as u64).to_le_bytes()).concat();
+        let sh_offset = bytes.windows(place.len()).rposition(|it| it == place).unwrap();
+        let sh_type = sh_offset - 20;
+        bytes[sh_type..][..4].copy_from_slice(&elf::abi::SHT_NOBITS.to_le_bytes());
+        bytes[sh_offset..][..4].fill(0xff);
+        assert_eq!(tool_note(&bytes), None);
     }
 
     #[test]
