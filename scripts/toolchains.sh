@@ -172,6 +172,26 @@ need_ocloc() {
     have ocloc || from_apt intel-ocloc 2>/dev/null || from_apt intel-opencl-icd
 }
 
+# A root folder with the Mesa and the ocloc of Debian sid, from the mirror that apt already uses.
+need_debian_sid() {
+    local prefix=$toolchains/debian-sid mirror package
+    export DEBIAN_SID=$prefix/root
+    [[ -f $prefix/.packages ]] && return
+    from_apt debian-archive-keyring && apt-get update -qq >&2 || return
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+    echo "Installing Mesa and ocloc of Debian sid into $prefix" >&2
+    rm -rf "$prefix" && mkdir -p "$prefix"/{lists/partial,archives/partial,empty,root} || return
+    echo "deb $mirror sid main" >"$prefix/sources.list"
+    : >"$prefix/status"
+    local apt=(apt-get -qq "-oDir::Etc::SourceList=$prefix/sources.list" "-oDir::Etc::SourceParts=$prefix/empty"
+        "-oDir::State::Lists=$prefix/lists" "-oDir::State::status=$prefix/status" "-oDir::Cache=$prefix")
+    "${apt[@]}" update >&2 &&
+        "${apt[@]}" install --download-only --no-install-recommends \
+            base-files intel-ocloc libigc2 libigdfcl2 mesa-vulkan-drivers mesa-drm-shim >&2 || return
+    for package in "$prefix"/archives/*.deb; do dpkg --extract "$package" "$prefix/root" || return; done
+    rm -r "$prefix/archives" && touch "$prefix/.packages"
+}
+
 need_arm_gxx() {
     have aarch64-linux-gnu-g++ || from_apt g++-aarch64-linux-gnu
 }

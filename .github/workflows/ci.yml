@@ -15,10 +15,7 @@ concurrency:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
-    strategy:
-      matrix:
-        command: [.ci/run, scripts/slow]
+    timeout-minutes: 75
     container:
       # The tests expect Debian 12's hipcc, Mesa and chromium. The tag pins Rust, and so clippy.
       image: rust:1.95-bookworm
@@ -30,4 +27,4 @@ jobs:
         with:
           init-shell: none
       - run: rustup component add clippy rustfmt
-      - run: ${{ matrix.command }}
+      - run: .ci/run
