@@ -70,30 +70,6 @@ named_enum! {
     }
 }
 
-named_enum! {
-    /// A version of the Metal Shading Language.
-    pub enum MetalVersion as "version of Metal" {
-        /// From macOS 10.13 and iOS 11.
-        V2_0 = "2.0",
-        /// From macOS 10.14 and iOS 12.
-        V2_1 = "2.1",
-        /// From macOS 10.15 and iOS 13.
-        V2_2 = "2.2",
-        /// From macOS 11 and iOS 14.
-        V2_3 = "2.3",
-        /// From macOS 12 and iOS 15.
-        V2_4 = "2.4",
-        /// From macOS 13 and iOS 16.
-        V3_0 = "3.0",
-        /// From macOS 14 and iOS 17. It is the first with `bfloat`.
-        V3_1 = "3.1",
-        /// From macOS 15 and iOS 18.
-        V3_2 = "3.2",
-        /// From macOS 26 and iOS 26.
-        V4_0 = "4.0",
-    }
-}
-
 impl Format {
     /// Whether the bytes are UTF-8 text.
     pub const fn is_text(self) -> bool {

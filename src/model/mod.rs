@@ -11,6 +11,7 @@ mod interface;
 mod kernel;
 mod location;
 mod measurement;
+mod metal_version;
 mod named;
 mod occupancy;
 mod profile;
@@ -23,7 +24,7 @@ mod translation;
 mod types;
 
 pub use access::{AccessKind, Excuse, GenericAccess};
-pub use backend::{Backend, Format, MetalVersion, OpenClVersion};
+pub use backend::{Backend, Format, OpenClVersion};
 pub use code::{Body, LocalMemory, LoopAccess};
 pub(crate) use code::{Scrutiny, SpillDetail};
 pub use compression::Compression;
@@ -34,6 +35,7 @@ pub use kernel::{DynamicStack, Figure, Kernel, LaunchBounds, Parameter, Paramete
 pub(crate) use kernel::{base_name, short_name};
 pub use location::Location;
 pub use measurement::{Measurement, Reading};
+pub use metal_version::MetalVersion;
 pub use named::UnknownName;
 pub(crate) use named::{UNKNOWN_NAME, named_enum, serde_as_text, suggestion};
 pub use occupancy::{BlockSizeSource, Limiter, Occupancy};

@@ -84,6 +84,10 @@ pub struct UnknownName {
 }
 
 impl UnknownName {
+    pub(crate) fn new(what: &'static str, written: &str, help: String) -> Self {
+        Self { what, written: written.to_owned(), help }
+    }
+
     /// The index of `text` in `names`. Case is ignored, and `_` matches `-`.
     pub(crate) fn find(what: &'static str, text: &str, names: &[&str]) -> Result<usize, Self> {
         let exact = names.iter().position(|name| *name == text);
@@ -92,7 +96,7 @@ impl UnknownName {
                 Some(name) => format!("did you mean `{name}`?"),
                 None => format!("expected one of: {}", names.join(", ")),
             };
-            Self { what, written: text.to_owned(), help }
+            Self::new(what, text, help)
         })
     }
 

@@ -59,7 +59,13 @@ pub(super) fn deployment_flags(
     };
     let given = context.env.text(&variable);
     let mut release = given.as_deref().unwrap_or(default);
-    if let Some(language) = language::chosen(&unit.options.flags).max(unit.options.language_version)
+    let language = language::chosen(&unit.options.flags).max(unit.options.language_version);
+    // Which release has a later version is not known, but the SDK's own does.
+    if language > Some(MetalVersion::V4_1) && given.is_none() {
+        let catalyst = ["-target".to_owned(), "air64-apple-ios-macabi".to_owned()];
+        return Ok(if is_catalyst { catalyst.to_vec() } else { Vec::new() });
+    }
+    if let Some(language) = language
         && let needed = first_release(language, system == "macosx")
         && numbers(release) < numbers(needed)
     {
@@ -99,6 +105,7 @@ fn first_release(language: MetalVersion, is_macos: bool) -> &'static str {
         MetalVersion::V3_1 => ("14.0", "17.0"),
         MetalVersion::V3_2 => ("15.0", "18.0"),
         MetalVersion::V4_0 => ("26.0", "26.0"),
+        _ => ("27.0", "27.0"),
     };
     if is_macos { macos } else { ios }
 }

@@ -32,6 +32,13 @@ pub(super) struct Xcode {
     pub(super) installation: Installation,
 }
 
+#[derive(Hash)]
+struct LinkKey<'a> {
+    objects: Vec<Digest>,
+    platform: ApplePlatform,
+    deployment: &'a [String],
+}
+
 impl Xcode {
     /// One Xcode has the SDKs of all systems, so it is enough to ask about one `platform`.
     pub(super) fn find(probe: &Probe<'_>, platform: ApplePlatform) -> Result<Self> {
@@ -60,9 +67,8 @@ impl Xcode {
             name: "metal".to_owned(),
             version: version.to_owned(),
             programs: [compiler, xcrun.clone()].into_iter().filter(|it| it.is_file()).collect(),
-            libraries: Vec::new(),
             details: lasting + &ask(&["--show-sdk-version"])?.text,
-            include_dirs: Vec::new(),
+            ..Installation::default()
         };
         Ok(Self { xcrun, installation })
     }
@@ -144,7 +150,7 @@ impl Xcode {
         let mut deployment = sdk::deployment_flags(unit, platform, worker.context())?;
         deployment.extend(sdk::own_deployment_flags(&unit.options.flags));
         let digests: Vec<_> = objects.iter().map(|object| Digest::of_bytes(object)).collect();
-        worker.steps().run((digests, platform, &deployment), || {
+        worker.steps().run(LinkKey { objects: digests, platform, deployment: &deployment }, || {
             let mut command = self.metal(platform).args(&deployment);
             for (at, object) in objects.iter().enumerate() {
                 command = command.arg(worker.scratch.write(&format!("{at}.air"), object)?);

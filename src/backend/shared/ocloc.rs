@@ -8,7 +8,7 @@ use crate::backend::meter::{self, Specimen};
 use crate::backend::{Installation, Meter, Probe};
 use crate::config::{Written, variables};
 use crate::error::Result;
-use crate::exec::{Command, Worker};
+use crate::exec::{Command, Digest, Worker};
 use crate::inspect::{spirv, zebin};
 use crate::model::{ErrorCode, Figure, Image, Kernel, Measurement, Unread};
 
@@ -16,6 +16,15 @@ const INSTALL: &str = "install Intel's offline compiler: `apt install intel-oclo
                        `intel-opencl-icd`; if it is not on PATH, set KERNELSMITH_OCLOC";
 /// ocloc loads the compiler itself from one of these.
 const LIBRARIES: [&str; 3] = ["libocloc.so", "libigc.so.1", "libigc.so.2"];
+
+/// ocloc 26 appends `.bin` to a name that ends in it, and to none that ends in `.out`.
+const OUTPUT: &str = "module.out";
+
+#[derive(Hash)]
+struct DeviceKey<'a> {
+    programs: Vec<Digest>,
+    device: &'a str,
+}
 
 struct Ocloc {
     installation: Installation,
@@ -31,8 +40,8 @@ pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dy
     })?;
     let libraries: Vec<_> = LIBRARIES.into_iter().filter_map(|it| probe.library(it)).collect();
     let (worker, name) = (probe.worker, device.value.to_lowercase());
-    let identities: Vec<_> = libraries.iter().chain([&program]).map(|it| identity_of(it)).collect();
-    let version = worker.steps().run((identities, &name), || {
+    let programs = libraries.iter().chain([&program]).map(|it| identity_of(it)).collect();
+    let version = worker.steps().run(DeviceKey { programs, device: &name }, || {
         check_device(&program, &device.with(name.clone()), worker)?;
         let command = Command::new(&program).in_folder(worker.scratch.folder()?);
         probe.ask(&command.args(["query", "OCL_DRIVER_VERSION"]))?;
@@ -83,7 +92,7 @@ fn compile(program: &std::path::Path, device: &str, worker: &Worker<'_>) -> Resu
         "zebin",
         "-output_no_suffix",
         "-output",
-        "module.bin",
+        OUTPUT,
     ]))
 }
 
@@ -102,7 +111,7 @@ impl Ocloc {
             Err(mishap) => return Ok(Err(mishap)),
         };
         let has_wide_registers = ["pvc", "12.60"].iter().any(|it| self.device.starts_with(it));
-        let binary = worker.product(&worker.scratch.path("module.bin")?)?;
+        let binary = worker.product(&worker.scratch.path(OUTPUT)?)?;
         let kernels = zebin::read(&binary, &log, if has_wide_registers { 64 } else { 32 });
         Ok(kernels.map_err(|why| {
             format!("wrote what cannot be read ({why}); is `{}` a single GPU?", self.device)

@@ -69,6 +69,8 @@ struct ServerInfo {
 struct Stats {
     cache_hits: PerLanguage,
     cache_misses: PerLanguage,
+    /// Has the failed reads, which `cache_read_errors` lacks in sccache 0.19.
+    cache_errors: PerLanguage,
     cache_timeouts: u64,
     cache_read_errors: u64,
     cache_write_errors: u64,
@@ -115,7 +117,8 @@ impl Client<'_> {
             storage: cache_location,
             hits: stats.cache_hits.counts.values().sum(),
             misses: stats.cache_misses.counts.values().sum(),
-            storage_errors: stats.cache_timeouts
+            storage_errors: stats.cache_errors.counts.values().sum::<u64>()
+                + stats.cache_timeouts
                 + stats.cache_read_errors
                 + stats.cache_write_errors,
             cluster_errors: stats.dist_errors,

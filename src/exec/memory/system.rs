@@ -48,8 +48,10 @@ fn available_below(root: &Path) -> Option<u64> {
 impl Controller {
     fn left_in(&self, group: &Path) -> Option<u64> {
         let read = |name: &str| fs::read_to_string(group.join(name)).ok();
-        let limit: u64 = self.limits.iter().filter_map(|it| read(it)?.trim().parse().ok()).min()?;
         let stat = read("memory.stat")?;
+        let own = self.limits.iter().filter_map(|name| read(name)?.trim().parse().ok());
+        // Version 1 also tells the limit of a parent that a container does not see.
+        let limit = own.chain(field(&stat, "hierarchical_memory_limit")).min()?;
         Some(limit.saturating_sub(self.used.iter().filter_map(|name| field(&stat, name)).sum()))
     }
 }
@@ -69,6 +71,10 @@ mod tests {
             ("memory/memory.limit_in_bytes", "5000"),
             ("memory/memory.stat", "rss 1\ntotal_rss 900\ntotal_shmem 100\ntotal_cache 3000"),
         ];
+        let hidden_parent = [
+            ("memory/memory.limit_in_bytes", "9223372036854771712"),
+            ("memory/memory.stat", "hierarchical_memory_limit 3000\ntotal_rss 1000"),
+        ];
         let version_2 = [
             ("ci/job/memory.max", "max"),
             ("ci/memory.max", "9000"),
@@ -78,6 +84,7 @@ mod tests {
         for (membership, files, left) in [
             ("0::/", &[][..], 10 << 10),
             ("5:cpu:/\n4:memory:/docker/1f\n0::/", &version_1, 4000),
+            ("4:memory:/pod/container", &hidden_parent, 2000),
             ("0::/ci/job", &version_2, 6000),
         ] {
             let root = tempfile::tempdir().unwrap();

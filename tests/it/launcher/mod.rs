@@ -158,6 +158,20 @@ fn an_absent_old_failing_or_lying_sccache_costs_one_warning_and_never_the_build(
 }
 
 #[test]
+fn a_failed_read_of_the_storage_is_seen_where_sccache_0_19_counts_it() {
+    let project = Project::cuda(FILL);
+    let sccache = Sccache::new(&project, "sccache", "");
+    // The second time that it is asked for its statistics, they have an error.
+    let script = format!(
+        "real='{}'\n[ \"$1\" = --show-stats ] && ! mkdir \"$0.asked\" 2> /dev/null || exec \"$real\" \"$@\"\n\
+         \"$real\" \"$@\" | sed 's/\"cache_errors\":{{\"counts\":{{/&\"CUDA\":1/'",
+        tool("sccache").display()
+    );
+    let report = sccache.build(&project).launcher(project.script("bin/sccache", &script)).try_run();
+    assert_has(report.unwrap().notices.concat(), &["its storage fails"]);
+}
+
+#[test]
 #[ignore = "slow: scripts/large-builds"]
 fn an_error_in_the_source_reads_as_it_does_without_sccache_and_is_not_blamed_on_it() {
     let project = Project::cuda("__global__ void k() { undeclared(); }");

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 mod corpus;
+#[cfg(feature = "cli")]
+mod newest;
 #[cfg(feature = "spirv")]
 mod ocloc;
 mod ptxas;

@@ -73,3 +73,19 @@ fn a_missing_tool_and_an_unknown_device_are_named() {
         assert_eq!(unknown.code(), ErrorCode::BadTarget, "{unknown}");
     }
 }
+
+#[test]
+fn an_ocloc_that_doubles_the_extension_of_its_output_is_read() {
+    let project = Project::new();
+    project
+        .fixture("opencl/private.cl")
+        .write("kernelsmith.toml", "[opencl]\nmeasure = ['dg2']\ndefines.N = 4");
+    // As version 26 does, which scripts/newest runs.
+    let script = format!(
+        "'{}' \"$@\" || exit; for file in *.bin; do [ ! -e \"$file\" ] || mv \"$file\" \"$file.bin\"; done",
+        tool("ocloc").display()
+    );
+    let report =
+        project.build().env("KERNELSMITH_OCLOC", project.script("bin/ocloc", &script)).try_run();
+    assert_eq!(measured(&report.unwrap(), "private", "indexed").shared_bytes, Some(512));
+}

@@ -148,6 +148,21 @@ fn code_for_a_later_language_is_pointed_out_until_a_version_is_chosen() {
 }
 
 #[test]
+fn a_later_version_than_any_that_is_known_gets_the_release_of_the_sdk() {
+    let project = Project::metal("language_version = '4.1'");
+    project.build_for(MAC).try_run().unwrap();
+    assert_has(project.calls(), &["-mmacosx-version-min=27.0 -std=metal4.1"]);
+
+    project.edit("kernelsmith.toml", "4.1", "5.3").build_for(MAC).try_run().unwrap();
+    let calls = project.calls();
+    assert!(calls.contains("-std=metal5.3") && !calls.contains("version-min"), "{calls}");
+
+    let error =
+        project.edit("kernelsmith.toml", "5.3", "3.9").build_for(MAC).try_run().unwrap_err();
+    assert_has(error, &["unknown version of Metal `3.9`", "4.0 and later"]);
+}
+
+#[test]
 fn a_version_among_the_flags_raises_the_deployment_target_too() {
     let project = Project::metal("flags = ['-std=metal3.1']");
     for variable in ["", "13"] {

@@ -28,6 +28,16 @@ pub(super) const FAMILIES: &[Family] = &[
 ];
 
 impl Family {
+    /// The GPUs to pose as, best first. Mesa 26 has renamed one, and of another it can only pose as a
+    /// sibling with the same registers and instructions.
+    pub(super) fn poses(&self) -> Vec<&'static str> {
+        match self.name {
+            "gfx1150" => vec!["gfx1150", "strix1"],
+            "navi22" => vec!["navi22", "navi21"],
+            name => vec![name],
+        }
+    }
+
     /// RADV's own count of resident subgroups, with the hardware's limits and the limiting resource
     /// from our model.
     pub(super) fn occupancy(&self, kernel: &Kernel, statistics: &Statistics) -> Option<Occupancy> {

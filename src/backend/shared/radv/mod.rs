@@ -13,7 +13,7 @@ use crate::backend::meter::{self, Specimen};
 use crate::backend::{Installation, Meter, Probe};
 use crate::config::{Written, variables};
 use crate::error::Result;
-use crate::exec::Worker;
+use crate::exec::{Digest, Worker};
 use crate::model::{ErrorCode, Figure, Image, Kernel, Measurement, Target, Unread};
 
 const DRIVER: &str = "libvulkan_radeon.so";
@@ -21,6 +21,12 @@ const DRIVER: &str = "libvulkan_radeon.so";
 const SHIM: &str = "libamdgpu_noop_drm_shim.so";
 const INSTALL: &str = "install Mesa's Vulkan drivers: `apt install mesa-vulkan-drivers`, and from \
                        Mesa 26 on `mesa-drm-shim` too; if RADV is elsewhere, set KERNELSMITH_RADV";
+
+#[derive(Hash)]
+struct DriverKey {
+    family: &'static str,
+    libraries: Vec<Digest>,
+}
 
 struct Radv {
     installation: Installation,
@@ -45,10 +51,19 @@ pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dy
     let shim = Some(library.with_file_name(SHIM)).filter(|it| it.is_file());
 
     let programs: Vec<_> = [library].into_iter().chain(shim).collect();
-    let key = (family.name, programs.iter().map(|it| identity_of(it)).collect::<Vec<_>>());
+    let identities = programs.iter().map(|it| identity_of(it)).collect();
+    let key = DriverKey { family: family.name, libraries: identities };
     let (setup, driver, minor_version) = probe.worker.steps().run(key, || {
-        let opened = open(family, &programs, probe.worker)?;
-        opened.map_err(|why| not_found(format!("RADV cannot pose as {}: {why}", family.name)))
+        open(family, &programs, probe.worker)?.map_err(|why| {
+            let title = format!("RADV cannot pose as {}: {why}", family.name);
+            let help = match programs.len() {
+                1 => {
+                    "from Mesa 26 on, RADV needs its DRM shim for that: `apt install mesa-drm-shim`"
+                }
+                _ => "this version of Mesa's DRM shim lacks that GPU: name another",
+            };
+            device.origin.error(ErrorCode::CompilerNotFound, title).help(help)
+        })
     })?;
     let version = driver.trim_start_matches("Mesa ").split([' ', '-']).next().unwrap_or_default();
     if version
@@ -82,14 +97,18 @@ fn open(
         ("MESA_SHADER_CACHE_DISABLE", "true"),
     ];
     let shim = libraries.get(1).map(|it| it.to_string_lossy());
-    let forced = vec![("RADV_FORCE_FAMILY", family.name)];
-    let shimmed =
-        shim.as_deref().map(|shim| vec![("LD_PRELOAD", shim), ("AMDGPU_GPU_ID", family.name)]);
+    let mut attempts = Vec::new();
+    for name in family.poses() {
+        attempts.push((name, vec![("RADV_FORCE_FAMILY", name)]));
+        if let Some(shim) = &shim {
+            attempts.push((name, vec![("LD_PRELOAD", &**shim), ("AMDGPU_GPU_ID", name)]));
+        }
+    }
     let mut why = String::new();
-    for posing in [forced].into_iter().chain(shimmed) {
+    for (name, posing) in attempts {
         let env = clean.into_iter().chain(posing).map(|(name, value)| (name.into(), value.into()));
         let setup =
-            Setup { library: libraries[0].clone(), env: env.collect(), family: family.name.into() };
+            Setup { library: libraries[0].clone(), env: env.collect(), family: name.into() };
         let Reply { answers, mishap } = setup.ask(None, worker)?;
         why = match answers.into_iter().next() {
             Some(Answer::Opened { driver, minor_version }) => {
