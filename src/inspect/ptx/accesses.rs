@@ -23,7 +23,9 @@ pub(super) enum Cause {
     Callee,
     /// The address was aligned as an integer, after which nvcc ignores `__isGlobal`.
     Rounded,
-    /// The pointer is an argument's, and went through memory or an integer.
+    /// The pointer was read from an argument's memory, where anything may have been stored.
+    Loaded,
+    /// The pointer is an argument's, and went through the stack or an integer.
     Hidden,
     /// The pointer may or may not be an argument's.
     Untraced,
@@ -73,6 +75,11 @@ impl Cause {
                  pointer that you pass, write `__builtin_assume(__isGlobal(pointer))` before the \
                  call, or `__isShared` if it is always shared; if the header makes the pointer \
                  itself, suppress this with an override"
+            }
+            Self::Loaded => {
+                "a pointer that is read from memory may be shared; if it is always global, write \
+                 `__builtin_assume(__isGlobal(pointer))` before the access, or `__isShared` if it \
+                 is always shared"
             }
             Self::Hidden => "write `__builtin_assume(__isGlobal(pointer))` before the access",
             Self::Untraced => {
@@ -182,6 +189,8 @@ fn cause(program: &Program, access: &Instruction, address: Pointer) -> Cause {
         Cause::Callee
     } else if address.via_stack && origins.arguments().any(|index| is_struct(program, index)) {
         Cause::StructOnStack
+    } else if address.via_buffer {
+        Cause::Loaded
     } else {
         Cause::Hidden
     }

@@ -104,7 +104,10 @@ impl<'a> Solver<'a> {
                 self.assign(to, compute(operation, self.values[left], self.values[right]));
             }
             Constraint::Load { to, from: Region::Behind(address), extent } => {
-                self.assign(to, self.memory.load(self.values[address], extent));
+                let address = self.values[address];
+                let mut value = self.memory.load(address, extent);
+                value.via_buffer |= address.origins.is_traced();
+                self.assign(to, value);
             }
             Constraint::Load { to, from: Region::Parameter(name), extent } => {
                 let value = self.parameters.entry(name).or_default().load(extent);
@@ -145,15 +148,21 @@ fn compute(operation: Operation, left: Pointer, right: Pointer) -> Pointer {
         Operation::Copy => left,
         Operation::Move(bytes) => left.moved_by(bytes),
         Operation::Confine(space) => left.confined_to(space),
-        Operation::Add => (left | right).with(a.plus(b)),
+        Operation::Add => {
+            // Beside a value that may be the pointer, a rounded one is more likely its offset.
+            let is_offset = |side: Origins| side != Origins::NONE && !side.is_traced();
+            let is_rounded =
+                (left.is_rounded && is_offset(b)) || (right.is_rounded && is_offset(a));
+            Pointer { is_rounded, ..(left | right).with(a.plus(b)) }
+        }
         Operation::Subtract => (left | right).with(a.minus(b)),
         Operation::And => (left | right).with(a.and(b)),
         Operation::Xor => (left | right).with(a.xor(b)),
         Operation::Mask(mask) if u32::try_from(mask).is_ok() => a.masked(mask).into(),
-        Operation::Mask(mask) => Pointer { is_rounded: true, ..left.with(a.masked(mask)) },
+        Operation::Mask(mask) => Pointer { is_rounded: a.is_traced(), ..left.with(a.masked(mask)) },
         Operation::Widen => (a | b).widened().into(),
-        Operation::Scale => (left | right).with((a | b).scaled()),
-        Operation::Scramble => left.with(a.scrambled()),
+        Operation::Scale => (left | right).as_number((a | b).scaled()),
+        Operation::Scramble => left.as_number(a.scrambled()),
         Operation::CopyIfForeign if b.is_index() => Pointer::default(),
         Operation::Repack | Operation::CopyIfForeign => left.with(a),
     }

@@ -30,6 +30,7 @@ const fn nth(among: Objects, number: usize) -> Objects {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(super) struct Pointer {
     pub(super) origins: Origins,
     /// These survive operations that lose the origins, so that no store is missed.
@@ -40,7 +41,9 @@ pub(super) struct Pointer {
     pub(super) parameters: Origins,
     /// The value may have been read back from the stack.
     pub(super) via_stack: bool,
-    /// Bits of the value may have been cleared, as in aligning an address.
+    /// The value may have been read from an argument's memory.
+    pub(super) via_buffer: bool,
+    /// The value may be an argument's address whose low bits were cleared, to align it.
     pub(super) is_rounded: bool,
     /// The value was read at an unknown offset, so some origins may be those of other fields.
     pub(super) is_blurred: bool,
@@ -57,6 +60,11 @@ impl Pointer {
     /// The result of arithmetic that gives these origins, at an unknown offset.
     pub(super) const fn with(self, origins: Origins) -> Self {
         Self { origins, offset: None, ..self }
+    }
+
+    /// As [`with`](Self::with), for arithmetic that no address survives.
+    pub(super) const fn as_number(self, origins: Origins) -> Self {
+        Self { via_buffer: false, is_rounded: false, ..self.with(origins) }
     }
 
     pub(super) fn moved_by(self, bytes: i64) -> Self {
@@ -99,6 +107,7 @@ impl BitOr for Pointer {
             offset,
             parameters: self.parameters | other.parameters,
             via_stack: self.via_stack | other.via_stack,
+            via_buffer: self.via_buffer | other.via_buffer,
             is_rounded: self.is_rounded | other.is_rounded,
             is_blurred: self.is_blurred | other.is_blurred,
         }

@@ -69,6 +69,16 @@ fn a_pointer_that_is_aligned_as_an_integer_is_told_of_cures_that_work() {
 }
 
 #[test]
+fn an_index_whose_low_bits_are_cleared_is_not_taken_for_an_aligned_address() {
+    let report = Project::fault("aligned-help").passes();
+    assert_eq!(flagged(&report, Rule::GlobalAddressSpace).len(), 1);
+    let findings = report.findings.iter().filter(|it| it.rule == Rule::GlobalAddressSpace);
+    let advice = format!("{:?}", findings.collect::<Vec<_>>());
+    assert!(!advice.contains("aligned"), "{advice}");
+    assert_has(advice, &["`__builtin_assume(__isGlobal(pointer))`", "`__isShared`"]);
+}
+
+#[test]
 fn code_that_the_author_may_not_have_written_is_named_as_such() {
     let project = Project::cuda(
         "#define KERNEL extern \"C\" __global__ void
