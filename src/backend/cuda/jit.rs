@@ -19,18 +19,14 @@ struct Jit {
 pub(super) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dyn Meter>> {
     let toolkit = Toolkit::find(probe)?;
     match config::targets::parse(device)? {
-        Target::Cuda(gpu)
-            if gpu == CudaTarget::sm(gpu.capability) && targets::knows(&toolkit, gpu) =>
-        {
-            Ok(Box::new(Jit { toolkit, gpu }))
+        // A suffix says which PTX a GPU runs, and makes no other GPU of it.
+        Target::Cuda(gpu) if !gpu.ptx_only && targets::knows(&toolkit, gpu) => {
+            Ok(Box::new(Jit { toolkit, gpu: CudaTarget::sm(gpu.capability) }))
         }
         other => {
             let title =
                 format!("`{other}` is not a GPU that nvcc {} knows", toolkit.installation.version);
-            Err(device
-                .origin
-                .error(ErrorCode::BadTarget, title)
-                .help("name one as `sm_90`, with no suffix"))
+            Err(device.origin.error(ErrorCode::BadTarget, title).help("name one as `sm_90`"))
         }
     }
 }
@@ -61,9 +57,12 @@ impl Meter for Jit {
         Specimen { unit, bytes, .. }: Specimen<'_>,
         worker: &Worker<'_>,
     ) -> Result<Measurement> {
-        let arguments = Arguments::new(&self.toolkit, unit, self.gpu, worker.context())?;
         let facts = ptx::read(&String::from_utf8_lossy(bytes), &|_| false)
             .map_err(|why| worker.bad_output(why))?;
+        // PTX for `sm_90a` is only assembled for a target with the same suffix.
+        let features = facts.target.map_or(self.gpu.features, |target| target.features);
+        let target = CudaTarget { features, ..self.gpu };
+        let arguments = Arguments::new(&self.toolkit, unit, target, worker.context())?;
         let assembled = ptxas::assemble(&self.toolkit, &arguments, bytes, &facts, worker)?;
         let mut measured = measure(&facts, &assembled.cubin, &assembled.log)
             .map_err(|why| worker.bad_output(why))?;
