@@ -8,6 +8,7 @@ mod cures;
 pub(crate) mod declarations;
 pub(crate) mod demangle;
 pub(crate) mod fatbin;
+pub(crate) mod host_symbols;
 pub(crate) mod imports;
 pub(crate) mod includes;
 pub(crate) mod lookups;

@@ -1,45 +1,74 @@
 //! The static library of the sources that have host code.
 
+mod duplicates;
+mod private_symbols;
+
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Console, Outputs};
-use crate::compile::Built;
+use crate::compile::{Built, Product};
 use crate::config::{Context, Variable};
 use crate::error::{Error, Result};
-use crate::exec::{Command, Worker};
+use crate::exec::{Command, Digest, Worker};
 use crate::files;
 use crate::model::{ErrorCode, Format};
+use crate::plan::names;
 
-/// Archives the objects, which have been written, and has Cargo link them and what they need.
+/// A member of the archive.
+struct HostObject<'a> {
+    /// What made it, for messages.
+    title: String,
+    /// Its file's name without the extension, which the linker's messages show.
+    stem: String,
+    bytes: &'a [u8],
+    digest: Digest,
+    /// The symbols of its kernels.
+    kernels: BTreeSet<&'a str>,
+}
+
+/// Archives the objects, and has Cargo link them and what they need.
 pub(crate) fn link(
     console: Console,
     outputs: &Outputs,
     built: &Built,
     worker: &Worker<'_>,
 ) -> Result<()> {
-    let workspace = &worker.context().workspace;
-    let real = built.products.iter().filter(|product| !product.module.stub);
-    let images = real.flat_map(|product| &product.module.images);
-    let objects = images.filter(|image| image.format == Format::Object);
-    let mut objects: Vec<_> = objects.map(|image| workspace.out_dir.join(&image.file)).collect();
-    objects.dedup();
+    let objects = host_objects(built);
     if objects.is_empty() {
         return Ok(());
     }
+    let claims = duplicates::claims(&objects)?;
+    let digest = Digest::of(&objects.iter().map(|object| object.digest).collect::<Vec<_>>());
+
     let folder = outputs.folder("lib");
     fs::remove_dir_all(&folder).ok();
-    fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-    for (number, bytes) in built.linkages.values().flat_map(|linkage| &linkage.objects).enumerate()
-    {
-        objects.push(folder.join(format!("link-{number}.o")));
-        files::write_if_changed(&objects[objects.len() - 1], bytes)?;
+    let mut members = Vec::new();
+    for (number, object) in objects.iter().enumerate() {
+        let file = folder.join(format!("{number}-{}.o", object.stem));
+        let renamed = private_symbols::renamed(object, digest);
+        files::write_if_changed(&file, renamed.as_deref().unwrap_or(object.bytes))?;
+        members.push(file);
+    }
+    let out_dir = &worker.context().workspace.out_dir;
+    archive(out_dir, outputs.name(), &members, worker)?;
+    for member in members {
+        fs::remove_file(member).ok();
+    }
+    console.directive("rustc-link-search", format_args!("native={}", out_dir.display()));
+    console.directive("rustc-link-lib", format_args!("static={}", outputs.name()));
+
+    if let Some(claims) = claims {
+        // rustc unpacks such archives of all crates into one folder, by their names.
+        let name = format!("claims-{digest:.16}");
+        let file = folder.join("claims.o");
+        files::write_if_changed(&file, &claims)?;
+        archive(&folder, &name, &[file], worker)?;
+        console.directive("rustc-link-search", format_args!("native={}", folder.display()));
+        console.directive("rustc-link-lib", format_args!("static:+whole-archive={name}"));
     }
 
-    archive(outputs.name(), &objects, worker)?;
-
-    console.directive("rustc-link-search", format_args!("native={}", workspace.out_dir.display()));
-    console.directive("rustc-link-lib", format_args!("static={}", outputs.name()));
     for linkage in built.linkages.values() {
         for folder in &linkage.search_dirs {
             console.directive("rustc-link-search", format_args!("native={}", folder.display()));
@@ -51,14 +80,51 @@ pub(crate) fn link(
     Ok(())
 }
 
-fn archive(name: &str, objects: &[PathBuf], worker: &Worker<'_>) -> Result<()> {
+/// Those of the modules, and then those of the device links.
+fn host_objects(built: &Built) -> Vec<HostObject<'_>> {
+    let mut objects: Vec<_> = built.products.iter().filter_map(object_of).collect();
+    if objects.is_empty() {
+        return objects;
+    }
+    for (backend, linkage) in &built.linkages {
+        for bytes in &linkage.objects {
+            objects.push(HostObject {
+                title: format!("the device link of {backend}"),
+                stem: format!("{backend}-device-link"),
+                bytes,
+                digest: Digest::of_bytes(bytes),
+                kernels: BTreeSet::new(),
+            });
+        }
+    }
+    objects
+}
+
+fn object_of(Product { module, bytes, .. }: &Product) -> Option<HostObject<'_>> {
+    if module.stub {
+        return None;
+    }
+    // One file holds all the targets, and its bytes go with the first.
+    let first = module.images.iter().position(|image| image.format == Format::Object)?;
+    let bytes = bytes.get(first)?;
+    let kernels = module.images.iter().flat_map(|image| &image.kernels);
+    Some(HostObject {
+        title: format!("the {} module `{}`", module.backend, module.name),
+        stem: names::words(&module.name),
+        bytes,
+        digest: Digest::of_bytes(bytes),
+        kernels: kernels.map(|kernel| kernel.symbol.as_str()).collect(),
+    })
+}
+
+fn archive(folder: &Path, name: &str, objects: &[PathBuf], worker: &Worker<'_>) -> Result<()> {
     /// Keeps a command line within Windows' limit.
     const AT_ONCE: usize = 100;
-    let Context { workspace, platform, .. } = worker.context();
+    let platform = &worker.context().platform;
     let archiver = archiver(worker.context())?;
     let is_msvc = platform.target.is_msvc();
     let file = if is_msvc { format!("{name}.lib") } else { format!("lib{name}.a") };
-    let file = workspace.out_dir.join(file);
+    let file = folder.join(file);
     fs::remove_file(&file).ok();
     let is_lib_exe = is_msvc && !archiver.name().trim_end_matches(".exe").ends_with("ar");
     for (number, objects) in objects.chunks(AT_ONCE).enumerate() {

@@ -21,6 +21,16 @@ impl Digest {
         value.hash(&mut bytes);
         Self::of_bytes(&bytes.0)
     }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Enough to tell apart a few things of one name.
+    pub(crate) fn short(self) -> u32 {
+        let [a, b, c, d, ..] = self.0;
+        u32::from_le_bytes([a, b, c, d])
+    }
 }
 
 impl fmt::Display for Digest {
