@@ -1,5 +1,7 @@
 //! The part of a backend that is available before its compiler is found.
 
+use std::ffi::OsString;
+
 use super::{Artifact, Compiled, FindMeter, Installation, Linkage, Probe, Toolchain};
 use crate::config::{Context, Env, Platform, Role, TargetList, Variable};
 use crate::error::Result;
@@ -47,35 +49,46 @@ impl Driver {
     /// The part of a cache key that covers the programs, the variables that they read, and the
     /// platform.
     pub(crate) fn identity(&self, installation: &Installation, worker: &Worker<'_>) -> Digest {
-        let context = worker.context();
         // A compiler with no headers of its own, as a shader's, does the same in every folder.
-        let programs =
-            if installation.include_dirs.is_empty() && !installation.details.contains('/') {
-                installation.portable_identity(worker.lasting_store())
-            } else {
-                installation.identity()
-            };
-        let read = [Role::Compiler, Role::Flags, Role::Tuning, Role::IncludePath]
-            .map(|it| self.variables_with(it));
-        let values: Vec<_> = read.into_iter().flatten().map(|it| context.env.get(it)).collect();
-        Digest::of(&(programs, values, &context.platform))
+        let has_headers =
+            !installation.include_dirs.is_empty() || !installation.search_path.is_empty();
+        let installation = if has_headers {
+            installation.identity()
+        } else {
+            installation.portable_identity(worker.lasting_store())
+        };
+        let roles = [Role::Compiler, Role::Flags, Role::Tuning, Role::IncludePath];
+        self.tools_key(installation, &roles, worker.context())
     }
 
     /// As [`identity`](Self::identity), for [reusable](crate::exec::Reusable) commands. Their inputs are
-    /// preprocessed, and a variable that names a place only chooses among the programs.
+    /// preprocessed, so the include path does not count.
     pub(crate) fn portable_identity(
         &self,
         installation: &Installation,
         worker: &Worker<'_>,
     ) -> Digest {
-        let (context, store) = (worker.context(), worker.lasting_store());
-        let value = |variable: &Variable| {
-            let is_place = |text: &String| variable.role == Role::Compiler && text.contains('/');
-            Some((variable.to_string(), context.env.text(variable).filter(|it| !is_place(it))?))
-        };
-        let read = [Role::Compiler, Role::Flags, Role::Tuning].map(|it| self.variables_with(it));
-        let values: Vec<_> = read.into_iter().flatten().filter_map(value).collect();
-        Digest::of(&(installation.portable_identity(store), values, &context.platform))
+        let installation = installation.portable_identity(worker.lasting_store());
+        self.tools_key(installation, &[Role::Compiler, Role::Flags, Role::Tuning], worker.context())
+    }
+
+    fn tools_key(&self, installation: Digest, roles: &[Role], context: &Context) -> Digest {
+        #[derive(Hash)]
+        struct ToolsKey<'a> {
+            installation: Digest,
+            /// Those that are set, so that a variable which a later version reads changes no key.
+            variables: Vec<(&'a str, OsString)>,
+            platform: &'a Platform,
+        }
+        let mut variables = Vec::new();
+        for variable in self.variables {
+            if roles.contains(&variable.role)
+                && let Some(value) = context.env.get(variable)
+            {
+                variables.push((&*variable.name, value));
+            }
+        }
+        Digest::of(&ToolsKey { installation, variables, platform: &context.platform })
     }
 }
 

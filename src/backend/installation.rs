@@ -1,7 +1,10 @@
 //! An installed compiler: its programs, its headers and its identity in cache keys.
 
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use super::wrapper;
 use crate::config::{Context, Workspace};
 use crate::exec::Digest;
 use crate::files;
@@ -18,10 +21,21 @@ pub(crate) struct Installation {
     pub(crate) programs: Vec<PathBuf>,
     /// As `programs`, but in folders that are too large to watch whole.
     pub(crate) libraries: Vec<PathBuf>,
-    /// Anything else that distinguishes this installation, for the cache key.
+    /// What else the compiler says of itself, for every cache key. A path in it keeps machines from
+    /// sharing results.
     pub(crate) details: String,
+    /// Where the compiler looks for headers, for the keys that do not cover the preprocessed text.
+    pub(crate) search_path: Vec<PathBuf>,
     /// The folders of the compiler's own headers, with symlinks resolved.
     pub(crate) include_dirs: Vec<PathBuf>,
+}
+
+#[derive(Hash)]
+struct InstallationKey<'a> {
+    version: &'a str,
+    details: &'a str,
+    search_path: &'a [PathBuf],
+    programs: Vec<Digest>,
 }
 
 impl Installation {
@@ -50,6 +64,13 @@ impl Installation {
             && (is_below(file) || file.canonicalize().is_ok_and(|real| is_below(&real)))
     }
 
+    /// Whether `folder` has a header or a subfolder that one of the compiler's own folders has too.
+    pub(crate) fn has_namesake_in(&self, folder: &Path) -> bool {
+        let mut entries = folder.read_dir().into_iter().flatten().flatten();
+        entries
+            .any(|entry| self.include_dirs.iter().any(|own| own.join(entry.file_name()).exists()))
+    }
+
     /// For [`preprocessed::read`](crate::inspect::preprocessed::read): a file's name in messages,
     /// and whether the user may edit the file.
     pub(crate) fn describe_file(&self, workspace: &Workspace, file: &str) -> (String, bool) {
@@ -60,13 +81,17 @@ impl Installation {
     pub(crate) fn identity(&self) -> Digest {
         let programs: Vec<_> =
             self.programs.iter().chain(&self.libraries).map(|it| identity_of(it)).collect();
-        Digest::of(&(&self.version, &self.details, programs))
+        let Self { version, details, search_path, .. } = self;
+        Digest::of(&InstallationKey { version, details, search_path, programs })
     }
 
     /// Has Cargo rerun the build script when the programs change.
     pub(crate) fn watch(&self, context: &Context) {
         for program in self.programs.iter().chain(&self.libraries) {
             context.watch(program);
+        }
+        for program in &self.programs {
+            wrapper::watch_variables(program, &context.env);
         }
         // Packaged files keep the mtime of their build, so an upgrade may change only the folder's
         // mtime.
@@ -81,13 +106,17 @@ impl Installation {
 
 /// Compilers are too large to hash on every build, but the scripts that wrap them are not.
 pub(super) fn identity_of(program: &Path) -> Digest {
-    const SMALL: u64 = 256 << 10;
-    let real = program.canonicalize().ok();
-    match files::read(program, SMALL) {
-        Ok(bytes) => Digest::of(&(real, Digest::of_bytes(&bytes))),
-        Err(_) => Digest::of(&(
-            real,
-            program.metadata().ok().map(|file| (file.len(), file.modified().ok())),
-        )),
+    #[derive(Hash)]
+    enum ProgramKey {
+        Small { real_path: Option<PathBuf>, contents: Digest },
+        Large { real_path: Option<PathBuf>, size: Option<u64>, modified: Option<SystemTime> },
     }
+    let real_path = program.canonicalize().ok();
+    if let Ok(bytes) = files::read(program, wrapper::MOST_BYTES) {
+        return Digest::of(&ProgramKey::Small { real_path, contents: Digest::of_bytes(&bytes) });
+    }
+    let metadata = program.metadata().ok();
+    let size = metadata.as_ref().map(Metadata::len);
+    let modified = metadata.and_then(|metadata| metadata.modified().ok());
+    Digest::of(&ProgramKey::Large { real_path, size, modified })
 }

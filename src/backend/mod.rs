@@ -22,6 +22,7 @@ mod toolchain;
 pub(crate) mod vulkan;
 #[cfg(feature = "wgsl")]
 mod wgsl;
+mod wrapper;
 
 pub(crate) use driver::{Driver, Prediction, Shape};
 pub(crate) use installation::Installation;

@@ -1,10 +1,12 @@
 //! What identifies an installation and its headers on every machine, whatever their paths and dates.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::SystemTime;
 
 use super::Installation;
 use crate::config::Workspace;
@@ -17,10 +19,27 @@ use crate::sync::lock;
 impl Installation {
     /// Covers the version and the contents of the programs.
     pub(crate) fn portable_identity(&self, store: &Store) -> Digest {
-        let contents: Vec<_> = self.programs.iter().map(|it| contents_of(it, store)).collect();
-        let details: Vec<_> =
-            self.details.split_whitespace().filter(|it| !it.contains('/')).collect();
-        Digest::of(&(&self.version, details, contents))
+        #[derive(Hash)]
+        struct PortableKey<'a> {
+            version: &'a str,
+            details: &'a str,
+            contents: Vec<Option<Digest>>,
+        }
+        let contents = self.programs.iter().map(|program| contents_of(program, store)).collect();
+        Digest::of(&PortableKey { version: &self.version, details: &self.details, contents })
+    }
+
+    /// The paths that kernelsmith or the compiler's driver puts on a command line for `unit`. What
+    /// lies there is covered by the preprocessed text, or is one of the programs.
+    pub(crate) fn supplied_paths(&self, unit: &Unit, workspace: &Workspace) -> Vec<PathBuf> {
+        let mut paths = unit.options.include.clone();
+        paths.push(workspace.argument(&unit.source));
+        paths.push(workspace.out_dir.clone());
+        paths.extend(self.programs.iter().filter_map(|it| it.parent().map(Path::to_owned)));
+        paths.retain(|path| path.is_absolute());
+        // A path must be recognised before a shorter one that it starts with.
+        paths.sort_by_key(|path| Reverse(path.as_os_str().len()));
+        paths
     }
 
     /// The aliases of the folders whose headers `unit` may read, and that move between machines.
@@ -44,18 +63,41 @@ impl Installation {
     }
 }
 
+/// Changes whenever a file is written or replaced.
+#[derive(Hash)]
+struct FileState {
+    real_path: PathBuf,
+    size: u64,
+    modified: Option<SystemTime>,
+    /// The inode and the time of its last change, which no program can set back.
+    #[cfg(unix)]
+    inode: (u64, i64, i64),
+    #[cfg(not(unix))]
+    created: Option<SystemTime>,
+}
+
+impl FileState {
+    fn of(file: &Path) -> Option<Self> {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+
+        let metadata = file.metadata().ok()?;
+        Some(Self {
+            real_path: file.canonicalize().ok()?,
+            size: metadata.len(),
+            modified: metadata.modified().ok(),
+            #[cfg(unix)]
+            inode: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
+            #[cfg(not(unix))]
+            created: metadata.created().ok(),
+        })
+    }
+}
+
 /// A compiler takes a tenth of a second to hash, so the digest is kept until the file changes.
 fn contents_of(program: &Path, store: &Store) -> Option<Digest> {
     static KNOWN: Mutex<Option<HashMap<Digest, Digest>>> = Mutex::new(None);
-    let (real, metadata) = (program.canonicalize().ok()?, program.metadata().ok()?);
-    #[cfg(unix)]
-    let changed = {
-        use std::os::unix::fs::MetadataExt;
-        (metadata.ctime(), metadata.ctime_nsec(), metadata.ino())
-    };
-    #[cfg(not(unix))]
-    let changed = metadata.created().ok();
-    let key = Digest::of(&("program", real, metadata.len(), metadata.modified().ok(), changed));
+    let key = Digest::of(&FileState::of(program)?);
     let in_process = lock(&KNOWN).as_ref().and_then(|known| known.get(&key).copied());
     let digest = in_process.or_else(|| store.get(key)).or_else(|| {
         let (mut hasher, mut file) = (blake3::Hasher::new(), File::open(program).ok()?);

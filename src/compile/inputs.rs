@@ -89,6 +89,7 @@ impl Collector<'_> {
             reads_clock: texts.iter().any(|text| lookups::reads_clock(text)),
             has_unknown_lookups: probes.is_incomplete
                 || system_probes.is_incomplete
+                || texts.iter().any(|text| lookups::may_paste_an_operator(text))
                 || reads.search_path.is_none(),
             has_unknown_reads,
             own: Lookups {

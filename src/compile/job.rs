@@ -4,12 +4,12 @@ use super::Tools;
 use super::inputs::{Collector, Instructions};
 use crate::backend::shared::moved_lines::Located;
 use crate::backend::{Compiled, Job};
-use crate::config::{Context, Workspace};
+use crate::config::{CompileOptions, Context, Workspace};
 use crate::error::{Error, Result};
 use crate::exec::cache::{Inputs, Snapshot, Store, Watcher};
 use crate::exec::{Digest, Executor, Record, Worker};
-use crate::model::{ErrorCode, Location};
-use crate::plan::{Kind, Unit};
+use crate::model::{ErrorCode, Location, Scrutiny, Target};
+use crate::plan::{HostCode, Kind, Unit};
 
 /// How many lists of inputs are kept per job, for branches whose headers include different files.
 const LISTS_KEPT: usize = 4;
@@ -30,6 +30,36 @@ pub(super) struct JobOutput {
     pub(super) identity: Digest,
     /// No code was generated, and `compiled` has only names and types.
     pub(super) is_outline: bool,
+}
+
+/// The tools, local or portable, and the contents of the files that the flags name.
+#[derive(Hash)]
+struct ToolsKey {
+    tools: Digest,
+    named_files: Digest,
+}
+
+/// All that a job's result depends on, but for its headers.
+#[derive(Hash)]
+struct SettingsKey<'a> {
+    identity: Digest,
+    source: &'a str,
+    source_contents: Digest,
+    module: &'a str,
+    kind: Kind,
+    options: &'a CompileOptions,
+    host: &'a HostCode,
+    scrutiny: Scrutiny,
+    targets: &'a [Target],
+    dumping: bool,
+    is_outline: bool,
+}
+
+#[derive(Hash)]
+struct ResultKey {
+    settings: Digest,
+    /// The fingerprint of what the job read and looked for.
+    inputs: Digest,
 }
 
 /// What is known of a job's result before its compiler says which headers it reads.
@@ -111,18 +141,30 @@ impl<'a> Runner<'a> {
         let (snapshot, unit) = (&self.snapshot, job.unit);
         let told = Instructions::new(unit, &tools.ambient, self.context);
         let named: Vec<_> = told.named.iter().map(|file| snapshot.digest(file)).collect();
-        let identity = Digest::of(&(tools.identity, &named));
-        let source = (&unit.source, snapshot.digest(&unit.source));
-        let settings = (&unit.name, unit.kind, &unit.options, unit.scrutiny, &job.targets);
-        let digest = Digest::of(&(identity, source, settings, self.dumping, is_outline));
+        let named = Digest::of(&named);
+        let identity = Digest::of(&ToolsKey { tools: tools.identity, named_files: named });
+        let digest = Digest::of(&SettingsKey {
+            identity,
+            source: &unit.source,
+            source_contents: snapshot.digest(&unit.source),
+            module: &unit.name,
+            kind: unit.kind,
+            options: &unit.options,
+            host: &unit.host,
+            scrutiny: unit.scrutiny,
+            targets: &job.targets,
+            dumping: self.dumping,
+            is_outline,
+        });
         let lists = self.store.get(digest).unwrap_or_default();
-        JobKey { digest, identity, named: Digest::of(&named), told, is_outline, lists }
+        JobKey { digest, identity, named, told, is_outline, lists }
     }
 
     fn cached(&self, key: &JobKey) -> Option<FinishedJob> {
         let mut usable = key.lists.iter().filter(|inputs| !self.snapshot.has_twin_headers(inputs));
         usable.find_map(|inputs| {
-            let entry = Digest::of(&(key.digest, self.snapshot.fingerprint(inputs)));
+            let fingerprint = self.snapshot.fingerprint(inputs);
+            let entry = Digest::of(&ResultKey { settings: key.digest, inputs: fingerprint });
             let (compiled, record) = self.store.get(entry)?;
             self.watcher.watch(inputs);
             let result = Ok(key.output(compiled, inputs.clone()));
@@ -145,7 +187,8 @@ impl<'a> Runner<'a> {
         snapshot.wait_for_the_clock();
         let key = self.key(job, tools, is_outline);
         worker.assign(job.to_string(), key.identity);
-        worker.assign_portable_tools(Digest::of(&(tools.portable_identity(worker), key.named)));
+        let portable = ToolsKey { tools: tools.portable_identity(worker), named_files: key.named };
+        worker.assign_portable_tools(Digest::of(&portable));
         let (result, record) = self.despite_the_launcher(worker, work);
         let is_cached = worker.steps().all_were_cached();
         let result = result.map(|mut compiled| {
@@ -195,7 +238,8 @@ impl<'a> Runner<'a> {
             && !self.snapshot.has_twin_headers(inputs)
             && compiled.artifacts.iter().all(|it| it.image.is_settled())
         {
-            self.store.put(Digest::of(&(key, fingerprint)), &(compiled, record));
+            let entry = Digest::of(&ResultKey { settings: key, inputs: fingerprint });
+            self.store.put(entry, &(compiled, record));
             lists.retain(|older| older != inputs);
             lists.insert(0, inputs.clone());
             lists.truncate(LISTS_KEPT);

@@ -92,7 +92,12 @@ impl Compilation<'_> {
         let backends: BTreeSet<_> = sources(plan).map(|unit| unit.backend).collect();
         let found =
             Error::gather(backends.into_iter().map(|backend| self.tools_of(backend, worker)))?;
-        let tools: Toolbox = found.into_iter().flatten().collect();
+        let mut tools: Toolbox = found.into_iter().flatten().collect();
+        for unit in sources(plan) {
+            if let Some(tools) = tools.get_mut(&unit.backend) {
+                tools.examine_flags(unit, self.config, worker)?;
+            }
+        }
         // Beside an export, it is the compiler of this machine that the report and the baseline name.
         built.compilers.retain(|exported| !tools.contains_key(&exported.backend));
         built.compilers.extend(tools.values().map(Tools::compiler));
@@ -134,9 +139,17 @@ impl Compilation<'_> {
         };
         let only_checks = self.config.is_check && self.config.wants_compile_commands().is_none();
         let is_worth_a_fetch = |unit: &Unit| !only_checks || job::is_parsed_for_checks(unit);
-        let plan =
+        let mut plan =
             dependencies::provide(plan, self.config, needs_headers, is_worth_a_fetch, worker)?;
-        if matches!(plan, Cow::Owned(_)) {
+        if let Cow::Owned(plan) = &mut plan {
+            for unit in &mut plan.units {
+                let Some(tools) = tools.get(&unit.backend) else { continue };
+                for folder in &unit.pinned {
+                    if tools.toolchain.installation().has_namesake_in(&folder.path) {
+                        unit.replacing_toolkit.push(folder.path.clone());
+                    }
+                }
+            }
             // No source has been read yet, and a header that was just fetched is not one in mid-edit.
             self.executor.begin_again();
         }
@@ -176,8 +189,9 @@ impl Compilation<'_> {
         let context = self.context;
         let runner = Runner::new(context, self.executor, self.config.dump_dir.is_some());
         let history = History::load(context, &self.executor.lasting_store, jobs);
+        let tools_of = |job: &Job<'_>| tools[&job.unit.backend].for_unit(job.unit);
         if context.is_followed() {
-            let left = jobs.iter().filter(|job| !runner.is_cached(job, &tools[&job.unit.backend]));
+            let left = jobs.iter().filter(|job| !runner.is_cached(job, tools_of(job)));
             let with_time = |title: String| (title.clone(), history.time(&title));
             let left: Vec<_> = left.map(Job::to_string).map(with_time).collect();
             context.announce(&Event::Planned { cached: jobs.len() - left.len(), jobs: left });
@@ -192,7 +206,7 @@ impl Compilation<'_> {
             let started = Instant::now();
             let work = if self.config.is_check { Runner::check } else { Runner::run };
             let done = (!has_hung.load(Ordering::Relaxed))
-                .then(|| work(&runner, job, &tools[&job.unit.backend], worker))?;
+                .then(|| work(&runner, job, tools_of(job), worker))?;
             let failure = done.result.as_ref().err().map(Error::code);
             has_hung.fetch_or(failure == Some(ErrorCode::TimedOut), Ordering::Relaxed);
             let (is_cached, has_failed) = (done.is_cached, failure.is_some());

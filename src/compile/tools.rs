@@ -1,9 +1,12 @@
 //! A backend's compiler, with its identity and the targets chosen for it.
 
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
 use super::inputs::Ambient;
 use crate::backend::shared::flags;
 use crate::backend::{self, Driver, Probe, Toolchain};
-use crate::config::{Config, Context, Role, TargetList, Variable};
+use crate::config::{BackendConfig, Config, Context, Role, TargetList, Variable};
 use crate::error::{Error, Result};
 use crate::exec::{Digest, Worker};
 use crate::model::{Backend, Compiler, ErrorCode, Target};
@@ -16,10 +19,18 @@ pub(crate) struct Tools {
     /// Covers the programs, the variables that they read, and the platform.
     pub(super) identity: Digest,
     /// The same for every machine. Only a job that misses the cache needs it.
-    portable_identity: std::sync::OnceLock<Digest>,
+    portable_identity: OnceLock<Digest>,
+    /// By a unit's flags, the tools that those choose in place of these.
+    chosen_by_flags: BTreeMap<Vec<String>, Self>,
     pub(super) ambient: Ambient,
     /// The backend's targets, once a module has asked for them.
-    targets: std::sync::OnceLock<Result<Vec<Target>>>,
+    targets: OnceLock<Result<Vec<Target>>>,
+}
+
+#[derive(Hash)]
+struct BackendKey {
+    backend: Backend,
+    tools: Digest,
 }
 
 impl Tools {
@@ -29,14 +40,23 @@ impl Tools {
         config: &Config,
         worker: &Worker<'_>,
     ) -> Result<Self> {
+        Self::with_settings(backend, context, config.backend(backend), worker)
+    }
+
+    fn with_settings(
+        backend: Backend,
+        context: &Context,
+        settings: &BackendConfig,
+        worker: &Worker<'_>,
+    ) -> Result<Self> {
         let driver = backend::driver(backend)?;
-        let settings = config.backend(backend);
         check_kind(backend, driver, settings.targets.as_ref())?;
         let toolchain = (driver.find)(&Probe { backend, context, config: settings, worker })?;
         let installation = toolchain.installation();
         installation.watch(context);
 
-        let identity = Digest::of(&(backend, driver.identity(installation, worker)));
+        let identity =
+            Digest::of(&BackendKey { backend, tools: driver.identity(installation, worker) });
         let with_flags = [Role::Flags, Role::Tuning].map(|role| driver.variables_with(role));
         let texts = with_flags.into_iter().flatten().filter_map(|it| context.env.text(it));
         let ambient = Ambient {
@@ -50,11 +70,42 @@ impl Tools {
             backend,
             driver,
             identity,
-            portable_identity: std::sync::OnceLock::new(),
+            portable_identity: OnceLock::new(),
+            chosen_by_flags: BTreeMap::new(),
             ambient,
             toolchain,
-            targets: std::sync::OnceLock::new(),
+            targets: OnceLock::new(),
         })
+    }
+
+    /// Asks the compiler about itself once more if the flags of a `[[source]]` may give `unit` another
+    /// host compiler or device library than the backend's.
+    pub(super) fn examine_flags(
+        &mut self,
+        unit: &Unit,
+        config: &Config,
+        worker: &Worker<'_>,
+    ) -> Result<()> {
+        let context = worker.context();
+        let root = &context.workspace.root;
+        let settings = config.backend(self.backend);
+        let all = &unit.options.flags;
+        let own = all.strip_prefix(settings.options.flags.as_slice()).unwrap_or(all);
+        if self.chosen_by_flags.contains_key(all)
+            || !flags::may_choose_tools(&flags::with_response_files(own, root), root)
+        {
+            return Ok(());
+        }
+        let mut settings = settings.clone();
+        settings.options.flags.clone_from(all);
+        let tools = Self::with_settings(self.backend, context, &settings, worker)?;
+        self.chosen_by_flags.insert(all.clone(), tools);
+        Ok(())
+    }
+
+    /// The tools that compile `unit`, whose flags have been [examined](Self::examine_flags).
+    pub(super) fn for_unit(&self, unit: &Unit) -> &Self {
+        self.chosen_by_flags.get(&unit.options.flags).unwrap_or(self)
     }
 
     pub(super) fn portable_identity(&self, worker: &Worker<'_>) -> Digest {

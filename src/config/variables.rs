@@ -113,6 +113,8 @@ variables! {
     OUT_DIR: Ambient = "OUT_DIR",
     MANIFEST_DIR: Ambient = "CARGO_MANIFEST_DIR",
     PACKAGE_NAME: Ambient = "CARGO_PKG_NAME",
+    PACKAGE_VERSION: Ambient = "CARGO_PKG_VERSION",
+    OPT_LEVEL: Ambient = "OPT_LEVEL",
     RUST_VERSION: Ambient = "CARGO_PKG_RUST_VERSION",
     HOST: Ambient = "HOST",
     TARGET: Ambient = "TARGET",

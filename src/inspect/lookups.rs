@@ -72,6 +72,14 @@ impl Probes {
     }
 }
 
+/// Whether a directive of `text` has a piece of `__has_include`, from which `##` may make the whole.
+pub(crate) fn may_paste_an_operator(text: &str) -> bool {
+    const PIECES: [&str; 4] = ["__has", "__has_", "has_include", "_has_include"];
+    let has_piece =
+        |line: &str| PIECES.iter().any(|piece| occurrences(line, piece).next().is_some());
+    directives(text).any(|line| has_piece(&line))
+}
+
 /// Flags and defines as a header would write them, so that they are scanned like one.
 pub(crate) fn as_directives(flags: &[String], defines: &BTreeMap<String, String>) -> String {
     let flags = flags.iter().map(|flag| flag.trim_start_matches("-D").replacen('=', " ", 1));

@@ -6,10 +6,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::backend::{self, Meter, Probe};
-use crate::config::{Config, Context, Written};
+use crate::config::{CompileOptions, Config, Context, Written};
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Digest, Executor, Transcript, Worker};
-use crate::model::{Backend, ErrorCode, Measurement, Module};
+use crate::model::{Backend, ErrorCode, Measurement, Module, Scrutiny, Target};
 use crate::plan::Unit;
 
 /// A module that is built.
@@ -38,6 +38,15 @@ struct Task<'a> {
     specimen: usize,
     image: usize,
     tool: &'a Ready,
+}
+
+#[derive(Hash)]
+struct MeasurementKey<'a> {
+    device: String,
+    image: Digest,
+    target: &'a Target,
+    options: &'a CompileOptions,
+    scrutiny: Scrutiny,
 }
 
 impl Measuring<'_> {
@@ -134,7 +143,13 @@ fn measure(task: &Task<'_>, specimen: &Finished<'_>, worker: &Worker<'_>) -> Res
     let image = &specimen.module.images[task.image];
     worker.assign(format!("{} for {device}", unit.origin), *identity);
     worker.steps().run_and_keep_if(
-        (device, Digest::of_bytes(bytes), &image.target, &unit.options, unit.scrutiny),
+        MeasurementKey {
+            device,
+            image: Digest::of_bytes(bytes),
+            target: &image.target,
+            options: &unit.options,
+            scrutiny: unit.scrutiny,
+        },
         || meter.measure(backend::Specimen { unit, image, bytes }, worker),
         |measurement| measurement.unread.iter().all(|unread| unread.lacks_tool),
     )

@@ -2,6 +2,7 @@
 
 mod discover;
 mod generate;
+mod host_code;
 mod languages;
 mod library;
 mod modules;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use discover::Selection;
 pub(crate) use generate::Transform;
 pub use generate::{SourceText, TransformError};
+pub(crate) use host_code::{HostCode, Optimisation};
 pub(crate) use languages::{Abilities, FileTypes, Language, Languages};
 pub(crate) use modules::PlannedModule;
 pub use source_map::MappedText;
@@ -69,6 +71,10 @@ pub(crate) struct Unit {
     pub(crate) scrutiny: Scrutiny,
     /// Those of the include folders that are a dependency's. They are added once it is fetched.
     pub(crate) pinned: Vec<PinnedFolder>,
+    /// Those of `pinned` with headers that the toolkit has too, as it has CUB's.
+    pub(crate) replacing_toolkit: Vec<PathBuf>,
+    /// Empty unless the unit is linked.
+    pub(crate) host: HostCode,
 }
 
 /// An include folder of a dependency.
@@ -162,6 +168,7 @@ impl Plan {
             let binary = by_extension.and_then(|known| known.binary);
             let abilities = languages.abilities(backend)?;
             let targets = entries.iter().rev().find_map(|entry| entry.targets.as_ref());
+            let kind = kind(&file.path, abilities.links, binary, &entries)?;
             let mut unit = Unit {
                 name: file.name.clone(),
                 backend,
@@ -169,13 +176,15 @@ impl Plan {
                 origin: file.path.clone(),
                 source_map: SourceMap::default(),
                 size: files::size(&context.workspace.resolve(&source), limits::SOURCE_BYTES)?,
-                kind: kind(&file.path, abilities.links, binary, &entries)?,
+                kind,
                 options: config.backend(backend).options.clone(),
                 variant: None,
                 targets: targets.map(|list| share_of(list, abilities)),
                 ranges: entries.iter().map(|entry| entry.range.clone()).collect(),
                 cfgs: entries.iter().filter_map(|entry| entry.cfg.clone()).collect(),
                 scrutiny: Scrutiny::default(),
+                replacing_toolkit: Vec::new(),
+                host: HostCode::of(kind, context, config),
                 pinned: Vec::new(),
             };
             for entry in &entries {

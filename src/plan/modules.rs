@@ -38,6 +38,12 @@ impl Unit {
         self.pinned.iter().any(|folder| path.starts_with(&folder.path))
     }
 
+    /// Whether an include folder goes to the compiler with `-isystem`, which hides its warnings. Such a
+    /// folder is searched after the toolkit's own, so one that replaces those cannot.
+    pub(crate) fn is_system_folder(&self, folder: &std::path::Path) -> bool {
+        self.is_pinned(folder) && !self.replacing_toolkit.iter().any(|other| other == folder)
+    }
+
     /// Whether the setting `rdc` is on, and applies.
     pub(crate) fn wants_rdc(&self) -> bool {
         self.kind == Kind::Linked && self.options.rdc == Some(true)

@@ -10,7 +10,7 @@ use crate::config::{Context, Workspace};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Digest, Worker};
 use crate::model::{CudaTarget, ErrorCode};
-use crate::plan::{Unit, names};
+use crate::plan::{Kind, Unit, names};
 
 pub(super) const CCBIN: &[&str] = &["-ccbin", "--compiler-bindir"];
 pub(super) const TARGET_FOLDER: &[&str] = &["--target-directory", "-target-dir"];
@@ -78,8 +78,11 @@ impl<'a> Arguments<'a> {
             preprocessor_flags,
             has_seed,
         };
-        let product = context.workspace.out_dir.join("repeated.cubin");
-        arguments.plain = arguments.on_source("-cubin").arg("-o").arg(product);
+        let plain = match unit.kind {
+            Kind::Prebuilt(_) => arguments.phase("-cubin").arg(&arguments.source),
+            _ => arguments.on_source("-cubin"),
+        };
+        arguments.plain = plain.arg("-o").arg(context.workspace.out_dir.join("repeated.cubin"));
         Ok(arguments)
     }
 
@@ -108,7 +111,15 @@ impl<'a> Arguments<'a> {
         context: &Context,
     ) -> Result<Command> {
         let flags = &self.flags;
-        let nvcc = flags.on(toolkit.for_target(&context.platform, &flags.all)?.args(gencode));
+        let mut nvcc = toolkit.for_target(&context.platform, &flags.all)?.args(gencode);
+        if let Some(level) = self.unit.host.optimisation
+            && !flags.optimise_host_code()
+        {
+            let is_msvc = context.platform.target.is_msvc();
+            nvcc =
+                nvcc.args(["-Xcompiler", if is_msvc { level.msvc_flag() } else { level.flag() }]);
+        }
+        let nvcc = flags.on(nvcc);
         let nvcc = nvcc.args(super::fatbin::compression_flags(toolkit, self.unit)?);
         let nvcc = nvcc.args(self.seed()).arg("-c").args(&self.preprocessor_flags);
         Ok(nvcc.args(["-x", "cu"]).arg(&self.source))
@@ -117,21 +128,36 @@ impl<'a> Arguments<'a> {
     /// The symbols of anonymous namespaces and `static` functions hold a hash of the file's full
     /// path. For reproducible symbols, the front end gets this name instead of the path.
     pub(super) fn stable_name(&self) -> String {
-        format!("{}.cu", names::words(&self.unit.name))
+        format!("{}.cu", names::words(&self.identity()))
+    }
+
+    /// A device link makes a global symbol of each module's id, so that must differ between crates.
+    fn identity(&self) -> String {
+        if self.flags.is_relocatable() && self.unit.kind == Kind::Linked {
+            format!("{} {}", self.unit.host.scope, self.unit.name)
+        } else {
+            self.unit.name.clone()
+        }
     }
 
     /// Without `-frandom-seed`, the symbols of anonymous namespaces and `static` functions may also
     /// hold the compiler's process id. nvcc silently ignores a seed of more than 32 bits.
     pub(super) fn seed(&self) -> Option<String> {
-        let seed = Digest::of_bytes(self.unit.name.as_bytes());
+        let seed = Digest::of_bytes(self.identity().as_bytes());
         self.has_seed.then(|| format!("-frandom-seed=0x{seed:.7}"))
     }
 
     /// The arguments' part of a step's cache key. The input file and the tools are keyed
     /// separately.
-    pub(super) fn key(&self) -> impl std::hash::Hash + '_ {
-        (self.architecture, user_flags(self.unit).collect::<Vec<_>>())
+    pub(super) fn key(&self) -> ArgumentsKey<'a> {
+        ArgumentsKey { architecture: self.architecture, flags: user_flags(self.unit).collect() }
     }
+}
+
+#[derive(Hash)]
+pub(super) struct ArgumentsKey<'a> {
+    architecture: CudaTarget,
+    flags: Vec<&'a str>,
 }
 
 /// nvcc's own, or the host compiler's after `-Xcompiler`.
@@ -171,11 +197,10 @@ fn preprocessor_flags(
     // nvcc splits a value at each comma that is not escaped.
     let escaped = |text: &str| text.replace(',', "\\,");
     let path = |flag, path: &PathBuf| format!("{flag}{}", escaped(&path.to_string_lossy()));
-    let includes = unit
-        .options
-        .include
-        .iter()
-        .map(|folder| path(if unit.is_pinned(folder) { "-isystem=" } else { "-I" }, folder));
+    let includes =
+        unit.options.include.iter().map(|folder| {
+            path(if unit.is_system_folder(folder) { "-isystem=" } else { "-I" }, folder)
+        });
     let early = defines::early(unit).map(|(name, value)| format!("-D{name}={}", escaped(value)));
     let late = defines::late(unit, workspace)?;
     let late = late.iter().chain(first_source).map(|file| path("--pre-include=", file));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Toolkit, messages};
+use super::{Toolkit, advice};
 use crate::backend::shared::flags;
 use crate::error::Result;
 use crate::exec::{Command, Worker};
@@ -21,7 +21,9 @@ pub(crate) struct DryRun {
 impl DryRun {
     /// `nvcc` must come from [`UserFlags::on`](super::user_flags::UserFlags::on).
     pub(super) fn of(nvcc: &Command, worker: &Worker<'_>) -> Result<Self> {
-        let answer = worker.run(&nvcc.clone().arg("--dryrun")).map_err(messages::with_advice)?;
+        let answer = worker
+            .run(&nvcc.clone().arg("--dryrun"))
+            .map_err(|error| advice::add(error, &worker.context().env))?;
         Ok(Self::read(&answer.text, worker.context().platform.host.is_windows()))
     }
 

@@ -8,6 +8,25 @@ use crate::exec::{Blob, Command, Worker};
 use crate::model::{Compression, CudaFeatures, CudaTarget, ErrorCode, Format, Image, Target};
 use crate::plan::{Kind, Unit};
 
+/// What decides fatbinary's options.
+#[derive(Hash)]
+struct OptionsKey<'a> {
+    flags: &'a [String],
+    compression: Option<Compression>,
+}
+
+impl<'a> OptionsKey<'a> {
+    fn of(unit: &'a Unit) -> Self {
+        Self { flags: &unit.options.flags, compression: unit.options.compression }
+    }
+}
+
+#[derive(Hash)]
+struct FatbinKey<'a> {
+    images: Vec<(&'a Target, &'a Blob)>,
+    options: OptionsKey<'a>,
+}
+
 pub(super) fn package(
     toolkit: &Toolkit,
     unit: &Unit,
@@ -22,11 +41,11 @@ pub(super) fn package(
     });
     parts.sort_by_key(|part| part.image.format);
 
-    let contents: Vec<_> = parts.iter().map(|part| (&part.image.target, &part.bytes)).collect();
-    let bytes =
-        worker.steps().run((contents, &unit.options.flags, unit.options.compression), || {
-            combine(toolkit, unit, &parts, worker)
-        })?;
+    let key = FatbinKey {
+        images: parts.iter().map(|part| (&part.image.target, &part.bytes)).collect(),
+        options: OptionsKey::of(unit),
+    };
+    let bytes = worker.steps().run(key, || combine(toolkit, unit, &parts, worker))?;
     let image =
         Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
     parts.push(Artifact { image, bytes });
@@ -72,7 +91,7 @@ fn combine(
     let mut command = Command::new(&toolkit.fatbinary)
         .in_folder(worker.scratch.folder()?)
         .arg("--create=module.fatbin");
-    let key = (&unit.options.flags, unit.options.compression);
+    let key = OptionsKey::of(unit);
     command = command.args(worker.steps().run(key, || options(toolkit, unit, worker))?);
     for Artifact { image, bytes } in parts {
         let (target, extension) = (image.target.to_string(), image.format.extension());

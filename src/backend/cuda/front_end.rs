@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::arguments::ArgumentsKey;
 use super::located::LocatedPtx;
 use super::preprocess::{PreprocessedSource, Preprocessor};
 use super::tool_run::{Caller, ToolRun};
@@ -50,6 +51,19 @@ struct Translated {
     is_merged: bool,
 }
 
+#[derive(Hash)]
+struct TranslationKey<'a> {
+    /// The preprocessed text, without its line numbers unless they matter.
+    code: Digest,
+    /// Line information names it.
+    checkout: Option<&'a Path>,
+    arguments: ArgumentsKey<'a>,
+    module: &'a str,
+    has_bindings: bool,
+    phases: Digest,
+    in_shards: bool,
+}
+
 impl Located for Translated {
     fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         self.facts.kernels.iter_mut().flat_map(Kernel::locations_mut)
@@ -93,6 +107,7 @@ pub(super) fn translation(arguments: &Arguments<'_>, preprocessed: &Path) -> Too
         source,
         inputs,
         outputs: vec![ptx],
+        keeps_meaning: false,
     }
 }
 
@@ -115,10 +130,15 @@ pub(super) fn run(
     let essence = source.essence.filter(|_| is_utf8 && !arguments.keeps_lines);
     let whole = shards::PreprocessedFile { text: &text, is_utf8, lines_matter: essence.is_none() };
     let code = essence.map_or(exact, |essence| Digest::of_bytes(&essence));
-    let checkout = arguments.keeps_lines.then_some(&workspace.root);
-
-    let unit = (&arguments.unit.name, arguments.unit.options.has_bindings());
-    let key = (code, checkout, arguments.key(), unit, phases.key, in_shards);
+    let key = TranslationKey {
+        code,
+        checkout: arguments.keeps_lines.then_some(&workspace.root),
+        arguments: arguments.key(),
+        module: &arguments.unit.name,
+        has_bindings: arguments.unit.options.has_bindings(),
+        phases: phases.key,
+        in_shards,
+    };
     let compile = || {
         let merged = in_shards.then(|| shards::translate(toolkit, arguments, &whole, worker));
         let mut made = match merged.transpose()?.flatten() {

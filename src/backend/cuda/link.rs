@@ -11,7 +11,7 @@ use crate::config::Triple;
 use crate::error::{Error, Result};
 use crate::exec::{Blob, Digest, Worker};
 use crate::inspect::cubin::{self, Cubin};
-use crate::model::{CudaTarget, Image, Target};
+use crate::model::{CudaFeatures, CudaTarget, Image, Target};
 use crate::plan::names;
 
 pub(super) fn linkage(
@@ -53,6 +53,27 @@ fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
     }
 }
 
+#[derive(Hash)]
+struct DeviceLinkKey<'a> {
+    contents: Vec<Digest>,
+    targets: &'a BTreeSet<CudaTarget>,
+    host_flags: &'a [String],
+    compression: &'a [String],
+}
+
+/// The machine code to make. PTX is linked to machine code too, which gives its kernels their figures.
+fn link_targets(objects: &[&Object<'_>]) -> BTreeSet<CudaTarget> {
+    let listed = objects.iter().flat_map(|object| object.targets).filter_map(cuda_target);
+    let listed: BTreeSet<_> = listed.collect();
+    let mut targets: BTreeSet<_> = listed.iter().map(|target| target.machine_code()).collect();
+    // nvcc takes `compute_100f` beside `sm_100`, and refuses machine code for both.
+    for family in targets.clone().iter().filter(|it| it.features == CudaFeatures::Family) {
+        let plain = CudaTarget::sm(family.capability);
+        targets.remove(if listed.contains(&plain) { family } else { &plain });
+    }
+    targets
+}
+
 /// Resolves device calls between files. Returns the additional object and the cubins in it.
 fn device_link(
     toolkit: &Toolkit,
@@ -60,11 +81,11 @@ fn device_link(
     host_flags: &[String],
     worker: &Worker<'_>,
 ) -> Result<(Blob, Vec<Cubin>)> {
-    let targets = objects.iter().flat_map(|object| object.targets).filter_map(cuda_target);
-    let targets: BTreeSet<_> = targets.map(CudaTarget::machine_code).collect();
+    let targets = link_targets(objects);
     let contents: Vec<_> = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
     let compression = super::fatbin::compression_flags(toolkit, objects[0].unit)?;
-    worker.steps().run(("device link", contents, &targets, host_flags, &compression), || {
+    let key = DeviceLinkKey { contents, targets: &targets, host_flags, compression: &compression };
+    worker.steps().run(key, || {
         let extension = if worker.context().platform.target.is_msvc() { "obj" } else { "o" };
         let mut command = toolkit
             .for_target(&worker.context().platform, host_flags)?

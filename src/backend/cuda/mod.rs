@@ -1,5 +1,6 @@
 //! CUDA C++, through nvcc.
 
+mod advice;
 mod arguments;
 mod clangd;
 mod declarations;
@@ -10,6 +11,7 @@ mod front_end;
 mod gpus;
 mod host;
 mod host_functions;
+mod host_probe;
 mod import;
 mod jit;
 mod link;
@@ -227,8 +229,9 @@ fn device_code(
     let (assembled, front) = result?;
     let (cubin, mut measured) = assembled?;
     let CompiledPtx { facts, located, .. } = &front;
-    MachineCode { toolkit, arguments, facts, cubin: &cubin, located, worker }
-        .scrutinise(&mut measured)?;
+    let code = MachineCode { toolkit, arguments, facts, cubin: &cubin, located, worker };
+    // A job that is only measured again has compiled nothing.
+    worker.steps().uncounted(|| code.scrutinise(&mut measured))?;
     dump::machine_code(toolkit, &cubin, worker)?;
     Ok((front, cubin, measured))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::host::HostFamily;
-use super::{Toolkit, messages};
+use super::{Toolkit, advice};
 use crate::backend::Reads;
 use crate::backend::shared::search_path::{self, SearchPath};
 use crate::error::{Error, Result};
@@ -91,7 +91,7 @@ impl Preprocessor {
     fn output_of(&self, command: &Command, worker: &Worker<'_>) -> Result<(Vec<u8>, String)> {
         let printed = worker
             .run(&command.clone().at_stage("preprocess"))
-            .map_err(messages::with_advice)?
+            .map_err(|error| advice::add(error, &worker.context().env))?
             .text;
         Ok((worker.product(&self.file)?, printed))
     }

@@ -1,7 +1,10 @@
 //! From PTX to machine code, and the figures that only the assembler knows.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
+use super::arguments::ArgumentsKey;
 use super::front_end::CompiledPtx;
 use super::measure::{Measured, measure};
 use super::tool_run::{Caller, ToolRun, Tuning};
@@ -20,13 +23,19 @@ pub(super) struct Assembled {
     pub(super) log: String,
 }
 
+#[derive(Hash)]
+struct PtxasKey<'a> {
+    ptx: Digest,
+    arguments: ArgumentsKey<'a>,
+}
+
 pub(super) fn run(
     toolkit: &Toolkit,
     arguments: &Arguments<'_>,
     front: &CompiledPtx,
     worker: &Worker<'_>,
 ) -> Result<(Blob, Measured)> {
-    let key = (Digest::of_bytes(&front.ptx), arguments.key());
+    let key = PtxasKey { ptx: Digest::of_bytes(&front.ptx), arguments: arguments.key() };
     let measure = |Assembled { cubin, log }: &Assembled| measure(&front.facts, cubin, log);
     // Unreadable output may come from a transient fault, so it is not cached.
     let mut measured = None;
@@ -49,20 +58,9 @@ pub(super) fn assemble(
     facts: &ptx::Module,
     worker: &Worker<'_>,
 ) -> Result<Assembled> {
-    let file = worker.scratch.write("module.ptx", ptx)?;
-    let product = file.with_extension("cubin");
     let has_own_split = arguments.flags.all.iter().any(|flag| flag.contains("split-compile"));
     let sets_threads = toolkit.can_split && !has_own_split;
-    let command = arguments.phase("-cubin").arg("-Xptxas=-v").arg(&file).arg("-o").arg(&product);
-    let (inputs, outputs) = (vec![file], vec![product]);
-    let ptxas = ToolRun {
-        stage: "ptxas",
-        command,
-        caller: Caller::Nvcc { tool: "ptxas" },
-        source: None,
-        inputs,
-        outputs,
-    };
+    let ptxas = tool_run(arguments, "-Xptxas=-v", worker.scratch.write("module.ptx", ptx)?);
     let run = |threads: usize| {
         let split = |count| sets_threads.then(|| format!("-Xptxas=--split-compile={count}"));
         let [direct, launched] = [threads, threads.min(2)].map(|it| Vec::from_iter(split(it)));
@@ -97,6 +95,20 @@ pub(super) fn assemble(
     // A truncated log is dropped: a kernel might seem clean because its callee's spills were cut.
     let log = if output.is_complete { output.text } else { String::new() };
     Ok(Assembled { cubin: cubin.into(), log })
+}
+
+/// Assembles `ptx` with `flag`, to a cubin beside it.
+pub(super) fn tool_run(arguments: &Arguments<'_>, flag: &str, ptx: PathBuf) -> ToolRun {
+    let cubin = ptx.with_extension("cubin");
+    ToolRun {
+        stage: "ptxas",
+        command: arguments.phase("-cubin").arg(flag).arg(&ptx).arg("-o").arg(&cubin),
+        caller: Caller::Nvcc { tool: "ptxas" },
+        source: None,
+        inputs: vec![ptx],
+        outputs: vec![cubin],
+        keeps_meaning: false,
+    }
 }
 
 /// Whether the module has no pointer to code, and uses no function from outside such as `printf`. With

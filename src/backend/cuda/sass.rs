@@ -6,17 +6,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use super::arguments::ArgumentsKey;
 use super::located::LocatedPtx;
 use super::measure::Measured;
-use super::{Arguments, Toolkit};
+use super::tool_run::{self, Tuning};
+use super::{Arguments, Toolkit, ptxas};
 use crate::error::Result;
-use crate::exec::{Command, Digest, Worker};
+use crate::exec::{Aliases, Command, Digest, Worker};
+use crate::files;
 use crate::inspect::cubin::{self, CodeSection};
 use crate::inspect::machine::Program;
 use crate::inspect::ptx;
 use crate::inspect::sass::{self, SpillSites, Spills};
 use crate::model::{
-    ErrorCode, Figure, Kernel, LocalMemory, LoopAccess, Scrutiny, SpillDetail, Unread,
+    CudaTarget, ErrorCode, Figure, Kernel, LocalMemory, LoopAccess, Scrutiny, SpillDetail, Unread,
 };
 
 const ABSENT: &str = "the toolkit has no nvdisasm; install it, with `conda install cuda-nvdisasm` \
@@ -37,6 +40,21 @@ pub(super) struct MachineCode<'a> {
 type Sections<'a> = BTreeMap<&'a str, CodeSection<'a>>;
 /// By a kernel's symbol.
 type Findings<T> = BTreeMap<String, T>;
+
+/// For what is read from the cubin that ships.
+#[derive(Hash)]
+struct ShippedKey {
+    code: Digest,
+    lines: Option<Digest>,
+}
+
+/// For what is read from the same code, assembled again with lines.
+#[derive(Hash)]
+struct LocatedKey<'a> {
+    code: Digest,
+    ptx_with_lines: Digest,
+    arguments: ArgumentsKey<'a>,
+}
 
 impl MachineCode<'_> {
     /// Adds what the unit's [`Scrutiny`] asks for.
@@ -116,8 +134,9 @@ impl MachineCode<'_> {
             }
             // Line tables are in sections of their own.
             let lines = self.arguments.keeps_lines.then(|| Digest::of_bytes(self.cubin));
-            let key = (self.digest(&shipped, kernels), lines);
-            self.worker.steps().run(key, || self.analyse(nvdisasm, self.cubin, kernels))
+            let key = ShippedKey { code: self.digest(&shipped, kernels), lines };
+            let analyse = || self.analyse(nvdisasm, self.cubin, kernels, &Aliases::default());
+            self.worker.steps().run(key, analyse)
         };
         // Lines cost a run of ptxas, and the frame of a kernel that spills seldom holds anything else.
         let mut spilling = kernels.to_vec();
@@ -158,26 +177,40 @@ impl MachineCode<'_> {
     ) -> Result<Findings<Vec<LoopAccess>>> {
         let Self { arguments, worker, .. } = self;
         let text = ptx.with_only(|symbol| kernels.iter().any(|kernel| kernel.symbol == symbol));
-        let key = (self.digest(shipped, kernels), Digest::of_bytes(&text), arguments.key());
-        worker.steps().run(key, || {
-            let file = worker.scratch.write("located.ptx", &text)?;
-            let product = file.with_extension("cubin");
-            let command =
-                arguments.phase("-cubin").arg("-lineinfo").arg(&file).arg("-o").arg(&product);
-            if !worker.try_run(&command.at_stage("ptxas").quiet())?.succeeded() {
-                return Ok(Findings::new());
-            }
-            let cubin = worker.product(&product)?;
+        // With the same names for its files on every machine, the run of ptxas serves them all.
+        let mut aliases = tool_run::aliases(self.toolkit, arguments, worker);
+        aliases.add("crate", &worker.context().workspace.root);
+        let text = tool_run::with_files(&files::text(text), |file| aliases.hide(file));
+        let key = LocatedKey {
+            code: self.digest(shipped, kernels),
+            ptx_with_lines: Digest::of_bytes(text.as_bytes()),
+            arguments: arguments.key(),
+        };
+        let mut found = worker.steps().run(key, || {
+            let file = worker.scratch.write("located.ptx", text.as_bytes())?;
+            let mut ptxas = ptxas::tool_run(arguments, "-lineinfo", file);
+            ptxas.command = ptxas.command.quiet();
+            match ptxas.run(self.toolkit, arguments, Tuning::default(), worker) {
+                Err(error) if error.code() == ErrorCode::CompileFailed => {
+                    return Ok(Findings::new());
+                }
+                result => result?,
+            };
+            let cubin = worker.product(&ptxas.outputs[0])?;
             let again = cubin::code_sections(&cubin).map_err(|why| worker.bad_output(why))?;
             let is_same = |(symbol, section): (&&str, &CodeSection<'_>)| {
                 shipped.get(symbol).is_some_and(|other| other.has_the_opcodes_of(section))
             };
             if again.iter().all(is_same) {
-                self.analyse(nvdisasm, &cubin, kernels)
+                self.analyse(nvdisasm, &cubin, kernels, &aliases)
             } else {
                 Ok(Findings::new())
             }
-        })
+        })?;
+        for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
+            location.file = worker.context().workspace.tidy(aliases.reveal(&location.file));
+        }
+        Ok(found)
     }
 
     fn analyse(
@@ -185,6 +218,7 @@ impl MachineCode<'_> {
         nvdisasm: &Path,
         cubin: &[u8],
         kernels: &[&Kernel],
+        aliases: &Aliases,
     ) -> Result<Findings<Vec<LoopAccess>>> {
         let sections = cubin::code_sections(cubin).map_err(|why| self.worker.bad_output(why))?;
         let needed: Vec<_> = self.needed(&sections, kernels).collect();
@@ -205,8 +239,8 @@ impl MachineCode<'_> {
                 .map_or(kernels.iter().any(may_spill), may_spill)
                 .then(|| (symbol.to_owned(), sites))
         });
-        let program: Program<'_> =
-            sass::read(&listing, &spills.collect(), &|it| self.toolkit.installation.owns(it));
+        let is_toolkit = |file: &str| self.toolkit.installation.owns(&aliases.reveal(file));
+        let program: Program<'_> = sass::read(&listing, &spills.collect(), &is_toolkit);
         let mut found = for_each(kernels.iter().copied(), |symbol| program.loop_accesses(symbol));
         for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
             location.file = self.worker.context().workspace.tidy(&location.file);
@@ -230,11 +264,21 @@ impl MachineCode<'_> {
 
     /// Covers the code of `kernels`, so that an edit to another kernel disassembles nothing.
     fn digest(self, sections: &Sections<'_>, kernels: &[&Kernel]) -> Digest {
-        let each = self
-            .needed(sections, kernels)
-            .map(|(symbol, it)| (symbol, Digest::of_bytes(it.bytes), &it.spills));
-        let spills: Vec<_> = kernels.iter().map(|kernel| kernel.spill_bytes).collect();
-        Digest::of(&(self.arguments.architecture, each.collect::<Vec<_>>(), spills))
+        #[derive(Hash)]
+        struct CodeKey<'a, SpillList> {
+            architecture: CudaTarget,
+            /// The symbol, the bytes and the listed spills of each.
+            sections: Vec<(&'a str, Digest, SpillList)>,
+            spill_bytes: Vec<Option<u32>>,
+        }
+        let needed = self.needed(sections, kernels);
+        Digest::of(&CodeKey {
+            architecture: self.arguments.architecture,
+            sections: needed
+                .map(|(name, it)| (name, Digest::of_bytes(it.bytes), &it.spills))
+                .collect(),
+            spill_bytes: kernels.iter().map(|kernel| kernel.spill_bytes).collect(),
+        })
     }
 
     fn disassemble(

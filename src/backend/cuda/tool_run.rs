@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::dry_run::DryRun;
-use super::{Arguments, Toolkit, declarations, messages};
+use super::shards::meaning;
+use super::{Arguments, Toolkit, advice, declarations};
 use crate::backend::portable;
 use crate::error::{Error, Result};
 use crate::exec::{Aliases, Command, Digest, Launch, Reusable, Reused, Worker};
@@ -21,6 +22,18 @@ pub(super) struct ToolRun {
     /// All other files that it reads, and those that it writes. All are in the folder of `source`.
     pub(super) inputs: Vec<PathBuf>,
     pub(super) outputs: Vec<PathBuf>,
+    /// An abridged `.gpu` file keeps its [meaning], for which the module id must be among the outputs.
+    pub(super) keeps_meaning: bool,
+}
+
+/// All that a [`ToolRun`] depends on, but for its command and the tools.
+#[derive(Hash)]
+struct InputsKey<'a> {
+    contents: Vec<Digest>,
+    launched_tuning: &'a [String],
+    checkout: Option<&'a Path>,
+    /// The versions of the texts that replace the `.gpu` file.
+    abridged_formats: Vec<&'static str>,
 }
 
 /// The program of a [`ToolRun`]'s command.
@@ -67,20 +80,30 @@ impl ToolRun {
 
         // Debug information records the working directory, and ptxas does so with any line tables.
         let names_checkout = arguments.is_debug || self.stage == "ptxas" && arguments.keeps_lines;
-        let device_code = self.outputs.iter().find(|it| it.extension() == Some("gpu".as_ref()));
-        let abridged = device_code.filter(|_| !declarations::are_wanted(arguments.unit));
+        let mut device_code = None;
+        let mut abridged_formats = Vec::new();
+        if !declarations::are_wanted(arguments.unit) {
+            device_code = self.outputs.iter().find(|it| it.extension() == Some("gpu".as_ref()));
+        }
+        if device_code.is_some() {
+            abridged_formats.push(cudafe::ABRIDGED);
+            abridged_formats.extend(self.keeps_meaning.then_some(meaning::FORMAT));
+        }
+        let abridge = || device_code.map_or(Ok(()), |file| self.abridge(file, worker));
         let reusable = Reusable {
             command: self.command.clone().at_stage(self.stage),
-            inputs: Digest::of(&(
+            user_flags: &arguments.unit.options.flags,
+            supplied_paths: &toolkit.installation.supplied_paths(arguments.unit, workspace),
+            inputs: Digest::of(&InputsKey {
                 contents,
-                &tuning.launched,
-                names_checkout.then_some(&workspace.root),
-                abridged.map(|_| cudafe::ABRIDGED),
-            )),
+                launched_tuning: &tuning.launched,
+                checkout: names_checkout.then_some(&workspace.root),
+                abridged_formats,
+            }),
             outputs: self.outputs.clone(),
             aliases: &aliases,
             tuning: tuning.direct,
-            abridged: abridged.map(|file| (file.as_path(), cudafe::abridge as _)),
+            abridge: Some(&abridge),
         };
         let launch = || {
             let command = self.command.clone().args(&tuning.launched);
@@ -94,7 +117,19 @@ impl ToolRun {
             let inputs = self.source.iter().chain(&self.inputs).cloned().collect();
             Some(Launch::Isolated { command, inputs })
         };
-        worker.run_reusable(&reusable, launch).map_err(messages::with_advice)
+        worker
+            .run_reusable(&reusable, launch)
+            .map_err(|error| advice::add(error, &worker.context().env))
+    }
+
+    fn abridge(&self, device_code: &Path, worker: &Worker<'_>) -> Result<()> {
+        let text = worker.text_product(device_code)?;
+        let short = if self.keeps_meaning {
+            meaning::abridge(&text, &module_id(device_code, worker)?)
+        } else {
+            cudafe::abridge(&text)
+        };
+        fs::write(device_code, short).map_err(Error::io("write", device_code))
     }
 
     /// For cicc, whose first output is PTX: that PTX with the real path of each source file, and
@@ -133,6 +168,11 @@ impl ToolRun {
     }
 }
 
+/// The id that cicc wrote beside `device_code`, which is in the symbols of anonymous namespaces.
+pub(super) fn module_id(device_code: &Path, worker: &Worker<'_>) -> Result<String> {
+    Ok(worker.text_product(&device_code.with_extension("module_id"))?.trim().to_owned())
+}
+
 /// A debugger needs the real paths.
 pub(super) fn aliases(
     toolkit: &Toolkit,
@@ -146,7 +186,7 @@ pub(super) fn aliases(
 }
 
 /// `ptx` with the path in each `.file` directive replaced. Quotes are rare, and quick to find.
-fn with_files(ptx: &str, replacement: impl Fn(&str) -> String) -> String {
+pub(super) fn with_files(ptx: &str, replacement: impl Fn(&str) -> String) -> String {
     let (mut result, mut is_path) = (String::with_capacity(ptx.len()), false);
     for piece in ptx.split_inclusive('"') {
         match piece.strip_suffix('"').filter(|_| is_path) {

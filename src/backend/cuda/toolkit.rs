@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::dry_run::DryRun;
 use super::host::{Host, HostFamily};
+use super::host_probe::{self, HostDescription};
 use super::user_flags::UserFlags;
 use super::variables;
 use crate::backend::installation::identity_of;
@@ -11,7 +12,7 @@ use crate::backend::shared::flags;
 use crate::backend::{Installation, Lookup, Probe};
 use crate::config::{Context, Platform};
 use crate::error::Result;
-use crate::exec::{Command, Worker};
+use crate::exec::{Command, Digest, Worker};
 use crate::model::{CudaTarget, Target};
 
 const LOOKUP: Lookup<'_> = Lookup {
@@ -22,6 +23,9 @@ const LOOKUP: Lookup<'_> = Lookup {
     install: "install the CUDA toolkit: from developer.nvidia.com/cuda-downloads, or with \
               `conda install -c conda-forge cuda-nvcc`",
 };
+
+/// The source of a dry run, which need not exist.
+const PROBE: &str = "probe.cu";
 
 pub(super) struct Toolkit {
     pub(super) installation: Installation,
@@ -42,6 +46,12 @@ pub(super) struct Toolkit {
     host: Host,
 }
 
+#[derive(Hash)]
+struct NvccKey<'a> {
+    banner: &'a str,
+    program: Digest,
+}
+
 impl Toolkit {
     pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
         let nvcc = follow_link(probe.locate(&LOOKUP)?);
@@ -55,7 +65,7 @@ impl Toolkit {
         let (version, release) =
             version(&banner).ok_or_else(|| Probe::unintelligible(&nvcc, "its version", &banner))?;
         let listing = probe.worker.steps().run_and_keep_if(
-            (&banner, identity_of(&nvcc)),
+            NvccKey { banner: &banner, program: identity_of(&nvcc) },
             || probe.ask(&Command::new(&nvcc).arg("--list-gpu-code")),
             |listing| listing.contains("sm_"),
         )?;
@@ -67,7 +77,7 @@ impl Toolkit {
 
         let host = Host::choose(probe, release, user_flags);
         let run = user_flags
-            .dry_run(host.command(&nvcc).args(&host.flags), &["-fatbin", "probe.cu"], probe.worker)
+            .dry_run(host.command(&nvcc).args(&host.flags), &["-fatbin", PROBE], probe.worker)
             .map_err(Probe::as_broken)?;
         let path = run.path();
         let unclear = |what| Probe::unintelligible(&nvcc, what, &run.text);
@@ -85,7 +95,15 @@ impl Toolkit {
         let (has_seed, can_split) =
             (has(Some(nvcc.clone()), "--frandom-seed"), has(tool("ptxas"), "--split-compile"));
 
+        let host_family = HostFamily::of(&run, &probe.context.platform);
         let host_compiler = run.preprocessor().and_then(|command| tool(command.first()?));
+        let mut description = HostDescription::default();
+        if host_family != HostFamily::Other
+            && let (Some(program), Some([_, arguments @ ..])) = (&host_compiler, run.preprocessor())
+        {
+            let compiler = host.command(program);
+            description = host_probe::describe(compiler, arguments, PROBE, probe)?;
+        }
         let libdevice = run
             .variable("NVVMIR_LIBRARY_DIR")
             .map(|folder| Path::new(folder).join("libdevice.10.bc"));
@@ -97,6 +115,7 @@ impl Toolkit {
             tool("nvdisasm"),
             Some(fatbinary.clone()),
             host_compiler,
+            description.program,
             host.cross.clone().and_then(Result::ok),
             libdevice,
             profile,
@@ -104,15 +123,17 @@ impl Toolkit {
         let programs = [nvcc.clone()]
             .into_iter()
             .chain(parts.into_iter().flatten().filter(|part| part.exists()));
-        // cicc's arguments name the host compiler's version, which a wrapper script would hide.
+        // cicc's arguments have the host compiler's version, also for one that cannot be asked.
         let host_version =
             run.command("cicc").into_iter().flatten().filter(|word| word.contains("_version="));
+        let host_version: Vec<_> = host_version.collect();
         let installation = Installation {
             name: "nvcc".to_owned(),
             version,
             programs: programs.collect(),
             libraries: Vec::new(),
-            details: format!("{banner} {host:?} {:?}", host_version.collect::<Vec<_>>()),
+            details: format!("{banner} {host:?} {host_version:?} {}", description.details),
+            search_path: description.search_path,
             include_dirs: include_dirs(&run),
         };
         Ok(Self {
@@ -125,7 +146,7 @@ impl Toolkit {
             fatbinary,
             has_seed,
             can_split,
-            host_family: HostFamily::of(&run, &probe.context.platform),
+            host_family,
             host,
         })
     }
@@ -175,7 +196,7 @@ impl Toolkit {
         let context @ Context { platform, .. } = worker.context();
         let nvcc = self.for_target(platform, host_flags)?;
         Ok(UserFlags::new(host_flags, context)
-            .dry_run(nvcc, &["-c", "probe.cu"], worker)?
+            .dry_run(nvcc, &["-c", PROBE], worker)?
             .library_dirs())
     }
 }

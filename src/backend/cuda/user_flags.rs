@@ -9,8 +9,15 @@ use crate::exec::{Command, Worker};
 use crate::model::ErrorCode;
 
 const TARGET_FLAGS: &str = "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
-const PHASE_FLAGS: &str = "-o --output-file -c --compile -dc --device-c -E --preprocess -ptx --ptx \
-                           -cubin --cubin -fatbin --fatbin -x --x -M -MM -MD -MMD -MF";
+/// These choose a phase, or have files written.
+const PHASE_FLAGS: &str = "-o --output-file -odir --output-directory -x --x \
+    -c --compile -dc --device-c -dw --device-w -dlink --device-link -link --link -lib --lib -run --run \
+    -E --preprocess -cuda --cuda -ptx --ptx -cubin --cubin -fatbin --fatbin \
+    -optix-ir --optix-ir -ltoir --ltoir -dryrun --dryrun -clean --clean-targets \
+    -fdevice-syntax-only --fdevice-syntax-only -keep --keep -keep-dir --keep-dir -save-temps --save-temps \
+    -M --generate-dependencies -MM --generate-nonsystem-dependencies \
+    -MD --generate-dependencies-with-compile -MMD --generate-nonsystem-dependencies-with-compile \
+    -MF --dependency-output";
 const DEVICE_LTO_FLAGS: &[&str] = &["-dlto", "--dlink-time-opt", "-lto", "--lto"];
 const THREAD_FLAGS: &[&str] = &["-t", "--threads"];
 
@@ -54,6 +61,16 @@ impl UserFlags {
     /// Whether the device code may call into other files, and so must be linked.
     pub(super) fn is_relocatable(&self) -> bool {
         flags::values(&self.all, &["-rdc", "--relocatable-device-code"]).last() == Some(&"true")
+    }
+
+    /// Whether the flags choose the host code's optimisation, through nvcc or directly.
+    pub(super) fn optimise_host_code(&self) -> bool {
+        let for_host = flags::values(&self.all, &["-Xcompiler", "--compiler-options"]);
+        let mut for_host = for_host.iter().flat_map(|list| list.split([',', ' ']));
+        let others = ["-Xptxas", "--ptxas-options", "-Xcicc", "-Xnvlink", "-Xlinker"];
+        let own = flags::without_options(&self.all, &others);
+        !flags::values(&own, &["-O", "--optimize"]).is_empty()
+            || for_host.any(|flag| flag.starts_with("-O") || flag.starts_with("/O"))
     }
 
     /// `nvcc` with these flags, less any that ask for threads. With threads, a dry run lists its

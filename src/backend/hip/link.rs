@@ -14,7 +14,7 @@ use crate::exec::{Blob, Command, Digest, Stage, Worker};
 use crate::inspect::amd::{self, bundle, host};
 use crate::inspect::demangle::demangle;
 use crate::model::{ErrorCode, Format, Image, Kernel, Target};
-use crate::plan::Unit;
+use crate::plan::{Optimisation, Unit};
 use crate::{files, limits};
 
 const RELOCATABLE: &str = "-fgpu-rdc";
@@ -60,6 +60,12 @@ pub(super) fn runtime_dirs(
     folders.find(has_runtime).into_iter().collect()
 }
 
+#[derive(Hash)]
+struct DeviceLinkKey<'a> {
+    objects: &'a [&'a Blob],
+    flags: &'a [String],
+}
+
 impl Hip {
     /// The compiler, for `targets` and for the host that Cargo builds for.
     pub(super) fn with_host(&self, targets: &[Target], worker: &Worker<'_>) -> Command {
@@ -77,8 +83,13 @@ impl Hip {
         let defines =
             unit.options.defines.iter().flat_map(|(name, value)| ["\0", name, "=", value]);
         let defines: String = defines.collect();
-        let id = unit_id(&format!("{}\0{}{defines}", unit.name, Digest::of_bytes(&text)));
-        let command = self.with_host(&job.targets, worker).arg(&id).args(rdc_flag(unit));
+        let scope = if is_relocatable(unit, worker.context()) { &unit.host.scope } else { "" };
+        let id = unit_id(&format!("{scope}{}\0{}{defines}", unit.name, Digest::of_bytes(&text)));
+        let mut command = self.with_host(&job.targets, worker).arg(&id).args(rdc_flag(unit));
+        // clang 15 can give the host no other level than the device's, but for this one.
+        if unit.host.optimisation == Some(Optimisation::Off) {
+            command = command.args(["-Xarch_host", "-O0"]);
+        }
         let whole = Invocation::new(command, DIALECT, unit, worker)?;
         let flags = [&DESCRIBE[..], &["-c"]].concat();
         let made = whole.reusing(&self.clang, unit, || whole.make(&flags, "module.o"));
@@ -149,9 +160,9 @@ impl Hip {
         let relocatable = || objects.iter().filter(|object| is_relocatable(object.unit, context));
         if let Some(flags) = relocatable().next().map(|object| &object.unit.options.flags) {
             let blobs: Vec<_> = relocatable().map(|object| &object.bytes).collect();
-            let (object, linked) = worker
-                .steps()
-                .run((&blobs, flags), || self.link_device_code(&blobs, flags, worker))?;
+            let key = DeviceLinkKey { objects: &blobs, flags };
+            let (object, linked) =
+                worker.steps().run(key, || self.link_device_code(&blobs, flags, worker))?;
             let share = |object: &Object<'_>| {
                 is_relocatable(object.unit, context).then(|| share_of(object, &linked))
             };

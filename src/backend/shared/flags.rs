@@ -35,6 +35,20 @@ pub(crate) fn without(flags: &[String], spellings: &[&str]) -> Vec<String> {
     kept.map(|(_, flag)| flag.clone()).collect()
 }
 
+/// `flags` without the options with these spellings and their [`values`].
+pub(crate) fn without_options(flags: &[String], spellings: &[&str]) -> Vec<String> {
+    let mut kept = Vec::new();
+    let mut flags = flags.iter();
+    while let Some(flag) = flags.next() {
+        if spellings.contains(&flag.as_str()) {
+            flags.next();
+        } else if values(std::slice::from_ref(flag), spellings).is_empty() {
+            kept.push(flag.clone());
+        }
+    }
+    kept
+}
+
 /// The first flag that is one of `spellings`, alone or with `=` and a value.
 pub(crate) fn find<'a>(flags: &'a [String], spellings: &[&str]) -> Option<&'a str> {
     flags
@@ -43,12 +57,25 @@ pub(crate) fn find<'a>(flags: &'a [String], spellings: &[&str]) -> Option<&'a st
         .find(|flag| spellings.contains(&flag.split('=').next().unwrap_or(flag)))
 }
 
+const INCLUDE_FLAGS: &[&str] =
+    &["-I", "--include-path", "-isystem", "--system-include", "-iquote", "-idirafter"];
+
 /// The folders that `flags` add to the include path.
 pub(crate) fn include_dirs(flags: &[String]) -> Vec<&str> {
-    values(
-        flags,
-        &["-I", "--include-path", "-isystem", "--system-include", "-iquote", "-idirafter"],
-    )
+    values(flags, INCLUDE_FLAGS)
+}
+
+/// Whether `flags` may make a compiler use other programs, libraries or processor features than it
+/// would without them, in a way that their text and the files that they name do not show.
+pub(crate) fn may_choose_tools(flags: &[String], root: &Path) -> bool {
+    let others = without_options(flags, &[INCLUDE_FLAGS, &["-D"]].concat());
+    others.iter().any(|flag| {
+        let mut pieces = flag.trim_start_matches("-B").split(['=', ',']);
+        pieces.any(|piece| {
+            matches!(piece, "-ccbin" | "--compiler-bindir" | "native")
+                || (!piece.is_empty() && root.join(piece).is_dir())
+        })
+    })
 }
 
 /// Refuses flags that conflict with ours, rather than drop them or let them win silently.
@@ -68,7 +95,10 @@ pub(crate) fn refuse(
     let own: Vec<_> = own.map(|(_, flag)| flag.clone()).collect();
     let refusals = [
         (targets, "list the architectures in `targets`"),
-        (phases, "leave it out: kernelsmith chooses the phases and names the files"),
+        (
+            phases,
+            "leave it out: kernelsmith chooses the phases and names the files, and KERNELSMITH_DUMP_DIR keeps them",
+        ),
     ];
     Error::all(refusals.into_iter().filter_map(|(spellings, help)| {
         let title =

@@ -3,6 +3,7 @@
 pub(crate) mod amdgpu;
 mod c_text;
 pub(crate) mod clang;
+pub(crate) mod compiler_proper;
 pub(crate) mod defines;
 pub(crate) mod depfile;
 #[cfg(feature = "spirv")]

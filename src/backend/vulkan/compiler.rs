@@ -57,9 +57,8 @@ impl Compiler {
             name: name.to_owned(),
             version: version.to_owned(),
             programs: vec![program.clone()],
-            libraries: Vec::new(),
             details: banner.clone(),
-            include_dirs: Vec::new(),
+            ..Installation::default()
         };
         Ok(Self { program, installation, kind })
     }

@@ -111,12 +111,19 @@ impl<'a> Snapshot<'a> {
     fn combine(&self, inputs: &Inputs, own_and_system: [Digest; 2]) -> Digest {
         let Workspace { root, out_dir, .. } = &self.context.workspace;
         // A generated file is given to compilers by its full path, which `__FILE__` may then hold.
-        let place = (
-            inputs.names_checkout.then_some(root),
-            inputs.own.read.iter().any(Workspace::is_generated).then_some(out_dir),
-        );
-        Digest::of(&(place, own_and_system))
+        Digest::of(&Fingerprint {
+            checkout: inputs.names_checkout.then_some(root),
+            out_dir: inputs.own.read.iter().any(Workspace::is_generated).then_some(out_dir),
+            own_and_system,
+        })
     }
+}
+
+#[derive(Hash)]
+struct Fingerprint<'a> {
+    checkout: Option<&'a Path>,
+    out_dir: Option<&'a Path>,
+    own_and_system: [Digest; 2],
 }
 
 /// Whether `file`, and the link that it may be, have not changed since `time`.

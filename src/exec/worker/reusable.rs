@@ -3,7 +3,7 @@
 //! What such a command wrote and printed is cached as it is, beneath the [steps](super::Steps) that
 //! read it. So another version of kernelsmith, or a toolkit in another folder, compiles nothing.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +16,10 @@ use crate::exec::{Aliases, Blob, Command, Digest, LogEntry};
 
 pub(crate) struct Reusable<'a> {
     pub(crate) command: Command,
+    /// The user's flags as they were written. The command may have them in another form.
+    pub(crate) user_flags: &'a [String],
+    /// The paths in the command that the key leaves out, longest first.
+    pub(crate) supplied_paths: &'a [PathBuf],
     /// Covers all that the command reads, but for the tools, and has no path of this machine.
     pub(crate) inputs: Digest,
     /// The files to keep. They are in one folder, with the command's other intermediate files.
@@ -23,11 +27,21 @@ pub(crate) struct Reusable<'a> {
     pub(crate) aliases: &'a Aliases,
     /// More arguments, which do not change the result.
     pub(crate) tuning: Vec<String>,
-    /// A text among `outputs` of which little is needed, and what to keep of it. `inputs` must say so.
-    pub(crate) abridged: Option<(&'a Path, Abridge)>,
+    /// Shortens outputs of which little is needed, before they are stored. `inputs` must say so.
+    pub(crate) abridge: Option<&'a dyn Fn() -> Result<()>>,
 }
 
-type Abridge = fn(&str) -> String;
+#[derive(Hash)]
+struct RawKey<'a> {
+    format: &'a str,
+    portable_tools: Digest,
+    stage: String,
+    user_flags: &'a [String],
+    /// Without the paths that we supplied.
+    arguments: Vec<String>,
+    output_names: Vec<Option<&'a OsStr>>,
+    inputs: Digest,
+}
 
 /// What a reusable command printed, now or when it ran.
 pub(crate) struct Reused {
@@ -46,7 +60,7 @@ pub(super) struct RawResult {
     files: Vec<Blob>,
 }
 
-const FORMAT: &str = "raw result 1";
+const FORMAT: &str = "raw result 2";
 
 impl Reused {
     /// The relative path that the compiler made `file` from, by putting its working directory first.
@@ -105,9 +119,8 @@ impl Worker<'_> {
 
         let root = workspace.root.canonicalize().map_err(Error::io("find", &workspace.root))?;
         let working_directory = root.to_string_lossy().into_owned();
-        if let Some((file, abridge)) = reusable.abridged {
-            let short = abridge(&self.text_product(file)?);
-            fs::write(file, short).map_err(Error::io("write", file))?;
+        if let Some(abridge) = reusable.abridge {
+            abridge()?;
         }
         let files = outputs.iter().map(|file| self.product(file).map(Blob::from));
         let files = files.collect::<Result<_>>()?;
@@ -135,29 +148,24 @@ impl Reusable<'_> {
 
     fn key(&self, worker: &Worker<'_>) -> Digest {
         let folder = self.folder();
-        let portable = |word: &OsString| {
-            let word = word.to_string_lossy().replace(&folder, "");
-            // What is at a path that exists is covered by `inputs`, or is one of the tools.
-            match word.find('/').map(|at| word.split_at(at)) {
-                Some((flag, path))
-                    if (flag.is_empty() || flag.starts_with('-')) && is_place(flag, path) =>
-                {
-                    flag.to_owned()
-                }
-                _ => word,
+        let mut arguments = Vec::new();
+        for argument in &self.command.args {
+            let mut argument = argument.to_string_lossy().replace(&folder, "");
+            for path in self.supplied_paths {
+                argument = argument.replace(&*path.to_string_lossy(), "<supplied>");
             }
-        };
-        let words: Vec<_> = self.command.args.iter().map(portable).collect();
-        let names: Vec<_> = self.outputs.iter().map(|file| file.file_name()).collect();
-        let tools = worker.assignment.borrow().portable_tools;
-        Digest::of(&(FORMAT, tools, self.command.stage(), words, names, self.inputs))
+            arguments.push(argument);
+        }
+        Digest::of(&RawKey {
+            format: FORMAT,
+            portable_tools: worker.assignment.borrow().portable_tools,
+            stage: self.command.stage(),
+            user_flags: self.user_flags,
+            arguments,
+            output_names: self.outputs.iter().map(|file| file.file_name()).collect(),
+            inputs: self.inputs,
+        })
     }
-}
-
-/// Whether `path` follows `flag` as its absolute value, and not as the rest of a relative one.
-fn is_place(flag: &str, path: &str) -> bool {
-    let takes_path = flag.len() <= 2 || flag.ends_with('=') || flag == "-isystem";
-    takes_path && Path::new(path).exists()
 }
 
 pub(super) fn folder_of(outputs: &[PathBuf]) -> &Path {

@@ -22,6 +22,14 @@ impl StepCounts {
     pub(super) const MISS: Self = Self { hits: 0, misses: 1 };
 }
 
+#[derive(Hash)]
+struct StepKey {
+    tools: Digest,
+    /// Keeps apart the steps that have the same inputs.
+    result_type: &'static str,
+    inputs: Digest,
+}
+
 /// A worker's use of the cache.
 #[derive(Clone, Copy)]
 pub(crate) struct Steps<'a>(pub(super) &'a Worker<'a>);
@@ -47,7 +55,11 @@ impl Steps<'_> {
         T: Serialize + DeserializeOwned,
     {
         let Worker { executor, log, assignment, .. } = self.0;
-        let key = Digest::of(&(assignment.borrow().tools, std::any::type_name::<T>(), key));
+        let key = Digest::of(&StepKey {
+            tools: assignment.borrow().tools,
+            result_type: std::any::type_name::<T>(),
+            inputs: Digest::of(&key),
+        });
         if let Some((value, record)) = executor.store.get(key) {
             self.count(StepCounts::HIT);
             log.append(record);

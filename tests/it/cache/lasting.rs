@@ -54,7 +54,15 @@ fn after_an_upgrade_cuda_hip_opencl_and_sycl_are_measured_again_and_not_compiled
     let again = other.copy(&project.root, ".").passes();
     assert_eq!(
         stages(&other),
-        ["declarations", "fatbinary", "llvm-objdump", "nvcc", "preprocess", "spirv-val"]
+        [
+            "declarations",
+            "fatbinary",
+            "llvm-objdump",
+            "nvcc",
+            "nvdisasm",
+            "preprocess",
+            "spirv-val"
+        ]
     );
     assert_eq!((jobs(&again), &again.modules), ((0, 6), &cold.modules));
     assert!(other.all_images(&again) == project.all_images(&cold));

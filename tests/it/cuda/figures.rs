@@ -153,4 +153,9 @@ fn flags_that_conflict_with_ours_are_refused() {
     let project = Project::cuda(FILL);
     let error = project.policy("[cuda]\nflags = [\"-arch=sm_80\"]").fails();
     assert_has(error, &["`-arch=sm_80` cannot be among the flags", "`targets`"]);
+    for flag in ["--generate-dependencies-with-compile", "--keep"] {
+        let error = project.policy(&format!("[cuda]\nflags = ['{flag}']")).fails();
+        assert_has(error, &[&format!("`{flag}` cannot be among the flags")]);
+    }
+    assert_eq!(std::fs::read_dir(&project.root).unwrap().count(), 2, "a file was written");
 }

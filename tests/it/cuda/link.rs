@@ -172,3 +172,83 @@ fn nvcc_s_threads_do_no_harm_and_the_device_link_has_the_user_s_host_compiler() 
     assert_eq!((report.kernels().count(), report.findings.len()), (1, 0));
     assert_has(project.read("../host.log"), &["link.stub"]);
 }
+
+/// Whether the host code in the archive was compiled with `__OPTIMIZE__`.
+fn is_optimised(project: &Project, build: &mut kernelsmith::Build) -> bool {
+    build.try_run().unwrap();
+    let symbols = output_of(Command::new("nm").arg(project.out_dir().join("libkernels.a")));
+    assert!(symbols.contains("is_optimised") != symbols.contains("is_plain"), "{symbols}");
+    symbols.contains("is_optimised")
+}
+
+const TELLS_OPTIMISATION: &str =
+    "#ifdef __OPTIMIZE__\nint is_optimised;\n#else\nint is_plain;\n#endif\n";
+
+#[test]
+fn host_code_follows_the_profile_unless_the_flags_choose() {
+    let project = Project::cuda(TELLS_OPTIMISATION);
+    let cases = [
+        ("", "0", false),
+        ("'-Xptxas', '-O0'", "3", true),
+        ("'-O0'", "3", false),
+        ("'-Xcompiler=-Wall,-O2'", "0", true),
+    ];
+    for (flags, level, expected) in cases {
+        project.policy(&format!("{LINKED}flags = [{flags}]"));
+        let optimised = is_optimised(&project, project.build().env("OPT_LEVEL", level));
+        assert_eq!(optimised, expected, "{flags} at {level}");
+    }
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn cuda_and_hip_host_code_is_compiled_again_for_another_profile_and_an_export_is_optimised() {
+    let project = Project::cuda(TELLS_OPTIMISATION);
+    for backend in ["cuda", "hip"] {
+        project.policy(&format!("{LINKED}backend = '{backend}'\n[hip]\ntargets = ['gfx90a']"));
+        for (level, expected) in [("0", false), ("z", true)] {
+            assert_eq!(is_optimised(&project, project.build().env("OPT_LEVEL", level)), expected);
+        }
+    }
+    let mut export = project.build();
+    assert!(is_optimised(&project, export.env("OPT_LEVEL", "0").env("KERNELSMITH_EXPORT", "1")));
+}
+
+/// What `cuobjdump` finds in the archive: `sm_90` for machine code, and `compute_90` for PTX.
+fn archived_targets(project: &Project) -> Vec<String> {
+    let object = project.image_file(&project.passes(), Format::Object);
+    let listing = output_of(Command::new(tool("cuobjdump")).args(["-lelf", "-lptx"]).arg(object));
+    let mut targets = Vec::new();
+    for line in listing.lines() {
+        match line.rsplit('.').collect::<Vec<_>>()[..] {
+            ["cubin", target, ..] => targets.push(target.to_owned()),
+            ["ptx", target, ..] => targets.push(target.replace("sm_", "compute_")),
+            _ => {}
+        }
+    }
+    targets.sort();
+    targets
+}
+
+#[test]
+fn a_linked_source_builds_for_ptx_alone() {
+    assert_eq!(archived_targets(&Project::fault("linked-ptx-only")), ["compute_90"]);
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_linked_source_builds_for_every_mix_of_machine_code_and_ptx() {
+    let project = Project::fault("linked-ptx-only");
+    let lists = [
+        "compute_80 compute_90",
+        "compute_80 sm_90",
+        "compute_90 compute_90a sm_90 sm_90a",
+        "compute_100f compute_90a sm_100 sm_80",
+    ];
+    for (list, rdc) in lists.iter().flat_map(|list| [(list, false), (list, true)]) {
+        let targets: Vec<_> = list.split(' ').collect();
+        project.policy(&format!("{LINKED}rdc = {rdc}\n[cuda]\ntargets = {targets:?}"));
+        // cuobjdump leaves out the suffix of a family.
+        assert_eq!(archived_targets(&project).join(" ").replace('f', ""), list.replace('f', ""));
+    }
+}

@@ -10,6 +10,7 @@ mod package;
 mod platforms;
 mod rebuilds;
 mod shards;
+mod symbols;
 mod targets;
 mod toolkit;
 

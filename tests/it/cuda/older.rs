@@ -59,3 +59,17 @@ fn without_nvdisasm_a_denied_rule_cannot_be_checked_and_the_default_policy_is_qu
         ["error[local-memory-in-loop]", "error[instructions]", "the toolkit has no nvdisasm"];
     crate::support::assert_has(build().unwrap_err(), &parts);
 }
+
+#[test]
+fn a_pinned_library_comes_before_the_toolkit_s_own_copy() {
+    let project = Project::cuda(&format!("#include <cub/version.cuh>\n{FILL}"));
+    project.write("../cub/cub/version.cuh", "#define VALUE 2222\n");
+    let commit = "0".repeat(40);
+    project.policy(&format!(
+        "[dependencies.cub]\ngit = 'file:///cub'\nrev = '{commit}'\ninclude = ['.']"
+    ));
+    for mut build in [build(&project), project.build()] {
+        let report = build.env("KERNELSMITH_DEP_CUB", project.home.join("cub")).try_run().unwrap();
+        assert_has(super::ptx(&project, &report), &[", 2222;"]);
+    }
+}

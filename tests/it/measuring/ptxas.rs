@@ -60,3 +60,30 @@ fn a_device_that_is_not_a_gpu_is_refused() {
     let error = project.policy(&POLICY.replace("sm_86", "compute_86")).fails();
     assert_has(error, &["error[bad-target]: `compute_86` is not a GPU", "kernelsmith.toml:4"]);
 }
+
+#[test]
+fn ptx_for_one_architecture_is_measured_by_either_name_of_its_gpu() {
+    let project = Project::fault("measure-90a");
+    for device in ["sm_90", "sm_90a"] {
+        let report = project.policy(&format!("[cuda]\nmeasure = ['{device}']")).passes();
+        let [measured] = measurements(&report)[..] else { panic!("{report:?}") };
+        assert!(measured.device == "sm_90" && measured.kernels[0].registers > Some(0));
+    }
+}
+
+#[test]
+fn the_command_that_repeats_an_error_in_a_ptx_file_gives_that_error() {
+    let project = Project::fault("measure-90a");
+    project.edit("kernels/k.ptx", "ret;", "nonsense; ret;");
+    project.write(
+        "kernelsmith.toml",
+        project.read("kernelsmith.toml") + "\n[lints]\nregister-spill = 'deny'",
+    );
+    let error = project.fails().to_string();
+    let (_, command) = error.lines().find_map(|line| line.split_once("/app: ")).expect(&error);
+    let mut shell = std::process::Command::new("sh");
+    let repeated = crate::support::Run::of(shell.args(["-c", command]).current_dir(&project.root));
+    for text in [error, repeated.failed().text] {
+        assert_has(text, &["'nonsense'"]);
+    }
+}

@@ -121,3 +121,12 @@ fn with_hip_a_literal_incbin_is_an_input_and_a_computed_one_is_never_cached() {
     assert_has(report.notices.concat(), &["is compiled on every build"]);
     assert_object_has(project.write("t.bin", "third data"), "third data", (1, 0));
 }
+
+#[test]
+fn a_header_is_found_by_an_operator_that_was_pasted_together() {
+    let source = "#define JOIN(a, b) a##b\n#if JOIN(__has_, include)(\"later.h\")\n#define VALUE 2222\n#endif\n";
+    let project = Project::cuda(&format!("{source}{FILL}"));
+    assert_stores(&project, 1111);
+    project.write("kernels/later.h", "");
+    assert_stores(&project, 2222);
+}

@@ -6,6 +6,7 @@ mod differential;
 mod exports;
 mod lookups;
 mod threads;
+mod tools;
 #[cfg(feature = "spirv")]
 mod trees;
 

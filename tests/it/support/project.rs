@@ -111,6 +111,11 @@ impl Project {
         path
     }
 
+    /// The name of its package, which no other test's has.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     pub(crate) fn cache(&self) -> PathBuf {
         self.home.join("cache")
     }

@@ -14,7 +14,7 @@ use super::host::HostFamily;
 use super::measure::Measured;
 use super::preprocess::Preprocessor;
 use super::tool_run::{Caller, ToolRun, Tuning};
-use super::{Arguments, Toolkit, fatbin, host_functions, messages};
+use super::{Arguments, Toolkit, advice, fatbin, host_functions, messages};
 use crate::backend::shared::{depfile, flags};
 use crate::backend::{Artifact, Compiled, Reads, Relocatable};
 use crate::error::{Error, Result};
@@ -121,6 +121,14 @@ fn put_host_first(commands: &mut [Vec<String>]) {
     }
 }
 
+/// What the translation of a linked source depends on, beyond that of any other.
+#[derive(Hash)]
+struct CiccKey {
+    words: Vec<String>,
+    /// From the host's front end.
+    module_id: Option<Vec<u8>>,
+}
+
 type Commands<'a> = &'a [Vec<String>];
 
 struct Replay<'a> {
@@ -172,7 +180,9 @@ impl<'a> Replay<'a> {
                     worker,
                 )?;
             } else {
-                worker.run(&self.command(words)).map_err(messages::with_advice)?;
+                worker
+                    .run(&self.command(words))
+                    .map_err(|error| advice::add(error, &worker.context().env))?;
             }
         }
         Ok(reads)
@@ -215,18 +225,20 @@ impl<'a> Replay<'a> {
             source: Some(preprocessor.file.clone()),
             inputs: id_file.into_iter().collect(),
             outputs: [ptx.clone()].into_iter().chain(stub.clone()).chain(device_code).collect(),
+            keeps_meaning: false,
         };
-        let phases = Phases { preprocessor, translate, stub, key: Digest::of(&(words, module_id)) };
+        let key = Digest::of(&CiccKey { words, module_id });
+        let phases = Phases { preprocessor, translate, stub, key };
         let (front, cubin, measured) =
             super::device_code(self.toolkit, arguments, &phases, worker)?;
 
-        let reads_ptx = |words: &[String]| words.iter().any(|word| Path::new(word) == ptx);
-        let assembler = commands.iter().find(|words| tool_of(words) == "ptxas" && reads_ptx(words));
-        for (file, bytes) in [(ptx, &front.ptx)]
-            .into_iter()
-            .chain(assembler.map(|words| (product_of(words), &cubin)))
-        {
-            std::fs::write(&file, &**bytes).map_err(Error::io("write", &file))?;
+        std::fs::write(&ptx, &*front.ptx).map_err(Error::io("write", &ptx))?;
+        // For a target that is only PTX, nvcc lists a ptxas that checks it and writes nothing.
+        let assembles = |words: &&Vec<String>| {
+            tool_of(words) == "ptxas" && words.iter().any(|word| Path::new(word) == ptx)
+        };
+        for file in commands.iter().filter(assembles).filter_map(|it| file_after(it, "-o")) {
+            std::fs::write(&file, &*cubin).map_err(Error::io("write", &file))?;
         }
         Ok((measured, front.reads))
     }
@@ -240,6 +252,7 @@ impl<'a> Replay<'a> {
             source: words.last().map(PathBuf::from),
             inputs: Vec::new(),
             outputs: outputs.into_iter().flatten().collect(),
+            keeps_meaning: false,
         }
     }
 
@@ -300,6 +313,7 @@ impl<'a> Replay<'a> {
             source: None,
             inputs,
             outputs,
+            keeps_meaning: false,
         }
         .run(
             self.toolkit,

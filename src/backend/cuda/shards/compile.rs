@@ -5,12 +5,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::super::tool_run::ToolRun;
+use super::super::arguments::ArgumentsKey;
+use super::super::tool_run::{self, ToolRun};
 use super::super::{Arguments, Toolkit, declarations, front_end, messages};
 use super::assign::Selection;
+use super::meaning::Meaning;
 use super::merge::ShardPtx;
 use super::rewrite::Rewriter;
-use super::{Unshardable, names};
+use super::{ShardingError, Unshardable, names};
 use crate::backend::shared::moved_lines::MovedLines;
 use crate::error::Result;
 use crate::exec::{Blob, Digest, Record, Worker};
@@ -25,7 +27,8 @@ const SUPPRESSED: &str = "--diag-suppress=177,550,2912";
 
 /// The result of the syntax check of the whole file, as the user wrote it.
 pub(super) struct SyntaxCheck {
-    module_id: String,
+    pub(super) module_id: String,
+    pub(super) meaning: Meaning,
     warnings: Vec<CompilerWarning>,
     /// With their names alone, sorted by symbol.
     pub(super) kernels: Vec<Kernel>,
@@ -46,6 +49,8 @@ pub(super) struct Shard {
 #[derive(Serialize, Deserialize)]
 struct CachedShard {
     code: ShardCode,
+    /// From [`Meaning::to_lines`].
+    meaning: Blob,
     warnings: Vec<CompilerWarning>,
     lines: LineMap,
 }
@@ -64,7 +69,32 @@ enum ShardCode {
 struct Translation {
     ptx: String,
     module_id: String,
+    /// The `.gpu` file, which may be abridged.
+    device_code: String,
     warnings: Vec<CompilerWarning>,
+}
+
+/// All that a shard's code depends on, but for the tools.
+#[derive(Hash)]
+struct ShardKey<'a> {
+    text: Digest,
+    arguments: ArgumentsKey<'a>,
+    /// Some symbols hold the module's name.
+    module: &'a str,
+}
+
+/// For a shard's code with the whole file's symbols.
+#[derive(Hash)]
+struct RenamedKey<'a> {
+    shard: Digest,
+    ptx_with_lines: Digest,
+    module_id: &'a str,
+}
+
+impl Shard {
+    pub(super) fn meaning(&self) -> Meaning {
+        Meaning::from_lines(&String::from_utf8_lossy(&self.cached.meaning))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -77,16 +107,17 @@ impl ShardCompiler<'_> {
     /// Parses a text and instantiates its templates, which takes a fraction of compiling it. The
     /// declarations are left beside `file`.
     pub(super) fn check(self, file: &Path, worker: &Worker<'_>) -> Result<SyntaxCheck> {
-        let cicc = self.command(file, "--fdevice-syntax-only", &["gpu", "stub.c"]);
+        let cicc = self.command(file, "--fdevice-syntax-only", &["stub.c"]);
         // The messages are logged only if the shards are used, since a whole compile repeats them.
         let check = || worker.steps().confirming(|| self.run(&cicc, worker), |_| true);
         let (checked, record) = worker.log.capture(check);
-        let Translation { module_id, warnings, .. } = checked?;
-        let headers = cudafe::abridge(&worker.text_product(&file.with_extension("gpu"))?);
+        let Translation { module_id, device_code, warnings, .. } = checked?;
+        let meaning = Meaning::read(&device_code, &module_id);
+        let headers = cudafe::abridge(&device_code);
         let kernels = cudafe::kernels(&headers, false);
         let variables = cudafe::variables(&headers).map(str::to_owned).collect();
         let statements = cudafe::statements(&headers);
-        Ok(SyntaxCheck { module_id, warnings, kernels, variables, statements, record })
+        Ok(SyntaxCheck { module_id, meaning, warnings, kernels, variables, statements, record })
     }
 
     pub(super) fn shard(
@@ -95,8 +126,9 @@ impl ShardCompiler<'_> {
         selection: &Selection,
         worker: &Worker<'_>,
     ) -> Result<Shard> {
-        let (code, lines) = rewriter.key(selection);
-        let key = Digest::of(&(code, self.arguments.key(), &self.arguments.unit.name));
+        let (text, lines) = rewriter.key(selection);
+        let module = &self.arguments.unit.name;
+        let key = Digest::of(&ShardKey { text, arguments: self.arguments.key(), module });
         let cached = worker.steps().run(key, || {
             let text = rewriter.text(selection, self.toolkit.device_attribute(worker.context()));
             let file = worker.scratch.write("module.cup", text.as_bytes())?;
@@ -104,13 +136,14 @@ impl ShardCompiler<'_> {
             drop(text);
             let mut cicc = self.command(&file, SUPPRESSED, &[]);
             cicc.command = cicc.command.quiet();
-            let Translation { ptx, module_id, warnings } = self.run(&cicc, worker)?;
+            let Translation { ptx, module_id, device_code, warnings } = self.run(&cicc, worker)?;
+            let meaning = Meaning::read(&device_code, &module_id).to_lines().into();
             let code = if ptx.contains(&module_id) {
                 ShardCode::WithOwnId { with_lines: ptx.into(), module_id }
             } else {
                 ShardCode::Ready(Box::new(self.piece(&ptx, worker)?))
             };
-            Ok(CachedShard { code, warnings, lines: lines.clone() })
+            Ok(CachedShard { code, meaning, warnings, lines: lines.clone() })
         });
         Ok(Shard { key, cached: cached?, lines })
     }
@@ -121,32 +154,35 @@ impl ShardCompiler<'_> {
         Shard { key, cached, lines }: Shard,
         whole: &SyntaxCheck,
         worker: &Worker<'_>,
-    ) -> Result<Result<ShardPtx, Unshardable>> {
+    ) -> Result<ShardPtx, ShardingError> {
         let workspace = &worker.context().workspace;
         let moved = MovedLines { then: &cached.lines, now: &lines, workspace };
         for mut warning in cached.warnings {
             moved.update(&mut warning.location);
             if !whole.warnings.contains(&warning) {
-                return Ok(Err(format!("a shard alone warns: {}", warning.message).into()));
+                let reason = format!("a shard alone warns: {}", warning.message);
+                return Err(Unshardable::from(reason).into());
             }
         }
         let mut piece = match cached.code {
             ShardCode::Ready(piece) => *piece,
-            ShardCode::WithOwnId { with_lines, module_id } => worker.steps().run(
-                (key, Digest::of_bytes(&with_lines), &whole.module_id),
-                || {
+            ShardCode::WithOwnId { with_lines, module_id } => {
+                let key = RenamedKey {
+                    shard: key,
+                    ptx_with_lines: Digest::of_bytes(&with_lines),
+                    module_id: &whole.module_id,
+                };
+                worker.steps().run(key, || {
                     let ptx = files::text(with_lines.to_vec());
                     match names::with_module_id(&ptx, &module_id, &whole.module_id) {
                         Ok(ptx) => self.piece(&ptx, worker),
                         Err(reason) => Ok(Err(reason)),
                     }
-                },
-            )?,
-        };
-        if let Ok(ShardPtx { facts, located, .. }) = &mut piece {
-            moved.update(facts.kernels.iter_mut().flat_map(Kernel::locations_mut));
-            located.note_move(moved);
-        }
+                })?
+            }
+        }?;
+        moved.update(piece.facts.kernels.iter_mut().flat_map(Kernel::locations_mut));
+        piece.located.note_move(moved);
         Ok(piece)
     }
 
@@ -160,14 +196,17 @@ impl ShardCompiler<'_> {
         // cicc writes the module id only along with the files for the host compiler.
         let mut cicc = declarations::with_host_files(front_end::translation(self.arguments, file));
         cicc.command = cicc.command.args([flag, "--keep", "--keep-dir"]).args(file.parent());
-        let extensions = ["ptx", "module_id"].iter().chain(more);
+        let extensions = ["ptx", "module_id", "gpu"].iter().chain(more);
         cicc.outputs = extensions.map(|it| file.with_extension(it)).collect();
+        cicc.keeps_meaning = true;
         cicc
     }
 
     fn run(self, cicc: &ToolRun, worker: &Worker<'_>) -> Result<Translation> {
         let (ptx, printed) = cicc.translate(self.toolkit, self.arguments, worker)?;
-        let module_id = worker.text_product(&cicc.outputs[1])?.trim().to_owned();
-        Ok(Translation { ptx, module_id, warnings: messages::warnings(&printed) })
+        let device_code = cicc.outputs[0].with_extension("gpu");
+        let module_id = tool_run::module_id(&device_code, worker)?;
+        let device_code = worker.text_product(&device_code)?;
+        Ok(Translation { ptx, module_id, device_code, warnings: messages::warnings(&printed) })
     }
 }

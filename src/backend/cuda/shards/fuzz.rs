@@ -8,12 +8,13 @@ use super::rewrite::Rewriter;
 use super::slices::Slice;
 use super::tokens::Tokens;
 use super::work::Work;
-use super::{Unshardable, items, names, screen};
+use super::{Unshardable, items, lowered, names, screen};
 use crate::inspect::ptx;
 
 /// Splits a preprocessed text into shards, and asserts that each function is in at least one.
 pub(crate) fn split(text: &str) {
     screen::weight(text, &|file| file.starts_with('/'));
+    lowered::read(text, "_id");
     let checked = || -> Result<(), Unshardable> {
         let tokens = Tokens::read(text, &|file| file.starts_with('/'))?;
         let items = items::find(&tokens)?;

@@ -1,8 +1,12 @@
 //! Merges the shards' PTX, and what was read from it, into one module.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::super::located::LocatedPtx;
+use super::meaning::Meaning;
+use super::proof::Evidence;
 use super::{Unshardable, layout, names, slices};
 use crate::exec::Blob;
 use crate::files;
@@ -41,6 +45,22 @@ impl ShardPtx {
         }
         let located = LocatedPtx::new(with_lines, &mut facts);
         Ok(Self { ptx: ptx.into(), parts, facts, located })
+    }
+
+    /// `meaning` is that of the same shard, and `module_id` the one in the symbols of the PTX.
+    pub(super) fn evidence(&self, meaning: Meaning, module_id: &str) -> Evidence {
+        let mut evidence =
+            Evidence { meaning, symbols: BTreeSet::new(), dynamic_alignments: Vec::new() };
+        for part in &self.parts {
+            evidence.symbols.insert(names::without_module_id(&part.name, module_id));
+            let declaration = &self.ptx[part.range.clone()];
+            if let Some(rest) = declaration.strip_prefix(b".extern .shared ") {
+                let rest = String::from_utf8_lossy(rest);
+                let alignment = rest.strip_prefix(".align ").and_then(|it| it.split(' ').next());
+                evidence.dynamic_alignments.push(alignment.unwrap_or_default().to_owned());
+            }
+        }
+        evidence
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A shard is the preprocessed file without the functions that its kernels cannot reach, or a
 //! [slice](slices) of that. The shards' PTX is merged and assembled once. Messages come from a syntax
-//! check of the whole file. On any [`Unshardable`], the file is compiled whole.
+//! check of the whole file, against which the shards are [proved](proof). On any [`Unshardable`], the
+//! file is compiled whole.
 
 mod assign;
 mod brackets;
@@ -12,8 +13,11 @@ pub(crate) mod fuzz;
 mod graph;
 mod items;
 mod layout;
+mod lowered;
+pub(super) mod meaning;
 mod merge;
 mod names;
+mod proof;
 mod reach;
 mod rewrite;
 mod screen;
@@ -142,9 +146,14 @@ fn in_shards(
     let (shards, whole) = compile_all(compiler, &Tokens::read(source.text, &is_toolkit)?, worker)?;
     let remark = format!("compiled in {} shards", shards.len());
     let mut pieces = Vec::new();
+    let mut evidence = Vec::new();
     for shard in shards {
-        pieces.push(compiler.finish(shard, &whole, worker)??);
+        let meaning = shard.meaning();
+        let piece = compiler.finish(shard, &whole, worker)?;
+        evidence.push(piece.evidence(meaning, &whole.module_id));
+        pieces.push(piece);
     }
+    proof::check(&whole.meaning, &evidence)?;
     let module = merge::merge(pieces, &whole.variables)?;
     let [ours, theirs] = [&module.facts.kernels, &whole.kernels].map(|all| all.iter());
     if !ours.map(|it| &it.symbol).eq(theirs.map(|it| &it.symbol)) {

@@ -6,13 +6,26 @@ use super::Unshardable;
 use crate::exec::Digest;
 use crate::inspect::ptx::parts::Part;
 
+/// The namespaces that nvcc invents, each with the module id at the end of its name.
+const SCOPES: [&str; 2] = ["_INTERNAL", "_GLOBAL__N_"];
+
+fn mangled(scope: &str, module_id: &str) -> String {
+    format!("{}{scope}{module_id}", scope.len() + module_id.len())
+}
+
+/// `text` with its symbols as they would be in any shard of the file.
+pub(super) fn without_module_id(text: &str, module_id: &str) -> String {
+    let [internal, anonymous] = SCOPES;
+    text.replace(&mangled(internal, module_id), &mangled(internal, ""))
+        .replace(&mangled(anonymous, module_id), &mangled(anonymous, ""))
+}
+
 /// Gives the symbols of anonymous namespaces and `static` functions the whole file's module id. An id
 /// holds the name of the first definition, which a shard may lack.
 pub(super) fn with_module_id(ptx: &str, own: &str, whole: &str) -> Result<String, Unshardable> {
-    let mangled = |scope: &str, id: &str| format!("{}{scope}{id}", scope.len() + id.len());
     let mut ptx = ptx.to_owned();
     let mut left = ptx.matches(own).count();
-    for scope in ["_INTERNAL", "_GLOBAL__N_"] {
+    for scope in SCOPES {
         left = left.saturating_sub(ptx.matches(&mangled(scope, own)).count());
         ptx = ptx.replace(&mangled(scope, own), &mangled(scope, whole));
     }
@@ -26,7 +39,7 @@ pub(super) fn with_strings_by_content(
     parts: &[Part],
 ) -> Result<Option<String>, Unshardable> {
     let (mut names, mut counts) = (HashMap::new(), HashMap::new());
-    for part in parts.iter().filter(|part| is_numbered(&part.name)) {
+    for part in parts.iter().filter(|part| is_generated(&part.name)) {
         let content = ptx[part.range.clone()].replacen(&part.name, "", 1);
         if !content.starts_with(".global .align 1 .b8") {
             return Err(format!("`{}` has a generated name, and is not a string", part.name).into());
@@ -38,7 +51,8 @@ pub(super) fn with_strings_by_content(
     Ok((!names.is_empty()).then(|| renamed(ptx, &names)))
 }
 
-fn is_numbered(name: &str) -> bool {
+/// Whether the compiler gives this name to a string.
+pub(super) fn is_generated(name: &str) -> bool {
     name == "$str" || name.starts_with("$str$") || name.starts_with("__unnamed_")
 }
 

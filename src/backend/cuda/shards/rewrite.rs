@@ -21,6 +21,15 @@ pub(super) struct Rewriter<'a> {
     toolkit: Digest,
 }
 
+#[derive(Hash)]
+struct TextKey {
+    toolkit: Digest,
+    /// The user's code, without its line numbers.
+    code: Vec<u8>,
+    /// For each of the user's items, whether it starts on the line where the one before it ends.
+    layout: Vec<Option<bool>>,
+}
+
 impl<'a> Rewriter<'a> {
     pub(super) fn new(tokens: &'a Tokens<'a>, items: &'a [Item<'a>], name: Namer<'a>) -> Self {
         let mut rewriter = Self { tokens, items, name, toolkit: Digest::default() };
@@ -53,7 +62,7 @@ impl<'a> Rewriter<'a> {
             is_own(&item).then_some(line == before)
         });
         let layout: Vec<_> = layout.collect();
-        (Digest::of(&(self.toolkit, code, layout)), read.lines)
+        (Digest::of(&TextKey { toolkit: self.toolkit, code, layout }), read.lines)
     }
 
     fn items_of(&self, kept: &[bool]) -> impl Iterator<Item = &'a Item<'a>> {

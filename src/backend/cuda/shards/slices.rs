@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use crate::inspect::ptx::Module;
 
 /// All that a hollow kernel holds.
-const HOLLOW: &str = "// in another slice";
+pub(super) const HOLLOW: &str = "// in another slice";
 /// The most bytes of PTX that come after [`HOLLOW`] in a kernel.
 const EPILOGUE: usize = 200;
 

@@ -149,7 +149,7 @@ impl<'a> Tokens<'a> {
     }
 }
 
-fn word_end(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn word_end(bytes: &[u8], mut at: usize) -> usize {
     let length = bytes.len();
     while at < length
         && matches!(bytes[at], b'a'..=b'z' | b'_' | b'A'..=b'Z' | b'0'..=b'9' | b'$' | 128..)
@@ -170,7 +170,7 @@ fn number_end(bytes: &[u8], mut at: usize) -> usize {
     }
 }
 
-fn quoted_end(bytes: &[u8], start: usize) -> Option<usize> {
+pub(super) fn quoted_end(bytes: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
         match *bytes.get(at)? {

@@ -14,21 +14,10 @@ use crate::model::CompilerWarning;
 use crate::plan::Unit;
 
 const TARGET_FLAGS: &[&str] = &["--offload-arch", "--amdgpu-target", "--cuda-gpu-arch", "-mcpu"];
-const PHASE_FLAGS: &[&str] = &[
-    "-o",
-    "-c",
-    "-S",
-    "-E",
-    "-x",
-    "-emit-llvm",
-    "-fsyntax-only",
-    "--genco",
-    "-M",
-    "-MM",
-    "-MD",
-    "-MMD",
-    "-MF",
-];
+/// These choose a phase, or have files written.
+const PHASE_FLAGS: &str = "-o --output -c --compile -S --assemble -E --preprocess -x --language \
+    -emit-llvm -fsyntax-only --genco -### -M --dependencies -MM --user-dependencies \
+    -MD --write-dependencies -MMD --write-user-dependencies -MF -MJ -save-temps --save-temps";
 
 /// How one backend's use of clang differs from the others'.
 #[derive(Clone, Copy)]
@@ -50,7 +39,8 @@ impl Dialect {
 
     /// Refuses flags that conflict with ours, rather than drop them or let them win silently.
     pub(crate) fn check_flags(self, user_flags: &[String]) -> Result<()> {
-        flags::refuse(user_flags, "clang", &[TARGET_FLAGS, self.target_flags].concat(), PHASE_FLAGS)
+        let phases: Vec<_> = PHASE_FLAGS.split_whitespace().collect();
+        flags::refuse(user_flags, "clang", &[TARGET_FLAGS, self.target_flags].concat(), &phases)
     }
 }
 
@@ -115,7 +105,7 @@ impl<'a> Invocation<'a> {
         let include = |folder: &PathBuf| {
             format!(
                 "{}{}",
-                if unit.is_pinned(folder) { "-isystem" } else { "-I" },
+                if unit.is_system_folder(folder) { "-isystem" } else { "-I" },
                 folder.display()
             )
         };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::backend::shared::flags;
+use crate::backend::shared::{compiler_proper, flags};
 
 pub(crate) struct DryRun {
     pub(crate) text: String,
@@ -20,10 +20,15 @@ impl DryRun {
         self.text.lines().find(|line| line.contains("error: ") && line.contains(what))
     }
 
+    /// The commands of the compiler proper.
+    pub(super) fn compiles(&self) -> impl Iterator<Item = &[String]> {
+        let commands = self.commands.iter().map(Vec::as_slice);
+        commands.filter(|words| words.iter().any(|word| word == "-cc1"))
+    }
+
     /// The program that compiles.
     pub(crate) fn compiler(&self) -> Option<&Path> {
-        let command = self.commands.iter().find(|words| words.iter().any(|word| word == "-cc1"))?;
-        command.first().map(Path::new)
+        self.compiles().next()?.first().map(Path::new)
     }
 
     /// Whether clang could not find one of the programs, which it then lists by its bare name.
@@ -38,7 +43,7 @@ impl DryRun {
         let programs = self.commands.iter().filter_map(|words| Some(words.first()?.as_str()));
         let settings =
             self.text.lines().filter_map(|line| line.strip_prefix("Configuration file: "));
-        programs.chain(settings).chain(self.values(&["-mlink-builtin-bitcode"])).map(Path::new)
+        programs.chain(settings).chain(self.values(compiler_proper::LIBRARIES)).map(Path::new)
     }
 
     pub(super) fn include_dirs(&self) -> impl Iterator<Item = &str> {

@@ -7,12 +7,27 @@ use super::{Clang, CompilerOutput, Invocation};
 use crate::backend::shared::c_text::Comments;
 use crate::backend::shared::moved_lines;
 use crate::backend::{Compiled, Job};
+use crate::config::CompileOptions;
 use crate::error::Result;
 use crate::exec::Digest;
 use crate::inspect::preprocessed;
+use crate::model::{Scrutiny, Target};
 
 /// Clang names an unnamed type by its source location, as in `assert`'s `__PRETTY_FUNCTION__`.
 const LOCATIONS_IN_NAMES: &[&str] = &["(lambda at ", "(unnamed "];
+
+/// All that a compile depends on, but for the tools and the numbers of the lines.
+#[derive(Hash)]
+struct CodeKey<'a> {
+    essence: Digest,
+    spelling: Vec<Digest>,
+    /// Those of the preprocessor, each with its line.
+    warnings: Vec<(&'a str, Option<u32>)>,
+    module: &'a str,
+    options: &'a CompileOptions,
+    scrutiny: Scrutiny,
+    targets: &'a [Target],
+}
 
 impl Invocation<'_> {
     /// The result of `compile`, or its cached result for the same code, whose lines may have moved.
@@ -43,11 +58,18 @@ impl Invocation<'_> {
         // A `#warning` is not in the preprocessed text, so the warnings go into the key.
         let warnings: Vec<_> = warnings
             .iter()
-            .map(|warning| (&warning.message, warning.location.as_ref().map(|at| at.line)))
+            .map(|warning| (warning.message.as_str(), warning.location.as_ref().map(|at| at.line)))
             .collect();
         let unit = job.unit;
-        let code = (Digest::of_bytes(&essence), spelling);
-        let key = (code, warnings, &unit.name, &unit.options, unit.scrutiny, &job.targets);
+        let key = CodeKey {
+            essence: Digest::of_bytes(&essence),
+            spelling,
+            warnings,
+            module: &unit.name,
+            options: &unit.options,
+            scrutiny: unit.scrutiny,
+            targets: &job.targets,
+        };
         // The compiler reads the files again, so cache only if they are unchanged since
         // preprocessing.
         let may_keep =

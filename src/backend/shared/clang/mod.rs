@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::arguments::{CompilerOutput, Dialect, Invocation, asks_for_lines};
 pub(crate) use self::dry_run::DryRun;
+use super::{compiler_proper, flags};
 use crate::backend::{Installation, Probe};
 use crate::config::variables;
 use crate::error::Result;
@@ -62,9 +63,8 @@ impl Clang {
             name: program.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             version: version.to_owned(),
             programs: vec![program.to_owned()],
-            libraries: Vec::new(),
-            details: banner.clone(),
-            include_dirs: Vec::new(),
+            details: without_places(&banner),
+            ..Installation::default()
         };
         Ok(Self { installation, banner, command, folders: folders.collect() })
     }
@@ -73,18 +73,18 @@ impl Clang {
         self.command.clone()
     }
 
-    /// Runs `-###` to record the programs, libraries and headers that a compile with `flags` would
+    /// Runs `-###` to record the programs, libraries and headers that a compile with `own_flags` would
     /// use. The output may hold errors, which the caller must check.
     pub(crate) fn dry_run(
         &mut self,
         probe: &Probe<'_>,
-        flags: &[String],
+        own_flags: &[String],
         file: &str,
     ) -> Result<DryRun> {
         let user_flags = &probe.config.options.flags;
         let question = self
             .command()
-            .args(flags)
+            .args(own_flags)
             .args(user_flags)
             .arg("-###")
             .arg(probe.worker.scratch.write(file, b"")?);
@@ -92,9 +92,15 @@ impl Clang {
         for part in run.parts().filter(|part| part.is_absolute() && part.is_file()) {
             self.depend_on(part);
         }
+        for command in run.compiles() {
+            let options = compiler_proper::options(command, probe.worker.scratch.folder()?);
+            self.installation.details.push_str(&options);
+            let folders = flags::values(command, compiler_proper::HEADER_FOLDERS);
+            self.installation.search_path.extend(folders.into_iter().map(PathBuf::from));
+        }
         // Search the real clang's folder before the folder of a symlink or wrapper script.
         self.folders.splice(..0, run.compiler().and_then(|it| Some(it.parent()?.to_owned())));
-        let named_by_user = super::flags::include_dirs(user_flags);
+        let named_by_user = flags::include_dirs(user_flags);
         let own = run.include_dirs().filter(|folder| !named_by_user.contains(folder));
         self.installation
             .include_dirs
@@ -124,6 +130,13 @@ impl Clang {
             self.installation.programs.push(file.to_owned());
         }
     }
+}
+
+/// The banner names the compiler's folder and its configuration files, which count by their contents.
+fn without_places(banner: &str) -> String {
+    let is_place =
+        |line: &str| line.starts_with("InstalledDir: ") || line.starts_with("Configuration file: ");
+    banner.split_inclusive('\n').filter(|line| !is_place(line)).collect()
 }
 
 /// The first dotted number: in `HIP version: 6.2.41133-dd7f9`, `Debian clang version 15.0.6` and

@@ -15,9 +15,23 @@ use crate::plan::Unit;
 pub(super) struct KnownInputs {
     digest: Digest,
     aliases: Aliases,
+    supplied_paths: Vec<PathBuf>,
     /// The real folders of the headers that are not the user's.
     places: Digest,
     pub(super) reads: Reads,
+}
+
+#[derive(Hash)]
+struct InputsKey {
+    preprocessed: Digest,
+    /// The contents of the user's own files.
+    spelling: BTreeSet<String>,
+}
+
+#[derive(Hash)]
+struct PlacesKey<'a> {
+    toolkit: &'a [PathBuf],
+    pinned: Vec<&'a PathBuf>,
 }
 
 impl Invocation<'_> {
@@ -78,12 +92,13 @@ impl Invocation<'_> {
             spelling.flatten().map(|it| Digest::of_bytes(&it).to_string()).collect();
 
         let aliases = clang.installation.aliases(unit, workspace);
-        let code = Digest::of_bytes(portable::with_aliases(text, &aliases).as_bytes());
+        let preprocessed = Digest::of_bytes(portable::with_aliases(text, &aliases).as_bytes());
         let pinned: Vec<_> = unit.pinned.iter().map(|folder| &folder.path).collect();
         self.known_inputs.replace(Some(KnownInputs {
-            digest: Digest::of(&(code, spelling)),
+            digest: Digest::of(&InputsKey { preprocessed, spelling }),
             aliases,
-            places: Digest::of(&(&clang.installation.include_dirs, pinned)),
+            supplied_paths: clang.installation.supplied_paths(unit, workspace),
+            places: Digest::of(&PlacesKey { toolkit: &clang.installation.include_dirs, pinned }),
             reads: source.reads.clone(),
         }));
         // The compiler reads the files again. Those in `OUT_DIR` are this build's own.
@@ -108,9 +123,16 @@ impl Invocation<'_> {
             Launch::InPlace { command: with(&[flags, &["-c"]].concat()), salt }
         });
         let command = repeated.into_iter().fold(with(flags), Command::repeat_as);
-        let (aliases, tuning) = (&inputs.aliases, Vec::new());
-        let reusable =
-            Reusable { command, inputs: inputs.digest, outputs, aliases, tuning, abridged: None };
+        let reusable = Reusable {
+            command,
+            user_flags: &self.unit.options.flags,
+            supplied_paths: &inputs.supplied_paths,
+            inputs: inputs.digest,
+            outputs,
+            aliases: &inputs.aliases,
+            tuning: Vec::new(),
+            abridge: None,
+        };
         Ok(self.worker.run_reusable(&reusable, || launch)?.text)
     }
 }

@@ -10,7 +10,7 @@ use kernelsmith::{Backend, Error, Format, Options, Rule};
 
 use self::compare::{BANNER, assert_same, build, code, differing};
 use super::{FILL, Spy, nvcc_except, ptx};
-use crate::support::{Project, assert_has, flagged};
+use crate::support::{Project, Run, assert_has, flagged};
 
 const FILE: &str = "kernels/shards.cu";
 
@@ -62,6 +62,34 @@ fn the_instances_of_a_short_template_are_sliced_and_keep_their_names() {
         ));
         let compared = compare::both_ways(&project);
         assert_eq!((compared.modules, compared.kernels, compared.differing), (1, 33, vec![]));
+    }
+}
+
+/// Why the project's one file was compiled whole, after its machine code has been compared.
+fn reason_to_stay_whole(project: &Project) -> String {
+    let compared = compare::both_ways(project);
+    assert_eq!((compared.modules, compared.differing), (0, vec![]));
+    project.consumer("");
+    let log =
+        Run::of(project.cargo_command("check").env("KERNELSMITH_VERBOSE", "1")).succeeded().text;
+    log.lines().find_map(|line| line.split_once("compiled whole: ")).expect(&log).1.to_owned()
+}
+
+#[test]
+fn a_file_that_means_something_else_without_its_host_function_stays_whole() {
+    let reason = reason_to_stay_whole(&Project::fault("shard-trait-order"));
+    assert_has(reason, &["means something else in a shard"]);
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_file_in_which_the_optimiser_or_ptxas_looks_across_kernels_stays_whole() {
+    let cases = [
+        ("shard-extern-shared", "dynamic shared memory have several alignments"),
+        ("shard-shared-asm", "its inline assembly names `sh`"),
+    ];
+    for (fault, reason) in cases {
+        assert_has(reason_to_stay_whole(&Project::fault(fault)), &[reason]);
     }
 }
 

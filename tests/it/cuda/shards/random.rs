@@ -20,6 +20,8 @@ __device__ void statements() { TEN(TEN(TEN(TEN(;;;;)))) }
 extern __shared__ u32 dynamic[];
 ";
 
+const HAZARDS: u64 = 5;
+
 struct File {
     rng: Rng,
     text: String,
@@ -31,10 +33,17 @@ struct File {
 }
 
 impl File {
-    fn generate(seed: u64) -> String {
+    /// A file that can be sharded, unless it is to have a `hazard`.
+    fn generate(seed: u64, hazard: Option<u64>) -> String {
         let (rng, terms) = (Rng::with_seed(seed), vec!["x".to_owned()]);
         let mut file = Self { rng, text: PRELUDE.into(), terms, stateful: Vec::new(), count: 0 };
-        for _ in 0..24 {
+        let hazard_place = file.rng.u8(..12);
+        for place in 0..24 {
+            if let Some(kind) = hazard
+                && place == hazard_place
+            {
+                file.hazard(kind);
+            }
             file.declaration();
             file.declaration();
             file.kernel();
@@ -75,7 +84,7 @@ impl File {
         let (n, e, f) = (self.name("d"), self.expression(), self.expression());
         let (value, storage) = (self.rng.u16(..), self.pick(&["", "static"]));
         let function = format!("{} __device__", self.pick(&["", "static", "inline"]));
-        let kind = self.rng.u8(..12);
+        let kind = self.rng.u8(..14);
         // `@` stands for the scope.
         let (code, terms): (_, &[&str]) = match kind {
             0 => (format!("{storage} __device__ u32 {n} = {value};"), &["@#", "atomicAdd(&@#, x)"]),
@@ -125,6 +134,20 @@ impl File {
                 ),
                 &["@#([&](auto y) { return u32(y) ^ x; }, x)"],
             ),
+            11 => (
+                format!(
+                    "{function} u32 {n}(u32 x) {{ extern __shared__ __align__(16) unsigned char {n}_bytes[];
+                     {n}_bytes[x & 7] = x; __syncthreads(); return {n}_bytes[x & 7]; }}"
+                ),
+                &["@#(x)"],
+            ),
+            12 => (
+                format!(
+                    "{function} u32 {n}(u32 x) {{
+                     asm(\"{{ .reg .u32 t; add.u32 t, %0, {value}; brev.b32 %0, t; }}\" : \"+r\"(x)); return x; }}"
+                ),
+                &["@#(x)"],
+            ),
             _ => (
                 format!(
                     "{function} u32 {n}(u32 x) {{ static const u32 table[] = {{ 1, {value}, 5, 7 }};
@@ -136,6 +159,56 @@ impl File {
         let path = self.add(&code);
         let terms = terms.iter().map(|term| term.replace('@', path).replace('#', &n));
         if kind == 4 { &mut self.stateful } else { &mut self.terms }.extend(terms);
+    }
+
+    /// Declares something whose meaning or code depends on what else is in the file, and two kernels that
+    /// use it in two ways. Later kernels use it too.
+    fn hazard(&mut self, kind: u64) {
+        let alignment = 32 << self.rng.u8(..4);
+        let (code, terms) = match kind % HAZARDS {
+            0 => (
+                format!(
+                    "extern __shared__ __align__({alignment}) u32 wide[];
+                     __device__ u32 views(u32 x) {{ __shared__ volatile u32 first; first = x; wide[x & 1] = x;
+                     __syncthreads(); return dynamic[x & 1] + first; }}"
+                ),
+                ["views(x)", "(dynamic[x & 1] = x)"],
+            ),
+            1 => (
+                "__shared__ u32 named[2];
+                 __device__ u32 by_name(u32 x) { named[x & 1] = x; __syncthreads();
+                 asm volatile(\"ld.shared.u32 %0, [named];\" : \"=r\"(x) :: \"memory\"); return x; }
+                 __device__ u32 plainly(u32 x) { named[x & 1] = x; __syncthreads(); return named[(x + threadIdx.x) & 1]; }"
+                    .to_owned(),
+                ["by_name(x)", "plainly(x)"],
+            ),
+            2 => (
+                "__device__ u32 four[4] = {1, 2, 3, 4}; __shared__ u32 row[4];
+                 __device__ u32 at_once(u32 x) { row[0] = four[0]; row[1] = four[1]; row[2] = four[2]; row[3] = four[3];
+                 __syncthreads(); return row[x & 3]; }
+                 __device__ u32 singly(u32 x) { row[x & 3] = four[x & 3]; __syncthreads(); return row[(x + threadIdx.x) & 3]; }"
+                    .to_owned(),
+                ["at_once(x)", "singly(x)"],
+            ),
+            3 => (
+                "template <class T, class = void> struct Size { static constexpr u32 value = 0; };
+                 template <class T> struct Size<T, decltype(void(sizeof(T)))> { static constexpr u32 value = sizeof(T); };
+                 struct Late; inline u32 too_early() { return Size<Late>::value; } struct Late { int w[4]; };"
+                    .to_owned(),
+                ["(x + Size<Late>::value)", "(x ^ Size<Late>::value)"],
+            ),
+            _ => (
+                "static __device__ __noinline__ u32 times(u32 x, u32 factor) { return x * factor; }".to_owned(),
+                ["times(x, 3)", "times(x, 5)"],
+            ),
+        };
+        writeln!(self.text, "{code}").unwrap();
+        for (term, ballast) in terms.into_iter().zip(["1", "ballast<1>()"]) {
+            let name = self.name("k");
+            let body = format!("u32 x = *out + {ballast}; *out = {term};");
+            writeln!(self.text, "__global__ void {name}(u32 *out) {{ {body} }}").unwrap();
+            self.terms.push(term.to_owned());
+        }
     }
 
     fn body(&mut self, seed: &str) -> String {
@@ -195,11 +268,11 @@ impl File {
     }
 }
 
-fn project(seed: u64) -> Project {
+fn project(seed: u64, hazard: Option<u64>) -> Project {
     let project = Project::new();
     // From `sm_100` on, nvcc has another optimiser.
     let target = ["sm_90", "sm_120", "sm_75"][usize::try_from(seed % 3).unwrap()];
-    project.write("kernels/random.cu", File::generate(seed));
+    project.write("kernels/random.cu", File::generate(seed, hazard));
     project.policy(&format!("[cuda]\ntargets = ['{target}']"));
     project
 }
@@ -207,11 +280,24 @@ fn project(seed: u64) -> Project {
 #[test]
 fn a_random_file_has_the_same_machine_code_in_shards() {
     let kernels = for_each_seed(|seed| {
-        let compared = compare::both_ways(&project(seed));
+        let compared = compare::both_ways(&project(seed, None));
         assert_eq!((compared.modules, compared.differing), (1, vec![]), "seed {seed}");
         compared.kernels
     });
     println!("{} files with {} kernels", kernels.len(), kernels.iter().sum::<usize>());
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_random_file_with_a_hazard_has_the_same_machine_code_or_stays_whole() {
+    let sharded = for_each_seed(|seed| {
+        let compared = compare::both_ways(&project(seed, Some(seed)));
+        assert_eq!(compared.differing, [""; 0], "seed {seed}");
+        // Only the optimiser's choices can turn out the same in every shard.
+        assert!(compared.modules == 0 || matches!(seed % HAZARDS, 2 | 4), "seed {seed}");
+        compared.modules
+    });
+    println!("{} files, of which {} in shards", sharded.len(), sharded.iter().sum::<usize>());
 }
 
 /// Runs every kernel twice on one number, so that each sees what all others left in the variables.
@@ -242,7 +328,7 @@ fn results(project: &Project, in_shards: bool) -> Vec<u32> {
 #[ignore = "needs an NVIDIA GPU"]
 fn on_a_gpu_a_random_file_gives_the_same_results_in_shards() {
     let launches = for_each_seed(|seed| {
-        let project = project(seed);
+        let project = project(seed, None);
         let [sharded, whole] = [true, false].map(|in_shards| results(&project, in_shards));
         assert!(whole.windows(2).any(|pair| pair[0] != pair[1]));
         assert_eq!(sharded, whole, "seed {seed}");

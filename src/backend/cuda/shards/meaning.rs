@@ -1,0 +1,110 @@
+//! What the front end made of a file or of a shard, as a digest for each thing that it declares.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::lowered;
+use crate::inspect::declarations::cudafe;
+
+/// Caches keep the text of [`abridge`], so a change to it or to the digests needs a new number.
+pub(in crate::backend::cuda) const FORMAT: &str = "# meaning 1\n";
+const ENTITY: &str = "# entity ";
+const NAMED_IN_ASSEMBLY: &str = "# named in assembly ";
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Meaning {
+    /// By their symbols, without the module id.
+    pub(super) entities: BTreeMap<String, Entity>,
+    /// A symbol that inline assembly names in its text, where the optimiser does not see the use.
+    pub(super) named_in_assembly: Option<String>,
+}
+
+/// A type, a function or a variable.
+#[derive(Debug, PartialEq)]
+pub(super) struct Entity {
+    pub(super) kind: Kind,
+    pub(super) digest: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Type,
+    /// A function that is defined elsewhere, such as `printf`.
+    Prototype,
+    Kernel,
+    /// A kernel whose body is in another [slice](super::slices).
+    HollowKernel,
+    Function,
+    NoinlineFunction,
+    Constant,
+    Shared,
+    /// A mutable `static` variable of a function, which the host cannot reach.
+    LocalStatic,
+    /// Any other variable in global or constant memory.
+    Variable,
+}
+
+impl Kind {
+    const ALL: [Self; 10] = [
+        Self::Type,
+        Self::Prototype,
+        Self::Kernel,
+        Self::HollowKernel,
+        Self::Function,
+        Self::NoinlineFunction,
+        Self::Constant,
+        Self::Shared,
+        Self::LocalStatic,
+        Self::Variable,
+    ];
+
+    /// Whether the module defines a symbol for it.
+    pub(super) fn has_symbol(self) -> bool {
+        !matches!(self, Self::Type | Self::Prototype)
+    }
+}
+
+impl Meaning {
+    /// Reads a `.gpu` file, or what [`abridge`] has left of one.
+    pub(super) fn read(device_code: &str, module_id: &str) -> Self {
+        match device_code.strip_prefix(cudafe::ABRIDGED).and_then(|it| it.split_once(FORMAT)) {
+            Some((_, lines)) => Self::from_lines(lines),
+            None => lowered::read(device_code, module_id),
+        }
+    }
+
+    pub(super) fn from_lines(lines: &str) -> Self {
+        let mut meaning = Self::default();
+        for line in lines.lines() {
+            if let Some(symbol) = line.strip_prefix(NAMED_IN_ASSEMBLY) {
+                meaning.named_in_assembly = Some(symbol.to_owned());
+            } else if let Some((name, entity)) = read_entity(line) {
+                meaning.entities.insert(name.to_owned(), entity);
+            }
+        }
+        meaning
+    }
+
+    pub(super) fn to_lines(&self) -> String {
+        let mut lines = String::new();
+        for (name, Entity { kind, digest }) in &self.entities {
+            writeln!(lines, "{ENTITY}{} {digest} {name}", *kind as usize).ok();
+        }
+        if let Some(symbol) = &self.named_in_assembly {
+            writeln!(lines, "{NAMED_IN_ASSEMBLY}{symbol}").ok();
+        }
+        lines
+    }
+}
+
+fn read_entity(line: &str) -> Option<(&str, Entity)> {
+    let (kind, rest) = line.strip_prefix(ENTITY)?.split_once(' ')?;
+    let (digest, name) = rest.split_once(' ')?;
+    let kind = *Kind::ALL.get(kind.parse::<usize>().ok()?)?;
+    Some((name, Entity { kind, digest: digest.to_owned() }))
+}
+
+/// What the cache keeps of a `.gpu` file: the kernels' headers, and its meaning.
+pub(in crate::backend::cuda) fn abridge(device_code: &str, module_id: &str) -> String {
+    cudafe::abridge(device_code) + FORMAT + &lowered::read(device_code, module_id).to_lines()
+}

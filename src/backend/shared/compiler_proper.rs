@@ -1,0 +1,38 @@
+//! The command that GCC's or clang's driver gives to the compiler proper, `cc1plus` or `clang -cc1`.
+//! It shows every option that counts, wherever it came from.
+
+use std::path::Path;
+
+use super::flags;
+
+/// The options that name a folder of headers. A preprocessed text shows all of their effect.
+pub(crate) const HEADER_FOLDERS: &[&str] = &[
+    "-I",
+    "-isystem",
+    "-iquote",
+    "-idirafter",
+    "-iprefix",
+    "-isysroot",
+    "-resource-dir",
+    "-internal-isystem",
+    "-internal-externc-isystem",
+    "-c-isystem",
+    "-cxx-isystem",
+];
+
+/// The options that name a library of bitcode, which counts by its contents.
+pub(crate) const LIBRARIES: &[&str] = &["-mlink-builtin-bitcode"];
+
+/// The options whose values follow from the working directory, the input's path or chance.
+const OF_THIS_RUN: &[&str] =
+    &["-fdebug-compilation-dir", "-fcoverage-compilation-dir", "-cuid", "-fsycl-unique-prefix"];
+
+/// The options of `command` that hold on any machine with this compiler. Its files are in `scratch`.
+pub(crate) fn options(command: &[String], scratch: &Path) -> String {
+    let arguments = command.get(1..).unwrap_or_default();
+    let covered = [HEADER_FOLDERS, LIBRARIES, OF_THIS_RUN].concat();
+    let scratch = scratch.to_string_lossy();
+    let mut options = flags::without_options(arguments, &covered);
+    options.retain(|word| !word.contains(&*scratch));
+    options.join(" ")
+}
