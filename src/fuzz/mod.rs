@@ -14,7 +14,7 @@ use crate::inspect::{
 use crate::inspect::{sass, zebin};
 use crate::model::Scrutiny;
 use crate::model::{Format, Kernel, Target};
-use crate::{backend, config, exec, export, lint};
+use crate::{backend, config, emit, exec, export, lint};
 
 /// A reader, with the name that `scripts/fuzz` knows it by.
 pub type Reader = (&'static str, fn(&[u8]));
@@ -39,6 +39,8 @@ pub const READERS: &[Reader] = &[
     ("search_path", search_path),
     ("shards", |bytes| cuda::shards::fuzz::split(&text(bytes))),
     ("shard_ptx", |bytes| cuda::shards::fuzz::merge(&text(bytes))),
+    ("lowered", |bytes| cuda::shards::fuzz::lowered(&text(bytes))),
+    ("host_object", emit::archive::fuzz),
     ("policy", policy),
     ("baseline", baseline),
     ("manifest", |bytes| drop(export::Manifest::parse(&text(bytes)))),

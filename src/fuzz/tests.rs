@@ -6,7 +6,7 @@ use std::{fs, panic};
 use super::READERS;
 use crate::backend::{Artifact, Compiled};
 use crate::exec::Record;
-use crate::inspect::{declarations, vendor};
+use crate::inspect::{declarations, host_symbols, vendor};
 use crate::model::{Format, Image, Kernel, Target};
 
 const ROUNDS: u64 = 400;
@@ -59,6 +59,10 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
             vec![format!("# 1 \"/toolkit.h\" 3\nstruct A {{ static int f() {{ static int n; }} }};\n# 1 \"k.cu\"{}", &whole[own..]).into()]
         }
         "shard_ptx" => vec![recorded(&nvcc("-ptx -lineinfo fixtures/cuda/strings.cu"))],
+        "lowered" => vec![b"# 1 \"k.cu\"\n#pragma pack(1)\nunion __C1 {\nint a;};\nstatic __device__ int (*t)[2] = {1};\n__global__ void _ZN12_INTERNAL_id1kE(\nint *p){\n{ int __T1; __T2:;\n__asm(\"ld %0,\\tt;\" : \"r\" (__T1));\n}}\n".into()],
+        "host_object" => ["x86_64-linux-gnu", "x86_64-pc-windows-msvc"]
+            .map(host_symbols::tests::object)
+            .into(),
         "policy" => vec![from_manual(settings, "toml", 0), from_manual(settings, "toml", 1), from_manual(policy, "toml", 0)],
         "baseline" => vec![from_manual(policy, "toml", 1)],
         "manifest" => vec![include_bytes!("../../fixtures/formats/v1/kernelsmith-export/manifest.json").into()],

@@ -95,17 +95,21 @@ fn word(bytes: &[u8], at: usize) -> Option<usize> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
     use crate::inspect::vendor;
 
-    #[test]
-    fn only_what_one_object_alone_may_define_is_listed() {
+    pub(crate) fn object(target: &str) -> Vec<u8> {
         let source = "extern \"C\" { int elsewhere(); int count = 1; inline int shared() { return 2; }
             static int own() { return 3; } int a_launcher() { return shared() + own() + elsewhere(); } }";
+        let line = format!("clang++ --target={target} -ffunction-sections -c -x c++ IN -o OUT");
+        vendor::run(&line, source).file
+    }
+
+    #[test]
+    fn only_what_one_object_alone_may_define_is_listed() {
         for target in ["x86_64-linux-gnu", "x86_64-pc-windows-msvc"] {
-            let line = format!("clang++ --target={target} -ffunction-sections -c -x c++ IN -o OUT");
-            let mut symbols = read(&vendor::run(&line, source).file).unwrap().symbols;
+            let mut symbols = read(&object(target)).unwrap().symbols;
             symbols.sort();
             assert_eq!(symbols, ["a_launcher", "count"], "{target}");
         }

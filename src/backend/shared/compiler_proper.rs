@@ -23,16 +23,16 @@ pub(crate) const HEADER_FOLDERS: &[&str] = &[
 /// The options that name a library of bitcode, which counts by its contents.
 pub(crate) const LIBRARIES: &[&str] = &["-mlink-builtin-bitcode"];
 
-/// The options whose values follow from the working directory, the input's path or chance.
-const OF_THIS_RUN: &[&str] =
-    &["-fdebug-compilation-dir", "-fcoverage-compilation-dir", "-cuid", "-fsycl-unique-prefix"];
+/// Parts of the options whose values follow from the working directory, the input's path or chance.
+const OF_THIS_RUN: [&str; 3] = ["-compilation-dir=", "-cuid=", "-unique-prefix="];
 
 /// The options of `command` that hold on any machine with this compiler. Its files are in `scratch`.
 pub(crate) fn options(command: &[String], scratch: &Path) -> String {
     let arguments = command.get(1..).unwrap_or_default();
-    let covered = [HEADER_FOLDERS, LIBRARIES, OF_THIS_RUN].concat();
+    let covered = [HEADER_FOLDERS, LIBRARIES].concat();
     let scratch = scratch.to_string_lossy();
     let mut options = flags::without_options(arguments, &covered);
     options.retain(|word| !word.contains(&*scratch));
+    options.retain(|word| !OF_THIS_RUN.iter().any(|part| word.contains(part)));
     options.join(" ")
 }

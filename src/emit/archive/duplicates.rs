@@ -143,3 +143,17 @@ fn coff_object(machine: u16, claims: &[Claim]) -> Vec<u8> {
     file.extend(&strings[4..]);
     file
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inspect::vendor;
+
+    #[test]
+    fn llvm_reads_the_claims_for_windows_as_absolute_symbols() {
+        let claims = [Claim { name: format!("{PREFIX}launch"), value: 0x1234 }];
+        let table = vendor::run("llvm-objdump --syms IN", coff_object(0x8664, &claims)).log;
+        let symbol = table.lines().find(|line| line.ends_with(&claims[0].name)).expect(&table);
+        assert!(symbol.contains("(sec -1)") && symbol.contains("0x00001234"), "{symbol}");
+    }
+}

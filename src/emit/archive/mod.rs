@@ -80,6 +80,21 @@ pub(crate) fn link(
     Ok(())
 }
 
+/// Reads and rewrites an object as [`link`] would.
+#[cfg(all(any(test, fuzzing), feature = "spirv"))]
+pub(crate) fn fuzz(bytes: &[u8]) {
+    let digest = Digest::of_bytes(bytes);
+    let object = HostObject {
+        title: String::new(),
+        stem: String::new(),
+        bytes,
+        digest,
+        kernels: ["k"].into(),
+    };
+    private_symbols::renamed(&object, digest);
+    duplicates::claims(&[object]).ok();
+}
+
 /// Those of the modules, and then those of the device links.
 fn host_objects(built: &Built) -> Vec<HostObject<'_>> {
     let mut objects: Vec<_> = built.products.iter().filter_map(object_of).collect();

@@ -1,7 +1,8 @@
-//! The two halves of sharding that run no compiler, for [`crate::fuzz`].
+//! The parts of sharding that run no compiler, for [`crate::fuzz`].
 
 use super::assign::{self, Selection};
 use super::graph::Graph;
+use super::meaning::Meaning;
 use super::merge::{self, ShardPtx};
 use super::reach::Reach;
 use super::rewrite::Rewriter;
@@ -14,7 +15,6 @@ use crate::inspect::ptx;
 /// Splits a preprocessed text into shards, and asserts that each function is in at least one.
 pub(crate) fn split(text: &str) {
     screen::weight(text, &|file| file.starts_with('/'));
-    lowered::read(text, "_id");
     let checked = || -> Result<(), Unshardable> {
         let tokens = Tokens::read(text, &|file| file.starts_with('/'))?;
         let items = items::find(&tokens)?;
@@ -49,4 +49,10 @@ pub(crate) fn merge(text: &str) {
         pieces.and_then(|pieces| merge::merge(pieces, &[])).ok().map(|merged| merged.ptx)
     };
     assert!(merged(1) == merged(2));
+}
+
+/// Digests the front end's C, whose meaning must survive the cache.
+pub(crate) fn lowered(text: &str) {
+    let meaning = lowered::read(text, "_id");
+    assert_eq!(Meaning::from_lines(&meaning.to_lines()), meaning);
 }
