@@ -5,6 +5,7 @@ mod arena;
 mod candle;
 mod settings;
 mod table;
+mod whole;
 
 use std::error::Error;
 use std::fs;
@@ -25,7 +26,8 @@ fn main() -> Result {
     println!("On {} cores:\n\n| case | time | against | ratio |\n|---|---|---|---|", arena.cores);
     let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     for (part, run) in [
-        ("candle", candle::all_files as fn(&Arena) -> Result),
+        ("whole", whole::candle as fn(&Arena) -> Result),
+        ("candle", candle::all_files),
         ("bindings", settings::bindings),
         ("check", settings::check),
         ("loops", settings::loops),
