@@ -149,15 +149,11 @@ fn source(bytes: &[u8]) {
 /// Each reader of declarations, and the types that are made of what it finds.
 fn declarations(bytes: &[u8]) {
     let text = text(bytes);
-    let mut code = cudafe::read(&text, text.len().is_multiple_of(2), &|_| false);
-    code.restore_parameters(&text);
-    if let Some(probe) = code.probe() {
-        code.restore_members(&probe, &text);
-    }
-    let of_clang =
-        [Side::Device, Side::Host].map(|side| llvm::read(&text, &text, side, &|_| false));
+    let code = cudafe::read(&text, &|_| false);
+    let of_nvcc = code.typed(&code, &text);
+    let of_clang = [Side::Device, Side::Host].map(|side| llvm::read(&text, side, &|_| false));
     let of_gcc = dwarf::read(bytes, &BTreeSet::new());
-    for declared in of_clang.into_iter().chain([code.finish()]).chain(of_gcc) {
+    for declared in of_clang.into_iter().chain(of_nvcc).chain(of_gcc) {
         let interface = declared.host_interface();
         assert_eq!(interface.inside_out().len(), interface.types.len());
     }

@@ -21,7 +21,7 @@ mod origins;
 pub(crate) mod preprocessed;
 pub(crate) mod ptx;
 pub(crate) mod sass;
-mod search;
+pub(crate) mod search;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]
 mod shader;
 #[cfg(any(feature = "spirv", feature = "wgsl"))]

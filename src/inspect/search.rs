@@ -1,7 +1,7 @@
 //! A text search that is fast in a build script.
 
 /// Where `word` is. A search for a string is slow when unoptimised, and one for its rare `letter` is not.
-pub(super) fn occurrences<'a>(
+pub(crate) fn occurrences<'a>(
     text: &'a str,
     word: &'a str,
     letter: char,

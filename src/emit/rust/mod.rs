@@ -44,17 +44,21 @@ pub(crate) fn generate(
     let all = products.iter().chain(&unbuilt).map(|it| (it, declared.get(&it.unit.id()).copied()));
     let modules: Vec<_> = all.clone().collect();
     let bindings = Bindings::of(config, &modules)?;
+    let tree = ModuleTree::of(modules.iter().map(|(product, _)| *product));
     let written = config.execution.threads().map(&modules, |&(product, declared)| {
-        let depth = path_of(product.unit.backend, &product.unit.name).len();
+        let path = path_of(product.unit.backend, &product.unit.name);
         // One level more, for the module that holds everything.
-        let (mut code, top) = (Writer::at_depth(depth + 1), path_to_types(depth));
+        let mut code = Writer::at_depth(path.len() + 1);
+        let top = path_to_types(path.len());
         let constants =
             |code: &mut Writer, top: &str| module::write(code, config, product, declared, top);
         match &bindings {
-            Some(bindings) => bindings.write_module(&mut code, product, &top, constants),
+            Some(bindings) => {
+                bindings.write_module(&mut code, product, &top, &tree.items_in(&path), constants);
+            }
             None => drop(constants(&mut code, &top)),
         }
-        (product, code)
+        code
     });
 
     let mut code = Writer::default();
@@ -76,7 +80,7 @@ pub(crate) fn generate(
             if let Some(bindings) = &bindings {
                 bindings.write_shared(code);
             }
-            ModuleTree::of(&written).write_children(code, 1);
+            tree.write_children(code, &written, 1);
         },
     );
     // In a stub build, one warning already says that images are empty.
@@ -128,16 +132,17 @@ fn path_to_types(depth: usize) -> String {
 /// The Rust modules. A module can stand for both a source and a folder, as with `a.cu` and `a/b.cu`.
 #[derive(Default)]
 struct ModuleTree<'a> {
-    constants: Option<&'a Writer>,
+    /// The place of the module's source among all products.
+    source: Option<usize>,
     variants: Vec<&'a Product>,
     children: BTreeMap<String, Self>,
 }
 
 impl<'a> ModuleTree<'a> {
-    fn of(modules: &'a [(&'a Product, Writer)]) -> Self {
+    fn of(products: impl Iterator<Item = &'a Product>) -> Self {
         let mut tree = Self::default();
-        for (product @ Product { unit, .. }, constants) in modules {
-            tree.at(&path_of(unit.backend, &unit.name)).constants = Some(constants);
+        for (place, product @ Product { unit, .. }) in products.enumerate() {
+            tree.at(&path_of(unit.backend, &unit.name)).source = Some(place);
             if let Some(variant) = &unit.variant {
                 tree.at(&path_of(unit.backend, &variant.of)).variants.push(product);
             }
@@ -149,15 +154,22 @@ impl<'a> ModuleTree<'a> {
         path.iter().fold(self, |tree, name| tree.children.entry(name.clone()).or_default())
     }
 
-    fn write_children(&self, code: &mut Writer, depth: usize) {
+    /// The modules and enums that other sources put into the module at `path`.
+    fn items_in(&self, path: &[String]) -> Vec<String> {
+        let module = path.iter().fold(self, |tree, name| &tree.children[name]);
+        module.children.keys().cloned().chain(variants::enum_names(&module.variants)).collect()
+    }
+
+    /// `written` has the items of each product.
+    fn write_children(&self, code: &mut Writer, written: &[Writer], depth: usize) {
         for (name, child) in &self.children {
             let doc = format!("The kernels of `{}`.", name.trim_start_matches("r#"));
             code.item(doc).block(format_args!("pub mod {name}"), |code| {
-                if let Some(constants) = child.constants {
-                    code.append(constants);
+                if let Some(place) = child.source {
+                    code.append(&written[place]);
                 }
                 variants::write(code, &child.variants, &path_to_types(depth));
-                child.write_children(code, depth + 1);
+                child.write_children(code, written, depth + 1);
             });
         }
     }

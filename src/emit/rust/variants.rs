@@ -17,9 +17,17 @@ struct Axis {
 /// A variant's value on each axis, after the axis's name.
 type Point = [(String, String)];
 
-pub(super) fn write(code: &mut Writer, products: &[&Product], top: &str) {
+fn points<'a>(products: &[&'a Product]) -> Vec<&'a Point> {
     let variants = products.iter().filter_map(|product| product.unit.variant.as_ref());
-    let points: Vec<&Point> = variants.map(|variant| &*variant.coordinates).collect();
+    variants.map(|variant| &*variant.coordinates).collect()
+}
+
+pub(super) fn enum_names(products: &[&Product]) -> Vec<String> {
+    axes(&points(products)).into_iter().map(|axis| axis.name).collect()
+}
+
+pub(super) fn write(code: &mut Writer, products: &[&Product], top: &str) {
+    let points = points(products);
     let axes = axes(&points);
     if axes.is_empty() {
         return;

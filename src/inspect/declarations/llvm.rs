@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use super::questions::ANSWER;
 use super::{
-    Body, Declarations, Encoding, Function, INSTANCE_MARKER, Id, Member, Node, Record, Role, VOID,
-    base_type,
+    Body, Declarations, Encoding, Function, INSTANCE_MARKER, Id, Member, Node, Record, Role,
+    VARIADIC, VOID, base_type,
 };
-use crate::model::{Location, base_name};
+use crate::model::{Location, Scalar, Type};
 
 /// Which of a module's functions to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,19 +18,13 @@ pub(crate) enum Side {
     Host,
 }
 
-/// `listing` is what `-fdump-record-layouts-simple` printed, for the alignments that the metadata
-/// lacks. `is_toolkit` tells the files whose variables are not the user's.
-pub(crate) fn read(
-    ir: &str,
-    listing: &str,
-    side: Side,
-    is_toolkit: &dyn Fn(&str) -> bool,
-) -> Declarations {
+/// `is_toolkit` tells the files whose variables are not the user's.
+pub(crate) fn read(ir: &str, side: Side, is_toolkit: &dyn Fn(&str) -> bool) -> Declarations {
     let numbered = ir.lines().filter_map(|line| {
         let (id, rest) = line.strip_prefix('!')?.split_once(" = ")?;
         Some((id.parse().ok()?, rest.trim_start_matches("distinct ")))
     });
-    let metadata = Metadata { lines: numbered.collect(), listed: listed_records(listing) };
+    let metadata = Metadata { lines: numbered.collect() };
     let mut found = Declarations::default();
     for line in ir.lines() {
         if line.starts_with("define ") {
@@ -45,10 +40,14 @@ pub(crate) fn read(
         }
     }
 
-    let functions = found.functions.values();
-    let roots =
-        functions.flat_map(|it| it.parameters.iter().map(|(_, id)| *id).chain([it.returns]));
-    let mut pending: Vec<_> = roots.chain(found.variables.values().copied()).collect();
+    let mut pending = found.signature_types();
+    pending.extend(found.variables.values());
+    let answer = format!("name: \"{ANSWER}");
+    for (id, line) in &metadata.lines {
+        if line.starts_with("!DICompositeType") && line.contains(&answer) {
+            pending.push(*id);
+        }
+    }
     // An array of several dimensions is one entry here, and a node for each dimension.
     let mut spare = (0..VOID).rev();
     while let Some(id) = pending.pop() {
@@ -67,7 +66,6 @@ pub(crate) fn read(
         }
         found.nodes.insert(id, node);
     }
-    metadata.list_aligns(&mut found);
     found
 }
 
@@ -82,7 +80,6 @@ fn symbol_at(text: &str) -> &str {
 
 struct Metadata<'a> {
     lines: HashMap<Id, &'a str>,
-    listed: Vec<ListedRecord<'a>>,
 }
 
 /// One `!DIKind(key: value, …)`.
@@ -167,7 +164,9 @@ impl<'a> Metadata<'a> {
     }
 
     fn file(&self, entry: &Entry<'_>) -> Option<String> {
-        self.entry(entry.id("file")?)?.text("filename")
+        let file = self.entry(entry.id("file")?)?.text("filename")?;
+        // A source that is included before our questions has `./` in front.
+        Some(file.strip_prefix("./").unwrap_or(&file).to_owned())
     }
 
     fn function(&self, line: &str, side: Side) -> Option<(String, Function)> {
@@ -185,7 +184,13 @@ impl<'a> Metadata<'a> {
         let types = self.list(self.entry(entry.id("type").filter(|_| is_wanted)?)?.id("types"));
         let (&returns, types) = types.split_first()?;
         let mut parameters: Vec<_> = types.iter().map(|id| (None, *id)).collect();
-        let is_variadic = parameters.pop_if(|(_, id)| *id == VOID).is_some();
+        let obstacle = if parameters.pop_if(|(_, id)| *id == VOID).is_some() {
+            Some(VARIADIC)
+        } else if head.split(' ').any(|word| word.ends_with("cc")) {
+            Some("it has another calling convention than C's")
+        } else {
+            None
+        };
         for local in self.entries(entry.id("retainedNodes")) {
             let at = local.get("arg").and_then(|it| it.parse::<usize>().ok()?.checked_sub(1));
             if let Some((name, _)) = at.and_then(|at| parameters.get_mut(at)) {
@@ -194,7 +199,7 @@ impl<'a> Metadata<'a> {
         }
         let line = entry.get("line").and_then(|line| line.parse().ok());
         let location = self.file(&entry).zip(line).map(|(file, line)| Location::new(file, line));
-        Some((symbol.to_owned(), Function { parameters, returns, is_variadic, location }))
+        Some((symbol.to_owned(), Function { parameters, returns, obstacle, location }))
     }
 
     fn variable(&self, line: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Option<Id> {
@@ -217,13 +222,16 @@ impl<'a> Metadata<'a> {
         let (of, size) = (entry.id("baseType").unwrap_or(VOID), entry.bytes("size").unwrap_or(0));
         let elements = || self.entries(entry.id("elements"));
         match entry.get("tag").unwrap_or(entry.kind).trim_start_matches("DW_TAG_") {
-            "DIBasicType" => basic_type(entry),
-            "pointer_type" | "reference_type" | "rvalue_reference_type" => Node::Pointer(of),
+            "DIBasicType" => {
+                base_type(&entry.text("name").unwrap_or_default(), encoding(entry), size)
+            }
+            "pointer_type" => Node::Pointer(of),
+            "reference_type" | "rvalue_reference_type" => Node::Reference(of),
             "unspecified_type" => Node::Pointer(VOID),
             "ptr_to_member_type" => Node::Bytes { size, align: 8 },
             "const_type" => Node::Const(of),
             "typedef" | "volatile_type" | "restrict_type" | "atomic_type" => {
-                Node::Alias { name: self.qualified(entry), of, align: entry.bytes("align") }
+                Node::Alias { name: self.qualified(entry), of }
             }
             "array_type" => {
                 let mut lengths: Vec<_> =
@@ -243,19 +251,17 @@ impl<'a> Metadata<'a> {
                     #[expect(clippy::cast_possible_truncation, reason = "the model wraps it too")]
                     Some((it.text("name")?, value as i64))
                 };
-                let is_signed = !elements().any(|it| it.get("isUnsigned") == Some("true"));
+                let Some(integer) = self.enum_integer(entry, size) else { return Node::Void };
                 Node::Enum {
                     name: self.qualified(entry),
-                    integer: crate::model::Scalar::integer(size, is_signed),
+                    integer,
                     values: elements().filter_map(value).collect(),
                 }
             }
             tag @ ("structure_type" | "class_type" | "union_type") => {
                 let body = (!entry.has_flag("DIFlagFwdDecl")).then(|| Body {
                     members: elements().filter_map(|it| member(&it)).collect(),
-                    size: Some(size),
-                    least_align: entry.bytes("align"),
-                    is_passed_by_address: entry.has_flag("DIFlagTypePassByReference"),
+                    size,
                     ..Body::default()
                 });
                 Node::Record(Record {
@@ -268,41 +274,23 @@ impl<'a> Metadata<'a> {
         }
     }
 
-    /// The listing spells names in its own way, so a record is matched by its last name, its size
-    /// and its offsets.
-    fn list_aligns(&self, found: &mut Declarations) {
-        let typedefs = found.nodes.values().filter_map(|node| match node {
-            Node::Alias { name: Some(name), of, .. } => Some((*of, last_name(name).to_owned())),
-            _ => None,
-        });
-        let typedefs: Vec<_> = typedefs.collect();
-        for (id, node) in &mut found.nodes {
-            let Node::Record(Record { name, body: Some(body), .. }) = node else { continue };
-            let is_named = |listed: &str| match name.as_deref() {
-                Some(name) => last_name(name) == listed,
-                None => {
-                    listed.is_empty() || typedefs.iter().any(|(of, it)| of == id && it == listed)
-                }
-            };
-            let fields = body.members.iter().filter(|it| matches!(it.role, Role::Field(_)));
-            let offsets: Vec<_> = fields.filter_map(|it| it.bit_offset).collect();
-            let same =
-                self.listed.iter().filter(|it| Some(it.size) == body.size && is_named(it.name));
-            let same = same.filter(|it| offsets.iter().all(|offset| it.offsets.contains(offset)));
-            body.listed_aligns = same.map(|it| it.align).collect();
-        }
+    /// The integer that holds an enum.
+    fn enum_integer(&self, entry: &Entry<'a>, size: u64) -> Option<Scalar> {
+        let base = |inner: &Entry<'a>| self.entry(inner.id("baseType")?);
+        let innermost = std::iter::successors(base(entry), base).take(Type::MAX_DEPTH).last();
+        let is_signed = innermost.is_none_or(|it| encoding(&it) == Encoding::Signed);
+        Scalar::integer(size, is_signed)
     }
 }
 
-fn basic_type(entry: &Entry<'_>) -> Node {
-    let encoding = match entry.get("encoding").unwrap_or_default().trim_start_matches("DW_ATE_") {
+fn encoding(entry: &Entry<'_>) -> Encoding {
+    match entry.get("encoding").unwrap_or_default().trim_start_matches("DW_ATE_") {
         "boolean" => Encoding::Boolean,
         "signed" | "signed_char" => Encoding::Signed,
         "float" => Encoding::Float,
         "complex_float" => Encoding::Complex,
         _ => Encoding::Unsigned,
-    };
-    base_type(&entry.text("name").unwrap_or_default(), encoding, entry.bytes("size").unwrap_or(0))
+    }
 }
 
 fn member(entry: &Entry<'_>) -> Option<Member> {
@@ -315,42 +303,9 @@ fn member(entry: &Entry<'_>) -> Option<Member> {
         _ => return None,
     };
     Some(Member {
-        bit_offset: Some(entry.number("offset").unwrap_or(0)),
+        role,
+        of: entry.id("baseType")?,
+        bit_offset: entry.number("offset").unwrap_or(0),
         bits: entry.has_flag("DIFlagBitField").then(|| entry.number("size").unwrap_or(0)),
-        least_align: entry.bytes("align"),
-        ..Member::new(role, entry.id("baseType")?)
     })
-}
-
-/// A record in clang's listing of layouts.
-struct ListedRecord<'a> {
-    /// As [`last_name`] gives it.
-    name: &'a str,
-    size: u64,
-    align: u64,
-    /// In bits.
-    offsets: Vec<u64>,
-}
-
-fn listed_records(listing: &str) -> Vec<ListedRecord<'_>> {
-    let record = |text| {
-        let text: &str = text;
-        let value = |key: &str| text.lines().find_map(|line| line.trim_start().strip_prefix(key));
-        let bytes = |key| Some(value(key)?.trim().parse::<u64>().ok()? / 8);
-        let offsets = value("FieldOffsets:")?.split(|it: char| !it.is_ascii_digit());
-        Some(ListedRecord {
-            name: last_name(text.lines().next()?),
-            size: bytes("Size:")?,
-            align: bytes("Alignment:")?,
-            offsets: offsets.filter_map(|it| it.parse().ok()).collect(),
-        })
-    };
-    listing.split("Type: ").skip(1).filter_map(record).collect()
-}
-
-/// `Pair` for `struct ns::Pair<int>`, and nothing for `struct (unnamed at k.hip:3:9)`.
-fn last_name(name: &str) -> &str {
-    let name = name.trim_end();
-    let name = if name.ends_with(')') { "" } else { base_name(name) };
-    name.rsplit([':', ' ']).next().unwrap_or_default()
 }

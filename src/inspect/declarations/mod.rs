@@ -1,14 +1,17 @@
 //! A module's functions and variables with their C++ types, as a compiler describes them.
 //!
-//! Three readers give the same graph of types: [`cudafe`] for the C that nvcc's front end writes,
-//! [`llvm`] for clang's debug metadata, and [`dwarf`] for a host object. The model's types are made
-//! from that graph, and checked against the binary.
+//! Every size and offset is read from debug information: by [`llvm`] for clang, and by [`dwarf`] for
+//! a host object and for nvcc, whose names come from [`cudafe`]. The compiler is then asked for what
+//! that lacks, with [`Questions`]. The model's types are made from this graph, and checked against
+//! the binary.
 
 mod builtin;
 pub(crate) mod cudafe;
 pub(crate) mod dwarf;
-mod layout;
 pub(crate) mod llvm;
+mod offset_checks;
+mod passing;
+mod questions;
 mod resolve;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -16,10 +19,13 @@ mod verify;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub(crate) use self::offset_checks::OffsetChecks;
+pub(crate) use self::passing::RegisterChecks;
+pub(crate) use self::questions::{Language, Questions};
 pub(crate) use self::verify::{LocalSymbols, verify};
 use super::Malformed;
 use super::demangle::demangle;
-use crate::model::{Kernel, Location, Scalar};
+use crate::model::{Kernel, Location, Scalar, Type};
 
 /// A type's key in [`Declarations::nodes`]. Each reader numbers types in its own way.
 type Id = usize;
@@ -35,17 +41,19 @@ pub(crate) struct Declarations {
     variables: BTreeMap<String, Id>,
     /// The symbol of each kernel that `instantiate` asked for, by its short name.
     instances: BTreeMap<String, String>,
-    bit_fields: layout::BitFields,
 }
 
 /// How the name of an instance's marker starts. The rest is the instance's short name.
 pub(crate) const INSTANCE_MARKER: &str = "kernelsmith_instance_";
 
+const VARIADIC: &str = "it is variadic";
+
 #[derive(Clone, Debug)]
 struct Function {
     parameters: Vec<(Option<String>, Id)>,
     returns: Id,
-    is_variadic: bool,
+    /// Why Rust cannot call it, whatever its types are.
+    obstacle: Option<&'static str>,
     location: Option<Location>,
 }
 
@@ -59,12 +67,12 @@ enum Node {
         align: u64,
     },
     Pointer(Id),
+    Reference(Id),
     Const(Id),
     /// A typedef, or with no name a qualifier that Rust has no use for.
     Alias {
         name: Option<String>,
         of: Id,
-        align: Option<u64>,
     },
     Array {
         of: Id,
@@ -79,7 +87,7 @@ enum Node {
     Record(Record),
     Enum {
         name: Option<String>,
-        integer: Option<Scalar>,
+        integer: Scalar,
         values: Vec<(String, i64)>,
     },
 }
@@ -96,29 +104,24 @@ struct Record {
 #[derive(Clone, Debug, Default)]
 struct Body {
     members: Vec<Member>,
-    /// Debug information states the size and the offsets. Without them, C's rules give both.
-    size: Option<u64>,
-    /// From `alignas`.
-    least_align: Option<u64>,
-    /// From `#pragma pack`.
-    pack: Option<u64>,
-    /// The bases whose fields stand among `members` as if they were the record's own.
-    dissolved_bases: Vec<Id>,
-    /// The alignments that the compiler listed for records that look like this one.
-    listed_aligns: Vec<u64>,
-    /// It has a copy constructor, a destructor or a vtable, so C++ passes it by a hidden pointer.
-    is_passed_by_address: bool,
+    size: u64,
+    /// `None` until the compiler has answered. It cannot be asked about a type that has no spelling.
+    align: Option<u64>,
+    /// The host's compiler has said that it copies and destroys the record as plain bytes.
+    is_trivial_for_calls: bool,
+    /// The host's compiler has passed the record in the registers that Rust would choose.
+    has_expected_registers: bool,
+    /// The device's code puts a member elsewhere than the debug information says.
+    is_disputed: bool,
 }
 
 #[derive(Clone, Debug)]
 struct Member {
     role: Role,
     of: Id,
-    bit_offset: Option<u64>,
+    bit_offset: u64,
     /// The width of a bit-field.
     bits: Option<u64>,
-    least_align: Option<u64>,
-    is_packed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -131,15 +134,80 @@ enum Role {
     Hidden,
 }
 
-impl Member {
-    fn new(role: Role, of: Id) -> Self {
-        Self { role, of, bit_offset: None, bits: None, least_align: None, is_packed: false }
-    }
+struct Element {
+    id: Id,
+    /// How many times `[0]` must follow a value, to reach the element.
+    indices: usize,
 }
 
 impl Declarations {
     fn node(&self, id: Id) -> &Node {
         self.nodes.get(&id).unwrap_or(&Node::Void)
+    }
+
+    /// The type below the qualifiers and typedefs of `id`.
+    fn unaliased(&self, mut id: Id) -> Id {
+        for _ in 0..Type::MAX_DEPTH {
+            match self.node(id) {
+                Node::Const(of) | Node::Alias { of, .. } => id = *of,
+                _ => break,
+            }
+        }
+        id
+    }
+
+    /// The type below all pointers, references and arrays too.
+    fn element(&self, mut id: Id) -> Element {
+        let mut indices = 0;
+        for _ in 0..Type::MAX_DEPTH {
+            id = self.unaliased(id);
+            match self.node(id) {
+                Node::Pointer(of) | Node::Array { of, .. } => {
+                    id = *of;
+                    indices += 1;
+                }
+                Node::Reference(of) => id = *of,
+                _ => break,
+            }
+        }
+        Element { id, indices }
+    }
+
+    fn body(&self, id: Id) -> Option<&Body> {
+        match self.node(self.unaliased(id)) {
+            Node::Record(record) => record.body.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn body_mut(&mut self, id: Id) -> Option<&mut Body> {
+        match self.nodes.get_mut(&self.unaliased(id))? {
+            Node::Record(record) => record.body.as_mut(),
+            _ => None,
+        }
+    }
+
+    /// The types of the functions' parameters and results.
+    fn signature_types(&self) -> Vec<Id> {
+        let mut types = Vec::new();
+        for function in self.functions.values() {
+            types.extend(function.parameters.iter().map(|(_, id)| *id));
+            types.push(function.returns);
+        }
+        types
+    }
+
+    /// The first typedef of each type that has one.
+    fn typedefs(&self) -> HashMap<Id, &str> {
+        let mut ids: Vec<Id> = self.nodes.keys().copied().collect();
+        ids.sort_unstable();
+        let mut typedefs = HashMap::new();
+        for id in ids {
+            if let Node::Alias { name: Some(name), of } = self.node(id) {
+                typedefs.entry(*of).or_insert(name.as_str());
+            }
+        }
+        typedefs
     }
 
     /// The symbol of a kernel with internal linkage may differ between two runs of a compiler.

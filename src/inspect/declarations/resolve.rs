@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::builtin::{self, Builtin};
-use super::{Body, Declarations, Function, Id, Node, Role, layout};
+use super::{Body, Declarations, Function, Id, Member, Node, Role, builtin};
 use crate::inspect::Malformed;
 use crate::inspect::demangle::demangle;
 use crate::model::{
     Argument, Definition, DeviceVariable, Enumeration, Field, HostFunction, Interface, Kernel,
-    Layout, PointerKind, Record, Scalar, Type, align_up,
+    Layout, PointerKind, Record, Scalar, Type,
 };
 
 impl Declarations {
@@ -55,29 +54,21 @@ struct Resolver<'a> {
     taken: BTreeSet<String>,
     /// Records behind pointers are laid out last, since they may hold the record that points to them.
     pointees: Vec<(Id, String)>,
-    passed_by_address: BTreeSet<String>,
+    /// Why each record that has no layout has none.
+    refused: HashMap<Id, String>,
     depth: usize,
 }
 
 impl<'a> Resolver<'a> {
     fn new(graph: &'a Declarations) -> Self {
-        let mut aliases: Vec<_> = graph
-            .nodes
-            .iter()
-            .filter_map(|(id, node)| match node {
-                Node::Alias { name: Some(name), of, .. } => Some((*id, *of, name.as_str())),
-                _ => None,
-            })
-            .collect();
-        aliases.sort_unstable();
         Self {
             graph,
             interface: Interface::default(),
-            typedefs: aliases.into_iter().rev().map(|(_, of, name)| (of, name)).collect(),
+            typedefs: graph.typedefs(),
             names: HashMap::new(),
             taken: BTreeSet::new(),
             pointees: Vec::new(),
-            passed_by_address: BTreeSet::new(),
+            refused: HashMap::new(),
             depth: 0,
         }
     }
@@ -97,51 +88,35 @@ impl<'a> Resolver<'a> {
     fn finish(mut self) -> Interface {
         while let Some((id, name)) = self.pointees.pop() {
             // A pointee with no layout stays a name, as one that is only declared does.
-            self.value(id, &name).ok();
+            if let Err(NoLayout(why)) = self.value(id, &name)
+                && self.graph.body(id).is_some()
+            {
+                self.interface.left_out.insert(name, why);
+            }
         }
         self.interface.remove_unused_types();
         self.interface
     }
 
     fn host_function(&mut self, name: &str, function: &Function) -> Result<HostFunction, NoLayout> {
-        if function.is_variadic {
-            return Err(NoLayout("it is variadic".into()));
+        if let Some(obstacle) = function.obstacle {
+            return Err(NoLayout(obstacle.into()));
         }
         let arguments = self.arguments(function)?;
-        let returns = match self.graph.node(self.unaliased(function.returns)) {
+        let returns = match self.graph.node(self.graph.unaliased(function.returns)) {
             Node::Void => Type::Void,
             _ => self.value(function.returns, name)?.0,
         };
-        if let Some(ty) = arguments
-            .iter()
-            .map(|it| &it.ty)
-            .chain([&returns])
-            .find(|ty| !self.is_passed_as_in_rust(ty))
-        {
-            return Err(NoLayout(format!(
-                "Rust cannot pass `{ty}` by value as C++ does; use a pointer"
-            )));
+        let ids = function.parameters.iter().map(|(_, id)| *id).chain([function.returns]);
+        let types = arguments.iter().map(|it| &it.ty).chain([&returns]);
+        for (id, ty) in ids.zip(types) {
+            if !self.graph.travels_as_in_rust(id, ty, &self.interface) {
+                return Err(NoLayout(format!(
+                    "Rust may not pass `{ty}` by value as C++ does; use a pointer"
+                )));
+            }
         }
         Ok(HostFunction { arguments, returns })
-    }
-
-    /// A small struct goes in registers that its fields choose, so a Rust field that stands for
-    /// padding, or bytes that stand for a number, would choose others.
-    fn is_passed_as_in_rust(&self, ty: &Type) -> bool {
-        const LARGEST_IN_REGISTERS: u64 = 16;
-        let Type::Named(name) = ty else { return !matches!(ty, Type::Array(..)) };
-        let Some(record) = self.interface.types.get(name).and_then(Definition::record) else {
-            return true;
-        };
-        let (mut end, mut has_gap) = (0, false);
-        for field in &record.fields {
-            let layout = self.interface.layout(&field.ty).unwrap_or(Layout::POINTER);
-            has_gap |= field.offset > align_up(end, layout.align.min(record.align));
-            has_gap |= field.ty.held().is_some() && !self.is_passed_as_in_rust(field.ty.element());
-            end = end.max(field.offset.saturating_add(layout.size));
-        }
-        has_gap |= record.size > align_up(end, record.align);
-        !self.passed_by_address.contains(name) && (record.size > LARGEST_IN_REGISTERS || !has_gap)
     }
 
     fn arguments(&mut self, function: &Function) -> Result<Vec<Argument>, NoLayout> {
@@ -173,20 +148,19 @@ impl<'a> Resolver<'a> {
     fn value_of(&mut self, id: Id, hint: &str) -> Result<(Type, Layout), NoLayout> {
         let scalar = |scalar| (Type::Scalar(scalar), Layout::of(scalar));
         Ok(match self.graph.node(id) {
-            Node::Void => return Err(NoLayout("it takes a type that has no description".into())),
+            Node::Void => return Err(NoLayout("it has a type that Rust lacks, or that the compiler does not describe".into())),
             Node::Scalar(it) => scalar(*it),
             &Node::Bytes { size, align } => {
                 (Type::Array(Box::new(Type::Scalar(Scalar::U8)), size), Layout { size, align })
             }
-            &Node::Pointer(to) => {
+            &Node::Pointer(to) | &Node::Reference(to) => {
                 let kind = if self.is_const(to) { PointerKind::Const } else { PointerKind::Mut };
                 (Type::Pointer(kind, Box::new(self.pointee(to, hint)?)), Layout::POINTER)
             }
             Node::Const(of) => self.value(*of, hint)?,
-            Node::Alias { name, of, align } => {
+            Node::Alias { name, of } => {
                 let (ty, layout) = self.value(*of, hint)?;
-                let align = align.unwrap_or(layout.align);
-                (pointer_sized(name.as_deref(), ty), Layout { align, ..layout })
+                (pointer_sized(name.as_deref(), ty), layout)
             }
             &Node::Array { of, length } => {
                 let (ty, layout) = self.value(of, hint)?;
@@ -212,16 +186,24 @@ impl<'a> Resolver<'a> {
     }
 
     fn pointee(&mut self, id: Id, hint: &str) -> Result<Type, NoLayout> {
-        let id_itself = self.unaliased(id);
+        let id_itself = self.graph.unaliased(id);
         match self.graph.node(id_itself) {
             Node::Void => Ok(Type::Void),
             &Node::Array { of, length } => {
                 Ok(Type::Array(Box::new(self.nested(|this| this.pointee(of, hint))?), length))
             }
-            Node::Record(record) if builtin_of(record).is_none() => {
+            Node::Record(record) if !is_builtin(record) => {
                 let is_new = !self.names.contains_key(&id_itself);
                 let name = self.name_of(id_itself, record.name.as_deref(), hint);
-                self.pointees.extend(is_new.then(|| (id_itself, name.clone())));
+                if record.body.as_ref().is_some_and(|body| body.align.is_none()) {
+                    let why =
+                        "the compiler does not confirm its layout, so pointers to it are untyped";
+                    self.interface.left_out.insert(name, why.to_owned());
+                    return Ok(Type::Void);
+                }
+                if is_new {
+                    self.pointees.push((id_itself, name.clone()));
+                }
                 Ok(Type::Named(name))
             }
             _ => Ok(self.value(id, hint)?.0),
@@ -234,99 +216,123 @@ impl<'a> Resolver<'a> {
         record: &super::Record,
         hint: &str,
     ) -> Result<(Type, Layout), NoLayout> {
-        let is_passed_by_address = record.body.as_ref().is_some_and(|it| it.is_passed_by_address);
-        let resolved = match builtin_of(record) {
-            Some(Builtin::Scalar(scalar)) => (Type::Scalar(scalar), Layout::of(scalar)),
-            Some(Builtin::Vector(name, definition)) => self.define_vector(&name, definition),
-            None => {
-                let name = self.name_of(id, record.name.as_deref(), hint);
-                if let Some(known) = self.interface.types.get(&name) {
-                    return Ok((Type::Named(name), known.layout()));
-                }
-                let undefined =
-                    || NoLayout(format!("the compiler gives no definition of `{name}`"));
-                let body = record.body.as_ref().ok_or_else(undefined)?;
-                let laid_out = self.lay_out(body, record.is_union, &name)?;
-                let kind = if record.is_union { Definition::Union } else { Definition::Struct };
-                self.define(name, kind(laid_out))
-            }
-        };
-        if is_passed_by_address {
-            self.passed_by_address.insert(resolved.0.to_string());
+        if let Some(scalar) = record.as_scalar() {
+            return Ok((Type::Scalar(scalar), Layout::of(scalar)));
         }
-        Ok(resolved)
+        if let Some((name, definition)) = record.as_vector() {
+            return Ok(self.define_vector(&name, definition));
+        }
+        let name = self.name_of(id, record.name.as_deref(), hint);
+        if let Some(known) = self.interface.types.get(&name) {
+            return Ok((Type::Named(name), known.layout()));
+        }
+        if let Some(why) = self.refused.get(&id) {
+            return Err(NoLayout(why.clone()));
+        }
+        let Some(body) = &record.body else {
+            return Err(NoLayout(format!("the compiler gives no definition of `{name}`")));
+        };
+        match self.lay_out(body, record.is_union, &name) {
+            Ok(laid_out) if record.is_union => Ok(self.define(name, Definition::Union(laid_out))),
+            Ok(laid_out) => Ok(self.define(name, Definition::Struct(laid_out))),
+            Err(NoLayout(why)) => {
+                self.refused.insert(id, why.clone());
+                Err(NoLayout(why))
+            }
+        }
     }
 
     fn lay_out(&mut self, body: &Body, is_union: bool, owner: &str) -> Result<Record, NoLayout> {
-        self.check_packing(body, owner)?;
-        let (mut anonymous, mut names, mut types, mut layouts) = (0.., vec![], vec![], vec![]);
+        if body.is_disputed {
+            return Err(NoLayout(format!(
+                "nvcc lays `{owner}` out differently for the host and the device, as it can with a \
+                 packed base or `no_unique_address`; make the base a field, or drop the attribute"
+            )));
+        }
+        let mut anonymous_count = 0;
+        let mut fields = Vec::new();
+        let mut widest_align = 1;
         for member in &body.members {
             let name = match &member.role {
                 Role::Field(name) => name.clone(),
+                Role::Base => String::new(),
                 Role::Anonymous if member.bits.is_none() => {
-                    format!("anonymous_{}", anonymous.next().unwrap_or(0))
+                    anonymous_count += 1;
+                    format!("anonymous_{}", anonymous_count - 1)
                 }
-                _ => String::new(),
+                Role::Anonymous | Role::Hidden => continue,
             };
             let (ty, layout) = self.value(member.of, &format!("{owner}.{name}"))?;
-            if ty.held().is_some_and(|held| self.passed_by_address.contains(held)) {
-                self.passed_by_address.insert(owner.to_owned());
-            }
-            names.push(name);
-            types.push(ty);
-            layouts.push(layout);
-        }
-        let (Layout { size, align }, offsets) =
-            layout::of(body, is_union, &layouts, self.graph.bit_fields);
-
-        let mut fields = Vec::new();
-        for (((member, name), ty), bit_offset) in
-            body.members.iter().zip(names).zip(types).zip(offsets)
-        {
-            let offset = bit_offset / 8;
-            let definition = self.interface.types.get(&ty.to_string());
-            let inlined = match (&member.role, definition) {
-                (Role::Base, Some(base)) => Some(base.fields()),
-                (Role::Anonymous, Some(Definition::Struct(it))) if !is_union => Some(&*it.fields),
-                (_, Some(Definition::Struct(it))) if it.fields.is_empty() && it.size == 1 => {
-                    Some(&[][..])
-                }
-                _ => None,
-            };
-            if let Some(inlined) = inlined {
-                let moved =
-                    |it: &Field| Field { offset: offset.saturating_add(it.offset), ..it.clone() };
-                fields.extend(inlined.iter().map(moved));
-            } else if !name.is_empty() {
-                let bits = member.bits.map(|count| (bit_offset % 8, count));
+            widest_align = widest_align.max(layout.align);
+            let offset = member.bit_offset / 8;
+            if let Some(inlined) = self.inlined_fields(member, &ty, is_union) {
+                fields.extend(inlined.iter().map(|it| moved(it, offset, "")));
+            } else {
+                let bits = member.bits.map(|count| (member.bit_offset % 8, count));
                 fields.push(Field { name, ty, offset, bits });
             }
-        }
-        if fields.len() > crate::limits::FIELDS {
-            return Err(NoLayout(format!("`{owner}` has over {} fields", crate::limits::FIELDS)));
+            check_field_count(&fields, owner)?;
         }
         rename_hidden(&mut fields);
         fields.sort_by_key(|field| field.offset);
-        Ok(Record { size, align, fields })
+        if !is_union {
+            self.dissolve_overlapped(&mut fields, body.size, owner)?;
+        }
+        let align = body.align.unwrap_or_else(|| fitting_align(widest_align, body.size));
+        Ok(Record { size: body.size, align, fields })
     }
 
-    /// For the device, nvcc packs the fields of a dissolved base as those of the record, though not
-    /// for `offsetof` or the host. No Rust type can agree with both.
-    fn check_packing(&mut self, body: &Body, owner: &str) -> Result<(), NoLayout> {
-        let packing = |it: &Body| it.members.iter().any(|it| it.is_packed).then_some(1).or(it.pack);
-        for &base in &body.dissolved_bases {
-            let Node::Record(super::Record { body: Some(own), .. }) = self.graph.node(base) else {
-                continue;
-            };
-            let align = self.value(base, owner)?.1.align;
-            let is_repacked = match (packing(own), packing(body)) {
-                (None, pack) => pack.is_some_and(|pack| pack < align),
-                (own, pack) => own != pack,
-            };
-            if is_repacked {
+    /// The fields that stand for `member` among those of its record, unless it stands for itself.
+    fn inlined_fields(&self, member: &Member, ty: &Type, in_union: bool) -> Option<&[Field]> {
+        let Type::Named(name) = ty else { return None };
+        let definition = self.interface.types.get(name)?;
+        let is_inlined = match definition {
+            _ if member.role == Role::Base => true,
+            Definition::Struct(record) => {
+                let is_empty = record.fields.is_empty() && record.size == 1;
+                is_empty || member.role == Role::Anonymous && !in_union
+            }
+            _ => false,
+        };
+        is_inlined.then(|| definition.fields())
+    }
+
+    /// Under `[[no_unique_address]]`, C++ lays a field over the padding of the one before. Rust
+    /// cannot, so a struct `a` that is overlapped gives way to its own fields `a_x` and `a_y`.
+    fn dissolve_overlapped(
+        &self,
+        fields: &mut Vec<Field>,
+        size: u64,
+        owner: &str,
+    ) -> Result<(), NoLayout> {
+        let size_of = |field: &Field| self.interface.layout(&field.ty).map_or(0, |it| it.size);
+        let definition_of = |field: &Field| match &field.ty {
+            Type::Named(name) => self.interface.types.get(name),
+            _ => None,
+        };
+        let is_empty = |field: &Field| {
+            definition_of(field).and_then(Definition::record).is_some_and(|it| it.fields.is_empty())
+        };
+        let mut at = 0;
+        while let Some(field) = fields.get(at) {
+            let next = fields.get(at + 1);
+            let limit = next.map_or(size, |next| next.offset);
+            if field.bits.is_some() || field.offset.saturating_add(size_of(field)) <= limit {
+                at += 1;
+            } else if is_empty(field) {
+                fields.remove(at);
+            } else if next.is_some_and(|next| is_empty(next) || size_of(next) == 0) {
+                fields.remove(at + 1);
+            } else if let Some(Definition::Struct(record)) = definition_of(field) {
+                let outer = fields.remove(at);
+                let prefix = format!("{}_", outer.name);
+                fields.extend(record.fields.iter().map(|it| moved(it, outer.offset, &prefix)));
+                fields.sort_by_key(|field| field.offset);
+                check_field_count(fields, owner)?;
+            } else {
                 return Err(NoLayout(format!(
-                    "`{owner}` reuses the padding of a base that is packed in another way, and nvcc \
-                     lays that out differently for the host and the device; make the base a field"
+                    "`{owner}` has a field in the padding of `{}`; remove its `no_unique_address`",
+                    field.name
                 )));
             }
         }
@@ -364,27 +370,54 @@ impl<'a> Resolver<'a> {
         name
     }
 
-    /// `id` and the types that it is made of, through qualifiers, typedefs and, if asked, arrays.
-    fn layers(&self, id: Id, into_arrays: bool) -> impl Iterator<Item = Id> {
-        let inner = move |id: &Id| match self.graph.node(*id) {
-            Node::Const(of) | Node::Alias { of, .. } => Some(*of),
-            Node::Array { of, .. } if into_arrays => Some(*of),
-            _ => None,
-        };
-        std::iter::successors(Some(id), inner).take(Type::MAX_DEPTH)
-    }
-
-    fn unaliased(&self, id: Id) -> Id {
-        self.layers(id, false).last().unwrap_or(id)
-    }
-
-    fn is_const(&self, id: Id) -> bool {
-        self.layers(id, true).any(|id| matches!(self.graph.node(id), Node::Const(_)))
+    fn is_const(&self, mut id: Id) -> bool {
+        for _ in 0..Type::MAX_DEPTH {
+            match self.graph.node(id) {
+                Node::Const(_) => return true,
+                Node::Alias { of, .. } | Node::Array { of, .. } => id = *of,
+                _ => break,
+            }
+        }
+        false
     }
 }
 
-fn builtin_of(record: &super::Record) -> Option<Builtin> {
-    builtin::of_struct(record.name.as_deref()?, record.body.as_ref().and_then(|body| body.size))
+impl super::Record {
+    pub(super) fn as_scalar(&self) -> Option<Scalar> {
+        builtin::scalar_struct(self.name.as_deref()?, self.body.as_ref().map(|body| body.size))
+    }
+
+    fn as_vector(&self) -> Option<(String, Definition)> {
+        let body = self.body.as_ref()?;
+        let layout = Layout { size: body.size, align: body.align? };
+        builtin::vector_struct(self.name.as_deref()?, layout)
+    }
+}
+
+fn is_builtin(record: &super::Record) -> bool {
+    record.as_scalar().is_some() || record.as_vector().is_some()
+}
+
+fn moved(field: &Field, by: u64, prefix: &str) -> Field {
+    let name = format!("{prefix}{}", field.name);
+    Field { name, offset: by.saturating_add(field.offset), ..field.clone() }
+}
+
+fn check_field_count(fields: &[Field], owner: &str) -> Result<(), NoLayout> {
+    if fields.len() > crate::limits::FIELDS {
+        return Err(NoLayout(format!("`{owner}` has over {} fields", crate::limits::FIELDS)));
+    }
+    Ok(())
+}
+
+/// An alignment for a record that C++ cannot name, such as an anonymous union. Any that divides its
+/// size will do, since the compiler says where it lies in what holds it.
+fn fitting_align(widest_member: u64, size: u64) -> u64 {
+    let mut align = widest_member.max(1);
+    while !size.is_multiple_of(align) {
+        align /= 2;
+    }
+    align
 }
 
 /// `name`, `name#2`, `name#3` and so on.
@@ -405,16 +438,15 @@ fn pointer_sized(typedef: Option<&str>, ty: Type) -> Type {
 }
 
 /// Compilers disagree on the sign of a plain enum, so one of 4 or 8 bytes is signed if its values
-/// allow. Without `integer`, the enum is as small as C makes it.
-fn enumeration(integer: Option<Scalar>, values: &[(String, i64)]) -> Enumeration {
+/// allow.
+fn enumeration(integer: Scalar, values: &[(String, i64)]) -> Enumeration {
     let all_fit = |fits: fn(i64) -> bool| values.iter().all(|(_, value)| fits(*value));
     let integer = match integer {
-        None | Some(Scalar::U32) if all_fit(|it| i32::try_from(it).is_ok()) => Scalar::I32,
-        None if all_fit(|it| u32::try_from(it).is_ok()) => Scalar::U32,
-        Some(Scalar::U64) if all_fit(|it| it >= 0) => Scalar::I64,
-        Some(Scalar::Bool) => Scalar::U8,
-        Some(Scalar::Char) => Scalar::I8,
-        other => other.unwrap_or(Scalar::I64),
+        Scalar::U32 if all_fit(|it| (0..=i32::MAX.into()).contains(&it)) => Scalar::I32,
+        Scalar::U64 if all_fit(|it| it >= 0) => Scalar::I64,
+        Scalar::Bool => Scalar::U8,
+        Scalar::Char => Scalar::I8,
+        other => other,
     };
     // A reader may have a value's bits, without its sign.
     let unused = 64_u64.saturating_sub(8 * integer.size());

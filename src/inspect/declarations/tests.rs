@@ -9,63 +9,86 @@ use crate::model::{Definition, Interface, Layout};
 const KERNELS: &str = "fixtures/bindings/kernels";
 const CLANG: &str =
     "-S -emit-llvm -g -fstandalone-debug -O2 -Xclang -disable-llvm-passes -nogpulib -w";
+const NVCC: &str = "nvcc -ptx -w -arch=sm_90 --keep-device-functions -x cu";
 
-fn text(line: &str) -> String {
-    String::from_utf8(run(line, "").file).unwrap()
+fn text(recording: Recording) -> String {
+    String::from_utf8(recording.file).unwrap()
 }
 
 fn is_toolkit(file: &str) -> bool {
     !file.contains("fixtures/")
 }
 
-/// One of the files that nvcc's front end writes for `source`: `gen_device` or `stub`.
-fn front_end_file(source: &str, wanted: &str) -> String {
-    // The front end writes only to regular files, so the others go to the unused `IN`.
-    let option = |name| {
-        format!("-Xcicc --{name}_file_name -Xcicc {}", if name == wanted { "OUT" } else { "IN" })
-    };
-    let options = ["gen_c", "stub", "gen_device"].map(option).join(" ");
-    text(&format!("nvcc -ptx -w -arch=sm_90 {source} -o /dev/null {options}"))
+/// The C that nvcc's front end writes for `source`, with `questions` after it.
+fn device_code(flags: &str, source: &str, questions: &str) -> String {
+    // The front end writes only to regular files, so the others go beside `IN`.
+    let files = "-Xcicc --gen_c_file_name,/mnt/runs/c -Xcicc --stub_file_name,/mnt/runs/stub \
+                 -Xcicc --gen_device_file_name -Xcicc OUT";
+    text(run(&format!("{NVCC} {flags} -include {source} IN -o /dev/null {files}"), questions))
 }
 
-/// The declarations as the front end's files alone give them, with no probe, and the kernels.
-fn of_nvcc(source: &str) -> (cudafe::DeviceCode, Vec<Kernel>) {
-    let mut code = cudafe::read(&front_end_file(source, "gen_device"), false, &is_toolkit);
-    code.restore_parameters(&front_end_file(source, "stub"));
-    (code, module_of(&text(&format!("nvcc -ptx -w -arch=sm_90 {source} -o OUT"))).kernels)
+fn debug_ptx(source: &str, questions: &str) -> String {
+    text(run(&format!("{NVCC} -G -include {source} IN -o OUT"), questions))
 }
 
-fn hipcc(source: &str, side: Side) -> Recording {
+/// The declarations and the kernels.
+fn of_nvcc(source: &str) -> (Declarations, Vec<Kernel>) {
+    let mut questions = Questions::new(Language::Cuda { device: "__device__" });
+    let code = cudafe::read(&device_code("", source, ""), &is_toolkit);
+    code.ask_first(&mut questions);
+    let declared = questions.settle(|asked| {
+        let described = cudafe::read(&device_code("-G", source, asked), &is_toolkit);
+        assert!(code.agrees_with(&described));
+        Ok(code.typed(&described, &debug_ptx(source, asked)).unwrap())
+    });
+    let ptx = text(run(&format!("nvcc -ptx -w -arch=sm_90 {source} -o OUT"), ""));
+    (declared.unwrap(), module_of(&ptx).kernels)
+}
+
+fn hipcc(source: &str, side: Side, flags: &str, questions: &str) -> String {
     let only =
         if side == Side::Host { "--cuda-host-only" } else { "--genco --no-gpu-bundle-output" };
-    let listing = "-Xclang -fdump-record-layouts-simple";
-    run(
-        &format!(
-            "hipcc {only} --offload-arch=gfx90a {CLANG} {listing} -x hip {KERNELS}/{source} -o OUT"
-        ),
-        "",
-    )
+    let input = format!("-x hip -include {KERNELS}/{source} IN");
+    text(run(&format!("hipcc {only} --offload-arch=gfx90a {flags} {input} -o OUT"), questions))
 }
 
 fn of_hipcc(source: &str, side: Side) -> Declarations {
-    let made = hipcc(source, side);
-    llvm::read(&String::from_utf8(made.file).unwrap(), &made.log, side, &is_toolkit)
+    let mut questions =
+        Questions::new(if side == Side::Host { Language::Host } else { Language::Hip });
+    let describe =
+        |asked: &str| Ok(llvm::read(&hipcc(source, side, CLANG, asked), side, &is_toolkit));
+    let mut declared = questions.settle(describe).unwrap();
+    if let Some(checks) = RegisterChecks::of(&declared, &questions) {
+        checks.judge(&hipcc(source, side, "-S -O1 -nogpulib -w", &checks.text), &mut declared);
+    }
+    declared
 }
 
-fn host_object() -> Vec<u8> {
-    run(&format!("nvcc -c -w -arch=sm_90 -Xcompiler -gdwarf-4 {KERNELS}/launchers.cu -o OUT"), "")
-        .file
+/// What GCC makes with the options `gcc`.
+fn host_code(gcc: &str, questions: &str) -> Vec<u8> {
+    let flags = format!("-c -w -arch=sm_90 -Xcompiler {gcc} -x cu");
+    run(&format!("nvcc {flags} -include {KERNELS}/launchers.cu IN -o OUT"), questions).file
 }
 
 fn of_gcc() -> Interface {
-    dwarf::read(&host_object(), &BTreeSet::from(["fill"])).unwrap().host_interface()
+    let kernels = BTreeSet::from(["fill"]);
+    let describe = |asked: &str| Ok(dwarf::read(&host_code("-gdwarf-4", asked), &kernels).unwrap());
+    let mut questions = Questions::new(Language::Host);
+    let mut declared = questions.settle(describe).unwrap();
+    let checks = RegisterChecks::of(&declared, &questions).unwrap();
+    checks.judge(str::from_utf8(&host_code("-S,-O1", &checks.text)).unwrap(), &mut declared);
+    declared.host_interface()
 }
 
 /// An input for each reader, for the fuzzer to start from.
 pub(crate) fn samples() -> Vec<Vec<u8>> {
-    let of_nvcc =
-        ["gen_device", "stub"].map(|it| front_end_file(&format!("{KERNELS}/echo.cu"), it));
-    vec![of_nvcc.concat().into(), hipcc("echo.cu", Side::Device).file, host_object()]
+    let source = format!("{KERNELS}/echo.cu");
+    let of_nvcc = device_code("", &source, "") + &debug_ptx(&source, "");
+    vec![
+        of_nvcc.into(),
+        hipcc("echo.cu", Side::Device, CLANG, "").into(),
+        host_code("-gdwarf-4", ""),
+    ]
 }
 
 /// "size/align field@offset …" for each record.
@@ -88,9 +111,9 @@ fn signature(interface: &Interface, kernel: &str) -> String {
 
 #[test]
 fn every_compiler_gives_the_awkward_structs_the_same_layouts() {
-    let (code, kernels) = of_nvcc(&format!("{KERNELS}/echo.cu"));
+    let (declared, kernels) = of_nvcc(&format!("{KERNELS}/echo.cu"));
     let all = [
-        code.finish().device_interface(&kernels[1..]).unwrap(),
+        declared.device_interface(&kernels).unwrap(),
         of_hipcc("echo.cu", Side::Device).device_interface(&kernels).unwrap(),
         of_hipcc("launchers.cu", Side::Host).host_interface(),
         of_gcc(),
@@ -113,7 +136,27 @@ fn every_compiler_gives_the_awkward_structs_the_same_layouts() {
     }
     let everything = "112/16 shape@0 mode@48 narrow@52 scale@54 images@56 anonymous_0@64 inner@68 huge@80 row@96";
     assert_eq!(layouts(&all[3])["Everything"], everything);
-    assert!(all[1..].iter().all(|it| it.types["Everything"] == all[3].types["Everything"]));
+    assert!(all.iter().all(|it| it.types["Everything"] == all[3].types["Everything"]));
+}
+
+#[test]
+fn bit_fields_with_no_name_are_laid_out_as_each_platform_has_them() {
+    let source = "struct Unnamed { char a; int : 3; char b; };
+        struct Zero { char a : 1; int : 0; char b; };
+        extern \"C\" void take(Unnamed*, Zero*) {}";
+    for (target, unnamed, zero) in [
+        ("x86_64-linux-gnu", "3/1 a@0 b@2", "5/1 a@0.0:1 b@4"),
+        ("aarch64-linux-gnu", "4/4 a@0 b@2", "8/4 a@0.0:1 b@4"),
+        ("x86_64-windows-msvc", "12/4 a@0 b@8", "8/4 a@0.0:1 b@4"),
+    ] {
+        let describe = |asked: &str| {
+            let clang = format!("clang --target={target} {CLANG} -x c++ IN -o OUT");
+            Ok(llvm::read(&text(run(&clang, [source, asked].concat())), Side::Host, &is_toolkit))
+        };
+        let interface = Questions::new(Language::Host).settle(describe).unwrap().host_interface();
+        let found = layouts(&interface);
+        assert_eq!([&found["Unnamed"], &found["Zero"]], [unnamed, zero], "{target}");
+    }
 }
 
 #[test]
@@ -131,10 +174,10 @@ fn a_host_function_is_declared_only_if_rust_can_call_it() {
 
 #[test]
 fn a_type_that_disagrees_with_the_binary_is_an_error_and_never_a_binding() {
-    let (code, kernels) = of_nvcc(&format!("{KERNELS}/echo.cu"));
-    // Without its probe, the front end's C has 8 bytes for the `__int128`.
-    assert!(code.probe().unwrap().is_essential);
-    let mut interface = code.finish().device_interface(&kernels).unwrap();
+    let (declared, kernels) = of_nvcc(&format!("{KERNELS}/echo.cu"));
+    let mut interface = declared.device_interface(&kernels).unwrap();
+    let Some(Definition::Struct(record)) = interface.types.get_mut("Everything") else { panic!() };
+    record.size = 104;
     let Malformed(why) = verify(&mut interface, &kernels, None).unwrap_err();
     assert!(
         why.contains("`by_value: Everything` has the size 104 by its type, and 112 in the binary"),
@@ -144,8 +187,7 @@ fn a_type_that_disagrees_with_the_binary_is_an_error_and_never_a_binding() {
 
 #[test]
 fn arguments_have_the_names_and_types_of_the_definition_after_macros_and_templates() {
-    let (code, mut kernels) = of_nvcc("fixtures/cuda/signatures.cu");
-    let declared = code.finish();
+    let (declared, mut kernels) = of_nvcc("fixtures/cuda/signatures.cu");
     let mut interface = declared.device_interface(&kernels).unwrap();
     verify(&mut interface, &kernels, None).unwrap();
     for (kernel, expected) in [

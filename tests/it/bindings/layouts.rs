@@ -1,121 +1,149 @@
-//! A seeded test of random structs against the compilers' own `offsetof`, `sizeof` and `alignof`.
+//! Layouts against the compilers' own: of seeded random structs, and of those that are easy to get wrong.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use kernelsmith::interface::{Field, Interface, Type};
 
-use super::records::Header;
+use super::records::{FOR_DEVICES, Header, Kind, Record};
 use super::{check, interface};
 use crate::support::{Project, seeds};
 
-/// The offset of each field that `offsetof` can name, and the number of bit-fields.
-fn offsets(interface: &Interface, name: &str) -> (BTreeMap<String, u64>, usize) {
-    let (mut all, mut bit_fields) = (BTreeMap::new(), 0);
+const COUNT: usize = 60;
+
+/// The fields of a record by name, with those of its anonymous members.
+pub(super) fn fields_of(interface: &Interface, name: &str) -> BTreeMap<String, Field> {
+    let mut all = BTreeMap::new();
     for field in &interface.types[name].record().unwrap().fields {
         match &field.ty {
-            _ if field.bits.is_some() => bit_fields += 1,
             Type::Named(inner) if field.name.contains("anonymous_") => {
-                all.extend(
-                    offsets(interface, inner)
-                        .0
-                        .into_iter()
-                        .map(|(name, at)| (name, field.offset + at)),
-                );
+                for (name, mut inner) in fields_of(interface, inner) {
+                    inner.offset += field.offset;
+                    all.insert(name, inner);
+                }
             }
-            _ => drop(all.insert(field.name.clone(), field.offset)),
+            _ => drop(all.insert(field.name.clone(), field.clone())),
         }
     }
-    (all, bit_fields)
+    all
 }
 
-/// C++ that compiles only if the records are laid out as `interface` says.
-fn assertions(
-    header: &Header,
-    interface: &Interface,
-    except: &[&str],
-    with_alignments: bool,
-) -> String {
-    let mut text = String::from("#include \"records.h\"\nextern \"C\" __global__ void k() {}\n");
-    for record in header.records.iter().filter(|it| !except.contains(&&*it.name)) {
-        let (name, found) = (&record.name, interface.types[&record.name].record().unwrap());
-        let (offsets, bit_fields) = offsets(interface, name);
-        assert_eq!((offsets.len(), bit_fields), (record.fields.len(), record.bit_fields), "{name}");
-        let fields =
-            record.fields.iter().map(|it| (format!("offsetof({name}, {it})"), offsets[it]));
-        let align = with_alignments.then(|| (format!("alignof({name})"), found.align));
-        for (what, value) in fields.chain([(format!("sizeof({name})"), found.size)]).chain(align) {
-            writeln!(text, "static_assert({what} == {value}, \"{what} is not {value}\");").unwrap();
+/// A kernel that links only if the device's code has the record as `interface` says: the optimiser
+/// removes each call of an undefined function whose condition is false.
+fn witness(record: &Record, interface: &Interface) -> String {
+    let name = &record.name;
+    let found = interface.types[name].record().unwrap();
+    let mut claims = vec![
+        ("size".to_owned(), format!("(char*)(p + 1) - (char*)p == {}", found.size)),
+        ("align".to_owned(), format!("alignof({name}) == {}", found.align)),
+    ];
+    let mut body = String::new();
+    let fields = fields_of(interface, name);
+    for field in &record.fields {
+        let own = &field.name;
+        let Some(found) = fields.get(own) else {
+            // An empty record has no field, and one that is overlapped has its own in its place.
+            let Kind::Record(inner) = &field.kind else { panic!("{name} lacks {own}") };
+            let inner = &interface.types.get(inner).and_then(|it| it.record());
+            let is_empty = inner.is_none_or(|it| it.fields.is_empty());
+            let has_parts = fields.keys().any(|it| it.starts_with(&format!("{own}_")));
+            assert!(is_empty || has_parts, "{name} lacks {own}");
+            continue;
+        };
+        let offset = found.offset;
+        if field.kind != Kind::BitField {
+            claims.push((own.clone(), format!("(char*)&p->{own} - (char*)p == {offset}")));
+            continue;
         }
+        let whole = || match &found.ty {
+            Type::Scalar(scalar) => (0, 8 * scalar.size()),
+            _ => (0, 8),
+        };
+        let (first, count) = found.bits.unwrap_or_else(whole);
+        let size = interface.types[name].record().unwrap().size;
+        writeln!(
+            body,
+            "alignas({name}) unsigned char {own}[{size}] = {{}}; \
+             (({name}*){own})->{own} = (decltype(p->{own}))-1;"
+        )
+        .unwrap();
+        let bytes = (((1_u128 << count) - 1) << first).to_le_bytes();
+        let set = (offset..).zip(bytes).filter(|(_, byte)| *byte != 0);
+        let set: Vec<_> = set.map(|(at, byte)| format!("{own}[{at}] == {byte}")).collect();
+        claims.push((own.clone(), set.join(" && ")));
     }
-    text
+    let mut declarations = String::new();
+    for (what, claim) in claims {
+        writeln!(declarations, "extern \"C\" __device__ void wrong_{name}_{what}();").unwrap();
+        writeln!(body, "if (!({claim})) wrong_{name}_{what}();").unwrap();
+    }
+    format!("{declarations}extern \"C\" __global__ void check_{name}({name}* p) {{\n{body}}}\n")
 }
 
 /// Builds a kernel and a host function for each record, with the backend of this `extension`.
 fn agree(extension: &str, table: &str, seed: u64) {
-    let (project, header) = (Project::new(), Header::new(seed, 60));
-    let each = |pattern: &str| {
-        let lines = header.records.iter().map(|it| pattern.replace("R#", &it.name));
-        format!("#include \"records.h\"\n{}", lines.collect::<String>())
-    };
-    let lints = "[lints]\nstack-frame = 'allow'\nparameter-size = 'allow'\nregister-spill = 'allow'\ncompiler-warning = 'allow'";
+    let project = Project::new();
+    let header = Header::new(seed, COUNT, FOR_DEVICES);
+    let include = "#include \"records.h\"\n";
+    let mut kernels = include.to_owned();
+    let mut functions = include.to_owned();
+    for (at, Record { name, is_virtual, fields, .. }) in header.records.iter().enumerate() {
+        // nvcc takes no value that has a vtable, or that has no data.
+        let has_number = fields.iter().any(|field| !matches!(field.kind, Kind::Record(_)));
+        let pointer = if *is_virtual || !has_number || at % 3 == 0 { "*" } else { "" };
+        writeln!(kernels, "extern \"C\" __global__ void take_{name}({name}{pointer}, char) {{}}")
+            .unwrap();
+        writeln!(functions, "extern \"C\" void host_{name}(const {name}*) {{}}").unwrap();
+    }
+    let settings = format!("{table}\nflags = ['-w']\n[lints]\nparameter-size = 'allow'\n");
+    let linked = "[[source]]\nfiles = ['kernels/host.*']\nlink = true\n";
     project
-        .write("kernelsmith.toml", format!("bindings = true\n{table}\nflags = ['-w']\n{lints}\n[[source]]\nfiles = ['kernels/host.*']\nlink = true\n"))
+        .write("kernelsmith.toml", format!("bindings = true\n{settings}{linked}"))
         .write("kernels/records.h", &header.text)
-        .write(&format!("kernels/device.{extension}"), each("extern \"C\" __global__ void take_R#(char, R# value, int last, int* out) { *out = last; }\n"))
-        .write(&format!("kernels/host.{extension}"), each("extern \"C\" void host_R#(const R#*) {}\n"));
-    let report = project.passes();
-    let (device, host) = (interface(&report, "device"), interface(&report, "host"));
-    assert_eq!(
-        (device.kernels.len(), host.functions.len()),
-        (60, 60),
-        "seed {seed}: {:?}",
-        device.left_out
-    );
-    let (backend, mut same, mut apart) = (report.modules[0].backend, String::new(), Vec::new());
-    let mut disputed = Vec::new();
-    for name in header.records.iter().map(|it| &it.name) {
-        // GCC does not pack a member that has a constructor, and nvcc's device side does.
-        let [own, hosts] = [device, host].map(|it| it.types[name].record().unwrap().size);
-        if own != hosts {
-            disputed.push(name.as_str());
-            apart.push(name.clone());
+        .write(&format!("kernels/device.{extension}"), kernels)
+        .write(&format!("kernels/host.{extension}"), functions);
+    let report = project.build().try_run().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let device = interface(&report, "device");
+    let host = interface(&report, "host");
+
+    let mut witnesses = include.to_owned();
+    let mut same_types = String::new();
+    let mut typed = 0;
+    for record @ Record { name, .. } in &header.records {
+        if !device.types.contains_key(name) {
+            let why = device.left_out.get(name).or(device.left_out.get(&format!("take_{name}")));
+            assert!(why.is_some(), "seed {seed}: {name} is missing, with no word");
             continue;
         }
-        // `offsetof` cannot name a bit-field, so there the host's debug information is the witness.
-        let [own, hosts] = [device, host].map(|it| &it.types[name].record().unwrap().fields);
-        let places =
-            [own, hosts].map(|all| all.iter().map(|it| (it.offset, it.bits)).collect::<Vec<_>>());
-        assert_eq!(places[0], places[1], "seed {seed}: {name}");
-        // nvcc may name an inherited anonymous member after the class that inherits it.
-        let differs = |(own, hosts): (&Field, &Field)| {
-            assert!(own == hosts || own.name.contains("anonymous_"), "seed {seed}: {own} {hosts}");
-            own != hosts || apart.contains(&own.ty.element().to_string())
-        };
-        if own.iter().zip(hosts).any(differs) {
-            apart.push(name.clone());
-        } else {
-            writeln!(same, "const _: fn(device::{name}) -> host::{name} = |it| it;").unwrap();
+        typed += 1;
+        witnesses += &witness(record, device);
+        if has_same_definitions(name, device, host) {
+            writeln!(same_types, "const _: fn(device::{name}) -> host::{name} = |it| it;").unwrap();
         }
     }
-    assert!(apart.len() < 20, "seed {seed}: {apart:?}");
+    let shared = same_types.lines().count();
+    println!("seed {seed}: {typed} of {COUNT} have a type, and {shared} have the host's");
+    assert!(typed > COUNT * 2 / 3 && shared > COUNT / 2, "seed {seed}: {:#?}", device.left_out);
+
     project
-        .write(&format!("truth/device.{extension}"), assertions(&header, device, &[], true))
-        .write(
-            &format!("truth/host.{extension}"),
-            assertions(&header, host, &disputed, backend == kernelsmith::Backend::Hip),
-        )
+        .write(&format!("truth/device.{extension}"), witnesses)
         .write("truth/records.h", &header.text)
-        .write("truth.toml", format!("{table}\nflags = ['-w']"));
-    project
-        .builder()
-        .name("truth")
-        .dir("truth")
-        .policy_file("truth.toml")
-        .try_run()
-        .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-    let code = format!("use kernels::{backend}::{{device, host}};\n{same}");
+        .write("truth.toml", format!("{settings}undefined-symbol = 'deny'"));
+    let truth = project.builder().name("truth").dir("truth").policy_file("truth.toml").try_run();
+    let truth = truth.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    assert_eq!(truth.modules[0].images[0].kernels.len(), typed);
+    let backend = report.modules[0].backend;
+    let code = format!("use kernels::{backend}::{{device, host}};\n{same_types}");
     super::compile(&project, "#![no_std]", &code, "lib");
+}
+
+/// GCC and nvcc's device side differ on some packed structs, which then stay two types.
+fn has_same_definitions(name: &str, device: &Interface, host: &Interface) -> bool {
+    let Some(definition) = device.types.get(name) else { return true };
+    let fields = definition.record().map_or(&[][..], |record| &record.fields);
+    let is_same =
+        |field: &Field| has_same_definitions(&field.ty.element().to_string(), device, host);
+    host.types.get(name) == Some(definition) && fields.iter().all(is_same)
 }
 
 #[test]
@@ -131,12 +159,12 @@ fn random_structs_agree_with_hipcc_as_well() {
 
 #[test]
 #[ignore = "slow: scripts/slow"]
-fn structs_of_one_name_that_differ_stay_apart_and_an_unread_pointee_is_completed() {
+fn structs_of_one_name_that_differ_stay_apart_and_a_pointee_that_is_only_declared_is_completed() {
     let project = Project::new();
     project
         .policy("bindings = true\n[[source]]\nfiles = ['kernels/v.cu']\nvariants = { T = ['float', 'int'] }\n")
-        .write("kernels/item.h", "struct Item { int id; };\nstruct List { Item* items; List* next; };\n")
-        .write("kernels/reads.cu", "#include \"item.h\"\nextern \"C\" __global__ void k(List list) { list.items->id = 1; }")
+        .write("kernels/item.h", "struct Item;\nstruct List { Item* items; List* next; };\n")
+        .write("kernels/reads.cu", "#include \"item.h\"\nstruct Item { int id; };\nextern \"C\" __global__ void k(List list) { list.items->id = 1; }")
         .write("kernels/passes.cu", "#include \"item.h\"\nextern \"C\" __global__ void k(List list, Item** out) { *out = list.items; }")
         .write("kernels/v.cu", "struct Item { T id; };\nnamespace a { struct P { int x; }; }\nnamespace b { struct P { char x; }; }\n\
                                 extern \"C\" __global__ void k(Item, a::P, b::P) {}");
@@ -165,6 +193,7 @@ fn a_struct_that_nvcc_lays_out_in_two_ways_gets_no_type() {
     let report = project.passes();
     let found = interface(&report, "k");
     assert!(found.left_out["by_value"].contains("differently for the host and the device"));
+    assert_eq!(found.left_out["Packed"], found.left_out["by_value"]);
     assert!(found.kernels.contains_key("by_pointer") && !found.types.contains_key("Packed"));
 }
 
@@ -176,8 +205,8 @@ fn nvcc_packs_a_bit_field_with_no_width_and_not_a_member_with_its_own_alignment(
         "#pragma pack(2)\nstruct S { char c; int packed; int aligned __attribute__((aligned(16))); char d; long long : 0; char e; };
         #pragma pack()\nextern \"C\" __global__ void k(char, S) {}",
     );
-    let (offsets, _) = offsets(interface(&project.passes(), "k"), "S");
-    assert_eq!((offsets["packed"], offsets["aligned"], offsets["e"]), (2, 16, 22));
+    let fields = fields_of(interface(&project.passes(), "k"), "S");
+    assert_eq!(["packed", "aligned", "e"].map(|name| fields[name].offset), [2, 16, 22]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! `bindings`: types, launches and host functions.
 
+mod calls;
 mod corpus;
+mod faults;
 mod launches;
 mod layouts;
 #[cfg(feature = "spirv")]
@@ -32,6 +34,11 @@ fn interface<'a>(report: &'a Report, module: &str) -> &'a Interface {
 /// Returns the program or library that it makes.
 #[track_caller]
 fn compile(project: &Project, attributes: &str, code: &str, crate_type: &str) -> PathBuf {
+    compile_with(project, attributes, code, &["--edition=2024", "--crate-type", crate_type])
+}
+
+#[track_caller]
+fn compile_with(project: &Project, attributes: &str, code: &str, flags: &[&str]) -> PathBuf {
     let generated = project.out_dir().join("kernels.rs").display().to_string();
     project.write(
         "user.rs",
@@ -39,7 +46,7 @@ fn compile(project: &Project, attributes: &str, code: &str, crate_type: &str) ->
     );
     let output = project.home.join("user");
     let mut clippy = Command::new("clippy-driver");
-    clippy.args(["--edition=2024", "-Dwarnings", "-Dclippy::pedantic", "--crate-type", crate_type]);
+    clippy.args(["-Dwarnings", "-Dclippy::pedantic"]).args(flags);
     Run::of(clippy.arg(project.root.join("user.rs")).arg("-o").arg(&output)).succeeded();
     output
 }

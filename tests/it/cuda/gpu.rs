@@ -31,6 +31,30 @@ fn the_example_s_linked_launcher_gives_the_right_result() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
+fn a_typed_launch_puts_the_fields_after_an_empty_member_and_a_packed_enum_where_the_kernel_reads() {
+    let project = Project::new();
+    project.write(
+        "kernels/k.cu",
+        "struct Relu {};\nenum __attribute__((packed)) Kind { Add, Mul };
+        struct Step { Relu op; bool skip; Kind first, second; float by; };
+        extern \"C\" __global__ void apply(Step step, float* y) { *y = step.skip && step.second == Mul ? step.by : -1; }",
+    );
+    let main = "use kernels::cuda::k::{Kernels, Kind, Step};
+        let context = cudarc::driver::CudaContext::new(0).unwrap();
+        let stream = context.default_stream();
+        let step = Step { skip: true, second: Kind::Mul, by: 7.0, ..Default::default() };
+        let mut y = unsafe { context.alloc_unified::<f32>(1, true) }.unwrap();
+        let config = cudarc::driver::LaunchConfig::for_num_elems(1);
+        let module = Kernels::load(&context).unwrap();
+        unsafe { module.apply(&stream, config, step, &mut y) }.unwrap();
+        print!(\"{:?}\", y.as_slice().unwrap());";
+    project.policy("bindings = true\ncudarc = true\n[cuda]\ntargets = ['native']");
+    project.consumer(main).manifest(&[], &crate::support::cudarc_dependency());
+    assert_eq!(project.cargo("run").succeeded().stdout, "[7.0]");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
 fn the_figures_of_candle_s_kernels_equal_the_driver_s() {
     let context = CudaContext::new(0).unwrap();
     let project = candle("");

@@ -59,7 +59,7 @@ pub(super) fn compile(
 
     let kernels = parts.iter().flat_map(|(measured, _)| &measured.kernels);
     let describe = || {
-        host_functions::interface(toolkit.host_family, replay.host_compile(after), kernels, worker)
+        host_functions::interface(toolkit.host_family, &replay.host_compile(after), kernels, worker)
     };
     let interface = unit.options.has_bindings().then(describe).transpose()?;
 

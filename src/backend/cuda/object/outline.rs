@@ -24,6 +24,6 @@ pub(in crate::backend::cuda) fn outline(
         worker.scratch.write(&stub.to_string_lossy(), b"")?;
     }
     let compile = replay.host_compile(after);
-    let interface = host_functions::interface(toolkit.host_family, compile, [].iter(), worker)?;
+    let interface = host_functions::interface(toolkit.host_family, &compile, [].iter(), worker)?;
     Ok(Outline { kernels: Vec::new(), interface: Some(interface), reads })
 }

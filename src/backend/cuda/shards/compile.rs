@@ -114,7 +114,7 @@ impl ShardCompiler<'_> {
         let Translation { module_id, device_code, warnings, .. } = checked?;
         let meaning = Meaning::read(&device_code, &module_id);
         let headers = cudafe::abridge(&device_code);
-        let kernels = cudafe::kernels(&headers, false);
+        let kernels = cudafe::kernels(&headers);
         let variables = cudafe::variables(&headers).map(str::to_owned).collect();
         let statements = cudafe::statements(&headers);
         Ok(SyntaxCheck { module_id, meaning, warnings, kernels, variables, statements, record })

@@ -4,25 +4,18 @@ use super::{Clang, Invocation};
 use crate::backend::shared::instances;
 use crate::backend::{Artifact, Outline};
 use crate::error::Result;
-use crate::files;
 use crate::inspect::declarations::llvm::{self, Side};
-use crate::inspect::declarations::{Declarations, LocalSymbols, verify};
+use crate::inspect::declarations::{
+    Declarations, Language, LocalSymbols, Questions, RegisterChecks, verify,
+};
 use crate::model::{Backend, Format, Interface};
 
 /// The front end alone, with every type in full. Only optimised code lists its parameters' names.
-const DESCRIBE: [&str; 11] = [
-    "-S",
-    "-emit-llvm",
-    "-g",
-    "-fstandalone-debug",
-    "-O2",
-    "-Xclang",
-    "-disable-llvm-passes",
-    "-Xclang",
-    "-fdump-record-layouts-simple",
-    "-nogpulib",
-    "-w",
-];
+const DESCRIBE: [&str; 7] =
+    ["-S", "-emit-llvm", "-g", "-fstandalone-debug", "-O2", "-Xclang", "-disable-llvm-passes"];
+
+/// Only optimised code leaves an argument in the register where it arrives.
+const ASSEMBLE: [&str; 4] = ["-S", "-g0", "-fno-lto", "-O1"];
 
 impl Invocation<'_> {
     /// Names the instances in `artifact`, and the parameters of SPIR-V's kernels, which has neither
@@ -37,7 +30,7 @@ impl Invocation<'_> {
         if !options.has_bindings() && options.instantiate.is_empty() && !lacks_names {
             return Ok(None);
         }
-        let declared = self.declarations(clang, Side::Device)?;
+        let declared = self.device_declarations(clang)?;
         instances::rename(self.unit, &declared, &mut image.kernels)?;
         image.kernels.iter_mut().filter(|_| lacks_names).for_each(|it| declared.describe(it));
         let interface = options.has_bindings().then(|| {
@@ -53,7 +46,7 @@ impl Invocation<'_> {
     /// The kernels, and with `bindings` their interface, from the front end alone.
     pub(crate) fn outline(&self, clang: &Clang) -> Result<Outline> {
         let reads = self.make(&["-E", "-w"], "module.ii")?.reads;
-        let declared = self.declarations(clang, Side::Device)?;
+        let declared = self.device_declarations(clang)?;
         let mut kernels = declared.kernels();
         instances::rename(self.unit, &declared, &mut kernels)?;
         let is_bound = self.unit.options.has_bindings();
@@ -64,22 +57,58 @@ impl Invocation<'_> {
 
     /// The `extern "C"` functions of a linked unit, if it has `bindings`.
     pub(crate) fn host_interface(&self, clang: &Clang) -> Result<Option<Interface>> {
-        let declared =
-            self.unit.options.has_bindings().then(|| self.declarations(clang, Side::Host));
-        Ok(declared.transpose()?.map(|it| it.host_interface()))
+        if !self.unit.options.has_bindings() {
+            return Ok(None);
+        }
+        let mut questions = Questions::new(Language::Host);
+        let mut declared = questions.settle(|asked| self.declarations(clang, Side::Host, asked))?;
+        if let Some(checks) = RegisterChecks::of(&declared, &questions) {
+            let assembly = self.compile_with(&checks.text, Side::Host, &ASSEMBLE)?;
+            checks.judge(&assembly, &mut declared);
+        }
+        Ok(Some(declared.host_interface()))
     }
 
-    fn declarations(&self, clang: &Clang, side: Side) -> Result<Declarations> {
-        let ir = self.worker.scratch.path("declarations.ll")?;
-        let listing = ir.with_extension("txt");
-        let command =
-            self.command.clone().args(DESCRIBE).arg(format!("-D{}", instances::DESCRIBING));
-        let command = command.args((side == Side::Host).then_some("--cuda-host-only"));
-        self.worker
-            .run(&self.writing(command, &ir).stdout_to(&listing).at_stage("declarations"))?;
-        // The listing is empty if the module has no struct.
-        let listing = files::text(files::read(&listing, crate::limits::PRODUCT_BYTES)?);
-        let ir = self.worker.text_product(&ir)?;
-        Ok(llvm::read(&ir, &listing, side, &|file| clang.installation.owns(file)))
+    fn device_declarations(&self, clang: &Clang) -> Result<Declarations> {
+        let describe = |asked: &str| self.declarations(clang, Side::Device, asked);
+        if !self.unit.options.has_bindings() {
+            return describe("");
+        }
+        let language =
+            if self.unit.backend == Backend::OpenCl { Language::OpenCl } else { Language::Hip };
+        Questions::new(language).settle(describe)
+    }
+
+    fn declarations(&self, clang: &Clang, side: Side, questions: &str) -> Result<Declarations> {
+        let ir = self.compile_with(questions, side, &DESCRIBE)?;
+        Ok(llvm::read(&ir, side, &|file| clang.installation.owns(file)))
+    }
+
+    /// The text that `flags` make of the source with `appendix` after it.
+    fn compile_with(&self, appendix: &str, side: Side, flags: &[&str]) -> Result<String> {
+        let mut command = self.command.clone().args(flags).args(["-nogpulib", "-w"]);
+        command = command.arg(format!("-D{}", instances::DESCRIBING)).at_stage("declarations");
+        if side == Side::Host {
+            command = command.arg("--cuda-host-only");
+        }
+        let output = self.worker.scratch.path("declarations.txt")?;
+        if appendix.is_empty() {
+            command = self.writing(command, &output);
+        } else {
+            let extension = self.source.extension().unwrap_or_default().display();
+            let file = self
+                .worker
+                .scratch
+                .write(&format!("questions.{extension}"), appendix.as_bytes())?;
+            // In one word, since hipcc takes any word that ends in `.cu` for an input.
+            command = command.arg(format!("--include={}", self.source.display()));
+            command = command.args(["-ferror-limit=0", "-fno-access-control"]);
+            command = command.arg(file).arg("-o").arg(&output);
+        }
+        // A question that the compiler refuses is no news for the user.
+        let (ran, record) = self.worker.log.capture(|| self.worker.run(&command));
+        ran?;
+        self.worker.log.append(record);
+        self.worker.text_product(&output)
     }
 }

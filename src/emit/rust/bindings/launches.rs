@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use super::BoundKernel;
 use super::arguments::variable_constants;
+use super::bools::BoolTables;
 use super::family::Members;
 use super::names::{self, Names, quoted};
 use super::pool::Scope;
@@ -28,6 +29,7 @@ pub(super) fn write(
     )
     .attribute("derive(Debug)")
     .statement("pub struct Kernels(launch::Launcher)");
+    let bools = BoolTables::write(code, interface, scope.table());
     code.line("");
     code.undocumented().attribute("allow(unsafe_code)").block("impl Kernels", |code| {
         code.item("Hands this module to the driver. A kernel is looked up when it is first launched.").block(
@@ -55,7 +57,7 @@ pub(super) fn write(
             let (kind, wrap) = if variable.is_const { ("Constant", "constant") } else { ("Variable", "variable") };
             code.item(format_args!("The variable {}.", quoted(name))).attribute("must_use").block(
                 format_args!("pub fn {method}(&self) -> launch::{kind}<'_, {ty}>"),
-                |code| code.line(format_args!("self.0.{wrap}(variables::{constant})")),
+                |code| code.line(format_args!("self.0.{wrap}(variables::{constant}, {})", bools.of(&variable.ty))),
             );
         }
     });

@@ -5,6 +5,7 @@
 //! with a user's struct, which may well be called `Image` or `Result`.
 
 mod arguments;
+mod bools;
 mod family;
 mod host;
 mod launches;
@@ -139,12 +140,14 @@ impl<'a> Bindings<'a> {
     }
 
     /// Writes a module: the items that `write_constants` makes, and the bindings if it has any.
-    /// `top` is the path from the module up to the shared ones.
+    /// `top` is the path from the module up to the shared ones, and `inner_items` are the names that
+    /// other sources take in it.
     pub(super) fn write_module(
         &self,
         code: &mut Writer,
         product: &Product,
         top: &str,
+        inner_items: &[String],
         write_constants: impl FnOnce(&mut Writer, &str) -> Constants,
     ) {
         let Some(at) = self.modules.iter().position(|it| std::ptr::eq(it.product, product)) else {
@@ -153,7 +156,7 @@ impl<'a> Bindings<'a> {
         };
         let (module, scope) = (&self.modules[at], self.pool.scope(at));
         code.undocumented().statement("pub use self::kernelsmith_items::*");
-        for (name, shared) in scope.exported() {
+        for (name, shared) in scope.exported(inner_items) {
             code.undocumented().statement(format_args!("pub use {top}::types::{shared} as {name}"));
         }
         code.undocumented().block("mod kernelsmith_items", |code| {

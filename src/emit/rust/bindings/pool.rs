@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
 use super::names::{self, Names};
+use super::representation::{Representation, Representations};
 use crate::model::{Definition, Interface, PointerKind, Scalar, Type};
 
 /// The names that `types` has already, or that its code needs as they are.
@@ -25,6 +26,7 @@ struct ModuleTypes {
     table: Interface,
     /// Each type's place in `shared`, by its C++ name.
     places: BTreeMap<String, usize>,
+    representations: Representations,
 }
 
 /// The Rust types for one module's C++ types.
@@ -57,9 +59,12 @@ impl Pool {
             };
             all_places.push(table.types.keys().map(place).collect());
         }
-        let modules =
-            tables.into_iter().zip(all_places).map(|(table, places)| ModuleTypes { table, places });
-        Self { modules: modules.collect(), shared }
+        let mut modules = Vec::new();
+        for (table, places) in tables.into_iter().zip(all_places) {
+            let representations = Representation::of_all(&table);
+            modules.push(ModuleTypes { table, places, representations });
+        }
+        Self { modules, shared }
     }
 
     /// For the code of the module at this place in the list of interfaces.
@@ -76,9 +81,7 @@ impl Pool {
     }
 }
 
-/// The types of `interface`, with what other modules know better. nvcc leaves out the definition of
-/// a pointee that no kernel reads, and a host's debug information does not show that a struct is
-/// packed unless that moves a field.
+/// The types of `interface`, with other modules' definitions of the pointees that it only declares.
 fn completed(interface: &Interface, all: &[&Interface]) -> Interface {
     let mut table = Interface { types: interface.types.clone(), ..Interface::default() };
     let fields = interface.types.values().flat_map(Definition::fields).map(|field| &field.ty);
@@ -105,19 +108,6 @@ fn completed(interface: &Interface, all: &[&Interface]) -> Interface {
             table.types.extend(first.into_iter().map(|(name, it)| (name.to_owned(), it.clone())));
         }
     }
-    for (name, definition) in table.types.iter_mut().filter(|_| !interface.functions.is_empty()) {
-        let of_devices =
-            others().filter(|it| it.functions.is_empty()).filter_map(|it| it.types.get(name));
-        let is_better = |other: &&Definition| {
-            let (own, theirs) = (definition.layout(), other.layout());
-            other.fields() == definition.fields()
-                && theirs.size == own.size
-                && theirs.align < own.align
-        };
-        if let Some(better) = { of_devices }.find(is_better) {
-            definition.clone_from(better);
-        }
-    }
     table
 }
 
@@ -126,14 +116,26 @@ impl<'a> Scope<'a> {
         &self.module.table
     }
 
+    /// For a record that the module defines.
+    pub(super) fn representation(&self, name: &str) -> &'a Representation {
+        &self.module.representations[name]
+    }
+
     /// The same scope, for code that is not in `types`.
     pub(super) const fn outside(self) -> Self {
         Self { prefix: "types::", ..self }
     }
 
-    /// The name of each type in the module, with its name in `types`.
-    pub(super) fn exported(&self) -> impl Iterator<Item = (String, &'a str)> {
-        let (mut taken, Self { pool, module, .. }) = (Names::without(IN_MODULES), *self);
+    /// The name of each type in the module, with its name in `types`. `inner_items` are the modules
+    /// and enums that stand in the module for other sources.
+    pub(super) fn exported(
+        &self,
+        inner_items: &[String],
+    ) -> impl Iterator<Item = (String, &'a str)> {
+        let Self { pool, module, .. } = *self;
+        let inner_items = inner_items.iter().map(String::as_str);
+        let mut taken =
+            Names::without(&inner_items.chain(IN_MODULES.iter().copied()).collect::<Vec<_>>());
         let mut counts = HashMap::<_, usize>::new();
         module.places.keys().for_each(|name| *counts.entry(names::of_type(name)).or_default() += 1);
         module.places.iter().map(move |(name, place)| {

@@ -1,12 +1,21 @@
 //! How Rust is made to lay a record out as its compiler did.
 
+use std::collections::BTreeMap;
+
 use super::names::{self, Names};
 use crate::model::{Definition, Field, Interface, Layout, Record, Scalar, Type, align_up};
 
 pub(super) struct Representation {
     pub(super) attribute: Attribute,
     pub(super) slots: Vec<Slot>,
+    /// Nothing can compare a union, whose active field is unknown, or what holds one.
+    pub(super) is_comparable: bool,
+    /// The type has `repr(align)`, or holds one that has. No packed type may hold it.
+    has_align_attribute: bool,
 }
+
+/// The representation of each of a module's records, by its C++ name.
+pub(super) type Representations = BTreeMap<String, Representation>;
 
 /// What `repr(C)` needs besides. Rust takes only one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +45,27 @@ pub(super) enum Contents {
 }
 
 impl Representation {
-    pub(super) fn of(definition: &Definition, record: &Record, table: &Interface) -> Self {
+    pub(super) fn of_all(table: &Interface) -> Representations {
+        let mut all = Representations::new();
+        for name in table.inside_out() {
+            let definition = &table.types[name];
+            if let Some(record) = definition.record() {
+                let representation = Self::of(definition, record, table, &all);
+                all.insert(name.to_owned(), representation);
+            }
+        }
+        all
+    }
+
+    /// `inner` has the records that this one holds.
+    fn of(
+        definition: &Definition,
+        record: &Record,
+        table: &Interface,
+        inner: &Representations,
+    ) -> Self {
+        let held_in = |slot: &Slot| inner.get(slot.ty.held()?);
+        let is_aligned = |slot: &Slot| held_in(slot).is_some_and(|it| it.has_align_attribute);
         let is_union = matches!(definition, Definition::Union(_));
         let mut names = Names::default();
         let mut slots = slots_of(record, is_union, table, &mut names);
@@ -46,7 +75,7 @@ impl Representation {
         };
         let fits_packed = |slot: &Slot| {
             slot.offset.is_multiple_of(slot.layout.align.min(record.align).max(1))
-                && !has_align_attribute(&slot.ty, table)
+                && !is_aligned(slot)
         };
         let is_packed = slots.iter().any(is_misplaced) && slots.iter().all(fits_packed);
         for slot in &mut slots {
@@ -61,6 +90,15 @@ impl Representation {
             natural if natural < record.align => Attribute::Align(record.align),
             _ => Attribute::Nothing,
         };
+        let has_align_attribute = match attribute {
+            Attribute::Nothing => {
+                slots.iter().any(|slot| slot.contents == Contents::Field && is_aligned(slot))
+            }
+            Attribute::Align(_) => true,
+            Attribute::Packed(_) => false,
+        };
+        let is_comparable =
+            !is_union && slots.iter().filter_map(held_in).all(|held| held.is_comparable);
 
         // Padding is a field only where `repr(C)` would not leave it by itself. In a shader's struct it
         // always is, so that all of its bytes can be read.
@@ -79,7 +117,7 @@ impl Representation {
         if reached(end, record.align) != record.size || padded.is_empty() {
             padded.push(padding(if is_union { 0 } else { end }, record.size));
         }
-        Self { attribute, slots: padded }
+        Self { attribute, slots: padded, is_comparable, has_align_attribute }
     }
 }
 
@@ -101,9 +139,10 @@ fn slots_of(record: &Record, is_union: bool, table: &Interface, names: &mut Name
     for field in &record.fields {
         let Some((first, count)) = field.bits else {
             let layout = table.layout(&field.ty).unwrap_or(Layout::POINTER);
-            // C++ may lay a field over the padding of one that is marked `no_unique_address`.
+            let name = names.unique(&names::as_written(&field.name));
+            let ty = field.ty.clone();
+            // Fields overlap only in a damaged file, or in one from a release that kept such a field.
             if is_union || slots.last().is_none_or(|last| last.end() <= field.offset) {
-                let (name, ty) = (names.unique(&names::as_written(&field.name)), field.ty.clone());
                 slots.push(Slot {
                     name,
                     ty,
@@ -135,20 +174,4 @@ fn slots_of(record: &Record, is_union: bool, table: &Interface, names: &mut Name
         });
     }
     slots
-}
-
-/// Whether the Rust type for `ty` has, or holds one that has, `repr(align)`. No packed type may hold it.
-fn has_align_attribute(ty: &Type, table: &Interface) -> bool {
-    let definition = ty.held().and_then(|name| table.types.get(name));
-    let Some((definition, record)) = definition.and_then(|it| Some((it, it.record()?))) else {
-        return false;
-    };
-    let Representation { attribute, slots } = Representation::of(definition, record, table);
-    let passes_it_on =
-        |slot: &Slot| slot.contents == Contents::Field && has_align_attribute(&slot.ty, table);
-    match attribute {
-        Attribute::Nothing => slots.iter().any(passes_it_on),
-        Attribute::Align(_) => true,
-        Attribute::Packed(_) => false,
-    }
 }

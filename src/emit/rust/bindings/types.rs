@@ -7,7 +7,7 @@ use super::pool::{Pool, Scope, float_name};
 use super::representation::{Attribute, Contents, Representation, Slot};
 use crate::config::BindingsConfig;
 use crate::emit::rust::writer::Writer;
-use crate::model::{Definition, Enumeration, Interface, Layout, PointerKind, Record, Scalar, Type};
+use crate::model::{Definition, Enumeration, Layout, PointerKind, Scalar, Type};
 
 /// `mapped` has the user's own types for numbers.
 pub(super) fn write(
@@ -37,8 +37,8 @@ pub(super) fn write(
         let doc = format!("{} in {source}.", quoted(cpp_name));
         match definition {
             Definition::Enum(it) => write_enum(code, &doc, name, it),
-            Definition::Struct(it) | Definition::Union(it) | Definition::Block(it) => {
-                write_record(code, &doc, name, definition, it, &scope);
+            Definition::Struct(_) | Definition::Union(_) | Definition::Block(_) => {
+                write_record(code, &doc, name, definition, scope.representation(cpp_name), &scope);
             }
         }
         own.push(name);
@@ -86,11 +86,10 @@ fn write_record(
     doc: &str,
     name: &str,
     definition: &Definition,
-    record: &Record,
+    Representation { attribute, slots, is_comparable, .. }: &Representation,
     scope: &Scope<'_>,
 ) {
     let is_union = matches!(definition, Definition::Union(_));
-    let Representation { attribute, slots } = Representation::of(definition, record, scope.table());
     let repr = match attribute {
         Attribute::Nothing => "repr(C)".to_owned(),
         Attribute::Align(align) => format!("repr(C, align({align}))"),
@@ -98,14 +97,12 @@ fn write_record(
     };
     let (keyword, derived) = match is_union {
         true => ("union", "Clone, Copy"),
-        false if slots.iter().all(|it| is_comparable(&it.ty, scope.table())) => {
-            ("struct", "Clone, Copy, Debug, PartialEq")
-        }
+        false if *is_comparable => ("struct", "Clone, Copy, Debug, PartialEq"),
         false => ("struct", "Clone, Copy, Debug"),
     };
     let item = code.item(doc).attribute(format_args!("derive({derived})")).attribute(repr);
     item.block(format_args!("pub {keyword} {name}"), |code| {
-        for slot @ Slot { name, ty, contents, .. } in &slots {
+        for slot @ Slot { name, ty, contents, .. } in slots {
             let ty = scope.rust(ty);
             let ty =
                 if *contents == Contents::UnalignedField { format!("Unaligned<{ty}>") } else { ty };
@@ -133,7 +130,7 @@ fn write_record(
             );
         });
     }
-    assert_layout(code, name, Layout { size: record.size, align: record.align }, &slots);
+    assert_layout(code, name, definition.layout(), slots);
 }
 
 fn doc_of(Slot { offset, contents, .. }: &Slot) -> String {
@@ -153,15 +150,6 @@ fn doc_of(Slot { offset, contents, .. }: &Slot) -> String {
             )
         }
     }
-}
-
-/// Nothing can compare a union, whose active field is unknown.
-fn is_comparable(ty: &Type, table: &Interface) -> bool {
-    let held = ty.held().and_then(|name| table.types.get(name));
-    held.is_none_or(|it| {
-        !matches!(it, Definition::Union(_))
-            && it.fields().iter().all(|field| is_comparable(&field.ty, table))
-    })
 }
 
 fn zero_of(slot: &Slot) -> String {

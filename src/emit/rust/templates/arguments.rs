@@ -10,7 +10,8 @@ pub type Value = (usize, *const c_void);
 pub trait Arguments<const N: usize>: Copy {
     /// The kernel that takes these arguments.
     const KERNEL: Function;
-    /// Each argument's offset and size in this struct.
+    /// Each argument's offset and size in this struct. The driver's own block may differ from it,
+    /// and between targets: see [`Kernel::parameters`](super::Kernel::parameters).
     const LAYOUT: [(usize, usize); N];
 
     /// The `kernelParams` of `cuLaunchKernel` and `hipModuleLaunchKernel`.

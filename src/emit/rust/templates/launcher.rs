@@ -182,12 +182,12 @@ impl Launcher {
         }?)
     }
 
-    pub(super) fn constant<T>(&self, symbol: Symbol<T>) -> Constant<'_, T> {
-        Constant { launcher: self, symbol }
+    pub(super) fn constant<T>(&self, symbol: Symbol<T>, bools: &'static [Bools]) -> Constant<'_, T> {
+        Constant { launcher: self, symbol, bools }
     }
 
-    pub(super) fn variable<T>(&self, symbol: Symbol<T>) -> Variable<'_, T> {
-        Variable(self.constant(symbol))
+    pub(super) fn variable<T>(&self, symbol: Symbol<T>, bools: &'static [Bools]) -> Variable<'_, T> {
+        Variable(self.constant(symbol, bools))
     }
 
     #[inline]
@@ -221,7 +221,7 @@ impl Launcher {
             .context
             .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         let limit = (per_block - found.function.shared_size_bytes()?).max(0);
-        let Some(wanted) = i32::try_from(bytes).ok().filter(|bytes| *bytes <= limit) else {
+        let Some(wanted) = ::core::convert::TryFrom::try_from(bytes).ok().filter(|bytes: &i32| *bytes <= limit) else {
             return Err(LaunchError::TooMuchSharedMemory {
                 kernel,
                 bytes,
@@ -249,11 +249,42 @@ fn missing(
     }
 }
 
+/// `count` values that lie `stride` bytes apart. Each has the `inner` `bool`s, or with none is one.
+#[derive(Debug)]
+pub(super) struct Bools {
+    pub(super) offset: usize,
+    pub(super) count: usize,
+    pub(super) stride: usize,
+    pub(super) inner: &'static [Bools],
+}
+
+/// Makes each of the `bools` of the value at `start` 0 or 1, whatever the device left there.
+///
+/// # Safety
+///
+/// Those bytes are initialised, and may be written.
+#[allow(unsafe_code)]
+unsafe fn normalise(start: *mut u8, bools: &[Bools]) {
+    for run in bools {
+        for index in 0..run.count {
+            let value = start.wrapping_add(run.offset + index * run.stride);
+            // SAFETY: the caller answers for these bytes.
+            unsafe {
+                match run.inner {
+                    [] => value.write(u8::from(value.read() != 0)),
+                    inner => normalise(value, inner),
+                }
+            }
+        }
+    }
+}
+
 /// A `const` variable of a loaded module. A copy is ordered on its stream, and waits until it is done.
 #[derive(Debug)]
 pub struct Constant<'a, T> {
     launcher: &'a Launcher,
     symbol: Symbol<T>,
+    bools: &'static [Bools],
 }
 
 /// A `__device__` or `__constant__` variable of a loaded module. It can be read as a [`Constant`].
@@ -281,11 +312,15 @@ impl<T: Copy> Constant<'_, T> {
     /// As [`read`](Self::read), for a value that is too large for the stack.
     pub fn read_into(&self, stream: &Arc<CudaStream>, value: &mut T) -> Result<(), LaunchError> {
         let address = self.address(stream)? as CUdeviceptr;
+        let start = ::core::ptr::from_mut(value).cast::<u8>();
         // SAFETY: the build has checked the variable's size, and the copy ends before the borrow.
-        unsafe {
-            result::memcpy_dtoh_async(::core::slice::from_mut(value), address, stream.cu_stream())
-        }?;
-        Ok(stream.synchronize()?)
+        let copied = unsafe {
+            ::cudarc::driver::sys::cuMemcpyDtoHAsync_v2(start.cast(), address, Symbol::<T>::SIZE, stream.cu_stream())
+        };
+        let copied = copied.result().and_then(|()| stream.synchronize());
+        // SAFETY: each `bool` holds its earlier value or the device's byte, even if the copy failed.
+        unsafe { normalise(start, self.bools) };
+        Ok(copied?)
     }
 }
 

@@ -5,7 +5,34 @@ use ::cudarc::driver::{
 };
 
 /// A device address, and what tells cudarc after the launch that the stream has used it.
-pub type Address<'a> = (CUdeviceptr, Option<SyncOnDrop<'a>>);
+pub type Address<'a> = (CUdeviceptr, Option<Guard<'a>>);
+
+/// Tells cudarc, when it is dropped, that a stream has used a buffer.
+#[derive(Debug)]
+pub struct Guard<'a> {
+    sync: SyncOnDrop<'a>,
+    /// The host reads unified memory once its event has passed. cudarc's own guard records that
+    /// event only in a context with several streams.
+    may_be_unified: bool,
+}
+
+impl<'a> From<SyncOnDrop<'a>> for Guard<'a> {
+    fn from(sync: SyncOnDrop<'a>) -> Self {
+        Self { sync, may_be_unified: true }
+    }
+}
+
+impl Drop for Guard<'_> {
+    fn drop(&mut self) {
+        let target = match &mut self.sync {
+            SyncOnDrop::Record(target) if self.may_be_unified => target.take(),
+            _ => None,
+        };
+        if let Some((event, stream)) = target {
+            stream.context().record_err(event.record(stream));
+        }
+    }
+}
 
 /// The null pointer, for any pointer argument.
 #[derive(Clone, Copy, Debug)]
@@ -46,8 +73,13 @@ pub trait WritableAny {
     fn for_writing<'a>(&'a mut self, stream: &'a CudaStream) -> Address<'a>;
 }
 
-fn guarded((address, guard): (CUdeviceptr, SyncOnDrop<'_>)) -> Address<'_> {
-    (address, Some(guard))
+/// `B` is the buffer, and `T` its element. A generic function can tell types apart only by name.
+fn guarded<T, B: ?Sized>((address, sync): (CUdeviceptr, SyncOnDrop<'_>)) -> Address<'_> {
+    use ::core::any::type_name;
+    let is_on_device = type_name::<B>() == type_name::<CudaSlice<T>>()
+        || type_name::<B>() == type_name::<CudaView<'_, T>>()
+        || type_name::<B>() == type_name::<CudaViewMut<'_, T>>();
+    (address, Some(Guard { sync, may_be_unified: !is_on_device }))
 }
 
 /// Implements the trait for reading, `$read`, and that for writing, `$write`, for what has no buffer.
@@ -105,20 +137,20 @@ macro_rules! for_buffer {
     ([$($generics:tt)*] $buffer:ty: $read:path) => {
         impl<$($generics)*> $read for &$buffer {
             fn for_reading<'a>(&'a self, stream: &'a CudaStream) -> Address<'a> {
-                guarded(self.device_ptr(stream))
+                guarded::<T, $buffer>(self.device_ptr(stream))
             }
         }
 
         impl<$($generics)*> $read for &mut $buffer {
             fn for_reading<'a>(&'a self, stream: &'a CudaStream) -> Address<'a> {
-                guarded(self.device_ptr(stream))
+                guarded::<T, $buffer>(self.device_ptr(stream))
             }
         }
     };
     (mut [$($generics:tt)*] $buffer:ty: $write:path) => {
         impl<$($generics)*> $write for &mut $buffer {
             fn for_writing<'a>(&'a mut self, stream: &'a CudaStream) -> Address<'a> {
-                guarded(self.device_ptr_mut(stream))
+                guarded::<T, $buffer>(self.device_ptr_mut(stream))
             }
         }
     };

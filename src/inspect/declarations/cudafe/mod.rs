@@ -1,15 +1,16 @@
 //! Reads the C that nvcc's front end writes for the device, as a `.gpu` file.
 //!
-//! It has every kernel's signature and the structs in it, after macros and templates, and costs next
-//! to nothing. Its format is not documented, so what is read here is checked against the cubin.
+//! It lists the kernels and variables, and has the full names of types, which the debug information
+//! lacks. No size or offset is read from it.
 
-mod lowered;
 mod names;
-mod parser;
+mod naming;
+mod syntax;
 
-use self::parser::{Declared, Parser, Scope, tokens};
-use super::layout::BitFields;
-use super::{Declarations, Function, INSTANCE_MARKER, Node, VOID, builtin};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use self::syntax::{Declarator, tokens};
+use super::{Declarations, Function, INSTANCE_MARKER, VOID};
 use crate::inspect::preprocessed::{marker, unescape};
 use crate::inspect::search::occurrences;
 use crate::model::Kernel;
@@ -22,12 +23,28 @@ const VARIABLE: &str = "# variable ";
 const STATEMENTS: &str = "# statements ";
 
 /// The declarations of a `.gpu` file.
+#[derive(Default)]
 pub(crate) struct DeviceCode {
-    /// Without its types, which are in `scope` until nothing more is to be changed about them.
-    found: Declarations,
-    scope: Scope,
-    /// Whether any file but the toolkit's defines an enum.
-    has_own_enums: bool,
+    /// The parameters of each kernel, by symbol.
+    kernels: BTreeMap<String, Vec<Declared>>,
+    /// The user's variables, by symbol.
+    variables: BTreeMap<String, Declared>,
+    /// The symbol of each kernel that `instantiate` asked for, by its short name.
+    instances: BTreeMap<String, String>,
+    /// The members of each struct and union, with those of its anonymous members, by tag.
+    records: HashMap<String, Vec<Declared>>,
+    enums: BTreeSet<String>,
+    typedefs: HashMap<String, Declared>,
+    /// The text that defines each type, kernel and variable, to compare with that of another run.
+    definitions: HashMap<String, String>,
+}
+
+/// A parameter, a member, a variable or a typedef.
+struct Declared {
+    name: String,
+    /// The struct, union or enum that its type is made of, through pointers, arrays and typedefs.
+    tag: Option<String>,
+    has_pointer: bool,
 }
 
 /// Only the headers of the kernels' definitions, from which [`read`] gets their symbols and the names
@@ -70,32 +87,23 @@ fn may_declare(line: &str) -> bool {
     line.starts_with(['_', 's', 'e', ' '])
 }
 
-/// `is_toolkit` tells the files whose variables are not the user's. With `is_msvc`, the host's
-/// compiler is Microsoft's, whose layout the device follows.
-pub(crate) fn read(text: &str, is_msvc: bool, is_toolkit: &dyn Fn(&str) -> bool) -> DeviceCode {
-    let bit_fields = if is_msvc { BitFields::Microsoft } else { BitFields::Itanium };
-    let mut code = DeviceCode {
-        found: Declarations { bit_fields, ..Declarations::default() },
-        scope: Scope::new(if is_msvc { 4 } else { 8 }),
-        has_own_enums: false,
-    };
-    if text.starts_with(ABRIDGED) {
-        code.scope.unknown_type = Some(code.scope.add(Node::Bytes { size: 1, align: 1 }));
-    }
+/// `is_toolkit` tells the files whose variables are not the user's.
+pub(crate) fn read(text: &str, is_toolkit: &dyn Fn(&str) -> bool) -> DeviceCode {
+    let mut code = DeviceCode::default();
     let mut lines = Lines { rest: text.lines(), file: "" }.peekable();
 
-    let runtime = builtin::cuda_runtime(code.scope.long_size);
-    let mut types: Vec<_> = tokens(&runtime).collect();
+    let mut types = Vec::new();
     let is_of_types = |(_, line): &(&str, &str)| {
         !["__global__", "__device__", "__constant__", "__shared__"]
             .iter()
             .any(|it| line.contains(it))
     };
-    while let Some((file, line)) = lines.next_if(is_of_types) {
-        code.has_own_enums |= line.starts_with("enum ") && !is_toolkit(&unescape(file));
+    while let Some((_, line)) = lines.next_if(is_of_types) {
         types.extend(tokens(line));
     }
-    Parser::new(&types, &mut code.scope).types();
+    for statement in syntax::split(&types, ";") {
+        code.add_type(statement);
+    }
 
     while let Some((file, line)) = lines.next() {
         if !may_declare(line) {
@@ -110,7 +118,7 @@ pub(crate) fn read(text: &str, is_msvc: bool, is_toolkit: &dyn Fn(&str) -> bool)
             let result = following.find(|line| line.starts_with("return")).map(tokens);
             let symbol = result.and_then(|tokens| tokens.filter(|it| it.len() > 1).last());
             let name = tokens(name).next().zip(symbol);
-            code.found.instances.extend(name.map(|(name, symbol)| (name.into(), symbol.into())));
+            code.instances.extend(name.map(|(name, symbol)| (name.into(), symbol.into())));
         } else if line.contains("__var_used__") && !is_toolkit(&unescape(file)) {
             code.add_variable(line);
         }
@@ -119,13 +127,66 @@ pub(crate) fn read(text: &str, is_msvc: bool, is_toolkit: &dyn Fn(&str) -> bool)
 }
 
 /// The kernels with their names alone, sorted by symbol.
-pub(crate) fn kernels(text: &str, is_msvc: bool) -> Vec<Kernel> {
-    read(text, is_msvc, &|_| true).finish().kernels()
+pub(crate) fn kernels(text: &str) -> Vec<Kernel> {
+    read(text, &|_| true).untyped().kernels()
 }
 
 impl DeviceCode {
-    pub(crate) fn finish(self) -> Declarations {
-        Declarations { nodes: self.scope.nodes, ..self.found }
+    /// The kernels with the names of their parameters, and the instances.
+    pub(crate) fn untyped(&self) -> Declarations {
+        let mut found =
+            Declarations { instances: self.instances.clone(), ..Declarations::default() };
+        for (symbol, parameters) in &self.kernels {
+            let parameters =
+                parameters.iter().map(|it| (names::of_parameter(&it.name), VOID)).collect();
+            let function = Function { parameters, returns: VOID, obstacle: None, location: None };
+            found.functions.insert(symbol.clone(), function);
+        }
+        found
+    }
+
+    /// Whether `other` has all kernels and variables of this code, and defines nothing in another way.
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        let mut symbols = self.kernels.keys().chain(self.variables.keys());
+        let has_all = symbols.all(|symbol| other.definitions.contains_key(&names::stable(symbol)));
+        let is_same =
+            |(name, text)| other.definitions.get(name).is_none_or(|theirs| theirs == text);
+        has_all && self.definitions.iter().all(is_same)
+    }
+
+    fn declared(&self, declaration: &[&str]) -> Declared {
+        let Declarator { name, tag, words } = Declarator::read(declaration);
+        let typedef = words.iter().find_map(|word| self.typedefs.get(*word));
+        Declared {
+            name: name.to_owned(),
+            tag: tag.map(str::to_owned).or_else(|| typedef?.tag.clone()),
+            has_pointer: declaration.contains(&"*") || typedef.is_some_and(|it| it.has_pointer),
+        }
+    }
+
+    fn add_type(&mut self, statement: &[&str]) {
+        let declared = self.declared(statement);
+        if statement.contains(&"typedef") {
+            self.define(format!("typedef {}", declared.name), statement);
+            self.typedefs.insert(declared.name.clone(), declared);
+            return;
+        }
+        let (Some(tag), Some(body)) = (declared.tag, syntax::inside(statement, "{")) else {
+            return;
+        };
+        if names::of_type(&tag).is_some() {
+            self.define(format!("tag {tag}"), statement);
+        }
+        if statement.iter().take_while(|token| **token != "{").any(|token| *token == "enum") {
+            self.enums.insert(tag);
+            return;
+        }
+        let mut members = Vec::new();
+        // The members of an anonymous union stand between braces of their own.
+        for member in body.split(|token| matches!(*token, ";" | "{" | "}")) {
+            members.push(self.declared(member));
+        }
+        self.records.insert(tag, members);
     }
 
     /// A definition has a line for each parameter, and ends in the `{` of its body.
@@ -137,31 +198,42 @@ impl DeviceCode {
                 break;
             }
         }
-        if let Some(Declared { name: Some(symbol), parameters, .. }) =
-            Parser::new(&header, &mut self.scope).declaration()
-        {
-            let function =
-                Function { parameters, returns: VOID, is_variadic: false, location: None };
-            self.found.functions.insert(symbol.to_owned(), function);
-        }
+        let header = syntax::without_attributes(&header);
+        let Some(list) = syntax::inside(&header, "(") else { return };
+        let symbol = Declarator::read(&header).name;
+        let parameters = match list {
+            ["void"] => Vec::new(),
+            _ => syntax::split(list, ",").into_iter().map(|it| self.declared(it)).collect(),
+        };
+        self.define(names::stable(symbol), list);
+        self.kernels.insert(symbol.to_owned(), parameters);
     }
 
     fn add_variable(&mut self, line: &str) {
-        let tokens: Vec<_> = tokens(line).take_while(|token| *token != "=").collect();
-        let is_static_local =
-            |symbol: &str| symbol.starts_with("_ZZ") || symbol.starts_with("_ZGV");
-        if let Some(Declared { name: Some(symbol), ty, .. }) =
-            Parser::new(&tokens, &mut self.scope).declaration()
-            && ty != VOID
-            && !is_static_local(symbol)
-            && !names::is_invented(symbol)
-        {
-            self.found.variables.insert(symbol.to_owned(), ty);
+        let declaration: Vec<_> = tokens(line).take_while(|it| !matches!(*it, "=" | ";")).collect();
+        let has = |word| declaration.contains(&word);
+        let is_defined_here = !has("extern") && !has("__shared__") && !has("__global__");
+        let declared = self.declared(&declaration);
+        // Static locals, their guards, and vtables.
+        let is_hidden = ["_ZZ", "_ZGV", "_ZT"].iter().any(|it| declared.name.starts_with(it));
+        if is_defined_here && !is_hidden && !names::is_invented(&declared.name) {
+            self.define(names::stable(&declared.name), &declaration);
+            self.variables.insert(declared.name.clone(), declared);
         }
+    }
+
+    /// Leaves out the names that the front end makes up, and how it passes a parameter.
+    fn define(&mut self, name: String, declaration: &[&str]) {
+        let is_stable = |token: &&str| {
+            let is_local = token.contains("_INTERNAL_") || token.contains("_GLOBAL__N_");
+            !token.starts_with("__") && !is_local && !matches!(*token, "(" | ")" | "const")
+        };
+        let kept: Vec<_> = declaration.iter().copied().filter(is_stable).collect();
+        self.definitions.insert(name, kept.join(" "));
     }
 }
 
-/// The lines of code, each with the file that it came from. Of the directives, only `#pragma pack` stays.
+/// The lines of code, each with the file that it came from.
 struct Lines<'a> {
     rest: std::str::Lines<'a>,
     file: &'a str,
@@ -173,7 +245,7 @@ impl<'a> Iterator for Lines<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let line = self.rest.next()?;
-            if !line.starts_with('#') || line.starts_with("#pragma pack") {
+            if !line.starts_with('#') {
                 return Some((self.file, line.trim_ascii_end()));
             }
             self.file = marker(line).map_or(self.file, |marker| marker.file);

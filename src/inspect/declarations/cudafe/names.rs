@@ -1,8 +1,6 @@
 //! The user's names, from those that nvcc's front end gave things when it lowered C++ to C.
 
-use std::collections::HashMap;
-
-use super::super::{Id, Role};
+use super::super::Role;
 use crate::inspect::demangle::demangle;
 
 /// The C++ name of a struct, an enum or a typedef, if it has one.
@@ -36,32 +34,28 @@ pub(super) fn is_invented(name: &str) -> bool {
     number.is_some_and(|number| number.parse::<u64>().is_ok())
 }
 
-/// If a class reuses the tail padding of a base, the base's fields become members such as
-/// `__b_4Base_x`, and `tags` has `__SO__4Base`. This gives that base, and the field's name in it.
-fn split_base<'a>(member: &'a str, tags: &HashMap<String, Id>) -> Option<(Id, &'a str)> {
-    let rest = member.strip_prefix("__b_")?;
-    let base = |(at, _)| Some((*tags.get(&format!("__SO__{}", &rest[..at]))?, &rest[at + 1..]));
-    rest.match_indices('_').find_map(base)
-}
-
-/// The base that `member` is a field of, if the front end has copied it from one.
-pub(super) fn dissolved_base(member: &str, tags: &HashMap<String, Id>) -> Option<Id> {
-    split_base(member, tags).map(|(base, _)| base)
-}
-
-/// A base that is kept whole is a member `__b_4Base`.
-pub(super) fn role_of(mut name: &str, tags: &HashMap<String, Id>) -> Role {
-    while let Some((_, field)) = split_base(name, tags) {
-        name = field;
-    }
-    let hidden = ["__nv_no_debug_dummy", "__dummy", "__vptr", "__v_", "__p_"];
-    if name.starts_with("__b_") {
+/// A base is a member `__b_4Base`, and a virtual one `__v_4Base`, with a pointer `__p_4Base` to it.
+pub(super) fn role_of(name: &str) -> Role {
+    let is_class_after = |prefix| {
+        name.strip_prefix(prefix).is_some_and(|rest: &str| {
+            rest.starts_with(|first: char| first.is_ascii_digit() || "NSZ".contains(first))
+        })
+    };
+    if is_class_after("__b_") {
         Role::Base
-    } else if hidden.iter().any(|prefix| name.starts_with(prefix)) {
+    } else if name == "__vptr" || is_class_after("__v_") || is_class_after("__p_") {
         Role::Hidden
     } else if is_invented(name) {
         Role::Anonymous
     } else {
         Role::Field(name.to_owned())
     }
+}
+
+/// A symbol as it is in every run of the front end: without the id of the module, which the symbols
+/// of `static` variables and anonymous namespaces hold.
+pub(super) fn stable(symbol: &str) -> String {
+    let name = demangle(symbol);
+    let parts: Vec<_> = name.split("::").filter(|part| !part.starts_with("_INTERNAL_")).collect();
+    parts.join("::")
 }

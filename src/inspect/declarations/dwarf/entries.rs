@@ -1,4 +1,4 @@
-//! The entries of an ELF object's `.debug_info`, in DWARF 4 or older.
+//! The entries of a `.debug_info` section, in DWARF 4 or older.
 //!
 //! Everybody compiles this crate, and the object is one that we have asked for in a fixed form. So
 //! these few forms are decoded here, and not by a crate that knows all of DWARF.
@@ -52,7 +52,7 @@ impl Entry<'_> {
 }
 
 /// The entries of the object's compilation unit, by offset.
-pub(super) fn read<'a>(
+pub(super) fn of_object<'a>(
     file: &ElfBytes<'a, LittleEndian>,
 ) -> Result<HashMap<usize, Entry<'a>>, Malformed> {
     let header = |name| file.section_header_by_name(name).ok().flatten();
@@ -70,9 +70,16 @@ pub(super) fn read<'a>(
         addends: addends.collect(),
         info: Cursor { bytes: info, at: 0 },
     };
-    abbreviations_of(Cursor { bytes: abbreviations, at: 0 })
-        .and_then(|abbreviations| unit.entries(&abbreviations))
-        .ok_or_else(|| Malformed::new("its debug information is not DWARF 4"))
+    unit.read(abbreviations)
+}
+
+/// The entries of sections that need no relocation, by offset.
+pub(super) fn of_sections<'a>(
+    info: &'a [u8],
+    abbreviations: &[u8],
+) -> Result<HashMap<usize, Entry<'a>>, Malformed> {
+    let info = Cursor { bytes: info, at: 0 };
+    Unit { info, strings: &[], addends: HashMap::new() }.read(abbreviations)
 }
 
 struct Abbreviation {
@@ -102,6 +109,12 @@ struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
+    fn read(self, abbreviations: &[u8]) -> Result<HashMap<usize, Entry<'a>>, Malformed> {
+        abbreviations_of(Cursor { bytes: abbreviations, at: 0 })
+            .and_then(|abbreviations| self.entries(&abbreviations))
+            .ok_or_else(|| Malformed::new("its debug information is not DWARF 4"))
+    }
+
     fn entries(
         mut self,
         abbreviations: &HashMap<u64, Abbreviation>,
@@ -135,7 +148,7 @@ impl<'a> Unit<'a> {
 
     fn value(&mut self, form: u64, address_size: u64) -> Option<Value<'a>> {
         let info = &mut self.info;
-        let skipping = |info: &mut Cursor<'_>, length| info.take(length).map(|_| Value::Other);
+        let block = |info: &mut Cursor<'_>, length| info.take(length).map(value_of_block);
         Some(Value::Number(match form {
             // addr
             0x01 => info.fixed(address_size)?,
@@ -157,12 +170,23 @@ impl<'a> Unit<'a> {
                 return Cursor { bytes: self.strings, at }.text().map(Value::Text);
             }
             // block1, block2, block4, block and exprloc
-            0x0a => return info.fixed(1).and_then(|length| skipping(info, length)),
-            0x03 => return info.fixed(2).and_then(|length| skipping(info, length)),
-            0x04 => return info.fixed(4).and_then(|length| skipping(info, length)),
-            0x09 | 0x18 => return info.unsigned().and_then(|length| skipping(info, length)),
+            0x0a => return info.fixed(1).and_then(|length| block(info, length)),
+            0x03 => return info.fixed(2).and_then(|length| block(info, length)),
+            0x04 => return info.fixed(4).and_then(|length| block(info, length)),
+            0x09 | 0x18 => return info.unsigned().and_then(|length| block(info, length)),
             _ => return None,
         }))
+    }
+}
+
+/// DWARF 2 gives a member's offset as an expression that adds it.
+fn value_of_block<'a>(block: &[u8]) -> Value<'a> {
+    const PLUS_UCONST: u8 = 0x23;
+    match block {
+        [PLUS_UCONST, bytes @ ..] => {
+            Cursor { bytes, at: 0 }.unsigned().map_or(Value::Other, Value::Number)
+        }
+        _ => Value::Other,
     }
 }
 

@@ -1,6 +1,7 @@
-//! Reads a host object's `extern "C"` functions from the DWARF that GCC or clang wrote.
+//! Reads DWARF: a host object's, which GCC or clang wrote, or that in nvcc's PTX.
 
 mod entries;
+mod ptx_sections;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,10 +11,11 @@ use elf::endian::LittleEndian;
 
 use self::entries::Entry;
 use super::{
-    Body, Declarations, Encoding, Function, Id, Member, Node, Record, Role, VOID, base_type,
+    Body, Declarations, Encoding, Function, Id, Member, Node, Record, Role, VARIADIC, VOID,
+    base_type,
 };
 use crate::inspect::Malformed;
-use crate::model::{Scalar, Type, base_name};
+use crate::model::{Scalar, Type};
 
 mod tag {
     pub(super) const ARRAY: u64 = 0x01;
@@ -34,6 +36,7 @@ mod tag {
     pub(super) const BASE: u64 = 0x24;
     pub(super) const CONST: u64 = 0x26;
     pub(super) const SUBPROGRAM: u64 = 0x2e;
+    pub(super) const VARIABLE: u64 = 0x34;
     pub(super) const VOLATILE: u64 = 0x35;
     pub(super) const RESTRICT: u64 = 0x37;
     pub(super) const UNSPECIFIED: u64 = 0x3b;
@@ -57,8 +60,7 @@ mod at {
     pub(super) const VIRTUALITY: u64 = 0x4c;
     pub(super) const DATA_BIT_OFFSET: u64 = 0x6b;
     pub(super) const LINKAGE_NAME: u64 = 0x6e;
-    pub(super) const ALIGNMENT: u64 = 0x88;
-    pub(super) const DEFAULTED: u64 = 0x8b;
+    pub(super) const MIPS_LINKAGE_NAME: u64 = 0x2007;
     pub(super) const VECTOR: u64 = 0x2107;
 }
 
@@ -83,7 +85,7 @@ pub(crate) fn read(object: &[u8], kernels: &BTreeSet<&str>) -> Result<Declaratio
     if wanted.is_empty() {
         return Ok(found);
     }
-    let unit = Unit(entries::read(&file)?);
+    let unit = Unit(entries::of_object(&file)?);
     let definitions =
         unit.0.values().filter(|it| it.tag == tag::SUBPROGRAM && !it.has(at::DECLARATION));
     for definition in definitions {
@@ -98,17 +100,29 @@ pub(crate) fn read(object: &[u8], kernels: &BTreeSet<&str>) -> Result<Declaratio
     if let Some(symbol) = wanted.first() {
         return Err(Malformed(format!("its debug information lacks `{symbol}`")));
     }
-    let mut spare = (0..VOID).rev();
-    for (&id, entry) in &unit.0 {
-        let mut add = |node| {
-            let id = spare.next().unwrap_or(VOID);
-            found.nodes.insert(id, node);
-            id
-        };
-        if let Some(node) = unit.node(entry, &mut add) {
-            found.nodes.insert(id, node);
+    found.nodes = unit.nodes();
+    Ok(found)
+}
+
+/// All functions and variables of PTX that has debug information. Its records lack their namespaces.
+pub(super) fn read_ptx(ptx: &str) -> Result<Declarations, Malformed> {
+    let info = ptx_sections::bytes(ptx, ".debug_info")?;
+    let abbreviations = ptx_sections::bytes(ptx, ".debug_abbrev")?;
+    let mut found = Declarations::default();
+    if info.is_empty() {
+        return Ok(found);
+    }
+    let unit = Unit(entries::of_sections(&info, &abbreviations)?);
+    for entry in unit.0.values() {
+        let symbol = entry.text(at::MIPS_LINKAGE_NAME).or_else(|| entry.text(at::LINKAGE_NAME));
+        let Some(symbol) = symbol else { continue };
+        if entry.tag == tag::SUBPROGRAM && !entry.has(at::DECLARATION) {
+            found.functions.insert(symbol, unit.function(entry, entry));
+        } else if entry.tag == tag::VARIABLE {
+            found.variables.insert(symbol, type_of(entry));
         }
     }
+    found.nodes = unit.nodes();
     Ok(found)
 }
 
@@ -119,6 +133,23 @@ fn type_of(entry: &Entry<'_>) -> Id {
 }
 
 impl<'a> Unit<'a> {
+    fn nodes(&self) -> HashMap<Id, Node> {
+        let mut nodes = HashMap::new();
+        // An array of several dimensions is one entry, and a node for each dimension.
+        let mut spare = (0..VOID).rev();
+        for (&id, entry) in &self.0 {
+            let mut add = |node| {
+                let id = spare.next().unwrap_or(VOID);
+                nodes.insert(id, node);
+                id
+            };
+            if let Some(node) = self.node(entry, &mut add) {
+                nodes.insert(id, node);
+            }
+        }
+        nodes
+    }
+
     fn follow(&self, entry: &Entry<'a>, attribute: u64) -> Option<&Entry<'a>> {
         self.0.get(&entry.number(attribute)?.try_into().ok()?)
     }
@@ -143,10 +174,11 @@ impl<'a> Unit<'a> {
 
     fn function(&self, definition: &Entry<'a>, declaration: &Entry<'a>) -> Function {
         let parameters = self.children(definition).filter(|it| it.tag == tag::PARAMETER);
+        let is_variadic = self.children(definition).any(|it| it.tag == tag::ELLIPSIS);
         Function {
             parameters: parameters.map(|it| (it.text(at::NAME), type_of(it))).collect(),
             returns: type_of(declaration),
-            is_variadic: self.children(definition).any(|it| it.tag == tag::ELLIPSIS),
+            obstacle: is_variadic.then_some(VARIADIC),
             location: None,
         }
     }
@@ -172,11 +204,13 @@ impl<'a> Unit<'a> {
     }
 
     fn node(&self, entry: &Entry<'a>, add: &mut dyn FnMut(Node) -> Id) -> Option<Node> {
-        let (of, size, align) =
-            (type_of(entry), entry.number(at::BYTE_SIZE), entry.number(at::ALIGNMENT));
+        let of = type_of(entry);
+        let size = entry.number(at::BYTE_SIZE);
         Some(match entry.tag {
             tag::BASE => base_type(&entry.text(at::NAME)?, encoding(entry), size?),
-            tag::POINTER | tag::REFERENCE | tag::RVALUE_REFERENCE => Node::Pointer(of),
+            tag::POINTER => Node::Pointer(of),
+            tag::REFERENCE | tag::RVALUE_REFERENCE => Node::Reference(of),
+            tag::UNSPECIFIED if entry.text(at::NAME).is_some_and(|it| it == "void") => Node::Void,
             tag::UNSPECIFIED => Node::Pointer(VOID),
             tag::MEMBER_POINTER => {
                 let is_method = self.follow(entry, at::TYPE)?.tag == tag::SUBROUTINE;
@@ -184,7 +218,7 @@ impl<'a> Unit<'a> {
             }
             tag::CONST => Node::Const(of),
             tag::TYPEDEF | tag::VOLATILE | tag::RESTRICT => {
-                Node::Alias { name: self.qualified(entry), of, align }
+                Node::Alias { name: self.qualified(entry), of }
             }
             tag::ARRAY => {
                 let length = |range: &Entry<'_>| {
@@ -213,20 +247,21 @@ impl<'a> Unit<'a> {
                     self.layers(entry).last().is_none_or(|it| encoding(it) == Encoding::Signed);
                 Node::Enum {
                     name: self.qualified(entry),
-                    integer: size.and_then(|size| Scalar::integer(size, is_signed)),
+                    integer: Scalar::integer(size?, is_signed)?,
                     values: self.children(entry).filter_map(value).collect(),
                 }
             }
             tag::STRUCTURE | tag::CLASS | tag::UNION => {
-                let body = size.filter(|_| !entry.has(at::DECLARATION)).map(|size| Body {
-                    members: self.children(entry).filter_map(member).collect(),
-                    size: Some(size),
-                    least_align: align,
-                    is_passed_by_address: self
-                        .children(entry)
-                        .any(|it| self.makes_non_trivial(it, entry)),
-                    ..Body::default()
-                });
+                let members: Vec<_> = self.children(entry).filter_map(member).collect();
+                // nvcc gives a record that is only declared the size 0.
+                let is_declaration =
+                    entry.has(at::DECLARATION) || size == Some(0) && members.is_empty();
+                let body = match size {
+                    Some(size) if !is_declaration => {
+                        Some(Body { members, size, ..Body::default() })
+                    }
+                    _ => None,
+                };
                 Node::Record(Record {
                     name: self.qualified(entry),
                     is_union: entry.tag == tag::UNION,
@@ -235,27 +270,6 @@ impl<'a> Unit<'a> {
             }
             _ => return None,
         })
-    }
-
-    /// Whether `child` is something virtual, or a destructor or copy constructor that someone wrote.
-    fn makes_non_trivial(&self, child: &Entry<'a>, record: &Entry<'a>) -> bool {
-        if child.tag != tag::SUBPROGRAM || child.has(at::ARTIFICIAL) || child.has(at::DEFAULTED) {
-            return child.has(at::VIRTUALITY);
-        }
-        let (name, own) = (child.text(at::NAME).unwrap_or_default(), record.text(at::NAME));
-        let is_copy = || {
-            let mut given = self
-                .children(child)
-                .filter(|it| it.tag == tag::PARAMETER && !it.has(at::ARTIFICIAL));
-            let source = given
-                .next()
-                .filter(|_| given.next().is_none())
-                .and_then(|it| self.layers(it).last());
-            source.is_some_and(|source| std::ptr::eq(source, record))
-        };
-        child.has(at::VIRTUALITY)
-            || name.starts_with('~')
-            || own.is_some_and(|own| base_name(&own) == name) && is_copy()
     }
 }
 
@@ -286,10 +300,6 @@ fn member(entry: &Entry<'_>) -> Option<Member> {
         Some(unit.wrapping_sub(entry.number(at::BIT_OFFSET)?).wrapping_sub(bits?))
     };
     let from_start = || start.wrapping_mul(8).wrapping_add(in_unit().unwrap_or(0));
-    Some(Member {
-        bit_offset: Some(entry.number(at::DATA_BIT_OFFSET).unwrap_or_else(from_start)),
-        bits,
-        least_align: entry.number(at::ALIGNMENT),
-        ..Member::new(role, type_of(entry))
-    })
+    let bit_offset = entry.number(at::DATA_BIT_OFFSET).unwrap_or_else(from_start);
+    Some(Member { role, of: type_of(entry), bit_offset, bits })
 }

@@ -15,11 +15,11 @@ pub(super) fn write(
     config: &BindingsConfig,
 ) {
     let mut plain = write_floats(code, shaders, config);
-    for (name, _, definition, scope) in pool.definitions() {
+    for (name, source_name, definition, scope) in pool.definitions() {
         if let Definition::Block(record) = definition {
             let (name, scope) = (format!("types::{name}"), scope.outside());
-            let representation = Representation::of(definition, record, scope.table());
-            write_impl(code, &name, &representation);
+            let representation = scope.representation(source_name);
+            write_impl(code, &name, representation);
             write_methods(code, &name, record.size, &representation.slots, &scope);
             plain.insert(name);
         }
@@ -99,7 +99,11 @@ fn write_floats(
     own
 }
 
-fn write_impl(code: &mut Writer, name: &str, Representation { attribute, slots }: &Representation) {
+fn write_impl(
+    code: &mut Writer,
+    name: &str,
+    Representation { attribute, slots, .. }: &Representation,
+) {
     code.line("");
     code.block(format_args!("impl Bytes for {name}"), |code| {
         code.block("fn write_to(&self, bytes: &mut [u8])", |code| {

@@ -117,7 +117,7 @@ impl Shaders {
     ) {
         let ShaderModule { sets, wgpu } = &self.modules[&at];
         // A shader's own struct keeps its name, even if that is `Overrides`.
-        let structs: Vec<_> = scope.exported().map(|(name, _)| name).collect();
+        let structs: Vec<_> = scope.exported(&[]).map(|(name, _)| name).collect();
         let mut taken = Names::without(&structs.iter().map(String::as_str).collect::<Vec<_>>());
         let (interface, backend) = (&*module.interface, module.product.unit.backend);
 

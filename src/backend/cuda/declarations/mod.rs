@@ -1,5 +1,8 @@
 //! Asks nvcc's front end for what PTX lacks: kernels' signatures, and the symbols of instances.
 
+mod empty_bodies;
+mod types;
+
 use std::path::Path;
 
 use super::tool_run::{self, ToolRun, Tuning};
@@ -7,8 +10,8 @@ use super::{Arguments, Toolkit, front_end};
 use crate::backend::shared::instances;
 use crate::error::Result;
 use crate::exec::Worker;
-use crate::inspect::declarations::cudafe::{self, DeviceCode};
-use crate::model::{ErrorCode, Interface, Kernel};
+use crate::inspect::declarations::cudafe;
+use crate::model::{Interface, Kernel};
 use crate::plan::{Kind, Unit};
 
 /// The name of the scratch files of a run of the front end alone, without their extensions.
@@ -53,57 +56,41 @@ impl FrontEnd<'_> {
             return Ok(None);
         }
         let has_files = ptx.with_extension("gpu").exists();
-        let ptx = if has_files { ptx.to_owned() } else { self.parse(STEM, self.text)? };
+        let ptx = if has_files { ptx.to_owned() } else { self.parse()? };
         let aliases = tool_run::aliases(self.toolkit, self.arguments, self.worker);
         let is_toolkit = |file: &str| self.toolkit.installation.owns(&aliases.reveal(file));
-        let mut code = cudafe::read(&self.read(&ptx, "gpu")?, self.is_msvc(), &is_toolkit);
-        if has_interface(unit) {
-            code.restore_parameters(&self.read(&ptx, "stub.c")?);
-            self.restore_members(&mut code)?;
-        }
-        let declared = code.finish();
+        let code = cudafe::read(&self.read(&ptx, "gpu")?, &is_toolkit);
+        let declared = if has_interface(unit) { self.types(&code)? } else { code.untyped() };
         instances::rename(unit, &declared, kernels)?;
         kernels.iter_mut().filter(|it| is_blamed(it)).for_each(|it| declared.describe(it));
         let interface = has_interface(unit).then(|| declared.device_interface(kernels));
         interface.transpose().map_err(|why| self.worker.bad_output(why))
     }
 
-    fn restore_members(&self, code: &mut DeviceCode) -> Result<()> {
-        let Some(probe) = code.probe() else { return Ok(()) };
-        let device = self.toolkit.device_attribute(self.worker.context());
-        match self.parse("probe", &(self.text.to_owned() + &probe.text(device))) {
-            Ok(ptx) => code.restore_members(&probe, &self.read(&ptx, "gpu")?),
-            // A struct's name may be private, or hidden by a function's.
-            Err(error) if error.code() == ErrorCode::CompileFailed && !probe.is_essential => {
-                self.worker.log.remark("fields of small enums are bound as integers".to_owned());
-            }
-            Err(error) => {
-                return Err(error.note("this run asks for the types of fields, for `bindings`"));
-            }
-        }
-        Ok(())
-    }
-
     /// The kernels and the interface, from the front end alone.
     pub(super) fn outline(&self) -> Result<(Vec<Kernel>, Option<Interface>)> {
-        let cicc = self.parser(STEM, self.text)?;
-        cicc.run(self.toolkit, self.arguments, Tuning::default(), self.worker)?;
+        let cicc = self.parser()?;
+        self.run(&cicc)?;
         let ptx = &cicc.outputs[0];
-        let mut kernels = cudafe::kernels(&self.read(ptx, "gpu")?, self.is_msvc());
+        let mut kernels = cudafe::kernels(&self.read(ptx, "gpu")?);
         let interface = self.describe(ptx, &mut kernels)?;
         Ok((kernels, interface))
     }
 
-    /// Runs the front end alone on `text`. Returns the path that its files lie beside.
-    fn parse(&self, name: &str, text: &str) -> Result<std::path::PathBuf> {
-        let mut cicc = self.parser(name, text)?;
+    /// Runs the front end alone. Returns the path that its files lie beside.
+    fn parse(&self) -> Result<std::path::PathBuf> {
+        let mut cicc = self.parser()?;
         cicc.command = cicc.command.quiet();
-        cicc.run(self.toolkit, self.arguments, Tuning::default(), self.worker)?;
+        self.run(&cicc)?;
         Ok(cicc.outputs.swap_remove(0))
     }
 
-    fn parser(&self, name: &str, text: &str) -> Result<ToolRun> {
-        let file = self.worker.scratch.write(&format!("{name}.cup"), text.as_bytes())?;
+    fn run(&self, cicc: &ToolRun) -> Result<()> {
+        cicc.run(self.toolkit, self.arguments, Tuning::default(), self.worker).map(drop)
+    }
+
+    fn parser(&self) -> Result<ToolRun> {
+        let file = self.worker.scratch.write(&format!("{STEM}.cup"), self.text.as_bytes())?;
         let cicc = with_host_files(front_end::translation(self.arguments, &file));
         let syntax_only = (self.toolkit.release >= (12, 4)).then_some("--fdevice-syntax-only");
         let command = cicc.command.args(syntax_only).arg("-w");
@@ -112,9 +99,5 @@ impl FrontEnd<'_> {
 
     fn read(&self, ptx: &Path, extension: &str) -> Result<String> {
         self.worker.text_product(&ptx.with_extension(extension))
-    }
-
-    fn is_msvc(&self) -> bool {
-        self.toolkit.has_msvc(self.worker.context())
     }
 }
