@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{Artifact, Compiled, FindMeter, Installation, Linkage, Probe, Toolchain};
+use super::{Artifact, Compiled, FindMeter, Installation, Linkage, Probe, Toolchain, wrapper};
 use crate::config::{Context, Env, Platform, Role, TargetList, Variable};
 use crate::error::Result;
 use crate::exec::{Blob, Digest, Worker};
@@ -52,13 +52,21 @@ impl Driver {
         // A compiler with no headers of its own, as a shader's, does the same in every folder.
         let has_headers =
             !installation.include_dirs.is_empty() || !installation.search_path.is_empty();
-        let installation = if has_headers {
+        let programs = if has_headers {
             installation.identity()
         } else {
             installation.portable_identity(worker.lasting_store())
         };
+        let context = worker.context();
         let roles = [Role::Compiler, Role::Flags, Role::Tuning, Role::IncludePath];
-        self.tools_key(installation, &roles, worker.context())
+        let of_wrappers =
+            installation.programs.iter().flat_map(|it| wrapper::inputs(it, &context.env));
+        Digest::of(&ToolsKey {
+            programs,
+            variables: self.values(&roles, &context.env),
+            variables_of_wrappers: of_wrappers.collect(),
+            platform: &context.platform,
+        })
     }
 
     /// As [`identity`](Self::identity), for [reusable](crate::exec::Reusable) commands. Their inputs are
@@ -68,28 +76,36 @@ impl Driver {
         installation: &Installation,
         worker: &Worker<'_>,
     ) -> Digest {
-        let installation = installation.portable_identity(worker.lasting_store());
-        self.tools_key(installation, &[Role::Compiler, Role::Flags, Role::Tuning], worker.context())
+        let context = worker.context();
+        Digest::of(&ToolsKey {
+            programs: installation.portable_identity(worker.lasting_store()),
+            variables: self.values(&[Role::Compiler, Role::Flags, Role::Tuning], &context.env),
+            // The compilers of such commands are asked about themselves.
+            variables_of_wrappers: Vec::new(),
+            platform: &context.platform,
+        })
     }
 
-    fn tools_key(&self, installation: Digest, roles: &[Role], context: &Context) -> Digest {
-        #[derive(Hash)]
-        struct ToolsKey<'a> {
-            installation: Digest,
-            /// Those that are set, so that a variable which a later version reads changes no key.
-            variables: Vec<(&'a str, OsString)>,
-            platform: &'a Platform,
-        }
-        let mut variables = Vec::new();
+    /// Only those that are set, so that a variable which a later version reads changes no key.
+    fn values(&self, roles: &[Role], env: &Env) -> Vec<(&'static str, OsString)> {
+        let mut values = Vec::new();
         for variable in self.variables {
             if roles.contains(&variable.role)
-                && let Some(value) = context.env.get(variable)
+                && let Some(value) = env.get(variable)
             {
-                variables.push((&*variable.name, value));
+                values.push((&*variable.name, value));
             }
         }
-        Digest::of(&ToolsKey { installation, variables, platform: &context.platform })
+        values
     }
+}
+
+#[derive(Hash)]
+struct ToolsKey<'a> {
+    programs: Digest,
+    variables: Vec<(&'static str, OsString)>,
+    variables_of_wrappers: Vec<Option<OsString>>,
+    platform: &'a Platform,
 }
 
 /// Predicts a backend's images without its compiler.

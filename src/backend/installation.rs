@@ -90,9 +90,6 @@ impl Installation {
         for program in self.programs.iter().chain(&self.libraries) {
             context.watch(program);
         }
-        for program in &self.programs {
-            wrapper::watch_variables(program, &context.env);
-        }
         // Packaged files keep the mtime of their build, so an upgrade may change only the folder's
         // mtime.
         let real_program = self.programs.first().and_then(|program| program.canonicalize().ok());

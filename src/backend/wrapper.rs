@@ -1,8 +1,9 @@
 //! Scripts that stand in for a compiler, and add flags from variables of their own.
 //!
-//! What such a script does is in the cache key, since the compiler is asked through it. But Cargo
-//! must also know to run the build script again.
+//! Those variables are in the keys of jobs, and rerun the build script. A compiler that can be asked about
+//! itself shows what any other kind of wrapper adds.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use crate::config::{Env, Role, Variable};
@@ -15,15 +16,15 @@ pub(super) const MOST_BYTES: u64 = 256 << 10;
 const UNWATCHED: &[&str] =
     &["PATH", "LD_LIBRARY_PATH", "PWD", "OLDPWD", "SHLVL", "PPID", "TERM", "TMPDIR"];
 
-/// Watches each variable that `program` expands, if it is a script.
-pub(super) fn watch_variables(program: &Path, env: &Env) {
-    let Ok(bytes) = files::read(program, MOST_BYTES) else { return };
+/// The values of the variables that `program` expands, if it is a script. Cargo is told of each.
+pub(super) fn inputs(program: &Path, env: &Env) -> Vec<Option<OsString>> {
+    let bytes = files::read(program, MOST_BYTES).unwrap_or_default();
     if !bytes.starts_with(b"#!") {
-        return;
+        return Vec::new();
     }
-    for name in variables(&files::text(bytes)) {
-        env.watch(&Variable { name: name.to_owned().into(), role: Role::Compiler });
-    }
+    let value =
+        |name: &str| env.get(&Variable { name: name.to_owned().into(), role: Role::Compiler });
+    variables(&files::text(bytes)).into_iter().map(value).collect()
 }
 
 /// By convention, only the variables of the environment are in capitals.

@@ -123,16 +123,12 @@ impl Toolkit {
         let programs = [nvcc.clone()]
             .into_iter()
             .chain(parts.into_iter().flatten().filter(|part| part.exists()));
-        // cicc's arguments have the host compiler's version, also for one that cannot be asked.
-        let host_version =
-            run.command("cicc").into_iter().flatten().filter(|word| word.contains("_version="));
-        let host_version: Vec<_> = host_version.collect();
         let installation = Installation {
             name: "nvcc".to_owned(),
             version,
             programs: programs.collect(),
             libraries: Vec::new(),
-            details: format!("{banner} {host:?} {host_version:?} {}", description.details),
+            details: format!("{banner} {host:?} {} {}", device_options(&run), description.details),
             search_path: description.search_path,
             include_dirs: include_dirs(&run),
         };
@@ -207,6 +203,16 @@ fn follow_link(nvcc: PathBuf) -> PathBuf {
     let real = nvcc.canonicalize().ok().filter(|real| real.file_name() == nvcc.file_name());
     let is_at_home = nvcc.with_file_name("nvcc.profile").exists();
     real.filter(|_| nvcc.is_symlink() && !is_at_home).unwrap_or(nvcc)
+}
+
+/// The options that nvcc gives its own tools. They show what a wrapper of nvcc adds, and the version of
+/// a host compiler that cannot be asked.
+fn device_options(run: &DryRun) -> String {
+    let commands = ["cicc", "ptxas", "fatbinary"].into_iter().filter_map(|tool| run.command(tool));
+    let mut options: Vec<&str> = commands.flat_map(|words| &words[1..]).map(|it| &**it).collect();
+    // Every file is named after the source.
+    options.retain(|word| !word.contains(PROBE.trim_end_matches("cu")));
+    options.join(" ")
 }
 
 fn include_dirs(run: &DryRun) -> Vec<PathBuf> {

@@ -93,3 +93,28 @@ fn a_hip_source_gets_the_device_library_that_its_flags_name_as_it_is_now() {
         assert_has(listing, &[&format!("{:#x}", f32::from(value).to_bits())]);
     }
 }
+
+#[test]
+fn what_a_wrapper_of_nvcc_adds_from_a_file_of_its_own_is_in_the_key() {
+    let project = Project::cuda("__global__ void k(float* p) { p[0] /= p[1]; }");
+    let script = format!("exec '{}' \"$@\" $(cat \"$0.flags\")", tool("nvcc").display());
+    let nvcc = project.script("bin/nvcc", &script);
+    for (flags, division) in [("", "div.rn.f32"), ("--use_fast_math", "div.approx")] {
+        project.write("../bin/nvcc.flags", flags);
+        let report = project.build().env("NVCC", &nvcc).try_run().unwrap();
+        assert_has(crate::cuda::ptx(&project, &report), &[division]);
+    }
+}
+
+#[cfg(feature = "spirv")]
+#[test]
+fn the_variable_of_a_glsl_compiler_s_wrapper_is_in_the_key() {
+    let project = Project::new();
+    project
+        .write("kernels/k.comp", "#version 450\nlayout(local_size_x = SIZE) in;\nvoid main() {}");
+    project.policy(&format!("[vulkan]\ncompiler = '{}'", wrapper(&project, "glslc")));
+    for size in [32, 64] {
+        let report = project.build().env("NIX_CFLAGS_COMPILE", format!("-DSIZE={size}")).try_run();
+        assert_eq!(kernel(&report.unwrap(), "main").workgroup_size, Some([size, 1, 1]));
+    }
+}
