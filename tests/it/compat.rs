@@ -39,6 +39,27 @@ fn the_policy_baseline_report_and_export_of_the_first_release_open_whole() {
     assert_keeps(&stored["waived"], &to_value(&now.waived).unwrap(), Some("help"));
 }
 
+#[test]
+fn an_export_of_format_2_and_its_baseline_open_whole() {
+    let project = Project::new();
+    project.copy(&Path::new(REPOSITORY).join("fixtures/formats/export-v2"), ".");
+    let manifest = project.read("kernelsmith-export/manifest.json");
+    let stored: Value = serde_json::from_str(&manifest).unwrap();
+    assert_eq!(stored["version"], 2);
+
+    // Its dependency's repository does not exist, and there is no compiler.
+    let mut build = project.build();
+    build.env("NVCC", "/no/nvcc").env("NVCC_APPEND_FLAGS", "-DSCALE=3");
+    let report = build.try_run().unwrap();
+    assert_eq!(jobs(&report), (0, 2));
+    assert_eq!(report.findings, []);
+    for (entry, module) in stored["modules"].as_array().unwrap().iter().zip(&report.modules) {
+        // An image's file is in OUT_DIR now, and no longer beside the manifest.
+        assert_keeps(&entry["module"], &to_value(module).unwrap(), Some("file"));
+    }
+    assert!(project.out_dir().join("libkernels.a").exists());
+}
+
 /// `new` may have more fields than `old`, and has each of the old ones with its value.
 fn assert_keeps(old: &Value, new: &Value, except: Option<&str>) {
     match (old, new) {
