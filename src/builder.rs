@@ -280,6 +280,14 @@ impl Build {
         self
     }
 
+    /// With `true`, the build has only some of a crate's sources, as `cargo kernelsmith check` has.
+    /// Its modules take the names that the crate's own build gives them, blessing keeps what it cannot
+    /// see, and it cannot export.
+    pub fn partial(&mut self, partial: bool) -> &mut Self {
+        self.settings.is_partial = partial;
+        self
+    }
+
     /// With `true`, warnings are not printed, for a caller that shows the report by itself.
     pub fn quiet(&mut self, quiet: bool) -> &mut Self {
         self.quiet = quiet;

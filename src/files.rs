@@ -85,3 +85,33 @@ pub(crate) fn write_atomically(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     }
     written
 }
+
+/// Removes what [`write_atomically`] has left in `folder` when it was killed, for the files whose
+/// name `is_ours`. The caller holds the folder's [lock](lock_folder).
+pub(crate) fn remove_partial_files(folder: &Path, is_ours: impl Fn(&str) -> bool) {
+    let is_number = |text: &str| text.parse::<u64>().is_ok();
+    let is_left_over = |name: &str| {
+        let (finished, tag) = name.strip_suffix(".tmp")?.rsplit_once('.')?;
+        let (process, count) = tag.split_once('-')?;
+        Some(is_number(process) && is_number(count) && is_ours(finished))
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().and_then(is_left_over) == Some(true) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
+/// Waits until no other build changes the files that builds share in `folder`, and keeps them out
+/// until the result is dropped. It leaves no file there. `None` on a file system without locks.
+pub(crate) fn lock_folder(folder: &Path) -> Option<File> {
+    fs::create_dir_all(folder).ok()?;
+    let lock = if cfg!(unix) {
+        File::open(folder)
+    } else {
+        // Windows cannot lock a folder.
+        let name = blake3::hash(folder.canonicalize().ok()?.as_os_str().as_encoded_bytes());
+        File::create(std::env::temp_dir().join(format!("kernelsmith-{name}.lock")))
+    };
+    lock.ok().filter(|lock| lock.lock().is_ok())
+}

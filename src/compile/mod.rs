@@ -41,6 +41,8 @@ pub(crate) struct Built {
     pub(crate) products: Vec<Product>,
     pub(crate) left_out: Vec<LeftOut>,
     pub(crate) compilers: Vec<Compiler>,
+    /// The optional backends whose sources are left out.
+    pub(crate) without_compiler: Vec<Backend>,
     pub(crate) linkages: BTreeMap<Backend, Linkage>,
     pub(crate) jobs: Jobs,
     /// The commands of each job and what they printed, failed ones included.
@@ -90,14 +92,14 @@ impl Compilation<'_> {
     /// The tools of each backend that has something to compile, less the optional missing ones.
     fn find_tools(&self, plan: &Plan, worker: &Worker<'_>, built: &mut Built) -> Result<Toolbox> {
         let backends: BTreeSet<_> = sources(plan).map(|unit| unit.backend).collect();
-        let found =
-            Error::gather(backends.into_iter().map(|backend| self.tools_of(backend, worker)))?;
+        let found = Error::gather(backends.iter().map(|&backend| self.tools_of(backend, worker)))?;
         let mut tools: Toolbox = found.into_iter().flatten().collect();
         for unit in sources(plan) {
             if let Some(tools) = tools.get_mut(&unit.backend) {
                 tools.examine_flags(unit, self.config, worker)?;
             }
         }
+        built.without_compiler.extend(backends.iter().filter(|it| !tools.contains_key(it)));
         // Beside an export, it is the compiler of this machine that the report and the baseline name.
         built.compilers.retain(|exported| !tools.contains_key(&exported.backend));
         built.compilers.extend(tools.values().map(Tools::compiler));

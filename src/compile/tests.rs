@@ -15,7 +15,7 @@ pub(crate) fn sandbox() -> Sandbox {
 pub(crate) fn planned(context: &Context, config: &Config) -> Plan {
     let (sources, folder) =
         ([Selection::Dir("kernels".into())], context.workspace.out_dir.join("sources"));
-    plan::plan(context, config, &backend::languages(), &sources, &[], &folder).unwrap()
+    plan::plan(context, config, &backend::languages(), &sources, &[], &[], &folder).unwrap()
 }
 
 pub(crate) fn compiled(context: &Context, config: &Config, plan: &Plan) -> (Built, Result<()>) {

@@ -26,6 +26,18 @@ pub(super) fn names(
     names
 }
 
+/// The argument of each `.dir("…")` in the crate's build script.
+pub(crate) fn source_folders(context: &Context) -> Vec<String> {
+    let code = without_comments(&script(context).unwrap_or_default());
+    let arguments = code.split(".dir(").skip(1).map(str::trim_start);
+    let literals = arguments.filter_map(|rest| rest.strip_prefix('"')?.split('"').next());
+    literals.map(|folder| context.workspace.tidy(folder)).collect()
+}
+
+fn without_comments(text: &str) -> String {
+    text.lines().filter_map(|line| line.split("//").next()).collect()
+}
+
 fn script(context: &Context) -> Option<String> {
     let root = &context.workspace.root;
     let chosen = cargo_manifest::read(root, |manifest| {
@@ -37,7 +49,7 @@ fn script(context: &Context) -> Option<String> {
 
 /// The argument of each `.name("…")`. If a name is computed, as in a loop, any string may be one.
 fn in_script(text: &str) -> Vec<String> {
-    let code: String = text.lines().filter_map(|line| line.split("//").next()).collect();
+    let code = without_comments(text);
     let arguments = code.split(".name(").skip(1).map(str::trim_start);
     let arguments: Vec<_> = arguments.filter(|rest| !rest.starts_with(')')).collect();
     let literals = arguments.iter().map(|rest| rest.strip_prefix('"')?.split('"').next());

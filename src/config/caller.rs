@@ -7,7 +7,7 @@ use super::{Context, cargo_manifest, variables};
 use crate::files;
 
 /// Whether an editor runs this build, to type-check the crate. `said` is what the user's variable says.
-pub(super) fn is_editor_s_check(context: &Context, said: Option<bool>) -> bool {
+pub(super) fn is_editor_check(context: &Context, said: Option<bool>) -> bool {
     const EDITOR: &str = "rust-analyzer";
     let cargo = cargo(context);
     // An editor also runs tests, and may hand its variables to a terminal.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::settings::TopLevelKeys;
 use super::{Context, Origin, Variable, caller, variables};
 use crate::error::Error;
-use crate::model::Level;
+use crate::model::{ErrorCode, Level};
 use crate::protocol::Task;
 
 const DEFAULT_CACHE_BYTES: u64 = 5 << 30;
@@ -38,8 +38,12 @@ pub(super) fn read(
     let mut reader = VariableReader { context, mistakes };
     general.verbose = reader.get(variables::VERBOSE, SWITCH, switch).or(general.verbose);
     general.cache = reader.get(variables::CACHE, "`on` or `off`", switch).or(general.cache);
-    let on_docs_rs = env.get(&variables::DOCS_RS).map(|_| true);
-    general.stub = reader.get(variables::STUB, SWITCH, switch).or(on_docs_rs).or(general.stub);
+    // The variable is not ours, so a value that is no switch is no mistake.
+    let docs_rs = env.text(&variables::DOCS_RS);
+    if docs_rs.is_some_and(|text| switch(&text.trim().to_ascii_lowercase()) != Some(false)) {
+        general.stub = Some(true);
+    }
+    general.stub = reader.get(variables::STUB, SWITCH, switch).or(general.stub);
     general.cache_dir = env.path(&variables::CACHE_DIR).or(general.cache_dir.take());
     general.dump_dir = env.path(&variables::DUMP_DIR).or(general.dump_dir.take());
     let count = |text: &str| text.parse().ok().map(NonZero::get);
@@ -48,23 +52,33 @@ pub(super) fn read(
     general.time_limit =
         reader.get(variables::TIME_LIMIT, "a number of seconds", seconds).or(general.time_limit);
 
-    let bless = reader.get(variables::BLESS, SWITCH, switch) == Some(true)
-        || matches!(task, Some(Task::Bless));
-    let export = reader.get(variables::EXPORT, SWITCH, switch) == Some(true)
-        || matches!(task, Some(Task::Export));
-    let is_dependency = context.workspace.is_dependency();
+    let workspace = &context.workspace;
+    let is_dependency = workspace.is_dependency();
     let level = |text: &str| text.parse().ok().filter(|level| *level != Level::Allow);
     let lints = reader.get(variables::LINTS, "`warn` or `deny`", level);
+    let lists_commands = matches!(task, Some(Task::CompileCommands { .. }));
+    let is_strict = lints == Some(Level::Deny) && !lists_commands;
+
+    // A variable reaches every crate of the build, and the copies that Cargo fetches or packages
+    // must not be written to. A task names its crate.
+    let is_copy = workspace.is_copy();
+    let mut is_on = |variable| reader.get(variable, SWITCH, switch) == Some(true) && !is_copy;
+    let bless_by_variable = is_on(variables::BLESS);
+    let bless = bless_by_variable || matches!(task, Some(Task::Bless)) && !is_dependency;
+    let export = is_on(variables::EXPORT) || matches!(task, Some(Task::Export)) && !is_dependency;
+    if bless_by_variable && is_strict {
+        let title = "KERNELSMITH_BLESS accepts every finding, so KERNELSMITH_LINTS=deny would check nothing";
+        let error = Error::new(ErrorCode::InvalidConfig, title).help("unset one of them");
+        reader.mistakes.push(error);
+    }
+
     let is_editor = reader.get(variables::EDITOR, SWITCH, switch);
+    let needs_code = task.is_some() || bless || export || is_strict;
     VariableSettings {
-        is_check: match &task {
-            Some(task) => matches!(task, Task::CompileCommands { .. }),
-            None => !bless && !export && caller::is_editor_s_check(context, is_editor),
-        },
-        // A variable reaches every crate of the build, and a dependency must not be written to.
-        bless: bless && !is_dependency,
-        export: export && !is_dependency,
-        is_strict: lints == Some(Level::Deny),
+        is_check: lists_commands || !needs_code && caller::is_editor_check(context, is_editor),
+        bless,
+        export,
+        is_strict,
         capped: match lints {
             Some(Level::Warn) => Some("KERNELSMITH_LINTS=warn"),
             None if is_dependency => Some("the crate is built as a dependency"),

@@ -1,7 +1,7 @@
 //! The policy file, the builder and the environment, made into one checked [`Config`].
 
 mod bindings;
-mod builds;
+pub(crate) mod builds;
 pub(crate) mod caller;
 mod cargo_manifest;
 mod context;
@@ -84,6 +84,8 @@ pub(crate) struct Config {
     pub(crate) stub: bool,
     /// The Rust code is only to be type-checked, so a module that is not cached may be a stub.
     pub(crate) is_check: bool,
+    /// The build has only some of the crate's sources.
+    pub(crate) is_partial: bool,
     /// The task that a tool such as `cargo kernelsmith` has requested of this crate.
     pub(crate) task: Option<Task>,
 }
@@ -138,7 +140,7 @@ impl Config {
         let (mut settings, mut mistakes) = file::load(context, file)?;
         settings.overlay(builder);
         let switches = from_env::read(context, &mut settings.general, &mut mistakes);
-        let Settings { general, mut backends, sources, overrides } = settings;
+        let Settings { general, mut backends, sources, overrides, is_partial } = settings;
 
         let backends = Backend::ALL.iter().map(|&backend| {
             let mut options = backends.remove(&backend).unwrap_or_default();
@@ -169,6 +171,11 @@ impl Config {
             let title = "stubs have no code to bless or to export, and this build makes stubs";
             mistakes.push(Error::new(ErrorCode::InvalidConfig, title));
         }
+        if is_partial && switches.export {
+            let title = "an export has all of a crate's kernels, and this build has only some";
+            let error = Error::new(ErrorCode::InvalidConfig, title);
+            mistakes.push(error.help("export from the crate's own build"));
+        }
         Error::all(mistakes).map_err(Error::sorted_by_line)?;
         file::misplaced::check_manifests(context, &policy)?;
 
@@ -176,7 +183,7 @@ impl Config {
         let cache_folder = general.cache_dir.or_else(|| from_env::cache_folder(context));
         let cache_folder = cache_folder.filter(|_| general.cache.unwrap_or(true));
         let cache = cache_folder.map(|folder| CacheConfig {
-            folder: root.join(folder),
+            folder: context.workspace.output_folder(&folder, ".cache"),
             max_bytes: switches.cache_bytes,
         });
         let jobs = general.jobs.map_or(usize::MAX, |jobs| jobs as usize);
@@ -195,12 +202,13 @@ impl Config {
         Ok(Self {
             stub,
             is_check: switches.is_check,
+            is_partial,
             export: ExportConfig { folder: export, write: switches.export },
             name: name.to_owned(),
             policy_file: Some(root.join(file.unwrap_or(file::NAME.as_ref())))
                 .filter(|it| it.exists()),
             verbose: general.verbose.unwrap_or(false),
-            dump_dir: general.dump_dir.map(|folder| root.join(folder)),
+            dump_dir: general.dump_dir.map(|it| context.workspace.output_folder(&it, ".dump")),
             cudarc: general.cudarc.unwrap_or(false),
             bindings: BindingsConfig {
                 wgpu: general.wgpu.unwrap_or(false),

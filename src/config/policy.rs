@@ -18,7 +18,8 @@ pub(crate) struct Policy {
     pub(crate) builds: BTreeSet<String>,
     /// Why `deny` only warns, if it does.
     pub(crate) capped: Option<&'static str>,
-    /// `KERNELSMITH_LINTS=deny`: a baseline from another target or compiler excuses nothing.
+    /// `KERNELSMITH_LINTS=deny`: what is not checked fails, and a baseline from another target or
+    /// compiler excuses nothing.
     pub(crate) is_strict: bool,
     /// The crate is built as a dependency, by someone who cannot fix its overrides.
     pub(crate) is_dependency: bool,
@@ -61,7 +62,7 @@ impl Policy {
     }
 
     /// Whether `[lints]` or any override denies `rule`.
-    pub(super) fn denies(&self, rule: Rule) -> bool {
+    pub(crate) fn denies(&self, rule: Rule) -> bool {
         let overrides = self.overrides.iter().chain(&self.other_overrides);
         let mut all = overrides.map(|entry| &entry.lints).chain([&self.lints]);
         all.any(|lints| lints.get(&rule).is_some_and(|it| it.value.level == Some(Level::Deny)))

@@ -41,6 +41,8 @@ pub(crate) struct Settings {
     pub(crate) backends: BTreeMap<Backend, Options>,
     pub(crate) sources: Vec<Source>,
     pub(crate) overrides: Vec<Override>,
+    /// Only the builder can set this.
+    pub(crate) is_partial: bool,
 }
 
 impl Settings {
@@ -56,5 +58,6 @@ impl Settings {
         }
         self.sources.overlay(&later.sources);
         self.overrides.overlay(&later.overrides);
+        self.is_partial |= later.is_partial;
     }
 }

@@ -22,13 +22,14 @@ table! {
     }
 }
 
-/// The sets of defines with which one source is built, each into a module of its own.
-#[derive(Clone, Debug)]
-pub(crate) enum Variants {
-    /// Every combination of these macros' values.
-    Matrix(Vec<(String, Vec<String>)>),
-    /// These, by name.
-    Named(Vec<(String, BTreeMap<String, String>)>),
+/// The sets of defines with which one source is built, each into a module of its own: every
+/// combination of a named variant with a value on each axis.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variants {
+    /// Each variant's name and defines. `None` if there is only a matrix.
+    pub(crate) named: Option<Vec<(String, BTreeMap<String, String>)>>,
+    /// Each macro of the matrix, with its values.
+    pub(crate) axes: Vec<(String, Vec<String>)>,
 }
 
 /// Settings for some of a build's files: a `[[source]]` entry in `kernelsmith.toml`.
@@ -76,30 +77,23 @@ impl Source {
     }
 
     /// Builds a module for each of `values` of the macro `name`, and for each combination with
-    /// the other axes. It replaces any [`variant`](Self::variant)s.
+    /// the other axes and the [`variant`](Self::variant)s.
     pub fn matrix(mut self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
-        let mut axes = match self.keys.variants.take().map(|variants| variants.value) {
-            Some(Variants::Matrix(axes)) => axes,
-            _ => Vec::new(),
-        };
-        axes.push((name.to_owned(), values.into_iter().map(|value| value.to_string()).collect()));
-        self.keys.variants = Some(Written::in_builder(Variants::Matrix(axes)));
+        let values = values.into_iter().map(|value| value.to_string()).collect();
+        self.keys.variants.get_or_insert_default().value.axes.push((name.to_owned(), values));
         self
     }
 
-    /// Builds a module called `name` with these defines. It replaces any [`matrix`](Self::matrix).
+    /// Builds a module called `name` with these defines, or one for each point of the
+    /// [`matrix`](Self::matrix).
     pub fn variant<'a>(
         mut self,
         name: &str,
         defines: impl IntoIterator<Item = (&'a str, impl Display)>,
     ) -> Self {
-        let mut named = match self.keys.variants.take().map(|variants| variants.value) {
-            Some(Variants::Named(named)) => named,
-            _ => Vec::new(),
-        };
         let defines = defines.into_iter().map(|(name, value)| (name.to_owned(), value.to_string()));
-        named.push((name.to_owned(), defines.collect()));
-        self.keys.variants = Some(Written::in_builder(Variants::Named(named)));
+        let variants = &mut self.keys.variants.get_or_insert_default().value;
+        variants.named.get_or_insert_default().push((name.to_owned(), defines.collect()));
         self
     }
 

@@ -90,6 +90,20 @@ impl Workspace {
             || self.root.ancestors().any(|folder| folder.join(".cargo-ok").exists())
     }
 
+    /// Whether the crate is a copy that Cargo has fetched or packaged, which nothing may be written to.
+    pub(crate) fn is_copy(&self) -> bool {
+        self.is_dependency() || self.is_packaged()
+    }
+
+    /// Where a `folder` that the settings name for output is. A copy's are moved into `OUT_DIR`.
+    pub(crate) fn output_folder(&self, folder: &Path, purpose: &str) -> PathBuf {
+        if folder.is_relative() && self.is_copy() {
+            self.out_dir.join("kernelsmith").join(purpose)
+        } else {
+            self.root.join(folder)
+        }
+    }
+
     /// Whether the crate went through `cargo package`, and so has left its workspace.
     pub(crate) fn is_packaged(&self) -> bool {
         // Merge tools leave a `Cargo.toml.orig` too, but only Cargo rewrites the manifest itself.

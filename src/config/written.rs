@@ -47,7 +47,7 @@ impl Origin {
 /// Warns of a mistake in the settings, unless the crate is a published one: its users cannot fix
 /// the mistake, and the package may lack some of the author's files.
 pub(crate) fn warn_author(context: &Context, text: impl fmt::Display) {
-    if !context.workspace.is_dependency() && !context.workspace.is_packaged() {
+    if !context.workspace.is_copy() {
         context.notice(text.to_string());
     }
 }

@@ -1,6 +1,7 @@
 //! The binaries beside the manifest. Each is stored once, also when a fatbin or a bundle holds it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
@@ -8,11 +9,13 @@ use super::manifest;
 use crate::config::Context;
 use crate::error::Result;
 use crate::exec::{Blob, Digest};
-use crate::model::Image;
+use crate::model::{Backend, Image};
 use crate::{files, limits};
 
 /// Fatbins, bundles and objects all align what they hold to this many bytes.
 const ALIGNMENT: usize = 8;
+/// How much of a binary's digest is in its name.
+const DIGITS: usize = 12;
 
 pub(super) struct Writer<'a> {
     folder: &'a Path,
@@ -54,11 +57,32 @@ impl<'a> Writer<'a> {
             return Ok(file.clone());
         }
         let (stem, extensions) = name.split_once('.').unwrap_or((name, ""));
-        let file = format!("{stem}-{:.12}.{extensions}", bytes.digest());
+        let file = format!("{stem}-{:.DIGITS$}.{extensions}", bytes.digest());
         files::write_if_changed(&self.folder.join(&file), bytes)?;
         self.stored.insert(bytes.digest(), file.clone());
         Ok(file)
     }
+}
+
+/// The digest in `name`, if that is a name which [`Writer::file`] gives.
+pub(super) fn digest_in(name: &str) -> Option<&str> {
+    let (stem, _extensions) = name.split_once('.')?;
+    let (backend, _) = stem.split_once('-')?;
+    let (_, digest) = stem.rsplit_once('-')?;
+    let is_digest = digest.len() == DIGITS && digest.bytes().all(|it| it.is_ascii_hexdigit());
+    (is_digest && backend.parse::<Backend>().is_ok()).then_some(digest)
+}
+
+/// Our binaries in `folder` that are not `listed`. A file is ours if its name has its own digest.
+pub(super) fn unlisted(folder: &Path, listed: &BTreeSet<String>) -> Vec<String> {
+    let is_ours = |name: &String| {
+        let Some(digest) = digest_in(name) else { return false };
+        let bytes = files::read(&folder.join(name), limits::PRODUCT_BYTES);
+        bytes.is_ok_and(|bytes| Digest::of_bytes(&bytes).to_string().starts_with(digest))
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter(|name| !listed.contains(name)).filter(is_ours).collect()
 }
 
 fn find(part: &[u8], whole: &[u8]) -> Option<Range<usize>> {

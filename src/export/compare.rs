@@ -6,14 +6,14 @@ use super::binaries;
 use super::headers::Headers;
 use super::manifest::{self, ExportedModule, Manifest};
 use crate::backend::{self, Artifact};
-use crate::config::{Config, Context, Origin, Role, TargetList, Variable};
-use crate::model::{Module, Target};
+use crate::config::{Config, Context, Origin, PinnedCommit, TargetList, Variable};
+use crate::model::{Backend, Module, Rule, Target};
 use crate::plan::{PlannedModule, Unit};
 
 pub(super) enum Outcome<'a> {
     Current(&'a ExportedModule, Vec<Artifact>),
-    /// A variable asks for other targets, and the exported code runs on those. The text says so.
-    Compatible(&'a ExportedModule, Vec<Artifact>, String),
+    /// The exported code is sound, and a compiler would do better. The text says why.
+    Fallback(&'a ExportedModule, Vec<Artifact>, String),
     /// No target is within the module's range, so a compiler would not build it either.
     OutOfRange,
     Differs(Vec<String>),
@@ -24,6 +24,7 @@ pub(super) struct Comparison<'a> {
     config: &'a Config,
     manifest: &'a Manifest,
     headers: Headers<'a>,
+    unmeasured_rule: &'a dyn Fn(&Module) -> Option<Rule>,
 }
 
 /// The targets that a module is asked for, each as it is written.
@@ -34,12 +35,18 @@ struct Wanted {
 }
 
 impl<'a> Comparison<'a> {
-    pub(super) fn new(context: &'a Context, config: &'a Config, manifest: &'a Manifest) -> Self {
+    pub(super) fn new(
+        context: &'a Context,
+        config: &'a Config,
+        manifest: &'a Manifest,
+        unmeasured_rule: &'a dyn Fn(&Module) -> Option<Rule>,
+    ) -> Self {
         Self {
             context,
             config,
             manifest,
             headers: Headers::new(context, config, &manifest.system_headers),
+            unmeasured_rule,
         }
     }
 
@@ -53,17 +60,47 @@ impl<'a> Comparison<'a> {
             return Outcome::Differs(vec![format!("{} was not exported", unit.origin)]);
         };
         let mut reasons = self.other_settings(module, entry);
+        reasons.extend(entry.other_variables(self.context));
         reasons.extend(self.headers.differences(entry));
         let artifacts = (0..entry.images.len())
             .filter_map(|at| self.artifact(entry, at).map_err(|why| reasons.push(why)).ok());
         let artifacts = artifacts.collect();
+        let mut shortcomings = Vec::new();
         match wanted.difference(&entry.targets) {
-            None if reasons.is_empty() => Outcome::Current(entry, artifacts),
             Some(why) if reasons.is_empty() && wanted.can_run(&entry.module) => {
-                Outcome::Compatible(entry, artifacts, why)
+                shortcomings.push(format!("{why}, which runs there"));
             }
-            other_targets => Outcome::Differs(other_targets.into_iter().chain(reasons).collect()),
+            Some(why) => reasons.insert(0, why),
+            None => {}
         }
+        if let Some(rule) = self.lacks_figures_for(entry) {
+            let why = format!("the export lacks what `{rule}` needs");
+            if self.config.policy.is_strict { reasons.push(why) } else { shortcomings.push(why) }
+        }
+        if let Some(variable) = local_copy(self.context, self.config, unit.backend) {
+            shortcomings.push(format!("{variable} names a copy that the export was not made from"));
+        }
+        if !reasons.is_empty() {
+            Outcome::Differs(reasons)
+        } else if shortcomings.is_empty() {
+            Outcome::Current(entry, artifacts)
+        } else {
+            Outcome::Fallback(entry, artifacts, shortcomings.join("; "))
+        }
+    }
+
+    /// A rule of the policy that only a compiler could check for `entry`.
+    fn lacks_figures_for(&self, entry: &ExportedModule) -> Option<Rule> {
+        let policy = &self.config.policy;
+        // A library's users do not wait for a compiler on behalf of its policy.
+        if policy.is_dependency && !policy.is_strict {
+            return None;
+        }
+        // Format 1 has no undefined symbols, which reads as if there were none.
+        if self.manifest.version == 1 && policy.denies(Rule::UndefinedSymbol) {
+            return Some(Rule::UndefinedSymbol);
+        }
+        (self.unmeasured_rule)(&entry.module)
     }
 
     fn wanted(&self, unit: &Unit) -> Wanted {
@@ -82,8 +119,17 @@ impl<'a> Comparison<'a> {
             .manifest
             .entry_for(unit, self.context)
             .map_or_else(|| of_backend.collect(), |own| vec![own]);
-        let names =
-            entries.iter().flat_map(|entry| &entry.targets).map(Target::to_string).collect();
+        let mut targets: Vec<_> = entries.iter().flat_map(|it| it.targets.clone()).collect();
+        // An Apple platform is chosen by the Rust target, and code for another cannot be loaded.
+        let is_apple = |target: &Target| matches!(target, Target::Apple(_));
+        if let Ok(driver) = backend::driver(unit.backend) {
+            let own = (driver.prediction.default_targets)(&self.context.platform);
+            let is_lacking = |target: &Target| is_apple(target) && !targets.contains(target);
+            if own.iter().any(is_lacking) && targets.iter().all(is_apple) {
+                targets = own;
+            }
+        }
+        let names = targets.iter().map(Target::to_string).collect();
         Wanted { names, variable: None }
     }
 
@@ -110,14 +156,6 @@ impl<'a> Comparison<'a> {
             let [now, then] = [&now, then].map(|it| it.get(name).map_or("not set", String::as_str));
             reasons.push(format!("the dependency `{name}` is {now}, and was {then}"));
         }
-        // A variable that only the author set is part of what the author ships.
-        for (name, value) in
-            manifest::variables_of(self.context, module.unit.backend, &[Role::Flags, Role::Tuning])
-        {
-            if entry.variables.get(&name) != Some(&value) {
-                reasons.push(format!("{name} is `{value}`, and was not"));
-            }
-        }
         reasons
     }
 
@@ -129,6 +167,12 @@ impl<'a> Comparison<'a> {
         image.measurements.retain(|it| wanted.iter().any(|device| device.value == it.device));
         Ok(Artifact { image, bytes })
     }
+}
+
+/// The variable that replaces one of the backend's dependencies with a local copy, if one does.
+pub(super) fn local_copy(context: &Context, config: &Config, backend: Backend) -> Option<Variable> {
+    let own = config.dependencies.iter().filter(|commit| commit.is_for(backend));
+    own.map(PinnedCommit::variable).find(|variable| context.env.get(variable).is_some())
 }
 
 impl Wanted {

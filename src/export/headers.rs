@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::manifest::{self, ExportedModule};
+use super::variables;
 use crate::backend;
 use crate::config::{Config, Context, Role};
 use crate::exec::cache::{Inputs, Listings, Lookups, Watcher};
@@ -47,7 +48,7 @@ impl<'a> Headers<'a> {
         reasons
             .extend(gone.filter(|file| !self.may_lack(file)).map(|file| format!("{file} is gone")));
         reasons.extend(self.changed_listings(entry));
-        reasons.extend(self.changed_include_paths(entry, &probed));
+        reasons.extend(self.new_include_paths(entry, &probed));
         self.watch(entry, probed);
         reasons
     }
@@ -122,36 +123,34 @@ impl<'a> Headers<'a> {
         reasons
     }
 
-    /// A variable such as `CPATH` matters only if its folders have, or had, one of the user's headers.
-    /// One that only the author set is part of what the author ships.
-    fn changed_include_paths(
-        &self,
-        entry: &ExportedModule,
-        probed: &BTreeSet<String>,
-    ) -> Vec<String> {
+    /// A variable such as `CPATH` that had no effect on the export has one if its folders have a
+    /// namesake of one of the user's headers.
+    fn new_include_paths(&self, entry: &ExportedModule, probed: &BTreeSet<String>) -> Vec<String> {
         let Context { env, workspace, .. } = self.context;
-        let variables = backend::driver(entry.module.backend).into_iter();
-        let variables = variables.flat_map(|driver| driver.variables_with(Role::IncludePath));
-        let changed = variables.filter_map(|variable| {
-            let (now, then) = (env.text(variable)?, entry.variables.get(&*variable.name));
-            let lists = [Some(&now), then].into_iter().flatten();
-            let folders: Vec<_> =
-                lists.flat_map(std::env::split_paths).map(|it| workspace.portable(it)).collect();
+        let Ok(driver) = backend::driver(entry.module.backend) else { return Vec::new() };
+        let mut reasons = Vec::new();
+        for variable in driver.variables_with(Role::IncludePath) {
+            let Some(list) = env.text(variable) else { continue };
+            let folders = variables::folders_in(&list, workspace);
+            for folder in folders.iter().map(|folder| workspace.resolve(folder)) {
+                if workspace.is_watchable(&folder) {
+                    self.context.watch(folder);
+                }
+            }
+            if entry.variables.contains_key(&*variable.name) {
+                continue;
+            }
             let names = entry.headers().chain(probed).map(String::as_str);
             let found = self.listings.namesakes(names, folders.iter().map(String::as_str));
             let is_in_folders =
                 |file: &&String| folders.iter().any(|it| Path::new(file).starts_with(it));
-            for folder in env
-                .paths(variable)
-                .iter()
-                .filter(|it| workspace.is_watchable(&workspace.root.join(it)))
+            if let Some(name) =
+                found.iter().find(is_in_folders).and_then(|it| it.rsplit('/').next())
             {
-                self.context.watch(folder);
+                reasons.push(format!("a folder of {variable} has a {name}, which may be included"));
             }
-            let file = found.iter().find(is_in_folders).filter(|_| Some(&now) != then)?;
-            Some(format!("{variable} is `{now}`, which decides whether {file} is included"))
-        });
-        changed.collect()
+        }
+        reasons
     }
 
     fn watch(&self, entry: &ExportedModule, probed: BTreeSet<String>) {
@@ -173,7 +172,7 @@ impl<'a> Headers<'a> {
 
 impl ExportedModule {
     /// The files that were read, without the sources themselves.
-    fn headers(&self) -> impl Iterator<Item = &String> {
+    pub(super) fn headers(&self) -> impl Iterator<Item = &String> {
         self.files.keys().filter(|file| !self.settings.contains_key(*file))
     }
 }

@@ -8,21 +8,21 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::backend;
-use crate::config::{Config, Context, Role, file};
+use super::variables;
+use crate::config::{Config, Context, file};
 use crate::error::{Error, Result};
 use crate::exec::Digest;
 use crate::model::{Backend, Compiler, ErrorCode, Interface, Kernel, Module, Target};
 use crate::plan::{Kind, PlannedModule, Unit};
 
 pub(super) const NAME: &str = "manifest.json";
-/// Version 2 added dependencies, linked sources and images within files. Those fields have defaults,
-/// which make a manifest of version 1 a valid one of version 2.
-const VERSION: u32 = 2;
+/// Version 2 added dependencies, linked sources and images within files, in fields with defaults.
+/// Version 3 has the digests of variables, where the earlier ones have their values.
+const VERSION: u32 = 3;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    version: u32,
+    pub(super) version: u32,
     /// The toolchains' headers that were read, by the last two parts of their paths. A file of such
     /// a name among the sources would now be included in their place.
     pub(super) system_headers: BTreeSet<String>,
@@ -56,7 +56,7 @@ pub(super) struct ExportedModule {
     pub(super) dependencies: BTreeMap<String, String>,
     /// Per source file, each setting that was made.
     pub(super) settings: Settings,
-    /// The variables that gave the compiler more flags or include folders.
+    /// The digest of each variable that gave the compiler flags or headers.
     pub(super) variables: BTreeMap<String, String>,
     /// The digest of each file that was read.
     pub(super) files: BTreeMap<String, String>,
@@ -92,10 +92,27 @@ impl Manifest {
         if path.symlink_metadata().is_err() {
             return Ok(None);
         }
-        Self::parse(&file::read_text(&path, ErrorCode::BadExport)?).map(Some).map_err(|why| {
-            Error::new(ErrorCode::BadExport, format!("{} {why}", path.display()))
-                .help("delete its folder, and export again with KERNELSMITH_EXPORT=1")
-        })
+        let json = file::read_text(&path, ErrorCode::BadExport)?;
+        let mut manifest =
+            Self::parse(&variables::with_local_paths(json, context)).map_err(|why| {
+                Error::new(ErrorCode::BadExport, format!("{} {why}", path.display())).help(
+                    "if it is an export's, delete it and export again with KERNELSMITH_EXPORT=1; \
+                 if it is not, set `export` to another folder",
+                )
+            })?;
+        if manifest.version < 3 {
+            for entry in &mut manifest.modules {
+                let values = std::mem::take(&mut entry.variables);
+                entry.record_variables(&values, &context.workspace);
+            }
+        }
+        Ok(Some(manifest))
+    }
+
+    /// The text of the manifest's file.
+    pub(super) fn into_json(mut self, context: &Context) -> serde_json::Result<String> {
+        self.version = VERSION;
+        Ok(variables::with_stored_paths(serde_json::to_string_pretty(&self)?, context))
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
@@ -112,7 +129,7 @@ impl Manifest {
                 "has format {version}, and this kernelsmith reads formats 1 to {VERSION}"
             ));
         }
-        let manifest = Self { version: VERSION, ..serde_json::from_str(text).map_err(damaged)? };
+        let manifest: Self = serde_json::from_str(text).map_err(damaged)?;
         let is_beside = |file: &str| Path::new(file).file_name().is_some_and(|name| name == file);
         let is_sound = |entry: &ExportedModule| {
             let images = &entry.module.images;
@@ -215,17 +232,4 @@ pub(super) fn settings_of(context: &Context, module: &PlannedModule<'_>) -> Sett
         (part.origin.clone(), all.into_iter().filter(|(_, value)| is_set(value)).collect())
     };
     module.parts.iter().map(of_part).collect()
-}
-
-/// The backend's variables that have one of `roles` and are set, with their values.
-pub(super) fn variables_of(
-    context: &Context,
-    backend: Backend,
-    roles: &[Role],
-) -> BTreeMap<String, String> {
-    let variables = backend::driver(backend).map_or(&[][..], |driver| driver.variables);
-    let with_role = variables.iter().filter(|variable| roles.contains(&variable.role));
-    with_role
-        .filter_map(|variable| Some((variable.to_string(), context.env.text(variable)?)))
-        .collect()
 }

@@ -7,6 +7,7 @@ mod linked;
 mod manifest;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +20,7 @@ use self::manifest::ExportedModule;
 use crate::backend::Artifact;
 use crate::compile::{Built, Product};
 use crate::config::{Config, Context};
-use crate::model::Backend;
+use crate::model::{Backend, Module, Rule};
 use crate::plan::{Kind, Plan, Unit};
 
 /// Moves the modules whose export is up to date from `plan` to `built`. Returns, for each other
@@ -28,7 +29,7 @@ use crate::plan::{Kind, Plan, Unit};
 /// A backend's modules are taken all or not at all, so that they come from one compiler. Beside
 /// stubs, every embedded module that is up to date is taken. Linked sources that were not exported for
 /// this host are left to the compiler, and do not count. `has_compiler` is only asked about a backend whose
-/// export would run on the user's GPUs, though it was not built for them.
+/// export can serve for lack of one. `unmeasured_rule` names a rule whose figures a module lacks.
 pub(crate) fn take(
     context: &Context,
     config: &Config,
@@ -36,8 +37,9 @@ pub(crate) fn take(
     plan: &mut Plan,
     built: &mut Built,
     has_compiler: impl Fn(Backend) -> bool,
+    unmeasured_rule: impl Fn(&Module) -> Option<Rule>,
 ) -> BTreeMap<Backend, String> {
-    let comparison = Comparison::new(context, config, manifest);
+    let comparison = Comparison::new(context, config, manifest, &unmeasured_rule);
     let may_be_exported = |unit: &Unit| match unit.kind {
         Kind::Embedded => manifest.has(unit.backend),
         Kind::Linked => !config.stub && manifest.linkage(unit.backend, context).is_some(),
@@ -52,7 +54,7 @@ pub(crate) fn take(
             || !config.stub && *compilers.entry(backend).or_insert_with(|| has_compiler(*backend));
         let reasons = match outcome {
             Outcome::Differs(reasons) => reasons.as_slice(),
-            Outcome::Compatible(.., why) if can_compile() => std::slice::from_ref(why),
+            Outcome::Fallback(.., why) if can_compile() => std::slice::from_ref(why),
             _ => continue,
         };
         differences.entry(*backend).or_default().extend(reasons.iter().cloned());
@@ -73,9 +75,8 @@ pub(crate) fn take(
             Outcome::Differs(_) => continue,
             Outcome::OutOfRange => built.left_out.push(unit.into()),
             Outcome::Current(entry, artifacts) => add(built, unit, entry, artifacts),
-            Outcome::Compatible(entry, artifacts, why) => {
-                context
-                    .notice(format!("{why}, which runs there and is used for lack of a compiler"));
+            Outcome::Fallback(entry, artifacts, why) => {
+                context.notice(format!("{why}; the export is used for lack of a compiler"));
                 add(built, unit, entry, artifacts);
             }
         }

@@ -13,7 +13,7 @@ fn exported() -> Sandbox {
     for module in built.products.iter_mut().map(|product| &mut product.module) {
         module.images[0].file = format!("{}.metal", module.name);
     }
-    assert_eq!(write(&context, &config, &plan, &built, None).unwrap(), 2);
+    assert_eq!(write(&context, &config, &plan, &built).unwrap(), 2);
     sandbox
 }
 
@@ -30,8 +30,9 @@ fn staleness(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Option<String> {
     let (context, config) = sandbox.load(variables);
     let manifest = Manifest::load(&context, &config.export.folder).unwrap().unwrap();
     let (mut plan, mut built) = (planned(&context, &config), Built::default());
-    let why =
-        take(&context, &config, &manifest, &mut plan, &mut built, |_| true).into_values().next();
+    let why = take(&context, &config, &manifest, &mut plan, &mut built, |_| true, |_| None)
+        .into_values()
+        .next();
     // A backend's modules are taken all or not at all.
     assert_eq!((plan.units.is_empty(), built.products.is_empty()), (why.is_none(), why.is_some()));
     why
@@ -71,11 +72,29 @@ fn a_missing_header_or_another_target_makes_an_export_stale() {
 fn a_manifest_that_cannot_be_trusted_is_refused() {
     let text = fs::read_to_string(exported().path("kernelsmith-export/manifest.json")).unwrap();
     for (old, new, why) in [
-        ("\"version\": 2,", "\"version\": 9,", "has format 9"),
+        ("\"version\": 3,", "\"version\": 9,", "has format 9"),
         ("\"a-", "\"../a-", "is damaged: the images of `a`"),
         ("\"modules\"", "\"module\"", "is damaged: missing field"),
     ] {
         let refusal = Manifest::parse(&text.replacen(old, new, 1)).unwrap_err();
         assert!(refusal.starts_with(why), "{refusal}");
+    }
+}
+
+#[test]
+fn with_no_target_set_an_export_for_one_apple_platform_does_not_serve_another() {
+    let sandbox = exported();
+    let manifest = sandbox.path("kernelsmith-export/manifest.json");
+    let text = fs::read_to_string(&manifest).unwrap();
+    fs::write(manifest, text.replace("[\n        \"source\"", "[\"macos\"")).unwrap();
+    sandbox.write("kernelsmith.toml", "metal.include = ['first', 'second']");
+    let for_mac = ("TARGET", "aarch64-apple-darwin");
+    assert_eq!(staleness(&sandbox, &[for_mac]), None);
+    for (variables, reason) in [
+        (&[("TARGET", "aarch64-apple-ios")][..], "the targets are ios, and were macos"),
+        (&[for_mac, ("MACOSX_DEPLOYMENT_TARGET", "11.0")], "TARGET is set, and was not"),
+    ] {
+        let why = staleness(&sandbox, variables).unwrap();
+        assert!(why.ends_with(reason), "{why}");
     }
 }

@@ -3,26 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use super::binaries::Writer;
+use super::binaries::{self, Writer};
 use super::headers::Headers;
 use super::manifest::{self, ExportedLinkage, ExportedModule, Manifest};
+use super::{compare, variables};
 use crate::compile::{Built, Product};
-use crate::config::{Config, Context, Role};
+use crate::config::{Config, Context};
 use crate::error::{Error, Result};
 use crate::exec::cache::Inputs;
 use crate::model::{Compiler, ErrorCode};
 use crate::plan::{Kind, Plan, PlannedModule};
 use crate::{files, limits};
 
-/// Replaces `earlier` with what was built, keeping its modules that are switched off now or are
-/// for another host. Only
-/// files that `earlier` lists are ever removed. Returns how many modules were written.
+const ATTRIBUTES: &str = ".gitattributes";
+
+/// Replaces the export with what was built, keeping its modules that are switched off now or are for
+/// another host. Returns how many modules were written.
 pub(crate) fn write(
     context: &Context,
     config: &Config,
     plan: &Plan,
     built: &Built,
-    earlier: Option<Manifest>,
 ) -> Result<usize> {
     if context.watched().unsettled {
         return Err(Error::new(
@@ -30,9 +31,21 @@ pub(crate) fn write(
             "a source changed while it was compiled: export again",
         ));
     }
+    let backends: BTreeSet<_> = built.compilers.iter().map(|compiler| compiler.backend).collect();
+    if let Some(variable) = backends.iter().find_map(|&it| compare::local_copy(context, config, it))
+    {
+        let title =
+            format!("an export stands for a commit, and {variable} names a copy that may differ");
+        return Err(
+            Error::new(ErrorCode::BadExport, title).help("unset it, so that the commit is fetched")
+        );
+    }
     let folder = &config.export.folder;
-    let mut manifest = earlier.unwrap_or_else(Manifest::new);
-    let (old_files, mut writer) = (manifest.files(), Writer::new(folder));
+    let _lock = files::lock_folder(folder);
+    // Another build may have exported while this one compiled.
+    let mut manifest = Manifest::load(context, folder)?.unwrap_or_else(Manifest::new);
+    let old_files = manifest.files();
+    let mut writer = Writer::new(folder);
     drop_replaced(&mut manifest, built, plan, context);
     manifest.linkages.extend(ExportedLinkage::all_of(built, context, &mut writer)?);
     manifest.linkages.sort_by_key(|linkage| (linkage.compiler.backend, linkage.host.clone()));
@@ -63,6 +76,13 @@ pub(crate) fn write(
         let folders = folders.filter(|folder| entry.folders.contains(*folder));
         entry.listings =
             folders.map(|folder| (folder.to_owned(), lookups.listing(folder))).collect();
+        entry.record_variables(&variables::current(context, unit.backend), &context.workspace);
+        for name in entry.variables.keys() {
+            context.notice(format!(
+                "the export only serves builds that set {name} as this one does; \
+                 to serve all, put its value in kernelsmith.toml and unset it"
+            ));
+        }
         manifest.modules.push(entry);
     }
     manifest.modules.sort_by(|a, b| {
@@ -73,12 +93,22 @@ pub(crate) fn write(
         ))
     });
 
+    let new_files = manifest.files();
     let path = folder.join(manifest::NAME);
-    let json = serde_json::to_vec_pretty(&manifest)
-        .map_err(|cause| Error::io("write", &path)(cause.into()))?;
-    files::write_if_changed(&folder.join(".gitattributes"), b"* -text linguist-generated\n")?;
-    files::write_if_changed(&path, &json)?;
-    for file in old_files.difference(&manifest.files()) {
+    let json =
+        manifest.into_json(context).map_err(|cause| Error::io("write", &path)(cause.into()))?;
+    // One that exists may be the user's. Without ours, git's changes to line endings are undone on reading.
+    if folder.join(ATTRIBUTES).symlink_metadata().is_err() {
+        files::write_if_changed(&folder.join(ATTRIBUTES), b"* -text linguist-generated\n")?;
+    }
+    files::write_if_changed(&path, json.as_bytes())?;
+
+    // A build that was killed has left files that no manifest lists.
+    files::remove_partial_files(folder, |name| {
+        [manifest::NAME, ATTRIBUTES].contains(&name) || binaries::digest_in(name).is_some()
+    });
+    let unlisted = binaries::unlisted(folder, &new_files);
+    for file in old_files.difference(&new_files).chain(&unlisted) {
         fs::remove_file(folder.join(file)).ok();
     }
     Ok(products.len())
@@ -141,11 +171,7 @@ fn entry(
         host: manifest::host_of(&product.unit, context),
         dependencies: manifest::dependencies_of(config, module.backend),
         settings: manifest::settings_of(context, planned),
-        variables: manifest::variables_of(
-            context,
-            module.backend,
-            &[Role::Flags, Role::Tuning, Role::IncludePath],
-        ),
+        variables: BTreeMap::new(),
         files: digests(context, inputs().flat_map(|it| it.own.read.iter()).map(str::to_owned))?,
         passed_over: BTreeSet::new(),
         listings: BTreeMap::new(),

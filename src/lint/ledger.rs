@@ -68,7 +68,12 @@ impl<'a> Ledger<'a> {
             let depth = finding.loop_depth.map_or(1, |depth| depth.saturating_mul(2));
             (Reverse(finding.level), finding.rule, Reverse(depth), Reverse(excess))
         });
-        let notices = self.notices.finish(self.input, &self.verdict.findings);
+        let mut notices = self.notices.finish(self.input, &self.verdict.findings);
+        if let Some(baseline) = self.input.baseline
+            && !self.input.policy.is_dependency
+        {
+            notices.extend(baseline.covered_by_chance(&self.verdict.waived));
+        }
         Verdict { notices, ..self.verdict }
     }
 }

@@ -6,6 +6,7 @@ mod ledger;
 mod notices;
 mod occupancy;
 mod rules;
+mod scrutiny;
 mod setting;
 mod subject;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod tests;
 pub(crate) use baseline::Baseline;
 pub use baseline::{Accepted, match_kernels};
 pub(crate) use occupancy::estimate_occupancy;
+pub(crate) use scrutiny::{scrutiny, unmeasured_rule};
 
 use self::baseline::Records;
 use self::ledger::{Disposition, Ledger};
@@ -21,10 +23,8 @@ use self::rules::unused_override;
 use self::setting::Setting;
 use self::subject::Subject;
 use crate::compile::Product;
-use crate::config::{Lint, Policy};
-use crate::model::{
-    Compiler, Finding, Level, Module, Reading, Rule, Scrutiny, SpillDetail, Waived,
-};
+use crate::config::Policy;
+use crate::model::{Compiler, Finding, Level, Module, Reading, Rule, Waived};
 use crate::plan::LeftOut;
 
 /// The modules to lint, with the policy and the baseline to lint them against.
@@ -54,20 +54,6 @@ impl<'a> LintInput<'a> {
     }
 }
 
-/// What the rules that `policy` turns on need to be read from machine code.
-pub(crate) fn scrutiny(policy: &Policy) -> Scrutiny {
-    let is_on = |rule| Setting::is_on_anywhere(rule, policy);
-    let stack = is_on(Rule::LocalMemoryInLoop);
-    let spills = match policy.settings_of(Rule::LocalMemoryInLoop).next().is_some() {
-        true if stack => SpillDetail::Lines,
-        _ if is_on(Rule::RegisterSpill) => SpillDetail::Depths,
-        _ => SpillDetail::None,
-    };
-    let has_patterns = policy.settings_of(Rule::Instructions).any(Lint::sets_a_bound);
-    let instructions = has_patterns && is_on(Rule::Instructions);
-    Scrutiny { spills, stack, instructions, bodies: is_on(Rule::MissingKernel) }
-}
-
 pub(crate) fn judge(input: LintInput<'_>) -> Verdict {
     let (mut ledger, policy) = (Ledger::new(input), input.policy);
     for reading in input.readings() {
@@ -81,6 +67,7 @@ pub(crate) fn judge(input: LintInput<'_>) -> Verdict {
         }
     }
     checks::sizes::check(input, &mut ledger);
+    checks::idle::check(input, &mut ledger);
     let own = policy.overrides.iter().map(|entry| (entry, true));
     for (entry, applies) in own.chain(policy.other_overrides.iter().map(|entry| (entry, false))) {
         let setting = Setting::of(Rule::UnusedOverride, policy, &[entry]);

@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::LintInput;
 use super::baseline::Record;
 use super::rules::regression::Change;
-use super::setting::Setting;
 use crate::compile::Product;
-use crate::config::{Lint, Table};
 use crate::model::{Backend, Finding, Image, Kernel, Level, Reading, Rule, short_name, shorten};
 use crate::plan::Kind;
 
@@ -17,8 +15,10 @@ pub(super) struct Notices {
     tools: BTreeSet<(String, String)>,
     /// The targets and devices that lack a record of a module which is recorded for others.
     unrecorded: BTreeSet<String>,
-    /// For each denied rule, the backends and targets that lack the figure that the rule needs.
-    unchecked: BTreeMap<Rule, BTreeSet<String>>,
+    /// For each denied rule that cannot be checked, and the reason, the backends and targets.
+    unchecked: BTreeMap<(Rule, &'static str), BTreeSet<String>>,
+    /// About the rules that are on, and have nothing to check against.
+    pub(super) idle: Vec<String>,
     /// Kernels that are better than their baseline, each with a figure that improved.
     improved: Vec<String>,
     /// The names of the recorded kernels that no longer exist.
@@ -43,11 +43,9 @@ impl Notices {
         self.new.insert(kernel.display_name().into(), level);
     }
 
-    pub(super) fn cannot_check(&mut self, rule: Rule, reading: Reading<'_>, setting: &Setting<'_>) {
-        if setting.level == Level::Deny {
-            let what = format!("{} ({reading})", reading.module.backend);
-            self.unchecked.entry(rule).or_default().insert(what);
-        }
+    pub(super) fn cannot_check(&mut self, rule: Rule, why: &'static str, reading: Reading<'_>) {
+        let place = format!("{} ({reading})", reading.module.backend);
+        self.unchecked.entry((rule, why)).or_default().insert(place);
     }
 
     pub(super) fn improved(&mut self, kernel: &Kernel, reading: Reading<'_>, change: &Change) {
@@ -56,19 +54,8 @@ impl Notices {
 
     pub(super) fn finish(self, input: LintInput<'_>, findings: &[Finding]) -> Vec<String> {
         let mut notices = self.of_baseline(input.policy.is_strict, findings);
-        let unchecked = self.unchecked.into_iter().map(|(rule, places)| {
+        let unchecked = self.unchecked.into_iter().map(|((rule, why), places)| {
             let places = Vec::from_iter(places).join(", ");
-            let why = match rule {
-                Rule::Regression => {
-                    "a module has no baseline there; build with KERNELSMITH_BLESS=1"
-                }
-                Rule::UndefinedSymbol => "the code there is not compiled, or cannot be read",
-                Rule::CompilerWarning => "only the driver compiles the code there",
-                Rule::RegisterSpill | Rule::StackFrame | Rule::Registers if places.contains("vulkan1") || places.contains("spirv64") => {
-                    "nothing there gives the figure; `measure` compiles SPIR-V for a device that does"
-                }
-                _ => "nothing there gives the figure",
-            };
             format!("`{rule}` is denied, but cannot be checked for {places}: {why}")
         });
         let improved = self.improved.split_first().map(|(example, others)| {
@@ -81,13 +68,9 @@ impl Notices {
             )
         });
         notices.splice(0..0, unchecked.chain(failed_measurements(input, findings)));
-        notices.extend(
-            idle_requirements(input)
-                .into_iter()
-                .chain(idle_instructions(input))
-                .chain(without_kernels(input))
-                .chain(improved),
-        );
+        notices.extend(self.idle);
+        notices.extend(without_kernels(input));
+        notices.extend(improved);
         notices.extend(idle_specializations(input));
         notices
     }
@@ -102,7 +85,7 @@ impl Notices {
             }
         };
         let tools = self.tools.iter().map(|(then, now)| {
-            let effect = effect("what differs from it");
+            let effect = effect("a figure or an accepted finding that has grown");
             format!(
                 "the baseline was made with {then} and this is {now}, {effect}; \
                  to record this compiler too, build with KERNELSMITH_BLESS=1"
@@ -147,14 +130,6 @@ fn listed<'a>(names: impl ExactSizeIterator<Item = &'a String>, state: &str) -> 
     format!("{count} {state} ({}{})", shown.join(", "), if count > SHOWN { ", …" } else { "" })
 }
 
-fn idle_requirements(input: LintInput<'_>) -> Option<String> {
-    let setting = Setting::of(Rule::SpirvRequirements, input.policy, &[]);
-    let has_spirv = input.modules.iter().flat_map(|it| &it.images).any(|it| it.spirv.is_some());
-    let lists = "a `version`, `capabilities` or `extensions`";
-    (setting.level == Level::Deny && has_spirv && setting.lint.keys_set() == ["level"])
-        .then(|| format!("`spirv-requirements` is denied, but checks nothing until it has {lists}"))
-}
-
 /// A tool that failed is never passed over, even if no rule needs its figures.
 fn failed_measurements(input: LintInput<'_>, findings: &[Finding]) -> Vec<String> {
     let failed =
@@ -166,12 +141,6 @@ fn failed_measurements(input: LintInput<'_>, findings: &[Finding]) -> Vec<String
             .then(|| format!("{source} is not measured for {reading}: {reason}"))
     };
     failed.filter_map(describe).collect()
-}
-
-fn idle_instructions(LintInput { policy, .. }: LintInput<'_>) -> Option<String> {
-    let has_patterns = policy.settings_of(Rule::Instructions).any(Lint::sets_a_bound);
-    (!has_patterns && Setting::is_on_anywhere(Rule::Instructions, policy))
-        .then(|| "`instructions` checks nothing until it has `require` or `forbid`".to_owned())
 }
 
 /// Tells the crate's author of each embedded source that gave no kernel for any target.

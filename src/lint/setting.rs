@@ -37,10 +37,21 @@ impl<'a> Setting<'a> {
         }
     }
 
+    /// The setting of `[lints]`, or of the override that gives `rule` the highest level.
+    pub(super) fn strictest(rule: Rule, policy: &'a Policy) -> Self {
+        let mut strictest = Self::of(rule, policy, &[]);
+        for entry in &policy.overrides {
+            let setting = Self::of(rule, policy, &[entry]);
+            if setting.level > strictest.level {
+                strictest = setting;
+            }
+        }
+        strictest
+    }
+
     /// Whether `[lints]` or any override turns `rule` on.
     pub(super) fn is_on_anywhere(rule: Rule, policy: &Policy) -> bool {
-        let is_on = |overrides: &[_]| Setting::of(rule, policy, overrides).level > Level::Allow;
-        is_on(&[]) || policy.overrides.iter().any(|entry| is_on(&[entry]))
+        Setting::strictest(rule, policy).level > Level::Allow
     }
 
     /// Whether the policy says nothing of the rule.

@@ -66,8 +66,8 @@ impl<'a> Subject<'a> {
         self.records.own.as_ref().is_some_and(|record| record.tool_now.is_some())
     }
 
-    /// For a finding that differs from the baseline.
-    pub(super) fn as_difference(&self) -> Disposition {
+    /// For a finding that the baseline accepts, and that has grown since.
+    pub(super) fn as_grown(&self) -> Disposition {
         if self.has_other_tool() {
             Disposition::Excusable("the baseline is from another compiler".to_owned())
         } else {

@@ -106,7 +106,8 @@ impl Measuring<'_> {
     }
 
     fn may_skip(&self) -> bool {
-        self.config.stub || self.context.workspace.is_dependency()
+        let policy = &self.config.policy;
+        !policy.is_strict && (self.config.stub || policy.is_dependency)
     }
 
     fn find_meter(

@@ -1,13 +1,16 @@
 //! The one function that runs the stages: config, plan, compile, measure, lint, emit.
 
 mod answer;
+mod bless;
 mod declared;
+mod strict;
 mod trials;
 
 use std::fmt::Display;
 use std::path::Path;
 
 use self::declared::EarlierBuilds;
+use crate::backend;
 use crate::compile::{Built, Compilation, Product, Tools, stub};
 use crate::config::{Config, Context, Settings};
 use crate::emit::report::ModulesJson;
@@ -20,7 +23,6 @@ use crate::measure::{Finished, Measuring};
 use crate::model::{ErrorCode, Level, Module, Report};
 use crate::plan::{self, Plan, Selection, Transform, Unit};
 use crate::protocol::{Event, Request};
-use crate::{backend, files};
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
@@ -72,18 +74,18 @@ impl Pipeline<'_> {
         let Self { context, console, outputs, .. } = self;
         let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
         emit::cargo::declare_cfgs(*console, &config);
+        let baseline = Baseline::load(context, &config.baseline);
+        let recorded: Vec<_> = baseline.iter().flatten().flat_map(Baseline::modules).collect();
         let plan = plan::plan(
             context,
             &config,
             &backend::languages(),
             self.selections,
             self.transforms,
+            &recorded,
             &outputs.folder("sources"),
         );
-        let stored = Error::both(
-            Baseline::load(context, &config.baseline),
-            Manifest::load(context, &config.export.folder),
-        );
+        let stored = Error::both(baseline, Manifest::load(context, &config.export.folder));
         let (mut plan, (baseline, export)) = Error::both(plan, stored)?;
         let scrutiny = lint::scrutiny(&config.policy);
         plan.units.iter_mut().for_each(|unit| unit.scrutiny = scrutiny);
@@ -109,12 +111,14 @@ impl Pipeline<'_> {
             *modules = ModulesJson::of(&all, &executor.store, threads);
             emit::rust::generate(&config, &built.products, &declared)
         };
-        let judge =
-            || self.lint(&config, baseline, &built, report).and_then(|()| self.gate(report));
+        let judge = || {
+            self.lint(&config, &plan, baseline, &built, report)?;
+            Error::both(self.gate(report), strict::refuse_unchecked(&config, &built)).map(drop)
+        };
         let (generated, verdict) = threads.join(render, judge);
         let ((), (code, warnings)) = Error::both(verdict, generated)?;
         if config.export.write {
-            let count = export::write(context, &config, &plan, &built, export)?;
+            let count = export::write(context, &config, &plan, &built)?;
             let (noun, folder) =
                 (if count == 1 { "module" } else { "modules" }, config.export.folder.display());
             context.notice(format!("exported {count} {noun} to {folder}"));
@@ -147,9 +151,11 @@ impl Pipeline<'_> {
             let found = Tools::find(backend, context, config, &executor.worker());
             !found.is_err_and(|error| error.code() == ErrorCode::CompilerNotFound)
         };
-        let stale = usable
-            .map(|export| export::take(context, config, export, &mut plan, built, has_compiler))
-            .unwrap_or_default();
+        let unmeasured_rule = |module: &Module| lint::unmeasured_rule(&config.policy, module);
+        let take = |export| {
+            export::take(context, config, export, &mut plan, built, has_compiler, unmeasured_rule)
+        };
+        let stale = usable.map(take).unwrap_or_default();
         let known = &|unit: &Unit| (earlier.kernels_of(unit), earlier.interface_of(unit));
         if config.stub {
             stub::replace(context, config, &mut plan, built, known);
@@ -193,16 +199,14 @@ impl Pipeline<'_> {
     fn lint(
         &self,
         config: &Config,
+        plan: &Plan,
         mut baseline: Option<Baseline>,
         built: &Built,
         report: &mut Report,
     ) -> Result<()> {
         let input = lint_input(config, built, &report.modules);
         if config.baseline.bless {
-            let (path, baseline) = (&config.baseline.path, baseline.get_or_insert_default());
-            baseline.bless(input);
-            files::write_if_changed(path, baseline.to_string().as_bytes())?;
-            self.context.notice(format!("wrote the baseline {}", path.display()));
+            baseline = Some(bless::bless(self.context, config, plan, input)?);
         }
         report.baseline =
             baseline.is_some().then(|| self.context.workspace.portable(&config.baseline.path));

@@ -7,6 +7,7 @@ mod languages;
 mod library;
 mod modules;
 pub(crate) mod names;
+mod recorded;
 mod source_map;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use generate::{SourceText, TransformError};
 pub(crate) use host_code::{HostCode, Optimisation};
 pub(crate) use languages::{Abilities, FileTypes, Language, Languages};
 pub(crate) use modules::PlannedModule;
+pub(crate) use recorded::RecordedModule;
 pub use source_map::MappedText;
 pub(crate) use source_map::SourceMap;
 pub(crate) use variants::Variant;
@@ -116,16 +118,20 @@ pub(crate) fn plan(
     languages: &Languages,
     selection: &[Selection],
     transforms: &[Transform],
+    recorded: &[RecordedModule],
     folder: &Path,
 ) -> Result<Plan> {
     let generator = Generator::new(context, folder, transforms)?;
     let mut plan = Plan::default();
-    let (found, ()) = Error::both(
+    let (mut found, ()) = Error::both(
         discover::find(context, config, languages, selection),
         discover::check_entries(context, config, selection),
     )?;
     let checker = unused::Checker { context, config, languages };
     checker.check_settings(&found);
+    if config.is_partial {
+        recorded::rename(context, recorded, &mut found);
+    }
     let found = discover::select(context, config, languages, found);
     Error::gather(found.iter().map(|file| plan.add(context, config, languages, &generator, file)))?;
     plan.units.sort_by(|a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
@@ -198,8 +204,9 @@ impl Plan {
                 return Err(Error::new(ErrorCode::InvalidConfig, title)
                     .help("a linked source has the instances that its host code launches"));
             }
-            match entries.iter().rev().find_map(|entry| entry.variants.as_ref()) {
-                Some(variants) => self.units.extend(variants::expand(&unit, variants)?),
+            let variants = entries.iter().filter_map(|entry| entry.variants.as_ref());
+            match variants::combine(&unit, variants)? {
+                Some(variants) => self.units.extend(variants::expand(&unit, &variants)?),
                 None => self.units.push(unit),
             }
         }

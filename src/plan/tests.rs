@@ -21,7 +21,8 @@ fn planned(sandbox: &Sandbox, transforms: &[&str]) -> (Result<Plan>, String) {
     };
     let transforms: Vec<_> = transforms.iter().map(transform).collect();
     let (sources, folder) = ([Selection::Dir("kernels".into())], &context.workspace.out_dir);
-    let plan = plan(&context, &config, &crate::backend::languages(), &sources, &transforms, folder);
+    let plan =
+        plan(&context, &config, &crate::backend::languages(), &sources, &transforms, &[], folder);
     (plan, context.notices().join("\n"))
 }
 
@@ -161,4 +162,27 @@ fn every_distinct_variant_gets_a_module_and_names_that_did_not_clash_stay() {
     }
     assert_eq!(names("{ A = ['a', 'a_b'], B = ['b_c', 'c'] }").unwrap().len(), 4);
     assert_eq!(names("{ N = [1, 1] }").map_err(|it: Error| it.code()), Err(ErrorCode::NameClash));
+}
+
+#[test]
+fn the_variants_of_all_entries_are_combined_or_refused() {
+    const LIST: &str = "[{ name = 'q4', defines = { Q = 4 } }, { name = 'q8' }]";
+    for (first, second, expected) in [
+        (LIST, "{ N = [1, 2] }", Ok("a/q4_1 a/q4_2 a/q8_1 a/q8_2")),
+        ("{ N = [1, 2] }", "{ T = 'int' }", Ok("a/1_int a/2_int")),
+        ("{ N = [1, 2] }", "{ N = 3 }", Err("have `N` twice")),
+        (LIST, "{ Q = 8 }", Err("have `Q` twice")),
+        (LIST, LIST, Err("have a list twice")),
+    ] {
+        let entry =
+            |variants| format!("[[source]]\nfiles = 'kernels/a.cu'\nvariants = {variants}\n");
+        let (plan, _) = planned(&sandbox(&(entry(first) + &entry(second))), &[]);
+        match expected {
+            Ok(expected) => {
+                let variants = plan.unwrap().units.into_iter().filter(|it| it.variant.is_some());
+                assert_eq!(variants.map(|it| it.name).collect::<Vec<_>>().join(" "), expected);
+            }
+            Err(part) => assert!(plan.unwrap_err().title().ends_with(part), "{first}, {second}"),
+        }
+    }
 }

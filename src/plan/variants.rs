@@ -13,22 +13,56 @@ use crate::model::ErrorCode;
 pub(crate) struct Variant {
     /// The name that the source's module would have without variants.
     pub(crate) of: String,
-    /// Each axis with this variant's value on it. A list has one axis, `Variant`.
+    /// Each axis with this variant's value on it. A list is the axis `Variant`.
     pub(crate) coordinates: Vec<(String, String)>,
     pub(crate) defines: BTreeMap<String, String>,
+}
+
+impl Variant {
+    /// This variant with one more axis, on which it has `value`.
+    fn at(&self, axis: &str, value: &str) -> Self {
+        let mut variant = self.clone();
+        variant.coordinates.push((axis.to_owned(), value.to_owned()));
+        variant.defines.insert(axis.to_owned(), value.to_owned());
+        variant
+    }
+}
+
+/// The variants of all the entries that match `unit`, as one. None of them is dropped.
+pub(super) fn combine<'a>(
+    unit: &Unit,
+    entries: impl Iterator<Item = &'a Written<Variants>>,
+) -> Result<Option<Written<Variants>>> {
+    let mut combined: Option<Written<Variants>> = None;
+    for Written { value: added, origin } in entries {
+        let all = combined.get_or_insert_default();
+        let clash = |what: &str| {
+            let title = format!("the variants of {} have {what} twice", unit.origin);
+            origin.mistake(title).help("the variants of all entries that match a file are combined")
+        };
+        if added.named.is_some() && all.value.named.is_some() {
+            return Err(clash("a list"));
+        }
+        all.value.named = all.value.named.take().or_else(|| added.named.clone());
+        all.value.axes.extend_from_slice(&added.axes);
+        all.origin.clone_from(origin);
+
+        let named = all.value.named.iter().flatten();
+        let mut macros: BTreeSet<_> = named.flat_map(|(_, defines)| defines.keys()).collect();
+        if let Some((axis, _)) = all.value.axes.iter().find(|(axis, _)| !macros.insert(axis)) {
+            return Err(clash(&format!("`{axis}`")));
+        }
+    }
+    Ok(combined)
 }
 
 pub(super) fn expand(
     unit: &Unit,
     Written { value: variants, origin }: &Written<Variants>,
 ) -> Result<Vec<Unit>> {
-    let count = match variants {
-        Variants::Matrix(axes) if axes.is_empty() => 0,
-        Variants::Matrix(axes) => {
-            axes.iter().map(|(_, values)| values.len()).fold(1, usize::saturating_mul)
-        }
-        Variants::Named(named) => named.len(),
-    };
+    let of_axes = variants.axes.iter().map(|(_, values)| values.len());
+    let lengths = variants.named.iter().map(Vec::len).chain(of_axes);
+    let count = lengths.reduce(usize::saturating_mul).unwrap_or(0);
     if count == 0 {
         return Err(origin.mistake(format!(
             "the variants of {} are empty, so it would not be built",
@@ -40,17 +74,17 @@ pub(super) fn expand(
             format!("{} has {count} variants, and the limit is {}", unit.origin, limits::VARIANTS);
         return Err(origin.error(ErrorCode::LimitExceeded, title));
     }
+    let mut all = Vec::new();
     let variant = |coordinates, defines| Variant { of: unit.name.clone(), coordinates, defines };
-    let all: Vec<_> = match variants {
-        Variants::Matrix(axes) => {
-            let points = combinations(axes).into_iter();
-            points.map(|point| variant(point.clone(), point.into_iter().collect())).collect()
-        }
-        Variants::Named(named) => {
-            let point = |name: &String| vec![("Variant".to_owned(), name.clone())];
-            named.iter().map(|(name, defines)| variant(point(name), defines.clone())).collect()
-        }
-    };
+    match &variants.named {
+        Some(named) => all.extend(named.iter().map(|(name, defines)| {
+            variant(vec![("Variant".to_owned(), name.clone())], defines.clone())
+        })),
+        None => all.push(variant(Vec::new(), BTreeMap::new())),
+    }
+    for (axis, values) in &variants.axes {
+        all = all.iter().flat_map(|it| values.iter().map(|value| it.at(axis, value))).collect();
+    }
     let names = module_names(&all);
     Ok(all.into_iter().zip(names).map(|(variant, name)| of(unit, variant, &name)).collect())
 }
@@ -77,17 +111,6 @@ fn module_names(all: &[Variant]) -> Vec<String> {
         }
     };
     all.iter().enumerate().map(distinct).collect()
-}
-
-fn combinations(axes: &[(String, Vec<String>)]) -> Vec<Vec<(String, String)>> {
-    axes.iter().fold(vec![Vec::new()], |points, (axis, values)| {
-        let extended = points.iter().flat_map(|point| {
-            values
-                .iter()
-                .map(move |value| [point.as_slice(), &[(axis.clone(), value.clone())]].concat())
-        });
-        extended.collect()
-    })
 }
 
 fn of(unit: &Unit, variant: Variant, name: &str) -> Unit {

@@ -255,3 +255,22 @@ fn a_source_whose_feature_is_off_gets_the_cargo_toml_line_that_enables_it() {
         &["error[feature-off]", "features = [\"wgsl\"] }"],
     );
 }
+
+#[test]
+#[cfg(feature = "spirv")]
+fn the_vulkan_variants_of_two_entries_are_all_built_and_can_be_chosen_in_rust() {
+    let project = Project::fault("variants-replaced");
+    let report = project.passes();
+    let variants: Vec<_> = report.modules.iter().map(|it| (&*it.name, it.variant.len())).collect();
+    assert_eq!(variants, [("k/q4_32", 2), ("k/q4_64", 2), ("k/q8_32", 2), ("k/q8_64", 2)]);
+
+    let code = project.out_dir().join("kernels.rs").display().to_string();
+    let main = format!(
+        "mod kernels {{ include!({code:?}); }}\nuse kernels::vulkan::k;\n\
+         fn main() {{ assert_eq!(k::variant(k::Variant::Q8, k::Size::V32).name, \"k/q8_32\"); }}"
+    );
+    project.write("main.rs", main);
+    let mut rustc = std::process::Command::new("rustc");
+    crate::support::output_of(rustc.args(["--edition=2021", "main.rs"]).current_dir(&project.root));
+    crate::support::output_of(&mut std::process::Command::new(project.root.join("main")));
+}

@@ -42,9 +42,9 @@ mod variables {
         DEVELOPER_DIR: Compiler = "DEVELOPER_DIR",
         TOOLCHAINS: Compiler = "TOOLCHAINS",
         SDKROOT: Compiler = "SDKROOT",
-        MACOS: Compiler = "MACOSX_DEPLOYMENT_TARGET",
-        IOS: Compiler = "IPHONEOS_DEPLOYMENT_TARGET",
-        TVOS: Compiler = "TVOS_DEPLOYMENT_TARGET",
+        MACOS: Tuning = "MACOSX_DEPLOYMENT_TARGET",
+        IOS: Tuning = "IPHONEOS_DEPLOYMENT_TARGET",
+        TVOS: Tuning = "TVOS_DEPLOYMENT_TARGET",
         CPATH: IncludePath = "CPATH",
     }
 }

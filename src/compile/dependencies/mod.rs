@@ -57,13 +57,7 @@ fn folders_of(
 ) -> Result<Vec<PinnedFolder>> {
     let (context, variable) = (worker.context(), commit.variable());
     let root = match context.env.path(&variable) {
-        Some(copy) => {
-            if config.export.write {
-                let rev = &commit.rev;
-                context.notice(format!("the export says that it was built with commit {rev}, and {variable} names a copy that is not checked against it"));
-            }
-            context.workspace.root.join(copy)
-        }
+        Some(copy) => context.workspace.root.join(copy),
         None => checkout(commit, config, worker).map_err(|cause| {
             let PinnedCommit { name, url, rev, .. } = commit;
             let title = format!("cannot fetch `{name}`, commit {rev} of {url}: {}", cause.title());

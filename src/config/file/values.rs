@@ -70,6 +70,7 @@ read_by_name!(
     MetalVersion,
     OpenClVersion,
     Profile,
+    Rule,
     WorkgroupZeroing
 );
 
@@ -155,15 +156,14 @@ impl Read for BTreeMap<String, Written<String>> {
 impl Read for Variants {
     fn read(node: Node<'_>) -> Option<Self> {
         if node.value().is_array() {
-            return Some(Self::Named(
-                node.elements().into_iter().filter_map(named_variant).collect(),
-            ));
+            let named = node.elements().into_iter().filter_map(named_variant).collect();
+            return Some(Self { named: Some(named), axes: Vec::new() });
         }
         let axes = node.entries()?.into_iter().filter_map(|axis| {
             let values = axis.node.read::<Vec<MacroValue>>()?;
             Some((axis.key.to_owned(), values.into_iter().map(|value| value.0).collect()))
         });
-        Some(Self::Matrix(axes.collect()))
+        Some(Self { named: None, axes: axes.collect() })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use super::blessed::BlessedSetting;
 use super::{Baseline, Figures, Section, SectionKey};
 use crate::config::file::{self, Document, Node};
 use crate::config::{BaselineConfig, Context};
@@ -37,6 +38,7 @@ impl Baseline {
     }
 
     fn read(root: Node<'_>) -> Self {
+        const KEYS: &[&str] = &["version", "blessed", "module", "interface"];
         let mut baseline = Self::default();
         // The version is read first: in another version, the other keys may mean something else.
         let version = root.entries().into_iter().flatten().find(|entry| entry.key == "version");
@@ -48,8 +50,13 @@ impl Baseline {
                 );
                 node.mistake(&title, Some("upgrade kernelsmith"))
             }
-            Some(_) => root.fields("key", &["version", "module", "interface"], |key, node| {
+            Some(_) => root.fields("key", KEYS, |key, node| {
                 let read = match key {
+                    "blessed" => {
+                        let settings = node.elements().into_iter().filter_map(BlessedSetting::read);
+                        baseline.blessed = Some(settings.collect());
+                        return;
+                    }
                     "module" => Self::read_module,
                     "interface" => Self::read_interface,
                     _ => return,
@@ -63,13 +70,17 @@ impl Baseline {
     }
 
     fn read_module(&mut self, node: Node<'_>) -> Option<()> {
-        const KEYS: &[&str] =
-            &["backend", "name", "target", "device", "compiler", "bytes", "known", "kernels"];
+        const KEYS: &[&str] = &[
+            "backend", "name", "source", "target", "device", "compiler", "bytes", "known",
+            "kernels",
+        ];
         let (mut backend, mut name, mut target, mut device, mut tool) = Default::default();
+        let mut source: Option<String> = None;
         let mut section = Section::default();
         node.fields("key", KEYS, |key, value| match key {
             "backend" => backend = value.read(),
             "name" => name = value.read(),
+            "source" => source = value.read(),
             "target" => target = value.read(),
             "device" => device = value.read(),
             "compiler" => tool = value.read(),
@@ -85,6 +96,9 @@ impl Baseline {
         else {
             return node.mistake("a module needs `backend`, `name`, `target` and `compiler`", None);
         };
+        if let Some(source) = source {
+            self.sources.insert((backend, String::clone(&module)), source);
+        }
         let by_tool =
             self.sections.entry(SectionKey { backend, module, target, device }).or_default();
         match by_tool.insert(tool, section) {
@@ -109,9 +123,17 @@ impl fmt::Display for Baseline {
             "# The figures that this crate accepts. To write them anew, build with KERNELSMITH_BLESS=1."
         )?;
         writeln!(f, "version = {VERSION}")?;
+        if let Some(blessed) = &self.blessed {
+            f.write_str("blessed = [\n")?;
+            blessed.iter().try_for_each(|setting| writeln!(f, "    {setting},"))?;
+            f.write_str("]\n")?;
+        }
         for (SectionKey { backend, module, target, device }, by_tool) in &self.sections {
             for (tool, Section { kernels, known, bytes }) in by_tool {
                 writeln!(f, "\n[[module]]\nbackend = \"{backend}\"\nname = {}", Quoted(module))?;
+                if let Some(source) = self.sources.get(&(*backend, module.clone())) {
+                    writeln!(f, "source = {}", Quoted(source))?;
+                }
                 writeln!(f, "target = {}", Quoted(target))?;
                 device.iter().try_for_each(|it| writeln!(f, "device = {}", Quoted(it)))?;
                 writeln!(f, "compiler = {}", Quoted(tool))?;

@@ -21,15 +21,16 @@ impl Baseline {
         self.interfaces
     }
 
+    pub(crate) fn remove_interface(&mut self, backend: Backend, module: &str) {
+        self.interfaces.remove(&(backend, module.to_owned()));
+    }
+
     /// Follows the sections: a kernel that only another target's section has keeps its signature.
     pub(super) fn bless_interfaces(&mut self, input: LintInput<'_>) {
-        let mut earlier = std::mem::take(&mut self.interfaces);
         for module in input.modules {
+            let Some(mut interface) = module.interface.clone() else { continue };
             let key = (module.backend, module.name.clone());
-            let (before, Some(mut interface)) = (earlier.remove(&key), module.interface.clone())
-            else {
-                continue;
-            };
+            let before = self.interfaces.remove(&key);
             if let Some(Interface { mut kernels, types, .. }) = before {
                 let recorded: BTreeSet<_> = self.kernels_of(module.backend, &module.name).collect();
                 kernels.retain(|name, _| recorded.contains(name));
@@ -38,8 +39,6 @@ impl Baseline {
             }
             self.interfaces.insert(key, interface);
         }
-        earlier.retain(|(backend, name), _| super::is_left_out(input, *backend, name));
-        self.interfaces.append(&mut earlier);
     }
 
     pub(super) fn read_interface(&mut self, node: Node<'_>) -> Option<()> {

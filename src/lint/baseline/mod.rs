@@ -1,5 +1,6 @@
 //! The figures that a crate has accepted.
 
+mod blessed;
 mod file;
 mod interfaces;
 mod matching;
@@ -10,11 +11,13 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use matching::match_kernels;
 pub(super) use records::{Record, RecordedKernel, Records};
 
+use self::blessed::BlessedSetting;
 use super::rules::Breach;
 use super::setting::Setting;
 use super::subject::Subject;
 use super::{LintInput, checks};
 use crate::model::{Backend, Compiler, Figure, Interface, Module, Reading, Rule};
+use crate::plan::RecordedModule;
 
 pub(crate) type Figures = BTreeMap<Figure, u32>;
 
@@ -24,6 +27,10 @@ pub(crate) struct Baseline {
     sections: BTreeMap<SectionKey, BTreeMap<String, Section>>,
     /// The signatures of the modules with `bindings`, by backend and name. Stubs are made from them.
     interfaces: BTreeMap<(Backend, String), Interface>,
+    /// The file of each module that has one, by backend and name.
+    sources: BTreeMap<(Backend, String), String>,
+    /// `None` if the file does not list them.
+    blessed: Option<BTreeSet<BlessedSetting>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,13 +101,33 @@ impl Baseline {
         sections.flat_map(|section| section.kernels.keys())
     }
 
-    /// Records the modules of `input`. The sections of other targets, other tools and disabled
-    /// sources are kept.
+    pub(crate) fn modules(&self) -> Vec<RecordedModule> {
+        let ids: BTreeSet<_> =
+            self.sections.keys().map(|key| (key.backend, key.module.clone())).collect();
+        let describe = |id: (Backend, String)| RecordedModule {
+            source: self.sources.get(&id).cloned(),
+            backend: id.0,
+            name: id.1,
+        };
+        ids.into_iter().map(describe).collect()
+    }
+
+    pub(crate) fn remove_module(&mut self, backend: Backend, name: &str) {
+        self.sections.retain(|key, _| key.backend != backend || key.module != name);
+        self.remove_interface(backend, name);
+        self.set_source(backend, name, None);
+    }
+
+    pub(crate) fn set_source(&mut self, backend: Backend, name: &str, source: Option<&str>) {
+        let id = (backend, name.to_owned());
+        match source {
+            Some(source) => self.sources.insert(id, source.to_owned()),
+            None => self.sources.remove(&id),
+        };
+    }
+
+    /// Records the modules of `input` for their targets and tools. All other records are kept.
     pub(crate) fn bless(&mut self, input: LintInput<'_>) {
-        let built: BTreeSet<_> = input.modules.iter().map(|it| (it.backend, &*it.name)).collect();
-        self.sections.retain(|SectionKey { backend, module, .. }, _| {
-            built.contains(&(*backend, module)) || is_left_out(input, *backend, module)
-        });
         for reading in input.modules.iter().flat_map(Module::readings) {
             let tool = tool_of(reading, input.compilers).unwrap_or_else(|| PREBUILT.to_owned());
             let by_tool = self.sections.entry(SectionKey::of(reading)).or_default();
@@ -110,6 +137,8 @@ impl Baseline {
             );
         }
         self.bless_interfaces(input);
+        let verdict = super::judge(LintInput { baseline: Some(self), ..input });
+        self.bless_settings(&verdict.waived);
     }
 
     pub(crate) fn accepted(self) -> Vec<Accepted> {
@@ -125,15 +154,6 @@ impl Baseline {
         }
         all
     }
-}
-
-fn is_left_out(input: LintInput<'_>, backend: Backend, module: &str) -> bool {
-    // A disabled source is not expanded into its variants.
-    let source = module.rsplit_once('/').map_or(module, |(source, _)| source);
-    input
-        .left_out
-        .iter()
-        .any(|off| off.backend == backend && [module, source].contains(&&*off.name))
 }
 
 impl Section {

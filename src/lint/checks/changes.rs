@@ -3,12 +3,12 @@
 use super::limits::ReportedLevels;
 use super::missing;
 use crate::lint::baseline::RecordedKernel;
-use crate::lint::ledger::Ledger;
+use crate::lint::ledger::{Disposition, Ledger};
 use crate::lint::rules::Breach;
 use crate::lint::rules::regression::{self, Change};
 use crate::lint::setting::Setting;
 use crate::lint::subject::Subject;
-use crate::model::{Figure, Finding, Kernel, Level, Rule};
+use crate::model::{Figure, Kernel, Level, Rule};
 
 /// A figure that its own rule has `reported` at the same level or a higher one is not repeated.
 pub(in crate::lint) fn check(
@@ -33,9 +33,9 @@ pub(in crate::lint) fn check(
     let level_so_far =
         |change: &Change| reported.get(&change.figure).copied().unwrap_or(Level::Allow);
     changes.retain(|it| it.is_worse_than(setting.limit) && level_so_far(it) < setting.level);
-    if let Some(first) = changes.first() {
+    if !changes.is_empty() {
         let breach = regression::explain(kernel, subject.reading, &changes);
-        add(subject, &setting, breach, *first, ledger);
+        add(subject, &setting, breach, &changes, ledger);
     }
 }
 
@@ -55,12 +55,15 @@ fn check_new(
     let worsened = gone.iter().map(|&old| {
         let mut changes = changes(old, kernel);
         changes.retain(|change| change.is_worse_than(setting.limit));
-        Some((old.name, *changes.first()?, changes))
+        (!changes.is_empty()).then_some((old.name, changes))
     });
     let worsened = worsened.collect::<Option<Vec<_>>>().unwrap_or_default();
-    if let Some((old, first, changes)) = worsened.iter().min_by_key(|(.., all)| all.len()) {
+    if let Some((old, changes)) = worsened.iter().min_by_key(|(_, all)| all.len()) {
         let breach = regression::explain_rename(kernel, old, subject.reading, changes);
-        add(subject, setting, breach, *first, ledger);
+        add(subject, setting, breach, changes, ledger);
+    } else if setting.level == Level::Deny && subject.policy.is_strict {
+        let breach = regression::explain_new_kernel(kernel, subject.reading);
+        ledger.add(subject.finding(Rule::Regression, setting, breach), Disposition::Counts);
     }
 }
 
@@ -76,12 +79,14 @@ fn add(
     subject: &Subject<'_>,
     setting: &Setting<'_>,
     breach: Breach,
-    Change { before, now, .. }: Change,
+    changes: &[Change],
     ledger: &mut Ledger<'_>,
 ) {
-    let finding = subject.finding(Rule::Regression, setting, breach);
-    ledger.add(
-        Finding { value: Some(now), before: Some(before), ..finding },
-        subject.as_difference(),
-    );
+    let mut finding = subject.finding(Rule::Regression, setting, breach);
+    finding.value = changes.first().map(|change| change.now);
+    finding.before = changes.first().map(|change| change.before);
+    // Another compiler moves every figure a little. It does not excuse a cost that the kernel never
+    // had, such as a first spill.
+    let has_new_cost = changes.iter().any(|change| change.before == 0);
+    ledger.add(finding, if has_new_cost { Disposition::Counts } else { subject.as_grown() });
 }

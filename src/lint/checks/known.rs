@@ -62,8 +62,6 @@ pub(super) fn check(rule: Rule, image: &Subject<'_>, ledger: &mut Ledger<'_>) {
             Disposition::Waived(Waiver::Override)
         } else if own.take(&key).is_some() {
             Disposition::Waived(Waiver::Baseline)
-        } else if subject.records.own.is_some() {
-            subject.as_difference()
         } else {
             subject.as_unrecorded(elsewhere.take(&key))
         };

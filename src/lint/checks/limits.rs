@@ -80,7 +80,7 @@ impl Comparison<'_> {
         let disposition = match self.before {
             None => self.subject.as_unrecorded(self.accepted_elsewhere(setting.limit)),
             Some(_) if self.is_unbounded() && !self.is_unbounded_in(self.subject.recorded()) => {
-                self.subject.as_difference()
+                Disposition::Counts
             }
             Some(before) if self.figure.worsening(before, self.total) == 0 => {
                 Disposition::Waived(Waiver::Baseline)
@@ -88,7 +88,9 @@ impl Comparison<'_> {
             Some(before) => {
                 finding.message =
                     format!("{} (baseline {before} → {})", finding.message, self.total);
-                self.subject.as_difference()
+                let was_accepted = self.figure.worsening(setting.limit, before) > 0
+                    || self.is_unbounded_in(self.subject.recorded());
+                if was_accepted { self.subject.as_grown() } else { Disposition::Counts }
             }
         };
         Some((finding, disposition))

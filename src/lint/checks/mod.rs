@@ -1,6 +1,7 @@
 //! The ways in which rules are applied. Each check adds its findings to the ledger.
 
 pub(super) mod changes;
+pub(super) mod idle;
 pub(super) mod known;
 pub(super) mod limits;
 mod missing;

@@ -47,8 +47,8 @@ fn check_module(input: LintInput<'_>, module: &Module, ledger: &mut Ledger<'_>) 
     let setting = subject.setting(RULE);
     match excess(&setting) {
         Some(((finding, true), _)) => ledger.add(finding, Disposition::Waived(Waiver::Baseline)),
-        Some(((finding, false), _)) if before.is_some() => {
-            ledger.add(finding, subject.as_difference());
+        Some(((finding, false), limit)) if before > Some(limit.into()) => {
+            ledger.add(finding, subject.as_grown());
         }
         Some(((finding, false), limit)) => {
             let mut others = records.elsewhere.iter();

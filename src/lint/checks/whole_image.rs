@@ -1,10 +1,10 @@
 //! Applies the rules that are about a whole image, and notes the rules that cannot be checked.
 
-use super::known;
-use crate::lint::ledger::{Disposition, Ledger};
-use crate::lint::rules::{self, Check, regression};
+use super::{known, missing};
+use crate::lint::ledger::Ledger;
+use crate::lint::rules::{self, Check};
 use crate::lint::subject::Subject;
-use crate::model::{Backend, Format, Level, Reading, Rule, Target};
+use crate::model::{Backend, Format, Reading, Rule, Target};
 
 pub(in crate::lint) fn check(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
     let reading = subject.reading;
@@ -14,7 +14,12 @@ pub(in crate::lint) fn check(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
     }
     for &rule in Rule::ALL {
         if reading.measurement.is_none() && is_hidden_from(rule, reading) {
-            ledger.notices.cannot_check(rule, reading, &subject.setting(rule));
+            let why = match rule {
+                Rule::UndefinedSymbol => "the code there is not compiled, or cannot be read",
+                Rule::CompilerWarning => "only the driver compiles the code there",
+                _ => missing::why_no_figure(rule, reading),
+            };
+            missing::unchecked(rule, why, subject, &subject.setting(rule), ledger);
         }
         known::check(rule, subject, ledger);
     }
@@ -44,12 +49,8 @@ fn report_no_record(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
     let setting = of_kernels.fold(subject.setting(Rule::Regression), |strictest, other| {
         if other.level > strictest.level { other } else { strictest }
     });
-    if setting.level == Level::Deny && subject.policy.is_strict && !others.is_empty() {
-        let breach = regression::explain_no_record(reading);
-        ledger.add(subject.finding(Rule::Regression, &setting, breach), Disposition::Counts);
-    } else {
-        ledger.notices.cannot_check(Rule::Regression, reading, &setting);
-    }
+    let why = "a module has no baseline there; build with KERNELSMITH_BLESS=1";
+    missing::unchecked(Rule::Regression, why, subject, &setting, ledger);
     if !others.is_empty() {
         ledger.notices.unrecorded(reading);
     }

@@ -52,12 +52,9 @@ pub(in crate::lint) fn explain_rename(
     breach
 }
 
-pub(in crate::lint) fn explain_no_record(reading: Reading<'_>) -> Breach {
-    Breach {
-        message: format!("the baseline has no record of `{}` for {reading}", reading.module.name),
-        help: Some("add one: build for this target with KERNELSMITH_BLESS=1".to_owned()),
-        location: None,
-    }
+pub(in crate::lint) fn explain_new_kernel(kernel: &Kernel, reading: Reading<'_>) -> Breach {
+    let does = format_args!("has no record in the baseline for {reading}");
+    Breach::about(kernel, does, "add one: build with KERNELSMITH_BLESS=1")
 }
 
 fn worse_than(what: &str, kernel: &Kernel, reading: Reading<'_>, changes: &[Change]) -> Breach {

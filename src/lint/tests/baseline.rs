@@ -133,3 +133,65 @@ fn a_renamed_kernel_is_pointed_out_and_is_a_regression_if_it_is_worse_than_all_t
         assert!(notices.contains(notice), "{notices}");
     }
 }
+
+#[test]
+fn another_compiler_excuses_only_a_finding_that_the_baseline_accepted() {
+    let kernel = |spill, registers, stack| {
+        let mut kernel = spilling("k", spill);
+        kernel.registers = Some(registers);
+        kernel.stack_bytes = Some(64);
+        kernel.dynamic_stack = Some(stack);
+        module(vec![kernel])
+    };
+    let fixed = |spill, registers| kernel(spill, registers, DynamicStack::No);
+    let warned = Module {
+        warnings: vec![CompilerWarning { location: None, message: "unused".into() }],
+        ..fixed(0, 32)
+    };
+    let sized = |size| {
+        let mut module = fixed(0, 32);
+        module.images[0].size = size;
+        module
+    };
+    let registers = "lints.registers = { level = 'deny', limit = 64 }\nlints.regression = 'allow'";
+    let regression = "lints.regression = 'deny'\nlints.register-spill = 'allow'";
+    let stack = "lints.stack-frame = 'deny'\nlints.regression = 'allow'";
+    let size = "lints.binary-size = { level = 'deny', limit = 100 }";
+    for (policy, before, now, expected) in [
+        (DENY, fixed(0, 32), fixed(584, 32), "deny register-spill"),
+        (DENY, fixed(8, 32), fixed(12, 32), "warn register-spill"),
+        (registers, fixed(0, 64), fixed(0, 65), "deny registers"),
+        (registers, fixed(0, 65), fixed(0, 66), "warn registers"),
+        (regression, fixed(0, 32), fixed(584, 32), "deny regression"),
+        (regression, fixed(0, 32), fixed(0, 34), "warn regression"),
+        (stack, fixed(0, 32), kernel(0, 32, DynamicStack::Recursion), "deny stack-frame"),
+        ("lints.compiler-warning = 'deny'", fixed(0, 32), warned, "deny compiler-warning"),
+        (size, sized(100), sized(101), "deny binary-size"),
+        (size, sized(101), sized(102), "warn binary-size"),
+    ] {
+        assert_eq!(outcome(&verdict(policy, Some((&before, "12")), &now)), expected, "{policy}");
+    }
+}
+
+#[test]
+fn in_ci_a_denied_rule_that_cannot_be_checked_is_a_finding_unless_an_override_allows_it() {
+    let known = module(vec![spilling("k", 0)]);
+    let no_figures = module(vec![Kernel::named("k", "k")]);
+    let grown = module(vec![spilling("k", 0), spilling("new", 0)]);
+    let mut unlisted = module(Vec::new());
+    unlisted.images[0].kernels_unknown = true;
+    for (policy, now, expected) in [
+        (DENY, &no_figures, "deny register-spill"),
+        (DENY, &unlisted, "deny register-spill"),
+        (&with_override("backend = 'cuda'", "'allow'"), &no_figures, ""),
+        ("lints.undefined-symbol = 'deny'", &unlisted, "deny undefined-symbol"),
+        ("lints.regression = 'deny'", &no_figures, "deny regression"),
+        ("lints.regression = 'deny'", &grown, "deny regression"),
+        ("lints.instructions = 'deny'", &known, "deny instructions"),
+    ] {
+        assert_eq!(outcome(&strict_verdict(policy, (&known, "13"), now)), expected, "{policy}");
+        let lenient = verdict(policy, Some((&known, "13")), now);
+        assert_eq!(outcome(&lenient), "", "{policy}");
+        assert_eq!(lenient.notices.is_empty(), expected.is_empty(), "{policy}");
+    }
+}

@@ -111,3 +111,23 @@ fn doctor_lists_the_installed_compilers_and_how_to_install_the_rest() {
         &["cuda    nvcc 1", "targets: sm_90", "/no/such/hipcc", "naga", "llvmpipe", "Cache"],
     );
 }
+
+#[test]
+fn check_finds_the_record_of_one_file_and_blessing_it_keeps_all_others() {
+    let project = Project::fault("check-bless-wipes");
+    let bless = |build: &mut kernelsmith::Build| build.env("KERNELSMITH_BLESS", "1").try_run();
+    bless(project.build().bindings(true).in_memory("made.cu", SCALE)).unwrap();
+    let blessed = project.read("kernelsmith-baseline.toml");
+    assert_has(&blessed, &["name = \"a\"", "name = \"made\"", "[[interface]]"]);
+
+    let mut strict = project.cli_command("check kernels/sub/b.cu");
+    let checked = ends_with(strict.env("KERNELSMITH_LINTS", "deny"), 0);
+    assert_eq!(row(&checked.stdout, "b ")[0], "sub/b");
+    let mut blessing = project.cli_command("check kernels/sub/b.cu");
+    assert_has(ends_with(blessing.env("KERNELSMITH_BLESS", "1"), 0).text, &["wrote the baseline"]);
+    assert_eq!(project.read("kernelsmith-baseline.toml"), blessed);
+
+    assert_has(ends_with(strict.env("KERNELSMITH_STUB", "1"), FINDINGS).text, &["is a stub"]);
+    let mut exporting = project.cli_command("check kernels/a.cu");
+    assert_has(ends_with(exporting.env("KERNELSMITH_EXPORT", "1"), ERROR).text, &["has only some"]);
+}

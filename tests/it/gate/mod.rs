@@ -4,6 +4,7 @@ mod baseline;
 mod headers;
 mod stubs;
 mod targets;
+mod unchecked;
 
 use crate::support::{Project, assert_has};
 

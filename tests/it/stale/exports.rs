@@ -32,11 +32,12 @@ fn variables_make_an_export_stale_only_if_they_change_the_code() {
     project.write("a/value.h", "#define VALUE 2222").write("b/value.h", "#define VALUE 3333");
     export(project.build().env("CPATH", "a"));
     without_nvcc(&project).env("CPATH", "a").env("CPLUS_INCLUDE_PATH", "other").try_run().unwrap();
+    assert_has(without_nvcc(&project).try_run().unwrap_err(), &["CPATH is not set, and was"]);
     let report = project.build().env("CPATH", "b").try_run().unwrap();
     assert_has(ptx(&project, &report), &["3333"]);
     assert_has(
         without_nvcc(&project).env("PTXAS_FLAGS", "-O1").try_run().unwrap_err(),
-        &["PTXAS_FLAGS is `-O1`"],
+        &["PTXAS_FLAGS is set, and was not"],
     );
 }
 
@@ -51,4 +52,48 @@ fn an_export_that_runs_on_the_users_gpu_serves_when_there_is_no_compiler() {
     assert_eq!(too_old.code(), ErrorCode::CompilerNotFound);
     let compiled = project.build().env("CUDA_COMPUTE_CAP", "86").try_run().unwrap();
     assert_eq!(images(&compiled)[0], "cubin sm_86");
+}
+
+#[test]
+fn an_export_holds_only_under_the_flags_that_a_variable_gave_it() {
+    let project = Project::fault("export-env-flag");
+    let mut exporting = project.build();
+    exporting.env("NVCC_APPEND_FLAGS", "-DSCALE=777").env("KERNELSMITH_EXPORT", "1");
+    let notices = exporting.try_run().unwrap().notices.concat();
+    assert_has(notices, &["only serves builds that set NVCC_APPEND_FLAGS"]);
+
+    let mut same = without_nvcc(&project);
+    same.env("NVCC_APPEND_FLAGS", "-DSCALE=777").env("NVCC_PREPEND_FLAGS", "-ccbin=/env/bin/c++");
+    assert_has(ptx(&project, &same.try_run().unwrap()), &[", 777;"]);
+    let report = project.passes();
+    assert_has(ptx(&project, &report), &[", 2;"]);
+    assert_has(&report.notices[0], &["NVCC_APPEND_FLAGS is not set, and was"]);
+}
+
+#[test]
+fn a_manifest_has_no_value_of_a_variable() {
+    let project = Project::cuda(&format!("#include <value.h>\n#include <more.h>\n{FILL}"));
+    project.write("../home/a/value.h", "#define VALUE 2222");
+    project.write("../home/b/more.h", "__global__ void more() { int unused; }");
+    project.write("../home/idle/cuda_runtime.h.txt", "");
+    let home = project.home.join("home");
+    let flags = format!("-DTOKEN=hunter2 -I{}", home.join("b").display());
+    let with_variables = |mut build: Build| {
+        build.env("CPATH", home.join("a")).env("NVCC_APPEND_FLAGS", &flags);
+        build
+    };
+    let mut exporting = with_variables(project.build());
+    exporting.env("CPLUS_INCLUDE_PATH", home.join("idle")).env("KERNELSMITH_EXPORT", "1");
+    let compiled = exporting.try_run().unwrap();
+    let manifest = project.read("kernelsmith-export/manifest.json");
+    for private in ["hunter2", home.to_str().unwrap(), "CPLUS_INCLUDE_PATH"] {
+        assert!(!manifest.contains(private), "{private} is in:\n{manifest}");
+    }
+
+    let taking = with_variables(without_nvcc(&project));
+    assert_eq!(taking.try_run().unwrap().modules, compiled.modules);
+    for header in ["a/value.h", "b/more.h"] {
+        project.write(&format!("../home/{header}"), "");
+        assert_has(taking.try_run().unwrap_err(), &[&format!("{header} has changed")]);
+    }
 }

@@ -73,6 +73,10 @@ impl View {
         let report = built.merged();
         report.notices.iter().for_each(terminal::warning);
         let status = Status::of(&report);
+        if report.findings.iter().all(|finding| finding.level < Level::Deny) {
+            // No finding says why the build is refused.
+            report.errors.iter().for_each(|error| terminal::error(&error.rendered));
+        }
         self.write(report, &built.roots).map(|()| status)
     }
 

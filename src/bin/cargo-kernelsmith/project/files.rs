@@ -45,7 +45,8 @@ impl FileOptions {
         progress: Progress,
     ) -> Result<Vec<PathBuf>> {
         let mut build = Build::new();
-        build.standalone(root, self.out_dir.as_deref().unwrap_or(temporary)).quiet(true);
+        build.standalone(root, self.out_dir.as_deref().unwrap_or(temporary));
+        build.partial(true).quiet(true);
         for path in &self.files {
             if path.is_dir() {
                 build.dir(path)

@@ -1,0 +1,28 @@
+//! Under `KERNELSMITH_LINTS=deny`, a source that was not compiled has not been checked, and fails.
+
+use crate::compile::Built;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::model::ErrorCode;
+
+pub(super) fn refuse_unchecked(config: &Config, built: &Built) -> Result<()> {
+    if !config.policy.is_strict {
+        return Ok(());
+    }
+    let refusal = |why: String| {
+        let title = format!("KERNELSMITH_LINTS=deny fails what was not checked, and {why}");
+        Error::new(ErrorCode::PolicyDenied, title)
+    };
+    if let Some(stub) = built.products.iter().find(|product| product.module.stub) {
+        return Err(refusal(format!("{} is a stub", stub.unit.origin))
+            .help("DOCS_RS, KERNELSMITH_STUB or `stub` is set"));
+    }
+    // Nothing of a backend that is left out is shipped, and a library's user cannot turn it off.
+    if config.policy.is_dependency {
+        return Ok(());
+    }
+    Error::all(built.without_compiler.iter().map(|backend| {
+        refusal(format!("the optional {backend} backend has no compiler"))
+            .help("install it, or turn these sources off here with `feature` or `os`")
+    }))
+}
