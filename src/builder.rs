@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use crate::backend;
 use crate::config::{
     self, Config, Context, Dependency, Env, Lint, Options, Override, Settings, Source, Workspace,
-    Written, variables,
+    Written, caller, variables,
 };
 use crate::emit::{Console, Outputs, watch};
 use crate::error::{Error, Result};
@@ -270,7 +271,8 @@ impl Build {
     }
 
     /// Runs outside Cargo: paths are relative to `root`, the outputs go to `out_dir`, no directive
-    /// is printed, and messages go to standard error.
+    /// is printed, and messages go to standard error. A file in `out_dir` that kernelsmith did not
+    /// write is never replaced: if it has the name of an output, the build fails.
     pub fn standalone(
         &mut self,
         root: impl Into<PathBuf>,
@@ -361,18 +363,19 @@ impl Build {
             &context,
             &outputs.folder(&format!("absent-{}", ASKED.fetch_add(1, Ordering::Relaxed))),
         );
-        answer
+        answer.map_err(|error| error.hiding(&context.env.secrets))
     }
 
     fn fail(&self, error: &Error) -> ! {
         // After `cargo::error`, exit status 0 makes Cargo show only those lines. But Cargo refuses the
-        // directive from a crate whose `rust-version` is older than the `cargo::` syntax.
+        // directive from a crate whose `rust-version` is older than the `cargo::` syntax, and other
+        // build systems go by the status.
         let env = Env::new(self.env.clone());
         let minor = env
             .text(&variables::RUST_VERSION)
             .and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok());
         let has_directive = self.console() == Console::Cargo
-            && env.get(&variables::OUT_DIR).is_some()
+            && caller::is_cargo(&env)
             && minor.is_none_or(|minor| minor >= 77);
         if has_directive { Console::Cargo } else { Console::Terminal }.error(error);
         process::exit(i32::from(!has_directive))
@@ -383,7 +386,10 @@ impl Build {
     }
 
     fn context(&self) -> Result<Context> {
-        let env = Env::new(self.env.clone());
+        let mut env = Env::new(self.env.clone());
+        for driver in Backend::ALL.iter().flat_map(|&it| backend::driver(it)) {
+            env.keep_secret(driver.variables);
+        }
         let from_cargo = || env.path(&variables::MANIFEST_DIR).zip(env.path(&variables::OUT_DIR));
         let (root, out_dir) = self.standalone.clone().or_else(from_cargo).ok_or_else(|| {
             Error::new(ErrorCode::InvalidConfig, "OUT_DIR or CARGO_MANIFEST_DIR is not set").help(
@@ -403,6 +409,10 @@ impl Build {
             );
             return Err(error.help("it becomes a file's name: start with a letter, and use letters, digits, `_` and `-`"));
         }
-        Ok(Outputs::new(context.workspace.out_dir.clone(), name.to_owned()))
+        let out_dir = context.workspace.out_dir.clone();
+        match self.standalone {
+            Some(_) => Outputs::in_shared_folder(out_dir, name.to_owned()),
+            None => Ok(Outputs::new(out_dir, name.to_owned())),
+        }
     }
 }

@@ -7,6 +7,7 @@ use annotate_snippets::renderer::DecorStyle;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::model::Location;
+use crate::secrets::mask_passwords;
 
 /// The columns left in a wide terminal after the prefix that Cargo puts before each line.
 const WIDTH: usize = 120;
@@ -27,7 +28,7 @@ pub(crate) struct Excerpt {
 impl Excerpt {
     /// The whole of `line`, without its indentation.
     pub(crate) fn of_line(line: &str) -> Self {
-        let text = line.trim().to_owned();
+        let text = mask_passwords(line.trim());
         Self { span: 0..text.len(), text }
     }
 
@@ -45,7 +46,7 @@ impl Excerpt {
     pub(crate) fn of_span(source: &str, span: Range<usize>) -> (u32, Self) {
         let before = source.get(..span.start).unwrap_or(source);
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let text = source[line_start..].lines().next().unwrap_or_default().to_owned();
+        let text = mask_passwords(source[line_start..].lines().next().unwrap_or_default());
         let start = (before.len() - line_start).min(text.len());
         let end = span.end.saturating_sub(line_start).clamp(start, text.len());
         let end = if text.is_char_boundary(end) { end } else { text.len() };

@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use crate::diagnostic::{Diagnostic, Excerpt, Severity};
 use crate::model::{ErrorCode, Failure, Location, Report};
+use crate::secrets::Secrets;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -139,6 +140,15 @@ impl Error {
 
     pub(crate) fn map_diagnostics(mut self, map: impl FnMut(Diagnostic) -> Diagnostic) -> Self {
         self.0.diagnostics = self.0.diagnostics.into_iter().map(map).collect();
+        self
+    }
+
+    pub(crate) fn hiding(mut self, secrets: &Secrets) -> Self {
+        for Diagnostic { title, output, helps, notes, .. } in &mut self.0.diagnostics {
+            for text in output.iter_mut().chain(helps).chain(notes).chain([title]) {
+                *text = secrets.hide(text);
+            }
+        }
         self
     }
 

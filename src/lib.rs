@@ -42,6 +42,7 @@ mod pipeline;
 mod plan;
 mod protocol;
 mod query;
+mod secrets;
 mod sync;
 #[cfg(test)]
 mod testing;

@@ -18,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
+pub(crate) use dependencies::remove_checkouts;
 pub(crate) use product::Product;
 pub(crate) use tools::Tools;
 

@@ -1,26 +1,47 @@
-//! How Cargo was called. It tells a build script little of that, so on Linux its command line is read.
+//! How Cargo was called. It tells a build script little of that, so on Unix its command line is read.
 
-use std::path::{Path, PathBuf};
-use std::{fs, iter};
+use std::iter;
+use std::path::PathBuf;
 
-use super::{Context, cargo_manifest, variables};
-use crate::files;
+use super::process::Process;
+use super::{Context, Env, cargo_manifest, variables};
+
+/// Whether Cargo itself runs the script. Bazel, Buck and Nix set Cargo's other variables too, and have
+/// no jobserver to offer.
+pub(crate) fn is_cargo(env: &Env) -> bool {
+    env.get(&variables::CARGO_MAKEFLAGS).is_some() && env.get(&variables::OUT_DIR).is_some()
+}
 
 /// Whether an editor runs this build, to type-check the crate. `said` is what the user's variable says.
 pub(super) fn is_editor_check(context: &Context, said: Option<bool>) -> bool {
     const EDITOR: &str = "rust-analyzer";
+    let env = &context.env;
     let cargo = cargo(context);
     // An editor also runs tests, and may hand its variables to a terminal.
     if cargo.as_ref().is_some_and(|cargo| !matches!(subcommand(&cargo.arguments), "check" | "c")) {
         return false;
     }
-    said.unwrap_or_else(|| {
-        let wrapper = context.env.path(&variables::RUSTC_WRAPPER).unwrap_or_default();
-        // `cargo clippy` puts a process of its own between the two.
-        let mut callers = iter::successors(cargo, Process::parent);
-        wrapper.file_name().is_some_and(|name| name.to_string_lossy().starts_with(EDITOR))
-            || callers.find(|it| !it.is_called("cargo")).is_some_and(|it| it.is_called(EDITOR))
-    })
+    if let Some(said) = said {
+        return said;
+    }
+    let wrapper = env.path(&variables::RUSTC_WRAPPER).unwrap_or_default();
+    if wrapper.file_name().is_some_and(|name| name.to_string_lossy().starts_with(EDITOR)) {
+        return true;
+    }
+    // From Rust 1.89 on, rust-analyzer sets no wrapper. It passes an unstable flag, which it unlocks
+    // with a variable.
+    let Some(cargo) = cargo else {
+        let is_unlocked = env.text(&variables::CARGO_CHANNEL).is_some_and(|it| it == "nightly");
+        // Windows never shows Cargo's command, so a second of rust-analyzer's variables must agree.
+        let is_confirmed = env.text(&variables::RUSTUP_AUTO_INSTALL).is_some_and(|it| it == "0");
+        return is_unlocked && (cfg!(unix) || is_confirmed);
+    };
+    if cargo.arguments.iter().any(|word| word == "--compile-time-deps") {
+        return true;
+    }
+    // `cargo clippy` puts a process of its own between the two.
+    let mut callers = iter::successors(Some(cargo), Process::parent);
+    callers.find(|it| !it.is_called("cargo")).is_some_and(|it| it.is_called(EDITOR))
 }
 
 fn subcommand(arguments: &[String]) -> &str {
@@ -55,7 +76,7 @@ pub(crate) fn why_offline(context: &Context) -> Option<String> {
 /// Cargo's configuration files, the one that takes precedence first.
 fn config_files(context: &Context) -> Vec<PathBuf> {
     let Context { env, workspace, .. } = context;
-    let called_in = cargo(context).and_then(|cargo| fs::read_link(cargo.folder.join("cwd")).ok());
+    let called_in = cargo(context).and_then(|cargo| cargo.working_directory());
     let start = called_in.as_deref().unwrap_or(&workspace.root);
     let home = env.path(&variables::CARGO_HOME);
     let home = home.or_else(|| Some(env.path(&variables::HOME)?.join(".cargo")));
@@ -65,32 +86,10 @@ fn config_files(context: &Context) -> Vec<PathBuf> {
 
 /// The Cargo that runs this build script.
 fn cargo(context: &Context) -> Option<Process> {
-    let is_script = context.env.path(&variables::OUT_DIR)? == context.workspace.out_dir;
-    Process::at("/proc/self".into())?.parent().filter(|it| is_script && it.is_called("cargo"))
-}
-
-struct Process {
-    folder: PathBuf,
-    program: String,
-    arguments: Vec<String>,
-}
-
-impl Process {
-    fn at(folder: PathBuf) -> Option<Self> {
-        let line = files::text(fs::read(folder.join("cmdline")).ok()?);
-        let mut words = line.split_terminator('\0').map(str::to_owned);
-        Some(Self { folder, program: words.next()?, arguments: words.collect() })
+    if context.env.path(&variables::OUT_DIR)? != context.workspace.out_dir {
+        return None;
     }
-
-    fn parent(&self) -> Option<Self> {
-        let status = fs::read_to_string(self.folder.join("status")).ok()?;
-        let id = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-        Self::at(Path::new("/proc").join(id.trim()))
-    }
-
-    fn is_called(&self, start: &str) -> bool {
-        self.program.rsplit('/').next().is_some_and(|name| name.starts_with(start))
-    }
+    Process::own_parent().filter(|parent| parent.is_called("cargo"))
 }
 
 #[cfg(test)]

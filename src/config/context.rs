@@ -30,6 +30,8 @@ pub(crate) struct Watched {
     pub(crate) paths: BTreeSet<PathBuf>,
     /// Folders in which only an entry that is added, removed or replaced matters.
     pub(crate) listings: BTreeSet<PathBuf>,
+    /// Folders whose contents never matter, though they are among the paths.
+    pub(crate) constant: BTreeSet<PathBuf>,
     /// An input changed during the build.
     pub(crate) unsettled: bool,
     /// The next build must run whatever the mtimes say.
@@ -44,7 +46,7 @@ impl Context {
 
     /// The same surroundings, with its own watched paths and notices.
     pub(crate) fn afresh(&self) -> Self {
-        Self::new(Env::new(self.env.overrides().clone()), self.workspace.clone())
+        Self::new(self.env.afresh(), self.workspace.clone())
     }
 
     /// Has Cargo run the script again when `path` changes, appears or is removed.
@@ -55,6 +57,11 @@ impl Context {
     /// As [`watch`](Self::watch), for the entries of `folder` and not what is inside them.
     pub(crate) fn watch_listing(&self, folder: impl Into<PathBuf>) {
         lock(&self.watched).listings.insert(self.workspace.root.join(folder.into()));
+    }
+
+    /// Nothing in `folder` is watched, since it always stands for the same contents.
+    pub(crate) fn never_watch(&self, folder: PathBuf) {
+        lock(&self.watched).constant.insert(folder);
     }
 
     pub(crate) fn run_again_next_time(&self) {
@@ -73,7 +80,8 @@ impl Context {
 
     /// Warns the user, once however often it is said.
     pub(crate) fn notice(&self, text: impl Into<String>) {
-        let (mut notices, text) = (lock(&self.notices), text.into());
+        let text = self.env.secrets.hide(&text.into());
+        let mut notices = lock(&self.notices);
         if !notices.contains(&text) {
             notices.push(text);
         }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use super::{Role, Variable};
+use crate::secrets::Secrets;
 use crate::sync::lock;
 
 #[derive(Debug, Default)]
@@ -13,11 +14,27 @@ pub(crate) struct Env {
     /// Set by the builder, in place of the process's own.
     overrides: BTreeMap<String, OsString>,
     watched: Mutex<BTreeSet<String>>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Env {
     pub(crate) fn new(overrides: BTreeMap<String, OsString>) -> Self {
-        Self { overrides, watched: Mutex::default() }
+        Self { overrides, ..Self::default() }
+    }
+
+    /// The same variables, of which none has been read.
+    pub(crate) fn afresh(&self) -> Self {
+        Self { secrets: self.secrets.clone(), ..Self::new(self.overrides.clone()) }
+    }
+
+    /// Keeps the values in those of `variables` that hold flags out of messages and logs.
+    pub(crate) fn keep_secret(&mut self, variables: &[Variable]) {
+        for variable in variables.iter().filter(|it| matches!(it.role, Role::Flags | Role::Tuning))
+        {
+            if let Some(flags) = self.unwatched(variable) {
+                self.secrets.add_flags(&flags.to_string_lossy());
+            }
+        }
     }
 
     /// The value, unless it is unset or empty.
@@ -25,6 +42,10 @@ impl Env {
         if variable.role != Role::Ambient {
             self.watch(variable);
         }
+        self.unwatched(variable)
+    }
+
+    fn unwatched(&self, variable: &Variable) -> Option<OsString> {
         #[expect(clippy::disallowed_methods, reason = "this is the one door")]
         let inherited = || std::env::var_os(&*variable.name);
         let value = self.overrides.get(&*variable.name).cloned().or_else(inherited);

@@ -18,6 +18,7 @@ mod opcodes;
 mod options;
 mod platform;
 mod policy;
+mod process;
 mod request;
 mod selection;
 mod settings;

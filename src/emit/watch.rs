@@ -2,14 +2,17 @@
 //!
 //! Cargo reruns a script for a path that is missing, or whose mtime is later than the last run. That
 //! misses a file that is replaced by an older one, a symlink that is repointed, and a file that does
-//! not exist yet. So more is declared than the paths themselves.
+//! not exist yet. So for a local crate under Cargo, more is declared than the paths themselves.
+//!
+//! Others get only the paths that exist. Cargo would not see that a padded path is in its own
+//! checkouts, whose mtimes it ignores, and Bazel and Nix refuse an output with a dangling link.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Console;
-use crate::config::{CAN_WATCH_LISTINGS, Context, Watched, Workspace};
+use crate::config::{CAN_WATCH_LISTINGS, Context, Watched, Workspace, caller};
 
 /// Declares all that the build looked at. `links` is a folder of our own, for the absent paths.
 pub(crate) fn declare_inputs(console: Console, context: &Context, links: &Path) {
@@ -19,29 +22,37 @@ pub(crate) fn declare_inputs(console: Console, context: &Context, links: &Path) 
     for variable in context.env.watched() {
         console.directive("rerun-if-env-changed", variable);
     }
-    let Watched { paths, listings, always, .. } = context.watched();
+    let Watched { paths, listings, constant, always, .. } = context.watched();
     let workspace = &context.workspace;
     // The script itself writes what is in OUT_DIR, so that would look changed after every run.
-    let split = |paths: BTreeSet<PathBuf>| -> (Vec<_>, Vec<_>) {
-        let outside = paths.into_iter().filter(|path| !path.starts_with(&workspace.out_dir));
-        outside.partition(|path| path.exists())
+    let is_input = |path: &PathBuf| {
+        !path.starts_with(&workspace.out_dir) && !constant.iter().any(|it| path.starts_with(it))
     };
-    let ((present, absent), (listings, absent_listings)) = (split(paths), split(listings));
-
-    let mut route =
-        Routes { workspace, seen: HashSet::new(), listings: listings.iter().cloned().collect() };
-    if CAN_WATCH_LISTINGS {
-        present.iter().chain(&listings).for_each(|path| route.add(path));
-    }
-    let listings = route.listings.iter().filter(|_| CAN_WATCH_LISTINGS);
-    let listings =
-        listings.filter(|it| !it.starts_with(&workspace.out_dir)).filter_map(|it| listing_only(it));
-
+    let split = |paths: BTreeSet<PathBuf>| -> (Vec<_>, Vec<_>) {
+        paths.into_iter().filter(is_input).partition(|path| path.exists())
+    };
+    let (present, absent) = split(paths);
     let declare =
         |path: &Path| path.to_str().is_some_and(|path| console.directive("rerun-if-changed", path));
-    let undeclared = present.into_iter().chain(listings).filter(|path| !declare(path)).count();
-    if link_to(&[absent, absent_listings].concat(), links).is_some() {
-        declare(links);
+    let mut undeclared = present.iter().filter(|path| !declare(path)).count();
+
+    fs::remove_dir_all(links).ok();
+    if caller::is_cargo(&context.env) && !workspace.is_dependency() {
+        let (listings, absent_listings) = split(listings);
+        if CAN_WATCH_LISTINGS {
+            let mut routes = Routes {
+                workspace,
+                seen: HashSet::new(),
+                listings: listings.iter().cloned().collect(),
+            };
+            present.iter().chain(&listings).for_each(|path| routes.add(path));
+            let folders = routes.listings.into_iter().filter(is_input);
+            undeclared +=
+                folders.filter_map(|it| listing_only(&it)).filter(|it| !declare(it)).count();
+        }
+        if link_to(&[absent, absent_listings].concat(), links).is_some() {
+            declare(links);
+        }
     }
     if always || undeclared > 0 {
         // A path that never exists is always out of date.
@@ -94,7 +105,6 @@ fn listing_only(folder: &Path) -> Option<PathBuf> {
 /// through its links and skips those that dangle, so a link shows when its target appears.
 #[cfg(unix)]
 fn link_to(absent: &[PathBuf], folder: &Path) -> Option<()> {
-    fs::remove_dir_all(folder).ok();
     fs::create_dir_all(folder).ok()?;
     for (number, path) in absent.iter().enumerate() {
         // A name that no link can hold is one that no file can have.
@@ -107,6 +117,6 @@ fn link_to(absent: &[PathBuf], folder: &Path) -> Option<()> {
 /// Symlinks take a privilege on Windows. There, a new file is noticed once `build.rs` or anything
 /// else that is watched changes.
 #[cfg(not(unix))]
-fn link_to(_: &[PathBuf], folder: &Path) -> Option<()> {
-    fs::remove_dir_all(folder).ok().and(None)
+fn link_to(_: &[PathBuf], _: &Path) -> Option<()> {
+    None
 }

@@ -12,6 +12,8 @@ pub(crate) struct Command {
     pub(super) program: PathBuf,
     pub(super) args: Vec<OsString>,
     pub(super) env: Vec<(String, OsString)>,
+    /// Those of `env` that the command is not displayed with.
+    unshown_variables: Vec<String>,
     pub(super) folder: Option<PathBuf>,
     pub(super) stdout: Option<PathBuf>,
     pub(super) repeat_as: Option<String>,
@@ -51,6 +53,12 @@ impl Command {
     pub(crate) fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.env.push((name.to_owned(), value.into()));
         self
+    }
+
+    /// As [`env`](Self::env), for a value that no message or log may have.
+    pub(crate) fn secret_env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.unshown_variables.push(name.to_owned());
+        self.env(name, value)
     }
 
     /// Keeps the command from inheriting these variables.
@@ -145,7 +153,8 @@ impl fmt::Display for Command {
         if let Some(folder) = &self.folder {
             write!(f, "cd {} && ", quoted(folder.as_ref()))?;
         }
-        self.env.iter().try_for_each(|(name, value)| write!(f, "{name}={} ", quoted(value)))?;
+        let mut shown = self.env.iter().filter(|(name, _)| !self.unshown_variables.contains(name));
+        shown.try_for_each(|(name, value)| write!(f, "{name}={} ", quoted(value)))?;
         f.write_str(&quoted(self.program.as_ref()))?;
         self.args.iter().try_for_each(|arg| write!(f, " {}", quoted(arg)))?;
         self.stdout.iter().try_for_each(|file| write!(f, " > {}", quoted(file.as_ref())))

@@ -163,8 +163,7 @@ impl<'a> Headers<'a> {
                 folders: folders.cloned().collect(),
             },
             system: Lookups { probed: self.system.iter().cloned().collect(), ..Lookups::default() },
-            has_unknown_lookups: !entry.listings.is_empty()
-                && !self.context.workspace.is_dependency(),
+            has_unknown_lookups: !entry.listings.is_empty(),
             ..Inputs::default()
         });
     }

@@ -41,6 +41,7 @@ impl Pipeline<'_> {
         let Self { context, console, outputs, .. } = self;
         let (mut report, mut modules) = (Report::new(), None);
         let result = self.stages(&mut report, &mut modules);
+        let result = result.map_err(|error| error.hiding(&context.env.secrets));
         report.notices = context.notices();
         for notice in &report.notices {
             self.warn(notice);
@@ -125,6 +126,9 @@ impl Pipeline<'_> {
         }
         for warning in warnings {
             context.notice(warning);
+        }
+        if !built.linkages.is_empty() {
+            outputs.claim_archive()?;
         }
         outputs.write_code(&code)?;
         emit::archive::link(*console, outputs, &built, &executor.worker())?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::builder::Build;
+use crate::compile::remove_checkouts;
 use crate::error::Result;
 use crate::exec::cache::Store;
 
@@ -33,11 +34,16 @@ pub fn cache_usage(build: &Build) -> Result<Option<CacheUsage>> {
     }))
 }
 
-/// Removes the entries from the cache of `build`, and no other file in its folder.
+/// Removes the entries and the fetched headers from the cache of `build`, and no other file in its
+/// folder.
 ///
 /// # Errors
 ///
 /// If the settings are invalid, or an entry cannot be removed.
 pub fn clear_cache(build: &Build) -> Result<()> {
-    build.ask(|query| Store::new(query.config.execution.cache.as_ref()).clear())
+    let Some(cache) = build.ask(|query| Ok(query.config.execution.cache.clone()))? else {
+        return Ok(());
+    };
+    Store::new(Some(&cache)).clear()?;
+    remove_checkouts(&cache.folder)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::builder::Build;
 use crate::error::Result;
 use crate::exec::launcher::{Client, LauncherStatus};
+use crate::secrets::hide_passwords;
 
 /// A build's launcher.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +26,13 @@ pub fn launcher(build: &Build) -> Result<Option<Launcher>> {
     build.ask(|query| {
         Ok(query.config.execution.launcher.clone().map(|program| {
             let status = Client { program: &program, context: query.context }.status();
+            // The storage may be a Redis with a password in its URL.
+            let status = match status {
+                Ok(status) => {
+                    Ok(LauncherStatus { storage: hide_passwords(&status.storage), ..status })
+                }
+                Err(why) => Err(hide_passwords(&why)),
+            };
             Launcher { program, status }
         }))
     })

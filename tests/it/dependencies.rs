@@ -1,6 +1,7 @@
 //! Headers from a pinned commit, with local repositories.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -269,4 +270,74 @@ fn with_the_cache_off_the_headers_go_to_out_dir() {
     let (project, _repository) = user();
     assert_has(ptx(&project, &project.build().cache(false).try_run().unwrap()), &["2222"]);
     assert!(!project.cache().exists() && project.out_dir().join("kernelsmith/git").exists());
+}
+
+#[test]
+fn a_checkout_that_has_changed_is_fetched_again_and_clearing_the_cache_removes_it() {
+    let (project, _repository) = user();
+    project.passes();
+    let git = project.cache().join("git");
+    let mut entries = fs::read_dir(&git).unwrap().map(|entry| entry.unwrap().path());
+    let checkout = entries.find(|path| path.is_dir()).unwrap();
+    for damaged in ["include/lib/value.h", "include/cuda_fp16.h"] {
+        fs::write(checkout.join(damaged), "").unwrap();
+        let report = project.passes();
+        assert_has(ptx(&project, &report), &["2222"]);
+        assert_has(&report.notices[0], &["`my-lib`", "fetched again"]);
+        assert_eq!(fetched(&project), [PathBuf::from("include/lib/value.h")]);
+    }
+
+    project.write("../cache/git/mine/notes.txt", "");
+    kernelsmith::tool::clear_cache(&project.build()).unwrap();
+    assert_eq!(fetched(&project), [PathBuf::from("notes.txt")]);
+}
+
+#[test]
+fn a_link_gives_its_target_or_an_error_and_never_another_header_of_its_name() {
+    let project = Project::cuda(&format!("#include <lib/linked.h>\n{FILL}"));
+    project.write("other/lib/linked.h", "#define VALUE 9").write("other/lib/dead.h", "");
+    let repository = Repository::beside(&project);
+    repository.files.write("src/deep [1]/real.h", "#define VALUE 4444");
+    for (link, target) in [
+        ("public", "include"),
+        ("shortcut", "src/deep [1]"),
+        ("include/lib/linked.h", "../../shortcut/real.h"),
+        ("include/lib/dead.h", "../../../outside.h"),
+    ] {
+        symlink(target, repository.files.root.join(link)).unwrap();
+    }
+    repository.commit_value(3333);
+    let table = repository.at_head().replace("['include']", "['public']");
+    project.policy(&format!(
+        "{table}[cuda]\ntargets = 'sm_90'\nflags = '-Xcompiler=-idirafter,other'"
+    ));
+    assert_has(ptx(&project, &project.passes()), &["4444"]);
+    assert!(!fetched(&project).iter().any(|file| file.starts_with("docs")));
+    let error = project.edit("kernels/k.cu", "linked.h", "dead.h").fails();
+    assert_has(error, &["a link to a file that the pinned commit does not have"]);
+}
+
+#[test]
+fn a_folder_in_a_submodule_is_refused_with_the_commit_to_pin() {
+    let (project, repository) = user();
+    let commit = "7".repeat(40);
+    repository.git(&format!("update-index --add --cacheinfo 160000,{commit},third/cub"));
+    repository.git("commit --quiet --message=submodule");
+    for folder in ["'third/cub'", "'third/cub/include'"] {
+        let error = project.policy(&repository.at_head().replace("'include'", folder)).fails();
+        assert_eq!(error.code(), ErrorCode::FetchFailed);
+        assert_has(error, &["`third/cub` is a git submodule", &format!("`rev = \"{commit}\"`")]);
+    }
+}
+
+#[test]
+fn a_local_copy_is_neither_exported_as_the_commit_nor_ignored_for_an_export() {
+    let (project, repository) = user();
+    project.build().env("KERNELSMITH_EXPORT", "1").try_run().unwrap();
+    repository.commit_value(3333);
+    let mut build = project.build();
+    let report = build.env("KERNELSMITH_DEP_MY_LIB", "../upstream").try_run().unwrap();
+    assert_has(ptx(&project, &report), &["3333"]);
+    let error = build.env("KERNELSMITH_EXPORT", "1").try_run().unwrap_err();
+    assert_has(error, &["bad-export", "KERNELSMITH_DEP_MY_LIB names a copy"]);
 }

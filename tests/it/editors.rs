@@ -138,6 +138,20 @@ fn cargo_check_under_an_editor_makes_stubs_and_no_build_inherits_them() {
 }
 
 #[test]
+fn rust_analyzer_s_first_check_makes_stubs_also_with_no_wrapper_and_no_sight_of_cargo() {
+    const UNLOCK: (&str, &str) = ("__CARGO_TEST_CHANNEL_OVERRIDE_DO_NOT_USE_THIS", "nightly");
+    let project = Project::cuda(FILL);
+    // In this process there is no Cargo to look at.
+    assert_eq!(stubs(&project.build().env(UNLOCK.0, UNLOCK.1).try_run().unwrap()), ["k"]);
+
+    project.consumer(MAIN);
+    let unlocked = |arguments| Run::of(project.cargo_command(arguments).envs([UNLOCK])).succeeded();
+    unlocked("check -Zunstable-options --compile-time-deps");
+    assert_eq!(stubs(&project.cargo_report()), ["k"]);
+    assert_eq!(unlocked("run").stdout, "false");
+}
+
+#[test]
 #[ignore = "starts rust-analyzer"]
 fn the_real_rust_analyzer_runs_the_build_script_twice_and_compiles_no_kernel() {
     for command in ["check", "clippy"] {

@@ -4,6 +4,7 @@
 
 mod architecture;
 mod bindings;
+mod build_systems;
 mod cache;
 #[cfg(feature = "cli")]
 mod cli;
@@ -27,6 +28,7 @@ mod metal;
 mod opencl;
 mod policy;
 mod prebuilt;
+mod secrets;
 #[cfg(all(feature = "spirv", feature = "wgsl"))]
 mod shaders;
 mod shipping;

@@ -51,9 +51,9 @@ impl UserFlags {
     /// For an error of nvcc that had no source to compile, and so may be about a flag.
     pub(super) fn blame_variables(&self, error: Error) -> Error {
         let set = self.variables.iter().filter(|(_, value)| !value.is_empty());
-        set.fold(error, |error, (variable, value)| {
+        set.fold(error, |error, (variable, _)| {
             error.help(format!(
-                "{variable} is `{value}`, which nvcc adds to every command; a flag for the host compiler needs `-Xcompiler` before it"
+                "{variable} is set, and nvcc adds it to every command; a flag for the host compiler needs `-Xcompiler` before it"
             ))
         })
     }
@@ -80,7 +80,7 @@ impl UserFlags {
             nvcc,
             |nvcc, (variable, value)| {
                 let words: Vec<_> = flags::raw_words(value).map(String::from).collect();
-                nvcc.env(&variable.name, flags::without(&words, THREAD_FLAGS).join(" "))
+                nvcc.secret_env(&variable.name, flags::without(&words, THREAD_FLAGS).join(" "))
             },
         );
         nvcc.args(flags::without(&self.own, THREAD_FLAGS))

@@ -38,10 +38,12 @@ impl<'a> Watcher<'a> {
         for folder in inputs.user_folders() {
             self.watch_folder(&workspace.resolve(folder), &names);
         }
-        // A folder that holds the crate cannot be watched for names that nobody knows.
+        // A folder that holds the crate cannot be watched for names that nobody knows. No file
+        // appears in a dependency.
         let is_watchable = |folder| workspace.is_watchable(&workspace.resolve(folder));
-        let misses_lookups =
-            inputs.has_unknown_lookups && !inputs.own.folders.iter().all(is_watchable);
+        let misses_lookups = inputs.has_unknown_lookups
+            && !inputs.own.folders.iter().all(is_watchable)
+            && !workspace.is_dependency();
         if misses_lookups || inputs.has_unknown_reads {
             context.run_again_next_time();
         }

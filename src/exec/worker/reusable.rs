@@ -132,10 +132,11 @@ impl Worker<'_> {
     }
 
     pub(super) fn log_as(&self, command: &Command, printed: &str) {
-        let workspace = &self.context().workspace;
+        let context = self.context();
+        let logged = |text: &str| context.workspace.portable_text(&context.env.secrets.hide(text));
         self.log.push(LogEntry {
-            command: Some(workspace.portable_text(&command.to_string())),
-            output: workspace.portable_text(&command.shown(printed)),
+            command: Some(logged(&command.to_string())),
+            output: logged(&command.shown(printed)),
         });
     }
 }

@@ -116,7 +116,7 @@ fn a_compiler_that_hangs_is_stopped_at_the_time_limit_with_its_children() {
 }
 
 /// Makes commands that run a consumer's build script without Cargo, so that a test can kill it.
-fn script(project: &Project, out_dir: &Path) -> impl Fn() -> Command {
+pub(crate) fn script(project: &Project, out_dir: &Path) -> impl Fn() -> Command {
     project.consumer("");
     let log = project.cargo("check --message-format=json").succeeded().stdout;
     let messages = log.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());

@@ -9,7 +9,7 @@ use crate::{Status, project};
 
 #[derive(Args)]
 pub(crate) struct Cache {
-    /// Remove the cache's entries. Other files in its folder stay
+    /// Remove the cache's entries and the fetched headers. Other files in its folder stay
     #[arg(long)]
     clear: bool,
 }
