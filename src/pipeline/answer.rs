@@ -8,7 +8,7 @@ use crate::emit;
 use crate::error::Result;
 use crate::lint::{self, Baseline, LintInput, Verdict};
 use crate::model::Report;
-use crate::plan::{Plan, Unit};
+use crate::plan::{Kind, Plan, Unit};
 use crate::protocol::Task;
 
 impl Pipeline<'_> {
@@ -28,8 +28,10 @@ impl Pipeline<'_> {
                 let Some(unit) = plan.units.iter().find(is_meant) else { return Ok(()) };
                 let context = self.context.afresh();
                 let own = Config::load(&context, build, self.policy_file, self.settings)?;
+                let linked_with = linked_with(unit, plan, built);
+                let outputs = &self.outputs;
                 let runner =
-                    TrialRunner { context, config: own, outputs: &self.outputs, unit, target };
+                    TrialRunner { context, config: own, outputs, unit, linked_with, target };
                 let mut report = runner.run(trials)?;
                 for trial in &mut report.modules {
                     // Overrides select the module by its real name, and not by the trial's.
@@ -50,4 +52,16 @@ impl Pipeline<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// The other sources of the device link that `unit` is in, if there is one.
+fn linked_with<'a>(unit: &Unit, plan: &'a Plan, built: &Built) -> Option<Vec<&'a Unit>> {
+    let linkage = built.linkages.get(&unit.backend)?;
+    if unit.kind != Kind::Linked || linkage.objects.is_empty() {
+        return None;
+    }
+    let is_other = |other: &&Unit| {
+        other.kind == Kind::Linked && other.backend == unit.backend && other.name != unit.name
+    };
+    Some(plan.units.iter().filter(is_other).collect())
 }

@@ -20,6 +20,8 @@ pub(super) struct TrialRunner<'a> {
     pub(super) config: Config,
     pub(super) outputs: &'a Outputs,
     pub(super) unit: &'a Unit,
+    /// The other sources of the unit's device link, if it is in one.
+    pub(super) linked_with: Option<Vec<&'a Unit>>,
     pub(super) target: &'a Target,
 }
 
@@ -27,34 +29,52 @@ impl TrialRunner<'_> {
     /// A trial that does not compile is among the report's errors, and the others go on.
     pub(super) fn run(mut self, trials: &[Trial]) -> Result<Report> {
         let mut report = Report::new();
-        for batch in trials.chunk_by(|a, b| a.dump_dir == b.dump_dir) {
+        // Relocatable code has its figures from the device link, which takes one trial at a time.
+        let is_alone = self.linked_with.is_some();
+        for batch in trials.chunk_by(|a, b| !is_alone && a.dump_dir == b.dump_dir) {
             self.config.dump_dir.clone_from(&batch[0].dump_dir);
             self.compile(batch, &mut report)?;
         }
         Ok(report)
     }
 
+    fn for_target(&self, unit: &Unit) -> Unit {
+        let target = Written::in_builder(TargetChoice::Exactly(self.target.clone()));
+        Unit { targets: Some(TargetList(vec![target])), ..unit.clone() }
+    }
+
     fn compile(&self, batch: &[Trial], report: &mut Report) -> Result<()> {
         let Self { context, config, outputs, .. } = self;
-        let units = Error::gather(batch.iter().map(|trial| self.unit_for(trial)))?;
-        let (work, dumping) = (outputs.folder("work"), config.dump_dir.is_some());
-        let executor = Executor::new(context, &config.execution, &work, dumping);
+        let mut units = Error::gather(batch.iter().map(|trial| self.unit_for(trial)))?;
+        units.extend(self.linked_with.iter().flatten().map(|other| self.for_target(other)));
+        let dumping = config.dump_dir.is_some();
+        let executor = Executor::new(context, &config.execution, &outputs.folder("work"), dumping);
         let mut built = Built::default();
         let (stale, known) = (&BTreeMap::new(), &|_: &Unit| Default::default());
         let compiled = Compilation { context, config, executor: &executor, stale, known }
             .run(&Plan { units, ..Plan::default() }, &mut built);
-        report.errors.extend(compiled.err().iter().flat_map(Error::failures));
+
+        let is_trial = |name: &String| batch.iter().any(|trial| trial.name == *name);
         if let Some(folder) = &config.dump_dir {
+            built
+                .transcripts
+                .retain(|it| it.module.as_ref().is_some_and(|(_, name)| is_trial(name)));
             Dump::new(context, folder, &config.name, &built.transcripts).write()?;
         }
-        report.modules.extend(built.products.into_iter().map(|product| product.module));
+        if let Err(error) = compiled {
+            report.errors.extend(error.hiding(&context.env.secrets).failures());
+            // A trial that does not link is no fix, whatever its own file's figures are.
+            if self.linked_with.is_some() {
+                return Ok(());
+            }
+        }
+        let modules = built.products.into_iter().map(|product| product.module);
+        report.modules.extend(modules.filter(|module| is_trial(&module.name)));
         Ok(())
     }
 
     fn unit_for(&self, trial: &Trial) -> Result<Unit> {
-        let target = Written::in_builder(TargetChoice::Exactly(self.target.clone()));
-        let targets = Some(TargetList(vec![target]));
-        let mut unit = Unit { name: trial.name.clone(), targets, ..self.unit.clone() };
+        let mut unit = Unit { name: trial.name.clone(), ..self.for_target(self.unit) };
         unit.options.flags.extend_from_slice(&trial.flags);
         if let Some(prelude) = &trial.prelude {
             // Included and not copied, so that the source still finds the headers beside it.

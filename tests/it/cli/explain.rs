@@ -76,6 +76,20 @@ fn hip_s_spills_have_lines_and_an_edit_gives_the_promised_figures() {
 }
 
 #[test]
+#[ignore = "slow: scripts/slow"]
+fn relocatable_code_is_explained_by_its_figures_after_the_device_link() {
+    let project = Project::fault("explain-rdc");
+    let explained = project.consumer("").cli("explain hungry", 0).stdout;
+    assert_eq!(row(&explained, "__launch_bounds__(256, 1)")[1], "0", "{explained}");
+    assert_has(&explained, &["These lines spill", "kernels/k.cu:"]);
+
+    let fix = explained.split("Fix: declared with `").nth(1).unwrap().split('`').next().unwrap();
+    assert_eq!(fix, "__launch_bounds__(256, 1)", "{explained}");
+    project.edit("kernels/k.cu", "__launch_bounds__(1024)", fix);
+    assert_eq!(row(&explained, fix)[..3], figures(&report(&project), "hungry"));
+}
+
+#[test]
 fn a_rule_and_an_error_code_are_explained_with_no_crate() {
     let project = Project::new();
     let rule = project.cli("explain register-spill", 0).stdout;

@@ -159,6 +159,10 @@ fn advice(results: &[(Experiment, Option<&Kernel>)], built: &Kernel) -> String {
         },
     );
     let Some((experiment, kernel, _)) = best else {
+        let mut kernels = results.iter().filter_map(|(_, kernel)| *kernel);
+        if kernels.any(|kernel| kernel.spill_bytes.is_none()) {
+            return "The compiler does not say whether these end the spill.".to_owned();
+        }
         return "None of these ends the spill.".to_owned();
     };
     let registers = kernel.registers.map(|it| format!(", with {it} registers")).unwrap_or_default();
