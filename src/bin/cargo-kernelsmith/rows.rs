@@ -51,7 +51,9 @@ pub(crate) enum Order {
 
 type FindingKey<'a> = (Backend, &'a str, &'a Target, &'a str);
 
-fn findings_by_kernel(findings: &[Finding]) -> HashMap<FindingKey<'_>, Vec<&Finding>> {
+fn findings_by_kernel<'a>(
+    findings: impl Iterator<Item = &'a Finding>,
+) -> HashMap<FindingKey<'a>, Vec<&'a Finding>> {
     let mut found = HashMap::<_, Vec<_>>::new();
     for finding in findings {
         let Finding { backend, module, target, kernel, .. } = finding;
@@ -67,7 +69,7 @@ fn findings_by_kernel(findings: &[Finding]) -> HashMap<FindingKey<'_>, Vec<&Find
 pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
     use Figure::{Occupancy, Registers, SharedBytes, SpillBytes, StackBytes, UnexcusedAccesses};
 
-    let found = findings_by_kernel(&report.findings);
+    let found = findings_by_kernel(report.findings.iter());
     let rows = report.readings().map(|(reading, kernel)| {
         let (module, target, device) = (reading.module, &reading.image.target, reading.device());
         let all = found.get(&(module.backend, &*module.name, target, &*kernel.name));
@@ -127,19 +129,30 @@ pub(crate) struct Filter {
     /// Only this backend
     #[arg(long)]
     backend: Option<Backend>,
-    /// Only what violates this rule
+    /// Only what violates this rule, waived or not
     #[arg(long)]
-    rule: Option<Rule>,
+    pub(crate) rule: Option<Rule>,
     /// Only kernels that have a finding
     #[arg(long)]
     flagged: bool,
+    /// Only what an override or the baseline waives, in place of the findings
+    #[arg(long)]
+    pub(crate) waived: bool,
 }
 
 impl Filter {
     pub(crate) fn apply(&self, report: &mut Report) {
         let Report { modules, findings, waived, .. } = report;
-        findings.retain(|finding| self.rule.is_none_or(|rule| rule == finding.rule));
-        let found = findings_by_kernel(findings);
+        let has_rule = |finding: &Finding| self.rule.is_none_or(|rule| rule == finding.rule);
+        findings.retain(|finding| has_rule(finding) && !self.waived);
+        waived.retain(|waived| has_rule(&waived.finding));
+        let of_waived = waived.iter().map(|waived| &waived.finding);
+        // A kernel whose finding is waived still breaks its rule.
+        let found = if self.waived || self.rule.is_some() && !self.flagged {
+            findings_by_kernel(findings.iter().chain(of_waived))
+        } else {
+            findings_by_kernel(findings.iter())
+        };
         modules.retain(|module| {
             self.backend.is_none_or(|backend| backend == module.backend)
                 && [&module.name, &module.source].iter().any(|it| allows(self.module.as_ref(), it))
@@ -151,7 +164,7 @@ impl Filter {
                     let has_findings =
                         || found.contains_key(&(*backend, name, target, &kernel.name));
                     is_called(kernel, |name| allows(self.kernel.as_ref(), name))
-                        && (!(self.flagged || self.rule.is_some()) || has_findings())
+                        && (!(self.flagged || self.waived || self.rule.is_some()) || has_findings())
                 };
                 kernels.retain(is_kept);
                 for it in measurements {

@@ -131,3 +131,55 @@ fn check_finds_the_record_of_one_file_and_blessing_it_keeps_all_others() {
     let mut exporting = project.cli_command("check kernels/a.cu");
     assert_has(ends_with(exporting.env("KERNELSMITH_EXPORT", "1"), ERROR).text, &["has only some"]);
 }
+
+#[test]
+fn check_replaces_and_removes_no_file_that_it_did_not_write() {
+    let project = Project::cuda(SCALE);
+    let check = "check kernels --out-dir src";
+    for users in ["kernels.rs", "kernelsmith-report.json", "kernelsmith/kernels/work/notes"] {
+        let path = format!("src/{users}");
+        assert_has(project.write(&path, "mine").cli(check, ERROR).text, &["did not write it"]);
+        assert_eq!(project.read(&path), "mine");
+        std::fs::remove_dir_all(project.root.join("src")).unwrap();
+    }
+
+    let users = ["src/libkernels.a", "src/kernelsmith/kernels/images/notes.txt"];
+    project.cli(check, 0);
+    project.write(users[0], "mine").write(users[1], "mine").cli(check, 0);
+    let refused = project.cli("check kernels -o kernels/k.cu", ERROR);
+    assert_has(refused.text, &["kernels/k.cu is a source"]);
+    project.policy("[[source]]\nfiles = 'kernels'\nlink = true");
+    assert_has(project.cli(check, ERROR).text, &["libkernels.a would be replaced"]);
+    assert_eq!(users.map(|file| project.read(file)), ["mine"; 2]);
+
+    std::fs::remove_file(project.root.join(users[0])).unwrap();
+    project.cli(check, 0);
+    assert!(project.root.join(users[0]).exists());
+    project.cli(check, 0);
+}
+
+#[test]
+fn report_lists_what_is_waived_and_by_what() {
+    let project = crate::policy::spilling("");
+    ends_with(project.cli_command("check kernels").env("KERNELSMITH_BLESS", "1"), 0);
+    project.policy(
+        "lints.registers = { level = 'deny', limit = 64 }\n\
+         [[override]]\nkernel = 'starved'\nreason = 'cold'\nlints.register-spill = 'allow'",
+    );
+    let checked = project.cli("check kernels --format json -o r.json", 0);
+    assert_has(checked.text, &["the baseline waives 1 finding of `registers`"]);
+
+    let waived = project.cli("report r.json --waived", 0).stdout;
+    assert_eq!(
+        row(&waived, "override (cold)")[..3],
+        ["register-spill", "kernels/spill.cu:17", "`starved`"]
+    );
+    assert!(!waived.contains("stack_only"), "{waived}");
+    let of_rule = project.cli("report r.json --rule registers", 0).stdout;
+    assert_eq!(row(&of_rule, "baseline")[..3], ["registers", "kernels/spill.cu:18", "`roomy`"]);
+    assert_has(of_rule, &["1 kernel: 0 denied, 0 warnings, 1 waived"]);
+    assert_has(
+        project.cli("report r.json --waived --format markdown", 0).stdout,
+        &["| waived by |"],
+    );
+}

@@ -53,8 +53,14 @@ fn compile_commands_has_the_settings_of_a_broken_source_and_keeps_other_tools_en
     assert_has(project.cli("compile-commands", 0).text, &["the build fails", "Wrote 1 command"]);
 
     let written: Vec<Value> = serde_json::from_str(&project.read("compile_commands.json")).unwrap();
-    assert_eq!(written[1..], [entry("src/main.rs")]);
-    assert_has(&written[0]["arguments"], &["--cuda-gpu-arch=sm_80", "\"-DTILE=2\",\"-DWIDE\""]);
+    assert_has(&written[1]["arguments"], &["--cuda-gpu-arch=sm_80", "\"-DTILE=2\",\"-DWIDE\""]);
+    let others = [&written[2], &written[0], &written[3]];
+    assert_eq!(json!(others), earlier, "the entries of another tool all stay");
+    // Our own entries are replaced, and the user's link stays.
+    std::fs::rename(project.root.join("compile_commands.json"), project.home.join("db")).unwrap();
+    std::os::unix::fs::symlink("../db", project.root.join("compile_commands.json")).unwrap();
+    project.edit("../db", "-DTILE=2", "-DTILE=1").cli("compile-commands", 0);
+    assert_eq!(serde_json::from_str::<Vec<Value>>(&project.read("../db")).unwrap(), written);
 
     project.write("compile_commands.json", "notes");
     assert_has(project.cli("compile-commands", ERROR).text, &["as a compilation database"]);

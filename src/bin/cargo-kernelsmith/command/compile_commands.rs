@@ -1,16 +1,20 @@
 //! `compile-commands`: writes the compilation database that clangd reads.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kernelsmith::tool::Task;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::Status;
 use crate::project::{CargoOptions, Project};
 use crate::terminal::{self, counted};
+
+/// Tells our entries from the others, as their `output`. clangd refuses a key that it does not know.
+const MARK: &str = "kernelsmith";
 
 #[derive(Args)]
 pub(crate) struct CompileCommands {
@@ -38,16 +42,17 @@ impl CompileCommands {
         }
         let count = entries.len();
 
-        // The entries of other files may be another tool's, such as those of the crate's C code.
+        for entry in &mut entries {
+            entry["output"] = MARK.into();
+        }
+
+        // The other entries are another tool's or another crate's. clangd takes a file's first.
         let output = self.output.unwrap_or_else(|| project.root().join("compile_commands.json"));
         let mut others = if output.exists() { read(&output)? } else { Vec::new() };
-        others.retain(|other| {
-            let file = file_of(other);
-            file.exists() && entries.iter().all(|own| file_of(own) != file)
-        });
+        others.retain(|it| it["output"] != MARK || it["directory"] != entries[0]["directory"]);
         entries.append(&mut others);
         entries.sort_by_key(file_of);
-        fs::write(&output, serde_json::to_string_pretty(&entries)? + "\n")
+        replace(&output, &(serde_json::to_string_pretty(&entries)? + "\n"))
             .with_context(|| format!("cannot write {}", output.display()))?;
         terminal::status("Wrote", format!("{} to {}", counted(count, "command"), output.display()));
         Ok(Status::Passed)
@@ -57,6 +62,15 @@ impl CompileCommands {
 fn read(database: &Path) -> Result<Vec<Value>> {
     let entries = fs::read(database).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
     entries.with_context(|| format!("cannot read {} as a compilation database", database.display()))
+}
+
+/// Writes all of `text` or nothing, since the file has entries that we could not write again.
+fn replace(database: &Path, text: &str) -> io::Result<()> {
+    let Ok(real) = database.canonicalize() else { return fs::write(database, text) };
+    let new = NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
+    fs::write(&new, text)?;
+    fs::set_permissions(&new, real.metadata()?.permissions())?;
+    new.persist(real).map(drop).map_err(|cause| cause.error)
 }
 
 fn file_of(entry: &Value) -> PathBuf {

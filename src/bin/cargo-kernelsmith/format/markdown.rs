@@ -15,6 +15,7 @@ pub(super) fn page(page: &Page<'_>) -> String {
         );
     }
     parts.extend((!findings.rows.is_empty()).then(|| table(&findings)));
+    parts.extend(page.waived().as_ref().map(table));
     parts.join("\n\n")
 }
 

@@ -11,9 +11,9 @@ pub(crate) mod text;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
-use kernelsmith::{Figure, Finding, Level, Report};
+use kernelsmith::{Figure, Finding, Level, Report, Waived, Waiver};
 
 use self::table::{Cell, Table};
 use crate::Status;
@@ -61,6 +61,7 @@ struct Page<'a> {
     rows: Vec<Row<'a>>,
     roots: &'a ReportRoots,
     top: usize,
+    lists_waived: bool,
 }
 
 impl View {
@@ -73,6 +74,7 @@ impl View {
         let report = built.merged();
         report.notices.iter().for_each(terminal::warning);
         let status = Status::of(&report);
+        self.refuse_to_replace_a_source(&report, &built.roots)?;
         if report.findings.iter().all(|finding| finding.level < Level::Deny) {
             // No finding says why the build is refused.
             report.errors.iter().for_each(|error| terminal::error(&error.rendered));
@@ -80,10 +82,21 @@ impl View {
         self.write(report, &built.roots).map(|()| status)
     }
 
+    fn refuse_to_replace_a_source(&self, report: &Report, roots: &ReportRoots) -> Result<()> {
+        let Some(Ok(output)) = self.output.as_ref().map(fs::canonicalize) else { return Ok(()) };
+        for source in report.modules.iter().map(|module| &module.source) {
+            let is_output = roots.resolve(source).canonicalize().is_ok_and(|it| it == output);
+            ensure!(!is_output, "{source} is a source, so it is not replaced with the report");
+        }
+        Ok(())
+    }
+
     fn write(&self, mut report: Report, roots: &ReportRoots) -> Result<()> {
         self.filter.apply(&mut report);
         let rows = rows::of(&report, self.sort);
-        let page = Page { report: &report, rows, roots, top: self.top.unwrap_or(usize::MAX) };
+        let top = self.top.unwrap_or(usize::MAX);
+        let lists_waived = self.filter.waived || self.filter.rule.is_some();
+        let page = Page { report: &report, rows, roots, top, lists_waived };
         let text = match self.format {
             Format::Table => text::page(&page),
             Format::Json => serde_json::to_string(&report)?,
@@ -121,6 +134,23 @@ impl Page<'_> {
 
     fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.report.findings.iter().take(self.top)
+    }
+
+    /// What is waived and by what, if that was asked for and there is any.
+    fn waived(&self) -> Option<Table> {
+        if !self.lists_waived || self.report.waived.is_empty() {
+            return None;
+        }
+        let mut table = Table::new(&["waived by", "rule", "where", "finding"]);
+        for Waived { by, finding, .. } in self.report.waived.iter().take(self.top) {
+            let by = match &finding.reason {
+                Some(reason) if *by == Waiver::Override => format!("{by} ({reason})"),
+                _ => by.to_string(),
+            };
+            let place = place(finding).unwrap_or_default();
+            table.push([&by, finding.rule.as_str(), &place, &finding.message].map(Cell::new));
+        }
+        Some(table)
     }
 
     fn summary(&self) -> String {

@@ -12,6 +12,7 @@ const WIDEST_COLUMN: usize = 60;
 pub(super) fn page(page: &Page<'_>) -> String {
     let mut parts = vec![table(&page.kernels())];
     parts.extend(page.findings().map(finding));
+    parts.extend(page.waived().as_ref().map(table));
     parts.push(format!("{}\n{LEGEND}", page.summary()));
     parts.join("\n\n")
 }
