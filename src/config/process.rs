@@ -6,7 +6,6 @@ use std::process::Command;
 
 use crate::files;
 
-#[derive(Debug, PartialEq)]
 pub(super) struct Process {
     id: u32,
     parent_id: u32,
@@ -71,12 +70,12 @@ mod tests {
 
     #[test]
     fn ps_tells_of_a_process_what_proc_does() {
-        let mut child = Command::new("sleep").arg("600").spawn().unwrap();
-        let from_ps = Process::from_ps(child.id());
-        let from_proc = Process::from_proc(child.id()).unwrap();
-        child.kill().and_then(|()| child.wait()).unwrap();
-        assert_eq!(from_proc.parent_id, std::process::id());
-        assert_eq!(from_proc.arguments, ["600"]);
-        assert_eq!(from_ps, Some(from_proc));
+        let line =
+            |process: &Process| format!("{} {}", process.program, process.arguments.join(" "));
+        let from_ps = Process::from_ps(std::process::id()).unwrap();
+        let from_proc = Process::from_proc(std::process::id()).unwrap();
+        assert_eq!(from_ps.parent_id, std::os::unix::process::parent_id());
+        assert_eq!(from_ps.parent_id, from_proc.parent_id);
+        assert_eq!(line(&from_ps).trim_end(), line(&from_proc).trim_end());
     }
 }

@@ -112,7 +112,9 @@ impl Manifest {
     /// The text of the manifest's file.
     pub(super) fn into_json(mut self, context: &Context) -> serde_json::Result<String> {
         self.version = VERSION;
-        Ok(variables::with_stored_paths(serde_json::to_string_pretty(&self)?, context))
+        let recorded = self.modules.iter().flat_map(|entry| entry.variables.keys());
+        let recorded = recorded.map(String::as_str).collect();
+        Ok(variables::with_stored_paths(serde_json::to_string_pretty(&self)?, &recorded, context))
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {

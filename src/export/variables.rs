@@ -66,7 +66,9 @@ impl ExportedModule {
             if variable.role == Role::IncludePath {
                 let folders = folders_in(value, workspace);
                 if !folders.iter().any(|folder| self.has_header_in(folder)) {
-                    folders.iter().for_each(|folder| self.forget_folder(folder));
+                    for folder in &folders {
+                        self.forget_folder(folder);
+                    }
                     continue;
                 }
             }
@@ -118,9 +120,14 @@ struct Spelling {
     stored: String,
 }
 
-/// `json` without this machine's paths that came from variables.
-pub(super) fn with_stored_paths(json: String, context: &Context) -> String {
-    spellings(context).iter().fold(json, |json, it| json.replace(&it.local, &it.stored))
+/// `json` without this machine's paths that came from the `recorded` variables.
+pub(super) fn with_stored_paths(
+    json: String,
+    recorded: &BTreeSet<&str>,
+    context: &Context,
+) -> String {
+    let spellings = spellings(context, |variable| recorded.contains(&*variable.name));
+    spellings.iter().fold(json, |json, it| json.replace(&it.local, &it.stored))
 }
 
 /// The reverse of [`with_stored_paths`], for the variables that are set.
@@ -128,17 +135,17 @@ pub(super) fn with_local_paths(json: String, context: &Context) -> String {
     if !json.contains("\"${") {
         return json;
     }
-    spellings(context).iter().fold(json, |json, it| json.replace(&it.stored, &it.local))
+    spellings(context, |_| true).iter().fold(json, |json, it| json.replace(&it.stored, &it.local))
 }
 
-fn spellings(context: &Context) -> Vec<Spelling> {
+fn spellings(context: &Context, counts: impl Fn(&Variable) -> bool) -> Vec<Spelling> {
     let in_json = |path: &Path| {
-        let quoted = serde_json::Value::from(context.workspace.portable(path)).to_string();
-        let is_outside = Path::new(&context.workspace.portable(path)).is_absolute();
-        is_outside.then(|| quoted[1..quoted.len() - 1].to_owned())
+        let portable = context.workspace.portable(path);
+        let quoted = serde_json::Value::from(&*portable).to_string();
+        Path::new(&portable).is_absolute().then(|| quoted[1..quoted.len() - 1].to_owned())
     };
     let mut spellings = Vec::new();
-    for variable in Backend::ALL.iter().copied().flat_map(of_backend) {
+    for variable in Backend::ALL.iter().copied().flat_map(of_backend).filter(|it| counts(it)) {
         for (number, path) in paths_in(variable, context).iter().enumerate() {
             let Some(path) = in_json(path) else { continue };
             spellings.extend(['/', '"'].map(|end| Spelling {
@@ -160,7 +167,8 @@ fn paths_in(variable: &Variable, context: &Context) -> Vec<PathBuf> {
     if variable.role == Role::IncludePath {
         return context.env.paths(variable);
     }
-    let words = flags::split(&context.env.text(variable).unwrap_or_default());
+    let value = context.env.text(variable).unwrap_or_default();
+    let words = without_machine_flags(&flags::split(&value));
     let pieces = words.iter().flat_map(|word| word.split(['=', ',', '@']));
     let mut paths = Vec::new();
     for piece in pieces.map(|it| it.trim_start_matches("-I").trim_start_matches("-isystem")) {

@@ -29,7 +29,7 @@ fn a_script_that_bazel_or_nix_runs_leaves_no_link_and_fails_with_a_status_and_a_
     let failed = run();
     assert_eq!(failed.code, Some(1));
     assert_has(&failed.text[failed.stdout.len()..], &["error[compile-failed]", "kernels/k.cu"]);
-    assert_eq!(links_in(&out_dir), [Path::new(""); 0]);
+    assert!(links_in(&out_dir).is_empty());
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_manifest_has_no_value_of_a_variable() {
     let project = Project::cuda(&format!("#include <value.h>\n#include <more.h>\n{FILL}"));
     project.write("../home/a/value.h", "#define VALUE 2222");
     project.write("../home/b/more.h", "__global__ void more() { int unused; }");
-    project.write("../home/idle/cuda_runtime.h.txt", "");
+    project.write("../home/idle/unrelated.h", "");
     let home = project.home.join("home");
     let flags = format!("-DTOKEN=hunter2 -I{}", home.join("b").display());
     let with_variables = |mut build: Build| {
