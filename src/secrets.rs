@@ -24,18 +24,12 @@ impl Secrets {
     pub(crate) fn add_flags(&mut self, flags: &str) {
         let plain_words = || flags.split_whitespace().map(str::to_owned).collect();
         let words = shlex::split(flags).unwrap_or_else(plain_words);
-        // nvcc takes lists: `-DA=1,B=2`. Other compilers take the comma as part of the value.
-        for word in words.iter().flat_map(|word| [word.as_str()].into_iter().chain(word.split(',')))
-        {
-            let Some((name, value)) =
-                word.rsplit_once("=-D").map_or(word, |it| it.1).split_once('=')
-            else {
-                continue;
-            };
-            let name = format!("{}=", name.strip_prefix("-D").unwrap_or(name));
-            let value = value.trim_matches(QUOTING).to_owned();
-            if name.len() > 1 && !value.is_empty() {
-                self.0.push(Assignment { name, value });
+        for word in &words {
+            // nvcc takes lists, as in `-DA=1,B=2`, and to other compilers the comma is in the value.
+            for part in [word.as_str()].into_iter().chain(word.split(',')) {
+                // A macro may be behind another flag, as in `-Xcompiler=-DA=1`.
+                let of_macro = part.split_once("-D").and_then(|(_, rest)| Assignment::parse(rest));
+                self.0.extend(of_macro.or_else(|| Assignment::parse(part)));
             }
         }
     }
@@ -51,6 +45,13 @@ impl Secrets {
 }
 
 impl Assignment {
+    fn parse(text: &str) -> Option<Self> {
+        let (name, value) = text.split_once('=')?;
+        let value = value.trim_matches(QUOTING);
+        let is_whole = !name.is_empty() && !value.is_empty();
+        is_whole.then(|| Self { name: format!("{name}="), value: value.to_owned() })
+    }
+
     fn values_in(&self, text: &str) -> Vec<Range<usize>> {
         let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
         let value_after = |(at, _)| {
@@ -132,13 +133,14 @@ mod tests {
     #[test]
     fn a_value_is_hidden_however_a_driver_spells_its_flag() {
         let mut secrets = Secrets::default();
-        secrets.add_flags(r#"-O3 -DN=1,M=2 -D KEY='"a b"' -Xcompiler=-DHOST=x --seed=abc"#);
+        secrets.add_flags(r#"-O3 -DN=1,M=2 -D KEY='"a b"' -Xcompiler=-DHOST=x --seed=abc +-DCC=y"#);
         for (text, expected) in [
             (r#"-DN=1 -D "M=2" -O3"#, r#"-DN=*** -D "M=***" -O3"#),
             (
                 r#"-D "KEY=\"a b\"" -DHOST=x --seed=abc"#,
                 r#"-D "KEY=\"***\"" -DHOST=*** --seed=***"#,
             ),
+            (r#""-D" "CC=y""#, r#""-D" "CC=***""#),
             ("MAX_N=1 N=16", "MAX_N=1 N=16"),
         ] {
             assert_eq!(secrets.hide(text), expected);

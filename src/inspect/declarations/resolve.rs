@@ -148,7 +148,11 @@ impl<'a> Resolver<'a> {
     fn value_of(&mut self, id: Id, hint: &str) -> Result<(Type, Layout), NoLayout> {
         let scalar = |scalar| (Type::Scalar(scalar), Layout::of(scalar));
         Ok(match self.graph.node(id) {
-            Node::Void => return Err(NoLayout("it has a type that Rust lacks, or that the compiler does not describe".into())),
+            Node::Void => {
+                return Err(NoLayout(
+                    "it has a type that Rust lacks, or that the compiler does not describe".into(),
+                ));
+            }
             Node::Scalar(it) => scalar(*it),
             &Node::Bytes { size, align } => {
                 (Type::Array(Box::new(Type::Scalar(Scalar::U8)), size), Layout { size, align })
