@@ -64,11 +64,14 @@ impl Installation {
             && (is_below(file) || file.canonicalize().is_ok_and(|real| is_below(&real)))
     }
 
-    /// Whether `folder` has a header or a subfolder that one of the compiler's own folders has too.
+    /// Whether `folder` has a header that one of the compiler's own folders has too.
     pub(crate) fn has_namesake_in(&self, folder: &Path) -> bool {
-        let mut entries = folder.read_dir().into_iter().flatten().flatten();
-        entries
-            .any(|entry| self.include_dirs.iter().any(|own| own.join(entry.file_name()).exists()))
+        let is_shared = |entry: &walkdir::DirEntry| {
+            let name = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+            self.include_dirs.iter().any(|own| own.join(name).exists())
+        };
+        let shared = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
+        shared.filter_entry(is_shared).flatten().any(|entry| entry.file_type().is_file())
     }
 
     /// For [`preprocessed::read`](crate::inspect::preprocessed::read): a file's name in messages,
