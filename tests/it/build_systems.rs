@@ -20,7 +20,7 @@ fn a_script_that_bazel_or_nix_runs_leaves_no_link_and_fails_with_a_status_and_a_
     let script = script(&project, &out_dir);
     assert!(!links_in(&project.cargo_out_dir()).is_empty(), "Cargo's run watches absent files");
 
-    let run = || Run::of(script().env_remove("CARGO_MAKEFLAGS"));
+    let run = || Run::of(&mut script());
     let directives = run().succeeded().stdout;
     assert_has(&directives, &["cargo:rustc-cfg=kernelsmith=\"cuda\""]);
     assert!(links_in(&out_dir).is_empty() && !directives.contains("=/../"), "{directives}");

@@ -33,7 +33,8 @@ fn embedded(out_dir: &Path) -> Option<Vec<Vec<u8>>> {
 const ON_A_SMALL_DISK: &str = r#"
     set -e; cd ..; rm -rf disk full grown; mkdir disk; mount -t tmpfs -o size=${KIB}k none disk
     for state in full grown; do
-        mkdir -p disk/out; (cd app; "$0") > $state.log; cp -r disk/out $state
+        mkdir -p disk/out; (cd app; "$0") > /dev/null 2> $state.log || echo "status $?" >> $state.log
+        cp -r disk/out $state
         mount -o remount,size=200m disk
     done"#;
 
@@ -54,7 +55,9 @@ fn a_disk_that_fills_at_any_point_is_a_clear_error_or_harmless() {
             build.env("KERNELSMITH_CACHE_DIR", home.join("disk/cache"));
         }
         output_of(&mut build);
-        let has_failed = project.read("../full.log").contains("cargo::error=error[");
+        let log = project.read("../full.log");
+        let has_failed = !log.is_empty();
+        assert!(!has_failed || log.starts_with("error[") && log.ends_with("status 1\n"), "{log}");
         let expected = if has_failed { &None } else { &right };
         assert!(embedded(&home.join("full")) == *expected, "on {kib} KiB");
         assert!(embedded(&home.join("grown")) == right, "after {kib} KiB");
@@ -90,7 +93,7 @@ fn read_only_sources_and_a_read_only_home_work() {
     build.env("HOME", project.home.join("home"));
     build.env_remove("KERNELSMITH_CACHE_DIR").env_remove("XDG_CACHE_HOME");
     let printed = Run::of(&mut build).succeeded().stdout;
-    assert!(!printed.contains("cargo::error") && !printed.contains("cargo:warning"), "{printed}");
+    assert!(!printed.contains("cargo:warning"), "{printed}");
     assert!(embedded(&out_dir).is_some() && out_dir.join("libkernels.a").exists());
 }
 
@@ -103,9 +106,9 @@ fn an_input_without_read_permission_is_an_error_even_when_it_is_cached() {
     let mut build = unshared(&script(&project, &out_dir)(), &["--user"]);
     for path in ["kernels/k.cu", "h.cuh", "kernels/more", "kernelsmith.toml"] {
         set_mode(&project.root.join(path), 0);
-        let printed = output_of(&mut build);
+        let printed = Run::of(&mut build).failed().text;
         set_mode(&project.root.join(path), 0o755);
-        assert_has(printed, &["cargo::error=error[", path, "Permission denied"]);
+        assert_has(printed, &["error[", path, "Permission denied"]);
         assert!(embedded(&out_dir).is_none());
         output_of(&mut build);
         assert!(embedded(&out_dir).is_some());

@@ -129,6 +129,7 @@ pub(crate) fn script(project: &Project, out_dir: &Path) -> impl Fn() -> Command 
             .env("CARGO_MANIFEST_DIR", &project.root)
             .env("OUT_DIR", out_dir);
         script.env("KERNELSMITH_CACHE_DIR", project.cache());
+        script.env_remove("CARGO_MAKEFLAGS");
         script
     }
 }
