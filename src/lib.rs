@@ -72,8 +72,9 @@ pub mod report {
 /// host functions, the resources of its shaders, and the types in them.
 pub mod interface {
     pub use crate::model::{
-        Argument, Constant, Definition, DeviceVariable, Difference, EntryPoint, Enumeration, Field,
-        HostFunction, Interface, Overridable, PointerKind, Record, Scalar, Type, VertexBuffer,
+        Argument, Constant, DeclaredStruct, Definition, DeviceVariable, Difference, EntryPoint,
+        Enumeration, Field, HostFunction, Interface, Overridable, PointerKind, Record, Scalar,
+        Type, VertexBuffer,
     };
 }
 

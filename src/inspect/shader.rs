@@ -101,25 +101,71 @@ pub(super) fn define(
     Ok(Type::Named(name))
 }
 
-/// Adds a struct of `inputs` to `table`, with no more padding than vertex fetching needs.
+/// A vertex shader's variable, or its part in one location. Several may share a location.
+pub(super) struct VertexVariable {
+    pub(super) input: VertexInput,
+    /// How many of its scalars would fit before it in the location.
+    pub(super) first_component: u32,
+}
+
+impl From<VertexInput> for VertexVariable {
+    fn from(input: VertexInput) -> Self {
+        Self { input, first_component: 0 }
+    }
+}
+
+fn same_location(a: &VertexVariable, b: &VertexVariable) -> bool {
+    a.input.location == b.input.location
+}
+
+/// One attribute for each location. The variables of a location stand together.
+pub(super) fn attributes(variables: &[VertexVariable]) -> Vec<VertexInput> {
+    let attribute = |sharing: &[VertexVariable]| {
+        let ends = sharing.iter().map(|it| it.first_component.saturating_add(it.input.components));
+        VertexInput { components: ends.max().unwrap_or(1).min(4), ..sharing[0].input.clone() }
+    };
+    variables.chunk_by(same_location).map(attribute).collect()
+}
+
+/// Adds a struct of `variables` to `table`, with no more padding than vertex fetching needs.
 pub(super) fn packed_vertex(
     table: &mut Interface,
     name: &str,
-    inputs: Vec<VertexInput>,
+    variables: &[VertexVariable],
 ) -> Result<VertexBuffer, String> {
-    let (mut end, mut align) = (0, 4);
-    let (mut fields, mut attributes) = (Vec::new(), Vec::new());
-    for input in inputs {
-        let (scalar, count) = (input.scalar, u64::from(input.components));
-        let offset = align_up(end, (scalar.size() * count).min(4).max(scalar.size()));
-        (end, align) = (offset + scalar.size() * count, align.max(scalar.size()));
-        let ty = Type::Scalar(scalar);
-        let ty = if count == 1 { ty } else { Type::Array(Box::new(ty), count) };
-        let name = input.name.clone().unwrap_or_else(|| format!("location_{}", input.location));
-        fields.push(field(name, ty, offset));
-        attributes.push((offset, input));
+    let mut end = 0;
+    let mut align = 4;
+    let mut fields = Vec::new();
+    let mut placed = Vec::new();
+    for (attribute, sharing) in
+        attributes(variables).into_iter().zip(variables.chunk_by(same_location))
+    {
+        let scalar_size = attribute.scalar.size();
+        let size = scalar_size * u64::from(attribute.components);
+        let offset = align_up(end, size.min(4).max(scalar_size));
+        end = offset + size;
+        align = align.max(scalar_size);
+        for VertexVariable { input, first_component } in sharing {
+            let name = input.name.clone().unwrap_or_else(|| format!("location_{}", input.location));
+            fields.push(field(
+                name,
+                input.ty(),
+                offset + scalar_size * u64::from(*first_component),
+            ));
+        }
+        placed.push((offset, attribute));
     }
-    Ok(VertexBuffer { ty: define(table, name, fields, align_up(end, align))?, attributes })
+    let ty = define(table, name, fields, align_up(end, align))?;
+    Ok(VertexBuffer { ty, attributes: placed, declared_as: None })
+}
+
+/// Workgroup memory as WebGPU counts it, from the size of each variable.
+pub(super) fn webgpu_workgroup_bytes(sizes: impl Iterator<Item = Option<u32>>) -> Option<u32> {
+    let mut total = 0_u32;
+    for size in sizes {
+        total = total.checked_add(size?.checked_next_multiple_of(16)?)?;
+    }
+    (total > 0).then_some(total)
 }
 
 /// `VsMainInput` for the entry point `vs_main`.

@@ -165,6 +165,27 @@ impl Interface {
         add(&mut self.left_out, &other.left_out);
     }
 
+    /// Adds the definition of `ty`, a struct of `other`, and returns its type here. That has a number
+    /// after its name if another struct has the name.
+    pub(crate) fn import(&mut self, ty: &Type, other: &Self) -> Type {
+        let Some(definition) = ty.held().and_then(|name| other.types.get(name)) else {
+            return ty.clone();
+        };
+        let mut name = ty.to_string();
+        for number in 2_usize.. {
+            if self.types.get(&name).is_none_or(|own| own == definition) {
+                break;
+            }
+            name = format!("{ty}_{number}");
+        }
+        let inner = definition.fields().iter().map(|field| &field.ty);
+        for (name, definition) in other.definitions_for(inner) {
+            self.types.entry(name.to_owned()).or_insert_with(|| definition.clone());
+        }
+        self.types.insert(name.clone(), definition.clone());
+        Type::Named(name)
+    }
+
     /// The type of every argument, result, variable, block and vertex.
     pub(crate) fn used_types(&self) -> impl Iterator<Item = &Type> {
         let of_functions = self.functions.values().map(|it| &it.arguments);

@@ -16,6 +16,7 @@ mod named;
 mod occupancy;
 mod profile;
 mod report;
+pub(crate) mod sets;
 mod shader_interface;
 mod shorten;
 mod spirv;
@@ -41,7 +42,7 @@ pub(crate) use named::{UNKNOWN_NAME, named_enum, serde_as_text, suggestion};
 pub use occupancy::{BlockSizeSource, Limiter, Occupancy};
 pub use profile::{DeviceLimit, Profile};
 pub use report::{Compiler, CompilerWarning, Image, Jobs, Module, Report, Unread};
-pub use shader_interface::{Constant, EntryPoint, Overridable, VertexBuffer};
+pub use shader_interface::{Constant, DeclaredStruct, EntryPoint, Overridable, VertexBuffer};
 pub use shorten::shorten;
 pub(crate) use shorten::shorten_names_in;
 pub use spirv::{

@@ -17,7 +17,7 @@ named_enum! {
 }
 
 named_enum! {
-    /// A number that a device limits. Counts of descriptors are per entry point.
+    /// A number that a device limits. Counts of descriptors are per stage of an entry point's layout.
     pub enum DeviceLimit as "limit" {
         /// Invocations along a workgroup's first axis.
         WorkgroupSizeX = "workgroup_size_x",
@@ -51,6 +51,10 @@ named_enum! {
         PushConstantBytes = "push_constant_bytes",
         /// Vertex attribute locations, up to the highest that is used.
         VertexAttributes = "vertex_attributes",
+        /// Vertex buffers of the generated layout.
+        VertexBuffers = "vertex_buffers",
+        /// Bytes from one vertex to the next, in a buffer of the generated layout.
+        VertexStride = "vertex_stride",
     }
 }
 
@@ -74,6 +78,8 @@ impl Profile {
             Limit::UniformBufferBytes => [64 << 10, 16 << 10, 64 << 10],
             Limit::StorageBufferBytes => [128 << 20; 3],
             Limit::PushConstantBytes => [64, 128, 256],
+            Limit::VertexBuffers => [8, 16, 16],
+            Limit::VertexStride => [2048; 3],
         };
         match self {
             Self::WebGpu => Some(webgpu),

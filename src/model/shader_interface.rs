@@ -35,6 +35,20 @@ pub struct VertexBuffer {
     pub ty: Type,
     /// Each attribute, after its offset in the struct.
     pub attributes: Vec<(u64, VertexInput)>,
+    /// The source's own struct, if the attributes are its members and are packed here. Where any
+    /// module of a build holds that struct in a buffer, the generated code has that layout instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared_as: Option<DeclaredStruct>,
+}
+
+/// A struct in a shader's source.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeclaredStruct {
+    /// The struct's name.
+    pub name: String,
+    /// The names of all its members, in order.
+    pub members: Vec<String>,
 }
 
 /// A WGSL `const`.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Scalar, named_enum, serde_as_text};
+use super::{Scalar, Type, named_enum, serde_as_text};
 
 /// What a SPIR-V module declares. A value that kernelsmith has no name for is given as its number.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -85,6 +85,10 @@ pub struct Shader {
     /// In MSL made from WGSL, the length that the host must set for each index of threadgroup memory.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metal_threadgroup_bytes: Vec<u32>,
+    /// Workgroup memory as WebGPU counts it, with each variable rounded up to 16 bytes. `None` if
+    /// there is none, or its size is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webgpu_workgroup_bytes: Option<u32>,
 }
 
 /// One vertex attribute. A matrix or an array has one for each of its locations.
@@ -99,6 +103,15 @@ pub struct VertexInput {
     pub scalar: Scalar,
     /// The number of components, from 1 to 4.
     pub components: u32,
+}
+
+impl VertexInput {
+    pub(crate) fn ty(&self) -> Type {
+        match self.components {
+            1 => Type::Scalar(self.scalar),
+            count => Type::Array(Box::new(Type::Scalar(self.scalar)), count.into()),
+        }
+    }
 }
 
 /// The buffer that gives MSL the lengths of runtime-sized arrays.

@@ -9,6 +9,7 @@ use crate::backend::{Compiled, Installation, Job, Lookup, Probe, Reads};
 use crate::error::{Error, Result};
 use crate::exec::{Command, Stage, Worker};
 use crate::model::ErrorCode;
+use crate::plan::Unit;
 
 const LOOKUP: Lookup<'_> = Lookup {
     variable: None,
@@ -110,12 +111,63 @@ impl Compiler {
 
     /// Compiles again, without the flags that optimise the module or strip its names.
     pub(super) fn with_names(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Option<PathBuf>> {
-        let mut unit = job.unit.clone();
-        unit.options.flags.retain(|flag| !STRIPPERS.contains(&flag.as_str()));
+        let unit = unstripped(job.unit);
         if unit.options.flags == job.unit.options.flags {
             return Ok(None);
         }
         self.with_lines(&Job { unit: &unit, targets: job.targets.clone() }, worker).map(Some)
+    }
+
+    /// Compiles HLSL again with its names, and with the resources that it does not use. `None` if this
+    /// glslc is too old for that.
+    pub(super) fn with_unused_resources(
+        &self,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<Option<PathBuf>> {
+        let flag = match self.kind {
+            CompilerKind::Glslang { .. } => "-Od",
+            CompilerKind::Glslc => "-fpreserve-bindings",
+        };
+        if self.kind == CompilerKind::Glslc {
+            let help = worker.try_run(&Command::new(&self.program).arg("--help").quiet())?;
+            if !help.text.contains(flag) {
+                return Ok(None);
+            }
+        }
+        let mut unit = unstripped(job.unit);
+        unit.options.flags.push(flag.to_owned());
+        let file = worker.scratch.path("unused.spv")?;
+        let command = self.generating(&Job { unit: &unit, targets: job.targets.clone() }, worker);
+        worker.run(&command.args(["-w", "-o"]).arg(&file)).map(|_| Some(file))
+    }
+
+    /// Compiles the preprocessed HLSL `text` with its names, in place of the job's source.
+    pub(super) fn compile_text(
+        &self,
+        text: &str,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<PathBuf> {
+        let mut unit = unstripped(job.unit);
+        let source = worker.scratch.write("changed.hlsl", text.as_bytes())?;
+        let file = worker.scratch.path("changed.spv")?;
+        unit.options.defines.clear();
+        let job = Job { unit: &unit, targets: job.targets.clone() };
+        let command = self.generating_from(&source, &job);
+        worker.run(&command.args(["-w", "-o"]).arg(&file)).map(|_| file)
+    }
+
+    pub(super) fn preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<String> {
+        let file = worker.scratch.path("preprocessed")?;
+        // The compile itself has given the warnings.
+        let (ran, _) = worker.log.capture(|| worker.run(&self.preprocessing(&file, job, worker)));
+        ran.and_then(|_| worker.text_product(&file))
+    }
+
+    fn preprocessing(&self, file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Command {
+        let source = worker.context().workspace.argument(&job.unit.source);
+        self.command(job).arg(source).arg("-E").stdout_to(file)
     }
 
     fn dump_preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
@@ -123,14 +175,18 @@ impl Compiler {
         worker.log.dump(|| {
             let file = worker.scratch.path("preprocessed")?;
             // If preprocessing fails, so will the compile, which reports the error.
-            worker.try_run(&self.command(job, worker).arg("-E").stdout_to(&file))?;
+            worker.try_run(&self.preprocessing(&file, job, worker))?;
             let text = std::fs::read(&file).map_err(Error::io("read", &file))?;
             Ok(Stage::whole(if is_hlsl { "hlsl" } else { "glsl" }, text))
         })
     }
 
     fn generating(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
-        let command = self.command(job, worker);
+        self.generating_from(&worker.context().workspace.argument(&job.unit.source), job)
+    }
+
+    fn generating_from(&self, source: &Path, job: &Job<'_>) -> Command {
+        let command = self.command(job).arg(source);
         match self.kind {
             CompilerKind::Glslc => command,
             CompilerKind::Glslang { .. } => {
@@ -139,8 +195,8 @@ impl Compiler {
         }
     }
 
-    /// The compiler command, without the phase and the output.
-    fn command(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
+    /// The compiler command, without the source, the phase and the output.
+    fn command(&self, job: &Job<'_>) -> Command {
         let (unit, options) = (job.unit, &job.unit.options);
         let is_hlsl = ShaderLanguage::of(&unit.source) == ShaderLanguage::Hlsl;
         let has_stage = flags::find(&options.flags, &["-fshader-stage", "-S"]).is_some();
@@ -176,8 +232,14 @@ impl Compiler {
             .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
             .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
             .args(options.flags.iter().filter(|flag| !is_withheld(flag)))
-            .arg(worker.context().workspace.argument(&unit.source))
     }
+}
+
+/// `unit` without the flags that optimise the module or strip its names.
+fn unstripped(unit: &Unit) -> Unit {
+    let mut unit = unit.clone();
+    unit.options.flags.retain(|flag| !STRIPPERS.contains(&flag.as_str()));
+    unit
 }
 
 /// A missing HLSL entry point shows only as a warning. So flags that suppress warnings are withheld
@@ -187,7 +249,7 @@ fn is_silenced_hlsl(job: &Job<'_>) -> bool {
         && job.unit.options.flags.iter().any(|flag| SILENCERS.contains(&flag.as_str()))
 }
 
-fn entry_point<'a>(job: &Job<'a>) -> &'a str {
+pub(super) fn entry_point<'a>(job: &Job<'a>) -> &'a str {
     job.unit.options.entry_point.as_deref().unwrap_or("main")
 }
 

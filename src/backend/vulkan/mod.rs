@@ -2,6 +2,7 @@
 
 mod assembly;
 mod compiler;
+mod hlsl;
 mod import;
 mod language;
 mod reflection;
@@ -10,6 +11,7 @@ pub(crate) mod spaced_depfile;
 use std::path::{Path, PathBuf};
 
 use self::compiler::Compiler;
+use self::hlsl::Hlsl;
 use self::language::ShaderLanguage;
 use super::shared::spirv_tools::SpirvTools;
 use super::shared::{entry_lines, messages, targets};
@@ -168,12 +170,21 @@ impl Toolchain for Vulkan {
             compiled.warnings.extend(self.check(&file, "spv", job, worker)?);
             compiled
         };
+        let is_hlsl = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl;
+        let hlsl = if is_hlsl { Some(Hlsl::new(self.compiler()?, job, worker)?) } else { None };
+        if let Some(hlsl) = &hlsl {
+            hlsl.check_attributes(&file)?;
+        }
         if job.unit.options.has_bindings() {
             // Optimisation removes names and unused bindings, and the host's code must not follow it.
             let named =
                 if is_assembly { None } else { self.compiler()?.with_names(job, worker)? };
             let named = named.unwrap_or_else(|| file.clone());
-            compiled.interface = Some(reflection::interface(&worker.product(&named)?, job.unit)?);
+            let mut interface = reflection::interface(&worker.product(&named)?, job.unit)?;
+            if let Some(hlsl) = &hlsl {
+                interface = hlsl.declared_interface(interface)?;
+            }
+            compiled.interface = Some(interface);
         }
         let (optimized, record) = worker.log.capture(|| self.optimize(&file, job, worker));
         compiled.warnings.extend(messages::warnings(&record.printed()));
@@ -189,7 +200,6 @@ impl Toolchain for Vulkan {
             entry_lines::add(&mut image.kernels, compiled.reads.files.iter(), workspace)?;
             self.locate_doubles(&mut image, job, worker)?;
         }
-        let is_hlsl = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl;
         compiled.warnings.extend(reflection::collisions(&image, is_hlsl));
         compiled.artifacts.push(Artifact { image, bytes: bytes.into() });
         Ok(compiled)

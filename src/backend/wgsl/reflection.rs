@@ -7,7 +7,7 @@ use crate::inspect::wgsl::{AbstractProbe, WgslReader};
 use crate::model::{Image, Interface, Location};
 
 fn reader<'p>(program: &'p Program<'_>) -> WgslReader<'p> {
-    WgslReader { module: &program.module, info: &program.info }
+    WgslReader { module: &program.module, info: &program.info, text: program.source.text }
 }
 
 /// Gives the kernels of `image` their lines, and the bindings that `program` declares.
@@ -17,8 +17,12 @@ pub(super) fn describe(image: &mut Image, program: &Program<'_>, tokens: &Tokens
         kernel.location = line.map(|line| Location::new(program.source.file, line));
         let measured = kernel.shader.take();
         kernel.shader = reader(program).shader(&kernel.symbol).map(|mut shader| {
+            let Some(measured) = measured else { return shader };
             // The range ends with the last member, as in all SPIR-V, and not with WGSL's padding.
-            shader.push_constants = measured.map_or(shader.push_constants, |it| it.push_constants);
+            shader.push_constants = measured.push_constants;
+            // Only the SPIR-V has the values of overrides.
+            shader.webgpu_workgroup_bytes =
+                shader.webgpu_workgroup_bytes.or(measured.webgpu_workgroup_bytes);
             shader
         });
     }

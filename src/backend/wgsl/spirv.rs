@@ -94,6 +94,7 @@ fn write(
             _ => (1, 6),
         },
         flags,
+        capabilities: Some(capabilities(target)),
         bounds_check_policies: source.bounds_checks(),
         zero_initialize_workgroup_memory: zeroing,
         debug_info,
@@ -101,6 +102,19 @@ fn write(
     };
     let words = source.guard(|| spv::write_vec(module, info, &options, None))?;
     words.map_err(|why| source.failure(&why))
+}
+
+/// All but those that naga can do without, and that a device of `target` may lack. It would use them
+/// for functions of plain WGSL, such as `pack4xU8`.
+fn capabilities(target: &Target) -> naga::FastHashSet<spv::Capability> {
+    /// Above the number of any capability.
+    const END: u32 = 1 << 13;
+    let mut all: naga::FastHashSet<_> = (0..END).filter_map(spv::Capability::from_u32).collect();
+    all.remove(&spv::Capability::Int8);
+    if matches!(target, Target::Vulkan(..3)) {
+        all.remove(&spv::Capability::DotProduct);
+    }
+    all
 }
 
 fn bytes(words: &[u32]) -> Vec<u8> {

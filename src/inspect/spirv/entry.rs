@@ -11,6 +11,7 @@ use super::words::{Id, Instruction};
 use super::{ModuleReader, doubles};
 use crate::inspect::Malformed;
 use crate::inspect::demangle::demangle;
+use crate::inspect::shader;
 use crate::model::{Body, Excuse, Kernel, Parameter, ParameterKind, Shader};
 
 impl ModuleReader<'_> {
@@ -117,7 +118,12 @@ impl ModuleReader<'_> {
             stage: stage(entry.operand(0)),
             bindings: self.bindings(reach.variables()),
             push_constants,
-            vertex_inputs: self.vertex_inputs(entry),
+            vertex_inputs: shader::attributes(&self.vertex_inputs(entry).variables),
+            webgpu_workgroup_bytes: shader::webgpu_workgroup_bytes(
+                reach
+                    .variables_in(StorageClass::Workgroup)
+                    .map(|it| Some(self.values.layout(self.module.pointee(&it))?.size)),
+            ),
             specializable_workgroup_size: self.axes(entry).iter().any(is_specializable),
             ..Shader::default()
         });

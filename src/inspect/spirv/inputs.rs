@@ -5,27 +5,44 @@ use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 use super::ModuleReader;
 use super::values::Values;
 use super::words::Instruction;
+use crate::inspect::shader::VertexVariable;
 use crate::model::VertexInput;
 
 /// Far above any device's limit. It bounds the work on a bad module.
 const MAX_LOCATIONS: u32 = 256;
 
+pub(super) struct VertexInputs {
+    /// By location and component.
+    pub(super) variables: Vec<VertexVariable>,
+    /// An input is of a type that is not read, such as a struct.
+    pub(super) is_incomplete: bool,
+}
+
 impl ModuleReader<'_> {
-    /// The inputs in the entry point's interface, used or not, by location.
-    pub(super) fn vertex_inputs(&self, entry: &Instruction<'_>) -> Vec<VertexInput> {
+    /// The inputs in the entry point's interface, used or not.
+    pub(super) fn vertex_inputs(&self, entry: &Instruction<'_>) -> VertexInputs {
+        let mut inputs = VertexInputs { variables: Vec::new(), is_incomplete: false };
         if entry.operand(0) != ExecutionModel::Vertex as u32 {
-            return Vec::new();
+            return inputs;
         }
         // The interface follows the name, whose last word ends in a NUL.
         let listed = entry.operands_from(2).iter().skip_while(|word| *word >> 24 != 0).skip(1);
-        let variables = listed.map(|&id| self.module.get(id));
-        let inputs = variables.filter(|it| it.operand(0) == StorageClass::Input as u32);
-        let mut inputs: Vec<_> = inputs.filter_map(|it| self.attributes(&it)).flatten().collect();
-        inputs.sort_by_key(|input| input.location);
+        for variable in listed.map(|&id| self.module.get(id)) {
+            let is_built_in = self.module.decoration(variable.id, Decoration::BuiltIn).is_some();
+            if variable.operand(0) != StorageClass::Input as u32 || is_built_in {
+                continue;
+            }
+            match self.parts(&variable) {
+                Some(parts) => inputs.variables.extend(parts),
+                None => inputs.is_incomplete = true,
+            }
+        }
+        inputs.variables.sort_by_key(|it| (it.input.location, it.first_component));
         inputs
     }
 
-    fn attributes(&self, variable: &Instruction<'_>) -> Option<Vec<VertexInput>> {
+    /// The part of `variable` in each of its locations.
+    fn parts(&self, variable: &Instruction<'_>) -> Option<Vec<VertexVariable>> {
         let module = self.module;
         let first = module.decoration(variable.id, Decoration::Location)?;
         let (mut ty, mut count) = (module.get(module.pointee(variable)), 1_u32);
@@ -43,12 +60,16 @@ impl ModuleReader<'_> {
         // glslang names a member of an HLSL struct `input.uv`, and DXC names it `in.var.TEXCOORD`.
         let name = module.name(variable.id);
         let name = name.as_deref().and_then(|name| name.rsplit('.').next());
-        let attribute = |at: u32| VertexInput {
+        // The decoration counts 32 bits for each component, and 16-bit ones take as much.
+        let component = module.decoration(variable.id, Decoration::Component).unwrap_or(0);
+        let first_component = if scalar.size() == 8 { component / 2 } else { component };
+        let input = |at: u32| VertexInput {
             location: first.saturating_add(at * step),
             name: name.map(|name| if count == 1 { name.into() } else { format!("{name}_{at}") }),
             scalar,
             components,
         };
-        Some((0..count.min(MAX_LOCATIONS)).map(attribute).collect())
+        let part = |at| VertexVariable { input: input(at), first_component };
+        Some((0..count.min(MAX_LOCATIONS)).map(part).collect())
     }
 }

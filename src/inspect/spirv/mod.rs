@@ -41,7 +41,7 @@ pub(crate) use self::conventions::Conventions;
 use self::generic::Tracer;
 use self::module::Module;
 #[cfg(feature = "spirv")]
-pub(crate) use self::signature::{interface, is_from_hlsl};
+pub(crate) use self::signature::{interface, is_from_hlsl, member_names};
 #[cfg(feature = "spirv")]
 pub(crate) use self::specialize::{specialized, with_workgroup_defaults};
 use self::textures::Sampling;

@@ -41,6 +41,20 @@ pub(crate) fn is_from_hlsl(bytes: &[u8]) -> Result<bool, Malformed> {
     Ok(Module::index(&words)?.all(Op::Source).any(is_hlsl))
 }
 
+/// The names of the members of each struct that is called `name`.
+pub(crate) fn member_names(bytes: &[u8], name: &str) -> Result<Vec<String>, Malformed> {
+    let words = Words::new(bytes)?;
+    let module = Module::index(&words)?;
+    let mut names = Vec::new();
+    for ty in module.globals() {
+        if ty.is(Op::TypeStruct) && module.name(ty.id).is_some_and(|it| it == name) {
+            let places = (0..).zip(ty.operands);
+            names.extend(places.filter_map(|(at, _)| module.member_name(ty.id, at)));
+        }
+    }
+    Ok(names)
+}
+
 struct Signature<'a> {
     reader: &'a ModuleReader<'a>,
     blocks: Blocks<'a>,
@@ -129,10 +143,15 @@ impl Signature<'_> {
         let axes: Option<_> = reader.axes(entry).into_iter().map(|axis| self.axis(axis)).collect();
         described.workgroup_size = axes.unwrap_or_default();
         let inputs = reader.vertex_inputs(entry);
-        if !inputs.is_empty() {
-            let vertex =
-                shader::packed_vertex(&mut self.interface, &shader::input_name(&name), inputs);
-            described.vertex_buffers.extend(vertex);
+        let vertex_name = shader::input_name(&name);
+        if inputs.is_incomplete {
+            let why = "an input is no scalar, vector or matrix, nor an array of those".to_owned();
+            self.interface.left_out.insert(vertex_name, why);
+        } else if !inputs.variables.is_empty() {
+            match shader::packed_vertex(&mut self.interface, &vertex_name, &inputs.variables) {
+                Ok(buffer) => described.vertex_buffers.push(buffer),
+                Err(why) => drop(self.interface.left_out.insert(vertex_name, why)),
+            }
         }
         // SPIR-V lets entry points of different stages share a name.
         match self.interface.entry_points.entry(name) {

@@ -19,6 +19,8 @@ use crate::model::{Binding, EntryPoint, Interface, PushConstants, Shader};
 pub(crate) struct WgslReader<'a> {
     pub(crate) module: &'a Module,
     pub(crate) info: &'a ModuleInfo,
+    /// The source that the module's spans are of.
+    pub(crate) text: &'a str,
 }
 
 impl<'a> WgslReader<'a> {
@@ -39,7 +41,10 @@ impl<'a> WgslReader<'a> {
             .map(|(_, input)| input)
             .collect();
         vertex_inputs.sort_by_key(|input| input.location);
+        let in_workgroup = self.used(uses).filter(|(_, it)| it.space == AddressSpace::WorkGroup);
+        let workgroup_sizes = in_workgroup.map(|(_, variable)| self.fixed_size(variable.ty));
         Some(Shader {
+            webgpu_workgroup_bytes: shader::webgpu_workgroup_bytes(workgroup_sizes),
             stage: stage(entry.stage).to_owned(),
             bindings: self.descriptors(self.used(uses).map(|(handle, _)| handle)),
             push_constants: immediates.map(|(_, variable)| PushConstants {

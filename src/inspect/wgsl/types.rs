@@ -7,7 +7,7 @@ use naga::{AddressSpace, ArraySize, Handle, ScalarKind, ShaderStage, TypeInner};
 
 use super::WgslReader;
 use crate::inspect::shader;
-use crate::model::{Interface, Scalar, Type, VertexBuffer, VertexInput};
+use crate::model::{DeclaredStruct, Interface, Scalar, Type, VertexBuffer, VertexInput};
 
 /// How deep structs and arrays may nest. A matrix and its padding add a few levels to the `Type`.
 const MAX_DEPTH: usize = Type::MAX_DEPTH / 2 - 2;
@@ -17,6 +17,8 @@ type Converted = HashMap<Handle<naga::Type>, Type>;
 /// The attributes in one struct argument of a vertex shader, or in all its other arguments.
 pub(super) struct VertexGroup {
     name: String,
+    /// The struct, unless the attributes are loose.
+    declared: Option<Handle<naga::Type>>,
     /// With the offsets that the struct has in a buffer.
     pub(super) attributes: Vec<(u64, VertexInput)>,
 }
@@ -25,6 +27,14 @@ impl WgslReader<'_> {
     /// With one element of a runtime-sized array.
     pub(super) fn size(self, ty: Handle<naga::Type>) -> Option<u32> {
         self.module.types[ty].inner.try_size(self.module.to_ctx())
+    }
+
+    /// `None` for an array whose length is an override.
+    pub(super) fn fixed_size(self, ty: Handle<naga::Type>) -> Option<u32> {
+        match self.module.types[ty].inner {
+            TypeInner::Array { size: ArraySize::Pending(_), .. } => None,
+            _ => self.size(ty),
+        }
     }
 
     pub(super) fn add_blocks(self, table: &mut Interface) {
@@ -110,13 +120,18 @@ impl WgslReader<'_> {
                     ))
                 });
                 let name = ty.name.clone().unwrap_or_default();
-                groups.push(VertexGroup { name, attributes: attributes.collect() });
+                groups.push(VertexGroup {
+                    name,
+                    declared: Some(argument.ty),
+                    attributes: attributes.collect(),
+                });
             } else if let Some(binding) = &argument.binding
                 && let Some(input) = self.attribute(argument.name.clone(), argument.ty, binding)
             {
                 let at = *loose.get_or_insert_with(|| {
                     groups.push(VertexGroup {
                         name: shader::input_name(&entry.name),
+                        declared: None,
                         attributes: Vec::new(),
                     });
                     groups.len() - 1
@@ -128,24 +143,54 @@ impl WgslReader<'_> {
         groups
     }
 
-    /// A struct that a buffer holds too keeps that layout, so that a compute shader can write vertices.
     pub(super) fn vertex_buffers(
         self,
         table: &mut Interface,
         entry: &naga::EntryPoint,
     ) -> Vec<VertexBuffer> {
-        let buffer = |VertexGroup { name, attributes }| {
-            let is_argument =
-                |it: &naga::FunctionArgument| self.module.types[it.ty].name.as_ref() == Some(&name);
-            if entry.function.arguments.iter().any(is_argument)
-                && table.definitions_for(table.blocks.values()).contains_key(&*name)
-            {
-                return Some(VertexBuffer { ty: Type::Named(name), attributes });
+        let mut buffers = Vec::new();
+        for group in self.vertex_groups(entry) {
+            let name = group.name.clone();
+            match self.vertex_buffer(table, group) {
+                Ok(buffer) => buffers.push(buffer),
+                Err(why) => drop(table.left_out.insert(name, why)),
             }
-            let inputs = attributes.into_iter().map(|(_, input)| input).collect();
-            shader::packed_vertex(table, &name, inputs).ok()
-        };
-        self.vertex_groups(entry).into_iter().filter_map(buffer).collect()
+        }
+        buffers
+    }
+
+    /// Attributes are packed, unless their struct states its layout or a buffer holds it too.
+    fn vertex_buffer(
+        self,
+        table: &mut Interface,
+        group: VertexGroup,
+    ) -> Result<VertexBuffer, String> {
+        let VertexGroup { name, declared, attributes } = group;
+        if let Some(handle) = declared {
+            let is_held = table.definitions_for(table.blocks.values()).contains_key(&*name);
+            if is_held || self.states_its_layout(handle) {
+                let ty = self.convert(table, &mut Converted::new(), handle, 0)?;
+                return Ok(VertexBuffer { ty, attributes, declared_as: None });
+            }
+        }
+        let variables: Vec<_> = attributes.into_iter().map(|(_, input)| input.into()).collect();
+        let mut buffer = shader::packed_vertex(table, &name, &variables)?;
+        if let Some(TypeInner::Struct { members, .. }) =
+            declared.map(|it| &self.module.types[it].inner)
+        {
+            let members = members.iter().filter_map(|member| member.name.clone()).collect();
+            buffer.declared_as = Some(DeclaredStruct { name, members });
+        }
+        Ok(buffer)
+    }
+
+    /// Whether a member has `@size` or `@align`. naga keeps only the offsets, which may be the usual ones.
+    fn states_its_layout(self, ty: Handle<naga::Type>) -> bool {
+        let span = self.module.types.get_span(ty).to_range();
+        let text = span.and_then(|span| self.text.get(span)).unwrap_or_default();
+        let code = text.lines().map(|line| line.split("//").next().unwrap_or(line));
+        let mut attributes = code.flat_map(|line| line.split('@').skip(1)).map(str::trim_start);
+        attributes.any(|it| it.starts_with("size") || it.starts_with("align"))
     }
 
     fn attribute(

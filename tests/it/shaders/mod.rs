@@ -2,6 +2,8 @@
 
 mod consumers;
 mod corpus;
+mod declared;
+mod limits;
 mod random;
 mod settings;
 

@@ -83,9 +83,10 @@ impl<'a> Bindings<'a> {
                 && product.module.interface.is_none();
             product.unit.options.has_bindings() && !is_opaque
         });
-        let modules = Error::gather(
+        let mut modules = Error::gather(
             bound.map(|&(product, declared)| BoundModule::new(config, product, declared)),
         )?;
+        shader::adopt_layouts(&mut modules);
         let pool = Pool::of(&modules.iter().map(|it| &*it.interface).collect::<Vec<_>>());
         let shaders = Shaders::of(config, &modules, &pool);
         Ok((!modules.is_empty()).then_some(Self { config, modules, pool, shaders }))

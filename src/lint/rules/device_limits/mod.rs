@@ -1,7 +1,9 @@
 //! `device-limits`: a shader that needs more than its devices are sure to have.
 
 mod features;
+mod layout;
 
+use self::layout::{Counted, Layout};
 use super::{Breach, Check, Definition, KernelCheck};
 use crate::config::Lint;
 use crate::model::{
@@ -33,13 +35,23 @@ fn profile(module: &Module, image: &Image, lint: &Lint) -> Profile {
 /// The messages name no target, so that a shader is reported once for all that it is built for.
 fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint) -> Vec<Breach> {
     let profile = profile(reading.module, reading.image, lint);
+    let layout = Layout::of(reading.module, kernel, profile);
     let check = |&limit: &DeviceLimit| {
         let own = lint.limits.get(&limit).copied();
         let most = own.or(profile.allows(limit))?;
-        let (needed, words) = need(kernel, limit).filter(|(needed, _)| *needed > most)?;
+        let (needed, words) =
+            need(kernel, &layout, profile, limit).filter(|(needed, _)| *needed > most)?;
         let whose = own.map_or(format!("the `{profile}` profile"), |_| "the policy".to_owned());
         let help = match needed {
             u32::MAX => "give the array a size, or allow the rule for this shader".to_owned(),
+            _ if need(kernel, &Layout::used_by(kernel, profile), profile, limit)
+                .is_some_and(|(used, _)| used <= most) =>
+            {
+                format!(
+                    "the generated layout has all that the module declares in its groups: move what this entry point \
+                 does not use to another group or file, or if your devices allow it, set `limits.{limit} = {needed}`"
+                )
+            }
             _ => format!("use less, or if your devices allow it, set `limits.{limit} = {needed}`"),
         };
         let module = &reading.module.name;
@@ -50,27 +62,29 @@ fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint) -> Vec<Breach> 
 }
 
 /// How much `kernel` needs, also in words. An array with no size needs `u32::MAX`.
-fn need(kernel: &Kernel, limit: DeviceLimit) -> Option<(u32, String)> {
+fn need(
+    kernel: &Kernel,
+    layout: &Layout<'_>,
+    profile: Profile,
+    limit: DeviceLimit,
+) -> Option<(u32, String)> {
     use {BindingKind as Kind, DeviceLimit as Limit};
 
     let shader = kernel.shader.as_ref();
-    let bindings = || shader.into_iter().flat_map(|shader| &shader.bindings);
-    let of = |kinds: &'static [Kind]| bindings().filter(move |it| kinds.contains(&it.kind));
     let has = |count: u32, what: &str| match count {
         u32::MAX => Some((count, format!("has an unbounded number of {what}"))),
         _ => Some((count, format!("has {count} {what}"))),
     };
-    let descriptors = |kinds, what| {
-        has(of(kinds).map(|it| it.count.unwrap_or(u32::MAX)).fold(0, u32::saturating_add), what)
-    };
+    let descriptors = |counted, what| has(layout.count(counted), what);
     let axis =
         |at: usize, name| has(kernel.workgroup_size?[at], &format!("invocations along {name}"));
     let up_to = |highest: Option<u32>, one: &str, all: &str| {
         let count = highest?.saturating_add(1);
         Some((count, format!("uses {one} {}, which takes {count} {all}", highest?)))
     };
-    let largest = |kinds, what: &str| {
-        let &Binding { set, binding, min_size, .. } = of(kinds).max_by_key(|it| it.min_size)?;
+    let largest = |kind, what: &str| {
+        let buffers = layout.bindings().filter(|it| it.kind == kind);
+        let &Binding { set, binding, min_size, .. } = buffers.max_by_key(|it| it.min_size)?;
         has(min_size?, &format!("bytes in the {what} at group {set}, binding {binding}"))
     };
     match limit {
@@ -81,30 +95,37 @@ fn need(kernel: &Kernel, limit: DeviceLimit) -> Option<(u32, String)> {
             let product = kernel.workgroup_size?.into_iter().fold(1, u32::saturating_mul);
             has(product.min(u32::MAX - 1), "invocations per workgroup")
         }
-        Limit::WorkgroupBytes => has(kernel.shared_bytes?, "bytes of workgroup memory"),
-        Limit::Groups => up_to(bindings().map(|it| it.set).max(), "group", "groups"),
+        Limit::WorkgroupBytes => {
+            let bytes = match shader.and_then(|shader| shader.webgpu_workgroup_bytes) {
+                Some(rounded) if profile == Profile::WebGpu => rounded,
+                _ => kernel.shared_bytes?,
+            };
+            has(bytes, "bytes of workgroup memory")
+        }
+        Limit::Groups => up_to(layout.bindings().map(|it| it.set).max(), "group", "groups"),
         Limit::BindingsPerGroup => {
-            up_to(bindings().map(|it| it.binding).max(), "binding", "bindings in its group")
+            up_to(layout.bindings().map(|it| it.binding).max(), "binding", "bindings in its group")
         }
-        Limit::UniformBuffers => descriptors(&[Kind::UniformBuffer], "uniform buffers"),
-        Limit::StorageBuffers => descriptors(&[Kind::StorageBuffer], "storage buffers"),
-        Limit::SampledTextures => descriptors(
-            &[Kind::SampledImage, Kind::CombinedImageSampler, Kind::UniformTexelBuffer],
-            "sampled textures",
-        ),
-        Limit::StorageTextures => {
-            descriptors(&[Kind::StorageImage, Kind::StorageTexelBuffer], "storage textures")
-        }
-        Limit::Samplers => descriptors(&[Kind::Sampler, Kind::CombinedImageSampler], "samplers"),
-        Limit::UniformBufferBytes => largest(&[Kind::UniformBuffer], "uniform buffer"),
-        Limit::StorageBufferBytes => largest(&[Kind::StorageBuffer], "storage buffer"),
+        Limit::UniformBuffers => descriptors(Counted::UniformBuffers, "uniform buffers"),
+        Limit::StorageBuffers => descriptors(Counted::StorageBuffers, "storage buffers"),
+        Limit::SampledTextures => descriptors(Counted::SampledTextures, "sampled textures"),
+        Limit::StorageTextures => descriptors(Counted::StorageTextures, "storage textures"),
+        Limit::Samplers => descriptors(Counted::Samplers, "samplers"),
+        Limit::UniformBufferBytes => largest(Kind::UniformBuffer, "uniform buffer"),
+        Limit::StorageBufferBytes => largest(Kind::StorageBuffer, "storage buffer"),
         Limit::PushConstantBytes => {
             let range = shader?.push_constants.as_ref()?;
-            has(range.offset.saturating_add(range.size?), "bytes of push constants")
+            let end = range.offset.saturating_add(range.size?);
+            has(end.max(layout.immediate_bytes()), "bytes of push constants")
         }
         Limit::VertexAttributes => {
-            let highest = shader?.vertex_inputs.iter().map(|it| it.location).max();
-            up_to(highest, "location", "vertex attributes")
+            let generated = layout.vertex_buffers().iter().flat_map(|it| &it.attributes);
+            let inputs = shader?.vertex_inputs.iter().chain(generated.map(|(_, input)| input));
+            up_to(inputs.map(|it| it.location).max(), "location", "vertex attributes")
         }
+        Limit::VertexBuffers => {
+            has(layout.vertex_buffers().len().try_into().ok()?, "vertex buffers")
+        }
+        Limit::VertexStride => has(layout.widest_vertex()?, "bytes in a vertex"),
     }
 }

@@ -1,11 +1,11 @@
 //! The module `layout`: sets and entry points as plain data, with Vulkan's own numbers.
 
-use super::sets::{Descriptor, Set, Stages};
 use crate::emit::rust::bindings::names::{Names, quoted};
 use crate::emit::rust::bindings::pool::Scope;
 use crate::emit::rust::constants::screaming;
 use crate::emit::rust::expr::{Expr, ToExpr, structure};
 use crate::emit::rust::writer::Writer;
+use crate::model::sets::{Descriptor, Set, Stages};
 use crate::model::{
     Binding, BindingKind, EntryPoint, Interface, Scalar, Texture, VertexBuffer, VertexInput,
 };

@@ -4,13 +4,13 @@
 
 mod bytes;
 mod layout;
-mod sets;
+mod shared_vertices;
 mod values;
 mod wgpu;
 
 use std::collections::BTreeMap;
 
-use self::sets::Set;
+pub(super) use self::shared_vertices::adopt_layouts;
 use self::values::Overrides;
 use self::wgpu::{WgpuModule, WgpuPool};
 use super::BoundModule;
@@ -20,6 +20,7 @@ use crate::compile::Product;
 use crate::config::Config;
 use crate::emit::rust::enums;
 use crate::emit::rust::writer::Writer;
+use crate::model::sets::{self, Set};
 use crate::model::{Backend, Interface, SampleType, SamplerKind, TextureDimension, Type};
 
 /// A shader's constants are its author's, and so is the number of their digits.

@@ -1,6 +1,6 @@
 //! Descriptors and vertex attributes in wgpu's terms. An error says what wgpu does not have.
 
-use crate::emit::rust::bindings::shader::sets::{Descriptor, Stages};
+use crate::model::sets::{Descriptor, Stages};
 use crate::model::{
     Binding, BindingAccess, BindingKind, SampleType, SamplerKind, Scalar, Texture,
     TextureDimension, VertexInput,

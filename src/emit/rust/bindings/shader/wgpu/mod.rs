@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 
 use self::entries::GroupField;
 use self::pool::{Dispatch, Group, Interned};
-use super::sets::{Set, Stages};
 use super::values::Overrides;
 use super::{camel, layout};
 use crate::emit::rust::bindings::BoundModule;
@@ -17,6 +16,7 @@ use crate::emit::rust::bindings::pool::Scope;
 use crate::emit::rust::constants::screaming;
 use crate::emit::rust::expr::ToExpr;
 use crate::emit::rust::writer::Writer;
+use crate::model::sets::{Set, Stages};
 use crate::model::{Backend, EntryPoint, Interface, VertexBuffer};
 
 /// What all modules share.

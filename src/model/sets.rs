@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Binding, EntryPoint, Interface};
+use super::{Binding, EntryPoint, Interface};
 
 /// Each stage in the order of its bit in `VkShaderStageFlags`.
 const STAGES: [&str; 14] = [
@@ -24,41 +24,41 @@ const STAGES: [&str; 14] = [
 
 /// A set of stages, as `VkShaderStageFlags`.
 #[derive(Clone, Copy)]
-pub(super) struct Stages(pub(super) u32);
+pub(crate) struct Stages(pub(crate) u32);
 
 impl Stages {
-    pub(super) fn of<'a>(entries: impl IntoIterator<Item = &'a EntryPoint>) -> Self {
+    pub(crate) fn of<'a>(entries: impl IntoIterator<Item = &'a EntryPoint>) -> Self {
         let places =
             entries.into_iter().filter_map(|it| STAGES.iter().position(|name| *name == it.stage));
         Self(places.fold(0, |flags, at| flags | 1 << at))
     }
 
-    pub(super) fn names(self) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
         (0..).zip(STAGES).filter(move |(at, _)| self.0 >> at & 1 == 1).map(|(_, name)| name)
     }
 }
 
-pub(super) struct Set {
-    pub(super) index: u32,
+pub(crate) struct Set {
+    pub(crate) index: u32,
     /// The entry point whose own set this is. `None` if it serves the whole module.
-    pub(super) owner: Option<String>,
+    pub(crate) owner: Option<String>,
     /// By binding.
-    pub(super) descriptors: Vec<Descriptor>,
+    pub(crate) descriptors: Vec<Descriptor>,
 }
 
-pub(super) struct Descriptor {
-    pub(super) name: String,
-    pub(super) binding: Binding,
-    pub(super) stages: Stages,
+pub(crate) struct Descriptor {
+    pub(crate) name: String,
+    pub(crate) binding: Binding,
+    pub(crate) stages: Stages,
 }
 
-pub(super) fn is_library(interface: &Interface) -> bool {
+pub(crate) fn is_library(interface: &Interface) -> bool {
     interface.entry_points.is_empty()
 }
 
 /// One set for each number, so that a bind group serves all entry points. Where they put different
 /// variables in one binding, each has a set of its own.
-pub(super) fn of(interface: &Interface) -> Vec<Set> {
+pub(crate) fn of(interface: &Interface) -> Vec<Set> {
     if is_library(interface) {
         return Vec::new();
     }
@@ -96,7 +96,7 @@ fn descriptors(interface: &Interface, set: u32, entries: &[&EntryPoint]) -> Vec<
 }
 
 impl Set {
-    pub(super) fn is_used_by(&self, name: &str, entry: &EntryPoint) -> bool {
+    pub(crate) fn is_used_by(&self, name: &str, entry: &EntryPoint) -> bool {
         match &self.owner {
             Some(owner) => owner == name,
             None => self.descriptors.iter().any(|it| entry.resources.contains(&it.name)),
