@@ -59,7 +59,9 @@ const DIALECT: Dialect = Dialect {
     runtime_header: Some(RUNTIME_HEADER),
     target_flags: &["-fsycl-targets"],
 };
-const DEVICE: [&str; 3] = ["-fsycl", "-fsycl-device-only", "-O2"];
+/// icpx would remove the arguments that a kernel does not use, and tell only its own runtime which.
+const DEVICE: [&str; 4] =
+    ["-fsycl", "-fsycl-device-only", "-O2", "-fno-sycl-dead-args-optimization"];
 const AS_SPIRV: &str = "-fsycl-device-obj=spirv";
 
 struct Sycl {

@@ -209,3 +209,19 @@ fn embedded_opencl_runs_on_pocl_as_spirv_and_as_source() {
 fn embedded_sycl_runs_on_pocl() {
     assert_eq!(on_pocl("sycl"), "[2.5, 5.0, 7.5, 10.0]\n");
 }
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_sycl_kernel_takes_a_capture_that_it_does_not_use() {
+    let project = Project::new();
+    project.write(
+        "kernels/k.sycl.cpp",
+        "#include <sycl/sycl.hpp>
+        void submit(sycl::queue& queue, sycl::nd_range<1> range, short unused, float* values) {
+            queue.parallel_for<class Clear>(range, [unused, values](sycl::nd_item<1>) { *values = 0; });
+        }",
+    );
+    let report = project.passes();
+    let parameters = report.modules[0].images[0].kernels[0].parameters.as_ref().unwrap();
+    assert_eq!(parameters.iter().map(|it| it.size).collect::<Vec<_>>(), [Some(2), Some(8)]);
+}
