@@ -33,6 +33,7 @@ fn what_an_export_lacks_for_a_denied_rule_is_measured_again() {
 }
 
 #[test]
+#[ignore = "slow: scripts/slow"]
 fn a_hip_export_is_measured_again_for_bodies_and_loops() {
     let project = Project::new();
     let source = "#include <hip/hip_runtime.h>\nextern \"C\" __global__ void idle() {}\n\
