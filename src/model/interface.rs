@@ -144,7 +144,7 @@ impl Interface {
         format!("({})", arguments.iter().map(Argument::to_string).collect::<Vec<_>>().join(", "))
     }
 
-    /// Adds what only `other` has.
+    /// Adds what only `other` has. What either has left out stays out.
     pub(crate) fn absorb(&mut self, other: &Self) {
         fn add<T: Clone>(to: &mut BTreeMap<String, T>, from: &BTreeMap<String, T>) {
             for (name, value) in from {
@@ -163,6 +163,11 @@ impl Interface {
         add(&mut self.overrides, &other.overrides);
         add(&mut self.types, &other.types);
         add(&mut self.left_out, &other.left_out);
+        for name in self.left_out.keys() {
+            self.kernels.remove(name);
+            self.variables.remove(name);
+            self.functions.remove(name);
+        }
     }
 
     /// Adds the definition of `ty`, a struct of `other`, and returns its type here. That has a number

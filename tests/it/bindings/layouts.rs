@@ -123,7 +123,7 @@ fn agree(extension: &str, table: &str, seed: u64) {
     }
     let shared = same_types.lines().count();
     println!("seed {seed}: {typed} of {COUNT} have a type, and {shared} have the host's");
-    assert!(typed > COUNT * 2 / 3 && shared > COUNT / 2, "seed {seed}: {:#?}", device.left_out);
+    assert!(typed > COUNT / 2 && shared > COUNT / 4, "seed {seed}: {:#?}", device.left_out);
 
     project
         .write(&format!("truth/device.{extension}"), witnesses)
@@ -190,7 +190,19 @@ fn a_struct_that_nvcc_lays_out_in_two_ways_gets_no_type() {
         extern \"C\" __global__ void by_value(Packed it, int* out) { *out = it.tail; }
         extern \"C\" __global__ void by_pointer(Packed* it, int* out) { *out = it->tail; }",
     );
+    // The host's compiler has a layout for it, which the device does not share.
+    let host = project.read("kernels/k.cu").split("extern").next().unwrap().to_owned();
+    project
+        .write("kernels/host.cu", host + "extern \"C\" void take(Packed*) {}")
+        .policy("bindings = true\n[[source]]\nfiles = ['kernels/host.cu']\nlink = true");
     let report = project.passes();
+    super::compile(
+        &project,
+        "#![no_std]",
+        "const _: fn(kernels::cuda::k::arguments::ByPointer) -> *mut core::ffi::c_void = |block| block.it;
+        const _: usize = size_of::<kernels::cuda::host::Packed>();",
+        "lib",
+    );
     let found = interface(&report, "k");
     assert!(found.left_out["by_value"].contains("differently for the host and the device"));
     assert_eq!(found.left_out["Packed"], found.left_out["by_value"]);

@@ -88,7 +88,8 @@ fn completed(interface: &Interface, all: &[&Interface]) -> Interface {
     let others = || all.iter().filter(|other| !other.types.is_empty());
     for ty in interface.used_types().chain(fields).map(Type::element) {
         let Type::Named(name) = ty else { continue };
-        if table.types.contains_key(name) {
+        // Another module's layout is no cure for one that this module's compiler does not confirm.
+        if table.types.contains_key(name) || interface.left_out.contains_key(name) {
             continue;
         }
         // A module that has the same struct around the pointer has read the same header.
