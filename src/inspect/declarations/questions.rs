@@ -383,7 +383,10 @@ impl Declarations {
             match self.nodes.get_mut(&answer.about) {
                 Some(Node::Enum { integer, .. }) => *integer = answer.integer.unwrap_or(*integer),
                 Some(Node::Record(super::Record { body: Some(body), .. })) => {
-                    body.align = answer.align.filter(|align| align.is_power_of_two());
+                    // In C, a typedef can be aligned to more than its struct's size allows.
+                    let most = 1_u64.checked_shl(body.size.trailing_zeros()).unwrap_or(u64::MAX);
+                    let align = answer.align.filter(|align| align.is_power_of_two());
+                    body.align = align.map(|align| align.min(most));
                     body.is_trivial_for_calls = answer.is_trivial_for_calls;
                 }
                 _ => {}

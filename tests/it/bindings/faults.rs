@@ -109,11 +109,13 @@ fn an_opencl_compiler_is_asked_for_alignments() {
         "typedef struct __attribute__((packed)) { int a, b; } Even;
         enum __attribute__((packed)) Kind { Add };
         struct Outer { struct __attribute__((aligned(16))) { char c; } inner; enum Kind kind; };
-        kernel void k(global Even* even, struct Outer outer) {}",
+        typedef struct { int a; } Spaced __attribute__((aligned(16)));
+        kernel void k(global Even* even, struct Outer outer, global Spaced* spaced) {}",
     );
     let report = project.passes();
     let found = interface(&report, "k");
     assert_eq!(size_and_align(found, "Even"), (8, 1));
+    assert_eq!(size_and_align(found, "Spaced"), (4, 4));
     assert_eq!(size_and_align(found, "Outer"), (32, 16));
     assert_eq!(size_and_align(found, "Outer.inner"), (16, 16));
     assert!(matches!(&found.types["Kind"], Definition::Enum(it) if it.integer == Scalar::U8));
