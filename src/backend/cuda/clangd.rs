@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Arguments, Toolkit};
+use super::nvcc::Nvcc;
+use super::planned::Tool;
 use crate::error::Result;
 use crate::exec::{Command, Worker};
 
@@ -14,26 +15,23 @@ const NVCC_S_OWN: [&str; 6] =
     ["__CUDACC", "__NVCC", "__CUDA_ARCH", "__CUDA_API_VER", "CUDA_DOUBLE_MATH", "cuda_runtime.h"];
 
 /// nvcc's flags have many spellings and sources, so they are taken from its preprocessor's command.
-pub(super) fn command(
-    toolkit: &Toolkit,
-    arguments: &Arguments<'_>,
-    worker: &Worker<'_>,
-) -> Result<Command> {
-    let run = arguments.preprocessing(toolkit, worker)?;
-    let preprocessor = run.preprocessor();
-    let preprocessor =
-        preprocessor.ok_or_else(|| worker.bad_output("nvcc would not preprocess"))?;
-    let headers = toolkit.installation.include_dirs.first();
+pub(super) fn command(nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<Command> {
+    let run = nvcc.preprocessing(worker)?;
+    let Some(preprocessor) = run.command(Tool::Preprocessor) else {
+        return Err(worker.bad_output("nvcc would not preprocess"));
+    };
+    let headers = nvcc.toolkit.installation.include_dirs.first();
     let home = headers.map(Path::new).and_then(Path::parent);
     Ok(Command::new("clang++")
         .args(["-x", "cuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"])
-        .arg(format!("--cuda-gpu-arch={}", arguments.architecture))
+        .arg(format!("--cuda-gpu-arch={}", nvcc.architecture))
         .args(home.map(|home| format!("--cuda-path={}", home.display())))
-        .args(for_clang(preprocessor)))
+        .args(for_clang(&preprocessor.arguments)))
 }
 
 fn for_clang(preprocessor: &[String]) -> Vec<String> {
-    let (mut words, mut kept) = (preprocessor.iter(), Vec::new());
+    let mut kept = Vec::new();
+    let mut words = preprocessor.iter();
     while let Some(word) = words.next() {
         let split = OPTIONS.iter().find_map(|option| Some((option, word.strip_prefix(option)?)));
         let Some((option, attached)) = split else { continue };

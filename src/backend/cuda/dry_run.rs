@@ -1,8 +1,9 @@
 //! Parses `nvcc --dryrun`, which gives the toolkit's layout more reliably than we could guess it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{Toolkit, advice};
+use super::advice;
+use super::planned::{PlannedCommand, Tool};
 use crate::backend::shared::flags;
 use crate::error::Result;
 use crate::exec::{Command, Worker};
@@ -13,156 +14,145 @@ pub(crate) struct DryRun {
     pub(super) text: String,
     is_windows: bool,
     /// The variables that nvcc sets, in order.
-    pub(super) variables: Vec<(String, String)>,
-    /// The commands that nvcc would run, each split into words.
-    pub(super) commands: Vec<Vec<String>>,
+    variables: Vec<(String, String)>,
+    pub(super) commands: Vec<PlannedCommand>,
 }
 
 impl DryRun {
-    /// `nvcc` must come from [`UserFlags::on`](super::user_flags::UserFlags::on).
+    /// `nvcc` must have no flag that asks for threads, which would reorder the commands.
     pub(super) fn of(nvcc: &Command, worker: &Worker<'_>) -> Result<Self> {
-        let answer = worker
-            .run(&nvcc.clone().arg("--dryrun"))
-            .map_err(|error| advice::add(error, &worker.context().env))?;
-        Ok(Self::read(&answer.text, worker.context().platform.host.is_windows()))
+        let context = worker.context();
+        let answer = worker.run(&nvcc.clone().arg("--dryrun"));
+        let answer = answer.map_err(|error| advice::add(error, &context.env))?;
+        Ok(Self::read(&answer.text, context.platform.host.is_windows()))
     }
 
     pub(crate) fn read(output: &str, is_windows: bool) -> Self {
         let mut run = Self { text: output.to_owned(), is_windows, ..Self::default() };
         for line in output.lines().filter_map(|line| line.strip_prefix("#$ ")) {
-            let is_name =
-                |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            match line.split_once('=').filter(|(name, _)| is_name(name)) {
-                Some((name, value)) => run.variables.push((name.to_owned(), value.to_owned())),
-                None => run.commands.extend(command(line, is_windows)),
+            if let Some((name, value)) = line.split_once('=')
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            {
+                run.variables.push((name.to_owned(), value.to_owned()));
+            } else if let Some(command) = run.parse_command(line) {
+                run.commands.push(command);
             }
         }
         run
     }
 
+    fn parse_command(&self, mut line: &str) -> Option<PlannedCommand> {
+        // cmd.exe takes one pair of quotes off a line that starts with a quoted program.
+        if self.is_windows && line.starts_with("\"\"") {
+            line = line[1..].trim_end().strip_suffix('"').unwrap_or(line);
+        }
+        PlannedCommand::from_words(self.split(line)?)
+    }
+
+    fn split(&self, line: &str) -> Option<Vec<String>> {
+        // On Windows a backslash is part of a path, unless it comes before a quote.
+        if self.is_windows {
+            shlex::split(&line.replace('\\', "\\\\").replace("\\\\\"", "\\\""))
+        } else {
+            shlex::split(line)
+        }
+    }
+
     /// nvcc.exe writes `/` in most paths. This gives those in `folder` its own spelling again.
     pub(super) fn respell(&mut self, folder: &str) {
-        if self.is_windows {
-            let (theirs, ours) = (folder.replace('\\', "/") + "/", format!("{folder}\\"));
-            self.commands.iter_mut().flatten().for_each(|it| *it = it.replace(&theirs, &ours));
+        if !self.is_windows {
+            return;
+        }
+        let with_slashes = folder.replace('\\', "/") + "/";
+        let with_backslashes = format!("{folder}\\");
+        for command in &mut self.commands {
+            for word in command.arguments.iter_mut().chain(&mut command.stdout) {
+                *word = word.replace(&with_slashes, &with_backslashes);
+            }
         }
     }
 
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
-        self.variables.iter().rev().find(|(other, _)| other == name).map(|(_, value)| value.trim())
+        let (_, value) = self.variables.iter().rfind(|(other, _)| other == name)?;
+        Some(value.trim())
     }
 
-    /// The first command that runs `tool`.
-    pub(super) fn command(&self, tool: &str) -> Option<&[String]> {
-        self.commands.iter().map(Vec::as_slice).find(|command| tool_of(command) == tool)
+    /// The first command of `tool`.
+    pub(super) fn command(&self, tool: Tool) -> Option<&PlannedCommand> {
+        self.commands.iter().find(|command| command.tool == tool)
     }
 
-    /// One of the commands, as nvcc would start it, but with `name` for the source's path.
-    pub(super) fn replay(&self, words: &[String], toolkit: &Toolkit, name: &str) -> Command {
-        let (words, redirection) = match words {
-            [words @ .., sign, file] if sign == ">" => (words, Some(file)),
-            _ => (words, None),
-        };
-        let mut words = renamed(words, name);
-        let program = self.expanded(words.next().unwrap_or_default());
-        let command = toolkit.tool(self, &program).args(words);
-        redirection.into_iter().fold(command, Command::stdout_to)
-    }
-
-    /// The one variable in a program's path is spelt for the system's shell.
-    fn expanded(&self, program: &str) -> String {
+    /// The program that nvcc would start for `command`.
+    pub(super) fn program_of(&self, command: &PlannedCommand) -> PathBuf {
+        // This is the one variable in a program's path.
         let variable = if self.is_windows { "%CICC_PATH%" } else { "$CICC_PATH" };
-        program.replace(variable, self.variable("CICC_PATH").unwrap_or_default())
-    }
-
-    /// The preprocessor's command, which comes before any of NVIDIA's own tools.
-    pub(super) fn preprocessor(&self) -> Option<&[String]> {
-        self.commands
-            .iter()
-            .map(Vec::as_slice)
-            .find(|command| command.iter().any(|word| word == "-E"))
+        let name = command.program.replace(variable, self.variable("CICC_PATH").unwrap_or(""));
+        let with_suffix = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+        for folder in self.path() {
+            for candidate in [folder.join(&name), folder.join(&with_suffix)] {
+                if candidate.is_file() {
+                    return candidate;
+                }
+            }
+        }
+        name.into()
     }
 
     /// Where nvcc looks for its tools.
     pub(super) fn path(&self) -> Vec<PathBuf> {
-        let path = self.variable("PATH").map(std::env::split_paths).into_iter().flatten();
-        self.variable("CICC_PATH").map(PathBuf::from).into_iter().chain(path).collect()
+        let mut folders = Vec::from_iter(self.variable("CICC_PATH").map(PathBuf::from));
+        if let Some(path) = self.variable("PATH") {
+            folders.extend(std::env::split_paths(path));
+        }
+        folders
     }
 
     /// The folders that nvcc itself adds to the include path.
     pub(super) fn include_dirs(&self) -> Vec<PathBuf> {
-        let lists =
-            ["INCLUDES", "SYSTEM_INCLUDES"].into_iter().filter_map(|name| self.variable(name));
-        let words: Vec<_> =
-            lists.filter_map(|list| words(list, self.is_windows)).flatten().collect();
+        let words = [self.flags_in("INCLUDES"), self.flags_in("SYSTEM_INCLUDES")].concat();
         flags::include_dirs(&words).into_iter().map(PathBuf::from).collect()
     }
 
     /// The library folders that nvcc would give the linker, with the driver stubs' folder last.
     pub(super) fn library_dirs(&self) -> Vec<PathBuf> {
-        let words = self.variable("LIBRARIES").and_then(|list| words(list, self.is_windows));
-        let folders = words
-            .iter()
-            .flatten()
-            .filter_map(|word| word.strip_prefix("-L").or(word.strip_prefix("/LIBPATH:")));
-        let mut folders: Vec<_> = folders.map(PathBuf::from).collect();
+        let mut folders = Vec::new();
+        for flag in self.flags_in("LIBRARIES") {
+            if let Some(folder) = flag.strip_prefix("-L").or(flag.strip_prefix("/LIBPATH:")) {
+                folders.push(PathBuf::from(folder));
+            }
+        }
         folders.sort_by_key(|folder| folder.ends_with("stubs"));
         folders
     }
-}
 
-/// `words`, with `name` in place of the source's path, of which some symbols hold a hash.
-pub(super) fn renamed<'a>(words: &'a [String], name: &'a str) -> impl Iterator<Item = &'a str> {
-    let is_name =
-        |at: usize| words[..at].last().is_some_and(|flag| flag.starts_with("--orig_src_"));
-    words.iter().enumerate().map(move |(at, word)| if is_name(at) { name } else { word })
-}
-
-/// The name of a command's program, without its folder and extension.
-pub(super) fn tool_of(command: &[String]) -> &str {
-    let program =
-        command.first().map_or("", |program| program.rsplit(['/', '\\']).next().unwrap_or(program));
-    Path::new(program).file_stem().and_then(|stem| stem.to_str()).unwrap_or(program)
-}
-
-/// The words of a command, with its redirection last.
-fn command(line: &str, is_windows: bool) -> Option<Vec<String>> {
-    // cmd.exe takes one pair of quotes off a line that starts with a quoted program.
-    let inner = line.trim_end().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    let line = inner.filter(|inner| is_windows && inner.starts_with('"')).unwrap_or(line);
-    let mut words = words(line, is_windows).filter(|words| !words.is_empty())?;
-    if words.len() > 2 && words[1] == ">" {
-        words[1..].rotate_left(2);
-    }
-    Some(words)
-}
-
-fn words(line: &str, is_windows: bool) -> Option<Vec<String>> {
-    // On Windows a backslash is part of a path, unless it comes before a quote.
-    if is_windows {
-        shlex::split(&line.replace('\\', "\\\\").replace("\\\\\"", "\\\""))
-    } else {
-        shlex::split(line)
+    fn flags_in(&self, variable: &str) -> Vec<String> {
+        self.variable(variable).and_then(|value| self.split(value)).unwrap_or_default()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     #[test]
     fn the_plan_of_nvcc_exe_can_be_replayed() {
+        use Tool::{Cicc, Fatbinary, HostCompiler, HostFrontEnd, Preprocessor, Ptxas};
+
         let mut run = DryRun::read(include_str!("../../../fixtures/cuda/windows-plan.log"), true);
         run.respell(r"C:\job\s");
-        let tools: Vec<_> = run.commands.iter().map(|words| tool_of(words)).collect();
-        assert_eq!(tools, ["cl", "cudafe++", "cl", "cicc", "ptxas", "fatbinary", "cl"]);
-        let cicc = run.command("cicc").unwrap();
-        assert_eq!(run.expanded(&cicc[0]), r"C:\cuda\bin/../nvvm/bin\cicc");
-        assert_eq!(cicc[cicc.len() - 2..], ["-o", r"C:\job\s\k.ptx"]);
-        assert!(
-            run.preprocessor().unwrap().ends_with(&[">", r"C:\job\s\k.cpp4.ii"].map(Into::into))
+        let tools: Vec<_> = run.commands.iter().map(|command| command.tool).collect();
+        assert_eq!(
+            tools,
+            [Preprocessor, HostFrontEnd, Preprocessor, Cicc, Ptxas, Fatbinary, HostCompiler]
         );
-        assert!(!run.commands.concat().concat().contains("job/s"));
+        let cicc = run.command(Cicc).unwrap();
+        assert_eq!(run.program_of(cicc), Path::new(r"C:\cuda\bin/../nvvm/bin\cicc"));
+        assert_eq!(cicc.product().unwrap(), Path::new(r"C:\job\s\k.ptx"));
+        let preprocessor = run.command(Preprocessor).unwrap();
+        assert_eq!(preprocessor.stdout.as_deref(), Some(r"C:\job\s\k.cpp4.ii"));
+        assert!(!format!("{:?}", run.commands).contains("job/s"));
     }
 
     #[test]
@@ -172,6 +162,6 @@ mod tests {
             true,
         );
         assert_eq!(run.variable("TOP"), Some("C:\\CUDA v13"));
-        assert_eq!(run.command("ptxas").unwrap()[1..], ["-o", "a\\b.cubin"]);
+        assert_eq!(run.command(Tool::Ptxas).unwrap().arguments, ["-o", "a\\b.cubin"]);
     }
 }

@@ -1,6 +1,6 @@
 //! Dumps the PTX and the SASS of a module, whole and by function.
 
-use super::Toolkit;
+use super::toolkit::Toolkit;
 use crate::error::Result;
 use crate::exec::{Blob, Command, Stage, Worker};
 use crate::inspect::ptx;
@@ -41,13 +41,20 @@ fn stage(extension: &str, text: &str, functions: Vec<(&str, &str)>) -> Stage {
 /// Each function runs from its `.type` to the next, or to the end of its section. A callee is
 /// copied into the section of each kernel that calls it, as `$kernel$callee`.
 fn sass_functions(sass: &str) -> Vec<(&str, &str)> {
-    let (mut functions, mut open, mut at) = (Vec::new(), None, 0);
+    let mut functions = Vec::new();
+    // The symbol and the start of the function that the line is in.
+    let mut open = None;
+    let mut at = 0;
     for line in sass.split_inclusive('\n').chain(["//--"]) {
         let declared =
             line.trim().strip_prefix(".type").and_then(|it| it.strip_suffix(",@function"));
         if declared.is_some() || line.starts_with("//--") {
-            functions.extend(open.map(|(symbol, start)| (symbol, &sass[start..at])));
-            open = declared.and_then(|name| name.trim().rsplit('$').next()).zip(Some(at));
+            if let Some((symbol, start)) = open.take() {
+                functions.push((symbol, &sass[start..at]));
+            }
+            if let Some(symbol) = declared.and_then(|name| name.trim().rsplit('$').next()) {
+                open = Some((symbol, at));
+            }
         }
         at += line.len();
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Toolkit;
+use super::toolkit::Toolkit;
 use crate::backend::Probe;
 use crate::exec::Command;
 use crate::model::{CudaFeatures, Target};
@@ -10,17 +10,21 @@ use crate::model::{CudaFeatures, Target};
 /// The distinct compute capabilities of this machine's GPUs. A query tool that is missing, fails or
 /// prints something else finds none.
 pub(super) fn capabilities(toolkit: &Toolkit, probe: &Probe<'_>) -> BTreeSet<u32> {
-    let smi = probe
-        .program("nvidia-smi")
-        .map(|smi| Command::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
-    // `__nvcc_device_query` works in containers that have the driver's library and no nvidia-smi.
-    let query = probe.program_in("__nvcc_device_query", &toolkit.path).map(Command::new);
-    let answers = smi.into_iter().chain(query).filter_map(|command| probe.ask_for_gpus(command));
-    let mut found = answers.map(|answer| read(&answer));
-    found.find(|capabilities| !capabilities.is_empty()).unwrap_or_else(|| {
-        let board = std::fs::read(DEVICE_TREE).unwrap_or_default();
-        of_jetson(&board).into_iter().collect()
-    })
+    let mut queries = Vec::new();
+    if let Some(smi) = probe.program("nvidia-smi") {
+        queries.push(Command::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
+    }
+    // This one works in containers that have the driver's library and no nvidia-smi.
+    if let Some(program) = probe.program_in("__nvcc_device_query", &toolkit.path) {
+        queries.push(Command::new(program));
+    }
+    for query in queries {
+        let capabilities = read(&probe.ask_for_gpus(query).unwrap_or_default());
+        if !capabilities.is_empty() {
+            return capabilities;
+        }
+    }
+    of_jetson(&std::fs::read(DEVICE_TREE).unwrap_or_default()).into_iter().collect()
 }
 
 /// Lists what an Arm board is compatible with, such as `nvidia,tegra234`.
@@ -46,9 +50,12 @@ fn read(answer: &str) -> BTreeSet<u32> {
         }
         _ => None,
     };
-    let lines =
-        answer.lines().map(|line| line.split(',').map(capability).collect::<Option<Vec<_>>>());
-    lines.flatten().flatten().collect()
+    let mut capabilities = BTreeSet::new();
+    for line in answer.lines() {
+        let of_line: Option<Vec<u32>> = line.split(',').map(capability).collect();
+        capabilities.extend(of_line.unwrap_or_default());
+    }
+    capabilities
 }
 
 #[cfg(test)]

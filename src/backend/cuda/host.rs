@@ -2,14 +2,15 @@
 //! with MSVC and with cross-compiling.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::dry_run::DryRun;
-use super::user_flags::UserFlags;
-use super::{arguments, variables};
+use super::planned::Tool;
+use super::user_flags::{CCBIN, TARGET_FOLDER, UserFlags};
+use super::variables;
 use crate::backend::Probe;
 use crate::backend::shared::flags;
-use crate::config::{Platform, Triple, Variable};
+use crate::config::{Context, Platform, Triple, Variable};
 use crate::error::{Error, Result};
 use crate::exec::Command;
 use crate::model::ErrorCode;
@@ -25,9 +26,8 @@ pub(super) enum HostFamily {
 impl HostFamily {
     /// nvcc tells its front end which compiler to imitate. Most claim a GCC version too.
     pub(super) fn of(run: &DryRun, platform: &Platform) -> Self {
-        let has = |option: &str| {
-            run.command("cicc").into_iter().flatten().any(|it| it.starts_with(option))
-        };
+        let Some(cicc) = run.command(Tool::Cicc) else { return Self::Other };
+        let has = |option: &str| cicc.arguments.iter().any(|word| word.starts_with(option));
         if platform.host.is_msvc() || ["--pgc", "--pgi", "--icc"].into_iter().any(has) {
             Self::Other
         } else if has("--clang_version=") {
@@ -53,7 +53,7 @@ pub(super) struct Host {
 
 impl Host {
     pub(super) fn choose(probe: &Probe<'_>, release: (u32, u32), user_flags: &UserFlags) -> Self {
-        let (env, platform) = (&probe.context.env, &probe.context.platform);
+        let Context { env, platform, .. } = probe.context;
         let features = env.text(&crate::config::variables::TARGET_FEATURES).unwrap_or_default();
         let mut host = Self {
             has_static_crt: features.split(',').any(|feature| feature == "crt-static"),
@@ -63,7 +63,7 @@ impl Host {
             // The toolkit's C++ library refuses MSVC's traditional preprocessor.
             host.flags.extend(["-Xcompiler".into(), "/Zc:preprocessor".into()]);
         }
-        if flags::find(&user_flags.all, arguments::CCBIN).is_some() {
+        if flags::find(&user_flags.all, CCBIN).is_some() {
             return host;
         }
         if let Some(chosen) = env.get(&variables::CCBIN) {
@@ -75,13 +75,13 @@ impl Host {
         }
         if platform.host.is_msvc() {
             // Outside a developer prompt, cl.exe is not on `PATH`, and does not know its headers.
-            let find = || cc::windows_registry::find_tool(&platform.target.0, "cl.exe");
-            if let Some(cl) = probe.program("cl").is_none().then(find).flatten() {
+            if probe.program("cl").is_none()
+                && let Some(cl) = cc::windows_registry::find_tool(&platform.target.0, "cl.exe")
+            {
                 host.flags.extend(["-ccbin".into(), cl.path().into()]);
-                let own = |(name, value): (&std::ffi::OsStr, &std::ffi::OsStr)| {
-                    (name.to_string_lossy().into_owned(), value.to_owned())
-                };
-                host.env.extend(cl.get_envs().map(own));
+                for (name, value) in cl.get_envs() {
+                    host.env.push((name.to_string_lossy().into_owned(), value.to_owned()));
+                }
             }
         } else if platform.target.arch() != platform.host.arch() {
             let name = cross_compiler(probe);
@@ -91,9 +91,11 @@ impl Host {
     }
 
     pub(super) fn command(&self, program: impl Into<PathBuf>) -> Command {
-        self.env
-            .iter()
-            .fold(Command::new(program), |command, (name, value)| command.env(name, value))
+        let mut command = Command::new(program);
+        for (name, value) in &self.env {
+            command = command.env(name, value);
+        }
+        command
     }
 
     /// The flags that make objects linkable into any kind of crate for `TARGET`, except where
@@ -110,35 +112,34 @@ impl Host {
         };
         let mut flags = vec!["-Xcompiler".into(), for_compiler.into()];
         let is_given = |spellings| flags::find(user_flags, spellings).is_some();
-        match self.cross.as_ref().filter(|_| !is_given(arguments::CCBIN)) {
-            Some(Ok(compiler)) => flags.extend(["-ccbin".into(), compiler.into()]),
-            Some(Err(name)) => {
-                let title = format!(
-                    "cannot find {}, to compile host code for {}",
-                    name.display(),
-                    platform.target
-                );
-                let help = format!(
-                    "install it, or name another in {} or NVCC_CCBIN",
-                    Variable::cxx_for(&platform.target)
-                );
-                return Err(Error::new(ErrorCode::CompilerNotFound, title).help(help));
-            }
-            None => {}
+        if let Some(cross) = &self.cross
+            && !is_given(CCBIN)
+        {
+            let compiler =
+                cross.as_ref().map_err(|name| no_cross_compiler(name, &platform.target))?;
+            flags.extend(["-ccbin".into(), compiler.into()]);
         }
-        if platform.target.arch() != platform.host.arch() && !is_given(arguments::TARGET_FOLDER) {
-            flags.extend(
-                target_folder(&platform.target)
-                    .map(|folder| format!("--target-directory={folder}").into()),
-            );
+        if platform.target.arch() != platform.host.arch()
+            && !is_given(TARGET_FOLDER)
+            && let Some(folder) = target_folder(&platform.target)
+        {
+            flags.push(format!("--target-directory={folder}").into());
         }
         Ok(flags)
     }
 }
 
+fn no_cross_compiler(name: &Path, target: &Triple) -> Error {
+    let title = format!("cannot find {}, to compile host code for {target}", name.display());
+    let help =
+        format!("install it, or name another in {} or NVCC_CCBIN", Variable::cxx_for(target));
+    Error::new(ErrorCode::CompilerNotFound, title).help(help)
+}
+
 /// The cross compiler that the `cc` crate's variables name, or else GCC's name for the target.
 fn cross_compiler(probe: &Probe<'_>) -> PathBuf {
-    let (env, target) = (&probe.context.env, &probe.context.platform.target);
+    let env = &probe.context.env;
+    let target = &probe.context.platform.target;
     let chosen = env.path(&Variable::cxx_for(target)).or_else(|| env.path(&variables::TARGET_CXX));
     chosen.unwrap_or_else(|| format!("{}-g++", target.0.replace("-unknown", "")).into())
 }

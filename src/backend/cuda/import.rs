@@ -59,16 +59,20 @@ fn is_toolkit(path: &str) -> bool {
 
 fn of_cubin(bytes: Blob) -> Result<Artifact, Malformed> {
     let cubin = cubin::read(&bytes)?;
-    let reason = "a kernel calls functions, whose recursion no cubin records";
-    let unread = cubin.may_hide_stack_frames().then(|| Unread::new(Figure::DynamicStack, reason));
+    let may_hide_frames = cubin.may_hide_stack_frames();
     let mut image = Image::new(Target::Cuda(cubin.target), Format::Cubin, cubin.kernels);
-    for kernel in
-        image.kernels.iter_mut().filter(|it| unread.is_none() && !it.may_use_local_memory())
-    {
-        kernel.loop_accesses = Some(0);
+    image.undefined_symbols = imports::of_cubin(&bytes);
+    if may_hide_frames {
+        let reason = "a kernel calls functions, whose recursion no cubin records";
+        image.unread.push(Unread::new(Figure::DynamicStack, reason));
+    } else {
+        for kernel in &mut image.kernels {
+            if !kernel.may_use_local_memory() {
+                kernel.loop_accesses = Some(0);
+            }
+        }
     }
-    let (unread, undefined_symbols) = (unread.into_iter().collect(), imports::of_cubin(&bytes));
-    Ok(Artifact { image: Image { unread, undefined_symbols, ..image }, bytes })
+    Ok(Artifact { image, bytes })
 }
 
 /// The fatbin's image, and one image for each of its uncompressed entries.
@@ -91,7 +95,8 @@ fn of_fatbin(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
         Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
     // Compressed and duplicate entries were not read, and a denied rule must report that.
     if parts.len() < entries.len() {
-        (image.repackaged, image.kernels_unknown) = (false, image.kernels.is_empty());
+        image.repackaged = false;
+        image.kernels_unknown = image.kernels.is_empty();
     }
     parts.push(Artifact { image, bytes });
     Ok(parts)

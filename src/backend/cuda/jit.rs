@@ -2,8 +2,11 @@
 //! compiles the PTX with its own copy of ptxas, so this toolkit's ptxas gives an estimate.
 
 use super::measure::measure;
+use super::nvcc::Nvcc;
+use super::ptxas;
 use super::sass::MachineCode;
-use super::{Arguments, Toolkit, cuda_target, ptxas, targets};
+use super::targets::{self, cuda_target};
+use super::toolkit::Toolkit;
 use crate::backend::{Installation, Meter, Probe, Specimen};
 use crate::config::{self, Written};
 use crate::error::Result;
@@ -43,13 +46,19 @@ impl Meter for Jit {
     /// Chooses as the driver does: compatible machine code if there is any, or else the newest
     /// compatible PTX.
     fn choose(&self, images: &[Image]) -> Vec<usize> {
-        let fitting = |format| {
-            let all = images.iter().enumerate().filter(move |(_, image)| image.format == format);
-            all.filter_map(|(at, image)| Some((cuda_target(&image.target)?, at)))
-                .filter(|(target, _)| target.runs_on(self.gpu.capability))
-        };
-        let ptx = fitting(Format::Ptx).max().map(|(_, at)| at);
-        ptx.filter(|_| fitting(Format::Cubin).next().is_none()).into_iter().collect()
+        let mut newest_ptx = None;
+        for (at, image) in images.iter().enumerate() {
+            let Some(target) = cuda_target(&image.target) else { continue };
+            if !target.runs_on(self.gpu.capability) {
+                continue;
+            }
+            match image.format {
+                Format::Cubin => return Vec::new(),
+                Format::Ptx => newest_ptx = newest_ptx.max(Some((target, at))),
+                _ => {}
+            }
+        }
+        Vec::from_iter(newest_ptx.map(|(_, at)| at))
     }
 
     fn measure(
@@ -62,12 +71,11 @@ impl Meter for Jit {
         // PTX for `sm_90a` is only assembled for a target with the same suffix.
         let features = facts.target.map_or(self.gpu.features, |target| target.features);
         let target = CudaTarget { features, ..self.gpu };
-        let arguments = Arguments::new(&self.toolkit, unit, target, worker.context())?;
-        let assembled = ptxas::assemble(&self.toolkit, &arguments, bytes, &facts, worker)?;
+        let nvcc = Nvcc::new(&self.toolkit, unit, target, worker.context())?;
+        let assembled = ptxas::assemble(&nvcc, bytes, &facts, worker)?;
         let mut measured = measure(&facts, &assembled.cubin, &assembled.log)
             .map_err(|why| worker.bad_output(why))?;
-        let (toolkit, cubin) = (&self.toolkit, &*assembled.cubin);
-        MachineCode { toolkit, arguments: &arguments, facts: &facts, cubin, located: &[], worker }
+        MachineCode { nvcc: &nvcc, facts: &facts, cubin: &assembled.cubin, located: &[], worker }
             .scrutinise(&mut measured)?;
         let kernels = measured.kernels.into_iter().map(without_figures_of_the_ptx).collect();
         let tool = format!("ptxas {}", self.toolkit.installation.version);

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 use super::measure::{self, Measured};
-use super::{Toolkit, arguments, cuda_target};
+use super::targets::{cuda_target, gencode};
+use super::toolkit::Toolkit;
+use super::user_flags::{self, UserFlags};
 use crate::backend::{Artifact, FunctionCost, Linkage, Object};
 use crate::config::Triple;
 use crate::error::{Error, Result};
@@ -20,18 +23,24 @@ pub(super) fn linkage(
     worker: &Worker<'_>,
 ) -> Result<Linkage> {
     let is_relocatable =
-        |object: &&Object<'_>| arguments::is_relocatable(object.unit, worker.context());
-    let relocatable: Vec<_> = objects.iter().filter(is_relocatable).collect();
-    let host_flags =
-        objects.first().map(|object| arguments::host_flags(object.unit)).unwrap_or_default();
+        |object: &Object<'_>| UserFlags::of_unit(object.unit, worker.context()).is_relocatable();
+    let relocatable: Vec<_> = objects.iter().filter(|object| is_relocatable(object)).collect();
+    let host_flags = match objects.first() {
+        Some(object) => user_flags::choosing_the_host(object.unit),
+        None => Vec::new(),
+    };
     let mut linkage =
         Linkage { search_dirs: toolkit.library_dirs(&host_flags, worker)?, ..Linkage::default() };
     if !relocatable.is_empty() {
-        let (object, cubins) = device_link(toolkit, &relocatable, &host_flags, worker)?;
+        let DeviceLink { object, cubins } =
+            device_link(toolkit, &relocatable, &host_flags, worker)?;
         linkage.objects.push(object);
         let costs = costs_by_target(&cubins, &relocatable);
-        let images = |it| is_relocatable(&it).then(|| with_linked_figures(it, &cubins, &costs));
-        linkage.linked = objects.iter().map(images).collect();
+        for object in objects {
+            let images =
+                is_relocatable(object).then(|| with_linked_figures(object, &cubins, &costs));
+            linkage.linked.push(images);
+        }
         linkage.libraries.push("static=cudadevrt".to_owned());
     }
     let is_static = objects.iter().all(|object| object.unit.options.static_runtime != Some(false));
@@ -74,28 +83,34 @@ fn link_targets(objects: &[&Object<'_>]) -> BTreeSet<CudaTarget> {
     targets
 }
 
-/// Resolves device calls between files. Returns the additional object and the cubins in it.
+/// The additional object that a device link makes, and the cubins in it.
+#[derive(Serialize, Deserialize)]
+struct DeviceLink {
+    object: Blob,
+    cubins: Vec<Cubin>,
+}
+
+/// Resolves device calls between files.
 fn device_link(
     toolkit: &Toolkit,
     objects: &[&Object<'_>],
     host_flags: &[String],
     worker: &Worker<'_>,
-) -> Result<(Blob, Vec<Cubin>)> {
+) -> Result<DeviceLink> {
+    let platform = &worker.context().platform;
     let targets = link_targets(objects);
-    let contents: Vec<_> = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
-    let compression = super::fatbin::compression_flags(toolkit, objects[0].unit)?;
+    let contents = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
+    let compression = toolkit.compression_flags(objects[0].unit.options.compression)?;
     let key = DeviceLinkKey { contents, targets: &targets, host_flags, compression: &compression };
     worker.steps().run(key, || {
-        let extension = if worker.context().platform.target.is_msvc() { "obj" } else { "o" };
+        let extension = if platform.target.is_msvc() { "obj" } else { "o" };
         let mut command = toolkit
-            .for_target(&worker.context().platform, host_flags)?
+            .for_target(platform, host_flags)?
             .args(host_flags)
             .args(&compression)
             .in_folder(worker.scratch.folder()?)
-            .args(["-dlink", "--keep"]);
-        command = command.args(
-            targets.iter().map(|target| format!("-gencode=arch={},code={target}", target.ptx())),
-        );
+            .args(["-dlink", "--keep"])
+            .args(targets.iter().copied().map(gencode));
         for (number, object) in objects.iter().enumerate() {
             // The object is named after its source, because link errors show this name.
             let name = format!("{number}-{}.{extension}", names::words(&object.unit.name));
@@ -104,15 +119,22 @@ fn device_link(
         }
         let product = worker.scratch.path(format!("device-link.{extension}"))?;
         worker.run(&command.arg("-o").arg(&product))?;
-        let kept = fs::read_dir(worker.scratch.folder()?).into_iter().flatten().flatten();
-        let cubins =
-            kept.map(|file| file.path()).filter(|file| file.extension() == Some("cubin".as_ref()));
-        let read = |file: PathBuf| {
-            cubin::read(&worker.product(&file)?).map_err(|why| worker.bad_output(why))
-        };
-        let cubins = Error::gather(cubins.map(read))?;
-        Ok((worker.product(&product)?.into(), cubins))
+        Ok(DeviceLink { object: worker.product(&product)?.into(), cubins: kept_cubins(worker)? })
     })
+}
+
+/// The object's fatbin may be compressed, so the cubins are read from what `--keep` has left.
+fn kept_cubins(worker: &Worker<'_>) -> Result<Vec<Cubin>> {
+    let folder = worker.scratch.folder()?;
+    let mut cubins = Vec::new();
+    for entry in fs::read_dir(folder).map_err(Error::io("list", folder))?.flatten() {
+        let file = entry.path();
+        if file.extension().is_some_and(|extension| extension == "cubin") {
+            let cubin = cubin::read(&worker.product(&file)?);
+            cubins.push(cubin.map_err(|why| worker.bad_output(why))?);
+        }
+    }
+    Ok(cubins)
 }
 
 /// By target and symbol, what each of the user's functions adds to its callers.
@@ -137,27 +159,32 @@ fn with_linked_figures(
     cubins: &[Cubin],
     costs: &FunctionCosts<'_>,
 ) -> Vec<Artifact> {
-    let updated = |mut image: Image| {
-        let cubin = cubin_for(&image.target, cubins);
-        let Some((cubin, costs)) = cubin.and_then(|it| Some((it, costs.get(&it.target)?))) else {
-            return image;
-        };
-        let Measured { kernels, unread, .. } = measure::after_linking(&image.kernels, cubin, costs);
-        // A kernel that the linker dropped keeps the figures of its own file.
-        for kernel in kernels {
-            if let Ok(at) = image.kernels.binary_search_by(|own| own.symbol.cmp(&kernel.symbol)) {
-                image.kernels[at] = kernel;
-            }
+    let mut artifacts = Vec::new();
+    for image in object.images {
+        let mut image = image.clone();
+        if let Some(cubin) = cubin_for(&image.target, cubins)
+            && let Some(costs) = costs.get(&cubin.target)
+        {
+            let linked = measure::after_linking(&image.kernels, cubin, costs);
+            take_figures(&mut image, linked);
         }
-        if image.is_settled() {
-            image.unread.extend(unread);
+        // One file holds all the targets, so only the first image has its bytes.
+        let bytes = if artifacts.is_empty() { object.bytes.clone() } else { Blob::default() };
+        artifacts.push(Artifact { image, bytes });
+    }
+    artifacts
+}
+
+/// A kernel that the linker dropped keeps the figures of its own file.
+fn take_figures(image: &mut Image, linked: Measured) {
+    for kernel in linked.kernels {
+        if let Ok(at) = image.kernels.binary_search_by(|own| own.symbol.cmp(&kernel.symbol)) {
+            image.kernels[at] = kernel;
         }
-        image
-    };
-    // One file holds all the targets, so only the first image has its bytes.
-    let mut bytes = object.bytes.clone();
-    let artifact = |image| Artifact { image, bytes: std::mem::take(&mut bytes) };
-    object.images.iter().cloned().map(updated).map(artifact).collect()
+    }
+    if image.is_settled() {
+        image.unread.extend(linked.unread);
+    }
 }
 
 /// A linked cubin never says that it is for a family, and before 13.0 not that it is for `sm_90a`.

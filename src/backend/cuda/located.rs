@@ -6,7 +6,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::shared::moved_lines::MovedLines;
-use crate::exec::{Blob, Worker};
+use crate::config::Workspace;
+use crate::exec::Blob;
 use crate::inspect::preprocessed::LineMap;
 use crate::inspect::ptx;
 use crate::model::Location;
@@ -33,33 +34,50 @@ impl LocatedPtx {
 
     /// The text without the other kernels, which would take ptxas longer to parse than these to compile.
     pub(super) fn with_only(&self, is_kept: impl Fn(&str) -> bool) -> Vec<u8> {
-        let mut cuts: Vec<_> =
-            self.kernels.iter().filter(|(it, _)| !is_kept(it)).map(|(_, it)| it).collect();
+        let mut cuts = Vec::new();
+        for (symbol, span) in &self.kernels {
+            if !is_kept(symbol) {
+                cuts.push(span);
+            }
+        }
         cuts.sort_by_key(|cut| cut.start);
-        let starts = [0].into_iter().chain(cuts.iter().map(|cut| cut.end));
-        let ends = cuts.iter().map(|cut| cut.start).chain([self.text.len()]);
-        starts
-            .zip(ends)
-            .filter_map(|(start, end)| self.text.get(start..end))
-            .collect::<Vec<_>>()
-            .concat()
+        let mut kept = Vec::new();
+        let mut start = 0;
+        for cut in cuts {
+            kept.extend_from_slice(self.text.get(start..cut.start).unwrap_or_default());
+            start = cut.end;
+        }
+        kept.extend_from_slice(self.text.get(start..).unwrap_or_default());
+        kept
     }
 
     pub(super) fn note_move(&mut self, MovedLines { then, now, .. }: MovedLines<'_>) {
-        self.moves.extend((then != now).then(|| (then.clone(), now.clone())));
-    }
-
-    /// Moves lines that the text names to where they are now.
-    pub(super) fn update<'l>(
-        &self,
-        locations: impl Iterator<Item = &'l mut Location>,
-        worker: &Worker<'_>,
-    ) {
-        let workspace = &worker.context().workspace;
-        for location in locations {
-            for (then, now) in &self.moves {
-                MovedLines { then, now, workspace }.update([&mut *location]);
-            }
+        if then != now {
+            self.moves.push((then.clone(), now.clone()));
         }
     }
+
+    /// Moves a line that the text names to where it is now.
+    pub(super) fn update(&self, location: &mut Location, workspace: &Workspace) {
+        for (then, now) in &self.moves {
+            MovedLines { then, now, workspace }.update([&mut *location]);
+        }
+    }
+}
+
+/// `ptx` with the path in each `.file` directive replaced. Quotes are rare, and quick to find.
+pub(super) fn with_files(ptx: &str, replacement: impl Fn(&str) -> String) -> String {
+    let mut result = String::with_capacity(ptx.len());
+    let mut is_path = false;
+    for piece in ptx.split_inclusive('"') {
+        if is_path && let Some(path) = piece.strip_suffix('"') {
+            result.push_str(&replacement(path));
+            result.push('"');
+        } else {
+            result.push_str(piece);
+        }
+        let last_line = piece.rsplit_once('\n').map_or("", |(_, line)| line);
+        is_path = last_line.trim_start().starts_with(".file");
+    }
+    result
 }

@@ -29,7 +29,8 @@ pub(crate) fn measure(
     cubin: &[u8],
     ptxas_log: &str,
 ) -> Result<Measured, Malformed> {
-    let (cubin, log) = (cubin::read(cubin)?, PtxasLog::read(ptxas_log));
+    let cubin = cubin::read(cubin)?;
+    let log = PtxasLog::read(ptxas_log);
     let mut kernels = Vec::new();
     for compiled in &cubin.kernels {
         let found = ptx.kernels.binary_search_by(|kernel| kernel.symbol.cmp(&compiled.symbol));
@@ -51,12 +52,14 @@ pub(crate) fn measure(
         forget_what_callees_decide(kernel);
     }
     let mut costs = Vec::new();
-    for symbol in cubin.functions.iter().filter(|_| cubin.is_relocatable) {
-        let spills = log.properties(symbol).spills;
-        // The log is silent on the helpers that ptxas adds, as for a division.
-        if spills.is_some() || !symbol.starts_with("__") {
-            let calls_alloca = ptx.allocating.contains(original(symbol));
-            costs.push((symbol.clone(), FunctionCost { spills, calls_alloca }));
+    if cubin.is_relocatable {
+        for symbol in &cubin.functions {
+            let spills = log.properties(symbol).spills;
+            // The log is silent on the helpers that ptxas adds, as for a division.
+            if spills.is_some() || !symbol.starts_with("__") {
+                let calls_alloca = ptx.allocating.contains(original(symbol));
+                costs.push((symbol.clone(), FunctionCost { spills, calls_alloca }));
+            }
         }
     }
     Ok(Measured { kernels, unread, costs })
@@ -76,7 +79,8 @@ pub(super) fn after_linking(
 
 fn linked(unlinked: &Kernel, cubin: &Cubin, costs: &HashMap<&str, FunctionCost>) -> Option<Kernel> {
     let at = cubin.kernels.binary_search_by(|other| other.symbol.cmp(&unlinked.symbol)).ok()?;
-    let (linked, paths) = (&cubin.kernels[at], call_paths(&unlinked.symbol, &cubin.callees));
+    let linked = &cubin.kernels[at];
+    let paths = call_paths(&unlinked.symbol, &cubin.callees);
     let calls_alloca = |function| costs.get(function).is_some_and(|cost| cost.calls_alloca);
     let dynamic_stack = match unlinked.dynamic_stack {
         Some(DynamicStack::Recursion) => DynamicStack::Recursion,
@@ -93,7 +97,9 @@ fn linked(unlinked: &Kernel, cubin: &Cubin, costs: &HashMap<&str, FunctionCost>)
         spill_bytes: None,
         ..unlinked.clone()
     };
-    kernel.loop_accesses = kernel.loop_accesses.or((!kernel.may_use_local_memory()).then_some(0));
+    if !kernel.may_use_local_memory() {
+        kernel.loop_accesses.get_or_insert(0);
+    }
     add_spills(&mut kernel, &paths, |function| {
         costs.get(function).map_or(Some(Spills::default()), |cost| cost.spills)
     });
@@ -119,10 +125,12 @@ fn forget_what_callees_decide(kernel: &mut Kernel) {
     kernel.spill_bytes = if_found(kernel.spill_bytes);
     kernel.spill_load_bytes = if_found(kernel.spill_load_bytes);
     kernel.double_operations = if_found(kernel.double_operations);
-    kernel.generic_accesses =
-        kernel.generic_accesses.filter(|_| kernel.unexcused_sites().next().is_some());
+    if kernel.unexcused_sites().next().is_none() {
+        kernel.generic_accesses = None;
+    }
     kernel.dynamic_stack = kernel.dynamic_stack.filter(|why| *why != DynamicStack::No);
-    (kernel.registers, kernel.stack_bytes) = (None, None);
+    kernel.registers = None;
+    kernel.stack_bytes = None;
 }
 
 fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
@@ -144,7 +152,8 @@ fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
     // The names stay. Offsets can differ from the PTX's, if an alignment exceeds that of the block.
     let laid_out = compiled.parameters.iter().flatten();
     for (parameter, laid_out) in kernel.parameters.iter_mut().flatten().zip(laid_out) {
-        (parameter.offset, parameter.size) = (laid_out.offset, laid_out.size);
+        parameter.offset = laid_out.offset;
+        parameter.size = laid_out.size;
     }
     kernel
 }
@@ -220,7 +229,8 @@ mod tests {
     fn a_callees_spill_counts_for_the_kernels_that_run_that_copy_of_it() {
         for (nvcc, ptxas) in [("", ""), ("-rdc=true", "-c")] {
             let kernels = measured("shared_callee", nvcc, ptxas);
-            let (tight, loose) = (kernel(&kernels, "tight"), kernel(&kernels, "loose"));
+            let tight = kernel(&kernels, "tight");
+            let loose = kernel(&kernels, "loose");
             assert!(tight.spilling_callees.contains(&"heavy(float*, int)".into()), "{nvcc}");
             assert!(tight.spill_bytes > Some(400) && tight.stack_bytes > Some(200), "{nvcc}");
             // In relocatable code all callers share one copy.
@@ -244,7 +254,8 @@ mod tests {
         for target in ["sm_75", "sm_80", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_100f", "sm_120"]
         {
             let ptx = ptx_of("calls", &format!("-arch={target}"));
-            let (module, made) = (module_of(&ptx), assemble(&ptx, &format!("-arch={target}")));
+            let module = module_of(&ptx);
+            let made = assemble(&ptx, &format!("-arch={target}"));
             let kernels = measure(&module, &made.file, &made.log).unwrap().kernels;
             let cubin = cubin::read(&made.file).unwrap();
             assert_eq!((cubin.target.to_string().as_str(), kernels.len()), (target, 9));
@@ -276,7 +287,8 @@ mod tests {
     #[test]
     fn a_log_that_is_not_understood_gives_unknown_spills_and_never_zero() {
         let ptx = ptx_of("spill", "-arch=sm_90");
-        let (module, made) = (module_of(&ptx), assemble(&ptx, "-arch=sm_90"));
+        let module = module_of(&ptx);
+        let made = assemble(&ptx, "-arch=sm_90");
         let unknown = |log: &str| {
             let Measured { kernels, unread, .. } = measure(&module, &made.file, log).unwrap();
             assert!(matches!(unread[..], [Unread { figure: Figure::SpillBytes, .. }]));

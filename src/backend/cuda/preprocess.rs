@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::advice;
 use super::host::HostFamily;
-use super::{Toolkit, advice};
+use super::toolkit::Toolkit;
 use crate::backend::Reads;
 use crate::backend::shared::search_path::{self, SearchPath};
 use crate::error::{Error, Result};
@@ -45,7 +46,10 @@ impl Preprocessor {
         let workspace = &worker.context().workspace;
         let (bytes, lookups) = match toolkit.host_family {
             HostFamily::Gcc | HostFamily::Clang => self.run_reporting(worker)?,
-            HostFamily::Other => (self.output_of(&self.plain, worker)?.0, None),
+            HostFamily::Other => {
+                run_command(self.plain.clone(), worker)?;
+                (worker.product(&self.file)?, None)
+            }
         };
         let name = |file: &str| toolkit.installation.describe_file(workspace, file);
         let outline = preprocessed::read(&String::from_utf8_lossy(&bytes), name);
@@ -54,58 +58,80 @@ impl Preprocessor {
                 "it has no line markers to tell its headers by; is `-P` among the flags?",
             ));
         }
-        // An included file that has since been deleted stays, so that the result is not cached.
-        let entered = outline
-            .files
-            .iter()
-            .filter(|(file, is_opened)| **is_opened || workspace.root.join(file).is_file());
-        let mut reads =
-            Reads { files: entered.map(|(file, _)| file.into()).collect(), ..Reads::default() };
-        if let Some((includes, path)) = lookups {
-            let found =
-                includes.iter().flat_map(|include| resolve(include, &path, &workspace.root));
-            reads
-                .files
-                .extend(found.filter(|file| !toolkit.installation.owns(&file.to_string_lossy())));
-            reads.search_path = Some(path.into_folders());
+
+        let mut reads = Reads::default();
+        for (file, is_opened) in &outline.files {
+            // An included file that has since been deleted stays, so that the result is not cached.
+            if *is_opened || workspace.root.join(file).is_file() {
+                reads.files.push(file.into());
+            }
+        }
+        if let Some(Lookups { includes, search_path }) = lookups {
+            for include in &includes {
+                for file in resolve(include, &search_path, &workspace.root) {
+                    if !toolkit.installation.owns(&file.to_string_lossy()) {
+                        reads.files.push(file);
+                    }
+                }
+            }
+            reads.search_path = Some(search_path.into_folders());
         }
         Ok(PreprocessedSource { bytes, outline, reads })
     }
 
     fn run_reporting(&self, worker: &Worker<'_>) -> Result<(Vec<u8>, Option<Lookups>)> {
         let command = self.reporting.clone().showing(search_path::without_listing);
-        let (bytes, printed) = self.output_of(&command, worker)?;
+        let printed = run_command(command, worker)?;
+        let bytes = worker.product(&self.file)?;
         let is_utf8 = str::from_utf8(&bytes).is_ok();
-        let (includes, stripped) = includes::extract(&files::text(bytes));
-        let bytes = match stripped.filter(|_| is_utf8) {
-            Some(text) => {
-                std::fs::write(&self.file, &text).map_err(Error::io("write", &self.file))?;
-                text.into_bytes()
-            }
-            None => self.output_of(&self.plain.clone().quiet(), worker)?.0,
+        let (includes, without_includes) = includes::extract(&files::text(bytes));
+        let bytes = if is_utf8 && let Some(text) = without_includes {
+            std::fs::write(&self.file, &text).map_err(Error::io("write", &self.file))?;
+            text.into_bytes()
+        } else {
+            run_command(self.plain.clone().quiet(), worker)?;
+            worker.product(&self.file)?
         };
-        Ok((bytes, SearchPath::read(&printed).map(|path| (includes, path))))
-    }
-
-    /// What `command` writes, and what it prints.
-    fn output_of(&self, command: &Command, worker: &Worker<'_>) -> Result<(Vec<u8>, String)> {
-        let printed = worker
-            .run(&command.clone().at_stage("preprocess"))
-            .map_err(|error| advice::add(error, &worker.context().env))?
-            .text;
-        Ok((worker.product(&self.file)?, printed))
+        let lookups =
+            SearchPath::read(&printed).map(|search_path| Lookups { includes, search_path });
+        Ok((bytes, lookups))
     }
 }
 
-type Lookups = (BTreeSet<Include>, SearchPath);
+/// What the preprocessor was asked to include, and where it looked.
+struct Lookups {
+    includes: BTreeSet<Include>,
+    search_path: SearchPath,
+}
+
+/// Returns what the preprocessor printed.
+fn run_command(command: Command, worker: &Worker<'_>) -> Result<String> {
+    match worker.run(&command.at_stage("preprocess")) {
+        Ok(output) => Ok(output.text),
+        Err(error) => Err(advice::add(error, &worker.context().env)),
+    }
+}
 
 /// The file that `include` found, by the path that it was found under. The line markers lack a file
 /// that was skipped as a repeat, and give a system header's real path in place of a link's.
-fn resolve(include: &Include, path: &SearchPath, root: &Path) -> Vec<PathBuf> {
-    let beside = include.beside.as_deref().and_then(|file| Path::new(file).parent());
-    let quoted = path.quoted.iter().filter(|_| beside.is_some());
-    let folders = beside.into_iter().chain(quoted.chain(&path.angled).map(PathBuf::as_path));
-    let found =
-        folders.map(|folder| folder.join(&include.name)).filter(|it| root.join(it).is_file());
-    found.take(if include.is_next { usize::MAX } else { 1 }).collect()
+fn resolve(include: &Include, search_path: &SearchPath, root: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    if let Some(beside) = include.beside.as_deref().and_then(|file| Path::new(file).parent()) {
+        folders.push(beside);
+        folders.extend(search_path.quoted.iter().map(PathBuf::as_path));
+    }
+    folders.extend(search_path.angled.iter().map(PathBuf::as_path));
+
+    let mut found = Vec::new();
+    for folder in folders {
+        let file = folder.join(&include.name);
+        if root.join(&file).is_file() {
+            found.push(file);
+            // Which one `#include_next` takes depends on where its own file was found.
+            if !include.is_next {
+                break;
+            }
+        }
+    }
+    found
 }

@@ -1,14 +1,13 @@
 //! From PTX to machine code, and the figures that only the assembler knows.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::arguments::ArgumentsKey;
-use super::front_end::CompiledPtx;
 use super::measure::{Measured, measure};
-use super::tool_run::{Caller, ToolRun, Tuning};
-use super::{Arguments, Toolkit};
+use super::nvcc::{FlagsKey, Nvcc};
+use super::planned::Tool;
+use super::tool_run::{Caller, ToolRun};
 use crate::error::Result;
 use crate::exec::{Blob, Digest, Worker};
 use crate::inspect::{cubin, imports, ptx};
@@ -20,95 +19,121 @@ const MAX_THREADS: usize = 9;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Assembled {
     pub(super) cubin: Blob,
+    /// Empty if it was truncated: a kernel might seem clean because its callee's spills were cut.
     pub(super) log: String,
+}
+
+pub(super) struct MeasuredCubin {
+    pub(super) cubin: Blob,
+    pub(super) measured: Measured,
 }
 
 #[derive(Hash)]
 struct PtxasKey<'a> {
     ptx: Digest,
-    arguments: ArgumentsKey<'a>,
+    flags: FlagsKey<'a>,
 }
 
+/// [Assembles](assemble) `ptx` unless that is cached, and measures the result.
 pub(super) fn run(
-    toolkit: &Toolkit,
-    arguments: &Arguments<'_>,
-    front: &CompiledPtx,
+    nvcc: &Nvcc<'_>,
+    ptx: &[u8],
+    facts: &ptx::Module,
     worker: &Worker<'_>,
-) -> Result<(Blob, Measured)> {
-    let key = PtxasKey { ptx: Digest::of_bytes(&front.ptx), arguments: arguments.key() };
-    let measure = |Assembled { cubin, log }: &Assembled| measure(&front.facts, cubin, log);
-    // Unreadable output may come from a transient fault, so it is not cached.
-    let mut measured = None;
+) -> Result<MeasuredCubin> {
+    let key = PtxasKey { ptx: Digest::of_bytes(ptx), flags: nvcc.key() };
+    // Unreadable output may come from a passing fault, so a fresh result is measured before it is stored.
+    let mut fresh = None;
     let is_sound = |assembled: &Assembled| {
-        measured.insert(measure(assembled)).as_ref().is_ok_and(|it| it.unread.is_empty())
+        let measured = fresh.insert(measure(facts, &assembled.cubin, &assembled.log));
+        measured.as_ref().is_ok_and(|measured| measured.unread.is_empty())
     };
-    let assembled = worker.steps().run_and_keep_if(
-        key,
-        || assemble(toolkit, arguments, &front.ptx, &front.facts, worker),
-        is_sound,
-    )?;
-    let measured = measured.unwrap_or_else(|| measure(&assembled));
-    Ok((assembled.cubin, measured.map_err(|why| worker.bad_output(why))?))
+    let Assembled { cubin, log } =
+        worker.steps().run_and_keep_if(key, || assemble(nvcc, ptx, facts, worker), is_sound)?;
+    let measured = fresh.unwrap_or_else(|| measure(facts, &cubin, &log));
+    Ok(MeasuredCubin { cubin, measured: measured.map_err(|why| worker.bad_output(why))? })
 }
 
 pub(super) fn assemble(
-    toolkit: &Toolkit,
-    arguments: &Arguments<'_>,
+    nvcc: &Nvcc<'_>,
     ptx: &[u8],
     facts: &ptx::Module,
     worker: &Worker<'_>,
 ) -> Result<Assembled> {
-    let has_own_split = arguments.flags.all.iter().any(|flag| flag.contains("split-compile"));
-    let sets_threads = toolkit.can_split && !has_own_split;
-    let ptxas = tool_run(arguments, "-Xptxas=-v", worker.scratch.write("module.ptx", ptx)?);
-    let run = |threads: usize| {
-        let split = |count| sets_threads.then(|| format!("-Xptxas=--split-compile={count}"));
-        let [direct, launched] = [threads, threads.min(2)].map(|it| Vec::from_iter(split(it)));
-        let tuning = Tuning { direct, launched, ..Tuning::default() };
-        Ok((ptxas.run(toolkit, arguments, tuning, worker)?, worker.product(&ptxas.outputs[0])?))
-    };
+    let file = worker.scratch.write("module.ptx", ptx)?;
+    let has_own_split = nvcc.flags.all.iter().any(|flag| flag.contains("split-compile"));
+    if !nvcc.toolkit.can_split || has_own_split {
+        return assemble_with(None, &file, nvcc, worker);
+    }
     // Threads order the symbol table in another way than one thread does, and in the same way
     // however many they are. So the source alone decides for them, and idle slots only add more.
-    let is_threaded = sets_threads
-        && facts.kernels.len() > 1
-        && !arguments.flags.is_relocatable()
-        && is_self_contained(facts);
-    let lent = worker.scheduling().borrow_slots(if is_threaded { MAX_THREADS - 1 } else { 0 });
-    let threads = if is_threaded { (lent.len() + 1).max(2) } else { 1 };
-    let (mut result, mut record) = worker.log.capture(|| run(threads));
+    if facts.kernels.len() < 2 || nvcc.flags.is_relocatable() || !is_self_contained(facts) {
+        return assemble_with(Some(1), &file, nvcc, worker);
+    }
+    let lent = worker.scheduling().borrow_slots(MAX_THREADS - 1);
+    let threads = (lent.len() + 1).max(2);
+    let (result, record) = worker.log.capture(|| assemble_with(Some(threads), &file, nvcc, worker));
+    drop(lent);
+
     // An option that we do not know of may have made the code relocatable. And an error is shown as
     // one thread gives it.
-    let needs_one_thread = |result: &Result<(_, Vec<u8>)>| match result {
-        Ok((_, cubin)) => imports::is_relocatable(cubin),
+    let needs_one_thread = match &result {
+        Ok(assembled) => imports::is_relocatable(&assembled.cubin),
         Err(error) => error.code() == ErrorCode::CompileFailed,
     };
-    if is_threaded && needs_one_thread(&result) {
-        (result, record) = worker.log.capture(|| run(1));
+    if needs_one_thread {
+        return assemble_with(Some(1), &file, nvcc, worker);
     }
-    drop(lent);
     worker.log.append(record);
+    result
+}
 
-    let (output, mut cubin) = result?;
-    if sets_threads {
+/// With no count of `threads`, that is left to ptxas and the user's flags.
+fn assemble_with(
+    threads: Option<usize>,
+    ptx: &Path,
+    nvcc: &Nvcc<'_>,
+    worker: &Worker<'_>,
+) -> Result<Assembled> {
+    let mut ptxas = tool_run(nvcc, "-Xptxas=-v", ptx);
+    if let Some(threads) = threads {
+        let flag = |count: usize| format!("-Xptxas=--split-compile={count}");
+        ptxas.tuning.direct.push(flag(threads));
+        ptxas.tuning.launched.push(flag(threads.min(2)));
+    }
+    let output = ptxas.run(nvcc, worker)?;
+    let mut cubin = worker.product(&ptx.with_extension("cubin"))?;
+    if threads.is_some() {
         reset_thread_count(&mut cubin);
     }
-    // A truncated log is dropped: a kernel might seem clean because its callee's spills were cut.
     let log = if output.is_complete { output.text } else { String::new() };
     Ok(Assembled { cubin: cubin.into(), log })
 }
 
-/// Assembles `ptx` with `flag`, to a cubin beside it.
-pub(super) fn tool_run(arguments: &Arguments<'_>, flag: &str, ptx: PathBuf) -> ToolRun {
-    let cubin = ptx.with_extension("cubin");
-    ToolRun {
-        stage: "ptxas",
-        command: arguments.phase("-cubin").arg(flag).arg(&ptx).arg("-o").arg(&cubin),
-        caller: Caller::Nvcc { tool: "ptxas" },
-        source: None,
-        inputs: vec![ptx],
-        outputs: vec![cubin],
-        keeps_meaning: false,
+/// A cubin with line tables, which is only to be read. `None` if ptxas refuses the PTX.
+pub(super) fn assemble_with_lines(
+    nvcc: &Nvcc<'_>,
+    ptx: &str,
+    worker: &Worker<'_>,
+) -> Result<Option<Vec<u8>>> {
+    let file = worker.scratch.write("located.ptx", ptx.as_bytes())?;
+    let mut ptxas = tool_run(nvcc, "-lineinfo", &file);
+    ptxas.command = ptxas.command.quiet();
+    match ptxas.run(nvcc, worker) {
+        Ok(_) => worker.product(&file.with_extension("cubin")).map(Some),
+        Err(error) if error.code() == ErrorCode::CompileFailed => Ok(None),
+        Err(error) => Err(error),
     }
+}
+
+/// Assembles `ptx` with `flag`, to a cubin beside it.
+fn tool_run(nvcc: &Nvcc<'_>, flag: &str, ptx: &Path) -> ToolRun<'static> {
+    let cubin = ptx.with_extension("cubin");
+    let command = nvcc.phase("-cubin").arg(flag).arg(ptx).arg("-o").arg(&cubin).at_stage("ptxas");
+    let mut run = ToolRun::new(command, Caller::Nvcc(Tool::Ptxas), vec![cubin]);
+    run.inputs.push(ptx.to_owned());
+    run.records_folder = nvcc.keeps_lines;
+    run
 }
 
 /// Whether the module has no pointer to code, and uses no function from outside such as `printf`. With

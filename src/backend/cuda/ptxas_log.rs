@@ -92,7 +92,8 @@ mod tests {
         let later = with("ptxas info    : Novel pass took 7 ms\n", "ptxas info", &log)
             .replace(" registers, ", " registers, 9 novel units, ")
             .replace(" spill loads", " spill loads, 4 bytes novel");
-        let (later, log) = (PtxasLog::read(&later), PtxasLog::read(&log));
+        let later = PtxasLog::read(&later);
+        let log = PtxasLog::read(&log);
         assert!(log != PtxasLog::default() && later == log);
     }
 }

@@ -6,16 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::arguments::ArgumentsKey;
-use super::located::LocatedPtx;
+use super::located::{LocatedPtx, with_files};
 use super::measure::Measured;
-use super::tool_run::{self, Tuning};
-use super::{Arguments, Toolkit, ptxas};
+use super::nvcc::{FlagsKey, Nvcc};
+use super::ptxas;
 use crate::error::Result;
 use crate::exec::{Aliases, Command, Digest, Worker};
 use crate::files;
 use crate::inspect::cubin::{self, CodeSection};
-use crate::inspect::machine::Program;
 use crate::inspect::ptx;
 use crate::inspect::sass::{self, SpillSites, Spills};
 use crate::model::{
@@ -28,8 +26,7 @@ const ABSENT: &str = "the toolkit has no nvdisasm; install it, with `conda insta
 /// A cubin, and the PTX that it was made from.
 #[derive(Clone, Copy)]
 pub(super) struct MachineCode<'a> {
-    pub(super) toolkit: &'a Toolkit,
-    pub(super) arguments: &'a Arguments<'a>,
+    pub(super) nvcc: &'a Nvcc<'a>,
     pub(super) facts: &'a ptx::Module,
     pub(super) cubin: &'a [u8],
     /// Empty if the cubin has lines of its own, or there are none to be had.
@@ -53,59 +50,76 @@ struct ShippedKey {
 struct LocatedKey<'a> {
     code: Digest,
     ptx_with_lines: Digest,
-    arguments: ArgumentsKey<'a>,
+    flags: FlagsKey<'a>,
 }
 
 impl MachineCode<'_> {
     /// Adds what the unit's [`Scrutiny`] asks for.
-    pub(super) fn scrutinise(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
-        let scrutiny = self.arguments.unit.scrutiny;
-        let is_whole = |kernel: &Kernel| !self.facts.incomplete.contains(&kernel.symbol);
-        let mut open = Vec::new();
-        for kernel in kernels.iter_mut() {
+    pub(super) fn scrutinise(self, measured: &mut Measured) -> Result<()> {
+        self.find_loop_accesses(measured)?;
+        if self.nvcc.unit.scrutiny.instructions {
+            self.count_opcodes(measured)?;
+        }
+        Ok(())
+    }
+
+    fn find_loop_accesses(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
+        let scrutiny = self.nvcc.unit.scrutiny;
+        let mut undecided = Vec::new();
+        for kernel in kernels {
             let has_frame = kernel.may_use_local_memory();
             let may_spill = has_frame && kernel.spill_bytes != Some(0);
             let may_loop = has_frame && self.facts.looping.contains(&kernel.symbol);
             if !may_spill && !may_loop {
                 kernel.loop_accesses = Some(0);
-            } else if may_spill && scrutiny.spills > SpillDetail::None || may_loop && scrutiny.stack
+            } else if (may_spill && scrutiny.spills > SpillDetail::None)
+                || (may_loop && scrutiny.stack)
             {
-                open.push(kernel);
+                undecided.push(kernel);
             }
         }
-        let Some(nvdisasm) = self.toolkit.nvdisasm() else {
-            let lacking = [
-                (Figure::LoopAccesses, !open.is_empty()),
-                (Figure::Instructions, scrutiny.instructions),
-            ];
-            let lacking = lacking.into_iter().filter(|(_, is_needed)| *is_needed);
-            unread.extend(
-                lacking.map(|(it, _)| Unread { lacks_tool: true, ..Unread::new(it, ABSENT) }),
-            );
+        if undecided.is_empty() {
+            return Ok(());
+        }
+        let Some(nvdisasm) = self.nvcc.toolkit.nvdisasm() else {
+            unread.push(without_nvdisasm(Figure::LoopAccesses));
             return Ok(());
         };
 
-        if !open.is_empty() {
-            let found =
-                self.loop_accesses(nvdisasm, &open.iter().map(|it| &**it).collect::<Vec<_>>());
-            let mut found = or_unread(found, Figure::LoopAccesses, open.len(), unread)?;
-            for kernel in open {
-                // A callee in another file may add to what this file shows.
-                let sites =
-                    found.remove(&kernel.symbol).filter(|it| is_whole(kernel) || !it.is_empty());
-                if let Some(sites) = sites {
-                    kernel.set_loop_sites(sites);
-                }
+        let asked: Vec<&Kernel> = undecided.iter().map(|kernel| &**kernel).collect();
+        let found = self.loop_accesses(nvdisasm, &asked);
+        let mut found = or_unread(found, Figure::LoopAccesses, undecided.len(), unread)?;
+        for kernel in undecided {
+            // A callee in another file may add to what this file shows.
+            if let Some(sites) = found.remove(&kernel.symbol)
+                && (self.has_all_callees(kernel) || !sites.is_empty())
+            {
+                kernel.set_loop_sites(sites);
             }
         }
-        if scrutiny.instructions && !kernels.is_empty() {
-            let found = self.opcodes(nvdisasm, kernels);
-            let mut found = or_unread(found, Figure::Instructions, kernels.len(), unread)?;
-            for kernel in kernels.iter_mut().filter(|it| is_whole(it)) {
+        Ok(())
+    }
+
+    fn count_opcodes(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
+        let Some(nvdisasm) = self.nvcc.toolkit.nvdisasm() else {
+            unread.push(without_nvdisasm(Figure::Instructions));
+            return Ok(());
+        };
+        if kernels.is_empty() {
+            return Ok(());
+        }
+        let found = self.opcodes(nvdisasm, kernels);
+        let mut found = or_unread(found, Figure::Instructions, kernels.len(), unread)?;
+        for kernel in kernels {
+            if self.has_all_callees(kernel) {
                 kernel.opcodes = found.remove(&kernel.symbol);
             }
         }
         Ok(())
+    }
+
+    fn has_all_callees(self, kernel: &Kernel) -> bool {
+        !self.facts.incomplete.contains(&kernel.symbol)
     }
 
     fn opcodes(
@@ -127,43 +141,50 @@ impl MachineCode<'_> {
     ) -> Result<Findings<Vec<LoopAccess>>> {
         let shipped =
             cubin::code_sections(self.cubin).map_err(|why| self.worker.bad_output(why))?;
-        let Scrutiny { spills, stack, .. } = self.arguments.unit.scrutiny;
-        let without_lines = |kernels: &[&Kernel]| {
-            if kernels.is_empty() {
-                return Ok(Findings::new());
-            }
-            // Line tables are in sections of their own.
-            let lines = self.arguments.keeps_lines.then(|| Digest::of_bytes(self.cubin));
-            let key = ShippedKey { code: self.digest(&shipped, kernels), lines };
-            let analyse = || self.analyse(nvdisasm, self.cubin, kernels, &Aliases::default());
-            self.worker.steps().run(key, analyse)
-        };
+        let Scrutiny { spills, stack, .. } = self.nvcc.unit.scrutiny;
+        let wants_all_lines = spills == SpillDetail::Lines;
+
         // Lines cost a run of ptxas, and the frame of a kernel that spills seldom holds anything else.
-        let mut spilling = kernels.to_vec();
-        spilling.retain(|it| spills != SpillDetail::Lines && it.spill_bytes != Some(0));
-        let mut found = without_lines(&spilling)?;
-        let mut wanted = kernels.to_vec();
-        wanted.retain(|it| {
-            let is_spill = |site: &LoopAccess| site.holds == LocalMemory::Spill;
-            let only_spills = found.get(&it.symbol).is_some_and(|sites| sites.iter().all(is_spill));
-            spills == SpillDetail::Lines
-                || stack && self.facts.looping.contains(&it.symbol) && !only_spills
+        let mut found = Findings::new();
+        if !wants_all_lines {
+            let mut spilling = kernels.to_vec();
+            spilling.retain(|kernel| kernel.spill_bytes != Some(0));
+            found = self.as_shipped(nvdisasm, &spilling, &shipped)?;
+        }
+        let is_spill = |site: &LoopAccess| site.holds == LocalMemory::Spill;
+        let mut needing_lines = kernels.to_vec();
+        needing_lines.retain(|Kernel { symbol, .. }| {
+            let only_spills = found.get(symbol).is_some_and(|sites| sites.iter().all(is_spill));
+            wants_all_lines || (stack && self.facts.looping.contains(symbol) && !only_spills)
         });
         for ptx in self.located {
-            let own: Vec<_> = wanted.extract_if(.., |it| ptx.has(&it.symbol)).collect();
+            let own: Vec<_> = needing_lines.extract_if(.., |it| ptx.has(&it.symbol)).collect();
             if !own.is_empty() {
-                let mut sites = self.with_lines(nvdisasm, ptx, &own, &shipped)?;
-                ptx.update(
-                    sites.values_mut().flatten().filter_map(|it| it.location.as_mut()),
-                    self.worker,
-                );
-                found.append(&mut sites);
+                found.append(&mut self.with_lines(nvdisasm, ptx, &own, &shipped)?);
             }
         }
+
         let mut rest = kernels.to_vec();
         rest.retain(|kernel| !found.contains_key(&kernel.symbol));
-        found.append(&mut without_lines(&rest)?);
+        found.append(&mut self.as_shipped(nvdisasm, &rest, &shipped)?);
         Ok(found)
+    }
+
+    /// The accesses have lines only if the shipped cubin has.
+    fn as_shipped(
+        self,
+        nvdisasm: &Path,
+        kernels: &[&Kernel],
+        shipped: &Sections<'_>,
+    ) -> Result<Findings<Vec<LoopAccess>>> {
+        if kernels.is_empty() {
+            return Ok(Findings::new());
+        }
+        // Line tables are in sections of their own.
+        let lines = self.nvcc.keeps_lines.then(|| Digest::of_bytes(self.cubin));
+        let key = ShippedKey { code: self.digest(shipped, kernels), lines };
+        let analyse = || self.analyse(nvdisasm, self.cubin, kernels, &Aliases::default());
+        self.worker.steps().run(key, analyse)
     }
 
     /// The shipped cubin has no lines, so the kernels are assembled once more with them. Those that
@@ -175,40 +196,33 @@ impl MachineCode<'_> {
         kernels: &[&Kernel],
         shipped: &Sections<'_>,
     ) -> Result<Findings<Vec<LoopAccess>>> {
-        let Self { arguments, worker, .. } = self;
+        let Self { nvcc, worker, .. } = self;
+        let workspace = &worker.context().workspace;
         let text = ptx.with_only(|symbol| kernels.iter().any(|kernel| kernel.symbol == symbol));
         // With the same names for its files on every machine, the run of ptxas serves them all.
-        let mut aliases = tool_run::aliases(self.toolkit, arguments, worker);
-        aliases.add("crate", &worker.context().workspace.root);
-        let text = tool_run::with_files(&files::text(text), |file| aliases.hide(file));
+        let mut aliases = nvcc.aliases(workspace);
+        aliases.add("crate", &workspace.root);
+        let text = with_files(&files::text(text), |file| aliases.hide(file));
         let key = LocatedKey {
             code: self.digest(shipped, kernels),
             ptx_with_lines: Digest::of_bytes(text.as_bytes()),
-            arguments: arguments.key(),
+            flags: nvcc.key(),
         };
         let mut found = worker.steps().run(key, || {
-            let file = worker.scratch.write("located.ptx", text.as_bytes())?;
-            let mut ptxas = ptxas::tool_run(arguments, "-lineinfo", file);
-            ptxas.command = ptxas.command.quiet();
-            match ptxas.run(self.toolkit, arguments, Tuning::default(), worker) {
-                Err(error) if error.code() == ErrorCode::CompileFailed => {
+            let Some(cubin) = ptxas::assemble_with_lines(nvcc, &text, worker)? else {
+                return Ok(Findings::new());
+            };
+            let again = cubin::code_sections(&cubin).map_err(|why| worker.bad_output(why))?;
+            for (symbol, section) in &again {
+                if !shipped.get(symbol).is_some_and(|other| other.has_the_opcodes_of(section)) {
                     return Ok(Findings::new());
                 }
-                result => result?,
-            };
-            let cubin = worker.product(&ptxas.outputs[0])?;
-            let again = cubin::code_sections(&cubin).map_err(|why| worker.bad_output(why))?;
-            let is_same = |(symbol, section): (&&str, &CodeSection<'_>)| {
-                shipped.get(symbol).is_some_and(|other| other.has_the_opcodes_of(section))
-            };
-            if again.iter().all(is_same) {
-                self.analyse(nvdisasm, &cubin, kernels, &aliases)
-            } else {
-                Ok(Findings::new())
             }
+            self.analyse(nvdisasm, &cubin, kernels, &aliases)
         })?;
         for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
-            location.file = worker.context().workspace.tidy(aliases.reveal(&location.file));
+            location.file = workspace.tidy(aliases.reveal(&location.file));
+            ptx.update(location, workspace);
         }
         Ok(found)
     }
@@ -227,20 +241,22 @@ impl MachineCode<'_> {
             self.disassemble(nvdisasm, cubin, Some(indices.collect::<Vec<_>>().join(",")))?;
 
         let are_listed = needed.iter().any(|(_, section)| !section.spills.is_empty());
-        let spills = needed.iter().filter_map(|&(symbol, section)| {
-            let kernel = kernels.iter().find(|kernel| kernel.symbol == symbol);
-            let may_spill = |it: &&Kernel| it.spill_bytes != Some(0);
-            let sites = if are_listed {
-                SpillSites::Listed(section.spills.clone())
-            } else {
-                SpillSites::Unlisted
+        let may_spill = |kernel: &&Kernel| kernel.spill_bytes != Some(0);
+        let mut spills = Spills::new();
+        for (symbol, section) in needed {
+            // A function that is no kernel may be called by any of them.
+            let is_suspect = match kernels.iter().find(|kernel| kernel.symbol == symbol) {
+                Some(kernel) => may_spill(kernel),
+                None => kernels.iter().any(may_spill),
             };
-            kernel
-                .map_or(kernels.iter().any(may_spill), may_spill)
-                .then(|| (symbol.to_owned(), sites))
-        });
-        let is_toolkit = |file: &str| self.toolkit.installation.owns(&aliases.reveal(file));
-        let program: Program<'_> = sass::read(&listing, &spills.collect(), &is_toolkit);
+            if is_suspect && are_listed {
+                spills.insert(symbol.to_owned(), SpillSites::Listed(section.spills.clone()));
+            } else if is_suspect {
+                spills.insert(symbol.to_owned(), SpillSites::Unlisted);
+            }
+        }
+        let is_toolkit = |file: &str| self.nvcc.toolkit.installation.owns(&aliases.reveal(file));
+        let program = sass::read(&listing, &spills, &is_toolkit);
         let mut found = for_each(kernels.iter().copied(), |symbol| program.loop_accesses(symbol));
         for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
             location.file = self.worker.context().workspace.tidy(&location.file);
@@ -273,7 +289,7 @@ impl MachineCode<'_> {
         }
         let needed = self.needed(sections, kernels);
         Digest::of(&CodeKey {
-            architecture: self.arguments.architecture,
+            architecture: self.nvcc.architecture,
             sections: needed
                 .map(|(name, it)| (name, Digest::of_bytes(it.bytes), &it.spills))
                 .collect(),
@@ -295,6 +311,10 @@ impl MachineCode<'_> {
         self.worker.run(&command.arg(file).stdout_to(&listing).quiet())?;
         self.worker.text_product(&listing)
     }
+}
+
+fn without_nvdisasm(figure: Figure) -> Unread {
+    Unread { lacks_tool: true, ..Unread::new(figure, ABSENT) }
 }
 
 fn for_each<'k, T>(

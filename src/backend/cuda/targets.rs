@@ -1,13 +1,43 @@
 //! Which architectures to build for.
 
-use super::{Toolkit, gpus, variables};
-use crate::backend::Probe;
+use super::toolkit::Toolkit;
+use super::{gpus, variables};
+use crate::backend::{Job, Probe};
 use crate::config::targets::words;
 use crate::config::{Env, Origin, TargetChoice, TargetList, Written};
 use crate::error::{Error, Result};
 use crate::model::{CudaFeatures, CudaTarget, ErrorCode, Target};
+use crate::plan::Unit;
 
 const HOW_TO_CHOOSE: &str = "set `targets = [\"sm_80\", \"sm_90\"]` under [cuda] in kernelsmith.toml, or KERNELSMITH_CUDA_TARGETS";
+
+pub(super) fn cuda_target(target: &Target) -> Option<CudaTarget> {
+    match target {
+        Target::Cuda(target) => Some(*target),
+        _ => None,
+    }
+}
+
+pub(super) fn of_job(job: &Job<'_>) -> Vec<CudaTarget> {
+    job.targets.iter().filter_map(cuda_target).collect()
+}
+
+/// The targets whose PTX is embedded: the `compute_` targets that the user listed, or else the
+/// newest target. One without a suffix is preferred, as later GPUs cannot run `sm_90a` PTX.
+pub(super) fn shipped_ptx(unit: &Unit, targets: &[CudaTarget]) -> Vec<CudaTarget> {
+    let listed: Vec<_> = targets.iter().copied().filter(|target| target.ptx_only).collect();
+    if !listed.is_empty() || unit.options.ptx == Some(false) {
+        return listed;
+    }
+    let rank =
+        |target: &&CudaTarget| (target.features == CudaFeatures::Portable, target.capability);
+    Vec::from_iter(targets.iter().max_by_key(rank).map(|best| best.ptx()))
+}
+
+/// nvcc's flag for one target's machine code or PTX.
+pub(super) fn gencode(target: CudaTarget) -> String {
+    format!("-gencode=arch={},code={target}", target.ptx())
+}
 
 /// The targets, oldest first.
 pub(super) fn choose(
@@ -28,15 +58,16 @@ pub(super) fn choose(
 
 /// `sm_120` and `sm_120f` are the same machine code to the driver, and nvcc refuses the pair too.
 fn refuse_conflicts(targets: &[CudaTarget]) -> Result<()> {
-    let families = targets.iter().filter(|it| it.features == CudaFeatures::Family && !it.ptx_only);
-    let pairs = families.map(|family| (CudaTarget::sm(family.capability), family));
-    Error::all(pairs.filter(|(plain, _)| targets.contains(plain)).map(|(plain, family)| {
-        Error::new(
-            ErrorCode::BadTarget,
-            format!("`{plain}` and `{family}` cannot be in one fatbin"),
-        )
-        .help(format!("keep one: `{family}` runs wherever `{plain}` does"))
-    }))
+    let mut errors = Vec::new();
+    for family in targets {
+        let plain = CudaTarget::sm(family.capability);
+        if family.features == CudaFeatures::Family && !family.ptx_only && targets.contains(&plain) {
+            let title = format!("`{plain}` and `{family}` cannot be in one fatbin");
+            let help = format!("keep one: `{family}` runs wherever `{plain}` does");
+            errors.push(Error::new(ErrorCode::BadTarget, title).help(help));
+        }
+    }
+    Error::all(errors)
 }
 
 fn resolve(
@@ -97,40 +128,40 @@ fn default_targets(toolkit: &Toolkit, probe: &Probe<'_>) -> Result<Vec<CudaTarge
 /// A target for each kind of GPU in this machine that nvcc can build for.
 fn native(toolkit: &Toolkit, probe: &Probe<'_>) -> Vec<CudaTarget> {
     let version = &toolkit.installation.version;
-    let serve = |capability| {
+    let mut targets = Vec::new();
+    for capability in gpus::capabilities(toolkit, probe) {
         let gpu = CudaTarget::sm(capability);
-        let nearest = toolkit
-            .capabilities
-            .iter()
-            .rev()
-            .find(|known| **known <= capability)
-            .map(|&known| CudaTarget::sm(known));
-        match nearest {
-            Some(target) if target == gpu => return Some(gpu),
-            Some(target) => probe.context.notice(format!(
-                "the {gpu} GPU is newer than nvcc {version} knows, so it gets PTX for {}, which its driver will compile",
-                target.ptx()
+        match toolkit.capabilities.iter().rfind(|known| **known <= capability) {
+            Some(known) if *known == capability => targets.push(gpu),
+            Some(older) => {
+                let ptx = CudaTarget::sm(*older).ptx();
+                probe.context.notice(format!(
+                    "the {gpu} GPU is newer than nvcc {version} knows, so it gets PTX for {ptx}, which its driver will compile"
+                ));
+                targets.push(ptx);
+            }
+            None => probe.context.notice(format!(
+                "the {gpu} GPU is older than nvcc {version} builds for, and is left out"
             )),
-            None => probe.context.notice(format!("the {gpu} GPU is older than nvcc {version} builds for, and is left out")),
         }
-        nearest.map(CudaTarget::ptx)
-    };
-    gpus::capabilities(toolkit, probe).into_iter().filter_map(serve).collect()
+    }
+    targets
 }
 
 /// The targets in `CUDA_COMPUTE_CAP`, as other Rust build helpers read it, or else in CMake's
 /// `CUDAARCHS`, where `all` means the `known` capabilities.
 pub(super) fn from_variables(known: &[u32], env: &Env) -> Result<Option<TargetList>> {
-    let (variable, names) =
-        match (env.text(&variables::COMPUTE_CAP), env.text(&variables::CUDAARCHS)) {
-            (Some(list), _) => (variables::COMPUTE_CAP, vec![list]),
-            (None, Some(list)) => (
-                variables::CUDAARCHS,
-                words(&list).flat_map(|word| from_cmake(known, word)).collect(),
-            ),
-            (None, None) => return Ok(None),
-        };
-    let origin = Origin::Variable(variable);
+    let mut names = Vec::new();
+    let cmake_list = env.text(&variables::CUDAARCHS);
+    let origin = if let Some(list) = env.text(&variables::COMPUTE_CAP) {
+        names.push(list);
+        Origin::Variable(variables::COMPUTE_CAP)
+    } else if let Some(list) = cmake_list {
+        names.extend(words(&list).flat_map(|word| from_cmake(known, word)));
+        Origin::Variable(variables::CUDAARCHS)
+    } else {
+        return Ok(None);
+    };
     let names: Vec<_> =
         names.into_iter().map(|value| Written { value, origin: origin.clone() }).collect();
     TargetList::parse(&names, &origin).map(Some)
@@ -138,27 +169,24 @@ pub(super) fn from_variables(known: &[u32], env: &Env) -> Result<Option<TargetLi
 
 /// In CMake, an architecture with no suffix is both machine code and PTX.
 fn from_cmake(known: &[u32], word: &str) -> Vec<String> {
-    let all = |keep: &dyn Fn(usize, u32) -> bool| {
-        let kept: Vec<_> = known
-            .iter()
-            .enumerate()
-            .filter(|(at, number)| keep(*at, **number))
-            .map(|(_, number)| number)
-            .collect();
-        let newest_major = kept.iter().rev().find(|number| number.is_multiple_of(10));
-        kept.iter()
-            .map(|number| format!("sm_{number}"))
-            .chain(newest_major.map(|number| format!("compute_{number}")))
-            .collect()
-    };
-    match (word, word.strip_suffix("-real"), word.strip_suffix("-virtual")) {
-        ("all", ..) => all(&|_, _| true),
-        ("all-major", ..) => all(&|at, number| at == 0 || number.is_multiple_of(10)),
-        (_, Some(number), _) => vec![format!("sm_{number}")],
-        (_, _, Some(number)) => vec![format!("compute_{number}")],
-        _ if word.starts_with(|c: char| c.is_ascii_digit()) => {
-            vec![format!("sm_{word}"), format!("compute_{word}")]
+    if word == "all" || word == "all-major" {
+        let mut names = Vec::new();
+        for (at, number) in known.iter().enumerate() {
+            if word == "all" || at == 0 || number.is_multiple_of(10) {
+                names.push(format!("sm_{number}"));
+            }
         }
-        _ => vec![word.to_owned()],
+        if let Some(newest_major) = known.iter().rfind(|number| number.is_multiple_of(10)) {
+            names.push(format!("compute_{newest_major}"));
+        }
+        names
+    } else if let Some(number) = word.strip_suffix("-real") {
+        vec![format!("sm_{number}")]
+    } else if let Some(number) = word.strip_suffix("-virtual") {
+        vec![format!("compute_{number}")]
+    } else if word.starts_with(|c: char| c.is_ascii_digit()) {
+        vec![format!("sm_{word}"), format!("compute_{word}")]
+    } else {
+        vec![word.to_owned()]
     }
 }

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use super::dry_run::DryRun;
 use super::host::{Host, HostFamily};
 use super::host_probe::{self, HostDescription};
+use super::planned::{PlannedCommand, Tool};
 use super::user_flags::UserFlags;
 use super::variables;
 use crate::backend::installation::identity_of;
-use crate::backend::shared::flags;
 use crate::backend::{Installation, Lookup, Probe};
 use crate::config::{Context, Platform};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::{Command, Digest, Worker};
-use crate::model::{CudaTarget, Target};
+use crate::model::{Compression, CudaTarget, ErrorCode, Target};
 
 const LOOKUP: Lookup<'_> = Lookup {
     variable: Some(&variables::NVCC),
@@ -62,71 +62,57 @@ impl Toolkit {
 
     fn examine(nvcc: PathBuf, user_flags: &UserFlags, probe: &Probe<'_>) -> Result<Self> {
         let banner = probe.ask(&Command::new(&nvcc).arg("--version"))?;
-        let (version, release) =
-            version(&banner).ok_or_else(|| Probe::unintelligible(&nvcc, "its version", &banner))?;
-        let listing = probe.worker.steps().run_and_keep_if(
-            NvccKey { banner: &banner, program: identity_of(&nvcc) },
-            || probe.ask(&Command::new(&nvcc).arg("--list-gpu-code")),
-            |listing| listing.contains("sm_"),
-        )?;
-        let mut capabilities: Vec<_> = listing
-            .split_whitespace()
-            .filter_map(|name| name.strip_prefix("sm_")?.parse().ok())
-            .collect();
-        capabilities.sort_unstable();
-
+        let Some((version, release)) = version(&banner) else {
+            return Err(Probe::unintelligible(&nvcc, "its version", &banner));
+        };
+        let capabilities = capabilities(&nvcc, &banner, probe)?;
         let host = Host::choose(probe, release, user_flags);
         let run = user_flags
             .dry_run(host.command(&nvcc).args(&host.flags), &["-fatbin", PROBE], probe.worker)
             .map_err(Probe::as_broken)?;
+        let default_target = match default_target(&run) {
+            Some(target) if !capabilities.is_empty() => target,
+            _ => return Err(Probe::unintelligible(&nvcc, "what it builds for", &run.text)),
+        };
         let path = run.path();
-        let unclear = |what| Probe::unintelligible(&nvcc, what, &run.text);
-        let default_target = default_target(&run)
-            .filter(|_| !capabilities.is_empty())
-            .ok_or_else(|| unclear("what it builds for"))?;
-        let tool = |name: &str| probe.program_in(name, &path);
-        let fatbinary = tool("fatbinary").ok_or_else(|| unclear("where fatbinary is"))?;
+        let find = |name: &str| probe.program_in(name, &path);
+        let Some(fatbinary) = find("fatbinary") else {
+            return Err(Probe::unintelligible(&nvcc, "where fatbinary is", &run.text));
+        };
 
         // From 13.0 both options always exist, which saves running `--help`.
-        let has = |program: Option<PathBuf>, option| {
-            let help = || probe.ask(&Command::new(program?).arg("--help")).ok();
-            release >= (13, 0) || help().is_some_and(|help| help.contains(option))
-        };
-        let (has_seed, can_split) =
-            (has(Some(nvcc.clone()), "--frandom-seed"), has(tool("ptxas"), "--split-compile"));
+        let has_seed = release >= (13, 0) || has_option(&nvcc, "--frandom-seed", probe);
+        let can_split = release >= (13, 0)
+            || find("ptxas").is_some_and(|ptxas| has_option(&ptxas, "--split-compile", probe));
+
+        let mut programs = vec![nvcc.clone()];
+        programs.extend(["cicc", "cudafe++", "ptxas", "nvdisasm"].into_iter().filter_map(find));
+        programs.push(fatbinary.clone());
 
         let host_family = HostFamily::of(&run, &probe.context.platform);
-        let host_compiler = run.preprocessor().and_then(|command| tool(command.first()?));
         let mut description = HostDescription::default();
-        if host_family != HostFamily::Other
-            && let (Some(program), Some([_, arguments @ ..])) = (&host_compiler, run.preprocessor())
+        if let Some(preprocessor) = run.command(Tool::Preprocessor)
+            && let Some(program) = find(&preprocessor.program)
         {
-            let compiler = host.command(program);
-            description = host_probe::describe(compiler, arguments, PROBE, probe)?;
+            if host_family != HostFamily::Other {
+                let compiler = host.command(&program);
+                description =
+                    host_probe::describe(compiler, &preprocessor.arguments, PROBE, probe)?;
+            }
+            programs.push(program);
         }
-        let libdevice = run
-            .variable("NVVMIR_LIBRARY_DIR")
-            .map(|folder| Path::new(folder).join("libdevice.10.bc"));
-        let profile = Some(nvcc.with_file_name("nvcc.profile"));
-        let parts = [
-            tool("cicc"),
-            tool("cudafe++"),
-            tool("ptxas"),
-            tool("nvdisasm"),
-            Some(fatbinary.clone()),
-            host_compiler,
-            description.program,
-            host.cross.clone().and_then(Result::ok),
-            libdevice,
-            profile,
-        ];
-        let programs = [nvcc.clone()]
-            .into_iter()
-            .chain(parts.into_iter().flatten().filter(|part| part.exists()));
+        programs.extend(description.program);
+        programs.extend(host.cross.clone().and_then(Result::ok));
+        if let Some(folder) = run.variable("NVVMIR_LIBRARY_DIR") {
+            programs.push(Path::new(folder).join("libdevice.10.bc"));
+        }
+        programs.push(nvcc.with_file_name("nvcc.profile"));
+        programs.retain(|program| program.exists());
+
         let installation = Installation {
             name: "nvcc".to_owned(),
             version,
-            programs: programs.collect(),
+            programs,
             libraries: Vec::new(),
             details: format!("{banner} {host:?} {} {}", device_options(&run), description.details),
             search_path: description.search_path,
@@ -147,13 +133,10 @@ impl Toolkit {
         })
     }
 
-    pub(super) fn has_msvc(&self, context: &Context) -> bool {
-        self.host_family == HostFamily::Other && context.platform.host.is_windows()
-    }
-
     /// What the preprocessor makes of `__device__`.
     pub(super) fn device_attribute(&self, context: &Context) -> &'static str {
-        if self.has_msvc(context) { "__declspec(__device__)" } else { "__attribute__((device))" }
+        let is_msvc = self.host_family == HostFamily::Other && context.platform.host.is_windows();
+        if is_msvc { "__declspec(__device__)" } else { "__attribute__((device))" }
     }
 
     pub(super) fn nvcc(&self) -> Command {
@@ -171,16 +154,40 @@ impl Toolkit {
         Ok(self.nvcc().args(self.host.object_flags(platform, user_flags)?))
     }
 
-    /// One of nvcc's tools, as nvcc would start it.
-    pub(super) fn tool(&self, run: &DryRun, program: &str) -> Command {
-        let names = [program.to_owned(), format!("{program}{}", std::env::consts::EXE_SUFFIX)];
-        let candidates =
-            run.path().into_iter().flat_map(|folder| names.clone().map(|name| folder.join(name)));
-        let found = candidates.into_iter().find(|file| file.is_file());
-        let command = self.host.command(found.unwrap_or_else(|| program.into()));
-        let needed = ["NVVMIR_LIBRARY_DIR", "LD_LIBRARY_PATH", "PATH"].into_iter();
-        let needed = needed.filter_map(|name| Some((name, run.variable(name)?)));
-        needed.fold(command, |command, (name, value)| command.env(name, value))
+    /// One of the commands of `run`, as nvcc would start it.
+    pub(super) fn replay(&self, run: &DryRun, planned: &PlannedCommand) -> Command {
+        let mut command = self.host.command(run.program_of(planned)).args(&planned.arguments);
+        for name in ["NVVMIR_LIBRARY_DIR", "LD_LIBRARY_PATH", "PATH"] {
+            if let Some(value) = run.variable(name) {
+                command = command.env(name, value);
+            }
+        }
+        match &planned.stdout {
+            Some(file) => command.stdout_to(file),
+            None => command,
+        }
+    }
+
+    /// nvcc's flags for the setting `compression`.
+    pub(super) fn compression_flags(
+        &self,
+        compression: Option<Compression>,
+    ) -> Result<Vec<String>> {
+        let all = "-Xfatbin=-compress-all".to_owned();
+        match compression {
+            None => Ok(Vec::new()),
+            Some(Compression::None) => Ok(vec!["--no-compress".to_owned()]),
+            Some(mode) if self.release >= (12, 8) => {
+                Ok(vec![all, format!("--compress-mode={mode}")])
+            }
+            Some(Compression::Speed) => Ok(vec![all]),
+            Some(mode) => {
+                let version = &self.installation.version;
+                let title =
+                    format!("`compression = \"{mode}\"` needs nvcc 12.8, and this is {version}");
+                Err(Error::new(ErrorCode::InvalidConfig, title).help("every nvcc has `speed`"))
+            }
+        }
     }
 
     /// Where the runtime's libraries for Cargo's `TARGET` are.
@@ -189,27 +196,52 @@ impl Toolkit {
         host_flags: &[String],
         worker: &Worker<'_>,
     ) -> Result<Vec<PathBuf>> {
-        let context @ Context { platform, .. } = worker.context();
-        let nvcc = self.for_target(platform, host_flags)?;
-        Ok(UserFlags::new(host_flags, context)
-            .dry_run(nvcc, &["-c", PROBE], worker)?
-            .library_dirs())
+        let context = worker.context();
+        let nvcc = self.for_target(&context.platform, host_flags)?;
+        let run = UserFlags::new(host_flags, context).dry_run(nvcc, &["-c", PROBE], worker)?;
+        Ok(run.library_dirs())
     }
+}
+
+/// The compute capabilities that nvcc can generate machine code for, sorted.
+fn capabilities(nvcc: &Path, banner: &str, probe: &Probe<'_>) -> Result<Vec<u32>> {
+    let listing = probe.worker.steps().run_and_keep_if(
+        NvccKey { banner, program: identity_of(nvcc) },
+        || probe.ask(&Command::new(nvcc).arg("--list-gpu-code")),
+        |listing| listing.contains("sm_"),
+    )?;
+    let numbers = listing.split_whitespace().filter_map(|name| name.strip_prefix("sm_"));
+    let mut capabilities: Vec<_> = numbers.filter_map(|number| number.parse().ok()).collect();
+    capabilities.sort_unstable();
+    Ok(capabilities)
+}
+
+fn has_option(program: &Path, option: &str, probe: &Probe<'_>) -> bool {
+    probe.ask(&Command::new(program).arg("--help")).is_ok_and(|help| help.contains(option))
 }
 
 /// nvcc looks for its tools beside the path that it was called by, so a symlink to it does not
 /// work. A symlink to a program of another name is a wrapper, such as ccache, and is not followed.
 fn follow_link(nvcc: PathBuf) -> PathBuf {
-    let real = nvcc.canonicalize().ok().filter(|real| real.file_name() == nvcc.file_name());
-    let is_at_home = nvcc.with_file_name("nvcc.profile").exists();
-    real.filter(|_| nvcc.is_symlink() && !is_at_home).unwrap_or(nvcc)
+    if nvcc.is_symlink()
+        && !nvcc.with_file_name("nvcc.profile").exists()
+        && let Ok(real) = nvcc.canonicalize()
+        && real.file_name() == nvcc.file_name()
+    {
+        return real;
+    }
+    nvcc
 }
 
 /// The options that nvcc gives its own tools. They show what a wrapper of nvcc adds, and the version of
 /// a host compiler that cannot be asked.
 fn device_options(run: &DryRun) -> String {
-    let commands = ["cicc", "ptxas", "fatbinary"].into_iter().filter_map(|tool| run.command(tool));
-    let mut options: Vec<&str> = commands.flat_map(|words| &words[1..]).map(|it| &**it).collect();
+    let mut options = Vec::new();
+    for tool in [Tool::Cicc, Tool::Ptxas, Tool::Fatbinary] {
+        if let Some(command) = run.command(tool) {
+            options.extend_from_slice(&command.arguments);
+        }
+    }
     // Every file is named after the source.
     options.retain(|word| !word.contains(PROBE.trim_end_matches("cu")));
     options.join(" ")
@@ -242,7 +274,7 @@ fn version(banner: &str) -> Option<(String, (u32, u32))> {
 }
 
 fn default_target(run: &DryRun) -> Option<CudaTarget> {
-    match flags::values(run.command("cicc")?, &["-arch"]).first()?.parse() {
+    match run.command(Tool::Cicc)?.value("-arch")?.parse() {
         Ok(Target::Cuda(target)) => Some(target.machine_code()),
         _ => None,
     }

@@ -82,6 +82,15 @@ impl Worker<'_> {
         Ok(output)
     }
 
+    pub(super) fn log_as(&self, command: &Command, printed: &str) {
+        let context = self.context();
+        let logged = |text: &str| context.workspace.portable_text(&context.env.secrets.hide(text));
+        self.log.push(LogEntry {
+            command: Some(logged(&command.to_string())),
+            output: logged(&command.shown(printed)),
+        });
+    }
+
     fn failure(&self, code: ErrorCode, how: &str, command: &Command, output: &Output) -> Error {
         self.scratch.keep();
         let title = match &*self.assignment.borrow().subject {

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Worker;
-use super::reusable::folder_of;
 use crate::error::{Error, Result};
 use crate::exec::command::Route;
 use crate::exec::launcher::{self, OWN_LINE};
@@ -28,6 +27,13 @@ pub(crate) enum Launch {
     InPlace { command: Command, salt: Digest },
 }
 
+/// What sccache is to add to its own key.
+#[derive(Hash)]
+struct LaunchKey {
+    command: Digest,
+    salt: Option<Digest>,
+}
+
 impl Worker<'_> {
     pub(super) fn launch_or_run(
         &self,
@@ -36,18 +42,19 @@ impl Worker<'_> {
         key: Digest,
         launch: impl FnOnce() -> Option<Launch>,
     ) -> Result<Output> {
-        let (launcher, stage) = (&self.executor.launcher, command.stage());
-        let Some((sccache, launch)) =
-            launcher.program_for(&stage).and_then(|it| Some((it, launch()?)))
-        else {
-            return self.run(command);
-        };
-        let why = match self.launch(sccache, launch, command, outputs, key) {
-            Ok(output) => return Ok(output),
-            Err(why) => why,
-        };
-        // Only a direct run tells a fault of sccache from one of the source.
-        self.run(command).inspect(|_| launcher.give_up(&stage, why.title()))
+        let launcher = &self.executor.launcher;
+        let stage = command.stage();
+        let Some(sccache) = launcher.program_for(&stage) else { return self.run(command) };
+        let Some(launch) = launch() else { return self.run(command) };
+        match self.launch(sccache, launch, command, outputs, key) {
+            Ok(output) => Ok(output),
+            Err(fault) => {
+                // Only a direct run tells a fault of sccache from one of the source.
+                let output = self.run(command)?;
+                launcher.give_up(&stage, fault.title());
+                Ok(output)
+            }
+        }
     }
 
     fn launch(
@@ -59,22 +66,26 @@ impl Worker<'_> {
         key: Digest,
     ) -> Result<Output> {
         // A compiler that the server has lost track of must not write over a later result.
-        let (scratch, home) = (self.executor.scratch.scratch(), folder_of(outputs));
+        let scratch = self.executor.scratch.scratch();
         let folder = scratch.path(FOLDER)?;
         fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
-        let in_folder = |file: &PathBuf| folder.join(file.file_name().unwrap_or_default());
-        let (command, key, remote_core) = match launch {
+        let in_folder = |file: &Path| folder.join(file.file_name().unwrap_or_default());
+
+        let home = folder_of(outputs);
+        let mut key = LaunchKey { command: key, salt: None };
+        // It is counted as taken until this is dropped.
+        let mut remote_core = None;
+        let command = match launch {
             Launch::Isolated { command, inputs } => {
                 for input in &inputs {
-                    fs::hard_link(input, in_folder(input))
-                        .or_else(|_| fs::copy(input, in_folder(input)).map(drop))
-                        .map_err(Error::io("copy", input))?;
+                    link_or_copy(input, &in_folder(input))?;
                 }
-                let command = command.moved(home, Path::new("")).in_folder(&folder);
-                (command, key, self.executor.launcher.remote_core())
+                remote_core = self.executor.launcher.remote_core();
+                command.moved(home, Path::new("")).in_folder(&folder)
             }
             Launch::InPlace { command, salt } => {
-                (command.moved(home, &folder), Digest::of(&(key, salt)), None)
+                key.salt = Some(salt);
+                command.moved(home, &folder)
             }
         };
         let route =
@@ -83,15 +94,15 @@ impl Worker<'_> {
             .behind(sccache, route, direct)
             .without_variables(FOR_RUSTC)
             // By itself, sccache overlooks a compiler's libraries and the line numbers of warnings.
-            .env("SCCACHE_C_CUSTOM_CACHE_BUSTER", key.to_string())
+            .env("SCCACHE_C_CUSTOM_CACHE_BUSTER", Digest::of(&key).to_string())
             .env("SCCACHE_DIRECT", "false");
 
         let mut output = self.try_run(&command)?;
-        if let Some(status) = output.status.filter(|status| !status.success()) {
-            return Err(Error::new(
-                ErrorCode::BrokenCompiler,
-                launcher::complaint(&output.text, status),
-            ));
+        if let Some(status) = output.status
+            && !status.success()
+        {
+            let complaint = launcher::complaint(&output.text, status);
+            return Err(Error::new(ErrorCode::BrokenCompiler, complaint));
         }
         for file in outputs {
             fs::rename(in_folder(file), file).map_err(Error::io("find", &in_folder(file)))?;
@@ -104,4 +115,16 @@ impl Worker<'_> {
         output.text = printed.replace(&*folder.join("").to_string_lossy(), "");
         Ok(output)
     }
+}
+
+/// The folder that all the `outputs` of one command are in.
+pub(super) fn folder_of(outputs: &[PathBuf]) -> &Path {
+    outputs.first().and_then(|file| file.parent()).unwrap_or(Path::new(""))
+}
+
+fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    if fs::hard_link(from, to).is_err() {
+        fs::copy(from, to).map_err(Error::io("copy", from))?;
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod launch;
 mod parallel;
+mod raw_result;
 mod reusable;
 mod steps;
 mod supervision;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use self::launch::Launch;
 use self::parallel::Scheduling;
-use self::reusable::RawResult;
+use self::raw_result::RawResult;
 pub(crate) use self::reusable::{Reusable, Reused};
 use self::steps::{StepCounts, Steps};
 use super::account::Account;
@@ -68,6 +69,14 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Gives the slot up, and waits for the next one in this `turn`.
+    fn queue_again(&self, turn: Turn, weight: u64) {
+        let slots = &self.executor.slots;
+        let ticket = slots.enqueue(turn, weight);
+        self.slot.take();
+        self.slot.set(Some(slots.wait(ticket)));
+    }
+
     pub(crate) fn context(&self) -> &'a Context {
         self.executor.context
     }
@@ -79,7 +88,9 @@ impl<'a> Worker<'a> {
     /// Says what is worked on from now, and with which tools.
     pub(crate) fn assign(&self, subject: String, tools: Digest) {
         let mut assignment = self.assignment.borrow_mut();
-        (assignment.subject, assignment.tools, assignment.portable_tools) = (subject, tools, tools);
+        assignment.subject = subject;
+        assignment.tools = tools;
+        assignment.portable_tools = tools;
     }
 
     /// Lets [reusable](Reusable) commands share their results with every machine that has these tools.

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use super::{Assignment, StepCounts, Worker};
+use super::steps::StepCounts;
+use super::{Assignment, Worker};
+use crate::exec::Record;
 use crate::exec::slots::{Slot, Turn};
-use crate::exec::{Executor, Record};
 use crate::sync::{Results, joined};
 
 /// What a branch hands back to the worker that started it.
@@ -31,20 +32,27 @@ impl Worker<'_> {
 
     /// Runs one branch for each weight. Not generic, so that it is compiled once.
     fn fork(&self, weights: &[u64], work: &(dyn Fn(&Worker<'_>, usize) + Sync)) {
-        let (executor, assignment) = (self.executor, self.assignment.borrow().clone());
-        // Branches carry this worker's weight too, so a long job is not overtaken by shorter ones.
-        let weights = weights.iter().map(|weight| assignment.weight + weight).enumerate();
-        let mut queue: Vec<_> = weights
-            .map(|(at, weight)| (executor.slots.enqueue(Turn::Usual, weight), at, weight))
-            .collect();
+        let executor = self.executor;
+        let assignment = self.assignment.borrow().clone();
+        let mut queue = Vec::new();
+        for (at, own_weight) in weights.iter().enumerate() {
+            // Branches carry this worker's weight too, so a long job is not overtaken by shorter ones.
+            let weight = assignment.weight + own_weight;
+            queue.push((executor.slots.enqueue(Turn::Usual, weight), at, weight));
+        }
         queue.sort_unstable();
-        // For the same reason, the last branch to end hands its slot straight back.
-        let (running, ends) = (AtomicUsize::new(queue.len()), Results::new(queue.len()));
+
+        let running = AtomicUsize::new(queue.len());
+        let ends = Results::new(queue.len());
         let branch = |at, slot, weight| {
             let worker = Worker::new(executor, slot, Assignment { weight, ..assignment.clone() });
             let ((), record) = worker.log.capture(|| work(&worker, at));
+            // The last branch to end hands its slot straight back, so the job is not overtaken then either.
             let is_last = running.fetch_sub(1, Ordering::Relaxed) == 1;
-            let slot = worker.slot.take().filter(|_| is_last);
+            let mut slot = worker.slot.take();
+            if !is_last {
+                slot = None;
+            }
             ends.set(at, Joined { record, step_counts: worker.step_counts.get(), slot });
         };
 
@@ -54,7 +62,8 @@ impl Worker<'_> {
         thread::scope(|scope| {
             let mut threads = Vec::new();
             for (ticket, at, weight) in queue {
-                let (slot, branch) = (executor.slots.wait(ticket), &branch);
+                let slot = executor.slots.wait(ticket);
+                let branch = &branch;
                 threads.push(scope.spawn(move || branch(at, slot, weight)));
                 // A thread keeps its stack until it is joined, so that cannot wait for the end.
                 threads.extract_if(.., |thread| thread.is_finished()).for_each(joined);
@@ -85,16 +94,13 @@ impl Scheduling<'_> {
         const LONG: u64 = 10_000;
         /// Each waiting job holds a thread and its input in memory.
         const MOST_WAITING: usize = 16;
-        let Worker { executor: Executor { slots, .. }, slot, assignment, .. } = self.0;
-        let Assignment { weight, account, .. } = assignment.borrow().clone();
-        if weight >= LONG || slots.waiting(Turn::Last) >= MOST_WAITING {
+        let worker = self.0;
+        let Assignment { weight, account, .. } = worker.assignment.borrow().clone();
+        if weight >= LONG || worker.executor.slots.waiting(Turn::Last) >= MOST_WAITING {
             return;
         }
         // With no history, the weight comes from the file's size, which says less.
-        let ticket =
-            slots.enqueue(Turn::Last, if account.has_history() { weight } else { milliseconds });
-        slot.take();
-        slot.set(Some(slots.wait(ticket)));
+        worker.queue_again(Turn::Last, if account.has_history() { weight } else { milliseconds });
     }
 
     /// Up to `most` idle slots, for a tool that can use several threads. They go back when dropped.

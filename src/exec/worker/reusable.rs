@@ -5,14 +5,14 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use super::launch::{self, Launch};
-use super::{StepCounts, Worker};
+use super::Worker;
+use super::launch::{self, Launch, folder_of};
+use super::raw_result::{FORMAT, RawResult};
+use super::steps::StepCounts;
 use crate::error::{Error, Result};
-use crate::exec::{Aliases, Blob, Command, Digest, LogEntry};
+use crate::exec::{Aliases, Command, Digest, LogEntry, Record};
 
 pub(crate) struct Reusable<'a> {
     pub(crate) command: Command,
@@ -51,22 +51,14 @@ pub(crate) struct Reused {
     working_directory: String,
 }
 
-/// A change to this type, or to what its key covers, needs another [`FORMAT`].
-#[derive(Serialize, Deserialize)]
-pub(super) struct RawResult {
-    printed: String,
-    working_directory: String,
-    aliases: Aliases,
-    files: Vec<Blob>,
-}
-
-const FORMAT: &str = "raw result 2";
-
 impl Reused {
     /// The relative path that the compiler made `file` from, by putting its working directory first.
     pub(crate) fn as_given<'f>(&self, file: &'f str) -> Option<&'f str> {
-        let launched = file.split_once(launch::FOLDER).map(|(_, rest)| rest);
-        launched.or_else(|| file.strip_prefix(&self.working_directory))?.strip_prefix('/')
+        let below = match file.split_once(launch::FOLDER) {
+            Some((_, below_launched_folder)) => below_launched_folder,
+            None => file.strip_prefix(&self.working_directory)?,
+        };
+        below.strip_prefix('/')
     }
 }
 
@@ -78,66 +70,76 @@ impl Worker<'_> {
         reusable: &Reusable<'_>,
         launch: impl FnOnce() -> Option<Launch>,
     ) -> Result<Reused> {
-        let Reusable { command, outputs, aliases, tuning, .. } = reusable;
-        let (key, store) = (reusable.key(self), &self.executor.lasting_store);
-        let command = command.clone().args(tuning);
-        if let Some(raw) = store.get::<RawResult>(key).filter(|raw| raw.is_valid_with(aliases)) {
-            for (file, bytes) in outputs.iter().zip(&raw.files) {
-                fs::write(file, &**bytes).map_err(Error::io("write", file))?;
-            }
+        let key = reusable.key(self);
+        let command = reusable.command.clone().args(&reusable.tuning);
+        if let Some(raw) = self.executor.lasting_store.get::<RawResult>(key)
+            && raw.is_valid_with(reusable.aliases)
+        {
             self.steps().count(StepCounts::HIT);
-            let (text, working_directory) = (aliases.reveal(&raw.printed), raw.working_directory);
-            self.log_as(&command, &text);
-            return Ok(Reused { text, is_complete: true, working_directory });
+            return self.restore(raw, reusable, &command);
         }
-
         self.steps().count(StepCounts::MISS);
-        let (result, mut record) =
-            self.log.capture(|| self.launch_or_run(&command, outputs, key, launch));
+
+        let aliases = reusable.aliases;
+        let run = || self.launch_or_run(&command, &reusable.outputs, key, launch);
+        let (result, mut record) = self.log.capture(run);
         let output = match result {
             Ok(output) => output,
-            Err(error) => {
-                for entry in &mut record.entries {
-                    entry.output = aliases.reveal(&entry.output);
-                }
-                self.log.append(record);
-                let printed = error.diagnostics().last().and_then(|it| it.output.as_deref());
-                return Err(printed
-                    .map(|it| aliases.reveal(it))
-                    .into_iter()
-                    .fold(error, Error::output));
-            }
+            Err(error) => return Err(self.with_real_folders(error, record, aliases)),
         };
+        // The log gets what a later hit would give it, and the command that really ran.
         let printed = aliases.hide(&output.text.replace(&reusable.folder(), ""));
         let text = aliases.reveal(&printed);
-        let ran = record.entries.pop().and_then(|entry| entry.command);
         let workspace = &self.context().workspace;
         self.log.push(LogEntry {
-            command: ran,
+            command: record.entries.pop().and_then(|entry| entry.command),
             output: workspace.portable_text(&command.shown(&text)),
         });
 
-        let root = workspace.root.canonicalize().map_err(Error::io("find", &workspace.root))?;
-        let working_directory = root.to_string_lossy().into_owned();
         if let Some(abridge) = reusable.abridge {
             abridge()?;
         }
-        let files = outputs.iter().map(|file| self.product(file).map(Blob::from));
-        let files = files.collect::<Result<_>>()?;
-        if output.is_complete && store.is_on() {
-            let (working_directory, aliases) = (working_directory.clone(), (*aliases).clone());
-            self.steps().keep_raw(key, RawResult { printed, working_directory, aliases, files });
+        let mut files = Vec::new();
+        for file in &reusable.outputs {
+            files.push(self.product(file)?.into());
+        }
+        let root = workspace.root.canonicalize().map_err(Error::io("find", &workspace.root))?;
+        let working_directory = root.to_string_lossy().into_owned();
+        if output.is_complete && self.executor.lasting_store.is_on() {
+            let working_directory = working_directory.clone();
+            let raw = RawResult { printed, working_directory, aliases: aliases.clone(), files };
+            self.steps().keep_raw(key, raw);
         }
         Ok(Reused { text, is_complete: output.is_complete, working_directory })
     }
 
-    pub(super) fn log_as(&self, command: &Command, printed: &str) {
-        let context = self.context();
-        let logged = |text: &str| context.workspace.portable_text(&context.env.secrets.hide(text));
-        self.log.push(LogEntry {
-            command: Some(logged(&command.to_string())),
-            output: logged(&command.shown(printed)),
-        });
+    fn restore(
+        &self,
+        raw: RawResult,
+        reusable: &Reusable<'_>,
+        command: &Command,
+    ) -> Result<Reused> {
+        for (file, bytes) in reusable.outputs.iter().zip(&raw.files) {
+            fs::write(file, &**bytes).map_err(Error::io("write", file))?;
+        }
+        let text = reusable.aliases.reveal(&raw.printed);
+        self.log_as(command, &text);
+        Ok(Reused { text, is_complete: true, working_directory: raw.working_directory })
+    }
+
+    /// Logs the `record` of a failed command, and returns its `error`. The user knows no aliases.
+    fn with_real_folders(&self, error: Error, mut record: Record, aliases: &Aliases) -> Error {
+        for entry in &mut record.entries {
+            entry.output = aliases.reveal(&entry.output);
+        }
+        self.log.append(record);
+        match error.diagnostics().last().and_then(|diagnostic| diagnostic.output.as_deref()) {
+            Some(printed) => {
+                let printed = aliases.reveal(printed);
+                error.output(printed)
+            }
+            None => error,
+        }
     }
 }
 
@@ -166,18 +168,5 @@ impl Reusable<'_> {
             output_names: self.outputs.iter().map(|file| file.file_name()).collect(),
             inputs: self.inputs,
         })
-    }
-}
-
-pub(super) fn folder_of(outputs: &[PathBuf]) -> &Path {
-    outputs.first().and_then(|file| file.parent()).unwrap_or(Path::new(""))
-}
-
-impl RawResult {
-    /// An output may name a header by its real path, as line tables and `assert` do.
-    fn is_valid_with(&self, now: &Aliases) -> bool {
-        let is_named =
-            |folder| self.files.iter().any(|it| String::from_utf8_lossy(it).contains(folder));
-        !self.aliases.moved(now).any(is_named)
     }
 }

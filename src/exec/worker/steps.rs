@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{RawResult, Worker};
+use super::Worker;
+use super::raw_result::RawResult;
 use crate::error::Result;
 use crate::exec::{Digest, cache};
 
@@ -65,17 +66,18 @@ impl Steps<'_> {
             log.append(record);
             return Ok(value);
         }
-        let (before, mut is_kept) = (self.0.step_counts.get(), false);
+        let counts_before = self.0.step_counts.get();
+        let mut is_kept = false;
         let may_keep = |value: &T| {
             is_kept = may_keep(value);
             is_kept
         };
         let (result, record) = log.capture(|| self.confirming(work, may_keep));
         // A step that only read the results of reusable commands has compiled nothing.
-        if self.0.step_counts.get() == before {
+        if self.0.step_counts.get() == counts_before {
             self.count(StepCounts::MISS);
         }
-        if let Some(value) = result.as_ref().ok().filter(|_| is_kept) {
+        if is_kept && let Ok(value) = &result {
             executor.store.put(key, &(value, &record));
         }
         log.append(record);
@@ -116,13 +118,15 @@ impl Steps<'_> {
 
     /// Whether none of `files` has changed since the build began.
     pub(crate) fn are_unchanged(self, files: &[PathBuf]) -> bool {
-        let (root, began) = (&self.0.context().workspace.root, self.0.executor.began());
+        let root = &self.0.context().workspace.root;
+        let began = self.0.executor.began();
         files.iter().all(|file| cache::is_older(&root.join(file), began))
     }
 
     /// Does `work`, whose steps have no say in whether the job counts as cached.
     pub(crate) fn uncounted<T>(self, work: impl FnOnce() -> T) -> T {
-        let (before, result) = (self.0.step_counts.get(), work());
+        let before = self.0.step_counts.get();
+        let result = work();
         self.0.step_counts.set(before);
         result
     }

@@ -3,16 +3,18 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::Worker;
+use super::{Assignment, Worker};
 use crate::exec::command::Route;
 use crate::exec::memory::{Demand, Lease, ProcessTree};
 use crate::exec::process::{self, Surroundings, Verdict};
 use crate::exec::slots::Turn;
-use crate::exec::{Command, Output};
+use crate::exec::{Command, Executor, Output};
 use crate::protocol::{CommandTiming, Event};
 
 /// How often a command is reported, and how often sccache's compiler is searched for.
 const SELDOM: Duration = Duration::from_secs(1);
+const RAN_OUT_OF_MEMORY: &str = "a compiler ran out of memory, and was run again with fewer beside it; \
+                                 KERNELSMITH_MEMORY or KERNELSMITH_JOBS can prevent that";
 
 impl<'a> Worker<'a> {
     pub(super) fn supervise(
@@ -20,31 +22,47 @@ impl<'a> Worker<'a> {
         command: &Command,
         around: &Surroundings<'_>,
     ) -> io::Result<Output> {
-        let (stage, assignment) = (command.stage(), self.assignment.borrow().clone());
         if command.route == Route::Cluster {
-            self.slot.take();
-            let result = self.attempt(command, around, None, Duration::ZERO);
-            let slots = &self.executor.slots;
-            self.slot.set(Some(slots.wait(slots.enqueue(Turn::Resumed, assignment.weight))));
-            let (output, timing) = result?;
-            assignment.account.charge(timing);
-            return Ok(output);
+            self.run_remotely(command, around)
+        } else {
+            self.run_within_memory(command, around)
         }
-        let mut demand = Demand::new(stage.clone(), assignment.account.last_peak(&stage));
-        let mut has_failed = false;
+    }
+
+    /// A command on another machine needs neither a slot nor memory here.
+    fn run_remotely(&self, command: &Command, around: &Surroundings<'_>) -> io::Result<Output> {
+        let Assignment { account, weight, .. } = self.assignment.borrow().clone();
+        self.slot.take();
+        let result = self.attempt(command, around, None, Duration::ZERO);
+        self.queue_again(Turn::Resumed, weight);
+        let (output, timing) = result?;
+        account.charge(timing);
+        Ok(output)
+    }
+
+    fn run_within_memory(
+        &self,
+        command: &Command,
+        around: &Surroundings<'_>,
+    ) -> io::Result<Output> {
+        let Assignment { account, weight, .. } = self.assignment.borrow().clone();
+        let stage = command.stage();
+        let last_peak = account.last_peak(&stage);
+        let mut demand = Demand::new(stage, last_peak);
+        let mut ran_out_before = false;
         loop {
             let queued = Instant::now();
-            let lease = self.lease(command, &demand, assignment.weight);
+            let lease = self.lease(command, &demand, weight);
             let (output, timing) = self.attempt(command, around, Some(&lease), queued.elapsed())?;
-            let again = if timing.was_stopped {
+            let next_demand = if timing.was_stopped {
                 lease.give_way()
             } else if !output.succeeded() && output.ran_out_of_memory() {
-                has_failed = true;
+                ran_out_before = true;
                 lease.with_fewer_beside()
             } else {
                 // Only now is it clear that the failure was not an error that quotes those words.
-                if has_failed && output.succeeded() {
-                    self.context().notice("a compiler ran out of memory, and was run again with fewer beside it; KERNELSMITH_MEMORY or KERNELSMITH_JOBS can prevent that");
+                if ran_out_before && output.succeeded() {
+                    self.context().notice(RAN_OUT_OF_MEMORY);
                 }
                 // A hit in sccache says nothing of what a miss would take.
                 if timing.peak_bytes.is_some() {
@@ -52,8 +70,8 @@ impl<'a> Worker<'a> {
                 }
                 None
             };
-            assignment.account.charge(CommandTiming { was_stopped: again.is_some(), ..timing });
-            match again {
+            account.charge(CommandTiming { was_stopped: next_demand.is_some(), ..timing });
+            match next_demand {
                 Some(next) => demand = next,
                 None => return Ok(output),
             }
@@ -61,14 +79,15 @@ impl<'a> Worker<'a> {
     }
 
     fn lease(&self, command: &Command, demand: &Demand, weight: u64) -> Lease<'a> {
-        let (memory, slots) = (&self.executor.memory, &self.executor.slots);
-        memory.try_lease(demand).unwrap_or_else(|| {
-            self.report(command, true, self.assignment.borrow().account.hold(0, 0));
-            let (lease, slot) =
-                slots.park(self.slot.take(), weight, || memory.lease(demand, weight));
-            self.slot.set(Some(slot));
-            lease
-        })
+        let Executor { memory, slots, .. } = self.executor;
+        if let Some(lease) = memory.try_lease(demand) {
+            return lease;
+        }
+        let bytes_of_job = self.assignment.borrow().account.hold(0, 0);
+        self.report(command, true, bytes_of_job);
+        let (lease, slot) = slots.park(self.slot.take(), weight, || memory.lease(demand, weight));
+        self.slot.set(Some(slot));
+        lease
     }
 
     fn attempt(
@@ -78,12 +97,18 @@ impl<'a> Worker<'a> {
         lease: Option<&Lease<'_>>,
         waited: Duration,
     ) -> io::Result<(Output, CommandTiming)> {
-        let (started, is_launched) = (Instant::now(), command.route != Route::Direct);
-        let (mut tree, mut seldom_done) = (ProcessTree::default(), None::<Instant>);
-        let (mut peak_bytes, mut was_stopped) = ((!is_launched).then_some(0), false);
-        let (account, mut held) = (self.assignment.borrow().account.clone(), 0);
+        let account = self.assignment.borrow().account.clone();
+        let started = Instant::now();
+        let is_launched = command.route != Route::Direct;
+        let mut tree = ProcessTree::default();
+        let mut last_report: Option<Instant> = None;
+        // It stays unknown for a launched command whose compiler is never seen.
+        let mut peak_bytes = if is_launched { None } else { Some(0) };
+        let mut held_bytes = 0;
+        let mut was_stopped = false;
+
         let output = process::run(command, around, |child| {
-            let is_due = seldom_done.is_none_or(|done| done.elapsed() > SELDOM);
+            let is_due = last_report.is_none_or(|time| time.elapsed() > SELDOM);
             tree = match &command.route {
                 Route::Direct => ProcessTree::of([child]),
                 Route::Server(folder) if is_due && tree.is_empty() => {
@@ -92,27 +117,38 @@ impl<'a> Worker<'a> {
                 _ => tree.refreshed(),
             };
             let bytes = tree.bytes();
-            peak_bytes = peak_bytes.max((!tree.is_empty()).then_some(bytes));
-            let of_job = account.hold(std::mem::replace(&mut held, bytes), bytes);
+            if !tree.is_empty() {
+                peak_bytes = peak_bytes.max(Some(bytes));
+            }
+            let bytes_of_job = account.hold(held_bytes, bytes);
+            held_bytes = bytes;
             if is_due {
-                seldom_done = Some(Instant::now());
-                self.report(command, false, of_job);
+                last_report = Some(Instant::now());
+                self.report(command, false, bytes_of_job);
             }
             was_stopped = lease.is_some_and(|lease| lease.must_give_way(bytes));
             if was_stopped { Verdict::Stop } else { Verdict::Continue }
         });
-        account.hold(held, 0);
+        account.hold(held_bytes, 0);
         let output = output?;
         // The server's compiler is outside the client's process group.
         if is_launched && output.status.is_none() {
             tree.refreshed().kill();
         }
-        let (stage, elapsed) = (command.stage(), started.elapsed());
-        Ok((output, CommandTiming { stage, waited, elapsed, peak_bytes, is_launched, was_stopped }))
+        let timing = CommandTiming {
+            stage: command.stage(),
+            waited,
+            elapsed: started.elapsed(),
+            peak_bytes,
+            is_launched,
+            was_stopped,
+        };
+        Ok((output, timing))
     }
 
     fn report(&self, command: &Command, is_waiting: bool, bytes: u64) {
-        let (title, stage) = (self.assignment.borrow().subject.clone(), command.stage());
+        let title = self.assignment.borrow().subject.clone();
+        let stage = command.stage();
         self.context().announce(&Event::Working { title, stage, is_waiting, bytes });
     }
 }

@@ -45,30 +45,51 @@ pub(super) fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Se
     }
     let is_divisible = work.weight(&reach.common.kernels) <= REPEATED;
     let roots = if is_divisible { reach.roots.as_slice() } else { std::slice::from_ref(&all) };
-    let roots = roots.iter().map(|root| Weighed { root, weight: work.weight(&root.kernels) });
-    let at_scale = |scale: u64| {
-        let sets = CLASSES.iter().flat_map(|(weights, most)| {
-            let class = roots.clone().filter(|root| weights.contains(&root.weight)).collect();
-            halve(class, most.saturating_mul(scale), 0)
-        });
-        let sets: Vec<_> = sets.map(|set| (slices(&set, work, scale), set)).collect();
-        (sets.iter().map(|(count, _)| count).sum::<u64>() <= most_shards).then_some(sets)
-    };
-    let sets = (0..u64::BITS).find_map(|doublings| at_scale(1 << doublings));
+    let roots: Vec<_> =
+        roots.iter().map(|root| Weighed { root, weight: work.weight(&root.kernels) }).collect();
 
     let mut shards = Vec::new();
-    for (count, set) in sets.into_iter().flatten() {
-        let rest = if shards.is_empty() { reach.rest.as_slice() } else { &[] };
+    for set in sets_within(most_shards, &roots, work) {
         let mut kept = vec![false; items];
-        for &item in set.iter().flat_map(|it| &it.root.items).chain(&reach.common.items).chain(rest)
-        {
+        let rest = if shards.is_empty() { reach.rest.as_slice() } else { &[] };
+        let own = set.roots.iter().flat_map(|weighed| &weighed.root.items);
+        for &item in own.chain(&reach.common.items).chain(rest) {
             kept[item] = true;
         }
-        let slice = |index| (count > 1).then_some(Slice { index, count });
-        shards
-            .extend((0..count).map(|index| Selection { kept: kept.clone(), slice: slice(index) }));
+        if set.slices == 1 {
+            shards.push(Selection { kept, slice: None });
+        } else {
+            for index in 0..set.slices {
+                let slice = Some(Slice { index, count: set.slices });
+                shards.push(Selection { kept: kept.clone(), slice });
+            }
+        }
     }
     if shards.len() < 2 { Vec::new() } else { shards }
+}
+
+/// Roots that share a text.
+struct Set<'a> {
+    roots: Vec<Weighed<'a>>,
+    slices: u64,
+}
+
+/// Doubles the limits of the classes until there are few enough shards.
+fn sets_within<'a>(most_shards: u64, roots: &[Weighed<'a>], work: &Work<'_>) -> Vec<Set<'a>> {
+    for doublings in 0..u64::BITS {
+        let scale = 1 << doublings;
+        let mut sets = Vec::new();
+        for (weights, most) in &CLASSES {
+            let class = roots.iter().copied().filter(|root| weights.contains(&root.weight));
+            for roots in halve(class.collect(), most.saturating_mul(scale), 0) {
+                sets.push(Set { slices: slices(&roots, work, scale), roots });
+            }
+        }
+        if sets.iter().map(|set| set.slices).sum::<u64>() <= most_shards {
+            return sets;
+        }
+    }
+    Vec::new()
 }
 
 /// For how many shards the kernels of `all` have enough work.
@@ -141,7 +162,8 @@ mod tests {
             assigned(&(ballast() + &kernels.collect::<String>()))
         };
         for count in 80..160 {
-            let (before, after) = (with(count), with(count + 1));
+            let before = with(count);
+            let after = with(count + 1);
             assert!(before.len() > 1);
             assert!(before.iter().filter(|shard| !after.contains(shard)).count() <= 1);
             let kernels = after.iter().flat_map(|shard| &shard.kept[1..]);

@@ -10,7 +10,8 @@ const SPECIFIERS: &[&str] = &["__attribute__", "__declspec", "alignas", "decltyp
 /// The tokens up to the body or the `;`, without attributes. A bracketed group is reduced to its
 /// opening bracket.
 pub(super) fn outer_tokens(tokens: &Tokens<'_>, range: Range<usize>) -> Option<Vec<usize>> {
-    let (mut outer, mut at) = (Vec::new(), range.start);
+    let mut outer = Vec::new();
+    let mut at = range.start;
     while at < range.end {
         match (tokens.spelling(at), tokens.spelling(at + 1)) {
             ("[", "[") => at = group_end(tokens, at..range.end)?,
@@ -31,7 +32,8 @@ pub(super) fn outer_tokens(tokens: &Tokens<'_>, range: Range<usize>) -> Option<V
 
 /// The index just after the bracket that closes the first token of `range`.
 pub(super) fn group_end(tokens: &Tokens<'_>, range: Range<usize>) -> Option<usize> {
-    let (mut depth, mut angles) = (0_usize, 0_usize);
+    let mut depth = 0_usize;
+    let mut angles = 0_usize;
     for at in range {
         match tokens.list[at].kind {
             TokenKind::Mark(b'(' | b'[' | b'{') => depth += 1,

@@ -8,8 +8,9 @@ use super::reach::Reach;
 use super::rewrite::Rewriter;
 use super::slices::Slice;
 use super::tokens::Tokens;
+use super::unshardable::Unshardable;
 use super::work::Work;
-use super::{Unshardable, items, lowered, names, screen};
+use super::{items, lowered, names, screen};
 use crate::inspect::ptx;
 
 /// Splits a preprocessed text into shards, and asserts that each function is in at least one.

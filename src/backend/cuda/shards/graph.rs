@@ -38,7 +38,8 @@ impl Node<'_> {
 
 impl<'a> Graph<'a> {
     pub(super) fn new(tokens: &'a Tokens<'a>, items: &'a [Item<'a>]) -> Self {
-        let (mut nodes, mut names) = (Vec::<Node<'a>>::new(), Names::new());
+        let mut nodes = Vec::<Node<'a>>::new();
+        let mut names = Names::new();
         for (index, item) in items.iter().enumerate() {
             let ItemRole::Function(function) = &item.role else { continue };
             let at = names.add(function.name);
@@ -106,8 +107,12 @@ impl<'a> Names<'a> {
     }
 
     fn in_item(&self, tokens: &Tokens<'_>, item: &Item<'_>) -> Vec<usize> {
-        let (list, text, shapes) = (&*tokens.list, tokens.text, &*self.shapes);
-        let (mut named, mut at, bytes) = (Vec::new(), item.tokens.start, text.as_bytes());
+        let list = &*tokens.list;
+        let text = tokens.text;
+        let shapes = &*self.shapes;
+        let mut named = Vec::new();
+        let mut at = item.tokens.start;
+        let bytes = text.as_bytes();
         while at < item.tokens.end {
             let token = &list[at];
             if matches!(token.kind, TokenKind::Word) && shapes[shape(bytes, token.start, token.end)]

@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::brackets::outer_tokens;
+use super::statics;
 use super::tokens::{TokenKind, Tokens};
-use super::{Unshardable, statics};
+use super::unshardable::Unshardable;
 
 /// Keywords that show that a declaration is not a plain function.
 const NON_FUNCTION_KEYWORDS: &[&str] =
@@ -58,7 +59,8 @@ pub(super) enum FunctionForm {
 }
 
 pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Unshardable> {
-    let (mut items, mut start) = (Vec::<Item>::new(), 0);
+    let mut items = Vec::<Item>::new();
+    let mut start = 0;
     let mut follows_pragma = false;
     while start < tokens.list.len() {
         let range = start..item_end(tokens, start).ok_or("its brackets do not match")?;
@@ -66,7 +68,7 @@ pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Unshardable
         let is_bound = std::mem::replace(&mut follows_pragma, has_effect(tokens, range.start));
         if is_toolkit(tokens, range.start, range.end - 1) {
             if statics::are_in(tokens, range.clone(), true) {
-                return Err(Unshardable::common_state(tokens, range.start));
+                return Err(tokens.common_state(range.start));
             }
             match items.last_mut() {
                 Some(Item { tokens: run, role: ItemRole::Toolkit })
@@ -79,9 +81,9 @@ pub(super) fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Unshardable
             continue;
         }
         let stays = is_bound || range.clone().any(|at| has_effect(tokens, at));
-        let function = function(tokens, range.clone()).filter(|_| !stays);
+        let function = if stays { None } else { function(tokens, range.clone()) };
         if function.is_none() && statics::are_in(tokens, range.clone(), false) {
-            return Err(Unshardable::common_state(tokens, range.start));
+            return Err(tokens.common_state(range.start));
         }
         items.push(Item {
             tokens: range,
@@ -119,7 +121,9 @@ fn item_end(tokens: &Tokens<'_>, start: usize) -> Option<usize> {
         }
         _ => false,
     };
-    let (mut at, mut depth, length) = (start, 0_usize, list.len());
+    let mut at = start;
+    let mut depth = 0_usize;
+    let length = list.len();
     while at < length {
         match list[at].kind {
             TokenKind::Mark(b';') if depth == 0 => return Some(at + 1),

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
-use super::Unshardable;
+use super::unshardable::Unshardable;
 use crate::inspect::ptx::parts::{self, DEMOTED, Part, PartKind};
 
 const BANNER: &str = "// Merged from shards by kernelsmith.\n";
@@ -18,57 +18,97 @@ type Key<'a> = (PartKind, &'a str);
 
 /// `variables` are the whole file's, in its order.
 pub(super) fn module(shards: &[Shard<'_>], variables: &[String]) -> Result<String, Unshardable> {
-    let hoisted = shared_by_functions(shards);
-    let (mut order, mut codes) = (Vec::new(), HashMap::<Key<'_>, Cow<'_, str>>::new());
-    for &(text, parts) in shards {
-        let demoted = parts.iter().flat_map(|part| &part.demoted);
-        for part in parts.iter().chain(demoted.filter(|it| hoisted.contains(&*it.name))) {
-            let (key, code) = ((part.kind, &*part.name), without(text, part, &hoisted));
-            match codes.entry(key) {
-                Entry::Occupied(first) if parts::are_alike(&code, first.get()) => {}
-                Entry::Occupied(_) => return Err(format!("shards disagree on `{}`", key.1).into()),
-                Entry::Vacant(place) => {
-                    place.insert(code);
-                    order.push(key);
+    let Distinct { mut order, codes } = distinct_parts(shards)?;
+    // Each shard declares a function before it calls it, so their concatenation does too.
+    let ranks: HashMap<&str, usize> = variables.iter().map(String::as_str).zip(0..).collect();
+    order.sort_by_key(|&(kind, name)| match kind {
+        PartKind::Variable => (kind, ranks.get(name).copied().unwrap_or(usize::MAX)),
+        _ => (kind, 0),
+    });
+
+    let mut merged = BANNER.to_owned();
+    if let Some((text, [first, ..])) = shards.first() {
+        let opening_comment = &text[..first.range.start];
+        merged.push_str(opening_comment);
+    }
+    // A variable comes after those whose address it holds.
+    let mut pending: Vec<_> = order.into_iter().rev().map(Task::Visit).collect();
+    let mut visited = HashSet::new();
+    while let Some(task) = pending.pop() {
+        match task {
+            Task::Write(code) => merged.extend([code, "\n"]),
+            Task::Visit(key) => {
+                let Some(code) = codes.get(&key) else { continue };
+                if !visited.insert(key) {
+                    continue;
+                }
+                pending.push(Task::Write(code));
+                if let (PartKind::Variable, _) = key {
+                    for name in parts::named_by(code).into_iter().rev() {
+                        pending.push(Task::Visit((PartKind::Variable, name)));
+                    }
                 }
             }
-        }
-    }
-    // Each shard declares a function before it calls it, so their concatenation does too.
-    let ranks: HashMap<&str, _> = variables.iter().map(String::as_str).zip(0..).collect();
-    let rank = |name| ranks.get(name).copied().unwrap_or(usize::MAX);
-    order.sort_by_key(|&(kind, name)| (kind, (kind == PartKind::Variable).then(|| rank(name))));
-
-    let comment = shards.first().and_then(|(text, parts)| text.get(..parts.first()?.range.start));
-    let mut merged = [BANNER, comment.unwrap_or_default()].concat();
-    // A variable comes after those whose address it holds, so each key is taken up twice.
-    let mut pending: Vec<_> = order.into_iter().rev().map(|key| (key, false)).collect();
-    let mut seen = HashSet::new();
-    while let Some((key, is_due)) = pending.pop() {
-        let Some(code) = codes.get(&key) else { continue };
-        if is_due {
-            merged.extend([code, "\n"]);
-        } else if seen.insert(key) {
-            pending.push((key, true));
-            let named = if key.0 == PartKind::Variable { parts::named_by(code) } else { vec![] };
-            pending.extend(named.into_iter().rev().map(|it| ((PartKind::Variable, it), false)));
         }
     }
     Ok(merged)
 }
 
+enum Task<'a> {
+    Visit(Key<'a>),
+    Write(&'a str),
+}
+
+/// One copy of each part of all the shards.
+struct Distinct<'a> {
+    /// As they were first seen.
+    order: Vec<Key<'a>>,
+    codes: HashMap<Key<'a>, Cow<'a, str>>,
+}
+
+fn distinct_parts<'a>(shards: &[Shard<'a>]) -> Result<Distinct<'a>, Unshardable> {
+    let hoisted = shared_by_functions(shards);
+    let mut distinct = Distinct { order: Vec::new(), codes: HashMap::new() };
+    for &(text, parts) in shards {
+        let demoted = parts.iter().flat_map(|part| &part.demoted);
+        for part in parts.iter().chain(demoted.filter(|it| hoisted.contains(&*it.name))) {
+            let key = (part.kind, &*part.name);
+            let code = without(text, part, &hoisted);
+            match distinct.codes.entry(key) {
+                Entry::Occupied(first) if parts::are_alike(&code, first.get()) => {}
+                Entry::Occupied(_) => {
+                    return Err(format!("shards disagree on `{}`", part.name).into());
+                }
+                Entry::Vacant(place) => {
+                    place.insert(code);
+                    distinct.order.push(key);
+                }
+            }
+        }
+    }
+    Ok(distinct)
+}
+
 /// The demoted variables that a whole compile would not demote, since several functions use them.
 fn shared_by_functions<'a>(shards: &[Shard<'a>]) -> HashSet<&'a str> {
     let parts = || shards.iter().flat_map(|(_, parts)| *parts);
+    // A variable at the top level is its own owner.
     let mut owners: HashMap<&str, &str> = parts().map(|it| (&*it.name, &*it.name)).collect();
-    let demoted = parts().flat_map(|part| part.demoted.iter().map(|it| (&*it.name, &*part.name)));
-    let shared = demoted.filter(|&(name, owner)| *owners.entry(name).or_insert(owner) != owner);
-    shared.map(|(name, _)| name).collect()
+    let mut shared = HashSet::new();
+    for function in parts() {
+        for variable in &function.demoted {
+            if *owners.entry(&variable.name).or_insert(&function.name) != function.name {
+                shared.insert(variable.name.as_str());
+            }
+        }
+    }
+    shared
 }
 
 /// The text of `part`, but for the declarations of `hoisted` variables.
 fn without<'a>(text: &'a str, part: &Part, hoisted: &HashSet<&str>) -> Cow<'a, str> {
-    let (mut code, mut start) = (Cow::Borrowed(""), part.range.start);
+    let mut code = Cow::Borrowed("");
+    let mut start = part.range.start;
     for Part { range, .. } in part.demoted.iter().filter(|it| hoisted.contains(&*it.name)) {
         code += &text[start..range.start - DEMOTED.len()];
         start = range.end;

@@ -6,14 +6,28 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::meaning::{Entity, Kind, Meaning};
+use super::meaning::{Entity, FORMAT, Kind, Meaning};
 use super::names;
 use super::slices::HOLLOW;
 use super::tokens::{quoted_end, word_end};
 use crate::exec::Digest;
+use crate::inspect::declarations::cudafe;
 
 /// Stands before some functions, and means nothing on the device.
 const PADDING: &str = "__asm__(\".align";
+
+/// What the cache keeps of the device code: the kernels' headers, and its meaning.
+pub(super) fn abridge(device_code: &str, module_id: &str) -> String {
+    cudafe::abridge(device_code) + FORMAT + &read(device_code, module_id).to_lines()
+}
+
+/// Reads the device code, or what [`abridge`] has left of it.
+pub(super) fn meaning_of(device_code: &str, module_id: &str) -> Meaning {
+    match device_code.strip_prefix(cudafe::ABRIDGED).and_then(|rest| rest.split_once(FORMAT)) {
+        Some((_, lines)) => Meaning::from_lines(lines),
+        None => read(device_code, module_id),
+    }
+}
 
 pub(super) fn read(text: &str, module_id: &str) -> Meaning {
     let text = names::without_module_id(text, module_id);

@@ -3,11 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::lowered;
-use crate::inspect::declarations::cudafe;
-
-/// Caches keep the text of [`abridge`], so a change to it or to the digests needs a new number.
-pub(in crate::backend::cuda) const FORMAT: &str = "# meaning 1\n";
+/// Caches keep a meaning as lines after this one, so a change to them or to the digests needs a new number.
+pub(super) const FORMAT: &str = "# meaning 1\n";
 const ENTITY: &str = "# entity ";
 const NAMED_IN_ASSEMBLY: &str = "# named in assembly ";
 
@@ -65,14 +62,6 @@ impl Kind {
 }
 
 impl Meaning {
-    /// Reads a `.gpu` file, or what [`abridge`] has left of one.
-    pub(super) fn read(device_code: &str, module_id: &str) -> Self {
-        match device_code.strip_prefix(cudafe::ABRIDGED).and_then(|it| it.split_once(FORMAT)) {
-            Some((_, lines)) => Self::from_lines(lines),
-            None => lowered::read(device_code, module_id),
-        }
-    }
-
     pub(super) fn from_lines(lines: &str) -> Self {
         let mut meaning = Self::default();
         for line in lines.lines() {
@@ -102,9 +91,4 @@ fn read_entity(line: &str) -> Option<(&str, Entity)> {
     let (digest, name) = rest.split_once(' ')?;
     let kind = *Kind::ALL.get(kind.parse::<usize>().ok()?)?;
     Some((name, Entity { kind, digest: digest.to_owned() }))
-}
-
-/// What the cache keeps of a `.gpu` file: the kernels' headers, and its meaning.
-pub(in crate::backend::cuda) fn abridge(device_code: &str, module_id: &str) -> String {
-    cudafe::abridge(device_code) + FORMAT + &lowered::read(device_code, module_id).to_lines()
 }

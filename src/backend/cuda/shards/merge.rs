@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::super::located::LocatedPtx;
 use super::meaning::Meaning;
 use super::proof::Evidence;
-use super::{Unshardable, layout, names, slices};
+use super::unshardable::Unshardable;
+use super::{layout, names, slices};
 use crate::exec::Blob;
 use crate::files;
 use crate::inspect::ptx::parts::{self, Part};
@@ -41,7 +42,8 @@ impl ShardPtx {
         let mut ptx = ptx::without_lines(&with_lines);
         let mut parts = read(&ptx)?;
         if let Some(renamed) = names::with_strings_by_content(&ptx, &parts)? {
-            (parts, ptx) = (read(&renamed)?, renamed);
+            parts = read(&renamed)?;
+            ptx = renamed;
         }
         let located = LocatedPtx::new(with_lines, &mut facts);
         Ok(Self { ptx: ptx.into(), parts, facts, located })

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Unshardable;
+use super::unshardable::Unshardable;
 use crate::exec::Digest;
 use crate::inspect::ptx::parts::Part;
 
@@ -38,7 +38,8 @@ pub(super) fn with_strings_by_content(
     ptx: &str,
     parts: &[Part],
 ) -> Result<Option<String>, Unshardable> {
-    let (mut names, mut counts) = (HashMap::new(), HashMap::new());
+    let mut names = HashMap::new();
+    let mut counts = HashMap::new();
     for part in parts.iter().filter(|part| is_generated(&part.name)) {
         let content = ptx[part.range.clone()].replacen(&part.name, "", 1);
         if !content.starts_with(".global .align 1 .b8") {
@@ -57,8 +58,11 @@ pub(super) fn is_generated(name: &str) -> bool {
 }
 
 fn renamed(ptx: &str, names: &HashMap<&str, String>) -> String {
-    let (bytes, length) = (ptx.as_bytes(), ptx.len());
-    let (mut renamed, mut copied, mut at) = (String::with_capacity(length), 0, 0);
+    let bytes = ptx.as_bytes();
+    let length = ptx.len();
+    let mut renamed = String::with_capacity(length);
+    let mut copied = 0;
+    let mut at = 0;
     while at < length {
         let start = at;
         while at < length

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Unshardable;
 use super::meaning::{Kind, Meaning};
+use super::unshardable::Unshardable;
 
 /// One shard, before and after the optimiser.
 pub(super) struct Evidence {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Unshardable;
 use super::graph::Graph;
+use super::unshardable::Unshardable;
 
 /// A source of kernels: a kernel, or a host function that launches some. Several that share a kernel
 /// or a `static` variable count as one root.
@@ -32,7 +32,7 @@ impl<'a> Reach<'a> {
         let Graph { tokens, items, nodes, .. } = graph;
         let common = graph.closure(graph.named_outside_functions(), &BTreeSet::new());
         if let Some(node) = common.iter().map(|&at| &nodes[at]).find(|it| it.has_device_state) {
-            return Err(Unshardable::common_state(tokens, items[node.functions[0].0].tokens.start));
+            return Err(tokens.common_state(items[node.functions[0].0].tokens.start));
         }
         let concrete = || (0..nodes.len()).filter(|&at| nodes[at].gives_code());
         let mut candidates: Vec<_> = concrete()
@@ -41,7 +41,8 @@ impl<'a> Reach<'a> {
             .collect();
         // A kernel that another root names comes with that root.
         candidates.sort_by_key(|(_, reached)| std::cmp::Reverse(reached.len()));
-        let (mut roots, mut covered) = (Vec::<(usize, BTreeSet<_>)>::new(), BTreeSet::new());
+        let mut roots = Vec::<(usize, BTreeSet<_>)>::new();
+        let mut covered = BTreeSet::new();
         for (mut at, mut reached) in candidates {
             if covered.contains(&at) {
                 continue;
@@ -68,12 +69,13 @@ impl<'a> Reach<'a> {
 
     /// The whole file as one root.
     pub(super) fn joined(&self) -> Root<'a> {
-        self.roots.iter().fold(self.common.clone(), |mut all, root| {
+        let mut all = self.common.clone();
+        for root in &self.roots {
             all.items.extend(&root.items);
             all.kernels.extend(&root.kernels);
             all.has_state |= root.has_state;
-            all
-        })
+        }
+        all
     }
 }
 

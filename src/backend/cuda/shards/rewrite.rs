@@ -72,29 +72,32 @@ impl<'a> Rewriter<'a> {
         self.items.iter().zip(kept).filter(stays).map(|(item, _)| item)
     }
 
-    /// Appends `items` to `before`.
+    /// Appends `items` to `spelt`.
     fn spell(
         &self,
-        before: String,
+        mut spelt: String,
         items: impl IntoIterator<Item = &'a Item<'a>>,
         slice: Option<Slice>,
     ) -> String {
         let Tokens { text, list, origins, .. } = self.tokens;
-        items.into_iter().fold(before, |mut spelt, item| {
-            let (first, last) = (list[item.tokens.start], list[item.tokens.end - 1]);
+        for item in items {
+            let first = list[item.tokens.start];
+            let last = list[item.tokens.end - 1];
             let origin = &origins[first.origin];
             let flags = if origin.is_system { " 3" } else { "" };
             writeln!(spelt, "# {} \"{}\"{flags}", first.line, origin.file).ok();
-            if let (Some(slice), ItemRole::Function(function)) = (slice, &item.role)
+            if let Some(slice) = slice
+                && let ItemRole::Function(function) = &item.role
                 && let Function { is_kernel: true, body: Some(body), .. } = function
             {
-                let (start, end) = (list[body.start].start, list[body.end - 1].end);
-                spelt.extend([&text[first.start..start], &slice.guarded(&text[start..end])]);
+                let body = list[body.start].start..list[body.end - 1].end;
+                spelt.push_str(&text[first.start..body.start]);
+                spelt.push_str(&slice.guarded(&text[body]));
             } else {
                 spelt.push_str(&text[first.start..last.end]);
             }
             spelt.push('\n');
-            spelt
-        })
+        }
+        spelt
     }
 }

@@ -17,14 +17,25 @@ pub(super) fn weight(text: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Option<u6
 }
 
 fn own_text(text: &str, is_toolkit: &dyn Fn(&str) -> bool) -> String {
-    let (mut own, mut file, mut start) = (String::new(), "", Some(0));
+    let mut own = String::new();
+    let mut file = "";
+    // Where the current file's text began, if it is the user's.
+    let mut own_start = Some(0);
     for (at, _) in text.match_indices('#') {
         let line = text[at..].split_once('\n').map_or("", |(line, _)| line);
-        let Some(marker) = marker(line).filter(|marker| marker.file != file) else { continue };
-        own.extend(start.map(|start| &text[start..at]));
-        (file, start) = (marker.file, (!is_toolkit(&unescape(marker.file))).then_some(at));
+        if let Some(marker) = marker(line)
+            && marker.file != file
+        {
+            if let Some(start) = own_start {
+                own.push_str(&text[start..at]);
+            }
+            file = marker.file;
+            own_start = if is_toolkit(&unescape(file)) { None } else { Some(at) };
+        }
     }
-    own.extend(start.map(|start| &text[start..]));
+    if let Some(start) = own_start {
+        own.push_str(&text[start..]);
+    }
     own
 }
 

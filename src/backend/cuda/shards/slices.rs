@@ -45,7 +45,9 @@ impl Slice {
 pub(super) fn without_hollow_kernels(ptx: &str, facts: &mut Module) -> String {
     let mut spans = Vec::from_iter(std::mem::take(&mut facts.spans));
     spans.sort_by_key(|(_, span)| span.start);
-    let (mut kept, mut copied, mut whole) = (String::new(), 0, BTreeMap::new());
+    let mut kept = String::new();
+    let mut copied = 0;
+    let mut whole = BTreeMap::new();
     for (symbol, span) in spans {
         kept.push_str(ptx.get(copied..span.start).unwrap_or_default());
         copied = span.end;
@@ -73,7 +75,8 @@ mod tests {
             format!(".visible .entry {name}()\n{{\n\t{code}\n\tret;\n}}\n")
         };
         let read = |text: &str| ptx::read(text, &|_| false).unwrap();
-        let (head, hollow) = (".version 9.0\n", |name| kernel(name, HOLLOW));
+        let head = ".version 9.0\n";
+        let hollow = |name| kernel(name, HOLLOW);
         let [b, d] = ["b", "d"].map(|name| kernel(name, "trap;"));
         let text = [head, &hollow("a"), &b, &hollow("c"), &d, &hollow("e")].concat();
         let mut facts = read(&text);

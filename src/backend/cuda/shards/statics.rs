@@ -15,7 +15,9 @@ use super::tokens::{TokenKind, Tokens};
 pub(super) fn are_in(tokens: &Tokens<'_>, declaration: Range<usize>, is_toolkit: bool) -> bool {
     // For each open brace, where the statement that it belongs to began.
     let mut scopes = Vec::new();
-    let (list, mut statement, mut at) = (&*tokens.list, declaration.start, declaration.start);
+    let list = &*tokens.list;
+    let mut statement = declaration.start;
+    let mut at = declaration.start;
     while at < declaration.end {
         let token = &list[at];
         match token.kind {
@@ -68,7 +70,8 @@ fn is_harmless(tokens: &Tokens<'_>, range: Range<usize>) -> bool {
     let Some(outer) = outer_tokens(tokens, range.clone()) else { return false };
     let words: Vec<_> = outer.iter().map(|&at| tokens.spelling(at)).collect();
     let declared = words.iter().position(|word| matches!(*word, "=" | "{" | ";")).unwrap_or(0);
-    let (head, last) = (&words[..declared], outer[outer.len() - 1]);
+    let head = &words[..declared];
+    let last = outer[outer.len() - 1];
     // `const` says nothing of a pointer that follows it, or of a second variable.
     let is_one_object = !head.iter().any(|word| matches!(*word, "*" | "("))
         && !words.contains(&",")

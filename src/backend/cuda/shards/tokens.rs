@@ -5,7 +5,7 @@
 use std::io::BufRead;
 use std::ops::Range;
 
-use super::Unshardable;
+use super::unshardable::Unshardable;
 use crate::inspect::preprocessed::{Marker, marker, unescape};
 
 /// A shard keeps the lines of its code, but not the columns.
@@ -54,11 +54,14 @@ impl<'a> Tokens<'a> {
         text: &'a str,
         is_toolkit: &dyn Fn(&str) -> bool,
     ) -> Result<Self, Unshardable> {
-        let (bytes, length) = (text.as_bytes(), text.len());
+        let bytes = text.as_bytes();
+        let length = text.len();
         let unmarked = MarkedFile { file: "", is_system: false, is_toolkit: false };
         let mut tokens =
             Self { text, list: Vec::new(), origins: vec![unmarked], has_mutable: false };
-        let (mut at, mut line, mut origin) = (0, 1_u32, 0);
+        let mut at = 0;
+        let mut line = 1_u32;
+        let mut origin = 0;
         while at < length {
             let start = at;
             at += 1;
@@ -72,7 +75,8 @@ impl<'a> Tokens<'a> {
                     at = start + (&bytes[start..]).skip_until(b'\n').unwrap_or(1);
                     let directive = text[start..at].trim_ascii_end();
                     if let Some(marker) = marker(directive) {
-                        (line, origin) = (marker.line, tokens.enter(&marker, is_toolkit));
+                        line = marker.line;
+                        origin = tokens.enter(&marker, is_toolkit);
                         continue;
                     }
                     at = start + directive.len();
@@ -98,8 +102,7 @@ impl<'a> Tokens<'a> {
                             line,
                             origin,
                         });
-                        line =
-                            text[start..end].matches('\n').fold(line, |n, _| n.saturating_add(1));
+                        line = line.saturating_add(count_lines(&text[start..end]));
                         continue;
                     }
                     if at - start == COLUMN.len() && text[start..at] == *COLUMN {
@@ -133,6 +136,13 @@ impl<'a> Tokens<'a> {
             is_toolkit,
         });
         self.origins.len() - 1
+    }
+
+    /// The refusal of a declaration, at token `start`, whose `static` variable every shard would have.
+    pub(super) fn common_state(&self, start: usize) -> Unshardable {
+        let token = self.list[start];
+        let file = self.origins[token.origin].file;
+        format!("every shard would have the `static` variable below {file}:{}", token.line).into()
     }
 
     /// The text of the token at `index`, or an empty string past the last token.
@@ -180,6 +190,10 @@ pub(super) fn quoted_end(bytes: &[u8], start: usize) -> Option<usize> {
             _ => at += 1,
         }
     }
+}
+
+fn count_lines(literal: &str) -> u32 {
+    literal.matches('\n').count().try_into().unwrap_or(u32::MAX)
 }
 
 fn is_raw_prefix(word: &str) -> bool {

@@ -1,0 +1,79 @@
+//! The `extern "C"` functions of a linked source, which only the host compiler knows.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::super::host::HostFamily;
+use crate::error::{Error, Result};
+use crate::exec::{Command, Worker};
+use crate::inspect::declarations::{Language, Questions, RegisterChecks, dwarf};
+use crate::model::Interface;
+
+/// Plain DWARF 4 in the object, whatever the user's flags say, and no time spent on its code.
+const DESCRIBE: [&str; 9] = [
+    "-g2",
+    "-gdwarf-4",
+    "-gno-split-dwarf",
+    "-gz=none",
+    "-fno-debug-types-section",
+    "-fno-lto",
+    "-fno-access-control",
+    "-O0",
+    "-w",
+];
+
+/// Only optimised code leaves an argument in the register where it arrives.
+const ASSEMBLE: [&str; 6] = ["-S", "-g0", "-fno-lto", "-fno-access-control", "-O1", "-w"];
+
+/// The host compiler, set to compile a linked source.
+pub(super) struct HostCompile<'a> {
+    pub(super) family: HostFamily,
+    /// It lacks its output file.
+    pub(super) command: Command,
+    /// What nvcc wrote for the host compiler, in the scratch folder.
+    pub(super) source: PathBuf,
+    pub(super) worker: &'a Worker<'a>,
+}
+
+impl HostCompile<'_> {
+    /// `kernels` are the symbols of the source's kernels, which are no host functions.
+    pub(super) fn interface(&self, kernels: &BTreeSet<&str>) -> Result<Interface> {
+        let whole_types = match self.family {
+            HostFamily::Gcc => "-femit-class-debug-always",
+            HostFamily::Clang => "-fstandalone-debug",
+            HostFamily::Other => {
+                let why = "only GCC and clang describe them".to_owned();
+                let left_out = [("extern \"C\" functions".to_owned(), why)].into();
+                return Ok(Interface { left_out, ..Interface::default() });
+            }
+        };
+        let describe = [&DESCRIBE[..], &[whole_types]].concat();
+        let mut questions = Questions::new(Language::Host);
+        let mut declared = questions.settle(|asked| {
+            let object = self.compile_with(asked, &describe, "described.o")?;
+            dwarf::read(&object, kernels).map_err(|why| self.worker.bad_output(why))
+        })?;
+        if let Some(checks) = RegisterChecks::of(&declared, &questions) {
+            let assembly = self.compile_with(&checks.text, &ASSEMBLE, "described.s")?;
+            checks.judge(&String::from_utf8_lossy(&assembly), &mut declared);
+        }
+        Ok(declared.host_interface())
+    }
+
+    /// The file `output`, made of the host's code with `appendix` after it.
+    fn compile_with(&self, appendix: &str, flags: &[&str], output: &str) -> Result<Vec<u8>> {
+        let Self { command, source, worker, .. } = self;
+        let write =
+            |bytes: &[u8]| std::fs::write(source, bytes).map_err(Error::io("write", source));
+        let original = worker.product(source)?;
+        write(&[&original, appendix.as_bytes()].concat())?;
+        let output = worker.scratch.path(output)?;
+        let command = command.clone().args(flags).arg("-o").arg(&output).at_stage("declarations");
+        // A question that the compiler refuses is no news for the user.
+        let (ran, record) = worker.log.capture(|| worker.run(&command));
+        write(&original)?;
+        ran?;
+        worker.log.append(record);
+        worker.product(&output)
+    }
+}
