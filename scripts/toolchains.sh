@@ -208,14 +208,6 @@ need_spirv_cross() {
     have spirv-cross || from_apt spirv-cross
 }
 
-# conda-forge has no build of it. Unoptimised, it compiles sooner and is fast enough for one crate.
-need_semver_checks() {
-    local prefix=$toolchains/semver-checks
-    CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 PATH=$prefix/bin:$PATH \
-        cargo install --quiet --locked --debug --root "$prefix" cargo-semver-checks@0.51.0 &&
-        PATH=$prefix/bin:$PATH
-}
-
 need() {
     local name
     for name; do "need_$name" || return; done

@@ -1,11 +1,11 @@
 //! Collects findings as the checks make them, and lowers `deny` to `warn` where it is capped.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::notices::Notices;
 use super::{LintInput, Verdict};
-use crate::model::{CompilerWarning, Figure, Finding, Level, Location, Rule, Waived, Waiver};
+use crate::model::{CompilerWarning, Finding, Level, Location, Rule, Waived, Waiver};
 
 /// Whether a finding counts at its level, only warns, or is suppressed.
 pub(super) enum Disposition {
@@ -21,26 +21,12 @@ pub(super) struct Ledger<'a> {
     pub(super) notices: Notices,
     verdict: Verdict,
     said: BTreeSet<(Rule, Level, Option<Location>, String)>,
-    /// The answers of [`any_kernel_has`](Self::any_kernel_has) so far.
-    known_figures: BTreeMap<Figure, bool>,
 }
 
 impl<'a> Ledger<'a> {
     pub(super) fn new(input: LintInput<'a>) -> Self {
-        Self {
-            input,
-            notices: Notices::default(),
-            verdict: Verdict::default(),
-            said: BTreeSet::new(),
-            known_figures: BTreeMap::new(),
-        }
-    }
-
-    /// Whether any kernel of the build has `figure`.
-    pub(super) fn any_kernel_has(&mut self, figure: Figure) -> bool {
-        let mut kernels = self.input.readings().flat_map(|reading| reading.kernels());
-        let search = || kernels.any(|kernel| kernel.figure(figure).is_some());
-        *self.known_figures.entry(figure).or_insert_with(search)
+        let (notices, verdict, said) = Default::default();
+        Self { input, notices, verdict, said }
     }
 
     pub(super) fn add(&mut self, finding: Finding, disposition: Disposition) {

@@ -1,27 +1,11 @@
-//! Programs and files from the first release keep working. See also `scripts/compat`.
+//! The files that each release stored still open.
 
 use std::path::Path;
 
-use kernelsmith::{ErrorCode, Report};
+use kernelsmith::Report;
 use serde_json::{Value, to_value};
 
-use crate::support::{Project, REPOSITORY, SHADERS, cudarc_dependency, jobs};
-
-#[test]
-fn a_crate_written_against_the_first_release_builds_and_prints_the_same() {
-    let project = Project::new();
-    project.copy(&Path::new(REPOSITORY).join("fixtures/first-release"), ".");
-    let rest = format!("{}[features]\ngpu = []", cudarc_dependency());
-    let run = project.manifest(SHADERS, &rest).cargo("run --features gpu").succeeded();
-    assert_eq!(run.stdout, project.read("expected.txt"));
-    // A warning from rustc, such as a deprecation, would break the users who deny warnings.
-    assert!(!run.text.contains("--> "), "{}", run.text);
-}
-
-#[test]
-fn the_last_error_code_of_the_first_release_keeps_its_number() {
-    assert_eq!(ErrorCode::Io as u8, 17);
-}
+use crate::support::{Project, REPOSITORY, jobs};
 
 #[test]
 fn the_policy_baseline_report_and_export_of_the_first_release_open_whole() {

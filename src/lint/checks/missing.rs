@@ -1,7 +1,7 @@
 //! Reports that a rule cannot be checked.
 
 use crate::lint::ledger::{Disposition, Ledger};
-use crate::lint::rules::{self, Breach, Check};
+use crate::lint::rules::Breach;
 use crate::lint::setting::Setting;
 use crate::lint::subject::Subject;
 use crate::model::{Figure, Finding, Format, Kernel, Level, Measurement, Reading, Rule};
@@ -41,36 +41,12 @@ pub(super) fn unchecked(
     if setting.level != Level::Deny {
         return;
     }
-    if subject.policy.is_strict && !is_meant_for_other_code(rule, subject, setting, ledger) {
+    if subject.policy.is_strict {
         let help = "under KERNELSMITH_LINTS=deny what is not checked fails; an override can allow the rule here";
         add_finding(rule, why, help, subject, setting, ledger);
     } else {
         ledger.notices.cannot_check(rule, why, subject.reading);
     }
-}
-
-/// Whether `rule` is set for a whole crate, whose machine code it checks, and this image is a shader
-/// or a source beside that, which has no such figure until a driver compiles it.
-fn is_meant_for_other_code(
-    rule: Rule,
-    subject: &Subject<'_>,
-    setting: &Setting<'_>,
-    ledger: &mut Ledger<'_>,
-) -> bool {
-    use Format::{Bundle, Cubin, Fatbin, Hsaco, Object, Ptx};
-
-    let figure = match &rules::definition(rule).check {
-        Check::Figures { figures, .. } => Some(figures(&setting.lint)[0]),
-        Check::Kernels(check) => (check.needs)(&setting.lint),
-        Check::Image(_) | Check::Special => None,
-    };
-    let format = subject.reading.image.format;
-    let has_figures_when_compiled =
-        matches!(format, Cubin | Ptx | Fatbin | Hsaco | Bundle | Object);
-    let is_set_by_override = setting.reason.is_some();
-    !has_figures_when_compiled
-        && !is_set_by_override
-        && figure.is_some_and(|figure| ledger.any_kernel_has(figure))
 }
 
 pub(super) fn why_no_figure(rule: Rule, reading: Reading<'_>) -> &'static str {

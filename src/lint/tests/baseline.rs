@@ -195,24 +195,3 @@ fn in_ci_a_denied_rule_that_cannot_be_checked_is_a_finding_unless_an_override_al
         assert_eq!(lenient.notices.is_empty(), expected.is_empty(), "{policy}");
     }
 }
-
-#[test]
-fn in_ci_a_crate_s_rule_for_machine_code_only_warns_of_the_shaders_beside_that_code() {
-    let image =
-        |target: &str, format, kernel| Image::new(target.parse().unwrap(), format, vec![kernel]);
-    let compiled = image("sm_90", Format::Cubin, spilling("k", 0));
-    let precompiled = image("sm_80", Format::Cubin, Kernel::named("k", "k"));
-    let shader = image("vulkan1.1", Format::Spirv, Kernel::named("k", "k"));
-    let for_shaders = with_override("target = 'vulkan1.1'", "'deny'");
-    for (policy, images, expected) in [
-        (DENY, vec![compiled.clone(), shader.clone()], ""),
-        (DENY, vec![shader.clone()], "deny register-spill"),
-        (&for_shaders, vec![compiled.clone(), shader], "deny register-spill"),
-        (DENY, vec![compiled, precompiled], "deny register-spill"),
-    ] {
-        let now = Module { images, ..module(Vec::new()) };
-        let verdict = strict_verdict(policy, (&now, "13"), &now);
-        assert_eq!(outcome(&verdict), expected, "{policy}");
-        assert_eq!(verdict.notices.concat().contains("cannot be checked"), expected.is_empty());
-    }
-}
