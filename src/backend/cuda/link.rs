@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 
+use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::measure::{self, Measured};
@@ -119,22 +120,39 @@ fn device_link(
         }
         let product = worker.scratch.path(format!("device-link.{extension}"))?;
         worker.run(&command.arg("-o").arg(&product))?;
-        Ok(DeviceLink { object: worker.product(&product)?.into(), cubins: kept_cubins(worker)? })
+        let mut object = worker.product(&product)?;
+        let mut cubins = Vec::new();
+        for bytes in kept_cubins(worker)? {
+            hide_library_folders(&mut object, &bytes);
+            cubins.push(cubin::read(&bytes).map_err(|why| worker.bad_output(why))?);
+        }
+        Ok(DeviceLink { object: object.into(), cubins })
     })
 }
 
 /// The object's fatbin may be compressed, so the cubins are read from what `--keep` has left.
-fn kept_cubins(worker: &Worker<'_>) -> Result<Vec<Cubin>> {
+fn kept_cubins(worker: &Worker<'_>) -> Result<Vec<Vec<u8>>> {
     let folder = worker.scratch.folder()?;
     let mut cubins = Vec::new();
     for entry in fs::read_dir(folder).map_err(Error::io("list", folder))?.flatten() {
         let file = entry.path();
         if file.extension().is_some_and(|extension| extension == "cubin") {
-            let cubin = cubin::read(&worker.product(&file)?);
-            cubins.push(cubin.map_err(|why| worker.bad_output(why))?);
+            cubins.push(worker.product(&file)?);
         }
     }
     Ok(cubins)
+}
+
+/// nvlink writes its command line into a note of `cubin`, and `object` may be published. The library
+/// folders in that line become spaces, so that nothing moves.
+fn hide_library_folders(object: &mut [u8], cubin: &[u8]) -> Option<()> {
+    let note = cubin::tool_note(cubin)?;
+    let at = memmem::find(object, cubin)?;
+    let note = &mut object[at + note.start..at + note.end];
+    let start = memmem::find(note, b" -L ")?;
+    let length = memmem::find(&note[start..], b" -cpu-arch ")?;
+    note[start..start + length].fill(b' ');
+    Some(())
 }
 
 /// By target and symbol, what each of the user's functions adds to its callers.

@@ -155,6 +155,16 @@ fn an_error_in_host_code_shows_the_real_file() {
 }
 
 #[test]
+fn a_device_link_names_no_folder_of_the_toolkit() {
+    let project = Project::cuda(FILL);
+    project.policy(&format!("{LINKED}rdc = true")).passes();
+    let archive = std::fs::read(project.out_dir().join("libkernels.a")).unwrap();
+    let archive = String::from_utf8_lossy(&archive);
+    assert!(archive.contains("-l cudadevrt"), "nvlink has left no note");
+    assert!(!archive.contains("/lib/stubs"));
+}
+
+#[test]
 #[ignore = "slow: scripts/slow"]
 fn nvcc_s_threads_do_no_harm_and_the_device_link_has_the_user_s_host_compiler() {
     let project = Project::cuda(FILL);
