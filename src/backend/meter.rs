@@ -21,6 +21,11 @@ pub(crate) trait Meter: Sync {
     /// The indices of the images of a module that the device would compile for itself.
     fn choose(&self, images: &[Image]) -> Vec<usize>;
 
+    /// Why the device would compile something of this module that the tool cannot be given.
+    fn out_of_reach(&self, _images: &[Image]) -> Option<String> {
+        None
+    }
+
     /// An example of the target without which the tool has nothing to measure, if that is a mistake.
     fn target_needed(&self) -> Option<&'static str> {
         None

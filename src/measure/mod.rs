@@ -59,13 +59,8 @@ impl Measuring<'_> {
         let worker = self.executor.worker();
         let tools = self.find_meters(specimens, &worker)?;
         let tasks: Vec<_> = tools.iter().flat_map(|tool| tasks(tool, specimens)).collect();
-        for tool in tools.iter().filter(|tool| !tasks.iter().any(|it| std::ptr::eq(it.tool, *tool)))
-        {
-            let (backend, device) = (tool.backend, tool.meter.device());
-            if let Some(target) = tool.meter.target_needed() {
-                let why = format!("no kernel is built to SPIR-V; add a target such as {target}");
-                self.context.notice(format!("{backend} is not measured for {device}: {why}"));
-            }
+        for tool in &tools {
+            self.report_gaps(tool, specimens)?;
         }
         let size = |task: &Task<'_>| specimens[task.specimen].unit.size;
         let results = worker.each(&tasks, size, |worker, task| {
@@ -84,6 +79,34 @@ impl Measuring<'_> {
             Ok(())
         };
         Error::gather(tasks.iter().zip(results).map(attach)).map(drop)
+    }
+
+    /// Says what `tool` was asked to measure and cannot.
+    fn report_gaps(&self, tool: &Ready, specimens: &[Finished<'_>]) -> Result<()> {
+        let device = tool.meter.device();
+        if let Some(target) = tool.meter.target_needed()
+            && tasks(tool, specimens).next().is_none()
+        {
+            let why = format!("no kernel is built to SPIR-V; add a target such as {target}");
+            self.unmeasured(format!("{} is not measured for {device}: {why}", tool.backend))?;
+        }
+        for Finished { module, .. } in specimens {
+            if !module.stub
+                && let Some(why) = tool.meter.out_of_reach(&module.images)
+            {
+                self.unmeasured(format!("{} is not measured for {device}: {why}", module.source))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unmeasured(&self, message: String) -> Result<()> {
+        if self.config.policy.is_strict {
+            let note = "under KERNELSMITH_LINTS=deny what is not checked fails";
+            return Err(Error::new(ErrorCode::InvalidConfig, message).note(note));
+        }
+        self.context.notice(message);
+        Ok(())
     }
 
     fn find_meters(&self, specimens: &[Finished<'_>], worker: &Worker<'_>) -> Result<Vec<Ready>> {

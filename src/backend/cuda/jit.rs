@@ -61,6 +61,20 @@ impl Meter for Jit {
         Vec::from_iter(newest_ptx.map(|(_, at)| at))
     }
 
+    fn out_of_reach(&self, images: &[Image]) -> Option<String> {
+        let runs_as_it_is = |image: &Image| {
+            cuda_target(&image.target)
+                .is_some_and(|target| !target.ptx_only && target.runs_on(self.gpu.capability))
+        };
+        let is_linked = images.iter().any(|image| image.format == Format::Object);
+        (is_linked && !images.iter().any(runs_as_it_is)).then(|| {
+            format!(
+                "it is linked, with no machine code for that; add {} to its `targets`",
+                self.gpu
+            )
+        })
+    }
+
     fn measure(
         &self,
         Specimen { unit, bytes, .. }: Specimen<'_>,

@@ -1,15 +1,14 @@
 //! CUDA C++, through nvcc.
 //!
-//! Each file uses only those of its own row that stand before it, and those of the rows below.
+//! A file uses only those that stand before it in this table.
 //!
 //! | job | files |
 //! |---|---|
-//! | whole modules | `embedded`, `object`, `link`, `fatbin`, `jit`, `import`, `clangd` |
-//! | one architecture | `declarations`, `shards`, `front_end`, `sass`, `dump`, `device` |
+//! | reading what nvcc prints | `advice`, `messages`, `located`, `ptxas_log`, `measure`, `planned`, `dry_run` |
+//! | the compiler and its flags | `variables`, `user_flags`, `host`, `host_probe`, `toolkit`, `gpus`, `targets`, `runtime`, `nvcc` |
 //! | one tool | `tool_run`, `preprocess`, `cicc`, `ptxas` |
-//! | the compiler | `host`, `host_probe`, `toolkit`, `gpus`, `targets`, `runtime`, `nvcc` |
-//! | nvcc's own words | `variables`, `advice`, `planned`, `dry_run`, `user_flags` |
-//! | its output | `messages`, `located`, `ptxas_log`, `measure` |
+//! | one architecture | `declarations`, `shards`, `front_end`, `sass`, `dump`, `device` |
+//! | whole modules | `embedded`, `object`, `link`, `fatbin`, `jit`, `import`, `clangd` |
 
 mod advice;
 mod cicc;

@@ -132,6 +132,6 @@ fn stubs_follow_the_variables_of_other_tools_and_an_architecture_among_ambient_f
     assert_eq!(images(&stubs), ["cubin sm_86", "ptx compute_86", "fatbin all"]);
     assert_has(
         project.build().env("NVCC_APPEND_FLAGS", "-arch=sm_80").try_run().unwrap_err(),
-        &["`-arch=sm_80` cannot be"],
+        &["`-arch=***` cannot be", "NVCC_APPEND_FLAGS"],
     );
 }

@@ -55,6 +55,20 @@ fn a_measurement_is_replayed_from_the_cache_and_from_an_export() {
 }
 
 #[test]
+fn linked_ptx_that_cannot_be_measured_is_named_and_fails_in_ci() {
+    let project = Project::cuda("__global__ void k(float* p) { *p = 1; }");
+    let linked = "[[source]]\nfiles = ['kernels/*.cu']\nlink = true\n";
+    let report = project.policy(&format!("{POLICY}{linked}")).passes();
+    let [notice] = &report.notices[..] else { panic!("{:?}", report.notices) };
+    assert_has(notice, &[".cu is not measured for sm_90", "add sm_90 to its `targets`"]);
+
+    let in_ci = || project.build().env("KERNELSMITH_LINTS", "deny").try_run();
+    assert_has(in_ci().unwrap_err(), &[notice]);
+    project.policy(&format!("{POLICY}{linked}targets = ['sm_80', 'sm_90']"));
+    assert!(in_ci().unwrap().notices.is_empty());
+}
+
+#[test]
 fn a_device_that_is_not_a_gpu_is_refused() {
     let project = Project::cuda("__global__ void k() {}");
     let error = project.policy(&POLICY.replace("sm_86", "compute_86")).fails();
