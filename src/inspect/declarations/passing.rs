@@ -31,6 +31,7 @@ struct Leaf {
 
 /// What a small record is made of.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent findings")]
 struct Contents {
     leaves: Vec<Leaf>,
     parts: usize,
@@ -39,6 +40,9 @@ struct Contents {
     has_unaligned_number: bool,
     /// Something else is, on which compilers differ.
     has_unaligned_part: bool,
+    /// A union holds a record with padding. clang may pass only that record's `float`, and lose what
+    /// another member has beside it.
+    has_gap_in_union: bool,
 }
 
 impl Contents {
@@ -60,10 +64,16 @@ impl Contents {
     /// Whether the registers of a small record depend on what the debug information does not show.
     fn needs_register_check(&self, body: &Body) -> bool {
         let is_in_registers = body.size <= TWO_REGISTERS && !self.has_unaligned_number;
-        is_in_registers && (self.has_open_word(body) || self.may_skip_a_register(body))
+        is_in_registers && (self.has_float_word(body) || self.may_skip_a_register(body))
     }
 
-    /// The gap beside a `float` may be a bit-field with no name, which GCC takes for an integer.
+    /// A bit-field with no name may lie beside a `float`, or over it in a union. GCC takes that for an
+    /// integer.
+    fn has_float_word(&self, body: &Body) -> bool {
+        self.words(body.size).iter().any(|word| !word.has_integer)
+    }
+
+    /// A field for padding there would be an integer to Rust.
     fn has_open_word(&self, body: &Body) -> bool {
         self.words(body.size).iter().any(|word| word.has_gap && !word.has_integer)
     }
@@ -85,6 +95,7 @@ struct Place {
     offset: u64,
     /// Compilers classify an array by its first element alone.
     is_later_element: bool,
+    is_in_union: bool,
     depth: usize,
 }
 
@@ -106,7 +117,8 @@ impl Declarations {
         if body.size > TWO_REGISTERS || contents.has_unaligned_number {
             return true;
         }
-        if contents.has_unaligned_part {
+        if contents.has_unaligned_part || contents.has_gap_in_union && contents.has_float_word(body)
+        {
             return false;
         }
         if contents.has_open_word(body) && (contents.has_bit_fields || has_padding(ty, interface)) {
@@ -118,7 +130,11 @@ impl Declarations {
     /// `None` if the record has no member, or one that Rust would put in another register.
     fn contents(&self, id: Id) -> Option<Contents> {
         let mut contents = Contents::default();
-        self.add_part(&mut contents, id, Place { offset: 0, is_later_element: false, depth: 0 })?;
+        self.add_part(
+            &mut contents,
+            id,
+            Place { offset: 0, is_later_element: false, is_in_union: false, depth: 0 },
+        )?;
         (!contents.leaves.is_empty()).then_some(contents)
     }
 
@@ -157,8 +173,10 @@ impl Declarations {
             return Some(number.size());
         };
         contents.has_unaligned_part |= !place.offset.is_multiple_of(body.align.unwrap_or(1));
+        let is_in_union = place.is_in_union || matches!(node, Node::Record(it) if it.is_union);
+        let first_leaf = contents.leaves.len();
         for member in &body.members {
-            let place = inner(member.bit_offset / 8)?;
+            let place = Place { is_in_union, ..inner(member.bit_offset / 8)? };
             match (&member.role, member.bits) {
                 (Role::Hidden, _) => return None,
                 (_, None) => drop(self.add_part(contents, member.of, place)?),
@@ -169,6 +187,12 @@ impl Declarations {
                     contents.leaves.push(Leaf { start: place.offset, end, is_float: false });
                 }
             }
+        }
+        if place.is_in_union {
+            let own = &contents.leaves[first_leaf..];
+            let is_covered = |byte| own.iter().any(|leaf| (leaf.start..leaf.end).contains(&byte));
+            let end = place.offset.checked_add(body.size.min(VECTOR_REGISTERS))?;
+            contents.has_gap_in_union |= !(place.offset..end).all(is_covered);
         }
         Some(body.size)
     }

@@ -194,11 +194,12 @@ fn a_host_function_is_left_out_if_gcc_passes_an_argument_in_other_registers_than
     let project = Project::fault("host-abi-vectors");
     let unnamed =
         "struct Gap { float f; int : 32; double d; };\nstruct Mixed { float f; double d; };
-        extern \"C\" { void by_gap(Gap) {} void by_mixed(Mixed) {} }\n";
+        union Over { float f; short : 16; };\nunion Lossy { double d; struct { float f; long l; }; };
+        extern \"C\" { void by_gap(Gap) {} void by_over(Over) {} void by_lossy(Lossy) {} void by_mixed(Mixed) {} }\n";
     project.write("kernels/a.cu", project.read("kernels/a.cu") + unnamed);
     assert_eq!(
         left_out_of_host_abi_vectors(&project),
-        ["by_complex", "by_empty", "by_f16", "by_gap", "by_native"]
+        ["by_complex", "by_empty", "by_f16", "by_gap", "by_lossy", "by_native", "by_over"]
     );
 }
 

@@ -102,7 +102,18 @@ fn agree(extension: &str, table: &str, seed: u64) {
         .write("kernels/records.h", &header.text)
         .write(&format!("kernels/device.{extension}"), kernels)
         .write(&format!("kernels/host.{extension}"), functions);
-    let report = project.build().try_run().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let mut built = project.build().try_run();
+    if let Err(error) = &built
+        && error.to_string().contains("internal error during structure layout")
+        && !error.to_string().contains("for `bindings`")
+    {
+        // nvcc cannot compile the module itself. It can if nothing needs that record's layout.
+        let file = format!("kernels/device.{extension}");
+        let by_pointer =
+            project.read(&file).replace("*, char", ", char").replace(", char", "*, char");
+        built = project.write(&file, by_pointer).build().try_run();
+    }
+    let report = built.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     let device = interface(&report, "device");
     let host = interface(&report, "host");
 
