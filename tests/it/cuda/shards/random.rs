@@ -268,12 +268,20 @@ impl File {
     }
 }
 
+/// From `sm_100` on, nvcc has another optimiser.
+const LATER_TARGET: &str = "sm_120";
+
+/// A file whose machine code is to be compared.
 fn project(seed: u64, hazard: Option<u64>) -> Project {
+    let target = ["sm_90", LATER_TARGET, "sm_75"][usize::try_from(seed % 3).unwrap()];
+    let mut text = File::generate(seed, hazard);
+    if target == LATER_TARGET {
+        // That optimiser narrows arithmetic by the range of an argument in all the calls that it sees.
+        // Such instructions may differ, so the test on a GPU compares their results.
+        text = text.replace("(char y) { u32 x = y;", "(char y) { u32 x = y * 2654435761u;");
+    }
     let project = Project::new();
-    // From `sm_100` on, nvcc has another optimiser.
-    let target = ["sm_90", "sm_120", "sm_75"][usize::try_from(seed % 3).unwrap()];
-    project.write("kernels/random.cu", File::generate(seed, hazard));
-    project.policy(&format!("[cuda]\ntargets = ['{target}']"));
+    project.write("kernels/random.cu", text).policy(&format!("[cuda]\ntargets = ['{target}']"));
     project
 }
 
@@ -302,14 +310,18 @@ fn a_random_file_with_a_hazard_has_the_same_machine_code_or_stays_whole() {
 
 /// Runs every kernel twice on one number, so that each sees what all others left in the variables.
 #[expect(unsafe_code, reason = "a launch is unsafe")]
-fn results(project: &Project, in_shards: bool) -> Vec<u32> {
+fn results(project: &Project, in_shards: bool, target: &str) -> Vec<u32> {
     let mut build = build(project, in_shards);
-    let report =
-        build.options(Backend::Cuda, Options::new().targets(["native"])).try_run().unwrap();
-    assert_eq!(ptx(project, &report).starts_with(BANNER), in_shards);
+    let report = build.options(Backend::Cuda, Options::new().targets([target])).try_run().unwrap();
+    let ptx = ptx(project, &report);
+    assert_eq!(ptx.starts_with(BANNER), in_shards);
 
     let context = CudaContext::new(0).unwrap();
-    let image = Ptx::from_binary(project.image(&report, Format::Fatbin));
+    let image = match target {
+        // These kernels use nothing that an older GPU lacks.
+        LATER_TARGET => Ptx::from_src(ptx.replace(LATER_TARGET, "sm_75")),
+        _ => Ptx::from_binary(project.image(&report, Format::Fatbin)),
+    };
     let (module, stream) = (context.load_module(image).unwrap(), context.default_stream());
     let mut out = stream.alloc_zeros::<u32>(1).unwrap();
     let one_thread =
@@ -328,11 +340,16 @@ fn results(project: &Project, in_shards: bool) -> Vec<u32> {
 #[ignore = "needs an NVIDIA GPU"]
 fn on_a_gpu_a_random_file_gives_the_same_results_in_shards() {
     let launches = for_each_seed(|seed| {
-        let project = project(seed, None);
-        let [sharded, whole] = [true, false].map(|in_shards| results(&project, in_shards));
-        assert!(whole.windows(2).any(|pair| pair[0] != pair[1]));
-        assert_eq!(sharded, whole, "seed {seed}");
-        whole.len()
+        let project = Project::new();
+        project.write("kernels/random.cu", File::generate(seed, None));
+        let mut launches = 0;
+        for target in ["native", LATER_TARGET] {
+            let whole = results(&project, false, target);
+            assert!(whole.windows(2).any(|pair| pair[0] != pair[1]));
+            assert_eq!(results(&project, true, target), whole, "seed {seed} for {target}");
+            launches += whole.len();
+        }
+        launches
     });
     println!("{} files with {} launches", launches.len(), launches.iter().sum::<usize>());
 }
