@@ -104,6 +104,7 @@ pub(super) const FOR_CALLS: Mix = Mix {
 };
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent traits")]
 pub(super) struct Record {
     pub(super) name: String,
     /// Its public fields: its own, its bases', and those of its anonymous members.
@@ -113,6 +114,8 @@ pub(super) struct Record {
     /// The records among its bases, at any depth.
     bases: Vec<usize>,
     is_union: bool,
+    /// Its last member has `no_unique_address`. With such a base, nvcc 13.0 can use up all memory.
+    ends_in_overlap: bool,
     /// It has a constructor or a vtable, here or in a member, which a union's member may not.
     is_constructed: bool,
     weight: usize,
@@ -170,7 +173,9 @@ impl Header {
         let bases = if record.is_union { String::new() } else { self.bases(&mut record) };
         let mut body = String::new();
         for _ in 0..self.rng.usize(self.mix.members.clone()) {
-            body += &self.member(&mut record);
+            let member = self.member(&mut record);
+            record.ends_in_overlap = member.contains("no_unique_address");
+            body += &member;
         }
         if !record.is_union {
             body += &self.class_features(&mut record);
@@ -200,7 +205,7 @@ impl Header {
             let Some(at) = self.earlier(record) else { continue };
             let base = &self.records[at];
             let is_repeated = base.bases.iter().chain([&at]).any(|it| record.bases.contains(it));
-            if !base.is_union && !is_repeated {
+            if !base.is_union && !base.ends_in_overlap && !is_repeated {
                 record.bases.extend(base.bases.iter().chain([&at]));
                 record.fields.extend(base.fields.iter().cloned());
                 record.hold(base);
