@@ -8,7 +8,7 @@ use kernelsmith::{Backend, Format, Report};
 
 use super::records::{FOR_CALLS, Header, Kind};
 use super::{compile_with, interface};
-use crate::support::{Project, output_of, seeds, tool};
+use crate::support::{Project, output_of, seeds};
 
 const FUNCTIONS: usize = 150;
 
@@ -155,7 +155,8 @@ fn calls_arrive(extension: &str, table: &str, seed: u64) {
 pub(super) fn run_linked(project: &Project, report: &Report, code: &str) -> String {
     let object = format!("-Clink-arg={}", project.image_file(report, Format::Object).display());
     let runtime = if report.modules[0].backend == Backend::Cuda {
-        tool("nvcc").with_file_name("../lib/libcudart_static.a").display().to_string()
+        let include = &project.builder().compiler(Backend::Cuda).unwrap().include_dirs[0];
+        include.with_file_name("lib/libcudart_static.a").display().to_string()
     } else {
         "-lamdhip64".to_owned()
     };

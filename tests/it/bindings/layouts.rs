@@ -15,11 +15,13 @@ const COUNT: usize = 60;
 pub(super) fn fields_of(interface: &Interface, name: &str) -> BTreeMap<String, Field> {
     let mut all = BTreeMap::new();
     for field in &interface.types[name].record().unwrap().fields {
-        match &field.ty {
-            Type::Named(inner) if field.name.contains("anonymous_") => {
+        match (&field.ty, field.name.split_once("anonymous_")) {
+            (Type::Named(inner), Some((owner, _))) => {
+                // The parts of an overlapped field are not the record's own, as those of a base are.
+                let prefix = if owner.starts_with('f') { owner } else { "" };
                 for (name, mut inner) in fields_of(interface, inner) {
                     inner.offset += field.offset;
-                    all.insert(name, inner);
+                    all.insert(format!("{prefix}{name}"), inner);
                 }
             }
             _ => drop(all.insert(field.name.clone(), field.clone())),

@@ -104,7 +104,10 @@ fn the_deployment_target_and_headers_are_in_the_key() {
 #[test]
 fn a_reboot_that_moves_the_toolchain_compiles_nothing() {
     let project = Project::metal("");
-    let compiled = |boot| project.build_for(MAC).env("BOOT", boot).try_run().unwrap().jobs.compiled;
+    let compiled = |boot| {
+        project.write("../bin/boot", boot);
+        project.build_for(MAC).try_run().unwrap().jobs.compiled
+    };
     assert_eq!([compiled("1"), compiled("2")], [2, 0]);
     assert!(project.home.join("bin/mount-2/metal").exists());
 }
