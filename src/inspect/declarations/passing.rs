@@ -61,10 +61,12 @@ impl Contents {
         words
     }
 
-    /// Whether the registers of a small record depend on what the debug information does not show.
-    fn needs_register_check(&self, body: &Body) -> bool {
-        let is_in_registers = body.size <= TWO_REGISTERS && !self.has_unaligned_number;
-        is_in_registers && (self.has_float_word(body) || self.may_skip_a_register(body))
+    /// How many general registers Rust takes for a small record, on x86-64.
+    fn registers(&self, body: &Body) -> usize {
+        if self.has_unaligned_number {
+            return 0;
+        }
+        self.words(body.size).iter().filter(|word| word.has_integer).count()
     }
 
     /// A bit-field with no name may lie beside a `float`, or over it in a union. GCC takes that for an
@@ -114,8 +116,11 @@ impl Declarations {
             return true;
         }
         let Some(contents) = self.contents(id) else { return false };
-        if body.size > TWO_REGISTERS || contents.has_unaligned_number {
+        if body.size > TWO_REGISTERS {
             return true;
+        }
+        if contents.has_unaligned_number {
+            return body.has_expected_registers;
         }
         if contents.has_unaligned_part || contents.has_gap_in_union && contents.has_float_word(body)
         {
@@ -124,7 +129,7 @@ impl Declarations {
         if contents.has_open_word(body) && (contents.has_bit_fields || has_padding(ty, interface)) {
             return false;
         }
-        !contents.needs_register_check(body) || body.has_expected_registers
+        body.has_expected_registers
     }
 
     /// `None` if the record has no member, or one that Rust would put in another register.
@@ -239,7 +244,7 @@ struct RegisterCheck {
 }
 
 impl RegisterChecks {
-    /// `None` if no record that is passed by value needs it.
+    /// `None` if no small record is passed by value.
     pub(crate) fn of(declarations: &Declarations, questions: &Questions) -> Option<Self> {
         let passed = declarations.signature_types();
         let passed: Vec<Id> = passed.into_iter().map(|id| declarations.unaliased(id)).collect();
@@ -255,9 +260,6 @@ impl RegisterChecks {
                 continue;
             }
             let Some(contents) = declarations.contents(id) else { continue };
-            if !contents.needs_register_check(body) {
-                continue;
-            }
             let number = records.len();
             writeln!(
                 text,
@@ -267,9 +269,9 @@ impl RegisterChecks {
                  template struct kernelsmith_pass_{number}<{spelling} >;"
             )
             .ok();
-            let used = contents.words(body.size).iter().filter(|word| word.has_integer).count();
+            let expected = REGISTERS[contents.registers(body)];
             let holds_elsewhere = !contents.may_skip_a_register(body);
-            records.push(RegisterCheck { id, expected: REGISTERS[used], holds_elsewhere });
+            records.push(RegisterCheck { id, expected, holds_elsewhere });
         }
         (!records.is_empty()).then_some(Self { text, records })
     }

@@ -31,6 +31,12 @@ impl Declarations {
         Ok(resolver.finish())
     }
 
+    pub(crate) fn refuse_functions(&mut self, why: &'static str) {
+        for function in self.functions.values_mut() {
+            function.obstacle = Some(why);
+        }
+    }
+
     /// The signatures of all functions, of which the reader has kept those with C linkage.
     pub(crate) fn host_interface(&self) -> Interface {
         let mut resolver = Resolver::new(self);

@@ -195,12 +195,36 @@ fn a_host_function_is_left_out_if_gcc_passes_an_argument_in_other_registers_than
     let unnamed =
         "struct Gap { float f; int : 32; double d; };\nstruct Mixed { float f; double d; };
         union Over { float f; short : 16; };\nunion Lossy { double d; struct { float f; long l; }; };
-        extern \"C\" { void by_gap(Gap) {} void by_over(Over) {} void by_lossy(Lossy) {} void by_mixed(Mixed) {} }\n";
+        struct Bare {}; struct alignas(64) Wide : Bare { short a; };
+        #pragma pack(push, 4)\nstruct Cut : Wide { int b; };\n#pragma pack(pop)
+        extern \"C\" { void by_cut(Cut) {} void by_gap(Gap) {} void by_over(Over) {} void by_lossy(Lossy) {} void by_mixed(Mixed) {} }\n";
     project.write("kernels/a.cu", project.read("kernels/a.cu") + unnamed);
     assert_eq!(
         left_out_of_host_abi_vectors(&project),
-        ["by_complex", "by_empty", "by_f16", "by_gap", "by_lossy", "by_native", "by_over"]
+        [
+            "by_complex",
+            "by_cut",
+            "by_empty",
+            "by_f16",
+            "by_gap",
+            "by_lossy",
+            "by_native",
+            "by_over"
+        ]
     );
+}
+
+#[test]
+fn a_host_function_with_another_calling_convention_is_left_out() {
+    let project = Project::cuda("extern \"C\" __attribute__((ms_abi)) int f(int x) { return x; }");
+    let report = project
+        .write(
+            "kernelsmith.toml",
+            "bindings = true\n[[source]]\nfiles = ['kernels/*']\nlink = true",
+        )
+        .passes();
+    let host = interface(&report, &report.modules[0].name);
+    assert!(host.functions.is_empty() && host.left_out["f"].contains("ms_abi"));
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use memchr::memmem;
+
 use super::super::host::HostFamily;
 use crate::error::{Error, Result};
 use crate::exec::{Command, Worker};
@@ -53,6 +55,11 @@ impl HostCompile<'_> {
             let object = self.compile_with(asked, &describe, "described.o")?;
             dwarf::read(&object, kernels).map_err(|why| self.worker.bad_output(why))
         })?;
+        if memmem::find(&self.worker.product(&self.source)?, b"ms_abi").is_some() {
+            declared.refuse_functions(
+                "its source uses `ms_abi`, and the host compiler does not say for which functions",
+            );
+        }
         if let Some(checks) = RegisterChecks::of(&declared, &questions) {
             let assembly = self.compile_with(&checks.text, &ASSEMBLE, "described.s")?;
             checks.judge(&String::from_utf8_lossy(&assembly), &mut declared);
