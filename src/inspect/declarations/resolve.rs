@@ -211,7 +211,7 @@ impl<'a> Resolver<'a> {
                     self.interface.left_out.insert(name, why.to_owned());
                     return Ok(Type::Void);
                 }
-                if is_new {
+                if is_new || self.refused.contains_key(&id_itself) {
                     self.pointees.push((id_itself, name.clone()));
                 }
                 Ok(Type::Named(name))
