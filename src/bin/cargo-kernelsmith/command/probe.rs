@@ -56,9 +56,6 @@ impl Probe {
             // unused.
             judged.findings.retain(|finding| finding.rule != Rule::UnusedOverride);
             judged.compilers = std::mem::take(&mut report.compilers);
-            if self.view.is_json() {
-                repeat_in_kernels(&mut judged);
-            }
             *report = judged;
         }
         let has_answers = built.builds.iter().any(|it| it.report.readings().next().is_some());
@@ -150,7 +147,8 @@ impl ProbeCounts {
         answers: impl Iterator<Item = Answer>,
         by: &Prober<'_>,
     ) {
-        let (mut loaded, mut unfit) = (Vec::new(), None);
+        let mut loaded = Vec::new();
+        let mut unfit = None;
         for (image, answer) in std::mem::take(&mut module.images).into_iter().zip(answers) {
             let what = format!("the {} of {} for {}", image.format, module.source, image.target);
             match answer {
@@ -189,7 +187,8 @@ impl ProbeCounts {
                 self.agreed += 1;
             } else {
                 self.disagreed += 1;
-                let (name, target) = (kernel.display_name(), &image.target);
+                let name = kernel.display_name();
+                let target = &image.target;
                 terminal::error(format_args!(
                     "the driver disagrees on `{name}` for {target}: {differences}"
                 ));
@@ -241,15 +240,4 @@ fn overlay(kernel: &mut Kernel, theirs: &Figures) -> Vec<String> {
         Some(format!("{figure} is {theirs}, and we measured {ours}"))
     });
     differences.collect()
-}
-
-/// Scripts written for the first release read a driver's figures from an image's `kernels`.
-fn repeat_in_kernels(report: &mut Report) {
-    for image in report.modules.iter_mut().flat_map(|module| &mut module.images) {
-        let Some(probed) = image.measurements.last() else { continue };
-        for (kernel, theirs) in image.kernels.iter_mut().zip(&probed.kernels) {
-            let known = Figure::ALL.iter().filter_map(|&it| Some((it, theirs.figure(it)?)));
-            overlay(kernel, &known.collect());
-        }
-    }
 }

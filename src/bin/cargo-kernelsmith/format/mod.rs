@@ -65,10 +65,6 @@ struct Page<'a> {
 }
 
 impl View {
-    pub(crate) fn is_json(&self) -> bool {
-        self.format == Format::Json
-    }
-
     /// The exit status comes from the whole report, so no filter can hide a denied finding from it.
     pub(crate) fn show(&self, built: &BuildReports) -> Result<Status> {
         let report = built.merged();
@@ -155,8 +151,8 @@ impl Page<'_> {
 
     fn summary(&self) -> String {
         let at = |level| self.report.findings.iter().filter(|it| it.level == level).count();
-        let (kernels, warnings) =
-            (counted(self.rows.len(), "kernel"), counted(at(Level::Warn), "warning"));
+        let kernels = counted(self.rows.len(), "kernel");
+        let warnings = counted(at(Level::Warn), "warning");
         let cut = if self.top < self.rows.len() {
             format!(" ({} shown)", self.top)
         } else {
