@@ -79,7 +79,8 @@ impl Build {
         name: impl Into<String>,
         contents: impl Into<Vec<u8>>,
     ) -> &mut Self {
-        let (name, contents) = (name.into(), contents.into().into());
+        let name = name.into();
+        let contents = contents.into().into();
         self.selections.push(Selection::InMemory { name, contents });
         self
     }

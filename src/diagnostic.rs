@@ -34,7 +34,8 @@ impl Excerpt {
 
     /// Points at the same text in `line`, which this one was generated from, or else at all of it.
     pub(crate) fn moved_to(&self, line: &str) -> Self {
-        let (before, marked) = (&self.text[..self.span.start], &self.text[self.span.clone()]);
+        let before = &self.text[..self.span.start];
+        let marked = &self.text[self.span.clone()];
         // The line may have the text several times.
         match line.match_indices(marked).nth(before.matches(marked).count()) {
             Some((start, _)) => Self { text: line.to_owned(), span: start..start + marked.len() },

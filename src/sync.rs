@@ -83,7 +83,8 @@ impl Threads {
             return (aside(), work());
         }
         thread::scope(|scope| {
-            let (aside, result) = (scope.spawn(aside), work());
+            let aside = scope.spawn(aside);
+            let result = work();
             (joined(aside), result)
         })
     }

@@ -41,7 +41,8 @@ struct InstallationKey<'a> {
 impl Installation {
     /// For a backend that only embeds source, and has no compiler.
     pub(crate) fn of_kernelsmith() -> Self {
-        let (name, version) = ("kernelsmith".to_owned(), env!("CARGO_PKG_VERSION").to_owned());
+        let name = "kernelsmith".to_owned();
+        let version = env!("CARGO_PKG_VERSION").to_owned();
         Self { name, version, ..Self::default() }
     }
 

@@ -100,7 +100,8 @@ fn contents_of(program: &Path, store: &Store) -> Option<Digest> {
     let key = Digest::of(&FileState::of(program)?);
     let in_process = lock(&KNOWN).as_ref().and_then(|known| known.get(&key).copied());
     let digest = in_process.or_else(|| store.get(key)).or_else(|| {
-        let (mut hasher, mut file) = (blake3::Hasher::new(), File::open(program).ok()?);
+        let mut hasher = blake3::Hasher::new();
+        let mut file = File::open(program).ok()?;
         let mut chunk = vec![0; 1 << 20];
         while let count @ 1.. = file.read(&mut chunk).ok()? {
             hasher.update(&chunk[..count]);
@@ -118,14 +119,16 @@ fn contents_of(program: &Path, store: &Store) -> Option<Digest> {
 /// A preprocessed text with an alias for each header that has one: in the line markers, and where
 /// `__FILE__` gave the header's name. A generated file's `__FILE__` stays, as a program may open it.
 pub(crate) fn with_aliases(text: &str, aliases: &Aliases) -> String {
-    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut result = String::with_capacity(text.len());
+    let mut copied = 0;
     let mut headers = BTreeMap::new();
     for (quote, _) in text.match_indices('"') {
         let start = quote + 1;
         let Some(length) = text[start..].strip_prefix('/').and_then(|rest| rest.find('"')) else {
             continue;
         };
-        let (end, line) = (start + 1 + length, text[..quote].rfind('\n').map_or(0, |at| at + 1));
+        let end = start + 1 + length;
+        let line = text[..quote].rfind('\n').map_or(0, |at| at + 1);
         let file = &text[start..end];
         let alias = if preprocessed::marker(&text[line..=end]).is_some_and(|it| it.file == file) {
             let alias =

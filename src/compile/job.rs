@@ -138,7 +138,8 @@ impl<'a> Runner<'a> {
     }
 
     fn key(&self, job: &Job<'_>, tools: &Tools, is_outline: bool) -> JobKey {
-        let (snapshot, unit) = (&self.snapshot, job.unit);
+        let snapshot = &self.snapshot;
+        let unit = job.unit;
         let told = Instructions::new(unit, &tools.ambient, self.context);
         let named: Vec<_> = told.named.iter().map(|file| snapshot.digest(file)).collect();
         let named = Digest::of(&named);
@@ -180,7 +181,8 @@ impl<'a> Runner<'a> {
         worker: &Worker<'_>,
         work: impl Fn() -> Result<Compiled>,
     ) -> FinishedJob {
-        let (Self { context, store, snapshot, .. }, unit) = (self, job.unit);
+        let Self { context, store, snapshot, .. } = self;
+        let unit = job.unit;
         if let Some(finished) = self.cached(&self.key(job, tools, is_outline)) {
             return finished;
         }

@@ -203,7 +203,8 @@ impl Compilation<'_> {
         // After one hang, which fails the build, the next jobs would each wait out the limit too.
         let has_hung = AtomicBool::new(false);
         let run = |worker: &Worker<'_>, job: &Job<'_>| {
-            let (title, number) = (job.to_string(), begun.fetch_add(1, Ordering::Relaxed));
+            let title = job.to_string();
+            let number = begun.fetch_add(1, Ordering::Relaxed);
             context.announce(&Event::Job { title: title.clone(), number, total: jobs.len() });
             worker.open_account(history.costs(&title));
             let started = Instant::now();
@@ -212,10 +213,12 @@ impl Compilation<'_> {
                 .then(|| work(&runner, job, tools_of(job), worker))?;
             let failure = done.result.as_ref().err().map(Error::code);
             has_hung.fetch_or(failure == Some(ErrorCode::TimedOut), Ordering::Relaxed);
-            let (is_cached, has_failed) = (done.is_cached, failure.is_some());
+            let is_cached = done.is_cached;
+            let has_failed = failure.is_some();
             context.announce(&Event::Finished { title: title.clone(), is_cached, has_failed });
             if !self.config.is_check {
-                let (elapsed, commands) = (started.elapsed(), worker.spent());
+                let elapsed = started.elapsed();
+                let commands = worker.spent();
                 history.note(JobTiming { title, elapsed, commands });
             }
             Some(done)
@@ -269,7 +272,8 @@ impl Compilation<'_> {
             let Some(review) = driver.review_import else {
                 return Ok(Product::new(unit, artifacts));
             };
-            let (backend, context) = (unit.backend, self.context);
+            let backend = unit.backend;
+            let context = self.context;
             let probe = Probe { backend, context, config: self.config.backend(backend), worker };
             let Compiled { artifacts, warnings, interface, .. } = review(artifacts, unit, &probe)?;
             let mut product = Product::new(unit, artifacts);

@@ -23,7 +23,8 @@ pub(super) fn gather<'a>(
     results: Vec<(&Job<'a>, Option<JobOutput>)>,
     libraries: &'a [Unit],
 ) -> Vec<Parts<'a>> {
-    let (mut modules, mut broken) = (BTreeMap::new(), BTreeSet::new());
+    let mut modules = BTreeMap::new();
+    let mut broken = BTreeSet::new();
     for (job, output) in results {
         let library = libraries.iter().find(|whole| job.unit.library() == Some(&whole.name));
         let unit = library.unwrap_or(job.unit);

@@ -35,7 +35,8 @@ impl<'a> History<'a> {
     pub(super) fn load(context: &Context, store: &'a Store, jobs: &[Job<'_>]) -> Self {
         let package = context.env.text(&variables::PACKAGE_NAME);
         let key = Digest::of(&("history", package, jobs.first().map(|job| &job.unit.origin)));
-        let (by_job, began) = (store.get(key).unwrap_or_default(), Instant::now());
+        let by_job = store.get(key).unwrap_or_default();
+        let began = Instant::now();
         let state = State { by_job, saved: began, this_build: Timings::default() };
         Self { store, key, began, state: Mutex::new(state) }
     }

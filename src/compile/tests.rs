@@ -21,7 +21,8 @@ pub(crate) fn planned(context: &Context, config: &Config) -> Plan {
 pub(crate) fn compiled(context: &Context, config: &Config, plan: &Plan) -> (Built, Result<()>) {
     let work = context.workspace.out_dir.join("work");
     let executor = &Executor::new(context, &config.execution, &work, false);
-    let (mut built, stale) = (Built::default(), &BTreeMap::new());
+    let mut built = Built::default();
+    let stale = &BTreeMap::new();
     let result = Compilation { known: &|_| Default::default(), context, config, executor, stale }
         .run(plan, &mut built);
     (built, result)

@@ -76,8 +76,8 @@ impl Family {
             return Err(refuse("needs a name that a method can have"));
         }
         let mut pieces = pattern.value.split('{');
-        let (mut literals, mut parameters) =
-            (Vec::from_iter(pieces.next().map(str::to_owned)), Vec::new());
+        let mut literals = Vec::from_iter(pieces.next().map(str::to_owned));
+        let mut parameters = Vec::new();
         for piece in pieces {
             let (parameter, literal) =
                 piece.split_once('}').ok_or_else(|| refuse("has an open `{`"))?;

@@ -56,9 +56,11 @@ impl Dependency {
 
 impl Read for BTreeMap<String, Dependency> {
     fn read(node: Node<'_>) -> Option<Self> {
-        let (keys, entries) = (DependencyKeys::keys_for(&()), node.entries()?.into_iter());
+        let keys = DependencyKeys::keys_for(&());
+        let entries = node.entries()?.into_iter();
         let named = entries.filter_map(|entry| {
-            let (keys, origin) = (entry.node.table(&keys)?, entry.node.origin());
+            let keys = entry.node.table(&keys)?;
+            let origin = entry.node.origin();
             Some((entry.key.to_owned(), Dependency { keys, origin }))
         });
         Some(named.collect())
@@ -84,7 +86,9 @@ impl PinnedCommit {
         let all = Error::gather(dependencies.into_iter().map(|(name, it)| Self::check(name, it)))?;
         let clashes = all.iter().enumerate().filter_map(|(at, own)| {
             let other = all[..at].iter().find(|other| other.variable() == own.variable())?;
-            let (variable, first, second) = (own.variable(), &other.name, &own.name);
+            let variable = own.variable();
+            let first = &other.name;
+            let second = &own.name;
             Some(own.origin.mistake(format!("`{first}` and `{second}` would share {variable}")))
         });
         Error::all(clashes).map(|()| all)

@@ -134,7 +134,8 @@ impl Lint {
     /// Merges a rule's settings key by key: the last setting that gives a key wins. A
     /// [bound](Self::sets_a_bound) with no level skips an earlier `allow`.
     pub(crate) fn merged<'a>(layers: impl IntoIterator<Item = &'a Self>) -> Self {
-        let (mut merged, mut last_on) = (Self::default(), None);
+        let mut merged = Self::default();
+        let mut last_on = None;
         for layer in layers {
             merged.overlay(layer);
             last_on = layer.level.filter(|level| *level > Level::Allow).or(last_on);

@@ -38,7 +38,8 @@ fn parse(json: &str, root: &Path) -> Result<Option<Task>, String> {
         return Ok(None);
     }
     if envelope.version > Request::VERSION {
-        let (theirs, ours) = (envelope.version, Request::VERSION);
+        let theirs = envelope.version;
+        let ours = Request::VERSION;
         return Err(format!("has version {theirs}, and this kernelsmith reads up to {ours}"));
     }
     serde_json::from_str(json).map(|request: Request| Some(request.task)).map_err(malformed)

@@ -47,8 +47,8 @@ impl Variable {
 
     /// The variables that name the archiver, in the order in which the `cc` crate reads them.
     pub(crate) fn archivers_for(platform: &super::Platform) -> [Self; 4] {
-        let (triple, side) =
-            (&platform.target.0, if platform.is_cross() { "TARGET" } else { "HOST" });
+        let triple = &platform.target.0;
+        let side = if platform.is_cross() { "TARGET" } else { "HOST" };
         let underscored = triple.replace(['-', '.'], "_");
         [format!("AR_{triple}"), format!("AR_{underscored}"), format!("{side}_AR"), "AR".to_owned()]
             .map(|name| Self { name: name.into(), role: Role::Setting })

@@ -9,7 +9,8 @@ use crate::model::Backend;
 
 /// Cargo remembers this for a script that need not run, which tells today's reports from old ones.
 pub(crate) fn name_report(console: Console, outputs: &Outputs) {
-    let (build, file) = (outputs.name().to_uppercase().replace('-', "_"), outputs.report_file());
+    let build = outputs.name().to_uppercase().replace('-', "_");
+    let file = outputs.report_file();
     console.directive("rustc-env", format!("KERNELSMITH_REPORT_{build}={}", file.display()));
 }
 

@@ -38,7 +38,8 @@ pub(crate) fn show(workspace: &Workspace, findings: &[Finding], level: Level) ->
         .collect();
     ranked.sort_unstable();
     let chosen = |count| ranked.iter().take(count).map(|(_, at)| *at).collect::<BTreeSet<_>>();
-    let (in_full, at_all) = (chosen(IN_FULL), chosen(IN_FULL + IN_BRIEF));
+    let in_full = chosen(IN_FULL);
+    let at_all = chosen(IN_FULL + IN_BRIEF);
     let full = in_full.iter().map(|&at| with_excerpt(workspace, full(&groups[at])));
     let brief = at_all.difference(&in_full).map(|&at| brief(&groups[at]));
 
@@ -55,7 +56,8 @@ pub(crate) fn show(workspace: &Workspace, findings: &[Finding], level: Level) ->
 
 /// The same finding on several targets, or in several instances of one template or variant.
 fn group<'a>(findings: &[&'a Finding]) -> Vec<Vec<&'a Finding>> {
-    let (mut groups, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
+    let mut groups = Vec::<Vec<_>>::new();
+    let mut places = HashMap::new();
     for &finding in findings {
         let what = finding.kernel.as_deref().map_or(&*finding.message, base_name);
         let at = *places

@@ -37,7 +37,8 @@ fn resource_line(reading: Reading<'_>, kernel: &Kernel) -> String {
     let Module { backend, name, .. } = reading.module;
     let mut line = format!("{backend}::{name} `{}` on {reading}: {known}", shorten(&kernel.name));
     if let Some(occupancy) = kernel.occupancy {
-        let (percent, threads) = (occupancy.percent, occupancy.block_size);
+        let percent = occupancy.percent;
+        let threads = occupancy.block_size;
         write!(
             line,
             ", {percent}% occupancy at {threads} threads ({}), limited by {}",

@@ -118,7 +118,8 @@ mod tests {
         let blobs = ["one", "", "three"].map(|text| Blob::from(text.to_owned()));
         let stored = rmp_serde::to_vec(&blobs).unwrap();
         let read = |bytes: &[u8]| rmp_serde::from_slice::<[Blob; 3]>(bytes).unwrap();
-        let (copied, shared) = (read(&stored), Blob::sharing(stored.clone(), read));
+        let copied = read(&stored);
+        let shared = Blob::sharing(stored.clone(), read);
         assert_eq!((&copied, &shared), (&blobs, &blobs));
         assert!(Arc::ptr_eq(&shared[0].buffer, &shared[2].buffer));
         assert_eq!(shared[2].digest.get(), Some(&Digest::of_bytes(b"three")));

@@ -29,7 +29,8 @@ struct Printed {
 
 impl Capture {
     pub(super) fn start() -> io::Result<Self> {
-        let ((pipe, writer), is_ending) = (io::pipe()?, Arc::<AtomicBool>::default());
+        let (pipe, writer) = io::pipe()?;
+        let is_ending = Arc::<AtomicBool>::default();
         let flag = Arc::clone(&is_ending);
         let reader = thread::Builder::new().spawn(move || collect(pipe, &flag))?;
         Ok(Self { writer, is_ending, reader })
@@ -56,7 +57,8 @@ impl Capture {
 }
 
 fn collect(mut pipe: PipeReader, is_ending: &AtomicBool) -> io::Result<Printed> {
-    let (mut printed, mut chunk) = (Printed::default(), vec![0; KEPT]);
+    let mut printed = Printed::default();
+    let mut chunk = vec![0; KEPT];
     loop {
         let count = match pipe.read(&mut chunk) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,

@@ -104,7 +104,8 @@ fn wait(
     limit: Option<Duration>,
     mut watch: impl FnMut(u32) -> Verdict,
 ) -> io::Result<Option<ExitStatus>> {
-    let (started, mut next_look) = (Instant::now(), WATCH_INTERVAL);
+    let started = Instant::now();
+    let mut next_look = WATCH_INTERVAL;
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));

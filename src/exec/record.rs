@@ -75,7 +75,9 @@ impl Stage {
         starts: impl Fn(&str) -> Option<String>,
         ends: impl Fn(&str) -> bool,
     ) -> Self {
-        let (mut functions, mut open, mut offset) = (Vec::new(), None, 0);
+        let mut functions = Vec::new();
+        let mut open = None;
+        let mut offset = 0;
         for line in text.split_inclusive('\n') {
             open = open.or_else(|| Some((starts(line.trim_end())?, offset)));
             offset += line.len();

@@ -204,7 +204,8 @@ mod tests {
         let order = Mutex::new(Vec::new());
         std::thread::scope(|scope| {
             for (weight, ticket) in tickets {
-                let (slots, order) = (&slots, &order);
+                let slots = &slots;
+                let order = &order;
                 scope.spawn(move || {
                     let _slot = slots.wait(ticket);
                     lock(order).push(weight);

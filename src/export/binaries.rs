@@ -36,7 +36,8 @@ impl<'a> Writer<'a> {
     ) -> Result<BTreeMap<usize, Range<usize>>> {
         let mut largest_first: Vec<_> = (0..images.len()).collect();
         largest_first.sort_by_key(|at| std::cmp::Reverse(bytes[*at].len()));
-        let (mut whole, mut ranges) = (Vec::<usize>::new(), BTreeMap::new());
+        let mut whole = Vec::<usize>::new();
+        let mut ranges = BTreeMap::new();
         for at in largest_first {
             let holder = whole.iter().find_map(|&it| Some((it, find(&bytes[at], &bytes[it])?)));
             images[at].file = if let Some((holder, range)) = holder {

@@ -150,8 +150,8 @@ impl<'a> Comparison<'a> {
                 format!("`{key}` is {}, and was {}", show(now.get(key)), show(then.get(key)))
             }));
         }
-        let (now, then) =
-            (manifest::dependencies_of(self.config, module.unit.backend), &entry.dependencies);
+        let now = manifest::dependencies_of(self.config, module.unit.backend);
+        let then = &entry.dependencies;
         for name in now.keys().chain(then.keys()).filter(|name| now.get(*name) != then.get(*name)) {
             let [now, then] = [&now, then].map(|it| it.get(name).map_or("not set", String::as_str));
             reasons.push(format!("the dependency `{name}` is {now}, and was {then}"));
@@ -198,7 +198,8 @@ impl Wanted {
         let exported: BTreeSet<_> = exported.iter().map(Target::to_string).collect();
         let wanted: BTreeSet<_> = self.names.iter().cloned().collect();
         let list = |names: &BTreeSet<String>| Vec::from_iter(names.clone()).join(", ");
-        let (now, then) = (list(&wanted), list(&exported));
+        let now = list(&wanted);
+        let then = list(&exported);
         match &self.variable {
             Some(variable) => (!wanted.is_subset(&exported))
                 .then(|| format!("{variable} asks for {now}, and the export has {then}")),

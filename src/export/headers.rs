@@ -26,7 +26,8 @@ impl<'a> Headers<'a> {
         config: &'a Config,
         system: &'a BTreeSet<String>,
     ) -> Self {
-        let (listings, watcher) = (Listings::new(&context.workspace), Watcher::new(context));
+        let listings = Listings::new(&context.workspace);
+        let watcher = Watcher::new(context);
         Self { context, config, system, listings, watcher }
     }
 
@@ -69,7 +70,8 @@ impl<'a> Headers<'a> {
     pub(super) fn listing(&self, folder: &str) -> BTreeSet<String> {
         let workspace = &self.context.workspace;
         let is_wanted = |entry: &walkdir::DirEntry| {
-            let (name, path) = (entry.file_name().to_string_lossy(), entry.path());
+            let name = entry.file_name().to_string_lossy();
+            let path = entry.path();
             let is_ours =
                 ["Cargo.", "kernelsmith", "."].iter().any(|start| name.starts_with(start));
             let is_output = path == self.config.export.folder || path.join("CACHEDIR.TAG").exists();

@@ -20,8 +20,8 @@ impl Manifest {
     /// Why the backend's linked sources are not in the export, if it has them for other hosts.
     pub(super) fn other_hosts(&self, backend: Backend, context: &Context) -> Option<String> {
         let own = self.linkages.iter().filter(|linkage| linkage.compiler.backend == backend);
-        let (hosts, wanted) =
-            (own.map(|it| &*it.host).collect::<Vec<_>>(), &context.platform.target);
+        let hosts = own.map(|it| &*it.host).collect::<Vec<_>>();
+        let wanted = &context.platform.target;
         (!hosts.is_empty() && !hosts.contains(&&*wanted.0)).then(|| {
             format!(
                 "the linked {backend} sources are exported for {}, and not for {wanted}",

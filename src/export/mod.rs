@@ -48,7 +48,8 @@ pub(crate) fn take(
     let modules = plan.modules().into_iter().filter(|module| may_be_exported(module.unit));
     let outcomes: Vec<_> = modules.map(|module| (comparison.of(&module), module.unit)).collect();
 
-    let (mut differences, mut compilers) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::new());
+    let mut differences = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut compilers = BTreeMap::new();
     for (outcome, Unit { backend, .. }) in &outcomes {
         let mut can_compile =
             || !config.stub && *compilers.entry(backend).or_insert_with(|| has_compiler(*backend));

@@ -29,7 +29,8 @@ fn binary_of_a(sandbox: &Sandbox) -> String {
 fn staleness(sandbox: &Sandbox, variables: &[(&str, &str)]) -> Option<String> {
     let (context, config) = sandbox.load(variables);
     let manifest = Manifest::load(&context, &config.export.folder).unwrap().unwrap();
-    let (mut plan, mut built) = (planned(&context, &config), Built::default());
+    let mut plan = planned(&context, &config);
+    let mut built = Built::default();
     let why = take(&context, &config, &manifest, &mut plan, &mut built, |_| true, |_| None)
         .into_values()
         .next();

@@ -91,7 +91,8 @@ fn amd_notes(bytes: &[u8]) {
 }
 
 fn amd_assembly(bytes: &[u8]) {
-    let (text, target) = (text(bytes), "gfx90a".parse().expect("a target"));
+    let text = text(bytes);
+    let target = "gfx90a".parse().expect("a target");
     let kernels = text.lines().filter_map(|line| line.trim().strip_prefix(".amdhsa_kernel "));
     let kernels = kernels.take(16).map(|symbol| Kernel::named(symbol, symbol)).collect();
     let mut image = crate::model::Image::new(target, Format::Hsaco, kernels);

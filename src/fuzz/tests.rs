@@ -28,8 +28,8 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
     let hipcc = |flags: &str| {
         format!("hipcc -O3 --offload-arch=gfx90a -o OUT fixtures/hip/address_space.hip {flags}")
     };
-    let (settings, policy) =
-        (include_str!("../../docs/settings.md"), include_str!("../../docs/policy.md"));
+    let settings = include_str!("../../docs/settings.md");
+    let policy = include_str!("../../docs/policy.md");
     match reader {
         "ptx" => ["address_space", "calls"].map(|name| recorded(&nvcc(&format!("-ptx -lineinfo fixtures/cuda/{name}.cu")))).into(),
         "cubin" => vec![recorded(&nvcc("-cubin fixtures/cuda/address_space.cu"))],

@@ -100,7 +100,8 @@ impl CodeSection<'_> {
     /// Whether both have the same instructions, though perhaps other addresses of constants. An
     /// instruction has 16 bytes, of which the first two are its opcode and its guard.
     pub(crate) fn has_the_opcodes_of(&self, other: &CodeSection<'_>) -> bool {
-        let (own, others) = (self.bytes.chunks(16), other.bytes.chunks(16));
+        let own = self.bytes.chunks(16);
+        let others = other.bytes.chunks(16);
         self.spills == other.spills && own.map(|it| it.get(..2)).eq(others.map(|it| it.get(..2)))
     }
 }
@@ -108,7 +109,8 @@ impl CodeSection<'_> {
 /// By the symbol of each one's function.
 pub(crate) fn code_sections(bytes: &[u8]) -> Result<BTreeMap<&str, CodeSection<'_>>, Malformed> {
     const SPILL: Option<u32> = Some(1);
-    let (file, mut sections) = (CubinElf::open(bytes)?, BTreeMap::new());
+    let file = CubinElf::open(bytes)?;
+    let mut sections = BTreeMap::new();
     for (&index, &Function { symbol, .. }) in &file.functions {
         let bytes = file.data(&format!(".text.{symbol}"))?;
         let attributes = file.attributes(&format!(".nv.info.{symbol}"))?;
@@ -239,7 +241,8 @@ impl<'a> CubinElf<'a> {
     /// The kind and the value of each record in a section.
     fn attributes(&self, section: &str) -> Result<Vec<(u8, &'a [u8])>, Malformed> {
         const SIZED: u8 = 4;
-        let (mut rest, mut attributes) = (self.data(section)?, Vec::new());
+        let mut rest = self.data(section)?;
+        let mut attributes = Vec::new();
         while let [format, kind, low, high, after @ ..] = rest {
             let split = match *format {
                 SIZED => after.split_at_checked(u16::from_le_bytes([*low, *high]).into()),

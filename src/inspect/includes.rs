@@ -20,8 +20,9 @@ pub(crate) struct Include {
 /// The directives, and the text without them. There is no text if a raw string literal has a line that
 /// looks like a directive, for the two cannot be told apart.
 pub(crate) fn extract(text: &str) -> (BTreeSet<Include>, Option<String>) {
-    let (mut includes, mut stripped, mut copied) =
-        (BTreeSet::new(), String::with_capacity(text.len()), 0);
+    let mut includes = BTreeSet::new();
+    let mut stripped = String::with_capacity(text.len());
+    let mut copied = 0;
     // The files that are open. A `#line` renames a file, and does not move it.
     let mut open = Vec::new();
     for (start, _) in

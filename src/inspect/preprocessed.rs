@@ -39,14 +39,18 @@ struct Stretch {
 
 /// `name` gives a file's name as it should be kept, and whether its lines may move between builds.
 pub(crate) fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {
-    let (mut files, mut stretches) = (BTreeMap::<_, bool>::new(), Vec::<Stretch>::new());
+    let mut files = BTreeMap::<_, bool>::new();
+    let mut stretches = Vec::<Stretch>::new();
     let mut names = BTreeMap::new();
     let mut essence = Vec::with_capacity(text.len());
     // The marker in force, the one that the last line of code had, and the number of this line.
-    let (mut current, mut written, mut number) = (("", false), ("", false), 1_u32);
+    let mut current = ("", false);
+    let mut written = ("", false);
+    let mut number = 1_u32;
     let (asserts, others): (Vec<_>, Vec<_>) =
         occurrences(text, LINE, 'L').partition(|at| text[at + LINE.len()..].starts_with(IN_ASSERT));
-    let (mut asserts, mut end) = (asserts.as_slice(), 0);
+    let mut asserts = asserts.as_slice();
+    let mut end = 0;
     for line in text.split_inclusive('\n') {
         end += line.len();
         while let [at, rest @ ..] = asserts
@@ -132,7 +136,8 @@ pub(crate) fn marker(line: &str) -> Option<Marker<'_>> {
 
 /// Undoes `\\`, `\"` and the octal escapes that Clang writes for bytes beyond ASCII.
 pub(crate) fn unescape(name: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::with_capacity(name.len()), name.as_bytes());
+    let mut bytes = Vec::with_capacity(name.len());
+    let mut rest = name.as_bytes();
     while let Some((byte, tail)) = match rest {
         [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..] => {
             Some(((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), tail))

@@ -80,7 +80,8 @@ pub(super) fn define(
     size: u64,
 ) -> Result<Type, String> {
     fields.sort_by_key(|field| field.offset);
-    let (mut end, mut align) = (0, 1);
+    let mut end = 0;
+    let mut align = 1;
     for Field { name: member, ty, offset, .. } in &fields {
         let layout =
             table.layout(ty).filter(|it| *offset >= end && offset.is_multiple_of(it.align));

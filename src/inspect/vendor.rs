@@ -90,7 +90,9 @@ fn add_with_includes(file: &Path, sources: &mut BTreeSet<Vec<u8>>) {
 
 /// Runs the real tool, with `folder` for its input and output.
 fn record(words: &[&str], input: &[u8], folder: &Path) -> Recording {
-    let (line, source, out) = (words.join(" "), folder.join("in"), folder.join("out"));
+    let line = words.join(" ");
+    let source = folder.join("in");
+    let out = folder.join("out");
     fs::write(&source, input).unwrap();
     let arguments = words[1..].iter().map(|&word| match word {
         "IN" => source.as_os_str(),

@@ -32,7 +32,8 @@ pub(crate) fn read(
 fn spilled_registers(log: &str) -> Result<HashMap<&str, u32>, Malformed> {
     let parse = |line| {
         let (_, rest) = str::split_once(line, "kernel ")?;
-        let (symbol, (_, count)) = (rest.split(' ').next()?, rest.split_once(" spilled around ")?);
+        let symbol = rest.split(' ').next()?;
+        let (_, count) = rest.split_once(" spilled around ")?;
         Some((symbol, count.split(' ').next()?.trim().parse().ok()?))
     };
     let unclear = |line| Malformed(format!("a note on spills cannot be read: {line}"));
@@ -52,12 +53,13 @@ struct Entry<'a> {
 
 /// `.ze_info` is YAML as LLVM writes it: a key on each line, and two spaces for each level.
 fn entries(info: &str) -> Vec<Entry<'_>> {
-    let (mut entries, mut table) = (Vec::<Entry<'_>>::new(), "");
+    let mut entries = Vec::<Entry<'_>>::new();
+    let mut table = "";
     let lines = info.lines().skip_while(|line| line.trim_end() != "kernels:").skip(1);
     for line in lines.take_while(|line| line.starts_with(' ')) {
         let content = line.trim_start_matches([' ', '-']);
-        let (level, starts_item) =
-            ((line.len() - content.len()) / 2, line.trim_start().starts_with('-'));
+        let level = (line.len() - content.len()) / 2;
+        let starts_item = line.trim_start().starts_with('-');
         let Some((key, value)) = content.split_once(':') else { continue };
         let value = value.trim().trim_matches(['\'', '"']);
         entries.extend((level == 2 && starts_item).then(Entry::default));
@@ -121,7 +123,8 @@ pub(crate) mod tests {
         for (device, register_bytes) in [("acm-g10", 32), ("pvc", 64)] {
             let Recording { file, log } = compiled(device);
             let kernels = read(&file, &log, register_bytes).unwrap();
-            let (live, indexed) = (&kernels["live"], &kernels["indexed"]);
+            let live = &kernels["live"];
+            let indexed = &kernels["indexed"];
             assert_eq!((live.registers, live.wavefront_size), (Some(128), Some(16)), "{device}");
             assert!(
                 live.spill_bytes > Some(100) && live.spill_bytes <= live.stack_bytes,

@@ -55,7 +55,8 @@ impl<'a> LintInput<'a> {
 }
 
 pub(crate) fn judge(input: LintInput<'_>) -> Verdict {
-    let (mut ledger, policy) = (Ledger::new(input), input.policy);
+    let mut ledger = Ledger::new(input);
+    let policy = input.policy;
     for reading in input.readings() {
         let records = Records::of(input, reading);
         let image = Subject::image(policy, reading, &records);

@@ -78,7 +78,8 @@ impl<'a> Subject<'a> {
     /// For a finding on a target with no record, which `accepting` has for another target.
     pub(super) fn as_unrecorded(&self, accepting: Option<&Record<'_>>) -> Disposition {
         accepting.map_or(Disposition::Counts, |record| {
-            let (here, there) = (self.reading, record.place());
+            let here = self.reading;
+            let there = record.place();
             Disposition::Excusable(format!(
                 "the baseline has no record for {here}, and accepts this finding on {there}"
             ))

@@ -43,7 +43,8 @@ fn verdict_of(config: &Config, before: Option<(&Module, &str)>, now: &Module) ->
     let nvcc = |version: &str| {
         [Compiler { backend: Backend::Cuda, name: "nvcc".into(), version: version.into() }]
     };
-    let (modules, compilers) = (std::slice::from_ref(now), &nvcc("13"));
+    let modules = std::slice::from_ref(now);
+    let compilers = &nvcc("13");
     let input = LintInput {
         modules,
         products: &[],

@@ -119,7 +119,8 @@ impl Measuring<'_> {
             wanted.map(|(backend, device)| match self.find_meter(backend, device, worker) {
                 // The user of a library is not made to install its author's tools.
                 Err(error) if error.code() == ErrorCode::CompilerNotFound && self.may_skip() => {
-                    let (device, why) = (&device.value, error.title());
+                    let device = &device.value;
+                    let why = error.title();
                     self.context.notice(format!("{backend} is not measured for {device}: {why}"));
                     Ok(None)
                 }
@@ -143,7 +144,8 @@ impl Measuring<'_> {
         let find = driver.meter.ok_or_else(|| {
             device.origin.mistake(format!("no tool measures the images of {backend}"))
         })?;
-        let (context, config) = (self.context, self.config.backend(backend));
+        let context = self.context;
+        let config = self.config.backend(backend);
         let meter = find(&Probe { backend, context, config, worker }, device)?;
         meter.installation().watch(context);
         Ok(Ready { backend, identity: driver.identity(meter.installation(), worker), meter })
@@ -162,8 +164,10 @@ fn tasks<'a>(tool: &'a Ready, specimens: &[Finished<'_>]) -> impl Iterator<Item 
 }
 
 fn measure(task: &Task<'_>, specimen: &Finished<'_>, worker: &Worker<'_>) -> Result<Measurement> {
-    let (Ready { meter, identity, .. }, unit) = (task.tool, specimen.unit);
-    let (bytes, device) = (&specimen.bytes[task.image], meter.device());
+    let Ready { meter, identity, .. } = task.tool;
+    let unit = specimen.unit;
+    let bytes = &specimen.bytes[task.image];
+    let device = meter.device();
     let image = &specimen.module.images[task.image];
     worker.assign(format!("{} for {device}", unit.origin), *identity);
     worker.steps().run_and_keep_if(

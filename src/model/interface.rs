@@ -206,7 +206,8 @@ impl Interface {
         &'a self,
         types: impl IntoIterator<Item = &'a Type>,
     ) -> BTreeMap<&'a str, &'a Definition> {
-        let (mut found, mut pending) = (BTreeMap::new(), Vec::from_iter(types));
+        let mut found = BTreeMap::new();
+        let mut pending = Vec::from_iter(types);
         while let Some(ty) = pending.pop() {
             if let Type::Named(name) = ty.element()
                 && let Some(definition) = self.types.get(name)
@@ -250,7 +251,8 @@ impl Interface {
     /// The names of the definitions, each after those that it holds. One that holds itself, or a type
     /// with no definition, is left out. Only a damaged file has such.
     pub(crate) fn inside_out(&self) -> Vec<&str> {
-        let (mut order, mut done) = (Vec::new(), BTreeSet::new());
+        let mut order = Vec::new();
+        let mut done = BTreeSet::new();
         let mut waiting = Vec::from_iter(&self.types);
         for _ in 0..Type::MAX_DEPTH {
             let is_ready = |(_, definition): &mut (&String, &Definition)| {

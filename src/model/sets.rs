@@ -62,7 +62,8 @@ pub(crate) fn of(interface: &Interface) -> Vec<Set> {
     if is_library(interface) {
         return Vec::new();
     }
-    let (mut sets, entries) = (Vec::new(), interface.entry_points.values().collect::<Vec<_>>());
+    let mut sets = Vec::new();
+    let entries = interface.entry_points.values().collect::<Vec<_>>();
     for index in interface.resources.values().map(|it| it.set).collect::<BTreeSet<_>>() {
         let shared = descriptors(interface, index, &entries);
         if shared.windows(2).all(|pair| pair[0].binding.binding != pair[1].binding.binding) {

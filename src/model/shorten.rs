@@ -31,7 +31,8 @@ pub fn shorten(name: &str) -> Cow<'_, str> {
 /// `text` with each long template name or mangled symbol in it shortened.
 pub(crate) fn shorten_names_in(text: &str) -> String {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_:".contains(c);
-    let (mut shortened, mut rest) = (String::with_capacity(text.len()), text);
+    let mut shortened = String::with_capacity(text.len());
+    let mut rest = text;
     while let Some(start) = rest.find(is_in_name) {
         let (before, from_name) = rest.split_at(start);
         let mut end = 0;
@@ -64,7 +65,8 @@ fn with_hash(shown: &str, whole: &str) -> String {
 
 /// `f(…)::A` for a class that is local to a function, as a lambda kernel's name often is.
 fn without_parameters(name: &str) -> String {
-    let (mut kept, mut depth) = (String::new(), 0_usize);
+    let mut kept = String::new();
+    let mut depth = 0_usize;
     for (at, character) in name.char_indices() {
         if depth > 0 {
             depth = depth + usize::from(character == '(') - usize::from(character == ')');
@@ -97,7 +99,8 @@ fn outline(name: &str) -> String {
 
 /// `name` with `…` for the arguments below `levels`, and with no namespaces in the other arguments.
 fn up_to(levels: usize, name: &str) -> String {
-    let (mut kept, mut depth) = (String::new(), 0_usize);
+    let mut kept = String::new();
+    let mut depth = 0_usize;
     for character in name.chars() {
         depth -= usize::from(character == '>' && depth > 0);
         if depth <= levels {
@@ -145,7 +148,8 @@ mod tests {
 
     #[test]
     fn a_message_has_the_same_short_name_as_a_table_and_keeps_its_other_text() {
-        let (name, path) = (gemm("RowMajor"), "folder/".repeat(30));
+        let name = gemm("RowMajor");
+        let path = "folder/".repeat(30);
         let message = |name: &str| format!("`{name}` in {path}: a < b, c<d, k<int>(\"{name}\") é");
         assert_eq!(shorten_names_in(&message(&name)), message(&shorten(&name)));
         assert_eq!(shorten(&format!("{name}(int)")), shorten(&name));

@@ -39,7 +39,8 @@ impl Pipeline<'_> {
     /// Whether or not the build succeeds, `rerun-if-changed` is emitted and the report is written.
     pub(crate) fn run(&self) -> Result<Report> {
         let Self { context, console, outputs, .. } = self;
-        let (mut report, mut modules) = (Report::new(), None);
+        let mut report = Report::new();
+        let mut modules = None;
         let result = self.stages(&mut report, &mut modules);
         let result = result.map_err(|error| error.hiding(&context.env.secrets));
         report.notices = context.notices();
@@ -61,7 +62,8 @@ impl Pipeline<'_> {
         emit::watch::declare_inputs(*console, context, &outputs.folder("absent"));
         if written.is_ok() {
             emit::cargo::name_report(*console, outputs);
-            let (root, file) = (context.workspace.root.clone(), outputs.report_file());
+            let root = context.workspace.root.clone();
+            let file = outputs.report_file();
             context.announce(&Event::Reported { root, file, protocol: Request::VERSION });
         }
         match (result, written) {
@@ -120,8 +122,8 @@ impl Pipeline<'_> {
         let ((), (code, warnings)) = Error::both(verdict, generated)?;
         if config.export.write {
             let count = export::write(context, &config, &plan, &built)?;
-            let (noun, folder) =
-                (if count == 1 { "module" } else { "modules" }, config.export.folder.display());
+            let noun = if count == 1 { "module" } else { "modules" };
+            let folder = config.export.folder.display();
             context.notice(format!("exported {count} {noun} to {folder}"));
         }
         for warning in warnings {
@@ -229,7 +231,8 @@ impl Pipeline<'_> {
     /// Shows the findings at `warn`, and fails if there are findings at `deny`.
     fn gate(&self, report: &Report) -> Result<()> {
         let show = |level| emit::findings::show(&self.context.workspace, &report.findings, level);
-        let (warnings, denials) = (show(Level::Warn), show(Level::Deny));
+        let warnings = show(Level::Warn);
+        let denials = show(Level::Deny);
         for diagnostic in &warnings.diagnostics {
             self.warn(diagnostic);
         }

@@ -50,7 +50,8 @@ impl TrialRunner<'_> {
         let dumping = config.dump_dir.is_some();
         let executor = Executor::new(context, &config.execution, &outputs.folder("work"), dumping);
         let mut built = Built::default();
-        let (stale, known) = (&BTreeMap::new(), &|_: &Unit| Default::default());
+        let stale = &BTreeMap::new();
+        let known = &|_: &Unit| Default::default();
         let compiled = Compilation { context, config, executor: &executor, stale, known }
             .run(&Plan { units, ..Plan::default() }, &mut built);
 

@@ -188,7 +188,8 @@ impl Finder<'_> {
         if self.config.policy_file.is_none() {
             config::file::near_miss::refuse_in(self.context, &folder)?;
         }
-        let (mut found, mut skipped) = (Vec::new(), BTreeMap::new());
+        let mut found = Vec::new();
+        let mut skipped = BTreeMap::new();
         for entry in walk(&folder) {
             let path = match entry {
                 Ok(entry) if entry.file_type().is_dir() => continue,

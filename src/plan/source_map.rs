@@ -150,7 +150,8 @@ impl SourceMap {
         if !text.contains("#line ") {
             return (text.to_owned(), Self::default());
         }
-        let (mut plain, mut map) = (String::with_capacity(text.len()), Self::default());
+        let mut plain = String::with_capacity(text.len());
+        let mut map = Self::default();
         let mut last: Option<Location> = None;
         for (number, (line, from)) in (1..).zip(lines(text, None, origin, takes_directives)) {
             plain.push_str(line);

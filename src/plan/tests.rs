@@ -20,7 +20,8 @@ fn planned(sandbox: &Sandbox, transforms: &[&str]) -> (Result<Plan>, String) {
         hook: Arc::new(|source| Ok(source.text().to_owned())),
     };
     let transforms: Vec<_> = transforms.iter().map(transform).collect();
-    let (sources, folder) = ([Selection::Dir("kernels".into())], &context.workspace.out_dir);
+    let sources = [Selection::Dir("kernels".into())];
+    let folder = &context.workspace.out_dir;
     let plan =
         plan(&context, &config, &crate::backend::languages(), &sources, &transforms, &[], folder);
     (plan, context.notices().join("\n"))

@@ -107,7 +107,8 @@ impl Checker<'_> {
         keys.extend(entry.variants.as_ref().map(|_| "variants"));
         let unused = keys.into_iter().filter_map(|key| Some((key, why_unused(key, uses.iter())?)));
 
-        let (min, max) = (&entry.range.min, &entry.range.max);
+        let min = &entry.range.min;
+        let max = &entry.range.max;
         let targets = entry.targets.iter().flat_map(TargetList::exact).map(|it| ("targets", it));
         let bounds = [("min_target", min), ("max_target", max)];
         let bounds = bounds.into_iter().filter_map(|(key, bound)| Some((key, bound.as_ref()?)));

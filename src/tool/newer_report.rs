@@ -15,7 +15,8 @@ use crate::model::{
 pub(super) fn parse(json: &str) -> serde_json::Result<Report> {
     match serde_json::from_str(json) {
         Err(error) if unknown_name(&error).is_some() => {
-            let (mut report, mut pruner) = (serde_json::from_str(json)?, Pruner::default());
+            let mut report = serde_json::from_str(json)?;
+            let mut pruner = Pruner::default();
             pruner.report(&mut report);
             serde_json::from_str(&report.to_string()).map(|report| pruner.explain(report))
         }
@@ -130,7 +131,8 @@ impl Pruner {
         for (level, message) in self.findings {
             report.notices.push(format!("a finding at `{level}` was left out: {message}"));
             if !matches!(&*level, "allow" | "warn") {
-                let (code, rendered) = (ErrorCode::PolicyDenied, message.clone());
+                let code = ErrorCode::PolicyDenied;
+                let rendered = message.clone();
                 report.errors.push(Failure { code, message, location: None, rendered });
             }
         }

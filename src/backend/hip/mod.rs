@@ -92,10 +92,8 @@ impl Hip {
             .check_flags(&flags::split(&appended))
             .map_err(|it| it.note(format!("set by {origin}")))?;
         // hipcc would delegate to nvcc if it found one, and query the GPUs if it had no target.
-        let (command, any_gpu) = (
-            Command::new(&program).env("HIP_PLATFORM", "amd"),
-            format!("--offload-arch={ANY_GPU}"),
-        );
+        let command = Command::new(&program).env("HIP_PLATFORM", "amd");
+        let any_gpu = format!("--offload-arch={ANY_GPU}");
         let mut clang = Clang::identify(probe, &program, command, &[&any_gpu, "--version"])?;
         let is_hipcc = clang.banner.contains("HIP version");
         if is_hipcc {
@@ -189,8 +187,8 @@ impl Toolchain for Hip {
         if !found.is_empty() {
             return Ok(found);
         }
-        let (problem, advice) =
-            ("no HIP target is set and no GPU was found", amdgpu::how_to_choose(probe));
+        let problem = "no HIP target is set and no GPU was found";
+        let advice = amdgpu::how_to_choose(probe);
         if probe.config.require_targets {
             return Err(Error::new(ErrorCode::NoTargets, problem)
                 .help(advice)
@@ -266,7 +264,8 @@ impl Toolchain for Hip {
 
 impl Outliner for Hip {
     fn outline(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Outline> {
-        let (unit, id) = (job.unit, unit_id(&job.unit.name));
+        let unit = job.unit;
+        let id = unit_id(&job.unit.name);
         if unit.kind != Kind::Linked {
             return self.device(unit, job.target(), &id, worker)?.outline(&self.clang);
         }

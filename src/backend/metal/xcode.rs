@@ -80,7 +80,8 @@ impl Xcode {
         platform: ApplePlatform,
         worker: &Worker<'_>,
     ) -> Result<Compiled> {
-        let (options, context) = (&unit.options, worker.context());
+        let options = &unit.options;
+        let context = worker.context();
         flags::refuse(&options.flags, "metal", &[], PHASE_FLAGS)?;
         let command = self
             .metal(platform)
@@ -94,7 +95,8 @@ impl Xcode {
         worker.log.dump(|| {
             Ok(Stage::whole("ii", intermediate_form(&command, &["-E"], "module.ii", worker)?))
         })?;
-        let (file, list) = (worker.scratch.path("module.air")?, worker.scratch.path("module.d")?);
+        let file = worker.scratch.path("module.air")?;
+        let list = worker.scratch.path("module.d")?;
         // `-MMD` leaves out Xcode's headers, but also those that the user calls system headers.
         let listing =
             if options.flags.iter().any(|it| it.starts_with("-isystem")) { "-MD" } else { "-MMD" };
@@ -113,7 +115,8 @@ impl Xcode {
         let image = Image::new(Target::Apple(platform), Format::Object, Vec::new());
         let records_paths =
             |flag: &String| flag.starts_with("-g") || flag.starts_with("-frecord-sources");
-        let (read, (search_path, macros)) = (depfile::read(&list, worker)?, ask(&command, worker)?);
+        let read = depfile::read(&list, worker)?;
+        let (search_path, macros) = ask(&command, worker)?;
         let text =
             |file| files::read(&context.workspace.root.join(file), limits::SOURCE_BYTES).ok();
         let notice = || {

@@ -140,7 +140,8 @@ impl Compilers {
             error.help("clang took the source, so this is a fault in its SPIR-V backend; another version of it, or the `source` target, may do")
         })?;
         let interface = invocation.describe(&self.clang, &mut artifact)?;
-        let (artifacts, warnings) = (vec![artifact], [warnings, of_validator].concat());
+        let artifacts = vec![artifact];
+        let warnings = [warnings, of_validator].concat();
         Ok(Compiled { artifacts, warnings, interface, reads, ..Compiled::default() })
     }
 

@@ -46,7 +46,8 @@ impl AmdTools {
         file: &str,
     ) -> Result<(Self, DryRun)> {
         let mut flags: Vec<_> = flags.iter().map(ToString::to_string).collect();
-        let (mut run, mut library_flag) = (clang.dry_run(probe, &flags, file)?, None);
+        let mut run = clang.dry_run(probe, &flags, file)?;
+        let mut library_flag = None;
         // conda puts the library beside clang, where clang does not look.
         let beside =
             clang.folders().first().and_then(|bin| Some(bin.parent()?.join("lib/amdgcn/bitcode")));
@@ -229,7 +230,8 @@ pub(crate) fn resolve(
 }
 
 pub(crate) fn how_to_choose(probe: &Probe<'_>) -> String {
-    let (backend, variable) = (probe.backend, crate::config::Variable::targets(probe.backend));
+    let backend = probe.backend;
+    let variable = crate::config::Variable::targets(probe.backend);
     format!(
         "set `targets = [\"gfx90a\", \"gfx1030\"]` under [{backend}] in kernelsmith.toml, or {variable}"
     )

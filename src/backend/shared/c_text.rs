@@ -39,7 +39,8 @@ pub(crate) struct Comments {
 
 impl Comments {
     pub(crate) fn strip(&mut self, line: &str) -> String {
-        let (mut code, mut quote) = (String::new(), None);
+        let mut code = String::new();
+        let mut quote = None;
         let mut rest = line.chars().peekable();
         while let Some(c) = rest.next() {
             match (c, rest.peek()) {

@@ -15,7 +15,8 @@ pub(crate) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
 pub(crate) fn prerequisites(text: &str) -> Option<Vec<PathBuf>> {
     // A colon with no space after it is part of a Windows path.
     let (_, list) = text.split_once(": ")?;
-    let (mut words, mut word) = (Vec::new(), String::new());
+    let mut words = Vec::new();
+    let mut word = String::new();
     let mut rest = list.chars().filter(|&c| c != '\r').peekable();
     while let Some(c) = rest.next().filter(|&c| c != '\n') {
         match (c, rest.peek()) {

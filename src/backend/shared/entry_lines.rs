@@ -38,11 +38,13 @@ pub(crate) struct FunctionDefinition<'a> {
 /// Each `name(parameters) {` that has no parentheses among its parameters, and the same with HLSL's
 /// `: semantic`.
 pub(crate) fn definitions(text: &str) -> impl Iterator<Item = FunctionDefinition<'_>> {
-    let (mut line, mut before) = (1_u32, "");
+    let mut line = 1_u32;
+    let mut before = "";
     text.split('(').filter_map(move |piece| {
         let head = std::mem::replace(&mut before, piece);
         line = line.saturating_add(head.matches('\n').count().try_into().ok()?);
-        let (name, (_, rest)) = (last_word(head), piece.split_once(')').unwrap_or_default());
+        let name = last_word(head);
+        let (_, rest) = piece.split_once(')').unwrap_or_default();
         rest.trim_start().starts_with(['{', ':']).then_some(FunctionDefinition { name, line })
     })
 }

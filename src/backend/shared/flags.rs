@@ -110,7 +110,8 @@ pub(crate) fn refuse(
 /// The words of a variable or a response file, still with their quotes. Only double quotes group, as
 /// for nvcc.
 pub(crate) fn raw_words(text: &str) -> impl Iterator<Item = &str> {
-    let (mut is_quoted, mut is_escaped) = (false, false);
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     let ends_word = move |c: char| {
         is_quoted ^= c == '"' && !is_escaped;
         let was_escaped = std::mem::replace(&mut is_escaped, c == '\\');

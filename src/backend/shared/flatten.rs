@@ -103,8 +103,8 @@ impl Flattener<'_> {
         let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
         let mut comments = Comments::default();
         let code: Vec<_> = lines.iter().map(|line| comments.strip(line)).collect();
-        let (is_once, has_guard) =
-            (code.iter().any(|line| directive(line) == ("pragma", "once")), has_guard(&code));
+        let is_once = code.iter().any(|line| directive(line) == ("pragma", "once"));
+        let has_guard = has_guard(&code);
         if (is_once || has_guard) && self.open.contains(&name) {
             return Ok(());
         }
@@ -218,7 +218,8 @@ impl Flattener<'_> {
     /// `code` with `1` for each `__has_include` of a file that is inlined, which the driver would not
     /// find. A probe for a file that is not here is left to the driver.
     fn with_probes_decided(&mut self, code: &str, includer: &Path) -> Result<String> {
-        let (mut decided, mut rest) = (String::new(), code);
+        let mut decided = String::new();
+        let mut rest = code;
         while let Some(start) =
             rest.find("__has_include").into_iter().chain(rest.find("__has_embed")).min()
         {

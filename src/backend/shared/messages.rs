@@ -41,7 +41,8 @@ fn is_caret(line: &&str) -> bool {
 /// not a warning, such as a `#pragma message`, is a [note](CompilerWarning::note).
 pub(crate) fn warnings(output: &str) -> Vec<CompilerWarning> {
     let is_bare_caret = |line: &&str| is_caret(line) && !line.contains('|');
-    let (mut lines, mut found) = (output.lines().peekable(), Vec::new());
+    let mut lines = output.lines().peekable();
+    let mut found = Vec::new();
     // The notes after a warning explain that warning.
     let mut is_in_warning = false;
     while let Some(line) = lines.next() {
@@ -142,7 +143,8 @@ pub(crate) fn without_our_remarks(failure: Error) -> Error {
 /// Drops each remark with the includes that lead to it and the source that it quotes.
 fn strip_our_remarks(output: &str) -> String {
     let lines: Vec<_> = output.lines().collect();
-    let (mut rest, mut kept) = (lines.as_slice(), Vec::<&str>::new());
+    let mut rest = lines.as_slice();
+    let mut kept = Vec::<&str>::new();
     while let Some(line) = rest.split_off_first() {
         if !line.ends_with(OUR_REMARK) {
             kept.push(line);

@@ -39,7 +39,8 @@ pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dy
         device.origin.error(ErrorCode::CompilerNotFound, title).help(INSTALL)
     })?;
     let libraries: Vec<_> = LIBRARIES.into_iter().filter_map(|it| probe.library(it)).collect();
-    let (worker, name) = (probe.worker, device.value.to_lowercase());
+    let worker = probe.worker;
+    let name = device.value.to_lowercase();
     let programs = libraries.iter().chain([&program]).map(|it| identity_of(it)).collect();
     let version = worker.steps().run(DeviceKey { programs, device: &name }, || {
         check_device(&program, &device.with(name.clone()), worker)?;
@@ -141,7 +142,8 @@ impl Meter for Ocloc {
         Specimen { image, bytes, .. }: Specimen<'_>,
         worker: &Worker<'_>,
     ) -> Result<Measurement> {
-        let (mut found, tool) = (self.kernels(bytes, worker)?, self.installation.title());
+        let mut found = self.kernels(bytes, worker)?;
+        let tool = self.installation.title();
         // ocloc 22.43 crashes on the way that icpx reads a global id.
         if found.is_err()
             && let Ok(Some(plainer)) = spirv::with_whole_builtins(bytes)

@@ -24,7 +24,8 @@ enum Line<'a> {
 impl SearchPath {
     /// A compiler that runs several preprocessors lists a path for each, and these are joined.
     pub(crate) fn read(output: &str) -> Option<Self> {
-        let (mut path, mut is_whole) = (Self::default(), false);
+        let mut path = Self::default();
+        let mut is_whole = false;
         for (_, line) in lines(output) {
             match line {
                 Line::Quoted(folder) => path.quoted.push(folder.into()),

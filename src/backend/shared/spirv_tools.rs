@@ -71,7 +71,8 @@ impl SpirvTools {
         job: &Job<'_>,
         worker: &Worker<'_>,
     ) -> Result<Vec<CompilerWarning>> {
-        let (options, target) = (&job.unit.options, job.target());
+        let options = &job.unit.options;
+        let target = job.target();
         if options.validate == Some(false) {
             return Ok(Vec::new());
         }

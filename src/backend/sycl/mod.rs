@@ -109,13 +109,14 @@ impl Sycl {
         lines::of_findings(&mut image.kernels, invocation)?;
         lines::of_kernels(&mut image.kernels, &worker.text_product(header)?, &reads.files);
         lines::keep_outside(&mut image.kernels, &self.clang);
-        let (artifacts, warnings) =
-            (vec![Artifact { image, bytes }], [warnings, of_validator].concat());
+        let artifacts = vec![Artifact { image, bytes }];
+        let warnings = [warnings, of_validator].concat();
         Ok(Compiled { artifacts, warnings, reads, ..Compiled::default() })
     }
 
     fn llvm_ir(&self, invocation: &Invocation<'_>) -> Result<Stage> {
-        let (worker, bitcode) = (invocation.worker, invocation.also(&[], "module.bc")?);
+        let worker = invocation.worker;
+        let bitcode = invocation.also(&[], "module.bc")?;
         if let Some(llvm_dis) = &self.llvm_dis {
             let file = worker.scratch.path("module.bc")?;
             if worker.try_run(&Command::new(llvm_dis).arg(&file))?.succeeded() {

@@ -17,7 +17,8 @@ pub(super) fn installation(tools: &SpirvTools, probe: &Probe<'_>) -> Result<Inst
     let banner = probe.ask(&tools.command("spirv-as").arg("--version"))?;
     let version = messages::version(&banner)
         .ok_or_else(|| Probe::unintelligible(&tools.path("spirv-as"), "its version", &banner))?;
-    let (name, version) = ("spirv-as".to_owned(), version.to_owned());
+    let name = "spirv-as".to_owned();
+    let version = version.to_owned();
     Ok(Installation { name, version, details: banner, ..Installation::default() })
 }
 

@@ -71,7 +71,8 @@ impl Compiler {
         job: &Job<'_>,
         worker: &Worker<'_>,
     ) -> Result<Compiled> {
-        let (unit, workspace) = (job.unit, &worker.context().workspace);
+        let unit = job.unit;
+        let workspace = &worker.context().workspace;
         flags::refuse(
             &unit.options.flags,
             &self.installation.name,
@@ -197,7 +198,8 @@ impl Compiler {
 
     /// The compiler command, without the source, the phase and the output.
     fn command(&self, job: &Job<'_>) -> Command {
-        let (unit, options) = (job.unit, &job.unit.options);
+        let unit = job.unit;
+        let options = &job.unit.options;
         let is_hlsl = ShaderLanguage::of(&unit.source) == ShaderLanguage::Hlsl;
         let has_stage = flags::find(&options.flags, &["-fshader-stage", "-S"]).is_some();
         let stage = (!has_stage).then(|| language::stage(&unit.source));

@@ -29,7 +29,8 @@ pub(super) fn review(
     probe: &Probe<'_>,
 ) -> Result<Compiled> {
     let sdk = probe.context.env.path(&variables::VULKAN_SDK).map(|sdk| sdk.join("bin"));
-    let (validator, worker) = (OptionalValidator::find(probe, sdk.as_slice()), probe.worker);
+    let validator = OptionalValidator::find(probe, sdk.as_slice());
+    let worker = probe.worker;
     worker.assign(unit.origin.clone(), validator.identity());
     let mut compiled = Compiled::default();
     for Artifact { image, bytes } in &mut artifacts {

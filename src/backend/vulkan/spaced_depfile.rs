@@ -19,7 +19,8 @@ pub(super) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
 /// leave stale code, so a word that is part of no file's name gives `None`.
 pub(crate) fn prerequisites(text: &str, is_file: impl Fn(&str) -> bool) -> Option<Vec<PathBuf>> {
     let words: Vec<_> = text.split_once(": ")?.1.trim_end().split(' ').collect();
-    let (mut files, mut covered) = (Vec::new(), 0);
+    let mut files = Vec::new();
+    let mut covered = 0;
     for start in 0..words.len() {
         for end in start + 1..=words.len().min(start + MAX_WORDS) {
             let name = words[start..end].join(" ");

@@ -41,7 +41,8 @@ struct Rewriter<'m> {
 
 impl<'m> Rewriter<'m> {
     fn survey(&mut self, instructions: &[&'m [u32]]) {
-        let (mut order, mut elsewhere) = (Vec::new(), HashSet::new());
+        let mut order = Vec::new();
+        let mut elsewhere = HashSet::new();
         for words in instructions {
             match (op(words), &words[1..]) {
                 (Some(Op::TypePointer), &[_, class, pointee]) if is_buffer(class) => {

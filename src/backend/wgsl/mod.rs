@@ -93,7 +93,8 @@ impl Naga {
         tokens: &Tokens<'_>,
         worker: &Worker<'_>,
     ) -> Result<Compiled> {
-        let (unit, target) = (source.job.unit, source.job.target());
+        let unit = source.job.unit;
+        let target = source.job.target();
         worker.log.dump(|| Ok(Stage::whole("wgsl", source.text.to_owned())))?;
         let is_library = !tokens.has_entry_point();
         let mut compiled = Compiled { reads: Reads::of_files(Vec::new()), ..Compiled::default() };
@@ -167,8 +168,8 @@ impl Toolchain for Naga {
         }
         let text = read_text(&worker.context().workspace.resolve(&unit.source), &unit.origin)?;
         worker.log.remark(format!("naga {NAGA_VERSION}, in process: {job}"));
-        let (source, tokens) =
-            (WgslSource { job, text: &text, file: &unit.source }, Tokens::of(&text));
+        let source = WgslSource { job, text: &text, file: &unit.source };
+        let tokens = Tokens::of(&text);
         if !tokens.is_wesl() {
             return self.compile_text(source, &tokens, worker);
         }

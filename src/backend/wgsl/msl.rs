@@ -152,7 +152,8 @@ impl<'a> Slots<'a> {
 
     fn resources(&self, entry: &FunctionInfo) -> EntryPointResources {
         let target = |variable: &GlobalVariable| {
-            let (binding, table) = (variable.binding?, Table::of(self.module, variable));
+            let binding = variable.binding?;
+            let table = Table::of(self.module, variable);
             let slot_in = |wanted| (table == wanted).then(|| self.bound[&(binding, table)]);
             let target = BindTarget {
                 buffer: slot_in(Table::Buffers),

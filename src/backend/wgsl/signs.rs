@@ -10,13 +10,15 @@ use super::words::{self, op};
 /// The module with each constant vector made of constants of its own component type.
 pub(super) fn matched(module: &[u32]) -> Option<Vec<u32>> {
     let (mut output, instructions) = words::split(module)?;
-    let (mut components, mut constants) = (HashMap::new(), HashMap::new());
+    let mut components = HashMap::new();
+    let mut constants = HashMap::new();
     for words in instructions {
         match (op(words), &words[1..]) {
             (Some(Op::TypeVector), &[id, component, _]) => drop(components.insert(id, component)),
             (Some(Op::Constant), &[ty, id, value]) => drop(constants.insert(id, (ty, value))),
             (Some(Op::ConstantComposite), [ty, id, parts @ ..]) if components.contains_key(ty) => {
-                let (wanted, mut parts) = (components[ty], parts.to_vec());
+                let wanted = components[ty];
+                let mut parts = parts.to_vec();
                 for part in &mut parts {
                     if let Some(&(_, value)) = constants.get(part).filter(|it| it.0 != wanted) {
                         *part = output.new_id();

@@ -19,8 +19,11 @@ impl<'t> Tokens<'t> {
     pub(super) fn of(text: &'t str) -> Self {
         let is_in_word =
             |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
-        let (bytes, mut tokens) = (text.as_bytes(), Vec::new());
-        let (mut at, mut line, mut comments) = (0, 1_u32, 0_usize);
+        let bytes = text.as_bytes();
+        let mut tokens = Vec::new();
+        let mut at = 0;
+        let mut line = 1_u32;
+        let mut comments = 0_usize;
         while at < bytes.len() {
             let start = at;
             at += 1;
@@ -62,7 +65,8 @@ impl<'t> Tokens<'t> {
 
     /// The names of the module's `const` declarations that state no type.
     pub(super) fn untyped_constants(&self) -> Vec<&'t str> {
-        let (mut depth, mut names) = (0_usize, Vec::new());
+        let mut depth = 0_usize;
+        let mut names = Vec::new();
         for tokens in self.0.windows(3) {
             match [tokens[0].1, tokens[1].1, tokens[2].1] {
                 ["{", ..] => depth += 1,

@@ -92,7 +92,8 @@ impl Writer<'_> {
         ty: Handle<Type>,
         thread: Option<Value>,
     ) -> Option<()> {
-        let (module, inner) = (self.module, &self.module.types[ty].inner);
+        let module = self.module;
+        let inner = &self.module.types[ty].inner;
         let is_small = |ty: Handle<Type>| module.types[ty].inner.size(module.to_ctx()) <= SMALL;
         let is_whole = is_small(ty) && self.info[ty].contains(TypeFlags::CONSTRUCTIBLE);
         match *inner {
@@ -188,7 +189,8 @@ impl Writer<'_> {
 
     fn value(&mut self, block: &mut Block, expression: Expression) -> Value {
         let expressions = &mut self.function.expressions;
-        let (start, needs_emit) = (expressions.len(), !expression.needs_pre_emit());
+        let start = expressions.len();
+        let needs_emit = !expression.needs_pre_emit();
         let handle = expressions.append(expression, Span::UNDEFINED);
         if needs_emit {
             block.push(Statement::Emit(expressions.range_from(start)), Span::UNDEFINED);

@@ -71,7 +71,9 @@ pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
 
     let found = findings_by_kernel(report.findings.iter());
     let rows = report.readings().map(|(reading, kernel)| {
-        let (module, target, device) = (reading.module, &reading.image.target, reading.device());
+        let module = reading.module;
+        let target = &reading.image.target;
+        let device = reading.device();
         let all = found.get(&(module.backend, &*module.name, target, &*kernel.name));
         let findings = all.into_iter().flatten().filter(|it| it.device.as_deref() == device);
         Row { module, target, device, kernel, findings: findings.copied().collect() }

@@ -34,8 +34,8 @@ pub(super) fn provide<'p>(
             // A result that is cached without the headers must not stand for one with them.
             worker.context().run_again_next_time();
         } else {
-            let (folders, Plan { units, libraries, .. }) =
-                (folders_of(commit, config, worker)?, plan.to_mut());
+            let folders = folders_of(commit, config, worker)?;
+            let Plan { units, libraries, .. } = plan.to_mut();
             for unit in units.iter_mut().chain(libraries).filter(|unit| takes_it(unit)) {
                 unit.options.include.extend(folders.iter().map(|folder| folder.path.clone()));
                 unit.pinned.extend_from_slice(&folders);
@@ -56,7 +56,8 @@ fn folders_of(
     config: &Config,
     worker: &Worker<'_>,
 ) -> Result<Vec<PinnedFolder>> {
-    let (context, variable) = (worker.context(), commit.variable());
+    let context = worker.context();
+    let variable = commit.variable();
     let root = match context.env.path(&variable) {
         Some(copy) => context.workspace.root.join(copy),
         None => checkouts::find_or_fetch(commit, config, worker).map_err(|cause| {

@@ -94,7 +94,8 @@ pub(super) fn check_base(
     keys.extend(Backend::ALL.iter().filter(has_keys).map(|backend| backend.as_str()));
     keys.extend((!base.sources.is_empty()).then_some("source"));
     if !keys.is_empty() {
-        let (file, keys) = (extends.value.display(), keys.join("`, `"));
+        let file = extends.value.display();
+        let keys = keys.join("`, `");
         let text = format!(
             "`extends` inherits only lints and overrides, so `{keys}` in {file} has no effect here"
         );

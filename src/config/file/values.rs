@@ -168,7 +168,8 @@ impl Read for Variants {
 }
 
 fn named_variant(node: Node<'_>) -> Option<(String, BTreeMap<String, String>)> {
-    let (mut name, mut defines) = (None, None);
+    let mut name = None;
+    let mut defines = None;
     node.fields("key", &["name", "defines"], |key, value| match key {
         "name" => name = Some(value.read()),
         _ => defines = value.read(),

@@ -89,7 +89,8 @@ impl<'a> Dump<'a> {
             }
         }
 
-        let (mut commands, mut log) = (String::new(), String::new());
+        let mut commands = String::new();
+        let mut log = String::new();
         for entry in &record.entries {
             if let Some(command) = &entry.command {
                 commands.extend([command, "\n"]);

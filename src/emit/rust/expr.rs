@@ -64,7 +64,8 @@ macro_rules! structure {
 pub(super) use structure;
 
 fn field_list<'a>(fields: impl IntoIterator<Item = (&'a str, Expr)>) -> String {
-    let (mut text, mut separator) = (String::new(), "");
+    let mut text = String::new();
+    let mut separator = "";
     for (name, value) in fields {
         text = text + separator + name + ": " + &value.0;
         separator = ", ";
@@ -74,7 +75,8 @@ fn field_list<'a>(fields: impl IntoIterator<Item = (&'a str, Expr)>) -> String {
 
 fn joined(parts: impl Iterator<Item = Expr>) -> String {
     // A build script is not optimised, and there this loop is much faster than `join`.
-    let (mut text, mut separator) = (String::new(), "");
+    let mut text = String::new();
+    let mut separator = "";
     for part in parts {
         text.push_str(separator);
         text.push_str(&part.0);

@@ -24,7 +24,8 @@ pub(in crate::emit) fn companion<'a>(
 /// A word on each line. Every build writes this at opt-level 0, where `write!` is several times slower.
 fn word_array(bytes: &[u8]) -> Vec<u8> {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let (high, low) = (|it: u8| DIGITS[it as usize >> 4], |it: u8| DIGITS[it as usize & 15]);
+    let high = |it: u8| DIGITS[it as usize >> 4];
+    let low = |it: u8| DIGITS[it as usize & 15];
     let mut array = b"[\n".to_vec();
     for &[a, b, c, d] in bytes.as_chunks().0 {
         array.extend_from_slice(&[
@@ -59,7 +60,9 @@ pub(super) fn write(
     names: &[String],
     kernels: &Expr,
 ) {
-    let (name, target, format) = (&names[0], image.target.to_string(), image.format);
+    let name = &names[0];
+    let target = image.target.to_string();
+    let format = image.format;
     let bytes = write_bytes(code, image, size, name);
     let value = structure!(Image { target, format, bytes, kernels, spirv: image.spirv });
     code.item(format_args!("The `{format}` for `{target}`.")).constant(name, "Image", value);
@@ -94,7 +97,8 @@ fn write_bytes(code: &mut Writer, image: &Image, size: usize, name: &str) -> Exp
         Format::Ptx if size > 0 => (companion_file(image), size + 1),
         _ => (image.file.clone(), size),
     };
-    let (file, size) = (file.to_expr(), size.to_expr());
+    let file = file.to_expr();
+    let size = size.to_expr();
     code.undocumented().statement(format_args!(
         "static {name}_BYTES: Aligned<[u8; {size}]> = Aligned(*include_bytes!({file}))"
     ));

@@ -123,7 +123,8 @@ fn write_declared_kernels(
         if let Some(same) = built.get(&**name) {
             code.item("A kernel of this module.").constant(constant, "Function", &same.constant);
         } else {
-            let (symbol, targets) = (&declared.kernels[name], Expr::code("&[]"));
+            let symbol = &declared.kernels[name];
+            let targets = Expr::code("&[]");
             code.item(format_args!("A kernel that the targets in `{}` lack.", declared.variable))
                 .constant(constant, "Function", structure!(Function { name, symbol, targets }));
         }

@@ -90,7 +90,8 @@ impl Substitute<'_> {
 
     /// The name of the constant that has no contents, if there is one.
     pub(super) fn empty_constant(&self) -> Option<String> {
-        let (name, format) = (&self.name, self.shape.1);
+        let name = &self.name;
+        let format = self.shape.1;
         match &self.built {
             None => Some(name.clone()),
             Some((_, other)) if *other == format => None,
@@ -100,7 +101,8 @@ impl Substitute<'_> {
 }
 
 fn empty_image(target: &Target, format: Format) -> Expr {
-    let (target, nothing) = (target.to_string(), Expr::code("&[]"));
+    let target = target.to_string();
+    let nothing = Expr::code("&[]");
     structure!(Image { target, format, bytes: nothing, kernels: nothing, spirv: None::<Expr> })
 }
 

@@ -62,7 +62,8 @@ fn entries(folder: &Path) -> impl Iterator<Item = Entry> {
             && is_hex(partial.map_or(name, |(stem, _)| stem), 62)
             && is_hex(file.path().parent()?.file_name()?.to_str()?, 2);
         let metadata = file.metadata().ok().filter(|_| is_ours)?;
-        let (used, is_partial) = (metadata.modified().ok()?, partial.is_some());
+        let used = metadata.modified().ok()?;
+        let is_partial = partial.is_some();
         Some(Entry { used, bytes: metadata.len(), path: file.into_path(), is_partial })
     })
 }

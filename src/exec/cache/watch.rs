@@ -21,7 +21,8 @@ impl<'a> Watcher<'a> {
     }
 
     pub(crate) fn watch(&self, inputs: &Inputs) {
-        let (context, workspace) = (self.context, &self.context.workspace);
+        let context = self.context;
+        let workspace = &self.context.workspace;
         for file in inputs.own.read.iter() {
             context.watch(workspace.resolve(file));
         }

@@ -144,7 +144,8 @@ impl Client<'_> {
 
     fn ask(self, arguments: &[&str]) -> Result<String, String> {
         let Context { workspace, env, .. } = self.context;
-        let (root, time_limit) = (&workspace.root, Some(PATIENCE));
+        let root = &workspace.root;
+        let time_limit = Some(PATIENCE);
         let around = Surroundings { root, scratch: root, env: env.overrides(), time_limit };
         let mut command = Command::new(self.program).args(arguments);
         command.route = Route::Server(PathBuf::new());

@@ -120,7 +120,8 @@ impl Memory {
 
     /// Tells whether a command may start. One always may, however short memory is.
     fn fitting<'s>(&self, state: &'s State) -> impl Fn(&Demand) -> bool + use<'s> {
-        let (running, beside) = (state.running.values(), state.running.len());
+        let running = state.running.values();
+        let beside = state.running.len();
         let has_place = running.clone().all(|other| other.demand.most_beside >= beside);
         let growth =
             |it: &Running| state.expected(&it.demand).max(it.peak).saturating_sub(it.bytes);
@@ -142,7 +143,8 @@ impl Memory {
 
     fn grant(&self, state: &mut State, demand: &Demand) -> Lease<'_> {
         state.issued += 1;
-        let (number, beside) = (state.issued, state.running.len());
+        let number = state.issued;
+        let beside = state.running.len();
         let new = Running { demand: demand.clone(), bytes: 0, peak: 0, most_seen_beside: 0 };
         state.running.insert(number, new);
         for running in state.running.values_mut() {
@@ -209,7 +211,8 @@ impl Lease<'_> {
     pub(super) fn with_fewer_beside(self) -> Option<Demand> {
         let Running { demand, peak, most_seen_beside, .. } =
             lock(&self.memory.state).running.remove(&self.number)?;
-        let (most_beside, at_least) = (most_seen_beside / 2, demand.at_least.max(peak));
+        let most_beside = most_seen_beside / 2;
+        let at_least = demand.at_least.max(peak);
         (most_seen_beside > 0).then_some(Demand { at_least, most_beside, ..demand })
     }
 }

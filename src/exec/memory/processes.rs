@@ -14,7 +14,8 @@ pub(in crate::exec) struct ProcessTree(BTreeSet<u32>);
 
 impl ProcessTree {
     pub(in crate::exec) fn of(roots: impl IntoIterator<Item = u32>) -> Self {
-        let (mut all, mut unvisited) = (BTreeSet::new(), Vec::from_iter(roots));
+        let mut all = BTreeSet::new();
+        let mut unvisited = Vec::from_iter(roots);
         while let Some(id) = unvisited.pop() {
             let Ok(threads) = fs::read_dir(folder_of(id).join("task")) else { continue };
             if all.insert(id) {
@@ -30,7 +31,8 @@ impl ProcessTree {
     /// The processes but `client` that run in `folder` or name a file in it. A compiler that a
     /// server runs for us is not our descendant, and is found by this.
     pub(in crate::exec) fn working_in(folder: &Path, client: u32) -> Self {
-        let (real, prefix) = (folder.canonicalize().ok(), format!("{}/", folder.display()));
+        let real = folder.canonicalize().ok();
+        let prefix = format!("{}/", folder.display());
         let works_there = |id: &u32| {
             let names_it = |line| files::text(line).contains(&prefix);
             real.is_some() && fs::read_link(folder_of(*id).join("cwd")).ok() == real

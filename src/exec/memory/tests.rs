@@ -77,7 +77,8 @@ fn the_youngest_gives_way_until_the_rest_fit_and_the_oldest_never_does() {
 #[test]
 fn a_killed_command_gets_half_the_neighbours_each_time_until_it_has_run_alone() {
     let memory = Memory::with(None, || None);
-    let (mut demand, mut neighbours) = (Some(cicc(None)), Vec::new());
+    let mut demand = Some(cicc(None));
+    let mut neighbours = Vec::new();
     while let Some(attempt) = demand {
         let lease = memory.lease(&attempt, 0);
         neighbours.push(admitted(&memory, &cicc(None)).len());

@@ -38,9 +38,10 @@ impl Tree {
     fn limit(&self, flags: JOB_OBJECT_LIMIT) {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags;
-        let (address, size) =
-            ((&raw const limits).cast(), u32::try_from(size_of_val(&limits)).unwrap_or_default());
-        let (job, class) = (self.0.as_raw_handle(), JobObjectExtendedLimitInformation);
+        let address = (&raw const limits).cast();
+        let size = u32::try_from(size_of_val(&limits)).unwrap_or_default();
+        let job = self.0.as_raw_handle();
+        let class = JobObjectExtendedLimitInformation;
         // SAFETY: the handle is open, and the address and size are those of the class's struct.
         unsafe { SetInformationJobObject(job, class, address, size) };
     }

@@ -37,7 +37,9 @@ pub(crate) fn read(bundle: &[u8]) -> Result<Vec<(Target, &[u8])>, Malformed> {
 }
 
 fn entry<'a>(header: &mut &'a [u8], bundle: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
-    let (offset, size, id_length) = (number(header)?, number(header)?, number(header)?);
+    let offset = number(header)?;
+    let size = number(header)?;
+    let id_length = number(header)?;
     Some((header.split_off(..id_length)?, bundle.get(offset..)?.get(..size)?))
 }
 

@@ -40,7 +40,8 @@ fn leaves<'a>(object: &'a [u8], target: &Target) -> Option<BTreeSet<&'a str>> {
 
     let (symbols, names) = file.dynamic_symbol_table().ok()??;
     let leaves = symbols.iter().filter(|symbol| {
-        let (start, end) = (symbol.st_value, symbol.st_value.saturating_add(symbol.st_size));
+        let start = symbol.st_value;
+        let end = symbol.st_value.saturating_add(symbol.st_size);
         let is_in_text = text.sh_addr <= start && start < end && end - text.sh_addr <= text.sh_size;
         is_in_text && calls.range(start..end).next().is_none()
     });

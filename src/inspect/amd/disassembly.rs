@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 /// Whether `whole` has every function of `part`, with the same instructions.
 pub(crate) fn is_part_of(part: &str, whole: &str) -> bool {
-    let (part, whole) = (functions(part), functions(whole));
+    let part = functions(part);
+    let whole = functions(whole);
     !part.is_empty() && part.iter().all(|(symbol, code)| whole.get(symbol) == Some(code))
 }
 
@@ -19,7 +20,8 @@ fn functions(disassembly: &str) -> BTreeMap<&str, Vec<&str>> {
 
 fn instructions(body: &str) -> Vec<&str> {
     // Two additions after `s_getpc` add the distance to a symbol.
-    let (mut instructions, mut distances) = (Vec::new(), 0);
+    let mut instructions = Vec::new();
+    let mut distances = 0;
     for line in body.lines() {
         let mut code = line.split_once("//").map_or(line, |(code, _)| code).trim_ascii();
         if code.starts_with("s_getpc") {

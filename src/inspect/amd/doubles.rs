@@ -56,7 +56,8 @@ struct Code<'a> {
 
 impl<'a> Code<'a> {
     fn new(functions: &[&'a Function<'a>]) -> Self {
-        let (mut code, mut spans) = (Self::default(), BTreeMap::new());
+        let mut code = Self::default();
+        let mut spans = BTreeMap::new();
         for function in functions {
             let start = code.instructions.len();
             code.add(function);
@@ -99,7 +100,8 @@ impl<'a> Code<'a> {
         let all = || self.instructions.iter().copied().enumerate();
         let operations = || all().filter(|(_, it)| is_operation(it.opcode));
         let stored: Vec<_> = all().flat_map(|(at, _)| self.stored(at)).collect();
-        let (mut users, mut loaded) = (Edges::new(), Vec::new());
+        let mut users = Edges::new();
+        let mut loaded = Vec::new();
         let doubles = || operations().map(|(at, _)| Value::Operation(at));
         closure(doubles().chain(stored.iter().copied()), |value| {
             loaded.extend(self.is_loaded(value).then_some(value));
@@ -179,7 +181,8 @@ fn closure(
     starts: impl Iterator<Item = Value>,
     mut next: impl FnMut(Value) -> Vec<Value>,
 ) -> BTreeSet<Value> {
-    let (mut seen, mut pending) = (BTreeSet::new(), starts.collect::<Vec<_>>());
+    let mut seen = BTreeSet::new();
+    let mut pending = starts.collect::<Vec<_>>();
     while let Some(value) = pending.pop() {
         if seen.insert(value) {
             pending.extend(next(value));

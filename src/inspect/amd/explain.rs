@@ -85,7 +85,8 @@ pub(crate) fn explain(
     is_toolkit: &dyn Fn(&str) -> bool,
 ) -> Result<(), Malformed> {
     let functions = listing::functions(assembly, is_toolkit);
-    let (none, all) = (Pointers::default(), LazyCell::new(|| Pointers::of(assembly, &functions)));
+    let none = Pointers::default();
+    let all = LazyCell::new(|| Pointers::of(assembly, &functions));
     // The spills of callees are not known yet.
     let has_stack = scrutiny.spills > SpillDetail::None
         && image.kernels.iter().any(Kernel::may_use_local_memory);

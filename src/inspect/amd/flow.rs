@@ -47,7 +47,8 @@ fn follow<'a, 'b>(
         pending: BTreeSet::new(),
         addresses: BTreeMap::new(),
     };
-    let (kernel, mut start) = (reached[0], Registers::new());
+    let kernel = reached[0];
+    let mut start = Registers::new();
     start.set(0..FIRST_VECTOR, Origins::UNKNOWN);
     // The thread's index.
     start.set(FIRST_VECTOR..FIRST_VECTOR + 3, Origins::INDEX);
@@ -137,7 +138,8 @@ fn joins(function: &Function<'_>) -> BTreeSet<usize> {
 
 /// Where a thread can go from an instruction, other than to the next.
 fn jumps(function: &Function<'_>, at: usize) -> Vec<usize> {
-    let (instruction, rest) = (&function.instructions[at], &function.instructions[at + 1..]);
+    let instruction = &function.instructions[at];
+    let rest = &function.instructions[at + 1..];
     if let Some(label) = function.branch(instruction) {
         return vec![label];
     } else if !writes_mask(instruction) || restores_mask(instruction) {

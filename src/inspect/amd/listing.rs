@@ -212,7 +212,8 @@ impl<'a> FunctionReader<'a, '_> {
     fn locate(&mut self, comment: &'a str) {
         let frames = comment.trim_end_matches([' ', ']']).split(" @[ ").filter_map(|frame| {
             let mut parts = frame.trim_ascii().rsplitn(3, ':').skip(1);
-            let (line, file) = (parts.next()?.parse().ok()?, parts.next()?);
+            let line = parts.next()?.parse().ok()?;
+            let file = parts.next()?;
             Some(PathLine(file.strip_prefix("./").unwrap_or(file), line))
         });
         for (depth, line) in frames.enumerate() {

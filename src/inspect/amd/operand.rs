@@ -58,7 +58,8 @@ fn registers(text: &str) -> Option<Range<usize>> {
     };
     let numbers = numbers.trim_matches(['[', ']']);
     let (first, last) = numbers.split_once(':').unwrap_or((numbers, numbers));
-    let (first, last) = (first.parse::<u8>().ok()?, last.parse::<u8>().ok()?);
+    let first = first.parse::<u8>().ok()?;
+    let last = last.parse::<u8>().ok()?;
     (first <= last).then(|| base + usize::from(first)..base + usize::from(last) + 1)
 }
 

@@ -100,7 +100,8 @@ impl<'a> Pointers<'a> {
 fn join<'a>(one: &Held<'a>, other: Option<&Held<'a>>) -> Held<'a> {
     let Some(other) = other else { return one.clone() };
     let joined = one.iter().chain(other).map(|(register, &address)| {
-        let (a, b) = (one.get(register), other.get(register));
+        let a = one.get(register);
+        let b = other.get(register);
         let of = a.into_iter().chain(b).fold(address.of, |of, it| of.max(it.of));
         (*register, Address { of, is_on_every_path: address.is_on_every_path && a == b })
     });

@@ -13,7 +13,8 @@ pub(super) fn of<'a>(
     pointers: &Pointers<'a>,
 ) -> Program<'a> {
     let translate = |(&symbol, function): (&&'a str, &Function<'a>)| {
-        let (is_library, code) = (function.is_toolkit(), code(function, pointers));
+        let is_library = function.is_toolkit();
+        let code = code(function, pointers);
         (symbol, machine::Function { is_library, code })
     };
     Program(functions.iter().map(translate).collect())
@@ -32,7 +33,8 @@ pub(super) fn body(program: &Program<'_>, kernel: &str) -> Option<Body> {
 }
 
 fn code<'a>(function: &Function<'a>, pointers: &Pointers<'a>) -> Vec<machine::Instruction<'a>> {
-    let (scratch, mut addresses) = (scratch_descriptor(function), Addresses::default());
+    let scratch = scratch_descriptor(function);
+    let mut addresses = Addresses::default();
     let translate = |instruction: &Instruction<'a>| {
         let Instruction { opcode, place, .. } = *instruction;
         addresses.follow(instruction);

@@ -144,7 +144,9 @@ impl Registers {
             opcode.starts_with("v_") && (name.contains("_co_") || is(&["mad_u64", "mad_i64"]));
         let sources = operands.get(1 + usize::from(carries)..).unwrap_or_default();
         let source = |at: usize| sources.get(at).map_or(Origins::UNKNOWN, |it| self.word(it, word));
-        let (a, b, old) = (source(0), source(1), self.word(&operands[0], word));
+        let a = source(0);
+        let b = source(1);
+        let old = self.word(&operands[0], word);
         let result = if name.contains("saveexec") || name.contains("_f") {
             Origins::UNKNOWN
         } else if is(&["mov_", "movk_", "accvgpr_", "readfirstlane_", "readlane_", "getreg_"]) {

@@ -41,7 +41,8 @@ fn flagged(image: &Image) -> Vec<String> {
 #[test]
 fn figures_equal_those_of_llvm_readelf() {
     let object = run(&format!("{HIPCC} fixtures/hip/spill.hip"), "").file;
-    let (image, notes) = (read(&object).unwrap(), run("llvm-readelf --notes IN", &object).log);
+    let image = read(&object).unwrap();
+    let notes = run("llvm-readelf --notes IN", &object).log;
     let listed: Vec<_> = notes.split("\n  - .").skip(1).collect();
     assert_eq!((listed.len(), image.kernels.len()), (3, 3));
     for text in listed {
@@ -135,7 +136,8 @@ fn a_callees_spills_count_whatever_its_name_and_the_registers_that_it_saves_do_n
         kernel void calls(global float* p, int rounds) { __heavy(p, rounds); }
         kernel void recurses(global int* p, local int* tile) { *p = fib(*p); }";
     let image = explained(&format!("{} IN", opencl("gfx1030")), source);
-    let (calls, recurses) = (kernel(&image, "calls"), kernel(&image, "recurses"));
+    let calls = kernel(&image, "calls");
+    let recurses = kernel(&image, "recurses");
     assert!(calls.spill_bytes > Some(0));
     assert_eq!(
         (&*calls.spilling_callees[0], calls.dynamic_stack),

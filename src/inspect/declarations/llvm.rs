@@ -172,7 +172,8 @@ impl<'a> Metadata<'a> {
     fn function(&self, line: &str, side: Side) -> Option<(String, Function)> {
         let (head, rest) = line.split_once('@')?;
         let has = |words: &[&str]| head.split(' ').any(|word| words.contains(&word));
-        let (symbol, entry) = (symbol_at(rest), self.entry(attached(line)?)?);
+        let symbol = symbol_at(rest);
+        let entry = self.entry(attached(line)?)?;
         let is_wanted = match side {
             Side::Device => has(&["amdgpu_kernel", "spir_kernel"]),
             Side::Host => {
@@ -219,7 +220,8 @@ impl<'a> Metadata<'a> {
     }
 
     fn node(&self, entry: &Entry<'a>, add: &mut dyn FnMut(Node) -> Id) -> Node {
-        let (of, size) = (entry.id("baseType").unwrap_or(VOID), entry.bytes("size").unwrap_or(0));
+        let of = entry.id("baseType").unwrap_or(VOID);
+        let size = entry.bytes("size").unwrap_or(0);
         let elements = || self.entries(entry.id("elements"));
         match entry.get("tag").unwrap_or(entry.kind).trim_start_matches("DW_TAG_") {
             "DIBasicType" => {

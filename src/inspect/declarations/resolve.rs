@@ -20,7 +20,8 @@ impl Declarations {
             resolver.add(&kernel.name, arguments, |it| &mut it.kernels);
         }
         for (symbol, &id) in &self.variables {
-            let (name, is_const) = (demangle(symbol), resolver.is_const(id));
+            let name = demangle(symbol);
+            let is_const = resolver.is_const(id);
             let variable = resolver.value(id, &name).map(|(ty, _)| DeviceVariable {
                 symbol: symbol.clone(),
                 ty,

@@ -70,7 +70,8 @@ fn verify_kernel(
         .as_ref()
         .ok_or_else(|| differs("the binary lists no arguments".into()))?;
     if parameters.len() != arguments.len() {
-        let (declared, found) = (arguments.len(), parameters.len());
+        let declared = arguments.len();
+        let found = parameters.len();
         return Err(differs(format!(
             "{declared} arguments are declared, and the binary has {found}"
         )));

@@ -39,7 +39,8 @@ impl Walk {
     fn of(code: &[Instruction<'_>]) -> Self {
         let mut walk =
             Self { spans: vec![None; code.len()], sources: vec![Vec::new(); code.len()] };
-        let (mut path, mut steps) = (Vec::new(), 0);
+        let mut path = Vec::new();
+        let mut steps = 0;
         let mut entering = (!code.is_empty()).then_some(0);
         loop {
             if let Some(at) = entering.take() {

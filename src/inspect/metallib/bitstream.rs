@@ -39,7 +39,9 @@ pub(super) struct Bits<'a> {
 impl<'a> Bits<'a> {
     /// Every operand passes through here at opt-level 0, hence the plain loop.
     fn fixed(&mut self, width: usize) -> Option<u64> {
-        let (mut next, end, mut value) = (self.at / 8, self.at + width, 0);
+        let mut next = self.at / 8;
+        let end = self.at + width;
+        let mut value = 0;
         if width > 32 || end > 8 * self.bytes.len() {
             return None;
         }
@@ -54,8 +56,9 @@ impl<'a> Bits<'a> {
 
     /// A number in chunks of `width` bits, whose top bit says that another follows.
     pub(super) fn variable(&mut self, width: usize) -> Option<u64> {
-        let (more, mut value, mut shift) =
-            (1 << width.checked_sub(1).filter(|it| (1..32).contains(it))?, 0, 0);
+        let more = 1 << width.checked_sub(1).filter(|it| (1..32).contains(it))?;
+        let mut value = 0;
+        let mut shift = 0;
         while shift < 64 {
             let chunk = self.fixed(width)?;
             value |= (chunk & (more - 1)) << shift;
@@ -118,13 +121,14 @@ struct Reader<'a, 'b> {
 
 impl<'a> Reader<'a, '_> {
     fn block(&mut self, depth: usize) -> Option<()> {
-        let (id, width) = (self.bits.variable(8)?, usize::try_from(self.bits.variable(4)?).ok()?);
+        let id = self.bits.variable(8)?;
+        let width = usize::try_from(self.bits.variable(4)?).ok()?;
         let words = u32::from_le_bytes(self.bits.take(4)?.try_into().ok()?) as usize;
         if id != BLOCK_INFO && !self.blocks.contains(&id) || depth == MAX_DEPTH {
             return self.bits.take(words.checked_mul(4)?).map(drop);
         }
-        let (mut abbreviations, mut described) =
-            (self.shared.get(&id).cloned().unwrap_or_default(), 0);
+        let mut abbreviations = self.shared.get(&id).cloned().unwrap_or_default();
+        let mut described = 0;
         loop {
             match self.bits.fixed(width)? {
                 0 => return self.bits.take(0).map(drop),
@@ -169,7 +173,8 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn plain(&mut self, block: u64) -> Option<Record<'a>> {
-        let (code, count) = (self.bits.variable(6)?, self.bits.count(6)?);
+        let code = self.bits.variable(6)?;
+        let count = self.bits.count(6)?;
         let mut operands = Vec::with_capacity(count);
         while operands.len() < count {
             operands.push(self.bits.variable(6)?);
@@ -178,13 +183,16 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn abbreviated(&mut self, block: u64, forms: &[Form]) -> Option<Record<'a>> {
-        let (mut forms, bits) = (forms.iter().copied(), &mut self.bits);
+        let mut forms = forms.iter().copied();
+        let bits = &mut self.bits;
         let mut record =
             Record { block, code: bits.scalar(forms.next()?)?, operands: Vec::new(), blob: &[] };
         while let Some(form) = forms.next() {
             match form {
                 Form::Array => {
-                    let (element, count, start) = (forms.next()?, bits.count(6)?, bits.at);
+                    let element = forms.next()?;
+                    let count = bits.count(6)?;
+                    let start = bits.at;
                     for _ in 0..count {
                         // Elements with no bits would let a few bytes fill the memory.
                         record.operands.push(bits.scalar(element).filter(|_| bits.at > start)?);

@@ -68,7 +68,8 @@ fn functions(bytes: &[u8]) -> Option<BTreeMap<&str, Option<&[u8]>>> {
 type Tags<'a> = BTreeMap<[u8; 4], &'a [u8]>;
 
 fn tags<'a>(list: &mut &'a [u8]) -> Option<Tags<'a>> {
-    let (_size, mut tags) = (take::<4>(list)?, Tags::new());
+    let _size = take::<4>(list)?;
+    let mut tags = Tags::new();
     loop {
         let tag = take(list)?;
         if tag == *b"ENDT" {

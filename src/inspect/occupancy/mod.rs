@@ -59,7 +59,8 @@ fn at_chosen_size(unit: &impl Unit, kernel: &Kernel, policy: Option<u32>) -> Opt
         } else {
             (0, Limiter::BlockSize)
         };
-        let (warps, max_warps) = (blocks * warps_per_block, unit.max_warps());
+        let warps = blocks * warps_per_block;
+        let max_warps = unit.max_warps();
         let percent = warps * 100 / max_warps;
         Some(Occupancy {
             percent,

@@ -189,7 +189,8 @@ impl Builder<'_> {
             return object;
         }
         let object = self.new_stack_object();
-        let (named, copy) = (Region::Parameter(parameter), Region::Behind(object));
+        let named = Region::Parameter(parameter);
+        let copy = Region::Behind(object);
         self.push(Constraint::CopyFields { to: copy, from: named });
         self.push(Constraint::CopyFields { to: named, from: copy });
         self.parameter_copies.insert(parameter, object);
@@ -211,7 +212,8 @@ impl Builder<'_> {
     }
 
     fn add_arithmetic(&mut self, at: &Instruction) {
-        let (to, opcode) = (at.values(0), at.opcode);
+        let to = at.values(0);
+        let opcode = at.opcode;
         let literal =
             at.operands.get(2).filter(|it| it.values.is_empty()).and_then(Operand::integer);
         let product = if opcode.has("wide") { Operation::Widen } else { Operation::Scale };
@@ -229,8 +231,8 @@ impl Builder<'_> {
                 return self.compute(to, Operation::Add, base, scaled);
             }
             ("neg" | "not", _) => {
-                let (zero, value) =
-                    (self.new_value(Origins::NULL), self.source(at.operands.get(1)));
+                let zero = self.new_value(Origins::NULL);
+                let value = self.source(at.operands.get(1));
                 return self.compute(to, Operation::Subtract, zero, value);
             }
             ("cvta", _) => {
@@ -256,7 +258,8 @@ impl Builder<'_> {
     }
 
     fn add_binary(&mut self, at: &Instruction, to: &[Value], operation: Operation) {
-        let (left, right) = (self.source(at.operands.get(1)), self.source(at.operands.get(2)));
+        let left = self.source(at.operands.get(1));
+        let right = self.source(at.operands.get(2));
         self.compute(to, operation, left, right);
     }
 
@@ -379,12 +382,14 @@ impl Builder<'_> {
     /// If `callee` is outside the module, it may store anything in all that its arguments lead to,
     /// and return any of it.
     fn add_foreign_call(&mut self, call: &Instruction, callee: Value) {
-        let (passed, reached) = (self.new_value(Origins::NONE), self.new_value(Origins::UNKNOWN));
+        let passed = self.new_value(Origins::NONE);
+        let reached = self.new_value(Origins::UNKNOWN);
         for argument in call.sources() {
             self.hand_over(passed, argument);
         }
         self.compute(&[reached], Operation::CopyIfForeign, passed, callee);
-        let (loaded, from) = (self.new_value(Origins::NONE), Region::Behind(reached));
+        let loaded = self.new_value(Origins::NONE);
+        let from = Region::Behind(reached);
         self.push(Constraint::Load { to: loaded, from, extent: None });
         self.compute(&[reached], Operation::CopyIfForeign, loaded, callee);
         let result = self.new_value(Origins::NONE);

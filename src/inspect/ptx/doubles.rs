@@ -96,7 +96,8 @@ impl Webs {
             if self.holds[value] != Holds::Literal {
                 let root = self.root(value);
                 let into = *joined.get_or_insert(root);
-                let (web, all) = (self.facts[root], &mut self.facts[into]);
+                let web = self.facts[root];
+                let all = &mut self.facts[into];
                 all.is_intended |= web.is_intended;
                 all.meets_floats |= web.meets_floats;
                 all.is_authors |= web.is_authors;
@@ -122,7 +123,8 @@ impl Webs {
         if at.opcode.access().is_some() {
             return self.add_transfer(at);
         }
-        let (to, a) = (at.values(0), at.values(1));
+        let to = at.values(0);
+        let a = at.values(1);
         match at.opcode.name() {
             "call" => self.add_call(at),
             "cvt" if at.opcode.has("f64") => self.add_conversion(at),

@@ -51,7 +51,8 @@ struct Solver<'a> {
 
 impl<'a> Solver<'a> {
     fn new(values: Vec<Pointer>, constraints: &'a [Constraint]) -> Self {
-        let (mut readers, mut loads) = (vec![Vec::new(); values.len()], Vec::new());
+        let mut readers = vec![Vec::new(); values.len()];
+        let mut loads = Vec::new();
         for (at, constraint) in constraints.iter().enumerate() {
             let (first, second) = match *constraint {
                 Constraint::Compute { left, right, .. } => (left, right),
@@ -67,7 +68,8 @@ impl<'a> Solver<'a> {
             }
         }
         let pending = (0..constraints.len()).collect();
-        let (parameters, memory) = (HashMap::new(), Memory::new());
+        let parameters = HashMap::new();
+        let memory = Memory::new();
         Self {
             constraints,
             values,
@@ -143,7 +145,8 @@ impl<'a> Solver<'a> {
 }
 
 fn compute(operation: Operation, left: Pointer, right: Pointer) -> Pointer {
-    let (a, b) = (left.origins, right.origins);
+    let a = left.origins;
+    let b = right.origins;
     match operation {
         Operation::Copy => left,
         Operation::Move(bytes) => left.moved_by(bytes),

@@ -80,7 +80,9 @@ impl<'a> Statements<'a> {
     }
 
     fn statement_end(&self, mut may_have_body: bool) -> usize {
-        let (bytes, length, mut at) = (self.bytes, self.bytes.len(), self.at);
+        let bytes = self.bytes;
+        let length = self.bytes.len();
+        let mut at = self.at;
         while at < length {
             match bytes[at] {
                 b';' => return at,
@@ -178,7 +180,8 @@ fn word_end(bytes: &[u8], mut at: usize) -> usize {
 
 /// Splits part of a statement into words and single marks, without blanks and comments.
 pub(super) fn tokens(text: &str) -> Vec<&str> {
-    let (bytes, length) = (text.as_bytes(), text.len());
+    let bytes = text.as_bytes();
+    let length = text.len();
     let mut tokens = Vec::new();
     let mut at = blank_end(bytes, 0);
     while at < length {

@@ -20,7 +20,9 @@ pub(super) struct Opcode<'a>(pub(super) &'a str);
 impl<'a> Opcode<'a> {
     /// The part before the qualifiers: `ld`.
     pub(super) fn name(self) -> &'a str {
-        let (bytes, length, mut end) = (self.0.as_bytes(), self.0.len(), 0);
+        let bytes = self.0.as_bytes();
+        let length = self.0.len();
+        let mut end = 0;
         while end < length && bytes[end] != b'.' {
             end += 1;
         }

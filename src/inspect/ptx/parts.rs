@@ -35,7 +35,8 @@ pub(crate) const DEMOTED: &str = "\n\t// demoted variable\n\t";
 
 /// The parts of a module that has no line information.
 pub(crate) fn read(ptx: &str) -> Result<Vec<Part>, Malformed> {
-    let (mut statements, mut parts) = (Statements::new(ptx), Vec::new());
+    let mut statements = Statements::new(ptx);
+    let mut parts = Vec::new();
     while let Some(statement) = statements.next() {
         let Statement::Directive(text) = statement else {
             return Err(Malformed::new("the PTX has code outside a function"));
@@ -72,14 +73,16 @@ fn range(ptx: &str, first: &str, statements: &Statements<'_>) -> Range<usize> {
 
 /// Reads up to the `}` that ends a body, and returns its demoted variables.
 fn pass_body(ptx: &str, statements: &mut Statements<'_>) -> Result<Vec<Part>, Malformed> {
-    let (mut depth, mut demoted) = (0_usize, Vec::new());
+    let mut depth = 0_usize;
+    let mut demoted = Vec::new();
     while let Some(statement) = statements.next() {
         match statement {
             Statement::Open => depth += 1,
             Statement::Close if depth <= 1 => return Ok(demoted),
             Statement::Close => depth -= 1,
             Statement::Directive(text) if text.starts_with(".shared") => {
-                let (range, kind) = (range(ptx, text, statements), PartKind::Variable);
+                let range = range(ptx, text, statements);
+                let kind = PartKind::Variable;
                 let name =
                     variable(&tokens(text)).filter(|_| ptx[..range.start].ends_with(DEMOTED));
                 demoted.extend(name.map(|it| Part {

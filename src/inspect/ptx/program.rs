@@ -209,7 +209,8 @@ impl<'a> Linker<'a, '_> {
                     blocks.last_mut().into_iter().for_each(|block| block.extend(&shadowed));
                 }
                 Statement::Instruction { opcode, operands } => {
-                    let (opcode, place) = (Opcode(opcode), lines.place);
+                    let opcode = Opcode(opcode);
+                    let place = lines.place;
                     let call =
                         opcode.0.starts_with("call").then(|| Call::parse(operands)).flatten();
                     let indirect = call.as_ref().filter(|call| call.is_indirect);
@@ -234,7 +235,9 @@ impl<'a> Linker<'a, '_> {
     }
 
     fn operands(&mut self, text: &'a str) -> Vec<Operand<'a>> {
-        let (mut operands, mut operand, mut nested) = (Vec::new(), Operand::default(), false);
+        let mut operands = Vec::new();
+        let mut operand = Operand::default();
+        let mut nested = false;
         for token in tokens(text) {
             match token.as_bytes() {
                 [b','] if !nested => operands.push(std::mem::take(&mut operand)),

@@ -6,9 +6,11 @@ use super::lex::{line_end, section_end};
 ///
 /// Debug code (`-G`) cannot do without its lines, and comes back as it is.
 pub(crate) fn without_lines(ptx: &str) -> String {
-    let (bytes, length) = (ptx.as_bytes(), ptx.len());
+    let bytes = ptx.as_bytes();
+    let length = ptx.len();
     let mut kept = String::with_capacity(length);
-    let (mut kept_to, mut line) = (0, 0);
+    let mut kept_to = 0;
+    let mut line = 0;
     while line < length {
         let mut word = line;
         while word < length && matches!(bytes[word], b'\t' | b' ') {

@@ -40,7 +40,8 @@ fn generic_in_sass(ptx: &str, target: &str) -> BTreeMap<String, u32> {
 fn assert_sass_agrees(ptx: &str, target: &str, kernels: &[Kernel]) {
     let sass = generic_in_sass(ptx, target);
     for kernel in kernels {
-        let (ours, theirs) = (kernel.generic_accesses.unwrap(), sass[&kernel.symbol]);
+        let ours = kernel.generic_accesses.unwrap();
+        let theirs = sass[&kernel.symbol];
         if kernel.generic_sites.iter().any(|site| site.kind == AccessKind::Atomic) {
             assert!(theirs > 0, "{target} {}", kernel.name);
         } else {
@@ -124,7 +125,8 @@ fn the_toolkits_libraries_raise_no_alarm() {
 fn without_lines_the_verdicts_stay_and_have_no_location() {
     for fixture in ["pointers", "library_calls", "doubles"] {
         let ptx = ptx_of(fixture, "-arch=sm_90");
-        let (lined, mut bare) = (module_of(&ptx), module_of(&without_lines(&ptx)));
+        let lined = module_of(&ptx);
+        let mut bare = module_of(&without_lines(&ptx));
         assert_eq!(names(&bare.kernels, is_flagged), names(&lined.kernels, is_flagged));
         for (bare, lined) in bare.kernels.iter_mut().zip(&lined.kernels) {
             assert_eq!(bare.double_operations, lined.double_operations);

@@ -25,7 +25,8 @@ pub(crate) fn read<'a>(
     spills: &Spills,
     is_toolkit: &dyn Fn(&str) -> bool,
 ) -> Program<'a> {
-    let (mut program, mut owners) = (Program::default(), HashMap::new());
+    let mut program = Program::default();
+    let mut owners = HashMap::new();
     let mut is_own = |file: &'a str| *owners.entry(file).or_insert_with(|| !is_toolkit(file));
     for text in listing.split(".section\t.text.").skip(1) {
         let section = Section::read(text, &mut is_own);
@@ -116,7 +117,9 @@ struct Section<'a> {
 
 impl<'a> Section<'a> {
     fn read(text: &'a str, is_own: &mut impl FnMut(&'a str) -> bool) -> Self {
-        let (mut section, mut source, mut is_settled) = (Self::default(), None, false);
+        let mut section = Self::default();
+        let mut source = None;
+        let mut is_settled = false;
         for line in text.lines().map(str::trim_ascii) {
             if let Some(line) = Line::parse(line, source) {
                 section.lines.push(line);
@@ -140,7 +143,8 @@ impl<'a> Section<'a> {
 
     /// The function that has the lines from `start` to `end`.
     fn code(&self, start: usize, end: usize, spills: Option<&SpillSites>) -> Vec<Instruction<'a>> {
-        let (mut code, mut angles) = (Vec::<Instruction<'_>>::new(), AngleTests::default());
+        let mut code = Vec::<Instruction<'_>>::new();
+        let mut angles = AngleTests::default();
         // Where the stores start that may be the arguments of a call.
         let mut block = 0;
         for (at, line) in self.lines[start..end].iter().enumerate() {
@@ -244,7 +248,8 @@ impl<'a> AngleTests<'a> {
     /// Takes away the way that `branch` only goes for a huge angle.
     fn cut_rare_way(&self, line: &Line<'_>, branch: &mut Instruction<'_>) {
         let Some(guard) = line.guard.filter(|_| line.name() == "BRA") else { return };
-        let (predicate, taken_when) = (guard.trim_start_matches('!'), !guard.starts_with('!'));
+        let predicate = guard.trim_start_matches('!');
+        let taken_when = !guard.starts_with('!');
         match self.0.iter().find(|(test, _)| *test == predicate) {
             Some(&(_, when_huge)) if when_huge == taken_when => branch.jumps.clear(),
             Some(_) if line.operands().count() == 1 => branch.falls_through = false,

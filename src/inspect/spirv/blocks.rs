@@ -130,7 +130,8 @@ impl<'a> Blocks<'a> {
         fallback: &str,
         depth: usize,
     ) -> Result<Type, String> {
-        let (module, ty) = (self.module, self.module.get(id));
+        let module = self.module;
+        let ty = self.module.get(id);
         let unknown = || "it has a type that the host cannot share".to_owned();
         let scalar = |ty: &Instruction<'_>| {
             Values::scalar(ty)
@@ -148,7 +149,8 @@ impl<'a> Blocks<'a> {
             Some(Op::TypeMatrix) => {
                 let decoration = |kind| module.member_decoration(member.0, member.1, kind);
                 let column = module.element(&ty);
-                let (mut outer, mut inner) = (ty.operand(1), column.operand(1));
+                let mut outer = ty.operand(1);
+                let mut inner = column.operand(1);
                 if decoration(Decoration::RowMajor).is_some() {
                     (outer, inner) = (inner, outer);
                 }

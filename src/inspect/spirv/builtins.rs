@@ -25,7 +25,8 @@ pub(crate) fn with_whole_builtins(bytes: &[u8]) -> Result<Option<Vec<u8>>, Malfo
     if casts.is_empty() {
         return Ok(None);
     }
-    let (mut body, mut bound) = (Vec::new(), words.bound());
+    let mut body = Vec::new();
+    let mut bound = words.bound();
     let mut emit = |opcode: u32, rest: &[u32]| {
         body.push(u32::try_from((rest.len() + 1) << 16).unwrap_or_default() | opcode);
         body.extend_from_slice(rest);

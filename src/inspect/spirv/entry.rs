@@ -16,7 +16,9 @@ use crate::model::{Body, Excuse, Kernel, Parameter, ParameterKind, Shader};
 
 impl ModuleReader<'_> {
     pub(super) fn kernel(&self, entry: &Instruction<'_>) -> Result<Kernel, Malformed> {
-        let (module, function, symbol) = (self.module, entry.operand(1), entry.string(2));
+        let module = self.module;
+        let function = entry.operand(1);
+        let symbol = entry.string(2);
         if module.body(function).is_empty() {
             return Err(Malformed(format!("the entry point `{symbol}` has no function")));
         }
@@ -59,7 +61,8 @@ impl ModuleReader<'_> {
         let parameters = self.module.parameters(function).map(|parameter| {
             let (kind, layout) = self.parameter(parameter);
             block = block.zip(layout).and_then(|(block, layout)| block.then(layout));
-            let (name, prefix) = (self.module.name(parameter.id), self.conventions.argument_prefix);
+            let name = self.module.name(parameter.id);
+            let prefix = self.conventions.argument_prefix;
             let name = name.map(|name| name.strip_prefix(prefix).unwrap_or(&name).to_owned());
             Parameter {
                 name,

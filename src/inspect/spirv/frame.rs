@@ -41,7 +41,8 @@ impl<'a> Frame<'a> {
         arguments: &[Origins],
     ) -> Self {
         let range = module.function(function);
-        let (start, slots) = (range.start, vec![Slot::default(); range.len()]);
+        let start = range.start;
+        let slots = vec![Slot::default(); range.len()];
         let plain = plain_variables(module, function);
         let mut frame = Self { module, globals, start, slots, plain, stale: true, returned: None };
         for (parameter, &origin) in module.parameters(function).zip(arguments) {
@@ -102,7 +103,8 @@ impl<'a> Frame<'a> {
 }
 
 fn plain_variables(module: &Module<'_>, function: Id) -> BTreeMap<Id, Id> {
-    let (mut variables, mut escaped) = (BTreeMap::new(), BTreeSet::new());
+    let mut variables = BTreeMap::new();
+    let mut escaped = BTreeSet::new();
     for instruction in module.body(function) {
         let variable = |id| variables.get(&id).copied();
         match instruction.op {

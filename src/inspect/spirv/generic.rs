@@ -156,7 +156,8 @@ impl<'a> Trace<'a> {
         instruction: &Instruction<'_>,
         depth: usize,
     ) -> Result<(), Malformed> {
-        let (first, second) = (instruction.operand(0), instruction.operand(1));
+        let first = instruction.operand(0);
+        let second = instruction.operand(1);
         let origin = match instruction.op {
             Some(Op::Function | Op::FunctionParameter) => return Ok(()),
             Some(Op::Variable) if frame.is_plain(instruction.id) => {

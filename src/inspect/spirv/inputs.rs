@@ -45,7 +45,8 @@ impl ModuleReader<'_> {
     fn parts(&self, variable: &Instruction<'_>) -> Option<Vec<VertexVariable>> {
         let module = self.module;
         let first = module.decoration(variable.id, Decoration::Location)?;
-        let (mut ty, mut count) = (module.get(module.pointee(variable)), 1_u32);
+        let mut ty = module.get(module.pointee(variable));
+        let mut count = 1_u32;
         while let Some(op @ (Op::TypeArray | Op::TypeMatrix)) = ty.op {
             let length =
                 if op == Op::TypeArray { self.values.count(ty.operand(1))? } else { ty.operand(1) };

@@ -27,7 +27,8 @@ impl<'a> ModuleReader<'a> {
     /// The type of one descriptor of `variable`, and how many there are.
     pub(super) fn descriptor(&self, variable: &Instruction<'_>) -> (Instruction<'a>, Option<u32>) {
         let module = self.module;
-        let (mut ty, mut count) = (module.get(module.pointee(variable)), Some(1_u32));
+        let mut ty = module.get(module.pointee(variable));
+        let mut count = Some(1_u32);
         while matches!(ty.op, Some(Op::TypeArray | Op::TypeRuntimeArray)) {
             let length = self.values.count(ty.operand(1));
             count = count.zip(length).and_then(|(count, length)| count.checked_mul(length));
@@ -143,7 +144,8 @@ fn image_kind(image: &Instruction<'_>) -> BindingKind {
 
 /// A scalar constant's type and value, as Rust writes them.
 fn literal(values: &Values<'_>, constant: Id, ty: &Instruction<'_>) -> Option<(String, String)> {
-    let (bits, width) = (values.bits(constant)?, ty.operand(0));
+    let bits = values.bits(constant)?;
+    let width = ty.operand(0);
     Some(match (ty.op?, width) {
         (Op::TypeBool, _) => ("bool".into(), (bits != 0).to_string()),
         (Op::TypeInt, _) if ty.operand(1) == 0 => (format!("u{width}"), bits.to_string()),

@@ -38,7 +38,8 @@ impl<'a> Module<'a> {
         let mut open_function = None;
         for next in words.instructions() {
             let (opcode, rest) = next?;
-            let (at, instruction) = (module.instructions.len(), module.split(opcode, rest));
+            let at = module.instructions.len();
+            let instruction = module.split(opcode, rest);
             module.define(instruction.id, at)?;
             module.annotate(instruction, at);
             module.instructions.push(instruction);

@@ -13,7 +13,8 @@ pub(super) fn of_argument(
     index: usize,
     parameter: &Instruction<'_>,
 ) -> Origins {
-    let (class, ty) = (module.storage_class(parameter.ty), module.get(parameter.ty));
+    let class = module.storage_class(parameter.ty);
+    let ty = module.get(parameter.ty);
     let is_too_narrow = matches!(ty.op, Some(Op::TypeInt | Op::TypeFloat)) && ty.operand(0) < 64;
     // Local memory is sized by an argument, and holds nothing of the caller's.
     let is_blameless = is_too_narrow || class == Some(StorageClass::Workgroup);

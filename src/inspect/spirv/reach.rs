@@ -26,7 +26,8 @@ impl<'a> Reachable<'a> {
             let indirect = indirect.flat_map(|_| module.address_taken_functions());
             calls(Op::FunctionCall).map(|call| call.operand(0)).chain(indirect)
         });
-        let (functions, recursive) = (paths.functions().collect(), paths.has_cycle);
+        let functions = paths.functions().collect();
+        let recursive = paths.has_cycle;
         let mut reach = Self { module, functions, globals: BTreeSet::new(), recursive };
         reach.follow_addresses();
         reach

@@ -65,8 +65,10 @@ struct Signature<'a> {
 
 impl Signature<'_> {
     fn add_variables(&mut self) {
-        let (reader, module) = (self.reader, self.reader.module);
-        let (mut taken, mut bindings) = (BTreeSet::new(), Vec::new());
+        let reader = self.reader;
+        let module = self.reader.module;
+        let mut taken = BTreeSet::new();
+        let mut bindings = Vec::new();
         for global in module.globals() {
             let binding = reader.binding(global);
             let is_in = |class| global.operand(0) == class as u32;
@@ -115,7 +117,8 @@ impl Signature<'_> {
                 self.interface.left_out.insert(name, why);
                 continue;
             };
-            let (id, value) = (Some(constant.id), Some(constant.default));
+            let id = Some(constant.id);
+            let value = Some(constant.default);
             overrides.insert(
                 name,
                 Overridable { id, scalar, value, is_computed: false, is_pinned: false },
@@ -124,7 +127,8 @@ impl Signature<'_> {
     }
 
     fn add_entry_point(&mut self, entry: &Instruction<'_>) {
-        let (reader, name) = (self.reader, entry.string(2));
+        let reader = self.reader;
+        let name = entry.string(2);
         let reach = Reachable::from(reader.module, entry.operand(1));
         let used: BTreeSet<_> = reach.variables().filter_map(|it| self.names.get(&it.id)).collect();
         let resources = self.interface.resources.iter().filter(|(name, binding)| {
@@ -170,7 +174,8 @@ impl Signature<'_> {
     fn axis(&mut self, axis: Axis) -> Option<String> {
         let module = self.reader.module;
         if let Axis::Constant(whole) = axis {
-            let (mut pending, mut seen) = (vec![whole], BTreeSet::new());
+            let mut pending = vec![whole];
+            let mut seen = BTreeSet::new();
             while let Some(part) = pending.pop() {
                 let id = module.decoration(part, Decoration::SpecId);
                 let mut overrides = self.interface.overrides.iter_mut();

@@ -99,8 +99,8 @@ fn bits_of(scalar: Scalar, value: &str) -> Option<u64> {
             u16::from_str_radix(value.strip_prefix("0x")?, 16).ok().map(u64::from)
         }
         _ if scalar.is_signed() => {
-            let (number, spare) =
-                (value.parse::<i64>().ok()?, 64_u64.checked_sub(8 * scalar.size())?);
+            let number = value.parse::<i64>().ok()?;
+            let spare = 64_u64.checked_sub(8 * scalar.size())?;
             (number << spare >> spare == number).then_some(number.cast_unsigned())
         }
         _ => value

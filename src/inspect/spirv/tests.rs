@@ -182,7 +182,8 @@ fn bindings_and_constants_agree_with_spirv_cross() {
 fn a_shader_lists_only_what_it_uses() {
     for environment in ["vulkan1.0", "vulkan1.3"] {
         let image = compile(&format!("{GLSLC} --target-env={environment} {INTERFACE}"), "");
-        let (kernel, shader) = (&image.kernels[0], image.kernels[0].shader.as_ref().unwrap());
+        let kernel = &image.kernels[0];
+        let shader = image.kernels[0].shader.as_ref().unwrap();
         let used: Vec<_> = shader.bindings.iter().map(|it| it.name.as_deref().unwrap()).collect();
         let expected =
             "Source sink counters camera combined separate nearest picture texels stored";

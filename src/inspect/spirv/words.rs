@@ -64,7 +64,8 @@ impl Words {
     pub(super) fn instructions(&self) -> impl Iterator<Item = Result<(u32, &[u32]), Malformed>> {
         let mut at = HEADER_WORDS;
         std::iter::from_fn(move || {
-            let (start, first) = (at, *self.0.get(at)?);
+            let start = at;
+            let first = *self.0.get(at)?;
             at += (first >> 16) as usize;
             let Some(rest) = self.0.get(start + 1..at) else {
                 at = self.0.len();

@@ -22,7 +22,8 @@ impl WgslReader<'_> {
 
     pub(super) fn add_overrides(self, interface: &mut Interface, values: &BTreeMap<String, f64>) {
         let described = self.module.overrides.iter().filter_map(|(_, it)| {
-            let (name, ty) = (it.name.clone()?, scalar(self.module.types[it.ty].inner.scalar()?)?);
+            let name = it.name.clone()?;
+            let ty = scalar(self.module.types[it.ty].inner.scalar()?)?;
             let default = || match self.module.global_expressions[it.init?] {
                 // naga takes an `f16` override as a number, and not as bits.
                 Expression::Literal(Literal::F16(value)) => Some(value.to_f64().to_string()),
@@ -71,7 +72,8 @@ impl WgslReader<'_> {
 
     /// Pins the overrides that `expression` is computed from.
     fn pin(self, interface: &mut Interface, expression: Handle<Expression>) {
-        let (mut pending, mut seen) = (vec![expression], HashSet::new());
+        let mut pending = vec![expression];
+        let mut seen = HashSet::new();
         while let Some(handle) = pending.pop() {
             match self.module.global_expressions[handle] {
                 _ if !seen.insert(handle) => {}
@@ -113,7 +115,8 @@ fn override_value(scalar: Scalar, value: f64) -> String {
 /// `None` for a struct, a long array, or what depends on an override.
 fn evaluate(module: &Module, ty: Handle<naga::Type>, init: Handle<Expression>) -> Option<Constant> {
     let (ty, count) = shape(module, ty, 0)?;
-    let (mut values, mut pending) = (Vec::new(), vec![init]);
+    let mut values = Vec::new();
+    let mut pending = vec![init];
     while let Some(handle) = pending.pop() {
         match module.global_expressions[handle] {
             Expression::Literal(value) => values.push(literal(value)?),

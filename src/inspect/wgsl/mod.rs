@@ -32,7 +32,8 @@ impl<'a> WgslReader<'a> {
     /// The entry point with this name.
     pub(crate) fn shader(self, name: &str) -> Option<Shader> {
         let at = self.module.entry_points.iter().position(|entry| entry.name == name)?;
-        let (entry, uses) = (&self.module.entry_points[at], self.info.get_entry_point(at));
+        let entry = &self.module.entry_points[at];
+        let uses = self.info.get_entry_point(at);
         let immediates = self.used(uses).find(|(_, it)| it.space == AddressSpace::Immediate);
         let mut vertex_inputs: Vec<_> = self
             .vertex_groups(entry)

@@ -107,7 +107,8 @@ impl WgslReader<'_> {
 
     /// In the order of the arguments. The loose attributes stand where the first of them does.
     pub(super) fn vertex_groups(self, entry: &naga::EntryPoint) -> Vec<VertexGroup> {
-        let (mut groups, mut loose) = (Vec::new(), None);
+        let mut groups = Vec::new();
+        let mut loose = None;
         for argument in
             entry.function.arguments.iter().filter(|_| entry.stage == ShaderStage::Vertex)
         {

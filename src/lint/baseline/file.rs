@@ -14,7 +14,8 @@ const VERSION: u32 = 1;
 impl Baseline {
     /// The crate's baseline, if it has one.
     pub(crate) fn load(context: &Context, config: &BaselineConfig) -> Result<Option<Self>> {
-        let (path, workspace) = (&config.path, &context.workspace);
+        let path = &config.path;
+        let workspace = &context.workspace;
         context.watch(path);
         if path.symlink_metadata().is_ok() {
             let text = file::read_text(path, ErrorCode::BadBaseline)?;

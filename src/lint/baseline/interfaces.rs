@@ -56,7 +56,9 @@ impl Baseline {
             "types",
             "left_out",
         ];
-        let (mut backend, mut name, mut parts) = (None, None, Map::new());
+        let mut backend = None;
+        let mut name = None;
+        let mut parts = Map::new();
         node.fields("key", KEYS, |key, value| match key {
             "backend" => backend = value.read(),
             "name" => name = value.read(),

@@ -44,7 +44,8 @@ fn closest_pairs(
     });
     let mut candidates: Vec<_> = all.collect();
     candidates.sort_unstable();
-    let (mut pairs, mut settled) = (Vec::new(), Vec::<(usize, usize)>::new());
+    let mut pairs = Vec::new();
+    let mut settled = Vec::<(usize, usize)>::new();
     let shares = |a: &(usize, usize), b: &(usize, usize)| a.0 == b.0 || a.1 == b.1;
     for equally_close in candidates.chunk_by(|a, b| a.0 == b.0) {
         let open = equally_close.iter().map(|&(_, then, at)| (then, at));
@@ -63,7 +64,8 @@ struct Signature<'a> {
 
 impl<'a> Signature<'a> {
     fn of(name: &'a str) -> Self {
-        let (base, short) = (base_name(name), short_name(name));
+        let base = base_name(name);
+        let short = short_name(name);
         Self { template: items(&short[base.len()..]), parameters: items(&name[short.len()..]) }
     }
 

@@ -146,8 +146,8 @@ impl Baseline {
         for (key, by_tool) in self.sections {
             for (tool, section) in by_tool {
                 all.extend(section.kernels.into_iter().map(|(kernel, figures)| {
-                    let (SectionKey { backend, module, target, device }, compiler) =
-                        (key.clone(), tool.clone());
+                    let SectionKey { backend, module, target, device } = key.clone();
+                    let compiler = tool.clone();
                     Accepted { backend, module, target, device, compiler, kernel, figures }
                 }));
             }
@@ -158,7 +158,8 @@ impl Baseline {
 
 impl Section {
     fn of(subject: &Subject<'_>) -> Self {
-        let (reading, mut known) = (subject.reading, Vec::new());
+        let reading = subject.reading;
+        let mut known = Vec::new();
         for &rule in Rule::ALL {
             let breaches = checks::known::breaches(rule, subject);
             known.extend(breaches.iter().map(|(_, breach)| known_as(rule, breach)));

@@ -10,7 +10,8 @@ use crate::model::{Finding, Level, Reading, Rule, Waiver};
 
 /// What `rule` finds in an image, with the image or the kernel that each finding is about.
 pub(in crate::lint) fn breaches<'a>(rule: Rule, image: &Subject<'a>) -> Vec<(Subject<'a>, Breach)> {
-    let (reading, mut found) = (image.reading, Vec::new());
+    let reading = image.reading;
+    let mut found = Vec::new();
     let (of_image, of_kernels) = match &rules::definition(rule).check {
         Check::Image(find) if reading.measurement.is_none() => (Some(*find), None),
         Check::Kernels(check) if Setting::is_on_anywhere(rule, image.policy) => {
@@ -52,7 +53,8 @@ pub(super) fn check(rule: Rule, image: &Subject<'_>, ledger: &mut Ledger<'_>) {
     let mut elsewhere = KnownFindings::of(&image.records.elsewhere, image.reading);
     for (subject, breach) in found {
         let setting = subject.setting_at(rule, breach.location.as_ref());
-        let (reason, is_allowed) = (setting.reason, setting.level == Level::Allow);
+        let reason = setting.reason;
+        let is_allowed = setting.level == Level::Allow;
         let setting = unless_allowed(rule, &subject, setting);
         if setting.level == Level::Allow {
             continue;

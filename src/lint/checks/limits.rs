@@ -118,10 +118,12 @@ impl Comparison<'_> {
     fn excess(&self, setting: &Setting<'_>) -> Option<Finding> {
         let Self { subject, kernel, figure, before, .. } = *self;
         let kernel = &*sites::counted(kernel, figure, setting);
-        let (value, limit) = (lower_bound(figure, |it| kernel.figure(it))?, setting.limit);
+        let value = lower_bound(figure, |it| kernel.figure(it))?;
+        let limit = setting.limit;
         let is_beyond = figure.worsening(limit, value) > 0 || self.is_unbounded();
         (setting.level > Level::Allow && is_beyond).then(|| {
-            let (reading, target) = (subject.reading, &subject.reading.image.target);
+            let reading = subject.reading;
+            let target = &subject.reading.image.target;
             let breach = (self.explain)(&Excess { kernel, reading, target, figure, value, limit });
             let finding = subject.finding(self.rule, setting, breach);
             let loop_depth = match figure {

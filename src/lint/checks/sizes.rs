@@ -34,8 +34,8 @@ pub(in crate::lint) fn check(input: LintInput<'_>, ledger: &mut Ledger<'_>) {
 fn check_module(input: LintInput<'_>, module: &Module, ledger: &mut Ledger<'_>) -> Option<u64> {
     let reading = module.readings().next()?;
     let records = Records::of(input, reading);
-    let (subject, size) =
-        (Subject::image(input.policy, reading, &records), module.embedded_bytes());
+    let subject = Subject::image(input.policy, reading, &records);
+    let size = module.embedded_bytes();
     let before = records.own.as_ref().and_then(Record::embedded_bytes);
     let excess = |setting: &Setting<'_>| {
         // A `total` alone sets no limit on modules.
@@ -71,6 +71,7 @@ fn compared(mut finding: Finding, size: u64, limit: u32, before: Option<u64>) ->
         finding.message = format!("{} (baseline {before} → {size})", finding.message);
     }
     let clamped = |bytes: u64| u32::try_from(bytes).unwrap_or(u32::MAX);
-    let (value, limit) = (Some(clamped(size)), Some(limit));
+    let value = Some(clamped(size));
+    let limit = Some(limit);
     (Finding { value, limit, before: before.map(clamped), ..finding }, before >= Some(size))
 }

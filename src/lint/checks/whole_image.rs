@@ -42,7 +42,8 @@ fn is_hidden_from(rule: Rule, Reading { module, image, .. }: Reading<'_>) -> boo
 }
 
 fn report_no_record(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
-    let (reading, others) = (subject.reading, &subject.records.elsewhere);
+    let reading = subject.reading;
+    let others = &subject.records.elsewhere;
     // An override may deny the rule for some kernels only.
     let of_kernels =
         reading.kernels().iter().map(|it| subject.kernel(it).setting(Rule::Regression));

@@ -77,7 +77,8 @@ const fn reaches(used: u32, cap: u32) -> bool {
 /// The registers that an AMD kernel stopped at, and the larger number that its workgroup allows.
 fn held_below_workgroup_cap(kernel: &Kernel, target: &Target) -> Option<(u32, u32)> {
     let Target::Amd(target) = target else { return None };
-    let (used, allowed) = (binding_cap(kernel)?, workgroup_cap(kernel, target)?);
+    let used = binding_cap(kernel)?;
+    let allowed = workgroup_cap(kernel, target)?;
     (!reaches(used, allowed)).then_some((used, allowed))
 }
 
@@ -120,7 +121,8 @@ fn launch_bounds_advice(kernel: &Kernel, target: &Target) -> String {
 
 #[test]
 fn a_shader_is_not_told_of_launch_bounds() {
-    let (registers, workgroup_size) = (Some(64), Some([32, 32, 1]));
+    let registers = Some(64);
+    let workgroup_size = Some([32, 32, 1]);
     let uncapped = Kernel { workgroup_size, registers, ..Kernel::default() };
     let capped = Kernel { register_cap: registers, ..uncapped.clone() };
     for (backend, setting) in

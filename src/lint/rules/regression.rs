@@ -59,7 +59,8 @@ pub(in crate::lint) fn explain_new_kernel(kernel: &Kernel, reading: Reading<'_>)
 
 fn worse_than(what: &str, kernel: &Kernel, reading: Reading<'_>, changes: &[Change]) -> Breach {
     let changes: Vec<_> = changes.iter().map(Change::to_string).collect();
-    let (name, changes) = (kernel.short_name(), changes.join(", "));
+    let name = kernel.short_name();
+    let changes = changes.join(", ");
     Breach {
         message: format!("`{name}` is worse than {what} on {reading}: {changes}"),
         help: Some(

@@ -67,7 +67,8 @@ fn a_known_warning_only_warns_on_a_target_with_no_record_and_a_second_one_is_den
         let warning = |line| CompilerWarning { location: at(line), message: message.clone() };
         Module { warnings: lines.iter().map(warning).collect(), ..on(capability, Vec::new()) }
     };
-    let (policy, before) = ("lints.compiler-warning = 'deny'", warned(80, &[1]));
+    let policy = "lints.compiler-warning = 'deny'";
+    let before = warned(80, &[1]);
     let lenient = verdict(policy, Some((&before, "13")), &warned(86, &[1, 2]));
     assert_eq!(outcome(&lenient), "deny compiler-warning, warn compiler-warning");
     let strict = strict_verdict(policy, (&before, "13"), &warned(86, &[1]));
@@ -84,7 +85,8 @@ fn in_ci_another_compiler_excuses_nothing_and_a_denied_regression_needs_a_record
         (regression, 90, 16, "warn regression", "deny regression"),
         (regression, 86, 8, "", "deny regression"),
     ] {
-        let (before, now) = ((&before, "12"), on(capability, vec![spilling("k", bytes)]));
+        let before = (&before, "12");
+        let now = on(capability, vec![spilling("k", bytes)]);
         assert_eq!(outcome(&verdict(policy, Some(before), &now)), lenient);
         let in_ci = strict_verdict(policy, before, &now);
         assert_eq!(outcome(&in_ci), strict);
@@ -97,7 +99,8 @@ fn a_kernel_keeps_its_record_when_it_gains_an_argument() {
     let taking = |name, bytes, parameters| {
         module(vec![Kernel { parameter_bytes: Some(parameters), ..spilling(name, bytes) }])
     };
-    let (policy, before) = (format!("{DENY}lints.regression = 'deny'"), taking("k<8>(int)", 8, 4));
+    let policy = format!("{DENY}lints.regression = 'deny'");
+    let before = taking("k<8>(int)", 8, 4);
     let same = verdict(&policy, Some((&before, "13")), &taking("k<8>(int, int)", 8, 8));
     assert_eq!((&*outcome(&same), same.notices), ("baseline register-spill", Vec::new()));
     let worse = verdict(&policy, Some((&before, "13")), &taking("k<8>(int, int)", 12, 8));

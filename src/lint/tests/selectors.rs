@@ -81,7 +81,8 @@ fn a_kernel_outside_the_selected_header_is_reported_unless_a_finding_of_it_can_l
 
 #[test]
 fn a_build_that_the_script_does_not_name_can_be_declared() {
-    let (entry, module) = (overriding("build = 'moe'", "registers = 'deny'"), module(Vec::new()));
+    let entry = overriding("build = 'moe'", "registers = 'deny'");
+    let module = module(Vec::new());
     let help = verdict(&entry, None, &module).findings[0].help.clone().unwrap();
     assert!(help.contains("list the names of all its builds in `builds`"), "{help}");
     assert_eq!(
@@ -147,7 +148,8 @@ fn an_override_for_a_librarys_folder_leaves_the_users_own_accesses_denied() {
         };
         let verdict = verdict(&policy, None, &module(vec![kernel]));
         assert_eq!(outcome(&verdict), "deny global-address-space, override global-address-space");
-        let (own, theirs) = (&verdict.findings[0], &verdict.waived[0].finding);
+        let own = &verdict.findings[0];
+        let theirs = &verdict.waived[0].finding;
         assert_eq!((own.value, own.file.as_deref()), (Some(2), Some("kernels/k.cu")));
         assert_eq!((theirs.value, theirs.file.as_deref()), (Some(3), Some("/lib/load.h")));
     }

@@ -93,15 +93,16 @@ impl<'a> Invocation<'a> {
         unit: &'a Unit,
         worker: &'a Worker<'a>,
     ) -> Result<Self> {
-        let (options, workspace) = (&unit.options, &worker.context().workspace);
+        let options = &unit.options;
+        let workspace = &worker.context().workspace;
         dialect.check_flags(&options.flags)?;
         // `__FILE__` must not say where the crate was built.
         let is_generated = Workspace::is_generated(&unit.source)
             || options.include.iter().any(|folder| folder.starts_with(&workspace.out_dir));
         let anonymous = is_generated
             .then(|| format!("-fmacro-prefix-map={}=OUT_DIR", workspace.out_dir.display()));
-        let (source, instances) =
-            (workspace.argument(&unit.source), instances::file(unit, workspace)?);
+        let source = workspace.argument(&unit.source);
+        let instances = instances::file(unit, workspace)?;
         let include = |folder: &PathBuf| {
             format!(
                 "{}{}",
@@ -149,7 +150,8 @@ impl<'a> Invocation<'a> {
             let outputs = [file.clone()].into_iter().chain(self.byproducts.clone()).collect();
             let printed = self.run_reusable(inputs, flags, outputs, Some(&repeated));
             let printed = printed.map_err(messages::without_our_remarks)?;
-            let (warnings, reads) = (messages::warnings(&printed), inputs.reads.clone());
+            let warnings = messages::warnings(&printed);
+            let reads = inputs.reads.clone();
             return Ok(CompilerOutput {
                 bytes: self.worker.product(&file)?,
                 printed,

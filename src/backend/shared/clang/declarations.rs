@@ -25,7 +25,8 @@ impl Invocation<'_> {
         clang: &Clang,
         artifact: &mut Artifact,
     ) -> Result<Option<Interface>> {
-        let (Artifact { image, bytes }, options) = (artifact, &self.unit.options);
+        let Artifact { image, bytes } = artifact;
+        let options = &self.unit.options;
         let lacks_names = image.format == Format::Spirv;
         if !options.has_bindings() && options.instantiate.is_empty() && !lacks_names {
             return Ok(None);

@@ -37,7 +37,8 @@ impl Invocation<'_> {
         job: &Job<'_>,
         compile: impl FnOnce() -> Result<Compiled>,
     ) -> Result<Compiled> {
-        let (worker, workspace) = (self.worker, &self.worker.context().workspace);
+        let worker = self.worker;
+        let workspace = &self.worker.context().workspace;
         let Some(preprocessed) = self.preprocess_for_key() else { return compile() };
         let compile = || self.reusing_for(&preprocessed, clang, job.unit, compile);
         let CompilerOutput { bytes, warnings, reads, .. } = &preprocessed;

@@ -68,7 +68,8 @@ impl Invocation<'_> {
         unit: &Unit,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let (steps, workspace) = (self.worker.steps(), &self.worker.context().workspace);
+        let steps = self.worker.steps();
+        let workspace = &self.worker.context().workspace;
         let text = str::from_utf8(&source.bytes).ok();
         let Some(text) =
             text.filter(|it| !self.keeps_lines && steps.can_reuse() && says_it_all(it))

@@ -76,7 +76,8 @@ pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dy
             format!("{} needs Mesa {} or later, and this is {version}", family.name, family.since);
         return Err(not_found(title));
     }
-    let (name, version) = ("RADV".to_owned(), version.to_owned());
+    let name = "RADV".to_owned();
+    let version = version.to_owned();
     let installation =
         Installation { name, version, libraries: programs, ..Installation::default() };
     Ok(Box::new(Radv { installation, setup, family, minor_version }))
@@ -143,8 +144,10 @@ impl Meter for Radv {
         Specimen { image, bytes, .. }: Specimen<'_>,
         worker: &Worker<'_>,
     ) -> Result<Measurement> {
-        let (file, tool) = (worker.scratch.write("module.spv", bytes)?, self.installation.title());
-        let (mut kernels, mut failures) = (Vec::new(), Vec::new());
+        let file = worker.scratch.write("module.spv", bytes)?;
+        let tool = self.installation.title();
+        let mut kernels = Vec::new();
+        let mut failures = Vec::new();
         let is_too_new =
             matches!(image.target, Target::Vulkan(minor) if u32::from(minor) > self.minor_version);
         failures
@@ -155,10 +158,11 @@ impl Meter for Radv {
         {
             let work = (Image { kernels: rest.to_vec(), ..image.clone() }, file.clone());
             let Reply { answers, mishap } = self.setup.ask(Some(work), worker)?;
-            let (mut answers, mishap) =
-                (answers.into_iter().skip(1), mishap.unwrap_or_else(|| "gave no answer".into()));
+            let mut answers = answers.into_iter().skip(1);
+            let mishap = mishap.unwrap_or_else(|| "gave no answer".into());
             for compiled in rest {
-                let (answer, name) = (answers.next(), compiled.display_name());
+                let answer = answers.next();
+                let name = compiled.display_name();
                 let mut kernel = compiled.without_figures();
                 match &answer {
                     Some(Answer::Compiled(statistics)) => {

@@ -128,7 +128,8 @@ impl Instance {
         };
         let extensions = extensions.map_err(failed("vkEnumerateDeviceExtensionProperties"))?;
         let extensions = extensions.iter().filter_map(|it| it.extension_name_as_c_str().ok());
-        let (properties, text) = (all.properties, |it: &CStr| it.to_string_lossy().into_owned());
+        let properties = all.properties;
+        let text = |it: &CStr| it.to_string_lossy().into_owned();
         Ok(Adapter {
             name: properties.device_name_as_c_str().map(text).unwrap_or_default(),
             driver: driver.driver_info_as_c_str().map(text).unwrap_or_default(),

@@ -8,7 +8,8 @@ use crate::model::SpecializationConstant;
 pub(super) fn entries(
     constants: &[SpecializationConstant],
 ) -> (Vec<vk::SpecializationMapEntry>, Vec<u8>) {
-    let (mut entries, mut data) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut data = Vec::new();
     for constant in constants {
         let Some(bytes) = constant.assumed.as_ref().and_then(|it| bytes(&constant.scalar, it))
         else {

@@ -83,7 +83,8 @@ impl<'a> Modules<'a> {
         for file in
             stems.flat_map(|stem| ["wesl", "wgsl"].map(|extension| format!("{stem}.{extension}")))
         {
-            let (place, mut reads) = (self.workspace.resolve(&file), self.reads.borrow_mut());
+            let place = self.workspace.resolve(&file);
+            let mut reads = self.reads.borrow_mut();
             if place.is_file() {
                 let text = read_text(&place, &file).map_err(|error| error.title().to_owned())?;
                 reads.files.push(place);

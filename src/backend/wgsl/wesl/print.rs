@@ -111,7 +111,8 @@ fn push_declaration(
     let line_ends: Vec<_> = module.text.match_indices('\n').map(|(at, _)| at).collect();
     let line_of =
         |at| u32::try_from(line_ends.partition_point(|end| *end < at) + 1).unwrap_or(u32::MAX);
-    let (mut start, mut line) = (0, line_of(span.start));
+    let mut start = 0;
+    let mut line = line_of(span.start);
     for (at, next_line) in
         pairs.map(|(at, source)| (at, line_of(source))).chain([(printed.len(), 0)])
     {

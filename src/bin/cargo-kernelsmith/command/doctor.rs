@@ -71,7 +71,8 @@ fn launcher(launcher: Option<Launcher>) -> (anstyle::Style, String) {
     let (is_reachable, cluster) = match cluster {
         Cluster::Off => (true, "none".to_owned()),
         Cluster::Connected { servers, cores, busy, .. } => {
-            let (machines, all) = (counted(servers, "server"), counted(cores, "core"));
+            let machines = counted(servers, "server");
+            let all = counted(cores, "core");
             (cores > 0, format!("{machines}, {all}, {busy} busy; fallbacks: {cluster_errors}"))
         }
         _ => (false, "its scheduler does not answer".to_owned()),

@@ -51,7 +51,8 @@ fn of_last_build(options: &PackageOptions) -> Result<Vec<PathBuf>> {
     let script =
         options.name().map_or("*".to_owned(), |it| Pattern::escape(it) + "-" + &"?".repeat(16));
     let below = |profile| {
-        let (folder, file) = (Pattern::escape(&folder.to_string_lossy()), tool::Timings::FILE);
+        let folder = Pattern::escape(&folder.to_string_lossy());
+        let file = tool::Timings::FILE;
         glob::glob(&format!("{folder}/{profile}/build/{script}/out/kernelsmith/*/{file}"))
     };
     let mut files: Vec<_> = below("*")?.chain(below("*/*")?).flatten().collect();
@@ -79,7 +80,8 @@ fn page(timings: &tool::Timings, top: usize) -> String {
     }
     let stopped = || commands().filter(|command| command.was_stopped);
     if let count @ 1.. = stopped().count() {
-        let (count, lost) = (counted(count, "command"), duration(time_of(stopped())));
+        let count = counted(count, "command");
+        let lost = duration(time_of(stopped()));
         summary.push(format!("{count} ran out of memory and started again, which lost {lost}."));
     }
     if let count @ 1.. = commands().filter(|command| command.is_launched).count() {

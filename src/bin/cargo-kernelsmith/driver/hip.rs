@@ -55,8 +55,8 @@ impl Hip {
         if status == 0 {
             return Ok(());
         }
-        let (name, meaning) =
-            (self.text("hipGetErrorName", status)?, self.text("hipGetErrorString", status)?);
+        let name = self.text("hipGetErrorName", status)?;
+        let meaning = self.text("hipGetErrorString", status)?;
         // An older runtime, such as 5.2, returns the error's name as its description too.
         let meaning = match (name == meaning, status) {
             (false, _) => &meaning,
@@ -89,7 +89,8 @@ impl Hip {
     }
 
     fn figures(&self, module: Handle, symbol: &str) -> Result<Figures> {
-        let (symbol, mut function) = (CString::new(symbol)?, ptr::null_mut());
+        let symbol = CString::new(symbol)?;
+        let mut function = ptr::null_mut();
         self.check(call!(self, hipModuleGetFunction(
             &raw mut function => *mut Handle, module => Handle, symbol.as_ptr() => *const c_char
         )))?;

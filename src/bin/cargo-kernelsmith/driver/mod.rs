@@ -106,7 +106,8 @@ pub(crate) fn load(
     time_limit: Option<Duration>,
 ) -> Result<(String, Vec<Answer>)> {
     let about = |image: Option<&Image>, time_limit| {
-        let (device, image) = (device.map(str::to_owned), image.cloned());
+        let device = device.map(str::to_owned);
+        let image = image.cloned();
         ask(api, &Question { device, out_dir: out_dir.into(), image, chooses: true }, time_limit)
     };
     let name = about(None, Some(LISTING_LIMIT))?.into_devices()?.concat();

@@ -26,7 +26,8 @@ pub(super) fn of<'a>(page: &Page<'a>) -> Vec<Alert<'a>> {
 /// The findings of each alert. A shader's line has one alert per rule, whichever targets, variants
 /// and importers found it.
 fn grouped(findings: &[Finding]) -> Vec<Vec<&Finding>> {
-    let (mut alerts, mut places) = (Vec::<Vec<_>>::new(), BTreeMap::new());
+    let mut alerts = Vec::<Vec<_>>::new();
+    let mut places = BTreeMap::new();
     for finding in findings {
         let is_shader = matches!(finding.backend, Some(Backend::Vulkan | Backend::Wgsl));
         let key =

@@ -19,7 +19,8 @@ pub(super) fn page(page: &Page<'_>) -> String {
 
 pub(crate) fn finding(finding: &Finding) -> String {
     let label = if finding.level == Level::Deny { "error" } else { "warning" };
-    let (style, message) = (table::style_of(finding.level), printable(&finding.message));
+    let style = table::style_of(finding.level);
+    let message = printable(&finding.message);
     let mut lines = vec![format!("{style}{label}[{}]{style:#}: {message}", finding.rule)];
     lines.extend(super::place(finding).map(|place| format!("  --> {}", printable(place))));
     lines.extend(finding.help.iter().map(|help| format!("  help: {}", printable(help))));

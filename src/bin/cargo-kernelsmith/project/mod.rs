@@ -46,7 +46,8 @@ impl<'a> Project<'a> {
     }
 
     pub(crate) fn files(options: &'a FileOptions) -> Result<Self> {
-        let (root, kind) = (here()?, ProjectKind::Files(options));
+        let root = here()?;
+        let kind = ProjectKind::Files(options);
         Ok(Self { top: root.clone(), root, kind, scratch: scratch()? })
     }
 
@@ -101,7 +102,8 @@ impl<'a> Project<'a> {
 
 /// Calls `ask` with a build that has the `kernelsmith.toml` of the enclosing crate, if any.
 pub(crate) fn with_settings<T>(ask: impl FnOnce(&Build) -> Result<T>) -> Result<T> {
-    let (here, out) = (here()?, scratch()?);
+    let here = here()?;
+    let out = scratch()?;
     let marks = ["kernelsmith.toml", "Cargo.toml"];
     let is_root = |folder: &&Path| marks.iter().any(|mark| folder.join(mark).exists());
     ask(Build::new().standalone(here.ancestors().find(is_root).unwrap_or(&here), out.path()))

@@ -36,7 +36,8 @@ pub(super) type Statuses = Sender<(String, String)>;
 
 impl Progress {
     pub(super) fn follow(file: &Path, request_version: u32) -> Result<Self> {
-        let (events, began) = (Events::follow(file)?, Instant::now());
+        let events = Events::follow(file)?;
+        let began = Instant::now();
         Ok(Self { events, began, pending: None, request_version, reported: Vec::new() })
     }
 

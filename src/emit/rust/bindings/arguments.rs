@@ -34,14 +34,18 @@ pub(super) fn write_blocks(
 
 fn write_block(code: &mut Writer, kernel: &BoundKernel<'_>, name: &str, scope: &Scope<'_>) {
     let BoundKernel { constant, arguments, parameters, .. } = kernel;
-    let (mut fields, mut layout, mut size, mut align) = (String::new(), String::new(), 0, 1);
+    let mut fields = String::new();
+    let mut layout = String::new();
+    let mut size = 0;
+    let mut align = 1;
     let places = scope.table().place(arguments).unwrap_or_default();
     for ((argument, parameter), (offset, own)) in arguments.iter().zip(parameters).zip(places) {
         write!(fields, " pub {parameter}: {},", scope.rust(&argument.ty)).ok();
         write!(layout, "({offset}, {}), ", own.size).ok();
         (size, align) = (offset.saturating_add(own.size), own.align.max(align));
     }
-    let (count, size) = (arguments.len(), align_up(size, align));
+    let count = arguments.len();
+    let size = align_up(size, align);
     code.item(format_args!("The arguments of {}.", quoted(kernel.name)))
         .attribute("derive(Clone, Copy)")
         .attribute("allow(missing_docs, missing_debug_implementations)")

@@ -195,7 +195,8 @@ fn write_trait(
     scope: &Scope<'_>,
 ) {
     let Some(example) = members.among(kernels).next().map(|(at, _)| &kernels[at]) else { return };
-    let (name, others) = (&members.family.name, &members.family.parameters[1..]);
+    let name = &members.family.name;
+    let others = &members.family.parameters[1..];
     let types: String = others.iter().flat_map(|it| [" and `{", it, "}`"]).collect();
     code.item(format_args!("The types for which there is a kernel {}.", quoted(&members.family.pattern.value)))
         .attribute(format_args!("diagnostic::on_unimplemented(message = \"the family `{name}` has no kernel for `{{Self}}`{types}\")"))

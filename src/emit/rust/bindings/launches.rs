@@ -49,11 +49,13 @@ pub(super) fn write(
         }
         let methods = constants::of_kernels(&kernels.iter().map(|it| it.name).collect::<Vec<_>>(), &reserved);
         for (at, (kernel, method)) in kernels.iter().zip(methods).enumerate() {
-            let (doc, name) = (format!("Launches {}.", quoted(kernel.name)), taken.unique(&method.to_ascii_lowercase()));
+            let doc = format!("Launches {}.", quoted(kernel.name));
+            let name = taken.unique(&method.to_ascii_lowercase());
             write_launch(code, &doc, &name, &at.to_string(), kernel, &[], scope);
         }
         for (constant, name, variable) in variable_constants(interface) {
-            let (method, ty) = (taken.unique(&names::snake(name)), scope.rust(&variable.ty));
+            let method = taken.unique(&names::snake(name));
+            let ty = scope.rust(&variable.ty);
             let (kind, wrap) = if variable.is_const { ("Constant", "constant") } else { ("Variable", "variable") };
             code.item(format_args!("The variable {}.", quoted(name))).attribute("must_use").block(
                 format_args!("pub fn {method}(&self) -> launch::{kind}<'_, {ty}>"),
@@ -71,7 +73,8 @@ fn write_family(
     scope: &Scope<'_>,
 ) {
     let Some(example) = members.among(kernels).next().map(|(at, _)| &kernels[at]) else { return };
-    let (first, others) = (&members.family.parameters[0], &members.family.parameters[1..]);
+    let first = &members.family.parameters[0];
+    let others = &members.family.parameters[1..];
     let bound = format!("families::{}", members.trait_with(others));
     let generics: String = others.iter().flat_map(|it| [", ", it]).collect();
     let doc =
@@ -98,7 +101,8 @@ fn write_launch(
     elements: &[Option<String>],
     scope: &Scope<'_>,
 ) {
-    let (mut declared, mut passed) = (String::new(), String::new());
+    let mut declared = String::new();
+    let mut passed = String::new();
     for (at, (argument, name)) in kernel.arguments.iter().zip(&kernel.parameters).enumerate() {
         let element = elements.get(at).and_then(Option::as_deref);
         let Type::Pointer(kind, to) = &argument.ty else {

@@ -108,7 +108,8 @@ impl<'a> Bindings<'a> {
         let unused =
             self.config.bindings.families.iter().filter(|it| is_whole && !used.contains(&it.name));
         let unused = unused.map(|family| {
-            let (name, pattern) = (&family.name, &family.pattern.value);
+            let name = &family.name;
+            let pattern = &family.pattern.value;
             format!("the family `{name}` has no member: no kernel is named `{pattern}` with the name of a type, such as `f32`, in each pair of braces")
         });
         left_out.chain(unused).chain(self.shaders.warnings.iter().cloned()).collect()
@@ -155,7 +156,8 @@ impl<'a> Bindings<'a> {
             write_constants(code, top);
             return;
         };
-        let (module, scope) = (&self.modules[at], self.pool.scope(at));
+        let module = &self.modules[at];
+        let scope = self.pool.scope(at);
         code.undocumented().statement("pub use self::kernelsmith_items::*");
         for (name, shared) in scope.exported(inner_items) {
             code.undocumented().statement(format_args!("pub use {top}::types::{shared} as {name}"));

@@ -38,7 +38,8 @@ pub(super) fn as_written(name: &str) -> String {
 pub(super) fn of_type(name: &str) -> String {
     /// Instances of templates can have names of thousands of characters.
     const LONGEST: usize = 80;
-    let (mut depth, mut start) = (0, 0);
+    let mut depth = 0;
+    let mut start = 0;
     for (at, byte) in name.bytes().enumerate() {
         depth += i32::from(matches!(byte, b'<' | b'(')) - i32::from(matches!(byte, b'>' | b')'));
         if byte == b':' && depth == 0 {

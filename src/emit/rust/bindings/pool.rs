@@ -44,7 +44,9 @@ impl Pool {
         let scalars = Scalar::ALL.iter().map(|scalar| scalar.as_str());
         let mut rust_names =
             Names::without(&scalars.chain(RESERVED.iter().copied()).collect::<Vec<_>>());
-        let (mut known, mut shared, mut all_places) = (HashMap::new(), Vec::new(), Vec::new());
+        let mut known = HashMap::new();
+        let mut shared = Vec::new();
+        let mut all_places = Vec::new();
         for (module, table) in tables.iter().enumerate() {
             let place = |name: &String| {
                 let ty = Type::Named(name.clone());

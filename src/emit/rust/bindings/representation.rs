@@ -104,7 +104,8 @@ impl Representation {
         // always is, so that all of its bytes can be read.
         let is_block = matches!(definition, Definition::Block(_));
         let reached = |end, align| if is_block { end } else { align_up(end, align) };
-        let (mut padded, mut end) = (Vec::new(), 0);
+        let mut padded = Vec::new();
+        let mut end = 0;
         let mut padding =
             |from: u64, to: u64| Slot::bytes(names.unique("_padding"), from, to, Contents::Padding);
         for slot in slots {

@@ -159,8 +159,8 @@ impl Launcher {
         let threads =
             (u64::from(block_dim.0) * u64::from(block_dim.1)).saturating_mul(block_dim.2.into());
         if threads > found.max_threads.into() {
-            let (Function { name: kernel, targets, .. }, limit) =
-                (self.kernels[place], found.max_threads);
+            let Function { name: kernel, targets, .. } = self.kernels[place];
+            let limit = found.max_threads;
             let is_launch_bound =
                 targets.iter().any(|it| it.launch_bounds.is_some_and(|it| it.max_threads == limit));
             return Err(LaunchError::BlockTooLarge { kernel, threads, limit, is_launch_bound });
@@ -168,7 +168,8 @@ impl Launcher {
         if shared_mem_bytes > found.max_shared_bytes.load(Ordering::Acquire) {
             self.allow_shared_memory(self.kernels[place].name, found, shared_mem_bytes)?;
         }
-        let (function, stream) = (found.function.cu_function(), stream.cu_stream());
+        let function = found.function.cu_function();
+        let stream = stream.cu_stream();
         // SAFETY: the function and the stream are of the current context, and the caller answers for the rest.
         Ok(unsafe {
             result::launch_kernel(
@@ -295,7 +296,8 @@ pub struct Variable<'a, T>(Constant<'a, T>);
 impl<T: Copy> Constant<'_, T> {
     /// The variable's address on the device.
     pub fn address(&self, stream: &Arc<CudaStream>) -> Result<*const T, LaunchError> {
-        let (Launcher { module, .. }, name) = (self.launcher, self.symbol.name);
+        let Launcher { module, .. } = self.launcher;
+        let name = self.symbol.name;
         self.launcher.enter(stream)?;
         let bytes = module.get_global(name, stream).map_err(|error| missing(error, name, &[]))?;
         let (address, _) = bytes.device_ptr(stream);

@@ -92,8 +92,9 @@ struct Abbreviation {
 fn abbreviations_of(mut table: Cursor<'_>) -> Option<HashMap<u64, Abbreviation>> {
     let mut all = HashMap::new();
     while let code @ 1.. = table.unsigned()? {
-        let (tag, has_children, mut attributes) =
-            (table.unsigned()?, table.fixed(1)? != 0, Vec::new());
+        let tag = table.unsigned()?;
+        let has_children = table.fixed(1)? != 0;
+        let mut attributes = Vec::new();
         while let pair @ (1.., _) = (table.unsigned()?, table.unsigned()?) {
             attributes.push(pair);
         }
@@ -125,7 +126,8 @@ impl<'a> Unit<'a> {
         else {
             return None;
         };
-        let (mut entries, mut open) = (HashMap::<_, Entry<'_>>::new(), Vec::new());
+        let mut entries = HashMap::<_, Entry<'_>>::new();
+        let mut open = Vec::new();
         while self.info.at < end {
             let offset = self.info.at;
             let code @ 1.. = self.info.unsigned()? else {
@@ -136,7 +138,8 @@ impl<'a> Unit<'a> {
             let attributes = attributes
                 .iter()
                 .map(|&(name, form)| Some((name, self.value(form, address_size)?)));
-            let (attributes, parent) = (attributes.collect::<Option<_>>()?, open.last().copied());
+            let attributes = attributes.collect::<Option<_>>()?;
+            let parent = open.last().copied();
             if let Some(parent) = parent {
                 entries.get_mut(&parent)?.children.push(offset);
             }
@@ -214,7 +217,8 @@ impl<'a> Cursor<'a> {
 
     /// A LEB128 number, and how many bits it was written with.
     fn variable(&mut self) -> Option<(u64, u32)> {
-        let (mut number, mut bits) = (0_u64, 0_u32);
+        let mut number = 0_u64;
+        let mut bits = 0_u32;
         loop {
             let byte = self.fixed(1)?;
             number |= (byte & 0x7f).checked_shl(bits).unwrap_or(0);

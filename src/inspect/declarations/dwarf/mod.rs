@@ -292,8 +292,8 @@ fn member(entry: &Entry<'_>) -> Option<Member> {
         }
         _ => return None,
     };
-    let (bits, start) =
-        (entry.number(at::BIT_SIZE), entry.number(at::MEMBER_LOCATION).unwrap_or(0));
+    let bits = entry.number(at::BIT_SIZE);
+    let start = entry.number(at::MEMBER_LOCATION).unwrap_or(0);
     // The older form counts from the top bit of the field's unit, and may be negative.
     let in_unit = || {
         let unit = entry.number(at::BYTE_SIZE)?.wrapping_mul(8);

@@ -206,7 +206,8 @@ pub(super) fn check(module: &Module, image: &Image, lint: &Lint) -> Vec<Breach> 
         lacking.extend(bindings.flat_map(wgpu_features).filter(|feature| !is_listed(feature)));
     }
     for capability in declared.or(image.capabilities.as_ref()).into_iter().flatten() {
-        let (webgpu, vulkan) = (webgpu_feature(capability), vulkan_feature(capability, minor));
+        let webgpu = webgpu_feature(capability);
+        let vulkan = vulkan_feature(capability, minor);
         let others = OTHER_FEATURES.iter().filter(|(it, _)| it == capability);
         let is_had = UNIVERSAL.contains(&&**capability)
             || others.flat_map(|(_, features)| *features).any(|feature| is_listed(feature))

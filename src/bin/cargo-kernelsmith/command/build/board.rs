@@ -49,7 +49,8 @@ impl Board {
             }
             Event::Job { title, .. } => {
                 let at = self.left.iter().position(|(other, _)| *other == title)?;
-                let ((title, last_time), stage) = (self.left.remove(at), String::new());
+                let (title, last_time) = self.left.remove(at);
+                let stage = String::new();
                 let job =
                     Running { title, last_time, since: now, stage, is_waiting: false, bytes: 0 };
                 self.running.push(job);
@@ -142,7 +143,8 @@ mod tests {
 
     /// The lines at the time of the last of `events`, each of which has its second.
     fn lines_after(events: &[(u64, Value)]) -> String {
-        let (mut board, start) = (Board::default(), Instant::now());
+        let mut board = Board::default();
+        let start = Instant::now();
         let at = |second| start + Duration::from_secs(second);
         for (second, event) in events {
             board.note(serde_json::from_value(event.clone()).unwrap(), at(*second));

@@ -34,7 +34,8 @@ impl Build {
         let scratch = project::scratch()?;
         let file = scratch.path().join("progress");
         let mut events = Events::follow(&file)?;
-        let (mut board, mut screen) = (Board::default(), Screen::new());
+        let mut board = Board::default();
+        let mut screen = Screen::new();
 
         let mut cargo = project::cargo("build");
         cargo.args(&self.arguments).env("KERNELSMITH_PROGRESS", &file).stderr(Stdio::piped());

@@ -172,7 +172,8 @@ impl Side {
             now.builds.iter().any(|build| build.report.baseline.is_some()),
             "there is no baseline to compare with: run `cargo kernelsmith bless`, or name a report"
         );
-        let (mut all, mut interfaces) = (Vec::new(), Interfaces::new());
+        let mut all = Vec::new();
+        let mut interfaces = Interfaces::new();
         for build in &now.builds {
             let Some(file) = &build.report.baseline else { continue };
             for mut accepted in tool::read_baseline(now.roots.resolve(file))? {

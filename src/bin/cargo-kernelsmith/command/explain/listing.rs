@@ -62,8 +62,10 @@ fn is_part_of(kernel: &Kernel, symbol: &str) -> bool {
 /// A kernel's section holds its callees too. Each instruction follows its chain of inlined source
 /// lines, innermost first. SASS does not distinguish a spill from other use of the stack.
 fn in_sass(sass: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCounts {
-    let (mut counts, mut is_inside) = (SpillCounts::new(), false);
-    let (mut chain, mut is_chain_used) = (Vec::<(&str, u32)>::new(), false);
+    let mut counts = SpillCounts::new();
+    let mut is_inside = false;
+    let mut chain = Vec::<(&str, u32)>::new();
+    let mut is_chain_used = false;
     for line in sass.lines().map(str::trim) {
         if let Some(section) = line.strip_prefix(".section\t") {
             let symbol = section.trim().strip_prefix(".text.").and_then(|it| it.split(',').next());
@@ -97,8 +99,10 @@ fn in_sass(sass: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCounts {
 /// clang marks each spill and reload in a comment. One that has no line, or a line in the toolkit,
 /// is attributed to the last preceding line of the user's code.
 fn in_assembly(assembly: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCounts {
-    let (mut counts, mut files) = (SpillCounts::new(), HashMap::new());
-    let (mut is_inside, mut at) = (false, None);
+    let mut counts = SpillCounts::new();
+    let mut files = HashMap::new();
+    let mut is_inside = false;
+    let mut at = None;
     for line in assembly.lines() {
         let mut words = line.split_whitespace();
         match (words.next(), words.next()) {

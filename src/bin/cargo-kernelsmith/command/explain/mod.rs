@@ -63,7 +63,8 @@ impl Explain {
             module.source
         );
 
-        let (experiments, dump) = (Experiment::all(module.backend), project.file("dump"));
+        let experiments = Experiment::all(module.backend);
+        let dump = project.file("dump");
         let mut trials: Vec<_> = experiments.iter().map(Experiment::trial).collect();
         let has_frame = kernel.spill_bytes != Some(0) || kernel.stack_bytes != Some(0);
         trials.extend(has_frame.then(|| listing::trial(module.backend, &dump)));

@@ -17,7 +17,8 @@ pub(super) fn write(
     let mut plain = write_floats(code, shaders, config);
     for (name, source_name, definition, scope) in pool.definitions() {
         if let Definition::Block(record) = definition {
-            let (name, scope) = (format!("types::{name}"), scope.outside());
+            let name = format!("types::{name}");
+            let scope = scope.outside();
             let representation = scope.representation(source_name);
             write_impl(code, &name, representation);
             write_methods(code, &name, record.size, &representation.slots, &scope);
@@ -71,14 +72,16 @@ fn write_floats(
             .filter_map(scalar_of)
             .chain(interface.overrides.values().map(|it| it.scalar))
     });
-    let (mut own, mut mapped) = (BTreeSet::new(), BTreeSet::new());
+    let mut own = BTreeSet::new();
+    let mut mapped = BTreeSet::new();
     for scalar in scalars.collect::<BTreeSet<_>>() {
         let Some(name) = float_name(scalar) else { continue };
         if let Some(path) = config.types.get(&scalar) {
             mapped.extend(Some(path).filter(|path| !path.starts_with("::core::primitive::")));
             continue;
         }
-        let (size, bits) = (scalar.size(), 8 * scalar.size());
+        let size = scalar.size();
+        let bits = 8 * scalar.size();
         code.block(format_args!("impl types::{name}"), |code| {
             code.item("The bits, in little-endian order.").attribute("must_use").line(format_args!(
                 "pub const fn to_le_bytes(self) -> [u8; {size}] {{ self.0.to_le_bytes() }}"

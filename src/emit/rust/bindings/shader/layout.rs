@@ -75,8 +75,8 @@ fn write_set(
         ),
         None => (format!("SET_{index}"), format!("Set {index}.")),
     };
-    let (name, descriptors) =
-        (taken.unique(&name), Expr::tall_slice(descriptors.iter().map(descriptor)));
+    let name = taken.unique(&name);
+    let descriptors = Expr::tall_slice(descriptors.iter().map(descriptor));
     code.item(doc).constant(&name, "Set", structure!(Set { index, descriptors }));
     name
 }

@@ -99,7 +99,8 @@ impl Shaders {
                 code.line(include_str!("../../templates/shaders/bytes.rs"));
                 bytes::write(code, pool, &interfaces, &config.bindings);
                 code.line(include_str!("../../templates/shaders/layout.rs"));
-                let (dimensions, samples) = (TextureDimension::ALL, SampleType::ALL);
+                let dimensions = TextureDimension::ALL;
+                let samples = SampleType::ALL;
                 enums::declare_one(code, "TextureDimension", "A type of image view.", dimensions);
                 enums::declare_one(code, "SampleType", "What texels are to a shader.", samples);
                 enums::declare_one(code, "SamplerKind", "A type of sampler.", SamplerKind::ALL);
@@ -120,7 +121,8 @@ impl Shaders {
         // A shader's own struct keeps its name, even if that is `Overrides`.
         let structs: Vec<_> = scope.exported(&[]).map(|(name, _)| name).collect();
         let mut taken = Names::without(&structs.iter().map(String::as_str).collect::<Vec<_>>());
-        let (interface, backend) = (&*module.interface, module.product.unit.backend);
+        let interface = &*module.interface;
+        let backend = module.product.unit.backend;
 
         code.undocumented().statement(format_args!("use {top}::shader"));
         write_buffers(code, interface, scope);

@@ -22,10 +22,12 @@ pub(super) fn frozen(module: &[u32], map: &[MapEntry], data: &[u8]) -> Vec<u32> 
     let mut instructions = Vec::<(u32, Vec<u32>)>::new();
     // By result id, the operands of each constant and the bytes of each new value.
     let mut constants = alloc::collections::BTreeMap::new();
-    let (mut values, mut built_in) = (alloc::collections::BTreeMap::new(), None);
+    let mut values = alloc::collections::BTreeMap::new();
+    let mut built_in = None;
     while let Some(first) = rest.first() {
         let (words, later) = rest.split_at(*first as usize >> 16);
-        let (mut op, mut operands) = (first & 0xffff, words[1..].to_vec());
+        let mut op = first & 0xffff;
+        let mut operands = words[1..].to_vec();
         rest = later;
         if (CONSTANT_TRUE..=CONSTANT_COMPOSITE).contains(&op.wrapping_sub(SPECIALIZABLE)) {
             op -= SPECIALIZABLE;

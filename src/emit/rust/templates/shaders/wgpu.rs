@@ -36,7 +36,8 @@ impl<G> BindGroup<G> {
         layouts: &[&[::wgpu::BindGroupLayoutEntry]],
         entries: &[::wgpu::BindGroupEntry<'_>],
     ) -> Self {
-        let (label, layout) = (Some(::core::any::type_name::<G>()), &group_layout(device, layouts));
+        let label = Some(::core::any::type_name::<G>());
+        let layout = &group_layout(device, layouts);
         let raw = device.create_bind_group(&::wgpu::BindGroupDescriptor { label, layout, entries });
         Self { raw, index, layout: ::core::marker::PhantomData }
     }
@@ -89,7 +90,8 @@ fn common_type(a: ::wgpu::BindingType, b: ::wgpu::BindingType) -> Option<::wgpu:
         };
         (ty, demand)
     };
-    let (first, second) = (without_demand(a), without_demand(b));
+    let first = without_demand(a);
+    let second = without_demand(b);
     (first.0 == second.0).then_some(if first.1 < second.1 { b } else { a })
 }
 

@@ -45,7 +45,8 @@ impl GroupField {
             ),
             _ => return Err(refuse("an array of no fixed length".to_owned())),
         };
-        let (binding, visibility) = (binding.binding, visibility(*stages)?);
+        let binding = binding.binding;
+        let visibility = visibility(*stages)?;
         let entry = format!(
             "::wgpu::BindGroupLayoutEntry {{ binding: {binding}, visibility: {visibility}, \
              ty: ::wgpu::BindingType::{ty}, count: {count} }}"
@@ -95,7 +96,8 @@ fn sampled(texture: &Texture) -> Result<(String, &'static str), String> {
         SampleType::Sint => "Sint",
         SampleType::Uint => "Uint",
     };
-    let (dimension, multisampled) = (view_dimension(texture)?, texture.multisampled);
+    let dimension = view_dimension(texture)?;
+    let multisampled = texture.multisampled;
     let fields = format!(
         "sample_type: ::wgpu::TextureSampleType::{sample_type}, {dimension}, multisampled: {multisampled}"
     );

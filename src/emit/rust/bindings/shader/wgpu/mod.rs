@@ -93,8 +93,8 @@ impl WgpuPool {
                     (entry.stage == "compute" && entry.workgroup_size.len() == 3).then(|| {
                         self.pipelines.name(dispatch.clone(), &format!("{prefix}{}", camel(name)))
                     });
-                let (constant, immediate_size) =
-                    (taken.unique(&screaming(name)), immediate_size.unwrap_or(0));
+                let constant = taken.unique(&screaming(name));
+                let immediate_size = immediate_size.unwrap_or(0);
                 Stage { constant, dispatch, immediate_size, pipeline, attributes }
             });
         let stages = stages.collect();
@@ -151,7 +151,8 @@ impl WgpuModule {
         taken: &mut Names,
     ) {
         for (name, pooled) in &self.groups {
-            let (resources, bound) = (taken.unique(name), taken.unique(&format!("Bound{name}")));
+            let resources = taken.unique(name);
+            let bound = taken.unique(&format!("Bound{name}"));
             code.undocumented()
                 .statement(format_args!("pub use self::shader::groups::{pooled} as {resources}"));
             code.item(format_args!("What [`{resources}::bind`] makes.")).statement(format_args!(
