@@ -153,7 +153,8 @@ fn rdc_from_a_variable_gives_a_device_link() {
     project.fixture("cuda/linked/callers.cu").fixture("cuda/linked/callees.cu");
     let mut build = project.policy("[[source]]\nfiles = 'kernels/*'\nlink = true").build();
     build.env("NVCC_APPEND_FLAGS", "-rdc=true").try_run().unwrap();
-    assert!(project.out_dir().join("kernelsmith/kernels/lib/link-0.o").exists());
+    let archive = std::fs::read(project.out_dir().join("libkernels.a")).unwrap();
+    assert!(String::from_utf8_lossy(&archive).contains("-l cudadevrt"), "nvlink has left no note");
 }
 
 #[cfg(feature = "spirv")]

@@ -108,7 +108,7 @@ fn redis_serves_a_machine_with_another_server_checkout_and_toolkit_folder() {
     let other = checkout(&project, "other");
     let warm = second.build(&other).env("NVCC", copy_of_toolkit(&project)).try_run().unwrap();
     let status = second.status(&project);
-    assert_eq!((status.hits, status.misses, &*warm.notices), (6, 0, &[][..]));
+    assert_eq!((status.hits, status.misses, &*warm.notices), (8, 0, &[][..]));
     assert_has(status.storage, &["redis"]);
     assert!(project.all_images(&cold) == other.all_images(&warm) && cold.findings == warm.findings);
 }
@@ -121,7 +121,7 @@ fn the_cluster_gives_the_results_of_a_local_build() {
     let (sccache, other) = (connected(&project, &configuration), checkout(&project, "other"));
     let report = sccache.build(&other).try_run().unwrap();
     let status = sccache.status(&project);
-    assert_eq!((status.misses, status.cluster_errors, &*report.notices), (6, 0, &[][..]));
+    assert_eq!((status.misses, status.cluster_errors, &*report.notices), (8, 0, &[][..]));
     assert_same((&project, &project.passes()), (&other, &report));
     let mut statistics = Command::new("sccache");
     let statistics = output_of(statistics.arg("--show-stats").envs(sccache.variables.clone()));

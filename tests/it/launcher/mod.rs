@@ -57,7 +57,7 @@ fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-/// An embedded and a linked CUDA source, which make six expensive commands.
+/// An embedded and a linked CUDA source, which make eight expensive commands.
 fn cuda_project() -> Project {
     let project = Project::cuda(WITH_PATHS);
     project.write("kernels/linked.cu", WITH_PATHS).policy(LINKED);
@@ -93,7 +93,7 @@ fn a_second_checkout_hits(project: &Project, commands: u64) -> Sccache {
 #[test]
 #[ignore = "slow: scripts/slow"]
 fn cuda_hits_in_another_checkout_with_the_bytes_figures_and_warnings_of_a_local_build() {
-    a_second_checkout_hits(&cuda_project(), 6);
+    a_second_checkout_hits(&cuda_project(), 8);
 }
 
 #[test]
