@@ -55,7 +55,7 @@ impl HostCompile<'_> {
             let object = self.compile_with(asked, &describe, "described.o")?;
             dwarf::read(&object, kernels).map_err(|why| self.worker.bad_output(why))
         })?;
-        if memmem::find(&self.worker.product(&self.source)?, b"ms_abi").is_some() {
+        if mentions_ms_abi(&self.worker.product(&self.source)?) {
             declared.refuse_functions(
                 "its source uses `ms_abi`, and the host compiler does not say for which functions",
             );
@@ -83,4 +83,16 @@ impl HostCompile<'_> {
         worker.log.append(record);
         worker.product(&output)
     }
+}
+
+/// Also as `__ms_abi__`, and not as the end of a name such as `params_abi`.
+fn mentions_ms_abi(source: &[u8]) -> bool {
+    let starts_a_word = |at: usize| !source[..at].last().is_some_and(u8::is_ascii_alphanumeric);
+    memmem::find_iter(source, b"ms_abi").any(starts_a_word)
+}
+
+#[test]
+fn only_a_word_of_its_own_names_the_calling_convention() {
+    assert!(mentions_ms_abi(b"[[gnu::ms_abi]]") && mentions_ms_abi(b"((__ms_abi__))"));
+    assert!(!mentions_ms_abi(b"int params_abi;"));
 }
