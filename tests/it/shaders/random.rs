@@ -243,6 +243,16 @@ fn random_wgsl_and_glsl_structs_have_the_offsets_that_run_on_lavapipe() {
                 ),
             };
             project.write(&format!("kernels/k{at}.{extension}"), text);
+            // The scalar layout can put a member in the padding of a struct, and Rust cannot.
+            let refusal = format!("k{at}.comp: no binding for `root`");
+            if matches!(dialect, Glsl("scalar"))
+                && let Some(notice) =
+                    project.passes().notices.iter().find(|it| it.contains(&refusal))
+            {
+                assert!(seed > 0 && notice.contains("overlaps"), "seed {seed}: {notice}");
+                println!("seed {seed}: {notice}");
+                continue;
+            }
             let reads: Vec<_> =
                 leaves.iter().map(|it| format!("{{ {} }}.number()", it.in_rust)).collect();
             writeln!(
