@@ -1,23 +1,30 @@
-//! Digests the part of the crate's source that makes cached values, for the cache's keys. Two
-//! commits can share a version number and still read different figures from the same binary.
+//! Digests the source of the crates that make cached values, for the cache's keys. Two commits can
+//! share a version number and still read different figures from the same binary.
+//!
+//! A package has no `crates` folder. There the version stands for the source, since each crate takes
+//! exactly its own version of the others.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// What is in `src` above the compile stage. These modules only use its results, so an edit to them
-/// keeps the cache. A new module is digested until it is listed here.
-const ABOVE_THE_CACHE: &[&str] =
-    &["bin", "tool", "fuzz", "builder.rs", "query.rs", "pipeline", "emit", "export", "lint"];
+/// These crates only use the results of the compile stage, so an edit to them keeps the cache. A new
+/// crate is digested until it is listed here.
+const ABOVE_THE_CACHE: &[&str] = &["cli", "codegen", "emit", "fuzzing", "lint", "testing"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for path in entries(Path::new("src"))? {
-        if !ABOVE_THE_CACHE.iter().any(|name| path.ends_with(name)) {
-            // `lib.rs` is among these, and changes when a module is added.
-            println!("cargo::rerun-if-changed={}", path.display());
-            digest(&path, &mut hasher)?;
-        }
+    env!("CARGO_PKG_VERSION").hash(&mut hasher);
+    // The manifest also changes when a crate is added.
+    let mut inputs = vec![PathBuf::from("Cargo.toml")];
+    let crates = Path::new("crates");
+    if crates.exists() {
+        inputs.extend(entries(crates)?);
+        inputs.retain(|path| !ABOVE_THE_CACHE.iter().any(|name| path.ends_with(name)));
+    }
+    for path in inputs {
+        println!("cargo::rerun-if-changed={}", path.display());
+        digest(&path, &mut hasher)?;
     }
     println!("cargo::rustc-env=KERNELSMITH_SOURCE_DIGEST={:016x}", hasher.finish());
     Ok(())

@@ -7,4 +7,4 @@ use std::sync::LazyLock;
 #[allow(clippy::disallowed_methods)]
 static READER: LazyLock<String> = LazyLock::new(|| std::env::var("READER").expect("READER is set"));
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| kernelsmith::fuzz::read(&READER, bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| kernelsmith_fuzzing::read(&READER, bytes));

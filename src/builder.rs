@@ -8,17 +8,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use crate::backend;
-use crate::config::{
-    self, Config, Context, Dependency, Env, Lint, Options, Override, Settings, Source, Workspace,
-    Written, caller, variables,
+use kernelsmith_config::plan::{Selection, SourceText, Transform};
+use kernelsmith_config::{
+    Config, Dependency, Lint, Options, Override, Settings, Source, Written, caller,
 };
-use crate::emit::{Console, Outputs, watch};
-use crate::error::{Error, Result};
-use crate::exec::Executor;
-use crate::model::{Backend, ErrorCode, Report, Rule, Scalar, Target};
-use crate::pipeline::Pipeline;
-use crate::plan::{Selection, SourceText, Transform};
+use kernelsmith_context::{Context, Env, Workspace, variables};
+use kernelsmith_emit::{Console, Outputs, watch};
+use kernelsmith_exec::Executor;
+use kernelsmith_model::{Backend, Error, ErrorCode, Report, Result, Rule, Scalar, Target};
+
+use crate::backends::BACKENDS;
+use crate::pipeline::{Pipeline, SOURCE_DIGEST};
 use crate::query::{Installed, Query};
 
 /// One build of kernels, from their sources to `$OUT_DIR/kernels.rs`.
@@ -351,8 +351,13 @@ impl Build {
         let answer =
             Config::load(&context, outputs.name(), self.policy_file.as_deref(), &self.settings)
                 .and_then(|config| {
-                    let executor =
-                        Executor::new(&context, &config.execution, &outputs.folder("work"), false);
+                    let executor = Executor::new(
+                        &context,
+                        &config.execution,
+                        &outputs.folder("work"),
+                        false,
+                        SOURCE_DIGEST,
+                    );
                     question(&Query {
                         context: &context,
                         config: &config,
@@ -388,7 +393,7 @@ impl Build {
 
     fn context(&self) -> Result<Context> {
         let mut env = Env::new(self.env.clone());
-        for driver in Backend::ALL.iter().flat_map(|&it| backend::driver(it)) {
+        for driver in BACKENDS.drivers {
             env.keep_secret(driver.variables);
         }
         let from_cargo = || env.path(&variables::MANIFEST_DIR).zip(env.path(&variables::OUT_DIR));
@@ -402,8 +407,8 @@ impl Build {
     }
 
     fn outputs(&self, context: &Context) -> Result<Outputs> {
-        let name = self.name.as_deref().unwrap_or(config::DEFAULT_NAME);
-        if !config::is_identifier(&name.replace('-', "_")) {
+        let name = self.name.as_deref().unwrap_or(kernelsmith_config::DEFAULT_NAME);
+        if !kernelsmith_config::is_identifier(&name.replace('-', "_")) {
             let error = Error::new(
                 ErrorCode::InvalidConfig,
                 format!("`{name}` cannot be the name of a build"),

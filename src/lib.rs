@@ -21,44 +21,25 @@
 //!
 //! The manual is in the `docs` folder of the crate, and the README lists its pages.
 
-mod backend;
+#![warn(missing_docs, clippy::missing_errors_doc, clippy::missing_panics_doc)]
+
+mod backends;
 mod builder;
-mod compile;
-mod config;
-mod diagnostic;
-mod emit;
-mod error;
-mod exec;
-mod export;
-mod files;
-#[cfg(all(any(test, fuzzing), feature = "spirv"))]
-pub mod fuzz;
-mod inspect;
-mod limits;
-mod lint;
-mod measure;
-mod model;
+#[doc(hidden)]
+pub mod for_cli;
 mod pipeline;
-mod plan;
-mod protocol;
 mod query;
-mod secrets;
-mod sync;
-#[cfg(test)]
-mod testing;
 pub mod tool;
 
 pub use builder::Build;
-pub use config::{Dependency, Lint, Options, Override, Source};
-pub use error::Error;
-pub use model::{Backend, Level, Report, Rule};
-// The first release had these types at the root, so those paths stay.
+pub use kernelsmith_config::{Dependency, Lint, Options, Override, Source};
+pub use kernelsmith_model::{Backend, Error, Level, Report, Rule};
 #[doc(no_inline)]
-pub use {report::*, setup::*};
+pub use setup::{MappedText, Target, TransformError};
 
 /// The parts of a [`Report`]: modules, images, kernels with their figures, and findings.
 pub mod report {
-    pub use crate::model::{
+    pub use kernelsmith_model::{
         AccessKind, Binding, BindingAccess, BindingKind, BlockSizeSource, Body, Compiler,
         CompilerWarning, DynamicStack, ErrorCode, Excuse, Failure, Figure, Finding, Format,
         GenericAccess, Image, Jobs, Kernel, LaunchBounds, Limiter, LocalMemory, Location,
@@ -71,7 +52,7 @@ pub mod report {
 /// The parts of an [`Interface`](interface::Interface): the signatures of a module's kernels and
 /// host functions, the resources of its shaders, and the types in them.
 pub mod interface {
-    pub use crate::model::{
+    pub use kernelsmith_model::{
         Argument, Constant, DeclaredStruct, Definition, DeviceVariable, Difference, EntryPoint,
         Enumeration, Field, HostFunction, Interface, Overridable, PointerKind, Record, Scalar,
         Type, VertexBuffer,
@@ -81,12 +62,12 @@ pub mod interface {
 /// What the methods of [`Build`] and [`Options`] take and return: targets, the installed compiler,
 /// and the source text that a hook is given.
 pub mod setup {
-    pub use crate::model::{
+    pub use crate::query::Installed;
+    pub use kernelsmith_config::plan::{MappedText, SourceText, TransformError};
+    pub use kernelsmith_model::{
         AmdTarget, ApplePlatform, BadTarget, BoundsChecks, Compression, CudaFeatures, CudaTarget,
         DeviceLimit, MetalVersion, OpenClVersion, Profile, Target, UnknownName, WorkgroupZeroing,
     };
-    pub use crate::plan::{MappedText, SourceText, TransformError};
-    pub use crate::query::Installed;
 }
 
 /// Makes doc tests of the Rust examples in the README and the manual.

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use crate::backend;
-use crate::compile::{Tools, stub};
-use crate::config::{Config, Context, TargetList};
-use crate::error::Result;
-use crate::exec::Worker;
-use crate::model::{Backend, Compiler, ErrorCode, Target};
+use kernelsmith_compile::{Tools, stub};
+use kernelsmith_config::{Config, TargetList};
+use kernelsmith_context::Context;
+use kernelsmith_exec::Worker;
+use kernelsmith_model::{Backend, Compiler, ErrorCode, Result, Target};
+
+use crate::backends::BACKENDS;
 
 /// A backend's compiler on this machine, as [`Build::compiler`](crate::Build::compiler) finds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ pub(crate) struct Query<'a> {
 
 impl Query<'_> {
     pub(crate) fn compiler(&self, backend: Backend) -> Result<Installed> {
-        let tools = Tools::find(backend, self.context, self.config, self.worker)?;
+        let tools = Tools::find(BACKENDS, backend, self.context, self.config, self.worker)?;
         let installation = tools.toolchain.installation();
         Ok(Installed {
             compiler: tools.compiler(),
@@ -42,16 +43,16 @@ impl Query<'_> {
     /// export.
     pub(crate) fn targets(&self, backend: Backend) -> Result<Vec<Target>> {
         let settings = self.config.backend(backend);
-        let named = backend::named_targets(backend, self.context, self.config);
+        let named = BACKENDS.named_targets(backend, self.context, self.config);
         let as_written = || named.iter().flat_map(TargetList::exact).cloned().collect();
         if !settings.enabled {
             return Ok(Vec::new());
         }
-        let stubs = backend::driver(backend)?.stubs();
+        let stubs = BACKENDS.driver(backend)?.stubs();
         if let Some(stubs) = stubs.filter(|_| self.config.stub) {
-            return Ok(stub::targets(self.context, self.config, stubs, None, backend));
+            return Ok(stub::targets(BACKENDS, self.context, self.config, stubs, None, backend));
         }
-        match Tools::find(backend, self.context, self.config, self.worker) {
+        match Tools::find(BACKENDS, backend, self.context, self.config, self.worker) {
             Ok(tools) => tools.targets(self.context, self.config, self.worker),
             Err(error) if error.code() == ErrorCode::CompilerNotFound => Ok(as_written()),
             Err(error) => Err(error),

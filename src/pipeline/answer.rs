@@ -1,15 +1,14 @@
 //! The extra work that a tool such as `cargo kernelsmith` can ask of a build.
 
+use kernelsmith_compile::Built;
+use kernelsmith_config::Config;
+use kernelsmith_config::plan::{Kind, Plan, Unit};
+use kernelsmith_lint::{Baseline, LintInput, Verdict};
+use kernelsmith_model::protocol::Task;
+use kernelsmith_model::{Report, Result};
+
 use super::trials::TrialRunner;
 use super::{Pipeline, lint_input};
-use crate::compile::Built;
-use crate::config::Config;
-use crate::emit;
-use crate::error::Result;
-use crate::lint::{self, Baseline, LintInput, Verdict};
-use crate::model::Report;
-use crate::plan::{Kind, Plan, Unit};
-use crate::protocol::Task;
 
 impl Pipeline<'_> {
     /// Runs the task that a tool has requested, and writes a separate report with its result.
@@ -36,18 +35,20 @@ impl Pipeline<'_> {
                 for trial in &mut report.modules {
                     // Overrides select the module by its real name, and not by the trial's.
                     let name = std::mem::replace(&mut trial.name, module.clone());
-                    lint::estimate_occupancy(config, [&mut *trial]);
+                    kernelsmith_lint::estimate_occupancy(config, [&mut *trial]);
                     trial.name = name;
                 }
-                emit::report::write(answer, &report, None)
+                kernelsmith_emit::report::write(answer, &report, None)
             }
             Some(Task::Judge { build, modules, answer }) if *build == config.name => {
                 let mut modules = modules.clone();
-                lint::estimate_occupancy(config, &mut modules);
-                let Verdict { findings, waived, notices } =
-                    lint::judge(LintInput { baseline, ..lint_input(config, built, &modules) });
+                kernelsmith_lint::estimate_occupancy(config, &mut modules);
+                let Verdict { findings, waived, notices } = kernelsmith_lint::judge(LintInput {
+                    baseline,
+                    ..lint_input(config, built, &modules)
+                });
                 let report = Report { modules, findings, waived, notices, ..Report::new() };
-                emit::report::write(answer, &report, None)
+                kernelsmith_emit::report::write(answer, &report, None)
             }
             _ => Ok(()),
         }

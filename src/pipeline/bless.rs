@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-use crate::config::{Config, Context, Workspace};
-use crate::error::Result;
-use crate::lint::{Baseline, LintInput};
-use crate::plan::Plan;
-use crate::{backend, files};
+use kernelsmith_config::Config;
+use kernelsmith_config::plan::Plan;
+use kernelsmith_context::{Context, Workspace, files};
+use kernelsmith_lint::{Baseline, LintInput};
+use kernelsmith_model::Result;
+
+use crate::backends::BACKENDS;
 
 /// Adds the modules of `input` to the baseline's file, and returns the new baseline.
 pub(super) fn bless(
@@ -25,7 +27,7 @@ pub(super) fn bless(
     let mut baseline = Baseline::load(context, &config.baseline)?.unwrap_or_default();
 
     let recorded = baseline.modules();
-    for module in plan.deleted(context, config, &backend::languages(), &recorded) {
+    for module in plan.deleted(context, config, &BACKENDS.languages(), &recorded) {
         baseline.remove_module(module.backend, &module.name);
     }
     for module in input.modules {

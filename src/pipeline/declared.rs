@@ -3,14 +3,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::backend::{self, Shape};
-use crate::compile::Built;
-use crate::config::{Config, Context, Origin, TargetList, Variable};
-use crate::emit::DeclaredModule;
-use crate::export::Manifest;
-use crate::lint::Baseline;
-use crate::model::{Interface, Target};
-use crate::plan::{Kind, Plan, Unit};
+use kernelsmith_backend::Shape;
+use kernelsmith_codegen::DeclaredModule;
+use kernelsmith_compile::Built;
+use kernelsmith_compile::export::Manifest;
+use kernelsmith_config::plan::{Kind, Plan, Unit};
+use kernelsmith_config::{Config, Origin, TargetList};
+use kernelsmith_context::{Context, Variable};
+use kernelsmith_lint::Baseline;
+use kernelsmith_model::{Interface, Target};
+
+use crate::backends::BACKENDS;
 
 /// The files that describe the author's earlier builds.
 pub(super) struct EarlierBuilds<'a> {
@@ -52,7 +55,7 @@ pub(super) fn modules(
         if unit.targets.is_some() || matches!(unit.kind, Kind::Prebuilt(_)) {
             return None;
         }
-        let chosen = backend::named_targets(unit.backend, context, config)?;
+        let chosen = BACKENDS.named_targets(unit.backend, context, config)?;
         let variable = variable_of(&chosen)?;
         let is_bounded = unit.ranges.iter().any(|it| it.min.is_some() || it.max.is_some());
         let is_out_of_range = is_bounded && !chosen.exact().any(|target| unit.is_for(target));
@@ -87,7 +90,7 @@ fn own_images(
     unit: &Unit,
     earlier: &EarlierBuilds<'_>,
 ) -> Option<Vec<Shape>> {
-    let prediction = &backend::driver(unit.backend).ok()?.prediction;
+    let prediction = &BACKENDS.driver(unit.backend).ok()?.prediction;
     let own = config.backend(unit.backend).own_targets.iter().flat_map(TargetList::exact);
     let candidates = [
         Target::distinct(own.cloned()),

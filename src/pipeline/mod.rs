@@ -9,20 +9,25 @@ mod trials;
 use std::fmt::Display;
 use std::path::Path;
 
+use kernelsmith_backend::Product;
+use kernelsmith_compile::export::{self, Manifest};
+use kernelsmith_compile::{Built, Compilation, Tools, stub};
+use kernelsmith_config::plan::{self, Plan, Selection, Transform, Unit};
+use kernelsmith_config::{Config, Settings};
+use kernelsmith_context::Context;
+use kernelsmith_emit::report::ModulesJson;
+use kernelsmith_emit::{Console, Dump, Outputs};
+use kernelsmith_exec::Executor;
+use kernelsmith_lint::{Baseline, LintInput};
+use kernelsmith_measure::{Finished, Measuring};
+use kernelsmith_model::protocol::{Event, Request};
+use kernelsmith_model::{Error, ErrorCode, Level, Module, Report, Result};
+
 use self::declared::EarlierBuilds;
-use crate::backend;
-use crate::compile::{Built, Compilation, Product, Tools, stub};
-use crate::config::{Config, Context, Settings};
-use crate::emit::report::ModulesJson;
-use crate::emit::{self, Console, Dump, Outputs};
-use crate::error::{Error, Result};
-use crate::exec::Executor;
-use crate::export::{self, Manifest};
-use crate::lint::{self, Baseline, LintInput};
-use crate::measure::{Finished, Measuring};
-use crate::model::{ErrorCode, Level, Module, Report};
-use crate::plan::{self, Plan, Selection, Transform, Unit};
-use crate::protocol::{Event, Request};
+use crate::backends::BACKENDS;
+
+/// Keeps what this code has cached from other versions. build.rs computes it.
+pub(crate) const SOURCE_DIGEST: &str = env!("KERNELSMITH_SOURCE_DIGEST");
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
@@ -50,7 +55,7 @@ impl Pipeline<'_> {
         if let Err(error) = &result {
             report.errors = error.failures();
         }
-        let written = emit::report::write(&outputs.report_file(), &report, modules);
+        let written = kernelsmith_emit::report::write(&outputs.report_file(), &report, modules);
         if let Some(error) = result.as_ref().and(written.as_ref()).err() {
             outputs.remove_code();
             // If the script ignores the error, Cargo reruns it only for the inputs that it declared.
@@ -59,9 +64,9 @@ impl Pipeline<'_> {
                 context.run_again_next_time();
             }
         }
-        emit::watch::declare_inputs(*console, context, &outputs.folder("absent"));
+        kernelsmith_emit::watch::declare_inputs(*console, context, &outputs.folder("absent"));
         if written.is_ok() {
-            emit::cargo::name_report(*console, outputs);
+            kernelsmith_emit::cargo::name_report(*console, outputs);
             let root = context.workspace.root.clone();
             let file = outputs.report_file();
             context.announce(&Event::Reported { root, file, protocol: Request::VERSION });
@@ -76,27 +81,34 @@ impl Pipeline<'_> {
     fn stages(&self, report: &mut Report, modules: &mut Option<ModulesJson>) -> Result<()> {
         let Self { context, console, outputs, .. } = self;
         let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
-        emit::cargo::declare_cfgs(*console, &config);
+        kernelsmith_emit::cargo::declare_cfgs(*console, &config);
         let baseline = Baseline::load(context, &config.baseline);
         let recorded: Vec<_> = baseline.iter().flatten().flat_map(Baseline::modules).collect();
         let plan = plan::plan(
             context,
             &config,
-            &backend::languages(),
+            &BACKENDS.languages(),
             self.selections,
             self.transforms,
             &recorded,
             &outputs.folder("sources"),
         );
-        let stored = Error::both(baseline, Manifest::load(context, &config.export.folder));
+        let stored =
+            Error::both(baseline, Manifest::load(BACKENDS, context, &config.export.folder));
         let (mut plan, (baseline, export)) = Error::both(plan, stored)?;
-        let scrutiny = lint::scrutiny(&config.policy);
+        let scrutiny = kernelsmith_lint::scrutiny(&config.policy);
         plan.units.iter_mut().for_each(|unit| unit.scrutiny = scrutiny);
 
         let mut built = Built { left_out: plan.left_out.clone(), ..Built::default() };
         let earlier = EarlierBuilds { baseline: baseline.as_ref(), export: export.as_ref() };
         let dumping = config.dump_dir.is_some();
-        let executor = Executor::new(context, &config.execution, &outputs.folder("work"), dumping);
+        let executor = Executor::new(
+            context,
+            &config.execution,
+            &outputs.folder("work"),
+            dumping,
+            SOURCE_DIGEST,
+        );
         let compiled = self.compile(&config, &executor, plan.clone(), &earlier, &mut built);
         outputs.write_timings(built.timings.as_ref());
         let threads = config.execution.threads();
@@ -104,7 +116,9 @@ impl Pipeline<'_> {
         self.describe(&config, &mut built, report);
         let compiled = self.dump(&config, &built, compiled);
         Error::both(compiled, written).map_err(|error| {
-            error.map_diagnostics(|one| emit::findings::with_excerpt(&context.workspace, one))
+            error.map_diagnostics(|one| {
+                kernelsmith_emit::findings::with_excerpt(&context.workspace, one)
+            })
         })?;
 
         self.answer(&config, &plan, baseline.as_ref(), &built)?;
@@ -112,7 +126,7 @@ impl Pipeline<'_> {
         let all: Vec<_> = built.products.iter().map(|product| &product.module).collect();
         let render = || {
             *modules = ModulesJson::of(&all, &executor.store, threads);
-            emit::rust::generate(&config, &built.products, &declared)
+            kernelsmith_codegen::generate(&config, &built.products, &declared)
         };
         let judge = || {
             self.lint(&config, &plan, baseline, &built, report)?;
@@ -121,7 +135,7 @@ impl Pipeline<'_> {
         let (generated, verdict) = threads.join(render, judge);
         let ((), (code, warnings)) = Error::both(verdict, generated)?;
         if config.export.write {
-            let count = export::write(context, &config, &plan, &built)?;
+            let count = export::write(BACKENDS, context, &config, &plan, &built)?;
             let noun = if count == 1 { "module" } else { "modules" };
             let folder = config.export.folder.display();
             context.notice(format!("exported {count} {noun} to {folder}"));
@@ -133,8 +147,8 @@ impl Pipeline<'_> {
             outputs.claim_archive()?;
         }
         outputs.write_code(&code)?;
-        emit::archive::link(*console, outputs, &built, &executor.worker())?;
-        emit::cargo::set_cfgs(*console, &built.products);
+        kernelsmith_emit::archive::link(*console, outputs, &built, &executor.worker())?;
+        kernelsmith_emit::cargo::set_cfgs(*console, &built.products);
         Ok(())
     }
 
@@ -154,31 +168,35 @@ impl Pipeline<'_> {
             || config.wants_compile_commands().is_some();
         let usable = earlier.export.filter(|_| !needs_compiler);
         let has_compiler = |backend| {
-            let found = Tools::find(backend, context, config, &executor.worker());
+            let found = Tools::find(BACKENDS, backend, context, config, &executor.worker());
             !found.is_err_and(|error| error.code() == ErrorCode::CompilerNotFound)
         };
-        let unmeasured_rule = |module: &Module| lint::unmeasured_rule(&config.policy, module);
+        let unmeasured_rule =
+            |module: &Module| kernelsmith_lint::unmeasured_rule(&config.policy, module);
         let take = |export| {
-            export::take(context, config, export, &mut plan, built, has_compiler, unmeasured_rule)
+            let comparison =
+                export::Comparison::new(BACKENDS, context, config, export, &unmeasured_rule);
+            export::take(&comparison, &mut plan, built, has_compiler)
         };
         let stale = usable.map(take).unwrap_or_default();
         let known = &|unit: &Unit| (earlier.kernels_of(unit), earlier.interface_of(unit));
         if config.stub {
-            stub::replace(context, config, &mut plan, built, known);
+            stub::replace(BACKENDS, context, config, &mut plan, built, known);
         }
         let compiled =
-            Compilation { context, config, executor, stale: &stale, known }.run(&plan, built);
+            Compilation { backends: BACKENDS, context, config, executor, stale: &stale, known }
+                .run(&plan, built);
         let products = built.products.iter_mut();
         let mut specimens: Vec<_> = products
             .map(|Product { unit, module, bytes, .. }| Finished { unit, module, bytes })
             .collect();
-        let measuring = Measuring { context, config, executor };
+        let measuring = Measuring { backends: BACKENDS, context, config, executor };
         compiled.and_then(|()| measuring.run(&mut specimens, &mut built.transcripts))
     }
 
     /// Puts what was built into the report, and shows it if the build is verbose.
     fn describe(&self, config: &Config, built: &mut Built, report: &mut Report) {
-        lint::estimate_occupancy(
+        kernelsmith_lint::estimate_occupancy(
             config,
             built.products.iter_mut().map(|product| &mut product.module),
         );
@@ -187,8 +205,12 @@ impl Pipeline<'_> {
         report.compilers.clone_from(&built.compilers);
         report.modules = config.execution.threads().map(&built.products, |it| it.module.clone());
         if config.verbose {
-            emit::verbose::commands(self.console, &self.context.workspace, &built.transcripts);
-            emit::verbose::resources(self.console, report);
+            kernelsmith_emit::verbose::commands(
+                self.console,
+                &self.context.workspace,
+                &built.transcripts,
+            );
+            kernelsmith_emit::verbose::resources(self.console, report);
         }
     }
 
@@ -216,7 +238,7 @@ impl Pipeline<'_> {
         }
         report.baseline =
             baseline.is_some().then(|| self.context.workspace.portable(&config.baseline.path));
-        let verdict = lint::judge(LintInput { baseline: baseline.as_ref(), ..input });
+        let verdict = kernelsmith_lint::judge(LintInput { baseline: baseline.as_ref(), ..input });
         verdict.notices.into_iter().for_each(|notice| self.context.notice(notice));
         (report.findings, report.waived) = (verdict.findings, verdict.waived);
         Ok(())
@@ -230,7 +252,9 @@ impl Pipeline<'_> {
 
     /// Shows the findings at `warn`, and fails if there are findings at `deny`.
     fn gate(&self, report: &Report) -> Result<()> {
-        let show = |level| emit::findings::show(&self.context.workspace, &report.findings, level);
+        let show = |level| {
+            kernelsmith_emit::findings::show(&self.context.workspace, &report.findings, level)
+        };
         let warnings = show(Level::Warn);
         let denials = show(Level::Deny);
         for diagnostic in &warnings.diagnostics {

@@ -1,9 +1,8 @@
 //! Under `KERNELSMITH_LINTS=deny`, a source that was not compiled has not been checked, and fails.
 
-use crate::compile::Built;
-use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::model::ErrorCode;
+use kernelsmith_compile::Built;
+use kernelsmith_config::Config;
+use kernelsmith_model::{Error, ErrorCode, Result};
 
 pub(super) fn refuse_unchecked(config: &Config, built: &Built) -> Result<()> {
     if !config.policy.is_strict {

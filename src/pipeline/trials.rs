@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::compile::{Built, Compilation};
-use crate::config::{Config, Context, TargetChoice, TargetList, Written};
-use crate::emit::{Dump, Outputs};
-use crate::error::{Error, Result};
-use crate::exec::{Digest, Executor};
-use crate::files;
-use crate::model::{Report, Target};
-use crate::plan::{Plan, Unit};
-use crate::protocol::Trial;
+use kernelsmith_compile::{Built, Compilation};
+use kernelsmith_config::plan::{Plan, Unit};
+use kernelsmith_config::{Config, TargetChoice, TargetList, Written};
+use kernelsmith_context::{Context, files};
+use kernelsmith_emit::{Dump, Outputs};
+use kernelsmith_exec::Executor;
+use kernelsmith_model::protocol::Trial;
+use kernelsmith_model::{Digest, Error, Report, Result, Target};
+
+use crate::backends::BACKENDS;
 
 /// Compiles variations of one module with the settings of its build.
 pub(super) struct TrialRunner<'a> {
@@ -48,12 +49,19 @@ impl TrialRunner<'_> {
         let mut units = Error::gather(batch.iter().map(|trial| self.unit_for(trial)))?;
         units.extend(self.linked_with.iter().flatten().map(|other| self.for_target(other)));
         let dumping = config.dump_dir.is_some();
-        let executor = Executor::new(context, &config.execution, &outputs.folder("work"), dumping);
+        let executor = Executor::new(
+            context,
+            &config.execution,
+            &outputs.folder("work"),
+            dumping,
+            super::SOURCE_DIGEST,
+        );
         let mut built = Built::default();
         let stale = &BTreeMap::new();
         let known = &|_: &Unit| Default::default();
-        let compiled = Compilation { context, config, executor: &executor, stale, known }
-            .run(&Plan { units, ..Plan::default() }, &mut built);
+        let compiled =
+            Compilation { backends: BACKENDS, context, config, executor: &executor, stale, known }
+                .run(&Plan { units, ..Plan::default() }, &mut built);
 
         let is_trial = |name: &String| batch.iter().any(|trial| trial.name == *name);
         if let Some(folder) = &config.dump_dir {

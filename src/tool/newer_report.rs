@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-
-use crate::model::{
+use kernelsmith_model::{
     Compiler, ErrorCode, Failure, Finding, Image, Kernel, Module, Report, UNKNOWN_NAME, Unread,
     Waived,
 };
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 /// A corrupt report is still an error: only an unknown rule, figure, backend or other name is
 /// tolerated.

@@ -1,16 +1,12 @@
 //! Reads the reports and baselines that builds write.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
+use kernelsmith_context::files;
+use kernelsmith_model::{Error, ErrorCode, Report, Result, limits};
 use serde::Deserialize;
 
 use super::newer_report;
-use crate::config::file;
-use crate::error::{Error, Result};
-use crate::lint::{Accepted, Baseline};
-use crate::model::{Backend, ErrorCode, Interface, Report};
-use crate::{files, limits};
 
 /// Reads a report's JSON.
 ///
@@ -39,26 +35,4 @@ pub fn read_report(path: impl AsRef<Path>) -> Result<Report> {
             Err(refuse(why).help("read it with the version of kernelsmith that wrote it"))
         }
     }
-}
-
-/// Reads a baseline, such as the one that [`Report::baseline`] names.
-///
-/// # Errors
-///
-/// If the file cannot be read, is invalid, or has an unsupported version.
-pub fn read_baseline(path: impl AsRef<Path>) -> Result<Vec<Accepted>> {
-    Ok(baseline(path.as_ref())?.accepted())
-}
-
-/// Reads the signatures in a baseline: those of each module with `bindings`, by backend and name.
-///
-/// # Errors
-///
-/// As for [`read_baseline`].
-pub fn read_interfaces(path: impl AsRef<Path>) -> Result<BTreeMap<(Backend, String), Interface>> {
-    Ok(baseline(path.as_ref())?.into_interfaces())
-}
-
-fn baseline(path: &Path) -> Result<Baseline> {
-    Baseline::parse(&path.to_string_lossy(), &file::read_text(path, ErrorCode::BadBaseline)?)
 }

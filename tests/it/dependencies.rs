@@ -5,7 +5,8 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
-use kernelsmith::{Backend, Dependency, ErrorCode};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Backend, Dependency, for_cli};
 
 use crate::cuda::{FILL, ptx};
 use crate::support::{Project, Run, assert_has, jobs, output_of, tool};
@@ -103,12 +104,10 @@ fn hip_and_opencl_get_the_headers_unless_the_dependency_is_for_another_backend()
     let project = Project::new();
     let repository = Repository::beside(&project);
     project.write("kernels/k.hip", "#include <lib/value.h>\nstatic_assert(VALUE == 2222, \"\");");
-    if cfg!(feature = "spirv") {
-        project.write(
-            "kernels/k.cl",
-            "#include <lib/value.h>\nkernel void k(global int* p) { *p = VALUE; }",
-        );
-    }
+    project.write(
+        "kernels/k.cl",
+        "#include <lib/value.h>\nkernel void k(global int* p) { *p = VALUE; }",
+    );
     project.policy("[hip]\ntargets = ['gfx90a']\nflags = ['-Wall', '-Werror=unused-variable']");
     let dependency =
         Dependency::git(&repository.url, repository.git("rev-parse HEAD")).include("include");
@@ -288,7 +287,7 @@ fn a_checkout_that_has_changed_is_fetched_again_and_clearing_the_cache_removes_i
     }
 
     project.write("../cache/git/mine/notes.txt", "");
-    kernelsmith::tool::clear_cache(&project.build()).unwrap();
+    for_cli::clear_cache(&project.build()).unwrap();
     assert_eq!(fetched(&project), [PathBuf::from("notes.txt")]);
 }
 

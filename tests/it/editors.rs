@@ -6,8 +6,9 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use kernelsmith::tool::{Request, Task};
-use kernelsmith::{Build, ErrorCode, Module, Report};
+use kernelsmith::report::{ErrorCode, Module};
+use kernelsmith::{Build, Report};
+use kernelsmith_model::protocol::{Request, Task};
 use serde_json::json;
 
 use crate::cache::lasting::LINKED;

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Format, Level, Report, Rule};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Level, Report, Rule};
 
 use crate::cuda::FILL;
 use crate::support::{Project, assert_has, output_of, tool};
@@ -157,7 +158,6 @@ fn rdc_from_a_variable_gives_a_device_link() {
     assert!(String::from_utf8_lossy(&archive).contains("-l cudadevrt"), "nvlink has left no note");
 }
 
-#[cfg(feature = "spirv")]
 mod spirv {
     use super::*;
 

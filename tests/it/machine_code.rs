@@ -1,6 +1,7 @@
 //! The rules that read machine code: `local-memory-in-loop`, `missing-kernel` and `instructions`.
 
-use kernelsmith::{Finding, Report, Rule};
+use kernelsmith::report::Finding;
+use kernelsmith::{Report, Rule};
 
 use crate::support::{Project, assert_has, flagged, jobs, kernel};
 

@@ -6,7 +6,6 @@ mod architecture;
 mod bindings;
 mod build_systems;
 mod cache;
-#[cfg(feature = "cli")]
 mod cli;
 mod compat;
 mod cuda;
@@ -24,19 +23,15 @@ mod manual;
 mod measuring;
 mod memory;
 mod metal;
-#[cfg(feature = "spirv")]
 mod opencl;
 mod policy;
 mod prebuilt;
 mod secrets;
-#[cfg(all(feature = "spirv", feature = "wgsl"))]
 mod shaders;
 mod shipping;
 mod sources;
 mod stale;
 mod support;
 mod trace;
-#[cfg(feature = "spirv")]
 mod vulkan;
-#[cfg(feature = "wgsl")]
 mod wgsl;

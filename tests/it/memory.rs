@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kernelsmith::Build;
-use kernelsmith::tool::CommandTiming;
+use kernelsmith_model::protocol::CommandTiming;
 
 use crate::cuda::{FILL, nvcc_except};
 use crate::support::{Project, assert_has, jobs};

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use kernelsmith::{Backend, Build, ErrorCode, Format, Report};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Backend, Build, Report};
 
 use crate::cuda::{FILL, sass};
 use crate::support::{Project, Run, assert_has, jobs, output_of};

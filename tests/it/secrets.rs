@@ -6,7 +6,8 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::sync::mpsc;
 
-use kernelsmith::{Build, ErrorCode};
+use kernelsmith::Build;
+use kernelsmith::report::ErrorCode;
 
 use crate::cuda::FILL;
 use crate::support::{Project, assert_has};

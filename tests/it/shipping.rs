@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use kernelsmith::{Backend, Build, ErrorCode, Format, Options, Rule};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Backend, Build, Options, Rule};
 
 use crate::cuda::FILL;
 use crate::support::{Project, REPOSITORY, Run, assert_has, flagged, images, jobs, output_of};
@@ -259,7 +260,6 @@ fn a_stub_takes_its_kernels_from_a_stale_export_and_an_up_to_date_export_is_embe
     );
 }
 
-#[cfg(all(feature = "spirv", feature = "wgsl"))]
 #[test]
 #[ignore = "slow: scripts/slow"]
 fn the_stubs_and_the_exports_of_every_backend_have_the_images_of_a_real_build() {

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use kernelsmith::{Backend, Build, ErrorCode, Format, Options, Rule, Source, Target};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Backend, Build, Options, Rule, Source, Target};
 
 use crate::cuda::{FILL, ptx};
 use crate::support::{Project, Run, assert_has, flagged, images, kernel, output_of, tool};
@@ -257,7 +258,6 @@ fn a_source_whose_feature_is_off_gets_the_cargo_toml_line_that_enables_it() {
 }
 
 #[test]
-#[cfg(feature = "spirv")]
 fn the_vulkan_variants_of_two_entries_are_all_built_and_can_be_chosen_in_rust() {
     let project = Project::fault("variants-replaced");
     let report = project.passes();

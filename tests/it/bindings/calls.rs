@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::process::Command;
 
 use fastrand::Rng;
-use kernelsmith::{Backend, Format, Report};
+use kernelsmith::report::Format;
+use kernelsmith::{Backend, Report};
 
 use super::records::{FOR_CALLS, Header, Kind};
 use super::{compile_with, interface};

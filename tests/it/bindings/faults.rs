@@ -101,7 +101,6 @@ fn hipcc_is_asked_about_types_that_no_kernel_reads() {
 }
 
 #[test]
-#[cfg(feature = "spirv")]
 fn an_opencl_compiler_is_asked_for_alignments() {
     let project = Project::new();
     project.policy("bindings = true").write(

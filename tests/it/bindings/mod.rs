@@ -5,7 +5,6 @@ mod corpus;
 mod faults;
 mod launches;
 mod layouts;
-#[cfg(feature = "spirv")]
 mod loaders;
 mod records;
 mod settings;

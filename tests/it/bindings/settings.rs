@@ -1,6 +1,7 @@
 //! `instantiate`, families, and sources that cannot have bindings.
 
-use kernelsmith::{ErrorCode, Format, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::{ErrorCode, Format};
 
 use super::check;
 use crate::support::{Project, assert_has, flagged, kernel};

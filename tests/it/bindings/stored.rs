@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kernelsmith::{Build, ErrorCode};
+use kernelsmith::Build;
+use kernelsmith::report::ErrorCode;
 
 use super::{check, interface};
 use crate::support::{Project, assert_has};

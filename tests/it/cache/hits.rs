@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kernelsmith::{Backend, Format, Options, Report};
+use kernelsmith::report::Format;
+use kernelsmith::{Backend, Options, Report};
 
 use crate::cuda::{FILL, Spy};
 use crate::policy::{DENY_SPILLS, spilling};

@@ -34,7 +34,6 @@ fn stages(project: &Project) -> Vec<String> {
     stages
 }
 
-#[cfg(feature = "spirv")]
 #[test]
 #[ignore = "slow: scripts/large-builds"]
 fn after_an_upgrade_cuda_hip_opencl_and_sycl_are_measured_again_and_not_compiled() {
@@ -138,7 +137,6 @@ fn a_build_that_fails_at_its_last_command_keeps_all_that_came_before() {
     assert_eq!(stages(&project), ["fatbinary", "host compiler", "nvcc", "preprocess"]);
 }
 
-#[cfg(feature = "spirv")]
 #[test]
 fn a_vulkan_compiler_under_another_path_and_date_hits() {
     let project = Project::new();

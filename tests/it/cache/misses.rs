@@ -2,7 +2,8 @@
 
 use std::fs::File;
 
-use kernelsmith::{Backend, Build, Format, Options};
+use kernelsmith::report::Format;
+use kernelsmith::{Backend, Build, Options};
 
 use crate::cuda::{FILL, nvcc_except, ptx};
 use crate::support::{Project, assert_has, jobs};

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use kernelsmith::{Backend, Format, Options};
+use kernelsmith::report::Format;
+use kernelsmith::{Backend, Options};
 
 use crate::cuda::{FILL, ptx};
 use crate::support::{Project, assert_has, jobs};

@@ -40,7 +40,7 @@ fn a_new_crate_has_a_spill_refused_explained_fixed_and_shown_in_the_diff() {
 fn corpus_the_same_works_after_cargo_install() {
     let project = Project::new();
     let mut install = Command::new(env!("CARGO"));
-    install.args(["install", "--locked", "--features=cli", "--path", REPOSITORY, "--root"]);
+    install.args(["install", "--locked", "--path", &format!("{REPOSITORY}/crates/cli"), "--root"]);
     ends_with(install.arg(&project.home), 0);
     walk_through(&project, |arguments, status| {
         let mut cargo = project.cargo_command(&format!("kernelsmith {arguments}"));

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use kernelsmith::{Backend, ErrorCode, Format, Options, Report, Rule};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Backend, Options, Report, Rule};
 
 use super::sass;
 use crate::support::{

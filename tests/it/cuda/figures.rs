@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use kernelsmith::{Backend, ErrorCode, Format, Options, Rule};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Backend, Options, Rule};
 
 use super::{FILL, Spy, ptx, sass};
 use crate::support::{Project, assert_has, flagged, images, kernel, output_of, tool};

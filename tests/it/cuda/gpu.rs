@@ -2,7 +2,8 @@
 
 use cudarc::driver::CudaContext;
 use cudarc::nvrtc::Ptx;
-use kernelsmith::{Backend, DynamicStack, Format, Level, Lint, Options, Rule};
+use kernelsmith::report::{DynamicStack, Format};
+use kernelsmith::{Backend, Level, Lint, Options, Rule};
 
 use super::corpus::candle;
 use crate::support::{Project, assert_has};

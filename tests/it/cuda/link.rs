@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use kernelsmith::{Format, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::Format;
 
 use super::{FILL, sass};
 use crate::support::{Project, assert_has, flagged, images, jobs, kernel, output_of, tool};

@@ -18,7 +18,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kernelsmith::{Format, Report};
+use kernelsmith::Report;
+use kernelsmith::report::Format;
 
 use crate::support::{Project, output_of, tool};
 

@@ -1,6 +1,7 @@
 //! nvcc 12.4. Its handling of flags and its cubins differ from those of nvcc 13, which other tests run.
 
-use kernelsmith::{Build, Format, Rule};
+use kernelsmith::report::Format;
+use kernelsmith::{Build, Rule};
 
 use super::FILL;
 use super::link::LINKED;

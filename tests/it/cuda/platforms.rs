@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Format};
+use kernelsmith::report::{ErrorCode, Format};
 
 use super::link::LINKED;
 use super::{FILL, nvcc_except, sass};

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use kernelsmith::ErrorCode;
+use kernelsmith::report::ErrorCode;
 
 use crate::support::{Project, REPOSITORY, Run, assert_has};
 

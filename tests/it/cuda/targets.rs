@@ -1,6 +1,7 @@
 //! Which architectures are built. There is no GPU here, so a script stands in for `nvidia-smi`.
 
-use kernelsmith::{Backend, Build, ErrorCode, Options};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Backend, Build, Options};
 
 use super::FILL;
 use crate::support::{Project, assert_has, images, variable};

@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use kernelsmith::{Backend, ErrorCode, Options};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Backend, Options};
 
 use super::{FILL, nvcc_except};
 use crate::support::{Project, assert_has, tool};

@@ -45,7 +45,6 @@ fn hip_leaves_ir_and_assembly_for_each_kernel() {
     );
 }
 
-#[cfg(feature = "spirv")]
 #[test]
 fn opencl_leaves_spirv_for_each_kernel() {
     let source = kernels(|name| format!("kernel void {name}(global int* p) {{ *p = 1; }}\n"));
@@ -58,7 +57,6 @@ fn opencl_leaves_spirv_for_each_kernel() {
     assert_eq!(project.dumped("module.spv").len(), 1);
 }
 
-#[cfg(feature = "spirv")]
 #[test]
 #[ignore = "slow: scripts/slow"]
 fn sycl_leaves_one_file_for_a_kernel_and_its_body() {

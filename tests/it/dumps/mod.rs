@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kernelsmith::{Build, ErrorCode, Format};
+use kernelsmith::Build;
+use kernelsmith::report::{ErrorCode, Format};
 
 use crate::cuda::FILL;
 use crate::support::{Project, assert_has};

@@ -7,7 +7,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use kernelsmith::{ErrorCode, Format, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::{ErrorCode, Format};
 
 use crate::cuda::{FILL, nvcc_except, ptx};
 use crate::support::{Project, Run, assert_has, flagged};

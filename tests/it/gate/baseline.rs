@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::sync::{Arc, Barrier};
 
-use kernelsmith::{Backend, Build, ErrorCode, Finding, Level, Options, Rule, Waiver, tool};
+use kernelsmith::report::{ErrorCode, Finding, Waiver};
+use kernelsmith::{Backend, Build, Level, Options, Rule, for_cli};
 
 use crate::cuda::FILL;
 use crate::policy::{DENY_SPILLS, spilling};
@@ -39,7 +40,6 @@ fn an_accepted_spill_warns_on_a_users_target_and_fails_there_in_ci() {
 }
 
 #[test]
-#[cfg(feature = "cli")]
 fn diff_knows_a_kernel_that_has_gained_an_argument() {
     let project = blessed();
     project.build().options(Backend::Cuda, Options::new().define("EXTRA", 1)).try_run().unwrap();
@@ -97,7 +97,7 @@ fn blessing_drops_only_the_records_of_deleted_sources() {
     project.write("more/c.cu", FILL).write("kernels/gone.cu", FILL);
     let recorded = |build: &mut Build| {
         build.env("KERNELSMITH_BLESS", "1").try_run().unwrap();
-        let all = tool::read_baseline(project.root.join(FILE)).unwrap();
+        let all = for_cli::read_baseline(project.root.join(FILE)).unwrap();
         all.into_iter().map(|kernel| kernel.module).collect::<Vec<_>>()
     };
     // The fixture's record `b` names no source, and no file that is not built fits it.

@@ -1,6 +1,7 @@
 //! Real code beside stubs is linted like any other.
 
-use kernelsmith::{Format, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::Format;
 
 use crate::policy::{DENY_SPILLS, spilling};
 use crate::support::{Project, flagged};
@@ -31,7 +32,6 @@ fn an_export_and_a_prebuilt_binary_are_linted_in_a_stub_build() {
 }
 
 #[test]
-#[cfg(feature = "wgsl")]
 fn wgsl_is_linted_in_a_stub_build() {
     let project = Project::new();
     let shader = "var<workgroup> tile: array<u32, 8192>;\n\

@@ -83,7 +83,6 @@ fn with_no_target_set_the_constants_of_the_export_stay() {
 }
 
 #[test]
-#[cfg(feature = "wgsl")]
 fn hip_and_wgsl_keep_their_constants_too() {
     let project = Project::new();
     project

@@ -1,6 +1,7 @@
 //! A denied rule does not pass because nothing was measured.
 
-use kernelsmith::{ErrorCode, Format, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::{ErrorCode, Format};
 
 use crate::policy::{DENY_SPILLS, spilling};
 use crate::support::{Project, assert_has, flagged};

@@ -1,6 +1,7 @@
 //! In-memory sources and transform hooks, which every backend takes.
 
-use kernelsmith::{Build, ErrorCode, Format, Report};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Build, Report};
 
 use crate::cuda::FILL;
 use crate::support::{Project, assert_has};

@@ -7,7 +7,8 @@ mod toolkit;
 use std::fs;
 use std::process::Command;
 
-use kernelsmith::{Backend, ErrorCode, Format, Level, Lint, Report, Rule};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Backend, Level, Lint, Report, Rule};
 
 use crate::support::{Project, REPOSITORY, Run, assert_has, flagged, kernel, output_of, tool};
 

@@ -1,6 +1,7 @@
 //! clang 23, which spells its targets in a new way and has a new offload driver.
 
-use kernelsmith::{Format, Report, Rule};
+use kernelsmith::report::Format;
+use kernelsmith::{Report, Rule};
 
 use super::images;
 use crate::support::{Project, REPOSITORY, flagged, kernel, variable};
@@ -63,7 +64,6 @@ fn relocatable_code_is_linked_and_measured() {
 }
 
 #[test]
-#[cfg(feature = "spirv")]
 fn opencl_is_compiled_for_amd_and_to_spirv() {
     let project = Project::new();
     project.write("kernels/k.cl", "kernel void fill(global int *p) { p[get_global_id(0)] = 1; }");

@@ -1,6 +1,6 @@
 //! Finding the compiler and the targets.
 
-use kernelsmith::ErrorCode;
+use kernelsmith::report::ErrorCode;
 
 use super::{FILL, images, project};
 use crate::support::{assert_has, tool, variable};

@@ -5,7 +5,8 @@ use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
 use kernelsmith::Report;
-use kernelsmith::tool::{Cluster, Event};
+use kernelsmith_exec::launcher::Cluster;
+use kernelsmith_model::protocol::Event;
 
 use super::{Sccache, assert_same, checkout, cuda_project, free_port};
 use crate::cache::lasting::{WITH_PATHS, copy_of_toolkit};

@@ -5,8 +5,9 @@ mod cluster;
 use std::net::TcpListener;
 use std::process::Command;
 
-use kernelsmith::tool::{self, LauncherStatus};
-use kernelsmith::{Build, ErrorCode, Report};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Build, Report, for_cli};
+use kernelsmith_exec::launcher::LauncherStatus;
 
 use crate::cache::lasting::{LINKED, WITH_PATHS};
 use crate::cuda::FILL;
@@ -43,7 +44,7 @@ impl Sccache {
     }
 
     fn status(&self, project: &Project) -> LauncherStatus {
-        tool::launcher(&self.build(project)).unwrap().unwrap().status.unwrap()
+        for_cli::launcher(&self.build(project)).unwrap().unwrap().status.unwrap()
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use kernelsmith::{Format, Report};
+use kernelsmith::Report;
+use kernelsmith::report::Format;
 
 use super::measured;
 use crate::support::{Project, Run, variable};

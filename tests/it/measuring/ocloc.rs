@@ -1,6 +1,7 @@
 //! Intel's offline compiler.
 
-use kernelsmith::{ErrorCode, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::ErrorCode;
 
 use super::measured;
 use crate::support::{Project, SHADERS, assert_has, flagged, tool};

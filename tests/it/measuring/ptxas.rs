@@ -1,7 +1,7 @@
 //! The measuring stage, with ptxas as the tool.
 
 use kernelsmith::report::{ErrorCode, Measurement};
-use kernelsmith::{Report, Rule, tool};
+use kernelsmith::{Report, Rule, for_cli};
 
 use crate::support::{Project, assert_has, kernel};
 
@@ -28,7 +28,7 @@ fn ptx_is_measured_judged_cached_and_blessed_for_a_gpu_that_has_no_machine_code(
     let jit = measured.kernels.iter().find(|it| it.name == "fails").unwrap().clone();
     let blessed = project.build().env("KERNELSMITH_BLESS", "1").try_run().unwrap();
     assert_eq!((blessed.jobs.compiled, blessed.waived.len()), (0, 2));
-    let accepted = tool::read_baseline(project.root.join("kernelsmith-baseline.toml")).unwrap();
+    let accepted = for_cli::read_baseline(project.root.join("kernelsmith-baseline.toml")).unwrap();
     assert!(accepted.iter().any(|it| it.device.is_some() && it.compiler == measured.tool));
 
     let native = project.policy("[cuda]\ntargets = [\"sm_90\"]").passes();

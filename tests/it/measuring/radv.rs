@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Level, Rule};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Level, Rule};
 
 use super::measured;
 use crate::support::{Project, SHADERS, assert_has, flagged, output_of};

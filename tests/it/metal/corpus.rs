@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use kernelsmith::{Backend, Kernel, Options};
+use kernelsmith::report::Kernel;
+use kernelsmith::{Backend, Options};
 
 use crate::support::{Project, crate_source, output_of, tool};
 

@@ -4,7 +4,8 @@ mod corpus;
 
 use std::fs;
 
-use kernelsmith::{Build, ErrorCode, Format, Report, Target};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::{Build, Report, Target};
 
 use crate::support::{Project, assert_has};
 

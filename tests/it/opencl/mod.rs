@@ -6,7 +6,9 @@ mod source;
 
 use std::path::PathBuf;
 
-use kernelsmith::{Backend, ErrorCode, Format, OpenClVersion, Options, Rule};
+use kernelsmith::report::{ErrorCode, Format};
+use kernelsmith::setup::OpenClVersion;
+use kernelsmith::{Backend, Options, Rule};
 
 use crate::support::{Project, Run, assert_has, flagged, kernel, tool, variable};
 
@@ -39,7 +41,7 @@ fn one_policy_refuses_the_generic_and_the_spilling_kernels_of_three_backends() {
     let error = project.fails();
     assert_eq!(error.code(), ErrorCode::PolicyDenied, "{error}");
     let report = error.report().unwrap();
-    let describe = |it: &kernelsmith::Finding| {
+    let describe = |it: &kernelsmith::report::Finding| {
         format!(
             "{} {} {} {}",
             it.rule,

@@ -1,6 +1,7 @@
 //! The rule `spirv-requirements`.
 
-use kernelsmith::{ErrorCode, Level, Lint, Rule};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Level, Lint, Rule};
 
 use super::FILL;
 use crate::support::{Project, assert_has};

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Format};
+use kernelsmith::report::{ErrorCode, Format};
 
 use super::{FILL, project};
 use crate::support::{assert_has, output_of, tool};

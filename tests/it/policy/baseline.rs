@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kernelsmith::{ErrorCode, Level, Report, Rule, Waiver};
+use kernelsmith::report::{ErrorCode, Waiver};
+use kernelsmith::{Level, Report, Rule};
 
 use super::{DENY_SPILLS, spilling};
 use crate::support::{Project, assert_has, flagged, kernel};

@@ -1,6 +1,6 @@
 //! A typo never turns a gate off.
 
-use kernelsmith::ErrorCode;
+use kernelsmith::report::ErrorCode;
 
 use super::{DENY_SPILLS, spilling};
 use crate::support::{Project, assert_has};

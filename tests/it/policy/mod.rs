@@ -1,7 +1,6 @@
 //! The linter: its rules, overrides and baseline, and its errors for an invalid policy.
 
 mod baseline;
-#[cfg(feature = "wgsl")]
 mod limits;
 mod messages;
 mod mistakes;

@@ -1,6 +1,7 @@
 //! Overrides: what they select, and what becomes of a finding.
 
-use kernelsmith::{Level, Lint, Override, Rule, Waiver};
+use kernelsmith::report::Waiver;
+use kernelsmith::{Level, Lint, Override, Rule};
 
 use super::{DENY_SPILLS, spilling};
 use crate::support::{Project, assert_has, flagged, kernel};

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use kernelsmith::{BlockSizeSource, ErrorCode, Level, Limiter, Rule};
+use kernelsmith::report::{BlockSizeSource, ErrorCode, Limiter};
+use kernelsmith::{Level, Rule};
 
 use super::{DENY_SPILLS, spilling};
 use crate::cuda::nvcc_except;

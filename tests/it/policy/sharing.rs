@@ -3,7 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Level, Rule};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Level, Rule};
 
 use super::{DENY_SPILLS, spilling};
 use crate::support::{REPOSITORY, Run, assert_has, flagged, output_of};

@@ -1,6 +1,7 @@
 //! Layouts are those that the source declares, whatever a compiler drops or another module does.
 
-use kernelsmith::{Backend, ErrorCode, Options};
+use kernelsmith::report::ErrorCode;
+use kernelsmith::{Backend, Options};
 
 use crate::bindings::check;
 use crate::support::{Project, assert_has, tool};
@@ -16,7 +17,6 @@ const OFFSETS: &str = "
     }";
 
 #[test]
-#[cfg(feature = "wesl")]
 fn a_vertex_has_the_layout_that_it_states_or_that_another_module_writes() {
     let project = Project::fault("shared-vertex-struct");
     project.write("kernelsmith.toml", "bindings = true").write(

@@ -103,7 +103,6 @@ fn glsl_that_wgpu_cannot_bind_says_why_and_keeps_its_plain_layout() {
     }
 }
 
-#[cfg(feature = "wesl")]
 #[test]
 fn a_struct_that_wesl_modules_import_is_one_type() {
     let project = Project::new();

@@ -1,6 +1,7 @@
 //! An export obeys the same rules as the cache.
 
-use kernelsmith::{Build, ErrorCode};
+use kernelsmith::Build;
+use kernelsmith::report::ErrorCode;
 
 use super::assert_stores;
 use crate::cuda::{FILL, ptx};

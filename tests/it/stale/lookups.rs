@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use kernelsmith::Format;
+use kernelsmith::report::Format;
 
 use super::assert_stores;
 use crate::cuda::{FILL, Spy};

@@ -1,13 +1,11 @@
 //! Old bytes are never embedded: not from the cache, not from an export, and not by Cargo.
 
 mod cargo;
-#[cfg(feature = "spirv")]
 mod differential;
 mod exports;
 mod lookups;
 mod threads;
 mod tools;
-#[cfg(feature = "spirv")]
 mod trees;
 
 use crate::cuda::ptx;

@@ -1,6 +1,7 @@
 //! The job count changes neither the bytes nor the verdict.
 
-use kernelsmith::{Build, Format};
+use kernelsmith::Build;
+use kernelsmith::report::Format;
 
 use crate::cuda::Spy;
 use crate::support::{Project, assert_has};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use kernelsmith::Format;
+use kernelsmith::report::Format;
 
 use crate::support::{Project, Run, assert_has, jobs, kernel, output_of, tool};
 
@@ -106,7 +106,6 @@ fn what_a_wrapper_of_nvcc_adds_from_a_file_of_its_own_is_in_the_key() {
     }
 }
 
-#[cfg(feature = "spirv")]
 #[test]
 fn the_variable_of_a_glsl_compiler_s_wrapper_is_in_the_key() {
     let project = Project::new();

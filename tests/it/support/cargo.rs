@@ -32,9 +32,10 @@ impl Project {
         self.write("build.rs", format!("fn main() {{\n    {body}\n}}\n"))
     }
 
-    /// Writes Cargo.toml, with these features of kernelsmith, and `rest` at its end.
-    /// Each new set of features costs the suite a build of kernelsmith: take none, or both.
+    /// Writes Cargo.toml, with HIP, Metal and these features of kernelsmith, and `rest` at its end.
+    /// Each new set of features costs the suite a build of kernelsmith: take none, or [`SHADERS`].
     pub(crate) fn manifest(&self, features: &[&str], rest: &str) -> &Self {
+        let features = [&["hip", "metal"], features].concat();
         self.manifest_with(&format!("path = {REPOSITORY:?}, features = {features:?}"), rest)
     }
 

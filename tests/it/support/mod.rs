@@ -11,11 +11,13 @@ use std::time::{Duration, Instant};
 
 pub(crate) use cargo::{INCLUDE, Run, SHADERS, cudarc_dependency};
 pub(crate) use corpus::crate_source;
-use kernelsmith::{Kernel, Report, Rule};
+use kernelsmith::Report;
+use kernelsmith::Rule;
+use kernelsmith::report::Kernel;
 pub(crate) use project::Project;
 pub(crate) use seeds::{for_each_seed, seeds};
 
-pub(crate) const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+pub(crate) const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// A variable of the test's own process.
 pub(crate) fn variable(name: &str) -> Option<std::ffi::OsString> {
@@ -32,7 +34,6 @@ pub(crate) fn tool(name: &str) -> PathBuf {
 }
 
 /// The manifest of lavapipe, for `VK_ICD_FILENAMES`.
-#[cfg(all(feature = "spirv", feature = "wgsl"))]
 pub(crate) fn lavapipe() -> PathBuf {
     let drivers = std::fs::read_dir("/usr/share/vulkan/icd.d").into_iter().flatten().flatten();
     let found = drivers.map(|it| it.path()).find(|it| it.to_string_lossy().contains("lvp_icd"));

@@ -4,8 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use kernelsmith::tool::{CommandTiming, Timings};
-use kernelsmith::{Build, Error, Format, Report};
+use kernelsmith::report::Format;
+use kernelsmith::{Build, Error, Report};
+use kernelsmith_model::protocol::{CommandTiming, Timings};
 
 use super::REPOSITORY;
 

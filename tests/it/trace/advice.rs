@@ -6,7 +6,6 @@ use super::said;
 use crate::support::{Project, assert_has, flagged, kernel};
 
 #[test]
-#[cfg(feature = "spirv")]
 #[ignore = "slow: scripts/slow"]
 fn a_spill_in_opencl_is_cured_by_the_attribute_that_the_advice_names() {
     let project = Project::new();

@@ -3,7 +3,8 @@
 //! `scripts/differential pointers SEEDS` runs it for more seeds.
 
 use fastrand::Rng;
-use kernelsmith::{AccessKind, Backend, Excuse};
+use kernelsmith::Backend;
+use kernelsmith::report::{AccessKind, Excuse};
 
 use super::routes::{self, RoutedKernel};
 use crate::support::{Project, kernel, seeds};
@@ -25,7 +26,7 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, routed: &RoutedKernel, compiled: &kernelsmith::Kernel, build: &str) {
+    fn add(&mut self, routed: &RoutedKernel, compiled: &kernelsmith::report::Kernel, build: &str) {
         let sites = || compiled.generic_sites.iter().filter(|site| site.kind == AccessKind::Atomic);
         if sites().next().is_none() {
             return;
@@ -98,7 +99,6 @@ fn pointers_to_an_arguments_memory_are_never_excused_in_hip() {
 }
 
 #[test]
-#[cfg(feature = "spirv")]
 #[ignore = "slow: scripts/slow"]
 fn pointers_to_an_arguments_memory_are_never_excused_in_opencl_for_amd() {
     let builds = ["gfx1100", "gfx942", "gfx1201", "gfx906"].map(|target| (target, "-O3"));
@@ -106,7 +106,6 @@ fn pointers_to_an_arguments_memory_are_never_excused_in_opencl_for_amd() {
 }
 
 #[test]
-#[cfg(feature = "spirv")]
 fn pointers_to_an_arguments_memory_are_never_excused_in_spirv() {
     compare(Backend::OpenCl, "k.cl", &[("spirv64", "-O2"), ("spirv64", "-O0")]);
 }

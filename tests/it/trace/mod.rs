@@ -7,7 +7,8 @@ mod pointers;
 mod routes;
 mod stacks;
 
-use kernelsmith::{Finding, Report, Rule};
+use kernelsmith::report::Finding;
+use kernelsmith::{Report, Rule};
 
 /// The message and the help of each finding of `rule` about the kernel `name`.
 fn said(report: &Report, rule: Rule, name: &str) -> String {

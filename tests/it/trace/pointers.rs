@@ -1,6 +1,7 @@
 //! Generic accesses that must be flagged, and those that must not.
 
-use kernelsmith::{AccessKind, Excuse, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::{AccessKind, Excuse};
 
 use super::said;
 use crate::support::{Project, assert_has, flagged, kernel};

@@ -1,6 +1,7 @@
 //! Stacks without a bound, and what callees add to a kernel.
 
-use kernelsmith::{DynamicStack, Format, Rule};
+use kernelsmith::Rule;
+use kernelsmith::report::{DynamicStack, Format};
 
 use super::said;
 use crate::support::{Project, assert_has, flagged, kernel};

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use kernelsmith::{Backend, BindingAccess, BindingKind, Image, Options};
+use kernelsmith::report::{BindingAccess, BindingKind, Image};
+use kernelsmith::{Backend, Options};
 use serde_json::Value;
 
 use crate::support::{Project, crate_source, output_of, tool};

@@ -6,7 +6,8 @@ mod wgpu;
 
 use std::process::Command;
 
-use kernelsmith::{BindingAccess, BindingKind, ErrorCode, Format, Report, Rule, Target};
+use kernelsmith::report::{BindingAccess, BindingKind, ErrorCode, Format};
+use kernelsmith::{Report, Rule, Target};
 
 use crate::support::{Project, assert_has, flagged, kernel, output_of, tool};
 

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use kernelsmith::{BindingKind, ErrorCode, Format, Report, Shader};
+use kernelsmith::Report;
+use kernelsmith::report::{BindingKind, ErrorCode, Format, Shader};
 
 use crate::support::{Project, assert_has, kernel, output_of, tool};
 

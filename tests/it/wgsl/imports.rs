@@ -1,6 +1,7 @@
 //! WESL's imports and conditionals.
 
-use kernelsmith::{Format, Report};
+use kernelsmith::Report;
+use kernelsmith::report::Format;
 
 use super::validate_all;
 use crate::support::{Project, assert_has, jobs, kernel};

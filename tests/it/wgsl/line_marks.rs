@@ -1,6 +1,7 @@
 //! Messages about preprocessed text point at the files that the author edits.
 
-use kernelsmith::{Build, Error, MappedText, SourceText, TransformError};
+use kernelsmith::setup::SourceText;
+use kernelsmith::{Build, Error, MappedText, TransformError};
 
 use crate::support::{Project, assert_has, kernel};
 
@@ -54,7 +55,8 @@ fn findings_follow_the_marks_even_when_the_text_is_cached() {
     let report = build.try_run().unwrap();
     assert_eq!(report.findings[0].location().unwrap().to_string(), "shared.wgsl:6");
     assert_eq!(kernel(&report, "main").location.as_ref().unwrap().to_string(), "kernels/a.wgsl:5");
-    let text = String::from_utf8(project.image(&report, kernelsmith::Format::Wgsl)).unwrap();
+    let text =
+        String::from_utf8(project.image(&report, kernelsmith::report::Format::Wgsl)).unwrap();
     assert_eq!(text, preprocess(USER, SHARED));
 
     project.edit("shared.wgsl", "nonsense", "more\nnonsense");

@@ -1,7 +1,6 @@
 //! The WGSL backend.
 
 mod corpus;
-#[cfg(feature = "wesl")]
 mod imports;
 mod line_marks;
 mod reflection;
@@ -10,7 +9,8 @@ mod translation;
 use std::path::Path;
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Format, Image, Report, Rule};
+use kernelsmith::report::{ErrorCode, Format, Image};
+use kernelsmith::{Report, Rule};
 
 use crate::support::{Project, assert_has, flagged, kernel, output_of, tool};
 

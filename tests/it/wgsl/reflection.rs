@@ -1,6 +1,7 @@
 //! What a bind group layout and a vertex layout need, from WGSL and from its SPIR-V.
 
-use kernelsmith::{Binding, Format, Report};
+use kernelsmith::Report;
+use kernelsmith::report::{Binding, Format};
 
 use crate::support::{Project, assert_has, kernel};
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kernelsmith::{ErrorCode, Format};
+use kernelsmith::report::{ErrorCode, Format};
 
 use super::validate_all;
 use crate::support::{Project, assert_has, images, kernel, output_of, tool};

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use arena::{Arena, Measured, SETTINGS, keep_timings, measure, report, script, side_by_side};
-use kernelsmith::Format;
+use kernelsmith::report::Format;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 

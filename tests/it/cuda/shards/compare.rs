@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use kernelsmith::{Backend, Build, Format, Level, Options, Report, Rule};
+use kernelsmith::report::Format;
+use kernelsmith::{Backend, Build, Level, Options, Report, Rule};
 
 use crate::cuda::sass;
 use crate::support::Project;

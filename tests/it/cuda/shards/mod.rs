@@ -6,7 +6,8 @@ mod random;
 
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
-use kernelsmith::{Backend, Error, Format, Options, Rule};
+use kernelsmith::report::Format;
+use kernelsmith::{Backend, Error, Options, Rule};
 
 use self::compare::{BANNER, assert_same, build, code, differing};
 use super::{FILL, Spy, nvcc_except, ptx};

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 use fastrand::Rng;
-use kernelsmith::{Backend, Format, Options};
+use kernelsmith::report::Format;
+use kernelsmith::{Backend, Options};
 
 use super::compare::{self, BANNER, build};
 use crate::cuda::ptx;

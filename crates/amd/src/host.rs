@@ -1,0 +1,52 @@
+//! The host objects and archives in which clang puts a bundle.
+
+use elf::ElfBytes;
+use elf::endian::AnyEndian;
+use kernelsmith_model::Target;
+
+const SECTION: &str = ".hip_fatbin";
+
+/// The bundle in a host object, if there is one.
+pub fn bundle(object: &[u8]) -> Option<&[u8]> {
+    let Ok(file) = ElfBytes::<AnyEndian>::minimal_parse(object) else {
+        // In COFF it is found by its magic. What follows a bundle does it no harm.
+        let magic = crate::bundle::MAGIC;
+        return object
+            .windows(magic.len())
+            .position(|bytes| bytes == magic)
+            .map(|at| &object[at..]);
+    };
+    Some(file.section_data(&file.section_header_by_name(SECTION).ok()??).ok()?.0)
+}
+
+/// Whether an object hands device code to the runtime. One with host code only does not.
+pub fn registers_device_code(object: &[u8]) -> bool {
+    const FUNCTION: &[u8] = b"__hipRegisterFatBinary";
+    // The names of symbols are at the end.
+    object.windows(FUNCTION.len()).rev().any(|bytes| bytes == FUNCTION)
+}
+
+/// The members of an `ar` archive, up to the first that is damaged.
+pub fn members(archive: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = archive.strip_prefix(b"!<arch>\n").unwrap_or_default();
+    std::iter::from_fn(move || {
+        let header = rest.split_off(..60)?;
+        let size: usize = str::from_utf8(&header[48..58]).ok()?.trim_end().parse().ok()?;
+        let member = rest.split_off(..size)?;
+        // Members start at even offsets.
+        rest = rest.get(size % 2..).unwrap_or_default();
+        Some(member)
+    })
+}
+
+/// The targets for which an object holds device code that is yet to be linked.
+pub fn unlinked_targets(object: &[u8]) -> Vec<Target> {
+    const PREFIX: &str = "__CLANG_OFFLOAD_BUNDLE__hip";
+    let file = ElfBytes::<AnyEndian>::minimal_parse(object).ok();
+    let tables = file.and_then(|file| file.section_headers_with_strtab().ok());
+    let Some((Some(sections), Some(names))) = tables else { return Vec::new() };
+    let names = sections.iter().filter_map(|section| names.get(section.sh_name as usize).ok());
+    names
+        .filter_map(|name| crate::bundle::processor(name.strip_prefix(PREFIX)?)?.parse().ok())
+        .collect()
+}

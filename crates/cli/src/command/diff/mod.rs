@@ -1,0 +1,285 @@
+//! `diff`: shows how the figures and signatures have changed, as a table for a terminal or a pull request.
+
+mod signatures;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use kernelsmith::report::{Figure, Reading};
+use kernelsmith::{Backend, Report, for_cli};
+use kernelsmith_lint::{Accepted, match_kernels};
+use kernelsmith_model::shorten;
+
+use self::signatures::Interfaces;
+use crate::format::table::{Cell, Table};
+use crate::format::{markdown, text};
+use crate::project::{BuildReports, CargoOptions, Project};
+use crate::terminal::{self, BAD, GOOD};
+use crate::{Status, rows};
+
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// A report (JSON) or a baseline (TOML) [default: the crate's baseline]
+    before: Option<PathBuf>,
+    /// A report [default: the crate as it builds now]
+    after: Option<PathBuf>,
+    /// The output format
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+    /// Exit with 1 if any kernel is worse
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    cargo: CargoOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Markdown,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct KernelKey {
+    kernel: String,
+    module: String,
+    backend: Backend,
+    target: String,
+}
+
+type Figures = BTreeMap<Figure, u32>;
+
+/// One side of the comparison.
+#[derive(Default)]
+struct Side {
+    kernels: BTreeMap<KernelKey, Figures>,
+    compilers: BTreeSet<String>,
+    interfaces: Interfaces,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Worse,
+    Mixed,
+    New,
+    Better,
+    Gone,
+    Unchanged,
+}
+
+struct Change<'a> {
+    key: &'a KernelKey,
+    before: Option<&'a Figures>,
+    after: Option<&'a Figures>,
+}
+
+impl Diff {
+    pub(super) fn run(self) -> Result<Status> {
+        let now = match &self.after {
+            Some(file) => BuildReports::saved(file)?,
+            None => Project::package(&self.cargo)?.build(None)?,
+        };
+        let after = Side::of(&now.merged());
+        let mut before = match &self.before {
+            Some(file) => Side::read(file, &after)?,
+            None => Side::baselines(&now, &after)?,
+        };
+        before.rename_as(&after);
+        let keys: BTreeSet<_> = before.kernels.keys().chain(after.kernels.keys()).collect();
+        let change =
+            |key| Change { key, before: before.kernels.get(key), after: after.kernels.get(key) };
+        let mut changes: Vec<_> = keys.into_iter().map(change).collect();
+        changes.sort_by_cached_key(Change::verdict);
+
+        let mut parts = vec![summary(&changes)];
+        changes.retain(|change| change.verdict() != Verdict::Unchanged);
+        let draw = match self.format {
+            Format::Table => text::table,
+            Format::Markdown => markdown::table,
+        };
+        parts.extend((!changes.is_empty()).then(|| draw(&table(&changes))));
+        let redeclared = signatures::changes(&before.interfaces, &after.interfaces);
+        if !redeclared.is_empty() {
+            parts.push(terminal::counted(redeclared.len(), "changed declaration"));
+            parts.push(draw(&signatures::table(&redeclared)));
+        }
+        if !after.compilers.is_subset(&before.compilers) && !before.compilers.is_empty() {
+            let [then, now] =
+                [&before, &after].map(|it| Vec::from_iter(it.compilers.clone()).join(", "));
+            terminal::warning(format_args!("the compilers differ: {then} before, and {now} after"));
+        }
+        terminal::print(parts.join("\n\n"))?;
+        Ok(Status::failing_if(
+            self.check && changes.iter().any(|it| it.verdict() <= Verdict::Mixed),
+        ))
+    }
+}
+
+impl Side {
+    fn of(report: &Report) -> Self {
+        let kernels = report.readings().map(|(reading @ Reading { module, image, .. }, kernel)| {
+            let key = KernelKey {
+                kernel: kernel.name.clone(),
+                module: module.name.clone(),
+                backend: module.backend,
+                target: rows::place(&image.target, reading.device()),
+            };
+            (key, kernel.tracked_figures())
+        });
+        let tools = rows::measuring_tools(report).into_iter().map(str::to_owned);
+        let compilers = report.compilers.iter().map(ToString::to_string).chain(tools).collect();
+        let modules = report.modules.iter();
+        let interfaces =
+            modules.filter_map(|it| Some(((it.backend, it.name.clone()), it.interface.clone()?)));
+        Self { kernels: kernels.collect(), compilers, interfaces: interfaces.collect() }
+    }
+
+    /// Gives each kernel whose signature has changed the name that it has in `after`.
+    fn rename_as(&mut self, after: &Self) {
+        let mut places = BTreeMap::<_, [Vec<&str>; 2]>::new();
+        let keys: Vec<_> = self.kernels.keys().cloned().collect();
+        let sides = keys.iter().map(|key| (0, key)).chain(after.kernels.keys().map(|key| (1, key)));
+        for (side, key) in sides {
+            let place = KernelKey { kernel: String::new(), ..key.clone() };
+            places.entry(place).or_default()[side].push(&key.kernel);
+        }
+        for (place, [then, now]) in places {
+            let key = |name: &str| KernelKey { kernel: name.to_owned(), ..place.clone() };
+            for (name, at) in now.iter().zip(match_kernels(&then, &now)) {
+                let old = at.map(|at| then[at]).filter(|old| old != name);
+                if let Some(mut figures) = old.and_then(|old| self.kernels.remove(&key(old))) {
+                    // As for `regression`, another signature is expected to have another size.
+                    figures.remove(&Figure::ParameterBytes);
+                    self.kernels.insert(key(name), figures);
+                }
+            }
+        }
+    }
+
+    fn read(file: &Path, after: &Self) -> Result<Self> {
+        if file.extension().is_some_and(|extension| extension == "toml") {
+            return Ok(Self::accepted(
+                for_cli::read_baseline(file)?,
+                for_cli::read_interfaces(file)?,
+                after,
+            ));
+        }
+        Ok(Self::of(&BuildReports::saved(file)?.merged()))
+    }
+
+    fn baselines(now: &BuildReports, after: &Self) -> Result<Self> {
+        ensure!(
+            now.builds.iter().any(|build| build.report.baseline.is_some()),
+            "there is no baseline to compare with: run `cargo kernelsmith bless`, or name a report"
+        );
+        let mut all = Vec::new();
+        let mut interfaces = Interfaces::new();
+        for build in &now.builds {
+            let Some(file) = &build.report.baseline else { continue };
+            for mut accepted in for_cli::read_baseline(now.roots.resolve(file))? {
+                accepted.module = build.qualify(&accepted.module);
+                all.push(accepted);
+            }
+            let own = for_cli::read_interfaces(now.roots.resolve(file))?.into_iter();
+            interfaces
+                .extend(own.map(|((backend, name), it)| ((backend, build.qualify(&name)), it)));
+        }
+        Ok(Self::accepted(all, interfaces, after))
+    }
+
+    /// A baseline may hold other targets and compilers too. Only the ones in `after` are compared.
+    fn accepted(mut all: Vec<Accepted>, interfaces: Interfaces, after: &Self) -> Self {
+        let targets: BTreeSet<_> = after.kernels.keys().map(|key| &key.target).collect();
+        for accepted in &mut all {
+            accepted.target = rows::place(&accepted.target, accepted.device.as_deref());
+        }
+        all.retain(|accepted| targets.contains(&accepted.target));
+        all.sort_by_key(|accepted| after.compilers.contains(&accepted.compiler));
+        let place = |it: &Accepted| (it.backend, it.module.clone(), it.target.clone());
+        let chosen: BTreeMap<_, _> =
+            all.iter().map(|it| (place(it), it.compiler.clone())).collect();
+        all.retain(|accepted| chosen[&place(accepted)] == accepted.compiler);
+        let kernels =
+            all.into_iter().map(|Accepted { kernel, module, backend, target, figures, .. }| {
+                (KernelKey { kernel, module, backend, target }, figures)
+            });
+        Self { kernels: kernels.collect(), compilers: chosen.into_values().collect(), interfaces }
+    }
+}
+
+impl Change<'_> {
+    fn values(&self, figure: Figure) -> [Option<u32>; 2] {
+        [self.before, self.after].map(|figures| figures?.get(&figure).copied())
+    }
+
+    /// A figure that has become unknown may hide a regression, so it counts as worse.
+    fn verdict_on(&self, figure: Figure) -> Verdict {
+        match self.values(figure) {
+            _ if self.before.is_none() => Verdict::New,
+            _ if self.after.is_none() => Verdict::Gone,
+            [Some(then), Some(now)] if figure.worsening(then, now) > 0 => Verdict::Worse,
+            [Some(then), Some(now)] if then != now => Verdict::Better,
+            [Some(_), None] => Verdict::Worse,
+            _ => Verdict::Unchanged,
+        }
+    }
+
+    fn verdict(&self) -> Verdict {
+        let all: BTreeSet<_> = Figure::tracked().map(|figure| self.verdict_on(figure)).collect();
+        match all.first() {
+            Some(Verdict::Worse) if all.contains(&Verdict::Better) => Verdict::Mixed,
+            first => first.copied().unwrap_or(Verdict::Unchanged),
+        }
+    }
+
+    fn cell(&self, figure: Figure) -> Cell {
+        let [then, now] = self.values(figure);
+        let shown = |value: Option<u32>| value.map_or_else(|| "-".to_owned(), |it| it.to_string());
+        let arrow = || Cell::new(format_args!("{} → {}", shown(then), shown(now)));
+        match self.verdict_on(figure) {
+            Verdict::Worse => arrow().styled(BAD),
+            Verdict::Better => arrow().styled(GOOD),
+            _ => Cell::figure(now.or(then)),
+        }
+    }
+}
+
+impl Verdict {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Worse => "worse",
+            Self::Mixed => "mixed",
+            Self::New => "new",
+            Self::Better => "better",
+            Self::Gone => "gone",
+            Self::Unchanged => "unchanged",
+        }
+    }
+}
+
+/// `changes` are sorted by verdict.
+fn summary(changes: &[Change<'_>]) -> String {
+    let groups = changes.chunk_by(|a, b| a.verdict() == b.verdict());
+    let counts = groups.map(|same| format!(", {} {}", same.len(), same[0].verdict().name()));
+    terminal::counted(changes.len(), "kernel") + &counts.collect::<String>().replacen(',', ":", 1)
+}
+
+/// The table has a column for registers, for spills, and for each other figure that has changed.
+fn table(changes: &[Change<'_>]) -> Table {
+    let is_shown = |figure: &Figure| {
+        let has_moved =
+            |it: &Change<'_>| matches!(it.verdict_on(*figure), Verdict::Worse | Verdict::Better);
+        matches!(figure, Figure::Registers | Figure::SpillBytes) || changes.iter().any(has_moved)
+    };
+    let figures: Vec<_> = Figure::tracked().filter(is_shown).collect();
+    let titles: Vec<_> = figures.iter().map(|figure| figure.as_str()).collect();
+    let mut table = Table::new(&["change", "kernel", "module", "target"]).numbers(&titles);
+    for change in changes {
+        let KernelKey { kernel, module, target, .. } = change.key;
+        let names = [change.verdict().name(), &shorten(kernel), module, target].map(Cell::new);
+        table.push(names.into_iter().chain(figures.iter().map(|&figure| change.cell(figure))));
+    }
+    table
+}

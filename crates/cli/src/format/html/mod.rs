@@ -1,0 +1,80 @@
+//! The report as one self-contained HTML page. The data is JSON, which the script shows only as
+//! text.
+
+use std::collections::HashMap;
+
+use kernelsmith::report::{Figure, Finding};
+use kernelsmith_model::shorten;
+use serde_json::{Value, json};
+
+use super::Page;
+use crate::rows::{self, Row};
+
+/// The source lines shown before and after a finding's line.
+const CONTEXT: usize = 2;
+const LINE_CHARACTERS: usize = 240;
+
+pub(super) fn page(page: &Page<'_>) -> String {
+    let mut sources = HashMap::new();
+    let findings = page.report.findings.iter().map(|it| {
+        let lines = it
+            .file
+            .as_deref()
+            .map(|file| sources.entry(file).or_insert_with(|| page.roots.lines(file)).as_slice());
+        finding(it, lines.unwrap_or_default())
+    });
+    let data = json!({
+        "title": page.roots.root.file_name().map(|name| name.to_string_lossy()),
+        "summary": page.summary(),
+        "compilers": page.report.compilers.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "notices": page.report.notices,
+        "figures": Figure::columns().map(|(_, title)| title).collect::<Vec<_>>(),
+        "kernels": page.rows.iter().map(kernel).collect::<Vec<_>>(),
+        "findings": findings.collect::<Vec<_>>(),
+    });
+    // With `<` escaped, nothing in the data can close the `<script>` element.
+    let data = data.to_string().replace('<', r"\u003c");
+    format!(
+        include_str!("page.html"),
+        style = include_str!("page.css"),
+        script = include_str!("page.js"),
+        data = data,
+    )
+}
+
+fn kernel(row: &Row<'_>) -> Value {
+    let Row { kernel, module, target, device, .. } = row;
+    let mut cells = json!({
+        "name": shorten(&kernel.name),
+        "whole": kernel.name,
+        "module": module.name,
+        "target": rows::place(target, *device),
+        "occupancy": kernel.occupancy.map(|it| it.percent),
+        "assumes": kernel.occupancy.map(|it| (it.block_size, it.block_size_source, it.limited_by)),
+        "level": row.level(),
+        "rules": row.rules(),
+    });
+    Figure::columns().for_each(|(figure, title)| cells[title] = kernel.figure(figure).into());
+    cells
+}
+
+fn finding(finding: &Finding, lines: &[String]) -> Value {
+    let around = finding.line.map_or(0..0, |line| {
+        (line as usize).saturating_sub(CONTEXT + 1)..(line as usize).saturating_add(CONTEXT)
+    });
+    let excerpt = around.filter_map(|at| {
+        Some((at + 1, lines.get(at)?.chars().take(LINE_CHARACTERS).collect::<String>()))
+    });
+    json!({
+        "level": finding.level,
+        "rules": finding.rule,
+        "name": finding.kernel,
+        "module": finding.module,
+        "target": finding.target,
+        "message": finding.message,
+        "help": finding.help,
+        "place": super::place(finding),
+        "line": finding.line,
+        "excerpt": excerpt.collect::<Vec<_>>(),
+    })
+}

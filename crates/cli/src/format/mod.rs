@@ -1,0 +1,182 @@
+//! The output formats of a report. Each one escapes names and messages, so that they stay text.
+
+mod alerts;
+mod github;
+mod html;
+pub(crate) mod markdown;
+mod sarif;
+pub(crate) mod table;
+pub(crate) mod text;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use kernelsmith::report::{Figure, Finding, Waived, Waiver};
+use kernelsmith::{Level, Report};
+
+use self::table::{Cell, Table};
+use crate::Status;
+use crate::project::{BuildReports, ReportRoots};
+use crate::rows::{self, Filter, Order, Row};
+use crate::terminal::{self, counted};
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    /// The report's own schema
+    Json,
+    Markdown,
+    /// The findings, as SARIF 2.1.0
+    Sarif,
+    /// The findings, as annotations for GitHub Actions
+    Github,
+    /// One self-contained page
+    Html,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct View {
+    /// The output format
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The order of the kernels
+    #[arg(long, value_enum, default_value_t)]
+    sort: Order,
+    /// In a table or Markdown, show only this many kernels and findings
+    #[arg(long, value_name = "COUNT")]
+    top: Option<usize>,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+/// The filtered report and its sorted rows, ready to format.
+struct Page<'a> {
+    report: &'a Report,
+    rows: Vec<Row<'a>>,
+    roots: &'a ReportRoots,
+    top: usize,
+    lists_waived: bool,
+}
+
+impl View {
+    /// The exit status comes from the whole report, so no filter can hide a denied finding from it.
+    pub(crate) fn show(&self, built: &BuildReports) -> Result<Status> {
+        let report = built.merged();
+        report.notices.iter().for_each(terminal::warning);
+        let status = Status::of(&report);
+        self.refuse_to_replace_a_source(&report, &built.roots)?;
+        if report.findings.iter().all(|finding| finding.level < Level::Deny) {
+            // No finding says why the build is refused.
+            report.errors.iter().for_each(|error| terminal::error(&error.rendered));
+        }
+        self.write(report, &built.roots).map(|()| status)
+    }
+
+    fn refuse_to_replace_a_source(&self, report: &Report, roots: &ReportRoots) -> Result<()> {
+        let Some(Ok(output)) = self.output.as_ref().map(fs::canonicalize) else { return Ok(()) };
+        for source in report.modules.iter().map(|module| &module.source) {
+            let is_output = roots.resolve(source).canonicalize().is_ok_and(|it| it == output);
+            ensure!(!is_output, "{source} is a source, so it is not replaced with the report");
+        }
+        Ok(())
+    }
+
+    fn write(&self, mut report: Report, roots: &ReportRoots) -> Result<()> {
+        self.filter.apply(&mut report);
+        let rows = rows::of(&report, self.sort);
+        let top = self.top.unwrap_or(usize::MAX);
+        let lists_waived = self.filter.waived || self.filter.rule.is_some();
+        let page = Page { report: &report, rows, roots, top, lists_waived };
+        let text = match self.format {
+            Format::Table => text::page(&page),
+            Format::Json => serde_json::to_string(&report)?,
+            Format::Markdown => markdown::page(&page),
+            Format::Sarif => format!("{:#}", sarif::log(&page)),
+            Format::Github => github::annotations(&page),
+            Format::Html => html::page(&page),
+        };
+        let Some(file) = &self.output else { return terminal::print(text) };
+        fs::write(file, format!("{}\n", anstream::adapter::strip_str(&text)))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        terminal::status("Wrote", file.display());
+        Ok(())
+    }
+}
+
+impl Page<'_> {
+    fn kernels(&self) -> Table {
+        let titles: Vec<_> = Figure::columns().map(|(_, title)| title).collect();
+        let has_devices = self.rows.iter().any(|row| row.device.is_some());
+        let mut table = Table::new(&["kernel", "module", "target"])
+            .numbers(&titles)
+            .numbers(&["occupancy"])
+            .words(if has_devices { &["findings", "device"] } else { &["findings"] });
+        for row in self.rows.iter().take(self.top) {
+            let Row { kernel, module, target, device, .. } = row;
+            let names = [&*kernel.display_name(), &module.name, &target.to_string()].map(Cell::new);
+            let figures = Figure::columns().map(|(figure, _)| Cell::figure(kernel.figure(figure)));
+            let last = [Cell::occupancy(kernel.occupancy), Cell::new(row.rules()).at(row.level())];
+            let device = has_devices.then(|| Cell::new(device.unwrap_or_default()));
+            table.push(names.into_iter().chain(figures).chain(last).chain(device));
+        }
+        table
+    }
+
+    fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.report.findings.iter().take(self.top)
+    }
+
+    /// What is waived and by what, if that was asked for and there is any.
+    fn waived(&self) -> Option<Table> {
+        if !self.lists_waived || self.report.waived.is_empty() {
+            return None;
+        }
+        let mut table = Table::new(&["waived by", "rule", "where", "finding"]);
+        for Waived { by, finding, .. } in self.report.waived.iter().take(self.top) {
+            let by = match &finding.reason {
+                Some(reason) if *by == Waiver::Override => format!("{by} ({reason})"),
+                _ => by.to_string(),
+            };
+            let place = place(finding).unwrap_or_default();
+            table.push([&by, finding.rule.as_str(), &place, &finding.message].map(Cell::new));
+        }
+        Some(table)
+    }
+
+    fn summary(&self) -> String {
+        let at = |level| self.report.findings.iter().filter(|it| it.level == level).count();
+        let kernels = counted(self.rows.len(), "kernel");
+        let warnings = counted(at(Level::Warn), "warning");
+        let cut = if self.top < self.rows.len() {
+            format!(" ({} shown)", self.top)
+        } else {
+            String::new()
+        };
+        let tools = crate::rows::measuring_tools(self.report);
+        let tools = if tools.is_empty() {
+            String::new()
+        } else {
+            format!("; devices measured by {}", tools.into_iter().collect::<Vec<_>>().join(", "))
+        };
+        format!(
+            "{kernels}{cut}: {} denied, {warnings}, {} waived{tools}",
+            at(Level::Deny),
+            self.report.waived.len()
+        )
+    }
+}
+
+const LEGEND: &str = "Spill and stack are bytes per thread, shared is bytes per block, \
+    occupancy is @ a block size (* the best case), and - is unknown.";
+
+/// `file:line`, or as much of it as is known.
+fn place(finding: &Finding) -> Option<String> {
+    finding.location().map(|location| location.to_string()).or_else(|| finding.file.clone())
+}

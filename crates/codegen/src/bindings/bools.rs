@@ -1,0 +1,59 @@
+//! Where a variable holds a `bool`. A device may leave any byte there, and Rust allows only 0 and 1.
+
+use std::collections::BTreeMap;
+
+use kernelsmith_model::{Definition, Interface, Scalar, Type};
+
+use crate::writer::Writer;
+
+/// The constants that list the `bool`s of a module's structs.
+pub(super) struct BoolTables<'a> {
+    table: &'a Interface,
+    /// The constant of each struct that has any.
+    constants: BTreeMap<&'a str, String>,
+}
+
+impl<'a> BoolTables<'a> {
+    /// Writes a constant for each struct in the `variables` that needs one. A union needs none, since
+    /// reading its field is `unsafe` anyway.
+    pub(super) fn write(code: &mut Writer, variables: &'a Interface, table: &'a Interface) -> Self {
+        let mut tables = Self { table, constants: BTreeMap::new() };
+        let used = table.definitions_for(variables.variables.values().map(|it| &it.ty));
+        for name in table.inside_out() {
+            let Some(Definition::Struct(record)) = used.get(name) else { continue };
+            let fields = record.fields.iter().filter(|field| field.bits.is_none());
+            let runs: Vec<_> = fields.filter_map(|it| tables.run(&it.ty, it.offset)).collect();
+            if !runs.is_empty() {
+                let constant = format!("kernelsmith_bools_{}", tables.constants.len());
+                code.line(format_args!(
+                    "const {constant}: &[launch::Bools] = &[{}];",
+                    runs.join(", ")
+                ));
+                tables.constants.insert(name, constant);
+            }
+        }
+        tables
+    }
+
+    /// A `&'static [launch::Bools]` for a value of the type `ty`.
+    pub(super) fn of(&self, ty: &Type) -> String {
+        format!("&[{}]", self.run(ty, 0).unwrap_or_default())
+    }
+
+    fn run(&self, mut ty: &Type, offset: u64) -> Option<String> {
+        let mut count = 1_u64;
+        while let Type::Array(element, length) = ty {
+            count = count.saturating_mul(*length);
+            ty = element;
+        }
+        let inner = match ty {
+            Type::Scalar(Scalar::Bool) => "&[]",
+            Type::Named(name) => self.constants.get(name.as_str())?,
+            _ => return None,
+        };
+        let stride = self.table.layout(ty)?.size;
+        Some(format!(
+            "launch::Bools {{ offset: {offset}, count: {count}, stride: {stride}, inner: {inner} }}"
+        ))
+    }
+}

@@ -1,0 +1,181 @@
+//! The module `layout`: sets and entry points as plain data, with Vulkan's own numbers.
+
+use kernelsmith_model::sets::{Descriptor, Set, Stages};
+use kernelsmith_model::{
+    Binding, BindingKind, EntryPoint, Interface, Scalar, Texture, VertexBuffer, VertexInput,
+};
+
+use crate::bindings::names::{Names, quoted};
+use crate::bindings::pool::Scope;
+use crate::constants::screaming;
+use crate::expr::{Expr, ToExpr, structure};
+use crate::writer::Writer;
+
+const TYPES: &str = "Descriptor, EntryPoint, PushConstantRange, SampleType, SamplerKind, Set, \
+                     Texture, TextureDimension, VertexAttribute, VertexBuffer, c_name";
+
+pub(super) fn write(
+    code: &mut Writer,
+    interface: &Interface,
+    sets: &[Set],
+    scope: &Scope<'_>,
+    top: &str,
+) {
+    if interface.entry_points.is_empty() {
+        return;
+    }
+    code.item("The descriptor sets and the entry points, for any binding to Vulkan.").block(
+        "pub mod layout",
+        |code| {
+            code.undocumented().statement(format_args!("use super::shader::{{{TYPES}}}"));
+            code.undocumented()
+                .statement(format_args!("use super::{top}::{{BindingAccess, BindingKind}}"));
+            let mut taken = Names::default();
+            let constants: Vec<_> =
+                sets.iter().map(|set| write_set(code, set, &mut taken)).collect();
+            for (name, entry) in &interface.entry_points {
+                let used =
+                    sets.iter().zip(&constants).filter(|(set, _)| set.is_used_by(name, entry));
+                let value = structure!(EntryPoint {
+                    name,
+                    c_name: Expr::call("c_name", &[&format!("{name}\0")]),
+                    stage: flags(Stages::of([entry])),
+                    sets: used.map(|(_, constant)| Expr::code(constant)).collect::<Vec<_>>(),
+                    push_constants: push_range(entry).map(|(offset, size)| {
+                        structure!(PushConstantRange {
+                            stages: flags(Stages::of([entry])),
+                            offset,
+                            size
+                        })
+                    }),
+                    vertex_buffers: Expr::tall_slice(
+                        entry.vertex_buffers.iter().map(|it| vertex_buffer(it, scope))
+                    ),
+                    workgroup_size: workgroup_size(entry, interface),
+                });
+                code.item(format_args!("The entry point {}.", quoted(name))).constant(
+                    taken.unique(&screaming(name)),
+                    "EntryPoint",
+                    value,
+                );
+            }
+        },
+    );
+}
+
+/// Returns the name of the constant.
+fn write_set(
+    code: &mut Writer,
+    Set { index, owner, descriptors }: &Set,
+    taken: &mut Names,
+) -> String {
+    let (name, doc) = match owner {
+        Some(owner) => (
+            format!("{}_SET_{index}", screaming(owner)),
+            format!("Set {index} of {}.", quoted(owner)),
+        ),
+        None => (format!("SET_{index}"), format!("Set {index}.")),
+    };
+    let name = taken.unique(&name);
+    let descriptors = Expr::tall_slice(descriptors.iter().map(descriptor));
+    code.item(doc).constant(&name, "Set", structure!(Set { index, descriptors }));
+    name
+}
+
+fn descriptor(Descriptor { name, binding, stages }: &Descriptor) -> Expr {
+    let Binding { binding, kind, access, count, min_size, texture, sampler, .. } = binding;
+    let texture =
+        texture.as_ref().map(|Texture { dimension, multisampled, sample_type, format, .. }| {
+            structure!(Texture {
+                dimension: Expr::code(format_args!("TextureDimension::{dimension:?}")),
+                multisampled: Expr::code(multisampled),
+                sample_type: Expr::code(format_args!("SampleType::{sample_type:?}")),
+                format,
+            })
+        });
+    structure!(Descriptor {
+        binding,
+        descriptor_type: descriptor_type(*kind),
+        count: count.unwrap_or(0),
+        stages: flags(*stages),
+        name,
+        kind,
+        access,
+        min_size,
+        texture,
+        sampler: sampler.map(|it| Expr::code(format_args!("SamplerKind::{it:?}"))),
+    })
+}
+
+fn flags(Stages(flags): Stages) -> Expr {
+    Expr::code(format_args!("{flags:#x}"))
+}
+
+/// The `VkDescriptorType`.
+const fn descriptor_type(kind: BindingKind) -> u32 {
+    match kind {
+        BindingKind::Sampler => 0,
+        BindingKind::CombinedImageSampler => 1,
+        BindingKind::SampledImage => 2,
+        BindingKind::StorageImage => 3,
+        BindingKind::UniformTexelBuffer => 4,
+        BindingKind::StorageTexelBuffer => 5,
+        BindingKind::UniformBuffer => 6,
+        BindingKind::StorageBuffer => 7,
+        BindingKind::InputAttachment => 10,
+        BindingKind::AccelerationStructure => 1_000_150_000,
+        // `VK_DESCRIPTOR_TYPE_MAX_ENUM`, which no driver takes.
+        BindingKind::Other => 0x7fff_ffff,
+    }
+}
+
+/// The offset and the size of the push constants. Both APIs take only multiples of 4.
+pub(super) fn push_range(entry: &EntryPoint) -> Option<(u32, u32)> {
+    let &(_, start, end) = entry.push_constants.as_ref()?;
+    let offset = start - start % 4;
+    Some((offset, end.checked_next_multiple_of(4)?.checked_sub(offset)?))
+}
+
+/// With the value that the module's figures assume for each override.
+pub(super) fn workgroup_size(entry: &EntryPoint, interface: &Interface) -> Option<[u32; 3]> {
+    let axis = |size: &String| {
+        interface.overrides.get(size).map_or(Some(size), |it| it.value.as_ref())?.parse().ok()
+    };
+    entry.workgroup_size.iter().map(axis).collect::<Option<Vec<u32>>>()?.try_into().ok()
+}
+
+pub(super) fn stride(buffer: &VertexBuffer, scope: &Scope<'_>) -> Expr {
+    Expr::code(scope.table().layout(&buffer.ty).map_or(0, |layout| layout.size))
+}
+
+fn vertex_buffer(buffer: &VertexBuffer, scope: &Scope<'_>) -> Expr {
+    let attributes = buffer.attributes.iter().map(|(offset, input)| {
+        structure!(VertexAttribute {
+            location: input.location,
+            format: format(input),
+            offset: Expr::code(offset)
+        })
+    });
+    structure!(VertexBuffer {
+        stride: stride(buffer, scope),
+        attributes: attributes.collect::<Vec<_>>()
+    })
+}
+
+/// The `VkFormat`, or `VK_FORMAT_UNDEFINED` if there is none.
+fn format(VertexInput { scalar, components, .. }: &VertexInput) -> u32 {
+    // The unsigned formats of 1 to 4 components. The signed one follows each, and then the float.
+    let unsigned = match scalar.size() {
+        1 => [13, 20, 27, 41],
+        2 => [74, 81, 88, 95],
+        4 => [98, 101, 104, 107],
+        _ => [110, 113, 116, 119],
+    };
+    let step = match scalar {
+        Scalar::U8 | Scalar::U16 | Scalar::U32 | Scalar::U64 => 0,
+        Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64 => 1,
+        Scalar::F16 | Scalar::F32 | Scalar::F64 => 2,
+        _ => return 0,
+    };
+    unsigned.get((*components as usize).wrapping_sub(1)).map_or(0, |first| first + step)
+}

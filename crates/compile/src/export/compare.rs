@@ -1,0 +1,217 @@
+//! Whether an exported module is what a compiler would make now, and if not, why not.
+
+use std::collections::BTreeSet;
+
+use kernelsmith_backend::{Artifact, Backends};
+use kernelsmith_config::plan::{PlannedModule, Unit};
+use kernelsmith_config::{Config, Origin, PinnedCommit, TargetList};
+use kernelsmith_context::{Context, Variable};
+use kernelsmith_model::{Backend, Module, Rule, Target};
+
+use super::binaries;
+use super::headers::Headers;
+use super::manifest::{self, ExportedModule, Manifest};
+
+pub(super) enum Outcome<'a> {
+    Current(&'a ExportedModule, Vec<Artifact>),
+    /// The exported code is sound, and a compiler would do better. The text says why.
+    Fallback(&'a ExportedModule, Vec<Artifact>, String),
+    /// No target is within the module's range, so a compiler would not build it either.
+    OutOfRange,
+    Differs(Vec<String>),
+}
+
+/// Compares an export with what this build would compile.
+pub struct Comparison<'a> {
+    pub(super) backends: Backends,
+    pub(super) context: &'a Context,
+    pub(super) config: &'a Config,
+    pub(super) manifest: &'a Manifest,
+    headers: Headers<'a>,
+    unmeasured_rule: &'a dyn Fn(&Module) -> Option<Rule>,
+}
+
+/// The targets that a module is asked for, each as it is written.
+struct Wanted {
+    names: Vec<String>,
+    /// The variable that chose the targets, if one did. An export with more targets serves it too.
+    variable: Option<Variable>,
+}
+
+impl<'a> Comparison<'a> {
+    /// `unmeasured_rule` names a rule whose figures a module lacks.
+    pub fn new(
+        backends: Backends,
+        context: &'a Context,
+        config: &'a Config,
+        manifest: &'a Manifest,
+        unmeasured_rule: &'a dyn Fn(&Module) -> Option<Rule>,
+    ) -> Self {
+        Self {
+            backends,
+            context,
+            config,
+            manifest,
+            headers: Headers::new(backends, context, config, &manifest.system_headers),
+            unmeasured_rule,
+        }
+    }
+
+    pub(super) fn of(&self, module: &PlannedModule<'_>) -> Outcome<'a> {
+        let unit = module.unit;
+        let wanted = self.wanted(unit);
+        if wanted.names.is_empty() {
+            return Outcome::OutOfRange;
+        }
+        let Some(entry) = self.manifest.entry_for(unit, self.context) else {
+            return Outcome::Differs(vec![format!("{} was not exported", unit.origin)]);
+        };
+        let mut reasons = self.other_settings(module, entry);
+        reasons.extend(entry.other_variables(self.backends, self.context));
+        reasons.extend(self.headers.differences(entry));
+        let artifacts = (0..entry.images.len())
+            .filter_map(|at| self.artifact(entry, at).map_err(|why| reasons.push(why)).ok());
+        let artifacts = artifacts.collect();
+        let mut shortcomings = Vec::new();
+        match wanted.difference(&entry.targets) {
+            Some(why) if reasons.is_empty() && wanted.can_run(&entry.module) => {
+                shortcomings.push(format!("{why}, which runs there"));
+            }
+            Some(why) => reasons.insert(0, why),
+            None => {}
+        }
+        if let Some(rule) = self.lacks_figures_for(entry) {
+            let why = format!("the export lacks what `{rule}` needs");
+            if self.config.policy.is_strict { reasons.push(why) } else { shortcomings.push(why) }
+        }
+        if let Some(variable) = local_copy(self.context, self.config, unit.backend) {
+            shortcomings.push(format!("{variable} names a copy that the export was not made from"));
+        }
+        if !reasons.is_empty() {
+            Outcome::Differs(reasons)
+        } else if shortcomings.is_empty() {
+            Outcome::Current(entry, artifacts)
+        } else {
+            Outcome::Fallback(entry, artifacts, shortcomings.join("; "))
+        }
+    }
+
+    /// A rule of the policy that only a compiler could check for `entry`.
+    fn lacks_figures_for(&self, entry: &ExportedModule) -> Option<Rule> {
+        let policy = &self.config.policy;
+        // A library's users do not wait for a compiler on behalf of its policy.
+        if policy.is_dependency && !policy.is_strict {
+            return None;
+        }
+        // Format 1 has no undefined symbols, which reads as if there were none.
+        if self.manifest.version == 1 && policy.denies(Rule::UndefinedSymbol) {
+            return Some(Rule::UndefinedSymbol);
+        }
+        (self.unmeasured_rule)(&entry.module)
+    }
+
+    fn wanted(&self, unit: &Unit) -> Wanted {
+        let own = unit.targets.clone();
+        let named =
+            own.or_else(|| self.backends.named_targets(unit.backend, self.context, self.config));
+        let mut wanted = named.as_ref().map_or_else(|| self.as_exported(unit), Wanted::of);
+        wanted.names.retain(|name| name.parse().map_or(true, |target| unit.is_for(&target)));
+        wanted
+    }
+
+    /// With no target named, those that the unit had, or else those that its backend had.
+    fn as_exported(&self, unit: &Unit) -> Wanted {
+        let of_backend =
+            self.manifest.modules.iter().filter(|it| it.module.backend == unit.backend);
+        let entries = self
+            .manifest
+            .entry_for(unit, self.context)
+            .map_or_else(|| of_backend.collect(), |own| vec![own]);
+        let mut targets: Vec<_> = entries.iter().flat_map(|it| it.targets.clone()).collect();
+        // An Apple platform is chosen by the Rust target, and code for another cannot be loaded.
+        let is_apple = |target: &Target| matches!(target, Target::Apple(_));
+        if let Ok(driver) = self.backends.driver(unit.backend) {
+            let own = (driver.prediction.default_targets)(&self.context.platform);
+            let is_lacking = |target: &Target| is_apple(target) && !targets.contains(target);
+            if own.iter().any(is_lacking) && targets.iter().all(is_apple) {
+                targets = own;
+            }
+        }
+        let names = targets.iter().map(Target::to_string).collect();
+        Wanted { names, variable: None }
+    }
+
+    fn other_settings(&self, module: &PlannedModule<'_>, entry: &ExportedModule) -> Vec<String> {
+        let now = manifest::settings_of(self.context, module);
+        let mut reasons = Vec::new();
+        for source in now.keys().chain(entry.settings.keys()).collect::<BTreeSet<_>>() {
+            let (Some(now), Some(then)) = (now.get(source), entry.settings.get(source)) else {
+                reasons.push(format!("{source} has joined or left `{}`", module.unit.name));
+                continue;
+            };
+            let show = |value: Option<&serde_json::Value>| {
+                value.map_or_else(|| "not set".to_owned(), ToString::to_string)
+            };
+            let changed =
+                now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key));
+            reasons.extend(changed.map(|key| {
+                format!("`{key}` is {}, and was {}", show(now.get(key)), show(then.get(key)))
+            }));
+        }
+        let now = manifest::dependencies_of(self.config, module.unit.backend);
+        let then = &entry.dependencies;
+        for name in now.keys().chain(then.keys()).filter(|name| now.get(*name) != then.get(*name)) {
+            let [now, then] = [&now, then].map(|it| it.get(name).map_or("not set", String::as_str));
+            reasons.push(format!("the dependency `{name}` is {now}, and was {then}"));
+        }
+        reasons
+    }
+
+    fn artifact(&self, entry: &ExportedModule, at: usize) -> Result<Artifact, String> {
+        let mut image = entry.module.images[at].clone();
+        let file = self.config.export.folder.join(&image.file);
+        let bytes = binaries::read(self.context, &file, entry.ranges.get(&at), &entry.images[at])?;
+        let wanted = &self.config.backend(entry.module.backend).measure;
+        image.measurements.retain(|it| wanted.iter().any(|device| device.value == it.device));
+        Ok(Artifact { image, bytes })
+    }
+}
+
+/// The variable that replaces one of the backend's dependencies with a local copy, if one does.
+pub(super) fn local_copy(context: &Context, config: &Config, backend: Backend) -> Option<Variable> {
+    let own = config.dependencies.iter().filter(|commit| commit.is_for(backend));
+    own.map(PinnedCommit::variable).find(|variable| context.env.get(variable).is_some())
+}
+
+impl Wanted {
+    fn of(list: &TargetList) -> Self {
+        Self {
+            names: list.0.iter().map(|choice| choice.value.to_string()).collect(),
+            variable: list.0.iter().find_map(|choice| match &choice.origin {
+                Origin::Variable(variable) => Some(variable.clone()),
+                _ => None,
+            }),
+        }
+    }
+
+    /// Whether a variable names the user's GPUs, and each can run one of the module's images.
+    fn can_run(&self, module: &Module) -> bool {
+        let is_served = |name: &String| {
+            name.parse().is_ok_and(|gpu| module.images.iter().any(|it| it.target.serves(&gpu)))
+        };
+        self.variable.is_some() && self.names.iter().all(is_served)
+    }
+
+    fn difference(&self, exported: &[Target]) -> Option<String> {
+        let exported: BTreeSet<_> = exported.iter().map(Target::to_string).collect();
+        let wanted: BTreeSet<_> = self.names.iter().cloned().collect();
+        let list = |names: &BTreeSet<String>| Vec::from_iter(names.clone()).join(", ");
+        let now = list(&wanted);
+        let then = list(&exported);
+        match &self.variable {
+            Some(variable) => (!wanted.is_subset(&exported))
+                .then(|| format!("{variable} asks for {now}, and the export has {then}")),
+            None => (wanted != exported).then(|| format!("the targets are {now}, and were {then}")),
+        }
+    }
+}

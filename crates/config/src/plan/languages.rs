@@ -1,0 +1,159 @@
+//! The list of backends, as far as it holds whether or not their Cargo features are on.
+
+use kernelsmith_model::{Backend, Error, Format, Result, Target};
+
+use crate::TargetChoice;
+
+/// GLSL's extensions, which are also what its compilers call the stages.
+pub const SHADER_STAGES: &[&str] = &[
+    "comp", "vert", "frag", "geom", "tesc", "tese", "mesh", "task", "rgen", "rint", "rahit",
+    "rchit", "rmiss", "rcall",
+];
+
+/// What one backend takes and makes.
+#[derive(Clone, Copy)]
+pub struct Language {
+    backend: Backend,
+    /// The Cargo feature that enables the backend.
+    feature: &'static str,
+    /// The extensions of its sources, in lower case.
+    sources: &'static [&'static str],
+    /// More extensions of sources, which name a shader stage: `blit.vert` and `blit.frag` may lie
+    /// side by side.
+    stages: &'static [&'static str],
+    /// The formats that are taken precompiled, each under the format's own extension.
+    binaries: &'static [Format],
+    /// Whether the backend can build sources with `link = true`.
+    pub(super) links: bool,
+    /// Whether a target is of a kind that the backend builds for.
+    pub accepts: fn(&Target) -> bool,
+}
+
+impl Language {
+    pub fn of(backend: Backend) -> Self {
+        let plain = |feature, sources, accepts| Self {
+            backend,
+            feature,
+            sources,
+            stages: &[],
+            binaries: &[],
+            links: false,
+            accepts,
+        };
+        match backend {
+            Backend::Cuda => Self {
+                binaries: &[Format::Ptx, Format::Cubin, Format::Fatbin],
+                links: true,
+                ..plain("cuda", &["cu"], |target| matches!(target, Target::Cuda(_)))
+            },
+            Backend::Hip => Self {
+                binaries: &[Format::Hsaco, Format::Bundle],
+                links: true,
+                ..plain("hip", &["hip"], |target| matches!(target, Target::Amd(_)))
+            },
+            Backend::OpenCl => plain("spirv", &["cl"], |target| {
+                matches!(target, Target::Spirv64 | Target::Amd(_) | Target::Source)
+            }),
+            Backend::Sycl => plain("spirv", &["sycl.cpp"], |target| *target == Target::Spirv64),
+            Backend::Vulkan => Self {
+                stages: SHADER_STAGES,
+                binaries: &[Format::Spirv],
+                ..plain("spirv", &["hlsl", "spvasm"], |target| {
+                    matches!(target, Target::Vulkan(0..=4))
+                })
+            },
+            Backend::Wgsl => plain("wgsl", &["wgsl", "wesl"], |target| {
+                matches!(target, Target::Vulkan(0..=4) | Target::Msl | Target::Source)
+            }),
+            Backend::Metal => Self {
+                binaries: &[Format::Metallib],
+                ..plain("metal", &["metal"], |target| {
+                    matches!(target, Target::Apple(_) | Target::Source)
+                })
+            },
+        }
+    }
+
+    pub fn takes(self, choice: &TargetChoice) -> bool {
+        match choice {
+            TargetChoice::Native => true,
+            TargetChoice::Exactly(target) => (self.accepts)(target),
+        }
+    }
+
+    /// The error for a source of this backend in a build without its feature.
+    pub fn feature_off(self) -> Error {
+        Error::feature_off(format_args!("{} sources need", self.backend), self.feature)
+    }
+}
+
+/// What a file's extension says about the file.
+#[derive(Clone, Copy)]
+pub(super) struct FileType {
+    pub(super) backend: Backend,
+    pub(super) extension: &'static str,
+    pub(super) names_stage: bool,
+    /// The format, if the file is precompiled.
+    pub(super) binary: Option<Format>,
+}
+
+/// What this build of kernelsmith can compile.
+pub struct Languages {
+    /// The backends whose Cargo features are on.
+    pub enabled: Vec<Backend>,
+    /// Whether the `wesl` feature is on.
+    pub has_wesl: bool,
+}
+
+impl Languages {
+    /// The error names the Cargo feature that the backend needs.
+    pub(super) fn enabled(&self, backend: Backend) -> Result<Language> {
+        let language = Language::of(backend);
+        if self.enabled.contains(&backend) { Ok(language) } else { Err(language.feature_off()) }
+    }
+
+    pub(super) fn file_type(&self, path: &str) -> Option<FileType> {
+        let path = path.to_ascii_lowercase();
+        self.file_types()
+            .into_iter()
+            .find(|it| path.strip_suffix(it.extension).is_some_and(|stem| stem.ends_with('.')))
+    }
+
+    /// What to do about a file that no backend takes, if it is plainly a shader.
+    pub(super) fn cure_for(path: &str) -> Option<&'static str> {
+        match &*path.rsplit_once('.')?.1.to_ascii_lowercase() {
+            "wesl" => Some("turn on kernelsmith's `wesl` feature in Cargo.toml"),
+            "slang" => {
+                Some("kernelsmith has no Slang compiler, so add the `.spv` that slangc makes")
+            }
+            _ => None,
+        }
+    }
+
+    /// A note for an error about a file that no backend takes.
+    pub(super) fn known_extensions(&self) -> String {
+        let all: Vec<_> = self.file_types().iter().map(|it| format!(".{}", it.extension)).collect();
+        format!("the extensions that pick a backend are {}", all.join(" "))
+    }
+
+    fn file_types(&self) -> Vec<FileType> {
+        let mut all = Vec::new();
+        for &backend in Backend::ALL {
+            let language = Language::of(backend);
+            let source =
+                |extension| FileType { backend, extension, names_stage: false, binary: None };
+            for &extension in language.sources {
+                if extension != "wesl" || self.has_wesl {
+                    all.push(source(extension));
+                }
+            }
+            for extension in language.stages {
+                all.push(FileType { names_stage: true, ..source(extension) });
+            }
+            for &format in language.binaries {
+                all.push(FileType { binary: Some(format), ..source(format.extension()) });
+            }
+        }
+        all
+    }
+}

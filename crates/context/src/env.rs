@@ -1,0 +1,82 @@
+//! The one door to the environment, which remembers what Cargo must be told about.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use kernelsmith_model::secrets::Secrets;
+
+use crate::sync::lock;
+use crate::{Role, Variable};
+
+#[derive(Debug, Default)]
+pub struct Env {
+    /// Set by the builder, in place of the process's own.
+    overrides: BTreeMap<String, OsString>,
+    watched: Mutex<BTreeSet<String>>,
+    pub secrets: Secrets,
+}
+
+impl Env {
+    pub fn new(overrides: BTreeMap<String, OsString>) -> Self {
+        Self { overrides, ..Self::default() }
+    }
+
+    /// The same variables, of which none has been read.
+    pub fn afresh(&self) -> Self {
+        Self { secrets: self.secrets.clone(), ..Self::new(self.overrides.clone()) }
+    }
+
+    /// Keeps the values in those of `variables` that hold flags out of messages and logs.
+    pub fn keep_secret(&mut self, variables: &[Variable]) {
+        for variable in variables.iter().filter(|it| matches!(it.role, Role::Flags | Role::Tuning))
+        {
+            if let Some(flags) = self.unwatched(variable) {
+                self.secrets.add_flags(&flags.to_string_lossy());
+            }
+        }
+    }
+
+    /// The value, unless it is unset or empty.
+    pub fn get(&self, variable: &Variable) -> Option<OsString> {
+        if variable.role != Role::Ambient {
+            self.watch(variable);
+        }
+        self.unwatched(variable)
+    }
+
+    fn unwatched(&self, variable: &Variable) -> Option<OsString> {
+        #[expect(clippy::disallowed_methods, reason = "this is the one door")]
+        let inherited = || std::env::var_os(&*variable.name);
+        let value = self.overrides.get(&*variable.name).cloned().or_else(inherited);
+        value.filter(|value| !value.is_empty())
+    }
+
+    pub fn text(&self, variable: &Variable) -> Option<String> {
+        self.get(variable).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    pub fn path(&self, variable: &Variable) -> Option<PathBuf> {
+        self.get(variable).map(PathBuf::from)
+    }
+
+    /// The folders of a list such as `PATH`.
+    pub fn paths(&self, variable: &Variable) -> Vec<PathBuf> {
+        self.get(variable).map_or_else(Vec::new, |list| std::env::split_paths(&list).collect())
+    }
+
+    /// Has Cargo run the script again when `variable` changes, whatever its role.
+    pub fn watch(&self, variable: &Variable) {
+        lock(&self.watched).insert(variable.name.to_string());
+    }
+
+    pub fn watched(&self) -> BTreeSet<String> {
+        lock(&self.watched).clone()
+    }
+
+    /// What compilers must be given beyond the process's own environment.
+    pub fn overrides(&self) -> &BTreeMap<String, OsString> {
+        &self.overrides
+    }
+}

@@ -1,0 +1,115 @@
+//! A module's final images: its cubins, the PTX to ship, and one fatbin of them all.
+
+use kernelsmith_backend::{Artifact, Shape};
+use kernelsmith_config::plan::{Kind, Unit};
+use kernelsmith_exec::{Command, Worker};
+use kernelsmith_model::{Blob, Compression, Format, Image, Result, Target};
+
+use crate::planned::Tool;
+use crate::targets::{cuda_target, shipped_ptx};
+use crate::toolkit::Toolkit;
+use crate::user_flags::UserFlags;
+
+/// What decides fatbinary's options.
+#[derive(Hash)]
+struct OptionsKey<'a> {
+    flags: &'a [String],
+    compression: Option<Compression>,
+}
+
+impl<'a> OptionsKey<'a> {
+    fn of(unit: &'a Unit) -> Self {
+        Self { flags: &unit.options.flags, compression: unit.options.compression }
+    }
+}
+
+#[derive(Hash)]
+struct FatbinKey<'a> {
+    images: Vec<(&'a Target, &'a Blob)>,
+    options: OptionsKey<'a>,
+}
+
+pub(crate) fn package(
+    toolkit: &Toolkit,
+    unit: &Unit,
+    targets: &[Target],
+    mut parts: Vec<Artifact>,
+    worker: &Worker<'_>,
+) -> Result<Vec<Artifact>> {
+    let targets: Vec<_> = targets.iter().filter_map(cuda_target).collect();
+    let shipped = shipped_ptx(unit, &targets);
+    parts.retain(|part| {
+        part.image.format != Format::Ptx
+            || cuda_target(&part.image.target).is_some_and(|target| shipped.contains(&target))
+    });
+    parts.sort_by_key(|part| part.image.format);
+
+    let key = FatbinKey {
+        images: parts.iter().map(|part| (&part.image.target, &part.bytes)).collect(),
+        options: OptionsKey::of(unit),
+    };
+    let bytes = worker.steps().run(key, || combine(toolkit, unit, &parts, worker))?;
+    let image =
+        Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
+    parts.push(Artifact { image, bytes });
+    Ok(parts)
+}
+
+/// The images that [`package`] gives for `targets`, or a linked unit's object images.
+pub(crate) fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
+    let mut targets: Vec<_> = targets.iter().filter_map(cuda_target).collect();
+    targets.sort_unstable();
+    if unit.kind == Kind::Linked {
+        targets.dedup_by_key(|target| target.machine_code());
+        return targets.into_iter().map(|target| (Target::Cuda(target), Format::Object)).collect();
+    }
+    let mut shapes = Vec::new();
+    for &target in &targets {
+        if !target.ptx_only {
+            shapes.push((Target::Cuda(target), Format::Cubin));
+        }
+    }
+    for target in shipped_ptx(unit, &targets) {
+        shapes.push((Target::Cuda(target), Format::Ptx));
+    }
+    shapes.push((Target::All, Format::Fatbin));
+    shapes
+}
+
+fn combine(
+    toolkit: &Toolkit,
+    unit: &Unit,
+    parts: &[Artifact],
+    worker: &Worker<'_>,
+) -> Result<Blob> {
+    let mut command = Command::new(&toolkit.fatbinary)
+        .in_folder(worker.scratch.folder()?)
+        .arg("--create=module.fatbin");
+    let key = OptionsKey::of(unit);
+    command = command.args(worker.steps().run(key, || options(toolkit, unit, worker))?);
+    for Artifact { image, bytes } in parts {
+        let target = image.target.to_string();
+        let file = format!("{target}.{}", image.format.extension());
+        let number = target.rsplit('_').next().unwrap_or_default();
+        let kind = if image.format == Format::Ptx { "ptx" } else { "elf" };
+        worker.scratch.write(&file, bytes)?;
+        command = command.arg(format!("--image3=kind={kind},sm={number},file={file}"));
+    }
+    worker.run(&command)?;
+    Ok(worker.product(&worker.scratch.path("module.fatbin")?)?.into())
+}
+
+/// What nvcc would tell fatbinary for these flags: how to compress, and how the driver is to
+/// compile the PTX.
+fn options(toolkit: &Toolkit, unit: &Unit, worker: &Worker<'_>) -> Result<Vec<String>> {
+    let flags = UserFlags::new(&unit.options.flags, worker.context());
+    let nvcc = toolkit.nvcc().args(toolkit.compression_flags(unit.options.compression)?);
+    let run = flags.dry_run(nvcc, &["-fatbin", "module.cu"], worker)?;
+    let Some(fatbinary) = run.command(Tool::Fatbinary) else {
+        return Err(worker.bad_output("nvcc would not run fatbinary"));
+    };
+    let mut options = fatbinary.arguments.clone();
+    options
+        .retain(|word| !["--create", "--image", "--ident"].iter().any(|it| word.starts_with(it)));
+    Ok(options)
+}

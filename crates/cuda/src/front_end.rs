@@ -1,0 +1,161 @@
+//! From source to PTX. The preprocessor always runs, and the compiler only if the code has changed.
+
+use std::path::Path;
+
+use kernelsmith_backend::Reads;
+use kernelsmith_backend::moved_lines::{self, Located, MovedLines};
+use kernelsmith_context::files;
+use kernelsmith_exec::{Stage, Worker};
+use kernelsmith_model::{Blob, Digest, Interface, Kernel, Location, Result};
+use kernelsmith_nvidia::ptx;
+use serde::{Deserialize, Serialize};
+
+use crate::cicc::{self, Cicc};
+use crate::declarations::Describer;
+use crate::located::LocatedPtx;
+use crate::nvcc::{FlagsKey, Nvcc};
+use crate::preprocess::Preprocessor;
+use crate::shards::{self, PreprocessedFile, Sharded};
+
+/// The two commands of the front end.
+pub(crate) struct FrontEnd {
+    pub preprocessor: Preprocessor,
+    pub cicc: Cicc,
+    /// What `cicc` depends on, apart from the preprocessed text and the unit's flags.
+    pub key: Digest,
+}
+
+/// The PTX to ship, and the facts that were read from it before its line information was stripped.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CompiledPtx {
+    pub ptx: Blob,
+    /// The code that launches the kernels from the host. Only a linked source has it.
+    pub stub: Blob,
+    pub(crate) facts: ptx::Module,
+    /// Empty if the PTX to ship has kept its lines.
+    pub located: Vec<LocatedPtx>,
+    /// Yet to be checked against the cubin.
+    pub interface: Option<Interface>,
+    /// The PTX was merged from shards.
+    pub(crate) is_merged: bool,
+}
+
+#[derive(Hash)]
+struct TranslationKey<'a> {
+    /// The preprocessed text, without its line numbers unless they matter.
+    code: Digest,
+    /// Line information names it.
+    checkout: Option<&'a Path>,
+    flags: FlagsKey<'a>,
+    module: &'a str,
+    has_bindings: bool,
+    front_end: Digest,
+    in_shards: bool,
+}
+
+impl Located for CompiledPtx {
+    fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
+        self.facts.kernels.iter_mut().flat_map(Kernel::locations_mut)
+    }
+
+    fn follow(&mut self, moved: MovedLines<'_>) {
+        moved.update(self.locations_mut());
+        for ptx in &mut self.located {
+            ptx.note_move(moved);
+        }
+    }
+}
+
+impl FrontEnd {
+    /// For a module with no host code.
+    pub(crate) fn device_only(nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<Self> {
+        // The extension tells nvcc that the file has been preprocessed.
+        let preprocessed = worker.scratch.path("module.cup")?;
+        // A finding may turn out to need the device code, and a second run would cost far more.
+        let cicc = Cicc::through_nvcc(nvcc, &preprocessed).with_device_code();
+        let command = nvcc.on_source("-E").arg("-o").arg(&preprocessed);
+        let preprocessor = Preprocessor::through_nvcc(command, preprocessed);
+        Ok(Self { preprocessor, cicc, key: Digest::default() })
+    }
+
+    /// Also returns what the preprocessor read.
+    pub(crate) fn run(
+        &self,
+        nvcc: &Nvcc<'_>,
+        in_shards: bool,
+        worker: &Worker<'_>,
+    ) -> Result<(CompiledPtx, Reads)> {
+        let source = self.preprocessor.run(nvcc.toolkit, worker)?;
+        worker.log.dump(|| Ok(Stage::whole("ii", source.bytes.clone())))?;
+
+        // Lossy decoding turns all invalid UTF-8 into one character, so the essence would miss edits to it.
+        let is_utf8 = str::from_utf8(&source.bytes).is_ok();
+        let essence = if is_utf8 && !nvcc.keeps_lines { source.outline.essence } else { None };
+        let lines_matter = essence.is_none();
+        let key = TranslationKey {
+            code: Digest::of_bytes(essence.as_deref().unwrap_or(&source.bytes)),
+            checkout: nvcc.keeps_lines.then_some(&worker.context().workspace.root),
+            flags: nvcc.key(),
+            module: &nvcc.unit.name,
+            has_bindings: nvcc.unit.options.has_bindings(),
+            front_end: self.key,
+            in_shards,
+        };
+        drop(essence);
+
+        let text = files::text(source.bytes);
+        let file = PreprocessedFile { text: &text, is_utf8, lines_matter };
+        let compile = || self.compile(nvcc, &file, in_shards, worker);
+        let compiled = moved_lines::step(worker, key, &source.outline.lines, compile, |_| true)?;
+        Ok((compiled, source.reads))
+    }
+
+    fn compile(
+        &self,
+        nvcc: &Nvcc<'_>,
+        file: &PreprocessedFile<'_>,
+        in_shards: bool,
+        worker: &Worker<'_>,
+    ) -> Result<CompiledPtx> {
+        let sharded = if in_shards { shards::compile(nvcc, file, worker)? } else { None };
+        let (mut compiled, device_code) = match sharded {
+            Some(Sharded { module, device_code }) => {
+                let compiled = CompiledPtx {
+                    ptx: module.ptx,
+                    stub: Blob::default(),
+                    facts: module.facts,
+                    located: module.located,
+                    interface: None,
+                    is_merged: true,
+                };
+                (compiled, device_code)
+            }
+            None => self.compile_whole(nvcc, worker)?,
+        };
+        let describer = Describer { nvcc, text: file.text, worker };
+        compiled.interface = describer.describe(&device_code, &mut compiled.facts.kernels)?;
+        Ok(compiled)
+    }
+
+    /// Also returns the device code.
+    fn compile_whole(&self, nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<(CompiledPtx, String)> {
+        let mut translation = self.cicc.run(nvcc, worker)?;
+        let mut ptx = translation.take_ptx(nvcc, worker)?;
+        let mut facts = cicc::read_facts(&ptx, nvcc, worker)?;
+        let mut located = Vec::new();
+        if !nvcc.keeps_lines {
+            let without_lines = ptx::without_lines(&ptx);
+            located.push(LocatedPtx::new(ptx, &mut facts));
+            ptx = without_lines;
+        }
+        let compiled = CompiledPtx {
+            ptx: ptx.into(),
+            stub: translation.stub,
+            facts,
+            located,
+            interface: None,
+            is_merged: false,
+        };
+        Ok((compiled, translation.device_code))
+    }
+}

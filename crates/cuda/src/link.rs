@@ -1,0 +1,212 @@
+//! The device link, and the libraries that objects with CUDA code are linked with.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+
+use kernelsmith_backend::{Artifact, FunctionCost, Linkage, Object};
+use kernelsmith_config::plan::names;
+use kernelsmith_context::Triple;
+use kernelsmith_exec::Worker;
+use kernelsmith_model::{Blob, CudaFeatures, CudaTarget, Digest, Error, Image, Result, Target};
+use kernelsmith_nvidia::cubin::{self, Cubin};
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use crate::measure::{self, Measured};
+use crate::targets::{cuda_target, gencode};
+use crate::toolkit::Toolkit;
+use crate::user_flags::{self, UserFlags};
+
+pub(crate) fn linkage(
+    toolkit: &Toolkit,
+    objects: &[Object<'_>],
+    worker: &Worker<'_>,
+) -> Result<Linkage> {
+    let is_relocatable =
+        |object: &Object<'_>| UserFlags::of_unit(object.unit, worker.context()).is_relocatable();
+    let relocatable: Vec<_> = objects.iter().filter(|object| is_relocatable(object)).collect();
+    let host_flags = match objects.first() {
+        Some(object) => user_flags::choosing_the_host(object.unit),
+        None => Vec::new(),
+    };
+    let mut linkage =
+        Linkage { search_dirs: toolkit.library_dirs(&host_flags, worker)?, ..Linkage::default() };
+    if !relocatable.is_empty() {
+        let DeviceLink { object, cubins } =
+            device_link(toolkit, &relocatable, &host_flags, worker)?;
+        linkage.objects.push(object);
+        let costs = costs_by_target(&cubins, &relocatable);
+        for object in objects {
+            let images =
+                is_relocatable(object).then(|| with_linked_figures(object, &cubins, &costs));
+            linkage.linked.push(images);
+        }
+        linkage.libraries.push("static=cudadevrt".to_owned());
+    }
+    let is_static = objects.iter().all(|object| object.unit.options.static_runtime != Some(false));
+    linkage.libraries.extend(
+        runtime(&worker.context().platform.target, is_static).iter().map(|&name| name.to_owned()),
+    );
+    Ok(linkage)
+}
+
+/// The CUDA runtime, its dependencies, and the C++ standard library.
+fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
+    match (target.is_msvc(), is_static) {
+        (true, true) => &["static=cudart_static"],
+        (true, false) => &["cudart"],
+        (false, true) => {
+            &["static=cudart_static", "dylib=stdc++", "dylib=dl", "dylib=rt", "dylib=pthread"]
+        }
+        (false, false) => &["dylib=cudart", "dylib=stdc++"],
+    }
+}
+
+#[derive(Hash)]
+struct DeviceLinkKey<'a> {
+    contents: Vec<Digest>,
+    targets: &'a BTreeSet<CudaTarget>,
+    host_flags: &'a [String],
+    compression: &'a [String],
+}
+
+/// The machine code to make. PTX is linked to machine code too, which gives its kernels their figures.
+fn link_targets(objects: &[&Object<'_>]) -> BTreeSet<CudaTarget> {
+    let listed = objects.iter().flat_map(|object| object.targets).filter_map(cuda_target);
+    let listed: BTreeSet<_> = listed.collect();
+    let mut targets: BTreeSet<_> = listed.iter().map(|target| target.machine_code()).collect();
+    // nvcc takes `compute_100f` beside `sm_100`, and refuses machine code for both.
+    for family in targets.clone().iter().filter(|it| it.features == CudaFeatures::Family) {
+        let plain = CudaTarget::sm(family.capability);
+        targets.remove(if listed.contains(&plain) { family } else { &plain });
+    }
+    targets
+}
+
+/// The additional object that a device link makes, and the cubins in it.
+#[derive(Serialize, Deserialize)]
+struct DeviceLink {
+    object: Blob,
+    cubins: Vec<Cubin>,
+}
+
+/// Resolves device calls between files.
+fn device_link(
+    toolkit: &Toolkit,
+    objects: &[&Object<'_>],
+    host_flags: &[String],
+    worker: &Worker<'_>,
+) -> Result<DeviceLink> {
+    let platform = &worker.context().platform;
+    let targets = link_targets(objects);
+    let contents = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
+    let compression = toolkit.compression_flags(objects[0].unit.options.compression)?;
+    let key = DeviceLinkKey { contents, targets: &targets, host_flags, compression: &compression };
+    worker.steps().run(key, || {
+        let extension = if platform.target.is_msvc() { "obj" } else { "o" };
+        let mut command = toolkit
+            .for_target(platform, host_flags)?
+            .args(host_flags)
+            .args(&compression)
+            .in_folder(worker.scratch.folder()?)
+            .args(["-dlink", "--keep"])
+            .args(targets.iter().copied().map(gencode));
+        for (number, object) in objects.iter().enumerate() {
+            // The object is named after its source, because link errors show this name.
+            let name = format!("{number}-{}.{extension}", names::words(&object.unit.name));
+            worker.scratch.write(&name, &object.bytes)?;
+            command = command.arg(name);
+        }
+        let product = worker.scratch.path(format!("device-link.{extension}"))?;
+        worker.run(&command.arg("-o").arg(&product))?;
+        let mut object = worker.product(&product)?;
+        let mut cubins = Vec::new();
+        for bytes in kept_cubins(worker)? {
+            hide_library_folders(&mut object, &bytes);
+            cubins.push(cubin::read(&bytes).map_err(|why| worker.bad_output(why))?);
+        }
+        Ok(DeviceLink { object: object.into(), cubins })
+    })
+}
+
+/// The object's fatbin may be compressed, so the cubins are read from what `--keep` has left.
+fn kept_cubins(worker: &Worker<'_>) -> Result<Vec<Vec<u8>>> {
+    let folder = worker.scratch.folder()?;
+    let mut cubins = Vec::new();
+    for entry in fs::read_dir(folder).map_err(Error::io("list", folder))?.flatten() {
+        let file = entry.path();
+        if file.extension().is_some_and(|extension| extension == "cubin") {
+            cubins.push(worker.product(&file)?);
+        }
+    }
+    Ok(cubins)
+}
+
+/// nvlink writes its command line into a note of `cubin`, and `object` may be published. The library
+/// folders in that line become spaces, so that nothing moves.
+fn hide_library_folders(object: &mut [u8], cubin: &[u8]) -> Option<()> {
+    let note = cubin::tool_note(cubin)?;
+    let at = memmem::find(object, cubin)?;
+    let note = &mut object[at + note.start..at + note.end];
+    let start = memmem::find(note, b" -L ")?;
+    let length = memmem::find(&note[start..], b" -cpu-arch ")?;
+    note[start..start + length].fill(b' ');
+    Some(())
+}
+
+/// By target and symbol, what each of the user's functions adds to its callers.
+type FunctionCosts<'a> = HashMap<CudaTarget, HashMap<&'a str, FunctionCost>>;
+
+fn costs_by_target<'a>(cubins: &[Cubin], objects: &[&Object<'a>]) -> FunctionCosts<'a> {
+    let mut costs = HashMap::<_, HashMap<_, _>>::new();
+    for function in objects.iter().flat_map(|object| object.relocatable) {
+        let Some(cubin) = cubin_for(&function.target, cubins) else { continue };
+        let known = costs.entry(cubin.target).or_default();
+        // The linker may have taken any copy of an inline function, so assume the worst.
+        let worst = known.entry(&*function.symbol).or_insert(function.cost);
+        worst.spills = worst.spills.zip(function.cost.spills).map(|(one, other)| one.max(other));
+        worst.calls_alloca |= function.cost.calls_alloca;
+    }
+    costs
+}
+
+/// The images of `object`, with the figures that its kernels have in the linked `cubins`.
+fn with_linked_figures(
+    object: &Object<'_>,
+    cubins: &[Cubin],
+    costs: &FunctionCosts<'_>,
+) -> Vec<Artifact> {
+    let mut artifacts = Vec::new();
+    for image in object.images {
+        let mut image = image.clone();
+        if let Some(cubin) = cubin_for(&image.target, cubins)
+            && let Some(costs) = costs.get(&cubin.target)
+        {
+            let linked = measure::after_linking(&image.kernels, cubin, costs);
+            take_figures(&mut image, linked);
+        }
+        // One file holds all the targets, so only the first image has its bytes.
+        let bytes = if artifacts.is_empty() { object.bytes.clone() } else { Blob::default() };
+        artifacts.push(Artifact { image, bytes });
+    }
+    artifacts
+}
+
+/// A kernel that the linker dropped keeps the figures of its own file.
+fn take_figures(image: &mut Image, linked: Measured) {
+    for kernel in linked.kernels {
+        if let Ok(at) = image.kernels.binary_search_by(|own| own.symbol.cmp(&kernel.symbol)) {
+            image.kernels[at] = kernel;
+        }
+    }
+    if image.is_settled() {
+        image.unread.extend(linked.unread);
+    }
+}
+
+/// A linked cubin never says that it is for a family, and before 13.0 not that it is for `sm_90a`.
+fn cubin_for<'a>(target: &Target, cubins: &'a [Cubin]) -> Option<&'a Cubin> {
+    let target = cuda_target(target)?;
+    let same_gpu = cubins.iter().filter(|cubin| cubin.target.capability == target.capability);
+    same_gpu.max_by_key(|cubin| cubin.target.features == target.features)
+}

@@ -1,0 +1,97 @@
+//! The `extern "C"` functions of a linked source, which only the host compiler knows.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use kernelsmith_declarations::{Language, Questions, RegisterChecks, dwarf};
+use kernelsmith_exec::{Command, Worker};
+use kernelsmith_model::{Error, Interface, Result};
+use memchr::memmem;
+
+use crate::host::HostFamily;
+
+/// Plain DWARF 4 in the object, whatever the user's flags say, and no time spent on its code.
+const DESCRIBE: [&str; 9] = [
+    "-g2",
+    "-gdwarf-4",
+    "-gno-split-dwarf",
+    "-gz=none",
+    "-fno-debug-types-section",
+    "-fno-lto",
+    "-fno-access-control",
+    "-O0",
+    "-w",
+];
+
+/// Only optimised code leaves an argument in the register where it arrives.
+const ASSEMBLE: [&str; 6] = ["-S", "-g0", "-fno-lto", "-fno-access-control", "-O1", "-w"];
+
+/// The host compiler, set to compile a linked source.
+pub(super) struct HostCompile<'a> {
+    pub(super) family: HostFamily,
+    /// It lacks its output file.
+    pub(super) command: Command,
+    /// What nvcc wrote for the host compiler, in the scratch folder.
+    pub(super) source: PathBuf,
+    pub(super) worker: &'a Worker<'a>,
+}
+
+impl HostCompile<'_> {
+    /// `kernels` are the symbols of the source's kernels, which are no host functions.
+    pub(super) fn interface(&self, kernels: &BTreeSet<&str>) -> Result<Interface> {
+        let whole_types = match self.family {
+            HostFamily::Gcc => "-femit-class-debug-always",
+            HostFamily::Clang => "-fstandalone-debug",
+            HostFamily::Other => {
+                let why = "only GCC and clang describe them".to_owned();
+                let left_out = [("extern \"C\" functions".to_owned(), why)].into();
+                return Ok(Interface { left_out, ..Interface::default() });
+            }
+        };
+        let describe = [&DESCRIBE[..], &[whole_types]].concat();
+        let mut questions = Questions::new(Language::Host);
+        let mut declared = questions.settle(|asked| {
+            let object = self.compile_with(asked, &describe, "described.o")?;
+            dwarf::read(&object, kernels).map_err(|why| self.worker.bad_output(why))
+        })?;
+        if mentions_ms_abi(&self.worker.product(&self.source)?) {
+            declared.refuse_functions(
+                "its source uses `ms_abi`, and the host compiler does not say for which functions",
+            );
+        }
+        if let Some(checks) = RegisterChecks::of(&declared, &questions) {
+            let assembly = self.compile_with(&checks.text, &ASSEMBLE, "described.s")?;
+            checks.judge(&String::from_utf8_lossy(&assembly), &mut declared);
+        }
+        Ok(declared.host_interface())
+    }
+
+    /// The file `output`, made of the host's code with `appendix` after it.
+    fn compile_with(&self, appendix: &str, flags: &[&str], output: &str) -> Result<Vec<u8>> {
+        let Self { command, source, worker, .. } = self;
+        let write =
+            |bytes: &[u8]| std::fs::write(source, bytes).map_err(Error::io("write", source));
+        let original = worker.product(source)?;
+        write(&[&original, appendix.as_bytes()].concat())?;
+        let output = worker.scratch.path(output)?;
+        let command = command.clone().args(flags).arg("-o").arg(&output).at_stage("declarations");
+        // A question that the compiler refuses is no news for the user.
+        let (ran, record) = worker.log.capture(|| worker.run(&command));
+        write(&original)?;
+        ran?;
+        worker.log.append(record);
+        worker.product(&output)
+    }
+}
+
+/// Also as `__ms_abi__`, and not as the end of a name such as `params_abi`.
+fn mentions_ms_abi(source: &[u8]) -> bool {
+    let starts_a_word = |at: usize| !source[..at].last().is_some_and(u8::is_ascii_alphanumeric);
+    memmem::find_iter(source, b"ms_abi").any(starts_a_word)
+}
+
+#[test]
+fn only_a_word_of_its_own_names_the_calling_convention() {
+    assert!(mentions_ms_abi(b"[[gnu::ms_abi]]") && mentions_ms_abi(b"((__ms_abi__))"));
+    assert!(!mentions_ms_abi(b"int params_abi;"));
+}

@@ -1,0 +1,345 @@
+//! What only the disassembler can tell of a cubin: its opcodes, and the local memory in its loops.
+//!
+//! nvdisasm takes most of a second to start, and far longer for a large module. So by default it
+//! sees only the kernels whose PTX and spills leave it open whether a loop uses local memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use kernelsmith_context::files;
+use kernelsmith_exec::{Aliases, Command, Worker};
+use kernelsmith_model::{
+    CudaTarget, Digest, ErrorCode, Figure, Kernel, LocalMemory, LoopAccess, Result, Scrutiny,
+    SpillDetail, Unread,
+};
+use kernelsmith_nvidia::cubin::{self, CodeSection};
+use kernelsmith_nvidia::ptx;
+use kernelsmith_nvidia::sass::{self, SpillSites, Spills};
+
+use crate::located::{LocatedPtx, with_files};
+use crate::measure::Measured;
+use crate::nvcc::{FlagsKey, Nvcc};
+use crate::ptxas;
+
+const ABSENT: &str = "the toolkit has no nvdisasm; install it, with `conda install cuda-nvdisasm` \
+                      or NVIDIA's package of that name";
+
+/// A cubin, and the PTX that it was made from.
+#[derive(Clone, Copy)]
+pub(crate) struct MachineCode<'a> {
+    pub nvcc: &'a Nvcc<'a>,
+    pub(crate) facts: &'a ptx::Module,
+    pub cubin: &'a [u8],
+    /// Empty if the cubin has lines of its own, or there are none to be had.
+    pub located: &'a [LocatedPtx],
+    pub worker: &'a Worker<'a>,
+}
+
+type Sections<'a> = BTreeMap<&'a str, CodeSection<'a>>;
+/// By a kernel's symbol.
+type Findings<T> = BTreeMap<String, T>;
+
+/// For what is read from the cubin that ships.
+#[derive(Hash)]
+struct ShippedKey {
+    code: Digest,
+    lines: Option<Digest>,
+}
+
+/// For what is read from the same code, assembled again with lines.
+#[derive(Hash)]
+struct LocatedKey<'a> {
+    code: Digest,
+    ptx_with_lines: Digest,
+    flags: FlagsKey<'a>,
+}
+
+impl MachineCode<'_> {
+    /// Adds what the unit's [`Scrutiny`] asks for.
+    pub(crate) fn scrutinise(self, measured: &mut Measured) -> Result<()> {
+        self.find_loop_accesses(measured)?;
+        if self.nvcc.unit.scrutiny.instructions {
+            self.count_opcodes(measured)?;
+        }
+        Ok(())
+    }
+
+    fn find_loop_accesses(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
+        let scrutiny = self.nvcc.unit.scrutiny;
+        let mut undecided = Vec::new();
+        for kernel in kernels {
+            let has_frame = kernel.may_use_local_memory();
+            let may_spill = has_frame && kernel.spill_bytes != Some(0);
+            let may_loop = has_frame && self.facts.looping.contains(&kernel.symbol);
+            if !may_spill && !may_loop {
+                kernel.loop_accesses = Some(0);
+            } else if (may_spill && scrutiny.spills > SpillDetail::None)
+                || (may_loop && scrutiny.stack)
+            {
+                undecided.push(kernel);
+            }
+        }
+        if undecided.is_empty() {
+            return Ok(());
+        }
+        let Some(nvdisasm) = self.nvcc.toolkit.nvdisasm() else {
+            unread.push(without_nvdisasm(Figure::LoopAccesses));
+            return Ok(());
+        };
+
+        let asked: Vec<&Kernel> = undecided.iter().map(|kernel| &**kernel).collect();
+        let found = self.loop_accesses(nvdisasm, &asked);
+        let mut found = or_unread(found, Figure::LoopAccesses, undecided.len(), unread)?;
+        for kernel in undecided {
+            // A callee in another file may add to what this file shows.
+            if let Some(sites) = found.remove(&kernel.symbol)
+                && (self.has_all_callees(kernel) || !sites.is_empty())
+            {
+                kernel.set_loop_sites(sites);
+            }
+        }
+        Ok(())
+    }
+
+    fn count_opcodes(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
+        let Some(nvdisasm) = self.nvcc.toolkit.nvdisasm() else {
+            unread.push(without_nvdisasm(Figure::Instructions));
+            return Ok(());
+        };
+        if kernels.is_empty() {
+            return Ok(());
+        }
+        let found = self.opcodes(nvdisasm, kernels);
+        let mut found = or_unread(found, Figure::Instructions, kernels.len(), unread)?;
+        for kernel in kernels {
+            if self.has_all_callees(kernel) {
+                kernel.opcodes = found.remove(&kernel.symbol);
+            }
+        }
+        Ok(())
+    }
+
+    fn has_all_callees(self, kernel: &Kernel) -> bool {
+        !self.facts.incomplete.contains(&kernel.symbol)
+    }
+
+    fn opcodes(
+        self,
+        nvdisasm: &Path,
+        kernels: &[Kernel],
+    ) -> Result<Findings<BTreeMap<String, u32>>> {
+        self.worker.steps().run(Digest::of_bytes(self.cubin), || {
+            let listing = self.disassemble(nvdisasm, self.cubin, None)?;
+            let program = sass::read(&listing, &Spills::new(), &|_| true);
+            Ok(for_each(kernels, |symbol| program.opcodes(symbol)))
+        })
+    }
+
+    fn loop_accesses(
+        self,
+        nvdisasm: &Path,
+        kernels: &[&Kernel],
+    ) -> Result<Findings<Vec<LoopAccess>>> {
+        let shipped =
+            cubin::code_sections(self.cubin).map_err(|why| self.worker.bad_output(why))?;
+        let Scrutiny { spills, stack, .. } = self.nvcc.unit.scrutiny;
+        let wants_all_lines = spills == SpillDetail::Lines;
+
+        // Lines cost a run of ptxas, and the frame of a kernel that spills seldom holds anything else.
+        let mut found = Findings::new();
+        if !wants_all_lines {
+            let mut spilling = kernels.to_vec();
+            spilling.retain(|kernel| kernel.spill_bytes != Some(0));
+            found = self.as_shipped(nvdisasm, &spilling, &shipped)?;
+        }
+        let is_spill = |site: &LoopAccess| site.holds == LocalMemory::Spill;
+        let mut needing_lines = kernels.to_vec();
+        needing_lines.retain(|Kernel { symbol, .. }| {
+            let only_spills = found.get(symbol).is_some_and(|sites| sites.iter().all(is_spill));
+            wants_all_lines || (stack && self.facts.looping.contains(symbol) && !only_spills)
+        });
+        for ptx in self.located {
+            let own: Vec<_> = needing_lines.extract_if(.., |it| ptx.has(&it.symbol)).collect();
+            if !own.is_empty() {
+                found.append(&mut self.with_lines(nvdisasm, ptx, &own, &shipped)?);
+            }
+        }
+
+        let mut rest = kernels.to_vec();
+        rest.retain(|kernel| !found.contains_key(&kernel.symbol));
+        found.append(&mut self.as_shipped(nvdisasm, &rest, &shipped)?);
+        Ok(found)
+    }
+
+    /// The accesses have lines only if the shipped cubin has.
+    fn as_shipped(
+        self,
+        nvdisasm: &Path,
+        kernels: &[&Kernel],
+        shipped: &Sections<'_>,
+    ) -> Result<Findings<Vec<LoopAccess>>> {
+        if kernels.is_empty() {
+            return Ok(Findings::new());
+        }
+        // Line tables are in sections of their own.
+        let lines = self.nvcc.keeps_lines.then(|| Digest::of_bytes(self.cubin));
+        let key = ShippedKey { code: self.digest(shipped, kernels), lines };
+        let analyse = || self.analyse(nvdisasm, self.cubin, kernels, &Aliases::default());
+        self.worker.steps().run(key, analyse)
+    }
+
+    /// The shipped cubin has no lines, so the kernels are assembled once more with them. Those that
+    /// do not come out with the same instructions are left out.
+    fn with_lines(
+        self,
+        nvdisasm: &Path,
+        ptx: &LocatedPtx,
+        kernels: &[&Kernel],
+        shipped: &Sections<'_>,
+    ) -> Result<Findings<Vec<LoopAccess>>> {
+        let Self { nvcc, worker, .. } = self;
+        let workspace = &worker.context().workspace;
+        let text = ptx.with_only(|symbol| kernels.iter().any(|kernel| kernel.symbol == symbol));
+        // With the same names for its files on every machine, the run of ptxas serves them all.
+        let mut aliases = nvcc.aliases(workspace);
+        aliases.add("crate", &workspace.root);
+        let text = with_files(&files::text(text), |file| aliases.hide(file));
+        let key = LocatedKey {
+            code: self.digest(shipped, kernels),
+            ptx_with_lines: Digest::of_bytes(text.as_bytes()),
+            flags: nvcc.key(),
+        };
+        let mut found = worker.steps().run(key, || {
+            let Some(cubin) = ptxas::assemble_with_lines(nvcc, &text, worker)? else {
+                return Ok(Findings::new());
+            };
+            let again = cubin::code_sections(&cubin).map_err(|why| worker.bad_output(why))?;
+            for (symbol, section) in &again {
+                if !shipped.get(symbol).is_some_and(|other| other.has_the_opcodes_of(section)) {
+                    return Ok(Findings::new());
+                }
+            }
+            self.analyse(nvdisasm, &cubin, kernels, &aliases)
+        })?;
+        for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
+            location.file = workspace.tidy(aliases.reveal(&location.file));
+            ptx.update(location, workspace);
+        }
+        Ok(found)
+    }
+
+    fn analyse(
+        self,
+        nvdisasm: &Path,
+        cubin: &[u8],
+        kernels: &[&Kernel],
+        aliases: &Aliases,
+    ) -> Result<Findings<Vec<LoopAccess>>> {
+        let sections = cubin::code_sections(cubin).map_err(|why| self.worker.bad_output(why))?;
+        let needed: Vec<_> = self.needed(&sections, kernels).collect();
+        let indices = needed.iter().map(|(_, section)| section.index.to_string());
+        let listing =
+            self.disassemble(nvdisasm, cubin, Some(indices.collect::<Vec<_>>().join(",")))?;
+
+        let are_listed = needed.iter().any(|(_, section)| !section.spills.is_empty());
+        let may_spill = |kernel: &&Kernel| kernel.spill_bytes != Some(0);
+        let mut spills = Spills::new();
+        for (symbol, section) in needed {
+            // A function that is no kernel may be called by any of them.
+            let is_suspect = match kernels.iter().find(|kernel| kernel.symbol == symbol) {
+                Some(kernel) => may_spill(kernel),
+                None => kernels.iter().any(may_spill),
+            };
+            if is_suspect && are_listed {
+                spills.insert(symbol.to_owned(), SpillSites::Listed(section.spills.clone()));
+            } else if is_suspect {
+                spills.insert(symbol.to_owned(), SpillSites::Unlisted);
+            }
+        }
+        let is_toolkit = |file: &str| self.nvcc.toolkit.installation.owns(&aliases.reveal(file));
+        let program = sass::read(&listing, &spills, &is_toolkit);
+        let mut found = for_each(kernels.iter().copied(), |symbol| program.loop_accesses(symbol));
+        for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
+            location.file = self.worker.context().workspace.tidy(&location.file);
+        }
+        Ok(found)
+    }
+
+    /// The sections of `kernels`, and of the functions that have one of their own.
+    fn needed<'s>(
+        self,
+        sections: &'s Sections<'s>,
+        kernels: &[&Kernel],
+    ) -> impl Iterator<Item = (&'s str, &'s CodeSection<'s>)> {
+        let mut others: BTreeSet<_> = self.facts.kernels.iter().map(|it| &*it.symbol).collect();
+        others.retain(|other| kernels.iter().all(|kernel| kernel.symbol != *other));
+        sections
+            .iter()
+            .map(|(symbol, it)| (*symbol, it))
+            .filter(move |(symbol, _)| !others.contains(symbol))
+    }
+
+    /// Covers the code of `kernels`, so that an edit to another kernel disassembles nothing.
+    fn digest(self, sections: &Sections<'_>, kernels: &[&Kernel]) -> Digest {
+        #[derive(Hash)]
+        struct CodeKey<'a, SpillList> {
+            architecture: CudaTarget,
+            /// The symbol, the bytes and the listed spills of each.
+            sections: Vec<(&'a str, Digest, SpillList)>,
+            spill_bytes: Vec<Option<u32>>,
+        }
+        let needed = self.needed(sections, kernels);
+        Digest::of(&CodeKey {
+            architecture: self.nvcc.architecture,
+            sections: needed
+                .map(|(name, it)| (name, Digest::of_bytes(it.bytes), &it.spills))
+                .collect(),
+            spill_bytes: kernels.iter().map(|kernel| kernel.spill_bytes).collect(),
+        })
+    }
+
+    fn disassemble(
+        self,
+        nvdisasm: &Path,
+        cubin: &[u8],
+        functions: Option<String>,
+    ) -> Result<String> {
+        let file = self.worker.scratch.write("listed.cubin", cubin)?;
+        let listing = file.with_extension("sass");
+        let command = Command::new(nvdisasm).args(["--print-code", "--print-line-info-inline"]);
+        let command =
+            command.args(functions.map(|indices| format!("--cuda-function-index={indices}")));
+        self.worker.run(&command.arg(file).stdout_to(&listing).quiet())?;
+        self.worker.text_product(&listing)
+    }
+}
+
+fn without_nvdisasm(figure: Figure) -> Unread {
+    Unread { lacks_tool: true, ..Unread::new(figure, ABSENT) }
+}
+
+fn for_each<'k, T>(
+    kernels: impl IntoIterator<Item = &'k Kernel>,
+    find: impl Fn(&str) -> Option<T>,
+) -> Findings<T> {
+    kernels.into_iter().filter_map(|it| Some((it.symbol.clone(), find(&it.symbol)?))).collect()
+}
+
+/// The cubin is sound whatever nvdisasm makes of it, so its failure only leaves `figure` unread.
+fn or_unread<T>(
+    found: Result<Findings<T>>,
+    figure: Figure,
+    expected: usize,
+    unread: &mut Vec<Unread>,
+) -> Result<Findings<T>> {
+    let (found, why) = match found {
+        Ok(found) if found.len() == expected => return Ok(found),
+        Ok(found) => (found, "the listing of nvdisasm lacks a kernel"),
+        Err(error) if matches!(error.code(), ErrorCode::CompileFailed | ErrorCode::BadOutput) => {
+            (Findings::new(), "nvdisasm fails on its machine code")
+        }
+        Err(error) => return Err(error),
+    };
+    unread.push(Unread::new(figure, why));
+    Ok(found)
+}

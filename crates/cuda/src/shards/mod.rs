@@ -1,0 +1,172 @@
+//! Compiles a file in shards of a few kernels, which run in parallel and are cached one by one.
+//!
+//! A shard is the preprocessed file without the functions that its kernels cannot reach, or a
+//! [slice](slices) of that. The shards' PTX is merged and assembled once. Messages come from a syntax
+//! check of the whole file, against which the shards are [proved](proof). On any [`Unshardable`], the
+//! file is compiled whole.
+
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
+mod merge;
+mod shard;
+mod syntax_check;
+
+use kernelsmith_config::plan::Kind;
+use kernelsmith_exec::Worker;
+use kernelsmith_model::Result;
+use kernelsmith_shards::assign::{self, Selection};
+use kernelsmith_shards::graph::Graph;
+use kernelsmith_shards::reach::Reach;
+use kernelsmith_shards::rewrite::Rewriter;
+use kernelsmith_shards::tokens::Tokens;
+use kernelsmith_shards::unshardable::{ShardingError, Unshardable};
+use kernelsmith_shards::{items, proof, screen, work};
+
+use self::merge::Merged;
+use self::shard::Shard;
+use self::syntax_check::{SyntaxCheck, WholeFile};
+pub use kernelsmith_shards::unshardable::{may_have_caused, why_whole};
+use kernelsmith_shards::work::Work;
+
+use crate::nvcc::Nvcc;
+
+const TOO_SMALL: &str = "it has too little work to gain from shards";
+
+pub struct PreprocessedFile<'a> {
+    pub text: &'a str,
+    pub(crate) is_utf8: bool,
+    /// The code depends on its line numbers.
+    pub(crate) lines_matter: bool,
+}
+
+pub struct Sharded {
+    pub module: Merged,
+    /// That of the whole file.
+    pub(crate) device_code: String,
+}
+
+/// `None` if the file is to be compiled whole.
+pub fn compile(
+    nvcc: &Nvcc<'_>,
+    file: &PreprocessedFile<'_>,
+    worker: &Worker<'_>,
+) -> Result<Option<Sharded>> {
+    match in_shards(nvcc, file, worker) {
+        Ok(sharded) => Ok(Some(sharded)),
+        Err(ShardingError::Error(error)) => Err(error),
+        Err(ShardingError::Unshardable(Unshardable(reason))) => {
+            worker.log.remark(why_whole(&reason));
+            Ok(None)
+        }
+    }
+}
+
+fn in_shards(
+    nvcc: &Nvcc<'_>,
+    file: &PreprocessedFile<'_>,
+    worker: &Worker<'_>,
+) -> Result<Sharded, ShardingError> {
+    check_shardable(nvcc, file)?;
+    let is_toolkit = |file: &str| nvcc.toolkit.installation.owns(file);
+    if let Some(weight) = screen::weight(file.text, &is_toolkit)
+        && weight <= assign::SMALL
+    {
+        // A file's size says little about its compile time, so let a slower one go first.
+        worker.scheduling().go_last(weight / work::PER_MILLISECOND);
+        return Err(Unshardable::from(TOO_SMALL).into());
+    }
+    // The tokens are large, and are dropped before the shards' PTX is read.
+    let (shards, whole) = compile_all(nvcc, &Tokens::read(file.text, &is_toolkit)?, worker)?;
+
+    let mut pieces = Vec::new();
+    let mut evidence = Vec::new();
+    for shard in shards {
+        let meaning = shard.meaning();
+        let piece = shard.finish(&whole, nvcc, worker)?;
+        evidence.push(piece.evidence(meaning, &whole.module_id));
+        pieces.push(piece);
+    }
+    proof::check(&whole.meaning, &evidence)?;
+    let module = merge::merge(pieces, &whole.variables)?;
+    let symbols = module.facts.kernels.iter().map(|kernel| &kernel.symbol);
+    if !symbols.eq(whole.kernels.iter().map(|kernel| &kernel.symbol)) {
+        return Err(Unshardable::from("the shards do not give the file's kernels").into());
+    }
+    worker.log.remark(format!("compiled in {} shards", evidence.len()));
+    worker.log.append(whole.record);
+    Ok(Sharded { module, device_code: whole.device_code })
+}
+
+/// Compiles the shards and checks the whole file, side by side.
+fn compile_all(
+    nvcc: &Nvcc<'_>,
+    tokens: &Tokens<'_>,
+    worker: &Worker<'_>,
+) -> Result<(Vec<Shard>, SyntaxCheck), ShardingError> {
+    let items = items::find(tokens)?;
+    let whole = WholeFile::new(nvcc, tokens.text, worker)?;
+    let selections = select(&Graph::new(tokens, &items), &whole, worker)?;
+
+    let workspace = &worker.context().workspace;
+    let name = |file: &str| nvcc.toolkit.installation.describe_file(workspace, file);
+    let rewriter = Rewriter::new(tokens, &items, &name);
+    // A task is the index of a selection, or one past them for the syntax check. Later tasks start
+    // first: that check, whose failure spares the rest, and then the heavy shards.
+    let tasks: Vec<usize> = (0..=selections.len()).collect();
+    let run = |worker: &Worker<'_>, task: &usize| match selections.get(*task) {
+        Some(_) if whole.has_failed() => None,
+        Some(selection) => Some(Shard::compile(&rewriter, selection, nvcc, worker)),
+        None => {
+            whole.check(worker);
+            None
+        }
+    };
+    let results = worker.each(&tasks, |task| *task as u64, run);
+
+    let check = whole.into_check(worker);
+    let check = check.map_err(|error| ShardingError::of(error, "its syntax check failed"))?;
+    let shards = results.into_iter().flatten().collect::<Result<_>>()?;
+    Ok((shards, check))
+}
+
+/// Chooses the shards. Where that takes a template's instances, it waits for the syntax check.
+fn select(
+    graph: &Graph<'_>,
+    whole: &WholeFile<'_>,
+    worker: &Worker<'_>,
+) -> Result<Vec<Selection>, Unshardable> {
+    let reach = Reach::new(graph)?;
+    let mut work = Work::estimate(graph);
+    let mut selections = assign::shards(&reach, &work, graph.items.len());
+    let has_slices = selections.iter().any(|selection| selection.slice.is_some());
+    if (has_slices || (!selections.is_empty() && work.is_a_guess()))
+        && let Ok(check) = whole.check(worker)
+    {
+        work.count(&check.kernels);
+        work.fit(check.statements.unwrap_or_default());
+        selections = assign::shards(&reach, &work, graph.items.len());
+    }
+    if !selections.is_empty() {
+        Ok(selections)
+    } else if assign::affordable(&work, &reach.joined()) < 2 {
+        Err(TOO_SMALL.into())
+    } else {
+        Err("its kernels cannot be divided into parts that are worth it".into())
+    }
+}
+
+fn check_shardable(nvcc: &Nvcc<'_>, file: &PreprocessedFile<'_>) -> Result<(), Unshardable> {
+    if nvcc.toolkit.release < (13, 0) {
+        Err("nvcc is older than 13.0".into())
+    } else if nvcc.unit.kind == Kind::Linked || nvcc.flags.is_relocatable() {
+        Err("it is to be linked".into())
+    } else if nvcc.keeps_lines {
+        Err("it keeps line or debug information".into())
+    } else if !file.is_utf8 {
+        Err("it is not UTF-8".into())
+    } else if file.lines_matter {
+        Err("it uses `std::source_location` or `__builtin_LINE`".into())
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! What a job read, and where its compiler looked.
+//!
+//! Which headers a job reads is only known once it has run. So the cache keeps the *list* under the
+//! job's key, and the result under a digest of the listed files' contents. A result is thus only ever
+//! found by a build whose files have the same contents.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+/// All paths are portable.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "any of them can hold with any other")]
+pub struct Inputs {
+    /// The user's files and folders.
+    pub own: Lookups,
+    /// The toolchain's. Thousands of jobs may share these lists, and their digest.
+    pub system: Lookups,
+    /// The result contains the path of the checkout, as debug information does.
+    pub names_checkout: bool,
+    /// The result contains the time.
+    pub reads_clock: bool,
+    /// The compiler may have looked for names, or in folders, that are not listed.
+    pub has_unknown_lookups: bool,
+    /// The compiler may have read files that are not listed.
+    pub has_unknown_reads: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Lookups {
+    pub read: PathList,
+    /// Names that were looked for and need not exist, as by `__has_include`.
+    pub probed: PathList,
+    /// The folders in which a new header would be found.
+    pub folders: PathList,
+}
+
+/// Sorted paths, one a line. As one string it is much faster to deserialise and to hash.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct PathList(String);
+
+impl PathList {
+    pub fn iter(&self) -> impl Iterator<Item = &str> + Clone {
+        self.0.lines()
+    }
+}
+
+impl FromIterator<String> for PathList {
+    fn from_iter<I: IntoIterator<Item = String>>(paths: I) -> Self {
+        Self(Vec::from_iter(BTreeSet::from_iter(paths)).join("\n"))
+    }
+}
+
+impl Lookups {
+    /// The names that a new file could be found by. Any tail of them may be the spelling.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.read.iter().chain(self.probed.iter())
+    }
+}
+
+impl Inputs {
+    /// Whether unchanged inputs prove that the result is unchanged. If they do not, the job runs
+    /// again, and backends that stop early key their work on the preprocessed text.
+    pub fn allow_direct_hit(&self) -> bool {
+        !(self.reads_clock || self.has_unknown_lookups || self.has_unknown_reads)
+    }
+
+    /// The user's folders, and the working directory, where `-include` and the assembler look first.
+    pub fn user_folders(&self) -> impl Iterator<Item = &str> + Clone {
+        self.own.folders.iter().chain(["."])
+    }
+}

@@ -1,0 +1,102 @@
+//! Values on disk, by key. Whatever goes wrong here is a miss, and never an error.
+//!
+//! An entry is one file, `v1/<2 digits of its name>/<the other 62>`. It holds a digest of its name
+//! and contents, then the contents in MessagePack.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+
+use kernelsmith_context::{CacheConfig, files};
+use kernelsmith_model::{Blob, Digest, Result, limits};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::evict;
+
+/// The format's version. Entries of other versions are in other folders, and are left alone.
+pub(super) const FORMAT: &str = "v1";
+
+pub struct Store {
+    /// `None` if the cache is off.
+    folder: Option<PathBuf>,
+    /// Keeps the entries of one version of kernelsmith from all others.
+    namespace: &'static str,
+    max_bytes: u64,
+    has_grown: AtomicBool,
+}
+
+impl Store {
+    pub fn new(config: Option<&CacheConfig>, namespace: &'static str) -> Self {
+        Self {
+            folder: config.map(|config| config.folder.join(FORMAT)),
+            namespace,
+            max_bytes: config.map_or(0, |config| config.max_bytes),
+            has_grown: AtomicBool::new(false),
+        }
+    }
+
+    /// The part of the cache that all versions of kernelsmith share. It is for what other programs
+    /// have made, and for what cannot change a result.
+    pub fn lasting(config: Option<&CacheConfig>) -> Self {
+        Self::new(config, "lasting")
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.folder.is_some()
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+        let path = self.path(key)?;
+        let entry = files::read(&path, limits::PRODUCT_BYTES).ok()?;
+        let value = Blob::sharing(entry, |entry| decode(key, entry))?;
+        // Eviction goes by this date.
+        File::options()
+            .append(true)
+            .open(path)
+            .and_then(|file| file.set_modified(SystemTime::now()))
+            .ok();
+        Some(value)
+    }
+
+    pub fn put(&self, key: Digest, value: &impl Serialize) {
+        let Some(path) = self.path(key) else { return };
+        let Ok(contents) = rmp_serde::to_vec_named(value) else { return };
+        self.has_grown.store(true, Ordering::Relaxed);
+        files::write_atomically(&path, &[&checksum(key, &contents).0, &contents]).ok();
+    }
+
+    /// How many entries there are, and their bytes.
+    pub fn usage(&self) -> (usize, u64) {
+        self.folder.as_deref().map(evict::usage).unwrap_or_default()
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        self.folder.as_deref().map_or(Ok(()), evict::clear)
+    }
+
+    fn path(&self, key: Digest) -> Option<PathBuf> {
+        let name = Digest::of(&(self.namespace, key)).to_string();
+        Some(self.folder.as_ref()?.join(&name[..2]).join(&name[2..]))
+    }
+}
+
+impl Drop for Store {
+    /// Brings the cache back under its cap, if this build added to it.
+    fn drop(&mut self) {
+        if let Some(folder) = self.folder.as_ref().filter(|_| *self.has_grown.get_mut()) {
+            evict::down_to(folder, self.max_bytes);
+        }
+    }
+}
+
+pub fn decode<T: DeserializeOwned>(key: Digest, entry: &[u8]) -> Option<T> {
+    let (stored, contents) = entry.split_first_chunk()?;
+    (*stored == checksum(key, contents).0).then(|| rmp_serde::from_slice(contents).ok())?
+}
+
+/// It covers the key, so that a sound entry under another's name is refused too.
+fn checksum(key: Digest, contents: &[u8]) -> Digest {
+    Digest::of(&(key, Digest::of_bytes(contents)))
+}

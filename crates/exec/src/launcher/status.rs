@@ -1,0 +1,165 @@
+//! Asks sccache about itself.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use kernelsmith_context::Context;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::Command;
+use crate::command::Route;
+use crate::process::{self, Surroundings, Verdict};
+
+/// Older versions do not take all of cicc, cudafe++ and ptxas as compilers.
+const OLDEST: (u32, u32) = (0, 10);
+/// Starting the server includes a check of its storage.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The state of an sccache that can be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LauncherStatus {
+    /// The version of its server.
+    pub version: String,
+    /// Where it keeps its results, in its own words.
+    pub storage: String,
+    /// How many requests of all its clients were hits, since the server started.
+    pub hits: u64,
+    /// How many were misses.
+    pub misses: u64,
+    /// How often reading or writing the storage failed.
+    pub storage_errors: u64,
+    /// How often a command was compiled on this machine because the cluster did not take it.
+    pub cluster_errors: u64,
+    /// The state of sccache-dist.
+    pub cluster: Cluster,
+}
+
+/// The state of sccache-dist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cluster {
+    /// No scheduler is configured.
+    Off,
+    /// The scheduler does not answer.
+    Unreachable,
+    /// The scheduler answers.
+    Connected {
+        /// The number of build servers.
+        servers: usize,
+        /// Their cores together.
+        cores: usize,
+        /// The number of commands that they are running.
+        busy: usize,
+    },
+}
+
+#[derive(Deserialize)]
+struct ServerInfo {
+    version: String,
+    cache_location: String,
+    stats: Stats,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stats {
+    cache_hits: PerLanguage,
+    cache_misses: PerLanguage,
+    /// Has the failed reads, which `cache_read_errors` lacks in sccache 0.19.
+    cache_errors: PerLanguage,
+    cache_timeouts: u64,
+    cache_read_errors: u64,
+    cache_write_errors: u64,
+    dist_errors: u64,
+}
+
+#[derive(Default, Deserialize)]
+struct PerLanguage {
+    counts: BTreeMap<String, u64>,
+}
+
+#[derive(Deserialize)]
+enum DistInfo {
+    Disabled(IgnoredAny),
+    NotConnected(IgnoredAny),
+    SchedulerStatus(IgnoredAny, Scheduler),
+}
+
+#[derive(Deserialize)]
+struct Scheduler {
+    num_servers: usize,
+    num_cpus: usize,
+    in_progress: usize,
+}
+
+/// sccache's command line. An error is a clause that says what is wrong with it.
+#[derive(Clone, Copy)]
+pub struct Client<'a> {
+    pub program: &'a Path,
+    pub context: &'a Context,
+}
+
+impl Client<'_> {
+    /// Starts the server, if it is not running.
+    pub fn status(self) -> Result<LauncherStatus, String> {
+        let banner = self.ask(&["--version"])?;
+        check_version(banner.trim().strip_prefix("sccache ").ok_or("it is not sccache")?)?;
+        let cluster = self.cluster()?;
+        let ServerInfo { version, cache_location, stats } =
+            self.ask_for_json(&["--show-stats", "--stats-format=json"])?;
+        check_version(&version)?;
+        Ok(LauncherStatus {
+            version,
+            storage: cache_location,
+            hits: stats.cache_hits.counts.values().sum(),
+            misses: stats.cache_misses.counts.values().sum(),
+            storage_errors: stats.cache_errors.counts.values().sum::<u64>()
+                + stats.cache_timeouts
+                + stats.cache_read_errors
+                + stats.cache_write_errors,
+            cluster_errors: stats.dist_errors,
+            cluster,
+        })
+    }
+
+    pub(super) fn cluster(self) -> Result<Cluster, String> {
+        Ok(match self.ask_for_json(&["--dist-status"])? {
+            DistInfo::Disabled(_) => Cluster::Off,
+            DistInfo::NotConnected(_) => Cluster::Unreachable,
+            DistInfo::SchedulerStatus(_, Scheduler { num_servers, num_cpus, in_progress }) => {
+                Cluster::Connected { servers: num_servers, cores: num_cpus, busy: in_progress }
+            }
+        })
+    }
+
+    fn ask_for_json<T: DeserializeOwned>(self, arguments: &[&str]) -> Result<T, String> {
+        // With `SCCACHE_LOG`, other lines come with it.
+        let parsed = self.ask(arguments)?.lines().find_map(|line| serde_json::from_str(line).ok());
+        parsed.ok_or_else(|| format!("its answer to `{}` cannot be read", arguments[0]))
+    }
+
+    fn ask(self, arguments: &[&str]) -> Result<String, String> {
+        let Context { workspace, env, .. } = self.context;
+        let root = &workspace.root;
+        let time_limit = Some(PATIENCE);
+        let around = Surroundings { root, scratch: root, env: env.overrides(), time_limit };
+        let mut command = Command::new(self.program).args(arguments);
+        command.route = Route::Server(PathBuf::new());
+        let output = process::run(&command, &around, |_| Verdict::Continue)
+            .map_err(|cause| format!("it cannot be run: {cause}"))?;
+        match output.status {
+            None => Err("it does not answer".to_owned()),
+            Some(status) if status.success() => Ok(output.text),
+            Some(status) => Err(super::complaint(&output.text, status)),
+        }
+    }
+}
+
+fn check_version(version: &str) -> Result<(), String> {
+    let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
+    if numbers.next().zip(numbers.next()) >= Some(OLDEST) {
+        return Ok(());
+    }
+    Err(format!("it is version {version}, and {}.{} or later is needed", OLDEST.0, OLDEST.1))
+}

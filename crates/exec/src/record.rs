@@ -1,0 +1,88 @@
+//! The commands, messages and dumps of a job. They are cached with its result, and a hit replays them.
+
+use kernelsmith_model::{Backend, Blob, Target};
+use serde::{Deserialize, Serialize};
+
+/// A [`Record`], with what it is about.
+#[derive(Default)]
+pub struct Transcript {
+    /// The backend and name of the module, unless the record is about a whole backend.
+    pub module: Option<(Backend, String)>,
+    /// Empty for work that is done once per module.
+    pub targets: Vec<Target>,
+    pub is_replayed: bool,
+    pub record: Record,
+    /// The title of the error that the work ended in.
+    pub failure: Option<String>,
+}
+
+impl Transcript {
+    pub fn of(module: (Backend, String), is_replayed: bool, record: Record) -> Self {
+        Self { module: Some(module), is_replayed, record, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    pub entries: Vec<LogEntry>,
+    /// Empty unless the build dumps.
+    pub stages: Vec<Stage>,
+}
+
+impl Record {
+    pub fn append(&mut self, mut later: Self) {
+        self.entries.append(&mut later.entries);
+        self.stages.append(&mut later.stages);
+    }
+
+    /// All that the commands printed.
+    pub fn printed(&self) -> String {
+        let commands = self.entries.iter().filter(|entry| entry.command.is_some());
+        commands.flat_map(|entry| [&entry.output, "\n"]).collect()
+    }
+}
+
+/// A command and what it printed, with `OUT_DIR` spelt `$OUT_DIR`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogEntry {
+    /// `None` for a remark of our own.
+    pub command: Option<String>,
+    pub output: String,
+}
+
+/// One intermediate form of a module, to be dumped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    /// The extension of its files, which tells it from the job's other stages: `ptx`, `opt.spvasm`.
+    pub extension: String,
+    pub whole: Blob,
+    /// Each defined function by its symbol, where the form has functions.
+    pub functions: Vec<(String, Blob)>,
+}
+
+impl Stage {
+    /// A form that has no functions to tell apart.
+    pub fn whole(extension: &str, bytes: impl Into<Blob>) -> Self {
+        Self { extension: extension.to_owned(), whole: bytes.into(), functions: Vec::new() }
+    }
+
+    /// A text in which each function runs from a line that `starts` names it by to one that `ends`.
+    pub fn of_functions(
+        extension: &str,
+        text: String,
+        starts: impl Fn(&str) -> Option<String>,
+        ends: impl Fn(&str) -> bool,
+    ) -> Self {
+        let mut functions = Vec::new();
+        let mut open = None;
+        let mut offset = 0;
+        for line in text.split_inclusive('\n') {
+            open = open.or_else(|| Some((starts(line.trim_end())?, offset)));
+            offset += line.len();
+            if let Some((symbol, start)) = open.take_if(|_| ends(line.trim_end())) {
+                functions.push((symbol, text[start..offset].to_owned().into()));
+            }
+        }
+        Self { functions, ..Self::whole(extension, text) }
+    }
+}

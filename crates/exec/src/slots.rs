@@ -1,0 +1,216 @@
+//! Job slots. Each lets one compiler run, and they are handed out by weight, within the limits of
+//! Cargo's jobserver.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+
+use jobserver::{Acquired, Client, HelperThread};
+use kernelsmith_context::sync::lock;
+
+pub struct Slots {
+    shared: Arc<Shared>,
+    /// The most slots in use at once.
+    width: usize,
+    jobserver: Option<(Client, HelperThread)>,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    in_use: usize,
+    /// Slots that [are parked](Slots::park). They hold no token.
+    parked: usize,
+    queue: BTreeSet<Ticket>,
+    issued: u64,
+    /// One jobserver token for each slot but the first, which Cargo gave the build script itself.
+    tokens: Vec<Acquired>,
+    awaiting_token: bool,
+}
+
+impl State {
+    /// Gives back the tokens that nobody uses or waits for, so that Cargo can run something else.
+    fn trim(&mut self) {
+        self.tokens.truncate((self.in_use + self.queue.len()).saturating_sub(1));
+    }
+}
+
+/// A place in the queue: by turn, then heaviest first, then first come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(Turn, Reverse<u64>, u64);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Turn {
+    /// Work that has begun, and has been without a slot for a while.
+    Resumed,
+    Usual,
+    Last,
+}
+
+/// One slot, until it is dropped.
+pub struct Slot {
+    shared: Arc<Shared>,
+}
+
+impl Slots {
+    pub fn new(width: usize) -> Self {
+        Self::with(width, inherited_jobserver())
+    }
+
+    fn with(width: usize, client: Option<Client>) -> Self {
+        let shared = Arc::<Shared>::default();
+        let receiver = Arc::clone(&shared);
+        let jobserver = client.and_then(|client| {
+            let helper = client.clone().into_helper_thread(move |token| {
+                // A jobserver that fails is not asked again, and the work goes on with the tokens
+                // that it gave.
+                let Ok(token) = token else { return };
+                let mut state = lock(&receiver.state);
+                state.tokens.push(token);
+                state.awaiting_token = false;
+                state.trim();
+                receiver.changed.notify_all();
+            });
+            Some((client, helper.ok()?))
+        });
+        Self { shared, width, jobserver }
+    }
+
+    pub(crate) fn enqueue(&self, turn: Turn, weight: u64) -> Ticket {
+        let mut state = lock(&self.shared.state);
+        state.issued += 1;
+        let ticket = Ticket(turn, Reverse(weight), state.issued);
+        state.queue.insert(ticket);
+        ticket
+    }
+
+    pub fn waiting(&self, turn: Turn) -> usize {
+        lock(&self.shared.state).queue.iter().filter(|ticket| ticket.0 == turn).count()
+    }
+
+    /// Blocks until it is `ticket`'s turn and a slot is free.
+    pub fn wait(&self, ticket: Ticket) -> Slot {
+        let mut state = lock(&self.shared.state);
+        loop {
+            if state.queue.first() == Some(&ticket) && self.has_room(&state, ticket.0) {
+                match &self.jobserver {
+                    Some((_, helper)) if state.in_use > state.tokens.len() => {
+                        if !std::mem::replace(&mut state.awaiting_token, true) {
+                            helper.request_token();
+                        }
+                    }
+                    _ => {
+                        state.queue.remove(&ticket);
+                        self.shared.changed.notify_all();
+                        return self.take(&mut state);
+                    }
+                }
+            }
+            state = self.shared.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+
+    /// Gives `slot`'s token back to Cargo during `wait`, and lets no new work take its place.
+    pub(crate) fn park<T>(
+        &self,
+        slot: Option<Slot>,
+        weight: u64,
+        wait: impl FnOnce() -> T,
+    ) -> (T, Slot) {
+        lock(&self.shared.state).parked += 1;
+        drop(slot);
+        let result = wait();
+        let ticket = self.enqueue(Turn::Resumed, weight);
+        lock(&self.shared.state).parked -= 1;
+        (result, self.wait(ticket))
+    }
+
+    /// A slot that is free now, and that no job waits for.
+    pub fn spare(&self) -> Option<Slot> {
+        let mut state = lock(&self.shared.state);
+        if !state.queue.is_empty() || !self.has_room(&state, Turn::Usual) {
+            return None;
+        }
+        if let Some((client, _)) = &self.jobserver
+            && state.in_use > state.tokens.len()
+        {
+            state.tokens.push(client.try_acquire().ok()??);
+        }
+        Some(self.take(&mut state))
+    }
+
+    fn has_room(&self, state: &State, turn: Turn) -> bool {
+        state.in_use + if turn == Turn::Resumed { 0 } else { state.parked } < self.width
+    }
+
+    fn take(&self, state: &mut State) -> Slot {
+        state.in_use += 1;
+        Slot { shared: Arc::clone(&self.shared) }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        let mut state = lock(&self.shared.state);
+        state.in_use -= 1;
+        state.trim();
+        self.shared.changed.notify_all();
+    }
+}
+
+#[expect(unsafe_code, reason = "the jobserver is inherited as raw file descriptors")]
+fn inherited_jobserver() -> Option<Client> {
+    static CLIENT: OnceLock<Option<Client>> = OnceLock::new();
+    // SAFETY: this runs once, and the descriptors are checked to be pipes and then duplicated.
+    CLIENT.get_or_init(|| unsafe { Client::from_env_ext(true) }.client.ok()).clone()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_jobserver_bounds_the_slots_and_gets_its_tokens_back() {
+        let client = Client::new(2).unwrap();
+        let slots = Slots::with(16, Some(client.clone()));
+        let held = [0, 0, 0].map(|weight| slots.wait(slots.enqueue(Turn::Usual, weight)));
+        assert!(slots.spare().is_none());
+        drop(held);
+        assert_eq!(client.available().unwrap(), 2);
+    }
+
+    #[test]
+    fn a_parked_slot_returns_its_token_and_keeps_its_place() {
+        let client = Client::new(1).unwrap();
+        let slots = Slots::with(2, Some(client.clone()));
+        let [_first, second] = [0, 0].map(|_| slots.wait(slots.enqueue(Turn::Usual, 0)));
+        let meanwhile = || (client.available().unwrap(), slots.spare().is_some());
+        let (seen, _second) = slots.park(Some(second), 0, meanwhile);
+        assert_eq!((seen, client.available().unwrap()), ((1, false), 0));
+    }
+
+    #[test]
+    fn the_heaviest_waiter_of_a_turn_goes_first_and_nothing_is_lent_while_any_waits() {
+        let slots = Slots::with(1, None);
+        let tickets = [(Turn::Last, 20), (Turn::Usual, 1), (Turn::Usual, 9), (Turn::Last, 30)]
+            .map(|(turn, weight)| (weight, slots.enqueue(turn, weight)));
+        assert!(slots.spare().is_none());
+        let order = Mutex::new(Vec::new());
+        std::thread::scope(|scope| {
+            for (weight, ticket) in tickets {
+                let slots = &slots;
+                let order = &order;
+                scope.spawn(move || {
+                    let _slot = slots.wait(ticket);
+                    lock(order).push(weight);
+                });
+            }
+        });
+        assert_eq!(*lock(&order), [9, 1, 30, 20]);
+    }
+}

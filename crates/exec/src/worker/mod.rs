@@ -1,0 +1,120 @@
+//! One thread of work. It runs commands, caches steps and forks, each in a file of its own.
+
+mod commands;
+mod launch;
+mod parallel;
+mod raw_result;
+mod reusable;
+mod steps;
+mod supervision;
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+pub use self::launch::Launch;
+use self::parallel::Scheduling;
+use self::raw_result::RawResult;
+pub use self::reusable::{Reusable, Reused};
+use kernelsmith_context::Context;
+use kernelsmith_model::Digest;
+use kernelsmith_model::protocol::CommandTiming;
+
+use self::steps::{StepCounts, Steps};
+use crate::account::Account;
+use crate::cache::Store;
+use crate::log::Log;
+use crate::scratch::Scratch;
+use crate::slots::{Slot, Turn};
+use crate::{Costs, Executor};
+
+/// What a worker is working on. The workers that it forks inherit this.
+#[derive(Clone, Default)]
+struct Assignment {
+    /// For messages: `kernels/k.cu for sm_90`.
+    subject: String,
+    /// The identity of the tools, which is part of the key of every step.
+    tools: Digest,
+    /// The same without any path or date, for the keys of [reusable](Reusable) commands.
+    portable_tools: Digest,
+    /// The expected time in milliseconds, by which the scheduler orders work.
+    weight: u64,
+    account: Arc<Account>,
+}
+
+/// Holds one slot of the scheduler.
+pub struct Worker<'a> {
+    pub scratch: Scratch<'a>,
+    pub log: Log,
+    executor: &'a Executor<'a>,
+    slot: Cell<Option<Slot>>,
+    assignment: RefCell<Assignment>,
+    step_counts: Cell<StepCounts>,
+    /// Inside a step: the results of its reusable commands, which are stored if the step is.
+    unconfirmed: RefCell<Option<Vec<(Digest, RawResult)>>>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn first(executor: &'a Executor<'a>) -> Self {
+        let slot = executor.slots.wait(executor.slots.enqueue(Turn::Usual, 0));
+        Self::new(executor, slot, Assignment::default())
+    }
+
+    fn new(executor: &'a Executor<'a>, slot: Slot, assignment: Assignment) -> Self {
+        Self {
+            scratch: executor.scratch.scratch(),
+            log: Log::new(executor.dumping),
+            executor,
+            slot: Cell::new(Some(slot)),
+            assignment: RefCell::new(assignment),
+            step_counts: Cell::default(),
+            unconfirmed: RefCell::default(),
+        }
+    }
+
+    /// Gives the slot up, and waits for the next one in this `turn`.
+    fn queue_again(&self, turn: Turn, weight: u64) {
+        let slots = &self.executor.slots;
+        let ticket = slots.enqueue(turn, weight);
+        self.slot.take();
+        self.slot.set(Some(slots.wait(ticket)));
+    }
+
+    pub fn context(&self) -> &'a Context {
+        self.executor.context
+    }
+
+    pub fn lasting_store(&self) -> &'a Store {
+        &self.executor.lasting_store
+    }
+
+    /// Says what is worked on from now, and with which tools.
+    pub fn assign(&self, subject: String, tools: Digest) {
+        let mut assignment = self.assignment.borrow_mut();
+        assignment.subject = subject;
+        assignment.tools = tools;
+        assignment.portable_tools = tools;
+    }
+
+    /// Lets [reusable](Reusable) commands share their results with every machine that has these tools.
+    pub fn assign_portable_tools(&self, tools: Digest) {
+        self.assignment.borrow_mut().portable_tools = tools;
+    }
+
+    /// Charges the commands from now on to a new account.
+    pub fn open_account(&self, last_time: Costs) {
+        self.assignment.borrow_mut().account = Arc::new(Account::new(last_time));
+    }
+
+    /// The commands that have been charged to the account.
+    pub fn spent(&self) -> Vec<CommandTiming> {
+        self.assignment.borrow().account.spent()
+    }
+
+    pub fn steps(&self) -> Steps<'_> {
+        Steps(self)
+    }
+
+    pub fn scheduling(&self) -> Scheduling<'_> {
+        Scheduling(self)
+    }
+}

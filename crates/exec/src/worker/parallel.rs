@@ -1,0 +1,113 @@
+//! Parts of a job that run in parallel.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use kernelsmith_context::sync::{Results, joined};
+
+use super::steps::StepCounts;
+use super::{Assignment, Worker};
+use crate::Record;
+use crate::slots::{Slot, Turn};
+
+/// What a branch hands back to the worker that started it.
+struct Joined {
+    record: Record,
+    step_counts: StepCounts,
+    slot: Option<Slot>,
+}
+
+impl Worker<'_> {
+    /// Does `work` for each item, in parallel and heaviest first. Results keep the items' order.
+    pub fn each<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        weight: impl Fn(&T) -> u64,
+        work: impl Fn(&Worker<'_>, &T) -> R + Sync,
+    ) -> Vec<R> {
+        let results = Results::new(items.len());
+        let weights: Vec<_> = items.iter().map(weight).collect();
+        self.fork(&weights, &|worker, at| results.set(at, work(worker, &items[at])));
+        results.into_vec()
+    }
+
+    /// Runs one branch for each weight. Not generic, so that it is compiled once.
+    fn fork(&self, weights: &[u64], work: &(dyn Fn(&Worker<'_>, usize) + Sync)) {
+        let executor = self.executor;
+        let assignment = self.assignment.borrow().clone();
+        let mut queue = Vec::new();
+        for (at, own_weight) in weights.iter().enumerate() {
+            // Branches carry this worker's weight too, so a long job is not overtaken by shorter ones.
+            let weight = assignment.weight + own_weight;
+            queue.push((executor.slots.enqueue(Turn::Usual, weight), at, weight));
+        }
+        queue.sort_unstable();
+
+        let running = AtomicUsize::new(queue.len());
+        let ends = Results::new(queue.len());
+        let branch = |at, slot, weight| {
+            let worker = Worker::new(executor, slot, Assignment { weight, ..assignment.clone() });
+            let ((), record) = worker.log.capture(|| work(&worker, at));
+            // The last branch to end hands its slot straight back, so the job is not overtaken then either.
+            let is_last = running.fetch_sub(1, Ordering::Relaxed) == 1;
+            let mut slot = worker.slot.take();
+            if !is_last {
+                slot = None;
+            }
+            ends.set(at, Joined { record, step_counts: worker.step_counts.get(), slot });
+        };
+
+        if !queue.is_empty() {
+            self.slot.take();
+        }
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for (ticket, at, weight) in queue {
+                let slot = executor.slots.wait(ticket);
+                let branch = &branch;
+                threads.push(scope.spawn(move || branch(at, slot, weight)));
+                // A thread keeps its stack until it is joined, so that cannot wait for the end.
+                threads.extract_if(.., |thread| thread.is_finished()).for_each(joined);
+            }
+            threads.into_iter().for_each(joined);
+        });
+
+        for Joined { record, step_counts, slot } in ends.into_vec() {
+            self.steps().count(step_counts);
+            self.log.append(record);
+            if slot.is_some() {
+                self.slot.set(slot);
+            }
+        }
+    }
+}
+
+/// A worker's dealings with the scheduler.
+#[derive(Clone, Copy)]
+pub struct Scheduling<'a>(pub(super) &'a Worker<'a>);
+
+impl Scheduling<'_> {
+    /// For a job that has turned out to be short, at about `milliseconds`: lets all longer work go
+    /// first, so that this job fills the cores at the end. Returns at once if the job's weight says
+    /// that it is long.
+    pub fn go_last(self, milliseconds: u64) {
+        /// In milliseconds.
+        const LONG: u64 = 10_000;
+        /// Each waiting job holds a thread and its input in memory.
+        const MOST_WAITING: usize = 16;
+        let worker = self.0;
+        let Assignment { weight, account, .. } = worker.assignment.borrow().clone();
+        if weight >= LONG || worker.executor.slots.waiting(Turn::Last) >= MOST_WAITING {
+            return;
+        }
+        // With no history, the weight comes from the file's size, which says less.
+        worker.queue_again(Turn::Last, if account.has_history() { weight } else { milliseconds });
+    }
+
+    /// Up to `most` idle slots, for a tool that can use several threads. They go back when dropped.
+    /// Under a launcher there are none, since a thread count that varies would spoil its hits.
+    pub fn borrow_slots(self, most: usize) -> Vec<Slot> {
+        let most = if self.0.executor.launcher.is_wanted() { 0 } else { most };
+        std::iter::from_fn(|| self.0.executor.slots.spare()).take(most).collect()
+    }
+}

@@ -1,0 +1,62 @@
+//! SPIR-V assembly.
+
+use std::path::Path;
+
+use kernelsmith_backend::{Installation, Job, Probe, messages};
+use kernelsmith_config::plan::Unit;
+use kernelsmith_context::{Workspace, files};
+use kernelsmith_exec::Worker;
+use kernelsmith_model::{Error, Location, Result, limits};
+
+use crate::spirv_tools::SpirvTools;
+
+/// spirv-as, which counts as the backend's compiler where neither glslc nor glslang is installed.
+pub(super) fn installation(tools: &SpirvTools, probe: &Probe<'_>) -> Result<Installation> {
+    let banner = probe.ask(&tools.command("spirv-as").arg("--version"))?;
+    let version = messages::version(&banner)
+        .ok_or_else(|| Probe::unintelligible(&tools.path("spirv-as"), "its version", &banner))?;
+    let name = "spirv-as".to_owned();
+    let version = version.to_owned();
+    Ok(Installation { name, version, details: banner, ..Installation::default() })
+}
+
+pub(super) fn assemble(
+    tools: &SpirvTools,
+    file: &Path,
+    job: &Job<'_>,
+    worker: &Worker<'_>,
+) -> Result<()> {
+    let command = tools.command("spirv-as").args(["--target-env", &job.target().to_string()]);
+    let source = worker.context().workspace.argument(&job.unit.source);
+    worker.run(&command.arg(source).arg("-o").arg(file)).map(drop).map_err(|error| {
+        match number_after("error: ", &error) {
+            Some(line) => error.at(Location::new(&job.unit.source, line), None),
+            None => error,
+        }
+    })
+}
+
+/// Points the validator's `error` at the source. spirv-val's "line" is an instruction count.
+pub(super) fn locate_refusal(error: Error, unit: &Unit, workspace: &Workspace) -> Error {
+    let line = number_after("error: line ", &error).and_then(|count| {
+        let text = files::read(&workspace.resolve(&unit.source), limits::SOURCE_BYTES).ok()?;
+        let text = files::text(text);
+        let mut instructions = (1..).zip(text.lines()).filter(|(_, line)| starts_instruction(line));
+        Some(instructions.nth(count.checked_sub(1)? as usize)?.0)
+    });
+    match line {
+        Some(line) => error.at(Location::new(&unit.source, line), None),
+        None => error,
+    }
+}
+
+fn starts_instruction(line: &str) -> bool {
+    let code = line.split([';', '"']).next().unwrap_or(line);
+    code.split_whitespace().any(|word| word.starts_with("Op"))
+}
+
+/// The number between `start` and a colon, in what the tool printed.
+fn number_after(start: &str, error: &Error) -> Option<u32> {
+    let output = error.diagnostics().first()?.output.as_deref()?;
+    output.lines().find_map(|line| line.strip_prefix(start)?.split_once(':')?.0.parse().ok())
+}

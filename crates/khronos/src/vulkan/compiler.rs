@@ -1,0 +1,268 @@
+//! glslc and glslang, which share a front end but have different command lines.
+
+use std::path::{Path, PathBuf};
+
+use kernelsmith_backend::c::{depfile, flags};
+use kernelsmith_backend::{Compiled, Installation, Job, Lookup, Probe, Reads, messages};
+use kernelsmith_config::plan::Unit;
+use kernelsmith_exec::{Command, Stage, Worker};
+use kernelsmith_model::{Error, ErrorCode, Result};
+
+use super::language::{self, ShaderLanguage};
+use super::{spaced_depfile, variables};
+
+const LOOKUP: Lookup<'_> = Lookup {
+    variable: None,
+    homes: &[variables::VULKAN_SDK],
+    names: &["glslc", "glslang", "glslangValidator"],
+    usual: &[],
+    install: "install glslc and spirv-tools: the Vulkan SDK, `apt install glslc spirv-tools`, or \
+              `conda install -c conda-forge shaderc spirv-tools`",
+};
+
+const PHASE_FLAGS: &[&str] = &["-o", "-c", "-E", "-M", "-MM", "-MD", "-MF", "-mfmt", "--depfile"];
+
+const STRIPPERS: &[&str] = &["-O", "-Os", "-g0"];
+
+const SILENCERS: &[&str] = &["-w", "--suppress-warnings", "-s"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CompilerKind {
+    Glslc,
+    Glslang { takes_preamble: bool },
+}
+
+pub(super) struct Compiler {
+    pub(super) program: PathBuf,
+    pub(super) installation: Installation,
+    kind: CompilerKind,
+}
+
+impl Compiler {
+    pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
+        let program = probe.locate(&LOOKUP)?;
+        let banner = probe.ask(&Command::new(&program).arg("--version"))?;
+        let first_line = banner.lines().next().unwrap_or_default();
+        let version = messages::version(first_line)
+            .ok_or_else(|| Probe::unintelligible(&program, "its version", &banner))?;
+        let (name, kind) = if first_line.starts_with("Glslang") {
+            let help = probe.worker.try_run(&Command::new(&program).arg("--help"))?;
+            (
+                "glslang",
+                CompilerKind::Glslang { takes_preamble: help.text.contains("--preamble-text") },
+            )
+        } else {
+            ("glslc", CompilerKind::Glslc)
+        };
+        let installation = Installation {
+            name: name.to_owned(),
+            version: version.to_owned(),
+            programs: vec![program.clone()],
+            details: banner.clone(),
+            ..Installation::default()
+        };
+        Ok(Self { program, installation, kind })
+    }
+
+    /// Makes `file`. The result has no artifact yet.
+    pub(super) fn compile(
+        &self,
+        file: &Path,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<Compiled> {
+        let unit = job.unit;
+        let workspace = &worker.context().workspace;
+        flags::refuse(
+            &unit.options.flags,
+            &self.installation.name,
+            &["--target-env"],
+            PHASE_FLAGS,
+        )?;
+        self.dump_preprocessed(job, worker)?;
+
+        let list = file.with_extension("d");
+        let listing: &[_] =
+            if self.kind == CompilerKind::Glslc { &["-MD", "-MF"] } else { &["--depfile"] };
+        let command = self.generating(job, worker).args(listing).arg(&list).arg("-o").arg(file);
+        let printed = worker
+            .run(&command)
+            .map_err(|error| messages::at_first_error(error, workspace, in_clangs_form))?
+            .text;
+        // For HLSL a missing entry point is only a warning, and the module does nothing.
+        if printed.contains("Entry point not found") {
+            let title = format!("{} has no function `{}`", unit.origin, entry_point(job));
+            return Err(Error::new(ErrorCode::CompileFailed, title)
+                .help("name its entry point with `entry_point` in a [[source]] entry"));
+        }
+        let read = match self.kind {
+            CompilerKind::Glslc => spaced_depfile::read(&list, worker)?,
+            CompilerKind::Glslang { .. } => depfile::read(&list, worker)?,
+        };
+        let shown = if is_silenced_hlsl(job) { "" } else { &printed };
+        let warnings = messages::warnings(&in_clangs_form(shown));
+        Ok(Compiled { warnings, reads: Reads::of_files(read), ..Compiled::default() })
+    }
+
+    /// Compiles again, with line information.
+    pub(super) fn with_lines(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<PathBuf> {
+        let file = worker.scratch.path("lines.spv")?;
+        worker.run(&self.generating(job, worker).args(["-g", "-w", "-o"]).arg(&file)).map(|_| file)
+    }
+
+    /// Compiles again, without the flags that optimise the module or strip its names.
+    pub(super) fn with_names(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Option<PathBuf>> {
+        let unit = unstripped(job.unit);
+        if unit.options.flags == job.unit.options.flags {
+            return Ok(None);
+        }
+        self.with_lines(&Job { unit: &unit, targets: job.targets.clone() }, worker).map(Some)
+    }
+
+    /// Compiles HLSL again with its names, and with the resources that it does not use. `None` if this
+    /// glslc is too old for that.
+    pub(super) fn with_unused_resources(
+        &self,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<Option<PathBuf>> {
+        let flag = match self.kind {
+            CompilerKind::Glslang { .. } => "-Od",
+            CompilerKind::Glslc => "-fpreserve-bindings",
+        };
+        if self.kind == CompilerKind::Glslc {
+            let help = worker.try_run(&Command::new(&self.program).arg("--help").quiet())?;
+            if !help.text.contains(flag) {
+                return Ok(None);
+            }
+        }
+        let mut unit = unstripped(job.unit);
+        unit.options.flags.push(flag.to_owned());
+        let file = worker.scratch.path("unused.spv")?;
+        let command = self.generating(&Job { unit: &unit, targets: job.targets.clone() }, worker);
+        worker.run(&command.args(["-w", "-o"]).arg(&file)).map(|_| Some(file))
+    }
+
+    /// Compiles the preprocessed HLSL `text` with its names, in place of the job's source.
+    pub(super) fn compile_text(
+        &self,
+        text: &str,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<PathBuf> {
+        let mut unit = unstripped(job.unit);
+        let source = worker.scratch.write("changed.hlsl", text.as_bytes())?;
+        let file = worker.scratch.path("changed.spv")?;
+        unit.options.defines.clear();
+        let job = Job { unit: &unit, targets: job.targets.clone() };
+        let command = self.generating_from(&source, &job);
+        worker.run(&command.args(["-w", "-o"]).arg(&file)).map(|_| file)
+    }
+
+    pub(super) fn preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<String> {
+        let file = worker.scratch.path("preprocessed")?;
+        // The compile itself has given the warnings.
+        let (ran, _) = worker.log.capture(|| worker.run(&self.preprocessing(&file, job, worker)));
+        ran.and_then(|_| worker.text_product(&file))
+    }
+
+    fn preprocessing(&self, file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Command {
+        let source = worker.context().workspace.argument(&job.unit.source);
+        self.command(job).arg(source).arg("-E").stdout_to(file)
+    }
+
+    fn dump_preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
+        let is_hlsl = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl;
+        worker.log.dump(|| {
+            let file = worker.scratch.path("preprocessed")?;
+            // If preprocessing fails, so will the compile, which reports the error.
+            worker.try_run(&self.preprocessing(&file, job, worker))?;
+            let text = std::fs::read(&file).map_err(Error::io("read", &file))?;
+            Ok(Stage::whole(if is_hlsl { "hlsl" } else { "glsl" }, text))
+        })
+    }
+
+    fn generating(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
+        self.generating_from(&worker.context().workspace.argument(&job.unit.source), job)
+    }
+
+    fn generating_from(&self, source: &Path, job: &Job<'_>) -> Command {
+        let command = self.command(job).arg(source);
+        match self.kind {
+            CompilerKind::Glslc => command,
+            CompilerKind::Glslang { .. } => {
+                command.args(["-V", "--quiet", "--target-env", &job.target().to_string()])
+            }
+        }
+    }
+
+    /// The compiler command, without the source, the phase and the output.
+    fn command(&self, job: &Job<'_>) -> Command {
+        let unit = job.unit;
+        let options = &job.unit.options;
+        let is_hlsl = ShaderLanguage::of(&unit.source) == ShaderLanguage::Hlsl;
+        let has_stage = flags::find(&options.flags, &["-fshader-stage", "-S"]).is_some();
+        let stage = (!has_stage).then(|| language::stage(&unit.source));
+        let mut command = Command::new(&self.program);
+        match self.kind {
+            CompilerKind::Glslc => {
+                command = command.arg(format!("--target-env={}", job.target()));
+                command = command.args(stage.map(|stage| format!("-fshader-stage={stage}")));
+                if is_hlsl {
+                    command = command.args([
+                        "-x",
+                        "hlsl",
+                        &format!("-fentry-point={}", entry_point(job)),
+                    ]);
+                }
+            }
+            CompilerKind::Glslang { takes_preamble } => {
+                command = command.args(stage.into_iter().flat_map(|stage| ["-S", stage]));
+                if is_hlsl {
+                    command = command.args(["-D", "-e", entry_point(job)]);
+                } else if takes_preamble {
+                    // glslc enables `#include` by default, and a shader should build with either
+                    // compiler.
+                    command = command.arg("-P#extension GL_GOOGLE_include_directive : enable");
+                }
+            }
+        }
+        let is_silenced = is_silenced_hlsl(job);
+        let is_withheld =
+            |flag: &str| is_silenced && (SILENCERS.contains(&flag) || flag == "-Werror");
+        command
+            .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
+            .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
+            .args(options.flags.iter().filter(|flag| !is_withheld(flag)))
+    }
+}
+
+/// `unit` without the flags that optimise the module or strip its names.
+fn unstripped(unit: &Unit) -> Unit {
+    let mut unit = unit.clone();
+    unit.options.flags.retain(|flag| !STRIPPERS.contains(&flag.as_str()));
+    unit
+}
+
+/// A missing HLSL entry point shows only as a warning. So flags that suppress warnings are withheld
+/// from the compiler, and its warnings are dropped afterwards.
+fn is_silenced_hlsl(job: &Job<'_>) -> bool {
+    ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl
+        && job.unit.options.flags.iter().any(|flag| SILENCERS.contains(&flag.as_str()))
+}
+
+pub(super) fn entry_point<'a>(job: &Job<'a>) -> &'a str {
+    job.unit.options.entry_point.as_deref().unwrap_or("main")
+}
+
+/// `k.comp:3: error: x` for glslang's `ERROR: k.comp:3: x`. glslc does this itself.
+fn in_clangs_form(output: &str) -> String {
+    let rewritten = |line: &str| {
+        let (level, rest) =
+            line.split_once(": ").filter(|(level, _)| matches!(*level, "ERROR" | "WARNING"))?;
+        let (place, message) = rest.split_once(": ")?;
+        place.rsplit_once(':')?.1.parse::<u32>().ok()?;
+        Some(format!("{place}: {}: {}", level.to_ascii_lowercase(), message.trim_end()))
+    };
+    output.lines().map(|line| rewritten(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+}

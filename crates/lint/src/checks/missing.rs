@@ -1,0 +1,87 @@
+//! Reports that a rule cannot be checked.
+
+use kernelsmith_model::{Figure, Finding, Format, Kernel, Level, Measurement, Reading, Rule};
+
+use crate::ledger::{Disposition, Ledger};
+use crate::rules::Breach;
+use crate::setting::Setting;
+use crate::subject::Subject;
+
+/// For a rule that needs a figure which `kernel` does not have. One that could not be read is a
+/// finding, and one that the image never has leaves the rule [`unchecked`].
+pub(super) fn report(
+    rule: Rule,
+    figure: Figure,
+    kernel: &Kernel,
+    subject: &Subject<'_>,
+    setting: &Setting<'_>,
+    ledger: &mut Ledger<'_>,
+) {
+    let reading = subject.reading;
+    let Some(unread) = reading.unread().iter().find(|unread| unread.figure == figure) else {
+        if setting.level == Level::Deny && !is_left_to_another_tool(reading, kernel, figure) {
+            unchecked(rule, why_no_figure(rule, reading), subject, setting, ledger);
+        }
+        return;
+    };
+    // Nobody is asked to install a tool for a rule that they have not asked for.
+    if setting.level > Level::Allow && !(unread.lacks_tool && setting.is_default()) {
+        let help = "KERNELSMITH_VERBOSE=1 shows what a compiler printed; an override can allow the rule here";
+        add_finding(rule, &unread.reason, help, subject, setting, ledger);
+    }
+}
+
+/// A denied rule that cannot be checked is a warning, and under `KERNELSMITH_LINTS=deny` a finding.
+pub(super) fn unchecked(
+    rule: Rule,
+    why: &'static str,
+    subject: &Subject<'_>,
+    setting: &Setting<'_>,
+    ledger: &mut Ledger<'_>,
+) {
+    if setting.level != Level::Deny {
+        return;
+    }
+    if subject.policy.is_strict {
+        let help = "under KERNELSMITH_LINTS=deny what is not checked fails; an override can allow the rule here";
+        add_finding(rule, why, help, subject, setting, ledger);
+    } else {
+        ledger.notices.cannot_check(rule, why, subject.reading);
+    }
+}
+
+pub(super) fn why_no_figure(rule: Rule, reading: Reading<'_>) -> &'static str {
+    let needs_device = matches!(rule, Rule::RegisterSpill | Rule::StackFrame | Rule::Registers);
+    if needs_device && reading.image.format == Format::Spirv {
+        "nothing there gives the figure; `measure` compiles SPIR-V for a device that does"
+    } else {
+        "nothing there gives the figure"
+    }
+}
+
+fn add_finding(
+    rule: Rule,
+    why: &str,
+    help: &str,
+    subject: &Subject<'_>,
+    setting: &Setting<'_>,
+    ledger: &mut Ledger<'_>,
+) {
+    let reading = subject.reading;
+    let message = format!("{} cannot be checked for {reading}: {why}", reading.module.source);
+    let breach = Breach { message, help: Some(help.to_owned()), location: None };
+    let finding = Finding { kernel: None, ..subject.finding(rule, setting, breach) };
+    ledger.add_once(finding, Disposition::Counts);
+}
+
+/// A device's tool gives only some figures, and may give those that the compiler cannot. If it
+/// should have and failed, that is a finding of its own.
+fn is_left_to_another_tool(reading: Reading<'_>, kernel: &Kernel, figure: Figure) -> bool {
+    let gives = |kernels: &[Kernel]| {
+        kernels.iter().any(|it| it.name == kernel.name && it.figure(figure).is_some())
+    };
+    let covers = |it: &Measurement| {
+        gives(&it.kernels) || it.unread.iter().any(|unread| unread.figure == figure)
+    };
+    reading.measurement.is_some() || reading.image.measurements.iter().any(covers)
+}

@@ -1,0 +1,10 @@
+//! The ways in which rules are applied. Each check adds its findings to the ledger.
+
+pub(crate) mod changes;
+pub(crate) mod idle;
+pub(crate) mod known;
+pub(crate) mod limits;
+mod missing;
+mod sites;
+pub(crate) mod sizes;
+pub(crate) mod whole_image;

@@ -1,0 +1,137 @@
+//! The image or kernel that a check looks at, together with its settings and its baseline records.
+
+use std::rc::Rc;
+
+use kernelsmith_config::{CheckedOverride, Policy};
+use kernelsmith_model::{Finding, Kernel, Location, Reading, Rule, shorten_names_in};
+
+use crate::baseline::{Record, RecordedKernel, Records};
+use crate::ledger::Disposition;
+use crate::rules::Breach;
+use crate::setting::Setting;
+
+/// One set of figures for an image, or one kernel in it.
+#[derive(Clone)]
+pub(crate) struct Subject<'a> {
+    pub reading: Reading<'a>,
+    pub records: &'a Records<'a>,
+    pub policy: &'a Policy,
+    kernel: Option<&'a Kernel>,
+    overrides: Vec<&'a CheckedOverride>,
+    /// Each rule's setting without overrides, in the order of [`Rule::ALL`]. Most kernels have these.
+    general: Rc<[Setting<'a>]>,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn image(
+        policy: &'a Policy,
+        reading: Reading<'a>,
+        records: &'a Records<'a>,
+    ) -> Self {
+        let overrides = policy.overrides_for(reading, None, None);
+        let general = Rule::ALL.iter().map(|&rule| Setting::of(rule, policy, &[])).collect();
+        Self { reading, records, policy, kernel: None, overrides, general }
+    }
+
+    pub(crate) fn kernel(&self, kernel: &'a Kernel) -> Self {
+        let overrides = self.policy.overrides_for(self.reading, Some(kernel), None);
+        Self { kernel: Some(kernel), overrides, general: Rc::clone(&self.general), ..*self }
+    }
+
+    pub(crate) fn setting(&self, rule: Rule) -> Setting<'a> {
+        if self.overrides.is_empty() {
+            self.general_setting(rule)
+        } else {
+            Setting::of(rule, self.policy, &self.overrides)
+        }
+    }
+
+    /// The setting for a finding at `location`, which may be in a header that an override selects.
+    pub(crate) fn setting_at(&self, rule: Rule, location: Option<&Location>) -> Setting<'a> {
+        let file = location.map(|location| &*location.file);
+        Setting::of(rule, self.policy, &self.policy.overrides_for(self.reading, self.kernel, file))
+    }
+
+    /// The setting that would apply with no overrides. A breach of only this one is listed as waived.
+    pub(crate) fn general_setting(&self, rule: Rule) -> Setting<'a> {
+        self.general[rule as usize].clone()
+    }
+
+    /// The kernel as the baseline has it for this target.
+    pub(crate) fn recorded(&self) -> Option<RecordedKernel<'a>> {
+        self.records.own.as_ref()?.kernel(self.kernel?)
+    }
+
+    /// Whether the baseline is from another version of the tool, which may explain a difference.
+    pub(crate) fn has_other_tool(&self) -> bool {
+        self.records.own.as_ref().is_some_and(|record| record.tool_now.is_some())
+    }
+
+    /// For a finding that the baseline accepts, and that has grown since.
+    pub(crate) fn as_grown(&self) -> Disposition {
+        if self.has_other_tool() {
+            Disposition::Excusable("the baseline is from another compiler".to_owned())
+        } else {
+            Disposition::Counts
+        }
+    }
+
+    /// For a finding on a target with no record, which `accepting` has for another target.
+    pub(crate) fn as_unrecorded(&self, accepting: Option<&Record<'_>>) -> Disposition {
+        accepting.map_or(Disposition::Counts, |record| {
+            let here = self.reading;
+            let there = record.place();
+            Disposition::Excusable(format!(
+                "the baseline has no record for {here}, and accepts this finding on {there}"
+            ))
+        })
+    }
+
+    pub(crate) fn finding(&self, rule: Rule, setting: &Setting<'_>, breach: Breach) -> Finding {
+        // The kernel's name may have parts that cannot be told from the text around it.
+        let message = match self.kernel {
+            Some(it) => breach.message.replacen(it.short_name(), &it.display_name(), 1),
+            None => breach.message,
+        };
+        let finding = finding(rule, setting, Breach { message, ..breach });
+        let module = self.reading.module;
+        Finding {
+            kernel: self.kernel.map(|kernel| kernel.name.clone()),
+            target: Some(self.reading.image.target.clone()),
+            device: self.reading.device().map(str::to_owned),
+            module: Some(module.name.clone()),
+            backend: Some(module.backend),
+            file: finding.file.clone().or_else(|| Some(module.source.clone())),
+            ..finding
+        }
+    }
+}
+
+/// A finding that is about no module.
+pub(crate) fn finding(
+    rule: Rule,
+    setting: &Setting<'_>,
+    Breach { message, help, location }: Breach,
+) -> Finding {
+    let (file, line) = location.map(|Location { file, line }| (file, line)).unzip();
+    Finding {
+        rule,
+        level: setting.level,
+        kernel: None,
+        target: None,
+        device: None,
+        module: None,
+        backend: None,
+        file,
+        line,
+        message: shorten_names_in(&message),
+        help: help.as_deref().map(shorten_names_in),
+        value: None,
+        limit: None,
+        before: None,
+        loop_depth: None,
+        reason: setting.reason.map(str::to_owned),
+        set_by: setting.set_by.to_string(),
+        capped: None,
+    }
+}

@@ -1,0 +1,115 @@
+//! The process in which RADV runs, so that a crash or a hang of it loses one result and no more.
+//!
+//! A build script has no other program to start, so the child is the script itself. It answers from
+//! an initialiser, and exits before the script's `main` can run a second time.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use kernelsmith_exec::{Command, Worker};
+use kernelsmith_model::{Error, ErrorCode, Image, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::vulkan_driver::{Instance, Statistics};
+
+/// Names the file of the question. The answers go beside it.
+const QUESTION: &str = "KERNELSMITH_RADV_QUESTION";
+
+static HAS_INITIALISER: AtomicBool = AtomicBool::new(false);
+
+#[cfg(target_os = "linux")]
+#[expect(
+    unsafe_code,
+    reason = "the loader calls what this section lists, with no arguments needed"
+)]
+#[unsafe(link_section = ".init_array")]
+#[used]
+static INITIALISER: extern "C" fn() = answer_if_asked;
+
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "RADV runs on Linux alone"))]
+extern "C" fn answer_if_asked() {
+    HAS_INITIALISER.store(true, Ordering::Relaxed);
+    #[expect(clippy::disallowed_methods, reason = "no build runs in the child")]
+    if let Some(file) = std::env::var_os(QUESTION) {
+        std::process::exit(answer(file.as_ref()).is_err().into());
+    }
+}
+
+/// A driver, and the variables that make it pose as a GPU.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Setup {
+    pub(super) library: PathBuf,
+    pub(super) env: Vec<(String, String)>,
+    /// The part of the GPU's name that tells it from any real one.
+    pub(super) family: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Question {
+    setup: Setup,
+    /// The image, with the kernels to compile, and the file of its bytes.
+    work: Option<(Image, PathBuf)>,
+}
+
+/// The child writes a line for each, so a crash shows how far it got.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Answer {
+    Opened { driver: String, minor_version: u32 },
+    Compiled(Option<Statistics>),
+    Refused(String),
+}
+
+/// The answers of one child, and how it ended if that was not well: "crashed (signal: 11)".
+pub(super) struct Reply {
+    pub(super) answers: Vec<Answer>,
+    pub(super) mishap: Option<String>,
+}
+
+impl Setup {
+    /// The first answer is about the device, and the others are about the kernels of `work`.
+    pub(super) fn ask(&self, work: Option<(Image, PathBuf)>, worker: &Worker<'_>) -> Result<Reply> {
+        let program =
+            std::env::current_exe().ok().filter(|_| HAS_INITIALISER.load(Ordering::Relaxed));
+        let program = program
+            .ok_or_else(|| Error::new(ErrorCode::CompilerNotFound, "RADV runs on Linux alone"))?;
+        let question = serde_json::to_vec(&Question { setup: self.clone(), work });
+        let file = worker
+            .scratch
+            .write("question.json", &question.map_err(|why| worker.bad_output(why))?)?;
+        let answers = worker.scratch.write("question.answers", b"")?;
+        let command = Command::new(program).env(QUESTION, file);
+        let command =
+            self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
+        let mishap = crate::spirv_meter::mishap(worker.try_run(&command))?;
+        let lines = fs::read_to_string(&answers).map_err(Error::io("read", &answers))?;
+        let answers = lines.lines().map_while(|line| serde_json::from_str(line).ok()).collect();
+        Ok(Reply { answers, mishap: mishap.err() })
+    }
+}
+
+fn answer(file: &Path) -> std::result::Result<(), Box<dyn std::error::Error>> {
+    let Question { setup, work } = serde_json::from_slice(&fs::read(file)?)?;
+    let answers = File::create(file.with_extension("answers"))?;
+    let say = |answer: Answer| writeln!(&answers, "{}", serde_json::to_string(&answer)?);
+    let open = || -> std::result::Result<_, Box<dyn std::error::Error>> {
+        let instance = Instance::of_driver(&setup.library)?;
+        let mut adapters = instance.adapters()?.into_iter();
+        let adapter = adapters.find(|it| it.name.to_lowercase().contains(&setup.family));
+        let adapter = adapter.ok_or("it offers no such GPU")?;
+        Ok((instance.open(&adapter)?, adapter))
+    };
+    let (gpu, adapter) = match open() {
+        Ok(opened) => opened,
+        Err(why) => return Ok(say(Answer::Refused(why.to_string()))?),
+    };
+    say(Answer::Opened { driver: adapter.driver, minor_version: adapter.minor_version })?;
+    let Some((image, file)) = work else { return Ok(()) };
+    let bytes = fs::read(file)?;
+    for kernel in &image.kernels {
+        let compiled = gpu.compile(&image, &bytes, kernel);
+        say(compiled.map_or_else(|why| Answer::Refused(why.to_string()), Answer::Compiled))?;
+    }
+    Ok(())
+}

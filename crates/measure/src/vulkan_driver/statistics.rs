@@ -1,0 +1,64 @@
+//! What a driver says of a pipeline, and the figures that follow from it.
+
+use std::collections::BTreeMap;
+
+use ash::vk;
+use kernelsmith_model::Figure;
+use serde::{Deserialize, Serialize};
+
+use super::{Gpu, Result, failed};
+
+/// A driver's statistics of one shader.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The invocations in a subgroup.
+    pub subgroup_size: u32,
+    /// The whole numbers, by the driver's names for them.
+    pub numbers: BTreeMap<String, u32>,
+}
+
+impl Statistics {
+    /// Each driver names its own statistics. These are RADV's, and NVIDIA's for registers.
+    pub fn figures(&self) -> BTreeMap<Figure, u32> {
+        let get = |name: &str| self.numbers.get(name).copied();
+        let bytes = |name| get(name).map(|registers| registers.saturating_mul(4));
+        let all = [
+            (Figure::Registers, get("VGPRs").or(get("Register Count"))),
+            (Figure::ScalarRegisters, get("SGPRs")),
+            (Figure::SpillBytes, bytes("Spilled VGPRs")),
+            (Figure::ScalarSpillBytes, bytes("Spilled SGPRs")),
+            (
+                Figure::StackBytes,
+                get("Scratch size").and_then(|it| it.checked_div(self.subgroup_size)),
+            ),
+            (Figure::SharedBytes, get("LDS size")),
+            (Figure::CodeBytes, get("Code size")),
+        ];
+        all.into_iter().filter_map(|(figure, value)| Some((figure, value?))).collect()
+    }
+}
+
+impl Gpu {
+    /// `None` if the driver has put off compiling `pipeline` until it is linked.
+    pub(super) fn statistics(&self, pipeline: vk::Pipeline) -> Result<Option<Statistics>> {
+        let info = vk::PipelineInfoKHR::default().pipeline(pipeline);
+        // SAFETY: the pipeline belongs to this device.
+        let executables = unsafe { self.executables.get_pipeline_executable_properties(&info) };
+        let executables = executables.map_err(failed("vkGetPipelineExecutablePropertiesKHR"))?;
+        let Some(first) = executables.first() else { return Ok(None) };
+
+        let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
+        // SAFETY: the pipeline captured its statistics, and has an executable 0.
+        let all = unsafe { self.executables.get_pipeline_executable_statistics(&info) };
+        let all = all.map_err(failed("vkGetPipelineExecutableStatisticsKHR"))?;
+        let whole =
+            all.iter().filter(|it| it.format == vk::PipelineExecutableStatisticFormatKHR::UINT64);
+        let named = whole.filter_map(|statistic| {
+            // SAFETY: the statistic's format says that `u64` is the union's active field.
+            let value = u32::try_from(unsafe { statistic.value.u64 }).ok()?;
+            Some((statistic.name_as_c_str().ok()?.to_str().ok()?.to_owned(), value))
+        });
+        Ok(Some(Statistics { subgroup_size: first.subgroup_size, numbers: named.collect() }))
+    }
+}

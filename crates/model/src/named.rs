@@ -1,0 +1,159 @@
+//! Closed sets of names, as users write them and as files store them.
+
+use std::fmt;
+
+/// Declares an enum whose variants have one spelling each: in settings, in messages and in files.
+macro_rules! named_enum {
+    (
+        $(#[$meta:meta])*
+        $vis:vis enum $name:ident as $what:literal {
+            $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)*
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $vis enum $name {
+            $($(#[$variant_meta])* $variant,)*
+        }
+
+        impl $name {
+            /// Every value, in order.
+            $vis const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name that settings, messages and reports use.
+            $vis const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+        }
+
+        impl ::std::fmt::Display for $name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl ::std::str::FromStr for $name {
+            type Err = $crate::UnknownName;
+
+            fn from_str(text: &str) -> ::std::result::Result<Self, Self::Err> {
+                $crate::UnknownName::find($what, text, &[$($text),*]).map(|at| Self::ALL[at])
+            }
+        }
+
+        $crate::serde_as_text!($name, str::parse);
+    };
+}
+pub(crate) use named_enum;
+
+/// Serialises a type with `Display`, and deserialises it with `$parse`.
+macro_rules! serde_as_text {
+    ($name:ty, $parse:expr) => {
+        impl ::serde::Serialize for $name {
+            fn serialize<S: ::serde::Serializer>(
+                &self,
+                to: S,
+            ) -> ::std::result::Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> ::serde::Deserialize<'de> for $name {
+            fn deserialize<D: ::serde::Deserializer<'de>>(
+                from: D,
+            ) -> ::std::result::Result<Self, D::Error> {
+                $parse(&<String as ::serde::Deserialize>::deserialize(from)?)
+                    .map_err(::serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;
+
+/// The prefix of the error message for a name that this version does not know.
+pub const UNKNOWN_NAME: &str = "unknown ";
+
+/// A rule, level, backend or other name that does not exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownName {
+    what: &'static str,
+    written: String,
+    help: String,
+}
+
+impl UnknownName {
+    #[doc(hidden)]
+    pub fn new(what: &'static str, written: &str, help: String) -> Self {
+        Self { what, written: written.to_owned(), help }
+    }
+
+    /// The index of `text` in `names`. Case is ignored, and `_` matches `-`.
+    #[doc(hidden)]
+    pub fn find(what: &'static str, text: &str, names: &[&str]) -> Result<usize, Self> {
+        let exact = names.iter().position(|name| *name == text);
+        exact.or_else(|| names.iter().position(|name| fold(name) == fold(text))).ok_or_else(|| {
+            let help = match suggestion(text, names.iter().copied()) {
+                Some(name) => format!("did you mean `{name}`?"),
+                None => format!("expected one of: {}", names.join(", ")),
+            };
+            Self::new(what, text, help)
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn problem(&self) -> String {
+        format!("{UNKNOWN_NAME}{} `{}`", self.what, self.written)
+    }
+
+    #[doc(hidden)]
+    pub fn help(&self) -> &str {
+        &self.help
+    }
+}
+
+impl fmt::Display for UnknownName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.problem(), self.help)
+    }
+}
+
+impl std::error::Error for UnknownName {}
+
+fn fold(text: &str) -> String {
+    text.trim().to_ascii_lowercase().replace('_', "-")
+}
+
+/// The candidate that `written` is most likely a typo for, if any is close.
+pub fn suggestion<'a>(
+    written: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let written = fold(written);
+    let close = |candidate: &'a str| {
+        let folded = fold(candidate);
+        let distance = strsim::osa_distance(&written, &folded);
+        let is_part = written.len() > 3 && (folded.contains(&written) || written.contains(&folded));
+        (is_part || distance <= written.len().max(3) / 3).then_some((distance, candidate))
+    };
+    candidates.into_iter().filter_map(close).min().map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Level, Rule};
+
+    #[test]
+    fn case_and_underscores_read_as_meant() {
+        assert_eq!("Register_Spill".parse(), Ok(Rule::RegisterSpill));
+        assert_eq!("Deny".parse(), Ok(Level::Deny));
+    }
+
+    #[test]
+    fn a_typo_gets_the_nearest_name_and_nonsense_gets_the_list() {
+        let typo = "register-spills".parse::<Rule>().unwrap_err();
+        assert_eq!(typo.help(), "did you mean `register-spill`?");
+        let nonsense = "maybe".parse::<Level>().unwrap_err();
+        assert_eq!(nonsense.help(), "expected one of: allow, warn, deny");
+    }
+}

@@ -1,0 +1,414 @@
+//! Reads NVIDIA machine code. A cubin is an ELF file that describes its functions in
+//! `.nv.info` sections. It does not record spills.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use elf::ElfBytes;
+use elf::abi::{EM_CUDA, ET_REL, STT_FUNC};
+use elf::endian::LittleEndian;
+use elf::section::SectionHeader;
+use kernelsmith_inspect::Malformed;
+use kernelsmith_inspect::call_paths::CallPaths;
+use kernelsmith_inspect::demangle::demangle;
+use kernelsmith_model::{CudaFeatures, CudaTarget, DynamicStack, Kernel, LaunchBounds, Parameter};
+
+/// The attributes that are read, named as `cuobjdump -elf` names them.
+mod attribute {
+    pub(super) const MAX_THREADS: u8 = 0x05;
+    pub(crate) const REQNTID: u8 = 0x10;
+    pub(crate) const FRAME_SIZE: u8 = 0x11;
+    pub(crate) const MIN_STACK_SIZE: u8 = 0x12;
+    pub(crate) const KPARAM_INFO: u8 = 0x17;
+    pub(crate) const CBANK_PARAM_SIZE: u8 = 0x19;
+    pub(crate) const MAXREG_COUNT: u8 = 0x1b;
+    pub(crate) const REGCOUNT: u8 = 0x2f;
+    pub(crate) const KPARAM_INFO_V2: u8 = 0x45;
+    pub(crate) const NUM_BARRIERS: u8 = 0x4c;
+    pub(crate) const ANNOTATIONS: u8 = 0x55;
+    /// In `.nv.compat`.
+    pub(crate) const ACCELERATOR_TARGET: u8 = 0x09;
+}
+
+/// The section in which ptxas notes its name and its options.
+const TOOL_NOTE: &str = ".note.nv.tkinfo";
+/// The bit of `st_other` that marks a kernel.
+const ENTRY: u8 = 0x10;
+/// From `sm_90` on, a kernel's shared section begins with this much for the system's own use.
+const RESERVED_SHARED_BYTES: u64 = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Cubin {
+    pub target: CudaTarget,
+    /// The code still needs a device link.
+    pub is_relocatable: bool,
+    /// Sorted by symbol.
+    pub kernels: Vec<Kernel>,
+    /// The symbol of every function that has code here. A kernel's own copy of a callee is
+    /// `$kernel$callee`.
+    pub functions: BTreeSet<String>,
+    /// By a function's symbol, the separately compiled functions that it may call. A cubin that was
+    /// compiled as a whole program has none.
+    pub callees: BTreeMap<String, Vec<String>>,
+}
+
+impl Cubin {
+    /// Whether the cubin has a kernel with its own copy of a function of the user's. Such a copy may
+    /// recurse or call `alloca`, and the cubin records neither that nor the copy's frame.
+    pub fn may_hide_stack_frames(&self) -> bool {
+        let mut copies =
+            self.functions.iter().filter_map(|it| it.strip_prefix('$')?.split_once('$'));
+        copies.any(|(_, callee)| !callee.starts_with("__"))
+    }
+}
+
+pub fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
+    let file = CubinElf::open(bytes)?;
+    let target = file.target()?;
+    let kernels = file.functions.iter().filter(|(_, function)| function.is_kernel);
+    let kernels = kernels.map(|(&index, _)| file.kernel(index, target));
+    let mut kernels = kernels.collect::<Result<Vec<_>, _>>()?;
+    let symbol = |index: &u32| file.functions[index].symbol.to_owned();
+    let calling = file.functions.iter().filter(|(_, function)| !function.calls.is_empty());
+    let callees =
+        calling.map(|(at, caller)| (symbol(at), caller.calls.iter().map(symbol).collect()));
+    let callees = callees.collect();
+    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    let functions = file.functions.values().map(|function| function.symbol.to_owned()).collect();
+    Ok(Cubin { target, is_relocatable: file.is_relocatable(), kernels, functions, callees })
+}
+
+/// Where in `bytes` the assembler has noted its name and its options.
+pub fn tool_note(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
+    let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).ok()?;
+    let note = elf.section_header_by_name(TOOL_NOTE).ok()??;
+    let start = usize::try_from(note.sh_offset).ok()?;
+    let end = start.checked_add(note.sh_size.try_into().ok()?)?;
+    (end <= bytes.len()).then_some(start..end)
+}
+
+/// The code of one kernel with its own callees, or of one relocatable function.
+pub struct CodeSection<'a> {
+    /// The index of its function in the symbol table.
+    pub index: u32,
+    pub bytes: &'a [u8],
+    /// The offsets of the instructions that ptxas lists as spills and reloads.
+    pub spills: BTreeSet<u32>,
+}
+
+impl CodeSection<'_> {
+    /// Whether both have the same instructions, though perhaps other addresses of constants. An
+    /// instruction has 16 bytes, of which the first two are its opcode and its guard.
+    pub fn has_the_opcodes_of(&self, other: &CodeSection<'_>) -> bool {
+        let own = self.bytes.chunks(16);
+        let others = other.bytes.chunks(16);
+        self.spills == other.spills && own.map(|it| it.get(..2)).eq(others.map(|it| it.get(..2)))
+    }
+}
+
+/// By the symbol of each one's function.
+pub fn code_sections(bytes: &[u8]) -> Result<BTreeMap<&str, CodeSection<'_>>, Malformed> {
+    const SPILL: Option<u32> = Some(1);
+    let file = CubinElf::open(bytes)?;
+    let mut sections = BTreeMap::new();
+    for (&index, &Function { symbol, .. }) in &file.functions {
+        let bytes = file.data(&format!(".text.{symbol}"))?;
+        let attributes = file.attributes(&format!(".nv.info.{symbol}"))?;
+        let lists = attributes.iter().filter(|(kind, _)| *kind == attribute::ANNOTATIONS);
+        let pairs = lists.flat_map(|(_, list)| list.chunks(8));
+        let spills = pairs.filter(|it| word(it, 0) == SPILL).filter_map(|it| word(it, 1)).collect();
+        sections
+            .extend((!bytes.is_empty()).then_some((symbol, CodeSection { index, bytes, spills })));
+    }
+    Ok(sections)
+}
+
+struct CubinElf<'a> {
+    elf: ElfBytes<'a, LittleEndian>,
+    sections: HashMap<&'a str, SectionHeader>,
+    /// By index in the symbol table.
+    functions: BTreeMap<u32, Function<'a>>,
+}
+
+#[derive(Default)]
+struct Function<'a> {
+    symbol: &'a str,
+    is_kernel: bool,
+    registers: Option<u32>,
+    frame_bytes: Option<u32>,
+    /// The frame plus the callees' frames. Relocatable code does not record it.
+    stack_bytes: Option<u32>,
+    is_unbounded: bool,
+    /// The functions that it calls, or may call through a pointer.
+    calls: Vec<u32>,
+}
+
+fn damaged(error: impl std::fmt::Display) -> Malformed {
+    Malformed(format!("the cubin is damaged: {error}"))
+}
+
+impl<'a> CubinElf<'a> {
+    fn open(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).map_err(damaged)?;
+        if elf.ehdr.e_machine != EM_CUDA {
+            return Err(Malformed::new("the ELF file is not for an NVIDIA GPU"));
+        }
+        let (Some(headers), Some(names)) = elf.section_headers_with_strtab().map_err(damaged)?
+        else {
+            return Err(damaged("it has no sections"));
+        };
+        let with_name = |header: SectionHeader| Ok((names.get(header.sh_name as usize)?, header));
+        let sections: Result<_, elf::ParseError> = headers.iter().map(with_name).collect();
+        let sections = sections.map_err(damaged)?;
+        let mut file = Self { elf, sections, functions: BTreeMap::new() };
+        file.read_symbols()?;
+        file.read_function_attributes()?;
+        file.read_call_graph()?;
+        Ok(file)
+    }
+
+    fn read_symbols(&mut self) -> Result<(), Malformed> {
+        let table = self.elf.symbol_table().map_err(damaged)?;
+        let (symbols, names) = table.ok_or_else(|| damaged("it has no symbols"))?;
+        for (index, entry) in (0..).zip(symbols.iter()) {
+            let symbol = names.get(entry.st_name as usize).map_err(damaged)?;
+            if entry.st_symtype() == STT_FUNC && !entry.is_undefined() {
+                let is_kernel = entry.st_other & ENTRY != 0;
+                self.functions.insert(index, Function { symbol, is_kernel, ..Function::default() });
+            }
+        }
+        Ok(())
+    }
+
+    fn read_function_attributes(&mut self) -> Result<(), Malformed> {
+        for (kind, value) in self.attributes(".nv.info")? {
+            let Some(function) = word(value, 0).and_then(|at| self.functions.get_mut(&at)) else {
+                continue;
+            };
+            let figure = word(value, 1);
+            match kind {
+                attribute::REGCOUNT => function.registers = figure,
+                attribute::FRAME_SIZE => function.frame_bytes = figure,
+                // The linker writes all ones where there is recursion.
+                attribute::MIN_STACK_SIZE if figure == Some(u32::MAX) => {
+                    function.is_unbounded = true;
+                }
+                attribute::MIN_STACK_SIZE => function.stack_bytes = figure,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The section has lists of pairs, each after a marker `(0, -n)`.
+    fn read_call_graph(&mut self) -> Result<(), Malformed> {
+        let mut lists = HashMap::<i32, Vec<_>>::new();
+        let mut list = 0;
+        for pair in self.data(".nv.callgraph")?.chunks_exact(8) {
+            match word(pair, 0).zip(word(pair, 1)) {
+                Some((0, marker)) => list = marker.cast_signed(),
+                pair => lists.entry(list).or_default().extend(pair),
+            }
+        }
+        // Callers with their callees, functions whose address is taken with their prototypes, and
+        // callers with the prototypes that they call through a pointer.
+        let [direct, address_taken, indirect] =
+            [-1, -2, -3].map(|it| lists.remove(&it).unwrap_or_default());
+        let through_pointers = indirect.iter().flat_map(|&(caller, prototype)| {
+            let targets = address_taken.iter().filter(move |target| target.1 == prototype);
+            targets.map(move |target| (caller, target.0))
+        });
+        for (caller, callee) in direct.into_iter().chain(through_pointers) {
+            if self.functions.contains_key(&callee)
+                && let Some(caller) = self.functions.get_mut(&caller)
+            {
+                caller.calls.push(callee);
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes of a section: none if there is no such section.
+    fn data(&self, section: &str) -> Result<&'a [u8], Malformed> {
+        let Some(header) = self.sections.get(section) else { return Ok(&[]) };
+        Ok(self.elf.section_data(header).map_err(damaged)?.0)
+    }
+
+    fn size(&self, section: &str) -> u64 {
+        self.sections.get(section).map_or(0, |header| header.sh_size)
+    }
+
+    /// The kind and the value of each record in a section.
+    fn attributes(&self, section: &str) -> Result<Vec<(u8, &'a [u8])>, Malformed> {
+        const SIZED: u8 = 4;
+        let mut rest = self.data(section)?;
+        let mut attributes = Vec::new();
+        while let [format, kind, low, high, after @ ..] = rest {
+            let split = match *format {
+                SIZED => after.split_at_checked(u16::from_le_bytes([*low, *high]).into()),
+                1..SIZED => Some((&rest[2..4], after)),
+                _ => None,
+            };
+            let (value, after) = split.ok_or_else(|| damaged(format!("`{section}` is garbled")))?;
+            attributes.push((*kind, value));
+            rest = after;
+        }
+        Ok(attributes)
+    }
+
+    fn is_relocatable(&self) -> bool {
+        self.elf.ehdr.e_type == ET_REL
+    }
+
+    fn target(&self) -> Result<CudaTarget, Malformed> {
+        let flags = self.elf.ehdr.e_flags;
+        // Version 8, which came with Blackwell, moved the fields.
+        let (capability, specific) = match self.elf.ehdr.abiversion {
+            ..8 => (flags & 0xff, flags & 0x800 != 0),
+            _ => ((flags >> 8) & 0xff, flags & 0x8 != 0),
+        };
+        let marked = (attribute::ACCELERATOR_TARGET, &[1, 0][..]);
+        let specific = specific || self.attributes(".nv.compat")?.contains(&marked);
+        // A family target gives the same code as the plain one. Only ptxas's options tell them apart.
+        let options = String::from_utf8_lossy(self.data(TOOL_NOTE)?);
+        let features = if specific {
+            CudaFeatures::Architecture
+        } else if options.contains(&format!("-arch sm_{capability}f")) {
+            CudaFeatures::Family
+        } else {
+            CudaFeatures::Portable
+        };
+        Ok(CudaTarget { features, ..CudaTarget::sm(capability) })
+    }
+
+    fn kernel(&self, index: u32, target: CudaTarget) -> Result<Kernel, Malformed> {
+        let function = &self.functions[&index];
+        let symbol = function.symbol;
+        let paths = CallPaths::from(index, |caller| self.functions[&caller].calls.iter().copied());
+        // The reserved shared memory is added when the code is linked.
+        let has_room = target.capability >= 90 && !self.is_relocatable();
+        let reserved = if has_room { RESERVED_SHARED_BYTES } else { 0 };
+        let shared = self.size(&format!(".nv.shared.{symbol}")).saturating_sub(reserved);
+        // Only the linker assigns the shared variables in this section to kernels.
+        let is_yet_to_be_placed = self.is_relocatable() && self.size(".nv_debug.shared") > 0;
+        let deepest_frames = || paths.worst_total(|at| self.functions[&at].frame_bytes);
+        let is_unbounded = function.is_unbounded || paths.has_cycle;
+        // Older compilers keep the number of barriers in the flags of the code's section.
+        let text = self.sections.get(format!(".text.{symbol}").as_str());
+        let mut kernel = Kernel {
+            registers: paths.functions().filter_map(|at| self.functions[&at].registers).max(),
+            stack_bytes: function.stack_bytes.or_else(deepest_frames),
+            dynamic_stack: is_unbounded.then_some(DynamicStack::Unexplained),
+            shared_bytes: shared.try_into().ok().filter(|_| !is_yet_to_be_placed),
+            constant_bytes: self.size(".nv.constant3").try_into().ok(),
+            code_bytes: text.and_then(|text| text.sh_size.try_into().ok()),
+            barriers: text.and_then(|text| ((text.sh_flags >> 20) & 0x7f).try_into().ok()),
+            ..Kernel::named(demangle(symbol), symbol)
+        };
+        let section = format!(".nv.info.{symbol}");
+        if self.sections.contains_key(section.as_str()) {
+            describe(&mut kernel, &self.attributes(&section)?);
+        }
+        Ok(kernel)
+    }
+}
+
+/// Adds what a kernel's own attributes say.
+fn describe(kernel: &mut Kernel, attributes: &[(u8, &[u8])]) {
+    let mut parameters = BTreeMap::new();
+    kernel.parameter_bytes = Some(0);
+    for &(kind, value) in attributes {
+        let shape = || Some([word(value, 0)?, word(value, 1)?, word(value, 2)?]);
+        match kind {
+            attribute::MAXREG_COUNT => kernel.register_cap = half(value, 0),
+            attribute::NUM_BARRIERS => kernel.barriers = half(value, 0),
+            attribute::CBANK_PARAM_SIZE => kernel.parameter_bytes = half(value, 0),
+            attribute::REQNTID => kernel.workgroup_size = shape(),
+            attribute::MAX_THREADS => {
+                kernel.launch_bounds = shape().map(|shape| LaunchBounds {
+                    max_threads: shape.into_iter().fold(1, u32::saturating_mul),
+                    min_blocks: None,
+                });
+            }
+            attribute::KPARAM_INFO | attribute::KPARAM_INFO_V2 => {
+                let size = match kind {
+                    attribute::KPARAM_INFO => word(value, 2).map(|packed| packed >> 18),
+                    _ => half(value, 4),
+                };
+                let parameter = Parameter { offset: half(value, 3), size, ..Parameter::default() };
+                parameters.insert(half(value, 2), parameter);
+            }
+            _ => {}
+        }
+    }
+    kernel.parameters = Some(parameters.into_values().collect());
+}
+
+fn word(bytes: &[u8], index: usize) -> Option<u32> {
+    bytes.as_chunks().0.get(index).copied().map(u32::from_le_bytes)
+}
+
+fn half(bytes: &[u8], index: usize) -> Option<u32> {
+    bytes.as_chunks().0.get(index).map(|&half| u16::from_le_bytes(half).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use kernelsmith_testing::nvcc::{assemble, kernel, ptx_of};
+    use kernelsmith_testing::vendor::run;
+
+    use super::*;
+
+    #[test]
+    fn large_arguments_and_a_required_block_are_read() {
+        let ptx = ".version 8.1\n.target sm_80\n.address_size 64
+            .entry big(.param .u32 a, .param .align 8 .b8 b[20000]) .reqntid 32, 2 { ret; }";
+        let cubin = read(&assemble(ptx, "-arch=sm_80").file).unwrap();
+        let big = kernel(&cubin.kernels, "big");
+        let layout: Vec<_> =
+            big.parameters.iter().flatten().map(|it| (it.offset, it.size)).collect();
+        assert_eq!(layout, [(Some(0), Some(4)), (Some(8), Some(20000))]);
+        assert_eq!((big.parameter_bytes, big.workgroup_size), (Some(20008), Some([32, 2, 1])));
+        assert_eq!((big.spill_bytes, big.generic_accesses), (None, None));
+    }
+
+    #[test]
+    fn figures_before_linking_are_those_after_it_or_unknown() {
+        let made = assemble(&ptx_of("calls", "-arch=sm_90 -rdc=true"), "-arch=sm_90 -c");
+        let link = "nvcc -arch=sm_90 -rdc=true -dlink -cubin fixtures/cuda/calls.cu -o OUT";
+        let [before, after] = [made, run(link, "")].map(|made| read(&made.file).unwrap().kernels);
+        assert_eq!(kernel(&before, "tiled").shared_bytes, None);
+        assert_eq!(kernel(&after, "tiled").shared_bytes, Some(400));
+        assert_eq!(kernel(&after, "tiled").launch_bounds.unwrap().max_threads, 128);
+        assert_eq!(kernel(&after, "recursive").dynamic_stack, Some(DynamicStack::Unexplained));
+        let [before, after] = [&before, &after].map(|kernels| kernel(kernels, "stack_in_callee"));
+        assert_eq!((before.registers, before.stack_bytes), (after.registers, after.stack_bytes));
+    }
+
+    #[test]
+    fn a_tool_note_that_lies_outside_the_file_is_none() {
+        let mut bytes = assemble(&ptx_of("address_space", "-arch=sm_90"), "-arch=sm_90").file;
+        let note = tool_note(&bytes).unwrap();
+        assert!(String::from_utf8_lossy(&bytes[note.clone()]).contains("-arch sm_90"));
+
+        // The ELF reader does not check the offset of a section that claims to have no bytes.
+        let place = [note.start, note.len()].map(|it| (it as u64).to_le_bytes()).concat();
+        let sh_offset = bytes.windows(place.len()).rposition(|it| it == place).unwrap();
+        let sh_type = sh_offset - 20;
+        bytes[sh_type..][..4].copy_from_slice(&elf::abi::SHT_NOBITS.to_le_bytes());
+        bytes[sh_offset..][..4].fill(0xff);
+        assert_eq!(tool_note(&bytes), None);
+    }
+
+    #[test]
+    fn a_damaged_cubin_is_an_error_or_is_read_but_never_panics() {
+        let mut bytes = assemble(&ptx_of("address_space", "-arch=sm_90"), "-arch=sm_90").file;
+        assert!(read(&bytes[..bytes.len() / 2]).is_err());
+        let refused = (0..bytes.len()).step_by(13).filter(|&at| {
+            bytes[at] ^= 0xff;
+            let result = read(&bytes);
+            bytes[at] ^= 0xff;
+            result.is_err()
+        });
+        assert!(refused.count() > 0);
+    }
+}

@@ -1,0 +1,146 @@
+//! Lists what a fatbin holds.
+
+use kernelsmith_inspect::Malformed;
+use kernelsmith_model::{CudaFeatures, CudaTarget};
+
+const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+const ARCHITECTURE_SPECIFIC: u64 = 1 << 20;
+const FAMILY_SPECIFIC: u64 = 1 << 21;
+/// One bit for each method of compression.
+const COMPRESSED: u64 = 0xf000;
+
+/// The PTX or the cubin of a module, for one target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FatbinEntry<'a> {
+    pub kind: Kind,
+    pub target: CudaTarget,
+    /// `None` if the payload is compressed. PTX comes without its padding of NULs.
+    pub bytes: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Ptx,
+    Cubin,
+    /// Something else, such as code for link-time optimisation.
+    Other,
+}
+
+/// Whether `bytes` start like a fatbin.
+pub(crate) fn is_fatbin(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC)
+}
+
+/// The entries of a fatbin, or of several in a row as a `.nv_fatbin` section has them.
+pub fn read(mut bytes: &[u8]) -> Result<Vec<FatbinEntry<'_>>, Malformed> {
+    let cut_short = || Malformed::new("the fatbin is cut short");
+    let mut entries = Vec::new();
+    loop {
+        if !is_fatbin(bytes) {
+            return Err(Malformed::new("the bytes are not a fatbin"));
+        }
+        let (_, mut body, after) = split(bytes, number::<2>(bytes, 6)).ok_or_else(cut_short)?;
+        while !body.is_empty() {
+            let (header, payload, rest) =
+                split(body, number::<4>(body, 4)).ok_or_else(cut_short)?;
+            entries.push(entry(header, payload).ok_or_else(cut_short)?);
+            body = rest;
+        }
+        match after.iter().position(|&byte| byte != 0) {
+            Some(next) => bytes = &after[next..],
+            None => return Ok(entries),
+        }
+    }
+}
+
+/// The header, the payload and what follows. Both kinds of header give the payload's size at 8.
+fn split(bytes: &[u8], header_size: Option<u64>) -> Option<(&[u8], &[u8], &[u8])> {
+    let (header, rest) = bytes.split_at_checked(header_size?.try_into().ok()?)?;
+    let (payload, rest) = rest.split_at_checked(number::<8>(header, 8)?.try_into().ok()?)?;
+    Some((header, payload, rest))
+}
+
+fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<FatbinEntry<'a>> {
+    let kind = match number::<2>(header, 0)? {
+        1 => Kind::Ptx,
+        2 => Kind::Cubin,
+        _ => Kind::Other,
+    };
+    let flags = number::<8>(header, 40)?;
+    let features = match flags {
+        _ if flags & ARCHITECTURE_SPECIFIC != 0 => CudaFeatures::Architecture,
+        _ if flags & FAMILY_SPECIFIC != 0 => CudaFeatures::Family,
+        _ => CudaFeatures::Portable,
+    };
+    let capability = number::<4>(header, 28)?.try_into().ok()?;
+    while let (Kind::Ptx, [text @ .., 0]) = (kind, payload) {
+        payload = text;
+    }
+    Some(FatbinEntry {
+        kind,
+        target: CudaTarget { capability, features, ptx_only: kind != Kind::Cubin },
+        bytes: (flags & COMPRESSED == 0).then_some(payload),
+    })
+}
+
+/// The little-endian number of `SIZE` bytes at `offset`.
+fn number<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<u64> {
+    let bytes = bytes.get(offset..offset + SIZE)?;
+    Some(bytes.iter().rev().fold(0, |number, &byte| (number << 8) | u64::from(byte)))
+}
+
+#[cfg(test)]
+mod tests {
+    use elf::ElfBytes;
+    use elf::endian::LittleEndian;
+    use kernelsmith_testing::nvcc;
+    use kernelsmith_testing::vendor::run;
+
+    use super::*;
+    use crate::cubin;
+
+    fn compile(flags: &str) -> Vec<u8> {
+        let targets = "-gencode arch=compute_90a,code=sm_90a -gencode arch=compute_100f,code=sm_100f \
+                       -gencode arch=compute_80,code=compute_80";
+        run(&format!("nvcc {flags} {targets} fixtures/cuda/address_space.cu -o OUT"), "").file
+    }
+
+    fn targets(entries: &[FatbinEntry]) -> Vec<String> {
+        let mut targets: Vec<_> = entries.iter().map(|entry| entry.target.to_string()).collect();
+        targets.sort();
+        targets
+    }
+
+    #[test]
+    fn each_entry_of_a_plain_fatbin_can_be_read_and_no_part_of_it_is_one() {
+        let bytes = compile("-fatbin --no-compress");
+        let entries = read(&bytes).unwrap();
+        assert_eq!(targets(&entries), ["compute_80", "sm_100f", "sm_90a"]);
+        for FatbinEntry { kind, bytes, .. } in entries {
+            let kernels = match kind {
+                Kind::Ptx => nvcc::module_of(str::from_utf8(bytes.unwrap()).unwrap()).kernels,
+                _ => cubin::read(bytes.unwrap()).unwrap().kernels,
+            };
+            assert_eq!(kernels.len(), 8);
+        }
+        assert!((0..bytes.len()).all(|length| read(&bytes[..length]).is_err()));
+    }
+
+    #[test]
+    fn an_objects_section_lists_compressed_entries_without_their_bytes() {
+        let object = compile("-c -Xfatbin -compress-all");
+        let elf = ElfBytes::<LittleEndian>::minimal_parse(&object).unwrap();
+        let header = elf.section_header_by_name(".nv_fatbin").unwrap().unwrap();
+        let section = elf.section_data(&header).unwrap().0;
+        let entries = read(section).unwrap();
+        assert_eq!(targets(&entries), ["compute_80", "sm_100f", "sm_90a"]);
+        assert!(entries.iter().all(|entry| entry.bytes.is_none()));
+        assert_eq!(read(&[section, &[0; 8], section].concat()).unwrap().len(), 6);
+    }
+
+    #[test]
+    fn a_header_of_no_size_is_refused_and_not_read_for_ever() {
+        let header = [&MAGIC[..], &[1, 0, 16, 0], &64_u64.to_le_bytes()].concat();
+        assert!(read(&[&header[..], &[0; 64]].concat()).is_err());
+    }
+}

@@ -1,0 +1,54 @@
+//! Real output of the compilers, which both a reader's tests and the fuzzer start from.
+
+use crate::vendor::{Recording, run};
+
+/// The cubin of `fixtures/cuda/loops.cu`, and its listing.
+pub fn sass_listing(target: &str) -> (Vec<u8>, String) {
+    let cubin =
+        run(&format!("nvcc -cubin -lineinfo -arch={target} fixtures/cuda/loops.cu -o OUT"), "")
+            .file;
+    let listing = run("nvdisasm --print-code --print-line-info-inline IN", &cubin).log;
+    (cubin, listing)
+}
+
+/// The line of the fixture that ends in this comment.
+pub fn line_of(comment: &str) -> u32 {
+    let mut lines = (1..).zip(include_str!("../../../fixtures/cuda/loops.cu").lines());
+    lines.find(|(_, line)| line.ends_with(comment)).unwrap().0
+}
+
+pub fn zebin(device: &str) -> Recording {
+    let spirv =
+        run("clang --target=spirv64 -cl-std=CL2.0 -O2 -c -o OUT fixtures/opencl/private.cl", "")
+            .file;
+    let flags = "--format zebin -output_no_suffix -output OUT";
+    run(&format!("ocloc compile -spirv_input -file IN -device {device} {flags}"), spirv)
+}
+
+/// Apple's compiler does not run here, so LLVM writes the bitcode, from IR in Apple's form.
+/// `scripts/corpus metal::` reads libraries that Apple built.
+pub fn metallib() -> Vec<u8> {
+    let bitcode =
+        run("clang -w --target=spirv64 -c -emit-llvm -o OUT fixtures/metal/sum.ll", "").file;
+    let size = (bitcode.len() as u64).to_le_bytes();
+    let list = [
+        b"\x01\0\0\0\0\0\0\0NAME\x04\0sum\0OFFT\x18\0",
+        &[0; 24][..],
+        b"MDSZ\x08\0",
+        &size,
+        b"ENDT",
+    ]
+    .concat();
+    let mut header = [&b"MTLB"[..], &[0; 84]].concat();
+    // The offsets of the list and of the bitcode.
+    header[24] = 88;
+    header[72] = 88 + u8::try_from(list.len()).unwrap();
+    [header, list, bitcode].concat()
+}
+
+pub fn host_object(target: &str) -> Vec<u8> {
+    let source = "extern \"C\" { int elsewhere(); int count = 1; inline int shared() { return 2; }
+            static int own() { return 3; } int a_launcher() { return shared() + own() + elsewhere(); } }";
+    let line = format!("clang++ --target={target} -ffunction-sections -c -x c++ IN -o OUT");
+    run(&line, source).file
+}

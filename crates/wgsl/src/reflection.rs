@@ -1,0 +1,52 @@
+//! What the host needs to know of a WGSL module.
+
+use kernelsmith_model::{Image, Interface, Location, Result};
+
+use crate::inspect::{AbstractProbe, WgslReader};
+use crate::program::Program;
+use crate::tokens::Tokens;
+
+fn reader<'p>(program: &'p Program<'_>) -> WgslReader<'p> {
+    WgslReader { module: &program.module, info: &program.info, text: program.source.text }
+}
+
+/// Gives the kernels of `image` their lines, and the bindings that `program` declares.
+pub(crate) fn describe(image: &mut Image, program: &Program<'_>, tokens: &Tokens<'_>) {
+    for kernel in &mut image.kernels {
+        let line = tokens.line_of_function(&kernel.symbol);
+        kernel.location = line.map(|line| Location::new(program.source.file, line));
+        let measured = kernel.shader.take();
+        kernel.shader = reader(program).shader(&kernel.symbol).map(|mut shader| {
+            let Some(measured) = measured else { return shader };
+            // The range ends with the last member, as in all SPIR-V, and not with WGSL's padding.
+            shader.push_constants = measured.push_constants;
+            // Only the SPIR-V has the values of overrides.
+            shader.webgpu_workgroup_bytes =
+                shader.webgpu_workgroup_bytes.or(measured.webgpu_workgroup_bytes);
+            shader
+        });
+    }
+    if let Some(spirv) = &mut image.spirv {
+        spirv.bindings = reader(program).bindings();
+    }
+}
+
+pub(crate) fn interface(program: &Program<'_>, tokens: &Tokens<'_>) -> Result<Interface> {
+    let settled = program.try_overrides()?.ok();
+    let settled = settled.as_ref().map(|it| &*it.module);
+    let mut interface = reader(program).interface(&program.override_values()?, settled);
+
+    let mut dropped = tokens.untyped_constants();
+    dropped.retain(|name| {
+        program.module.constants.iter().all(|(_, it)| it.name.as_deref() != Some(name))
+    });
+    let mut probes = vec![AbstractProbe::new(&dropped)];
+    while let Some(probe) = probes.pop().filter(|_| !dropped.is_empty()) {
+        let text = program.source.text.to_owned() + &probe.declarations();
+        match program.source.guard(|| naga::front::wgsl::parse_str(&text))? {
+            Ok(module) => interface.constants.extend(AbstractProbe::constants(&module)),
+            Err(_) => probes.extend(probe.retries()),
+        }
+    }
+    Ok(interface)
+}

@@ -1,0 +1,150 @@
+//! Finds the file of each WESL module, and records where it looked.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use kernelsmith_backend::Reads;
+use kernelsmith_context::Workspace;
+use wesl::syntax::{PathOrigin, TranslationUnit};
+use wesl::{ModulePath, ResolveError, Resolver};
+
+use crate::program::WgslSource;
+use crate::read_text;
+
+pub(super) struct Modules<'a> {
+    source: WgslSource<'a>,
+    workspace: &'a Workspace,
+    /// The module that is being built.
+    pub(super) root: ModulePath,
+    /// What `package` stands for: the folder that the module's name is relative to.
+    package: PathBuf,
+    loaded: RefCell<Vec<Rc<LoadedModule>>>,
+    reads: RefCell<Reads>,
+}
+
+pub(super) struct LoadedModule {
+    pub(super) path: ModulePath,
+    /// The portable path.
+    pub(super) file: String,
+    pub(super) text: String,
+}
+
+impl<'a> Modules<'a> {
+    pub(super) fn new(source: WgslSource<'a>, workspace: &'a Workspace) -> Self {
+        let unit = source.job.unit;
+        let name = unit.variant.as_ref().map_or(&unit.name, |variant| &variant.of);
+        let components: Vec<_> = name.split('/').map(str::to_owned).collect();
+        let package = Path::new(&unit.origin).ancestors().nth(components.len());
+        Self {
+            source,
+            workspace,
+            package: package.unwrap_or(Path::new("")).to_owned(),
+            root: ModulePath::new(PathOrigin::Absolute, components),
+            loaded: RefCell::default(),
+            reads: RefCell::new(Reads::of_files(Vec::new())),
+        }
+    }
+
+    /// In the order in which they were first imported.
+    pub(super) fn loaded(&self) -> Vec<Rc<LoadedModule>> {
+        self.loaded.borrow().clone()
+    }
+
+    pub(super) fn get(&self, path: &ModulePath) -> Option<Rc<LoadedModule>> {
+        self.loaded.borrow().iter().find(|module| module.path == *path).cloned()
+    }
+
+    pub(super) fn into_reads(self) -> Reads {
+        self.reads.into_inner()
+    }
+
+    /// The portable path and the text of a module. An error says where it is not.
+    fn load(&self, path: &ModulePath) -> Result<(String, String), String> {
+        if *path == self.root {
+            return Ok((self.source.file.to_owned(), self.source.text.to_owned()));
+        }
+        if is_constants(path) {
+            return Ok((self.source.file.to_owned(), self.constants()));
+        }
+        let include = &self.source.job.unit.options.include;
+        let folders = match &path.origin {
+            PathOrigin::Absolute => vec![self.package.clone()],
+            PathOrigin::Relative(levels) => vec![self.package.join("../".repeat(*levels))],
+            PathOrigin::Package(name) => include.iter().map(|folder| folder.join(name)).collect(),
+        };
+        let stems = folders
+            .into_iter()
+            .map(|folder| path.components.iter().fold(folder, |it, name| it.join(name)));
+        let stems = stems.map(|stem| self.workspace.portable(stem));
+        let mut tried = Vec::new();
+        for file in
+            stems.flat_map(|stem| ["wesl", "wgsl"].map(|extension| format!("{stem}.{extension}")))
+        {
+            let place = self.workspace.resolve(&file);
+            let mut reads = self.reads.borrow_mut();
+            if place.is_file() {
+                let text = read_text(&place, &file).map_err(|error| error.title().to_owned())?;
+                reads.files.push(place);
+                return Ok((self.workspace.tidy(&file), text));
+            }
+            // If this file appears, it is the one to import.
+            let folder = place.parent().map(Path::to_owned);
+            reads.search_path.get_or_insert_default().extend(folder);
+            reads.missing.push(file.clone());
+            tried.push(file);
+        }
+        Err(if tried.is_empty() {
+            "no folder is in `include`, and the module's own files start with `package::` or `super::`".to_owned()
+        } else {
+            format!("there is no {}", tried.join(" or "))
+        })
+    }
+
+    /// Each define as a constant or a type, on one line, since it is in no file.
+    fn constants(&self) -> String {
+        let mut text = String::new();
+        for (name, value) in &self.source.job.unit.options.defines {
+            let is_value = !value.starts_with(char::is_alphabetic)
+                || value.ends_with(')')
+                || value.parse::<bool>().is_ok();
+            let keyword = if is_value { "const" } else { "alias" };
+            let declaration = format!("{keyword} {name} = {};", value.replace('\n', " "));
+            // A define that is meant for something else must not break the others.
+            if declaration
+                .parse::<TranslationUnit>()
+                .is_ok_and(|it| it.global_declarations.len() == 1)
+            {
+                write!(text, "{declaration} ").ok();
+            }
+        }
+        text
+    }
+}
+
+impl Resolver for Modules<'_> {
+    fn resolve_source<'a>(&'a self, path: &ModulePath) -> Result<Cow<'a, str>, ResolveError> {
+        let (file, text) =
+            self.load(path).map_err(|why| ResolveError::ModuleNotFound(path.clone(), why))?;
+        self.loaded.borrow_mut().push(Rc::new(LoadedModule {
+            path: path.clone(),
+            file,
+            text: text.clone(),
+        }));
+        Ok(text.into())
+    }
+}
+
+pub(super) fn is_constants(path: &ModulePath) -> bool {
+    matches!(&path.origin, PathOrigin::Package(name) if name == "constants")
+        && path.components.is_empty()
+}
+
+pub(super) fn last_name(path: &ModulePath) -> Option<&String> {
+    match &path.origin {
+        PathOrigin::Package(name) => path.components.last().or(Some(name)),
+        _ => path.components.last(),
+    }
+}

@@ -1,0 +1,65 @@
+//! The backends that the Cargo features enable.
+
+use kernelsmith_backend::Backends;
+
+pub(crate) const BACKENDS: Backends = Backends {
+    drivers: &[
+        #[cfg(feature = "cuda")]
+        &kernelsmith_cuda::DRIVER,
+        #[cfg(feature = "hip")]
+        &kernelsmith_hip::DRIVER,
+        #[cfg(feature = "spirv")]
+        &kernelsmith_khronos::opencl::DRIVER,
+        #[cfg(feature = "spirv")]
+        &kernelsmith_khronos::sycl::DRIVER,
+        #[cfg(feature = "spirv")]
+        &kernelsmith_khronos::vulkan::DRIVER,
+        #[cfg(feature = "wgsl")]
+        &kernelsmith_wgsl::DRIVER,
+        #[cfg(feature = "metal")]
+        &kernelsmith_metal::DRIVER,
+    ],
+    has_wesl: cfg!(feature = "wesl"),
+};
+
+#[cfg(all(
+    test,
+    feature = "cuda",
+    feature = "hip",
+    feature = "metal",
+    feature = "spirv",
+    feature = "wgsl"
+))]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use kernelsmith_context::Variable;
+    use kernelsmith_context::variables::VARIABLES;
+    use kernelsmith_model::Backend;
+
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_variable_and_no_other_with_its_values_default_and_effect() {
+        let mut in_code: BTreeSet<_> = VARIABLES.iter().map(Variable::to_string).collect();
+        for &backend in Backend::ALL {
+            let own = BACKENDS.driver(backend).unwrap().variables;
+            in_code
+                .extend(own.iter().chain([&Variable::targets(backend)]).map(Variable::to_string));
+        }
+        in_code.extend(["AR_<target>", "HOST_AR", "TARGET_AR", "AR"].map(String::from));
+        in_code.extend(
+            ["CXX_<target>", "CARGO_FEATURE_<name>", "KERNELSMITH_DEP_<name>"].map(String::from),
+        );
+
+        let mut in_manual = BTreeSet::new();
+        for row in
+            include_str!("../docs/variables.md").lines().filter(|line| line.starts_with("| `"))
+        {
+            let cells: Vec<_> = row.trim_matches('|').split('|').map(str::trim).collect();
+            assert!(cells.len() == 4 && !cells.contains(&""), "{row}");
+            in_manual.extend(cells[0].split(", ").map(|name| name.trim_matches('`').to_owned()));
+        }
+        assert_eq!(in_code.symmetric_difference(&in_manual).collect::<Vec<_>>(), [""; 0]);
+    }
+}
