@@ -38,7 +38,7 @@ impl Pipeline<'_> {
                     kernelsmith_lint::estimate_occupancy(config, [&mut *trial]);
                     trial.name = name;
                 }
-                kernelsmith_emit::report::write(answer, &report, None)
+                super::write_report(answer, &report)
             }
             Some(Task::Judge { build, modules, answer }) if *build == config.name => {
                 let mut modules = modules.clone();
@@ -48,7 +48,7 @@ impl Pipeline<'_> {
                     ..lint_input(config, built, &modules)
                 });
                 let report = Report { modules, findings, waived, notices, ..Report::new() };
-                kernelsmith_emit::report::write(answer, &report, None)
+                super::write_report(answer, &report)
             }
             _ => Ok(()),
         }

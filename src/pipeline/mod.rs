@@ -15,12 +15,11 @@ use kernelsmith_compile::{Built, Compilation, Tools, stub};
 use kernelsmith_config::plan::{self, Plan, Selection, Transform, Unit};
 use kernelsmith_config::{Config, Settings};
 use kernelsmith_context::Context;
-use kernelsmith_emit::report::ModulesJson;
 use kernelsmith_emit::{Console, Dump, Outputs};
 use kernelsmith_exec::Executor;
 use kernelsmith_lint::{Baseline, LintInput};
 use kernelsmith_measure::{Finished, Measuring};
-use kernelsmith_model::protocol::{Event, Request};
+use kernelsmith_model::protocol::Event;
 use kernelsmith_model::{Error, ErrorCode, Level, Module, Report, Result};
 
 use self::declared::EarlierBuilds;
@@ -45,8 +44,7 @@ impl Pipeline<'_> {
     pub(crate) fn run(&self) -> Result<Report> {
         let Self { context, console, outputs, .. } = self;
         let mut report = Report::new();
-        let mut modules = None;
-        let result = self.stages(&mut report, &mut modules);
+        let result = self.stages(&mut report);
         let result = result.map_err(|error| error.hiding(&context.env.secrets));
         report.notices = context.notices();
         for notice in &report.notices {
@@ -55,7 +53,7 @@ impl Pipeline<'_> {
         if let Err(error) = &result {
             report.errors = error.failures();
         }
-        let written = kernelsmith_emit::report::write(&outputs.report_file(), &report, modules);
+        let written = write_report(&outputs.report_file(), &report);
         if let Some(error) = result.as_ref().and(written.as_ref()).err() {
             outputs.remove_code();
             // If the script ignores the error, Cargo reruns it only for the inputs that it declared.
@@ -69,7 +67,8 @@ impl Pipeline<'_> {
             kernelsmith_emit::cargo::name_report(*console, outputs);
             let root = context.workspace.root.clone();
             let file = outputs.report_file();
-            context.announce(&Event::Reported { root, file, protocol: Request::VERSION });
+            let version = Some(env!("CARGO_PKG_VERSION").to_owned());
+            context.announce(&Event::Reported { root, file, version });
         }
         match (result, written) {
             (Ok(()), Ok(())) => Ok(report),
@@ -78,7 +77,7 @@ impl Pipeline<'_> {
         }
     }
 
-    fn stages(&self, report: &mut Report, modules: &mut Option<ModulesJson>) -> Result<()> {
+    fn stages(&self, report: &mut Report) -> Result<()> {
         let Self { context, console, outputs, .. } = self;
         let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
         kernelsmith_emit::cargo::declare_cfgs(*console, &config);
@@ -123,11 +122,7 @@ impl Pipeline<'_> {
 
         self.answer(&config, &plan, baseline.as_ref(), &built)?;
         let declared = declared::modules(context, &config, &plan, &built, &earlier);
-        let all: Vec<_> = built.products.iter().map(|product| &product.module).collect();
-        let render = || {
-            *modules = ModulesJson::of(&all, &executor.store, threads);
-            kernelsmith_codegen::generate(&config, &built.products, &declared)
-        };
+        let render = || kernelsmith_codegen::generate(&config, &built.products, &declared);
         let judge = || {
             self.lint(&config, &plan, baseline, &built, report)?;
             Error::both(self.gate(report), strict::refuse_unchecked(&config, &built)).map(drop)
@@ -274,6 +269,10 @@ impl Pipeline<'_> {
             .help("fix them, suppress them for a kernel with an [[override]], or accept them all by building with KERNELSMITH_BLESS=1")
             .after(denials.diagnostics))
     }
+}
+
+fn write_report(file: &Path, report: &Report) -> Result<()> {
+    kernelsmith_context::files::write_if_changed(file, report.to_json().as_bytes())
 }
 
 fn lint_input<'a>(config: &'a Config, built: &'a Built, modules: &'a [Module]) -> LintInput<'a> {

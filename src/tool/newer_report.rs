@@ -2,40 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use kernelsmith_model::{
-    Compiler, ErrorCode, Failure, Finding, Image, Kernel, Module, Report, UNKNOWN_NAME, Unread,
-    Waived,
+use kernelsmith_model::json::{
+    self, FromJson, JsonError, JsonText, Members, RawJson, RawJsonValue,
 };
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use kernelsmith_model::{
+    Compiler, ErrorCode, Failure, Finding, Image, Kernel, Module, Report, Unread, Waived,
+};
+
+/// An object whose members can be removed and replaced.
+type Object = BTreeMap<String, JsonText>;
 
 /// A corrupt report is still an error: only an unknown rule, figure, backend or other name is
 /// tolerated.
-pub(super) fn parse(json: &str) -> serde_json::Result<Report> {
-    match serde_json::from_str(json) {
-        Err(error) if unknown_name(&error).is_some() => {
-            let mut report = serde_json::from_str(json)?;
+pub(super) fn parse(text: &str) -> Result<Report, JsonError> {
+    match json::parse(text) {
+        Err(error) if error.unknown_name().is_some() => {
             let mut pruner = Pruner::default();
-            pruner.report(&mut report);
-            serde_json::from_str(&report.to_string()).map(|report| pruner.explain(report))
+            let pruned = pruner.object(RawJson::parse(text)?.value())?;
+            Ok(pruner.explain(json::parse(&json::to_string(&pruned))?))
         }
         result => result,
     }
 }
 
-/// "unknown rule `x`", if that is what `error` is about.
-fn unknown_name(error: &serde_json::Error) -> Option<String> {
-    let message = error.to_string();
-    let end = message.match_indices('`').nth(1)?.0;
-    message.starts_with(UNKNOWN_NAME).then(|| message[..=end].to_owned())
-}
-
-fn unknown_name_in<T: DeserializeOwned>(value: &Value) -> Option<String> {
-    unknown_name(&serde_json::from_str::<T>(&value.to_string()).err()?)
-}
-
-fn elements<'a>(parent: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    parent.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+/// "unknown rule `x`", if that is why `object` is no `T`.
+fn unknown_name_in<T: FromJson>(object: &Object) -> Option<String> {
+    Some(json::parse::<T>(&json::to_string(object)).err()?.unknown_name()?.to_owned())
 }
 
 #[derive(Default)]
@@ -48,79 +40,101 @@ struct Pruner {
 
 impl Pruner {
     /// Works from the leaves up, so that as little as possible is lost.
-    fn report(&mut self, report: &mut Value) {
-        for module in elements(report, "modules") {
-            for image in elements(module, "images") {
-                elements(image, "measurements").for_each(|device| self.figures(device));
-                self.figures(image);
-                self.optional_fields::<Image>(image, &["target", "format", "file", "repackaged"]);
-            }
-            self.list::<Image>(module, "images");
+    fn object(&mut self, value: RawJsonValue<'_, '_>) -> Result<Object, JsonError> {
+        const LISTS: &[&str] = &[
+            "compilers",
+            "errors",
+            "findings",
+            "images",
+            "kernels",
+            "measurements",
+            "modules",
+            "unread",
+            "waived",
+        ];
+        let mut object = Object::new();
+        for (key, member) in Members::of(value)?.all {
+            let text = if LISTS.contains(&&*key) {
+                self.list(&key, member)?
+            } else {
+                JsonText::from_json(member)?
+            };
+            object.insert(key.into_owned(), text);
         }
-        self.list::<Module>(report, "modules");
-        self.list::<Compiler>(report, "compilers");
-        self.list::<Waived>(report, "waived");
-        for finding in self.list::<Finding>(report, "findings") {
-            let text = |key: &str| finding[key].as_str().unwrap_or_default().to_owned();
-            self.findings.push((text("level"), text("message")));
-        }
-        // An error with an unknown code is kept: the build did fail, and the error's text says why.
-        for error in elements(report, "errors") {
-            if unknown_name_in::<Failure>(error).is_some() {
-                error["code"] = ErrorCode::BadReport.as_str().into();
-            }
-        }
+        Ok(object)
     }
 
-    /// `parent` is an image, or a measurement of one.
-    fn figures(&mut self, parent: &mut Value) {
-        self.list::<Unread>(parent, "unread");
-        for kernel in elements(parent, "kernels") {
-            let left_out = self.optional_fields::<Kernel>(kernel, &["name", "symbol"]);
-            // Without their sites, all the counted accesses would seem excused.
-            if left_out.iter().any(|key| key == "generic_sites") {
-                kernel["generic_accesses"] = Value::Null;
+    /// The list under `key`, without the elements that have an unknown name.
+    fn list(&mut self, key: &str, list: RawJsonValue<'_, '_>) -> Result<JsonText, JsonError> {
+        let mut kept = Vec::new();
+        for element in list.to_array()? {
+            let mut object = self.object(element)?;
+            match self.mend(key, &mut object)? {
+                None => kept.push(object),
+                Some(unknown) => {
+                    self.note(key, unknown);
+                    if key == "findings" {
+                        let mut finding = Members::of(element)?;
+                        self.findings
+                            .push((finding.optional("level")?, finding.optional("message")?));
+                    }
+                }
             }
         }
+        Ok(JsonText(json::to_string(&kept)))
     }
 
-    /// Removes and returns the elements of `parent[key]` that have an unknown name.
-    fn list<T: DeserializeOwned>(&mut self, parent: &mut Value, key: &str) -> Vec<Value> {
-        let list = parent.get_mut(key).and_then(Value::as_array_mut).into_iter();
-        let mut is_unknown = |element: &mut Value| self.note(key, unknown_name_in::<T>(element));
-        list.flat_map(|list| list.extract_if(.., &mut is_unknown).collect::<Vec<_>>()).collect()
+    /// Takes out of an element what it can do without. Returns the unknown name that remains, if any.
+    fn mend(&mut self, list: &str, element: &mut Object) -> Result<Option<String>, JsonError> {
+        Ok(match list {
+            "compilers" => unknown_name_in::<Compiler>(element),
+            "findings" => unknown_name_in::<Finding>(element),
+            "modules" => unknown_name_in::<Module>(element),
+            "unread" => unknown_name_in::<Unread>(element),
+            "waived" => unknown_name_in::<Waived>(element),
+            "images" => self.remove_fields::<Image>(element, &["target", "format"])?,
+            "kernels" => {
+                let had_sites = element.contains_key("generic_sites");
+                let unknown = self.remove_fields::<Kernel>(element, &[])?;
+                // Without their sites, all the counted accesses would seem excused.
+                if had_sites && !element.contains_key("generic_sites") {
+                    element.remove("generic_accesses");
+                }
+                unknown
+            }
+            // An error with an unknown code is kept: the build did fail, and the error's text says why.
+            "errors" if unknown_name_in::<Failure>(element).is_some() => {
+                element.insert("code".to_owned(), JsonText(json::to_string(&ErrorCode::BadReport)));
+                None
+            }
+            _ => None,
+        })
     }
 
-    /// Removes the fields of `object` that have an unknown name, and returns their keys. Each field
-    /// is parsed on its own, together with the `required` ones.
-    fn optional_fields<T: DeserializeOwned>(
+    /// Removes the fields that have an unknown name. Returns that name if the field is `required`.
+    fn remove_fields<T: FromJson>(
         &mut self,
-        object: &mut Value,
+        object: &mut Object,
         required: &[&str],
-    ) -> Vec<String> {
-        let mut base = json!({ "kernels": [] });
-        for &key in required {
-            base[key] = object[key].clone();
+    ) -> Result<Option<String>, JsonError> {
+        loop {
+            let text = json::to_string(object);
+            let parsed = RawJson::parse(&text)?;
+            let Err(error) = T::from_json(parsed.value()) else { return Ok(None) };
+            let Some(unknown) = error.unknown_name().map(str::to_owned) else { return Err(error) };
+            let members = Members::of(parsed.value())?.all;
+            match members.iter().rfind(|(_, value)| value.position() <= error.position()) {
+                Some((key, _)) if !required.contains(&&**key) => {
+                    object.remove(&**key);
+                    self.note(key, unknown);
+                }
+                _ => return Ok(Some(unknown)),
+            }
         }
-        if unknown_name_in::<T>(object).is_none() || unknown_name_in::<T>(&base).is_some() {
-            return Vec::new();
-        }
-        let mut removed = Vec::new();
-        object.as_object_mut().into_iter().for_each(|fields| {
-            fields.retain(|key, value| {
-                let mut alone = base.clone();
-                alone[key] = value.clone();
-                let is_unknown = self.note(key, unknown_name_in::<T>(&alone));
-                removed.extend(is_unknown.then(|| key.clone()));
-                !is_unknown
-            });
-        });
-        removed
     }
 
-    fn note(&mut self, key: &str, unknown: Option<String>) -> bool {
-        let count = unknown.map(|unknown| self.left_out.entry((key.to_owned(), unknown)));
-        count.map(|count| *count.or_default() += 1).is_some()
+    fn note(&mut self, key: &str, unknown: String) {
+        *self.left_out.entry((key.to_owned(), unknown)).or_default() += 1;
     }
 
     fn explain(self, mut report: Report) -> Report {
@@ -141,9 +155,11 @@ impl Pruner {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
 
-    fn edited(edit: impl FnOnce(&mut Value)) -> serde_json::Result<Report> {
+    fn edited(edit: impl FnOnce(&mut Value)) -> Result<Report, JsonError> {
         let json = include_str!("../../fixtures/formats/v1/kernelsmith-report.json");
         let mut report = serde_json::from_str(json).unwrap();
         edit(&mut report);
@@ -210,6 +226,6 @@ mod tests {
             report["compilers"][0]["backend"] = "slang".into();
             report["modules"][0]["images"] = 7.into();
         });
-        assert!(report.unwrap_err().to_string().starts_with("invalid type"));
+        assert!(report.unwrap_err().to_string().starts_with("expected Array"));
     }
 }

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use kernelsmith_context::files;
-use kernelsmith_model::{Error, ErrorCode, Report, Result, limits};
-use serde::Deserialize;
+use kernelsmith_model::{Error, ErrorCode, Report, Result, impl_json, json, limits};
 
 use super::newer_report;
 
@@ -18,18 +17,18 @@ use super::newer_report;
 ///
 /// If the file cannot be read, is not a report, or has a schema other than [`Report::SCHEMA`].
 pub fn read_report(path: impl AsRef<Path>) -> Result<Report> {
-    #[derive(Deserialize)]
     struct Versioned {
         schema: u32,
     }
+    impl_json!(Versioned { schema });
 
     let path = path.as_ref();
-    let json = files::read_utf8(path, limits::PRODUCT_BYTES, ErrorCode::BadReport)?;
+    let text = files::read_utf8(path, limits::PRODUCT_BYTES, ErrorCode::BadReport)?;
     let refuse =
         |why: String| Error::new(ErrorCode::BadReport, format!("{} {why}", path.display()));
     let malformed = |why| refuse(format!("is not a kernelsmith report: {why}"));
-    match serde_json::from_str(&json).map_err(malformed)? {
-        Versioned { schema: Report::SCHEMA } => newer_report::parse(&json).map_err(malformed),
+    match json::parse(&text).map_err(malformed)? {
+        Versioned { schema: Report::SCHEMA } => newer_report::parse(&text).map_err(malformed),
         Versioned { schema } => {
             let why = format!("has schema {schema}, and this version reads {}", Report::SCHEMA);
             Err(refuse(why).help("read it with the version of kernelsmith that wrote it"))

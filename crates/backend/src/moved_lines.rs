@@ -5,9 +5,8 @@ use std::hash::Hash;
 use kernelsmith_context::Workspace;
 use kernelsmith_exec::Worker;
 use kernelsmith_inspect::preprocessed::LineMap;
+use kernelsmith_model::binary::{Binary, Decoder};
 use kernelsmith_model::{Location, Result};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::messages;
 
@@ -40,15 +39,25 @@ impl MovedLines<'_> {
     }
 }
 
-#[derive(Serialize, Deserialize)]
 struct WithLines<T> {
     value: T,
     lines: LineMap,
 }
 
+impl<T: Binary> Binary for WithLines<T> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.value.encode(out);
+        self.lines.encode(out);
+    }
+
+    fn decode(from: &mut Decoder) -> Option<Self> {
+        Some(Self { value: T::decode(from)?, lines: LineMap::decode(from)? })
+    }
+}
+
 /// A [step](Worker::steps) whose `key` leaves out the line numbers. On a cache hit, the locations in
 /// the result and in the logged messages are moved to the lines of `now`.
-pub fn step<T: Located + Serialize + DeserializeOwned>(
+pub fn step<T: Located + Binary>(
     worker: &Worker<'_>,
     key: impl Hash,
     now: &LineMap,

@@ -109,7 +109,7 @@ fn contents_of(program: &Path, store: &Store) -> Option<Digest> {
             hasher.update(&chunk[..count]);
         }
         let digest = Digest::of_bytes(hasher.finalize().as_bytes());
-        store.put(key, &digest);
+        store.put(key, &[&digest]);
         Some(digest)
     });
     // A program that may be run and not read is only known on this machine.

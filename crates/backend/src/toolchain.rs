@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use kernelsmith_config::TargetList;
 use kernelsmith_config::plan::Unit;
 use kernelsmith_exec::{Command, Worker};
+use kernelsmith_model::binary::{Binary, Decoder};
 use kernelsmith_model::{
-    Blob, CompilerWarning, Format, Image, Interface, Kernel, Location, Result, Target,
+    Blob, CompilerWarning, Format, Image, Interface, Kernel, Location, Result, Target, impl_binary,
 };
-use serde::{Deserialize, Serialize};
 
 use crate::moved_lines::Located;
 use crate::{Installation, Probe, Reads};
@@ -115,7 +115,7 @@ impl fmt::Display for Job<'_> {
 }
 
 /// What a job made. Paths are as the compiler gave them: absolute, or relative to the crate's root.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Compiled {
     pub artifacts: Vec<Artifact>,
     pub warnings: Vec<CompilerWarning>,
@@ -125,8 +125,29 @@ pub struct Compiled {
     pub relocatable: Vec<Relocatable>,
     /// With `bindings`, the signatures on the job's targets.
     pub interface: Option<Interface>,
-    #[serde(skip)]
     pub reads: Reads,
+}
+
+/// Without `reads`, which the cache keeps in another form.
+impl Binary for Compiled {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.artifacts.encode(out);
+        self.warnings.encode(out);
+        self.notices.encode(out);
+        self.relocatable.encode(out);
+        self.interface.encode(out);
+    }
+
+    fn decode(from: &mut Decoder) -> Option<Self> {
+        Some(Self {
+            artifacts: Binary::decode(from)?,
+            warnings: Binary::decode(from)?,
+            notices: Binary::decode(from)?,
+            relocatable: Binary::decode(from)?,
+            interface: Binary::decode(from)?,
+            reads: Reads::default(),
+        })
+    }
 }
 
 impl Located for Compiled {
@@ -138,35 +159,43 @@ impl Located for Compiled {
 }
 
 /// An image with its bytes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Artifact {
     pub image: Image,
     /// For a text format, UTF-8 with no NUL.
     pub bytes: Blob,
 }
 
+impl_binary!(Artifact { image, bytes });
+
 /// One function that is yet to be linked, and what it adds to each caller.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocatable {
     pub target: Target,
     pub symbol: String,
     pub cost: FunctionCost,
 }
 
+impl_binary!(Relocatable { target, symbol, cost });
+
 /// What a function itself adds to the figures of the kernels that call it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FunctionCost {
     /// `None` if the spills could not be read.
     pub spills: Option<Spills>,
     pub calls_alloca: bool,
 }
 
+impl_binary!(FunctionCost { spills, calls_alloca });
+
 /// Bytes per thread.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Spills {
     pub stores: u32,
     pub loads: u32,
 }
+
+impl_binary!(Spills { stores, loads });
 
 /// The compiled form of a linked unit. Only the first `Format::Object` image has the bytes.
 pub struct Object<'a> {

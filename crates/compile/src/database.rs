@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use kernelsmith_backend::Job;
 use kernelsmith_context::files;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Error, Result};
-use serde::Serialize;
+use kernelsmith_model::{Error, Result, impl_json, json};
 
 use crate::Toolbox;
 
-#[derive(Serialize)]
-struct CompileCommand<'a> {
-    directory: &'a Path,
+struct CompileCommand {
+    directory: PathBuf,
     file: PathBuf,
     arguments: Vec<String>,
 }
+
+impl_json!(CompileCommand { directory, file, arguments });
 
 /// Writes an entry for each module's first job.
 pub(crate) fn write(
@@ -36,11 +36,11 @@ pub(crate) fn write(
         let file = original.unwrap_or_else(|| workspace.resolve(&unit.source));
         Ok(command.map(|command| {
             let arguments = command.arg("-c").arg(&file).words();
-            CompileCommand { directory: &workspace.root, file, arguments }
+            CompileCommand { directory: workspace.root.clone(), file, arguments }
         }))
     };
     let modules = jobs.chunk_by(|a, b| std::ptr::eq(a.unit, b.unit));
     let entries = Error::gather(modules.map(|jobs| entry(&jobs[0])))?;
-    let json = serde_json::to_vec(&entries.iter().flatten().collect::<Vec<_>>());
-    files::write_if_changed(path, &json.map_err(|cause| Error::io("write", path)(cause.into()))?)
+    let entries: Vec<_> = entries.into_iter().flatten().collect();
+    files::write_if_changed(path, json::to_string(&entries).as_bytes())
 }

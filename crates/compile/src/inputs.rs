@@ -138,7 +138,7 @@ impl Collector<'_> {
         self.store.get(key).unwrap_or_else(|| {
             let texts: Vec<_> = headers.iter().map(|file| self.text(file)).collect();
             let probes = Probes::of(texts.iter().map(String::as_str), &Probes::default());
-            self.store.put(key, &probes);
+            self.store.put(key, &[&probes]);
             probes
         })
     }

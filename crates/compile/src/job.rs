@@ -242,11 +242,11 @@ impl<'a> Runner<'a> {
             && compiled.artifacts.iter().all(|it| it.image.is_settled())
         {
             let entry = Digest::of(&ResultKey { settings: key, inputs: fingerprint });
-            self.store.put(entry, &(compiled, record));
+            self.store.put(entry, &[compiled, record]);
             lists.retain(|older| older != inputs);
             lists.insert(0, inputs.clone());
             lists.truncate(LISTS_KEPT);
-            self.store.put(key, &lists);
+            self.store.put(key, &[&lists]);
         }
     }
 }

@@ -67,7 +67,7 @@ impl<'a> History<'a> {
         state.this_build.jobs.push(job);
         if state.saved.elapsed() > SAVE_INTERVAL {
             state.saved = Instant::now();
-            self.store.put(self.key, &state.by_job);
+            self.store.put(self.key, &[&state.by_job]);
         }
     }
 
@@ -75,7 +75,7 @@ impl<'a> History<'a> {
     pub(crate) fn finish(self) -> Option<Timings> {
         let mut state = lock(&self.state);
         (!state.this_build.jobs.is_empty()).then(|| {
-            self.store.put(self.key, &state.by_job);
+            self.store.put(self.key, &[&state.by_job]);
             Timings { elapsed: self.began.elapsed(), ..std::mem::take(&mut state.this_build) }
         })
     }

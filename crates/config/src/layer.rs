@@ -69,7 +69,27 @@ pub trait Table: Default {
 
 /// Declares a struct and its [`Table`], so that a new setting is one line and its builder method.
 /// A key marked `=> [A, B]` applies to those scopes alone.
+/// With `as JSON`, the struct also has `values`, which lists each key with its value.
 macro_rules! table {
+    (
+        $(#[$meta:meta])*
+        $vis:vis struct $name:ident for $scope:ty as JSON {
+            $($(#[$field_meta:meta])* $field:ident: $type:ty $(=> [$($only:ident),*])?,)*
+        }
+    ) => {
+        table! {
+            $(#[$meta])*
+            $vis struct $name for $scope {
+                $($(#[$field_meta])* $field: $type $(=> [$($only),*])?,)*
+            }
+        }
+
+        impl $name {
+            fn values(&self) -> Vec<(&'static str, &dyn kernelsmith_model::json::ToJson)> {
+                vec![$((stringify!($field), &self.$field)),*]
+            }
+        }
+    };
     (
         $(#[$meta:meta])*
         $vis:vis struct $name:ident for $scope:ty {

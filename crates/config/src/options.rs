@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 
+use kernelsmith_model::json::{self, JsonText};
 use kernelsmith_model::{
     Backend, BoundsChecks, Compression, MetalVersion, OpenClVersion, WorkgroupZeroing,
 };
@@ -27,8 +28,8 @@ table! {
 
 table! {
     /// The settings that affect a module's bytes, besides its source and its target.
-    #[derive(Hash, serde::Serialize)]
-    pub struct CompileOptions for Backend {
+    #[derive(Hash)]
+    pub struct CompileOptions for Backend as JSON {
         flags: Vec<String>,
         include: Vec<PathBuf>,
         defines: BTreeMap<String, String>,
@@ -52,6 +53,19 @@ table! {
         language_version: Option<MetalVersion> => [Metal],
         library: Option<String> => [Metal],
         source_fallback: Option<bool> => [Metal],
+    }
+}
+
+impl CompileOptions {
+    /// Each setting that is made, with its value, as an export records it.
+    pub fn as_json(&self) -> BTreeMap<String, JsonText> {
+        let mut all = BTreeMap::new();
+        for (key, value) in self.values() {
+            if !value.is_unset() {
+                all.insert(key.to_owned(), JsonText(json::to_string(value)));
+            }
+        }
+        all
     }
 }
 

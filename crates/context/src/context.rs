@@ -101,7 +101,7 @@ impl Context {
     pub fn announce(&self, event: &Event) -> Option<()> {
         let path = self.env.path(&variables::PROGRESS)?;
         // A single write keeps the lines of several build scripts apart.
-        let line = serde_json::to_string(event).ok()? + "\n";
+        let line = kernelsmith_model::json::to_string(event) + "\n";
         File::options().append(true).create(true).open(path).ok()?.write_all(line.as_bytes()).ok()
     }
 }

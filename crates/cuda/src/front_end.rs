@@ -6,9 +6,8 @@ use kernelsmith_backend::Reads;
 use kernelsmith_backend::moved_lines::{self, Located, MovedLines};
 use kernelsmith_context::files;
 use kernelsmith_exec::{Stage, Worker};
-use kernelsmith_model::{Blob, Digest, Interface, Kernel, Location, Result};
+use kernelsmith_model::{Blob, Digest, Interface, Kernel, Location, Result, impl_binary};
 use kernelsmith_nvidia::ptx;
-use serde::{Deserialize, Serialize};
 
 use crate::cicc::{self, Cicc};
 use crate::declarations::Describer;
@@ -26,7 +25,6 @@ pub(crate) struct FrontEnd {
 }
 
 /// The PTX to ship, and the facts that were read from it before its line information was stripped.
-#[derive(Serialize, Deserialize)]
 pub(crate) struct CompiledPtx {
     pub ptx: Blob,
     /// The code that launches the kernels from the host. Only a linked source has it.
@@ -39,6 +37,8 @@ pub(crate) struct CompiledPtx {
     /// The PTX was merged from shards.
     pub(crate) is_merged: bool,
 }
+
+impl_binary!(CompiledPtx { ptx, stub, facts, located, interface, is_merged });
 
 #[derive(Hash)]
 struct TranslationKey<'a> {

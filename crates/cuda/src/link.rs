@@ -7,10 +7,11 @@ use kernelsmith_backend::{Artifact, FunctionCost, Linkage, Object};
 use kernelsmith_config::plan::names;
 use kernelsmith_context::Triple;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Blob, CudaFeatures, CudaTarget, Digest, Error, Image, Result, Target};
+use kernelsmith_model::{
+    Blob, CudaFeatures, CudaTarget, Digest, Error, Image, Result, Target, impl_binary,
+};
 use kernelsmith_nvidia::cubin::{self, Cubin};
 use memchr::memmem;
-use serde::{Deserialize, Serialize};
 
 use crate::measure::{self, Measured};
 use crate::targets::{cuda_target, gencode};
@@ -84,11 +85,12 @@ fn link_targets(objects: &[&Object<'_>]) -> BTreeSet<CudaTarget> {
 }
 
 /// The additional object that a device link makes, and the cubins in it.
-#[derive(Serialize, Deserialize)]
 struct DeviceLink {
     object: Blob,
     cubins: Vec<Cubin>,
 }
+
+impl_binary!(DeviceLink { object, cubins });
 
 /// Resolves device calls between files.
 fn device_link(

@@ -6,12 +6,10 @@ use std::ops::Range;
 use kernelsmith_backend::moved_lines::MovedLines;
 use kernelsmith_context::Workspace;
 use kernelsmith_inspect::preprocessed::LineMap;
-use kernelsmith_model::{Blob, Location};
+use kernelsmith_model::{Blob, Location, impl_binary};
 use kernelsmith_nvidia::ptx;
-use serde::{Deserialize, Serialize};
 
 /// The PTX of a module, or of one of its shards.
-#[derive(Serialize, Deserialize)]
 pub struct LocatedPtx {
     text: Blob,
     /// Where each kernel is in `text`, by its symbol.
@@ -19,6 +17,8 @@ pub struct LocatedPtx {
     /// The line maps before and after each edit that has only moved lines since `text` was made.
     moves: Vec<(LineMap, LineMap)>,
 }
+
+impl_binary!(LocatedPtx { text, kernels, moves });
 
 impl LocatedPtx {
     /// `facts` were read from `text`, and give up their spans.

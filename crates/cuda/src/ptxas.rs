@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Blob, Digest, ErrorCode, Result};
+use kernelsmith_model::{Blob, Digest, ErrorCode, Result, impl_binary};
 use kernelsmith_nvidia::{cubin, imports, ptx};
-use serde::{Deserialize, Serialize};
 
 use crate::measure::{Measured, measure};
 use crate::nvcc::{FlagsKey, Nvcc};
@@ -15,12 +14,13 @@ use crate::tool_run::{Caller, ToolRun};
 /// More threads gain little, and a one-digit count can be overwritten in the cubin in place.
 const MAX_THREADS: usize = 9;
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Assembled {
     pub cubin: Blob,
     /// Empty if it was truncated: a kernel might seem clean because its callee's spills were cut.
     pub log: String,
 }
+
+impl_binary!(Assembled { cubin, log });
 
 pub(crate) struct MeasuredCubin {
     pub cubin: Blob,

@@ -6,7 +6,6 @@ mod console;
 mod dump;
 pub mod findings;
 mod outputs;
-pub mod report;
 pub mod verbose;
 pub mod watch;
 

@@ -113,7 +113,8 @@ impl Outputs {
 
     /// Timings are no part of the result, so a failure to write them is not an error.
     pub fn write_timings(&self, timings: Option<&Timings>) {
-        if let Some(Ok(json)) = timings.map(serde_json::to_vec) {
+        if let Some(timings) = timings {
+            let json = kernelsmith_model::json::to_string(timings).into_bytes();
             files::write_atomically(&self.folder(Timings::FILE), &[&json]).ok();
         }
     }

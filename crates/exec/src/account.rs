@@ -5,19 +5,21 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use kernelsmith_context::sync::lock;
+use kernelsmith_model::impl_binary;
 use kernelsmith_model::protocol::CommandTiming;
-use serde::{Deserialize, Serialize};
 
 /// By stage, what a job's commands took when they last ran.
 pub type Costs = BTreeMap<String, Cost>;
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     /// Of all the stage's commands together.
     pub time: Duration,
     /// Of the largest of them.
     pub peak_bytes: Option<u64>,
 }
+
+impl_binary!(Cost { time, peak_bytes });
 
 /// Shared by all the workers of a job.
 #[derive(Default)]

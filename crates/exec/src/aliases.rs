@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::impl_binary;
 
 /// Pairs of a real folder and its alias, each with a `/` at its end. An alias looks like an absolute
 /// path, `/<cuda-include>/`, so that a compiler leaves it as it is. The first that fits is taken.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Aliases(Vec<(String, String)>);
+
+impl_binary!(Aliases(_));
 
 impl Aliases {
     /// The name of the alias for Cargo's `OUT_DIR`.

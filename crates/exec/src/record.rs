@@ -1,7 +1,6 @@
 //! The commands, messages and dumps of a job. They are cached with its result, and a hit replays them.
 
-use kernelsmith_model::{Backend, Blob, Target};
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::{Backend, Blob, Target, impl_binary};
 
 /// A [`Record`], with what it is about.
 #[derive(Default)]
@@ -22,12 +21,14 @@ impl Transcript {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Record {
     pub entries: Vec<LogEntry>,
     /// Empty unless the build dumps.
     pub stages: Vec<Stage>,
 }
+
+impl_binary!(Record { entries, stages });
 
 impl Record {
     pub fn append(&mut self, mut later: Self) {
@@ -43,15 +44,17 @@ impl Record {
 }
 
 /// A command and what it printed, with `OUT_DIR` spelt `$OUT_DIR`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct LogEntry {
     /// `None` for a remark of our own.
     pub command: Option<String>,
     pub output: String,
 }
 
+impl_binary!(LogEntry { command, output });
+
 /// One intermediate form of a module, to be dumped.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Stage {
     /// The extension of its files, which tells it from the job's other stages: `ptx`, `opt.spvasm`.
     pub extension: String,
@@ -59,6 +62,8 @@ pub struct Stage {
     /// Each defined function by its symbol, where the form has functions.
     pub functions: Vec<(String, Blob)>,
 }
+
+impl_binary!(Stage { extension, whole, functions });
 
 impl Stage {
     /// A form that has no functions to tell apart.

@@ -201,9 +201,12 @@ fn baseline(bytes: &[u8]) {
 
 fn cache_entry(bytes: &[u8]) {
     type Entry = (kernelsmith_backend::Compiled, Record);
-    assert!(kernelsmith_exec::cache::decode::<Entry>(Digest::default(), bytes).is_none());
+    assert!(
+        kernelsmith_exec::cache::decode::<Entry>(Digest::default(), &bytes.to_vec().into())
+            .is_none()
+    );
     // A bug in another release could leave corrupt bytes behind a valid checksum.
-    drop(rmp_serde::from_slice::<Entry>(bytes));
+    drop(kernelsmith_model::binary::decode::<Entry>(bytes.to_vec().into()));
 }
 
 #[cfg(test)]

@@ -68,7 +68,7 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
         "cache_entry" => {
             let image = Image::new(Target::sm(90), Format::Cubin, vec![Kernel::named("k", "k")]);
             let compiled = Compiled { artifacts: vec![Artifact { image, bytes: vec![7; 40].into() }], ..Compiled::default() };
-            vec![rmp_serde::to_vec_named(&(compiled, Record::default())).unwrap()]
+            vec![kernelsmith_model::binary::encode(&(compiled, Record::default()))]
         }
         _ => panic!("`{reader}` has no seeds"),
     }

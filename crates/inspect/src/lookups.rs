@@ -5,13 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::impl_binary;
 
 const OPERATORS: [&str; 4] =
     ["__has_include", "__has_include_next", "__has_include__", "__has_embed"];
 
 /// What some headers ask `__has_include` about.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Probes {
     pub names: BTreeSet<String>,
     /// A name is computed, or looked for outside the include path. `names` then also has every
@@ -20,6 +20,8 @@ pub struct Probes {
     /// Macros such as `#define HAS(x) __has_include(x)`.
     wrappers: BTreeSet<String>,
 }
+
+impl_binary!(Probes { names, is_incomplete, wrappers });
 
 impl Probes {
     /// `texts` may use the wrappers of the `earlier` headers.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::impl_binary;
 
 use crate::search::occurrences;
 
@@ -26,16 +26,20 @@ pub struct Preprocessed {
 }
 
 /// Where each line of code came from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct LineMap(Vec<Stretch>);
 
+impl_binary!(LineMap(_));
+
 /// Lines of code in a row, all from one file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 struct Stretch {
     file: String,
     /// Their numbers. `None` in a toolchain's header, which nobody edits.
     lines: Option<Vec<u32>>,
 }
+
+impl_binary!(Stretch { file, lines });
 
 /// `name` gives a file's name as it should be kept, and whether its lines may move between builds.
 pub fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {

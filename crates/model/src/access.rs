@@ -1,11 +1,9 @@
 //! Memory accesses that go through the generic address space.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Location, named_enum};
+use crate::{Location, impl_stored, named_enum};
 
 /// Generic accesses of one kind that one source line makes through one pointer.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct GenericAccess {
     /// What the instructions do.
     pub kind: AccessKind,
@@ -20,6 +18,8 @@ pub struct GenericAccess {
     /// The change that makes such an access global with this compiler. `None` when excused.
     pub cure: Option<String>,
 }
+
+impl_stored!(GenericAccess { kind, count, location, argument, excuse, cure });
 
 named_enum! {
     /// What an instruction does to memory.

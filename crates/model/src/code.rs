@@ -1,11 +1,9 @@
 //! What a kernel's machine code does, beyond the figures that its compiler states.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Location, named_enum};
+use crate::{Location, impl_stored, named_enum};
 
 /// The accesses to local memory that one source line makes at one depth of loops.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LoopAccess {
     /// What the memory holds.
     pub holds: LocalMemory,
@@ -18,6 +16,8 @@ pub struct LoopAccess {
     /// The number of store instructions.
     pub stores: u32,
 }
+
+impl_stored!(LoopAccess { holds, depth, location, loads, stores });
 
 named_enum! {
     /// Why a thread keeps a value in local memory (on AMD, scratch).

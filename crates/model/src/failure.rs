@@ -1,8 +1,6 @@
 //! Errors, as the report holds them.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Location, named_enum};
+use crate::{Location, impl_json, named_enum};
 
 named_enum! {
     /// The kind of an [`Error`](kernelsmith_ROOT::Error). The names are stable, and `docs/errors.md` explains
@@ -53,7 +51,7 @@ named_enum! {
 }
 
 /// One error that ended a build.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     /// The kind of error.
     pub code: ErrorCode,
@@ -64,3 +62,5 @@ pub struct Failure {
     /// The whole diagnostic, as it is printed.
     pub rendered: String,
 }
+
+impl_json!(Failure { code, message, location, rendered });

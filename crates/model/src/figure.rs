@@ -8,7 +8,7 @@ use crate::Figure;
 macro_rules! kernel_with_figures {
     (
         $(#[$kernel_meta:meta])*
-        pub struct Kernel { $($(#[$field_meta:meta])* pub $other:ident: $type:ty,)* }
+        pub struct Kernel { $($(#[$field_meta:meta])* pub $other:ident: $type:ty $(=> $kind:ident)?,)* }
 
         $(#[$figure_meta:meta])*
         pub enum Figure {$(
@@ -22,6 +22,8 @@ macro_rules! kernel_with_figures {
             $($(#[$field_meta])* pub $other: $type,)*
             $($(#[doc = $doc] pub $field: Option<u32>,)?)*
         }
+
+        $crate::impl_stored!(Kernel { $($other $(: $kind)?,)* $($($field,)?)* });
 
         $crate::named_enum! {
             $(#[$figure_meta])*

@@ -1,8 +1,6 @@
 //! Rules, and what they find.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Backend, Location, Target, named_enum};
+use crate::{Backend, Location, Target, impl_json, named_enum};
 
 named_enum! {
     /// A lint that a policy can set to allow, warn or deny. `docs/rules.md` describes each.
@@ -62,7 +60,7 @@ named_enum! {
 }
 
 /// One violation of the policy.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     /// The rule that is violated.
     pub rule: Rule,
@@ -73,7 +71,6 @@ pub struct Finding {
     /// The target, if the finding is about one.
     pub target: Option<Target>,
     /// The device, if the figure is from a [`Measurement`](crate::Measurement).
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
     /// The module's name, if the finding is about one.
     pub module: Option<String>,
@@ -94,7 +91,6 @@ pub struct Finding {
     /// The figure's value in the baseline, if the baseline has the kernel.
     pub before: Option<u32>,
     /// For a finding about local memory, the depth of the deepest loop that uses it: 0 if none does.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loop_depth: Option<u32>,
     /// The `reason` of the override that set this rule for this kernel.
     pub reason: Option<String>,
@@ -104,6 +100,27 @@ pub struct Finding {
     pub capped: Option<String>,
 }
 
+impl_json!(Finding {
+    rule,
+    level,
+    kernel,
+    target,
+    device: optional,
+    module,
+    backend,
+    file,
+    line,
+    message,
+    help,
+    value,
+    limit,
+    before,
+    loop_depth: optional,
+    reason,
+    set_by,
+    capped,
+});
+
 impl Finding {
     /// The file and line together, if both are known.
     pub fn location(&self) -> Option<Location> {
@@ -112,13 +129,15 @@ impl Finding {
 }
 
 /// A finding that an override or the baseline suppressed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Waived {
     /// What suppressed the finding.
     pub by: Waiver,
     /// The suppressed finding, with the `reason` of the override.
     pub finding: Finding,
 }
+
+impl_json!(Waived { by, finding });
 
 named_enum! {
     /// What can suppress a finding.

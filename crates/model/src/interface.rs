@@ -3,48 +3,49 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Binding, Constant, Definition, EntryPoint, Layout, Overridable, Type, align_up, serde_as_text,
+    Binding, Constant, Definition, EntryPoint, Layout, Overridable, Type, align_up, impl_stored,
+    stored_as_text,
 };
 
 /// The signatures of a module, and the types in them. It is the same for all targets, but has the
 /// kernels that any target has. A module has one if it is built with `bindings`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Interface {
     /// Each kernel's arguments, by [`Kernel::name`](crate::Kernel::name).
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub kernels: BTreeMap<String, Vec<Argument>>,
     /// The `__device__` and `__constant__` variables, by demangled name.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, DeviceVariable>,
     /// The `extern "C"` host functions of a linked source.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub functions: BTreeMap<String, HostFunction>,
     /// The entry points of a shader module.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub entry_points: BTreeMap<String, EntryPoint>,
     /// A shader module's descriptors, used or not, by the name of each one's first variable.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub resources: BTreeMap<String, Binding>,
     /// The type of each uniform, storage and push constant variable, and of each buffer reference.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub blocks: BTreeMap<String, Type>,
     /// The `const` declarations of a WGSL module.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub constants: BTreeMap<String, Constant>,
     /// A shader module's overrides or specialisation constants.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub overrides: BTreeMap<String, Overridable>,
     /// The structs, unions and enums that all of these use, by C++ name.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, Definition>,
     /// What has no Rust type, and why.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub left_out: BTreeMap<String, String>,
 }
+
+impl_stored!(Interface {
+    kernels: optional,
+    variables: optional,
+    functions: optional,
+    entry_points: optional,
+    resources: optional,
+    blocks: optional,
+    constants: optional,
+    overrides: optional,
+    types: optional,
+    left_out: optional,
+});
 
 /// One argument of a kernel or a host function. It is shown and stored as `x: *const f32`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -71,28 +72,31 @@ impl fmt::Display for Argument {
     }
 }
 
-serde_as_text!(Argument, Argument::parse);
+stored_as_text!(Argument, Argument::parse);
 
 /// A `__device__` or `__constant__` variable.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DeviceVariable {
     /// The name by which the driver looks the variable up.
     pub symbol: String,
     /// The variable's type.
-    #[serde(rename = "type")]
     pub ty: Type,
     /// Whether it is `const`, so that kernels may have its value compiled in.
     pub is_const: bool,
 }
 
+impl_stored!(DeviceVariable { symbol, ty as "type", is_const });
+
 /// An `extern "C"` host function.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostFunction {
     /// The arguments, in order.
     pub arguments: Vec<Argument>,
     /// The type of the result.
     pub returns: Type,
 }
+
+impl_stored!(HostFunction { arguments, returns });
 
 /// Something that two interfaces declare in different ways.
 #[derive(Clone, Debug, PartialEq, Eq)]

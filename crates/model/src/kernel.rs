@@ -2,37 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::figure::{REPORTED, TRACKED, kernel_with_figures};
 use crate::{
-    Body, GenericAccess, LocalMemory, Location, LoopAccess, Occupancy, Shader, named_enum,
+    Body, GenericAccess, LocalMemory, Location, LoopAccess, Occupancy, Shader, impl_stored,
+    named_enum,
 };
 
 kernel_with_figures! {
     /// One entry point and its figures. A figure that the target cannot give is `None`, never zero.
-    #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Kernel {
         /// The demangled name, with its parameter types if it has C++ linkage.
         pub name: String,
         /// The name by which the driver looks the kernel up.
         pub symbol: String,
         /// The demangled name of the template instance, if `instantiate` has given it `name`.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub instance_of: Option<String>,
+        pub instance_of: Option<String> => optional,
         /// Where the kernel is defined.
         pub location: Option<Location>,
         /// The most registers that the compiler was allowed to use.
         pub register_cap: Option<u32>,
         /// The demangled names of the callees whose spills are part of `spill_bytes`.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        pub spilling_callees: Vec<String>,
+        pub spilling_callees: Vec<String> => optional,
         /// The library functions that it calls and that may use the stack, if there are any.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub stack_user: Option<StackUser>,
+        pub stack_user: Option<StackUser> => optional,
         /// Whether one of the CUDA toolkit's headers defines it, as with CUB's and Thrust's kernels.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        pub from_toolkit: bool,
+        pub from_toolkit: bool => optional,
         /// Whether the stack can grow beyond `stack_bytes` at run time, and why.
         pub dynamic_stack: Option<DynamicStack>,
         /// Barriers per block.
@@ -44,29 +39,22 @@ kernel_with_figures! {
         /// The one block (workgroup) shape that the kernel can be launched with, if it is fixed.
         pub workgroup_size: Option<[u32; 3]>,
         /// Threads per wavefront on AMD, and the SIMD width on Intel.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub wavefront_size: Option<u32>,
+        pub wavefront_size: Option<u32> => optional,
         /// Theoretical occupancy.
         pub occupancy: Option<Occupancy>,
         /// The locations of the instructions that `generic_accesses` counts.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        pub generic_sites: Vec<GenericAccess>,
+        pub generic_sites: Vec<GenericAccess> => optional,
         /// The locations of the instructions that `double_operations` counts, if the compiler gives
         /// lines.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        pub double_sites: Vec<Location>,
+        pub double_sites: Vec<Location> => optional,
         /// The instructions that `loop_accesses` counts, the most deeply nested first.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        pub loop_sites: Vec<LoopAccess>,
+        pub loop_sites: Vec<LoopAccess> => optional,
         /// Whether the kernel does anything.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub body: Option<Body>,
+        pub body: Option<Body> => optional,
         /// How often each opcode occurs, callees included. Only read for the `instructions` rule.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub opcodes: Option<BTreeMap<String, u32>>,
+        pub opcodes: Option<BTreeMap<String, u32>> => optional,
         /// The stage and the bindings, if the kernel is a shader.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub shader: Option<Shader>,
+        pub shader: Option<Shader> => optional,
     }
 
     // A new figure goes at the end, since the order is public.
@@ -273,22 +261,21 @@ named_enum! {
 }
 
 /// One argument of a kernel.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Parameter {
     /// The parameter's name in the source, if known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The kind of argument, if the binary records it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<ParameterKind>,
     /// The parameter's offset in the block of arguments.
     pub offset: Option<u32>,
     /// The parameter's size in bytes. In Metal, the size of what it points or refers to.
     pub size: Option<u32>,
     /// In Metal, the parameter's index among the buffers, textures, samplers or threadgroup arguments.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub index: Option<u32>,
 }
+
+impl_stored!(Parameter { name: optional, kind: optional, offset, size, index: optional });
 
 named_enum! {
     /// What a kernel argument is.
@@ -310,10 +297,12 @@ named_enum! {
 }
 
 /// A kernel's launch bounds, as its source declares them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LaunchBounds {
     /// The most threads per block.
     pub max_threads: u32,
     /// The fewest blocks that should fit on a multiprocessor.
     pub min_blocks: Option<u32>,
 }
+
+impl_stored!(LaunchBounds { max_threads, min_blocks });

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use crate::impl_stored;
 
 /// A line of a source file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
     /// The path, relative to the crate's root where possible. A generated file's path starts with
     /// `$OUT_DIR/`.
@@ -13,6 +13,8 @@ pub struct Location {
     /// The line number, counted from 1.
     pub line: u32,
 }
+
+impl_stored!(Location { file, line });
 
 impl Location {
     #[doc(hidden)]

@@ -2,13 +2,11 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Image, Kernel, Module, Target, Unread};
+use crate::{Image, Kernel, Module, Target, Unread, impl_stored};
 
 /// The figures that a tool measured for an image on one device, as when a driver compiles PTX or
 /// SPIR-V.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Measurement {
     /// The device's name: `sm_120`.
     pub device: String,
@@ -17,9 +15,10 @@ pub struct Measurement {
     /// The image's kernels, with the figures that this tool gives.
     pub kernels: Vec<Kernel>,
     /// Figures that this tool should give, but that could not be read.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<Unread>,
 }
+
+impl_stored!(Measurement { device, tool, kernels, unread: optional });
 
 impl Measurement {
     /// The figures that `tool` gives for `kernels` on `device`.

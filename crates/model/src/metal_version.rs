@@ -64,4 +64,4 @@ impl FromStr for MetalVersion {
     }
 }
 
-crate::serde_as_text!(MetalVersion, str::parse);
+crate::stored_as_text!(MetalVersion, str::parse::<MetalVersion>);

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::json::{JsonError, RawJsonValue};
+
 /// Declares an enum whose variants have one spelling each: in settings, in messages and in files.
 macro_rules! named_enum {
     (
@@ -42,37 +44,84 @@ macro_rules! named_enum {
             }
         }
 
-        $crate::serde_as_text!($name, str::parse);
+        impl $crate::json::ToJson for $name {
+            fn write_json(&self, out: &mut String) {
+                $crate::named::write_name(self.as_str(), out);
+            }
+        }
+
+        impl $crate::json::FromJson for $name {
+            fn from_json(
+                value: $crate::json::RawJsonValue<'_, '_>,
+            ) -> ::std::result::Result<Self, $crate::json::JsonError> {
+                Ok(Self::ALL[$crate::named::read_name($what, value, &[$($text),*])?])
+            }
+        }
+
+        impl $crate::binary::Binary for $name {
+            fn encode(&self, out: &mut Vec<u8>) {
+                out.push(*self as u8);
+            }
+
+            fn decode(from: &mut $crate::binary::Decoder) -> Option<Self> {
+                Self::ALL.get(usize::from(from.byte()?)).copied()
+            }
+        }
     };
 }
 pub(crate) use named_enum;
 
-/// Serialises a type with `Display`, and deserialises it with `$parse`.
-macro_rules! serde_as_text {
-    ($name:ty, $parse:expr) => {
-        impl ::serde::Serialize for $name {
-            fn serialize<S: ::serde::Serializer>(
-                &self,
-                to: S,
-            ) -> ::std::result::Result<S::Ok, S::Error> {
-                to.collect_str(self)
+/// Our own names need no escapes.
+pub(crate) fn write_name(name: &str, out: &mut String) {
+    out.push('"');
+    out.push_str(name);
+    out.push('"');
+}
+
+/// The index in `names` of the one that `value` holds.
+pub(crate) fn read_name(
+    what: &'static str,
+    value: RawJsonValue<'_, '_>,
+    names: &[&str],
+) -> Result<usize, JsonError> {
+    let text = value.to_unquoted_string_str()?;
+    UnknownName::find(what, &text, names).map_err(|_| JsonError::unknown(value, what, &text))
+}
+
+/// Stores a type as its `Display`, and reads it with `$parse`. Text that does not parse is damage,
+/// unless the type is named with `as`: then it is a name that a later version may know.
+macro_rules! stored_as_text {
+    ($name:ty $(as $what:literal)?, $parse:expr) => {
+        impl $crate::json::ToJson for $name {
+            fn write_json(&self, out: &mut String) {
+                self.to_string().write_json(out);
             }
         }
 
-        impl<'de> ::serde::Deserialize<'de> for $name {
-            fn deserialize<D: ::serde::Deserializer<'de>>(
-                from: D,
-            ) -> ::std::result::Result<Self, D::Error> {
-                $parse(&<String as ::serde::Deserialize>::deserialize(from)?)
-                    .map_err(::serde::de::Error::custom)
+        impl $crate::json::FromJson for $name {
+            fn from_json(
+                value: $crate::json::RawJsonValue<'_, '_>,
+            ) -> ::std::result::Result<Self, $crate::json::JsonError> {
+                let text = value.to_unquoted_string_str()?;
+                $parse(&text).map_err(|why| match None::<&str>$(.or(Some($what)))? {
+                    Some(what) => $crate::json::JsonError::unknown(value, what, &text),
+                    None => $crate::json::JsonError::at(value, why.to_string()),
+                })
+            }
+        }
+
+        impl $crate::binary::Binary for $name {
+            fn encode(&self, out: &mut Vec<u8>) {
+                self.to_string().encode(out);
+            }
+
+            fn decode(from: &mut $crate::binary::Decoder) -> Option<Self> {
+                $parse(from.text()?).ok()
             }
         }
     };
 }
-pub(crate) use serde_as_text;
-
-/// The prefix of the error message for a name that this version does not know.
-pub const UNKNOWN_NAME: &str = "unknown ";
+pub(crate) use stored_as_text;
 
 /// A rule, level, backend or other name that does not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,7 +152,7 @@ impl UnknownName {
 
     #[doc(hidden)]
     pub fn problem(&self) -> String {
-        format!("{UNKNOWN_NAME}{} `{}`", self.what, self.written)
+        format!("unknown {} `{}`", self.what, self.written)
     }
 
     #[doc(hidden)]

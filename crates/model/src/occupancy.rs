@@ -1,11 +1,9 @@
 //! How much of a multiprocessor a kernel can keep busy.
 
-use serde::{Deserialize, Serialize};
-
-use crate::named_enum;
+use crate::{impl_stored, named_enum};
 
 /// Theoretical occupancy at one block size, with no dynamic shared memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Occupancy {
     /// Resident warps as a share of the most that the hardware holds, rounded down.
     pub percent: u32,
@@ -22,6 +20,16 @@ pub struct Occupancy {
     /// The resource that limits the number of resident blocks.
     pub limited_by: Limiter,
 }
+
+impl_stored!(Occupancy {
+    percent,
+    block_size,
+    block_size_source,
+    blocks,
+    warps,
+    max_warps,
+    limited_by,
+});
 
 named_enum! {
     /// Where the block size behind an [`Occupancy`] came from.

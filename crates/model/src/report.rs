@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
     Backend, Failure, Figure, Finding, Format, Interface, Kernel, Location, Measurement, Reading,
-    Spirv, Target, Waived,
+    Spirv, Target, Waived, impl_json, impl_stored,
 };
 
 /// What a build made, measured and found. It is also written as JSON: see `docs/report.md`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     /// The version of the JSON schema.
     pub schema: u32,
@@ -25,16 +23,27 @@ pub struct Report {
     /// The findings that an override or the baseline suppressed.
     pub waived: Vec<Waived>,
     /// The baseline that was compared with or written, spelt as in [`Location::file`].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
     /// The seconds that the build allowed each command, if it set a limit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_limit: Option<u64>,
     /// Warnings that are not findings, such as that a default target was chosen.
     pub notices: Vec<String>,
     /// Why the build failed. Empty if it did not.
     pub errors: Vec<Failure>,
 }
+
+impl_json!(Report {
+    schema,
+    jobs,
+    compilers,
+    modules,
+    findings,
+    waived,
+    baseline: optional,
+    time_limit: optional,
+    notices,
+    errors,
+});
 
 impl Report {
     /// The [`schema`](Self::schema) that this version writes and reads.
@@ -56,6 +65,11 @@ impl Report {
         }
     }
 
+    /// The report as JSON, as a build writes it.
+    pub fn to_json(&self) -> String {
+        crate::json::to_string(self)
+    }
+
     /// Each kernel once per target and per device that it was measured for.
     pub fn readings(&self) -> impl Iterator<Item = (Reading<'_>, &Kernel)> {
         let readings = self.modules.iter().flat_map(Module::readings);
@@ -73,7 +87,7 @@ impl Report {
 }
 
 /// A count of jobs. A job is one module for one target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Jobs {
     /// Jobs for which code was generated.
     pub compiled: u32,
@@ -81,8 +95,10 @@ pub struct Jobs {
     pub cached: u32,
 }
 
+impl_json!(Jobs { compiled, cached });
+
 /// The compiler of one backend.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Compiler {
     /// The backend that uses the compiler.
     pub backend: Backend,
@@ -92,6 +108,8 @@ pub struct Compiler {
     pub version: String,
 }
 
+impl_json!(Compiler { backend, name, version });
+
 impl std::fmt::Display for Compiler {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.name, self.version)
@@ -99,7 +117,7 @@ impl std::fmt::Display for Compiler {
 }
 
 /// One source file, or one variant of it, with all its images.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
     /// The source's path below the folder that was added, without the extension: `blas/saxpy`.
     pub name: String,
@@ -108,23 +126,30 @@ pub struct Module {
     /// The source file, spelt as in [`Location::file`].
     pub source: String,
     /// The defines that make this variant, if it is one.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub variant: BTreeMap<String, String>,
     /// Whether the module's file is a precompiled binary.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prebuilt: bool,
     /// Whether the module is a stub: made without a compiler, with empty images.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stub: bool,
     /// The module's binaries and embedded sources.
     pub images: Vec<Image>,
     /// The compiler's warnings.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<CompilerWarning>,
     /// The signatures of the module's kernels and host functions, if it is built with `bindings`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interface: Option<Interface>,
 }
+
+impl_stored!(Module {
+    name,
+    backend,
+    source,
+    variant: optional,
+    prebuilt: optional,
+    stub: optional,
+    images,
+    warnings: optional,
+    interface: optional,
+});
 
 impl Module {
     /// The images that carry figures: all but the [`repackaged`](Image::repackaged) ones.
@@ -146,7 +171,7 @@ impl Module {
 }
 
 /// A module in one format, for one target.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Image {
     /// The target that the image runs on.
     pub target: Target,
@@ -155,7 +180,6 @@ pub struct Image {
     /// The image's file, relative to `OUT_DIR`.
     pub file: String,
     /// The size of that file in bytes.
-    #[serde(default)]
     pub size: u64,
     /// Whether the image holds the code of other images of the module, as a fatbin does. Those
     /// images carry the figures and the findings, and this one's kernels have only names.
@@ -163,24 +187,33 @@ pub struct Image {
     /// The image's entry points, sorted by symbol.
     pub kernels: Vec<Kernel>,
     /// The image has entry points that only a compiler could list, so `kernels` is empty.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub kernels_unknown: bool,
     /// Figures that this format should give, but that could not be read.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<Unread>,
     /// What the module declares, if it is SPIR-V.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spirv: Option<Spirv>,
     /// The capabilities that the module needs as SPIR-V, if it is WGSL or made from that as text.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Vec<String>>,
     /// The demangled names of the symbols that the image uses, and that neither it nor a driver defines.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undefined_symbols: Vec<String>,
     /// Figures for particular devices, from tools other than the image's compiler.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub measurements: Vec<Measurement>,
 }
+
+impl_stored!(Image {
+    target,
+    format,
+    file,
+    size: defaulted,
+    repackaged,
+    kernels,
+    kernels_unknown: optional,
+    unread: optional,
+    spirv: optional,
+    capabilities: optional,
+    undefined_symbols: optional,
+    measurements: optional,
+});
 
 impl Image {
     #[doc(hidden)]
@@ -222,16 +255,17 @@ impl Image {
 }
 
 /// A figure that could not be read. A rule that needs the figure does not pass.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Unread {
     /// The figure that is missing.
     pub figure: Figure,
     /// Why the figure could not be read.
     pub reason: String,
     /// Whether that is because an optional tool is not installed, and not because of a fault.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_tool: bool,
 }
+
+impl_stored!(Unread { figure, reason, lacks_tool: optional });
 
 impl Unread {
     #[doc(hidden)]
@@ -241,13 +275,15 @@ impl Unread {
 }
 
 /// One warning of a compiler.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CompilerWarning {
     /// The source location, if the compiler gives one.
     pub location: Option<Location>,
     /// The warning's first line, without the location.
     pub message: String,
 }
+
+impl_stored!(CompilerWarning { location, message });
 
 impl CompilerWarning {
     /// How the message of a note starts.

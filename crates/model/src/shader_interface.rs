@@ -1,46 +1,47 @@
 //! The parts of an [`Interface`](crate::Interface) that only shaders have.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Scalar, Type, VertexInput};
+use crate::{Scalar, Type, VertexInput, impl_stored};
 
 /// What a pipeline needs to know of one entry point.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct EntryPoint {
     /// As [`Shader::stage`](crate::Shader::stage).
     pub stage: String,
     /// Each axis as a number, or as the name of the override that sets it. Empty if the stage has
     /// no workgroups, or their size is computed from an override that has no value.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub workgroup_size: Vec<String>,
     /// The names of the resources that the entry point uses.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<String>,
     /// The name of its block of push constants, with the first and the end offset of the range.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub push_constants: Option<(String, u32, u32)>,
     /// A vertex shader's attributes, by the struct that holds them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vertex_buffers: Vec<VertexBuffer>,
 }
 
+impl_stored!(EntryPoint {
+    stage: defaulted,
+    workgroup_size: optional,
+    resources: optional,
+    push_constants: optional,
+    vertex_buffers: optional,
+});
+
 /// A struct of vertex attributes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VertexBuffer {
     /// The struct.
-    #[serde(rename = "type")]
     pub ty: Type,
     /// Each attribute, after its offset in the struct.
     pub attributes: Vec<(u64, VertexInput)>,
     /// The source's own struct, if the attributes are its members and are packed here. Where any
     /// module of a build holds that struct in a buffer, the generated code has that layout instead.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub declared_as: Option<DeclaredStruct>,
 }
 
+impl_stored!(VertexBuffer { ty as "type", attributes, declared_as: optional });
+
 /// A struct in a shader's source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DeclaredStruct {
     /// The struct's name.
     pub name: String,
@@ -48,18 +49,21 @@ pub struct DeclaredStruct {
     pub members: Vec<String>,
 }
 
+impl_stored!(DeclaredStruct { name, members });
+
 /// A WGSL `const`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Constant {
     /// A scalar, or arrays of one scalar type.
-    #[serde(rename = "type")]
     pub ty: Type,
     /// Each scalar in the value, in order, as a Rust literal. An `f16` is given as bits: `0x3c00`.
     pub values: Vec<String>,
 }
 
+impl_stored!(Constant { ty as "type", values });
+
 /// A WGSL `override`, or a specialisation constant.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Overridable {
     /// The `@id` or the `constant_id`.
     pub id: Option<u32>,
@@ -68,9 +72,9 @@ pub struct Overridable {
     /// The value that the module's figures assume, as in [`Constant::values`].
     pub value: Option<String>,
     /// Whether the shader has a default that it computes from other overrides.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_computed: bool,
     /// Whether a workgroup size is computed from it, so that a dispatch cannot follow a change.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_pinned: bool,
 }
+
+impl_stored!(Overridable { id, scalar, value, is_computed: optional, is_pinned: optional });

@@ -2,12 +2,10 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Scalar, Type, named_enum, serde_as_text};
+use crate::{Scalar, Type, impl_stored, named_enum, stored_as_text};
 
 /// What a SPIR-V module declares. A value that kernelsmith has no name for is given as its number.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Spirv {
     /// The version of SPIR-V that a driver must support.
     pub version: SpirvVersion,
@@ -24,15 +22,25 @@ pub struct Spirv {
     /// The memory model: `GLSL450`, `OpenCL` or `Vulkan`.
     pub memory_model: String,
     /// The opcodes that kernelsmith does not know, sorted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unknown_opcodes: Vec<u32>,
     /// Every descriptor binding, used or not, by set and binding.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bindings: Vec<Binding>,
     /// The constants that can be set when a pipeline or program is made, by id.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub specialization_constants: Vec<SpecializationConstant>,
 }
+
+impl_stored!(Spirv {
+    version,
+    generator,
+    generator_version,
+    capabilities,
+    extensions,
+    addressing_model,
+    memory_model,
+    unknown_opcodes: optional,
+    bindings: optional,
+    specialization_constants: optional,
+});
 
 /// A version of SPIR-V, written `1.4`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,10 +68,10 @@ impl SpirvVersion {
     }
 }
 
-serde_as_text!(SpirvVersion, SpirvVersion::parse);
+stored_as_text!(SpirvVersion, SpirvVersion::parse);
 
 /// How an entry point of a graphics API fits into a pipeline.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shader {
     /// The shader stage: `compute`, `vertex`, `fragment`, `mesh`, `closest-hit` and so on.
     pub stage: String,
@@ -72,26 +80,32 @@ pub struct Shader {
     /// The block of push constants, if the shader uses one.
     pub push_constants: Option<PushConstants>,
     /// The attributes that a vertex shader takes, by location.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub vertex_inputs: Vec<VertexInput>,
     /// Whether a specialisation constant or an `override` can change the workgroup size.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub specializable_workgroup_size: bool,
     /// In MSL made from WGSL, the buffer from which the shader reads other buffers' sizes, if it
     /// needs one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metal_sizes: Option<MetalSizes>,
     /// In MSL made from WGSL, the length that the host must set for each index of threadgroup memory.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metal_threadgroup_bytes: Vec<u32>,
     /// Workgroup memory as WebGPU counts it, with each variable rounded up to 16 bytes. `None` if
     /// there is none, or its size is unknown.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webgpu_workgroup_bytes: Option<u32>,
 }
 
+impl_stored!(Shader {
+    stage,
+    bindings,
+    push_constants,
+    vertex_inputs: optional,
+    specializable_workgroup_size: optional,
+    metal_sizes: optional,
+    metal_threadgroup_bytes: optional,
+    webgpu_workgroup_bytes: optional,
+});
+
 /// One vertex attribute. A matrix or an array has one for each of its locations.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VertexInput {
     /// The attribute's location.
     pub location: u32,
@@ -102,6 +116,8 @@ pub struct VertexInput {
     /// The number of components, from 1 to 4.
     pub components: u32,
 }
+
+impl_stored!(VertexInput { location, name, scalar, components });
 
 impl VertexInput {
     #[doc(hidden)]
@@ -114,7 +130,7 @@ impl VertexInput {
 }
 
 /// The buffer that gives MSL the lengths of runtime-sized arrays.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct MetalSizes {
     /// The index of this buffer in Metal's buffer table.
     pub slot: u32,
@@ -122,8 +138,10 @@ pub struct MetalSizes {
     pub of: Vec<(u32, u32)>,
 }
 
+impl_stored!(MetalSizes { slot, of });
+
 /// One descriptor, or one array of them. Variables that alias one descriptor share an entry.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Binding {
     /// The descriptor set, which WGSL calls a group.
     pub set: u32,
@@ -138,21 +156,30 @@ pub struct Binding {
     /// The number of descriptors: 1 unless this is an array, and `None` for a runtime-sized array.
     pub count: Option<u32>,
     /// In MSL made from WGSL, the binding's index among the buffers, the textures or the samplers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metal_slot: Option<u32>,
     /// The names of the other variables that are declared for this descriptor. One that was stripped is empty.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub aliases: Vec<String>,
     /// The least size of a buffer in bytes, with one element of its runtime-sized array.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub min_size: Option<u32>,
     /// What an image or a texel buffer must be. `None` also if its aliases disagree.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub texture: Option<Texture>,
     /// What a sampler must be.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sampler: Option<SamplerKind>,
 }
+
+impl_stored!(Binding {
+    set,
+    binding,
+    name,
+    kind,
+    access,
+    count,
+    metal_slot: optional,
+    aliases: optional,
+    min_size: optional,
+    texture: optional,
+    sampler: optional,
+});
 
 impl Binding {
     /// One read-only descriptor, of which nothing more is known.
@@ -180,7 +207,7 @@ impl Binding {
 }
 
 /// The image view that a [`Binding`] takes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Texture {
     /// The type of view.
     pub dimension: TextureDimension,
@@ -189,12 +216,12 @@ pub struct Texture {
     /// What the shader reads from the image, or writes to it.
     pub sample_type: SampleType,
     /// The format that a storage image declares, by WebGPU's name: `rgba16float`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
     /// Whether a storage image is declared for atomic operations, or used in one.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub atomic: bool,
 }
+
+impl_stored!(Texture { dimension, multisampled, sample_type, format: optional, atomic: optional });
 
 named_enum! {
     /// A type of image view.
@@ -291,7 +318,7 @@ named_enum! {
 }
 
 /// A block of push constants.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PushConstants {
     /// The name of the variable, or else of its block, unless names were stripped.
     pub name: Option<String>,
@@ -300,12 +327,13 @@ pub struct PushConstants {
     /// The bytes from `offset` to the end of the block's last member.
     pub size: Option<u32>,
     /// In MSL made from WGSL, the block's index among the buffers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metal_slot: Option<u32>,
 }
 
+impl_stored!(PushConstants { name, offset, size, metal_slot: optional });
+
 /// A constant that can be set after compiling.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SpecializationConstant {
     /// The `constant_id`.
     pub id: u32,
@@ -316,9 +344,10 @@ pub struct SpecializationConstant {
     /// The default value, as a Rust literal. An `f16` is given as bits: `0x3c00`.
     pub default: String,
     /// The value that the figures assume, if `specialize` gives one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assumed: Option<String>,
 }
+
+impl_stored!(SpecializationConstant { id, name, scalar, default, assumed: optional });
 
 impl SpecializationConstant {
     /// Whether `key`, a name or an id as the `specialize` setting has it, stands for this constant.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{UNKNOWN_NAME, named_enum, serde_as_text};
+use crate::{named_enum, stored_as_text};
 
 /// A GPU, or an environment that takes portable code.
 ///
@@ -272,13 +272,8 @@ impl fmt::Display for AmdTarget {
     }
 }
 
-serde_as_text!(Target, parse_stored);
-serde_as_text!(CudaTarget, parse_stored);
-
-/// In a stored file, text that is not a target may be one that a later version knows.
-fn parse_stored<T: FromStr>(text: &str) -> Result<T, String> {
-    text.parse().map_err(|_| format!("{UNKNOWN_NAME}target `{text}`"))
-}
+stored_as_text!(Target as "target", str::parse::<Target>);
+stored_as_text!(CudaTarget as "target", str::parse::<CudaTarget>);
 
 /// The error for text that is not a [`Target`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{named_enum, serde_as_text};
+use crate::json::{FromJson, JsonError, Members, ObjectWriter, RawJsonValue, ToJson};
+use crate::{impl_binary, impl_stored, named_enum, stored_as_text};
 
 named_enum! {
     /// A number or a truth value. The names are Rust's, where Rust has the type.
@@ -206,11 +205,10 @@ impl fmt::Display for Type {
     }
 }
 
-serde_as_text!(Type, Type::parse);
+stored_as_text!(Type, Type::parse);
 
 /// What a [`Type::Named`] stands for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Definition {
     /// A struct or a class, with the fields of its bases among its own.
     Struct(Record),
@@ -220,6 +218,42 @@ pub enum Definition {
     Enum(Enumeration),
     /// A shader's struct or block. Its alignment is that of its scalars, since a host only copies it.
     Block(Record),
+}
+
+impl_binary!(
+    enum Definition {
+        Struct(record),
+        Union(record),
+        Enum(enumeration),
+        Block(record),
+    }
+);
+
+/// An object with one member, whose name is the kind of definition.
+impl ToJson for Definition {
+    fn write_json(&self, out: &mut String) {
+        let mut object = ObjectWriter::begin(out);
+        match self {
+            Self::Struct(record) => object.required("struct", record),
+            Self::Union(record) => object.required("union", record),
+            Self::Enum(enumeration) => object.required("enum", enumeration),
+            Self::Block(record) => object.required("block", record),
+        }
+        object.end();
+    }
+}
+
+impl FromJson for Definition {
+    fn from_json(value: RawJsonValue<'_, '_>) -> Result<Self, JsonError> {
+        let (kind, body) = Members::only(value)?;
+        match &*kind {
+            "struct" => Ok(Self::Struct(Record::from_json(body)?)),
+            "union" => Ok(Self::Union(Record::from_json(body)?)),
+            "enum" => Ok(Self::Enum(Enumeration::from_json(body)?)),
+            "block" => Ok(Self::Block(Record::from_json(body)?)),
+            other => Err(JsonError::unknown(value, "kind of definition", other)),
+        }
+    }
 }
 
 impl Definition {
@@ -248,7 +282,7 @@ impl Definition {
 }
 
 /// A struct or a union.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Record {
     /// `sizeof`.
     pub size: u64,
@@ -258,20 +292,22 @@ pub struct Record {
     pub fields: Vec<Field>,
 }
 
+impl_stored!(Record { size, align, fields });
+
 /// One field of a struct or a union.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Field {
     /// The field's name.
     pub name: String,
     /// The field's type.
-    #[serde(rename = "type")]
     pub ty: Type,
     /// `offsetof`. For a bit-field, the byte that holds its first bit.
     pub offset: u64,
     /// For a bit-field, its first bit in that byte, and its number of bits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bits: Option<(u64, u64)>,
 }
+
+impl_stored!(Field { name, ty as "type", offset, bits: optional });
 
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -281,13 +317,15 @@ impl fmt::Display for Field {
 }
 
 /// An enum.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Enumeration {
     /// The integer that holds a value.
     pub integer: Scalar,
     /// The enumerators, in order. An unsigned value above `i64::MAX` wraps around.
     pub values: Vec<(String, i64)>,
 }
+
+impl_stored!(Enumeration { integer, values });
 
 /// A size and an alignment, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,9 @@ use elf::section::SectionHeader;
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::call_paths::CallPaths;
 use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{CudaFeatures, CudaTarget, DynamicStack, Kernel, LaunchBounds, Parameter};
+use kernelsmith_model::{
+    CudaFeatures, CudaTarget, DynamicStack, Kernel, LaunchBounds, Parameter, impl_binary,
+};
 
 /// The attributes that are read, named as `cuobjdump -elf` names them.
 mod attribute {
@@ -36,7 +38,7 @@ const ENTRY: u8 = 0x10;
 /// From `sm_90` on, a kernel's shared section begins with this much for the system's own use.
 const RESERVED_SHARED_BYTES: u64 = 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cubin {
     pub target: CudaTarget,
     /// The code still needs a device link.
@@ -50,6 +52,8 @@ pub struct Cubin {
     /// compiled as a whole program has none.
     pub callees: BTreeMap<String, Vec<String>>,
 }
+
+impl_binary!(Cubin { target, is_relocatable, kernels, functions, callees });
 
 impl Cubin {
     /// Whether the cubin has a kernel with its own copy of a function of the user's. Such a copy may

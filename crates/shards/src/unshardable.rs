@@ -1,11 +1,12 @@
 //! Why a file is compiled whole.
 
-use kernelsmith_model::{Error, ErrorCode};
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::{Error, ErrorCode, impl_binary};
 
 /// A clause for the verbose log, such as "it is not UTF-8".
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Unshardable(pub String);
+
+impl_binary!(Unshardable(_));
 
 impl From<&str> for Unshardable {
     fn from(why: &str) -> Self {

@@ -96,7 +96,7 @@ impl View {
         let page = Page { report: &report, rows, roots, top, lists_waived };
         let text = match self.format {
             Format::Table => text::page(&page),
-            Format::Json => serde_json::to_string(&report)?,
+            Format::Json => report.to_json(),
             Format::Markdown => markdown::page(&page),
             Format::Sarif => format!("{:#}", sarif::log(&page)),
             Format::Github => github::annotations(&page),

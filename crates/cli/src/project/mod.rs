@@ -63,10 +63,10 @@ impl<'a> Project<'a> {
         let request = task.map(|task| Request::new(&self.root, task));
         if let Some(request) = &request {
             let file = run.path().join("request.json");
-            fs::write(&file, serde_json::to_vec(request)?)?;
+            fs::write(&file, request.to_json())?;
             variables.push(("KERNELSMITH_REQUEST", file));
         }
-        let progress = Progress::follow(&variables[0].1, request.map_or(0, |it| it.version))?;
+        let progress = Progress::follow(&variables[0].1, request.is_some())?;
         let reports = match &self.kind {
             ProjectKind::Package { id, options } => {
                 options.check(id, &self.root, &variables, progress)

@@ -19,8 +19,7 @@ pub(super) struct Progress {
     began: Instant,
     /// The newest status that has not been shown. Older ones are dropped.
     pending: Option<(String, String)>,
-    /// The version of the request that was sent.
-    request_version: u32,
+    has_request: bool,
     reported: Vec<Reported>,
 }
 
@@ -28,17 +27,17 @@ pub(super) struct Progress {
 struct Reported {
     root: PathBuf,
     file: PathBuf,
-    protocol: u32,
+    version: Option<String>,
 }
 
 /// Sends a status line, as a verb and the rest.
 pub(super) type Statuses = Sender<(String, String)>;
 
 impl Progress {
-    pub(super) fn follow(file: &Path, request_version: u32) -> Result<Self> {
+    pub(super) fn follow(file: &Path, has_request: bool) -> Result<Self> {
         let events = Events::follow(file)?;
         let began = Instant::now();
-        Ok(Self { events, began, pending: None, request_version, reported: Vec::new() })
+        Ok(Self { events, began, pending: None, has_request, reported: Vec::new() })
     }
 
     /// Runs `work`, and gives its result with the reports that the crate in `root` wrote meanwhile.
@@ -66,11 +65,11 @@ impl Progress {
         });
         self.read_events();
         self.reported.retain(|build| super::is_same_folder(&build.root, root));
-        // The first release would ignore the unknown parts of a request, and pass.
-        ensure!(
-            self.reported.iter().all(|build| build.protocol >= self.request_version),
-            "the crate's kernelsmith is too old for this command: run `cargo update kernelsmith`"
-        );
+        if self.has_request {
+            for build in &self.reported {
+                check_fit(build.version.as_deref())?;
+            }
+        }
         Ok((result, self.reported.into_iter().map(|build| build.file).collect()))
     }
 
@@ -80,8 +79,8 @@ impl Progress {
                 Event::Job { title, number, total, .. } => {
                     self.pending = Some(("Building".into(), format!("[{number}/{total}] {title}")));
                 }
-                Event::Reported { root, file, protocol, .. } => {
-                    self.reported.push(Reported { root, file, protocol });
+                Event::Reported { root, file, version, .. } => {
+                    self.reported.push(Reported { root, file, version });
                 }
                 _ => {}
             }
@@ -92,5 +91,30 @@ impl Progress {
         if let Some((verb, rest)) = self.pending.take_if(|_| self.began.elapsed() > SILENCE) {
             terminal::status(&verb, rest);
         }
+    }
+}
+
+/// A build of another series of versions may have misread the request, or ignored a part of it.
+fn check_fit(theirs: Option<&str>) -> Result<()> {
+    const SERIES: &str =
+        concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+    ensure!(
+        theirs.is_some_and(|version| version.starts_with(&format!("{SERIES}."))),
+        "the crate has kernelsmith {}, and this command is for {SERIES}: \
+         update the one that is older, with `cargo install cargo-kernelsmith` or in Cargo.toml",
+        theirs.unwrap_or("0.1.1 or older")
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::check_fit;
+
+    #[test]
+    fn only_a_crate_of_the_command_s_own_series_fits() {
+        assert!(check_fit(Some(env!("CARGO_PKG_VERSION"))).is_ok());
+        assert!(check_fit(Some("99.0.0")).unwrap_err().to_string().contains("kernelsmith 99.0.0"));
+        assert!(check_fit(None).is_err());
     }
 }

@@ -149,8 +149,8 @@ impl<'a> Comparison<'a> {
                 reasons.push(format!("{source} has joined or left `{}`", module.unit.name));
                 continue;
             };
-            let show = |value: Option<&serde_json::Value>| {
-                value.map_or_else(|| "not set".to_owned(), ToString::to_string)
+            let show = |value: Option<&kernelsmith_model::json::JsonText>| {
+                value.map_or_else(|| "not set".to_owned(), |json| json.0.clone())
             };
             let changed =
                 now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key));

@@ -9,11 +9,11 @@ use kernelsmith_backend::Backends;
 use kernelsmith_config::plan::{Kind, PlannedModule, Unit};
 use kernelsmith_config::{Config, file};
 use kernelsmith_context::Context;
+use kernelsmith_model::json::{self, JsonError, JsonText};
 use kernelsmith_model::{
     Backend, Compiler, Digest, Error, ErrorCode, Interface, Kernel, Module, Result, Target,
+    impl_json,
 };
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::variables;
 
@@ -22,7 +22,7 @@ pub(super) const NAME: &str = "manifest.json";
 /// Version 3 has the digests of variables, where the earlier ones have their values.
 const VERSION: u32 = 3;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Manifest {
     pub(super) version: u32,
     /// The toolchains' headers that were read, by the last two parts of their paths. A file of such
@@ -30,12 +30,13 @@ pub struct Manifest {
     pub(super) system_headers: BTreeSet<String>,
     /// By backend, then by name, then by host.
     pub(super) modules: Vec<ExportedModule>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) linkages: Vec<ExportedLinkage>,
 }
 
+impl_json!(Manifest { version, system_headers, modules, linkages: optional });
+
 /// What one backend's linked sources need beside their own objects, for one host.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(super) struct ExportedLinkage {
     pub(super) compiler: Compiler,
     pub(super) host: String,
@@ -46,15 +47,15 @@ pub(super) struct ExportedLinkage {
     pub(super) libraries: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+impl_json!(ExportedLinkage { compiler, host, modules, objects, libraries });
+
+#[derive(Debug)]
 pub(super) struct ExportedModule {
     pub(super) compiler: Compiler,
     pub(super) targets: Vec<Target>,
     /// For a linked source, the Rust target that its host code is for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) host: Option<String>,
     /// The commit and the folders of each dependency, by its name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) dependencies: BTreeMap<String, String>,
     /// Per source file, each setting that was made.
     pub(super) settings: Settings,
@@ -69,17 +70,32 @@ pub(super) struct ExportedModule {
     /// Names that `__has_include` asked about.
     pub(super) probed: BTreeSet<String>,
     /// Where the names that were looked for are not all known: every file in the user's folders.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) listings: BTreeMap<String, BTreeSet<String>>,
     /// The digest of each image, whose `file` is its name beside the manifest.
     pub(super) images: Vec<String>,
     /// By an image's number, its bytes within its file, if it is only a part of that.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) ranges: BTreeMap<usize, Range<usize>>,
     pub(super) module: Module,
 }
 
-pub(super) type Settings = BTreeMap<String, BTreeMap<String, Value>>;
+impl_json!(ExportedModule {
+    compiler,
+    targets,
+    host: optional,
+    dependencies: optional,
+    settings,
+    variables,
+    files,
+    passed_over,
+    folders,
+    probed,
+    listings: optional,
+    images,
+    ranges: optional,
+    module,
+});
+
+pub(super) type Settings = BTreeMap<String, BTreeMap<String, JsonText>>;
 
 impl Manifest {
     pub(super) fn new() -> Self {
@@ -112,37 +128,29 @@ impl Manifest {
     }
 
     /// The text of the manifest's file.
-    pub(super) fn into_json(
-        mut self,
-        backends: Backends,
-        context: &Context,
-    ) -> serde_json::Result<String> {
+    pub(super) fn into_json(mut self, backends: Backends, context: &Context) -> String {
         self.version = VERSION;
         let recorded = self.modules.iter().flat_map(|entry| entry.variables.keys());
         let recorded = recorded.map(String::as_str).collect();
-        Ok(variables::with_stored_paths(
-            backends,
-            serde_json::to_string_pretty(&self)?,
-            &recorded,
-            context,
-        ))
+        variables::with_stored_paths(backends, json::to_pretty_string(&self), &recorded, context)
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
         /// Under another version the rest may mean something else, so that is read by itself.
-        #[derive(Deserialize)]
         struct Header {
             version: u32,
         }
+        impl_json!(Header { version });
+
         let text = text.trim_start_matches('\u{feff}');
-        let damaged = |cause: serde_json::Error| format!("is damaged: {cause}");
-        let Header { version } = serde_json::from_str(text).map_err(damaged)?;
+        let damaged = |cause: JsonError| format!("is damaged: {cause}");
+        let Header { version } = json::parse(text).map_err(damaged)?;
         if !(1..=VERSION).contains(&version) {
             return Err(format!(
                 "has format {version}, and this kernelsmith reads formats 1 to {VERSION}"
             ));
         }
-        let manifest: Self = serde_json::from_str(text).map_err(damaged)?;
+        let manifest: Self = json::parse(text).map_err(damaged)?;
         let is_beside = |file: &str| Path::new(file).file_name().is_some_and(|name| name == file);
         let is_sound = |entry: &ExportedModule| {
             let images = &entry.module.images;
@@ -239,10 +247,7 @@ pub(super) fn settings_of(context: &Context, module: &PlannedModule<'_>) -> Sett
         for folder in &mut options.include {
             *folder = context.workspace.portable(&folder).into();
         }
-        let all: BTreeMap<String, Value> =
-            serde_json::to_value(options).and_then(serde_json::from_value).unwrap_or_default();
-        let is_set = |value: &Value| !matches!(&*value.to_string(), "null" | "[]" | "{}");
-        (part.origin.clone(), all.into_iter().filter(|(_, value)| is_set(value)).collect())
+        (part.origin.clone(), options.as_json())
     };
     module.parts.iter().map(of_part).collect()
 }

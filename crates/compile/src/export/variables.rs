@@ -95,7 +95,7 @@ impl ExportedModule {
     /// Forgets a folder of this machine that only a variable has put on the search path.
     fn forget_folder(&mut self, folder: &str) {
         let mut settings = self.settings.values().flat_map(BTreeMap::values);
-        if Path::new(folder).is_absolute() && !settings.any(|it| it.to_string().contains(folder)) {
+        if Path::new(folder).is_absolute() && !settings.any(|it| it.0.contains(folder)) {
             self.folders.remove(folder);
             self.listings.remove(folder);
             self.passed_over.retain(|file| !Path::new(file).starts_with(folder));
@@ -154,7 +154,7 @@ fn spellings(
 ) -> Vec<Spelling> {
     let in_json = |path: &Path| {
         let portable = context.workspace.portable(path);
-        let quoted = serde_json::Value::from(&*portable).to_string();
+        let quoted = kernelsmith_model::json::to_string(&portable);
         Path::new(&portable).is_absolute().then(|| quoted[1..quoted.len() - 1].to_owned())
     };
     let mut spellings = Vec::new();

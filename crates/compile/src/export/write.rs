@@ -101,9 +101,7 @@ pub fn write(
 
     let new_files = manifest.files();
     let path = folder.join(manifest::NAME);
-    let json = manifest
-        .into_json(backends, context)
-        .map_err(|cause| Error::io("write", &path)(cause.into()))?;
+    let json = manifest.into_json(backends, context);
     // One that exists may be the user's. Without ours, git's changes to line endings are undone on reading.
     if folder.join(ATTRIBUTES).symlink_metadata().is_err() {
         files::write_if_changed(&folder.join(ATTRIBUTES), b"* -text linguist-generated\n")?;

@@ -3,25 +3,25 @@
 use std::collections::BTreeSet;
 
 use kernelsmith_context::files;
-use kernelsmith_model::Blob;
+use kernelsmith_model::{Blob, impl_binary};
 use kernelsmith_nvidia::ptx::parts::{self, Part};
 use kernelsmith_nvidia::ptx::{self, Module};
 use kernelsmith_shards::meaning::Meaning;
 use kernelsmith_shards::proof::Evidence;
 use kernelsmith_shards::unshardable::Unshardable;
 use kernelsmith_shards::{layout, names, slices};
-use serde::{Deserialize, Serialize};
 
 use crate::located::LocatedPtx;
 
 /// One shard's PTX, ready to be merged.
-#[derive(Serialize, Deserialize)]
 pub(super) struct ShardPtx {
     ptx: Blob,
     parts: Vec<Part>,
     pub(super) facts: Module,
     pub(super) located: LocatedPtx,
 }
+
+impl_binary!(ShardPtx { ptx, parts, facts, located });
 
 /// The PTX of a whole file.
 pub struct Merged {

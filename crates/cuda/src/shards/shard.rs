@@ -3,13 +3,12 @@
 use kernelsmith_backend::moved_lines::MovedLines;
 use kernelsmith_exec::Worker;
 use kernelsmith_inspect::preprocessed::LineMap;
-use kernelsmith_model::{Blob, CompilerWarning, Digest, Kernel, Result};
+use kernelsmith_model::{Blob, CompilerWarning, Digest, Kernel, Result, impl_binary};
 use kernelsmith_shards::assign::Selection;
 use kernelsmith_shards::meaning::Meaning;
 use kernelsmith_shards::rewrite::Rewriter;
 use kernelsmith_shards::unshardable::{ShardingError, Unshardable};
 use kernelsmith_shards::{lowered, names};
-use serde::{Deserialize, Serialize};
 
 use super::merge::ShardPtx;
 use super::syntax_check::{SyntaxCheck, cicc_with_meaning};
@@ -28,7 +27,6 @@ pub(super) struct Shard {
 }
 
 /// A shard's cache entry. Its locations refer to the text that `lines` maps.
-#[derive(Serialize, Deserialize)]
 struct CachedShard {
     code: ShardCode,
     /// From [`Meaning::to_lines`].
@@ -37,7 +35,8 @@ struct CachedShard {
     lines: LineMap,
 }
 
-#[derive(Serialize, Deserialize)]
+impl_binary!(CachedShard { code, meaning, warnings, lines });
+
 enum ShardCode {
     Read(Reading),
     /// The PTX's symbols still need the whole file's module id, which is in no shard's cache key.
@@ -47,12 +46,20 @@ enum ShardCode {
     },
 }
 
+impl_binary!(enum ShardCode { Read(reading), WithOwnId { with_lines, module_id } });
+
 /// What has come of reading a shard's PTX.
-#[derive(Serialize, Deserialize)]
 enum Reading {
     Mergeable(Box<ShardPtx>),
     Refused(Unshardable),
 }
+
+impl_binary!(
+    enum Reading {
+        Mergeable(ptx),
+        Refused(reason),
+    }
+);
 
 /// All that a shard's code depends on, but for the tools.
 #[derive(Hash)]

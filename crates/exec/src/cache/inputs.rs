@@ -6,10 +6,10 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::impl_binary;
 
 /// All paths are portable.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "any of them can hold with any other")]
 pub struct Inputs {
     /// The user's files and folders.
@@ -26,7 +26,16 @@ pub struct Inputs {
     pub has_unknown_reads: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+impl_binary!(Inputs {
+    own,
+    system,
+    names_checkout,
+    reads_clock,
+    has_unknown_lookups,
+    has_unknown_reads,
+});
+
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Lookups {
     pub read: PathList,
     /// Names that were looked for and need not exist, as by `__has_include`.
@@ -35,9 +44,13 @@ pub struct Lookups {
     pub folders: PathList,
 }
 
+impl_binary!(Lookups { read, probed, folders });
+
 /// Sorted paths, one a line. As one string it is much faster to deserialise and to hash.
-#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct PathList(String);
+
+impl_binary!(PathList(_));
 
 impl PathList {
     pub fn iter(&self) -> impl Iterator<Item = &str> + Clone {

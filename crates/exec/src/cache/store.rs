@@ -1,7 +1,7 @@
 //! Values on disk, by key. Whatever goes wrong here is a miss, and never an error.
 //!
-//! An entry is one file, `v1/<2 digits of its name>/<the other 62>`. It holds a digest of its name
-//! and contents, then the contents in MessagePack.
+//! An entry is one file, `v2/<2 digits of its name>/<the other 62>`. It holds a digest of its name
+//! and contents, then the contents in the [binary] format.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -9,14 +9,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use kernelsmith_context::{CacheConfig, files};
+use kernelsmith_model::binary::{self, Binary};
 use kernelsmith_model::{Blob, Digest, Result, limits};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::evict;
 
 /// The format's version. Entries of other versions are in other folders, and are left alone.
-pub(super) const FORMAT: &str = "v1";
+/// A change to a type in the [lasting](Store::lasting) part needs a new version.
+pub(super) const FORMAT: &str = "v2";
 
 pub struct Store {
     /// `None` if the cache is off.
@@ -47,10 +47,10 @@ impl Store {
         self.folder.is_some()
     }
 
-    pub fn get<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+    pub fn get<T: Binary>(&self, key: Digest) -> Option<T> {
         let path = self.path(key)?;
         let entry = files::read(&path, limits::PRODUCT_BYTES).ok()?;
-        let value = Blob::sharing(entry, |entry| decode(key, entry))?;
+        let value = decode(key, &entry.into())?;
         // Eviction goes by this date.
         File::options()
             .append(true)
@@ -60,11 +60,15 @@ impl Store {
         Some(value)
     }
 
-    pub fn put(&self, key: Digest, value: &impl Serialize) {
+    /// Several `parts` are read back as a tuple.
+    pub fn put(&self, key: Digest, parts: &[&dyn Binary]) {
         let Some(path) = self.path(key) else { return };
-        let Ok(contents) = rmp_serde::to_vec_named(value) else { return };
+        let mut contents = Vec::new();
+        for part in parts {
+            part.encode(&mut contents);
+        }
         self.has_grown.store(true, Ordering::Relaxed);
-        files::write_atomically(&path, &[&checksum(key, &contents).0, &contents]).ok();
+        files::write_atomically(&path, &[checksum(key, &contents).as_bytes(), &contents]).ok();
     }
 
     /// How many entries there are, and their bytes.
@@ -91,9 +95,12 @@ impl Drop for Store {
     }
 }
 
-pub fn decode<T: DeserializeOwned>(key: Digest, entry: &[u8]) -> Option<T> {
-    let (stored, contents) = entry.split_first_chunk()?;
-    (*stored == checksum(key, contents).0).then(|| rmp_serde::from_slice(contents).ok())?
+pub fn decode<T: Binary>(key: Digest, entry: &Blob) -> Option<T> {
+    let (stored, contents) = entry.split_first_chunk::<32>()?;
+    if stored != checksum(key, contents).as_bytes() {
+        return None;
+    }
+    binary::decode(entry.part(stored.len()..entry.len()))
 }
 
 /// It covers the key, so that a sound entry under another's name is refused too.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kernelsmith_context::Context;
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use kernelsmith_model::impl_json;
+use kernelsmith_model::json::{self, FromJson, JsonError, Members, RawJsonValue};
 
 use crate::Command;
 use crate::command::Route;
@@ -54,15 +54,15 @@ pub enum Cluster {
     },
 }
 
-#[derive(Deserialize)]
 struct ServerInfo {
     version: String,
     cache_location: String,
     stats: Stats,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+impl_json!(ServerInfo { version, cache_location, stats });
+
+#[derive(Default)]
 struct Stats {
     cache_hits: PerLanguage,
     cache_misses: PerLanguage,
@@ -74,24 +74,47 @@ struct Stats {
     dist_errors: u64,
 }
 
-#[derive(Default, Deserialize)]
+impl_json!(Stats {
+    cache_hits: optional,
+    cache_misses: optional,
+    cache_errors: optional,
+    cache_timeouts: optional,
+    cache_read_errors: optional,
+    cache_write_errors: optional,
+    dist_errors: optional,
+});
+
+#[derive(Default)]
 struct PerLanguage {
     counts: BTreeMap<String, u64>,
 }
 
-#[derive(Deserialize)]
-enum DistInfo {
-    Disabled(IgnoredAny),
-    NotConnected(IgnoredAny),
-    SchedulerStatus(IgnoredAny, Scheduler),
+impl_json!(PerLanguage { counts });
+
+/// The answer to `--dist-status`.
+impl FromJson for Cluster {
+    fn from_json(value: RawJsonValue<'_, '_>) -> Result<Self, JsonError> {
+        let (state, details) = Members::only(value)?;
+        match &*state {
+            "Disabled" => Ok(Self::Off),
+            "NotConnected" => Ok(Self::Unreachable),
+            "SchedulerStatus" => {
+                let (json::JsonText(_url), scheduler) = FromJson::from_json(details)?;
+                let Scheduler { num_servers, num_cpus, in_progress } = scheduler;
+                Ok(Self::Connected { servers: num_servers, cores: num_cpus, busy: in_progress })
+            }
+            other => Err(JsonError::unknown(value, "state", other)),
+        }
+    }
 }
 
-#[derive(Deserialize)]
 struct Scheduler {
     num_servers: usize,
     num_cpus: usize,
     in_progress: usize,
 }
+
+impl_json!(Scheduler { num_servers, num_cpus, in_progress });
 
 /// sccache's command line. An error is a clause that says what is wrong with it.
 #[derive(Clone, Copy)]
@@ -124,18 +147,12 @@ impl Client<'_> {
     }
 
     pub(super) fn cluster(self) -> Result<Cluster, String> {
-        Ok(match self.ask_for_json(&["--dist-status"])? {
-            DistInfo::Disabled(_) => Cluster::Off,
-            DistInfo::NotConnected(_) => Cluster::Unreachable,
-            DistInfo::SchedulerStatus(_, Scheduler { num_servers, num_cpus, in_progress }) => {
-                Cluster::Connected { servers: num_servers, cores: num_cpus, busy: in_progress }
-            }
-        })
+        self.ask_for_json(&["--dist-status"])
     }
 
-    fn ask_for_json<T: DeserializeOwned>(self, arguments: &[&str]) -> Result<T, String> {
+    fn ask_for_json<T: FromJson>(self, arguments: &[&str]) -> Result<T, String> {
         // With `SCCACHE_LOG`, other lines come with it.
-        let parsed = self.ask(arguments)?.lines().find_map(|line| serde_json::from_str(line).ok());
+        let parsed = self.ask(arguments)?.lines().find_map(|line| json::parse(line).ok());
         parsed.ok_or_else(|| format!("its answer to `{}` cannot be read", arguments[0]))
     }
 

@@ -1,14 +1,12 @@
 //! What a [reusable](super::Reusable) command wrote and printed, as the lasting cache keeps it.
 
-use kernelsmith_model::Blob;
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::{Blob, impl_binary};
 
 use crate::Aliases;
 
 /// A change to [`RawResult`], or to what its key covers, needs another number here.
 pub(super) const FORMAT: &str = "raw result 2";
 
-#[derive(Serialize, Deserialize)]
 pub(super) struct RawResult {
     /// With aliases for the folders that have one.
     pub(super) printed: String,
@@ -16,6 +14,8 @@ pub(super) struct RawResult {
     pub(super) aliases: Aliases,
     pub(super) files: Vec<Blob>,
 }
+
+impl_binary!(RawResult { printed, working_directory, aliases, files });
 
 impl RawResult {
     /// An output may name a header by its real path, as line tables and `assert` do.

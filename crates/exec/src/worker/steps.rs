@@ -3,9 +3,8 @@
 use std::hash::Hash;
 use std::path::PathBuf;
 
+use kernelsmith_model::binary::Binary;
 use kernelsmith_model::{Digest, Result};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::Worker;
 use super::raw_result::RawResult;
@@ -40,7 +39,7 @@ impl Steps<'_> {
     /// commands and their output are logged. `key` must cover all that `work` depends on.
     pub fn run<T>(self, key: impl Hash, work: impl FnOnce() -> Result<T>) -> Result<T>
     where
-        T: Serialize + DeserializeOwned,
+        T: Binary,
     {
         self.run_and_keep_if(key, work, |_| true)
     }
@@ -53,7 +52,7 @@ impl Steps<'_> {
         may_keep: impl FnOnce(&T) -> bool,
     ) -> Result<T>
     where
-        T: Serialize + DeserializeOwned,
+        T: Binary,
     {
         let Worker { executor, log, assignment, .. } = self.0;
         let key = Digest::of(&StepKey {
@@ -78,7 +77,7 @@ impl Steps<'_> {
             self.count(StepCounts::MISS);
         }
         if is_kept && let Ok(value) = &result {
-            executor.store.put(key, &(value, &record));
+            executor.store.put(key, &[value, &record]);
         }
         log.append(record);
         result
@@ -96,7 +95,7 @@ impl Steps<'_> {
         let made = self.0.unconfirmed.replace(outer);
         if result.as_ref().is_ok_and(may_keep) {
             for (key, raw) in made.into_iter().flatten() {
-                self.0.executor.lasting_store.put(key, &raw);
+                self.0.executor.lasting_store.put(key, &[&raw]);
             }
         }
         result
@@ -105,7 +104,7 @@ impl Steps<'_> {
     pub(super) fn keep_raw(self, key: Digest, raw: RawResult) {
         match &mut *self.0.unconfirmed.borrow_mut() {
             Some(unconfirmed) => unconfirmed.push((key, raw)),
-            None => self.0.executor.lasting_store.put(key, &raw),
+            None => self.0.executor.lasting_store.put(key, &[&raw]),
         }
     }
 

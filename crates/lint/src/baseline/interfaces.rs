@@ -1,11 +1,13 @@
 //! The signatures in a baseline. Each `[[interface]]` has the keys that one has in the report.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use kernelsmith_config::file::Node;
+use kernelsmith_model::json::{self, JsonText, JsonValueKind, Members, RawJson, RawJsonValue};
+use kernelsmith_model::sort::sort_by;
 use kernelsmith_model::{Backend, Interface};
-use serde_json::{Map, Value};
 use toml::de::DeValue;
 
 use super::Baseline;
@@ -58,7 +60,7 @@ impl Baseline {
         ];
         let mut backend = None;
         let mut name = None;
-        let mut parts = Map::new();
+        let mut parts = BTreeMap::new();
         node.fields("key", KEYS, |key, value| match key {
             "backend" => backend = value.read(),
             "name" => name = value.read(),
@@ -67,10 +69,12 @@ impl Baseline {
         let Some(key) = backend.zip(name) else {
             return node.mistake("an interface needs `backend` and `name`", None);
         };
-        match serde_json::from_value(parts.into()).map(|it| self.interfaces.insert(key, it)) {
+        match json::parse(&json::to_string(&parts)).map(|it| self.interfaces.insert(key, it)) {
             Ok(None) => Some(()),
             Ok(Some(_)) => node.mistake("this module has two interfaces", None),
-            Err(why) => node.mistake(&format!("this interface is damaged: {why}"), None),
+            Err(why) => {
+                node.mistake(&format!("this interface is damaged: {}", why.problem()), None)
+            }
         }
     }
 
@@ -78,11 +82,12 @@ impl Baseline {
     pub(super) fn write_interfaces(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for ((backend, name), interface) in &self.interfaces {
             writeln!(f, "\n[[interface]]\nbackend = \"{backend}\"\nname = {}", Quoted(name))?;
-            let parts = serde_json::to_value(interface).map_err(|_| fmt::Error)?;
-            for (part, entries) in parts.as_object().into_iter().flatten() {
+            let text = json::to_string(interface);
+            let parts = RawJson::parse(&text).map_err(|_| fmt::Error)?;
+            for (part, entries) in sorted_members(parts.value())? {
                 writeln!(f, "\n[interface.{part}]")?;
-                for (name, value) in entries.as_object().into_iter().flatten() {
-                    writeln!(f, "{} = {}", Quoted(name), Inline(value))?;
+                for (name, value) in sorted_members(entries)? {
+                    writeln!(f, "{} = {}", Quoted(&name), as_toml(value)?)?;
                 }
             }
         }
@@ -91,39 +96,55 @@ impl Baseline {
 }
 
 /// What an interface never has, such as a date, becomes `null` and is refused as that.
-fn as_json(value: &DeValue<'_>) -> Value {
-    match value {
-        DeValue::String(text) => text.as_ref().into(),
-        DeValue::Boolean(flag) => (*flag).into(),
-        DeValue::Integer(it) => i64::from_str_radix(it.as_str(), it.radix()).ok().into(),
-        DeValue::Array(all) => all.iter().map(|it| as_json(it.get_ref())).collect(),
-        DeValue::Table(all) => {
-            all.iter().map(|(key, it)| (key.get_ref().as_ref(), as_json(it.get_ref()))).collect()
+fn as_json(value: &DeValue<'_>) -> JsonText {
+    JsonText(match value {
+        DeValue::String(text) => json::to_string(&text.as_ref()),
+        DeValue::Boolean(flag) => json::to_string(flag),
+        DeValue::Integer(it) => json::to_string(&i64::from_str_radix(it.as_str(), it.radix()).ok()),
+        DeValue::Array(all) => {
+            json::to_string(&all.iter().map(|it| as_json(it.get_ref())).collect::<Vec<_>>())
         }
-        _ => Value::Null,
-    }
+        DeValue::Table(all) => {
+            let mut members = BTreeMap::new();
+            for (key, member) in all {
+                members.insert(key.get_ref().to_string(), as_json(member.get_ref()));
+            }
+            json::to_string(&members)
+        }
+        _ => "null".to_owned(),
+    })
+}
+
+fn sorted_members<'text, 'raw>(
+    object: RawJsonValue<'text, 'raw>,
+) -> Result<Vec<(Cow<'text, str>, RawJsonValue<'text, 'raw>)>, fmt::Error> {
+    let mut members = Members::of(object).map_err(|_| fmt::Error)?.all;
+    sort_by(&mut members, |a, b| a.0.cmp(&b.0));
+    Ok(members)
 }
 
 /// A value as TOML, on one line.
-struct Inline<'a>(&'a Value);
-
-impl fmt::Display for Inline<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Value::String(text) => Quoted(text).fmt(f),
-            Value::Array(all) => write!(
-                f,
-                "[{}]",
-                all.iter().map(|it| Inline(it).to_string()).collect::<Vec<_>>().join(", ")
-            ),
-            Value::Object(all) => {
-                // TOML has no null, and a missing key reads back as `None`.
-                let set = all.iter().filter(|(_, it)| !it.is_null());
-                let entries: Vec<_> =
-                    set.map(|(key, it)| format!("{key} = {}", Inline(it))).collect();
-                write!(f, "{{ {} }}", entries.join(", "))
-            }
-            other => other.fmt(f),
+fn as_toml(value: RawJsonValue<'_, '_>) -> Result<String, fmt::Error> {
+    let mut parts = Vec::new();
+    match value.kind() {
+        JsonValueKind::String => {
+            Ok(Quoted(&value.to_unquoted_string_str().map_err(|_| fmt::Error)?).to_string())
         }
+        JsonValueKind::Array => {
+            for element in value.to_array().map_err(|_| fmt::Error)? {
+                parts.push(as_toml(element)?);
+            }
+            Ok(format!("[{}]", parts.join(", ")))
+        }
+        JsonValueKind::Object => {
+            for (key, member) in sorted_members(value)? {
+                // TOML has no null, and a missing key reads back as `None`.
+                if !member.kind().is_null() {
+                    parts.push(format!("{key} = {}", as_toml(member)?));
+                }
+            }
+            Ok(format!("{{ {} }}", parts.join(", ")))
+        }
+        _ => Ok(value.as_raw_str().to_owned()),
     }
 }

@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::{Error, ErrorCode, Image, Result};
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::{Error, ErrorCode, Image, Result, impl_json, impl_stored, json};
 
 use crate::vulkan_driver::{Instance, Statistics};
 
@@ -38,7 +37,7 @@ extern "C" fn answer_if_asked() {
 }
 
 /// A driver, and the variables that make it pose as a GPU.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Setup {
     pub(super) library: PathBuf,
     pub(super) env: Vec<(String, String)>,
@@ -46,20 +45,28 @@ pub(super) struct Setup {
     pub(super) family: String,
 }
 
-#[derive(Serialize, Deserialize)]
+impl_stored!(Setup { library, env, family });
+
 struct Question {
     setup: Setup,
     /// The image, with the kernels to compile, and the file of its bytes.
     work: Option<(Image, PathBuf)>,
 }
 
+impl_json!(Question { setup, work });
+
 /// The child writes a line for each, so a crash shows how far it got.
-#[derive(Serialize, Deserialize)]
 pub(super) enum Answer {
     Opened { driver: String, minor_version: u32 },
-    Compiled(Option<Statistics>),
-    Refused(String),
+    Compiled { statistics: Option<Statistics> },
+    Refused { why: String },
 }
+
+impl_json!(enum Answer tagged "answer" {
+    Opened as "opened" { driver, minor_version },
+    Compiled as "compiled" { statistics },
+    Refused as "refused" { why },
+});
 
 /// The answers of one child, and how it ended if that was not well: "crashed (signal: 11)".
 pub(super) struct Reply {
@@ -74,25 +81,23 @@ impl Setup {
             std::env::current_exe().ok().filter(|_| HAS_INITIALISER.load(Ordering::Relaxed));
         let program = program
             .ok_or_else(|| Error::new(ErrorCode::CompilerNotFound, "RADV runs on Linux alone"))?;
-        let question = serde_json::to_vec(&Question { setup: self.clone(), work });
-        let file = worker
-            .scratch
-            .write("question.json", &question.map_err(|why| worker.bad_output(why))?)?;
+        let question = json::to_string(&Question { setup: self.clone(), work });
+        let file = worker.scratch.write("question.json", question.as_bytes())?;
         let answers = worker.scratch.write("question.answers", b"")?;
         let command = Command::new(program).env(QUESTION, file);
         let command =
             self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
         let mishap = crate::spirv_meter::mishap(worker.try_run(&command))?;
         let lines = fs::read_to_string(&answers).map_err(Error::io("read", &answers))?;
-        let answers = lines.lines().map_while(|line| serde_json::from_str(line).ok()).collect();
+        let answers = lines.lines().map_while(|line| json::parse(line).ok()).collect();
         Ok(Reply { answers, mishap: mishap.err() })
     }
 }
 
 fn answer(file: &Path) -> std::result::Result<(), Box<dyn std::error::Error>> {
-    let Question { setup, work } = serde_json::from_slice(&fs::read(file)?)?;
+    let Question { setup, work } = json::parse(&fs::read_to_string(file)?)?;
     let answers = File::create(file.with_extension("answers"))?;
-    let say = |answer: Answer| writeln!(&answers, "{}", serde_json::to_string(&answer)?);
+    let say = |answer: Answer| writeln!(&answers, "{}", json::to_string(&answer));
     let open = || -> std::result::Result<_, Box<dyn std::error::Error>> {
         let instance = Instance::of_driver(&setup.library)?;
         let mut adapters = instance.adapters()?.into_iter();
@@ -102,14 +107,16 @@ fn answer(file: &Path) -> std::result::Result<(), Box<dyn std::error::Error>> {
     };
     let (gpu, adapter) = match open() {
         Ok(opened) => opened,
-        Err(why) => return Ok(say(Answer::Refused(why.to_string()))?),
+        Err(why) => return Ok(say(Answer::Refused { why: why.to_string() })?),
     };
     say(Answer::Opened { driver: adapter.driver, minor_version: adapter.minor_version })?;
     let Some((image, file)) = work else { return Ok(()) };
     let bytes = fs::read(file)?;
     for kernel in &image.kernels {
-        let compiled = gpu.compile(&image, &bytes, kernel);
-        say(compiled.map_or_else(|why| Answer::Refused(why.to_string()), Answer::Compiled))?;
+        say(match gpu.compile(&image, &bytes, kernel) {
+            Ok(statistics) => Answer::Compiled { statistics },
+            Err(why) => Answer::Refused { why: why.to_string() },
+        })?;
     }
     Ok(())
 }

@@ -118,7 +118,7 @@ fn open(
             Some(Answer::Opened { driver, minor_version }) => {
                 return Ok(Ok((setup, driver, minor_version)));
             }
-            Some(Answer::Refused(why)) => why,
+            Some(Answer::Refused { why }) => why,
             _ => format!("it {}", mishap.unwrap_or_default()),
         };
     }
@@ -168,12 +168,12 @@ impl Meter for Radv {
                 let name = compiled.display_name();
                 let mut kernel = compiled.without_figures();
                 match &answer {
-                    Some(Answer::Compiled(statistics)) => {
+                    Some(Answer::Compiled { statistics }) => {
                         if let Some(statistics) = statistics {
                             self.fill(&mut kernel, statistics);
                         }
                     }
-                    Some(Answer::Refused(why)) => {
+                    Some(Answer::Refused { why }) => {
                         failures.push(format!("{tool} refuses `{name}`: {why}"));
                     }
                     _ => failures.push(format!("on `{name}`, {tool} {mishap}")),

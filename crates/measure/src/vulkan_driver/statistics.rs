@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use ash::vk;
-use kernelsmith_model::Figure;
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::{Figure, impl_json};
 
 use super::{Gpu, Result, failed};
 
 /// A driver's statistics of one shader.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Statistics {
     /// The invocations in a subgroup.
@@ -17,6 +16,8 @@ pub struct Statistics {
     /// The whole numbers, by the driver's names for them.
     pub numbers: BTreeMap<String, u32>,
 }
+
+impl_json!(Statistics { subgroup_size, numbers });
 
 impl Statistics {
     /// Each driver names its own statistics. These are RADV's, and NVIDIA's for registers.

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use crate::impl_json;
+use crate::json::{self, JsonError};
 
 /// One line of JSON, which a build appends to the file that `KERNELSMITH_PROGRESS` names.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "kebab-case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// A build has begun to fetch a dependency.
     Fetching {
@@ -59,8 +59,27 @@ pub enum Event {
         root: PathBuf,
         /// The report's file.
         file: PathBuf,
-        /// The newest [version](super::Request::version) of a request that the build understands.
-        #[serde(default = "super::first_version")]
-        protocol: u32,
+        /// The version of the crate's kernelsmith. `None` before 0.2.
+        version: Option<String>,
     },
+}
+
+impl_json!(enum Event tagged "event" {
+    Fetching as "fetching" { name, url },
+    Planned as "planned" { jobs, cached },
+    Job as "job" { title, number, total },
+    Working as "working" { title, stage, is_waiting, bytes },
+    Finished as "finished" { title, is_cached, has_failed },
+    Reported as "reported" { root, file, version },
+});
+
+impl Event {
+    /// Reads one line of the file.
+    ///
+    /// # Errors
+    ///
+    /// If the line is damaged, or is an event that this version does not know.
+    pub fn parse(line: &str) -> Result<Self, JsonError> {
+        json::parse(line)
+    }
 }

@@ -2,31 +2,25 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Backend, Module, Target};
+use crate::json::{self, FromJson, JsonError, Members, ObjectWriter, RawJsonValue, ToJson};
+use crate::{Backend, Module, Target, impl_json};
 
 /// A task for the build of one crate, as JSON in the file that `KERNELSMITH_REQUEST` names.
 ///
 /// Cargo reruns the build script whenever the variable's value changes. Other crates build as
 /// usual.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Request {
-    /// The oldest version of the protocol that can carry [`task`](Self::task).
-    ///
-    /// A build refuses a request that is newer than its own [`VERSION`](Self::VERSION). The first
-    /// release does not check, so a tool must compare this with [`Event::Reported`](super::Event).
-    #[serde(default = "super::first_version")]
-    pub version: u32,
     /// The folder of the crate's Cargo.toml.
     pub root: PathBuf,
     /// What the crate's build is to do.
     pub task: Task,
 }
 
+impl_json!(Request { root, task });
+
 /// What a build can do in addition to its usual work.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug)]
 pub enum Task {
     /// Updates the baseline, as `KERNELSMITH_BLESS=1` does.
     Bless,
@@ -64,7 +58,7 @@ pub enum Task {
 }
 
 /// A change to how a module is compiled.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Trial {
     /// The name of the resulting module.
     pub name: String,
@@ -76,21 +70,82 @@ pub struct Trial {
     pub dump_dir: Option<PathBuf>,
 }
 
-impl Request {
-    /// The newest version of the protocol. Version 2 added
-    /// [`Image::measurements`](kernelsmith_ROOT::report::Image::measurements) to [`Task::Judge`], and version 3
-    /// added [`Task::CompileCommands`].
-    pub const VERSION: u32 = 3;
+impl_json!(Trial { name, flags, prelude, dump_dir });
 
+impl Request {
     /// A request to the crate whose Cargo.toml is in `root`.
     pub fn new(root: impl Into<PathBuf>, task: Task) -> Self {
-        let has_measurements =
-            |module: &Module| module.images.iter().any(|image| !image.measurements.is_empty());
-        let version = match &task {
-            Task::Judge { modules, .. } if modules.iter().any(has_measurements) => 2,
-            Task::CompileCommands { .. } => 3,
-            _ => super::first_version(),
+        Self { root: root.into(), task }
+    }
+
+    /// The contents of the request's file.
+    pub fn to_json(&self) -> String {
+        json::to_string(self)
+    }
+}
+
+/// A task with no fields is its name. Any other is an object that has the fields under that name.
+impl ToJson for Task {
+    fn write_json(&self, out: &mut String) {
+        let mut fields = String::new();
+        let mut object = ObjectWriter::begin(&mut fields);
+        let name = match self {
+            Self::Bless => return "bless".write_json(out),
+            Self::Export => return "export".write_json(out),
+            Self::Try { build, backend, module, target, trials, answer } => {
+                object.required("build", build);
+                object.required("backend", backend);
+                object.required("module", module);
+                object.required("target", target);
+                object.required("trials", trials);
+                object.required("answer", answer);
+                "try"
+            }
+            Self::Judge { build, modules, answer } => {
+                object.required("build", build);
+                object.required("modules", modules);
+                object.required("answer", answer);
+                "judge"
+            }
+            Self::CompileCommands { folder } => {
+                object.required("folder", folder);
+                "compile-commands"
+            }
         };
-        Self { version, root: root.into(), task }
+        object.end();
+        let mut outer = ObjectWriter::begin(out);
+        outer.required(name, &json::JsonText(fields));
+        outer.end();
+    }
+}
+
+impl FromJson for Task {
+    fn from_json(value: RawJsonValue<'_, '_>) -> Result<Self, JsonError> {
+        if value.kind().is_string() {
+            return match String::from_json(value)?.as_str() {
+                "bless" => Ok(Self::Bless),
+                "export" => Ok(Self::Export),
+                other => Err(JsonError::unknown(value, "task", other)),
+            };
+        }
+        let (name, fields) = Members::only(value)?;
+        let mut fields = Members::of(fields)?;
+        match &*name {
+            "try" => Ok(Self::Try {
+                build: fields.required("build")?,
+                backend: fields.required("backend")?,
+                module: fields.required("module")?,
+                target: fields.required("target")?,
+                trials: fields.required("trials")?,
+                answer: fields.required("answer")?,
+            }),
+            "judge" => Ok(Self::Judge {
+                build: fields.required("build")?,
+                modules: fields.required("modules")?,
+                answer: fields.required("answer")?,
+            }),
+            "compile-commands" => Ok(Self::CompileCommands { folder: fields.required("folder")? }),
+            other => Err(JsonError::unknown(value, "task", other)),
+        }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use crate::impl_json;
 
 /// What a build that ran a compiler writes, as JSON, to `kernelsmith/<name>/timings.json` in its
 /// `OUT_DIR`. A build that takes everything from the cache leaves the file as it is.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Timings {
     /// The time from the start of the first job to the end of the last.
     pub elapsed: Duration,
@@ -16,8 +16,10 @@ pub struct Timings {
     pub jobs: Vec<JobTiming>,
 }
 
+impl_json!(Timings { elapsed, cached, jobs });
+
 /// One source file for some targets.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct JobTiming {
     /// The source file and the targets.
     pub title: String,
@@ -27,8 +29,10 @@ pub struct JobTiming {
     pub commands: Vec<CommandTiming>,
 }
 
+impl_json!(JobTiming { title, elapsed, commands });
+
 /// One run of one command.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CommandTiming {
     /// The tool or the phase, such as `cicc` or `preprocess`.
     pub stage: String,
@@ -43,6 +47,8 @@ pub struct CommandTiming {
     /// Whether it was stopped for want of memory, so that its time was lost.
     pub was_stopped: bool,
 }
+
+impl_json!(CommandTiming { stage, waited, elapsed, peak_bytes, is_launched, was_stopped });
 
 impl Timings {
     /// The name of the file.

@@ -27,7 +27,7 @@ pub(crate) mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::impl_binary;
 pub use strip::without_lines;
 
 use kernelsmith_inspect::Malformed;
@@ -45,7 +45,7 @@ use crate::cuda_runtime;
 const DIGITS_OF_PI: &str = "__cudart_i2opi";
 
 /// The figures that PTX gives. Registers, spills and memory sizes are only known after ptxas.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
     /// The `.target`, as a PTX-only target: `compute_90`.
     pub target: Option<CudaTarget>,
@@ -67,6 +67,18 @@ pub struct Module {
     /// A function is called through a pointer, or the address of a function or kernel is taken.
     pub has_code_pointers: bool,
 }
+
+impl_binary!(Module {
+    target,
+    kernels,
+    callees,
+    incomplete,
+    looping,
+    spans,
+    allocating,
+    imports,
+    has_code_pointers,
+});
 
 /// Reads a module. `is_toolkit` is asked about the path of each `.file`.
 pub fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Module, Malformed> {

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use kernelsmith_inspect::Malformed;
-use serde::{Deserialize, Serialize};
+use kernelsmith_model::impl_binary;
 
 use super::header::Header;
 use super::lex::{Statement, Statements, is_name, tokens};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Part {
     /// The symbol, or a directive such as `.target`.
     pub name: String,
@@ -20,8 +20,10 @@ pub struct Part {
     pub demoted: Vec<Part>,
 }
 
+impl_binary!(Part { name, kind, range, demoted });
+
 /// In the order in which nvcc writes them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PartKind {
     Directive,
     /// A function without its body.
@@ -29,6 +31,15 @@ pub enum PartKind {
     Variable,
     Function,
 }
+
+impl_binary!(
+    enum PartKind {
+        Directive,
+        Prototype,
+        Variable,
+        Function,
+    }
+);
 
 /// What stands before a [demoted](Part::demoted) variable.
 pub const DEMOTED: &str = "\n\t// demoted variable\n\t";

@@ -187,8 +187,8 @@ fn recursion_alloca_and_calls_through_pointers_are_followed() {
             Some(LaunchBounds { max_threads: 128, min_blocks: Some(3) })
         );
         assert!(text_at(tiled.location.as_ref()).contains("tiled(char c"));
-        let stored = serde_json::to_string(&module).unwrap();
-        assert_eq!(module, serde_json::from_str(&stored).unwrap());
+        let stored = kernelsmith_model::binary::encode(&module);
+        assert_eq!(module, kernelsmith_model::binary::decode(stored.into()).unwrap());
     }
 }
 
