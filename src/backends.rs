@@ -31,17 +31,15 @@ pub(crate) const BACKENDS: Backends = Backends {
     feature = "wgsl"
 ))]
 mod tests {
-    use std::collections::BTreeSet;
-
     use kernelsmith_context::Variable;
     use kernelsmith_context::variables::VARIABLES;
-    use kernelsmith_model::Backend;
+    use kernelsmith_model::{Backend, SortedSet};
 
     use super::*;
 
     #[test]
     fn the_manual_lists_every_variable_and_no_other_with_its_values_default_and_effect() {
-        let mut in_code: BTreeSet<_> = VARIABLES.iter().map(Variable::to_string).collect();
+        let mut in_code: SortedSet<_> = VARIABLES.iter().map(Variable::to_string).collect();
         for &backend in Backend::ALL {
             let own = BACKENDS.driver(backend).unwrap().variables;
             in_code
@@ -52,7 +50,7 @@ mod tests {
             ["CXX_<target>", "CARGO_FEATURE_<name>", "KERNELSMITH_DEP_<name>"].map(String::from),
         );
 
-        let mut in_manual = BTreeSet::new();
+        let mut in_manual = SortedSet::new();
         for row in
             include_str!("../docs/variables.md").lines().filter(|line| line.starts_with("| `"))
         {
@@ -60,6 +58,6 @@ mod tests {
             assert!(cells.len() == 4 && !cells.contains(&""), "{row}");
             in_manual.extend(cells[0].split(", ").map(|name| name.trim_matches('`').to_owned()));
         }
-        assert_eq!(in_code.symmetric_difference(&in_manual).collect::<Vec<_>>(), [""; 0]);
+        assert_eq!(in_code, in_manual);
     }
 }

@@ -1,6 +1,5 @@
 //! The builder.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process;
@@ -15,7 +14,9 @@ use kernelsmith_config::{
 use kernelsmith_context::{Context, Env, Workspace, variables};
 use kernelsmith_emit::{Console, Outputs, watch};
 use kernelsmith_exec::Executor;
-use kernelsmith_model::{Backend, Error, ErrorCode, Report, Result, Rule, Scalar, Target};
+use kernelsmith_model::{
+    Backend, Error, ErrorCode, Report, Result, Rule, Scalar, SortedMap, Target,
+};
 
 use crate::backends::BACKENDS;
 use crate::pipeline::{Pipeline, SOURCE_DIGEST};
@@ -36,7 +37,7 @@ pub struct Build {
     transforms: Vec<Transform>,
     settings: Settings,
     policy_file: Option<PathBuf>,
-    env: BTreeMap<String, OsString>,
+    env: SortedMap<String, OsString>,
     quiet: bool,
     /// The root and the output folder, if Cargo does not give them.
     standalone: Option<(PathBuf, PathBuf)>,

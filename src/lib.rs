@@ -44,8 +44,9 @@ pub mod report {
         CompilerWarning, DynamicStack, ErrorCode, Excuse, Failure, Figure, Finding, Format,
         GenericAccess, Image, Jobs, Kernel, LaunchBounds, Limiter, LocalMemory, Location,
         LoopAccess, Measurement, MetalSizes, Module, Occupancy, Parameter, ParameterKind,
-        PushConstants, Reading, SampleType, SamplerKind, Shader, SpecializationConstant, Spirv,
-        SpirvVersion, StackUser, Texture, TextureDimension, Unread, VertexInput, Waived, Waiver,
+        PushConstants, Reading, SampleType, SamplerKind, Shader, SortedMap, SpecializationConstant,
+        Spirv, SpirvVersion, StackUser, Texture, TextureDimension, Unread, VertexInput, Waived,
+        Waiver,
     };
 }
 

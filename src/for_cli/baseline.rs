@@ -1,11 +1,10 @@
 //! Reads the baselines that builds write.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use kernelsmith_config::file;
 use kernelsmith_lint::{Accepted, Baseline};
-use kernelsmith_model::{Backend, ErrorCode, Interface, Result};
+use kernelsmith_model::{Backend, ErrorCode, Interface, Result, SortedMap};
 
 /// Reads a baseline, such as the one that a report names.
 ///
@@ -21,7 +20,7 @@ pub fn read_baseline(path: impl AsRef<Path>) -> Result<Vec<Accepted>> {
 /// # Errors
 ///
 /// As for [`read_baseline`].
-pub fn read_interfaces(path: impl AsRef<Path>) -> Result<BTreeMap<(Backend, String), Interface>> {
+pub fn read_interfaces(path: impl AsRef<Path>) -> Result<SortedMap<(Backend, String), Interface>> {
     Ok(baseline(path.as_ref())?.into_interfaces())
 }
 

@@ -1,8 +1,6 @@
 //! What the crate's own settings would have built, where a variable has replaced its targets. The
 //! crate's code may name any of that, and its users' variables must not break it.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::Shape;
 use kernelsmith_codegen::DeclaredModule;
 use kernelsmith_compile::Built;
@@ -11,7 +9,7 @@ use kernelsmith_config::plan::{Kind, Plan, Unit};
 use kernelsmith_config::{Config, Origin, TargetList};
 use kernelsmith_context::{Context, Variable};
 use kernelsmith_lint::Baseline;
-use kernelsmith_model::{Interface, Target};
+use kernelsmith_model::{Interface, SortedMap, SortedSet, Target};
 
 use crate::backends::BACKENDS;
 
@@ -24,7 +22,7 @@ pub(super) struct EarlierBuilds<'a> {
 impl EarlierBuilds<'_> {
     /// The name and the symbol of each kernel that `unit` is known to have had. The baseline has no
     /// symbols, so there the name stands for both.
-    pub(super) fn kernels_of(&self, unit: &Unit) -> BTreeMap<String, String> {
+    pub(super) fn kernels_of(&self, unit: &Unit) -> SortedMap<String, String> {
         let recorded = self.baseline.iter().flat_map(|it| it.kernels_of(unit.backend, &unit.name));
         let exported = self.export.iter().flat_map(|it| it.kernels_of(unit));
         let exported = exported.map(|kernel| (kernel.name.clone(), kernel.symbol.clone()));
@@ -50,7 +48,7 @@ pub(super) fn modules(
     built: &Built,
     earlier: &EarlierBuilds<'_>,
 ) -> Vec<DeclaredModule> {
-    let built: BTreeSet<_> = built.products.iter().map(|product| product.unit.id()).collect();
+    let built: SortedSet<_> = built.products.iter().map(|product| product.unit.id()).collect();
     let declared = |unit: &Unit| {
         if unit.targets.is_some() || matches!(unit.kind, Kind::Prebuilt(_)) {
             return None;

@@ -1,6 +1,5 @@
 //! Compiles one module of a plan again, with changes.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use kernelsmith_compile::{Built, Compilation};
@@ -10,7 +9,7 @@ use kernelsmith_context::{Context, files};
 use kernelsmith_emit::{Dump, Outputs};
 use kernelsmith_exec::Executor;
 use kernelsmith_model::protocol::Trial;
-use kernelsmith_model::{Digest, Error, Report, Result, Target};
+use kernelsmith_model::{Digest, Error, Report, Result, SortedMap, Target};
 
 use crate::backends::BACKENDS;
 
@@ -57,7 +56,7 @@ impl TrialRunner<'_> {
             super::SOURCE_DIGEST,
         );
         let mut built = Built::default();
-        let stale = &BTreeMap::new();
+        let stale = &SortedMap::new();
         let known = &|_: &Unit| Default::default();
         let compiled =
             Compilation { backends: BACKENDS, context, config, executor: &executor, stale, known }

@@ -1,16 +1,14 @@
 //! Opens a report that a later kernelsmith wrote, by leaving out the parts with unknown names.
 
-use std::collections::BTreeMap;
-
 use kernelsmith_model::json::{
     self, FromJson, JsonError, JsonText, Members, RawJson, RawJsonValue,
 };
 use kernelsmith_model::{
-    Compiler, ErrorCode, Failure, Finding, Image, Kernel, Module, Report, Unread, Waived,
+    Compiler, ErrorCode, Failure, Finding, Image, Kernel, Module, Report, SortedMap, Unread, Waived,
 };
 
 /// An object whose members can be removed and replaced.
-type Object = BTreeMap<String, JsonText>;
+type Object = SortedMap<String, JsonText>;
 
 /// A corrupt report is still an error: only an unknown rule, figure, backend or other name is
 /// tolerated.
@@ -18,8 +16,8 @@ pub(super) fn parse(text: &str) -> Result<Report, JsonError> {
     match json::parse(text) {
         Err(error) if error.unknown_name().is_some() => {
             let mut pruner = Pruner::default();
-            let pruned = pruner.object(RawJson::parse(text)?.value())?;
-            Ok(pruner.explain(json::parse(&json::to_string(&pruned))?))
+            let known = pruner.object(RawJson::parse(text)?.value())?;
+            Ok(pruner.explain(json::parse(&json::to_string(&known))?))
         }
         result => result,
     }
@@ -33,7 +31,7 @@ fn unknown_name_in<T: FromJson>(object: &Object) -> Option<String> {
 #[derive(Default)]
 struct Pruner {
     /// How often a part was left out, by the part's key and the unknown name.
-    left_out: BTreeMap<(String, String), usize>,
+    left_out: SortedMap<(String, String), usize>,
     /// The level and the message of each finding that was left out.
     findings: Vec<(String, String)>,
 }

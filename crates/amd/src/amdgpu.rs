@@ -4,15 +4,14 @@
 //! tables, only if the disassembly shows something that needs source lines to explain.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::{Artifact, Compiled, Probe, messages};
 use kernelsmith_clang::{Clang, CompilerOutput, DryRun, Invocation, stages};
 use kernelsmith_config::{TargetChoice, TargetList};
-use kernelsmith_context::files;
 use kernelsmith_exec::{Command, Stage, Worker};
-use kernelsmith_model::{Error, ErrorCode, Image, Result, Target};
+use kernelsmith_model::text::with_unix_lines;
+use kernelsmith_model::{Error, ErrorCode, Image, Result, SortedMap, SortedSet, Target};
 
 use crate::Language;
 
@@ -97,7 +96,7 @@ impl AmdTools {
         let worker = invocation.worker;
         let (mut image, is_plain) = self.read(bytes, target, worker)?;
         let remarks = messages::remarks(printed);
-        let defined: BTreeMap<_, _> = remarks
+        let defined: SortedMap<_, _> = remarks
             .filter_map(|(at, text)| {
                 Some((text.strip_prefix("Function Name: ")?.split(' ').next()?, at))
             })
@@ -170,13 +169,12 @@ impl AmdTools {
             made => made.map(Some),
         };
         if let Some(whole) = attempt(ASSEMBLY, "module.s")? {
-            return Ok(Some(files::with_unix_lines(whole)));
+            return Ok(Some(with_unix_lines(whole)));
         }
         let Some(pruned) = attempt(ONLY_CALLED, "pruned.hsaco")? else { return Ok(None) };
         match (self.disassembly(&pruned, worker)?, self.disassembly(shipped, worker)?) {
             (Some(pruned), Some(shipped)) if crate::is_part_of(&pruned, &shipped) => {
-                Ok(attempt(&[ASSEMBLY, ONLY_CALLED].concat(), "module.s")?
-                    .map(files::with_unix_lines))
+                Ok(attempt(&[ASSEMBLY, ONLY_CALLED].concat(), "module.s")?.map(with_unix_lines))
             }
             _ => Ok(None),
         }
@@ -242,7 +240,7 @@ pub fn gpus(probe: &Probe<'_>, folders: &[PathBuf]) -> Vec<Target> {
             Ok(Target::Amd(target)) if target.version().0 > 0 => Some(target),
             _ => None,
         });
-        Some(targets.collect::<BTreeSet<_>>()).filter(|targets| !targets.is_empty())
+        Some(targets.collect::<SortedSet<_>>()).filter(|targets| !targets.is_empty())
     };
     let programs = ["amdgpu-arch", "rocm_agent_enumerator"]
         .into_iter()

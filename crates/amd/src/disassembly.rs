@@ -1,6 +1,6 @@
 //! Compares code objects by what `llvm-objdump -d` prints of them.
 
-use std::collections::BTreeMap;
+use kernelsmith_model::SortedMap;
 
 /// Whether `whole` has every function of `part`, with the same instructions.
 pub fn is_part_of(part: &str, whole: &str) -> bool {
@@ -10,7 +10,7 @@ pub fn is_part_of(part: &str, whole: &str) -> bool {
 }
 
 /// Each function's instructions, less what depends on where the function was placed.
-fn functions(disassembly: &str) -> BTreeMap<&str, Vec<&str>> {
+fn functions(disassembly: &str) -> SortedMap<&str, Vec<&str>> {
     let functions = disassembly.split("\n\n").filter_map(|paragraph| {
         let (label, body) = paragraph.split_once(">:\n")?;
         Some((label.split_once('<')?.1, instructions(body)))

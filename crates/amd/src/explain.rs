@@ -1,14 +1,14 @@
 //! Adds to a code object's kernels what only their instructions can tell.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
 
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::call_paths::CallPaths;
 use kernelsmith_inspect::cures::{self, Cause};
 use kernelsmith_inspect::demangle::demangle;
 use kernelsmith_model::{
-    DynamicStack, Figure, Image, Kernel, Scrutiny, SpillDetail, StackUser, Target, Unread,
+    DynamicStack, Figure, Image, Kernel, Scrutiny, SortedMap, SpillDetail, StackUser, Target,
+    Unread,
 };
 
 use crate::listing::{self, Function, PathLine};
@@ -139,7 +139,7 @@ fn tells_flat_from_global(target: &Target) -> bool {
 
 /// All that `kernel` may call. With `pointers`, an indirect call reaches every one of their targets.
 fn call_paths<'a>(
-    functions: &BTreeMap<&str, Function<'a>>,
+    functions: &SortedMap<&str, Function<'a>>,
     pointers: &Pointers<'a>,
     kernel: &'a str,
 ) -> CallPaths<&'a str> {
@@ -153,7 +153,7 @@ fn call_paths<'a>(
 /// Adds the spills along the worst chain of calls. The metadata counts only the kernel's own.
 fn add_spills(
     kernel: &mut Kernel,
-    functions: &BTreeMap<&str, Function<'_>>,
+    functions: &SortedMap<&str, Function<'_>>,
     paths: &CallPaths<&str>,
 ) {
     let spills = |symbol: &str| {

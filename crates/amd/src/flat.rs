@@ -1,11 +1,10 @@
 //! Excuses each flat (generic) access of a kernel, or finds its cause.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
 
 use kernelsmith_inspect::cures::Cause;
 use kernelsmith_inspect::origins::Origins;
-use kernelsmith_model::{AccessKind, Excuse, GenericAccess, Kernel, Parameter};
+use kernelsmith_model::{AccessKind, Excuse, GenericAccess, Kernel, Parameter, SortedMap};
 
 use crate::listing::{Function, PathLine};
 use crate::pointers::Pointers;
@@ -20,7 +19,7 @@ pub(crate) fn add_accesses<'a>(
     let parameters = kernel.parameters.as_deref().unwrap_or_default();
     let is_struct = |index: usize| matches!(parameters[index], Parameter { size: Some(9..), .. });
     let addresses = LazyCell::new(|| flow::addresses(reached, pointers, parameters));
-    let mut counts = BTreeMap::new();
+    let mut counts = SortedMap::new();
     for function in reached {
         for (at, instruction) in function.instructions.iter().enumerate() {
             let Some(kind) = instruction.flat_access() else { continue };

@@ -2,7 +2,7 @@
 
 use elf::ElfBytes;
 use elf::endian::AnyEndian;
-use kernelsmith_model::Target;
+use kernelsmith_model::{Target, text};
 
 const SECTION: &str = ".hip_fatbin";
 
@@ -10,11 +10,7 @@ const SECTION: &str = ".hip_fatbin";
 pub fn bundle(object: &[u8]) -> Option<&[u8]> {
     let Ok(file) = ElfBytes::<AnyEndian>::minimal_parse(object) else {
         // In COFF it is found by its magic. What follows a bundle does it no harm.
-        let magic = crate::bundle::MAGIC;
-        return object
-            .windows(magic.len())
-            .position(|bytes| bytes == magic)
-            .map(|at| &object[at..]);
+        return text::find(object, crate::bundle::MAGIC).map(|at| &object[at..]);
     };
     Some(file.section_data(&file.section_header_by_name(SECTION).ok()??).ok()?.0)
 }
@@ -22,8 +18,7 @@ pub fn bundle(object: &[u8]) -> Option<&[u8]> {
 /// Whether an object hands device code to the runtime. One with host code only does not.
 pub fn registers_device_code(object: &[u8]) -> bool {
     const FUNCTION: &[u8] = b"__hipRegisterFatBinary";
-    // The names of symbols are at the end.
-    object.windows(FUNCTION.len()).rev().any(|bytes| bytes == FUNCTION)
+    text::find(object, FUNCTION).is_some()
 }
 
 /// The members of an `ar` archive, up to the first that is damaged.

@@ -1,9 +1,8 @@
 //! The symbols that a code object uses and does not define.
 
-use std::collections::BTreeSet;
-
 use elf::abi::SHT_RELA;
 use kernelsmith_inspect::imports::{Elf, names, undefined};
+use kernelsmith_model::SortedSet;
 
 /// Damage gives none: the code object's reader reports it.
 pub(crate) fn of_code_object(bytes: &[u8]) -> Vec<String> {
@@ -11,7 +10,7 @@ pub(crate) fn of_code_object(bytes: &[u8]) -> Vec<String> {
     // A loader resolves only what a relocation names. LLVM leaves some shared arrays undefined.
     let tables = elf.section_headers().into_iter().flatten().filter(|it| it.sh_type == SHT_RELA);
     let relocations = tables.filter_map(|table| elf.section_data_as_relas(&table).ok()).flatten();
-    let relocated: BTreeSet<_> = relocations.map(|relocation| relocation.r_sym).collect();
+    let relocated: SortedSet<_> = relocations.map(|relocation| relocation.r_sym).collect();
     let symbols = undefined(&elf).into_iter().flatten();
     names(symbols.filter(|(index, _)| relocated.contains(index)).map(|(_, symbol)| symbol))
 }

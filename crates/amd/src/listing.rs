@@ -1,10 +1,9 @@
 //! Parses clang's AMDGPU assembly into functions and instructions, each with the source line that it came from.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use kernelsmith_inspect::Attribution;
-use kernelsmith_model::{AccessKind, Location};
+use kernelsmith_model::{AccessKind, Location, SortedMap, SortedSet};
 
 use crate::operand::{FIRST_VECTOR, Operand};
 
@@ -80,9 +79,9 @@ pub(crate) struct Function<'a> {
     is_in_own_file: bool,
     pub instructions: Vec<Instruction<'a>>,
     /// By label, the index of the instruction after it.
-    pub(crate) labels: BTreeMap<&'a str, usize>,
+    pub(crate) labels: SortedMap<&'a str, usize>,
     /// The symbols whose addresses the function takes. Every direct call starts that way.
-    pub(crate) references: BTreeSet<&'a str>,
+    pub(crate) references: SortedSet<&'a str>,
     /// Bytes of spill stores, less the registers that the function saves for its caller.
     pub spill_bytes: u32,
     /// Of a kernel, the first of the two scalar registers that point to its arguments.
@@ -108,8 +107,8 @@ impl Function<'_> {
 pub(crate) fn functions<'a>(
     text: &'a str,
     is_toolkit: &dyn Fn(&str) -> bool,
-) -> BTreeMap<&'a str, Function<'a>> {
-    let mut functions = BTreeMap::new();
+) -> SortedMap<&'a str, Function<'a>> {
+    let mut functions = SortedMap::new();
     let mut lines = text.lines().map(str::trim_ascii);
     while let Some(line) = lines.next() {
         let declared = line.strip_prefix(".type").and_then(|rest| rest.strip_suffix(",@function"));
@@ -157,7 +156,7 @@ impl<'a> FunctionReader<'a, '_> {
     /// The scheduler may move a save out of the prologue. It is then known by its register, which
     /// holds no argument and has not been used yet.
     fn finish(mut self) -> Function<'a> {
-        let mut used: BTreeSet<_> = ARGUMENT_REGISTERS.collect();
+        let mut used: SortedSet<_> = ARGUMENT_REGISTERS.collect();
         let mut next = 0;
         for (at, bytes) in self.spills {
             used.extend(self.function.instructions[next..at].iter().flat_map(vector_registers));

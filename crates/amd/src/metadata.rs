@@ -11,6 +11,7 @@ use kernelsmith_inspect::demangle::demangle;
 use kernelsmith_inspect::{Malformed, occupancy};
 use kernelsmith_model::{
     AmdTarget, DynamicStack, Format, Image, Kernel, LaunchBounds, Parameter, ParameterKind, Target,
+    sorted,
 };
 use serde::Deserialize;
 
@@ -83,7 +84,7 @@ pub fn read(bytes: &[u8]) -> Result<Image, Malformed> {
     };
     let mut kernels: Vec<_> =
         metadata.kernels.into_iter().map(|note| note.kernel(&target)).collect();
-    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
     let sizes = symbol_sizes(bytes).unwrap_or_default();
     for kernel in &mut kernels {
         kernel.code_bytes = sizes.get(&*kernel.symbol).copied();

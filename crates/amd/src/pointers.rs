@@ -3,8 +3,9 @@
 //! Every call goes through a pair of scalar registers. It is direct if they hold the address of one
 //! function on every path to it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+
+use kernelsmith_model::{SortedMap, SortedSet};
 
 use crate::listing::{Function, Instruction};
 use crate::operand::Operand;
@@ -18,18 +19,18 @@ struct Address<'a> {
 }
 
 /// By register, the address of a symbol that it may hold.
-type Held<'a> = BTreeMap<usize, Address<'a>>;
+type Held<'a> = SortedMap<usize, Address<'a>>;
 
 #[derive(Default)]
 pub(crate) struct Pointers<'a> {
     /// The functions with a call that is not plainly direct.
-    pub callers: BTreeSet<&'a str>,
+    pub callers: SortedSet<&'a str>,
     /// The functions whose address is in data, or is used for anything but calling them.
-    pub targets: BTreeSet<&'a str>,
+    pub targets: SortedSet<&'a str>,
 }
 
 impl<'a> Pointers<'a> {
-    pub(crate) fn of(assembly: &'a str, functions: &BTreeMap<&str, Function<'a>>) -> Self {
+    pub(crate) fn of(assembly: &'a str, functions: &SortedMap<&str, Function<'a>>) -> Self {
         let in_data = assembly.lines().filter_map(|line| line.trim_ascii().strip_prefix(".quad"));
         let mut pointers =
             Self { targets: in_data.map(str::trim_ascii).collect(), ..Self::default() };
@@ -44,7 +45,7 @@ impl<'a> Pointers<'a> {
     /// Goes through a function again and again, until no branch brings news to a label.
     fn scan(&mut self, function: &Function<'a>, is_callable: &dyn Fn(&str) -> bool) {
         let mut uncalled = function.references.clone();
-        let mut at_labels = BTreeMap::from([(0, Held::new())]);
+        let mut at_labels = SortedMap::from([(0, Held::new())]);
         loop {
             let before = at_labels.clone();
             let mut state: Option<Held<'a>> = None;

@@ -1,16 +1,16 @@
 //! AMD assembly as the machine code that all vendors have in common.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use kernelsmith_inspect::machine::{self, Program};
-use kernelsmith_model::{AccessKind, Body, LocalMemory};
+use kernelsmith_model::{AccessKind, Body, LocalMemory, SortedMap};
 
 use crate::listing::{self, Function, Instruction};
 use crate::operand::Operand;
 use crate::pointers::Pointers;
 
 pub(crate) fn of<'a>(
-    functions: &BTreeMap<&'a str, Function<'a>>,
+    functions: &SortedMap<&'a str, Function<'a>>,
     pointers: &Pointers<'a>,
 ) -> Program<'a> {
     let translate = |(&symbol, function): (&&'a str, &Function<'a>)| {

@@ -1,8 +1,7 @@
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_inspect::occupancy;
 use kernelsmith_model::{
-    Body, DynamicStack, Excuse, Image, Kernel, LocalMemory, ParameterKind, Scrutiny,
+    Body, DynamicStack, Excuse, Image, Kernel, LocalMemory, ParameterKind, Scrutiny, SortedMap,
+    SortedSet,
 };
 use kernelsmith_testing::vendor::run;
 use kernelsmith_testing::with;
@@ -50,7 +49,7 @@ fn figures_equal_those_of_llvm_readelf() {
     for text in listed {
         let pairs =
             text.lines().filter_map(|line| line.trim_start_matches([' ', '.']).split_once(':'));
-        let theirs: BTreeMap<_, _> = pairs.map(|(key, value)| (key, value.trim())).collect();
+        let theirs: SortedMap<_, _> = pairs.map(|(key, value)| (key, value.trim())).collect();
         let ours = kernel(&image, theirs["name"]);
         for (key, figure) in [
             ("vgpr_count", ours.registers),
@@ -178,7 +177,7 @@ fn a_call_through_a_pointer_reaches_every_function_whose_address_is_kept() {
         "clang -x hip --cuda-device-only --no-gpu-bundle-output -nogpulib -nogpuinc -O3 -o OUT";
     for compiler in [HIPCC.to_owned(), format!("{clang} --offload-arch=gfx1201")] {
         let image = explained(&format!("{compiler} fixtures/hip/pointers.hip"), "");
-        let lines = |name| -> BTreeSet<_> {
+        let lines = |name| -> SortedSet<_> {
             let sites = kernel(&image, name).unexcused_sites();
             sites.map(|site| site.location.as_ref().unwrap().line).collect()
         };

@@ -1,7 +1,7 @@
 //! What identifies an installation and its headers on every machine, whatever their paths and dates.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use kernelsmith_context::sync::lock;
 use kernelsmith_exec::Aliases;
 use kernelsmith_exec::cache::Store;
 use kernelsmith_inspect::preprocessed;
-use kernelsmith_model::Digest;
+use kernelsmith_model::{Digest, SortedMap, sorted};
 
 use crate::Installation;
 
@@ -40,7 +40,7 @@ impl Installation {
         paths.extend(self.programs.iter().filter_map(|it| it.parent().map(Path::to_owned)));
         paths.retain(|path| path.is_absolute());
         // A path must be recognised before a shorter one that it starts with.
-        paths.sort_by_key(|path| Reverse(path.as_os_str().len()));
+        sorted::sort_by_key(&mut paths, |path| Reverse(path.as_os_str().len()));
         paths
     }
 
@@ -123,7 +123,7 @@ fn contents_of(program: &Path, store: &Store) -> Option<Digest> {
 pub fn with_aliases(text: &str, aliases: &Aliases) -> String {
     let mut result = String::with_capacity(text.len());
     let mut copied = 0;
-    let mut headers = BTreeMap::new();
+    let mut headers = SortedMap::new();
     for (quote, _) in text.match_indices('"') {
         let start = quote + 1;
         let Some(length) = text[start..].strip_prefix('/').and_then(|rest| rest.find('"')) else {

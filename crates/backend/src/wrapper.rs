@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use kernelsmith_context::{Env, Role, Variable, files};
+use kernelsmith_model::text;
 
 /// A larger program is no script.
 pub(crate) const MOST_BYTES: u64 = 256 << 10;
@@ -23,7 +24,7 @@ pub(crate) fn inputs(program: &Path, env: &Env) -> Vec<Option<OsString>> {
     }
     let value =
         |name: &str| env.get(&Variable { name: name.to_owned().into(), role: Role::Compiler });
-    variables(&files::text(bytes)).into_iter().map(value).collect()
+    variables(&text::lossy(bytes)).into_iter().map(value).collect()
 }
 
 /// By convention, only the variables of the environment are in capitals.

@@ -6,7 +6,7 @@ use kernelsmith_backend::{Compiled, Job, moved_lines};
 use kernelsmith_config::CompileOptions;
 use kernelsmith_inspect::c_text::Comments;
 use kernelsmith_inspect::preprocessed;
-use kernelsmith_model::{Digest, Result, Scrutiny, Target};
+use kernelsmith_model::{Digest, Result, Scrutiny, Target, text};
 
 use crate::reuse::says_it_all;
 use crate::{Clang, CompilerOutput, Invocation};
@@ -83,7 +83,7 @@ impl Invocation<'_> {
         let root = &self.worker.context().workspace.root;
         let own = read.iter().filter(|file| !clang.installation.owns(&file.to_string_lossy()));
         let digest = |file| {
-            let text = kernelsmith_context::files::text(std::fs::read(root.join(file)).ok()?);
+            let text = text::lossy(std::fs::read(root.join(file)).ok()?);
             Some(Digest::of_bytes(without_comments(&text).as_bytes()))
         };
         own.chain([&self.source]).map(digest).collect()

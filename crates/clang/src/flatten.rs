@@ -4,7 +4,6 @@
 //! every `#include`, under guards that emulate `#pragma once`, unless it is certain to be there
 //! already.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -14,8 +13,9 @@ use kernelsmith_config::plan::Unit;
 use kernelsmith_context::{Workspace, files};
 use kernelsmith_exec::{Stage, Worker};
 use kernelsmith_inspect::c_text::{Comments, directive, has_guard, opened_comment};
+use kernelsmith_model::text::{self, without_bom};
 use kernelsmith_model::{
-    Digest, Error, ErrorCode, Format, Image, Location, Result, Target, limits,
+    Digest, Error, ErrorCode, Format, Image, Location, Result, SortedSet, Target, limits,
 };
 
 /// clang's own limit on nested includes.
@@ -50,10 +50,10 @@ fn flatten(unit: &Unit, workspace: &Workspace) -> Result<FlattenedSource> {
         workspace,
         folders: folders.collect(),
         text: String::new(),
-        read: BTreeSet::new(),
+        read: SortedSet::new(),
         missing: Vec::new(),
         open: Vec::new(),
-        certain: BTreeSet::new(),
+        certain: SortedSet::new(),
     };
     let from_flags = flags::values(&options.flags, &["-D"])
         .into_iter()
@@ -83,13 +83,13 @@ struct Flattener<'a> {
     workspace: &'a Workspace,
     folders: Vec<PathBuf>,
     text: String,
-    read: BTreeSet<PathBuf>,
+    read: SortedSet<PathBuf>,
     /// The headers that were not found, and are left to the driver.
     missing: Vec<String>,
     /// The names of the files that are being inlined, outermost first.
     open: Vec<String>,
     /// The guarded files that have been inlined unconditionally.
-    certain: BTreeSet<String>,
+    certain: SortedSet<String>,
 }
 
 impl Flattener<'_> {
@@ -99,8 +99,8 @@ impl Flattener<'_> {
         if self.certain.contains(&name) {
             return Ok(());
         }
-        let text = files::text(files::read(&self.workspace.root.join(path), limits::SOURCE_BYTES)?);
-        let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
+        let text = text::lossy(files::read(&self.workspace.root.join(path), limits::SOURCE_BYTES)?);
+        let lines: Vec<_> = without_bom(&text).lines().collect();
         let mut comments = Comments::default();
         let code: Vec<_> = lines.iter().map(|line| comments.strip(line)).collect();
         let is_once = code.iter().any(|line| directive(line) == ("pragma", "once"));

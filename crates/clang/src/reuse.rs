@@ -1,14 +1,13 @@
 //! Keys clang's runs on the preprocessed source, so that their results serve every machine and every
 //! version of kernelsmith, and so that sccache can run them.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use kernelsmith_backend::{Reads, portable};
 use kernelsmith_config::plan::Unit;
 use kernelsmith_exec::{Aliases, Command, Launch, Reusable};
 use kernelsmith_inspect::preprocessed;
-use kernelsmith_model::{Digest, Result};
+use kernelsmith_model::{Digest, Result, SortedSet};
 
 use crate::{Clang, CompilerOutput, Invocation};
 
@@ -26,7 +25,7 @@ pub(crate) struct KnownInputs {
 struct InputsKey {
     preprocessed: Digest,
     /// The contents of the user's own files.
-    spelling: BTreeSet<String>,
+    spelling: SortedSet<String>,
 }
 
 #[derive(Hash)]
@@ -80,7 +79,7 @@ impl Invocation<'_> {
         // With a host and a device pass, the dependency file is only the last one's.
         let markers =
             text.lines().filter(|line| line.starts_with("# ")).filter_map(preprocessed::marker);
-        let names: BTreeSet<_> = markers.map(|marker| marker.file).collect();
+        let names: SortedSet<_> = markers.map(|marker| marker.file).collect();
         let mut read: Vec<_> =
             names.into_iter().map(|it| PathBuf::from(preprocessed::unescape(it))).collect();
         read.retain(|file| workspace.root.join(file).is_file());
@@ -90,7 +89,7 @@ impl Invocation<'_> {
         };
         let spelling =
             read.iter().filter(is_own).map(|file| std::fs::read(workspace.root.join(file)));
-        let spelling: BTreeSet<_> =
+        let spelling: SortedSet<_> =
             spelling.flatten().map(|it| Digest::of_bytes(&it).to_string()).collect();
 
         let aliases = clang.installation.aliases(unit, workspace);

@@ -1,8 +1,7 @@
 //! Dumps clang's intermediate forms of a module.
 
-use kernelsmith_context::files;
 use kernelsmith_exec::Stage;
-use kernelsmith_model::Result;
+use kernelsmith_model::{Result, text};
 
 use crate::Invocation;
 
@@ -15,7 +14,7 @@ pub fn llvm_ir(invocation: &Invocation<'_>) -> Result<()> {
     invocation
         .worker
         .log
-        .dump(|| Ok(of_llvm_ir(files::text(invocation.also(&["-S", "-emit-llvm"], "module.ll")?))))
+        .dump(|| Ok(of_llvm_ir(text::lossy(invocation.also(&["-S", "-emit-llvm"], "module.ll")?))))
 }
 
 pub fn of_llvm_ir(text: String) -> Stage {

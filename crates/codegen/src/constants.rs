@@ -1,9 +1,9 @@
 //! The names of a module's constants, which must all differ.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use kernelsmith_config::plan::names::{identifier, words};
-use kernelsmith_model::{Digest, Format, Image, Target, short_name};
+use kernelsmith_model::{Digest, Format, Image, SortedSet, Target, short_name};
 
 /// Template instances can have names of thousands of characters.
 const LONGEST: usize = 120;
@@ -32,7 +32,7 @@ pub(crate) fn of_images(images: &[Image]) -> Vec<Vec<String>> {
 /// A constant for each of the demangled `names`: `SCALE_FLOAT` for `scale<float>(float*)`.
 ///
 /// Overloads add their parameters' types, and if that is not enough, a hash of their name.
-pub(crate) fn of_kernels(names: &[&str], taken: &BTreeSet<String>) -> Vec<String> {
+pub(crate) fn of_kernels(names: &[&str], taken: &SortedSet<String>) -> Vec<String> {
     let short = |name: &str| {
         let constant = screaming(short_name(name));
         if taken.contains(&constant) { format!("{constant}_KERNEL") } else { constant }

@@ -14,7 +14,7 @@ mod substitutes;
 mod variants;
 mod writer;
 
-use std::collections::{BTreeMap, BTreeSet};
+use kernelsmith_model::{SortedMap, SortedSet};
 
 pub use image::companion;
 pub use substitutes::DeclaredModule;
@@ -37,10 +37,10 @@ pub fn generate(
     products: &[Product],
     declared: &[DeclaredModule],
 ) -> Result<(String, Vec<String>)> {
-    let built: BTreeSet<_> = products.iter().map(|product| product.unit.id()).collect();
+    let built: SortedSet<_> = products.iter().map(|product| product.unit.id()).collect();
     let unbuilt = declared.iter().filter(|module| !built.contains(&module.unit.id()));
     let unbuilt: Vec<_> = unbuilt.map(|module| Product::new(&module.unit, Vec::new())).collect();
-    let declared: BTreeMap<_, _> = declared.iter().map(|it| (it.unit.id(), it)).collect();
+    let declared: SortedMap<_, _> = declared.iter().map(|it| (it.unit.id(), it)).collect();
     let all = products.iter().chain(&unbuilt).map(|it| (it, declared.get(&it.unit.id()).copied()));
     let modules: Vec<_> = all.clone().collect();
     let bindings = Bindings::of(config, &modules)?;
@@ -135,7 +135,7 @@ struct ModuleTree<'a> {
     /// The place of the module's source among all products.
     source: Option<usize>,
     variants: Vec<&'a Product>,
-    children: BTreeMap<String, Self>,
+    children: SortedMap<String, Self>,
 }
 
 impl<'a> ModuleTree<'a> {

@@ -1,10 +1,8 @@
 //! The constants of one module: itself, its images and its kernels.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
-use kernelsmith_model::{Format, Image, Kernel, Module};
+use kernelsmith_model::{Format, Image, Kernel, Module, SortedMap, SortedSet};
 
 use crate::bindings::Constants;
 use crate::expr::{Expr, ToExpr, structure};
@@ -59,7 +57,7 @@ pub(crate) fn write(
         code.item("A kernel of this module.").constant(constant, "Function", value);
     }
     let built = functions.iter().map(|(name, it)| ((*name).to_owned(), it.constant.clone()));
-    let mut kernels: BTreeMap<_, _> = built.collect();
+    let mut kernels: SortedMap<_, _> = built.collect();
     if let Some(declared) = declared {
         for substitute in &substitutes {
             substitute.write(code);
@@ -72,7 +70,7 @@ pub(crate) fn write(
 }
 
 /// The constants that no kernel may have, in a module with these `images`.
-fn reserved<'a>(images: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
+fn reserved<'a>(images: impl Iterator<Item = &'a String>) -> SortedSet<String> {
     let suffixed = images
         .flat_map(|name| ["", "_TEXT", "_WORDS", "_BYTES"].map(|suffix| format!("{name}{suffix}")));
     suffixed.chain(["MODULE".to_owned(), "VARIANTS".to_owned()]).collect()
@@ -81,9 +79,9 @@ fn reserved<'a>(images: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
 /// The module's kernels, by demangled name.
 fn functions<'a>(
     module: &'a Module,
-    taken: &BTreeSet<String>,
-) -> BTreeMap<&'a str, KernelConstant<'a>> {
-    let mut instances = BTreeMap::<&str, Vec<_>>::new();
+    taken: &SortedSet<String>,
+) -> SortedMap<&'a str, KernelConstant<'a>> {
+    let mut instances = SortedMap::<&str, Vec<_>>::new();
     for image in module.measured_images() {
         for kernel in &image.kernels {
             instances.entry(&kernel.name).or_default().push((image, kernel));
@@ -108,15 +106,15 @@ impl KernelConstant<'_> {
 fn write_declared_kernels(
     code: &mut Writer,
     declared: &DeclaredModule,
-    built: &BTreeMap<&str, KernelConstant<'_>>,
-    taken: &BTreeSet<String>,
+    built: &SortedMap<&str, KernelConstant<'_>>,
+    taken: &SortedSet<String>,
 ) -> Vec<(String, String)> {
     if declared.kernels.keys().all(|name| built.contains_key(&**name)) {
         return Vec::new();
     }
     let names = declared.kernels.keys().map(String::as_str).chain(built.keys().copied());
-    let names = Vec::from_iter(names.collect::<BTreeSet<_>>());
-    let in_use: BTreeSet<_> = built.values().map(|kernel| &kernel.constant).collect();
+    let names = Vec::from_iter(names.collect::<SortedSet<_>>());
+    let in_use: SortedSet<_> = built.values().map(|kernel| &kernel.constant).collect();
     let constants = names.iter().zip(constants::of_kernels(&names, taken));
     let new = constants.filter(|(_, constant)| !in_use.contains(constant));
     let new: Vec<_> = new.map(|(name, constant)| ((*name).to_owned(), constant)).collect();

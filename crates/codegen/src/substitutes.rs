@@ -1,12 +1,10 @@
 //! Constants for the images that the crate's own settings would give, and that were not built
 //! because a variable replaced the targets.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::Shape;
 use kernelsmith_config::plan::Unit;
 use kernelsmith_context::Variable;
-use kernelsmith_model::{Format, Image, Interface, Target};
+use kernelsmith_model::{Format, Image, Interface, SortedMap, SortedSet, Target};
 
 use crate::expr::{Expr, ToExpr, structure};
 use crate::writer::Writer;
@@ -18,7 +16,7 @@ pub struct DeclaredModule {
     pub variable: Variable,
     pub images: Vec<Shape>,
     /// The name and the symbol of each kernel that the module is known to have had.
-    pub kernels: BTreeMap<String, String>,
+    pub kernels: SortedMap<String, String>,
     /// Their signatures, if the module has `bindings`.
     pub interface: Option<Interface>,
 }
@@ -35,7 +33,7 @@ pub(crate) struct Substitute<'a> {
 impl DeclaredModule {
     pub(crate) fn substitutes(&self, built: &[Image]) -> Vec<Substitute<'_>> {
         let built_names = constants::of_images(built);
-        let taken: BTreeSet<_> = built_names.iter().flatten().collect();
+        let taken: SortedSet<_> = built_names.iter().flatten().collect();
         let declared = self.images.iter().cloned();
         let declared: Vec<_> =
             declared.map(|(it, format)| Image::new(it, format, vec![])).collect();
@@ -112,7 +110,7 @@ pub(crate) fn warnings<'a>(
     modules: impl Iterator<Item = (&'a DeclaredModule, &'a [Image])>,
 ) -> Vec<String> {
     const SHOWN: usize = 3;
-    let mut empty = BTreeMap::<_, Vec<_>>::new();
+    let mut empty = SortedMap::<_, Vec<_>>::new();
     for (module @ DeclaredModule { unit, variable, .. }, built) in modules {
         let path = crate::path_of(unit.backend, &unit.name).join("::");
         let substitutes = module.substitutes(built);

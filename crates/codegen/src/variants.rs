@@ -1,9 +1,8 @@
 //! Typed look-up of a source's variants: an enum per axis, and a function from them to the module.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::Product;
 use kernelsmith_config::plan::names::{self, identifier};
+use kernelsmith_model::{SortedMap, SortedSet};
 
 use crate::expr::{Expr, ToExpr};
 use crate::writer::Writer;
@@ -12,7 +11,7 @@ struct Axis {
     /// The enum's name.
     name: String,
     /// Each value as it is written, with the enum's name for it.
-    values: BTreeMap<String, String>,
+    values: SortedMap<String, String>,
 }
 
 /// A variant's value on each axis, after the axis's name.
@@ -70,7 +69,7 @@ pub(crate) fn write(code: &mut Writer, products: &[&Product], top: &str) {
 fn axes(points: &[&Point]) -> Vec<Axis> {
     let names = points.first().into_iter().copied().flatten().map(|(name, _)| camel(name, "Axis"));
     let axis = |(at, name): (usize, String)| {
-        let values: BTreeSet<_> = points.iter().map(|point| point[at].1.clone()).collect();
+        let values: SortedSet<_> = points.iter().map(|point| point[at].1.clone()).collect();
         let words = names::value_words(&values.iter().map(String::as_str).collect::<Vec<_>>());
         let variants = distinct(words.iter().map(|word| camel(word, "V")));
         Axis { name, values: values.into_iter().zip(variants).collect() }
@@ -117,7 +116,7 @@ fn camel(text: &str, prefix: &str) -> String {
 
 /// `names`, with an `x` after any that would repeat an earlier one.
 fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
-    let mut taken = BTreeSet::new();
+    let mut taken = SortedSet::new();
     let make_new = |mut name: String| {
         while !taken.insert(name.clone()) {
             name.push('x');

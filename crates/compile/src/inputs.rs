@@ -1,6 +1,5 @@
 //! Puts together a job's [`Inputs`], from what its compiler reported.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::c::{defines, flags};
@@ -9,7 +8,7 @@ use kernelsmith_config::plan::Unit;
 use kernelsmith_context::{Context, files};
 use kernelsmith_exec::cache::{Inputs, Lookups, Snapshot, Store};
 use kernelsmith_inspect::lookups::{self, Probes};
-use kernelsmith_model::{Digest, limits};
+use kernelsmith_model::{Digest, SortedSet, limits, text};
 
 /// What a job's compiler is told, by the settings, the environment and response files.
 pub(crate) struct Instructions {
@@ -17,7 +16,7 @@ pub(crate) struct Instructions {
     /// The files that the flags name, such as the response files themselves.
     pub named: Vec<String>,
     /// The include folders, as far as they can be told without the compiler.
-    folders: BTreeSet<String>,
+    folders: SortedSet<String>,
 }
 
 impl Instructions {
@@ -27,7 +26,8 @@ impl Instructions {
         let flags = flags::with_response_files(&flags, &workspace.root);
         let pieces = flags.iter().flat_map(|flag| flag.split(['=', ',', '@']));
         let words = pieces.flat_map(|piece| piece.split(' ').chain([piece]));
-        let named: BTreeSet<_> = words.filter(|word| workspace.root.join(word).is_file()).collect();
+        let named: SortedSet<_> =
+            words.filter(|word| workspace.root.join(word).is_file()).collect();
         let folders =
             unit.options.include.iter().chain(&ambient.folders).map(|it| workspace.portable(it));
         let of_flags = flags::include_dirs(&flags).into_iter().map(|it| workspace.portable(it));
@@ -61,7 +61,7 @@ impl Collector<'_> {
         let is_system = |file: &String| {
             unit.is_pinned(&workspace.resolve(file)) || self.installation.owns(file)
         };
-        let (system, mut own): (BTreeSet<_>, BTreeSet<_>) =
+        let (system, mut own): (SortedSet<_>, SortedSet<_>) =
             read.chain([unit.source.clone()]).partition(is_system);
         let (folders, system_folders) = self.folders(&own, told, reads);
 
@@ -107,10 +107,10 @@ impl Collector<'_> {
     /// The folders that were searched: the user's, and those that the compiler searches by itself.
     fn folders(
         &self,
-        own: &BTreeSet<String>,
+        own: &SortedSet<String>,
         told: &Instructions,
         reads: &Reads,
-    ) -> (BTreeSet<String>, BTreeSet<String>) {
+    ) -> (SortedSet<String>, SortedSet<String>) {
         let workspace = &self.context.workspace;
         let is_users = |folder: &String| {
             Path::new(folder).is_relative()
@@ -118,7 +118,7 @@ impl Collector<'_> {
                     && own.iter().any(|file| Path::new(file).starts_with(folder))
         };
         let searched = reads.search_path.iter().flatten().map(|folder| workspace.portable(folder));
-        let (mut users, system): (BTreeSet<_>, BTreeSet<_>) = searched.partition(is_users);
+        let (mut users, system): (SortedSet<_>, SortedSet<_>) = searched.partition(is_users);
         // `#include "x.h"` first looks beside the file that says so. A response file includes nothing.
         let includers = own.iter().filter(|file| {
             !told.named.contains(file)
@@ -132,7 +132,7 @@ impl Collector<'_> {
     }
 
     /// Scanning thousands of headers takes a while, so the result is cached by their contents.
-    fn system_probes(&self, headers: &BTreeSet<String>) -> Probes {
+    fn system_probes(&self, headers: &SortedSet<String>) -> Probes {
         let digests: Vec<_> = headers.iter().map(|file| self.snapshot.digest(file)).collect();
         let key = Digest::of(&("probes", digests));
         self.store.get(key).unwrap_or_else(|| {
@@ -144,7 +144,7 @@ impl Collector<'_> {
     }
 
     /// As the assembler finds a file: in the working directory, and then in the include folders.
-    fn find(&self, name: &str, folders: &BTreeSet<String>) -> Option<String> {
+    fn find(&self, name: &str, folders: &SortedSet<String>) -> Option<String> {
         let workspace = &self.context.workspace;
         let folders = ["."].into_iter().chain(folders.iter().map(String::as_str));
         let mut found =
@@ -158,6 +158,6 @@ impl Collector<'_> {
     /// A file that cannot be read is not settled either, so its job's result is not stored.
     fn text(&self, file: &str) -> String {
         let bytes = files::read(&self.context.workspace.resolve(file), limits::SOURCE_BYTES);
-        files::text(bytes.unwrap_or_default())
+        text::lossy(bytes.unwrap_or_default())
     }
 }

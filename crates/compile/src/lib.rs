@@ -14,9 +14,10 @@ pub mod tests;
 mod tools;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
+
+use kernelsmith_model::{SortedMap, SortedSet, sorted};
 
 pub use dependencies::remove_checkouts;
 use kernelsmith_backend::{Backends, Product};
@@ -43,7 +44,7 @@ pub struct Built {
     pub compilers: Vec<Compiler>,
     /// The optional backends whose sources are left out.
     pub without_compiler: Vec<Backend>,
-    pub linkages: BTreeMap<Backend, Linkage>,
+    pub linkages: SortedMap<Backend, Linkage>,
     pub jobs: Jobs,
     /// The commands of each job and what they printed, failed ones included.
     pub transcripts: Vec<Transcript>,
@@ -57,11 +58,11 @@ pub struct Compilation<'a> {
     pub config: &'a Config,
     pub executor: &'a Executor<'a>,
     /// Per backend, why the crate's export is out of date. The user is told.
-    pub stale: &'a BTreeMap<Backend, String>,
+    pub stale: &'a SortedMap<Backend, String>,
     pub known: &'a stub::Lookup<'a>,
 }
 
-type Toolbox = BTreeMap<Backend, Tools>;
+type Toolbox = SortedMap<Backend, Tools>;
 
 impl Compilation<'_> {
     pub fn run(&self, plan: &Plan, built: &mut Built) -> Result<()> {
@@ -83,16 +84,16 @@ impl Compilation<'_> {
             built.products.append(&mut imported);
             link(&tools, &worker, built)
         });
-        built
-            .products
-            .sort_by(|a, b| (a.unit.backend, &a.unit.name).cmp(&(b.unit.backend, &b.unit.name)));
+        sorted::sort_by(&mut built.products, |a, b| {
+            (a.unit.backend, &a.unit.name).cmp(&(b.unit.backend, &b.unit.name))
+        });
         built.transcripts.insert(0, Transcript { record, ..Transcript::default() });
         result
     }
 
     /// The tools of each backend that has something to compile, less the optional missing ones.
     fn find_tools(&self, plan: &Plan, worker: &Worker<'_>, built: &mut Built) -> Result<Toolbox> {
-        let backends: BTreeSet<_> = sources(plan).map(|unit| unit.backend).collect();
+        let backends: SortedSet<_> = sources(plan).map(|unit| unit.backend).collect();
         let found = Error::gather(backends.iter().map(|&backend| self.tools_of(backend, worker)))?;
         let mut tools: Toolbox = found.into_iter().flatten().collect();
         for unit in sources(plan) {
@@ -104,7 +105,7 @@ impl Compilation<'_> {
         // Beside an export, it is the compiler of this machine that the report and the baseline name.
         built.compilers.retain(|exported| !tools.contains_key(&exported.backend));
         built.compilers.extend(tools.values().map(Tools::compiler));
-        built.compilers.sort_by_key(|compiler| compiler.backend);
+        sorted::sort_by_key(&mut built.compilers, |compiler| compiler.backend);
         Ok(tools)
     }
 

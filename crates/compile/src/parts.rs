@@ -1,11 +1,11 @@
 //! The outputs of the jobs of one module, before they are packaged.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::{Backends, Job, Product, messages};
 use kernelsmith_config::plan::{Kind, Unit};
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Difference, Digest, Error, ErrorCode, Interface, Result, Target};
+use kernelsmith_model::{
+    Difference, Digest, Error, ErrorCode, Interface, Result, SortedMap, SortedSet, Target,
+};
 
 use crate::job::JobOutput;
 use crate::{Tools, stub};
@@ -22,8 +22,8 @@ pub(crate) fn gather<'a>(
     results: Vec<(&Job<'a>, Option<JobOutput>)>,
     libraries: &'a [Unit],
 ) -> Vec<Parts<'a>> {
-    let mut modules = BTreeMap::new();
-    let mut broken = BTreeSet::new();
+    let mut modules = SortedMap::new();
+    let mut broken = SortedSet::new();
     for (job, output) in results {
         let library = libraries.iter().find(|whole| job.unit.library() == Some(&whole.name));
         let unit = library.unwrap_or(job.unit);
@@ -46,7 +46,7 @@ pub(crate) fn take_outlines<'a>(modules: &mut Vec<Parts<'a>>) -> Vec<Parts<'a>> 
     let is_outline = |parts: &Parts<'_>| parts.outputs.iter().any(|output| output.is_outline);
     let linked_by =
         |parts: &Parts<'_>| (parts.unit.kind == Kind::Linked).then_some(parts.unit.backend);
-    let unlinkable: BTreeSet<_> =
+    let unlinkable: SortedSet<_> =
         modules.iter().filter(|it| is_outline(it)).filter_map(linked_by).collect();
     let lacks_code = |it: &mut Parts<'_>| {
         is_outline(it) || linked_by(it).is_some_and(|it| unlinkable.contains(&it))
@@ -60,7 +60,7 @@ impl Parts<'_> {
         let artifacts = self.outputs.iter().flat_map(|output| &output.compiled.artifacts);
         let found = artifacts.flat_map(|artifact| &artifact.image.kernels);
         let is_linked = self.unit.kind == Kind::Linked;
-        let mut kernels = if is_linked { known(self.unit).0 } else { BTreeMap::new() };
+        let mut kernels = if is_linked { known(self.unit).0 } else { SortedMap::new() };
         kernels.extend(found.map(|kernel| (kernel.name.clone(), kernel.symbol.clone())));
         let names = (kernels, self.interface()?);
         let prediction = &backends.driver(self.unit.backend)?.prediction;
@@ -76,7 +76,7 @@ impl Parts<'_> {
         let mut product = Product::new(self.unit, artifacts);
         compiled().flat_map(|it| &it.notices).for_each(|it| worker.context().notice(it));
         let of_packaging = messages::warnings(&worker.log.printed());
-        let warnings: BTreeSet<_> =
+        let warnings: SortedSet<_> =
             compiled().flat_map(|it| &it.warnings).chain(&of_packaging).collect();
         product.module.warnings = warnings.into_iter().cloned().collect();
         product.module.interface = self.interface()?;

@@ -1,6 +1,5 @@
 //! What each job cost last time, so that the longest start first and the largest get their memory.
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -9,8 +8,8 @@ use kernelsmith_context::sync::lock;
 use kernelsmith_context::{Context, variables};
 use kernelsmith_exec::cache::Store;
 use kernelsmith_exec::{Cost, Costs};
-use kernelsmith_model::Digest;
 use kernelsmith_model::protocol::{CommandTiming, JobTiming, Timings};
+use kernelsmith_model::{Digest, SortedMap};
 
 /// About what an optimising compiler gets through, to put sizes and times on one scale.
 const BYTES_PER_MILLISECOND: u64 = 8;
@@ -25,7 +24,7 @@ pub(crate) struct History<'a> {
 }
 
 struct State {
-    by_job: BTreeMap<String, Costs>,
+    by_job: SortedMap<String, Costs>,
     saved: Instant,
     this_build: Timings,
 }

@@ -1,17 +1,15 @@
 //! Modules with their names and no code, for documentation and type checks.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::{Artifact, Backends, Driver, Prediction, Product};
 use kernelsmith_config::plan::{Kind, Plan, Unit};
 use kernelsmith_config::{Config, TargetList};
 use kernelsmith_context::Context;
-use kernelsmith_model::{Backend, Blob, Image, Interface, Kernel, Target};
+use kernelsmith_model::{Backend, Blob, Image, Interface, Kernel, SortedMap, SortedSet, Target};
 
 use crate::Built;
 
 /// The symbol of each of a module's kernels by its name, and the module's interface.
-type Names = (BTreeMap<String, String>, Option<Interface>);
+type Names = (SortedMap<String, String>, Option<Interface>);
 
 /// Gives the names that a module is known to have had.
 pub(crate) type Lookup<'a> = dyn Fn(&Unit) -> Names + Sync + 'a;
@@ -25,7 +23,7 @@ pub fn replace(
     built: &mut Built,
     known: &Lookup<'_>,
 ) {
-    let mut replaced = BTreeSet::new();
+    let mut replaced = SortedSet::new();
     for unit in plan.modules().into_iter().map(|module| module.unit) {
         let stubs = backends.driver(unit.backend).ok().and_then(Driver::stubs);
         let Some(stubs) = stubs.filter(|_| !matches!(unit.kind, Kind::Prebuilt(_))) else {

@@ -26,7 +26,7 @@ pub fn compiled(context: &Context, config: &Config, plan: &Plan) -> (Built, Resu
     let work = context.workspace.out_dir.join("work");
     let executor = &Executor::new(context, &config.execution, &work, false, "test");
     let mut built = Built::default();
-    let stale = &BTreeMap::new();
+    let stale = &SortedMap::new();
     let result = Compilation {
         backends: METAL,
         known: &|_| Default::default(),

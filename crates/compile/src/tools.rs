@@ -1,6 +1,5 @@
 //! A backend's compiler, with its identity and the targets chosen for it.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use kernelsmith_backend::c::flags;
@@ -9,7 +8,7 @@ use kernelsmith_config::plan::{Language, Unit};
 use kernelsmith_config::{BackendConfig, Config, TargetList};
 use kernelsmith_context::{Context, Role, Variable};
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Backend, Compiler, Digest, Error, ErrorCode, Result, Target};
+use kernelsmith_model::{Backend, Compiler, Digest, Error, ErrorCode, Result, SortedMap, Target};
 
 use crate::inputs::Ambient;
 
@@ -22,7 +21,7 @@ pub struct Tools {
     /// The same for every machine. Only a job that misses the cache needs it.
     portable_identity: OnceLock<Digest>,
     /// By a unit's flags, the tools that those choose in place of these.
-    chosen_by_flags: BTreeMap<Vec<String>, Self>,
+    chosen_by_flags: SortedMap<Vec<String>, Self>,
     pub(crate) ambient: Ambient,
     /// The backend's targets, once a module has asked for them.
     targets: OnceLock<Result<Vec<Target>>>,
@@ -73,7 +72,7 @@ impl Tools {
             driver,
             identity,
             portable_identity: OnceLock::new(),
-            chosen_by_flags: BTreeMap::new(),
+            chosen_by_flags: SortedMap::new(),
             ambient,
             toolchain,
             targets: OnceLock::new(),

@@ -1,15 +1,13 @@
 //! The settings of the generated types and launches: `[types]`, `[families]` and `instantiate`.
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{Error, Result, Scalar, UnknownName};
+use kernelsmith_model::{Error, Result, Scalar, SortedMap, UnknownName};
 
 use crate::{Origin, Written, is_identifier};
 
 #[derive(Clone, Debug, Default)]
 pub struct BindingsConfig {
     /// The path of the user's own type for each number that Rust lacks.
-    pub types: BTreeMap<Scalar, String>,
+    pub types: SortedMap<Scalar, String>,
     pub families: Vec<Family>,
     /// Whether shaders get code for these crates.
     pub wgpu: bool,
@@ -32,8 +30,8 @@ impl BindingsConfig {
     pub const MAPPABLE: [Scalar; 4] = [Scalar::F16, Scalar::Bf16, Scalar::F8E4M3, Scalar::F8E5M2];
 
     pub fn check(
-        types: &BTreeMap<String, Written<String>>,
-        families: &BTreeMap<String, Written<String>>,
+        types: &SortedMap<String, Written<String>>,
+        families: &SortedMap<String, Written<String>>,
     ) -> Result<Self> {
         let (types, families) = Error::both(
             Error::gather(types.iter().map(|(name, path)| mapped(name, path))),
@@ -96,7 +94,10 @@ impl Family {
 }
 
 /// An instance is put into C++ as one expression, which it must not be able to end.
-pub(crate) fn check_instances(instances: &BTreeMap<String, String>, origin: &Origin) -> Result<()> {
+pub(crate) fn check_instances(
+    instances: &SortedMap<String, String>,
+    origin: &Origin,
+) -> Result<()> {
     Error::all(instances.iter().filter_map(|(name, instance)| {
         let is_allowed = |it: char| it.is_alphanumeric() || " _:<>,()[]*&+-|.'".contains(it);
         let title = if !is_identifier(name) {

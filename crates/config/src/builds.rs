@@ -3,16 +3,14 @@
 //! A build cannot see the builds that run after it. So the names come from the `builds` setting, or
 //! else from the script's text. They only decide whether a warning is given.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_context::Context;
-use kernelsmith_model::ErrorCode;
+use kernelsmith_model::{ErrorCode, SortedSet};
 
 use crate::{DEFAULT_NAME, Written, cargo_manifest, file, is_identifier};
 
 /// `own` is the name of this build, and `declared` the `builds` setting.
-pub fn names(context: &Context, own: &str, declared: &[Written<String>]) -> BTreeSet<String> {
-    let mut names: BTreeSet<_> = declared.iter().map(|name| name.value.clone()).collect();
+pub fn names(context: &Context, own: &str, declared: &[Written<String>]) -> SortedSet<String> {
+    let mut names: SortedSet<_> = declared.iter().map(|name| name.value.clone()).collect();
     match declared.first() {
         None => names.extend(script(context).iter().flat_map(|text| in_script(text))),
         Some(first) if !names.contains(own) => {

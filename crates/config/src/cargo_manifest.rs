@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use kernelsmith_model::ErrorCode;
+use kernelsmith_model::text::without_bom;
 use toml::de::{DeTable, DeValue};
 
 use crate::file;
@@ -15,7 +16,7 @@ pub(crate) fn read<T>(folder: &Path, read: impl FnOnce(&DeValue<'_>) -> T) -> Op
 /// As [`read`], for any TOML file of Cargo's.
 pub(crate) fn read_file<T>(path: &Path, read: impl FnOnce(&DeValue<'_>) -> T) -> Option<T> {
     let text = file::read_text(path, ErrorCode::Io).ok()?;
-    let root = DeTable::parse(text.trim_start_matches('\u{feff}')).ok()?;
+    let root = DeTable::parse(without_bom(&text)).ok()?;
     Some(read(&DeValue::Table(root.into_inner())))
 }
 

@@ -1,10 +1,9 @@
 //! `[dependencies.NAME]`: headers from a pinned commit of a git repository.
 
-use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use kernelsmith_context::Variable;
-use kernelsmith_model::{Backend, Error, Result};
+use kernelsmith_model::{Backend, Error, Result, SortedMap};
 
 use crate::file::{Node, Read};
 use crate::layer::table;
@@ -55,7 +54,7 @@ impl Dependency {
     }
 }
 
-impl Read for BTreeMap<String, Dependency> {
+impl Read for SortedMap<String, Dependency> {
     fn read(node: Node<'_>) -> Option<Self> {
         let keys = DependencyKeys::keys_for(&());
         let entries = node.entries()?.into_iter();
@@ -83,7 +82,7 @@ pub struct PinnedCommit {
 }
 
 impl PinnedCommit {
-    pub(crate) fn check_all(dependencies: BTreeMap<String, Dependency>) -> Result<Vec<Self>> {
+    pub(crate) fn check_all(dependencies: SortedMap<String, Dependency>) -> Result<Vec<Self>> {
         let all = Error::gather(dependencies.into_iter().map(|(name, it)| Self::check(name, it)))?;
         let clashes = all.iter().enumerate().filter_map(|(at, own)| {
             let other = all[..at].iter().find(|other| other.variable() == own.variable())?;

@@ -1,9 +1,7 @@
 //! The Cargo features of the crate that is being built.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_context::{Context, Variable};
-use kernelsmith_model::{Result, suggestion};
+use kernelsmith_model::{Result, SortedSet, suggestion};
 use toml::de::{DeTable, DeValue};
 
 use crate::{Written, cargo_manifest};
@@ -29,7 +27,7 @@ pub(crate) fn is_on(feature: &Written<String>, context: &Context) -> Result<bool
 }
 
 /// The names of the crate's features and dependencies. An optional dependency is a feature too.
-fn declared(manifest: &DeValue<'_>) -> BTreeSet<String> {
+fn declared(manifest: &DeValue<'_>) -> SortedSet<String> {
     let per_target = manifest.get("target").and_then(|targets| targets.get_ref().as_table());
     let scopes = per_target
         .into_iter()

@@ -1,6 +1,6 @@
 //! Tables of settings, merged in layers: the policy file, the builder, then the environment.
 
-use std::collections::BTreeMap;
+use kernelsmith_model::SortedMap;
 
 /// A setting that a later layer can replace or add to.
 pub(crate) trait Layer {
@@ -33,7 +33,7 @@ impl<T: Clone> Layer for Vec<T> {
 }
 
 /// The later value of each key replaces the earlier.
-impl<K: Clone + Ord, V: Clone> Layer for BTreeMap<K, V> {
+impl<K: Clone + Ord, V: Clone> Layer for SortedMap<K, V> {
     fn overlay(&mut self, later: &Self) {
         self.extend(later.clone());
     }

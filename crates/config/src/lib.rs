@@ -24,9 +24,10 @@ mod source;
 pub mod targets;
 mod written;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use kernelsmith_model::SortedMap;
 
 pub use bindings::{BindingsConfig, Family};
 pub use dependencies::Dependency;
@@ -69,7 +70,7 @@ pub struct Config {
     pub bindings: BindingsConfig,
     pub execution: Execution,
     pub exclude: Globs,
-    backends: BTreeMap<Backend, BackendConfig>,
+    backends: SortedMap<Backend, BackendConfig>,
     pub sources: Vec<SourceConfig>,
     pub dependencies: Vec<PinnedCommit>,
     pub policy: Policy,

@@ -1,8 +1,6 @@
 //! `[lints]` and `[[override]]`, as they are written.
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{Backend, DeviceLimit, Level, Profile, Rule, SpirvVersion};
+use kernelsmith_model::{Backend, DeviceLimit, Level, Profile, Rule, SortedMap, SpirvVersion};
 
 use crate::layer::table;
 use crate::{Origin, Table, Written};
@@ -34,7 +32,7 @@ table! {
         require: Option<Vec<String>> => [Instructions],
         forbid: Option<Vec<String>> => [Instructions],
         profile: Option<Profile> => [DeviceLimits],
-        limits: BTreeMap<DeviceLimit, u32> => [DeviceLimits],
+        limits: SortedMap<DeviceLimit, u32> => [DeviceLimits],
         features: Option<Vec<String>> => [DeviceLimits],
         total: Option<u32> => [BinarySize],
     }
@@ -164,7 +162,7 @@ impl From<Level> for Lint {
     }
 }
 
-pub(crate) type Lints = BTreeMap<Rule, Written<Lint>>;
+pub(crate) type Lints = SortedMap<Rule, Written<Lint>>;
 
 table! {
     /// The keys of an `[[override]]`.

@@ -1,12 +1,11 @@
 //! How sources are compiled: a backend's table, and the same keys in a `[[source]]` entry.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 
 use kernelsmith_model::json::{self, JsonText};
 use kernelsmith_model::{
-    Backend, BoundsChecks, Compression, MetalVersion, OpenClVersion, WorkgroupZeroing,
+    Backend, BoundsChecks, Compression, MetalVersion, OpenClVersion, SortedMap, WorkgroupZeroing,
 };
 
 use crate::Written;
@@ -32,9 +31,9 @@ table! {
     pub struct CompileOptions for Backend as JSON {
         flags: Vec<String>,
         include: Vec<PathBuf>,
-        defines: BTreeMap<String, String>,
+        defines: SortedMap<String, String>,
         bindings: Option<bool> => [Cuda, Hip, OpenCl, Vulkan, Wgsl],
-        instantiate: BTreeMap<String, String> => [Cuda, Hip],
+        instantiate: SortedMap<String, String> => [Cuda, Hip],
         ptx: Option<bool> => [Cuda],
         compression: Option<Compression> => [Cuda],
         version: Option<OpenClVersion> => [OpenCl],
@@ -44,7 +43,7 @@ table! {
         optimize: Option<bool> => [Vulkan],
         entry_point: Option<String> => [Vulkan],
         /// By name or by id, the values of specialisation constants that figures assume.
-        specialize: BTreeMap<String, String> => [Vulkan],
+        specialize: SortedMap<String, String> => [Vulkan],
         validator_flags: Vec<String> => [Vulkan, Wgsl],
         validate: Option<bool> => [OpenCl, Sycl, Vulkan, Wgsl],
         bounds_checks: Option<BoundsChecks> => [Wgsl],
@@ -58,8 +57,8 @@ table! {
 
 impl CompileOptions {
     /// Each setting that is made, with its value, as an export records it.
-    pub fn as_json(&self) -> BTreeMap<String, JsonText> {
-        let mut all = BTreeMap::new();
+    pub fn as_json(&self) -> SortedMap<String, JsonText> {
+        let mut all = SortedMap::new();
         for (key, value) in self.values() {
             if !value.is_unset() {
                 all.insert(key.to_owned(), JsonText(json::to_string(value)));

@@ -1,10 +1,8 @@
 //! The checked policy: which setting of a rule applies to which kernel.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_context::Context;
 use kernelsmith_model::{
-    Backend, Error, Kernel, Level, Module, Reading, Result, Rule, UnknownName,
+    Backend, Error, Kernel, Level, Module, Reading, Result, Rule, SortedSet, UnknownName,
 };
 
 use crate::lints::Lints;
@@ -18,7 +16,7 @@ pub struct Policy {
     /// The overrides whose `build` selector names only other builds.
     pub other_overrides: Vec<CheckedOverride>,
     /// The names of the script's builds, this one included.
-    pub builds: BTreeSet<String>,
+    pub builds: SortedSet<String>,
     /// Why `deny` only warns, if it does.
     pub capped: Option<&'static str>,
     /// `KERNELSMITH_LINTS=deny`: what is not checked fails, and a baseline from another target or

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use kernelsmith_context::files;
+use kernelsmith_model::text;
 
 pub(crate) struct Process {
     id: u32,
@@ -41,7 +41,7 @@ impl Process {
     fn from_proc(id: u32) -> Option<Self> {
         let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
         let parent_id = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-        let line = files::text(fs::read(format!("/proc/{id}/cmdline")).ok()?);
+        let line = text::lossy(fs::read(format!("/proc/{id}/cmdline")).ok()?);
         Self::new(id, parent_id.trim(), line.split_terminator('\0'))
     }
 
@@ -49,7 +49,7 @@ impl Process {
     fn from_ps(id: u32) -> Option<Self> {
         let mut ps = Command::new("ps");
         ps.args(["-ww", "-o", "ppid=", "-o", "args=", "-p", &id.to_string()]);
-        let line = files::text(ps.output().ok()?.stdout);
+        let line = text::lossy(ps.output().ok()?.stdout);
         let mut words = line.split_whitespace();
         Self::new(id, words.next()?, words)
     }

@@ -1,10 +1,9 @@
 //! The settings of the policy file or the builder, before they are validated.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernelsmith_model::Backend;
+use kernelsmith_model::{Backend, SortedMap};
 
 use crate::layer::{Layer, table};
 use crate::lints::Lints;
@@ -19,15 +18,15 @@ table! {
         cudarc: Option<bool>,
         wgpu: Option<bool>,
         bytemuck: Option<bool>,
-        types: BTreeMap<String, Written<String>>,
-        families: BTreeMap<String, Written<String>>,
+        types: SortedMap<String, Written<String>>,
+        families: SortedMap<String, Written<String>>,
         stub: Option<bool>,
         export: Option<PathBuf>,
         cache: Option<bool>,
         cache_dir: Option<PathBuf>,
         jobs: Option<u32>,
         launcher: Option<PathBuf>,
-        dependencies: BTreeMap<String, Dependency>,
+        dependencies: SortedMap<String, Dependency>,
         time_limit: Option<Duration>,
         baseline: Option<Written<PathBuf>>,
         exclude: Vec<Written<String>>,
@@ -39,7 +38,7 @@ table! {
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub general: TopLevelKeys,
-    pub backends: BTreeMap<Backend, Options>,
+    pub backends: SortedMap<Backend, Options>,
     pub sources: Vec<Source>,
     pub overrides: Vec<Override>,
     /// Only the builder can set this.

@@ -1,9 +1,8 @@
 //! `[[source]]` entries: settings for some files.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use kernelsmith_model::Backend;
+use kernelsmith_model::{Backend, SortedMap};
 
 use crate::layer::table;
 use crate::written::texts;
@@ -28,7 +27,7 @@ table! {
 #[derive(Clone, Debug, Default)]
 pub struct Variants {
     /// Each variant's name and defines. `None` if there is only a matrix.
-    pub named: Option<Vec<(String, BTreeMap<String, String>)>>,
+    pub named: Option<Vec<(String, SortedMap<String, String>)>>,
     /// Each macro of the matrix, with its values.
     pub axes: Vec<(String, Vec<String>)>,
 }

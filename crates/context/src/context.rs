@@ -1,11 +1,11 @@
 //! What surrounds a build, and the record of what it has looked at.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use kernelsmith_model::SortedSet;
 use kernelsmith_model::protocol::Event;
 
 use crate::sync::lock;
@@ -28,11 +28,11 @@ pub struct Context {
 #[derive(Clone, Debug, Default)]
 pub struct Watched {
     /// Files and folders, present or not.
-    pub paths: BTreeSet<PathBuf>,
+    pub paths: SortedSet<PathBuf>,
     /// Folders in which only an entry that is added, removed or replaced matters.
-    pub listings: BTreeSet<PathBuf>,
+    pub listings: SortedSet<PathBuf>,
     /// Folders whose contents never matter, though they are among the paths.
-    pub constant: BTreeSet<PathBuf>,
+    pub constant: SortedSet<PathBuf>,
     /// An input changed during the build.
     pub unsettled: bool,
     /// The next build must run whatever the mtimes say.

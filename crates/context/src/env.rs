@@ -1,11 +1,11 @@
 //! The one door to the environment, which remembers what Cargo must be told about.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use kernelsmith_model::secrets::Secrets;
+use kernelsmith_model::{SortedMap, SortedSet};
 
 use crate::sync::lock;
 use crate::{Role, Variable};
@@ -13,13 +13,13 @@ use crate::{Role, Variable};
 #[derive(Debug, Default)]
 pub struct Env {
     /// Set by the builder, in place of the process's own.
-    overrides: BTreeMap<String, OsString>,
-    watched: Mutex<BTreeSet<String>>,
+    overrides: SortedMap<String, OsString>,
+    watched: Mutex<SortedSet<String>>,
     pub secrets: Secrets,
 }
 
 impl Env {
-    pub fn new(overrides: BTreeMap<String, OsString>) -> Self {
+    pub fn new(overrides: SortedMap<String, OsString>) -> Self {
         Self { overrides, ..Self::default() }
     }
 
@@ -71,12 +71,12 @@ impl Env {
         lock(&self.watched).insert(variable.name.to_string());
     }
 
-    pub fn watched(&self) -> BTreeSet<String> {
+    pub fn watched(&self) -> SortedSet<String> {
         lock(&self.watched).clone()
     }
 
     /// What compilers must be given beyond the process's own environment.
-    pub fn overrides(&self) -> &BTreeMap<String, OsString> {
+    pub fn overrides(&self) -> &SortedMap<String, OsString> {
         &self.overrides
     }
 }

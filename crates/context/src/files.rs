@@ -38,17 +38,6 @@ pub fn size(path: &Path, limit: u64) -> Result<u64> {
     Ok(metadata.len())
 }
 
-/// Bytes as text, without a copy where they are UTF-8 already.
-pub fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-}
-
-/// A tool's output as [`text`]. On Windows, most tools end their lines with CRLF.
-pub fn with_unix_lines(bytes: Vec<u8>) -> String {
-    text(bytes).replace('\r', "")
-}
-
 /// Writes `bytes` to `path`. A file that already holds them keeps its mtime, so nothing is rebuilt.
 pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     write_parts_if_changed(path, &[bytes])

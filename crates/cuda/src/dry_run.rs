@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use kernelsmith_backend::c::flags;
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::Result;
+use kernelsmith_model::{Result, sorted};
 
 use crate::advice;
 use crate::planned::{PlannedCommand, Tool};
@@ -122,7 +122,7 @@ impl DryRun {
                 folders.push(PathBuf::from(folder));
             }
         }
-        folders.sort_by_key(|folder| folder.ends_with("stubs"));
+        sorted::sort_by_key(&mut folders, |folder| folder.ends_with("stubs"));
         folders
     }
 

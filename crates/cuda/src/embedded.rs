@@ -1,10 +1,9 @@
 //! Sources with no host code, whose images are embedded.
 
 use kernelsmith_backend::{Artifact, Compiled, Outline, Reads};
-use kernelsmith_context::files;
 use kernelsmith_declarations::{LocalSymbols, verify};
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{CudaTarget, Format, Image, Result, Target};
+use kernelsmith_model::{CudaTarget, Format, Image, Result, Target, text};
 use kernelsmith_nvidia::imports;
 
 use crate::declarations::Describer;
@@ -55,6 +54,6 @@ pub(crate) fn compile(
 /// The kernels and their types, with no code.
 pub(crate) fn outline(nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<Outline> {
     let source = FrontEnd::device_only(nvcc, worker)?.preprocessor.run(nvcc.toolkit, worker)?;
-    let text = files::text(source.bytes);
+    let text = text::lossy(source.bytes);
     Describer { nvcc, text: &text, worker }.outline(source.reads)
 }

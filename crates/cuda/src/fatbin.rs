@@ -3,7 +3,7 @@
 use kernelsmith_backend::{Artifact, Shape};
 use kernelsmith_config::plan::{Kind, Unit};
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::{Blob, Compression, Format, Image, Result, Target};
+use kernelsmith_model::{Blob, Compression, Format, Image, Result, Target, sorted};
 
 use crate::planned::Tool;
 use crate::targets::{cuda_target, shipped_ptx};
@@ -42,7 +42,7 @@ pub(crate) fn package(
         part.image.format != Format::Ptx
             || cuda_target(&part.image.target).is_some_and(|target| shipped.contains(&target))
     });
-    parts.sort_by_key(|part| part.image.format);
+    sorted::sort_by_key(&mut parts, |part| part.image.format);
 
     let key = FatbinKey {
         images: parts.iter().map(|part| (&part.image.target, &part.bytes)).collect(),
@@ -58,7 +58,7 @@ pub(crate) fn package(
 /// The images that [`package`] gives for `targets`, or a linked unit's object images.
 pub(crate) fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
     let mut targets: Vec<_> = targets.iter().filter_map(cuda_target).collect();
-    targets.sort_unstable();
+    sorted::sort(&mut targets);
     if unit.kind == Kind::Linked {
         targets.dedup_by_key(|target| target.machine_code());
         return targets.into_iter().map(|target| (Target::Cuda(target), Format::Object)).collect();

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use kernelsmith_backend::Reads;
 use kernelsmith_backend::moved_lines::{self, Located, MovedLines};
-use kernelsmith_context::files;
 use kernelsmith_exec::{Stage, Worker};
-use kernelsmith_model::{Blob, Digest, Interface, Kernel, Location, Result, impl_binary};
+use kernelsmith_model::{Blob, Digest, Interface, Kernel, Location, Result, impl_binary, text};
 use kernelsmith_nvidia::ptx;
 
 use crate::cicc::{self, Cicc};
@@ -103,7 +102,7 @@ impl FrontEnd {
         };
         drop(essence);
 
-        let text = files::text(source.bytes);
+        let text = text::lossy(source.bytes);
         let file = PreprocessedFile { text: &text, is_utf8, lines_matter };
         let compile = || self.compile(nvcc, &file, in_shards, worker);
         let compiled = moved_lines::step(worker, key, &source.outline.lines, compile, |_| true)?;

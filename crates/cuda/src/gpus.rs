@@ -1,16 +1,14 @@
 //! The GPUs of this machine.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_backend::Probe;
 use kernelsmith_exec::Command;
-use kernelsmith_model::{CudaFeatures, Target};
+use kernelsmith_model::{CudaFeatures, SortedSet, Target};
 
 use crate::toolkit::Toolkit;
 
 /// The distinct compute capabilities of this machine's GPUs. A query tool that is missing, fails or
 /// prints something else finds none.
-pub(crate) fn capabilities(toolkit: &Toolkit, probe: &Probe<'_>) -> BTreeSet<u32> {
+pub(crate) fn capabilities(toolkit: &Toolkit, probe: &Probe<'_>) -> SortedSet<u32> {
     let mut queries = Vec::new();
     if let Some(smi) = probe.program("nvidia-smi") {
         queries.push(Command::new(smi).args(["--query-gpu=compute_cap", "--format=csv,noheader"]));
@@ -44,14 +42,14 @@ fn of_jetson(compatible: &[u8]) -> Option<u32> {
 }
 
 /// Parses the lines that hold only capabilities, such as `9.0` or `80,90`.
-fn read(answer: &str) -> BTreeSet<u32> {
+fn read(answer: &str) -> SortedSet<u32> {
     let capability = |word: &str| match word.parse() {
         Ok(Target::Cuda(target)) if target.features == CudaFeatures::Portable => {
             Some(target.capability)
         }
         _ => None,
     };
-    let mut capabilities = BTreeSet::new();
+    let mut capabilities = SortedSet::new();
     for line in answer.lines() {
         let of_line: Option<Vec<u32>> = line.split(',').map(capability).collect();
         capabilities.extend(of_line.unwrap_or_default());

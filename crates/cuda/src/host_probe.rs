@@ -9,7 +9,7 @@ use kernelsmith_backend::Probe;
 use kernelsmith_backend::c::search_path::SearchPath;
 use kernelsmith_backend::c::{compiler_proper, flags};
 use kernelsmith_exec::Command;
-use kernelsmith_model::Result;
+use kernelsmith_model::{Result, sorted};
 
 /// What GCC or clang says of itself.
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub(crate) fn describe(
     // GCC lists the macros in the order of a hash table.
     let macros = probe.worker.text_product(&macros)?;
     let mut macros: Vec<_> = macros.lines().collect();
-    macros.sort_unstable();
+    sorted::sort(&mut macros);
     Ok(HostDescription {
         program: command.first().map(PathBuf::from),
         details: format!("{options}\n{}", macros.join("\n")),

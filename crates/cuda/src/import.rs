@@ -2,6 +2,7 @@
 
 use kernelsmith_backend::Artifact;
 use kernelsmith_inspect::Malformed;
+use kernelsmith_model::text::without_bom;
 use kernelsmith_model::{Blob, Figure, Format, Image, Target, Unread};
 use kernelsmith_nvidia::fatbin::{self, Kind};
 use kernelsmith_nvidia::{cubin, imports, ptx};
@@ -16,7 +17,7 @@ pub(crate) fn import(format: Format, bytes: Blob) -> Result<Vec<Artifact>, Malfo
 
 fn of_ptx(bytes: &[u8]) -> Result<Artifact, Malformed> {
     let text = str::from_utf8(bytes).map_err(Malformed::new)?;
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
+    let text = without_bom(text).trim_end_matches('\0');
     if text.contains('\0') {
         return Err(Malformed::new("it holds a NUL"));
     }

@@ -1,6 +1,6 @@
 //! The device link, and the libraries that objects with CUDA code are linked with.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs;
 
 use kernelsmith_backend::{Artifact, FunctionCost, Linkage, Object};
@@ -8,10 +8,10 @@ use kernelsmith_config::plan::names;
 use kernelsmith_context::Triple;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::{
-    Blob, CudaFeatures, CudaTarget, Digest, Error, Image, Result, Target, impl_binary,
+    Blob, CudaFeatures, CudaTarget, Digest, Error, Image, Result, SortedSet, Target, impl_binary,
+    text,
 };
 use kernelsmith_nvidia::cubin::{self, Cubin};
-use memchr::memmem;
 
 use crate::measure::{self, Measured};
 use crate::targets::{cuda_target, gencode};
@@ -66,16 +66,16 @@ fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
 #[derive(Hash)]
 struct DeviceLinkKey<'a> {
     contents: Vec<Digest>,
-    targets: &'a BTreeSet<CudaTarget>,
+    targets: &'a SortedSet<CudaTarget>,
     host_flags: &'a [String],
     compression: &'a [String],
 }
 
 /// The machine code to make. PTX is linked to machine code too, which gives its kernels their figures.
-fn link_targets(objects: &[&Object<'_>]) -> BTreeSet<CudaTarget> {
+fn link_targets(objects: &[&Object<'_>]) -> SortedSet<CudaTarget> {
     let listed = objects.iter().flat_map(|object| object.targets).filter_map(cuda_target);
-    let listed: BTreeSet<_> = listed.collect();
-    let mut targets: BTreeSet<_> = listed.iter().map(|target| target.machine_code()).collect();
+    let listed: SortedSet<_> = listed.collect();
+    let mut targets: SortedSet<_> = listed.iter().map(|target| target.machine_code()).collect();
     // nvcc takes `compute_100f` beside `sm_100`, and refuses machine code for both.
     for family in targets.clone().iter().filter(|it| it.features == CudaFeatures::Family) {
         let plain = CudaTarget::sm(family.capability);
@@ -148,10 +148,10 @@ fn kept_cubins(worker: &Worker<'_>) -> Result<Vec<Vec<u8>>> {
 /// folders in that line become spaces, so that nothing moves.
 fn hide_library_folders(object: &mut [u8], cubin: &[u8]) -> Option<()> {
     let note = cubin::tool_note(cubin)?;
-    let at = memmem::find(object, cubin)?;
+    let at = text::find(object, cubin)?;
     let note = &mut object[at + note.start..at + note.end];
-    let start = memmem::find(note, b" -L ")?;
-    let length = memmem::find(&note[start..], b" -cpu-arch ")?;
+    let start = text::find(note, b" -L ")?;
+    let length = text::find(&note[start..], b" -cpu-arch ")?;
     note[start..start + length].fill(b' ');
     Some(())
 }

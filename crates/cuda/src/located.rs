@@ -1,19 +1,18 @@
 //! PTX as it was before its line information was stripped, kept for finding a spill's line.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use kernelsmith_backend::moved_lines::MovedLines;
 use kernelsmith_context::Workspace;
 use kernelsmith_inspect::preprocessed::LineMap;
-use kernelsmith_model::{Blob, Location, impl_binary};
+use kernelsmith_model::{Blob, Location, SortedMap, impl_binary, sorted};
 use kernelsmith_nvidia::ptx;
 
 /// The PTX of a module, or of one of its shards.
 pub struct LocatedPtx {
     text: Blob,
     /// Where each kernel is in `text`, by its symbol.
-    kernels: BTreeMap<String, Range<usize>>,
+    kernels: SortedMap<String, Range<usize>>,
     /// The line maps before and after each edit that has only moved lines since `text` was made.
     moves: Vec<(LineMap, LineMap)>,
 }
@@ -38,7 +37,7 @@ impl LocatedPtx {
                 cuts.push(span);
             }
         }
-        cuts.sort_by_key(|cut| cut.start);
+        sorted::sort_by_key(&mut cuts, |cut| cut.start);
         let mut kept = Vec::new();
         let mut start = 0;
         for cut in cuts {

@@ -1,12 +1,12 @@
 //! Merges a kernel's figures from the PTX, the cubin and ptxas's log.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use kernelsmith_backend::{FunctionCost, Spills};
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::call_paths::CallPaths;
 use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{DynamicStack, Figure, Kernel, Unread};
+use kernelsmith_model::{DynamicStack, Figure, Kernel, SortedMap, Unread};
 use kernelsmith_nvidia::cubin::{self, Cubin};
 use kernelsmith_nvidia::ptx;
 
@@ -110,7 +110,7 @@ fn linked(unlinked: &Kernel, cubin: &Cubin, costs: &HashMap<&str, FunctionCost>)
 
 fn call_paths<'a>(
     kernel: &'a str,
-    callees: &'a BTreeMap<String, Vec<String>>,
+    callees: &'a SortedMap<String, Vec<String>>,
 ) -> CallPaths<&'a str> {
     CallPaths::from(kernel, |caller| callees.get(caller).into_iter().flatten().map(String::as_str))
 }

@@ -1,15 +1,13 @@
 //! Runs the host's preprocessor, and learns from it which files it read and where it looked.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::Reads;
 use kernelsmith_backend::c::search_path::{self, SearchPath};
-use kernelsmith_context::files;
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_inspect::includes::{self, Include};
 use kernelsmith_inspect::preprocessed::{self, Preprocessed};
-use kernelsmith_model::{Error, Result};
+use kernelsmith_model::{Error, Result, SortedSet, text};
 
 use crate::advice;
 use crate::host::HostFamily;
@@ -85,7 +83,7 @@ impl Preprocessor {
         let printed = run_command(command, worker)?;
         let bytes = worker.product(&self.file)?;
         let is_utf8 = str::from_utf8(&bytes).is_ok();
-        let (includes, without_includes) = includes::extract(&files::text(bytes));
+        let (includes, without_includes) = includes::extract(&text::lossy(bytes));
         let bytes = if is_utf8 && let Some(text) = without_includes {
             std::fs::write(&self.file, &text).map_err(Error::io("write", &self.file))?;
             text.into_bytes()
@@ -101,7 +99,7 @@ impl Preprocessor {
 
 /// What the preprocessor was asked to include, and where it looked.
 struct Lookups {
-    includes: BTreeSet<Include>,
+    includes: SortedSet<Include>,
     search_path: SearchPath,
 }
 

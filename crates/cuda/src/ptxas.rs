@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Blob, Digest, ErrorCode, Result, impl_binary};
+use kernelsmith_model::{Blob, Digest, ErrorCode, Result, impl_binary, text};
 use kernelsmith_nvidia::{cubin, imports, ptx};
 
 use crate::measure::{Measured, measure};
@@ -146,8 +146,9 @@ fn is_self_contained(facts: &ptx::Module) -> bool {
 fn reset_thread_count(cubin: &mut [u8]) {
     const OPTION: &[u8] = b"-split-compile ";
     let Some(note) = cubin::tool_note(cubin) else { return };
-    let mut with_count = cubin[note.clone()].windows(OPTION.len() + 1);
-    if let Some(at) = with_count.position(|bytes| bytes.starts_with(OPTION)) {
+    if let Some(at) = text::find(&cubin[note.clone()], OPTION)
+        && at + OPTION.len() < note.len()
+    {
         cubin[note.start + at + OPTION.len()] = b'1';
     }
 }

@@ -3,14 +3,12 @@
 //! nvdisasm takes most of a second to start, and far longer for a large module. So by default it
 //! sees only the kernels whose PTX and spills leave it open whether a loop uses local memory.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use kernelsmith_context::files;
 use kernelsmith_exec::{Aliases, Command, Worker};
 use kernelsmith_model::{
     CudaTarget, Digest, ErrorCode, Figure, Kernel, LocalMemory, LoopAccess, Result, Scrutiny,
-    SpillDetail, Unread,
+    SortedMap, SortedSet, SpillDetail, Unread, text,
 };
 use kernelsmith_nvidia::cubin::{self, CodeSection};
 use kernelsmith_nvidia::ptx;
@@ -35,9 +33,9 @@ pub(crate) struct MachineCode<'a> {
     pub worker: &'a Worker<'a>,
 }
 
-type Sections<'a> = BTreeMap<&'a str, CodeSection<'a>>;
+type Sections<'a> = SortedMap<&'a str, CodeSection<'a>>;
 /// By a kernel's symbol.
-type Findings<T> = BTreeMap<String, T>;
+type Findings<T> = SortedMap<String, T>;
 
 /// For what is read from the cubin that ships.
 #[derive(Hash)]
@@ -127,7 +125,7 @@ impl MachineCode<'_> {
         self,
         nvdisasm: &Path,
         kernels: &[Kernel],
-    ) -> Result<Findings<BTreeMap<String, u32>>> {
+    ) -> Result<Findings<SortedMap<String, u32>>> {
         self.worker.steps().run(Digest::of_bytes(self.cubin), || {
             let listing = self.disassemble(nvdisasm, self.cubin, None)?;
             let program = sass::read(&listing, &Spills::new(), &|_| true);
@@ -161,13 +159,13 @@ impl MachineCode<'_> {
         for ptx in self.located {
             let own: Vec<_> = needing_lines.extract_if(.., |it| ptx.has(&it.symbol)).collect();
             if !own.is_empty() {
-                found.append(&mut self.with_lines(nvdisasm, ptx, &own, &shipped)?);
+                found.extend(self.with_lines(nvdisasm, ptx, &own, &shipped)?);
             }
         }
 
         let mut rest = kernels.to_vec();
         rest.retain(|kernel| !found.contains_key(&kernel.symbol));
-        found.append(&mut self.as_shipped(nvdisasm, &rest, &shipped)?);
+        found.extend(self.as_shipped(nvdisasm, &rest, &shipped)?);
         Ok(found)
     }
 
@@ -203,7 +201,7 @@ impl MachineCode<'_> {
         // With the same names for its files on every machine, the run of ptxas serves them all.
         let mut aliases = nvcc.aliases(workspace);
         aliases.add("crate", &workspace.root);
-        let text = with_files(&files::text(text), |file| aliases.hide(file));
+        let text = with_files(&text::lossy(text), |file| aliases.hide(file));
         let key = LocatedKey {
             code: self.digest(shipped, kernels),
             ptx_with_lines: Digest::of_bytes(text.as_bytes()),
@@ -271,7 +269,7 @@ impl MachineCode<'_> {
         sections: &'s Sections<'s>,
         kernels: &[&Kernel],
     ) -> impl Iterator<Item = (&'s str, &'s CodeSection<'s>)> {
-        let mut others: BTreeSet<_> = self.facts.kernels.iter().map(|it| &*it.symbol).collect();
+        let mut others: SortedSet<_> = self.facts.kernels.iter().map(|it| &*it.symbol).collect();
         others.retain(|other| kernels.iter().all(|kernel| kernel.symbol != *other));
         sections
             .iter()

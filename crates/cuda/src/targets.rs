@@ -5,7 +5,7 @@ use kernelsmith_config::plan::Unit;
 use kernelsmith_config::targets::words;
 use kernelsmith_config::{Origin, TargetChoice, TargetList, Written};
 use kernelsmith_context::Env;
-use kernelsmith_model::{CudaFeatures, CudaTarget, Error, ErrorCode, Result, Target};
+use kernelsmith_model::{CudaFeatures, CudaTarget, Error, ErrorCode, Result, Target, sorted};
 
 use crate::toolkit::Toolkit;
 use crate::{gpus, variables};
@@ -52,7 +52,7 @@ pub(crate) fn choose(
         }
         None => default_targets(toolkit, probe)?,
     };
-    targets.sort_unstable();
+    sorted::sort(&mut targets);
     refuse_conflicts(&targets)?;
     Ok(targets)
 }

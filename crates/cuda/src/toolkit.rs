@@ -6,7 +6,9 @@ use kernelsmith_backend::installation::identity_of;
 use kernelsmith_backend::{Installation, Lookup, Probe};
 use kernelsmith_context::{Context, Platform};
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::{Compression, CudaTarget, Digest, Error, ErrorCode, Result, Target};
+use kernelsmith_model::{
+    Compression, CudaTarget, Digest, Error, ErrorCode, Result, Target, sorted,
+};
 
 use crate::dry_run::DryRun;
 use crate::host::{Host, HostFamily};
@@ -212,7 +214,7 @@ fn capabilities(nvcc: &Path, banner: &str, probe: &Probe<'_>) -> Result<Vec<u32>
     )?;
     let numbers = listing.split_whitespace().filter_map(|name| name.strip_prefix("sm_"));
     let mut capabilities: Vec<_> = numbers.filter_map(|number| number.parse().ok()).collect();
-    capabilities.sort_unstable();
+    sorted::sort(&mut capabilities);
     Ok(capabilities)
 }
 

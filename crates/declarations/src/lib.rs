@@ -17,7 +17,9 @@ mod resolve;
 mod tests;
 mod verify;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+
+use kernelsmith_model::{SortedMap, sorted};
 
 pub use self::offset_checks::OffsetChecks;
 pub use self::passing::RegisterChecks;
@@ -35,11 +37,11 @@ const VOID: Id = Id::MAX;
 pub struct Declarations {
     nodes: HashMap<Id, Node>,
     /// By symbol.
-    functions: BTreeMap<String, Function>,
+    functions: SortedMap<String, Function>,
     /// The type of each of the user's device variables, by symbol.
-    variables: BTreeMap<String, Id>,
+    variables: SortedMap<String, Id>,
     /// The symbol of each kernel that `instantiate` asked for, by its short name.
-    instances: BTreeMap<String, String>,
+    instances: SortedMap<String, String>,
 }
 
 const VARIADIC: &str = "it is variadic";
@@ -196,7 +198,7 @@ impl Declarations {
     /// The first typedef of each type that has one.
     fn typedefs(&self) -> HashMap<Id, &str> {
         let mut ids: Vec<Id> = self.nodes.keys().copied().collect();
-        ids.sort_unstable();
+        sorted::sort(&mut ids);
         let mut typedefs = HashMap::new();
         for id in ids {
             if let Node::Alias { name: Some(name), of } = self.node(id) {

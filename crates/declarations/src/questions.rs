@@ -4,11 +4,11 @@
 //! A question is C++ that follows the module's own. It makes a struct whose members hold the answer,
 //! so the answer comes back in the debug information of the next run.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::fmt::Write;
 
 use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{Error, ErrorCode, Result};
+use kernelsmith_model::{Error, ErrorCode, Result, SortedSet};
 
 use crate::{Body, Declarations, Id, Node, Role, builtin};
 
@@ -61,9 +61,9 @@ pub struct Questions {
     language: Language,
     asked: Vec<Question>,
     /// The spellings that did not compile, as for a type inside a function.
-    refused: BTreeSet<String>,
+    refused: SortedSet<String>,
     /// The numbers of the questions on which the compiler itself failed. No spelling would help.
-    fatal: BTreeSet<usize>,
+    fatal: SortedSet<usize>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -80,7 +80,7 @@ pub(crate) struct Spelt {
 
 impl Questions {
     pub fn new(language: Language) -> Self {
-        Self { language, asked: Vec::new(), refused: BTreeSet::new(), fatal: BTreeSet::new() }
+        Self { language, asked: Vec::new(), refused: SortedSet::new(), fatal: SortedSet::new() }
     }
 
     pub(crate) fn ask_record(&mut self, name: &str) {

@@ -1,12 +1,12 @@
 //! From a compiler's graph of types to the model's: without typedefs, and with bases flattened.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::demangle::demangle;
 use kernelsmith_model::{
     Argument, Definition, DeviceVariable, Enumeration, Field, HostFunction, Interface, Kernel,
-    Layout, PointerKind, Record, Scalar, Type,
+    Layout, PointerKind, Record, Scalar, SortedMap, SortedSet, Type, sorted,
 };
 
 use crate::{Body, Declarations, Function, Id, Member, Node, Role, builtin};
@@ -59,7 +59,7 @@ struct Resolver<'a> {
     /// The first typedef of each record or enum that has no name of its own.
     typedefs: HashMap<Id, &'a str>,
     names: HashMap<Id, String>,
-    taken: BTreeSet<String>,
+    taken: SortedSet<String>,
     /// Records behind pointers are laid out last, since they may hold the record that points to them.
     pointees: Vec<(Id, String)>,
     /// Why each record that has no layout has none.
@@ -74,7 +74,7 @@ impl<'a> Resolver<'a> {
             interface: Interface::default(),
             typedefs: graph.typedefs(),
             names: HashMap::new(),
-            taken: BTreeSet::new(),
+            taken: SortedSet::new(),
             pointees: Vec::new(),
             refused: HashMap::new(),
             depth: 0,
@@ -85,7 +85,7 @@ impl<'a> Resolver<'a> {
         &mut self,
         name: &str,
         resolved: Result<T, NoLayout>,
-        table: fn(&mut Interface) -> &mut BTreeMap<String, T>,
+        table: fn(&mut Interface) -> &mut SortedMap<String, T>,
     ) {
         match resolved {
             Ok(it) => drop(table(&mut self.interface).insert(name.to_owned(), it)),
@@ -286,7 +286,7 @@ impl<'a> Resolver<'a> {
             check_field_count(&fields, owner)?;
         }
         rename_hidden(&mut fields);
-        fields.sort_by_key(|field| field.offset);
+        sorted::sort_by_key(&mut fields, |field| field.offset);
         if !is_union {
             self.dissolve_overlapped(&mut fields, body.size, owner)?;
         }
@@ -339,7 +339,7 @@ impl<'a> Resolver<'a> {
                 let outer = fields.remove(at);
                 let prefix = format!("{}_", outer.name);
                 fields.extend(record.fields.iter().map(|it| moved(it, outer.offset, &prefix)));
-                fields.sort_by_key(|field| field.offset);
+                sorted::sort_by_key(fields, |field| field.offset);
                 check_field_count(fields, owner)?;
             } else {
                 return Err(NoLayout(format!(
@@ -477,7 +477,7 @@ fn enumeration(integer: Scalar, values: &[(String, i64)]) -> Enumeration {
 
 /// Where a later field hides one of a base, the hidden one becomes `base_NAME`.
 fn rename_hidden(fields: &mut [Field]) {
-    let mut seen = BTreeSet::new();
+    let mut seen = SortedSet::new();
     for field in fields.iter_mut().rev() {
         while !seen.insert(field.name.clone()) {
             field.name.insert_str(0, "base_");

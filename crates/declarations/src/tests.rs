@@ -1,7 +1,5 @@
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Definition, Interface, Layout};
+use kernelsmith_model::{Definition, Interface, Layout, SortedMap, SortedSet};
 use kernelsmith_testing::declarations::{
     CLANG, KERNELS, debug_ptx, device_code, hipcc, host_code, text,
 };
@@ -46,7 +44,7 @@ fn of_hipcc(source: &str, side: Side) -> Declarations {
 }
 
 fn of_gcc() -> Interface {
-    let kernels = BTreeSet::from(["fill"]);
+    let kernels = SortedSet::from(["fill"]);
     let describe = |asked: &str| Ok(dwarf::read(&host_code("-gdwarf-4", asked), &kernels).unwrap());
     let mut questions = Questions::new(Language::Host);
     let mut declared = questions.settle(describe).unwrap();
@@ -56,7 +54,7 @@ fn of_gcc() -> Interface {
 }
 
 /// "size/align field@offset …" for each record.
-fn layouts(interface: &Interface) -> BTreeMap<&str, String> {
+fn layouts(interface: &Interface) -> SortedMap<&str, String> {
     let layout = |definition: &Definition| {
         let fields = definition.fields().iter().map(|it| match it.bits {
             Some((first, count)) => format!(" {}@{}.{first}:{count}", it.name, it.offset),

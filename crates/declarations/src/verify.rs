@@ -1,12 +1,10 @@
 //! Checks declared types against the binary, which is what a launch must agree with.
 
-use std::collections::BTreeMap;
-
 use elf::ElfBytes;
 use elf::abi::{SHN_UNDEF, STB_LOCAL};
 use elf::endian::AnyEndian;
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Argument, Interface, Kernel, ParameterKind, PointerKind, Type};
+use kernelsmith_model::{Argument, Interface, Kernel, ParameterKind, PointerKind, SortedMap, Type};
 
 /// A CUDA kernel's block of arguments starts at an address with this alignment, so an argument that
 /// needs more lies further on than its type says.
@@ -112,14 +110,14 @@ fn verify_kernel(
 }
 
 /// The size of each symbol that a loader finds in the ELF file.
-fn symbol_sizes(bytes: &[u8], locals: LocalSymbols) -> Result<BTreeMap<String, u64>, Malformed> {
+fn symbol_sizes(bytes: &[u8], locals: LocalSymbols) -> Result<SortedMap<String, u64>, Malformed> {
     let file = ElfBytes::<AnyEndian>::minimal_parse(bytes).map_err(Malformed::new)?;
     let Some((symbols, names)) = file.symbol_table().map_err(Malformed::new)? else {
-        return Ok(BTreeMap::new());
+        return Ok(SortedMap::new());
     };
     let defined = symbols.iter().filter(|it| it.st_shndx != SHN_UNDEF);
     let found = defined.filter(|it| locals == LocalSymbols::Found || it.st_bind() != STB_LOCAL);
-    let mut sizes: BTreeMap<_, _> = found
+    let mut sizes: SortedMap<_, _> = found
         .filter_map(|it| Some((names.get(it.st_name as usize).ok()?.to_owned(), it.st_size)))
         .collect();
     // The symbol of one of HIP's `__managed__` variables is a pointer that only its runtime sets.

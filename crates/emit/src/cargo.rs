@@ -1,10 +1,8 @@
 //! What Cargo is told about the crate: which cfgs to set, and where the report is.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
-use kernelsmith_model::Backend;
+use kernelsmith_model::{Backend, SortedSet};
 
 use crate::{Console, Outputs};
 
@@ -29,7 +27,7 @@ pub fn set_cfgs(console: Console, products: &[Product]) {
     let built = products.iter().flat_map(|Product { unit, .. }| {
         unit.cfgs.iter().cloned().chain([format!("kernelsmith=\"{}\"", unit.backend)])
     });
-    for cfg in built.collect::<BTreeSet<_>>() {
+    for cfg in built.collect::<SortedSet<_>>() {
         console.directive("rustc-cfg", cfg);
     }
 }

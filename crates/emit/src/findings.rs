@@ -1,11 +1,14 @@
 //! Findings as messages: grouped and cut short, so that hundreds of them can still be read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
 use kernelsmith_context::{Workspace, files};
 use kernelsmith_model::diagnostic::{Diagnostic, Excerpt, Severity};
-use kernelsmith_model::{Finding, Level, base_name, limits, short_name, shorten};
+use kernelsmith_model::text::{self, without_bom};
+use kernelsmith_model::{
+    Finding, Level, SortedSet, base_name, limits, short_name, shorten, sorted,
+};
 
 /// Groups that are shown with their source line and their hint. The next ones get a line each.
 const IN_FULL: usize = 12;
@@ -35,8 +38,8 @@ pub fn show(workspace: &Workspace, findings: &[Finding], level: Level) -> Messag
             (*seen.entry(group[0].rule).and_modify(|rank| *rank += 1).or_insert(0), at)
         })
         .collect();
-    ranked.sort_unstable();
-    let chosen = |count| ranked.iter().take(count).map(|(_, at)| *at).collect::<BTreeSet<_>>();
+    sorted::sort(&mut ranked);
+    let chosen = |count| ranked.iter().take(count).map(|(_, at)| *at).collect::<SortedSet<_>>();
     let in_full = chosen(IN_FULL);
     let at_all = chosen(IN_FULL + IN_BRIEF);
     let full = in_full.iter().map(|&at| with_excerpt(workspace, full(&groups[at])));
@@ -145,9 +148,6 @@ pub fn with_excerpt(workspace: &Workspace, mut diagnostic: Diagnostic) -> Diagno
 }
 
 fn excerpt(file: &Path, line: u32) -> Option<Excerpt> {
-    let text = files::text(files::read(file, limits::SOURCE_BYTES).ok()?);
-    text.trim_start_matches('\u{feff}')
-        .lines()
-        .nth(line.checked_sub(1)? as usize)
-        .map(Excerpt::of_line)
+    let text = text::lossy(files::read(file, limits::SOURCE_BYTES).ok()?);
+    without_bom(&text).lines().nth(line.checked_sub(1)? as usize).map(Excerpt::of_line)
 }

@@ -1,7 +1,6 @@
 //! The files that a build leaves in `OUT_DIR`.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -11,7 +10,9 @@ use kernelsmith_config::plan::names;
 use kernelsmith_context::files;
 use kernelsmith_context::sync::Threads;
 use kernelsmith_model::protocol::Timings;
-use kernelsmith_model::{Backend, Digest, Error, ErrorCode, Format, Image, Module, Result, Target};
+use kernelsmith_model::{
+    Backend, Digest, Error, ErrorCode, Format, Image, Module, Result, SortedMap, Target,
+};
 
 /// The paths of one build's files. Each build of a script has its own.
 pub struct Outputs {
@@ -74,7 +75,7 @@ impl Outputs {
 
     /// Writes each image, sets its `file`, and removes the images of earlier builds.
     pub fn write_images(&self, products: &mut [Product], threads: Threads) -> Result<()> {
-        let mut contents = BTreeMap::new();
+        let mut contents = SortedMap::new();
         for Product { module, bytes, .. } in products {
             for (at, bytes) in bytes.iter().enumerate() {
                 let file = self.relative(&image_file(module, &module.images[at]));

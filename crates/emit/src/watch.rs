@@ -7,12 +7,13 @@
 //! Others get only the paths that exist. Cargo would not see that a padded path is in its own
 //! checkouts, whose mtimes it ignores, and Bazel and Nix refuse an output with a dangling link.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_config::caller;
 use kernelsmith_context::{CAN_WATCH_LISTINGS, Context, Watched, Workspace};
+use kernelsmith_model::SortedSet;
 
 use crate::Console;
 
@@ -30,7 +31,7 @@ pub fn declare_inputs(console: Console, context: &Context, links: &Path) {
     let is_input = |path: &PathBuf| {
         !path.starts_with(&workspace.out_dir) && !constant.iter().any(|it| path.starts_with(it))
     };
-    let split = |paths: BTreeSet<PathBuf>| -> (Vec<_>, Vec<_>) {
+    let split = |paths: SortedSet<PathBuf>| -> (Vec<_>, Vec<_>) {
         paths.into_iter().filter(is_input).partition(|path| path.exists())
     };
     let (present, absent) = split(paths);
@@ -66,7 +67,7 @@ pub fn declare_inputs(console: Console, context: &Context, links: &Path) {
 struct Routes<'a> {
     workspace: &'a Workspace,
     seen: HashSet<PathBuf>,
-    listings: BTreeSet<PathBuf>,
+    listings: SortedSet<PathBuf>,
 }
 
 impl Routes<'_> {

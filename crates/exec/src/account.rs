@@ -1,15 +1,14 @@
 //! What the commands of one job cost last time, and what they cost now.
 
-use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use kernelsmith_context::sync::lock;
-use kernelsmith_model::impl_binary;
 use kernelsmith_model::protocol::CommandTiming;
+use kernelsmith_model::{SortedMap, impl_binary};
 
 /// By stage, what a job's commands took when they last ran.
-pub type Costs = BTreeMap<String, Cost>;
+pub type Costs = SortedMap<String, Cost>;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
-use kernelsmith_context::files;
-use kernelsmith_model::limits;
+use kernelsmith_model::{limits, text};
 
 /// A marker ends the stream, since a server that the command has started may hold the pipe open.
 const END: &[u8] = b"\0kernelsmith: end of output\0";
@@ -53,7 +52,7 @@ impl Capture {
             let gap = format!("\n[… {} MiB of output left out …]\n", left_out >> 20);
             bytes.splice(KEPT..KEPT, gap.bytes());
         }
-        Ok((files::text(bytes).replace("\r\n", "\n"), left_out == 0))
+        Ok((text::lossy(bytes).replace("\r\n", "\n"), left_out == 0))
     }
 }
 
@@ -70,7 +69,7 @@ fn collect(mut pipe: PipeReader, is_ending: &AtomicBool) -> io::Result<Printed> 
         let unsearched = bytes.len().saturating_sub(END.len());
         bytes.extend_from_slice(&chunk[..count]);
         if is_ending.load(Ordering::SeqCst)
-            && let Some(at) = bytes[unsearched..].windows(END.len()).position(|it| it == END)
+            && let Some(at) = text::find(&bytes[unsearched..], END)
         {
             bytes.truncate(unsearched + at);
             return Ok(printed);

@@ -1,12 +1,13 @@
 //! Runs one command until it exits or times out, and leaves none of its processes behind.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
 use std::process::{self, Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{io, thread};
+
+use kernelsmith_model::SortedMap;
 
 use crate::Command;
 use crate::capture::Capture;
@@ -46,7 +47,7 @@ impl Output {
 pub(crate) struct Surroundings<'a> {
     pub root: &'a Path,
     pub scratch: &'a Path,
-    pub env: &'a BTreeMap<String, OsString>,
+    pub env: &'a SortedMap<String, OsString>,
     pub time_limit: Option<Duration>,
 }
 

@@ -2,11 +2,11 @@
 //! Cargo's jobserver.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use jobserver::{Acquired, Client, HelperThread};
 use kernelsmith_context::sync::lock;
+use kernelsmith_model::SortedSet;
 
 pub struct Slots {
     shared: Arc<Shared>,
@@ -26,7 +26,7 @@ struct State {
     in_use: usize,
     /// Slots that [are parked](Slots::park). They hold no token.
     parked: usize,
-    queue: BTreeSet<Ticket>,
+    queue: SortedSet<Ticket>,
     issued: u64,
     /// One jobserver token for each slot but the first, which Cargo gave the build script itself.
     tokens: Vec<Acquired>,

@@ -1,8 +1,6 @@
 //! One fuzz entry point for each parser of input that we did not write. The property tests below
 //! and the targets in `fuzz/` call them. None may panic, hang, or allocate by an unchecked length.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_backend::c::{depfile, search_path};
 use kernelsmith_backend::messages;
 use kernelsmith_compile::export;
@@ -14,7 +12,7 @@ use kernelsmith_khronos::spirv_interface;
 use kernelsmith_khronos::vulkan::{self, entry_lines};
 use kernelsmith_measure::zebin;
 use kernelsmith_metal::metallib;
-use kernelsmith_model::{Digest, Format, Kernel, Scrutiny, Target};
+use kernelsmith_model::{Digest, Format, Kernel, Scrutiny, SortedSet, Target};
 use kernelsmith_nvidia::{cubin, fatbin, imports, ptx, sass};
 
 /// A reader, with the name that `scripts/fuzz` knows it by.
@@ -160,7 +158,7 @@ fn declarations(bytes: &[u8]) {
     let code = cudafe::read(&text, &|_| false);
     let of_nvcc = code.typed(&code, &text);
     let of_clang = [Side::Device, Side::Host].map(|side| llvm::read(&text, side, &|_| false));
-    let of_gcc = dwarf::read(bytes, &BTreeSet::new());
+    let of_gcc = dwarf::read(bytes, &SortedSet::new());
     for declared in of_clang.into_iter().chain(of_nvcc).chain(of_gcc) {
         let interface = declared.host_interface();
         assert_eq!(interface.inside_out().len(), interface.types.len());

@@ -3,7 +3,6 @@
 mod bundler;
 mod link;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_amd::amdgpu::{self, ANY_GPU, AmdTools};
@@ -18,7 +17,9 @@ use kernelsmith_config::plan::{Kind, Unit};
 use kernelsmith_config::{Origin, TargetList};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Backend, Blob, Digest, Error, ErrorCode, Format, Image, Result, Target};
+use kernelsmith_model::{
+    Backend, Blob, Digest, Error, ErrorCode, Format, Image, Result, SortedSet, Target,
+};
 
 pub static DRIVER: Driver = Driver {
     variables: variables::VARIABLES,
@@ -281,7 +282,7 @@ impl Outliner for Hip {
 fn refuse_conflicts(targets: &[Target]) -> Result<()> {
     let ids: Vec<_> = targets.iter().map(Target::to_string).collect();
     let features = |id: &str| {
-        id.split(':').map(|it| it.trim_end_matches(['+', '-']).to_owned()).collect::<BTreeSet<_>>()
+        id.split(':').map(|it| it.trim_end_matches(['+', '-']).to_owned()).collect::<SortedSet<_>>()
     };
     let conflict = |(a, b): &(&String, &String)| {
         a.split(':').next() == b.split(':').next() && features(a) != features(b)

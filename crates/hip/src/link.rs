@@ -1,6 +1,5 @@
 //! Compiles HIP sources with host launchers to objects, and links their device code.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_amd::amdgpu::{self, DESCRIBE};
@@ -13,7 +12,8 @@ use kernelsmith_context::{Context, files};
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_inspect::demangle::demangle;
 use kernelsmith_model::{
-    Blob, Digest, Error, ErrorCode, Format, Image, Kernel, Result, Target, limits,
+    Blob, Digest, Error, ErrorCode, Format, Image, Kernel, Result, SortedSet, Target, limits,
+    sorted, text,
 };
 
 use crate::{DIALECT, Hip, unit_id, variables};
@@ -107,7 +107,7 @@ impl Hip {
             if is_relocatable(unit, worker.context()) {
                 let to_ir = || device.make(&["-S", "-emit-llvm", "-w"], "module.ll");
                 let made = device.reusing(&self.clang, unit, to_ir)?;
-                let text = files::text(made.bytes);
+                let text = text::lossy(made.bytes);
                 unlinked.push(Image::new(target.clone(), Format::Object, kernels_of(&text)));
                 device.dump(|| Ok(stages::of_llvm_ir(text)))?;
                 reads.add(made.reads);
@@ -181,7 +181,7 @@ impl Hip {
     ) -> Result<(Blob, Vec<Artifact>)> {
         let mut targets: Vec<_> =
             objects.iter().flat_map(|object| host::unlinked_targets(object)).collect();
-        targets.sort_by_key(Target::to_string);
+        sorted::sort_by_key(&mut targets, Target::to_string);
         targets.dedup();
         let inputs = objects
             .iter()
@@ -212,7 +212,7 @@ impl Hip {
 /// the `linked` code objects with the figures of its own kernels.
 fn share_of(object: &Object<'_>, linked: &[Artifact]) -> Vec<Artifact> {
     let unlinked = Image::repackaging(Target::All, Format::Object, object.images);
-    let own: BTreeSet<_> = unlinked.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
+    let own: SortedSet<_> = unlinked.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
     let shares = linked.iter().filter_map(|Artifact { image, bytes }| {
         let kernels = image.kernels.iter().filter(|kernel| own.contains(&kernel.symbol));
         let share = Image::new(image.target.clone(), image.format, kernels.cloned().collect());
@@ -228,7 +228,7 @@ fn code_object<'a>(object: &'a [u8], target: &Target, worker: &Worker<'_>) -> Re
         host::bundle(object).map(bundle::read).transpose().map_err(|why| worker.bad_output(why))?;
     // clang sorts a target's features.
     let parts =
-        |target: &Target| target.to_string().split(':').map(String::from).collect::<BTreeSet<_>>();
+        |target: &Target| target.to_string().split(':').map(String::from).collect::<SortedSet<_>>();
     let entry = entries.into_iter().flatten().find(|(id, _)| parts(id) == parts(target));
     Ok(entry.ok_or_else(|| worker.bad_output(format!("the object has no code for {target}")))?.1)
 }

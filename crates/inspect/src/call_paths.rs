@@ -1,6 +1,6 @@
 //! The functions that a kernel reaches, and the most expensive chain of calls among them.
 
-use std::collections::BTreeMap;
+use kernelsmith_model::SortedMap;
 
 /// The part of a call graph that one function reaches. `F` identifies a function.
 pub struct CallPaths<F> {
@@ -18,7 +18,7 @@ impl<F: Copy + Ord> CallPaths<F> {
         let mut paths = Self { bottom_up: Vec::new(), has_cycle: false };
         // The stack is explicit, since a chain of calls can be longer than our own stack allows.
         let mut stack = vec![(root, callees(root).into_iter(), Vec::new())];
-        let mut is_on_stack = BTreeMap::from([(root, true)]);
+        let mut is_on_stack = SortedMap::from([(root, true)]);
         while let Some((caller, unvisited, visited)) = stack.last_mut() {
             let Some(callee) = unvisited.next() else {
                 is_on_stack.insert(*caller, false);
@@ -47,7 +47,7 @@ impl<F: Copy + Ord> CallPaths<F> {
     /// The chain of calls from the root whose costs have the greatest sum, with each function's own
     /// cost. A cycle is walked once. `None` if the cost of any reachable function is unknown.
     pub fn worst(&self, cost: impl Fn(F) -> Option<u32>) -> Option<Vec<(F, u32)>> {
-        let mut chains = BTreeMap::<F, Chain<F>>::new();
+        let mut chains = SortedMap::<F, Chain<F>>::new();
         for (function, callees) in &self.bottom_up {
             let next = callees.iter().copied().max_by_key(|callee| chains[callee].total);
             let own = cost(*function)?;

@@ -1,10 +1,9 @@
 //! The symbols that an image uses, and that neither it nor a driver defines.
 
-use std::collections::BTreeSet;
-
 use elf::ElfBytes;
 use elf::abi::STB_GLOBAL;
 use elf::endian::LittleEndian;
+use kernelsmith_model::SortedSet;
 
 use crate::demangle::demangle;
 
@@ -12,7 +11,7 @@ pub type Elf<'a> = ElfBytes<'a, LittleEndian>;
 
 /// `symbols`, demangled and sorted.
 pub fn names(symbols: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
-    let names: BTreeSet<_> = symbols.map(|symbol| demangle(symbol.as_ref())).collect();
+    let names: SortedSet<_> = symbols.map(|symbol| demangle(symbol.as_ref())).collect();
     names.into_iter().collect()
 }
 

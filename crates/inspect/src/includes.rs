@@ -3,7 +3,7 @@
 //! Line markers name only the files that were entered. These also name the ones that were skipped, and
 //! say how each was spelt.
 
-use std::collections::BTreeSet;
+use kernelsmith_model::SortedSet;
 
 use crate::preprocessed::{marker, raw_strings, unescape};
 
@@ -19,8 +19,8 @@ pub struct Include {
 
 /// The directives, and the text without them. There is no text if a raw string literal has a line that
 /// looks like a directive, for the two cannot be told apart.
-pub fn extract(text: &str) -> (BTreeSet<Include>, Option<String>) {
-    let mut includes = BTreeSet::new();
+pub fn extract(text: &str) -> (SortedSet<Include>, Option<String>) {
+    let mut includes = SortedSet::new();
     let mut stripped = String::with_capacity(text.len());
     let mut copied = 0;
     // The files that are open. A `#line` renames a file, and does not move it.

@@ -11,7 +11,6 @@ pub mod machine;
 pub mod occupancy;
 pub mod origins;
 pub mod preprocessed;
-pub mod search;
 
 use std::fmt;
 

@@ -3,9 +3,7 @@
 //! This reads source text, so it errs one way only: what it does not understand makes the result
 //! incomplete, and the cache then preprocesses in place of trusting it.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use kernelsmith_model::impl_binary;
+use kernelsmith_model::{SortedMap, SortedSet, impl_binary};
 
 const OPERATORS: [&str; 4] =
     ["__has_include", "__has_include_next", "__has_include__", "__has_embed"];
@@ -13,12 +11,12 @@ const OPERATORS: [&str; 4] =
 /// What some headers ask `__has_include` about.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Probes {
-    pub names: BTreeSet<String>,
+    pub names: SortedSet<String>,
     /// A name is computed, or looked for outside the include path. `names` then also has every
     /// quoted name in a `#define`, as guesses.
     pub is_incomplete: bool,
     /// Macros such as `#define HAS(x) __has_include(x)`.
-    wrappers: BTreeSet<String>,
+    wrappers: SortedSet<String>,
 }
 
 impl_binary!(Probes { names, is_incomplete, wrappers });
@@ -83,7 +81,7 @@ pub fn may_paste_an_operator(text: &str) -> bool {
 }
 
 /// Flags and defines as a header would write them, so that they are scanned like one.
-pub fn as_directives(flags: &[String], defines: &BTreeMap<String, String>) -> String {
+pub fn as_directives(flags: &[String], defines: &SortedMap<String, String>) -> String {
     let flags = flags.iter().map(|flag| flag.trim_start_matches("-D").replacen('=', " ", 1));
     let defines = defines.iter().map(|(name, value)| format!("{name} {value}"));
     flags.chain(defines).flat_map(|text| ["#define ".to_owned(), text, "\n".to_owned()]).collect()

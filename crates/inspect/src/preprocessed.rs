@@ -3,11 +3,8 @@
 //! A comment moves lines and changes no code. Two texts with the same [`essence`](Preprocessed::essence)
 //! compile to the same code, and their [`LineMap`]s carry a message from one to the other.
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::impl_binary;
-
-use crate::search::occurrences;
+use kernelsmith_model::text::{self, occurrences};
+use kernelsmith_model::{SortedMap, impl_binary};
 
 /// These give the compiler proper a line number, which the preprocessor has not put in the text. In a
 /// default argument it is that of the caller, which may be any line.
@@ -19,7 +16,7 @@ const IN_ASSERT: &str = " (), __extension__ __PRETTY_FUNCTION__";
 pub struct Preprocessed {
     /// Every file that a line marker names, as it is spelt there, and whether the marker says that
     /// it was opened. MSVC's never do, and a `#line` directive can name a file that is not there.
-    pub files: BTreeMap<String, bool>,
+    pub files: SortedMap<String, bool>,
     /// The lines that hold code, and the file that each is in. `None` if numbers matter to the code.
     pub essence: Option<Vec<u8>>,
     pub lines: LineMap,
@@ -43,16 +40,16 @@ impl_binary!(Stretch { file, lines });
 
 /// `name` gives a file's name as it should be kept, and whether its lines may move between builds.
 pub fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {
-    let mut files = BTreeMap::<_, bool>::new();
+    let mut files = SortedMap::<_, bool>::new();
     let mut stretches = Vec::<Stretch>::new();
-    let mut names = BTreeMap::new();
+    let mut names = SortedMap::new();
     let mut essence = Vec::with_capacity(text.len());
     // The marker in force, the one that the last line of code had, and the number of this line.
     let mut current = ("", false);
     let mut written = ("", false);
     let mut number = 1_u32;
-    let (asserts, others): (Vec<_>, Vec<_>) =
-        occurrences(text, LINE, 'L').partition(|at| text[at + LINE.len()..].starts_with(IN_ASSERT));
+    let (asserts, others): (Vec<_>, Vec<_>) = occurrences(text.as_bytes(), LINE.as_bytes())
+        .partition(|at| text[at + LINE.len()..].starts_with(IN_ASSERT));
     let mut asserts = asserts.as_slice();
     let mut end = 0;
     for line in text.split_inclusive('\n') {
@@ -90,8 +87,8 @@ pub fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {
     for literal in raw_strings(text) {
         essence.extend_from_slice(literal.as_bytes());
     }
-    let numbers_matter =
-        !others.is_empty() || occurrences(text, SOURCE_LOCATION, 'b').next().is_some();
+    let numbers_matter = !others.is_empty()
+        || occurrences(text.as_bytes(), SOURCE_LOCATION.as_bytes()).next().is_some();
     let files = files.into_iter().filter(|(file, _)| !file.starts_with('<'));
     let files = files.map(|(file, is_opened)| (unescape(file), is_opened)).collect();
     Preprocessed { files, essence: (!numbers_matter).then_some(essence), lines: LineMap(stretches) }
@@ -152,7 +149,7 @@ pub fn unescape(name: &str) -> String {
         bytes.push(byte);
         rest = tail;
     }
-    kernelsmith_context::files::text(bytes)
+    text::lossy(bytes)
 }
 
 /// All raw string literals, and perhaps some text that only looks like one.

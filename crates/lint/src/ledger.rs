@@ -1,9 +1,10 @@
 //! Collects findings as the checks make them, and lowers `deny` to `warn` where it is capped.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
-use kernelsmith_model::{CompilerWarning, Finding, Level, Location, Rule, Waived, Waiver};
+use kernelsmith_model::{
+    CompilerWarning, Finding, Level, Location, Rule, SortedSet, Waived, Waiver, sorted,
+};
 
 use crate::notices::Notices;
 use crate::{LintInput, Verdict};
@@ -21,7 +22,7 @@ pub(crate) struct Ledger<'a> {
     input: LintInput<'a>,
     pub notices: Notices,
     verdict: Verdict,
-    said: BTreeSet<(Rule, Level, Option<Location>, String)>,
+    said: SortedSet<(Rule, Level, Option<Location>, String)>,
 }
 
 impl<'a> Ledger<'a> {
@@ -62,7 +63,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub(crate) fn close(mut self) -> Verdict {
-        self.verdict.findings.sort_by_key(|finding| {
+        sorted::sort_by_key(&mut self.verdict.findings, |finding| {
             let reference = finding.before.or(finding.limit).unwrap_or(0);
             let excess = finding.value.unwrap_or(0).abs_diff(reference);
             // What may be in a loop comes before what is not.

@@ -1,11 +1,10 @@
 //! The linter's warnings that are not findings. Each is given once.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::Product;
 use kernelsmith_config::plan::Kind;
 use kernelsmith_model::{
-    Backend, Finding, Image, Kernel, Level, Reading, Rule, short_name, shorten,
+    Backend, Finding, Image, Kernel, Level, Reading, Rule, SortedMap, SortedSet, short_name,
+    shorten,
 };
 
 use crate::LintInput;
@@ -15,19 +14,19 @@ use crate::rules::regression::Change;
 #[derive(Default)]
 pub(crate) struct Notices {
     /// The baseline's tool and the current one, where they differ.
-    tools: BTreeSet<(String, String)>,
+    tools: SortedSet<(String, String)>,
     /// The targets and devices that lack a record of a module which is recorded for others.
-    unrecorded: BTreeSet<String>,
+    unrecorded: SortedSet<String>,
     /// For each denied rule that cannot be checked, and the reason, the backends and targets.
-    unchecked: BTreeMap<(Rule, &'static str), BTreeSet<String>>,
+    unchecked: SortedMap<(Rule, &'static str), SortedSet<String>>,
     /// About the rules that are on, and have nothing to check against.
     pub idle: Vec<String>,
     /// Kernels that are better than their baseline, each with a figure that improved.
     improved: Vec<String>,
     /// The names of the recorded kernels that no longer exist.
-    gone: BTreeSet<String>,
+    gone: SortedSet<String>,
     /// The names of the kernels that their module's record lacks, with the level of `regression`.
-    new: BTreeMap<String, Level>,
+    new: SortedMap<String, Level>,
 }
 
 impl Notices {
@@ -168,7 +167,7 @@ fn without_kernels(input: LintInput<'_>) -> impl Iterator<Item = String> {
 
 /// The keys of `specialize` that name no constant of any module that they are given for.
 fn idle_specializations(input: LintInput<'_>) -> impl Iterator<Item = String> {
-    let mut is_used = BTreeMap::<_, bool>::new();
+    let mut is_used = SortedMap::<_, bool>::new();
     for Product { unit, module, .. } in input.products {
         let described = module.images.iter().filter_map(|image| image.spirv.as_ref());
         let constants = described.flat_map(|spirv| &spirv.specialization_constants);

@@ -14,7 +14,7 @@ pub mod vulkan_driver;
 #[cfg(feature = "ocloc")]
 pub mod zebin;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use kernelsmith_backend::{Backends, Driver, Meter, Probe};
 use kernelsmith_config::plan::Unit;
@@ -22,7 +22,8 @@ use kernelsmith_config::{CompileOptions, Config, Written};
 use kernelsmith_context::Context;
 use kernelsmith_exec::{Executor, Transcript, Worker};
 use kernelsmith_model::{
-    Backend, Blob, Digest, Error, ErrorCode, Measurement, Module, Result, Scrutiny, Target,
+    Backend, Blob, Digest, Error, ErrorCode, Measurement, Module, Result, Scrutiny, SortedSet,
+    Target,
 };
 
 /// A module that is built.
@@ -125,7 +126,7 @@ impl Measuring<'_> {
 
     fn find_meters(&self, specimens: &[Finished<'_>], worker: &Worker<'_>) -> Result<Vec<Ready>> {
         let real = specimens.iter().filter(|specimen| !specimen.module.stub);
-        let backends: BTreeSet<_> = real.map(|specimen| specimen.unit.backend).collect();
+        let backends: SortedSet<_> = real.map(|specimen| specimen.unit.backend).collect();
         let wanted = backends.into_iter().flat_map(|backend| {
             self.config.backend(backend).measure.iter().map(move |device| (backend, device))
         });

@@ -1,6 +1,5 @@
 //! Measures the SPIR-V of kernels with ocloc, the offline front of Intel's GPU compiler.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use kernelsmith_backend::installation::identity_of;
@@ -8,7 +7,9 @@ use kernelsmith_backend::{Installation, Meter, Probe, Specimen};
 use kernelsmith_config::Written;
 use kernelsmith_context::variables;
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::{Digest, ErrorCode, Figure, Image, Kernel, Measurement, Result, Unread};
+use kernelsmith_model::{
+    Digest, ErrorCode, Figure, Image, Kernel, Measurement, Result, SortedMap, Unread,
+};
 
 use crate::{spirv_meter, zebin};
 
@@ -103,7 +104,7 @@ impl Ocloc {
         &self,
         bytes: &[u8],
         worker: &Worker<'_>,
-    ) -> Result<std::result::Result<BTreeMap<String, Kernel>, String>> {
+    ) -> Result<std::result::Result<SortedMap<String, Kernel>, String>> {
         let file = worker.scratch.write("module.spv", bytes)?;
         let command = compile(&self.program, &self.device, worker)?.args(["-spirv_input", "-file"]);
         let log = match spirv_meter::mishap(worker.try_run(&command.arg(file)))? {

@@ -1,11 +1,11 @@
 //! Reads the figures of Intel's GPU compiler: from a zebin's `.ze_info`, and from ocloc's log.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use elf::ElfBytes;
 use elf::endian::LittleEndian;
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::Kernel;
+use kernelsmith_model::{Kernel, SortedMap};
 
 /// The kernels of a zebin, by symbol, with figures per work-item. `register_bytes` is the size of
 /// one of the device's registers, in which older compilers count spills, and only in their `log`.
@@ -13,7 +13,7 @@ pub fn read(
     zebin: &[u8],
     log: &str,
     register_bytes: u32,
-) -> Result<BTreeMap<String, Kernel>, Malformed> {
+) -> Result<SortedMap<String, Kernel>, Malformed> {
     let file = ElfBytes::<LittleEndian>::minimal_parse(zebin).map_err(Malformed::new)?;
     let section = file.section_header_by_name(".ze_info").map_err(Malformed::new)?;
     let section = section.ok_or_else(|| Malformed::new("the binary has no `.ze_info`"))?;

@@ -10,7 +10,7 @@ use kernelsmith_config::plan::Unit;
 use kernelsmith_context::files;
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_model::{
-    ApplePlatform, Blob, Digest, Error, ErrorCode, Format, Image, Result, Target, limits,
+    ApplePlatform, Blob, Digest, Error, ErrorCode, Format, Image, Result, Target, limits, text,
 };
 
 use crate::{language, metallib, sdk};
@@ -121,7 +121,7 @@ impl Xcode {
         let text =
             |file| files::read(&context.workspace.root.join(file), limits::SOURCE_BYTES).ok();
         let notice = || {
-            language::notice(&unit.origin, &macros, read.iter().filter_map(text).map(files::text))
+            language::notice(&unit.origin, &macros, read.iter().filter_map(text).map(text::lossy))
         };
         Ok(Compiled {
             artifacts: vec![Artifact { image, bytes }],
@@ -189,7 +189,7 @@ fn intermediate_form(
 ) -> Result<String> {
     let file = worker.scratch.path(name)?;
     let output = worker.try_run(&command.clone().args(flags).args(["-w", "-o"]).arg(&file))?;
-    Ok(std::fs::read(file).map_or(output.text, files::text))
+    Ok(std::fs::read(file).map_or(output.text, text::lossy))
 }
 
 /// Where the compiler looks for headers, and the definitions of its macros.
@@ -199,6 +199,6 @@ fn ask(command: &Command, worker: &Worker<'_>) -> Result<(Option<Vec<PathBuf>>, 
     let path = SearchPath::read(&worker.try_run(&question.quiet())?.text);
     Ok((
         path.map(SearchPath::into_folders),
-        std::fs::read(file).map(files::text).unwrap_or_default(),
+        std::fs::read(file).map(text::lossy).unwrap_or_default(),
     ))
 }

@@ -2,12 +2,11 @@
 //!
 //! It need not describe itself, since the code that wrote a value is the code that reads it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Blob, Digest};
+use crate::{Blob, Digest, SortedMap, SortedSet};
 
 /// A value that the cache can hold. [`impl_binary!`](crate::impl_binary) implements it from a list of fields.
 pub trait Binary {
@@ -307,7 +306,7 @@ impl<T: Binary> Binary for Vec<T> {
     }
 }
 
-impl Binary for BTreeSet<String> {
+impl Binary for SortedSet<String> {
     fn encode(&self, out: &mut Vec<u8>) {
         self.len().encode(out);
         for element in self {
@@ -324,7 +323,7 @@ impl Binary for BTreeSet<String> {
     }
 }
 
-impl<K: Binary + Ord, V: Binary> Binary for BTreeMap<K, V> {
+impl<K: Binary + Ord, V: Binary> Binary for SortedMap<K, V> {
     fn encode(&self, out: &mut Vec<u8>) {
         self.len().encode(out);
         for (key, value) in self {
@@ -369,7 +368,7 @@ impl<A: Binary, B: Binary, C: Binary> Binary for (A, B, C) {
 mod tests {
     use super::*;
 
-    type Sample = (Vec<Option<u64>>, BTreeMap<String, i64>, Vec<Blob>);
+    type Sample = (Vec<Option<u64>>, SortedMap<String, i64>, Vec<Blob>);
 
     fn sample() -> Sample {
         let numbers = vec![None, Some(0), Some(127), Some(128), Some(u64::MAX)];

@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use crate::diagnostic::{Diagnostic, Excerpt, Severity};
 use crate::secrets::Secrets;
-use crate::{ErrorCode, Failure, Location, Report};
+use crate::{ErrorCode, Failure, Location, Report, sorted};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -109,7 +109,7 @@ impl Error {
 
     #[doc(hidden)]
     pub fn sorted_by_line(mut self) -> Self {
-        self.0.diagnostics.sort_by(|a, b| a.location.cmp(&b.location));
+        sorted::sort_by(&mut self.0.diagnostics, |a, b| a.location.cmp(&b.location));
         self
     }
 

@@ -1,11 +1,10 @@
 //! What the host can call and name in a module, with the types.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::{
-    Binding, Constant, Definition, EntryPoint, Layout, Overridable, Type, align_up, impl_stored,
-    stored_as_text,
+    Binding, Constant, Definition, EntryPoint, Layout, Overridable, SortedMap, SortedSet, Type,
+    align_up, impl_stored, stored_as_text,
 };
 
 /// The signatures of a module, and the types in them. It is the same for all targets, but has the
@@ -13,25 +12,25 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Interface {
     /// Each kernel's arguments, by [`Kernel::name`](crate::Kernel::name).
-    pub kernels: BTreeMap<String, Vec<Argument>>,
+    pub kernels: SortedMap<String, Vec<Argument>>,
     /// The `__device__` and `__constant__` variables, by demangled name.
-    pub variables: BTreeMap<String, DeviceVariable>,
+    pub variables: SortedMap<String, DeviceVariable>,
     /// The `extern "C"` host functions of a linked source.
-    pub functions: BTreeMap<String, HostFunction>,
+    pub functions: SortedMap<String, HostFunction>,
     /// The entry points of a shader module.
-    pub entry_points: BTreeMap<String, EntryPoint>,
+    pub entry_points: SortedMap<String, EntryPoint>,
     /// A shader module's descriptors, used or not, by the name of each one's first variable.
-    pub resources: BTreeMap<String, Binding>,
+    pub resources: SortedMap<String, Binding>,
     /// The type of each uniform, storage and push constant variable, and of each buffer reference.
-    pub blocks: BTreeMap<String, Type>,
+    pub blocks: SortedMap<String, Type>,
     /// The `const` declarations of a WGSL module.
-    pub constants: BTreeMap<String, Constant>,
+    pub constants: SortedMap<String, Constant>,
     /// A shader module's overrides or specialisation constants.
-    pub overrides: BTreeMap<String, Overridable>,
+    pub overrides: SortedMap<String, Overridable>,
     /// The structs, unions and enums that all of these use, by C++ name.
-    pub types: BTreeMap<String, Definition>,
+    pub types: SortedMap<String, Definition>,
     /// What has no Rust type, and why.
-    pub left_out: BTreeMap<String, String>,
+    pub left_out: SortedMap<String, String>,
 }
 
 impl_stored!(Interface {
@@ -134,8 +133,8 @@ impl Interface {
         });
         let mut types = compare(&self.types, &after.types, first_difference);
         // A struct's size changes that of the structs around it, so the causes come first.
-        let order = self.inside_out();
-        types.sort_by_cached_key(|it| order.iter().position(|name| *name == it.name));
+        let order: SortedMap<_, _> = self.inside_out().into_iter().zip(0_usize..).collect();
+        crate::sorted::sort_by_key(&mut types, |it| order.get(it.name.as_str()).copied());
         [types, kernels, variables, functions, blocks, resources].concat()
     }
 
@@ -147,7 +146,7 @@ impl Interface {
     /// Adds what only `other` has. What either has left out stays out.
     #[doc(hidden)]
     pub fn absorb(&mut self, other: &Self) {
-        fn add<T: Clone>(to: &mut BTreeMap<String, T>, from: &BTreeMap<String, T>) {
+        fn add<T: Clone>(to: &mut SortedMap<String, T>, from: &SortedMap<String, T>) {
             for (name, value) in from {
                 if !to.contains_key(name) {
                     to.insert(name.clone(), value.clone());
@@ -209,8 +208,8 @@ impl Interface {
     pub fn definitions_for<'a>(
         &'a self,
         types: impl IntoIterator<Item = &'a Type>,
-    ) -> BTreeMap<&'a str, &'a Definition> {
-        let mut found = BTreeMap::new();
+    ) -> SortedMap<&'a str, &'a Definition> {
+        let mut found = SortedMap::new();
         let mut pending = Vec::from_iter(types);
         while let Some(ty) = pending.pop() {
             if let Type::Named(name) = ty.element()
@@ -260,7 +259,7 @@ impl Interface {
     #[doc(hidden)]
     pub fn inside_out(&self) -> Vec<&str> {
         let mut order = Vec::new();
-        let mut done = BTreeSet::new();
+        let mut done = SortedSet::new();
         let mut waiting = Vec::from_iter(&self.types);
         for _ in 0..Type::MAX_DEPTH {
             let is_ready = |(_, definition): &mut (&String, &Definition)| {
@@ -300,8 +299,8 @@ fn describe(
 }
 
 fn compare<T>(
-    before: &BTreeMap<String, T>,
-    after: &BTreeMap<String, T>,
+    before: &SortedMap<String, T>,
+    after: &SortedMap<String, T>,
     differ: impl Fn(&T, &T) -> Option<[String; 2]>,
 ) -> Vec<Difference> {
     let difference = |(name, value): (&String, &T)| {

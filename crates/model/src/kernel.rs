@@ -1,11 +1,9 @@
 //! A compiled kernel and its figures, for one target.
 
-use std::collections::BTreeMap;
-
 use crate::figure::{REPORTED, TRACKED, kernel_with_figures};
 use crate::{
-    Body, GenericAccess, LocalMemory, Location, LoopAccess, Occupancy, Shader, impl_stored,
-    named_enum,
+    Body, GenericAccess, LocalMemory, Location, LoopAccess, Occupancy, Shader, SortedMap,
+    impl_stored, named_enum,
 };
 
 kernel_with_figures! {
@@ -52,7 +50,7 @@ kernel_with_figures! {
         /// Whether the kernel does anything.
         pub body: Option<Body> => optional,
         /// How often each opcode occurs, callees included. Only read for the `instructions` rule.
-        pub opcodes: Option<BTreeMap<String, u32>> => optional,
+        pub opcodes: Option<SortedMap<String, u32>> => optional,
         /// The stage and the bindings, if the kernel is a shader.
         pub shader: Option<Shader> => optional,
     }
@@ -159,7 +157,7 @@ impl Kernel {
     }
 
     /// The [tracked](Figure::tracked) figures that are known.
-    pub fn tracked_figures(&self) -> BTreeMap<Figure, u32> {
+    pub fn tracked_figures(&self) -> SortedMap<Figure, u32> {
         Figure::tracked().filter_map(|figure| Some((figure, self.figure(figure)?))).collect()
     }
 

@@ -28,9 +28,10 @@ pub mod secrets;
 pub mod sets;
 mod shader_interface;
 mod shorten;
-pub mod sort;
+pub mod sorted;
 mod spirv;
 mod target;
+pub mod text;
 mod translation;
 mod types;
 
@@ -60,6 +61,7 @@ pub use report::{Compiler, CompilerWarning, Image, Jobs, Module, Report, Unread}
 pub use shader_interface::{Constant, DeclaredStruct, EntryPoint, Overridable, VertexBuffer};
 pub use shorten::shorten;
 pub use shorten::shorten_names_in;
+pub use sorted::{SortedMap, SortedSet};
 pub use spirv::{
     Binding, BindingAccess, BindingKind, MetalSizes, PushConstants, SampleType, SamplerKind,
     Shader, SpecializationConstant, Spirv, SpirvVersion, Texture, TextureDimension, VertexInput,

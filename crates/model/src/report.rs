@@ -1,10 +1,8 @@
 //! The report of one build.
 
-use std::collections::BTreeMap;
-
 use crate::{
     Backend, Failure, Figure, Finding, Format, Interface, Kernel, Location, Measurement, Reading,
-    Spirv, Target, Waived, impl_json, impl_stored,
+    SortedMap, Spirv, Target, Waived, impl_json, impl_stored,
 };
 
 /// What a build made, measured and found. It is also written as JSON: see `docs/report.md`.
@@ -126,7 +124,7 @@ pub struct Module {
     /// The source file, spelt as in [`Location::file`].
     pub source: String,
     /// The defines that make this variant, if it is one.
-    pub variant: BTreeMap<String, String>,
+    pub variant: SortedMap<String, String>,
     /// Whether the module's file is a precompiled binary.
     pub prebuilt: bool,
     /// Whether the module is a stub: made without a compiler, with empty images.
@@ -248,7 +246,7 @@ impl Image {
         others: impl IntoIterator<Item = &'a Self>,
     ) -> Self {
         let all = others.into_iter().flat_map(|image| &image.kernels);
-        let names: BTreeMap<_, _> = all.map(|kernel| (&kernel.symbol, &kernel.name)).collect();
+        let names: SortedMap<_, _> = all.map(|kernel| (&kernel.symbol, &kernel.name)).collect();
         let kernels = names.into_iter().map(|(symbol, name)| Kernel::named(name, symbol));
         Self { repackaged: true, ..Self::new(target, format, kernels.collect()) }
     }

@@ -1,8 +1,6 @@
 //! Sorts a module's descriptors into the sets that its pipelines are laid out with.
 
-use std::collections::BTreeSet;
-
-use crate::{Binding, EntryPoint, Interface};
+use crate::{Binding, EntryPoint, Interface, SortedSet, sorted};
 
 /// Each stage in the order of its bit in `VkShaderStageFlags`.
 const STAGES: [&str; 14] = [
@@ -64,7 +62,7 @@ pub fn of(interface: &Interface) -> Vec<Set> {
     }
     let mut sets = Vec::new();
     let entries = interface.entry_points.values().collect::<Vec<_>>();
-    for index in interface.resources.values().map(|it| it.set).collect::<BTreeSet<_>>() {
+    for index in interface.resources.values().map(|it| it.set).collect::<SortedSet<_>>() {
         let shared = descriptors(interface, index, &entries);
         if shared.windows(2).all(|pair| pair[0].binding.binding != pair[1].binding.binding) {
             sets.push(Set { index, owner: None, descriptors: shared });
@@ -92,7 +90,7 @@ fn descriptors(interface: &Interface, set: u32, entries: &[&EntryPoint]) -> Vec<
         Descriptor { name: name.clone(), binding: binding.clone(), stages }
     };
     let mut all: Vec<_> = in_set.map(describe).collect();
-    all.sort_by_key(|it| it.binding.binding);
+    sorted::sort_by_key(&mut all, |it| it.binding.binding);
     all
 }
 

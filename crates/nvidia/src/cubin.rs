@@ -1,7 +1,7 @@
 //! Reads NVIDIA machine code. A cubin is an ELF file that describes its functions in
 //! `.nv.info` sections. It does not record spills.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use elf::ElfBytes;
 use elf::abi::{EM_CUDA, ET_REL, STT_FUNC};
@@ -11,7 +11,8 @@ use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::call_paths::CallPaths;
 use kernelsmith_inspect::demangle::demangle;
 use kernelsmith_model::{
-    CudaFeatures, CudaTarget, DynamicStack, Kernel, LaunchBounds, Parameter, impl_binary,
+    CudaFeatures, CudaTarget, DynamicStack, Kernel, LaunchBounds, Parameter, SortedMap, SortedSet,
+    impl_binary, sorted,
 };
 
 /// The attributes that are read, named as `cuobjdump -elf` names them.
@@ -47,10 +48,10 @@ pub struct Cubin {
     pub kernels: Vec<Kernel>,
     /// The symbol of every function that has code here. A kernel's own copy of a callee is
     /// `$kernel$callee`.
-    pub functions: BTreeSet<String>,
+    pub functions: SortedSet<String>,
     /// By a function's symbol, the separately compiled functions that it may call. A cubin that was
     /// compiled as a whole program has none.
-    pub callees: BTreeMap<String, Vec<String>>,
+    pub callees: SortedMap<String, Vec<String>>,
 }
 
 impl_binary!(Cubin { target, is_relocatable, kernels, functions, callees });
@@ -76,7 +77,7 @@ pub fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
     let callees =
         calling.map(|(at, caller)| (symbol(at), caller.calls.iter().map(symbol).collect()));
     let callees = callees.collect();
-    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
     let functions = file.functions.values().map(|function| function.symbol.to_owned()).collect();
     Ok(Cubin { target, is_relocatable: file.is_relocatable(), kernels, functions, callees })
 }
@@ -96,7 +97,7 @@ pub struct CodeSection<'a> {
     pub index: u32,
     pub bytes: &'a [u8],
     /// The offsets of the instructions that ptxas lists as spills and reloads.
-    pub spills: BTreeSet<u32>,
+    pub spills: SortedSet<u32>,
 }
 
 impl CodeSection<'_> {
@@ -110,10 +111,10 @@ impl CodeSection<'_> {
 }
 
 /// By the symbol of each one's function.
-pub fn code_sections(bytes: &[u8]) -> Result<BTreeMap<&str, CodeSection<'_>>, Malformed> {
+pub fn code_sections(bytes: &[u8]) -> Result<SortedMap<&str, CodeSection<'_>>, Malformed> {
     const SPILL: Option<u32> = Some(1);
     let file = CubinElf::open(bytes)?;
-    let mut sections = BTreeMap::new();
+    let mut sections = SortedMap::new();
     for (&index, &Function { symbol, .. }) in &file.functions {
         let bytes = file.data(&format!(".text.{symbol}"))?;
         let attributes = file.attributes(&format!(".nv.info.{symbol}"))?;
@@ -130,7 +131,7 @@ struct CubinElf<'a> {
     elf: ElfBytes<'a, LittleEndian>,
     sections: HashMap<&'a str, SectionHeader>,
     /// By index in the symbol table.
-    functions: BTreeMap<u32, Function<'a>>,
+    functions: SortedMap<u32, Function<'a>>,
 }
 
 #[derive(Default)]
@@ -163,7 +164,7 @@ impl<'a> CubinElf<'a> {
         let with_name = |header: SectionHeader| Ok((names.get(header.sh_name as usize)?, header));
         let sections: Result<_, elf::ParseError> = headers.iter().map(with_name).collect();
         let sections = sections.map_err(damaged)?;
-        let mut file = Self { elf, sections, functions: BTreeMap::new() };
+        let mut file = Self { elf, sections, functions: SortedMap::new() };
         file.read_symbols()?;
         file.read_function_attributes()?;
         file.read_call_graph()?;
@@ -318,7 +319,7 @@ impl<'a> CubinElf<'a> {
 
 /// Adds what a kernel's own attributes say.
 fn describe(kernel: &mut Kernel, attributes: &[(u8, &[u8])]) {
-    let mut parameters = BTreeMap::new();
+    let mut parameters = SortedMap::new();
     kernel.parameter_bytes = Some(0);
     for &(kind, value) in attributes {
         let shape = || Some([word(value, 0)?, word(value, 1)?, word(value, 2)?]);

@@ -1,7 +1,9 @@
 //! Which functions name which, by name alone: a word brings in all the overloads, specialisations
 //! and declarations of that name, in every namespace.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
+
+use kernelsmith_model::SortedSet;
 
 use crate::items::{Function, FunctionForm, Item, ItemRole};
 use crate::tokens::{TokenKind, Tokens};
@@ -20,7 +22,7 @@ pub(crate) struct Node<'a> {
     pub name: &'a str,
     /// With the index of each one's item.
     pub functions: Vec<(usize, &'a Function<'a>)>,
-    names: BTreeSet<usize>,
+    names: SortedSet<usize>,
     pub(crate) has_kernel: bool,
     pub(crate) has_device_state: bool,
 }
@@ -76,9 +78,9 @@ impl<'a> Graph<'a> {
     pub(crate) fn closure(
         &self,
         mut pending: Vec<usize>,
-        known: &BTreeSet<usize>,
-    ) -> BTreeSet<usize> {
-        let mut reached = BTreeSet::new();
+        known: &SortedSet<usize>,
+    ) -> SortedSet<usize> {
+        let mut reached = SortedSet::new();
         while let Some(at) = pending.pop() {
             if !known.contains(&at) && reached.insert(at) {
                 pending.extend(&self.nodes[at].names);

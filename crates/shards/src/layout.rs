@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
+use kernelsmith_model::sorted;
 use kernelsmith_nvidia::ptx::parts::{self, DEMOTED, Part, PartKind};
 
 use crate::unshardable::Unshardable;
@@ -22,7 +23,7 @@ pub fn module(shards: &[Shard<'_>], variables: &[String]) -> Result<String, Unsh
     let Distinct { mut order, codes } = distinct_parts(shards)?;
     // Each shard declares a function before it calls it, so their concatenation does too.
     let ranks: HashMap<&str, usize> = variables.iter().map(String::as_str).zip(0..).collect();
-    order.sort_by_key(|&(kind, name)| match kind {
+    sorted::sort_by_key(&mut order, |&(kind, name)| match kind {
         PartKind::Variable => (kind, ranks.get(name).copied().unwrap_or(usize::MAX)),
         _ => (kind, 0),
     });

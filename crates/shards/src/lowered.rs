@@ -4,10 +4,8 @@
 //! and constants folded. A function with the same digest in two runs has the same meaning in both.
 //! Only what the front end numbers by position is left out: lines, temporaries and the module id.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_declarations::cudafe;
-use kernelsmith_model::Digest;
+use kernelsmith_model::{Digest, SortedMap, SortedSet};
 
 use crate::meaning::{Entity, FORMAT, Kind, Meaning};
 use crate::names;
@@ -52,7 +50,7 @@ struct Declaration<'a> {
 struct Reader<'a> {
     declarations: Vec<Declaration<'a>>,
     /// The templates of all inline assembly.
-    assembly: BTreeSet<&'a str>,
+    assembly: SortedSet<&'a str>,
     /// The `#pragma pack` that is in force.
     packing: &'a str,
     current: Spelling<'a>,
@@ -66,7 +64,7 @@ struct Spelling<'a> {
     head_end: Option<usize>,
     /// A numbered name is spelt as its index in this list.
     numbered: Vec<&'a str>,
-    indices: BTreeMap<&'a str, usize>,
+    indices: SortedMap<&'a str, usize>,
     /// For each open brace, whether it is spelt.
     braces: Vec<bool>,
     /// The last mark or the first byte of the last word.
@@ -169,11 +167,11 @@ impl<'a> Reader<'a> {
     fn finish(mut self) -> Meaning {
         // What is left of a truncated text must not go unseen.
         self.end_declaration();
-        let mut by_name = BTreeMap::<&str, Vec<&Declaration<'_>>>::new();
+        let mut by_name = SortedMap::<&str, Vec<&Declaration<'_>>>::new();
         for declaration in &self.declarations {
             by_name.entry(&declaration.name).or_default().push(declaration);
         }
-        let mut entities = BTreeMap::new();
+        let mut entities = SortedMap::new();
         for (name, declarations) in &by_name {
             if !is_numbered(name) {
                 entities.insert((*name).to_owned(), entity(declarations, &by_name));
@@ -246,10 +244,10 @@ fn is_numbered(word: &str) -> bool {
 /// All the `declarations` of one name, together with the numbered types and variables that they use.
 fn entity(
     declarations: &[&Declaration<'_>],
-    by_name: &BTreeMap<&str, Vec<&Declaration<'_>>>,
+    by_name: &SortedMap<&str, Vec<&Declaration<'_>>>,
 ) -> Entity {
     let mut digests = Vec::new();
-    let mut seen = BTreeSet::new();
+    let mut seen = SortedSet::new();
     let mut pending = declarations.to_vec();
     while let Some(declaration) = pending.pop() {
         digests.push(declaration.digest);

@@ -1,7 +1,8 @@
 //! What the front end made of a file or of a shard, as a digest for each thing that it declares.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
+
+use kernelsmith_model::SortedMap;
 
 /// Caches keep a meaning as lines after this one, so a change to them or to the digests needs a new number.
 pub const FORMAT: &str = "# meaning 1\n";
@@ -11,7 +12,7 @@ const NAMED_IN_ASSEMBLY: &str = "# named in assembly ";
 #[derive(Debug, Default, PartialEq)]
 pub struct Meaning {
     /// By their symbols, without the module id.
-    pub(crate) entities: BTreeMap<String, Entity>,
+    pub(crate) entities: SortedMap<String, Entity>,
     /// A symbol that inline assembly names in its text, where the optimiser does not see the use.
     pub(crate) named_in_assembly: Option<String>,
 }

@@ -4,7 +4,7 @@
 //! file did. The optimiser and ptxas are not run on the whole file, so each way in which they look
 //! across kernels has a check of its own here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use kernelsmith_model::{SortedMap, SortedSet};
 
 use crate::meaning::{Kind, Meaning};
 use crate::unshardable::Unshardable;
@@ -13,7 +13,7 @@ use crate::unshardable::Unshardable;
 pub struct Evidence {
     pub meaning: Meaning,
     /// The symbols that its PTX defines, without the module id.
-    pub symbols: BTreeSet<String>,
+    pub symbols: SortedSet<String>,
     /// The alignment of each array of dynamic shared memory in its PTX.
     pub dynamic_alignments: Vec<String>,
 }
@@ -35,8 +35,8 @@ pub fn check(whole: &Meaning, shards: &[Evidence]) -> Result<(), Unshardable> {
 fn users_of_each_entity<'a>(
     whole: &Meaning,
     shards: &'a [Evidence],
-) -> Result<BTreeMap<&'a str, Vec<&'a Evidence>>, Unshardable> {
-    let mut users = BTreeMap::<_, Vec<_>>::new();
+) -> Result<SortedMap<&'a str, Vec<&'a Evidence>>, Unshardable> {
+    let mut users = SortedMap::<_, Vec<_>>::new();
     for shard in shards {
         for (name, entity) in &shard.meaning.entities {
             if entity.kind == Kind::HollowKernel {
@@ -69,7 +69,7 @@ fn check_optimiser(name: &str, kind: Kind, users: &[&Evidence]) -> Result<(), Un
 /// ptxas aligns each array from the one that is declared before it. A whole compile declares them in
 /// the order in which its optimiser meets them, which no shard tells.
 fn check_dynamic_shared_memory(shards: &[Evidence]) -> Result<(), Unshardable> {
-    let alignments: BTreeSet<_> = shards.iter().flat_map(|it| &it.dynamic_alignments).collect();
+    let alignments: SortedSet<_> = shards.iter().flat_map(|it| &it.dynamic_alignments).collect();
     if alignments.len() > 1 {
         return Err("its arrays of dynamic shared memory have several alignments".into());
     }

@@ -1,6 +1,6 @@
 //! Groups the functions by the kernels that need them.
 
-use std::collections::BTreeSet;
+use kernelsmith_model::{SortedSet, sorted};
 
 use crate::graph::Graph;
 use crate::unshardable::Unshardable;
@@ -30,7 +30,7 @@ pub struct Reach<'a> {
 impl<'a> Reach<'a> {
     pub fn new(graph: &Graph<'a>) -> Result<Self, Unshardable> {
         let Graph { tokens, items, nodes, .. } = graph;
-        let common = graph.closure(graph.named_outside_functions(), &BTreeSet::new());
+        let common = graph.closure(graph.named_outside_functions(), &SortedSet::new());
         if let Some(node) = common.iter().map(|&at| &nodes[at]).find(|it| it.has_device_state) {
             return Err(tokens.common_state(items[node.functions[0].0].tokens.start));
         }
@@ -40,9 +40,9 @@ impl<'a> Reach<'a> {
             .filter(|(_, reached)| reached.iter().any(|&at| nodes[at].has_kernel))
             .collect();
         // A kernel that another root names comes with that root.
-        candidates.sort_by_key(|(_, reached)| std::cmp::Reverse(reached.len()));
-        let mut roots = Vec::<(usize, BTreeSet<_>)>::new();
-        let mut covered = BTreeSet::new();
+        sorted::sort_by_key(&mut candidates, |(_, reached)| std::cmp::Reverse(reached.len()));
+        let mut roots = Vec::<(usize, SortedSet<_>)>::new();
+        let mut covered = SortedSet::new();
         for (mut at, mut reached) in candidates {
             if covered.contains(&at) {
                 continue;
@@ -80,7 +80,7 @@ impl<'a> Reach<'a> {
 }
 
 impl<'a> Root<'a> {
-    fn new(graph: &Graph<'a>, name: &'a str, reached: &BTreeSet<usize>) -> Self {
+    fn new(graph: &Graph<'a>, name: &'a str, reached: &SortedSet<usize>) -> Self {
         let nodes = || reached.iter().map(|&at| &graph.nodes[at]);
         Self {
             name,

@@ -3,8 +3,7 @@
 //! Every slice has the same functions. In each, `if constexpr` on a hash of a kernel's signature
 //! leaves the body to one slice. In the others the kernel is hollow, and is cut from the PTX.
 
-use std::collections::BTreeMap;
-
+use kernelsmith_model::{SortedMap, sorted};
 use kernelsmith_nvidia::ptx::Module;
 
 /// All that a hollow kernel holds.
@@ -44,10 +43,10 @@ impl Slice {
 /// Takes the hollow kernels out of `ptx`, and out of the `facts` that were read from it.
 pub fn without_hollow_kernels(ptx: &str, facts: &mut Module) -> String {
     let mut spans = Vec::from_iter(std::mem::take(&mut facts.spans));
-    spans.sort_by_key(|(_, span)| span.start);
+    sorted::sort_by_key(&mut spans, |(_, span)| span.start);
     let mut kept = String::new();
     let mut copied = 0;
-    let mut whole = BTreeMap::new();
+    let mut whole = SortedMap::new();
     for (symbol, span) in spans {
         kept.push_str(ptx.get(copied..span.start).unwrap_or_default());
         copied = span.end;

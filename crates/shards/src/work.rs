@@ -1,9 +1,7 @@
 //! Estimates the work that a file's kernels give the compiler: how large each is, and how many
 //! instances it has. The unit of weight is about one token of straight-line code.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use kernelsmith_model::Kernel;
+use kernelsmith_model::{Kernel, SortedMap, SortedSet};
 
 use crate::graph::{Graph, Node};
 use crate::items::{FunctionForm, ItemRole};
@@ -24,7 +22,7 @@ const CLASS_INSTANCES: u64 = 8;
 const MOST_COPIES: u64 = 1 << 16;
 
 pub struct Work<'a> {
-    kernels: BTreeMap<&'a str, KernelWork>,
+    kernels: SortedMap<&'a str, KernelWork>,
     /// How many kernels are not [functions](ItemRole::Function), such as CUB's.
     pub foreign: u64,
     /// What parsing the file takes, which every shard does again.
@@ -45,7 +43,7 @@ impl<'a> Work<'a> {
         let instances = instances(graph);
         let kernels = graph.nodes.iter().enumerate().filter(|(_, node)| node.has_kernel);
         let kernels = kernels.map(|(at, node)| {
-            let reached = graph.closure(vec![at], &BTreeSet::new());
+            let reached = graph.closure(vec![at], &SortedSet::new());
             let tokens: u64 = reached.iter().map(|&at| sizes[at].tokens).sum();
             let loops: u64 = reached.iter().map(|&at| sizes[at].loops).sum();
             // Loops add weight, because the compiler unrolls them by default.

@@ -1,8 +1,6 @@
 //! The types of uniform, storage and push constant blocks, by their explicit layouts.
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{Interface, Scalar, Type};
+use kernelsmith_model::{Interface, Scalar, SortedMap, Type, sorted};
 use spirv::{Decoration, Op};
 
 use crate::module::Module;
@@ -18,8 +16,8 @@ pub(crate) struct Blocks<'a> {
     module: &'a Module<'a>,
     values: &'a Values<'a>,
     /// SPIR-V gives a struct no size. This is the most that fits wherever the struct is used.
-    room: BTreeMap<Id, Room>,
-    structs: BTreeMap<Id, Result<Type, String>>,
+    room: SortedMap<Id, Room>,
+    structs: SortedMap<Id, Result<Type, String>>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +33,7 @@ struct Member(Id, u32);
 
 impl<'a> Blocks<'a> {
     pub(crate) fn new(module: &'a Module<'a>, values: &'a Values<'a>) -> Self {
-        let mut blocks = Self { module, values, room: BTreeMap::new(), structs: BTreeMap::new() };
+        let mut blocks = Self { module, values, room: SortedMap::new(), structs: SortedMap::new() };
         // A type is defined after its parts, so its own room is known before theirs.
         for ty in module.globals().iter().rev() {
             if let Some(stride) = module.decoration(ty.id, Decoration::ArrayStride)
@@ -66,7 +64,7 @@ impl<'a> Blocks<'a> {
             Some((self.module.member_decoration(ty.id, at, Decoration::Offset)?, at, part))
         });
         let mut members: Vec<_> = placed.collect();
-        members.sort_unstable();
+        sorted::sort(&mut members);
         members
     }
 

@@ -1,9 +1,8 @@
 //! icpx reads one axis of a built-in vector, such as the global id, through a cast pointer. Older
 //! drivers only know loads of the whole vector.
 
-use std::collections::BTreeMap;
-
 use kernelsmith_inspect::Malformed;
+use kernelsmith_model::SortedMap;
 use spirv::{Decoration, Op};
 
 use crate::module::Module;
@@ -49,7 +48,7 @@ pub fn with_whole_builtins(bytes: &[u8]) -> Result<Option<Vec<u8>>, Malformed> {
 }
 
 /// The pointers that are derived from built-in vectors by casts and constant offsets.
-fn casts(module: &Module<'_>) -> BTreeMap<Id, Place> {
+fn casts(module: &Module<'_>) -> SortedMap<Id, Place> {
     let whole = |variable: Id| {
         let vector = module.pointee(&module.get(variable));
         let is_builtin = module.decoration(variable, Decoration::BuiltIn).is_some();
@@ -59,7 +58,7 @@ fn casts(module: &Module<'_>) -> BTreeMap<Id, Place> {
             offset: 0,
         })
     };
-    let mut casts = BTreeMap::new();
+    let mut casts = SortedMap::new();
     for it in &module.instructions {
         let base = || casts.get(&it.operand(0)).copied().or_else(|| whole(it.operand(0)));
         let place = match (it.op, it.operands) {

@@ -1,7 +1,6 @@
 //! Constant expressions, evaluated component by component.
 
-use std::collections::BTreeMap;
-
+use kernelsmith_model::SortedMap;
 use spirv::Op;
 
 use crate::module::Module;
@@ -40,12 +39,12 @@ enum Value<'a> {
 /// The table is filled in the order of definition, so nothing here recurses.
 pub(crate) struct Constants<'a> {
     module: &'a Module<'a>,
-    values: BTreeMap<Id, Value<'a>>,
+    values: SortedMap<Id, Value<'a>>,
 }
 
 impl<'a> Constants<'a> {
     pub(crate) fn of(module: &'a Module<'a>) -> Self {
-        let mut constants = Self { module, values: BTreeMap::new() };
+        let mut constants = Self { module, values: SortedMap::new() };
         for global in module.globals().iter().filter(|global| global.id != 0 && global.ty != 0) {
             constants.values.extend(constants.evaluate(global).map(|value| (global.id, value)));
         }

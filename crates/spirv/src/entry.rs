@@ -1,10 +1,8 @@
 //! Describes an entry point as a [`Kernel`].
 
-use std::collections::BTreeSet;
-
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{Body, Excuse, Kernel, Parameter, ParameterKind, Shader};
+use kernelsmith_model::{Body, Excuse, Kernel, Parameter, ParameterKind, Shader, SortedSet};
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use crate::module::Module;
@@ -24,7 +22,7 @@ impl ModuleReader<'_> {
         let reach = Reachable::from(module, function);
         let generic_sites = self.tracer.sites(function)?;
         let doubles = doubles::stray(module, function, &reach);
-        let double_sites: BTreeSet<_> =
+        let double_sites: SortedSet<_> =
             doubles.iter().filter_map(|&at| module.location(at)).collect();
         let mut kernel = Kernel {
             location: module.function(function).find_map(|at| module.location(at)),

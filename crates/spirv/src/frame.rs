@@ -1,9 +1,9 @@
 //! The origins of one function's values during one call.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
 
 use kernelsmith_inspect::origins::Origins;
+use kernelsmith_model::{SortedMap, SortedSet};
 use spirv::Op;
 
 use crate::module::Module;
@@ -15,13 +15,13 @@ const MAX_CHAIN: usize = 16;
 
 pub(crate) struct Frame<'a> {
     module: &'a Module<'a>,
-    globals: &'a BTreeMap<Id, Origins>,
+    globals: &'a SortedMap<Id, Origins>,
     /// The index of the function's first instruction.
     start: usize,
     slots: Vec<Slot>,
     /// Variables that are only loaded and stored whole, as unoptimised code has them. Any driver
     /// keeps these in registers, so their slots hold their contents. Casts of one map to it too.
-    plain: BTreeMap<Id, Id>,
+    plain: SortedMap<Id, Id>,
     stale: bool,
     pub returned: Option<Origins>,
 }
@@ -36,7 +36,7 @@ struct Slot {
 impl<'a> Frame<'a> {
     pub(crate) fn new(
         module: &'a Module<'a>,
-        globals: &'a BTreeMap<Id, Origins>,
+        globals: &'a SortedMap<Id, Origins>,
         function: Id,
         arguments: &[Origins],
     ) -> Self {
@@ -102,9 +102,9 @@ impl<'a> Frame<'a> {
     }
 }
 
-fn plain_variables(module: &Module<'_>, function: Id) -> BTreeMap<Id, Id> {
-    let mut variables = BTreeMap::new();
-    let mut escaped = BTreeSet::new();
+fn plain_variables(module: &Module<'_>, function: Id) -> SortedMap<Id, Id> {
+    let mut variables = SortedMap::new();
+    let mut escaped = SortedSet::new();
     for instruction in module.body(function) {
         let variable = |id| variables.get(&id).copied();
         match instruction.op {

@@ -3,12 +3,10 @@
 //! A function is traced once for each combination of origins that it is called with, as a driver
 //! that inlines it would see it.
 
-use std::collections::BTreeMap;
-
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::cures::Cause;
 use kernelsmith_inspect::origins::Origins;
-use kernelsmith_model::{AccessKind, Excuse, GenericAccess};
+use kernelsmith_model::{AccessKind, Excuse, GenericAccess, SortedMap};
 use spirv::{Op, StorageClass};
 
 use crate::frame::Frame;
@@ -25,7 +23,7 @@ const MAX_CALL_DEPTH: usize = 256;
 pub(crate) struct Tracer<'a> {
     module: &'a Module<'a>,
     /// `None` if the module has no generic pointers.
-    globals: Option<BTreeMap<Id, Origins>>,
+    globals: Option<SortedMap<Id, Origins>>,
     cure: &'static str,
 }
 
@@ -34,7 +32,7 @@ impl<'a> Tracer<'a> {
         let is_generic =
             |ty: &Instruction<'_>| module.storage_class(ty.id) == Some(StorageClass::Generic);
         let globals = module.globals().iter().any(is_generic).then(|| {
-            let mut known = BTreeMap::new();
+            let mut known = SortedMap::new();
             for global in module.globals().iter().filter(|global| global.ty != 0) {
                 let origin = derive(module, global, |id| {
                     known.get(&id).copied().unwrap_or(Origins::UNKNOWN)
@@ -57,10 +55,10 @@ impl<'a> Tracer<'a> {
         let mut trace = Trace {
             module,
             globals,
-            returns: BTreeMap::new(),
-            fields: BTreeMap::new(),
+            returns: SortedMap::new(),
+            fields: SortedMap::new(),
             escaped: Origins::NONE,
-            accesses: BTreeMap::new(),
+            accesses: SortedMap::new(),
         };
         trace.call(entry, arguments.clone(), 0)?;
         if trace.escaped != Origins::NONE {
@@ -72,7 +70,7 @@ impl<'a> Tracer<'a> {
         // A struct by value arrives as a pointer to the kernel's own copy.
         let is_struct =
             |at: usize| module.storage_class(parameters[at].ty) == Some(StorageClass::Function);
-        let mut counts = BTreeMap::new();
+        let mut counts = SortedMap::new();
         for ((at, kind), (verdict, origins)) in trace.accesses {
             let argument =
                 origins.argument(is_struct).filter(|_| verdict != Ok(Excuse::NoArgument));
@@ -107,15 +105,15 @@ type Field<'a> = (Id, &'a [Id]);
 /// The state of one entry point.
 struct Trace<'a> {
     module: &'a Module<'a>,
-    globals: &'a BTreeMap<Id, Origins>,
+    globals: &'a SortedMap<Id, Origins>,
     /// By function and the origins of its arguments.
-    returns: BTreeMap<Id, BTreeMap<Vec<Origins>, Origins>>,
+    returns: SortedMap<Id, SortedMap<Vec<Origins>, Origins>>,
     /// The arguments that were stored in each field. They tell a lambda's captures apart.
-    fields: BTreeMap<Field<'a>, Origins>,
+    fields: SortedMap<Field<'a>, Origins>,
     /// Part of every value that is read from memory.
     escaped: Origins,
     /// By the index of the instruction, the worst verdict of any call, and the origins behind it.
-    accesses: BTreeMap<(usize, AccessKind), (AccessVerdict, Origins)>,
+    accesses: SortedMap<(usize, AccessKind), (AccessVerdict, Origins)>,
 }
 
 impl<'a> Trace<'a> {

@@ -1,6 +1,6 @@
 //! The attributes of a vertex shader.
 
-use kernelsmith_model::VertexInput;
+use kernelsmith_model::{VertexInput, sorted};
 use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 
 use crate::ModuleReader;
@@ -37,7 +37,7 @@ impl ModuleReader<'_> {
                 None => inputs.is_incomplete = true,
             }
         }
-        inputs.variables.sort_by_key(|it| (it.input.location, it.first_component));
+        sorted::sort_by_key(&mut inputs.variables, |it| (it.input.location, it.first_component));
         inputs
     }
 

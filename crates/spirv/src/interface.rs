@@ -1,7 +1,7 @@
 //! What a host binds and sets: descriptors, push constants and specialisation constants.
 
 use kernelsmith_model::{
-    Binding, BindingAccess, BindingKind, PushConstants, SpecializationConstant,
+    Binding, BindingAccess, BindingKind, PushConstants, SpecializationConstant, sorted,
 };
 use spirv::{Decoration, Dim, Op, StorageClass};
 
@@ -19,7 +19,7 @@ impl<'a> ModuleReader<'a> {
         variables: impl Iterator<Item = Instruction<'a>>,
     ) -> Vec<Binding> {
         let mut variables: Vec<_> = variables.collect();
-        variables.sort_by_key(|it| self.module.position(it.id));
+        sorted::sort_by_key(&mut variables, |it| self.module.position(it.id));
         let mut bindings: Vec<_> = variables.iter().filter_map(|it| self.binding(it)).collect();
         shader::combine_samplers(&mut bindings);
         shader::descriptors(bindings)
@@ -127,7 +127,7 @@ impl<'a> ModuleReader<'a> {
         };
         let mut constants: Vec<_> = module.globals().iter().filter_map(describe).collect();
         // glslang declares a constant twice when it is also a workgroup size. Keep the named one.
-        constants.sort_by_key(|constant| (constant.id, constant.name.is_none()));
+        sorted::sort_by_key(&mut constants, |constant| (constant.id, constant.name.is_none()));
         constants.dedup_by_key(|constant| constant.id);
         constants
     }

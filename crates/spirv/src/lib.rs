@@ -29,9 +29,9 @@ pub mod validator;
 mod values;
 mod words;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
+use kernelsmith_model::{SortedMap, SortedSet, sorted};
 use spirv::{AddressingModel, Capability, MemoryModel, Op};
 
 pub use self::builtins::with_whole_builtins;
@@ -63,7 +63,7 @@ pub fn read_in(
     let reader = ModuleReader::new(&module, conventions::of(&module, languages))?;
     let kernels = module.all(Op::EntryPoint).map(|entry| reader.kernel(entry));
     let mut image = Image::new(target, Format::Spirv, kernels.collect::<Result<_, _>>()?);
-    image.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sorted::sort_by(&mut image.kernels, |a, b| a.symbol.cmp(&b.symbol));
     image.spirv = Some(reader.describe(&words));
     image.undefined_symbols = imports::undefined(&module);
     for figure in [Figure::SharedBytes, Figure::ParameterBytes] {
@@ -84,7 +84,7 @@ struct ModuleReader<'a> {
     tracer: Tracer<'a>,
     sampling: Sampling,
     /// By function, the execution mode that gives its workgroup size.
-    local_sizes: BTreeMap<Id, &'a Instruction<'a>>,
+    local_sizes: SortedMap<Id, &'a Instruction<'a>>,
     workgroup_constant: Option<&'a Instruction<'a>>,
 }
 
@@ -113,7 +113,7 @@ impl<'a> ModuleReader<'a> {
         let module = self.module;
         let [_, major, minor, _] = words.version().to_be_bytes();
         let sorted = |op, name: fn(&Instruction<'_>) -> String| {
-            module.all(op).map(name).collect::<BTreeSet<_>>().into_iter().collect()
+            module.all(op).map(name).collect::<SortedSet<_>>().into_iter().collect()
         };
         Spirv {
             version: SpirvVersion { major, minor },

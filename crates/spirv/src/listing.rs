@@ -1,10 +1,10 @@
 //! Dumps SPIR-V, as binary and as text.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use kernelsmith_exec::{Command, Stage, Worker};
-use kernelsmith_model::Result;
+use kernelsmith_model::text::find;
+use kernelsmith_model::{Result, SortedMap};
 
 /// Dumps `bytes` as `<extension>`, and their disassembly as `<extension>asm`.
 pub fn dump(
@@ -37,7 +37,7 @@ fn text_stage(extension: &str, text: String) -> Stage {
     let entries = declared.filter_map(|rest| {
         Some((rest.split(' ').nth(1)?.to_owned(), rest.split('"').nth(1)?.to_owned()))
     });
-    let entries: BTreeMap<_, _> = entries.collect();
+    let entries: SortedMap<_, _> = entries.collect();
     let symbol = |line: &str| {
         let (id, _) = line.trim_start().split_once(" = OpFunction ")?;
         Some(entries.get(id).map_or_else(|| id.trim_start_matches('%').to_owned(), String::clone))
@@ -45,9 +45,9 @@ fn text_stage(extension: &str, text: String) -> Stage {
     let mut stage =
         Stage::of_functions(extension, text, symbol, |line| line.trim_start() == "OpFunctionEnd");
     // A function with no block is only declared, and icpx gives a kernel and its body one name.
-    let mut defined = BTreeMap::<_, Vec<u8>>::new();
+    let mut defined = SortedMap::<_, Vec<u8>>::new();
     for (symbol, text) in stage.functions.drain(..) {
-        if text.windows(7).any(|word| word == b"OpLabel") {
+        if find(&text, b"OpLabel").is_some() {
             defined.entry(symbol).or_default().extend_from_slice(&text);
         }
     }

@@ -1,10 +1,9 @@
 //! A module's instructions, indexed by what the other readers ask for.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::Location;
+use kernelsmith_model::{Location, SortedMap, SortedSet};
 use spirv::{Decoration, NonsemanticShaderDebuginfo100Op, Op, StorageClass};
 
 use crate::words::{Id, Instruction, Words};
@@ -18,16 +17,16 @@ type Decorated = (Id, Option<u32>);
 #[derive(Default)]
 pub(crate) struct Module<'a> {
     pub instructions: Vec<Instruction<'a>>,
-    pub(crate) unknown_opcodes: BTreeSet<u32>,
+    pub(crate) unknown_opcodes: SortedSet<u32>,
     /// How many instructions come before the first function.
     globals: usize,
     /// By id, the index of its instruction.
     definitions: Vec<Option<usize>>,
-    functions: BTreeMap<Id, Range<usize>>,
-    names: BTreeMap<Decorated, usize>,
+    functions: SortedMap<Id, Range<usize>>,
+    names: SortedMap<Decorated, usize>,
     /// The first operand of each kind. Only known kinds are kept, and each once, which bounds what a
     /// group can hand to each of its targets.
-    decorations: BTreeMap<Decorated, BTreeMap<Decoration, u32>>,
+    decorations: SortedMap<Decorated, SortedMap<Decoration, u32>>,
     /// The indices at which the source line changes, in order.
     line_changes: Vec<usize>,
 }

@@ -1,9 +1,7 @@
 //! The functions and variables that an entry point reaches.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_inspect::call_paths::CallPaths;
-use kernelsmith_model::{Body, DynamicStack};
+use kernelsmith_model::{Body, DynamicStack, SortedSet};
 use spirv::{Op, StorageClass};
 
 use crate::module::Module;
@@ -12,9 +10,9 @@ use crate::words::{Id, Instruction};
 
 pub(crate) struct Reachable<'a> {
     module: &'a Module<'a>,
-    functions: BTreeSet<Id>,
+    functions: SortedSet<Id>,
     /// Variables, and the constants that lead to them.
-    globals: BTreeSet<Id>,
+    globals: SortedSet<Id>,
     recursive: bool,
 }
 
@@ -28,7 +26,7 @@ impl<'a> Reachable<'a> {
         });
         let functions = paths.functions().collect();
         let recursive = paths.has_cycle;
-        let mut reach = Self { module, functions, globals: BTreeSet::new(), recursive };
+        let mut reach = Self { module, functions, globals: SortedSet::new(), recursive };
         reach.follow_addresses();
         reach
     }

@@ -2,13 +2,13 @@
 
 use kernelsmith_model::{
     Binding, BindingAccess, BindingKind, Definition, Field, Interface, Record, Type, VertexBuffer,
-    VertexInput, align_up,
+    VertexInput, align_up, sorted,
 };
 
 /// One entry for each descriptor, sorted. `variables` are in the order of their declarations.
 /// Variables of one slot that need different types of descriptor stay apart.
 pub fn descriptors(mut variables: Vec<Binding>) -> Vec<Binding> {
-    variables.sort_by_key(|it| (it.slot(), it.kind));
+    sorted::sort_by_key(&mut variables, |it| (it.slot(), it.kind));
     variables.dedup_by(|alias, first| {
         let is_alias = (alias.slot(), alias.kind) == (first.slot(), first.kind);
         if is_alias {
@@ -29,7 +29,7 @@ pub fn descriptors(mut variables: Vec<Binding>) -> Vec<Binding> {
 /// Lets a texture and a sampler of one slot be one descriptor, as Vulkan does and WebGPU does not.
 pub(crate) fn combine_samplers(variables: &mut [Binding]) {
     use BindingKind::{CombinedImageSampler, SampledImage, Sampler};
-    variables.sort_by_key(Binding::slot);
+    sorted::sort_by_key(variables, Binding::slot);
     for slot in variables.chunk_by_mut(|a, b| a.slot() == b.slot()) {
         let texture = slot.iter().find(|it| matches!(it.kind, SampledImage | CombinedImageSampler));
         let Some(texture) = texture.map(|it| it.texture.clone()) else { continue };
@@ -74,7 +74,7 @@ pub fn define(
     mut fields: Vec<Field>,
     size: u64,
 ) -> Result<Type, String> {
-    fields.sort_by_key(|field| field.offset);
+    sorted::sort_by_key(&mut fields, |field| field.offset);
     let mut end = 0;
     let mut align = 1;
     for Field { name: member, ty, offset, .. } in &fields {

@@ -1,6 +1,5 @@
 //! A shader module's [`Interface`], from which its bindings are generated.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernelsmith_inspect::Malformed;
@@ -158,14 +157,11 @@ impl Signature<'_> {
             }
         }
         // SPIR-V lets entry points of different stages share a name.
-        match self.interface.entry_points.entry(name) {
-            Entry::Vacant(place) => drop(place.insert(described)),
-            Entry::Occupied(taken) => {
-                let why = "another stage has an entry point of this name".to_owned();
-                self.interface
-                    .left_out
-                    .insert(format!("{} ({})", taken.key(), described.stage), why);
-            }
+        if self.interface.entry_points.contains_key(&name) {
+            let why = "another stage has an entry point of this name".to_owned();
+            self.interface.left_out.insert(format!("{name} ({})", described.stage), why);
+        } else {
+            self.interface.entry_points.insert(name, described);
         }
     }
 

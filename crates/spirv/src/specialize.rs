@@ -1,9 +1,7 @@
 //! Sets the defaults of a module's specialisation constants.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::Scalar;
+use kernelsmith_model::{Scalar, SortedMap, SortedSet};
 use spirv::{Decoration, Op};
 
 use crate::module::Module;
@@ -12,10 +10,10 @@ use crate::words::{Id, Instruction, Words};
 
 /// The module as a driver sees it after specialisation. `values` are by name or by id, and those
 /// that are for no constant of this module are passed over.
-pub fn specialized(bytes: &[u8], values: &BTreeMap<String, String>) -> Result<Vec<u8>, Malformed> {
+pub fn specialized(bytes: &[u8], values: &SortedMap<String, String>) -> Result<Vec<u8>, Malformed> {
     let words = Words::new(bytes)?;
     let module = Module::index(&words)?;
-    let mut by_id = BTreeMap::new();
+    let mut by_id = SortedMap::new();
     for (id, constant) in constants(&module) {
         let name = module.name(constant.id);
         let is_named = |key: &String| name.as_ref() == Some(key) || key.parse() == Ok(id);
@@ -43,16 +41,16 @@ pub fn with_workgroup_defaults(bytes: &[u8]) -> Result<Option<Vec<u8>>, Malforme
     let module = Module::index(&words)?;
     let sizes = module.all(Op::SpecConstantComposite).map(|it| it.operands);
     let sizes = sizes.chain(module.all(Op::ExecutionModeId).map(|it| it.operands_from(2)));
-    let axes: BTreeSet<_> = sizes.flatten().collect();
+    let axes: SortedSet<_> = sizes.flatten().collect();
     let (implicit, declared): (Vec<_>, Vec<_>) = constants(&module)
         .filter(|(_, it)| it.is(Op::SpecConstant) && it.operands.len() == 1)
         .partition(|(_, it)| {
             it.operands == [1] && axes.contains(&it.id) && module.name(it.id).is_none()
         });
-    let declared: BTreeMap<_, _> = declared.iter().map(|(id, it)| (id, it.operand(0))).collect();
+    let declared: SortedMap<_, _> = declared.iter().map(|(id, it)| (id, it.operand(0))).collect();
     // No workgroup is 0 wide.
     let default_of = |id| declared.get(id).copied().filter(|size| *size > 1).map(u64::from);
-    let changed: BTreeMap<_, _> =
+    let changed: SortedMap<_, _> =
         implicit.iter().filter_map(|(id, it)| Some((it.id, default_of(id)?))).collect();
     Ok((!changed.is_empty()).then(|| with_defaults(&words, &changed)))
 }
@@ -63,7 +61,7 @@ fn constants<'m>(module: &'m Module<'_>) -> impl Iterator<Item = (u32, &'m Instr
     globals.filter_map(|it| Some((module.decoration(it.id, Decoration::SpecId)?, it)))
 }
 
-fn with_defaults(words: &Words, defaults: &BTreeMap<Id, u64>) -> Vec<u8> {
+fn with_defaults(words: &Words, defaults: &SortedMap<Id, u64>) -> Vec<u8> {
     words.edited(|instruction| {
         let [first, _, id, value @ ..] = instruction else { return };
         let Some(bits) = defaults.get(id) else { return };

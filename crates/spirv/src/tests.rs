@@ -1,7 +1,6 @@
-use std::collections::BTreeSet;
-
 use kernelsmith_model::{
-    BindingAccess, BindingKind, DynamicStack, Excuse, Image, Kernel, ParameterKind, Target,
+    BindingAccess, BindingKind, DynamicStack, Excuse, Image, Kernel, ParameterKind, SortedSet,
+    Target,
 };
 use kernelsmith_testing::vendor::run;
 
@@ -127,7 +126,7 @@ fn the_header_equals_the_disassemblers() {
     let bytes = run(&format!("{CLANG} -O2 fixtures/opencl/address_space.cl"), "").file;
     let text = run("spirv-dis --no-indent IN", &bytes).log;
     let spirv = read(&bytes, Target::Spirv64).unwrap().spirv.unwrap();
-    let declared: BTreeSet<_> =
+    let declared: SortedSet<_> =
         text.lines().filter_map(|it| it.strip_prefix("OpCapability ")).collect();
     assert!(spirv.capabilities.iter().eq(declared));
     assert!(text.contains(&format!("; Version: {}\n", spirv.version)));

@@ -1,9 +1,7 @@
 //! What a module's images and samplers must be. SPIR-V has one type for all samplers, so that comes
 //! from how they are used.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use kernelsmith_model::{SampleType, SamplerKind, Texture, TextureDimension};
+use kernelsmith_model::{SampleType, SamplerKind, SortedMap, SortedSet, Texture, TextureDimension};
 use spirv::{Dim, Op};
 
 use crate::module::Module;
@@ -28,14 +26,14 @@ enum ImageUse {
 
 /// The uses that each value leads to, and so each variable that an image or a sampler is loaded from.
 #[derive(Default)]
-pub(crate) struct Sampling(BTreeSet<(Id, ImageUse)>);
+pub(crate) struct Sampling(SortedSet<(Id, ImageUse)>);
 
 impl Sampling {
     pub(crate) fn of(module: &Module<'_>) -> Self {
         if module.all(Op::TypeImage).next().is_none() {
             return Self::default();
         }
-        let mut assigned = BTreeMap::<Id, Vec<Id>>::new();
+        let mut assigned = SortedMap::<Id, Vec<Id>>::new();
         let mut pending = Vec::new();
         for instruction in &module.instructions {
             let first = instruction.operand(0);
@@ -50,7 +48,7 @@ impl Sampling {
             }
             pending.extend(use_by(module, instruction).map(|how| (first, how)));
         }
-        let mut uses = BTreeSet::new();
+        let mut uses = SortedSet::new();
         while let Some((id, how)) = pending.pop() {
             if uses.insert((id, how)) {
                 let sources =

@@ -1,7 +1,6 @@
 //! The values of constants and the sizes of types, with specialisation constants at their defaults.
 
-use std::collections::BTreeMap;
-
+use kernelsmith_model::SortedMap;
 use spirv::{AddressingModel, Decoration, FPEncoding, MemoryModel, Op};
 
 use crate::constants::{Constants, Scalar};
@@ -44,7 +43,7 @@ pub(crate) struct Values<'a> {
     opencl: bool,
     pointer_bytes: u32,
     constants: Constants<'a>,
-    layouts: BTreeMap<Id, Layout>,
+    layouts: SortedMap<Id, Layout>,
 }
 
 impl<'a> Values<'a> {
@@ -55,7 +54,7 @@ impl<'a> Values<'a> {
             opencl: models.operand(1) == MemoryModel::OpenCL as u32,
             pointer_bytes: if narrow { 4 } else { 8 },
             constants: Constants::of(module),
-            layouts: BTreeMap::new(),
+            layouts: SortedMap::new(),
         };
         for ty in module.globals().iter().filter(|global| global.id != 0 && global.ty == 0) {
             values.layouts.extend(values.measure(ty).map(|layout| (ty.id, layout)));

@@ -4,8 +4,9 @@
 //! A type that no buffer holds loses its layout. One that is both in a buffer and in another variable
 //! becomes two: a twin takes over the layout and the buffers, and each whole load or store converts.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
+use kernelsmith_model::SortedMap;
 use spirv::{Decoration, Op, StorageClass};
 
 use crate::words::{self, Id, Output, op};
@@ -30,7 +31,7 @@ pub(crate) fn in_buffers_only(module: &[u32]) -> Option<Vec<u32>> {
 struct Rewriter<'m> {
     output: Output,
     /// The arrays and structs, each with its opcode and its operands.
-    aggregates: BTreeMap<Id, (Op, &'m [u32])>,
+    aggregates: SortedMap<Id, (Op, &'m [u32])>,
     constants: HashMap<Id, u32>,
     in_buffers: HashSet<Id>,
     twins: HashMap<Id, Id>,

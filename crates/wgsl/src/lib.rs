@@ -25,7 +25,10 @@ use kernelsmith_config::plan::Unit;
 use kernelsmith_context::files;
 use kernelsmith_exec::{Stage, Worker};
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Backend, Error, ErrorCode, Format, Image, Kernel, Result, Target, limits};
+use kernelsmith_model::text::without_bom;
+use kernelsmith_model::{
+    Backend, Error, ErrorCode, Format, Image, Kernel, Result, Target, limits, sorted,
+};
 use kernelsmith_spirv::listing;
 use kernelsmith_spirv::validator::OptionalValidator;
 
@@ -185,7 +188,7 @@ impl Toolchain for Naga {
         mut parts: Vec<Artifact>,
         _: &Worker<'_>,
     ) -> Result<Vec<Artifact>> {
-        parts.sort_by_key(|part| (part.image.format, part.image.repackaged));
+        sorted::sort_by_key(&mut parts, |part| (part.image.format, part.image.repackaged));
         parts.dedup_by(|a, b| a.image.format == Format::Wgsl && b.image.format == Format::Wgsl);
         Ok(parts)
     }
@@ -194,7 +197,7 @@ impl Toolchain for Naga {
 /// The text without a byte order mark, which WGSL forbids and editors write.
 fn read_text(path: &Path, name: &str) -> Result<String> {
     match String::from_utf8(files::read(path, limits::SOURCE_BYTES)?) {
-        Ok(text) if !text.contains('\0') => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Ok(text) if !text.contains('\0') => Ok(without_bom(&text).to_owned()),
         _ => {
             let title = format!("{name} is not UTF-8 with no NUL, as WGSL must be");
             Err(Error::new(ErrorCode::BadSource, title))
@@ -207,7 +210,7 @@ fn names(program: &Program<'_>) -> Vec<Kernel> {
     let entries = program.module.entry_points.iter();
     let mut kernels: Vec<_> =
         entries.map(|entry| Kernel::named(&entry.name, &entry.name)).collect();
-    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
     kernels
 }
 

@@ -3,11 +3,12 @@
 //! Metal has no groups. It has one table of buffers, one of textures and one of samplers, and each
 //! is filled here in the order of group and binding, alike for all entry points of a module.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use kernelsmith_backend::Artifact;
 use kernelsmith_exec::Stage;
-use kernelsmith_model::{Format, Image, MetalSizes, Result, Shader, Target, WorkgroupZeroing};
+use kernelsmith_model::{
+    Format, Image, MetalSizes, Result, Shader, SortedMap, SortedSet, Target, WorkgroupZeroing,
+    sorted,
+};
 use naga::back::msl::{self, BindSamplerTarget, BindTarget, EntryPointResources, Options};
 use naga::valid::FunctionInfo;
 use naga::{
@@ -66,7 +67,7 @@ pub(crate) fn translate(program: &Program<'_>, measured: Image) -> Result<Artifa
             }
         }
     }
-    kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
     let capabilities = measured.spirv.map(|it| it.capabilities);
     let image = Image {
         unread: measured.unread,
@@ -121,7 +122,7 @@ impl Table {
 
 struct Slots<'a> {
     module: &'a Module,
-    bound: BTreeMap<(ResourceBinding, Table), u8>,
+    bound: SortedMap<(ResourceBinding, Table), u8>,
     immediates: Option<u8>,
     sizes: Option<u8>,
 }
@@ -129,7 +130,7 @@ struct Slots<'a> {
 impl<'a> Slots<'a> {
     fn assign(module: &'a Module) -> Result<Self, String> {
         let variables = || module.global_variables.iter().map(|(_, variable)| variable);
-        let resources: BTreeSet<_> =
+        let resources: SortedSet<_> =
             variables().filter_map(|it| Some((it.binding?, Table::of(module, it)))).collect();
         let mut taken = [0; 3];
         let mut next = |table: Table| table.next(&mut taken[table as usize]);

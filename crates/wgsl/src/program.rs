@@ -1,13 +1,12 @@
 //! WGSL to naga's validated IR, and naga's errors to ours.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::{iter, thread};
 
 use kernelsmith_backend::Job;
 use kernelsmith_exec::{Stage, Worker};
 use kernelsmith_model::diagnostic::Excerpt;
-use kernelsmith_model::{BoundsChecks, Error, ErrorCode, Location, Result};
+use kernelsmith_model::{BoundsChecks, Error, ErrorCode, Location, Result, SortedMap};
 use naga::back::pipeline_constants::{self, PipelineConstantError};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
@@ -75,7 +74,7 @@ impl<'a> Program<'a> {
     }
 
     /// By name, the value of each `override` that has a define.
-    pub(crate) fn override_values(&self) -> Result<BTreeMap<String, f64>> {
+    pub(crate) fn override_values(&self) -> Result<SortedMap<String, f64>> {
         let defined = self.module.overrides.iter().filter_map(|(_, constant)| {
             self.source.job.unit.options.defines.get_key_value(constant.name.as_ref()?)
         });

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kernelsmith_context::files;
-use kernelsmith_model::{Error, ErrorCode, Result, limits};
+use kernelsmith_model::{Error, ErrorCode, Result, limits, text};
 
 /// The values of an option with these spellings, written `-I x`, `-Ix` or `--include-path=x`.
 pub fn values<'a>(flags: &'a [String], spellings: &[&str]) -> Vec<&'a str> {
@@ -139,7 +139,7 @@ pub fn with_response_files(flags: &[String], root: &Path) -> Vec<String> {
                 if !seen.iter().any(|other| other == file) {
                     seen.push(file.to_owned());
                     let bytes = files::read(&root.join(file), limits::SETTINGS_BYTES);
-                    all.extend(expand(&split(&files::text(bytes.unwrap_or_default())), root, seen));
+                    all.extend(expand(&split(&text::lossy(bytes.unwrap_or_default())), root, seen));
                 }
             }
         }

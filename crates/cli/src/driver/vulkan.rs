@@ -52,6 +52,6 @@ impl Device for Gpu<'_> {
             return Ok(Answer::Unfit("this driver cannot compile its stages alone".to_owned()));
         }
         let figures = all.iter().map(|it| it.as_ref().map(vulkan::Statistics::figures));
-        Ok(Answer::Loaded(figures.map(Option::unwrap_or_default).collect()))
+        Ok(Answer::Loaded(figures.map(|known| known.into_iter().flatten().collect()).collect()))
     }
 }

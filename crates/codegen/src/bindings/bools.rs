@@ -1,8 +1,6 @@
 //! Where a variable holds a `bool`. A device may leave any byte there, and Rust allows only 0 and 1.
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{Definition, Interface, Scalar, Type};
+use kernelsmith_model::{Definition, Interface, Scalar, SortedMap, Type};
 
 use crate::writer::Writer;
 
@@ -10,14 +8,14 @@ use crate::writer::Writer;
 pub(super) struct BoolTables<'a> {
     table: &'a Interface,
     /// The constant of each struct that has any.
-    constants: BTreeMap<&'a str, String>,
+    constants: SortedMap<&'a str, String>,
 }
 
 impl<'a> BoolTables<'a> {
     /// Writes a constant for each struct in the `variables` that needs one. A union needs none, since
     /// reading its field is `unsafe` anyway.
     pub(super) fn write(code: &mut Writer, variables: &'a Interface, table: &'a Interface) -> Self {
-        let mut tables = Self { table, constants: BTreeMap::new() };
+        let mut tables = Self { table, constants: SortedMap::new() };
         let used = table.definitions_for(variables.variables.values().map(|it| &it.ty));
         for name in table.inside_out() {
             let Some(Definition::Struct(record)) = used.get(name) else { continue };

@@ -1,9 +1,8 @@
 //! `Kernels`: a module that cudarc has loaded, with a method for each kernel, family and variable.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use kernelsmith_model::{Interface, PointerKind, Type};
+use kernelsmith_model::{Interface, PointerKind, SortedSet, Type};
 
 use super::BoundKernel;
 use super::arguments::variable_constants;
@@ -43,7 +42,7 @@ pub(super) fn write(
         );
         // A family's name is the user's choice, so a kernel of that name gives way.
         let reserved = families.iter().map(|it| it.family.name.to_ascii_uppercase());
-        let reserved: BTreeSet<_> = reserved.chain(["LOAD".to_owned()]).collect();
+        let reserved: SortedSet<_> = reserved.chain(["LOAD".to_owned()]).collect();
         let mut taken = Names::without(&["load"]);
         for members in families {
             write_family(code, members, &taken.unique(&members.family.name), kernels, scope);

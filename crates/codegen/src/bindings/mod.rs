@@ -16,7 +16,8 @@ mod shader;
 mod types;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+
+use kernelsmith_model::{SortedMap, SortedSet};
 
 use self::family::Members;
 use self::pool::{Pool, Scope};
@@ -58,7 +59,7 @@ struct BoundModule<'a> {
 /// What the rest of a module's generated code has.
 pub(crate) struct Constants {
     /// The constant of each kernel, by the kernel's name.
-    pub kernels: BTreeMap<String, String>,
+    pub kernels: SortedMap<String, String>,
     pub(crate) has_load: bool,
 }
 
@@ -102,7 +103,7 @@ impl<'a> Bindings<'a> {
                     .iter()
                     .map(move |(name, why)| format!("{origin}: no binding for `{name}`: {why}"))
             });
-        let used: BTreeSet<_> =
+        let used: SortedSet<_> =
             self.modules.iter().flat_map(|it| &it.families).map(|it| &it.family.name).collect();
         let is_whole = self.modules.iter().all(|it| it.product.module.interface.is_some());
         let unused =
@@ -221,7 +222,7 @@ impl<'a> BoundModule<'a> {
         let refuse = |why: String| {
             Error::new(ErrorCode::BadBindings, format!("{}: {why}", product.unit.origin))
         };
-        let sound = BTreeSet::from_iter(interface.inside_out());
+        let sound = SortedSet::from_iter(interface.inside_out());
         let mut held = interface
             .used_types()
             .filter_map(|ty| ty.held())

@@ -1,13 +1,11 @@
 //! Rust names for what C++ has named.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_config::plan::names::{identifier, words};
-use kernelsmith_model::Argument;
+use kernelsmith_model::{Argument, SortedSet};
 
 /// Hands out names that differ from each other.
 #[derive(Default)]
-pub(super) struct Names(BTreeSet<String>);
+pub(super) struct Names(SortedSet<String>);
 
 impl Names {
     pub(super) fn without(reserved: &[&str]) -> Self {

@@ -3,10 +3,10 @@
 //! Two types are the same if they have the same name and definition, and so has all that they
 //! reach through their fields.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt::Write;
 
-use kernelsmith_model::{Definition, Interface, PointerKind, Scalar, Type};
+use kernelsmith_model::{Definition, Interface, PointerKind, Scalar, SortedMap, Type};
 
 use super::names::{self, Names};
 use super::representation::{Representation, Representations};
@@ -26,7 +26,7 @@ struct ModuleTypes {
     /// The module's types, and nothing else of its interface.
     table: Interface,
     /// Each type's place in `shared`, by its C++ name.
-    places: BTreeMap<String, usize>,
+    places: SortedMap<String, usize>,
     representations: Representations,
 }
 

@@ -1,8 +1,8 @@
 //! How Rust is made to lay a record out as its compiler did.
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{Definition, Field, Interface, Layout, Record, Scalar, Type, align_up};
+use kernelsmith_model::{
+    Definition, Field, Interface, Layout, Record, Scalar, SortedMap, Type, align_up,
+};
 
 use super::names::{self, Names};
 
@@ -16,7 +16,7 @@ pub(super) struct Representation {
 }
 
 /// The representation of each of a module's records, by its C++ name.
-pub(super) type Representations = BTreeMap<String, Representation>;
+pub(super) type Representations = SortedMap<String, Representation>;
 
 /// What `repr(C)` needs besides. Rust takes only one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,7 @@
 //! The module `types`: structs, unions and enums, each with its layout asserted.
 
-use std::collections::BTreeMap;
-
 use kernelsmith_config::BindingsConfig;
-use kernelsmith_model::{Definition, Enumeration, Layout, PointerKind, Scalar, Type};
+use kernelsmith_model::{Definition, Enumeration, Layout, PointerKind, Scalar, SortedMap, Type};
 
 use super::names::{self, Names, quoted};
 use super::pool::{Pool, Scope, float_name};
@@ -14,7 +12,7 @@ use crate::writer::Writer;
 pub(super) fn write(
     code: &mut Writer,
     pool: &Pool,
-    mapped: &BTreeMap<Scalar, String>,
+    mapped: &SortedMap<Scalar, String>,
     with_cudarc: bool,
 ) {
     code.line(include_str!("../templates/unaligned.rs"));

@@ -1,6 +1,5 @@
 //! Fetches some folders of one commit, and runs nothing that the repository holds or names.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use kernelsmith_config::PinnedCommit;
 use kernelsmith_context::files;
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::secrets::hide_passwords;
-use kernelsmith_model::{Error, ErrorCode, Result, limits};
+use kernelsmith_model::{Error, ErrorCode, Result, SortedSet, limits, text};
 
 use super::tree::{Destination, Tree};
 
@@ -63,11 +62,11 @@ pub(super) fn fetch(commit: &PinnedCommit, into: &Path, worker: &Worker<'_>) -> 
     worker.run(
         &repository.git.clone().args(["ls-tree", "-r", "-t", "-z", rev]).stdout_to(&listing),
     )?;
-    let tree = Tree::parse(&files::text(files::read(&listing, limits::PRODUCT_BYTES)?));
+    let tree = Tree::parse(&text::lossy(files::read(&listing, limits::PRODUCT_BYTES)?));
 
     // Where a link leads is only known once it is checked out, so this takes a round for each.
-    let mut patterns = BTreeSet::new();
-    let mut paths: BTreeSet<_> = include.iter().cloned().collect();
+    let mut patterns = SortedSet::new();
+    let mut paths: SortedSet<_> = include.iter().cloned().collect();
     loop {
         let known = patterns.len();
         for path in paths.clone() {
@@ -160,7 +159,7 @@ impl<'a> Repository<'a> {
         Ok(self.worker.run(&self.git.clone().args(arguments))?.text)
     }
 
-    fn check_out(&self, rev: &str, patterns: &BTreeSet<String>) -> Result<()> {
+    fn check_out(&self, rev: &str, patterns: &SortedSet<String>) -> Result<()> {
         let lines: String = patterns.iter().flat_map(|pattern| [pattern, "\n"]).collect();
         files::write_if_changed(&self.folder.join(".git/info/sparse-checkout"), lines.as_bytes())?;
         self.run(&["checkout", "--quiet", "--force", "--detach", rev]).map(drop)
@@ -174,7 +173,7 @@ impl<'a> Repository<'a> {
 
     /// A compiler passes over a dangling link, and takes the next header of its name. So each link that
     /// leads to no file of the commit becomes a header that fails.
-    fn replace_dead_links(&self, tree: &Tree, paths: &BTreeSet<String>) -> Result<()> {
+    fn replace_dead_links(&self, tree: &Tree, paths: &SortedSet<String>) -> Result<()> {
         let is_dead = |path: &&String| {
             !matches!(self.follow(tree, path), Destination::File(_) | Destination::Folder(_))
         };

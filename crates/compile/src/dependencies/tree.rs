@@ -1,11 +1,11 @@
 //! The paths of one commit, and where its links lead.
 
-use std::collections::BTreeMap;
+use kernelsmith_model::SortedMap;
 
 /// As many links as Linux follows in one path.
 const MOST_LINKS: usize = 40;
 
-pub(super) struct Tree(BTreeMap<String, Entry>);
+pub(super) struct Tree(SortedMap<String, Entry>);
 
 enum Entry {
     File,
@@ -102,7 +102,7 @@ mod tests {
 
     #[test]
     fn a_path_is_followed_through_links_and_never_out_of_the_commit() {
-        let links = BTreeMap::from([
+        let links = SortedMap::from([
             ("include/a.h", "../lib/a.h"),
             ("lib", "src/."),
             ("include/up.h", "../../a.h"),

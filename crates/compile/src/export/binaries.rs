@@ -1,12 +1,14 @@
 //! The binaries beside the manifest. Each is stored once, also when a fatbin or a bundle holds it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
 use kernelsmith_context::{Context, files};
-use kernelsmith_model::{Backend, Blob, Digest, Image, Result, limits};
+use kernelsmith_model::{
+    Backend, Blob, Digest, Image, Result, SortedMap, SortedSet, limits, sorted,
+};
 
 use super::manifest;
 
@@ -31,11 +33,11 @@ impl<'a> Writer<'a> {
         &mut self,
         images: &mut [Image],
         bytes: &[Blob],
-    ) -> Result<BTreeMap<usize, Range<usize>>> {
+    ) -> Result<SortedMap<usize, Range<usize>>> {
         let mut largest_first: Vec<_> = (0..images.len()).collect();
-        largest_first.sort_by_key(|at| std::cmp::Reverse(bytes[*at].len()));
+        sorted::sort_by_key(&mut largest_first, |at| std::cmp::Reverse(bytes[*at].len()));
         let mut whole = Vec::<usize>::new();
-        let mut ranges = BTreeMap::new();
+        let mut ranges = SortedMap::new();
         for at in largest_first {
             let holder = whole.iter().find_map(|&it| Some((it, find(&bytes[at], &bytes[it])?)));
             images[at].file = if let Some((holder, range)) = holder {
@@ -73,7 +75,7 @@ pub(super) fn digest_in(name: &str) -> Option<&str> {
 }
 
 /// Our binaries in `folder` that are not `listed`. A file is ours if its name has its own digest.
-pub(super) fn unlisted(folder: &Path, listed: &BTreeSet<String>) -> Vec<String> {
+pub(super) fn unlisted(folder: &Path, listed: &SortedSet<String>) -> Vec<String> {
     let is_ours = |name: &String| {
         let Some(digest) = digest_in(name) else { return false };
         let bytes = files::read(&folder.join(name), limits::PRODUCT_BYTES);

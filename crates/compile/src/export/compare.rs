@@ -1,12 +1,10 @@
 //! Whether an exported module is what a compiler would make now, and if not, why not.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_backend::{Artifact, Backends};
 use kernelsmith_config::plan::{PlannedModule, Unit};
 use kernelsmith_config::{Config, Origin, PinnedCommit, TargetList};
 use kernelsmith_context::{Context, Variable};
-use kernelsmith_model::{Backend, Module, Rule, Target};
+use kernelsmith_model::{Backend, Module, Rule, SortedSet, Target};
 
 use super::binaries;
 use super::headers::Headers;
@@ -144,7 +142,7 @@ impl<'a> Comparison<'a> {
     fn other_settings(&self, module: &PlannedModule<'_>, entry: &ExportedModule) -> Vec<String> {
         let now = manifest::settings_of(self.context, module);
         let mut reasons = Vec::new();
-        for source in now.keys().chain(entry.settings.keys()).collect::<BTreeSet<_>>() {
+        for source in now.keys().chain(entry.settings.keys()).collect::<SortedSet<_>>() {
             let (Some(now), Some(then)) = (now.get(source), entry.settings.get(source)) else {
                 reasons.push(format!("{source} has joined or left `{}`", module.unit.name));
                 continue;
@@ -203,9 +201,9 @@ impl Wanted {
     }
 
     fn difference(&self, exported: &[Target]) -> Option<String> {
-        let exported: BTreeSet<_> = exported.iter().map(Target::to_string).collect();
-        let wanted: BTreeSet<_> = self.names.iter().cloned().collect();
-        let list = |names: &BTreeSet<String>| Vec::from_iter(names.clone()).join(", ");
+        let exported: SortedSet<_> = exported.iter().map(Target::to_string).collect();
+        let wanted: SortedSet<_> = self.names.iter().cloned().collect();
+        let list = |names: &SortedSet<String>| Vec::from_iter(names.clone()).join(", ");
         let now = list(&wanted);
         let then = list(&exported);
         match &self.variable {

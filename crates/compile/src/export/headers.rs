@@ -1,6 +1,5 @@
 //! Whether a compiler would read the same files now as it did for an exported module.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use kernelsmith_backend::Backends;
@@ -8,7 +7,7 @@ use kernelsmith_config::Config;
 use kernelsmith_context::{Context, Role, files};
 use kernelsmith_exec::cache::{Inputs, Listings, Lookups, Watcher};
 use kernelsmith_inspect::lookups::Probes;
-use kernelsmith_model::limits;
+use kernelsmith_model::{SortedSet, limits, text};
 
 use super::manifest::{self, ExportedModule};
 use super::variables;
@@ -18,7 +17,7 @@ pub(super) struct Headers<'a> {
     context: &'a Context,
     config: &'a Config,
     /// The toolchains' headers that the export's modules read.
-    system: &'a BTreeSet<String>,
+    system: &'a SortedSet<String>,
     listings: Listings<'a>,
     watcher: Watcher<'a>,
 }
@@ -28,7 +27,7 @@ impl<'a> Headers<'a> {
         backends: Backends,
         context: &'a Context,
         config: &'a Config,
-        system: &'a BTreeSet<String>,
+        system: &'a SortedSet<String>,
     ) -> Self {
         let listings = Listings::new(&context.workspace);
         let watcher = Watcher::new(context);
@@ -62,8 +61,8 @@ impl<'a> Headers<'a> {
     pub(super) fn namesakes(
         &self,
         entry: &ExportedModule,
-        probed: &BTreeSet<String>,
-    ) -> BTreeSet<String> {
+        probed: &SortedSet<String>,
+    ) -> SortedSet<String> {
         let names = entry.headers().chain(probed).chain(self.system).map(String::as_str);
         let found = self.listings.namesakes(names, entry.folders.iter().map(String::as_str));
         let found = found.into_iter().map(|file| self.context.workspace.portable(file));
@@ -71,7 +70,7 @@ impl<'a> Headers<'a> {
     }
 
     /// Every file below `folder` that could be a header.
-    pub(super) fn listing(&self, folder: &str) -> BTreeSet<String> {
+    pub(super) fn listing(&self, folder: &str) -> SortedSet<String> {
         let workspace = &self.context.workspace;
         let is_wanted = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
@@ -96,7 +95,7 @@ impl<'a> Headers<'a> {
         for (file, digest) in &entry.files {
             match files::read(&self.context.workspace.resolve(file), limits::SOURCE_BYTES) {
                 Ok(bytes) if manifest::digest_of_text(&bytes) == *digest => {
-                    texts.push(files::text(bytes));
+                    texts.push(text::lossy(bytes));
                 }
                 Ok(_) => reasons.push(format!("{file} has changed")),
                 Err(_) if self.may_lack(file) => {}
@@ -131,7 +130,7 @@ impl<'a> Headers<'a> {
 
     /// A variable such as `CPATH` that had no effect on the export has one if its folders have a
     /// namesake of one of the user's headers.
-    fn new_include_paths(&self, entry: &ExportedModule, probed: &BTreeSet<String>) -> Vec<String> {
+    fn new_include_paths(&self, entry: &ExportedModule, probed: &SortedSet<String>) -> Vec<String> {
         let Context { env, workspace, .. } = self.context;
         let Ok(driver) = self.backends.driver(entry.module.backend) else { return Vec::new() };
         let mut reasons = Vec::new();
@@ -159,7 +158,7 @@ impl<'a> Headers<'a> {
         reasons
     }
 
-    fn watch(&self, entry: &ExportedModule, probed: BTreeSet<String>) {
+    fn watch(&self, entry: &ExportedModule, probed: SortedSet<String>) {
         let folders =
             entry.folders.iter().filter(|it| *it != "." || entry.listings.contains_key(*it));
         self.watcher.watch(&Inputs {

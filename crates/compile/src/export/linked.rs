@@ -1,12 +1,10 @@
 //! What exported objects are linked with: their device link, and this machine's runtime library.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_backend::{Backends, Linkage};
 use kernelsmith_config::Config;
 use kernelsmith_config::plan::Kind;
 use kernelsmith_context::Context;
-use kernelsmith_model::{Backend, Result};
+use kernelsmith_model::{Backend, Result, SortedSet};
 
 use super::binaries::{self, Writer};
 use super::manifest::{ExportedLinkage, Manifest};
@@ -65,7 +63,7 @@ impl ExportedLinkage {
     pub(super) fn restore(
         &self,
         backends: Backends,
-        modules: &BTreeSet<String>,
+        modules: &SortedSet<String>,
         context: &Context,
         config: &Config,
     ) -> Result<Linkage, String> {

@@ -1,7 +1,6 @@
 //! `manifest.json`: what was exported, and from what. Its format is kept: see `docs/shipping.md`.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -10,9 +9,10 @@ use kernelsmith_config::plan::{Kind, PlannedModule, Unit};
 use kernelsmith_config::{Config, file};
 use kernelsmith_context::Context;
 use kernelsmith_model::json::{self, JsonError, JsonText};
+use kernelsmith_model::text::without_bom;
 use kernelsmith_model::{
-    Backend, Compiler, Digest, Error, ErrorCode, Interface, Kernel, Module, Result, Target,
-    impl_json,
+    Backend, Compiler, Digest, Error, ErrorCode, Interface, Kernel, Module, Result, SortedMap,
+    SortedSet, Target, impl_json,
 };
 
 use super::variables;
@@ -27,7 +27,7 @@ pub struct Manifest {
     pub(super) version: u32,
     /// The toolchains' headers that were read, by the last two parts of their paths. A file of such
     /// a name among the sources would now be included in their place.
-    pub(super) system_headers: BTreeSet<String>,
+    pub(super) system_headers: SortedSet<String>,
     /// By backend, then by name, then by host.
     pub(super) modules: Vec<ExportedModule>,
     pub(super) linkages: Vec<ExportedLinkage>,
@@ -41,9 +41,9 @@ pub(super) struct ExportedLinkage {
     pub(super) compiler: Compiler,
     pub(super) host: String,
     /// The names of the modules that were linked together.
-    pub(super) modules: BTreeSet<String>,
+    pub(super) modules: SortedSet<String>,
     /// The digest of each object of the device link, by its name beside the manifest.
-    pub(super) objects: BTreeMap<String, String>,
+    pub(super) objects: SortedMap<String, String>,
     pub(super) libraries: Vec<String>,
 }
 
@@ -56,25 +56,25 @@ pub(super) struct ExportedModule {
     /// For a linked source, the Rust target that its host code is for.
     pub(super) host: Option<String>,
     /// The commit and the folders of each dependency, by its name.
-    pub(super) dependencies: BTreeMap<String, String>,
+    pub(super) dependencies: SortedMap<String, String>,
     /// Per source file, each setting that was made.
     pub(super) settings: Settings,
     /// The digest of each variable that gave the compiler flags or headers.
-    pub(super) variables: BTreeMap<String, String>,
+    pub(super) variables: SortedMap<String, String>,
     /// The digest of each file that was read.
-    pub(super) files: BTreeMap<String, String>,
+    pub(super) files: SortedMap<String, String>,
     /// The files that could have been read in place of `files`, and were not.
-    pub(super) passed_over: BTreeSet<String>,
+    pub(super) passed_over: SortedSet<String>,
     /// The folders that were searched for headers.
-    pub(super) folders: BTreeSet<String>,
+    pub(super) folders: SortedSet<String>,
     /// Names that `__has_include` asked about.
-    pub(super) probed: BTreeSet<String>,
+    pub(super) probed: SortedSet<String>,
     /// Where the names that were looked for are not all known: every file in the user's folders.
-    pub(super) listings: BTreeMap<String, BTreeSet<String>>,
+    pub(super) listings: SortedMap<String, SortedSet<String>>,
     /// The digest of each image, whose `file` is its name beside the manifest.
     pub(super) images: Vec<String>,
     /// By an image's number, its bytes within its file, if it is only a part of that.
-    pub(super) ranges: BTreeMap<usize, Range<usize>>,
+    pub(super) ranges: SortedMap<usize, Range<usize>>,
     pub(super) module: Module,
 }
 
@@ -95,7 +95,7 @@ impl_json!(ExportedModule {
     module,
 });
 
-pub(super) type Settings = BTreeMap<String, BTreeMap<String, JsonText>>;
+pub(super) type Settings = SortedMap<String, SortedMap<String, JsonText>>;
 
 impl Manifest {
     pub(super) fn new() -> Self {
@@ -142,7 +142,7 @@ impl Manifest {
         }
         impl_json!(Header { version });
 
-        let text = text.trim_start_matches('\u{feff}');
+        let text = without_bom(text);
         let damaged = |cause: JsonError| format!("is damaged: {cause}");
         let Header { version } = json::parse(text).map_err(damaged)?;
         if !(1..=VERSION).contains(&version) {
@@ -172,7 +172,7 @@ impl Manifest {
     }
 
     /// The files beside the manifest that it lists.
-    pub(super) fn files(&self) -> BTreeSet<String> {
+    pub(super) fn files(&self) -> SortedSet<String> {
         let images = self.modules.iter().flat_map(|entry| &entry.module.images);
         let objects = self.linkages.iter().flat_map(|linkage| linkage.objects.keys());
         images.map(|image| &image.file).chain(objects).cloned().collect()
@@ -222,7 +222,7 @@ pub(super) fn host_of(unit: &Unit, context: &Context) -> Option<String> {
 }
 
 /// A commit's id stands for its headers, so an export is checked without fetching them.
-pub(super) fn dependencies_of(config: &Config, backend: Backend) -> BTreeMap<String, String> {
+pub(super) fn dependencies_of(config: &Config, backend: Backend) -> SortedMap<String, String> {
     let own = config.dependencies.iter().filter(|commit| commit.is_for(backend));
     own.map(|it| (it.name.clone(), format!("{} of {}", it.include.join(", "), it.rev))).collect()
 }

@@ -10,7 +10,7 @@ mod tests;
 mod variables;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use kernelsmith_model::{SortedMap, SortedSet};
 
 pub use compare::Comparison;
 pub use manifest::Manifest;
@@ -36,7 +36,7 @@ pub fn take(
     plan: &mut Plan,
     built: &mut Built,
     has_compiler: impl Fn(Backend) -> bool,
-) -> BTreeMap<Backend, String> {
+) -> SortedMap<Backend, String> {
     let Comparison { backends, context, config, manifest, .. } = *comparison;
     let may_be_exported = |unit: &Unit| match unit.kind {
         Kind::Embedded => manifest.has(unit.backend),
@@ -46,8 +46,8 @@ pub fn take(
     let modules = plan.modules().into_iter().filter(|module| may_be_exported(module.unit));
     let outcomes: Vec<_> = modules.map(|module| (comparison.of(&module), module.unit)).collect();
 
-    let mut differences = BTreeMap::<_, BTreeSet<_>>::new();
-    let mut compilers = BTreeMap::new();
+    let mut differences = SortedMap::<_, SortedSet<_>>::new();
+    let mut compilers = SortedMap::new();
     for (outcome, Unit { backend, .. }) in &outcomes {
         let mut can_compile =
             || !config.stub && *compilers.entry(backend).or_insert_with(|| has_compiler(*backend));
@@ -67,7 +67,7 @@ pub fn take(
             None => {}
         }
     }
-    let mut taken = BTreeSet::new();
+    let mut taken = SortedSet::new();
     for (outcome, unit) in outcomes {
         match outcome {
             _ if differences.contains_key(&unit.backend) && !config.stub => continue,
@@ -90,8 +90,8 @@ pub fn take(
 }
 
 /// By backend, the names of the linked modules that would be taken.
-fn linked_modules(outcomes: &[(Outcome<'_>, &Unit)]) -> BTreeMap<Backend, BTreeSet<String>> {
-    let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+fn linked_modules(outcomes: &[(Outcome<'_>, &Unit)]) -> SortedMap<Backend, SortedSet<String>> {
+    let mut names = SortedMap::<_, SortedSet<_>>::new();
     for (outcome, unit) in outcomes {
         if unit.kind == Kind::Linked && !matches!(outcome, Outcome::OutOfRange) {
             names.entry(unit.backend).or_default().insert(unit.name.clone());
@@ -111,7 +111,7 @@ fn add(built: &mut Built, unit: &Unit, entry: &ExportedModule, artifacts: Vec<Ar
     }
 }
 
-fn summary(backend: Backend, reasons: &BTreeSet<String>) -> String {
+fn summary(backend: Backend, reasons: &SortedSet<String>) -> String {
     const SHOWN: usize = 8;
     let mut shown: Vec<_> = reasons.iter().take(SHOWN).cloned().collect();
     shown.extend((reasons.len() > SHOWN).then(|| format!("and {} more", reasons.len() - SHOWN)));

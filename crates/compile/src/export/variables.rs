@@ -3,13 +3,12 @@
 //! A manifest is committed and published, so it has a digest of each value and never the value. A
 //! path that a variable gave is stored by that variable's name.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::Backends;
 use kernelsmith_backend::c::flags;
 use kernelsmith_context::{Context, Role, Variable, Workspace, variables};
-use kernelsmith_model::{Backend, Digest};
+use kernelsmith_model::{Backend, Digest, SortedMap, SortedSet};
 
 use super::manifest::ExportedModule;
 
@@ -24,7 +23,7 @@ pub(super) fn current(
     backends: Backends,
     context: &Context,
     backend: Backend,
-) -> BTreeMap<String, String> {
+) -> SortedMap<String, String> {
     let with_value = |variable| Some((Variable::to_string(variable), context.env.text(variable)?));
     of_backend(backends, backend).filter_map(with_value).collect()
 }
@@ -64,7 +63,7 @@ impl ExportedModule {
     pub(super) fn record_variables(
         &mut self,
         backends: Backends,
-        values: &BTreeMap<String, String>,
+        values: &SortedMap<String, String>,
         workspace: &Workspace,
     ) {
         for variable in of_backend(backends, self.module.backend) {
@@ -87,14 +86,14 @@ impl ExportedModule {
     /// Whether `folder` has one of the user's headers, or a file that was looked for.
     fn has_header_in(&self, folder: &str) -> bool {
         let names = self.headers().chain(&self.probed);
-        let names: BTreeSet<_> = names.map(|file| Path::new(file).file_name()).collect();
+        let names: SortedSet<_> = names.map(|file| Path::new(file).file_name()).collect();
         let mut found = self.headers().chain(&self.passed_over).map(Path::new);
         found.any(|file| file.starts_with(folder) && names.contains(&file.file_name()))
     }
 
     /// Forgets a folder of this machine that only a variable has put on the search path.
     fn forget_folder(&mut self, folder: &str) {
-        let mut settings = self.settings.values().flat_map(BTreeMap::values);
+        let mut settings = self.settings.values().flat_map(SortedMap::values);
         if Path::new(folder).is_absolute() && !settings.any(|it| it.0.contains(folder)) {
             self.folders.remove(folder);
             self.listings.remove(folder);
@@ -130,7 +129,7 @@ struct Spelling {
 pub(super) fn with_stored_paths(
     backends: Backends,
     json: String,
-    recorded: &BTreeSet<&str>,
+    recorded: &SortedSet<&str>,
     context: &Context,
 ) -> String {
     let spellings = spellings(backends, context, |variable| recorded.contains(&*variable.name));

@@ -1,6 +1,5 @@
 //! Writing an export.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use kernelsmith_backend::{Backends, Product};
@@ -8,7 +7,7 @@ use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Kind, Plan, PlannedModule};
 use kernelsmith_context::{Context, files};
 use kernelsmith_exec::cache::Inputs;
-use kernelsmith_model::{Compiler, Error, ErrorCode, Result, limits};
+use kernelsmith_model::{Compiler, Error, ErrorCode, Result, SortedMap, SortedSet, limits, sorted};
 
 use super::binaries::{self, Writer};
 use super::headers::Headers;
@@ -33,7 +32,7 @@ pub fn write(
             "a source changed while it was compiled: export again",
         ));
     }
-    let exported: BTreeSet<_> = built.compilers.iter().map(|compiler| compiler.backend).collect();
+    let exported: SortedSet<_> = built.compilers.iter().map(|compiler| compiler.backend).collect();
     if let Some(variable) = exported.iter().find_map(|&it| compare::local_copy(context, config, it))
     {
         let title =
@@ -50,9 +49,11 @@ pub fn write(
     let mut writer = Writer::new(folder);
     drop_replaced(&mut manifest, built, plan, context);
     manifest.linkages.extend(ExportedLinkage::all_of(built, context, &mut writer)?);
-    manifest.linkages.sort_by_key(|linkage| (linkage.compiler.backend, linkage.host.clone()));
+    sorted::sort_by_key(&mut manifest.linkages, |linkage| {
+        (linkage.compiler.backend, linkage.host.clone())
+    });
 
-    let planned: BTreeMap<_, _> =
+    let planned: SortedMap<_, _> =
         plan.modules().into_iter().map(|it| ((it.unit.backend, &it.unit.name), it)).collect();
     let products: Vec<_> =
         built.products.iter().filter(|it| !matches!(it.unit.kind, Kind::Prebuilt(_))).collect();
@@ -91,7 +92,7 @@ pub fn write(
         }
         manifest.modules.push(entry);
     }
-    manifest.modules.sort_by(|a, b| {
+    sorted::sort_by(&mut manifest.modules, |a, b| {
         (a.module.backend, &a.module.name, &a.host).cmp(&(
             b.module.backend,
             &b.module.name,
@@ -176,10 +177,10 @@ fn entry(
         host: manifest::host_of(&product.unit, context),
         dependencies: manifest::dependencies_of(config, module.backend),
         settings: manifest::settings_of(context, planned),
-        variables: BTreeMap::new(),
+        variables: SortedMap::new(),
         files: digests(context, inputs().flat_map(|it| it.own.read.iter()).map(str::to_owned))?,
-        passed_over: BTreeSet::new(),
-        listings: BTreeMap::new(),
+        passed_over: SortedSet::new(),
+        listings: SortedMap::new(),
         folders: inputs()
             .flat_map(Inputs::user_folders)
             .filter(is_own)
@@ -195,10 +196,10 @@ fn entry(
 fn digests(
     context: &Context,
     all: impl Iterator<Item = String>,
-) -> Result<BTreeMap<String, String>> {
+) -> Result<SortedMap<String, String>> {
     let with_digest = |file: String| {
         let bytes = files::read(&context.workspace.resolve(&file), limits::SOURCE_BYTES)?;
         Ok((file, manifest::digest_of_text(&bytes)))
     };
-    all.collect::<BTreeSet<_>>().into_iter().map(with_digest).collect()
+    all.collect::<SortedSet<_>>().into_iter().map(with_digest).collect()
 }

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use kernelsmith_model::diagnostic::Excerpt;
-use kernelsmith_model::{Error, ErrorCode, Location, Rule, UnknownName};
+use kernelsmith_model::text::without_bom;
+use kernelsmith_model::{Error, ErrorCode, Location, Rule, UnknownName, sorted};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -26,7 +27,7 @@ impl<'a> Document<'a> {
         code: ErrorCode,
         read: impl FnOnce(Node<'_>) -> T,
     ) -> (T, Vec<Error>) {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = without_bom(text);
         let document = Self { file, text, code, mistakes: RefCell::default() };
         let (root, errors) = DeTable::parse_recoverable(text);
         let mut value = T::default();
@@ -124,7 +125,7 @@ impl<'a> Node<'a> {
             key_span: key.span(),
         });
         let mut entries: Vec<_> = entries.collect();
-        entries.sort_by_key(|entry| entry.key_span.start);
+        sorted::sort_by_key(&mut entries, |entry| entry.key_span.start);
         Some(entries)
     }
 

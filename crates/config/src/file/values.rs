@@ -1,13 +1,12 @@
 //! How each type of setting is written in TOML.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use kernelsmith_model::{
     Backend, BoundsChecks, Compression, DeviceLimit, Level, MetalVersion, OpenClVersion, Profile,
-    Rule, SpirvVersion, UnknownName, WorkgroupZeroing,
+    Rule, SortedMap, SpirvVersion, UnknownName, WorkgroupZeroing,
 };
 use toml::de::DeValue;
 
@@ -74,7 +73,7 @@ read_by_name!(
     WorkgroupZeroing
 );
 
-impl Read for BTreeMap<DeviceLimit, u32> {
+impl Read for SortedMap<DeviceLimit, u32> {
     fn read(node: Node<'_>) -> Option<Self> {
         let entries = node.entries()?.into_iter();
         Some(entries.filter_map(|entry| Some((entry.key_as()?, entry.node.read()?))).collect())
@@ -135,7 +134,7 @@ impl Read for MacroValue {
 }
 
 /// Defines.
-impl Read for BTreeMap<String, String> {
+impl Read for SortedMap<String, String> {
     fn read(node: Node<'_>) -> Option<Self> {
         let entries = node.entries()?.into_iter();
         Some(
@@ -146,7 +145,7 @@ impl Read for BTreeMap<String, String> {
     }
 }
 
-impl Read for BTreeMap<String, Written<String>> {
+impl Read for SortedMap<String, Written<String>> {
     fn read(node: Node<'_>) -> Option<Self> {
         let entries = node.entries()?.into_iter();
         Some(entries.filter_map(|it| Some((it.key.to_owned(), it.node.read()?))).collect())
@@ -167,7 +166,7 @@ impl Read for Variants {
     }
 }
 
-fn named_variant(node: Node<'_>) -> Option<(String, BTreeMap<String, String>)> {
+fn named_variant(node: Node<'_>) -> Option<(String, SortedMap<String, String>)> {
     let mut name = None;
     let mut defines = None;
     node.fields("key", &["name", "defines"], |key, value| match key {

@@ -1,10 +1,9 @@
 //! Finding the files that the builder names.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use kernelsmith_context::Context;
-use kernelsmith_model::{Blob, Error, ErrorCode, Result};
+use kernelsmith_model::{Blob, Error, ErrorCode, Result, SortedMap, SortedSet};
 use walkdir::{DirEntry, WalkDir};
 
 use super::Languages;
@@ -63,7 +62,7 @@ pub(super) fn select(
     languages: &Languages,
     found: Vec<SourceFile>,
 ) -> Vec<SourceFile> {
-    let mut seen = BTreeSet::new();
+    let mut seen = SortedSet::new();
     let found = found
         .into_iter()
         .filter(|file| !config.exclude.covers_or_names(&file.path))
@@ -93,7 +92,7 @@ fn with_stages_told_apart(mut found: Vec<SourceFile>, languages: &Languages) -> 
     let stage = |file: &SourceFile| {
         languages.file_type(&file.path).filter(|it| it.names_stage).map(|it| it.extension)
     };
-    let mut stages = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut stages = SortedMap::<_, SortedSet<_>>::new();
     for file in &found {
         stages.entry(file.name.clone()).or_default().extend(stage(file));
     }
@@ -189,7 +188,7 @@ impl Finder<'_> {
             crate::file::near_miss::refuse_in(self.context, &folder)?;
         }
         let mut found = Vec::new();
-        let mut skipped = BTreeMap::new();
+        let mut skipped = SortedMap::new();
         for entry in walk(&folder) {
             let path = match entry {
                 Ok(entry) if entry.file_type().is_dir() => continue,

@@ -4,14 +4,15 @@
 //! every source, and a message about one points at the text that was compiled, unless line marks say
 //! where that came from.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use kernelsmith_context::{Context, Workspace, files};
 use kernelsmith_model::diagnostic::Excerpt;
-use kernelsmith_model::{Backend, Digest, Error, ErrorCode, Location, Result, limits};
+use kernelsmith_model::{
+    Backend, Digest, Error, ErrorCode, Location, Result, SortedMap, limits, text,
+};
 
 use super::{SourceMap, Unit, source_map};
 use crate::{Globs, Written};
@@ -47,7 +48,7 @@ impl<'a> SourceText<'a> {
     }
 
     /// The module's defines, with those of its variant.
-    pub fn defines(&self) -> &'a BTreeMap<String, String> {
+    pub fn defines(&self) -> &'a SortedMap<String, String> {
         &self.unit.options.defines
     }
 
@@ -159,7 +160,7 @@ impl<'a> Generator<'a> {
         } else if !Workspace::is_generated(&unit.source) {
             return Ok(());
         }
-        let written = files::text(files::read(&path, limits::SOURCE_BYTES)?);
+        let written = text::lossy(files::read(&path, limits::SOURCE_BYTES)?);
         let text = hooks.try_fold(written.clone(), |text, (_, hook)| {
             let source = SourceText { context: self.context, unit, text: &text };
             hook(source).map_err(|why| failure(&*why, unit, workspace))

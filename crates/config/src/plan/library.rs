@@ -1,6 +1,6 @@
 //! Sources that are compiled one by one, and then become one module.
 
-use std::collections::BTreeMap;
+use kernelsmith_model::SortedMap;
 
 use super::{Kind, Unit};
 use crate::{CompileOptions, Table};
@@ -16,7 +16,7 @@ impl Unit {
 
 /// The module of each library. Its `source` is the file of its first part.
 pub(super) fn modules(units: &[Unit]) -> Vec<Unit> {
-    let mut libraries = BTreeMap::new();
+    let mut libraries = SortedMap::new();
     for (name, part) in units.iter().filter_map(|unit| Some((unit.library()?, unit))) {
         let whole = libraries.entry(name).or_insert_with(|| Unit {
             name: name.to_owned(),

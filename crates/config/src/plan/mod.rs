@@ -14,8 +14,9 @@ mod tests;
 mod unused;
 mod variants;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+
+use kernelsmith_model::{SortedSet, sorted};
 
 pub use discover::Selection;
 pub use generate::Transform;
@@ -132,7 +133,7 @@ pub fn plan(
     }
     let found = discover::select(context, config, languages, found);
     Error::gather(found.iter().map(|file| plan.add(context, config, languages, &generator, file)))?;
-    plan.units.sort_by(|a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
+    sorted::sort_by(&mut plan.units, |a, b| (a.backend, &a.name).cmp(&(b.backend, &b.name)));
     names::check_distinct(&plan.units)?;
     plan.libraries = library::modules(&plan.units);
     if !plan.libraries.is_empty() {
@@ -212,7 +213,7 @@ impl Plan {
     }
 }
 
-fn backends_of(by_extension: Option<FileType>, entries: &[&SourceConfig]) -> BTreeSet<Backend> {
+fn backends_of(by_extension: Option<FileType>, entries: &[&SourceConfig]) -> SortedSet<Backend> {
     match entries.iter().rev().find_map(|entry| entry.backends.as_ref()) {
         Some(chosen) => chosen.iter().copied().collect(),
         None => by_extension.iter().map(|known| known.backend).collect(),

@@ -1,8 +1,6 @@
 //! The modules that a plan will produce.
 
-use std::collections::BTreeSet;
-
-use kernelsmith_model::{Backend, Target};
+use kernelsmith_model::{Backend, SortedSet, Target};
 
 use super::{Kind, Plan, Unit};
 
@@ -24,7 +22,7 @@ impl Plan {
     }
 
     /// Takes out the modules of these backends and names.
-    pub fn remove(&mut self, modules: &BTreeSet<(Backend, String)>) {
+    pub fn remove(&mut self, modules: &SortedSet<(Backend, String)>) {
         let stays = |unit: &Unit| {
             !modules.contains(&(unit.backend, unit.library().unwrap_or(&unit.name).to_owned()))
         };

@@ -1,9 +1,8 @@
 //! Rust identifiers for arbitrary names of files, kernels and macro values.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use kernelsmith_model::{Error, ErrorCode, Result};
+use kernelsmith_model::{Error, ErrorCode, Result, SortedMap, SortedSet};
 
 use super::Unit;
 
@@ -41,7 +40,7 @@ pub fn value_word(value: &str) -> String {
 /// A word for each of the `values` of one axis. Values whose [`value_word`] would be the same, as
 /// for `+` and `*`, have their symbols spelt out.
 pub fn value_words(values: &[&str]) -> Vec<String> {
-    let mut by_word = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut by_word = SortedMap::<_, SortedSet<_>>::new();
     for value in values {
         by_word.entry(value_word(value).to_ascii_lowercase()).or_default().insert(value);
     }
@@ -82,7 +81,7 @@ pub fn module_path(name: &str) -> Vec<String> {
 }
 
 pub(super) fn check_distinct<'a>(units: impl IntoIterator<Item = &'a Unit>) -> Result<()> {
-    let mut taken = BTreeMap::new();
+    let mut taken = SortedMap::new();
     Error::all(units.into_iter().filter_map(|unit| {
         let path = module_path(&unit.name).join("::");
         let other = taken.insert((unit.backend, path.clone()), unit)?;

@@ -3,11 +3,10 @@
 //! A module is named after its path below the folder that build.rs adds. A partial build is given a
 //! file, so it works that name out: the file's record and the overrides go by it.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use kernelsmith_context::Context;
-use kernelsmith_model::Backend;
+use kernelsmith_model::{Backend, SortedSet};
 
 use super::discover::{self, SourceFile};
 use super::{Languages, Plan};
@@ -56,7 +55,7 @@ pub(super) fn rename(context: &Context, recorded: &[RecordedModule], files: &mut
         _ => folder + "/",
     });
     let of_records = recorded.iter().filter_map(RecordedModule::folder).map(str::to_owned);
-    let folders: BTreeSet<_> = of_script.chain(of_records).collect();
+    let folders: SortedSet<_> = of_script.chain(of_records).collect();
     for file in files.iter_mut().filter(|file| file.contents.is_none()) {
         let path = context.workspace.tidy(&file.path);
         if let Some(name) = name_of(&path, &file.name, recorded, &folders) {
@@ -70,7 +69,7 @@ fn name_of(
     path: &str,
     given: &str,
     recorded: &[RecordedModule],
-    folders: &BTreeSet<String>,
+    folders: &SortedSet<String>,
 ) -> Option<String> {
     let mut own = recorded.iter().filter(|module| module.source.as_deref() == Some(path));
     if let Some(name) = own.find_map(|module| module.name_in(path)) {
@@ -104,10 +103,10 @@ impl Plan {
         recorded: &'r [RecordedModule],
     ) -> Vec<&'r RecordedModule> {
         let workspace = &context.workspace;
-        let planned: BTreeSet<_> = self.modules().iter().map(|module| module.unit.id()).collect();
+        let planned: SortedSet<_> = self.modules().iter().map(|module| module.unit.id()).collect();
         // The sources of the crate that this build does not have. They are only listed if needed.
         let other_sources = std::cell::LazyCell::new(|| {
-            let own: BTreeSet<_> = self.units.iter().map(|unit| &unit.origin).collect();
+            let own: SortedSet<_> = self.units.iter().map(|unit| &unit.origin).collect();
             let all = discover::files_near(workspace, "*");
             let sources = all.filter(|path| discover::is_source(config, languages, path));
             sources.filter(|path| !own.contains(path)).collect::<Vec<_>>()

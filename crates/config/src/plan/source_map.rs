@@ -7,6 +7,7 @@ use std::fmt::Write;
 
 use kernelsmith_context::{Workspace, files};
 use kernelsmith_model::diagnostic::Diagnostic;
+use kernelsmith_model::text::{self, without_bom};
 use kernelsmith_model::{Error, Location, limits};
 
 /// Text that says where its lines came from, for a [`transform`](kernelsmith_ROOT::Build::transform) hook to
@@ -56,7 +57,7 @@ impl MappedText {
             None => writeln!(self.0, "//#line default"),
         }
         .ok();
-        self.0.push_str(text.trim_start_matches('\u{feff}'));
+        self.0.push_str(without_bom(text));
         self
     }
 }
@@ -123,7 +124,7 @@ fn parse_mark(mark: &str, current: &str) -> Option<Location> {
 
 /// The text of a line, if its file can be read.
 pub(super) fn text_at(Location { file, line }: &Location, workspace: &Workspace) -> Option<String> {
-    let text = files::text(files::read(&workspace.resolve(file), limits::SOURCE_BYTES).ok()?);
+    let text = text::lossy(files::read(&workspace.resolve(file), limits::SOURCE_BYTES).ok()?);
     text.lines().nth(line.checked_sub(1)? as usize).map(str::to_owned)
 }
 

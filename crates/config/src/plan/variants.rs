@@ -1,8 +1,6 @@
 //! One source, built with several sets of defines.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use kernelsmith_model::{Digest, ErrorCode, Result, limits};
+use kernelsmith_model::{Digest, ErrorCode, Result, SortedMap, SortedSet, limits};
 
 use super::{Unit, names};
 use crate::{Variants, Written};
@@ -13,7 +11,7 @@ pub struct Variant {
     pub of: String,
     /// Each axis with this variant's value on it. A list is the axis `Variant`.
     pub coordinates: Vec<(String, String)>,
-    pub defines: BTreeMap<String, String>,
+    pub defines: SortedMap<String, String>,
 }
 
 impl Variant {
@@ -46,7 +44,7 @@ pub(super) fn combine<'a>(
         all.origin.clone_from(origin);
 
         let named = all.value.named.iter().flatten();
-        let mut macros: BTreeSet<_> = named.flat_map(|(_, defines)| defines.keys()).collect();
+        let mut macros: SortedSet<_> = named.flat_map(|(_, defines)| defines.keys()).collect();
         if let Some((axis, _)) = all.value.axes.iter().find(|(axis, _)| !macros.insert(axis)) {
             return Err(clash(&format!("`{axis}`")));
         }
@@ -78,7 +76,7 @@ pub(super) fn expand(
         Some(named) => all.extend(named.iter().map(|(name, defines)| {
             variant(vec![("Variant".to_owned(), name.clone())], defines.clone())
         })),
-        None => all.push(variant(Vec::new(), BTreeMap::new())),
+        None => all.push(variant(Vec::new(), SortedMap::new())),
     }
     for (axis, values) in &variants.axes {
         all = all.iter().flat_map(|it| values.iter().map(|value| it.at(axis, value))).collect();
@@ -97,7 +95,7 @@ fn module_names(all: &[Variant]) -> Vec<String> {
     };
     let axes: Vec<_> = (0..all[0].coordinates.len()).map(words_on).collect();
     let name = |at: usize| axes.iter().map(|words| &*words[at]).collect::<Vec<_>>().join("_");
-    let mut users = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut users = SortedMap::<_, SortedSet<_>>::new();
     for (at, variant) in all.iter().enumerate() {
         users.entry(name(at).to_ascii_lowercase()).or_default().insert(&variant.coordinates);
     }

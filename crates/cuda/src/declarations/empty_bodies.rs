@@ -4,7 +4,8 @@
 //! is compared with that of the module itself.
 
 use kernelsmith_inspect::preprocessed::marker;
-use kernelsmith_inspect::search::occurrences;
+use kernelsmith_model::sorted;
+use kernelsmith_model::text::occurrences;
 
 /// What the preprocessor makes of `__global__`, with GCC and with MSVC.
 const GLOBAL: [&str; 2] = ["((global))", "(__global__)"];
@@ -15,9 +16,11 @@ const GRID_CONSTANT: [&str; 2] =
 pub(super) fn of(text: &str) -> String {
     let mut starts: Vec<usize> = Vec::new();
     for attribute in GLOBAL {
-        starts.extend(occurrences(text, attribute, 'g').map(|at| at + attribute.len()));
+        starts.extend(
+            occurrences(text.as_bytes(), attribute.as_bytes()).map(|at| at + attribute.len()),
+        );
     }
-    starts.sort_unstable();
+    sorted::sort(&mut starts);
 
     let mut result = String::with_capacity(text.len());
     let mut copied = 0;
@@ -42,7 +45,7 @@ pub(super) fn of(text: &str) -> String {
 pub(super) fn without_grid_constants(text: &str) -> String {
     let mut text = text.to_owned();
     for attribute in GRID_CONSTANT {
-        let found: Vec<usize> = occurrences(&text, attribute, 'g').collect();
+        let found: Vec<usize> = occurrences(text.as_bytes(), attribute.as_bytes()).collect();
         for at in found {
             text.replace_range(at..at + attribute.len(), &" ".repeat(attribute.len()));
         }

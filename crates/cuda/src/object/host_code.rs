@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use kernelsmith_backend::Reads;
 use kernelsmith_backend::c::{depfile, flags};
-use kernelsmith_context::files;
 use kernelsmith_exec::Worker;
 use kernelsmith_inspect::preprocessed;
-use kernelsmith_model::Result;
+use kernelsmith_model::{Result, text};
 
 use super::host_functions::HostCompile;
 use super::plan::{HOST_CODE, MODULE_ID, ObjectPlan, STUB, UNEXPECTED};
@@ -70,7 +69,7 @@ impl<'a> HostCode<'a> {
         let Self { plan, nvcc, worker } = self;
         let is_gcc = nvcc.toolkit.host_family == HostFamily::Gcc;
         let source = self.source()?;
-        let may_read_more = may_include_in_assembly(&files::text(worker.product(&source)?));
+        let may_read_more = may_include_in_assembly(&text::lossy(worker.product(&source)?));
 
         let mut planned = planned.clone();
         if is_gcc {

@@ -1,12 +1,11 @@
 //! The `extern "C"` functions of a linked source, which only the host compiler knows.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use kernelsmith_declarations::{Language, Questions, RegisterChecks, dwarf};
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::{Error, Interface, Result};
-use memchr::memmem;
+use kernelsmith_model::text::occurrences;
+use kernelsmith_model::{Error, Interface, Result, SortedSet};
 
 use crate::host::HostFamily;
 
@@ -38,7 +37,7 @@ pub(super) struct HostCompile<'a> {
 
 impl HostCompile<'_> {
     /// `kernels` are the symbols of the source's kernels, which are no host functions.
-    pub(super) fn interface(&self, kernels: &BTreeSet<&str>) -> Result<Interface> {
+    pub(super) fn interface(&self, kernels: &SortedSet<&str>) -> Result<Interface> {
         let whole_types = match self.family {
             HostFamily::Gcc => "-femit-class-debug-always",
             HostFamily::Clang => "-fstandalone-debug",
@@ -87,7 +86,7 @@ impl HostCompile<'_> {
 /// Also as `__ms_abi__`, and not as the end of a name such as `params_abi`.
 fn mentions_ms_abi(source: &[u8]) -> bool {
     let starts_a_word = |at: usize| !source[..at].last().is_some_and(u8::is_ascii_alphanumeric);
-    memmem::find_iter(source, b"ms_abi").any(starts_a_word)
+    occurrences(source, b"ms_abi").any(starts_a_word)
 }
 
 #[test]

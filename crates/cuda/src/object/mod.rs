@@ -7,13 +7,14 @@ mod host_code;
 mod host_functions;
 mod plan;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use kernelsmith_backend::{Artifact, Compiled, Outline, Reads, Relocatable};
 use kernelsmith_config::plan::Unit;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Blob, CudaTarget, Digest, Error, Format, Image, Result, Target};
+use kernelsmith_model::{
+    Blob, CudaTarget, Digest, Error, Format, Image, Result, SortedSet, Target,
+};
 
 use self::host_code::HostCode;
 use self::plan::{DeviceCommands, MODULE_ID, ObjectPlan, STUB, UNEXPECTED};
@@ -32,7 +33,7 @@ pub(crate) fn compile(
     targets: &[CudaTarget],
     worker: &Worker<'_>,
 ) -> Result<Compiled> {
-    let architectures: BTreeSet<_> = targets.iter().map(|target| target.machine_code()).collect();
+    let architectures: SortedSet<_> = targets.iter().map(|target| target.machine_code()).collect();
     let for_architecture = |architecture| Nvcc::new(toolkit, unit, architecture, worker.context());
     let compilers = Error::gather(architectures.into_iter().map(for_architecture))?;
     let nvcc = &compilers[0];
@@ -84,7 +85,7 @@ pub(crate) fn outline(
     let reads = host_code.prepare()?;
     // The host's code compiles without the definitions of the kernels' launchers.
     write(&host_code.stub()?, b"")?;
-    let interface = host_code.for_questions()?.interface(&BTreeSet::new())?;
+    let interface = host_code.for_questions()?.interface(&SortedSet::new())?;
     Ok(Outline { kernels: Vec::new(), interface: Some(interface), reads })
 }
 

@@ -1,9 +1,6 @@
 //! Merges the shards' PTX, and what was read from it, into one module.
 
-use std::collections::BTreeSet;
-
-use kernelsmith_context::files;
-use kernelsmith_model::{Blob, impl_binary};
+use kernelsmith_model::{Blob, SortedSet, impl_binary, sorted, text};
 use kernelsmith_nvidia::ptx::parts::{self, Part};
 use kernelsmith_nvidia::ptx::{self, Module};
 use kernelsmith_shards::meaning::Meaning;
@@ -52,7 +49,7 @@ impl ShardPtx {
     /// `meaning` is that of the same shard, and `module_id` the one in the symbols of the PTX.
     pub(super) fn evidence(&self, meaning: Meaning, module_id: &str) -> Evidence {
         let mut evidence =
-            Evidence { meaning, symbols: BTreeSet::new(), dynamic_alignments: Vec::new() };
+            Evidence { meaning, symbols: SortedSet::new(), dynamic_alignments: Vec::new() };
         for part in &self.parts {
             evidence.symbols.insert(names::without_module_id(&part.name, module_id));
             let declaration = &self.ptx[part.range.clone()];
@@ -68,22 +65,22 @@ impl ShardPtx {
 
 /// `variables` are the whole file's, in its order.
 pub(super) fn merge(pieces: Vec<ShardPtx>, variables: &[String]) -> Result<Merged, Unshardable> {
-    let texts: Vec<_> = pieces.iter().map(|piece| files::text(piece.ptx.to_vec())).collect();
+    let texts: Vec<_> = pieces.iter().map(|piece| text::lossy(piece.ptx.to_vec())).collect();
     let shards = pieces.iter().zip(&texts).map(|(piece, text)| (text.as_str(), &*piece.parts));
     let merged = layout::module(&shards.collect::<Vec<_>>(), variables)?;
 
     let (all, located): (Vec<_>, _) = pieces.into_iter().map(|it| (it.facts, it.located)).unzip();
     let mut all = all.into_iter();
     let mut facts = all.next().ok_or("it has no kernels")?;
-    for mut other in all {
-        facts.kernels.append(&mut other.kernels);
-        facts.callees.append(&mut other.callees);
-        facts.incomplete.append(&mut other.incomplete);
-        facts.looping.append(&mut other.looping);
-        facts.imports.append(&mut other.imports);
-        facts.allocating.append(&mut other.allocating);
+    for other in all {
+        facts.kernels.extend(other.kernels);
+        facts.callees.extend(other.callees);
+        facts.incomplete.extend(other.incomplete);
+        facts.looping.extend(other.looping);
+        facts.imports.extend(other.imports);
+        facts.allocating.extend(other.allocating);
     }
-    facts.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sorted::sort_by(&mut facts.kernels, |a, b| a.symbol.cmp(&b.symbol));
     facts.kernels.dedup_by(|a, b| a.symbol == b.symbol);
     Ok(Merged { ptx: merged.into(), facts, located })
 }

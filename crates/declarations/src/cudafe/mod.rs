@@ -7,12 +7,12 @@ mod names;
 mod naming;
 mod syntax;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use kernelsmith_inspect::INSTANCE_MARKER;
 use kernelsmith_inspect::preprocessed::{marker, unescape};
-use kernelsmith_inspect::search::occurrences;
-use kernelsmith_model::Kernel;
+use kernelsmith_model::text::occurrences;
+use kernelsmith_model::{Kernel, SortedMap, SortedSet};
 
 use self::syntax::{Declarator, tokens};
 use crate::{Declarations, Function, VOID};
@@ -28,14 +28,14 @@ const STATEMENTS: &str = "# statements ";
 #[derive(Default)]
 pub struct DeviceCode {
     /// The parameters of each kernel, by symbol.
-    kernels: BTreeMap<String, Vec<Declared>>,
+    kernels: SortedMap<String, Vec<Declared>>,
     /// The user's variables, by symbol.
-    variables: BTreeMap<String, Declared>,
+    variables: SortedMap<String, Declared>,
     /// The symbol of each kernel that `instantiate` asked for, by its short name.
-    instances: BTreeMap<String, String>,
+    instances: SortedMap<String, String>,
     /// The members of each struct and union, with those of its anonymous members, by tag.
     records: HashMap<String, Vec<Declared>>,
-    enums: BTreeSet<String>,
+    enums: SortedSet<String>,
     typedefs: HashMap<String, Declared>,
     /// The text that defines each type, kernel and variable, to compare with that of another run.
     definitions: HashMap<String, String>,
@@ -61,14 +61,14 @@ pub fn abridge(text: &str) -> String {
         let end = at + text[at..].find(['{', ';'])?;
         (may_declare(line) && text[end..].starts_with('{')).then(|| [&text[at..=end], "\n"])
     };
-    let headers = occurrences(text, "__global__ ", 'g').filter_map(header_at);
+    let headers = occurrences(text.as_bytes(), b"__global__ ").filter_map(header_at);
     let variable_at = |at: usize| {
         let rest = Some(&text[at..]).filter(|_| !text[..at].ends_with("__global__ "))?;
         let words = rest[..rest.find([';', '=', '[', '\n'])?].split([' ', '*', '(', ')']);
         let name = words.take_while(|it| *it != "__attribute__").filter(|it| !it.is_empty()).last();
         Some([VARIABLE, name?, "\n"])
     };
-    let variables = occurrences(text, "__var_used__ ", 'v').filter_map(variable_at);
+    let variables = occurrences(text.as_bytes(), b"__var_used__ ").filter_map(variable_at);
     let size = format!("{STATEMENTS}{}\n", text.matches(';').count());
     [ABRIDGED, &size].into_iter().chain(headers.flatten()).chain(variables.flatten()).collect()
 }

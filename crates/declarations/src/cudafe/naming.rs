@@ -1,9 +1,10 @@
 //! Joins nvcc's two accounts of a module's types. The debug information has their layouts, but calls
 //! `a::Row<b::Item>` just `Row<Item>`. The C has their full names, as mangled tags.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use kernelsmith_inspect::Malformed;
+use kernelsmith_model::SortedMap;
 
 use super::{Declared, DeviceCode, names};
 use crate::questions::ANSWER;
@@ -133,7 +134,7 @@ impl DeviceCode {
         debug: &mut Declarations,
         roots: Vec<(Id, &'a Declared)>,
     ) -> HashMap<&'a str, Id> {
-        let mut tags: BTreeMap<Id, &str> = BTreeMap::new();
+        let mut tags: SortedMap<Id, &str> = SortedMap::new();
         let mut pending = roots;
         while let Some((id, declared)) = pending.pop() {
             let id = debug.element(id).id;

@@ -3,13 +3,13 @@
 mod entries;
 mod ptx_sections;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use elf::ElfBytes;
 use elf::abi::{SHN_UNDEF, STB_GLOBAL, STT_FUNC};
 use elf::endian::LittleEndian;
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Scalar, Type};
+use kernelsmith_model::{Scalar, SortedSet, Type};
 
 use self::entries::Entry;
 use crate::{
@@ -70,9 +70,9 @@ pub(crate) fn is_users_c_symbol(symbol: &str) -> bool {
 }
 
 /// The functions with C linkage that `object` defines, apart from the host's stand-ins for `kernels`.
-pub fn read(object: &[u8], kernels: &BTreeSet<&str>) -> Result<Declarations, Malformed> {
+pub fn read(object: &[u8], kernels: &SortedSet<&str>) -> Result<Declarations, Malformed> {
     let file = ElfBytes::<LittleEndian>::minimal_parse(object).map_err(Malformed::new)?;
-    let mut wanted = BTreeSet::new();
+    let mut wanted = SortedSet::new();
     if let Some((symbols, names)) = file.symbol_table().map_err(Malformed::new)? {
         let defined =
             symbols.iter().filter(|it| it.st_shndx != SHN_UNDEF && it.st_symtype() == STT_FUNC);

@@ -4,10 +4,8 @@
 //! the modules of one build are compared here. For other crates, a small object with a *claim* for each
 //! symbol is always linked, and the linker refuses two claims of one name.
 
-use std::collections::BTreeMap;
-
 use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{Error, ErrorCode, Result};
+use kernelsmith_model::{Error, ErrorCode, Result, SortedMap};
 
 use super::HostObject;
 use super::private_symbols::ONE_PER_BUILD;
@@ -29,7 +27,7 @@ struct Claim {
 pub(super) fn claims(objects: &[HostObject<'_>]) -> Result<Option<Vec<u8>>> {
     let mut format = None;
     let mut claims = Vec::new();
-    let mut definers = BTreeMap::new();
+    let mut definers = SortedMap::new();
     let mut errors = Vec::new();
     for object in objects {
         let Some(definitions) = host_symbols::read(object.bytes) else { continue };

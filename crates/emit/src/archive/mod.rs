@@ -4,7 +4,6 @@ mod duplicates;
 mod host_symbols;
 mod private_symbols;
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +12,7 @@ use kernelsmith_compile::Built;
 use kernelsmith_config::plan::names;
 use kernelsmith_context::{Context, Variable, files};
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::{Digest, Error, ErrorCode, Format, Result};
+use kernelsmith_model::{Digest, Error, ErrorCode, Format, Result, SortedSet};
 
 use crate::{Console, Outputs};
 
@@ -26,7 +25,7 @@ struct HostObject<'a> {
     bytes: &'a [u8],
     digest: Digest,
     /// The symbols of its kernels.
-    kernels: BTreeSet<&'a str>,
+    kernels: SortedSet<&'a str>,
 }
 
 /// Archives the objects, and has Cargo link them and what they need.
@@ -104,7 +103,7 @@ fn host_objects(built: &Built) -> Vec<HostObject<'_>> {
                 stem: format!("{backend}-device-link"),
                 bytes,
                 digest: Digest::of_bytes(bytes),
-                kernels: BTreeSet::new(),
+                kernels: SortedSet::new(),
             });
         }
     }

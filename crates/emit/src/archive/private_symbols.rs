@@ -5,8 +5,6 @@
 //! that it refers to: equal copies are still merged, and others stay apart. The old name stays as a weak
 //! alias, for the objects that only declare the function.
 
-use std::collections::BTreeSet;
-
 use elf::ElfBytes;
 use elf::abi::{
     SHF_ALLOC, SHN_LORESERVE, SHN_XINDEX, SHT_GROUP, SHT_RELA, SHT_SYMTAB, SHT_SYMTAB_SHNDX,
@@ -14,7 +12,7 @@ use elf::abi::{
 };
 use elf::endian::LittleEndian;
 use elf::section::SectionHeader;
-use kernelsmith_model::Digest;
+use kernelsmith_model::{Digest, SortedSet};
 
 use super::HostObject;
 
@@ -157,7 +155,7 @@ impl<'a> Object<'a> {
 struct Group {
     sections: Vec<usize>,
     /// That symbol, and the global ones that the sections define.
-    symbols: BTreeSet<usize>,
+    symbols: SortedSet<usize>,
     /// It is only known for the groups that have been visited. One that refers to itself through others,
     /// or is a kernel, has the digest of the whole object.
     digest: Option<Digest>,
@@ -201,9 +199,9 @@ impl<'a> Groups<'a> {
             }
             // The first word holds flags.
             let sections = object.words(index)?.get(1..)?.to_vec();
-            let mut symbols = BTreeSet::new();
+            let mut symbols = SortedSet::new();
             for &section in &sections {
-                symbols.extend(defined.get(section)?);
+                symbols.extend(defined.get(section)?.iter().copied());
             }
             if symbols.is_empty() || !symbols.iter().all(is_code) {
                 continue;

@@ -1,22 +1,21 @@
 //! Replacing our own files in a folder that may also hold the user's.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use kernelsmith_context::files;
-use kernelsmith_model::{Blob, Result, limits};
+use kernelsmith_model::{Blob, Result, SortedMap, limits, text};
 
 /// Lists the files that the last dump wrote, one a line.
 const LIST: &str = ".kernelsmith-dump";
 
 /// Contents, by path below the folder.
-pub(super) type Files = BTreeMap<PathBuf, Blob>;
+pub(super) type Files = SortedMap<PathBuf, Blob>;
 
 /// Writes `new` below `folder`, and removes the other files of an earlier dump.
 pub(super) fn replace(folder: &Path, new: &Files) -> Result<()> {
     let list = folder.join(LIST);
-    let old = files::text(files::read(&list, limits::SETTINGS_BYTES).unwrap_or_default());
+    let old = text::lossy(files::read(&list, limits::SETTINGS_BYTES).unwrap_or_default());
     let is_below = |file: &Path| file.components().all(|part| matches!(part, Component::Normal(_)));
     for file in old.lines().map(Path::new).filter(|file| is_below(file) && !new.contains_key(*file))
     {

@@ -3,13 +3,12 @@
 mod folder;
 mod names;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_context::{Context, files, variables};
 use kernelsmith_exec::{Record, Transcript};
 use kernelsmith_model::diagnostic::Diagnostic;
-use kernelsmith_model::{Backend, Digest, Result};
+use kernelsmith_model::{Backend, Digest, Result, SortedMap};
 
 use self::folder::Files;
 use self::names::TakenNames;
@@ -43,7 +42,7 @@ impl<'a> Dump<'a> {
 
     pub fn write(&self) -> Result<()> {
         files::write_if_changed(&self.folder.join("CACHEDIR.TAG"), TAG.as_bytes())?;
-        let mut folders = BTreeMap::<_, Files>::new();
+        let mut folders = SortedMap::<_, Files>::new();
         for transcript in self.transcripts {
             let files = folders.entry(self.module_folder(transcript.module.as_ref())).or_default();
             self.add(files, &names::targets(&transcript.targets), &transcript.record);

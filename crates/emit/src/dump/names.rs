@@ -88,7 +88,7 @@ mod tests {
         let long = "k".repeat(5000);
         let texts =
             ["../up", "a/b", "a:b", "", "..", "aux", &format!("{long}a"), &format!("{long}b")];
-        let names: std::collections::BTreeSet<_> = texts.map(plain).into();
+        let names: kernelsmith_model::SortedSet<_> = texts.map(plain).into();
         assert_eq!(names.len(), texts.len());
         assert!(names.iter().all(|name| name.len() < 100 && !name.contains(['/', ':', '.'])));
     }

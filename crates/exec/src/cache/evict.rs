@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use kernelsmith_model::{Error, Result};
+use kernelsmith_model::{Error, Result, sorted};
 
 /// A half-written entry that is this old was left by a build that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60 * 60);
@@ -27,7 +27,7 @@ pub(super) fn down_to(folder: &Path, max_bytes: u64) {
         }
     }
     let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
-    entries.sort_by_key(|entry| entry.used);
+    sorted::sort_by_key(&mut entries, |entry| entry.used);
     for entry in entries {
         if total <= max_bytes {
             break;

@@ -4,9 +4,7 @@
 //! job's key, and the result under a digest of the listed files' contents. A result is thus only ever
 //! found by a build whose files have the same contents.
 
-use std::collections::BTreeSet;
-
-use kernelsmith_model::impl_binary;
+use kernelsmith_model::{SortedSet, impl_binary};
 
 /// All paths are portable.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -60,7 +58,7 @@ impl PathList {
 
 impl FromIterator<String> for PathList {
     fn from_iter<I: IntoIterator<Item = String>>(paths: I) -> Self {
-        Self(Vec::from_iter(BTreeSet::from_iter(paths)).join("\n"))
+        Self(Vec::from_iter(SortedSet::from_iter(paths)).join("\n"))
     }
 }
 

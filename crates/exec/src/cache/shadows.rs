@@ -4,12 +4,13 @@
 //! path may have been the spelling, so a file at any tail, in any folder that is searched, is a
 //! namesake. When the set of namesakes changes, the job is done again.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::sync::Arc;
 
 use kernelsmith_context::Workspace;
 use kernelsmith_context::sync::Memo;
+use kernelsmith_model::SortedSet;
 
 /// The names in a folder, in lower case for the sake of file systems that ignore case.
 type Listing = Arc<HashSet<String>>;
@@ -30,7 +31,7 @@ impl<'a> Listings<'a> {
         &self,
         files: impl Iterator<Item = &'f str>,
         folders: impl Iterator<Item = &'f str>,
-    ) -> BTreeSet<String> {
+    ) -> SortedSet<String> {
         let folders: Vec<_> = folders.map(|folder| (folder, self.listing(folder))).collect();
         let files: Vec<_> =
             files.map(|file| file.split_at(file.rfind('/').map_or(0, |at| at + 1))).collect();
@@ -49,7 +50,7 @@ impl<'a> Listings<'a> {
                 }
             }
         }
-        let mut namesakes = BTreeSet::from_iter(candidates);
+        let mut namesakes = SortedSet::from_iter(candidates);
         namesakes.retain(|path| self.workspace.resolve(path).is_file());
         namesakes
     }

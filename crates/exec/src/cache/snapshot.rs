@@ -1,13 +1,13 @@
 //! Whether the [`Inputs`] of a job are still the same.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs::Metadata;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use kernelsmith_context::sync::{Memo, Threads};
 use kernelsmith_context::{Context, Workspace, files};
-use kernelsmith_model::{Digest, limits};
+use kernelsmith_model::{Digest, SortedSet, limits, text};
 
 use super::shadows::Listings;
 use super::{Inputs, Lookups};
@@ -78,9 +78,9 @@ impl<'a> Snapshot<'a> {
             by_digest.entry(self.digest(file)).or_default().push(workspace.resolve(file));
         }
         by_digest.values().filter(|equal| equal.len() > 1).any(|equal| {
-            let real: BTreeSet<_> = equal.iter().map(|path| path.canonicalize().ok()).collect();
+            let real: SortedSet<_> = equal.iter().map(|path| path.canonicalize().ok()).collect();
             let text =
-                || files::text(files::read(&equal[0], limits::SOURCE_BYTES).unwrap_or_default());
+                || text::lossy(files::read(&equal[0], limits::SOURCE_BYTES).unwrap_or_default());
             real.len() > 1 && text().contains("once")
         })
     }

@@ -2,10 +2,11 @@
 
 mod status;
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
+
+use kernelsmith_model::SortedSet;
 
 pub use self::status::Client;
 pub use self::status::{Cluster, LauncherStatus};
@@ -24,7 +25,7 @@ pub struct Launcher<'a> {
 struct State {
     has_warned: bool,
     /// The stages that sccache has failed at. They are run directly from then on.
-    given_up: BTreeSet<String>,
+    given_up: SortedSet<String>,
     has_given_up_all: bool,
     /// How many of this build's commands are on the cluster.
     remote: usize,

@@ -1,12 +1,11 @@
 //! Asks sccache about itself.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kernelsmith_context::Context;
-use kernelsmith_model::impl_json;
 use kernelsmith_model::json::{self, FromJson, JsonError, Members, RawJsonValue};
+use kernelsmith_model::{SortedMap, impl_json};
 
 use crate::Command;
 use crate::command::Route;
@@ -86,7 +85,7 @@ impl_json!(Stats {
 
 #[derive(Default)]
 struct PerLanguage {
-    counts: BTreeMap<String, u64>,
+    counts: SortedMap<String, u64>,
 }
 
 impl_json!(PerLanguage { counts });

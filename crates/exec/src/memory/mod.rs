@@ -10,9 +10,11 @@ mod system;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use kernelsmith_model::{SortedMap, sorted};
 
 pub(crate) use self::processes::ProcessTree;
 use kernelsmith_context::sync::lock;
@@ -53,9 +55,9 @@ pub(crate) struct Demand {
 struct State {
     issued: u64,
     /// Oldest first.
-    running: BTreeMap<u64, Running>,
+    running: SortedMap<u64, Running>,
     /// Heaviest first.
-    waiting: BTreeMap<(Reverse<u64>, u64), Demand>,
+    waiting: SortedMap<(Reverse<u64>, u64), Demand>,
     /// By stage, the sorted peaks of the commands that have finished.
     peaks: HashMap<String, Vec<u64>>,
     /// When a command last gave way, and what it held.
@@ -168,7 +170,7 @@ impl State {
         let siblings = self.running.values().filter(|it| it.demand.stage == stage);
         let mut all: Vec<_> = siblings.map(|it| it.peak).collect();
         all.extend_from_slice(finished);
-        all.sort_unstable();
+        sorted::sort(&mut all);
         upper_quartile(finished).max(upper_quartile(&all)).unwrap_or(0)
     }
 }
@@ -181,7 +183,7 @@ impl Lease<'_> {
             (own.bytes, own.peak) = (bytes, own.peak.max(bytes));
         }
         let mut large = state.running.iter().filter(|(_, it)| it.bytes > NEGLIGIBLE);
-        let is_youngest = large.next_back().is_some_and(|(number, _)| *number == self.number);
+        let is_youngest = large.clone().last().is_some_and(|(number, _)| *number == self.number);
         let reclaiming = state.reclaiming.filter(|(since, _)| since.elapsed() < RECLAIMING);
         is_youngest
             && large.next().is_some()

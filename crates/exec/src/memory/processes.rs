@@ -1,21 +1,20 @@
 //! The processes of a running command, and the memory that they hold. This is only known on Linux.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use kernelsmith_context::files;
+use kernelsmith_model::{SortedSet, text};
 
 use super::system::field;
 
 /// Some processes, with their descendants.
 #[derive(Default)]
-pub(crate) struct ProcessTree(BTreeSet<u32>);
+pub(crate) struct ProcessTree(SortedSet<u32>);
 
 impl ProcessTree {
     pub(crate) fn of(roots: impl IntoIterator<Item = u32>) -> Self {
-        let mut all = BTreeSet::new();
+        let mut all = SortedSet::new();
         let mut unvisited = Vec::from_iter(roots);
         while let Some(id) = unvisited.pop() {
             let Ok(threads) = fs::read_dir(folder_of(id).join("task")) else { continue };
@@ -35,7 +34,7 @@ impl ProcessTree {
         let real = folder.canonicalize().ok();
         let prefix = format!("{}/", folder.display());
         let works_there = |id: &u32| {
-            let names_it = |line| files::text(line).contains(&prefix);
+            let names_it = |line| text::lossy(line).contains(&prefix);
             real.is_some() && fs::read_link(folder_of(*id).join("cwd")).ok() == real
                 || fs::read(folder_of(*id).join("cmdline")).is_ok_and(names_it)
         };

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use kernelsmith_context::{Context, files};
+use kernelsmith_model::text::with_unix_lines;
 use kernelsmith_model::{Error, ErrorCode, Result, limits};
 
 use super::Worker;
@@ -21,7 +22,7 @@ impl Worker<'_> {
 
     /// A [product](Self::product) that is text, with the line ends that it has on Unix.
     pub fn text_product(&self, path: &Path) -> Result<String> {
-        self.product(path).map(files::with_unix_lines)
+        self.product(path).map(with_unix_lines)
     }
 
     /// The error for something wrong with what the last command made.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use kernelsmith_context::sync::{Results, joined};
+use kernelsmith_model::sorted;
 
 use super::steps::StepCounts;
 use super::{Assignment, Worker};
@@ -41,7 +42,7 @@ impl Worker<'_> {
             let weight = assignment.weight + own_weight;
             queue.push((executor.slots.enqueue(Turn::Usual, weight), at, weight));
         }
-        queue.sort_unstable();
+        sorted::sort(&mut queue);
 
         let running = AtomicUsize::new(queue.len());
         let ends = Results::new(queue.len());

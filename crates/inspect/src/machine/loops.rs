@@ -92,7 +92,7 @@ mod tests {
                 let mut reached = graph[at].clone();
                 for _ in 0..12 {
                     let more = reached.iter().filter_map(|it| graph.get(*it)).flatten();
-                    reached.extend(more.copied().collect::<std::collections::BTreeSet<_>>());
+                    reached.extend(more.copied().collect::<kernelsmith_model::SortedSet<_>>());
                 }
                 assert_eq!(*depth > Some(0), reached.contains(&at), "seed {seed}");
                 in_loops += usize::from(*depth > Some(0));

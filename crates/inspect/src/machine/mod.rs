@@ -3,15 +3,14 @@
 mod loops;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use kernelsmith_model::{AccessKind, LocalMemory, Location, LoopAccess};
+use kernelsmith_model::{AccessKind, LocalMemory, Location, LoopAccess, SortedMap, sorted};
 
 use crate::call_paths::CallPaths;
 
 /// A module's functions, by symbol.
 #[derive(Default)]
-pub struct Program<'a>(pub BTreeMap<&'a str, Function<'a>>);
+pub struct Program<'a>(pub SortedMap<&'a str, Function<'a>>);
 
 #[derive(Default)]
 pub struct Function<'a> {
@@ -58,8 +57,8 @@ impl<'a> Program<'a> {
     }
 
     /// How often each opcode occurs in `kernel` and its callees. `None` if the kernel is not here.
-    pub fn opcodes(&self, kernel: &str) -> Option<BTreeMap<String, u32>> {
-        let mut counts = BTreeMap::new();
+    pub fn opcodes(&self, kernel: &str) -> Option<SortedMap<String, u32>> {
+        let mut counts = SortedMap::new();
         for symbol in self.reached(kernel)? {
             for instruction in self.0[symbol].code.iter().filter(|it| !it.opcode.is_empty()) {
                 *counts.entry(instruction.opcode).or_default() += 1;
@@ -73,8 +72,8 @@ impl<'a> Program<'a> {
     pub fn loop_accesses(&self, kernel: &str) -> Option<Vec<LoopAccess>> {
         let reached = self.reached(kernel)?;
         // The depth of each function's deepest call.
-        let mut called_at = BTreeMap::from([(reached[0], 0)]);
-        let mut counts = BTreeMap::<_, [u32; 2]>::new();
+        let mut called_at = SortedMap::from([(reached[0], 0)]);
+        let mut counts = SortedMap::<_, [u32; 2]>::new();
         for symbol in reached {
             let Function { is_library, code } = &self.0[symbol];
             let Some(&outer) = called_at.get(symbol).filter(|_| !is_library) else { continue };
@@ -95,7 +94,7 @@ impl<'a> Program<'a> {
             LoopAccess { holds, depth, location, loads, stores }
         };
         let mut sites: Vec<_> = counts.into_iter().map(site).collect();
-        sites.sort_by_key(|site| Reverse((site.depth, site.loads + site.stores)));
+        sorted::sort_by_key(&mut sites, |site| Reverse((site.depth, site.loads + site.stores)));
         Some(sites)
     }
 }

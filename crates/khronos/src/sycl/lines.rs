@@ -1,10 +1,9 @@
 //! Finds source lines for a SYCL module, which ships without debug information.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use kernelsmith_clang::{Clang, Invocation};
-use kernelsmith_model::{Figure, Kernel, Location, Result, Target};
+use kernelsmith_model::{Figure, Kernel, Location, Result, SortedMap, Target};
 
 use super::{AS_SPIRV, CONVENTIONS};
 
@@ -39,13 +38,14 @@ pub(super) fn of_findings(kernels: &mut [Kernel], invocation: &Invocation<'_>) -
 /// The header gives a file's name alone, so the folder is found among the files that were `read`.
 pub(super) fn of_kernels<'a>(kernels: &mut [Kernel], header: &'a str, read: &[PathBuf]) {
     let named = read.iter().rev().filter_map(|path| Some((path.file_name()?.to_str()?, path)));
-    let paths: BTreeMap<_, _> = named.collect();
+    let paths: SortedMap<_, _> = named.collect();
     let locate = |info: &'a str| {
         let file = paths.get(returned(info, "getFileName()")?)?;
         let line = returned(info, "getLineNumber()")?.parse().ok()?;
         Some((returned(info, "getName()")?, Location::new(file.to_string_lossy(), line)))
     };
-    let mut places: BTreeMap<_, _> = header.split("struct KernelInfo").filter_map(locate).collect();
+    let mut places: SortedMap<_, _> =
+        header.split("struct KernelInfo").filter_map(locate).collect();
     for kernel in kernels {
         kernel.location = places.remove(&*kernel.symbol);
     }

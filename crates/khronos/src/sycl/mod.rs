@@ -5,6 +5,8 @@ mod lines;
 
 use std::path::{Path, PathBuf};
 
+use kernelsmith_model::text;
+
 pub(crate) use self::conventions::CONVENTIONS;
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each,
@@ -12,7 +14,6 @@ use kernelsmith_backend::{
 };
 use kernelsmith_clang::{Clang, CompilerOutput, Dialect, Invocation, stages};
 use kernelsmith_config::TargetList;
-use kernelsmith_context::files;
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{Backend, Digest, Format, Result, Target};
@@ -120,7 +121,7 @@ impl Sycl {
             let file = worker.scratch.path("module.bc")?;
             if worker.try_run(&Command::new(llvm_dis).arg(&file))?.succeeded() {
                 let text = worker.product(&file.with_extension("ll"))?;
-                return Ok(stages::of_llvm_ir(files::text(text)));
+                return Ok(stages::of_llvm_ir(text::lossy(text)));
             }
         }
         Ok(Stage::whole("bc", bitcode))

@@ -6,7 +6,7 @@ use kernelsmith_backend::{Installation, Job, Probe, messages};
 use kernelsmith_config::plan::Unit;
 use kernelsmith_context::{Workspace, files};
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Error, Location, Result, limits};
+use kernelsmith_model::{Error, Location, Result, limits, text};
 
 use crate::spirv_tools::SpirvTools;
 
@@ -40,7 +40,7 @@ pub(super) fn assemble(
 pub(super) fn locate_refusal(error: Error, unit: &Unit, workspace: &Workspace) -> Error {
     let line = number_after("error: line ", &error).and_then(|count| {
         let text = files::read(&workspace.resolve(&unit.source), limits::SOURCE_BYTES).ok()?;
-        let text = files::text(text);
+        let text = text::lossy(text);
         let mut instructions = (1..).zip(text.lines()).filter(|(_, line)| starts_instruction(line));
         Some(instructions.nth(count.checked_sub(1)? as usize)?.0)
     });

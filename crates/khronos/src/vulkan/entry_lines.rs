@@ -1,12 +1,11 @@
 //! Finds the line of each of a shader's entry points in its source, because SPIR-V without debug
 //! information has none. The lines are only for messages: no figure comes from source text.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use kernelsmith_context::{Workspace, files};
 use kernelsmith_inspect::c_text::Comments;
-use kernelsmith_model::{Kernel, Location, Result, limits};
+use kernelsmith_model::{Kernel, Location, Result, SortedMap, limits, text};
 
 /// Looks for each of `kernels` in the `sources`. A kernel whose name a macro generates is not
 /// found.
@@ -15,11 +14,11 @@ pub fn add<'a>(
     sources: impl Iterator<Item = &'a PathBuf>,
     workspace: &Workspace,
 ) -> Result<()> {
-    let mut missing: BTreeMap<_, _> =
+    let mut missing: SortedMap<_, _> =
         kernels.iter_mut().map(|it| (it.symbol.clone(), it)).collect();
     for source in sources {
         let text =
-            code_of(&files::text(files::read(&workspace.root.join(source), limits::SOURCE_BYTES)?));
+            code_of(&text::lossy(files::read(&workspace.root.join(source), limits::SOURCE_BYTES)?));
         for FunctionDefinition { name, line } in definitions(&text) {
             let Some(kernel) = missing.remove(name) else { continue };
             kernel.location = Some(Location::new(source.to_string_lossy(), line));

@@ -3,11 +3,10 @@
 //! A baseline records every figure, so it also covers the findings of a rule that is set or tightened
 //! later. Nobody has seen those, and this is how a build can tell.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use kernelsmith_config::file::Node;
-use kernelsmith_model::{Finding, Level, Rule, Waived, Waiver};
+use kernelsmith_model::{Finding, Level, Rule, SortedMap, Waived, Waiver};
 
 use super::Baseline;
 use crate::rules;
@@ -83,7 +82,7 @@ impl Baseline {
             Some(blessed) => blessed.iter().copied().collect(),
             None => BlessedSetting::assumed().collect(),
         };
-        let mut counts = BTreeMap::<_, usize>::new();
+        let mut counts = SortedMap::<_, usize>::new();
         for finding in by_baseline(waived) {
             if !blessed.iter().any(|setting| setting.gives(finding)) {
                 *counts.entry((finding.rule, &finding.set_by)).or_default() += 1;

@@ -1,13 +1,12 @@
 //! The signatures in a baseline. Each `[[interface]]` has the keys that one has in the report.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use kernelsmith_config::file::Node;
 use kernelsmith_model::json::{self, JsonText, JsonValueKind, Members, RawJson, RawJsonValue};
-use kernelsmith_model::sort::sort_by;
-use kernelsmith_model::{Backend, Interface};
+use kernelsmith_model::sorted::sort_by;
+use kernelsmith_model::{Backend, Interface, SortedMap, SortedSet};
 use toml::de::DeValue;
 
 use super::Baseline;
@@ -19,7 +18,7 @@ impl Baseline {
         self.interfaces.get(&(backend, module.to_owned()))
     }
 
-    pub fn into_interfaces(self) -> BTreeMap<(Backend, String), Interface> {
+    pub fn into_interfaces(self) -> SortedMap<(Backend, String), Interface> {
         self.interfaces
     }
 
@@ -34,7 +33,8 @@ impl Baseline {
             let key = (module.backend, module.name.clone());
             let before = self.interfaces.remove(&key);
             if let Some(Interface { mut kernels, types, .. }) = before {
-                let recorded: BTreeSet<_> = self.kernels_of(module.backend, &module.name).collect();
+                let recorded: SortedSet<_> =
+                    self.kernels_of(module.backend, &module.name).collect();
                 kernels.retain(|name, _| recorded.contains(name));
                 interface.absorb(&Interface { kernels, types, ..Interface::default() });
                 interface.remove_unused_types();
@@ -60,7 +60,7 @@ impl Baseline {
         ];
         let mut backend = None;
         let mut name = None;
-        let mut parts = BTreeMap::new();
+        let mut parts = SortedMap::new();
         node.fields("key", KEYS, |key, value| match key {
             "backend" => backend = value.read(),
             "name" => name = value.read(),
@@ -105,7 +105,7 @@ fn as_json(value: &DeValue<'_>) -> JsonText {
             json::to_string(&all.iter().map(|it| as_json(it.get_ref())).collect::<Vec<_>>())
         }
         DeValue::Table(all) => {
-            let mut members = BTreeMap::new();
+            let mut members = SortedMap::new();
             for (key, member) in all {
                 members.insert(key.get_ref().to_string(), as_json(member.get_ref()));
             }

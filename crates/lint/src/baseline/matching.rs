@@ -1,8 +1,8 @@
 //! Decides which of today's kernels is which kernel of a baseline.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use kernelsmith_model::{base_name, short_name};
+use kernelsmith_model::{SortedMap, base_name, short_name, sorted};
 
 /// For each demangled name in `now`, the index in `before` of the same kernel. Both lists are of
 /// one module.
@@ -18,7 +18,7 @@ pub fn match_kernels(before: &[&str], now: &[&str]) -> Vec<Option<usize>> {
     }
     // The first pass leaves few of a template's hundreds of instances for the second to compare.
     for family_of in [short_name, base_name] {
-        let mut families = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        let mut families = SortedMap::<_, (Vec<_>, Vec<_>)>::new();
         for (name, &at) in &unmatched {
             families.entry(family_of(name)).or_default().0.push((at, Signature::of(name)));
         }
@@ -43,7 +43,7 @@ fn closest_pairs(
         new.iter().filter_map(move |(at, is)| Some((was.distance_to(is)?, *then, *at)))
     });
     let mut candidates: Vec<_> = all.collect();
-    candidates.sort_unstable();
+    sorted::sort(&mut candidates);
     let mut pairs = Vec::new();
     let mut settled = Vec::<(usize, usize)>::new();
     let shares = |a: &(usize, usize), b: &(usize, usize)| a.0 == b.0 || a.1 == b.1;

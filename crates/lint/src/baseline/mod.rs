@@ -6,7 +6,7 @@ mod interfaces;
 mod matching;
 mod records;
 
-use std::collections::{BTreeMap, BTreeSet};
+use kernelsmith_model::{SortedMap, SortedSet, sorted};
 
 pub use matching::match_kernels;
 pub(crate) use records::Record;
@@ -21,18 +21,18 @@ use crate::setting::Setting;
 use crate::subject::Subject;
 use crate::{LintInput, checks};
 
-pub(crate) type Figures = BTreeMap<Figure, u32>;
+pub(crate) type Figures = SortedMap<Figure, u32>;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Baseline {
     /// Per image and device, a section per version of the tool that gave the figures.
-    sections: BTreeMap<SectionKey, BTreeMap<String, Section>>,
+    sections: SortedMap<SectionKey, SortedMap<String, Section>>,
     /// The signatures of the modules with `bindings`, by backend and name. Stubs are made from them.
-    interfaces: BTreeMap<(Backend, String), Interface>,
+    interfaces: SortedMap<(Backend, String), Interface>,
     /// The file of each module that has one, by backend and name.
-    sources: BTreeMap<(Backend, String), String>,
+    sources: SortedMap<(Backend, String), String>,
     /// `None` if the file does not list them.
-    blessed: Option<BTreeSet<BlessedSetting>>,
+    blessed: Option<SortedSet<BlessedSetting>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +47,7 @@ struct SectionKey {
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Section {
     /// By demangled name.
-    kernels: BTreeMap<String, Figures>,
+    kernels: SortedMap<String, Figures>,
     /// Findings that have no number, as [`known_as`] spells them: one for each time it occurs.
     known: Vec<String>,
     /// What the whole module embeds, if `binary-size` is on.
@@ -71,7 +71,7 @@ pub struct Accepted {
     /// The kernel's demangled name.
     pub kernel: String,
     /// The figures that were known.
-    pub figures: BTreeMap<Figure, u32>,
+    pub figures: SortedMap<Figure, u32>,
 }
 
 /// A finding's key in the baseline. It has no line number, which any edit above it would change.
@@ -86,10 +86,10 @@ impl Baseline {
         &'a self,
         backend: Backend,
         module: &'a str,
-    ) -> impl Iterator<Item = (&'a SectionKey, &'a BTreeMap<String, Section>)> {
+    ) -> impl Iterator<Item = (&'a SectionKey, &'a SortedMap<String, Section>)> {
         let first =
             SectionKey { backend, module: module.to_owned(), target: String::new(), device: None };
-        let own = self.sections.range(first..);
+        let own = self.sections.iter_from(&first);
         own.take_while(move |(key, _)| key.backend == backend && key.module == module)
     }
 
@@ -104,7 +104,7 @@ impl Baseline {
     }
 
     pub fn modules(&self) -> Vec<RecordedModule> {
-        let ids: BTreeSet<_> =
+        let ids: SortedSet<_> =
             self.sections.keys().map(|key| (key.backend, key.module.clone())).collect();
         let describe = |id: (Backend, String)| RecordedModule {
             source: self.sources.get(&id).cloned(),
@@ -166,7 +166,7 @@ impl Section {
             let breaches = checks::known::breaches(rule, subject);
             known.extend(breaches.iter().map(|(_, breach)| known_as(rule, breach)));
         }
-        known.sort();
+        sorted::sort(&mut known);
         let kernels = reading.kernels().iter().map(|it| (it.name.clone(), it.tracked_figures()));
         let has_size = Setting::is_on_anywhere(Rule::BinarySize, subject.policy);
         let bytes = has_size.then(|| reading.module.embedded_bytes());

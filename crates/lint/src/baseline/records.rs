@@ -1,8 +1,8 @@
 //! The parts of the baseline that one set of figures is compared with.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use kernelsmith_model::{Kernel, Reading};
+use kernelsmith_model::{Kernel, Reading, SortedMap, SortedSet};
 
 use super::{Figures, PREBUILT, Section, SectionKey, match_kernels, tool_of};
 use crate::LintInput;
@@ -52,19 +52,19 @@ impl<'a> Record<'a> {
     /// Takes the section that the current tool recorded, or else the last section of another tool.
     fn new(
         key: &'a SectionKey,
-        by_tool: &'a BTreeMap<String, Section>,
+        by_tool: &'a SortedMap<String, Section>,
         reading: Reading<'a>,
         tool_now: Option<&str>,
     ) -> Option<Self> {
         let same = by_tool.get_key_value(tool_now.unwrap_or(PREBUILT));
-        let (tool, section) = same.or_else(|| by_tool.last_key_value())?;
+        let (tool, section) = same.or_else(|| by_tool.iter().last())?;
         let recorded =
             section.kernels.iter().map(|(name, figures)| RecordedKernel { name, figures });
         let recorded: Vec<_> = recorded.collect();
         let before: Vec<_> = recorded.iter().map(|kernel| kernel.name).collect();
         let now: Vec<_> = reading.kernels().iter().map(|kernel| &*kernel.name).collect();
         let matches = match_kernels(&before, &now);
-        let claimed: BTreeSet<_> = matches.iter().flatten().collect();
+        let claimed: SortedSet<_> = matches.iter().flatten().collect();
         let gone = recorded.iter().enumerate().filter(|(at, _)| !claimed.contains(at));
         let kernels =
             now.iter().zip(&matches).filter_map(|(name, at)| Some((*name, recorded[(*at)?])));

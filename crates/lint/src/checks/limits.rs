@@ -1,8 +1,6 @@
 //! Compares a kernel's figures with the limits of the rules.
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{Figure, Finding, Kernel, Level, Rule, Waiver};
+use kernelsmith_model::{Figure, Finding, Kernel, Level, Rule, SortedMap, Waiver};
 
 use super::{missing, sites};
 use crate::baseline::{Record, RecordedKernel};
@@ -12,7 +10,7 @@ use crate::setting::Setting;
 use crate::subject::Subject;
 
 /// The figures that were reported as worse than in the baseline, each with the finding's level.
-pub(crate) type ReportedLevels = BTreeMap<Figure, Level>;
+pub(crate) type ReportedLevels = SortedMap<Figure, Level>;
 
 pub(crate) fn check(
     subject: &Subject<'_>,

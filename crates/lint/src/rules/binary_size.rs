@@ -1,9 +1,8 @@
 //! `binary-size`: more embedded bytes than a crate wants its users to carry.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use kernelsmith_model::{Level, Module};
+use kernelsmith_model::{Level, Module, SortedMap, sorted};
 
 use super::{Breach, Check, Definition};
 
@@ -33,7 +32,7 @@ pub(crate) fn of_build(modules: &[&Module], size: u64, limit: u32) -> Breach {
 
 fn advice(modules: &[&Module]) -> String {
     const CURES: &str = "build fewer targets, variants or instances, or unroll and inline less";
-    let mut sizes = BTreeMap::<_, u64>::new();
+    let mut sizes = SortedMap::<_, u64>::new();
     let images = modules.iter().flat_map(|module| module.measured_images());
     for kernel in images.flat_map(|image| &image.kernels) {
         if let Some(bytes) = kernel.code_bytes {
@@ -50,7 +49,7 @@ fn advice(modules: &[&Module]) -> String {
 fn largest(sizes: impl IntoIterator<Item = (String, u64)>) -> String {
     const SHOWN: usize = 3;
     let mut sizes = Vec::from_iter(sizes);
-    sizes.sort_by_key(|(_, size)| Reverse(*size));
+    sorted::sort_by_key(&mut sizes, |(_, size)| Reverse(*size));
     let shown = sizes.iter().take(SHOWN).map(|(name, size)| format!("{name} ({size} bytes)"));
     shown.collect::<Vec<_>>().join(", ")
 }

@@ -1,9 +1,7 @@
 //! `missing-kernel`: a kernel that a target lacks, or that does nothing there.
 
-use std::collections::BTreeMap;
-
 use kernelsmith_config::Lint;
-use kernelsmith_model::{Backend, Body, Figure, Image, Kernel, Level, Reading};
+use kernelsmith_model::{Backend, Body, Figure, Image, Kernel, Level, Reading, SortedMap};
 
 use super::{Breach, Check, Definition, KernelCheck};
 
@@ -25,7 +23,7 @@ fn kernels(reading: Reading<'_>) -> Vec<&Kernel> {
         return Vec::new();
     }
     let all = reading.module.measured_images().chain([reading.image]).flat_map(|it| &it.kernels);
-    let by_name: BTreeMap<_, _> = all.map(|kernel| (&kernel.name, kernel)).collect();
+    let by_name: SortedMap<_, _> = all.map(|kernel| (&kernel.name, kernel)).collect();
     by_name.into_values().filter(|kernel| !kernel.from_toolkit).collect()
 }
 

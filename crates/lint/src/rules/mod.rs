@@ -140,7 +140,7 @@ fn other_places<'a>(
     first: Option<&Location>,
 ) -> String {
     const SHOWN: usize = 4;
-    let others: std::collections::BTreeSet<_> =
+    let others: kernelsmith_model::SortedSet<_> =
         places.filter(|place| Some(*place) != first).collect();
     let shown: Vec<_> = others.iter().take(SHOWN).map(ToString::to_string).collect();
     match others.len() {

@@ -1,9 +1,7 @@
 //! The pipeline layout that a shader needs.
 
-use std::collections::BTreeMap;
-
 use ash::vk;
-use kernelsmith_model::{Binding, BindingKind};
+use kernelsmith_model::{Binding, BindingKind, SortedMap};
 
 use super::{DriverError, Gpu, Result, failed};
 
@@ -14,7 +12,7 @@ impl Gpu {
         bindings: impl Iterator<Item = &'a Binding>,
         stage: vk::ShaderStageFlags,
     ) -> Result<vk::PipelineLayout> {
-        let mut sets = Vec::<BTreeMap<_, _>>::new();
+        let mut sets = Vec::<SortedMap<_, _>>::new();
         for binding in bindings {
             if binding.set >= self.limits.max_bound_descriptor_sets {
                 return Err(DriverError(format!("this device has no set {}", binding.set)));
@@ -24,7 +22,7 @@ impl Gpu {
                 .descriptor_type(descriptor_type(binding.kind)?)
                 .descriptor_count(binding.count.unwrap_or(1))
                 .stage_flags(stage);
-            sets.resize_with(sets.len().max(binding.set as usize + 1), BTreeMap::new);
+            sets.resize_with(sets.len().max(binding.set as usize + 1), SortedMap::new);
             sets[binding.set as usize].insert(binding.binding, entry);
         }
         let sets = sets.into_iter().map(|set| {

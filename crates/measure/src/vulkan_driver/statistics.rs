@@ -1,9 +1,7 @@
 //! What a driver says of a pipeline, and the figures that follow from it.
 
-use std::collections::BTreeMap;
-
 use ash::vk;
-use kernelsmith_model::{Figure, impl_json};
+use kernelsmith_model::{Figure, SortedMap, impl_json};
 
 use super::{Gpu, Result, failed};
 
@@ -14,14 +12,14 @@ pub struct Statistics {
     /// The invocations in a subgroup.
     pub subgroup_size: u32,
     /// The whole numbers, by the driver's names for them.
-    pub numbers: BTreeMap<String, u32>,
+    pub numbers: SortedMap<String, u32>,
 }
 
 impl_json!(Statistics { subgroup_size, numbers });
 
 impl Statistics {
     /// Each driver names its own statistics. These are RADV's, and NVIDIA's for registers.
-    pub fn figures(&self) -> BTreeMap<Figure, u32> {
+    pub fn figures(&self) -> SortedMap<Figure, u32> {
         let get = |name: &str| self.numbers.get(name).copied();
         let bytes = |name| get(name).map(|registers| registers.saturating_mul(4));
         let all = [

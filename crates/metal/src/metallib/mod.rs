@@ -7,9 +7,7 @@ mod air;
 mod bitcode;
 mod bitstream;
 
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{ApplePlatform, Figure, Format, Image, Kernel, Target, Unread};
+use kernelsmith_model::{ApplePlatform, Figure, Format, Image, Kernel, SortedMap, Target, Unread};
 
 const SYSTEM_AT: usize = 11;
 /// Where the header has the offset of the list of functions.
@@ -53,7 +51,7 @@ pub fn platform(bytes: &[u8]) -> Option<ApplePlatform> {
 
 /// Each function's bitcode, by name. The list is a count, and then per function a size and tags up
 /// to `ENDT`.
-fn functions(bytes: &[u8]) -> Option<BTreeMap<&str, Option<&[u8]>>> {
+fn functions(bytes: &[u8]) -> Option<SortedMap<&str, Option<&[u8]>>> {
     let mut list =
         bytes.get(number_at(bytes, LIST_AT)?..).filter(|_| bytes.starts_with(b"MTLB"))?;
     let count = u32::from_le_bytes(take(&mut list)?);
@@ -65,7 +63,7 @@ fn functions(bytes: &[u8]) -> Option<BTreeMap<&str, Option<&[u8]>>> {
     (0..count).map(function).collect()
 }
 
-type Tags<'a> = BTreeMap<[u8; 4], &'a [u8]>;
+type Tags<'a> = SortedMap<[u8; 4], &'a [u8]>;
 
 fn tags<'a>(list: &mut &'a [u8]) -> Option<Tags<'a>> {
     let _size = take::<4>(list)?;

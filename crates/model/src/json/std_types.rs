@@ -1,6 +1,5 @@
 //! The JSON of the standard library's types.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Display, Write};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -10,6 +9,7 @@ use std::time::Duration;
 use nojson::RawJsonValue;
 
 use super::{FromJson, JsonError, Members, ObjectWriter, ToJson};
+use crate::{SortedMap, SortedSet};
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
@@ -165,7 +165,7 @@ impl<T: FromJson> FromJson for Vec<T> {
     }
 }
 
-impl ToJson for BTreeSet<String> {
+impl ToJson for SortedSet<String> {
     fn write_json(&self, out: &mut String) {
         let elements: Vec<_> = self.iter().map(String::as_str).collect();
         elements.write_json(out);
@@ -176,7 +176,7 @@ impl ToJson for BTreeSet<String> {
     }
 }
 
-impl FromJson for BTreeSet<String> {
+impl FromJson for SortedSet<String> {
     fn from_json(value: RawJsonValue<'_, '_>) -> Result<Self, JsonError> {
         let mut all = Self::new();
         for element in read_array(value)? {
@@ -186,7 +186,7 @@ impl FromJson for BTreeSet<String> {
     }
 }
 
-impl<K: Display, V: ToJson> ToJson for BTreeMap<K, V> {
+impl<K: Display, V: ToJson> ToJson for SortedMap<K, V> {
     fn write_json(&self, out: &mut String) {
         let mut object = ObjectWriter::begin(out);
         for (key, value) in self {
@@ -200,7 +200,7 @@ impl<K: Display, V: ToJson> ToJson for BTreeMap<K, V> {
     }
 }
 
-impl<K: FromStr + Ord, V: FromJson> FromJson for BTreeMap<K, V> {
+impl<K: FromStr + Ord, V: FromJson> FromJson for SortedMap<K, V> {
     fn from_json(value: RawJsonValue<'_, '_>) -> Result<Self, JsonError> {
         let mut map = Self::new();
         for (name, member) in Members::of(value)?.all {

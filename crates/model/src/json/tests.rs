@@ -1,7 +1,5 @@
-use std::collections::BTreeMap;
-
 use super::*;
-use crate::{Report, Rule, impl_json};
+use crate::{Report, Rule, SortedMap, impl_json};
 
 #[derive(Debug, Default, PartialEq)]
 struct Sample {
@@ -9,7 +7,7 @@ struct Sample {
     line: Option<u32>,
     ty: Option<Rule>,
     size: u64,
-    parts: BTreeMap<usize, Vec<(i64, bool)>>,
+    parts: SortedMap<usize, Vec<(i64, bool)>>,
 }
 impl_json!(Sample { name, line, ty as "type": optional, size: defaulted, parts: optional });
 

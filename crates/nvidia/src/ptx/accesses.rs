@@ -1,9 +1,9 @@
 //! Excuses each generic access of a kernel, or finds its cause.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use kernelsmith_inspect::origins::Origins;
-use kernelsmith_model::{AccessKind, Excuse, GenericAccess};
+use kernelsmith_model::{AccessKind, Excuse, GenericAccess, SortedMap};
 
 use super::flow::{self, Solution};
 use super::opcode::Space;
@@ -96,7 +96,7 @@ impl Cause {
 pub(super) fn generic_accesses(program: &Program) -> Vec<GenericAccess> {
     let Solution { values, addresses } = flow::solve(program);
     let from_vtables = read_from_vtables(program);
-    let mut counts = BTreeMap::new();
+    let mut counts = SortedMap::new();
     for (index, access) in program.instructions.iter().enumerate() {
         let Some(kind) = access.opcode.access() else { continue };
         if access.opcode.space() != Space::Generic {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use kernelsmith_inspect::call_paths::CallPaths;
-use kernelsmith_model::DynamicStack;
+use kernelsmith_model::{DynamicStack, sorted};
 
 use super::outline::{Call, Function, Outline};
 use crate::cuda_runtime;
@@ -30,7 +30,7 @@ impl<'a> CallGraph<'a> {
         for caller in &outline.functions {
             let targets = caller.calls.iter().flat_map(|call| graph.targets(call));
             let mut callees: Vec<_> = targets.copied().collect();
-            callees.sort_unstable();
+            sorted::sort(&mut callees);
             callees.dedup();
             graph.callees.push(callees);
         }

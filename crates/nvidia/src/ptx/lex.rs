@@ -5,6 +5,8 @@
 
 use std::io::BufRead;
 
+use kernelsmith_model::text;
+
 /// One unit of PTX. Comments and debug sections are passed over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Statement<'a> {
@@ -158,9 +160,7 @@ pub(super) fn section_end(bytes: &[u8], mut at: usize) -> usize {
 fn comment_end(bytes: &[u8], at: usize) -> usize {
     match &bytes[at..] {
         [b'/', b'/', ..] => line_end(bytes, at),
-        [b'/', b'*', rest @ ..] => {
-            rest.windows(2).position(|two| two == b"*/").map_or(bytes.len(), |end| at + end + 4)
-        }
+        [b'/', b'*', rest @ ..] => text::find(rest, b"*/").map_or(bytes.len(), |end| at + end + 4),
         _ => at + 1,
     }
 }

@@ -24,10 +24,9 @@ mod strip;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use kernelsmith_model::impl_binary;
+use kernelsmith_model::{SortedMap, SortedSet, impl_binary, sorted};
 pub use strip::without_lines;
 
 use kernelsmith_inspect::Malformed;
@@ -53,17 +52,17 @@ pub struct Module {
     pub kernels: Vec<Kernel>,
     /// By a function's symbol, the functions of this module that it calls, or may call through a
     /// pointer.
-    pub callees: BTreeMap<String, Vec<String>>,
+    pub callees: SortedMap<String, Vec<String>>,
     /// The symbols of the kernels that call into another file, and so are not all here.
-    pub incomplete: BTreeSet<String>,
+    pub incomplete: SortedSet<String>,
     /// The symbols of the kernels that may use their stack in a loop, apart from spills.
-    pub looping: BTreeSet<String>,
+    pub looping: SortedSet<String>,
     /// Where each kernel is in the text that was read.
-    pub spans: BTreeMap<String, Range<usize>>,
+    pub spans: SortedMap<String, Range<usize>>,
     /// The symbols of the functions that call `alloca`.
-    pub allocating: BTreeSet<String>,
+    pub allocating: SortedSet<String>,
     /// The symbols of the `.extern` functions and variables, other than dynamic shared memory.
-    pub imports: BTreeSet<String>,
+    pub imports: SortedSet<String>,
     /// A function is called through a pointer, or the address of a function or kernel is taken.
     pub has_code_pointers: bool,
 }
@@ -88,11 +87,11 @@ pub fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Module, Malf
     let mut module = Module {
         target: outline.target,
         kernels: Vec::new(),
-        callees: BTreeMap::new(),
-        incomplete: BTreeSet::new(),
-        looping: BTreeSet::new(),
-        spans: BTreeMap::new(),
-        allocating: BTreeSet::new(),
+        callees: SortedMap::new(),
+        incomplete: SortedSet::new(),
+        looping: SortedSet::new(),
+        spans: SortedMap::new(),
+        allocating: SortedSet::new(),
         imports: outline.imports.iter().map(ToString::to_string).collect(),
         has_code_pointers: outline.has_code_pointers(),
     };
@@ -122,7 +121,7 @@ pub fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Module, Malf
         module.spans.insert(symbol(&index), span(ptx, function));
         module.kernels.push(kernel);
     }
-    module.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    sorted::sort_by(&mut module.kernels, |a, b| a.symbol.cmp(&b.symbol));
     Ok(module)
 }
 
@@ -165,7 +164,7 @@ fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
     let mixes_precisions = any(|function| function.changes_precision);
     let strays = if mixes_precisions { doubles::stray_operations(&program) } else { Vec::new() };
     kernel.double_operations = u32::try_from(strays.len()).ok();
-    let lines: BTreeSet<_> = strays.into_iter().flatten().collect();
+    let lines: SortedSet<_> = strays.into_iter().flatten().collect();
     kernel.double_sites = lines.into_iter().filter_map(|at| outline.files.location(at)).collect();
     kernel
 }

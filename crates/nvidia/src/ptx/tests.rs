@@ -1,6 +1,4 @@
-use std::collections::BTreeMap;
-
-use kernelsmith_model::{AccessKind, DynamicStack, Excuse, Kernel, LaunchBounds};
+use kernelsmith_model::{AccessKind, DynamicStack, Excuse, Kernel, LaunchBounds, SortedMap};
 use kernelsmith_testing::nvcc::{assemble, kernel, ptx_of};
 use kernelsmith_testing::vendor::run;
 
@@ -31,7 +29,7 @@ fn text_at(location: Option<&kernelsmith_model::Location>) -> String {
 }
 
 /// By symbol, the generic instructions in the machine code of each kernel and its callees.
-fn generic_in_sass(ptx: &str, target: &str) -> BTreeMap<String, u32> {
+fn generic_in_sass(ptx: &str, target: &str) -> SortedMap<String, u32> {
     let sass = run("cuobjdump -sass IN", assemble(ptx, target).file).log;
     let is_generic = |word: &&str| matches!(word.split('.').next(), Some("LD" | "ST" | "ATOM"));
     let function = |code: &str| {

@@ -1,20 +1,20 @@
 //! Reads what `nvdisasm --print-code` prints of a cubin.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use kernelsmith_inspect::machine::{Function, Instruction, Program};
-use kernelsmith_model::{AccessKind, LocalMemory};
+use kernelsmith_model::{AccessKind, LocalMemory, SortedMap, SortedSet};
 
 /// `sinf` and its kin reduce an angle from this size on in a loop over the stack.
 const HUGE_ANGLE: &str = "105615";
 
 /// Which accesses to local memory are spills, by the symbol of the code's section.
-pub type Spills = BTreeMap<String, SpillSites>;
+pub type Spills = SortedMap<String, SpillSites>;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum SpillSites {
     /// The instructions at these offsets, which ptxas lists from 12.8 on.
-    Listed(BTreeSet<u32>),
+    Listed(SortedSet<u32>),
     /// The code spills, and every access to a fixed place in the frame may be a spill.
     Unlisted,
 }
@@ -167,7 +167,7 @@ impl<'a> Section<'a> {
                     // A jump through a register whose targets are not listed may go to any label.
                     if line.name() != "CALL" && instruction.jumps.is_empty() {
                         let own = self.labels.values().filter(|it| (start..end).contains(it));
-                        let own: BTreeSet<_> = own.map(|it| it - start).collect();
+                        let own: SortedSet<_> = own.map(|it| it - start).collect();
                         instruction.jumps = own.into_iter().collect();
                     }
                     // A call of a label is a far jump.

@@ -1,9 +1,9 @@
 //! `const` and `override` declarations, and the workgroup sizes that overrides set.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::Write;
 
-use kernelsmith_model::{Constant, Interface, Overridable, Scalar, Type};
+use kernelsmith_model::{Constant, Interface, Overridable, Scalar, SortedMap, Type};
 use naga::{ArraySize, Expression, Handle, Literal, Module, TypeInner};
 
 use super::WgslReader;
@@ -20,7 +20,7 @@ impl WgslReader<'_> {
         interface.constants.extend(named);
     }
 
-    pub(super) fn add_overrides(self, interface: &mut Interface, values: &BTreeMap<String, f64>) {
+    pub(super) fn add_overrides(self, interface: &mut Interface, values: &SortedMap<String, f64>) {
         let described = self.module.overrides.iter().filter_map(|(_, it)| {
             let name = it.name.clone()?;
             let ty = scalar(self.module.types[it.ty].inner.scalar()?)?;

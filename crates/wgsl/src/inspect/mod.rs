@@ -5,8 +5,7 @@ mod constants;
 mod resources;
 mod types;
 
-use std::collections::BTreeMap;
-
+use kernelsmith_model::{SortedMap, sorted};
 use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{AddressSpace, GlobalVariable, Handle, Module, ShaderStage};
 
@@ -41,7 +40,7 @@ impl<'a> WgslReader<'a> {
             .flat_map(|group| group.attributes)
             .map(|(_, input)| input)
             .collect();
-        vertex_inputs.sort_by_key(|input| input.location);
+        sorted::sort_by_key(&mut vertex_inputs, |input| input.location);
         let in_workgroup = self.used(uses).filter(|(_, it)| it.space == AddressSpace::WorkGroup);
         let workgroup_sizes = in_workgroup.map(|(_, variable)| self.fixed_size(variable.ty));
         Some(Shader {
@@ -64,7 +63,7 @@ impl<'a> WgslReader<'a> {
     /// were applied, if that could be done.
     pub(crate) fn interface(
         self,
-        values: &BTreeMap<String, f64>,
+        values: &SortedMap<String, f64>,
         settled: Option<&Module>,
     ) -> Interface {
         let mut interface = Interface::default();

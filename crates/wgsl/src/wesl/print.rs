@@ -3,9 +3,10 @@
 //! wesl prints a syntax tree with no map, but the tree has its spans. So each declaration is printed
 //! and parsed again, and the two trees, which have one shape, pair each printed place with its source.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use kernelsmith_config::plan::MappedText;
+use kernelsmith_model::SortedSet;
 use wesl::syntax::{
     Attributes, CompoundStatement, Expression, ExpressionNode, GlobalDeclaration,
     GlobalDeclarationNode, Ident, Statement, StatementNode, TranslationUnit,
@@ -41,7 +42,7 @@ pub(super) fn marked(
     declarations.sort_by_cached_key(|(module, it)| (module.path.to_string(), it.span().start));
 
     let mut text = MappedText::new();
-    let directives: BTreeSet<_> =
+    let directives: SortedSet<_> =
         syntax.global_directives.iter().map(ToString::to_string).collect();
     for (directive, root) in directives.iter().zip(all.first().into_iter().cycle()) {
         text.push(directive, &root.file, 1);

@@ -2,7 +2,7 @@
 
 mod signatures;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -10,7 +10,7 @@ use clap::{Args, ValueEnum};
 use kernelsmith::report::{Figure, Reading};
 use kernelsmith::{Backend, Report, for_cli};
 use kernelsmith_lint::{Accepted, match_kernels};
-use kernelsmith_model::shorten;
+use kernelsmith_model::{SortedMap, shorten};
 
 use self::signatures::Interfaces;
 use crate::format::table::{Cell, Table};
@@ -49,12 +49,12 @@ struct KernelKey {
     target: String,
 }
 
-type Figures = BTreeMap<Figure, u32>;
+type Figures = SortedMap<Figure, u32>;
 
 /// One side of the comparison.
 #[derive(Default)]
 struct Side {
-    kernels: BTreeMap<KernelKey, Figures>,
+    kernels: SortedMap<KernelKey, Figures>,
     compilers: BTreeSet<String>,
     interfaces: Interfaces,
 }
@@ -138,7 +138,7 @@ impl Side {
 
     /// Gives each kernel whose signature has changed the name that it has in `after`.
     fn rename_as(&mut self, after: &Self) {
-        let mut places = BTreeMap::<_, [Vec<&str>; 2]>::new();
+        let mut places = SortedMap::<_, [Vec<&str>; 2]>::new();
         let keys: Vec<_> = self.kernels.keys().cloned().collect();
         let sides = keys.iter().map(|key| (0, key)).chain(after.kernels.keys().map(|key| (1, key)));
         for (side, key) in sides {
@@ -198,7 +198,7 @@ impl Side {
         all.retain(|accepted| targets.contains(&accepted.target));
         all.sort_by_key(|accepted| after.compilers.contains(&accepted.compiler));
         let place = |it: &Accepted| (it.backend, it.module.clone(), it.target.clone());
-        let chosen: BTreeMap<_, _> =
+        let chosen: SortedMap<_, _> =
             all.iter().map(|it| (place(it), it.compiler.clone())).collect();
         all.retain(|accepted| chosen[&place(accepted)] == accepted.compiler);
         let kernels =

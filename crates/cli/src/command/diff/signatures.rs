@@ -1,16 +1,14 @@
 //! The signatures and types that have changed, in modules that have `bindings` on both sides.
 
-use std::collections::BTreeMap;
-
 use kernelsmith::Backend;
 use kernelsmith::interface::Interface;
 use kernelsmith_lint::match_kernels;
-use kernelsmith_model::shorten;
+use kernelsmith_model::{SortedMap, shorten};
 
 use crate::format::table::{Cell, Table};
 
 /// By backend and module.
-pub(super) type Interfaces = BTreeMap<(Backend, String), Interface>;
+pub(super) type Interfaces = SortedMap<(Backend, String), Interface>;
 
 /// The module, the name, and how it was declared before and after.
 type Row = [String; 4];

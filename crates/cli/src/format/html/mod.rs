@@ -50,7 +50,7 @@ fn kernel(row: &Row<'_>) -> Value {
         "module": module.name,
         "target": rows::place(target, *device),
         "occupancy": kernel.occupancy.map(|it| it.percent),
-        "assumes": kernel.occupancy.map(|it| (it.block_size, it.block_size_source, it.limited_by)),
+        "assumes": kernel.occupancy.map(|it| (it.block_size, it.block_size_source.as_str(), it.limited_by.as_str())),
         "level": row.level(),
         "rules": row.rules(),
     });

@@ -1,9 +1,7 @@
 //! Access to the bytes of shaders' structs: by copying, which needs no `unsafe`, and through bytemuck.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_config::BindingsConfig;
-use kernelsmith_model::{Definition, Interface, Scalar, Type};
+use kernelsmith_model::{Definition, Interface, Scalar, SortedSet, Type};
 
 use crate::bindings::pool::{Pool, Scope, float_name};
 use crate::bindings::representation::{Attribute, Contents, Representation, Slot};
@@ -67,15 +65,15 @@ fn write_floats(
     code: &mut Writer,
     shaders: &[(&Interface, Scope<'_>)],
     config: &BindingsConfig,
-) -> BTreeSet<String> {
+) -> SortedSet<String> {
     let scalars = shaders.iter().flat_map(|(interface, _)| {
         types_in(interface)
             .filter_map(scalar_of)
             .chain(interface.overrides.values().map(|it| it.scalar))
     });
-    let mut own = BTreeSet::new();
-    let mut mapped = BTreeSet::new();
-    for scalar in scalars.collect::<BTreeSet<_>>() {
+    let mut own = SortedSet::new();
+    let mut mapped = SortedSet::new();
+    for scalar in scalars.collect::<SortedSet<_>>() {
         let Some(name) = float_name(scalar) else { continue };
         if let Some(path) = config.types.get(&scalar) {
             mapped.extend(Some(path).filter(|path| !path.starts_with("::core::primitive::")));

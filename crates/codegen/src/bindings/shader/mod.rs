@@ -8,7 +8,7 @@ mod shared_vertices;
 mod values;
 mod wgpu;
 
-use std::collections::BTreeMap;
+use kernelsmith_model::SortedMap;
 
 pub(super) use self::shared_vertices::adopt_layouts;
 use kernelsmith_backend::Product;
@@ -43,7 +43,7 @@ pub(crate) fn idle_shader_settings(config: &Config, products: &[Product]) -> Vec
 /// The shaders among a build's bound modules.
 pub(super) struct Shaders {
     /// By the module's place among all bound modules.
-    modules: BTreeMap<usize, ShaderModule>,
+    modules: SortedMap<usize, ShaderModule>,
     wgpu: WgpuPool,
     pub(super) warnings: Vec<String>,
 }
@@ -56,7 +56,7 @@ struct ShaderModule {
 impl Shaders {
     pub(super) fn of(config: &Config, all: &[BoundModule<'_>], pool: &Pool) -> Self {
         let mut shaders =
-            Self { modules: BTreeMap::new(), wgpu: WgpuPool::default(), warnings: Vec::new() };
+            Self { modules: SortedMap::new(), wgpu: WgpuPool::default(), warnings: Vec::new() };
         for (at, module @ BoundModule { product, interface, .. }) in all.iter().enumerate() {
             if !is_shader(product.unit.backend) {
                 continue;

@@ -1,10 +1,8 @@
 //! The optional features that a shader needs, by its SPIR-V capabilities and its bindings.
 
-use std::collections::BTreeSet;
-
 use kernelsmith_config::Lint;
 use kernelsmith_model::{
-    Binding, BindingKind, Image, Module, Profile, SampleType, Target, suggestion,
+    Binding, BindingKind, Image, Module, Profile, SampleType, SortedSet, Target, suggestion,
 };
 
 use crate::rules::Breach;
@@ -202,7 +200,7 @@ pub(super) fn check(module: &Module, image: &Image, lint: &Lint) -> Vec<Breach> 
         (_, Target::Vulkan(minor)) => *minor,
         _ => 0,
     };
-    let mut lacking = BTreeSet::new();
+    let mut lacking = SortedSet::new();
     if profile == Profile::WebGpu {
         let shaders = image.kernels.iter().filter_map(|kernel| kernel.shader.as_ref());
         let bindings = shaders.flat_map(|shader| &shader.bindings);

@@ -4,10 +4,8 @@ mod entries;
 mod loaded;
 mod pool;
 
-use std::collections::BTreeMap;
-
 use kernelsmith_model::sets::{Set, Stages};
-use kernelsmith_model::{Backend, EntryPoint, Interface, VertexBuffer};
+use kernelsmith_model::{Backend, EntryPoint, Interface, SortedMap, VertexBuffer};
 
 use self::entries::GroupField;
 use self::pool::{Dispatch, Group, Interned};
@@ -185,7 +183,7 @@ impl WgpuModule {
             interface.entry_points.values().zip(&self.stages).filter_map(|(entry, stage)| {
                 Some((&entry.push_constants.as_ref()?.0, stage.dispatch.push_constants.as_ref()?))
             });
-        let blocks: BTreeMap<_, _> = blocks.collect();
+        let blocks: SortedMap<_, _> = blocks.collect();
         let mut taken = Names::default();
         for (name, (ty, offset, size)) in &blocks {
             let what = if blocks.len() == 1 {

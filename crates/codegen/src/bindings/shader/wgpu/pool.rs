@@ -4,6 +4,8 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use kernelsmith_model::sorted;
+
 use super::entries::GroupField;
 use crate::bindings::names::{self, Names, quoted};
 use crate::writer::Writer;
@@ -42,7 +44,7 @@ impl<T: Eq + Hash> Interned<T> {
 
     fn sorted(&self) -> Vec<(&T, &String)> {
         let mut all = Vec::from_iter(&self.names);
-        all.sort_by_key(|(_, name)| *name);
+        sorted::sort_by_key(&mut all, |(_, name)| *name);
         all
     }
 }
