@@ -118,7 +118,8 @@ impl Build {
     }
 
     /// Lists the names of all builds of the script, against which an override's `build` selector
-    /// is checked. This is needed only if the names are not written in build.rs.
+    /// is checked. Without it, an unnamed build takes itself for the only one, and a named build
+    /// does not warn of settings that may be meant for another.
     pub fn builds(&mut self, names: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
         let names = names.into_iter().map(|name| Written::in_builder(name.into()));
         self.settings.general.builds.extend(names);

@@ -1,7 +1,7 @@
 //! The policy file, the builder and the environment, made into one checked [`Config`].
 
 mod bindings;
-pub mod builds;
+mod builds;
 pub mod caller;
 mod cargo_manifest;
 mod dependencies;
@@ -131,7 +131,7 @@ impl Config {
         let exclude = keep(Globs::on_paths(&general.exclude), &mut mistakes);
         let dependencies = keep(PinnedCommit::check_all(general.dependencies), &mut mistakes);
         let policy = Policy {
-            builds: builds::names(context, name, &general.builds),
+            builds: builds::names(context, name, &general.builds, is_partial),
             capped: switches.capped,
             is_strict: switches.is_strict,
             is_dependency: context.workspace.is_dependency(),
@@ -224,9 +224,9 @@ impl Config {
         }
     }
 
-    /// Whether the script runs other builds, which a setting of the shared file may be meant for.
+    /// Whether the script may run other builds, which a setting of the shared file may be meant for.
     pub(crate) fn has_other_builds(&self) -> bool {
-        self.policy.builds.len() > 1
+        self.policy.builds.as_ref().is_none_or(|names| names.len() > 1)
     }
 }
 

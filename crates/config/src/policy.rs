@@ -15,8 +15,8 @@ pub struct Policy {
     pub overrides: Vec<CheckedOverride>,
     /// The overrides whose `build` selector names only other builds.
     pub other_overrides: Vec<CheckedOverride>,
-    /// The names of the script's builds, this one included.
-    pub builds: SortedSet<String>,
+    /// The names of the script's builds, this one included. `None` if they are unknown.
+    pub builds: Option<SortedSet<String>>,
     /// Why `deny` only warns, if it does.
     pub capped: Option<&'static str>,
     /// `KERNELSMITH_LINTS=deny`: what is not checked fails, and a baseline from another target or

@@ -10,7 +10,7 @@ use kernelsmith_model::{Backend, SortedSet};
 
 use super::discover::{self, SourceFile};
 use super::{Languages, Plan};
-use crate::{Config, builds};
+use crate::Config;
 
 pub struct RecordedModule {
     pub backend: Backend,
@@ -48,14 +48,9 @@ fn folder_of<'a>(path: &'a str, name: &str) -> Option<&'a str> {
     })
 }
 
-/// Gives each of `files` the name that the crate's own build would.
+/// Gives each of `files` the name that the crate's own build would, as far as `recorded` shows it.
 pub(super) fn rename(context: &Context, recorded: &[RecordedModule], files: &mut [SourceFile]) {
-    let of_script = builds::source_folders(context).into_iter().map(|folder| match &*folder {
-        "." => String::new(),
-        _ => folder + "/",
-    });
-    let of_records = recorded.iter().filter_map(RecordedModule::folder).map(str::to_owned);
-    let folders: SortedSet<_> = of_script.chain(of_records).collect();
+    let folders = recorded.iter().filter_map(RecordedModule::folder).map(str::to_owned).collect();
     for file in files.iter_mut().filter(|file| file.contents.is_none()) {
         let path = context.workspace.tidy(&file.path);
         if let Some(name) = name_of(&path, &file.name, recorded, &folders) {

@@ -16,8 +16,17 @@ fn sandbox(policy: &str) -> Sandbox {
 }
 
 fn planned(sandbox: &Sandbox, transforms: &[&str]) -> (Result<Plan>, String) {
+    planned_as("kernels", &Settings::default(), sandbox, transforms)
+}
+
+fn planned_as(
+    name: &str,
+    builder: &Settings,
+    sandbox: &Sandbox,
+    transforms: &[&str],
+) -> (Result<Plan>, String) {
     let context = sandbox.context(&[]);
-    let config = Config::load(&context, "kernels", None, &Settings::default()).unwrap();
+    let config = Config::load(&context, name, None, builder).unwrap();
     let languages = Languages { enabled: Backend::ALL.to_vec(), has_wesl: true };
     let transform = |glob: &&str| Transform {
         glob: (*glob).to_owned(),
@@ -93,6 +102,29 @@ fn other_settings_that_have_no_effect_are_named() {
         ("cuda.flags = '-O3'\nmetal.flags = '-O3'", &[], ""),
     ] {
         assert_warns(&sandbox(policy), transforms, expected);
+    }
+}
+
+#[test]
+fn a_build_that_may_have_siblings_does_not_warn_of_what_may_be_theirs() {
+    const POLICY: &str = "cuda.rdc = true\n[[source]]\nfiles = 'other/f.metal'\nlibrary = 'all'";
+    for (name, builds, is_partial, is_crate, warnings) in [
+        ("kernels", "", false, true, 3),
+        ("moe", "", false, true, 0),
+        ("moe", "builds = ['moe']", false, true, 3),
+        ("kernels", "builds = ['kernels', 'moe']", false, true, 0),
+        ("kernels", "", true, true, 0),
+        ("kernels", "", true, false, 3),
+    ] {
+        let sandbox = sandbox(&format!("{builds}\n{POLICY}"));
+        sandbox.write("kernels/sub/kernelsmith.toml", "");
+        if is_crate {
+            sandbox.write("Cargo.toml", "");
+        }
+        let builder = Settings { is_partial, ..Settings::default() };
+        let (plan, notices) = planned_as(name, &builder, &sandbox, &["*.metal"]);
+        plan.unwrap();
+        assert_eq!(notices.lines().count(), warnings, "{name} {builds} {is_partial}: {notices}");
     }
 }
 

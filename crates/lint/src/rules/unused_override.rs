@@ -26,7 +26,8 @@ pub(crate) fn check(input: LintInput<'_>, entry: &CheckedOverride) -> Vec<Breach
 
 /// The entries of the `build` selector that name no build of the script.
 pub(crate) fn check_builds(input: LintInput<'_>, entry: &CheckedOverride) -> Vec<Breach> {
-    let builds = || input.policy.builds.iter().map(String::as_str);
+    let Some(names) = &input.policy.builds else { return Vec::new() };
+    let builds = || names.iter().map(String::as_str);
     let unused = entry.build.each().filter(|(_, glob)| !builds().any(|name| glob.matches(name)));
     let explain = |(text, _): (Written<&str>, _)| {
         let advice = "if the script has such a build, list the names of all its builds in `builds`";

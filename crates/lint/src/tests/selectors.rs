@@ -26,7 +26,6 @@ fn each_key_of_a_rule_comes_from_the_last_override_that_gives_it() {
 
 #[test]
 fn each_entry_of_a_selector_that_matches_nothing_is_named() {
-    let script = r#"Build::new().run(); Build::new().name("moe").run();"#;
     let mut module = module(vec![spilling("small", 0), spilling("big", 0)]);
     module.images[0].target = "sm_90a".parse().unwrap();
     for (selectors, expected) in [
@@ -55,7 +54,8 @@ fn each_entry_of_a_selector_that_matches_nothing_is_named() {
         ("kernel = 'bgi'\nlints.unused-override = 'allow'", &[]),
     ] {
         let policy = overriding(selectors, "register-spill = 'deny'");
-        let sandbox = Sandbox::with(&[("kernelsmith.toml", &policy), ("build.rs", script)]);
+        let policy = format!("builds = ['kernels', 'moe']\n{policy}");
+        let sandbox = Sandbox::with(&[("kernelsmith.toml", &policy)]);
         let findings = verdict_of(&sandbox.load(&[]).1, None, &module).findings;
         assert_eq!(findings.len(), expected.len(), "{selectors}: {findings:?}");
         assert!(findings.iter().zip(expected).all(|(it, start)| it.message.starts_with(start)));
@@ -90,6 +90,15 @@ fn a_build_that_the_script_does_not_name_can_be_declared() {
         outcome(&verdict(&format!("builds = ['kernels', 'moe']\n{entry}"), None, &module)),
         ""
     );
+}
+
+#[test]
+fn a_named_build_takes_an_unknown_name_for_that_of_a_sibling() {
+    let entry = overriding("build = 'attention'", "registers = 'deny'");
+    let sandbox = Sandbox::with(&[("kernelsmith.toml", &entry)]);
+    let builder = kernelsmith_config::Settings::default();
+    let config = Config::load(&sandbox.context(&[]), "moe", None, &builder).unwrap();
+    assert_eq!(verdict_of(&config, None, &module(Vec::new())).findings, []);
 }
 
 #[test]
