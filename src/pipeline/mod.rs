@@ -95,6 +95,7 @@ impl Pipeline<'_> {
         let stored =
             Error::both(baseline, Manifest::load(BACKENDS, context, &config.export.folder));
         let (mut plan, (baseline, export)) = Error::both(plan, stored)?;
+        kernelsmith_codegen::check_features(&config, &plan)?;
         let scrutiny = kernelsmith_lint::scrutiny(&config.policy);
         plan.units.iter_mut().for_each(|unit| unit.scrutiny = scrutiny);
 
@@ -122,7 +123,7 @@ impl Pipeline<'_> {
 
         self.answer(&config, &plan, baseline.as_ref(), &built)?;
         let declared = declared::modules(context, &config, &plan, &built, &earlier);
-        let render = || kernelsmith_codegen::generate(&config, &built.products, &declared);
+        let render = || kernelsmith_codegen::generate(&config, &plan, &built.products, &declared);
         let judge = || {
             self.lint(&config, &plan, baseline, &built, report)?;
             Error::both(self.gate(report), strict::refuse_unchecked(&config, &built)).map(drop)

@@ -62,7 +62,13 @@ pub(crate) fn write(
     let target = image.target.to_string();
     let format = image.format;
     let bytes = write_bytes(code, image, size, name);
-    let value = structure!(Image { target, format, bytes, kernels, spirv: image.spirv });
+    let value = structure!(Image {
+        target,
+        format,
+        bytes,
+        kernels,
+        spirv: crate::reflection::of_image(image)
+    });
     code.item(format_args!("The `{format}` for `{target}`.")).constant(name, "Image", value);
 
     let view = view_type(format);

@@ -33,15 +33,21 @@ const OPTIONAL_FIELDS: &[OptionalField] = optional_fields! {
     workgroup_size: "[u32; 3]",
     /// Theoretical occupancy.
     occupancy: "Occupancy",
-    /// The stage and the bindings, if the kernel is a shader.
-    shader: "Shader",
+};
+
+const SHADER: OptionalField = OptionalField {
+    name: "shader",
+    ty: "Shader",
+    doc: "The stage and the bindings, if the kernel is a shader.",
+    value: crate::reflection::of_kernel,
 };
 
 /// Declares `Kernel`, and its constructor `named`.
 pub(crate) fn declare(code: &mut Writer) {
     let figures = Figure::shown().map(|(figure, _)| (figure.as_str(), "u32", figure.doc()));
-    let optional: Vec<_> =
-        figures.chain(OPTIONAL_FIELDS.iter().map(|it| (it.name, it.ty, it.doc))).collect();
+    let optional: Vec<_> = figures
+        .chain(OPTIONAL_FIELDS.iter().chain([&SHADER]).map(|it| (it.name, it.ty, it.doc)))
+        .collect();
     code.item("What the compiler made of one kernel for one target. What is unknown is `None`.")
         .attribute("derive(Clone, Copy, Debug)")
         .attribute("non_exhaustive")
@@ -75,7 +81,8 @@ pub(crate) fn named(kernel: &Kernel, image: &Image) -> Expr {
 pub(crate) fn measured(kernel: &Kernel, image: &Image) -> Expr {
     let figures =
         Figure::shown().map(|(it, _)| (it.as_str(), kernel.figure(it).map(|it| it.to_expr())));
-    let all = figures.chain(OPTIONAL_FIELDS.iter().map(|it| (it.name, (it.value)(kernel))));
+    let all = figures
+        .chain(OPTIONAL_FIELDS.iter().chain([&SHADER]).map(|it| (it.name, (it.value)(kernel))));
     let known = all.filter_map(|(name, value)| Some((name, value?.some())));
     Expr::update("Kernel", known, named(kernel, image))
 }

@@ -2,30 +2,37 @@
 //!
 //! A user's text reaches the code only as a sanitised identifier or as an escaped literal.
 
+// Some helpers serve only the code behind a feature.
+#![cfg_attr(not(all(feature = "bindings", feature = "shaders")), allow(dead_code))]
+
+#[cfg_attr(not(feature = "bindings"), path = "without_bindings.rs")]
 mod bindings;
 mod constants;
 mod enums;
 mod expr;
+mod features;
 mod image;
 mod kernel;
 mod module;
-mod shader;
+mod reflection;
 mod substitutes;
 mod variants;
 mod writer;
 
 use kernelsmith_model::{SortedMap, SortedSet};
 
+pub use features::check_features;
 pub use image::companion;
 pub use substitutes::DeclaredModule;
 
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
-use kernelsmith_config::plan::names;
+use kernelsmith_config::plan::{Plan, names};
 use kernelsmith_model::{Backend, Result};
 
 use self::bindings::Bindings;
 use self::expr::Expr;
+use self::module::ModuleInput;
 use self::writer::Writer;
 
 const ALLOWED_LINTS: &str = "dead_code, unreachable_pub, clippy::module_inception, \
@@ -34,6 +41,7 @@ const ALLOWED_LINTS: &str = "dead_code, unreachable_pub, clippy::module_inceptio
 /// The code, and warnings about what it lacks, as when a variable has left constants empty.
 pub fn generate(
     config: &Config,
+    _: &Plan,
     products: &[Product],
     declared: &[DeclaredModule],
 ) -> Result<(String, Vec<String>)> {
@@ -42,22 +50,17 @@ pub fn generate(
     let unbuilt: Vec<_> = unbuilt.map(|module| Product::new(&module.unit, Vec::new())).collect();
     let declared: SortedMap<_, _> = declared.iter().map(|it| (it.unit.id(), it)).collect();
     let all = products.iter().chain(&unbuilt).map(|it| (it, declared.get(&it.unit.id()).copied()));
-    let modules: Vec<_> = all.clone().collect();
+    let modules: Vec<_> =
+        all.clone().map(|(product, declared)| ModuleInput { product, declared }).collect();
     let bindings = Bindings::of(config, &modules)?;
-    let tree = ModuleTree::of(modules.iter().map(|(product, _)| *product));
-    let written = config.execution.threads().map(&modules, |&(product, declared)| {
+    let tree = ModuleTree::of(modules.iter().map(|input| input.product));
+    let written = config.execution.threads().map(&modules, |&input| {
+        let product = input.product;
         let path = path_of(product.unit.backend, &product.unit.name);
         // One level more, for the module that holds everything.
         let mut code = Writer::at_depth(path.len() + 1);
         let top = path_to_types(path.len());
-        let constants =
-            |code: &mut Writer, top: &str| module::write(code, config, product, declared, top);
-        match &bindings {
-            Some(bindings) => {
-                bindings.write_module(&mut code, product, &top, &tree.items_in(&path), constants);
-            }
-            None => drop(constants(&mut code, &top)),
-        }
+        bindings.write_module(&mut code, input, &top, &tree.items_in(&path));
         code
     });
 
@@ -68,18 +71,14 @@ pub fn generate(
     code.undocumented()
         .attribute("allow(unused_imports, unreachable_pub)")
         .statement(format_args!("pub use self::{wrapper}::*"));
-    if bindings.is_some() {
-        code.line(format_args!("#[allow({})]", bindings::ALLOWED_LINTS));
-    }
+    bindings.allow_lints(&mut code);
     code.undocumented().attribute(format_args!("allow({ALLOWED_LINTS})")).block(
         format_args!("mod {wrapper}"),
         |code| {
             write_overview(code, products);
             let has_cuda = all.clone().any(|(it, _)| it.unit.backend == Backend::Cuda);
             write_types(code, config.cudarc && has_cuda);
-            if let Some(bindings) = &bindings {
-                bindings.write_shared(code);
-            }
+            bindings.write_shared(code);
             tree.write_children(code, &written, 1);
         },
     );
@@ -89,8 +88,7 @@ pub fn generate(
     let mut warnings = substitutes::warnings(
         real.filter_map(|(it, as_declared)| Some((as_declared?, &*it.module.images))),
     );
-    warnings.extend(bindings.iter().flat_map(Bindings::warnings));
-    warnings.extend(bindings::idle_shader_settings(config, products));
+    warnings.extend(bindings.warnings(products));
     Ok((code.finish(), warnings))
 }
 
@@ -113,7 +111,7 @@ fn write_overview(code: &mut Writer, products: &[Product]) {
 fn write_types(code: &mut Writer, with_cudarc: bool) {
     code.line(include_str!("templates/prelude.rs"));
     kernel::declare(code);
-    code.line(include_str!("templates/shader.rs"));
+    reflection::declare(code);
     enums::declare(code);
     if with_cudarc {
         code.line(include_str!("templates/cudarc.rs"));

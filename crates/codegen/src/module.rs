@@ -4,7 +4,6 @@ use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_model::{Format, Image, Kernel, Module, SortedMap, SortedSet};
 
-use crate::bindings::Constants;
 use crate::expr::{Expr, ToExpr, structure};
 use crate::writer::Writer;
 use crate::{DeclaredModule, constants, image, kernel};
@@ -13,6 +12,20 @@ use crate::{DeclaredModule, constants, image, kernel};
 const TYPES: &str = "Aligned, Backend, Binding, BindingAccess, BindingKind, BlockSizeSource, Format, \
                      Function, Image, Kernel, LaunchBounds, Limiter, MetalSizes, Module, Occupancy, \
                      Parameter, PushConstants, Shader, SpecializationConstant, Spirv";
+
+/// One module to generate. It has no images if only the crate's own targets would have built it.
+#[derive(Clone, Copy)]
+pub(crate) struct ModuleInput<'a> {
+    pub(crate) product: &'a Product,
+    pub(crate) declared: Option<&'a DeclaredModule>,
+}
+
+/// What [`write()`] has put into a module, for its bindings to refer to.
+pub(crate) struct Constants {
+    /// The constant of each kernel, by the kernel's name.
+    pub(crate) kernels: SortedMap<String, String>,
+    pub(crate) has_load: bool,
+}
 
 /// One kernel, with its figures in each image that has any.
 struct KernelConstant<'a> {
@@ -23,8 +36,7 @@ struct KernelConstant<'a> {
 pub(crate) fn write(
     code: &mut Writer,
     config: &Config,
-    product: &Product,
-    declared: Option<&DeclaredModule>,
+    ModuleInput { product, declared }: ModuleInput<'_>,
     top: &str,
 ) -> Constants {
     let module @ Module { name, backend, .. } = &product.module;

@@ -12,27 +12,29 @@ mod launches;
 mod names;
 mod pool;
 mod representation;
+#[cfg_attr(not(feature = "shaders"), path = "without_shaders.rs")]
 mod shader;
 mod types;
 
 use std::borrow::Cow;
 
-use kernelsmith_model::{SortedMap, SortedSet};
+use kernelsmith_model::SortedSet;
 
 use self::family::Members;
 use self::pool::{Pool, Scope};
-pub(crate) use self::shader::idle_shader_settings;
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_config::plan::Kind;
 use kernelsmith_model::{Argument, Backend, Error, ErrorCode, Interface, Result};
 
-use self::shader::{Shaders, is_shader};
+use self::shader::Shaders;
 use crate::DeclaredModule;
+use crate::module::{Constants, ModuleInput};
+use crate::reflection::is_shader;
 use crate::writer::Writer;
 
 /// The names are the C++ source's, and so are the numbers of arguments.
-pub(crate) const ALLOWED_LINTS: &str = "non_camel_case_types, non_snake_case, \
+const ALLOWED_LINTS: &str = "non_camel_case_types, non_snake_case, \
     non_upper_case_globals, unused_extern_crates, unused_imports, clippy::default_trait_access, \
     clippy::derivable_impls, clippy::disallowed_names, clippy::doc_markdown, \
     clippy::fn_params_excessive_bools, clippy::large_stack_arrays, \
@@ -56,13 +58,6 @@ struct BoundModule<'a> {
     families: Vec<Members<'a>>,
 }
 
-/// What the rest of a module's generated code has.
-pub(crate) struct Constants {
-    /// The constant of each kernel, by the kernel's name.
-    pub kernels: SortedMap<String, String>,
-    pub(crate) has_load: bool,
-}
-
 /// A kernel that has both a signature and a constant.
 struct BoundKernel<'a> {
     name: &'a str,
@@ -73,28 +68,35 @@ struct BoundKernel<'a> {
 }
 
 impl<'a> Bindings<'a> {
-    /// `None` if no module has `bindings`.
-    pub(crate) fn of(
-        config: &'a Config,
-        all: &[(&'a Product, Option<&'a DeclaredModule>)],
-    ) -> Result<Option<Self>> {
-        let bound = all.iter().filter(|(product, _)| {
+    pub(crate) fn of(config: &'a Config, all: &[ModuleInput<'a>]) -> Result<Self> {
+        let bound = all.iter().filter(|ModuleInput { product, .. }| {
             // Of all precompiled binaries, only a shader describes its types.
             let is_opaque = matches!(product.unit.kind, Kind::Prebuilt(_))
                 && product.module.interface.is_none();
             product.unit.options.has_bindings() && !is_opaque
         });
-        let mut modules = Error::gather(
-            bound.map(|&(product, declared)| BoundModule::new(config, product, declared)),
-        )?;
+        let mut modules = Error::gather(bound.map(|&ModuleInput { product, declared }| {
+            BoundModule::new(config, product, declared)
+        }))?;
         shader::adopt_layouts(&mut modules);
         let pool = Pool::of(&modules.iter().map(|it| &*it.interface).collect::<Vec<_>>());
         let shaders = Shaders::of(config, &modules, &pool);
-        Ok((!modules.is_empty()).then_some(Self { config, modules, pool, shaders }))
+        Ok(Self { config, modules, pool, shaders })
+    }
+
+    /// Writes an attribute for the module that holds all the code.
+    pub(crate) fn allow_lints(&self, code: &mut Writer) {
+        if !self.modules.is_empty() {
+            code.line(format_args!("#[allow({ALLOWED_LINTS})]"));
+        }
     }
 
     /// What got no binding, and the families that have no member.
-    pub(crate) fn warnings(&self) -> Vec<String> {
+    pub(crate) fn warnings(&self, products: &[Product]) -> Vec<String> {
+        let idle = shader::idle_settings(self.config, products);
+        if self.modules.is_empty() {
+            return idle;
+        }
         let left_out =
             self.modules.iter().flat_map(|BoundModule { product, interface, .. }| {
                 let origin = &product.unit.origin;
@@ -113,7 +115,7 @@ impl<'a> Bindings<'a> {
             let pattern = &family.pattern.value;
             format!("the family `{name}` has no member: no kernel is named `{pattern}` with the name of a type, such as `f32`, in each pair of braces")
         });
-        left_out.chain(unused).chain(self.shaders.warnings.iter().cloned()).collect()
+        left_out.chain(unused).chain(self.shaders.warnings.iter().cloned()).chain(idle).collect()
     }
 
     fn has_launches(&self, module: &BoundModule<'_>) -> bool {
@@ -122,6 +124,9 @@ impl<'a> Bindings<'a> {
 
     /// Writes the modules `types`, `shader` and `launch`.
     pub(crate) fn write_shared(&self, code: &mut Writer) {
+        if self.modules.is_empty() {
+            return;
+        }
         let with_cudarc = self.modules.iter().any(|module| self.has_launches(module));
         code.item("The types that kernels take. Each module also has those that it uses.").block(
             "pub mod types",
@@ -142,19 +147,19 @@ impl<'a> Bindings<'a> {
         });
     }
 
-    /// Writes a module: the items that `write_constants` makes, and the bindings if it has any.
+    /// Writes a module: its constants, and the bindings if it has any.
     /// `top` is the path from the module up to the shared ones, and `inner_items` are the names that
     /// other sources take in it.
     pub(crate) fn write_module(
         &self,
         code: &mut Writer,
-        product: &Product,
+        input: ModuleInput<'_>,
         top: &str,
         inner_items: &[String],
-        write_constants: impl FnOnce(&mut Writer, &str) -> Constants,
     ) {
+        let product = input.product;
         let Some(at) = self.modules.iter().position(|it| std::ptr::eq(it.product, product)) else {
-            write_constants(code, top);
+            crate::module::write(code, self.config, input, top);
             return;
         };
         let module = &self.modules[at];
@@ -166,7 +171,7 @@ impl<'a> Bindings<'a> {
         code.undocumented().block("mod kernelsmith_items", |code| {
             let top = format!("super::{top}");
             code.undocumented().statement(format_args!("use {top}::{{launch, types}}"));
-            let constants = write_constants(code, &top);
+            let constants = crate::module::write(code, self.config, input, &top);
             if is_shader(product.unit.backend) {
                 self.shaders.write_items(code, (at, module), &scope, &top);
             } else {

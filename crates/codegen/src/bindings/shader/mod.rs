@@ -14,7 +14,7 @@ pub(super) use self::shared_vertices::adopt_layouts;
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_model::sets::{self, Set};
-use kernelsmith_model::{Backend, Interface, SampleType, SamplerKind, TextureDimension, Type};
+use kernelsmith_model::{Interface, SampleType, SamplerKind, TextureDimension, Type};
 
 use self::values::Overrides;
 use self::wgpu::{WgpuModule, WgpuPool};
@@ -22,17 +22,14 @@ use super::BoundModule;
 use super::names::{self, Names, quoted};
 use super::pool::{Pool, Scope};
 use crate::enums;
+use crate::reflection::is_shader;
 use crate::writer::Writer;
 
 /// A shader's constants are its author's, and so is the number of their digits.
 const ALLOWED_LINTS: &str = "allow(clippy::approx_constant, clippy::excessive_precision)";
 
-pub(super) const fn is_shader(backend: Backend) -> bool {
-    matches!(backend, Backend::Vulkan | Backend::Wgsl)
-}
-
 /// A warning for each of `wgpu` and `bytemuck` that is on while the build's shaders lack `bindings`.
-pub(crate) fn idle_shader_settings(config: &Config, products: &[Product]) -> Vec<String> {
+pub(super) fn idle_settings(config: &Config, products: &[Product]) -> Vec<String> {
     let mut shaders = products.iter().filter(|it| is_shader(it.unit.backend)).peekable();
     let is_idle = shaders.peek().is_some() && !shaders.any(|it| it.unit.options.has_bindings());
     let keys = [("wgpu", config.bindings.wgpu), ("bytemuck", config.bindings.bytemuck)];

@@ -1,0 +1,39 @@
+//! Stands in for the module `bindings` while its Cargo feature is off.
+//! [`check_features`](crate::check_features) has then refused every build that asks for bindings.
+
+#![expect(clippy::unused_self, clippy::unnecessary_wraps, reason = "the signatures are given")]
+
+use kernelsmith_backend::Product;
+use kernelsmith_config::Config;
+use kernelsmith_model::Result;
+
+use crate::module::{self, ModuleInput};
+use crate::writer::Writer;
+
+pub(crate) struct Bindings<'a> {
+    config: &'a Config,
+}
+
+impl<'a> Bindings<'a> {
+    pub(crate) fn of(config: &'a Config, _: &[ModuleInput<'a>]) -> Result<Self> {
+        Ok(Self { config })
+    }
+
+    pub(crate) fn allow_lints(&self, _: &mut Writer) {}
+
+    pub(crate) fn warnings(&self, _: &[Product]) -> Vec<String> {
+        Vec::new()
+    }
+
+    pub(crate) fn write_shared(&self, _: &mut Writer) {}
+
+    pub(crate) fn write_module(
+        &self,
+        code: &mut Writer,
+        input: ModuleInput<'_>,
+        top: &str,
+        _: &[String],
+    ) {
+        module::write(code, self.config, input, top);
+    }
+}
