@@ -38,6 +38,9 @@ pub use kernelsmith_model::{Backend, Error, Level, Report, Rule};
 pub use setup::{MappedText, Target, TransformError};
 
 /// The parts of a [`Report`]: modules, images, kernels with their figures, and findings.
+///
+/// A later release may add fields and variants. So read these types, do not construct them, and end a
+/// pattern with `..` and a `match` with `_`.
 pub mod report {
     pub use kernelsmith_model::{
         AccessKind, Binding, BindingAccess, BindingKind, BlockSizeSource, Body, Compiler,

@@ -49,7 +49,9 @@ impl Query<'_> {
             return Ok(Vec::new());
         }
         let stubs = BACKENDS.driver(backend)?.stubs();
-        if let Some(stubs) = stubs.filter(|_| self.config.stub) {
+        if self.config.stub
+            && let Some(stubs) = stubs
+        {
             return Ok(stub::targets(BACKENDS, self.context, self.config, stubs, None, backend));
         }
         match Tools::find(BACKENDS, backend, self.context, self.config, self.worker) {

@@ -23,20 +23,34 @@ impl EarlierBuilds<'_> {
     /// The name and the symbol of each kernel that `unit` is known to have had. The baseline has no
     /// symbols, so there the name stands for both.
     pub(super) fn kernels_of(&self, unit: &Unit) -> SortedMap<String, String> {
-        let recorded = self.baseline.iter().flat_map(|it| it.kernels_of(unit.backend, &unit.name));
-        let exported = self.export.iter().flat_map(|it| it.kernels_of(unit));
-        let exported = exported.map(|kernel| (kernel.name.clone(), kernel.symbol.clone()));
-        recorded.map(|name| (name.clone(), name.clone())).chain(exported).collect()
+        let mut names = Vec::new();
+        if let Some(baseline) = self.baseline {
+            for name in baseline.kernels_of(unit.backend, &unit.name) {
+                names.push((name.clone(), name.clone()));
+            }
+        }
+        if let Some(export) = self.export {
+            for kernel in export.kernels_of(unit) {
+                names.push((kernel.name.clone(), kernel.symbol.clone()));
+            }
+        }
+        SortedMap::from_iter(names)
     }
 
     /// The signatures that `unit` is known to have had, if it has `bindings`.
     pub(super) fn interface_of(&self, unit: &Unit) -> Option<Interface> {
-        let recorded = self.baseline.and_then(|it| it.interface_of(unit.backend, &unit.name));
-        let exported = self.export.and_then(|it| it.interface_of(unit));
-        let mut known =
-            exported.into_iter().chain(recorded).filter(|_| unit.options.has_bindings());
-        let mut interface = known.next()?.clone();
-        known.for_each(|other| interface.absorb(other));
+        if !unit.options.has_bindings() {
+            return None;
+        }
+        let recorded =
+            self.baseline.and_then(|baseline| baseline.interface_of(unit.backend, &unit.name));
+        let Some(exported) = self.export.and_then(|export| export.interface_of(unit)) else {
+            return recorded.cloned();
+        };
+        let mut interface = exported.clone();
+        if let Some(recorded) = recorded {
+            interface.absorb(recorded);
+        }
         Some(interface)
     }
 }
@@ -49,28 +63,33 @@ pub(super) fn modules(
     earlier: &EarlierBuilds<'_>,
 ) -> Vec<DeclaredModule> {
     let built: SortedSet<_> = built.products.iter().map(|product| product.unit.id()).collect();
-    let declared = |unit: &Unit| {
+    let mut declared = Vec::new();
+    for module in plan.modules() {
+        let unit = module.unit;
         if unit.targets.is_some() || matches!(unit.kind, Kind::Prebuilt(_)) {
-            return None;
+            continue;
         }
-        let chosen = BACKENDS.named_targets(unit.backend, context, config)?;
-        let variable = variable_of(&chosen)?;
-        let is_bounded = unit.ranges.iter().any(|it| it.min.is_some() || it.max.is_some());
-        let is_out_of_range = is_bounded && !chosen.exact().any(|target| unit.is_for(target));
+        let Some(chosen) = BACKENDS.named_targets(unit.backend, context, config) else { continue };
+        let Some(variable) = variable_of(&chosen) else { continue };
         // A module that is missing for another reason would be missing without the variable too.
-        if !built.contains(&unit.id()) && !is_out_of_range {
-            return None;
+        if !built.contains(&unit.id()) && !is_out_of_range(unit, &chosen) {
+            continue;
         }
-        let images = own_images(context, config, unit, earlier)?;
-        Some(DeclaredModule {
+        let Some(images) = own_images(context, config, unit, earlier) else { continue };
+        declared.push(DeclaredModule {
             unit: unit.clone(),
             variable,
             images,
             kernels: earlier.kernels_of(unit),
             interface: earlier.interface_of(unit),
-        })
-    };
-    plan.modules().into_iter().filter_map(|module| declared(module.unit)).collect()
+        });
+    }
+    declared
+}
+
+fn is_out_of_range(unit: &Unit, chosen: &TargetList) -> bool {
+    let is_bounded = unit.ranges.iter().any(|range| range.min.is_some() || range.max.is_some());
+    is_bounded && !chosen.exact().any(|target| unit.is_for(target))
 }
 
 fn variable_of(list: &TargetList) -> Option<Variable> {
@@ -89,13 +108,18 @@ fn own_images(
     earlier: &EarlierBuilds<'_>,
 ) -> Option<Vec<Shape>> {
     let prediction = &BACKENDS.driver(unit.backend).ok()?.prediction;
-    let own = config.backend(unit.backend).own_targets.iter().flat_map(TargetList::exact);
-    let candidates = [
-        Target::distinct(own.cloned()),
-        earlier.export.map(|export| export.targets_of(unit).to_vec()).unwrap_or_default(),
-        (prediction.default_targets)(&context.platform),
-    ];
-    let mut targets = candidates.into_iter().find(|targets| !targets.is_empty())?;
+    let mut targets = Vec::new();
+    if let Some(own) = &config.backend(unit.backend).own_targets {
+        targets = Target::distinct(own.exact().cloned());
+    }
+    if targets.is_empty()
+        && let Some(export) = earlier.export
+    {
+        targets = export.targets_of(unit).to_vec();
+    }
+    if targets.is_empty() {
+        targets = (prediction.default_targets)(&context.platform);
+    }
     targets.retain(|target| unit.is_for(target));
-    (!targets.is_empty()).then(|| (prediction.images)(unit, &targets))
+    if targets.is_empty() { None } else { Some((prediction.images)(unit, &targets)) }
 }

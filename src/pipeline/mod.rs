@@ -20,7 +20,7 @@ use kernelsmith_exec::Executor;
 use kernelsmith_lint::{Baseline, LintInput};
 use kernelsmith_measure::{Finished, Measuring};
 use kernelsmith_model::protocol::Event;
-use kernelsmith_model::{Error, ErrorCode, Level, Module, Report, Result};
+use kernelsmith_model::{Error, ErrorCode, Level, Module, Report, Result, SortedMap};
 
 use self::declared::EarlierBuilds;
 use crate::backends::BACKENDS;
@@ -54,7 +54,7 @@ impl Pipeline<'_> {
             report.errors = error.failures();
         }
         let written = write_report(&outputs.report_file(), &report);
-        if let Some(error) = result.as_ref().and(written.as_ref()).err() {
+        if let (Err(error), _) | (_, Err(error)) = (&result, &written) {
             outputs.remove_code();
             // If the script ignores the error, Cargo reruns it only for the inputs that it declared.
             // Those cover a missing compiler, but not every file that a failed compile has read.
@@ -97,7 +97,9 @@ impl Pipeline<'_> {
         let (mut plan, (baseline, export)) = Error::both(plan, stored)?;
         kernelsmith_codegen::check_features(&config, &plan)?;
         let scrutiny = kernelsmith_lint::scrutiny(&config.policy);
-        plan.units.iter_mut().for_each(|unit| unit.scrutiny = scrutiny);
+        for unit in &mut plan.units {
+            unit.scrutiny = scrutiny;
+        }
 
         let mut built = Built { left_out: plan.left_out.clone(), ..Built::default() };
         let earlier = EarlierBuilds { baseline: baseline.as_ref(), export: export.as_ref() };
@@ -126,7 +128,8 @@ impl Pipeline<'_> {
         let render = || kernelsmith_codegen::generate(&config, &plan, &built.products, &declared);
         let judge = || {
             self.lint(&config, &plan, baseline, &built, report)?;
-            Error::both(self.gate(report), strict::refuse_unchecked(&config, &built)).map(drop)
+            Error::both(self.gate(report), strict::refuse_unchecked(&config, &built))?;
+            Ok(())
         };
         let (generated, verdict) = threads.join(render, judge);
         let ((), (code, warnings)) = Error::both(verdict, generated)?;
@@ -162,32 +165,33 @@ impl Pipeline<'_> {
         let needs_compiler = config.export.write
             || config.dump_dir.is_some()
             || config.wants_compile_commands().is_some();
-        let usable = earlier.export.filter(|_| !needs_compiler);
-        let has_compiler = |backend| {
-            let found = Tools::find(BACKENDS, backend, context, config, &executor.worker());
-            !found.is_err_and(|error| error.code() == ErrorCode::CompilerNotFound)
-        };
-        let unmeasured_rule =
-            |module: &Module| kernelsmith_lint::unmeasured_rule(&config.policy, module);
-        let take = |export| {
+        let mut stale = SortedMap::new();
+        if let Some(export) = earlier.export
+            && !needs_compiler
+        {
+            let has_compiler = |backend| {
+                let found = Tools::find(BACKENDS, backend, context, config, &executor.worker());
+                !found.is_err_and(|error| error.code() == ErrorCode::CompilerNotFound)
+            };
+            let unmeasured_rule =
+                |module: &Module| kernelsmith_lint::unmeasured_rule(&config.policy, module);
             let comparison =
                 export::Comparison::new(BACKENDS, context, config, export, &unmeasured_rule);
-            export::take(&comparison, &mut plan, built, has_compiler)
-        };
-        let stale = usable.map(take).unwrap_or_default();
+            stale = export::take(&comparison, &mut plan, built, has_compiler);
+        }
         let known = &|unit: &Unit| (earlier.kernels_of(unit), earlier.interface_of(unit));
         if config.stub {
             stub::replace(BACKENDS, context, config, &mut plan, built, known);
         }
-        let compiled =
-            Compilation { backends: BACKENDS, context, config, executor, stale: &stale, known }
-                .run(&plan, built);
-        let products = built.products.iter_mut();
-        let mut specimens: Vec<_> = products
-            .map(|Product { unit, module, bytes, .. }| Finished { unit, module, bytes })
-            .collect();
-        let measuring = Measuring { backends: BACKENDS, context, config, executor };
-        compiled.and_then(|()| measuring.run(&mut specimens, &mut built.transcripts))
+        Compilation { backends: BACKENDS, context, config, executor, stale: &stale, known }
+            .run(&plan, built)?;
+
+        let mut finished = Vec::new();
+        for Product { unit, module, bytes, .. } in &mut built.products {
+            finished.push(Finished { unit, module, bytes });
+        }
+        Measuring { backends: BACKENDS, context, config, executor }
+            .run(&mut finished, &mut built.transcripts)
     }
 
     /// Puts what was built into the report, and shows it if the build is verbose.
@@ -199,7 +203,8 @@ impl Pipeline<'_> {
         report.jobs = built.jobs;
         report.time_limit = config.execution.time_limit.map(|limit| limit.as_secs());
         report.compilers.clone_from(&built.compilers);
-        report.modules = config.execution.threads().map(&built.products, |it| it.module.clone());
+        report.modules =
+            config.execution.threads().map(&built.products, |product| product.module.clone());
         if config.verbose {
             kernelsmith_emit::verbose::commands(
                 self.console,
@@ -232,11 +237,15 @@ impl Pipeline<'_> {
         if config.baseline.bless {
             baseline = Some(bless::bless(self.context, config, plan, input)?);
         }
-        report.baseline =
-            baseline.is_some().then(|| self.context.workspace.portable(&config.baseline.path));
+        if baseline.is_some() {
+            report.baseline = Some(self.context.workspace.portable(&config.baseline.path));
+        }
         let verdict = kernelsmith_lint::judge(LintInput { baseline: baseline.as_ref(), ..input });
-        verdict.notices.into_iter().for_each(|notice| self.context.notice(notice));
-        (report.findings, report.waived) = (verdict.findings, verdict.waived);
+        for notice in verdict.notices {
+            self.context.notice(notice);
+        }
+        report.findings = verdict.findings;
+        report.waived = verdict.waived;
         Ok(())
     }
 

@@ -46,7 +46,9 @@ impl TrialRunner<'_> {
     fn compile(&self, batch: &[Trial], report: &mut Report) -> Result<()> {
         let Self { context, config, outputs, .. } = self;
         let mut units = Error::gather(batch.iter().map(|trial| self.unit_for(trial)))?;
-        units.extend(self.linked_with.iter().flatten().map(|other| self.for_target(other)));
+        for other in self.linked_with.as_deref().unwrap_or_default() {
+            units.push(self.for_target(other));
+        }
         let dumping = config.dump_dir.is_some();
         let executor = Executor::new(
             context,
@@ -64,9 +66,9 @@ impl TrialRunner<'_> {
 
         let is_trial = |name: &String| batch.iter().any(|trial| trial.name == *name);
         if let Some(folder) = &config.dump_dir {
-            built
-                .transcripts
-                .retain(|it| it.module.as_ref().is_some_and(|(_, name)| is_trial(name)));
+            built.transcripts.retain(|transcript| {
+                transcript.module.as_ref().is_some_and(|(_, name)| is_trial(name))
+            });
             Dump::new(context, folder, &config.name, &built.transcripts).write()?;
         }
         if let Err(error) = compiled {
@@ -76,8 +78,11 @@ impl TrialRunner<'_> {
                 return Ok(());
             }
         }
-        let modules = built.products.into_iter().map(|product| product.module);
-        report.modules.extend(modules.filter(|module| is_trial(&module.name)));
+        for product in built.products {
+            if is_trial(&product.module.name) {
+                report.modules.push(product.module);
+            }
+        }
         Ok(())
     }
 

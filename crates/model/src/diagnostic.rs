@@ -6,8 +6,8 @@ use std::ops::Range;
 use annotate_snippets::renderer::DecorStyle;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::Location;
 use crate::secrets::mask_passwords;
+use crate::{ErrorCode, Location};
 
 /// The columns left in a wide terminal after the prefix that Cargo puts before each line.
 const WIDTH: usize = 120;
@@ -21,8 +21,8 @@ pub enum Severity {
 /// The text of a line, and the bytes of it to point at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Excerpt {
-    text: String,
-    span: Range<usize>,
+    pub(crate) text: String,
+    pub(crate) span: Range<usize>,
 }
 
 impl Excerpt {
@@ -84,6 +84,18 @@ impl Diagnostic {
         }
     }
 
+    /// Whether `self` tells the user nothing that `earlier` has not.
+    pub(crate) fn repeats(&self, earlier: &Self) -> bool {
+        if self.output.as_ref().is_some_and(|output| !output.is_empty()) {
+            return self.output == earlier.output;
+        }
+        // A mistake in a shared file is found once for each target and variant that uses it.
+        if self.code == ErrorCode::CompileFailed.as_str() && self.location.is_some() {
+            return self.title == earlier.title && self.location == earlier.location;
+        }
+        self == earlier
+    }
+
     fn heading(&self) -> Group<'_> {
         let level = match self.severity {
             Severity::Warning => Level::WARNING,
@@ -110,10 +122,18 @@ impl fmt::Display for Diagnostic {
         // The frame's empty lines would each cost a line of Cargo's prefix.
         let mut lines = heading.lines().filter(|line| line.trim() != "│");
         f.write_str(lines.next().unwrap_or_default())?;
-        lines.try_for_each(|line| write!(f, "\n{line}"))?;
-        let mut output = self.output.iter().flat_map(|output| output.trim_end().lines());
-        output.try_for_each(|line| write!(f, "\n  │ {line}"))?;
-        self.helps.iter().try_for_each(|help| write!(f, "\n  help: {help}"))?;
-        self.notes.iter().try_for_each(|note| write!(f, "\n  note: {note}"))
+        for line in lines {
+            write!(f, "\n{line}")?;
+        }
+        for line in self.output.as_deref().unwrap_or_default().trim_end().lines() {
+            write!(f, "\n  │ {line}")?;
+        }
+        for help in &self.helps {
+            write!(f, "\n  help: {help}")?;
+        }
+        for note in &self.notes {
+            write!(f, "\n  note: {note}")?;
+        }
+        Ok(())
     }
 }

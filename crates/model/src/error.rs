@@ -9,7 +9,7 @@ use crate::{ErrorCode, Failure, Location, Report, sorted};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a build failed. It displays as [`Build::run`](kernelsmith_ROOT::Build::run) would print it.
+/// Why a build failed. It displays as `Build::run` would print it.
 #[derive(Clone)]
 pub struct Error(Box<Inner>);
 
@@ -65,33 +65,40 @@ impl Error {
     /// Merges `errors` into one, without duplicates, or gives `Ok` if there are none.
     #[doc(hidden)]
     pub fn all(errors: impl IntoIterator<Item = Self>) -> Result<()> {
-        let mut errors = errors.into_iter();
-        let Some(mut all) = errors.next() else { return Ok(()) };
-        for diagnostic in errors.flat_map(|error| error.0.diagnostics) {
-            let is_same = |other: &Diagnostic| match &diagnostic.output {
-                Some(output) if !output.is_empty() => other.output.as_ref() == Some(output),
-                // A mistake in a shared file is found once for each target and variant that uses it.
-                _ if diagnostic.code == ErrorCode::CompileFailed.as_str()
-                    && diagnostic.location.is_some() =>
-                {
-                    (&other.title, &other.location) == (&diagnostic.title, &diagnostic.location)
-                }
-                _ => *other == diagnostic,
-            };
-            if !all.0.diagnostics.iter().any(is_same) {
-                all.0.diagnostics.push(diagnostic);
-            }
+        let mut all = None;
+        for error in errors {
+            error.add_to(&mut all);
         }
-        Err(all)
+        all.map_or(Ok(()), Err)
     }
 
     /// Every value, or every error.
     #[doc(hidden)]
     pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
-        let mut errors = Vec::new();
-        let values = results.into_iter().filter_map(|one| one.map_err(|e| errors.push(e)).ok());
-        let values = values.collect();
-        Self::all(errors).map(|()| values)
+        let mut values = Vec::new();
+        let mut all = None;
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(error) => error.add_to(&mut all),
+            }
+        }
+        match all {
+            None => Ok(values),
+            Some(error) => Err(error),
+        }
+    }
+
+    fn add_to(self, all: &mut Option<Self>) {
+        let Some(Self(all)) = all else {
+            *all = Some(self);
+            return;
+        };
+        for diagnostic in self.0.diagnostics {
+            if !all.diagnostics.iter().any(|earlier| diagnostic.repeats(earlier)) {
+                all.diagnostics.push(diagnostic);
+            }
+        }
     }
 
     /// Both values, or the errors of both.
@@ -115,7 +122,8 @@ impl Error {
 
     #[doc(hidden)]
     pub fn at(mut self, location: Location, excerpt: Option<Excerpt>) -> Self {
-        (self.last().location, self.last().excerpt) = (Some(location), excerpt);
+        self.last().location = Some(location);
+        self.last().excerpt = excerpt;
         self
     }
 
@@ -140,20 +148,23 @@ impl Error {
     /// The same error under another code, for a caller that knows better what it means.
     #[doc(hidden)]
     pub fn recoded(mut self, code: ErrorCode) -> Self {
-        (self.0.code, self.last().code) = (code, code.as_str());
+        self.0.code = code;
+        self.last().code = code.as_str();
         self
     }
 
     /// Puts `details` before the error's own diagnostics, which then read as a summary.
     #[doc(hidden)]
-    pub fn after(mut self, details: Vec<Diagnostic>) -> Self {
-        self.0.diagnostics.splice(..0, details);
+    pub fn after(mut self, mut details: Vec<Diagnostic>) -> Self {
+        details.append(&mut self.0.diagnostics);
+        self.0.diagnostics = details;
         self
     }
 
     #[doc(hidden)]
     pub fn with_report(mut self, report: Report, file: Option<PathBuf>) -> Self {
-        (self.0.report, self.0.report_file) = (Some(report), file);
+        self.0.report = Some(report);
+        self.0.report_file = file;
         self
     }
 
@@ -163,16 +174,25 @@ impl Error {
     }
 
     #[doc(hidden)]
-    pub fn map_diagnostics(mut self, map: impl FnMut(Diagnostic) -> Diagnostic) -> Self {
-        self.0.diagnostics = self.0.diagnostics.into_iter().map(map).collect();
+    pub fn map_diagnostics(mut self, mut map: impl FnMut(Diagnostic) -> Diagnostic) -> Self {
+        for diagnostic in std::mem::take(&mut self.0.diagnostics) {
+            self.0.diagnostics.push(map(diagnostic));
+        }
         self
     }
 
     #[doc(hidden)]
     pub fn hiding(mut self, secrets: &Secrets) -> Self {
-        for Diagnostic { title, output, helps, notes, .. } in &mut self.0.diagnostics {
-            for text in output.iter_mut().chain(helps).chain(notes).chain([title]) {
-                *text = secrets.hide(text);
+        for diagnostic in &mut self.0.diagnostics {
+            diagnostic.title = secrets.hide(&diagnostic.title);
+            if let Some(output) = &mut diagnostic.output {
+                *output = secrets.hide(output);
+            }
+            for help in &mut diagnostic.helps {
+                *help = secrets.hide(help);
+            }
+            for note in &mut diagnostic.notes {
+                *note = secrets.hide(note);
             }
         }
         self
@@ -187,15 +207,18 @@ impl Error {
     /// The error as the report holds it, without findings: the report lists those separately.
     #[doc(hidden)]
     pub fn failures(&self) -> Vec<Failure> {
-        let failure = |diagnostic: &Diagnostic| {
-            Some(Failure {
-                code: diagnostic.code.parse().ok()?,
+        let mut failures = Vec::new();
+        for diagnostic in &self.0.diagnostics {
+            // The code of a finding is its rule.
+            let Ok(code) = diagnostic.code.parse() else { continue };
+            failures.push(Failure {
+                code,
                 message: diagnostic.title.clone(),
                 location: diagnostic.location.clone(),
                 rendered: diagnostic.to_string(),
-            })
-        };
-        self.0.diagnostics.iter().filter_map(failure).collect()
+            });
+        }
+        failures
     }
 
     fn last(&mut self) -> &mut Diagnostic {

@@ -3,7 +3,7 @@
 use crate::{Location, impl_json, named_enum};
 
 named_enum! {
-    /// The kind of an [`Error`](kernelsmith_ROOT::Error). The names are stable, and `docs/errors.md` explains
+    /// The kind of an [`Error`](crate::Error). The names are stable, and `docs/errors.md` explains
     /// each.
     #[non_exhaustive]
     pub enum ErrorCode as "error code" {

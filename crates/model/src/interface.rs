@@ -1,10 +1,10 @@
 //! What the host can call and name in a module, with the types.
 
-use std::fmt;
+use std::{fmt, mem, vec};
 
 use crate::{
-    Binding, Constant, Definition, EntryPoint, Layout, Overridable, SortedMap, SortedSet, Type,
-    align_up, impl_stored, stored_as_text,
+    Binding, Constant, Definition, EntryPoint, Field, Layout, Overridable, SortedMap, SortedSet,
+    Type, align_up, impl_stored, stored_as_text,
 };
 
 /// The signatures of a module, and the types in them. It is the same for all targets, but has the
@@ -97,47 +97,7 @@ pub struct HostFunction {
 
 impl_stored!(HostFunction { arguments, returns });
 
-/// Something that two interfaces declare in different ways.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Difference {
-    /// The name of the kernel, variable, function or type.
-    pub name: String,
-    /// The signature, or the first field or enumerator that differs, in the one interface.
-    pub before: String,
-    /// The same in the other interface.
-    pub after: String,
-}
-
 impl Interface {
-    /// What both interfaces have, with other types. An argument's name is no part of its type.
-    pub fn differences(&self, after: &Self) -> Vec<Difference> {
-        let kernels = compare(&self.kernels, &after.kernels, |a, b| {
-            (!have_same_types(a, b)).then(|| [a, b].map(|it| Self::signature(it)))
-        });
-        let variables = compare(&self.variables, &after.variables, |a, b| {
-            (a.ty != b.ty).then(|| [a, b].map(|it| it.ty.to_string()))
-        });
-        let functions = compare(&self.functions, &after.functions, |a, b| {
-            let text = |it: &HostFunction| match &it.returns {
-                Type::Void => Self::signature(&it.arguments),
-                result => format!("{} -> {result}", Self::signature(&it.arguments)),
-            };
-            let is_same = a.returns == b.returns && have_same_types(&a.arguments, &b.arguments);
-            (!is_same).then(|| [a, b].map(text))
-        });
-        let blocks = compare(&self.blocks, &after.blocks, |a, b| {
-            (a != b).then(|| [a, b].map(Type::to_string))
-        });
-        let resources = compare(&self.resources, &after.resources, |a, b| {
-            Some([a, b].map(describe)).filter(|[a, b]| a != b)
-        });
-        let mut types = compare(&self.types, &after.types, first_difference);
-        // A struct's size changes that of the structs around it, so the causes come first.
-        let order: SortedMap<_, _> = self.inside_out().into_iter().zip(0_usize..).collect();
-        crate::sorted::sort_by_key(&mut types, |it| order.get(it.name.as_str()).copied());
-        [types, kernels, variables, functions, blocks, resources].concat()
-    }
-
     /// `(n: i32, x: *const f32)`.
     pub fn signature(arguments: &[Argument]) -> String {
         format!("({})", arguments.iter().map(Argument::to_string).collect::<Vec<_>>().join(", "))
@@ -147,10 +107,14 @@ impl Interface {
     #[doc(hidden)]
     pub fn absorb(&mut self, other: &Self) {
         fn add<T: Clone>(to: &mut SortedMap<String, T>, from: &SortedMap<String, T>) {
+            let mut missing = Vec::new();
             for (name, value) in from {
                 if !to.contains_key(name) {
-                    to.insert(name.clone(), value.clone());
+                    missing.push((name.clone(), value.clone()));
                 }
+            }
+            if !missing.is_empty() {
+                to.extend(missing);
             }
         }
         add(&mut self.kernels, &other.kernels);
@@ -194,13 +158,33 @@ impl Interface {
 
     /// The type of every argument, result, variable, block and vertex.
     #[doc(hidden)]
-    pub fn used_types(&self) -> impl Iterator<Item = &Type> {
-        let of_functions = self.functions.values().map(|it| &it.arguments);
-        let arguments = self.kernels.values().chain(of_functions).flatten().map(|it| &it.ty);
-        let results = self.functions.values().map(|it| &it.returns);
-        let vertices = self.entry_points.values().flat_map(|it| &it.vertex_buffers);
-        let of_shaders = self.blocks.values().chain(vertices.map(|it| &it.ty));
-        arguments.chain(results).chain(self.variables.values().map(|it| &it.ty)).chain(of_shaders)
+    pub fn used_types(&self) -> vec::IntoIter<&Type> {
+        let mut types = Vec::new();
+        for arguments in self.kernels.values() {
+            for argument in arguments {
+                types.push(&argument.ty);
+            }
+        }
+        for function in self.functions.values() {
+            for argument in &function.arguments {
+                types.push(&argument.ty);
+            }
+        }
+        for function in self.functions.values() {
+            types.push(&function.returns);
+        }
+        for variable in self.variables.values() {
+            types.push(&variable.ty);
+        }
+        for block in self.blocks.values() {
+            types.push(block);
+        }
+        for entry_point in self.entry_points.values() {
+            for buffer in &entry_point.vertex_buffers {
+                types.push(&buffer.ty);
+            }
+        }
+        types.into_iter()
     }
 
     /// The definitions that `types` need, through fields and pointers.
@@ -209,14 +193,22 @@ impl Interface {
         &'a self,
         types: impl IntoIterator<Item = &'a Type>,
     ) -> SortedMap<&'a str, &'a Definition> {
+        self.reachable_definitions(Vec::from_iter(types))
+    }
+
+    fn reachable_definitions<'a>(
+        &'a self,
+        mut pending: Vec<&'a Type>,
+    ) -> SortedMap<&'a str, &'a Definition> {
         let mut found = SortedMap::new();
-        let mut pending = Vec::from_iter(types);
         while let Some(ty) = pending.pop() {
             if let Type::Named(name) = ty.element()
                 && let Some(definition) = self.types.get(name)
                 && found.insert(name.as_str(), definition).is_none()
             {
-                pending.extend(definition.fields().iter().map(|field| &field.ty));
+                for field in definition.fields() {
+                    pending.push(&field.ty);
+                }
             }
         }
         found
@@ -224,8 +216,11 @@ impl Interface {
 
     #[doc(hidden)]
     pub fn remove_unused_types(&mut self) {
-        let used = self.definitions_for(self.used_types()).into_iter();
-        self.types = used.map(|(name, it)| (name.to_owned(), it.clone())).collect();
+        let mut used = SortedMap::new();
+        for (name, definition) in self.definitions_for(self.used_types()) {
+            used.insert(name.to_owned(), definition.clone());
+        }
+        self.types = used;
     }
 
     /// `None` for a type that has no definition.
@@ -244,14 +239,15 @@ impl Interface {
     /// The offset and the layout of each argument in a kernel's block of arguments.
     #[doc(hidden)]
     pub fn place(&self, arguments: &[Argument]) -> Option<Vec<(u64, Layout)>> {
+        let mut places = Vec::new();
         let mut end = 0;
-        let place = |argument: &Argument| {
+        for argument in arguments {
             let layout = self.layout(&argument.ty)?;
             let offset = align_up(end, layout.align);
             end = offset.saturating_add(layout.size);
-            Some((offset, layout))
-        };
-        arguments.iter().map(place).collect()
+            places.push((offset, layout));
+        }
+        Some(places)
     }
 
     /// The names of the definitions, each after those that it holds. One that holds itself, or a type
@@ -260,75 +256,23 @@ impl Interface {
     pub fn inside_out(&self) -> Vec<&str> {
         let mut order = Vec::new();
         let mut done = SortedSet::new();
-        let mut waiting = Vec::from_iter(&self.types);
+        let mut waiting: Vec<_> = self.types.as_slice().iter().collect();
         for _ in 0..Type::MAX_DEPTH {
-            let is_ready = |(_, definition): &mut (&String, &Definition)| {
-                let mut held = definition.fields().iter().filter_map(|field| field.ty.held());
-                held.all(|name| done.contains(name))
-            };
-            let ready: Vec<_> =
-                waiting.extract_if(.., is_ready).map(|(name, _)| name.as_str()).collect();
-            done.extend(ready.iter().copied());
-            order.extend(ready);
+            let first_of_round = order.len();
+            for entry @ (name, definition) in mem::take(&mut waiting) {
+                let is_done =
+                    |field: &Field| field.ty.held().is_none_or(|held| done.contains(held));
+                if definition.fields().iter().all(is_done) {
+                    order.push(name.as_str());
+                } else {
+                    waiting.push(entry);
+                }
+            }
+            if order.len() == first_of_round {
+                break;
+            }
+            done.extend(order[first_of_round..].iter().copied());
         }
         order
     }
-}
-
-fn have_same_types(a: &[Argument], b: &[Argument]) -> bool {
-    a.iter().map(|it| &it.ty).eq(b.iter().map(|it| &it.ty))
-}
-
-/// What a layout says of a descriptor: `read sampled-image 2d float at set 0, binding 1`.
-fn describe(
-    Binding { set, binding, kind, access, count, texture, sampler, .. }: &Binding,
-) -> String {
-    let mut words = vec![access.to_string(), kind.to_string()];
-    if let Some(texture) = texture {
-        words.extend([texture.dimension.to_string(), texture.sample_type.to_string()]);
-        words.extend(texture.multisampled.then(|| "multisampled".to_owned()));
-        words.extend(texture.format.clone());
-    }
-    words.extend(sampler.map(|it| it.to_string()));
-    words.extend(match count {
-        Some(1) => None,
-        Some(count) => Some(format!("[{count}]")),
-        None => Some("[]".to_owned()),
-    });
-    format!("{} at set {set}, binding {binding}", words.join(" "))
-}
-
-fn compare<T>(
-    before: &SortedMap<String, T>,
-    after: &SortedMap<String, T>,
-    differ: impl Fn(&T, &T) -> Option<[String; 2]>,
-) -> Vec<Difference> {
-    let difference = |(name, value): (&String, &T)| {
-        let [before, after] = differ(value, after.get(name)?)?;
-        Some(Difference { name: name.clone(), before, after })
-    };
-    before.iter().filter_map(difference).collect()
-}
-
-fn first_difference(a: &Definition, b: &Definition) -> Option<[String; 2]> {
-    let parts = |definition: &Definition| {
-        let Layout { size, align } = definition.layout();
-        let (members, whole) = match definition {
-            Definition::Enum(it) => (
-                it.values.iter().map(|(name, value)| format!("{name} = {value}")).collect(),
-                format!("an enum of {}", it.integer),
-            ),
-            Definition::Struct(it) | Definition::Union(it) | Definition::Block(it) => (
-                it.fields.iter().map(ToString::to_string).collect::<Vec<_>>(),
-                format!("{size} bytes aligned to {align}"),
-            ),
-        };
-        (members, whole)
-    };
-    let ((a_members, a_whole), (b_members, b_whole)) = (a != b).then(|| (parts(a), parts(b)))?;
-    let count = a_members.len().max(b_members.len());
-    Some(match (0..count).find(|&at| a_members.get(at) != b_members.get(at)) {
-        Some(at) => [a_members, b_members].map(|it| it.get(at).map_or("nothing", |it| it).into()),
-        None => [a_whole, b_whole],
-    })
 }

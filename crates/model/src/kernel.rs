@@ -158,7 +158,13 @@ impl Kernel {
 
     /// The [tracked](Figure::tracked) figures that are known.
     pub fn tracked_figures(&self) -> SortedMap<Figure, u32> {
-        Figure::tracked().filter_map(|figure| Some((figure, self.figure(figure)?))).collect()
+        let mut known = SortedMap::new();
+        for figure in Figure::tracked() {
+            if let Some(value) = self.figure(figure) {
+                known.insert(figure, value);
+            }
+        }
+        known
     }
 
     fn has_dynamic_stack(&self) -> Option<u32> {
@@ -183,20 +189,30 @@ impl Kernel {
 
     /// The depth of the deepest loop that has a spill or a reload: 0 if none has.
     pub fn spill_depth(&self) -> Option<u32> {
-        let spills = self.loop_sites.iter().filter(|site| site.holds == LocalMemory::Spill);
-        self.loop_accesses.map(|_| spills.map(|site| site.depth).max().unwrap_or(0))
+        self.loop_accesses?;
+        let mut depth = 0;
+        for site in &self.loop_sites {
+            if site.holds == LocalMemory::Spill {
+                depth = depth.max(site.depth);
+            }
+        }
+        Some(depth)
     }
 
     /// Whether the kernel may have anything in local memory.
     #[doc(hidden)]
     pub fn may_use_local_memory(&self) -> bool {
-        self.stack_bytes != Some(0) || self.dynamic_stack.is_some_and(|it| it != DynamicStack::No)
+        self.stack_bytes != Some(0) || self.dynamic_stack.is_some_and(|why| why != DynamicStack::No)
     }
 
     #[doc(hidden)]
     pub fn set_loop_sites(&mut self, sites: Vec<LoopAccess>) {
-        let counts = sites.iter().flat_map(|site| [site.loads, site.stores]);
-        (self.loop_accesses, self.loop_sites) = (Some(counts.fold(0, u32::saturating_add)), sites);
+        let mut count = 0_u32;
+        for site in &sites {
+            count = count.saturating_add(site.loads).saturating_add(site.stores);
+        }
+        self.loop_accesses = Some(count);
+        self.loop_sites = sites;
     }
 
     /// The generic accesses that the kernel's author can fix.
@@ -205,10 +221,17 @@ impl Kernel {
     }
 
     #[doc(hidden)]
-    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
-        let accesses = self.generic_sites.iter_mut().filter_map(|site| site.location.as_mut());
-        let in_loops = self.loop_sites.iter_mut().filter_map(|site| site.location.as_mut());
-        self.location.iter_mut().chain(accesses).chain(in_loops).chain(&mut self.double_sites)
+    pub fn locations_mut(&mut self) -> std::vec::IntoIter<&mut Location> {
+        let mut all = Vec::new();
+        all.extend(&mut self.location);
+        for site in &mut self.generic_sites {
+            all.extend(&mut site.location);
+        }
+        for site in &mut self.loop_sites {
+            all.extend(&mut site.location);
+        }
+        all.extend(&mut self.double_sites);
+        all.into_iter()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Figures for an image from tools other than its compiler, and one view of both kinds.
 
-use std::fmt;
+use std::{fmt, vec};
 
 use crate::{Image, Kernel, Module, Target, Unread, impl_stored};
 
@@ -43,24 +43,27 @@ pub struct Reading<'a> {
 impl<'a> Reading<'a> {
     /// The kernels, with their figures.
     pub fn kernels(&self) -> &'a [Kernel] {
-        self.measurement.map_or(&self.image.kernels, |it| &it.kernels)
+        self.measurement.map_or(&self.image.kernels, |measurement| &measurement.kernels)
     }
 
     /// The figures that should be there, and could not be read.
     pub fn unread(&self) -> &'a [Unread] {
-        self.measurement.map_or(&self.image.unread, |it| &it.unread)
+        self.measurement.map_or(&self.image.unread, |measurement| &measurement.unread)
     }
 
     /// The name of the device, unless the figures are the compiler's.
     pub fn device(&self) -> Option<&'a str> {
-        self.measurement.map(|it| &*it.device)
+        Some(&self.measurement?.device)
     }
 
     /// The architecture that the figures are for: the device if its name is a target, and else the
     /// image's target.
     #[doc(hidden)]
     pub fn architecture(&self) -> Target {
-        self.device().and_then(|it| it.parse().ok()).unwrap_or_else(|| self.image.target.clone())
+        match self.device().map(str::parse) {
+            Some(Ok(target)) => target,
+            _ => self.image.target.clone(),
+        }
     }
 }
 
@@ -76,19 +79,30 @@ impl fmt::Display for Reading<'_> {
 impl Module {
     /// Every set of figures that the module has, by image.
     pub fn readings(&self) -> impl Iterator<Item = Reading<'_>> {
-        self.images.iter().flat_map(move |image| {
-            let own = (!image.repackaged).then_some(None);
-            let all = own.into_iter().chain(image.measurements.iter().map(Some));
-            all.map(move |measurement| Reading { module: self, image, measurement })
-        })
+        let mut readings = Vec::new();
+        for image in &self.images {
+            if !image.repackaged {
+                readings.push(Reading { module: self, image, measurement: None });
+            }
+            for measurement in &image.measurements {
+                readings.push(Reading { module: self, image, measurement: Some(measurement) });
+            }
+        }
+        readings.into_iter()
     }
 
     /// The kernels of all [`readings`](Self::readings), in the same order.
     #[doc(hidden)]
-    pub fn kernels_mut(&mut self) -> impl Iterator<Item = &mut Kernel> {
-        self.images.iter_mut().flat_map(|Image { repackaged, kernels, measurements, .. }| {
-            let own = (!*repackaged).then_some(kernels);
-            own.into_iter().chain(measurements.iter_mut().map(|it| &mut it.kernels)).flatten()
-        })
+    pub fn kernels_mut(&mut self) -> vec::IntoIter<&mut Kernel> {
+        let mut kernels = Vec::new();
+        for image in &mut self.images {
+            if !image.repackaged {
+                kernels.extend(&mut image.kernels);
+            }
+            for measurement in &mut image.measurements {
+                kernels.extend(&mut measurement.kernels);
+            }
+        }
+        kernels.into_iter()
     }
 }

@@ -140,14 +140,18 @@ impl UnknownName {
     /// The index of `text` in `names`. Case is ignored, and `_` matches `-`.
     #[doc(hidden)]
     pub fn find(what: &'static str, text: &str, names: &[&str]) -> Result<usize, Self> {
-        let exact = names.iter().position(|name| *name == text);
-        exact.or_else(|| names.iter().position(|name| fold(name) == fold(text))).ok_or_else(|| {
-            let help = match suggestion(text, names.iter().copied()) {
-                Some(name) => format!("did you mean `{name}`?"),
-                None => format!("expected one of: {}", names.join(", ")),
-            };
-            Self::new(what, text, help)
-        })
+        if let Some(at) = names.iter().position(|name| *name == text) {
+            return Ok(at);
+        }
+        let folded = fold(text);
+        if let Some(at) = names.iter().position(|name| fold(name) == folded) {
+            return Ok(at);
+        }
+        let help = match nearest(text, names) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => format!("expected one of: {}", names.join(", ")),
+        };
+        Err(Self::new(what, text, help))
     }
 
     #[doc(hidden)]
@@ -178,14 +182,22 @@ pub fn suggestion<'a>(
     written: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
+    nearest(written, &Vec::from_iter(candidates))
+}
+
+fn nearest<'a>(written: &str, candidates: &[&'a str]) -> Option<&'a str> {
     let written = fold(written);
-    let close = |candidate: &'a str| {
+    let mut best: Option<(usize, &str)> = None;
+    for &candidate in candidates {
         let folded = fold(candidate);
         let distance = strsim::osa_distance(&written, &folded);
         let is_part = written.len() > 3 && (folded.contains(&written) || written.contains(&folded));
-        (is_part || distance <= written.len().max(3) / 3).then_some((distance, candidate))
-    };
-    candidates.into_iter().filter_map(close).min().map(|(_, candidate)| candidate)
+        let is_close = is_part || distance <= written.len().max(3) / 3;
+        if is_close && best.is_none_or(|best| (distance, candidate) < best) {
+            best = Some((distance, candidate));
+        }
+    }
+    best.map(|(_, candidate)| candidate)
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The report of one build.
 
+use std::slice;
+
 use crate::{
     Backend, Failure, Figure, Finding, Format, Interface, Kernel, Location, Measurement, Reading,
     SortedMap, Spirv, Target, Waived, impl_json, impl_stored,
@@ -70,17 +72,28 @@ impl Report {
 
     /// Each kernel once per target and per device that it was measured for.
     pub fn readings(&self) -> impl Iterator<Item = (Reading<'_>, &Kernel)> {
-        let readings = self.modules.iter().flat_map(Module::readings);
-        readings.flat_map(|reading| reading.kernels().iter().map(move |kernel| (reading, kernel)))
+        let mut all = Vec::new();
+        for module in &self.modules {
+            for reading in module.readings() {
+                for kernel in reading.kernels() {
+                    all.push((reading, kernel));
+                }
+            }
+        }
+        all.into_iter()
     }
 
     /// Each kernel once per target, with the figures of its own compiler.
     pub fn kernels(&self) -> impl Iterator<Item = (&Module, &Image, &Kernel)> {
-        self.modules.iter().flat_map(|module| {
-            module.measured_images().flat_map(move |image| {
-                image.kernels.iter().map(move |kernel| (module, image, kernel))
-            })
-        })
+        let mut all = Vec::new();
+        for module in &self.modules {
+            for image in module.measured_images() {
+                for kernel in &image.kernels {
+                    all.push((module, image, kernel));
+                }
+            }
+        }
+        all.into_iter()
     }
 }
 
@@ -157,9 +170,11 @@ impl Module {
 
     /// The images that a program can contain: the object of a linked module, and else all.
     #[doc(hidden)]
-    pub fn embedded_images(&self) -> impl Iterator<Item = &Image> {
-        let object = self.images.iter().find(|image| image.format == Format::Object);
-        object.into_iter().chain(self.images.iter().filter(move |_| object.is_none()))
+    pub fn embedded_images(&self) -> slice::Iter<'_, Image> {
+        match self.images.iter().find(|image| image.format == Format::Object) {
+            Some(object) => slice::from_ref(object).iter(),
+            None => self.images.iter(),
+        }
     }
 
     #[doc(hidden)]
@@ -245,10 +260,17 @@ impl Image {
         format: Format,
         others: impl IntoIterator<Item = &'a Self>,
     ) -> Self {
-        let all = others.into_iter().flat_map(|image| &image.kernels);
-        let names: SortedMap<_, _> = all.map(|kernel| (&kernel.symbol, &kernel.name)).collect();
-        let kernels = names.into_iter().map(|(symbol, name)| Kernel::named(name, symbol));
-        Self { repackaged: true, ..Self::new(target, format, kernels.collect()) }
+        let mut names = Vec::new();
+        for image in others {
+            for kernel in &image.kernels {
+                names.push((&kernel.symbol, &kernel.name));
+            }
+        }
+        let mut kernels = Vec::new();
+        for (symbol, name) in SortedMap::from_iter(names) {
+            kernels.push(Kernel::named(name, symbol));
+        }
+        Self { repackaged: true, ..Self::new(target, format, kernels) }
     }
 }
 

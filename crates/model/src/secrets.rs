@@ -26,11 +26,18 @@ impl Secrets {
         let words = shlex::split(flags).unwrap_or_else(plain_words);
         for word in &words {
             // nvcc takes lists, as in `-DA=1,B=2`, and to other compilers the comma is in the value.
-            for part in [word.as_str()].into_iter().chain(word.split(',')) {
-                // A macro may be behind another flag, as in `-Xcompiler=-DA=1`.
-                let of_macro = part.split_once("-D").and_then(|(_, rest)| Assignment::parse(rest));
-                self.0.extend(of_macro.or_else(|| Assignment::parse(part)));
+            self.add_word(word);
+            for part in word.split(',') {
+                self.add_word(part);
             }
+        }
+    }
+
+    fn add_word(&mut self, word: &str) {
+        // A macro may be behind another flag, as in `-Xcompiler=-DA=1`.
+        let of_macro = word.split_once("-D").and_then(|(_, rest)| Assignment::parse(rest));
+        if let Some(assignment) = of_macro.or_else(|| Assignment::parse(word)) {
+            self.0.push(assignment);
         }
     }
 
@@ -54,17 +61,20 @@ impl Assignment {
 
     fn values_in(&self, text: &str) -> Vec<Range<usize>> {
         let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
-        let value_after = |(at, _)| {
-            let before: &str = &text[..at];
+        let mut values = Vec::new();
+        for (at, _) in text.match_indices(self.name.as_str()) {
+            let before = &text[..at];
             if before.ends_with(is_in_word) && !before.ends_with("-D") {
-                return None;
+                continue;
             }
             let rest = text[at + self.name.len()..].trim_start_matches(QUOTING);
-            let after = rest.strip_prefix(&self.value)?;
-            (!after.starts_with(is_in_word))
-                .then(|| text.len() - rest.len()..text.len() - after.len())
-        };
-        text.match_indices(&self.name).filter_map(value_after).collect()
+            if let Some(after) = rest.strip_prefix(self.value.as_str())
+                && !after.starts_with(is_in_word)
+            {
+                values.push(text.len() - rest.len()..text.len() - after.len());
+            }
+        }
+        values
     }
 }
 
@@ -79,26 +89,32 @@ pub(crate) fn mask_passwords(text: &str) -> String {
 
 /// The `user:password` of each URL. Over HTTP, a user by itself is often a token.
 fn credentials_in(text: &str) -> Vec<Range<usize>> {
-    let of_url = |(at, separator): (usize, &str)| {
+    let mut all = Vec::new();
+    for (at, separator) in text.match_indices("://") {
         let start = at + separator.len();
-        let url = text[start..].split(|c: char| c.is_whitespace() || "\"`".contains(c)).next()?;
-        let authority = url.split('/').next()?;
-        let is_port = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit());
-        let end = match authority.split_once(':') {
-            // A password may have an `@` or a `/` that should have been escaped.
-            Some((user, rest)) if !user.contains('@') && !is_port(rest) => url.rfind('@')?,
-            _ if text[..at].ends_with("http") || text[..at].ends_with("https") => {
-                authority.rfind('@')?
-            }
-            _ => return None,
-        };
-        Some(start..start + end)
-    };
-    text.match_indices("://").filter_map(of_url).collect()
+        let is_http = text[..at].ends_with("http") || text[..at].ends_with("https");
+        if let Some(length) = credentials_length(&text[start..], is_http) {
+            all.push(start..start + length);
+        }
+    }
+    all
+}
+
+/// `rest` is the text after a URL's `://`.
+fn credentials_length(rest: &str, is_http: bool) -> Option<usize> {
+    let url = rest.split(|c: char| c.is_whitespace() || "\"`".contains(c)).next()?;
+    let authority = url.split('/').next()?;
+    let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    match authority.split_once(':') {
+        // A password may have an `@` or a `/` that should have been escaped.
+        Some((user, after)) if !user.contains('@') && !is_port(after) => url.rfind('@'),
+        _ if is_http => authority.rfind('@'),
+        _ => None,
+    }
 }
 
 /// `ranges` are in order. `with` is given the length of each.
-fn replaced(text: &str, ranges: Vec<Range<usize>>, with: impl Fn(usize) -> String) -> String {
+fn replaced(text: &str, ranges: Vec<Range<usize>>, with: fn(usize) -> String) -> String {
     let mut result = String::with_capacity(text.len());
     let mut done = 0;
     for range in ranges {

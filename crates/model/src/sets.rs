@@ -26,9 +26,15 @@ pub struct Stages(pub u32);
 
 impl Stages {
     pub fn of<'a>(entries: impl IntoIterator<Item = &'a EntryPoint>) -> Self {
-        let places =
-            entries.into_iter().filter_map(|it| STAGES.iter().position(|name| *name == it.stage));
-        Self(places.fold(0, |flags, at| flags | 1 << at))
+        let mut flags = 0;
+        for entry in entries {
+            flags |= Self::flag_of(entry);
+        }
+        Self(flags)
+    }
+
+    fn flag_of(entry: &EntryPoint) -> u32 {
+        STAGES.iter().position(|name| *name == entry.stage).map_or(0, |bit| 1 << bit)
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
@@ -62,7 +68,7 @@ pub fn of(interface: &Interface) -> Vec<Set> {
     }
     let mut sets = Vec::new();
     let entries = interface.entry_points.values().collect::<Vec<_>>();
-    for index in interface.resources.values().map(|it| it.set).collect::<SortedSet<_>>() {
+    for index in interface.resources.values().map(|binding| binding.set).collect::<SortedSet<_>>() {
         let shared = descriptors(interface, index, &entries);
         if shared.windows(2).all(|pair| pair[0].binding.binding != pair[1].binding.binding) {
             sets.push(Set { index, owner: None, descriptors: shared });
@@ -70,7 +76,7 @@ pub fn of(interface: &Interface) -> Vec<Set> {
         }
         for (name, entry) in &interface.entry_points {
             let mut own = descriptors(interface, index, &[entry]);
-            own.retain(|it| entry.resources.contains(&it.name));
+            own.retain(|descriptor| entry.resources.contains(&descriptor.name));
             if !own.is_empty() {
                 sets.push(Set { index, owner: Some(name.clone()), descriptors: own });
             }
@@ -82,15 +88,27 @@ pub fn of(interface: &Interface) -> Vec<Set> {
 fn descriptors(interface: &Interface, set: u32, entries: &[&EntryPoint]) -> Vec<Descriptor> {
     // With this, a variant that does not use a binding has the layout of one that does. Devices allow
     // vertex shaders the least.
-    let unused = Stages::of(entries.iter().copied().filter(|it| it.stage != "vertex"));
-    let in_set = interface.resources.iter().filter(|(_, binding)| binding.set == set);
-    let describe = |(name, binding): (&String, &Binding)| {
-        let users = Stages::of(entries.iter().copied().filter(|it| it.resources.contains(name)));
-        let stages = if users.0 == 0 { unused } else { users };
-        Descriptor { name: name.clone(), binding: binding.clone(), stages }
-    };
-    let mut all: Vec<_> = in_set.map(describe).collect();
-    sorted::sort_by_key(&mut all, |it| it.binding.binding);
+    let mut when_unused = 0;
+    for entry in entries {
+        if entry.stage != "vertex" {
+            when_unused |= Stages::flag_of(entry);
+        }
+    }
+    let mut all = Vec::new();
+    for (name, binding) in &interface.resources {
+        if binding.set != set {
+            continue;
+        }
+        let mut users = 0;
+        for entry in entries {
+            if entry.resources.contains(name) {
+                users |= Stages::flag_of(entry);
+            }
+        }
+        let stages = Stages(if users == 0 { when_unused } else { users });
+        all.push(Descriptor { name: name.clone(), binding: binding.clone(), stages });
+    }
+    sorted::sort_by_key(&mut all, |descriptor| descriptor.binding.binding);
     all
 }
 
@@ -98,7 +116,9 @@ impl Set {
     pub fn is_used_by(&self, name: &str, entry: &EntryPoint) -> bool {
         match &self.owner {
             Some(owner) => owner == name,
-            None => self.descriptors.iter().any(|it| entry.resources.contains(&it.name)),
+            None => {
+                self.descriptors.iter().any(|descriptor| entry.resources.contains(&descriptor.name))
+            }
         }
     }
 }

@@ -88,13 +88,19 @@ fn without_parameters(name: &str) -> String {
 /// last part of the name.
 fn outline(name: &str) -> String {
     let room = LONGEST - DIGITS - 1;
-    let fits = |text: &String| text.chars().count() <= room;
-    (1..=4).rev().map(|levels| up_to(levels, name)).find(fits).unwrap_or_else(|| {
-        let own = name.rfind("::").map(|at| &name[at..]).filter(|it| it.len() < room / 2);
-        let ending = if name.ends_with('>') { ">" } else { own.unwrap_or_default() };
-        let start: String = up_to(1, name).chars().take(room - 1 - ending.len().max(1)).collect();
-        format!("{start}…{ending}")
-    })
+    for levels in [4, 3, 2, 1] {
+        let outline = up_to(levels, name);
+        if outline.chars().count() <= room {
+            return outline;
+        }
+    }
+    let ending = match name.rfind("::") {
+        _ if name.ends_with('>') => ">",
+        Some(at) if name.len() - at < room / 2 => &name[at..],
+        _ => "",
+    };
+    let start: String = up_to(1, name).chars().take(room - 1 - ending.len().max(1)).collect();
+    format!("{start}…{ending}")
 }
 
 /// `name` with `…` for the arguments below `levels`, and with no namespaces in the other arguments.
@@ -109,12 +115,13 @@ fn up_to(levels: usize, name: &str) -> String {
                 kept.push('…');
             }
         }
-        if let Some(qualified) =
-            kept.strip_suffix("::").filter(|it| depth > 0 && !it.ends_with(['>', ')', '}']))
+        if depth > 0
+            && let Some(qualified) = kept.strip_suffix("::")
+            && !qualified.ends_with(['>', ')', '}'])
         {
-            kept.truncate(
-                qualified.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len(),
-            );
+            let before_namespace =
+                qualified.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+            kept.truncate(before_namespace.len());
         }
         depth += usize::from(character == '<');
     }

@@ -1,7 +1,6 @@
 //! What code is built for.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -105,11 +104,36 @@ impl Target {
         Self::Cuda(CudaTarget::sm(capability))
     }
 
+    /// `text` is in lower case.
+    fn parse(text: &str) -> Option<Self> {
+        if let Some(target) = CudaTarget::parse(text) {
+            return Some(Self::Cuda(target));
+        }
+        if let Some(target) = AmdTarget::parse(text) {
+            return Some(Self::Amd(target));
+        }
+        if let Some(minor) = text.strip_prefix("vulkan1.") {
+            return Some(Self::Vulkan(digits(minor)?.try_into().ok()?));
+        }
+        match text {
+            "spirv64" => Some(Self::Spirv64),
+            "msl" => Some(Self::Msl),
+            "source" => Some(Self::Source),
+            "all" => Some(Self::All),
+            _ => Some(Self::Apple(text.parse().ok()?)),
+        }
+    }
+
     /// `all` without duplicates, in the order of first appearance.
     #[doc(hidden)]
     pub fn distinct(all: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let mut seen = HashSet::new();
-        all.into_iter().filter(|target| seen.insert(target.clone())).collect()
+        let mut distinct = Vec::new();
+        for target in all {
+            if !distinct.contains(&target) {
+                distinct.push(target);
+            }
+        }
+        distinct
     }
 }
 
@@ -193,27 +217,15 @@ impl AmdTarget {
 
 fn digits(text: &str) -> Option<u32> {
     let plain = text.len() <= 4 && text.bytes().all(|byte| byte.is_ascii_digit());
-    text.parse().ok().filter(|_| plain)
+    if plain { text.parse().ok() } else { None }
 }
 
 impl FromStr for Target {
     type Err = BadTarget;
 
     fn from_str(written: &str) -> Result<Self, BadTarget> {
-        let text = written.trim().to_ascii_lowercase();
-        let vulkan = || u8::try_from(digits(text.strip_prefix("vulkan1.")?)?).ok();
-        match text.as_str() {
-            "spirv64" => Some(Self::Spirv64),
-            "msl" => Some(Self::Msl),
-            "source" => Some(Self::Source),
-            "all" => Some(Self::All),
-            _ => CudaTarget::parse(&text)
-                .map(Self::Cuda)
-                .or_else(|| AmdTarget::parse(&text).map(Self::Amd))
-                .or_else(|| vulkan().map(Self::Vulkan))
-                .or_else(|| text.parse().ok().map(Self::Apple)),
-        }
-        .ok_or_else(|| BadTarget(written.to_owned()))
+        Self::parse(&written.trim().to_ascii_lowercase())
+            .ok_or_else(|| BadTarget(written.to_owned()))
     }
 }
 

@@ -170,9 +170,10 @@ impl Type {
     }
 
     fn parse_nested(text: &str, depth: usize) -> Option<Self> {
-        let inner = |text| {
-            (depth < Self::MAX_DEPTH).then(|| Self::parse_nested(text, depth + 1))?.map(Box::new)
-        };
+        if depth > Self::MAX_DEPTH {
+            return None;
+        }
+        let inner = |text| Self::parse_nested(text, depth + 1).map(Box::new);
         Some(match text.as_bytes().first()? {
             b'*' => {
                 let (kind, to) = text[1..].split_once(' ')?;
@@ -273,10 +274,10 @@ impl Definition {
     #[doc(hidden)]
     pub fn layout(&self) -> Layout {
         match self {
-            Self::Struct(it) | Self::Union(it) | Self::Block(it) => {
-                Layout { size: it.size, align: it.align }
+            Self::Struct(record) | Self::Union(record) | Self::Block(record) => {
+                Layout { size: record.size, align: record.align }
             }
-            Self::Enum(it) => Layout::of(it.integer),
+            Self::Enum(enumeration) => Layout::of(enumeration.integer),
         }
     }
 }
@@ -312,7 +313,10 @@ impl_stored!(Field { name, ty as "type", offset, bits: optional });
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {} at offset {}", self.name, self.ty, self.offset)?;
-        self.bits.map_or(Ok(()), |(first, count)| write!(f, ", {count} bits from bit {first}"))
+        if let Some((first, count)) = self.bits {
+            write!(f, ", {count} bits from bit {first}")?;
+        }
+        Ok(())
     }
 }
 

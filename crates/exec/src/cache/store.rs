@@ -1,6 +1,6 @@
 //! Values on disk, by key. Whatever goes wrong here is a miss, and never an error.
 //!
-//! An entry is one file, `v2/<2 digits of its name>/<the other 62>`. It holds a digest of its name
+//! An entry is one file, `v1/<2 digits of its name>/<the other 62>`. It holds a digest of its name
 //! and contents, then the contents in the [binary] format.
 
 use std::fs::File;
@@ -14,9 +14,11 @@ use kernelsmith_model::{Blob, Digest, Result, limits};
 
 use super::evict;
 
-/// The format's version. Entries of other versions are in other folders, and are left alone.
-/// A change to a type in the [lasting](Store::lasting) part needs a new version.
-pub(super) const FORMAT: &str = "v2";
+/// The version of the folder's layout. Other versions have other folders, which are left alone.
+pub(super) const FORMAT: &str = "v1";
+/// The namespace of the [lasting](Store::lasting) part. Values do not describe themselves, so a change
+/// to a type that is stored there needs a new number. The old entries are then evicted in time.
+const LASTING: &str = "lasting-2";
 
 pub struct Store {
     /// `None` if the cache is off.
@@ -40,7 +42,7 @@ impl Store {
     /// The part of the cache that all versions of kernelsmith share. It is for what other programs
     /// have made, and for what cannot change a result.
     pub fn lasting(config: Option<&CacheConfig>) -> Self {
-        Self::new(config, "lasting")
+        Self::new(config, LASTING)
     }
 
     pub fn is_on(&self) -> bool {
