@@ -2,6 +2,7 @@
 
 mod command;
 mod driver;
+mod filter;
 mod format;
 mod manual;
 mod project;
@@ -40,15 +41,19 @@ impl Status {
     fn of(report: &Report) -> Self {
         // A finding of a rule that this version does not know is only among the errors.
         let is_denied = report.errors.iter().any(|error| error.code == ErrorCode::PolicyDenied);
-        Self::failing_if(is_denied || report.findings.iter().any(|it| it.level == Level::Deny))
+        Self::failing_if(
+            is_denied || report.findings.iter().any(|finding| finding.level == Level::Deny),
+        )
     }
 }
 
 fn main() -> ExitCode {
     // Cargo passes the subcommand's name as the first argument, and a direct call does not.
-    let words = std::env::args_os().enumerate();
-    let words = words.filter(|(at, word)| *at != 1 || word != "kernelsmith");
-    match Arguments::parse_from(words.map(|(_, word)| word)).command.run() {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.get(1).is_some_and(|word| word == "kernelsmith") {
+        words.remove(1);
+    }
+    match Arguments::parse_from(words).command.run() {
         Ok(Status::Passed) => ExitCode::SUCCESS,
         Ok(Status::Findings) => ExitCode::from(1),
         Err(error) => {

@@ -13,7 +13,10 @@ pub(crate) fn error(code: ErrorCode) -> &'static str {
 
 fn section(page: &'static str, name: &str) -> &'static str {
     let heading = format!("`{name}`");
-    page.split("\n## ").find_map(|it| it.strip_prefix(&heading)).unwrap_or_default().trim()
+    page.split("\n## ")
+        .find_map(|section| section.strip_prefix(&heading))
+        .unwrap_or_default()
+        .trim()
 }
 
 #[cfg(test)]
@@ -22,7 +25,7 @@ mod tests {
 
     #[test]
     fn every_rule_and_error_code_has_a_section() {
-        assert!(Rule::ALL.iter().all(|&it| rule(it).starts_with("**Finds**")));
-        assert!(ErrorCode::ALL.iter().all(|&it| !error(it).is_empty()));
+        assert!(Rule::ALL.iter().all(|&one| rule(one).starts_with("**Finds**")));
+        assert!(ErrorCode::ALL.iter().all(|&code| !error(code).is_empty()));
     }
 }

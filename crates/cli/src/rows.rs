@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 
-use clap::{Args, ValueEnum};
-use glob::Pattern;
-use kernelsmith::report::{Figure, Finding, Image, Kernel, Module};
-use kernelsmith::{Backend, Level, Report, Rule, Target};
+use clap::ValueEnum;
+use kernelsmith::report::{Figure, Finding, Kernel, Module};
+use kernelsmith::{Backend, Level, Report, Target};
 use kernelsmith_model::shorten;
 
 pub(crate) struct Row<'a> {
@@ -24,7 +23,7 @@ impl Row<'_> {
     }
 
     pub(crate) fn rules(&self) -> String {
-        let mut rules: Vec<_> = self.findings.iter().map(|it| it.rule.as_str()).collect();
+        let mut rules: Vec<_> = self.findings.iter().map(|finding| finding.rule.as_str()).collect();
         rules.dedup();
         rules.join(", ")
     }
@@ -53,7 +52,7 @@ pub(crate) enum Order {
 
 type FindingKey<'a> = (Backend, &'a str, &'a Target, &'a str);
 
-fn findings_by_kernel<'a>(
+pub(crate) fn findings_by_kernel<'a>(
     findings: impl Iterator<Item = &'a Finding>,
 ) -> HashMap<FindingKey<'a>, Vec<&'a Finding>> {
     let mut found = HashMap::<_, Vec<_>>::new();
@@ -72,15 +71,16 @@ pub(crate) fn of(report: &Report, order: Order) -> Vec<Row<'_>> {
     use Figure::{Occupancy, Registers, SharedBytes, SpillBytes, StackBytes, UnexcusedAccesses};
 
     let found = findings_by_kernel(report.findings.iter());
-    let rows = report.readings().map(|(reading, kernel)| {
+    let mut rows = Vec::new();
+    for (reading, kernel) in report.readings() {
         let module = reading.module;
         let target = &reading.image.target;
         let device = reading.device();
-        let all = found.get(&(module.backend, &*module.name, target, &*kernel.name));
-        let findings = all.into_iter().flatten().filter(|it| it.device.as_deref() == device);
-        Row { module, target, device, kernel, findings: findings.copied().collect() }
-    });
-    let mut rows: Vec<_> = rows.collect();
+        let key = (module.backend, &*module.name, target, &*kernel.name);
+        let mut findings = found.get(&key).cloned().unwrap_or_default();
+        findings.retain(|finding| finding.device.as_deref() == device);
+        rows.push(Row { module, target, device, kernel, findings });
+    }
     rows.sort_by_key(|row| &row.kernel.name);
     let mut by = |figure| rows.sort_by_cached_key(|row| Reverse(row.badness(figure)));
     match order {
@@ -106,7 +106,7 @@ pub(crate) fn place(target: impl Display, device: Option<&str>) -> String {
 
 /// The tools that measured for a device, each with its version.
 pub(crate) fn measuring_tools(report: &Report) -> BTreeSet<&str> {
-    report.readings().filter_map(|(it, _)| Some(it.measurement?.tool.as_str())).collect()
+    report.readings().filter_map(|(reading, _)| Some(reading.measurement?.tool.as_str())).collect()
 }
 
 /// Whether `wanted` is the kernel's symbol, or its name with or without brackets and namespaces.
@@ -116,97 +116,4 @@ pub(crate) fn is_called(kernel: &Kernel, wanted: impl Fn(&str) -> bool) -> bool 
     [&kernel.name, &kernel.symbol, kernel.short_name(), base, last].into_iter().any(&wanted)
         || wanted(&kernel.display_name())
         || wanted(&shorten(&kernel.name))
-}
-
-#[derive(Args, Default)]
-#[command(next_help_heading = "Filters")]
-pub(crate) struct Filter {
-    /// Only kernels whose name or symbol matches
-    #[arg(long, value_name = "GLOB")]
-    kernel: Option<Pattern>,
-    /// Only modules whose name or source matches
-    #[arg(long, value_name = "GLOB")]
-    module: Option<Pattern>,
-    /// Only targets that match, such as `sm_8*`
-    #[arg(long, value_name = "GLOB")]
-    arch: Option<Pattern>,
-    /// Only this backend
-    #[arg(long)]
-    backend: Option<Backend>,
-    /// Only what violates this rule, waived or not
-    #[arg(long)]
-    pub(crate) rule: Option<Rule>,
-    /// Only kernels that have a finding
-    #[arg(long)]
-    flagged: bool,
-    /// Only what an override or the baseline waives, in place of the findings
-    #[arg(long)]
-    pub(crate) waived: bool,
-}
-
-impl Filter {
-    pub(crate) fn apply(&self, report: &mut Report) {
-        let Report { modules, findings, waived, .. } = report;
-        let has_rule = |finding: &Finding| self.rule.is_none_or(|rule| rule == finding.rule);
-        findings.retain(|finding| has_rule(finding) && !self.waived);
-        waived.retain(|waived| has_rule(&waived.finding));
-        let of_waived = waived.iter().map(|waived| &waived.finding);
-        // A kernel whose finding is waived still breaks its rule.
-        let found = if self.waived || self.rule.is_some() && !self.flagged {
-            findings_by_kernel(findings.iter().chain(of_waived))
-        } else {
-            findings_by_kernel(findings.iter())
-        };
-        modules.retain(|module| {
-            self.backend.is_none_or(|backend| backend == module.backend)
-                && [&module.name, &module.source].iter().any(|it| allows(self.module.as_ref(), it))
-        });
-        for Module { backend, name, images, .. } in &mut *modules {
-            images.retain(|image| allows(self.arch.as_ref(), &image.target.to_string()));
-            for Image { target, kernels, measurements, .. } in images {
-                let is_kept = |kernel: &Kernel| {
-                    let has_findings =
-                        || found.contains_key(&(*backend, name, target, &kernel.name));
-                    is_called(kernel, |name| allows(self.kernel.as_ref(), name))
-                        && (!(self.flagged || self.waived || self.rule.is_some()) || has_findings())
-                };
-                kernels.retain(is_kept);
-                for it in measurements {
-                    it.kernels.retain(is_kept);
-                }
-            }
-        }
-        let is_kept = self.keeps_findings_of(modules);
-        findings.retain(&is_kept);
-        waived.retain(|waived| is_kept(&waived.finding));
-    }
-
-    /// A finding is kept if its kernel is, or, if it has no kernel, if its module is.
-    fn keeps_findings_of(&self, modules: &[Module]) -> impl Fn(&Finding) -> bool {
-        let mut kept = std::collections::HashSet::new();
-        for module in modules {
-            for image in &module.images {
-                let kernels = image.kernels.iter().map(|kernel| Some(kernel.name.clone()));
-                for kernel in kernels.chain(self.kernel.is_none().then_some(None)) {
-                    kept.insert((
-                        module.backend,
-                        module.name.clone(),
-                        image.target.clone(),
-                        kernel,
-                    ));
-                }
-            }
-        }
-        let is_whole = [&self.kernel, &self.module, &self.arch].iter().all(|it| it.is_none())
-            && self.backend.is_none();
-        move |finding| {
-            let Finding { backend, module, target, kernel, .. } = finding.clone();
-            let key = || Some((backend?, module?, target?, kernel));
-            is_whole || key().is_some_and(|key| kept.contains(&key))
-        }
-    }
-}
-
-fn allows(pattern: Option<&Pattern>, text: &str) -> bool {
-    pattern.is_none_or(|pattern| pattern.matches(text) || pattern.as_str() == text)
 }

@@ -26,7 +26,9 @@ impl Bless {
         // A baseline cannot suppress findings about unread figures or unused overrides, so show
         // what is left.
         let report = built.merged();
-        report.findings.iter().try_for_each(|finding| terminal::print(text::finding(finding)))?;
+        for finding in &report.findings {
+            terminal::print(text::finding(finding))?;
+        }
         Ok(Status::of(&report))
     }
 }

@@ -17,7 +17,9 @@ pub(crate) struct Cache {
 impl Cache {
     pub(super) fn run(self) -> Result<Status> {
         project::with_settings(|build| {
-            if let Some(before) = for_cli::cache_usage(build)?.filter(|_| self.clear) {
+            if self.clear
+                && let Some(before) = for_cli::cache_usage(build)?
+            {
                 for_cli::clear_cache(build)?;
                 terminal::status("Removed", contents(&before));
             }

@@ -49,7 +49,9 @@ impl CompileCommands {
         // The other entries are another tool's or another crate's. clangd takes a file's first.
         let output = self.output.unwrap_or_else(|| project.root().join("compile_commands.json"));
         let mut others = if output.exists() { read(&output)? } else { Vec::new() };
-        others.retain(|it| it["output"] != MARK || it["directory"] != entries[0]["directory"]);
+        others.retain(|entry| {
+            entry["output"] != MARK || entry["directory"] != entries[0]["directory"]
+        });
         entries.append(&mut others);
         entries.sort_by_key(file_of);
         replace(&output, &(serde_json::to_string_pretty(&entries)? + "\n"))

@@ -57,27 +57,19 @@ fn launcher(launcher: Option<Launcher>) -> (anstyle::Style, String) {
         return (WARNING, "off: to share results between machines, set `launcher`".to_owned());
     };
     let program = program.display();
-    let LauncherStatus {
-        version,
-        storage,
-        hits,
-        misses,
-        storage_errors,
-        cluster_errors,
-        cluster,
-        ..
-    } = match status {
-        Ok(status) => status,
-        Err(why) => return (BAD, format!("builds go on without {program}: {why}")),
-    };
+    let LauncherStatus { version, storage, hits, misses, storage_errors, cluster_errors, cluster } =
+        match status {
+            Ok(status) => status,
+            Err(why) => return (BAD, format!("builds go on without {program}: {why}")),
+        };
     let (is_reachable, cluster) = match cluster {
         Cluster::Off => (true, "none".to_owned()),
-        Cluster::Connected { servers, cores, busy, .. } => {
+        Cluster::Connected { servers, cores, busy } => {
             let machines = counted(servers, "server");
             let all = counted(cores, "core");
             (cores > 0, format!("{machines}, {all}, {busy} busy; fallbacks: {cluster_errors}"))
         }
-        _ => (false, "its scheduler does not answer".to_owned()),
+        Cluster::Unreachable => (false, "its scheduler does not answer".to_owned()),
     };
     let counts = format!("hits: {hits}, misses: {misses}, storage errors: {storage_errors}");
     let style = if is_reachable && storage_errors == 0 { GOOD } else { WARNING };

@@ -24,8 +24,11 @@ impl Export {
                 None => terminal::warning(notice),
             }
         }
-        let mut denied = report.findings.iter().filter(|finding| finding.level == Level::Deny);
-        denied.try_for_each(|finding| terminal::print(text::finding(finding)))?;
+        for finding in &report.findings {
+            if finding.level == Level::Deny {
+                terminal::print(text::finding(finding))?;
+            }
+        }
         let status = Status::of(&report);
         if status == Status::Findings {
             terminal::error("a build that the policy refuses is not exported");

@@ -57,10 +57,10 @@ impl Probe {
             judged.compilers = std::mem::take(&mut report.compilers);
             *report = judged;
         }
-        let has_answers = built.builds.iter().any(|it| it.report.readings().next().is_some());
+        let has_answers = built.builds.iter().any(|build| build.report.readings().next().is_some());
         ensure!(has_answers, "no driver has answered for any kernel");
         let status = self.view.show(&built)?;
-        counts.conclude().map(|agreement| agreement.max(status))
+        Ok(counts.conclude()?.max(status))
     }
 
     /// A missing driver does not stop the other drivers from being probed.
@@ -71,7 +71,10 @@ impl Probe {
         counts: &mut ProbeCounts,
     ) -> Vec<Module> {
         let mut answered = Vec::new();
-        for api in Api::ALL.into_iter().filter(|api| self.driver.is_none_or(|it| it == *api)) {
+        for api in Api::ALL {
+            if self.driver.is_some_and(|chosen| chosen != api) {
+                continue;
+            }
             match self.ask(api, report, roots, counts) {
                 Ok(modules) => answered.extend(modules),
                 Err(error) => counts.error(format_args!("{}: {error:#}", api.name())),
@@ -88,8 +91,12 @@ impl Probe {
         roots: &ReportRoots,
         counts: &mut ProbeCounts,
     ) -> Result<Vec<Module>> {
-        let mut modules: Vec<_> =
-            report.modules.iter().filter(|it| api_of(it.backend) == Some(api)).cloned().collect();
+        let mut modules: Vec<_> = report
+            .modules
+            .iter()
+            .filter(|module| api_of(module.backend) == Some(api))
+            .cloned()
+            .collect();
         for module in &mut modules {
             if module.images.iter().any(|image| image.format == Format::Object) {
                 terminal::warning(format_args!(
@@ -98,7 +105,9 @@ impl Probe {
                 ));
                 module.images.clear();
             }
-            module.images.iter_mut().for_each(|image| image.measurements.clear());
+            for image in &mut module.images {
+                image.measurements.clear();
+            }
             module.images.retain(|image| !matches!(image.format, Format::Wgsl | Format::Msl));
         }
         modules.retain(|module| !module.images.is_empty());
@@ -109,7 +118,7 @@ impl Probe {
         let limit = report.time_limit.map(Duration::from_secs);
         let (device, answers) =
             driver::load(api, self.device.as_deref(), &images, &roots.out_dir, limit)?;
-        let loaded = answers.iter().filter(|it| matches!(it, Answer::Loaded(_))).count();
+        let loaded = answers.iter().filter(|answer| matches!(answer, Answer::Loaded(_))).count();
         terminal::status(
             "Loaded",
             format_args!("{loaded} of {} on {device}", counted(images.len(), "image")),
@@ -160,7 +169,9 @@ impl ProbeCounts {
             }
         }
         if loaded.is_empty() {
-            unfit.into_iter().for_each(terminal::warning);
+            if let Some(why) = unfit {
+                terminal::warning(why);
+            }
         } else if loaded.iter().any(|(image, _)| !image.repackaged) {
             loaded.retain(|(image, _)| !image.repackaged);
         } else {
@@ -231,12 +242,17 @@ impl Prober<'_> {
 fn overlay(kernel: &mut Kernel, theirs: &Figures) -> Vec<String> {
     // Of a stack with no bound, a driver counts only the frames that it can size.
     let is_unbounded = kernel.dynamic_stack.is_some_and(|why| why != DynamicStack::No);
-    let differences = theirs.iter().filter_map(|(&figure, &theirs)| {
+    let mut differences = Vec::new();
+    for (&figure, &theirs) in theirs {
         if figure == Figure::StackBytes && is_unbounded && kernel.stack_bytes > Some(theirs) {
-            return None;
+            continue;
         }
-        let ours = kernel.figure_mut(figure)?.replace(theirs).filter(|ours| *ours != theirs)?;
-        Some(format!("{figure} is {theirs}, and we measured {ours}"))
-    });
-    differences.collect()
+        let Some(field) = kernel.figure_mut(figure) else { continue };
+        if let Some(ours) = field.replace(theirs)
+            && ours != theirs
+        {
+            differences.push(format!("{figure} is {theirs}, and we measured {ours}"));
+        }
+    }
+    differences
 }

@@ -35,21 +35,29 @@ impl Timings {
             Some(file) => vec![file],
             None => of_last_build(&self.package)?,
         };
-        let page = |file: &PathBuf| {
-            let timings = fs::read(file).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-            let timings = timings.with_context(|| format!("cannot read {}", file.display()))?;
-            Ok(format!("{}\n\nFrom {}", page(&timings, self.top), printable(file.display())))
-        };
-        terminal::print(files.iter().map(page).collect::<Result<Vec<_>>>()?.join("\n\n"))?;
+        let mut pages = Vec::new();
+        for file in files {
+            let timings = read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+            pages.push(format!(
+                "{}\n\nFrom {}",
+                page(&timings, self.top),
+                printable(file.display())
+            ));
+        }
+        terminal::print(pages.join("\n\n"))?;
         Ok(Status::Passed)
     }
+}
+
+fn read(file: &Path) -> Result<protocol::Timings> {
+    Ok(kernelsmith_model::json::parse(&fs::read_to_string(file)?)?)
 }
 
 /// The timings of each build of the script that compiled last, in any profile and for any target.
 fn of_last_build(options: &PackageOptions) -> Result<Vec<PathBuf>> {
     let folder = options.build_folder()?;
     let script =
-        options.name().map_or("*".to_owned(), |it| Pattern::escape(it) + "-" + &"?".repeat(16));
+        options.name().map_or("*".to_owned(), |name| Pattern::escape(name) + "-" + &"?".repeat(16));
     let below = |profile| {
         let folder = Pattern::escape(&folder.to_string_lossy());
         let file = protocol::Timings::FILE;
@@ -57,7 +65,9 @@ fn of_last_build(options: &PackageOptions) -> Result<Vec<PathBuf>> {
     };
     let mut files: Vec<_> = below("*")?.chain(below("*/*")?).flatten().collect();
     let out_dir = |file: &Path| file.ancestors().nth(3).map(Path::to_owned);
-    let newest = files.iter().max_by_key(|file| file.metadata().and_then(|it| it.modified()).ok());
+    let newest = files
+        .iter()
+        .max_by_key(|file| file.metadata().and_then(|metadata| metadata.modified()).ok());
     let last = newest.and_then(|file| out_dir(file)).with_context(|| {
         format!("no build in {} has run a kernel compiler; build first", folder.display())
     })?;
@@ -87,7 +97,7 @@ fn page(timings: &protocol::Timings, top: usize) -> String {
     if let count @ 1.. = commands().filter(|command| command.is_launched).count() {
         summary.push(format!("{} went through sccache.", counted(count, "command")));
     }
-    let tables = [stages(commands()), slowest(&timings.jobs, top)].map(|it| text::table(&it));
+    let tables = [stages(commands()), slowest(&timings.jobs, top)].map(|table| text::table(&table));
     format!("{}\n\n{}", summary.join("\n"), tables.join("\n\n"))
 }
 

@@ -9,7 +9,6 @@ use cudarc::driver::{CudaContext, DriverError, result};
 use cudarc::nvrtc::Ptx;
 use kernelsmith::Target;
 use kernelsmith::report::{Figure, Format, Image};
-use kernelsmith::setup::CudaFeatures;
 
 use super::{Answer, Device, Driver};
 
@@ -56,11 +55,9 @@ impl Driver for Cuda {
 impl Gpu {
     /// The driver gives the same error for PTX for another GPU as for invalid PTX, so check first.
     fn can_compile(&self, target: &Target) -> bool {
-        let Target::Cuda(target) = target else { return true };
-        match target.features {
-            CudaFeatures::Architecture => target.capability == self.capability,
-            CudaFeatures::Family if target.capability / 10 != self.capability / 10 => false,
-            _ => target.capability <= self.capability,
+        match target {
+            Target::Cuda(target) => target.ptx().runs_on(self.capability),
+            _ => true,
         }
     }
 }
@@ -90,8 +87,10 @@ impl Device for Gpu {
                 (Figure::ConstantBytes, figure(function.const_size_bytes())?),
             ]))
         };
-        let all =
-            image.kernels.iter().map(|it| figures(&it.symbol).with_context(|| it.name.clone()));
+        let all = image
+            .kernels
+            .iter()
+            .map(|kernel| figures(&kernel.symbol).with_context(|| kernel.name.clone()));
         all.collect::<Result<_>>().map(Answer::Loaded)
     }
 }

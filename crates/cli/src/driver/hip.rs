@@ -72,14 +72,15 @@ impl Hip {
     fn text(&self, function: &str, status: c_int) -> Result<String> {
         // SAFETY: both functions have this signature, and give a static string or null.
         let text = unsafe {
-            let text =
-                self.0.get::<unsafe extern "C" fn(c_int) -> *const c_char>(function.as_bytes())?(
-                    status,
-                );
-            (!text.is_null()).then(|| CStr::from_ptr(text))
+            let describe =
+                self.0.get::<unsafe extern "C" fn(c_int) -> *const c_char>(function.as_bytes())?;
+            let text = describe(status);
+            if text.is_null() {
+                return Ok(format!("status {status}"));
+            }
+            CStr::from_ptr(text)
         };
-        Ok(text
-            .map_or_else(|| format!("status {status}"), |text| text.to_string_lossy().into_owned()))
+        Ok(text.to_string_lossy().into_owned())
     }
 
     fn name(&self, device: c_int) -> Result<String> {
@@ -132,10 +133,9 @@ impl Device for &Hip {
             Err(why) if loaded.1 == NO_BINARY_FOR_GPU => return Ok(Answer::Unfit(why.to_string())),
             other => other?,
         }
-        let all = image
-            .kernels
-            .iter()
-            .map(|it| self.figures(module, &it.symbol).with_context(|| it.name.clone()));
+        let all = image.kernels.iter().map(|kernel| {
+            self.figures(module, &kernel.symbol).with_context(|| kernel.name.clone())
+        });
         let all = all.collect::<Result<_>>();
         self.check(call!(self, hipModuleUnload(module => Handle)))?;
         all.map(Answer::Loaded)

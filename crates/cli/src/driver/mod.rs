@@ -111,10 +111,12 @@ pub(crate) fn load(
         ask(api, &Question { device, out_dir: out_dir.into(), image, chooses: true }, time_limit)
     };
     let name = about(None, Some(LISTING_LIMIT))?.into_devices()?.concat();
-    let answer = |&image| {
-        about(Some(image), time_limit).map(|it| it.answer.unwrap_or(Answer::Lost(it.ending)))
-    };
-    Ok((name, images.iter().map(answer).collect::<Result<_>>()?))
+    let mut answers = Vec::new();
+    for &image in images {
+        let reply = about(Some(image), time_limit)?;
+        answers.push(reply.answer.unwrap_or(Answer::Lost(reply.ending)));
+    }
+    Ok((name, answers))
 }
 
 /// A wedged driver hangs even when it is only asked for its GPUs.
@@ -182,8 +184,9 @@ impl Child {
         let question = serde_json::from_slice(&fs::read(self.folder.join(QUESTION))?)?;
         let answers = File::create(self.folder.join(ANSWERS))?;
         let say = |line: ChildMessage| Ok(writeln!(&answers, "{}", serde_json::to_string(&line)?)?);
-        self.answer(&question, say)
-            .or_else(|error| say(ChildMessage::Failed(format!("{error:#}"))))?;
+        if let Err(error) = self.answer(&question, say) {
+            say(ChildMessage::Failed(format!("{error:#}")))?;
+        }
         Ok(Status::Passed)
     }
 

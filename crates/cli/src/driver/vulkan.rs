@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use kernelsmith::Target;
-use kernelsmith::report::{Image, Kernel};
+use kernelsmith::report::Image;
 use kernelsmith_measure::vulkan_driver::{self as vulkan, Adapter, Instance};
 
-use super::{Answer, Device, Driver};
+use super::{Answer, Device, Driver, Figures};
 
 const LACKS_STATISTICS: &str =
     "gives no statistics (Mesa's RADV does, and needs no GPU: see `measure` in the manual)";
@@ -45,13 +45,20 @@ impl Device for Gpu<'_> {
         if matches!(image.target, Target::Vulkan(needed) if u32::from(needed) > minor) {
             return Ok(Answer::Unfit(format!("this device has Vulkan 1.{minor}")));
         }
-        let compile =
-            |it: &Kernel| self.gpu.compile(image, &bytes, it).with_context(|| it.name.clone());
-        let all = image.kernels.iter().map(compile).collect::<Result<Vec<_>>>()?;
+        let mut all = Vec::new();
+        for kernel in &image.kernels {
+            all.push(self.gpu.compile(image, &bytes, kernel).with_context(|| kernel.name.clone())?);
+        }
         if all.iter().all(Option::is_none) {
             return Ok(Answer::Unfit("this driver cannot compile its stages alone".to_owned()));
         }
-        let figures = all.iter().map(|it| it.as_ref().map(vulkan::Statistics::figures));
-        Ok(Answer::Loaded(figures.map(|known| known.into_iter().flatten().collect()).collect()))
+        let mut figures = Vec::new();
+        for statistics in all {
+            figures.push(match statistics {
+                Some(statistics) => statistics.figures().into_iter().collect(),
+                None => Figures::new(),
+            });
+        }
+        Ok(Answer::Loaded(figures))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use kernelsmith::Backend;
 use kernelsmith::report::Finding;
@@ -21,7 +21,10 @@ pub(super) struct Alert<'a> {
 pub(super) fn of<'a>(page: &Page<'a>) -> Vec<Alert<'a>> {
     let is_repository = |folder: &&Path| folder.join(".git").exists();
     let repository = page.roots.root.ancestors().find(is_repository).unwrap_or(&page.roots.top);
-    grouped(&page.report.findings).iter().map(|it| alert(it, page, repository)).collect()
+    grouped(&page.report.findings)
+        .iter()
+        .map(|findings| alert(findings, page, repository))
+        .collect()
 }
 
 /// The findings of each alert. A shader's line has one alert per rule, whichever targets, variants
@@ -31,9 +34,12 @@ fn grouped(findings: &[Finding]) -> Vec<Vec<&Finding>> {
     let mut places = BTreeMap::new();
     for finding in findings {
         let is_shader = matches!(finding.backend, Some(Backend::Vulkan | Backend::Wgsl));
-        let key =
-            finding.location().filter(|_| is_shader).map(|it| (it, finding.rule, finding.level));
-        let place = key.map_or(alerts.len(), |key| *places.entry(key).or_insert(alerts.len()));
+        let place = match finding.location() {
+            Some(location) if is_shader => {
+                *places.entry((location, finding.rule, finding.level)).or_insert(alerts.len())
+            }
+            _ => alerts.len(),
+        };
         match alerts.get_mut(place) {
             Some(alert) => alert.push(finding),
             None => alerts.push(vec![finding]),
@@ -50,7 +56,7 @@ fn alert<'a>(findings: &[&'a Finding], page: &Page<'_>, repository: &Path) -> Al
         let path = page.roots.resolve(file);
         Some(normal(&path).strip_prefix(repository).ok()?.to_owned())
     };
-    let messages: BTreeSet<_> = findings.iter().map(|it| &*it.message).collect();
+    let messages: BTreeSet<_> = findings.iter().map(|finding| &*finding.message).collect();
     let mut message = Vec::from_iter(messages).join("\n");
     let (file, line) = if let Some(file) = finding.file.as_deref().and_then(inside) {
         (file, finding.line.unwrap_or(1).max(1))
@@ -63,7 +69,13 @@ fn alert<'a>(findings: &[&'a Finding], page: &Page<'_>, repository: &Path) -> Al
         });
         let has_policy = page.roots.root.join(POLICY).exists();
         let setup = || inside(if has_policy { POLICY } else { "Cargo.toml" });
-        (module.and_then(|it| inside(&it.source)).or_else(setup).unwrap_or(POLICY.into()), 1)
+        (
+            module
+                .and_then(|module| inside(&module.source))
+                .or_else(setup)
+                .unwrap_or(POLICY.into()),
+            1,
+        )
     };
     if let Some(help) = &finding.help {
         write!(message, "\nhelp: {help}").ok();
@@ -75,10 +87,11 @@ const POLICY: &str = "kernelsmith.toml";
 
 /// `path` without `..`.
 fn normal(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut normal, part| {
-        if part != std::path::Component::ParentDir || !normal.pop() {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        if part != Component::ParentDir || !normal.pop() {
             normal.push(part);
         }
-        normal
-    })
+    }
+    normal
 }

@@ -6,8 +6,9 @@ use super::Page;
 use super::alerts::{self, Alert};
 
 pub(super) fn annotations(page: &Page<'_>) -> String {
-    let commands: Vec<_> = alerts::of(page).iter().map(command).collect();
-    [commands, vec![page.summary()]].concat().join("\n")
+    let mut lines: Vec<_> = alerts::of(page).iter().map(command).collect();
+    lines.push(page.summary());
+    lines.join("\n")
 }
 
 fn command(Alert { finding, message, file, line }: &Alert<'_>) -> String {

@@ -14,16 +14,24 @@ pub(super) fn page(page: &Page<'_>) -> String {
                 .map(Cell::new),
         );
     }
-    parts.extend((!findings.rows.is_empty()).then(|| table(&findings)));
-    parts.extend(page.waived().as_ref().map(table));
+    if !findings.rows.is_empty() {
+        parts.push(table(&findings));
+    }
+    if let Some(waived) = page.waived() {
+        parts.push(table(&waived));
+    }
     parts.join("\n\n")
 }
 
 pub(crate) fn table(table: &Table) -> String {
     let titles = table.columns.iter().map(|column| escaped(&column.title.text));
-    let rules = table.columns.iter().map(|it| if it.is_numeric { "--:" } else { "---" }.to_owned());
-    let rows = table.rows.iter().map(|row| line(row.iter().map(|cell| escaped(&cell.text))));
-    [line(titles), line(rules)].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+    let rules =
+        table.columns.iter().map(|column| if column.is_numeric { "--:" } else { "---" }.to_owned());
+    let mut lines = vec![line(titles), line(rules)];
+    for row in &table.rows {
+        lines.push(line(row.iter().map(|cell| escaped(&cell.text))));
+    }
+    lines.join("\n")
 }
 
 fn line(cells: impl Iterator<Item = String>) -> String {

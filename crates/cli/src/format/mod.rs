@@ -18,8 +18,9 @@ use kernelsmith::{Level, Report};
 
 use self::table::{Cell, Table};
 use crate::Status;
+use crate::filter::Filter;
 use crate::project::{BuildReports, ReportRoots};
-use crate::rows::{self, Filter, Order, Row};
+use crate::rows::{self, Order, Row};
 use crate::terminal::{self, counted};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -69,20 +70,25 @@ impl View {
     /// The exit status comes from the whole report, so no filter can hide a denied finding from it.
     pub(crate) fn show(&self, built: &BuildReports) -> Result<Status> {
         let report = built.merged();
-        report.notices.iter().for_each(terminal::warning);
+        for notice in &report.notices {
+            terminal::warning(notice);
+        }
         let status = Status::of(&report);
         self.refuse_to_replace_a_source(&report, &built.roots)?;
         if report.findings.iter().all(|finding| finding.level < Level::Deny) {
             // No finding says why the build is refused.
-            report.errors.iter().for_each(|error| terminal::error(&error.rendered));
+            for error in &report.errors {
+                terminal::error(&error.rendered);
+            }
         }
-        self.write(report, &built.roots).map(|()| status)
+        self.write(report, &built.roots)?;
+        Ok(status)
     }
 
     fn refuse_to_replace_a_source(&self, report: &Report, roots: &ReportRoots) -> Result<()> {
         let Some(Ok(output)) = self.output.as_ref().map(fs::canonicalize) else { return Ok(()) };
         for source in report.modules.iter().map(|module| &module.source) {
-            let is_output = roots.resolve(source).canonicalize().is_ok_and(|it| it == output);
+            let is_output = roots.resolve(source).canonicalize().is_ok_and(|real| real == output);
             ensure!(!is_output, "{source} is a source, so it is not replaced with the report");
         }
         Ok(())
@@ -120,11 +126,17 @@ impl Page<'_> {
             .words(if has_devices { &["findings", "device"] } else { &["findings"] });
         for row in self.rows.iter().take(self.top) {
             let Row { kernel, module, target, device, .. } = row;
-            let names = [&*kernel.display_name(), &module.name, &target.to_string()].map(Cell::new);
-            let figures = Figure::columns().map(|(figure, _)| Cell::figure(kernel.figure(figure)));
-            let last = [Cell::occupancy(kernel.occupancy), Cell::new(row.rules()).at(row.level())];
-            let device = has_devices.then(|| Cell::new(device.unwrap_or_default()));
-            table.push(names.into_iter().chain(figures).chain(last).chain(device));
+            let mut cells =
+                vec![Cell::new(kernel.display_name()), Cell::new(&module.name), Cell::new(target)];
+            for (figure, _) in Figure::columns() {
+                cells.push(Cell::figure(kernel.figure(figure)));
+            }
+            cells.push(Cell::occupancy(kernel.occupancy));
+            cells.push(Cell::new(row.rules()).at(row.level()));
+            if has_devices {
+                cells.push(Cell::new(device.unwrap_or_default()));
+            }
+            table.push(cells);
         }
         table
     }
@@ -151,7 +163,8 @@ impl Page<'_> {
     }
 
     fn summary(&self) -> String {
-        let at = |level| self.report.findings.iter().filter(|it| it.level == level).count();
+        let at =
+            |level| self.report.findings.iter().filter(|finding| finding.level == level).count();
         let kernels = counted(self.rows.len(), "kernel");
         let warnings = counted(at(Level::Warn), "warning");
         let cut = if self.top < self.rows.len() {

@@ -13,7 +13,9 @@ const WIDEST_COLUMN: usize = 60;
 pub(super) fn page(page: &Page<'_>) -> String {
     let mut parts = vec![table(&page.kernels())];
     parts.extend(page.findings().map(finding));
-    parts.extend(page.waived().as_ref().map(table));
+    if let Some(waived) = page.waived() {
+        parts.push(table(&waived));
+    }
     parts.push(format!("{}\n{LEGEND}", page.summary()));
     parts.join("\n\n")
 }
@@ -23,28 +25,36 @@ pub(crate) fn finding(finding: &Finding) -> String {
     let style = table::style_of(finding.level);
     let message = printable(&finding.message);
     let mut lines = vec![format!("{style}{label}[{}]{style:#}: {message}", finding.rule)];
-    lines.extend(super::place(finding).map(|place| format!("  --> {}", printable(place))));
-    lines.extend(finding.help.iter().map(|help| format!("  help: {}", printable(help))));
+    if let Some(place) = super::place(finding) {
+        lines.push(format!("  --> {}", printable(place)));
+    }
+    if let Some(help) = &finding.help {
+        lines.push(format!("  help: {}", printable(help)));
+    }
     lines.join("\n")
 }
 
 pub(crate) fn table(table: &Table) -> String {
-    let titles = table.columns.iter().map(|column| &column.title).collect();
-    let rows: Vec<Vec<&Cell>> =
-        [titles].into_iter().chain(table.rows.iter().map(|row| row.iter().collect())).collect();
-    let width_of = |at: usize| {
-        let widths = rows.iter().filter_map(|row| Some(row.get(at)?.text.chars().count()));
-        widths.max().unwrap_or(0).min(WIDEST_COLUMN)
-    };
-    let widths: Vec<_> = (0..table.columns.len()).map(width_of).collect();
-    let line = |row: &Vec<&Cell>| {
-        let cells = row.iter().zip(&widths).zip(&table.columns).map(|((cell, width), column)| {
-            let Cell { text, style } = cell;
+    let mut rows: Vec<Vec<&Cell>> =
+        vec![table.columns.iter().map(|column| &column.title).collect()];
+    for row in &table.rows {
+        rows.push(row.iter().collect());
+    }
+    let mut widths = vec![0; table.columns.len()];
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.text.chars().count().clamp(*width, WIDEST_COLUMN);
+        }
+    }
+    let mut lines = Vec::new();
+    for row in &rows {
+        let mut cells = Vec::new();
+        for ((Cell { text, style }, width), column) in row.iter().zip(&widths).zip(&table.columns) {
             let padding = " ".repeat(width.saturating_sub(text.chars().count()));
             let text = format!("{style}{text}{style:#}");
-            if column.is_numeric { padding + &text } else { text + &padding }
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+            cells.push(if column.is_numeric { padding + &text } else { text + &padding });
+        }
+        lines.push(cells.join("  ").trim_end().to_owned());
+    }
+    lines.join("\n")
 }

@@ -106,8 +106,9 @@ struct ScriptExecuted {
 
 impl Member {
     fn uses_kernelsmith(&self) -> bool {
-        let is_ours =
-            |it: &Dependency| it.name == "kernelsmith" && it.kind.as_deref() == Some("build");
+        let is_ours = |dependency: &Dependency| {
+            dependency.name == "kernelsmith" && dependency.kind.as_deref() == Some("build")
+        };
         self.dependencies.iter().any(is_ours)
     }
 
@@ -143,7 +144,8 @@ impl PackageOptions {
 
     /// The folder that holds each `OUT_DIR` of the workspace.
     pub(crate) fn build_folder(&self) -> Result<PathBuf> {
-        self.metadata().map(|it| it.build_directory.unwrap_or(it.target_directory))
+        let metadata = self.metadata()?;
+        Ok(metadata.build_directory.unwrap_or(metadata.target_directory))
     }
 
     fn choose(&self, is_preferred: fn(&Member) -> bool) -> Result<Package> {
@@ -203,8 +205,8 @@ impl CargoOptions {
         let mut command = self.command(id);
         command.envs(variables.iter().cloned()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().context("cannot run cargo")?;
-        let (stdout, stderr) =
-            child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+        let stdout = child.stdout.take().expect("it is piped");
+        let stderr = child.stderr.take().expect("it is piped");
         let ((remembered, log), written) = progress.during(root, |statuses| {
             thread::scope(|scope| {
                 let messages = scope.spawn(|| remembered_reports(stdout, id));
@@ -238,10 +240,20 @@ impl CargoOptions {
             ("--locked", self.locked),
             ("--offline", self.offline),
         ];
-        command.args(switches.into_iter().filter_map(|(switch, is_on)| is_on.then_some(switch)));
-        command.args(self.features.iter().map(|features| format!("--features={features}")));
-        command.args(self.profile.iter().map(|profile| format!("--profile={profile}")));
-        command.args(self.target.iter().map(|target| format!("--target={target}")));
+        for (switch, is_on) in switches {
+            if is_on {
+                command.arg(switch);
+            }
+        }
+        for features in &self.features {
+            command.arg(format!("--features={features}"));
+        }
+        if let Some(profile) = &self.profile {
+            command.arg(format!("--profile={profile}"));
+        }
+        if let Some(target) = &self.target {
+            command.arg(format!("--target={target}"));
+        }
         command
     }
 }
@@ -267,9 +279,13 @@ fn relay(stderr: impl Read, statuses: &Statuses) -> String {
     let mut log = String::new();
     for line in BufReader::new(stderr).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
-        match line.trim_start().split_once(' ').filter(|(verb, _)| VERBS.contains(verb)) {
-            Some((verb, rest)) => drop(statuses.send((verb.to_owned(), rest.to_owned()))),
-            None => log.extend([&*line, "\n"]),
+        if let Some((verb, rest)) = line.trim_start().split_once(' ')
+            && VERBS.contains(&verb)
+        {
+            statuses.send((verb.to_owned(), rest.to_owned())).ok();
+        } else {
+            log.push_str(&line);
+            log.push('\n');
         }
     }
     log

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use kernelsmith_model::protocol::Event;
+use kernelsmith_model::text;
 
 /// Yields the events so far, and more on a later call.
 pub(crate) struct Events {
@@ -28,7 +29,8 @@ impl Iterator for Events {
             && self.partial.ends_with(b"\n")
         {
             // A newer kernelsmith may send events that this one does not know.
-            if let Ok(event) = serde_json::from_slice(&std::mem::take(&mut self.partial)) {
+            let line = text::lossy(std::mem::take(&mut self.partial));
+            if let Ok(event) = Event::parse(&line) {
                 return Some(event);
             }
         }

@@ -71,14 +71,16 @@ impl FileOptions {
     }
 
     fn options(&self, backend: Backend) -> Options {
-        let mut options =
-            self.include.iter().fold(Options::new().flags(&self.flag), Options::include);
+        let mut options = Options::new().flags(&self.flag);
+        for folder in &self.include {
+            options = options.include(folder);
+        }
         for define in &self.define {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
             options = options.define(name, value);
         }
         let own: Vec<_> =
-            self.targets.iter().filter(|it| (Language::of(backend).accepts)(it)).collect();
+            self.targets.iter().filter(|target| (Language::of(backend).accepts)(target)).collect();
         if own.is_empty() { options } else { options.targets(own) }
     }
 }

@@ -55,8 +55,9 @@ impl<'a> Project<'a> {
     pub(crate) fn build(&self, task: Option<Task>) -> Result<BuildReports> {
         // Cargo reruns the build script when the request's path changes.
         let run = TempDir::new_in(&self.scratch)?;
+        let events = run.path().join("progress");
         let mut variables = vec![
-            ("KERNELSMITH_PROGRESS", run.path().join("progress")),
+            ("KERNELSMITH_PROGRESS", events.clone()),
             // This `cargo check` is for figures, which an editor's stubs lack.
             ("KERNELSMITH_EDITOR", "0".into()),
         ];
@@ -66,7 +67,7 @@ impl<'a> Project<'a> {
             fs::write(&file, request.to_json())?;
             variables.push(("KERNELSMITH_REQUEST", file));
         }
-        let progress = Progress::follow(&variables[0].1, request.is_some())?;
+        let progress = Progress::follow(&events, request.is_some())?;
         let reports = match &self.kind {
             ProjectKind::Package { id, options } => {
                 options.check(id, &self.root, &variables, progress)

@@ -79,7 +79,7 @@ impl Progress {
                 Event::Job { title, number, total, .. } => {
                     self.pending = Some(("Building".into(), format!("[{number}/{total}] {title}")));
                 }
-                Event::Reported { root, file, version, .. } => {
+                Event::Reported { root, file, version } => {
                     self.reported.push(Reported { root, file, version });
                 }
                 _ => {}
@@ -88,7 +88,9 @@ impl Progress {
     }
 
     fn show(&mut self) {
-        if let Some((verb, rest)) = self.pending.take_if(|_| self.began.elapsed() > SILENCE) {
+        if self.began.elapsed() > SILENCE
+            && let Some((verb, rest)) = self.pending.take()
+        {
             terminal::status(&verb, rest);
         }
     }

@@ -95,10 +95,14 @@ impl NamedReport {
 
     fn qualified(&self) -> Report {
         let mut report = self.report.clone();
+        for module in &mut report.modules {
+            module.name = self.qualify(&module.name);
+        }
         let waived = report.waived.iter_mut().map(|waived| &mut waived.finding);
-        let named = report.findings.iter_mut().chain(waived).filter_map(|it| it.module.as_mut());
-        for name in named.chain(report.modules.iter_mut().map(|module| &mut module.name)) {
-            *name = self.qualify(name);
+        for finding in report.findings.iter_mut().chain(waived) {
+            if let Some(name) = &mut finding.module {
+                *name = self.qualify(name);
+            }
         }
         report
     }
@@ -117,8 +121,11 @@ impl ReportRoots {
     pub(crate) fn lines(&self, file: &str) -> Vec<String> {
         const MAX_BYTES: u64 = 64 << 20;
         let path = self.resolve(file);
-        let is_source = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES);
-        let bytes = is_source.then(|| fs::read(path).ok()).flatten().unwrap_or_default();
+        let is_source = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_BYTES);
+        if !is_source {
+            return Vec::new();
+        }
+        let bytes = fs::read(path).unwrap_or_default();
         String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect()
     }
 }

@@ -40,10 +40,10 @@ impl fmt::Display for News {
 impl Board {
     pub(super) fn note(&mut self, event: Event, now: Instant) -> Option<News> {
         match event {
-            Event::Fetching { name, url, .. } => {
+            Event::Fetching { name, url } => {
                 return Some(News(GOOD, "Fetching", format!("{name} from {url}")));
             }
-            Event::Planned { jobs, cached, .. } => {
+            Event::Planned { jobs, cached } => {
                 self.left.extend(jobs);
                 self.done += cached;
             }
@@ -55,18 +55,22 @@ impl Board {
                     Running { title, last_time, since: now, stage, is_waiting: false, bytes: 0 };
                 self.running.push(job);
             }
-            Event::Working { title, stage, is_waiting, bytes, .. } => {
+            Event::Working { title, stage, is_waiting, bytes } => {
                 let job = self.running.iter_mut().find(|job| job.title == title)?;
                 if job.is_waiting {
                     job.since = now;
                 }
-                (job.stage, job.is_waiting, job.bytes) = (stage, is_waiting, bytes);
+                job.stage = stage;
+                job.is_waiting = is_waiting;
+                job.bytes = bytes;
             }
-            Event::Finished { title, is_cached, has_failed, .. } => {
+            Event::Finished { title, is_cached, has_failed } => {
                 let at = self.running.iter().position(|job| job.title == title)?;
                 let time = now - self.running.remove(at).since;
                 self.done += 1;
-                self.times.extend((!is_cached && !has_failed).then_some(time));
+                if !is_cached && !has_failed {
+                    self.times.push(time);
+                }
                 let (style, verb) = match (has_failed, is_cached) {
                     (true, _) => (BAD, "Failed"),
                     (false, true) => (GOOD, "Reused"),
@@ -74,7 +78,7 @@ impl Board {
                 };
                 return Some(News(style, verb, format!("{title} in {}", duration(time))));
             }
-            _ => {}
+            Event::Reported { .. } => {}
         }
         None
     }
@@ -85,7 +89,7 @@ impl Board {
             return Vec::new();
         }
         let (waiting, running): (Vec<_>, Vec<_>) =
-            self.running.iter().partition(|it| it.is_waiting);
+            self.running.iter().partition(|job| job.is_waiting);
         let counts = format!(
             "{} done, {} running, {} left; {} in use; {}",
             self.done,
@@ -105,19 +109,20 @@ impl Board {
             };
             format!("{:13}{}", "", printable(format_args!("{}: {state}", job.title)))
         };
-        let jobs = running.into_iter().chain(waiting).map(line);
-        [News(GOOD, "Kernels", counts).to_string()].into_iter().chain(jobs).collect()
+        let mut lines = vec![News(GOOD, "Kernels", counts).to_string()];
+        lines.extend(running.into_iter().chain(waiting).map(line));
+        lines
     }
 
     /// Hands the jobs that have yet to start, longest first, to as many lanes as there are now.
     fn estimate(&self, now: Instant) -> Option<Duration> {
-        let earlier =
-            self.left.iter().map(|it| it.1).chain(self.running.iter().map(|it| it.last_time));
-        let known: Vec<_> = earlier.flatten().chain(self.times.iter().copied()).collect();
+        let mut known = self.times.clone();
+        known.extend(self.left.iter().filter_map(|(_, last_time)| *last_time));
+        known.extend(self.running.iter().filter_map(|job| job.last_time));
         let typical = known.iter().sum::<Duration>().checked_div(known.len().try_into().ok()?)?;
 
         let (waiting, running): (Vec<_>, Vec<_>) =
-            self.running.iter().partition(|it| it.is_waiting);
+            self.running.iter().partition(|job| job.is_waiting);
         let rest_of = |job: &Running| {
             let spent = now - job.since;
             // A job that is overdue is not about to end.
@@ -125,8 +130,13 @@ impl Board {
         };
         let mut lanes: Vec<_> = running.into_iter().map(rest_of).collect();
         lanes.resize(lanes.len().max(1), Duration::ZERO);
-        let queue = self.left.iter().map(|it| it.1).chain(waiting.iter().map(|it| it.last_time));
-        let mut queue: Vec<_> = queue.map(|time| time.unwrap_or(typical)).collect();
+        let mut queue = Vec::new();
+        for (_, last_time) in &self.left {
+            queue.push(last_time.unwrap_or(typical));
+        }
+        for job in waiting {
+            queue.push(job.last_time.unwrap_or(typical));
+        }
         queue.sort_unstable();
         for time in queue.into_iter().rev() {
             *lanes.iter_mut().min()? += time;

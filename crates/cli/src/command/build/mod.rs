@@ -40,7 +40,9 @@ impl Build {
 
         let mut cargo = project::cargo("build");
         cargo.args(&self.arguments).env("KERNELSMITH_PROGRESS", &file).stderr(Stdio::piped());
-        cargo.envs(screen.has_colour().then_some(("CARGO_TERM_COLOR", "always")));
+        if screen.has_colour() {
+            cargo.env("CARGO_TERM_COLOR", "always");
+        }
         let mut cargo = cargo.spawn().context("cannot run cargo")?;
         let stderr = BufReader::new(cargo.stderr.take().expect("it is piped"));
         let (sender, lines) = mpsc::channel();
@@ -71,10 +73,11 @@ impl Build {
         if cargo.wait()?.success() {
             return Ok(Status::Passed);
         }
-        let errors = reports.iter().flat_map(tool::read_report).flat_map(|report| report.errors);
-        match errors.map(|error| error.code == ErrorCode::PolicyDenied).min() {
-            Some(true) => Ok(Status::Findings),
-            _ => bail!("`cargo build` failed"),
+        let reports = reports.iter().flat_map(tool::read_report);
+        let errors: Vec<_> = reports.flat_map(|report| report.errors).collect();
+        if errors.is_empty() || errors.iter().any(|error| error.code != ErrorCode::PolicyDenied) {
+            bail!("`cargo build` failed");
         }
+        Ok(Status::Findings)
     }
 }

@@ -99,20 +99,22 @@ impl Diff {
             Format::Table => text::table,
             Format::Markdown => markdown::table,
         };
-        parts.extend((!changes.is_empty()).then(|| draw(&table(&changes))));
+        if !changes.is_empty() {
+            parts.push(draw(&table(&changes)));
+        }
         let redeclared = signatures::changes(&before.interfaces, &after.interfaces);
         if !redeclared.is_empty() {
             parts.push(terminal::counted(redeclared.len(), "changed declaration"));
             parts.push(draw(&signatures::table(&redeclared)));
         }
         if !after.compilers.is_subset(&before.compilers) && !before.compilers.is_empty() {
-            let [then, now] =
-                [&before, &after].map(|it| Vec::from_iter(it.compilers.clone()).join(", "));
+            let then = before.compiler_list();
+            let now = after.compiler_list();
             terminal::warning(format_args!("the compilers differ: {then} before, and {now} after"));
         }
         terminal::print(parts.join("\n\n"))?;
         Ok(Status::failing_if(
-            self.check && changes.iter().any(|it| it.verdict() <= Verdict::Mixed),
+            self.check && changes.iter().any(|change| change.verdict() <= Verdict::Mixed),
         ))
     }
 }
@@ -130,32 +132,53 @@ impl Side {
         });
         let tools = rows::measuring_tools(report).into_iter().map(str::to_owned);
         let compilers = report.compilers.iter().map(ToString::to_string).chain(tools).collect();
-        let modules = report.modules.iter();
-        let interfaces =
-            modules.filter_map(|it| Some(((it.backend, it.name.clone()), it.interface.clone()?)));
-        Self { kernels: kernels.collect(), compilers, interfaces: interfaces.collect() }
+        let mut interfaces = Interfaces::new();
+        for module in &report.modules {
+            if let Some(interface) = &module.interface {
+                interfaces.insert((module.backend, module.name.clone()), interface.clone());
+            }
+        }
+        Self { kernels: kernels.collect(), compilers, interfaces }
+    }
+
+    fn compiler_list(&self) -> String {
+        Vec::from_iter(self.compilers.clone()).join(", ")
     }
 
     /// Gives each kernel whose signature has changed the name that it has in `after`.
     fn rename_as(&mut self, after: &Self) {
-        let mut places = SortedMap::<_, [Vec<&str>; 2]>::new();
-        let keys: Vec<_> = self.kernels.keys().cloned().collect();
-        let sides = keys.iter().map(|key| (0, key)).chain(after.kernels.keys().map(|key| (1, key)));
-        for (side, key) in sides {
-            let place = KernelKey { kernel: String::new(), ..key.clone() };
-            places.entry(place).or_default()[side].push(&key.kernel);
+        #[derive(Default)]
+        struct Names<'a> {
+            then: Vec<&'a str>,
+            now: Vec<&'a str>,
         }
-        for (place, [then, now]) in places {
+
+        let place_of = |key: &KernelKey| KernelKey { kernel: String::new(), ..key.clone() };
+        let keys: Vec<_> = self.kernels.keys().cloned().collect();
+        let mut places = SortedMap::<KernelKey, Names<'_>>::new();
+        for key in &keys {
+            places.entry(place_of(key)).or_default().then.push(&key.kernel);
+        }
+        for key in after.kernels.keys() {
+            places.entry(place_of(key)).or_default().now.push(&key.kernel);
+        }
+        let mut old_keys = BTreeSet::new();
+        let mut renamed = Vec::new();
+        for (place, Names { then, now }) in places {
             let key = |name: &str| KernelKey { kernel: name.to_owned(), ..place.clone() };
             for (name, at) in now.iter().zip(match_kernels(&then, &now)) {
-                let old = at.map(|at| then[at]).filter(|old| old != name);
-                if let Some(mut figures) = old.and_then(|old| self.kernels.remove(&key(old))) {
+                let Some(at) = at else { continue };
+                if then[at] != *name {
+                    let mut figures = self.kernels[&key(then[at])].clone();
                     // As for `regression`, another signature is expected to have another size.
                     figures.remove(&Figure::ParameterBytes);
-                    self.kernels.insert(key(name), figures);
+                    old_keys.insert(key(then[at]));
+                    renamed.push((key(name), figures));
                 }
             }
         }
+        self.kernels.retain(|key, _| !old_keys.contains(key));
+        self.kernels.extend(renamed);
     }
 
     fn read(file: &Path, after: &Self) -> Result<Self> {
@@ -182,9 +205,9 @@ impl Side {
                 accepted.module = build.qualify(&accepted.module);
                 all.push(accepted);
             }
-            let own = for_cli::read_interfaces(now.roots.resolve(file))?.into_iter();
-            interfaces
-                .extend(own.map(|((backend, name), it)| ((backend, build.qualify(&name)), it)));
+            for ((backend, name), interface) in for_cli::read_interfaces(now.roots.resolve(file))? {
+                interfaces.insert((backend, build.qualify(&name)), interface);
+            }
         }
         Ok(Self::accepted(all, interfaces, after))
     }
@@ -197,9 +220,11 @@ impl Side {
         }
         all.retain(|accepted| targets.contains(&accepted.target));
         all.sort_by_key(|accepted| after.compilers.contains(&accepted.compiler));
-        let place = |it: &Accepted| (it.backend, it.module.clone(), it.target.clone());
+        let place = |accepted: &Accepted| {
+            (accepted.backend, accepted.module.clone(), accepted.target.clone())
+        };
         let chosen: SortedMap<_, _> =
-            all.iter().map(|it| (place(it), it.compiler.clone())).collect();
+            all.iter().map(|accepted| (place(accepted), accepted.compiler.clone())).collect();
         all.retain(|accepted| chosen[&place(accepted)] == accepted.compiler);
         let kernels =
             all.into_iter().map(|Accepted { kernel, module, backend, target, figures, .. }| {
@@ -236,7 +261,8 @@ impl Change<'_> {
 
     fn cell(&self, figure: Figure) -> Cell {
         let [then, now] = self.values(figure);
-        let shown = |value: Option<u32>| value.map_or_else(|| "-".to_owned(), |it| it.to_string());
+        let shown =
+            |value: Option<u32>| value.map_or_else(|| "-".to_owned(), |value| value.to_string());
         let arrow = || Cell::new(format_args!("{} → {}", shown(then), shown(now)));
         match self.verdict_on(figure) {
             Verdict::Worse => arrow().styled(BAD),
@@ -261,16 +287,19 @@ impl Verdict {
 
 /// `changes` are sorted by verdict.
 fn summary(changes: &[Change<'_>]) -> String {
+    let total = terminal::counted(changes.len(), "kernel");
     let groups = changes.chunk_by(|a, b| a.verdict() == b.verdict());
-    let counts = groups.map(|same| format!(", {} {}", same.len(), same[0].verdict().name()));
-    terminal::counted(changes.len(), "kernel") + &counts.collect::<String>().replacen(',', ":", 1)
+    let counts: Vec<_> =
+        groups.map(|same| format!("{} {}", same.len(), same[0].verdict().name())).collect();
+    if counts.is_empty() { total } else { format!("{total}: {}", counts.join(", ")) }
 }
 
 /// The table has a column for registers, for spills, and for each other figure that has changed.
 fn table(changes: &[Change<'_>]) -> Table {
     let is_shown = |figure: &Figure| {
-        let has_moved =
-            |it: &Change<'_>| matches!(it.verdict_on(*figure), Verdict::Worse | Verdict::Better);
+        let has_moved = |change: &Change<'_>| {
+            matches!(change.verdict_on(*figure), Verdict::Worse | Verdict::Better)
+        };
         matches!(figure, Figure::Registers | Figure::SpillBytes) || changes.iter().any(has_moved)
     };
     let figures: Vec<_> = Figure::tracked().filter(is_shown).collect();

@@ -1,7 +1,7 @@
 //! The signatures and types that have changed, in modules that have `bindings` on both sides.
 
 use kernelsmith::Backend;
-use kernelsmith::interface::Interface;
+use kernelsmith::interface::{Difference, Interface};
 use kernelsmith_lint::match_kernels;
 use kernelsmith_model::{SortedMap, shorten};
 
@@ -19,19 +19,24 @@ pub(super) fn changes(before: &Interfaces, after: &Interfaces) -> Vec<Row> {
         let Some(mut then) = before.get(key).cloned() else { continue };
         // A C++ kernel's name has its types, and arguments that swap names are a change too.
         let kernels = std::mem::take(&mut then.kernels);
-        let [old, new] =
-            [&kernels, &now.kernels].map(|it| it.keys().map(String::as_str).collect::<Vec<_>>());
-        for (name, at) in new.iter().zip(match_kernels(&old, &new)) {
-            let pair = at.map(|at| [&kernels[old[at]], &now.kernels[*name]]);
-            if let Some(pair) = pair.filter(|[a, b]| a != b) {
-                let [a, b] = pair.map(|it| Interface::signature(it));
-                rows.push([module.clone(), shorten(name).into_owned(), a, b]);
+        let old_names: Vec<&str> = kernels.keys().map(String::as_str).collect();
+        let new_names: Vec<&str> = now.kernels.keys().map(String::as_str).collect();
+        for (&name, at) in new_names.iter().zip(match_kernels(&old_names, &new_names)) {
+            let Some(at) = at else { continue };
+            let old = &kernels[old_names[at]];
+            let new = &now.kernels[name];
+            if old != new {
+                rows.push([
+                    module.clone(),
+                    shorten(name).into_owned(),
+                    Interface::signature(old),
+                    Interface::signature(new),
+                ]);
             }
         }
-        let others = then.differences(now).into_iter();
-        rows.extend(
-            others.map(|it| [module.clone(), shorten(&it.name).into_owned(), it.before, it.after]),
-        );
+        for Difference { name, before, after } in then.differences(now) {
+            rows.push([module.clone(), shorten(&name).into_owned(), before, after]);
+        }
     }
     rows
 }

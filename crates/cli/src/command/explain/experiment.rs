@@ -35,50 +35,52 @@ pub(super) enum Experiment {
 
 impl Experiment {
     pub(super) fn all(backend: Backend) -> Vec<Self> {
+        let mut all = Vec::new();
         if backend == Backend::Hip {
-            let caps = [4, 2].map(|waves| Self::HipCap { threads: 256, waves });
-            return THREADS
-                .map(|threads| Self::HipBounds { threads })
-                .into_iter()
-                .chain(caps)
-                .collect();
+            all.extend(THREADS.map(|threads| Self::HipBounds { threads }));
+            all.extend([4, 2].map(|waves| Self::HipCap { threads: 256, waves }));
+        } else {
+            all.extend(THREADS.map(|threads| Self::CudaBounds { threads, blocks: 1 }));
+            for (threads, blocks) in [(256, 2), (256, 3), (128, 5)] {
+                all.push(Self::CudaBounds { threads, blocks });
+            }
+            all.extend([32, 64, 96, 128, 255].map(|registers| Self::CudaCap { registers }));
         }
-        let alone = THREADS.map(|threads| (threads, 1));
-        let bounds = alone.into_iter().chain([(256, 2), (256, 3), (128, 5)]);
-        let caps = [32, 64, 96, 128, 255].map(|registers| Self::CudaCap { registers });
-        bounds.map(|(threads, blocks)| Self::CudaBounds { threads, blocks }).chain(caps).collect()
+        all
     }
 
     /// A kernel's bounds may be in a header or come from a macro, where editing the source would
     /// miss them. So the bounds macros are defined as empty, and `__global__` is redefined to add
     /// the new bounds.
     pub(super) fn trial(&self) -> Trial {
-        let hip = |more: String, threads| {
-            let attributes = format!("global, amdgpu_flat_work_group_size(1, {threads}){more}");
-            ("#include <hip/hip_runtime.h>\n", format!("__attribute__(({attributes}))"))
+        let header = match self {
+            Self::HipBounds { .. } | Self::HipCap { .. } => "#include <hip/hip_runtime.h>\n",
+            Self::CudaBounds { .. } | Self::CudaCap { .. } => "",
         };
-        let cuda =
-            |attribute: String| ("", format!("__location__(global) __annotate__({attribute})"));
-        let (header, global) = match *self {
+        let prelude = format!(
+            "{header}\
+             #undef __launch_bounds__\n#define __launch_bounds__(...)\n\
+             #undef __maxnreg__\n#define __maxnreg__(...)\n\
+             #undef __global__\n#define __global__ {}\n",
+            self.attributes()
+        );
+        Trial { name: self.to_string(), prelude: Some(prelude), ..Trial::default() }
+    }
+
+    /// What `__global__` stands for in the trial.
+    fn attributes(self) -> String {
+        const CUDA: &str = "__location__(global) __annotate__";
+        const HIP: &str = "global, amdgpu_flat_work_group_size";
+        match self {
             Self::CudaBounds { threads, blocks } => {
-                cuda(format!("launch_bounds({threads}, {blocks})"))
+                format!("{CUDA}(launch_bounds({threads}, {blocks}))")
             }
-            Self::CudaCap { registers } => cuda(format!("maxnreg({registers})")),
-            Self::HipBounds { threads } => hip(String::new(), threads),
+            Self::CudaCap { registers } => format!("{CUDA}(maxnreg({registers}))"),
+            Self::HipBounds { threads } => format!("__attribute__(({HIP}(1, {threads})))"),
             Self::HipCap { threads, waves } => {
-                hip(format!(", amdgpu_waves_per_eu({waves})"), threads)
+                format!("__attribute__(({HIP}(1, {threads}), amdgpu_waves_per_eu({waves})))")
             }
-        };
-        let macros = [
-            ("__launch_bounds__", "(...)"),
-            ("__maxnreg__", "(...)"),
-            ("__global__", &*format!(" {global}")),
-        ]
-        .map(|(name, rest)| format!("#undef {name}\n#define {name}{rest}\n"));
-        let mut trial = Trial::default();
-        (trial.name, trial.prelude) =
-            (self.to_string(), Some(header.to_owned() + &macros.concat()));
-        trial
+        }
     }
 
     fn threads(self) -> Option<u32> {
@@ -111,12 +113,14 @@ pub(super) fn results(
     answer: &Report,
     built: &Kernel,
 ) -> Result<String> {
-    let result_of = |experiment: &Experiment| {
+    let mut results = Vec::new();
+    for &experiment in experiments {
         let name = experiment.to_string();
-        let mut kernels = answer.kernels().filter(|(module, ..)| module.name == name);
-        kernels.find_map(|(.., kernel)| (kernel.name == built.name).then_some(kernel))
-    };
-    let results: Vec<_> = experiments.iter().map(|it| (*it, result_of(it))).collect();
+        let found = answer
+            .kernels()
+            .find(|(module, _, kernel)| module.name == name && kernel.name == built.name);
+        results.push((experiment, found.map(|(.., kernel)| kernel)));
+    }
     if results.iter().all(|(_, kernel)| kernel.is_none()) {
         let why = answer.errors.first().map_or("", |error| &error.rendered);
         bail!("the kernel compiles under none of the other bounds\n{why}");
@@ -129,8 +133,11 @@ pub(super) fn results(
     }
     let legend =
         "Spill and stack are bytes per thread; occupancy is @ a block size (* the best case).";
-    let advice = (built.spill_bytes != Some(0)).then(|| format!("\n\n{}", advice(&results, built)));
-    Ok(format!("{}\n{legend}{}", text::table(&table), advice.unwrap_or_default()))
+    let shown = format!("{}\n{legend}", text::table(&table));
+    if built.spill_bytes == Some(0) {
+        return Ok(shown);
+    }
+    Ok(format!("{shown}\n\n{}", advice(&results, built)))
 }
 
 fn row(name: &str, kernel: Option<&Kernel>) -> Vec<Cell> {
@@ -149,30 +156,37 @@ fn row(name: &str, kernel: Option<&Kernel>) -> Vec<Cell> {
 /// register cap comes last, since it silently limits the block size.
 fn advice(results: &[(Experiment, Option<&Kernel>)], built: &Kernel) -> String {
     let bound = built.launch_bounds.map_or(THREADS[0], |bounds| bounds.max_threads);
-    let fixes = results.iter().filter_map(|(experiment, kernel)| {
-        let kernel = kernel.filter(|kernel| kernel.spill_bytes == Some(0))?;
-        Some((experiment, kernel, kernel.occupancy.map(|it| it.percent)))
-    });
-    let best = fixes.filter(|(.., percent)| *percent != Some(0)).rev().max_by_key(
-        |(experiment, _, percent)| {
-            let threads = experiment.threads();
-            (threads.is_some(), threads >= Some(bound), *percent, threads)
-        },
-    );
-    let Some((experiment, kernel, _)) = best else {
+    let mut best = None;
+    for &(experiment, kernel) in results {
+        let Some(kernel) = kernel else { continue };
+        let percent = kernel.occupancy.map(|occupancy| occupancy.percent);
+        if kernel.spill_bytes != Some(0) || percent == Some(0) {
+            continue;
+        }
+        let threads = experiment.threads();
+        let merit = (threads.is_some(), threads >= Some(bound), percent, threads);
+        if best.is_none_or(|(best_merit, _, _)| merit > best_merit) {
+            best = Some((merit, experiment, kernel));
+        }
+    }
+    let Some((_, experiment, kernel)) = best else {
         let mut kernels = results.iter().filter_map(|(_, kernel)| *kernel);
         if kernels.any(|kernel| kernel.spill_bytes.is_none()) {
             return "The compiler does not say whether these end the spill.".to_owned();
         }
         return "None of these ends the spill.".to_owned();
     };
-    let registers = kernel.registers.map(|it| format!(", with {it} registers")).unwrap_or_default();
-    let launches = experiment
-        .threads()
-        .filter(|threads| *threads < bound)
-        .map(|threads| format!(" Its blocks can then have at most {threads} threads."));
+    let registers = match kernel.registers {
+        Some(count) => format!(", with {count} registers"),
+        None => String::new(),
+    };
+    let launches = match experiment.threads() {
+        Some(threads) if threads < bound => {
+            format!(" Its blocks can then have at most {threads} threads.")
+        }
+        _ => String::new(),
+    };
     format!(
-        "{GOOD}Fix{GOOD:#}: declared with `{experiment}`, it does not spill{registers}.{}",
-        launches.unwrap_or_default()
+        "{GOOD}Fix{GOOD:#}: declared with `{experiment}`, it does not spill{registers}.{launches}"
     )
 }

@@ -17,10 +17,8 @@ type SpillCounts = BTreeMap<SourceLine, [u32; 2]>;
 /// A trial that dumps the unchanged module with line information. AMD's dumped assembly always has
 /// it.
 pub(super) fn trial(backend: Backend, dump: &Path) -> Trial {
-    let mut trial = Trial::default();
-    (trial.name, trial.dump_dir) = ("listing".to_owned(), Some(dump.to_owned()));
-    trial.flags.extend((backend == Backend::Cuda).then(|| "-lineinfo".to_owned()));
-    trial
+    let flags = if backend == Backend::Cuda { vec!["-lineinfo".to_owned()] } else { Vec::new() };
+    Trial { name: "listing".to_owned(), flags, prelude: None, dump_dir: Some(dump.to_owned()) }
 }
 
 /// `None` if the dump has no listing.
@@ -48,8 +46,13 @@ type PathInCrate<'a> = &'a dyn Fn(&str) -> Option<String>;
 /// Symbols of anonymous namespaces differ between compiles, and their demangled names do not.
 fn demangled(symbol: &str) -> String {
     let symbol = symbol.split('$').next().unwrap_or(symbol);
-    let name = cpp_demangle::Symbol::new(symbol).ok().and_then(|it| it.demangle().ok());
-    name.filter(|_| symbol.starts_with("_Z")).unwrap_or_else(|| symbol.to_owned())
+    if symbol.starts_with("_Z")
+        && let Ok(parsed) = cpp_demangle::Symbol::new(symbol)
+        && let Ok(name) = parsed.demangle()
+    {
+        return name;
+    }
+    symbol.to_owned()
 }
 
 fn is_part_of(kernel: &Kernel, symbol: &str) -> bool {
@@ -69,22 +72,26 @@ fn in_sass(sass: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCounts {
     let mut is_chain_used = false;
     for line in sass.lines().map(str::trim) {
         if let Some(section) = line.strip_prefix(".section\t") {
-            let symbol = section.trim().strip_prefix(".text.").and_then(|it| it.split(',').next());
+            let symbol =
+                section.trim().strip_prefix(".text.").and_then(|rest| rest.split(',').next());
             is_inside = symbol.is_some_and(|symbol| is_part_of(kernel, symbol));
             chain.clear();
         } else if let Some((file, rest)) =
-            line.strip_prefix("//## File \"").and_then(|it| it.split_once("\", line "))
+            line.strip_prefix("//## File \"").and_then(|rest| rest.split_once("\", line "))
         {
             if std::mem::take(&mut is_chain_used) {
                 chain.clear();
             }
-            chain.extend(rest.split(' ').next().and_then(|it| Some((file, it.parse().ok()?))));
-        } else if let Some((_, instruction)) = line.split_once("*/").filter(|_| is_inside) {
+            if let Some(Ok(number)) = rest.split(' ').next().map(str::parse) {
+                chain.push((file, number));
+            }
+        } else if is_inside && let Some((_, instruction)) = line.split_once("*/") {
             is_chain_used = true;
             let opcode = instruction.split_whitespace().find(|word| !word.starts_with('@'));
-            let opcode = opcode.and_then(|it| it.split('.').next());
-            let Some(column) = ["STL", "LDL"].iter().position(|it| Some(*it) == opcode) else {
-                continue;
+            let column = match opcode.and_then(|opcode| opcode.split('.').next()) {
+                Some("STL") => 0,
+                Some("LDL") => 1,
+                _ => continue,
             };
             let innermost = chain.iter().find_map(|&(file, line)| Some((own(file)?, line)));
             if let Some(at) =
@@ -113,12 +120,13 @@ fn in_assembly(assembly: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCo
                 files.insert(number, (own(&path), path.into_owned()));
             }
             (Some(".type"), Some(declared)) => {
-                is_inside =
-                    declared.strip_suffix(",@function").is_some_and(|it| is_part_of(kernel, it));
+                is_inside = declared
+                    .strip_suffix(",@function")
+                    .is_some_and(|symbol| is_part_of(kernel, symbol));
                 at = None;
             }
             (Some(".loc"), Some(number)) => {
-                let line = words.next().and_then(|it| it.parse().ok()).filter(|line| *line > 0);
+                let line = words.next().and_then(|word| word.parse().ok()).filter(|line| *line > 0);
                 match (files.get(number), line) {
                     (Some((Some(file), _)), Some(line)) => at = Some((file.clone(), line)),
                     // A kernel outside the crate has no user's line, so its own file's lines are
@@ -133,7 +141,8 @@ fn in_assembly(assembly: &str, kernel: &Kernel, own: PathInCrate<'_>) -> SpillCo
             }
             _ if is_inside => {
                 let comment = line.split_once(';').map_or("", |(_, comment)| comment.trim_end());
-                let column = ["Spill", "Reload"].iter().position(|it| comment.ends_with(it));
+                let column =
+                    ["Spill", "Reload"].iter().position(|ending| comment.ends_with(ending));
                 if let Some((at, column)) = at.as_ref().zip(column) {
                     counts.entry(at.clone()).or_default()[column] += 1;
                 }

@@ -69,7 +69,9 @@ impl Explain {
         let dump = project.file("dump");
         let mut trials: Vec<_> = experiments.iter().map(Experiment::trial).collect();
         let has_frame = kernel.spill_bytes != Some(0) || kernel.stack_bytes != Some(0);
-        trials.extend(has_frame.then(|| listing::trial(module.backend, &dump)));
+        if has_frame {
+            trials.push(listing::trial(module.backend, &dump));
+        }
         let answer = project.ask(|answer| Task::Try {
             build: build.name.clone(),
             backend: module.backend,
@@ -91,35 +93,40 @@ impl Explain {
 
     /// A kernel that is called `registers` or `occupancy` is reached with `--module`.
     fn doc(&self) -> Option<&'static str> {
-        let rule = Rule::ALL.iter().find(|rule| rule.as_str() == self.name);
-        let code = ErrorCode::ALL.iter().find(|code| code.as_str() == self.name);
-        let doc = rule.map(|&it| manual::rule(it)).or(code.map(|&it| manual::error(it)));
-        doc.filter(|_| self.module.is_none())
+        if self.module.is_some() {
+            return None;
+        }
+        if let Some(&rule) = Rule::ALL.iter().find(|rule| rule.as_str() == self.name) {
+            return Some(manual::rule(rule));
+        }
+        let &code = ErrorCode::ALL.iter().find(|code| code.as_str() == self.name)?;
+        Some(manual::error(code))
     }
 
     /// The worst of the kernels that match, across template instances and targets.
     fn find<'a>(&self, built: &'a BuildReports) -> Result<ChosenKernel<'a>> {
-        let all = built.builds.iter().flat_map(|build| {
-            build.report.kernels().map(move |(module, image, kernel)| ChosenKernel {
-                build,
-                module,
-                target: &image.target,
-                kernel,
-            })
-        });
-        let all: Vec<_> = all.collect();
-        let is_meant = |it: &&ChosenKernel<'_>| {
-            rows::is_called(it.kernel, |name| name == self.name)
-                && self.module.as_ref().is_none_or(|name| *name == it.module_name())
-                && self.arch.as_ref().is_none_or(|target| target == it.target)
+        let mut all = Vec::new();
+        for build in &built.builds {
+            for (module, image, kernel) in build.report.kernels() {
+                all.push(ChosenKernel { build, module, target: &image.target, kernel });
+            }
+        }
+        let is_meant = |chosen: &&ChosenKernel<'_>| {
+            rows::is_called(chosen.kernel, |name| name == self.name)
+                && self.module.as_ref().is_none_or(|name| *name == chosen.module_name())
+                && self.arch.as_ref().is_none_or(|target| target == chosen.target)
         };
         let meant: Vec<_> = all.iter().filter(is_meant).collect();
-        let worst =
-            meant.iter().rev().max_by_key(|it| (it.kernel.spill_bytes, it.kernel.registers));
+        let worst = meant
+            .iter()
+            .rev()
+            .max_by_key(|chosen| (chosen.kernel.spill_bytes, chosen.kernel.registers));
         let Some(&&worst) = worst else {
             let mut near: Vec<_> = all.iter().collect();
-            near.sort_by_cached_key(|it| strsim::osa_distance(it.kernel.short_name(), &self.name));
-            let near: Vec<_> = near.iter().take(MAX_LISTED).map(|it| it.title()).collect();
+            near.sort_by_cached_key(|other| {
+                strsim::osa_distance(other.kernel.short_name(), &self.name)
+            });
+            let near: Vec<_> = near.iter().take(MAX_LISTED).map(|other| other.title()).collect();
             bail!(
                 "no kernel, rule or error code matches `{}`; the nearest kernels are:\n  {}",
                 self.name,
@@ -181,16 +188,17 @@ impl ChosenKernel<'_> {
     fn generic_accesses(&self, roots: &ReportRoots) -> Option<String> {
         let mut lines = BTreeMap::<SourceLine, [u32; 2]>::new();
         for site in &self.kernel.generic_sites {
-            let location = site.location.as_ref().map(|it| (it.file.clone(), it.line));
+            let location = site.location.as_ref().map(|place| (place.file.clone(), place.line));
             let line = location.unwrap_or_else(|| (self.module.source.clone(), 0));
             lines.entry(line).or_default()[usize::from(site.excuse.is_some())] += site.count;
         }
-        (!lines.is_empty()).then(|| {
-            let table = by_line(lines, ["flagged", "excused"], roots);
-            format!(
-                "These lines make generic accesses (see `explain global-address-space`):\n{table}"
-            )
-        })
+        if lines.is_empty() {
+            return None;
+        }
+        let table = by_line(lines, ["flagged", "excused"], roots);
+        Some(format!(
+            "These lines make generic accesses (see `explain global-address-space`):\n{table}"
+        ))
     }
 }
 
@@ -213,6 +221,6 @@ fn by_line(
         let words = [place.as_str(), code.map_or("(no line is given)", |code| code.trim())];
         table.push(counts.map(Cell::new).into_iter().chain(words.map(Cell::new)));
     }
-    let more = (left_out > 0).then(|| format!("\nand {}", counted(left_out, "other line")));
-    text::table(&table) + &more.unwrap_or_default()
+    let table = text::table(&table);
+    if left_out == 0 { table } else { format!("{table}\nand {}", counted(left_out, "other line")) }
 }

@@ -40,7 +40,7 @@ impl Init {
         let mut steps = Vec::new();
         match &package.build_script {
             Some(script)
-                if fs::read_to_string(script).is_ok_and(|it| it.contains("kernelsmith")) =>
+                if fs::read_to_string(script).is_ok_and(|text| text.contains("kernelsmith")) =>
             {
                 terminal::status("Kept", script.display());
             }

@@ -16,13 +16,14 @@ const LINE_CHARACTERS: usize = 240;
 
 pub(super) fn page(page: &Page<'_>) -> String {
     let mut sources = HashMap::new();
-    let findings = page.report.findings.iter().map(|it| {
-        let lines = it
-            .file
-            .as_deref()
-            .map(|file| sources.entry(file).or_insert_with(|| page.roots.lines(file)).as_slice());
-        finding(it, lines.unwrap_or_default())
-    });
+    let mut findings = Vec::new();
+    for one in &page.report.findings {
+        let lines: &[String] = match &one.file {
+            Some(file) => sources.entry(file).or_insert_with(|| page.roots.lines(file)),
+            None => &[],
+        };
+        findings.push(finding(one, lines));
+    }
     let data = json!({
         "title": page.roots.root.file_name().map(|name| name.to_string_lossy()),
         "summary": page.summary(),
@@ -30,7 +31,7 @@ pub(super) fn page(page: &Page<'_>) -> String {
         "notices": page.report.notices,
         "figures": Figure::columns().map(|(_, title)| title).collect::<Vec<_>>(),
         "kernels": page.rows.iter().map(kernel).collect::<Vec<_>>(),
-        "findings": findings.collect::<Vec<_>>(),
+        "findings": findings,
     });
     // With `<` escaped, nothing in the data can close the `<script>` element.
     let data = data.to_string().replace('<', r"\u003c");
@@ -44,17 +45,22 @@ pub(super) fn page(page: &Page<'_>) -> String {
 
 fn kernel(row: &Row<'_>) -> Value {
     let Row { kernel, module, target, device, .. } = row;
+    let assumes = kernel.occupancy.map(|occupancy| {
+        (occupancy.block_size, occupancy.block_size_source.as_str(), occupancy.limited_by.as_str())
+    });
     let mut cells = json!({
         "name": shorten(&kernel.name),
         "whole": kernel.name,
         "module": module.name,
         "target": rows::place(target, *device),
-        "occupancy": kernel.occupancy.map(|it| it.percent),
-        "assumes": kernel.occupancy.map(|it| (it.block_size, it.block_size_source.as_str(), it.limited_by.as_str())),
+        "occupancy": kernel.occupancy.map(|occupancy| occupancy.percent),
+        "assumes": assumes,
         "level": row.level(),
         "rules": row.rules(),
     });
-    Figure::columns().for_each(|(figure, title)| cells[title] = kernel.figure(figure).into());
+    for (figure, title) in Figure::columns() {
+        cells[title] = kernel.figure(figure).into();
+    }
     cells
 }
 
