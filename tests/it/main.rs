@@ -13,6 +13,7 @@ mod dependencies;
 mod dumps;
 mod editors;
 mod faults;
+mod features;
 mod gate;
 mod generated;
 mod hip;

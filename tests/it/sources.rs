@@ -248,16 +248,6 @@ fn prebuilt_binaries_are_embedded_with_no_compiler_and_linted_on_the_figures_the
 }
 
 #[test]
-fn a_source_whose_feature_is_off_gets_the_cargo_toml_line_that_enables_it() {
-    let project = Project::new();
-    project.write("kernels/k.wgsl", "").consumer("");
-    assert_has(
-        Run::of(&mut project.cargo_command("check")).failed().text,
-        &["error[feature-off]", "features = [\"wgsl\"] }"],
-    );
-}
-
-#[test]
 fn the_vulkan_variants_of_two_entries_are_all_built_and_can_be_chosen_in_rust() {
     let project = Project::fault("variants-replaced");
     let report = project.passes();

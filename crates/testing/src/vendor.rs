@@ -28,7 +28,7 @@ pub struct Recording {
     pub log: String,
 }
 
-/// The output of a command line that was run in the crate's root. The word `IN` stands for a file
+/// The output of a command line that was run in the repository's root. The word `IN` stands for a file
 /// that holds `input`, and `OUT` for one to write.
 ///
 /// In text, paths of fixtures are relative to the root. The output of `-E` has no vendor header.

@@ -1,66 +1,75 @@
 //! kernelsmith as its users get it, and its example as they run it.
 
-use std::path::Path;
+use std::fmt::Write;
+use std::fs;
 use std::process::Command;
 
 use super::FILL;
 use crate::support::{Project, REPOSITORY, assert_has, output_of};
 
-#[test]
-#[ignore = "slow: scripts/slow"]
-fn a_crate_builds_against_the_packaged_crate_and_a_git_url_gives_the_same_files() {
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The main job: the kernel is embedded, and one that spills fails the build.
+#[track_caller]
+fn embeds_a_kernel_and_refuses_a_spill(project: &Project) {
+    assert_eq!(project.cargo("run").succeeded().stdout, "fill");
+    let starved = fs::read(format!("{REPOSITORY}/examples/cuda/kernels/starved.cu")).unwrap();
+    project.write("kernels/starved.cu", starved);
+    project.policy("[lints]\nregister-spill = 'deny'");
+    assert_has(project.cargo("build").failed().text, &["error[register-spill]: `starved`"]);
+}
+
+fn consumer() -> Project {
     let project = Project::cuda(FILL);
     project.consumer("print!(\"{}\", kernels::cuda::k::FILL.symbol);");
-    let mut package = Command::new(env!("CARGO"));
-    package
-        .current_dir(REPOSITORY)
-        .args(["package", "--no-verify", "--allow-dirty", "--target-dir"])
-        .arg(&project.home);
-    output_of(&mut package);
-    let name = concat!("kernelsmith-", env!("CARGO_PKG_VERSION"));
-    output_of(
-        Command::new("tar")
-            .current_dir(&project.home)
-            .args(["xf", &format!("package/{name}.crate")]),
-    );
-    project.manifest_with(&format!("path = \"../{name}\""), "");
-    assert_eq!(project.cargo("run").succeeded().stdout, "fill");
+    project
+}
 
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_crate_builds_with_the_packages() {
+    let project = consumer();
+    let mut package = Command::new(env!("CARGO"));
+    package.current_dir(REPOSITORY).args([
+        "package",
+        "--workspace",
+        "--no-verify",
+        "--allow-dirty",
+    ]);
+    output_of(package.arg("--target-dir").arg(&project.home));
+
+    // Each package stands in for its entry in the registry.
+    let mut patches = "[patch.crates-io]\n".to_owned();
+    for entry in fs::read_dir(project.home.join("package")).unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        let Some(name) = file.strip_suffix(&format!("-{VERSION}.crate")) else { continue };
+        let mut tar = Command::new("tar");
+        output_of(tar.current_dir(&project.home).args(["xf", &format!("package/{file}")]));
+        assert!(project.home.join(format!("{name}-{VERSION}/LICENSE-MIT")).is_file(), "{name}");
+        writeln!(patches, "{name} = {{ path = '../{name}-{VERSION}' }}").unwrap();
+    }
+    assert_has(&patches, &["\nkernelsmith =", "\nkernelsmith-cuda =", "\ncargo-kernelsmith ="]);
+    project.manifest_with(&format!("version = '={VERSION}'"), &patches);
+    embeds_a_kernel_and_refuses_a_spill(&project);
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_crate_builds_with_a_git_url() {
+    let project = consumer();
     // The working tree, as a repository of its own, so that this also tests what is not committed.
     let repository = project.home.join("repository");
     let git = |arguments: &[&str]| {
-        let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-        output_of(
-            Command::new("git")
-                .args(identity)
-                .arg("--git-dir")
-                .arg(&repository)
-                .current_dir(REPOSITORY)
-                .args(arguments),
-        )
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+        output_of(git.arg("--git-dir").arg(&repository).current_dir(REPOSITORY).args(arguments))
     };
     git(&["init", "--bare", "--quiet"]);
     git(&["--work-tree=.", "add", "--all"]);
     git(&["--work-tree=.", "commit", "--quiet", "--message=test"]);
-    project.manifest_with(&format!("git = \"file://{}\"", repository.display()), "");
-
-    // Equal files build alike, so kernelsmith need not be compiled once more.
-    let metadata = project.cargo("metadata --format-version=1").succeeded().stdout;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata).unwrap();
-    let mut packages = metadata["packages"].as_array().unwrap().iter();
-    let from_git = packages.find(|package| package["name"] == "kernelsmith").unwrap();
-    assert_has(&from_git["source"], &["git+file://"]);
-    let checkout = Path::new(from_git["manifest_path"].as_str().unwrap()).parent().unwrap();
-    for (in_package, in_git) in [
-        ("Cargo.toml.orig", "Cargo.toml"),
-        ("README.md", "README.md"),
-        ("build.rs", "build.rs"),
-        ("docs", "docs"),
-        ("src", "src"),
-    ] {
-        let paths = [project.home.join(name).join(in_package), checkout.join(in_git)];
-        output_of(Command::new("diff").arg("--recursive").args(paths));
-    }
+    project.manifest_with(&format!("git = 'file://{}'", repository.display()), "");
+    embeds_a_kernel_and_refuses_a_spill(&project);
+    assert_has(project.read("Cargo.lock"), &["git+file://"]);
 }
 
 #[test]

@@ -96,6 +96,11 @@ pub struct Timed {
     remark: Option<String>,
 }
 
+pub struct WallAndCpu {
+    pub wall: Timed,
+    pub cpu: Timed,
+}
+
 impl Timed {
     pub fn wall(command: &mut Command) -> Result<Self> {
         let started = Instant::now();
@@ -112,7 +117,7 @@ impl Timed {
         })
     }
 
-    pub fn cpu(command: &mut Command) -> Result<Self> {
+    pub fn wall_and_cpu(command: &mut Command) -> Result<WallAndCpu> {
         // Fields 16 and 17 are the user and system time of all children, in hundredths of a second.
         let of_children = || -> Result<f64> {
             let stat = fs::read_to_string("/proc/self/stat")?;
@@ -120,8 +125,8 @@ impl Timed {
             Ok(ticks.sum::<std::result::Result<f64, _>>()? / 100.0)
         };
         let before = of_children()?;
-        Self::wall(command)?;
-        Ok(Self { seconds: of_children()? - before, remark: None })
+        let wall = Self::wall(command)?;
+        Ok(WallAndCpu { wall, cpu: Self { seconds: of_children()? - before, remark: None } })
     }
 }
 

@@ -10,10 +10,9 @@ mod whole;
 use std::error::Error;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use arena::{Arena, OURS, Timed};
-use table::{Comparison, in_rounds};
+use arena::{Arena, OURS};
+use table::Comparison;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -26,7 +25,9 @@ fn main() -> Result {
     println!("On {} cores:\n\n| case | time | against | ratio |\n|---|---|---|---|", arena.cores);
     let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     for (part, run) in [
-        ("whole", whole::candle as fn(&Arena) -> Result),
+        ("kernel", whole::one_kernel as fn(&Arena) -> Result),
+        ("shader", whole::one_shader),
+        ("whole", whole::candle),
         ("candle", candle::all_files),
         ("bindings", settings::bindings),
         ("check", settings::check),
@@ -34,7 +35,6 @@ fn main() -> Result {
         ("medium", candle::medium_files),
         ("scale", at_scale),
         ("tenfold", tenfold),
-        ("compile", compile_cost),
     ] {
         if is_wanted(part) {
             run(&arena)?;
@@ -77,41 +77,4 @@ fn tenfold(arena: &Arena) -> Result {
     Comparison::new("ten times candle-kernels, cold", &ten_cold, "once", &cold).print();
     Comparison::new("ten times candle-kernels, cached", &ten_cached, "once", &cached).print();
     Ok(())
-}
-
-/// The CPU time of a clean build of a crate that has nothing but the build dependency.
-fn compile_cost(arena: &Arena) -> Result {
-    let cost = |name: &str, dependency: &str| -> Result<_> {
-        let root = arena.work.join(format!("only-{name}"));
-        fs::remove_dir_all(&root).ok();
-        fs::create_dir_all(root.join("src"))?;
-        let package = "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]";
-        fs::write(
-            root.join("Cargo.toml"),
-            format!("{package}\n[build-dependencies]\n{name} = {dependency}"),
-        )?;
-        fs::write(root.join("build.rs"), "fn main() {}")?;
-        fs::write(root.join("src/lib.rs"), "")?;
-        let cargo = |verb| {
-            let mut cargo = Command::new("cargo");
-            // A dependency from a registry is not built incrementally, and one by path would be.
-            cargo
-                .arg(verb)
-                .current_dir(&root)
-                .env("CARGO_INCREMENTAL", "0")
-                .env_remove("CARGO_TARGET_DIR");
-            cargo
-        };
-        Timed::wall(&mut cargo("fetch"))?;
-        Timed::cpu(&mut cargo("build"))
-    };
-    in_rounds(|| {
-        let ours =
-            cost("kernelsmith", concat!("{ path = '", env!("CARGO_MANIFEST_DIR"), "/..' }"))?;
-        let against = |name| {
-            let theirs = cost(name, "\"=0.1.6\"")?;
-            Ok(Comparison::new("compiling kernelsmith itself, CPU time", &ours, name, &theirs))
-        };
-        [against("cudaforge"), against("bindgen_cuda")].into_iter().collect()
-    })
 }

@@ -1,100 +1,151 @@
 //! All of `cargo build`, from compiling the build dependency to embedding the kernels.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kernelsmith_benches::FLAGS;
 
 use crate::Result;
-use crate::arena::{Arena, Timed};
+use crate::arena::{Arena, Timed, WallAndCpu};
 use crate::table::{Comparison, in_rounds};
 
-/// A build dependency, and how a crate uses it.
+const SAXPY: &str = include_str!("../../../../examples/cuda/kernels/saxpy.cu");
+const SHADER: &str = "@group(0) @binding(0) var<storage, read_write> values: array<f32>;
+    @compute @workgroup_size(64)
+    fn double(@builtin(global_invocation_id) id: vec3u) { values[id.x] *= 2.0; }";
+
+/// A build dependency, and how a crate uses it. The script writes `kernels.rs` to `OUT_DIR`.
 struct Helper {
     name: &'static str,
     requirement: &'static str,
-    /// The body of `main` in build.rs, where `FLAGS` are nvcc's.
+    /// The body of `main` in build.rs, where `FLAGS` are nvcc's and `out` is the file to write.
     script: &'static str,
-    library: &'static str,
 }
 
 const KERNELSMITH: Helper = Helper {
     name: "kernelsmith",
     requirement: concat!("{ path = '", env!("CARGO_MANIFEST_DIR"), "/..' }"),
-    script: "let options = kernelsmith::Options::new().flags(FLAGS);
-        kernelsmith::Build::new().dir(\"src\").options(kernelsmith::Backend::Cuda, options).run();",
-    library: "include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));",
+    script: r#"let options = kernelsmith::Options::new().flags(FLAGS);
+        kernelsmith::Build::new().dir("src").options(kernelsmith::Backend::Cuda, options).run();"#,
 };
 
 const CUDAFORGE: Helper = Helper {
     name: "cudaforge",
     requirement: "'=0.1.6'",
-    script: "let ptx = cudaforge::KernelBuilder::new().source_dir(\"src\").args(FLAGS).build_ptx();
-        ptx.unwrap().write(std::env::var(\"OUT_DIR\").unwrap() + \"/ptx.rs\").unwrap();",
-    library: "include!(concat!(env!(\"OUT_DIR\"), \"/ptx.rs\"));",
+    script: r#"let ptx = cudaforge::KernelBuilder::new().source_dir("src").args(FLAGS).build_ptx();
+        ptx.unwrap().write(out).unwrap();"#,
 };
 
 const BINDGEN_CUDA: Helper = Helper {
     name: "bindgen_cuda",
     requirement: "'=0.1.6'",
-    script: "let builder = FLAGS.into_iter().fold(bindgen_cuda::Builder::default(), |it, flag| it.arg(flag));
-        builder.build_ptx().unwrap().write(std::env::var(\"OUT_DIR\").unwrap() + \"/ptx.rs\").unwrap();",
-    library: CUDAFORGE.library,
+    script: r"let mut builder = bindgen_cuda::Builder::default();
+        for flag in FLAGS { builder = builder.arg(flag); }
+        builder.build_ptx().unwrap().write(out).unwrap();",
 };
 
-pub fn candle(arena: &Arena) -> Result {
+const KERNELSMITH_FOR_WGSL: Helper = Helper {
+    name: "kernelsmith",
+    requirement: concat!(
+        "{ path = '",
+        env!("CARGO_MANIFEST_DIR"),
+        "/..', default-features = false, features = ['wgsl', 'bindings'] }"
+    ),
+    script: r#"kernelsmith::Build::new().dir("src").bindings(true).wgpu(true).run();"#,
+};
+
+const WGSL_TO_WGPU: Helper = Helper {
+    name: "wgsl_to_wgpu",
+    requirement: "'=0.19.0'",
+    script: r#"let source = std::fs::read_to_string("src/double.wgsl").unwrap();
+        let code = wgsl_to_wgpu::create_shader_module_embedded(&source, Default::default());
+        std::fs::write(out, code.unwrap()).unwrap();"#,
+};
+
+const INCLUDE: &str = r#"include!(concat!(env!("OUT_DIR"), "/kernels.rs"));"#;
+
+/// Nearly all of this is the time to compile the build dependency.
+pub fn one_kernel(arena: &Arena) -> Result {
+    let build = |helper: &Helper| {
+        let root = crate_with(arena, "saxpy.cu", SAXPY)?;
+        clean_build(arena, &root, helper, INCLUDE)
+    };
     in_rounds(|| {
         arena.clear_cache();
-        let cold = clean_build(arena, &KERNELSMITH)?;
-        let cached = clean_build(arena, &KERNELSMITH)?;
+        let ours = build(&KERNELSMITH)?;
         let mut rows = Vec::new();
-        for peer in [BINDGEN_CUDA, CUDAFORGE] {
-            let theirs = clean_build(arena, &peer)?;
-            rows.push(Comparison::new(
-                "`cargo build`, with an empty cache",
-                &cold,
-                peer.name,
-                &theirs,
-            ));
-            rows.push(Comparison::new(
-                "`cargo build` after `cargo clean`",
-                &cached,
-                peer.name,
-                &theirs,
-            ));
+        for peer in [CUDAFORGE, BINDGEN_CUDA] {
+            let theirs = build(&peer)?;
+            rows.push(Comparison::new("one kernel", &ours.wall, peer.name, &theirs.wall));
+            rows.push(Comparison::new("one kernel, CPU time", &ours.cpu, peer.name, &theirs.cpu));
         }
         Ok(rows)
     })
 }
 
-/// Builds candle's modules in a new crate, which has no target folder.
-fn clean_build(arena: &Arena, helper: &Helper) -> Result<Timed> {
-    let root = write_crate(arena, helper)?;
+/// Neither crate includes the generated code, since wgpu would take longer than all the rest.
+pub fn one_shader(arena: &Arena) -> Result {
+    let build = |helper: &Helper| {
+        let root = crate_with(arena, "double.wgsl", SHADER)?;
+        clean_build(arena, &root, helper, "")
+    };
+    in_rounds(|| {
+        arena.clear_cache();
+        let ours = build(&KERNELSMITH_FOR_WGSL)?.wall;
+        let theirs = build(&WGSL_TO_WGPU)?.wall;
+        Ok(vec![Comparison::new("one WGSL shader", &ours, WGSL_TO_WGPU.name, &theirs)])
+    })
+}
+
+pub fn candle(arena: &Arena) -> Result {
+    let build = |helper: &Helper| -> Result<Timed> {
+        Ok(clean_build(arena, &arena.candle("whole")?, helper, INCLUDE)?.wall)
+    };
+    in_rounds(|| {
+        arena.clear_cache();
+        let cold = build(&KERNELSMITH)?;
+        let cached = build(&KERNELSMITH)?;
+        let mut rows = Vec::new();
+        for peer in [BINDGEN_CUDA, CUDAFORGE] {
+            let theirs = build(&peer)?;
+            rows.push(Comparison::new("candle, with an empty cache", &cold, peer.name, &theirs));
+            rows.push(Comparison::new("candle, after `cargo clean`", &cached, peer.name, &theirs));
+        }
+        Ok(rows)
+    })
+}
+
+/// A new folder with one source file.
+fn crate_with(arena: &Arena, name: &str, source: &str) -> Result<PathBuf> {
+    let root = arena.work.join("whole");
+    fs::remove_dir_all(&root).ok();
+    fs::create_dir_all(root.join("src"))?;
+    fs::write(root.join("src").join(name), source)?;
+    Ok(root)
+}
+
+/// Makes a crate of `root`, which has the sources and no target folder, and builds it.
+fn clean_build(arena: &Arena, root: &Path, helper: &Helper, library: &str) -> Result<WallAndCpu> {
+    let Helper { name, requirement, script } = helper;
+    let package = "[package]\nname = 'kernels'\nedition = '2024'\n[workspace]";
+    let manifest = format!("{package}\n[build-dependencies]\n{name} = {requirement}");
+    let script = format!(
+        r#"const FLAGS: [&str; 3] = {FLAGS:?};
+        fn main() {{ let out = std::env::var("OUT_DIR").unwrap() + "/kernels.rs"; {script} }}"#
+    );
+    fs::write(root.join("Cargo.toml"), manifest)?;
+    fs::write(root.join("build.rs"), script)?;
+    fs::write(root.join("src/lib.rs"), library)?;
+
     let cargo = |verb| {
         let mut cargo = Command::new("cargo");
-        cargo.arg(verb).current_dir(&root).env_remove("CARGO_TARGET_DIR");
+        cargo.arg(verb).current_dir(root).env_remove("CARGO_TARGET_DIR");
         cargo.env("KERNELSMITH_CACHE_DIR", arena.work.join("cache")).env("CUDA_COMPUTE_CAP", "90");
         // A dependency from a registry is not built incrementally, and one by path would be.
         cargo.env("CARGO_INCREMENTAL", "0");
         cargo
     };
     Timed::wall(&mut cargo("fetch"))?;
-    Timed::wall(&mut cargo("build"))
-}
-
-fn write_crate(arena: &Arena, helper: &Helper) -> Result<PathBuf> {
-    let Helper { name, requirement, script, library } = helper;
-    let root = arena.candle(&format!("whole-{name}"))?;
-    let package = "[package]\nname = 'kernels'\nedition = '2024'\n[workspace]";
-    fs::write(
-        root.join("Cargo.toml"),
-        format!("{package}\n[build-dependencies]\n{name} = {requirement}"),
-    )?;
-    fs::write(
-        root.join("build.rs"),
-        format!("const FLAGS: [&str; 3] = {FLAGS:?};\nfn main() {{ {script} }}"),
-    )?;
-    fs::write(root.join("src/lib.rs"), library)?;
-    Ok(root)
+    Timed::wall_and_cpu(&mut cargo("build"))
 }
