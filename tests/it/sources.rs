@@ -8,7 +8,7 @@ use kernelsmith::report::{ErrorCode, Format};
 use kernelsmith::{Backend, Build, Options, Rule, Source, Target};
 
 use crate::cuda::{FILL, ptx};
-use crate::support::{Project, Run, assert_has, flagged, images, kernel, output_of, tool};
+use crate::support::{Project, assert_has, flagged, images, kernel, output_of, tool};
 
 fn names(build: &Build) -> Vec<String> {
     build.try_run().unwrap().modules.into_iter().map(|module| module.name).collect()
