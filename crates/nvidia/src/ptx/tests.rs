@@ -24,7 +24,8 @@ fn is_flagged(kernel: &Kernel) -> bool {
 /// The text of a line of a fixture.
 fn text_at(location: Option<&kernelsmith_model::Location>) -> String {
     let location = location.unwrap();
-    let source = std::fs::read_to_string(&location.file).unwrap();
+    let repository = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let source = std::fs::read_to_string(repository.join(&location.file)).unwrap();
     source.lines().nth(location.line as usize - 1).unwrap().to_owned()
 }
 
