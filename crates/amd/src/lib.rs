@@ -14,6 +14,7 @@ mod flow;
 pub mod host;
 mod imports;
 mod listing;
+mod message_pack;
 mod metadata;
 mod operand;
 mod pointers;
