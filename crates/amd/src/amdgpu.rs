@@ -4,16 +4,21 @@
 //! tables, only if the disassembly shows something that needs source lines to explain.
 
 use std::cell::LazyCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use kernelsmith_backend::{Artifact, Compiled, Probe, messages};
 use kernelsmith_clang::{Clang, CompilerOutput, DryRun, Invocation, stages};
 use kernelsmith_config::{TargetChoice, TargetList};
+use kernelsmith_context::Variable;
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_model::text::with_unix_lines;
-use kernelsmith_model::{Error, ErrorCode, Image, Result, SortedMap, SortedSet, Target};
+use kernelsmith_model::{Error, ErrorCode, Image, Location, Result, SortedMap, SortedSet, Target};
 
-use crate::Language;
+use crate::disassembly::is_part_of;
+use crate::explain::{explain, explain_if_plain, mark_unexplained, needs_assembly};
+use crate::language::Language;
+use crate::metadata;
+use crate::opcode::contains_any;
 
 /// A GPU that every version of clang knows, for asking about the compiler itself.
 pub const ANY_GPU: &str = "gfx906";
@@ -46,14 +51,12 @@ impl AmdTools {
         let mut flags: Vec<_> = flags.iter().map(ToString::to_string).collect();
         let mut run = clang.dry_run(probe, &flags, file)?;
         let mut library_flag = None;
-        // conda puts the library beside clang, where clang does not look.
-        let beside =
-            clang.folders().first().and_then(|bin| Some(bin.parent()?.join("lib/amdgcn/bitcode")));
-        if let Some(folder) =
-            beside.filter(|folder| run.error(NO_DEVICE_LIBRARY).is_some() && folder.is_dir())
+        if run.error(NO_DEVICE_LIBRARY).is_some()
+            && let Some(folder) = library_beside(clang)
         {
-            library_flag = Some(format!("--rocm-device-lib-path={}", folder.display()));
-            flags.extend(library_flag.clone());
+            let flag = format!("--rocm-device-lib-path={}", folder.display());
+            flags.push(flag.clone());
+            library_flag = Some(flag);
             run = clang.dry_run(probe, &flags, file)?;
         }
         Ok((Self { language, library_flag, objdump: clang.tool(probe, "llvm-objdump") }, run))
@@ -95,34 +98,28 @@ impl AmdTools {
     ) -> Result<Image> {
         let worker = invocation.worker;
         let (mut image, is_plain) = self.read(bytes, target, worker)?;
-        let remarks = messages::remarks(printed);
-        let defined: SortedMap<_, _> = remarks
-            .filter_map(|(at, text)| {
-                Some((text.strip_prefix("Function Name: ")?.split(' ').next()?, at))
-            })
-            .collect();
-
         let assembly = LazyCell::new(|| self.assembly(invocation, bytes));
         let scrutiny = invocation.unit.scrutiny;
-        if !is_plain || crate::needs_assembly(&image, scrutiny) {
+        if !is_plain || needs_assembly(&image, scrutiny) {
             match assembly.as_ref().map_err(Error::clone)? {
                 Some(text) => {
-                    crate::explain(&mut image, text, self.language, scrutiny, &|file| {
-                        clang.installation.owns(file)
-                    })
-                    .map_err(|why| worker.bad_output(why))?;
+                    let is_toolkit = |file: &str| clang.installation.owns(file);
+                    explain(&mut image, text, self.language, scrutiny, &is_toolkit)
+                        .map_err(|why| worker.bad_output(why))?;
                 }
-                None => crate::mark_unexplained(&mut image, bytes, NO_ASSEMBLY),
+                None => mark_unexplained(&mut image, bytes, NO_ASSEMBLY),
             }
         }
+        let locations = kernel_locations(printed);
         for kernel in &mut image.kernels {
-            kernel.location = defined.get(&*kernel.symbol).cloned().or(kernel.location.take());
+            if let Some(location) = locations.get(kernel.symbol.as_str()) {
+                kernel.location = Some(location.clone());
+            }
         }
         stages::llvm_ir(invocation)?;
         invocation.dump(|| {
-            Ok(stages::of_assembly(
-                assembly.clone()?.unwrap_or_else(|| format!("; {NO_ASSEMBLY}\n")),
-            ))
+            let text = assembly.clone()?.unwrap_or_else(|| format!("; {NO_ASSEMBLY}\n"));
+            Ok(stages::of_assembly(text))
         })?;
         invocation.dump(|| Ok(Stage::whole("hsaco", bytes.to_vec())))?;
         Ok(image)
@@ -136,12 +133,12 @@ impl AmdTools {
         target: &Target,
         worker: &Worker<'_>,
     ) -> Result<(Image, bool)> {
-        let mut image = crate::read(bytes).map_err(|why| worker.bad_output(why))?;
+        let mut image = metadata::read(bytes).map_err(|why| worker.bad_output(why))?;
         image.target = target.clone();
         // Without a working disassembler the caller compiles to assembly, which only costs time.
         let is_plain = self
             .disassembly(bytes, worker)?
-            .is_some_and(|text| crate::explain_if_plain(&mut image, &text));
+            .is_some_and(|text| explain_if_plain(&mut image, &text));
         Ok((image, is_plain))
     }
 
@@ -151,7 +148,10 @@ impl AmdTools {
         let listing = object.with_extension("txt");
         let output =
             worker.try_run(&Command::new(objdump).arg("-d").arg(&object).stdout_to(&listing))?;
-        output.succeeded().then(|| worker.text_product(&listing)).transpose()
+        if !output.succeeded() {
+            return Ok(None);
+        }
+        Ok(Some(worker.text_product(&listing)?))
     }
 
     /// The assembly of the code object `shipped`, with line tables. `None` if the compiler fails.
@@ -162,28 +162,56 @@ impl AmdTools {
         const ASSEMBLY: &[&str] = &["-S", "-gline-tables-only", "-fdebug-compilation-dir=."];
         const ONLY_CALLED: &[&str] = &["-mllvm", "-amdgpu-internalize-symbols"];
         let worker = invocation.worker;
-        let attempt = |flags: &[&str], name| match invocation
-            .also(&[flags, &["-fno-crash-diagnostics"]].concat(), name)
-        {
-            Err(error) if error.code() == ErrorCode::CompileFailed => Ok(None),
-            made => made.map(Some),
-        };
-        if let Some(whole) = attempt(ASSEMBLY, "module.s")? {
+        if let Some(whole) = try_to_make(invocation, ASSEMBLY, "module.s")? {
             return Ok(Some(with_unix_lines(whole)));
         }
-        let Some(pruned) = attempt(ONLY_CALLED, "pruned.hsaco")? else { return Ok(None) };
+        let Some(pruned) = try_to_make(invocation, ONLY_CALLED, "pruned.hsaco")? else {
+            return Ok(None);
+        };
         match (self.disassembly(&pruned, worker)?, self.disassembly(shipped, worker)?) {
-            (Some(pruned), Some(shipped)) if crate::is_part_of(&pruned, &shipped) => {
-                Ok(attempt(&[ASSEMBLY, ONLY_CALLED].concat(), "module.s")?.map(with_unix_lines))
+            (Some(pruned), Some(shipped)) if is_part_of(&pruned, &shipped) => {
+                let flags = [ASSEMBLY, ONLY_CALLED].concat();
+                Ok(try_to_make(invocation, &flags, "module.s")?.map(with_unix_lines))
             }
             _ => Ok(None),
         }
     }
 }
 
+/// conda puts the device library beside clang, where clang does not look.
+fn library_beside(clang: &Clang) -> Option<PathBuf> {
+    let folder = clang.folders().first()?.parent()?.join("lib/amdgcn/bitcode");
+    folder.is_dir().then_some(folder)
+}
+
+/// Runs the compiler again with more flags, for a file called `name`. `None` if the compiler fails.
+fn try_to_make(
+    invocation: &Invocation<'_>,
+    flags: &[&str],
+    name: &'static str,
+) -> Result<Option<Vec<u8>>> {
+    match invocation.also(&[flags, &["-fno-crash-diagnostics"]].concat(), name) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.code() == ErrorCode::CompileFailed => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// By symbol, the line of each kernel that the compiler's remarks name.
+fn kernel_locations(printed: &str) -> SortedMap<&str, Location> {
+    let mut locations = Vec::new();
+    for (location, remark) in messages::remarks(printed) {
+        if let Some(rest) = remark.strip_prefix("Function Name: ") {
+            let (symbol, _) = rest.split_once(' ').unwrap_or((rest, ""));
+            locations.push((symbol, location));
+        }
+    }
+    SortedMap::from_iter(locations)
+}
+
 /// Adds help to a compiler error that is about the installation or target, and not the source.
 pub fn with_advice(error: Error, printed: &str) -> Error {
-    let says = |signs: &[&str]| signs.iter().any(|sign| printed.contains(sign));
+    let says = |signs: &[&str]| contains_any(printed, signs);
     if says(&[
         "invalid target ID",
         "unsupported HIP gpu architecture",
@@ -208,23 +236,29 @@ pub fn with_advice(error: Error, printed: &str) -> Error {
 
 /// `wanted`, with the GPUs of this machine in place of `native`.
 pub fn resolve(wanted: &TargetList, probe: &Probe<'_>, folders: &[PathBuf]) -> Result<Vec<Target>> {
-    let resolved = wanted.0.iter().map(|choice| match &choice.value {
-        TargetChoice::Exactly(target) => Ok(vec![target.clone()]),
-        TargetChoice::Native => {
-            Some(gpus(probe, folders)).filter(|found| !found.is_empty()).ok_or_else(|| {
-                choice
-                    .origin
-                    .error(ErrorCode::NoTargets, "`native` finds no AMD GPU to build for")
-                    .help(how_to_choose(probe))
-            })
+    let mut targets = Vec::new();
+    let mut errors = Vec::new();
+    for choice in &wanted.0 {
+        match &choice.value {
+            TargetChoice::Exactly(target) => targets.push(target.clone()),
+            TargetChoice::Native => {
+                let mut found = gpus(probe, folders);
+                if found.is_empty() {
+                    let message = "`native` finds no AMD GPU to build for";
+                    let error = choice.origin.error(ErrorCode::NoTargets, message);
+                    errors.push(error.help(how_to_choose(probe)));
+                }
+                targets.append(&mut found);
+            }
         }
-    });
-    Ok(Error::gather(resolved)?.concat())
+    }
+    Error::all(errors)?;
+    Ok(targets)
 }
 
 pub fn how_to_choose(probe: &Probe<'_>) -> String {
     let backend = probe.backend;
-    let variable = kernelsmith_context::Variable::targets(probe.backend);
+    let variable = Variable::targets(backend);
     format!(
         "set `targets = [\"gfx90a\", \"gfx1030\"]` under [{backend}] in kernelsmith.toml, or {variable}"
     )
@@ -233,17 +267,28 @@ pub fn how_to_choose(probe: &Probe<'_>) -> String {
 /// Each kind of AMD GPU in this machine. A query tool that is missing, fails or prints something
 /// else finds none.
 pub fn gpus(probe: &Probe<'_>, folders: &[PathBuf]) -> Vec<Target> {
-    let ask = |program: &Path| {
-        let answer = probe.ask_for_gpus(Command::new(program))?;
+    for name in ["amdgpu-arch", "rocm_agent_enumerator"] {
+        if let Some(program) = probe.program_in(name, folders)
+            && let Some(answer) = probe.ask_for_gpus(Command::new(&program))
+        {
+            let targets = listed_gpus(&answer);
+            if !targets.is_empty() {
+                return targets;
+            }
+        }
+    }
+    Vec::new()
+}
+
+fn listed_gpus(answer: &str) -> Vec<Target> {
+    let mut distinct = SortedSet::new();
+    for line in answer.lines() {
         // The enumerator lists the CPU too, as `gfx000`.
-        let targets = answer.lines().filter_map(|line| match line.parse() {
-            Ok(Target::Amd(target)) if target.version().0 > 0 => Some(target),
-            _ => None,
-        });
-        Some(targets.collect::<SortedSet<_>>()).filter(|targets| !targets.is_empty())
-    };
-    let programs = ["amdgpu-arch", "rocm_agent_enumerator"]
-        .into_iter()
-        .filter_map(|name| probe.program_in(name, folders));
-    programs.filter_map(|program| ask(&program)).take(1).flatten().map(Target::Amd).collect()
+        if let Ok(Target::Amd(target)) = line.parse()
+            && target.version().0 > 0
+        {
+            distinct.insert(target);
+        }
+    }
+    distinct.into_iter().map(Target::Amd).collect()
 }

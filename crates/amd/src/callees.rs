@@ -1,10 +1,7 @@
 //! Finds the kernels that make calls, from a code object that comes with no assembly.
 
-use std::collections::BTreeSet;
-
-use elf::ElfBytes;
-use elf::endian::LittleEndian;
-use kernelsmith_model::{DynamicStack, Figure, Image, Target, Unread};
+use kernelsmith_inspect::imports::Elf;
+use kernelsmith_model::{DynamicStack, Figure, Image, SortedSet, Target, Unread};
 
 /// The bits that tell one scalar instruction with a single source from another.
 const OPCODE_MASK: u32 = 0xff80_ff00;
@@ -16,9 +13,10 @@ pub fn mark_unknown_spills(image: &mut Image, object: &[u8]) {
     let mut any_unknown = false;
     for kernel in &mut image.kernels {
         let has_stack =
-            (kernel.stack_bytes, kernel.dynamic_stack) != (Some(0), Some(DynamicStack::No));
+            kernel.stack_bytes != Some(0) || kernel.dynamic_stack != Some(DynamicStack::No);
         if has_stack && !leaves.contains(&*kernel.symbol) {
-            (kernel.spill_bytes, any_unknown) = (None, true);
+            kernel.spill_bytes = None;
+            any_unknown = true;
         }
     }
     if any_unknown {
@@ -28,23 +26,35 @@ pub fn mark_unknown_spills(image: &mut Image, object: &[u8]) {
 }
 
 /// The exported functions that make no call. A constant that looks like a call counts as one.
-fn leaves<'a>(object: &'a [u8], target: &Target) -> Option<BTreeSet<&'a str>> {
+fn leaves<'a>(object: &'a [u8], target: &Target) -> Option<SortedSet<&'a str>> {
     let call = call_encoding(target)?;
-    let file = ElfBytes::<LittleEndian>::minimal_parse(object).ok()?;
+    let file = Elf::minimal_parse(object).ok()?;
     let text = file.section_header_by_name(".text").ok()??;
-    let words =
-        (text.sh_addr..u64::MAX).step_by(4).zip(file.section_data(&text).ok()?.0.as_chunks().0);
-    let calls = words.filter(|(_, word)| u32::from_le_bytes(**word) & OPCODE_MASK == call);
-    let calls: BTreeSet<_> = calls.map(|(address, _)| address).collect();
+    let (code, _) = file.section_data(&text).ok()?;
+    // The offset of each call in the section.
+    let mut calls = Vec::new();
+    for (index, word) in code.as_chunks().0.iter().enumerate() {
+        if u32::from_le_bytes(*word) & OPCODE_MASK == call {
+            calls.push(4 * index as u64);
+        }
+    }
 
     let (symbols, names) = file.dynamic_symbol_table().ok()??;
-    let leaves = symbols.iter().filter(|symbol| {
-        let start = symbol.st_value;
-        let end = symbol.st_value.saturating_add(symbol.st_size);
-        let is_in_text = text.sh_addr <= start && start < end && end - text.sh_addr <= text.sh_size;
-        is_in_text && calls.range(start..end).next().is_none()
-    });
-    Some(leaves.filter_map(|symbol| names.get(symbol.st_name as usize).ok()).collect())
+    let mut leaves = Vec::new();
+    for symbol in symbols {
+        let Some(start) = symbol.st_value.checked_sub(text.sh_addr) else { continue };
+        let end = symbol.st_value.saturating_add(symbol.st_size) - text.sh_addr;
+        if start == end || end > text.sh_size {
+            continue;
+        }
+        let next_call = calls.get(calls.partition_point(|&call| call < start));
+        if next_call.is_none_or(|&call| call >= end)
+            && let Ok(name) = names.get(symbol.st_name as usize)
+        {
+            leaves.push(name);
+        }
+    }
+    Some(SortedSet::from_iter(leaves))
 }
 
 /// `s_swappc_b64`, without its registers.

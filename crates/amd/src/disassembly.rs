@@ -3,7 +3,7 @@
 use kernelsmith_model::SortedMap;
 
 /// Whether `whole` has every function of `part`, with the same instructions.
-pub fn is_part_of(part: &str, whole: &str) -> bool {
+pub(crate) fn is_part_of(part: &str, whole: &str) -> bool {
     let part = functions(part);
     let whole = functions(whole);
     !part.is_empty() && part.iter().all(|(symbol, code)| whole.get(symbol) == Some(code))
@@ -11,11 +11,15 @@ pub fn is_part_of(part: &str, whole: &str) -> bool {
 
 /// Each function's instructions, less what depends on where the function was placed.
 fn functions(disassembly: &str) -> SortedMap<&str, Vec<&str>> {
-    let functions = disassembly.split("\n\n").filter_map(|paragraph| {
-        let (label, body) = paragraph.split_once(">:\n")?;
-        Some((label.split_once('<')?.1, instructions(body)))
-    });
-    functions.collect()
+    let mut functions = Vec::new();
+    for paragraph in disassembly.split("\n\n") {
+        if let Some((label, body)) = paragraph.split_once(">:\n")
+            && let Some((_, symbol)) = label.split_once('<')
+        {
+            functions.push((symbol, instructions(body)));
+        }
+    }
+    SortedMap::from_iter(functions)
 }
 
 fn instructions(body: &str) -> Vec<&str> {

@@ -4,54 +4,44 @@ use std::cell::LazyCell;
 
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::call_paths::CallPaths;
-use kernelsmith_inspect::cures::{self, Cause};
 use kernelsmith_inspect::demangle::demangle;
+use kernelsmith_inspect::machine::Program;
 use kernelsmith_model::{
     DynamicStack, Figure, Image, Kernel, Scrutiny, SortedMap, SpillDetail, StackUser, Target,
     Unread,
 };
 
+use crate::callees::mark_unknown_spills;
+use crate::language::Language;
 use crate::listing::{self, Function, PathLine};
 use crate::pointers::Pointers;
-use crate::{doubles, flat, program};
-
-/// The language of the source, which decides how a cure is spelt.
-#[derive(Clone, Copy, Debug)]
-pub enum Language {
-    Hip,
-    OpenCl,
-}
-
-impl Language {
-    pub const fn cure(self, cause: Cause) -> &'static str {
-        match self {
-            Self::Hip if matches!(cause, Cause::Volatile) => cures::HIP_VOLATILE,
-            Self::Hip => cures::HIP,
-            Self::OpenCl => cures::OPENCL,
-        }
-    }
-}
+use crate::{doubles, flat, opcode, program};
 
 /// Sets the counts of flat accesses and stray doubles to zero, if the disassembly has no flat
 /// access, no call and no conversion to or from doubles. Returns whether it did.
 pub fn explain_if_plain(image: &mut Image, disassembly: &str) -> bool {
     let tells_flat = tells_flat_from_global(&image.target);
-    let opcodes = || disassembly.lines().filter_map(|line| line.split_ascii_whitespace().next());
-    let needs_lines = |opcode| {
-        listing::is_call(opcode)
-            || doubles::changes_precision(opcode)
-            || tells_flat && listing::flat_access(opcode).is_some()
-    };
-    // A disassembler that does not know the GPU lists data, and would hide anything.
-    let understood = opcodes().filter(|&opcode| opcode == "s_endpgm").count()
-        >= image.kernels.len()
-        && !opcodes().any(|opcode| matches!(opcode, ".long" | "<unknown>"));
-    let is_plain = understood && !opcodes().any(needs_lines);
-    for kernel in image.kernels.iter_mut().filter(|_| is_plain) {
+    // A disassembler that does not know the GPU lists data, or no end of a kernel, and would hide
+    // anything.
+    let mut ends = 0;
+    for line in disassembly.lines() {
+        let Some(word) = line.split_ascii_whitespace().next() else { continue };
+        let needs_lines = opcode::is_call(word)
+            || doubles::changes_precision(word)
+            || (tells_flat && opcode::flat_access(word).is_some());
+        if needs_lines || matches!(word, ".long" | "<unknown>") {
+            return false;
+        }
+        ends += usize::from(word == "s_endpgm");
+    }
+    if ends < image.kernels.len() {
+        return false;
+    }
+    for kernel in &mut image.kernels {
         kernel.generic_accesses = tells_flat.then_some(0);
         kernel.double_operations = Some(0);
     }
-    is_plain
+    true
 }
 
 /// Whether the policy asks what only [`explain`] can tell, even of a plain image.
@@ -65,12 +55,16 @@ pub(crate) fn needs_assembly(image: &Image, scrutiny: Scrutiny) -> bool {
 
 /// Marks what [`explain`] would have found as unread, for lack of the assembly of `object`.
 pub(crate) fn mark_unexplained(image: &mut Image, object: &[u8], reason: &str) {
-    crate::mark_unknown_spills(image, object);
-    let flat = [Figure::GenericAccesses, Figure::UnexcusedAccesses];
-    let flat = flat.into_iter().filter(|_| tells_flat_from_global(&image.target));
-    let of_code =
-        [Figure::DoubleOperations, Figure::LoopAccesses, Figure::Instructions, Figure::Hollow];
-    for figure in flat.chain(of_code) {
+    const OF_FLAT_ACCESSES: &[Figure] = &[Figure::GenericAccesses, Figure::UnexcusedAccesses];
+    const OF_CODE: &[Figure] =
+        &[Figure::DoubleOperations, Figure::LoopAccesses, Figure::Instructions, Figure::Hollow];
+    mark_unknown_spills(image, object);
+    if tells_flat_from_global(&image.target) {
+        for &figure in OF_FLAT_ACCESSES {
+            image.unread.push(Unread::new(figure, reason));
+        }
+    }
+    for &figure in OF_CODE {
         image.unread.push(Unread::new(figure, reason));
     }
 }
@@ -98,26 +92,23 @@ pub fn explain(
         // The compiler gives no fixed stack to a kernel that may call through a pointer.
         let pointers = if kernel.dynamic_stack == Some(DynamicStack::No) { &none } else { &*all };
         let paths = call_paths(&functions, pointers, function.symbol);
-        let reached: Vec<_> = paths.functions().map(|symbol| &functions[symbol]).collect();
+        let mut reached = Vec::new();
+        for &symbol in paths.as_slice() {
+            reached.push(&functions[symbol]);
+        }
         kernel.location = function.line.map(PathLine::location);
-        let recurses = |symbol| call_paths(&functions, &none, symbol).has_cycle;
-        if paths.has_cycle && paths.functions().any(recurses) {
+        let recurses = |symbol: &&str| call_paths(&functions, &none, symbol).has_cycle;
+        if paths.has_cycle && paths.as_slice().iter().any(recurses) {
             kernel.dynamic_stack = Some(DynamicStack::Recursion);
-        } else if paths.functions().any(|symbol| pointers.callers.contains(symbol)) {
+        } else if paths.as_slice().iter().any(|symbol| pointers.callers.contains(symbol)) {
             kernel.dynamic_stack = Some(DynamicStack::Unexplained);
         }
-        kernel.stack_user = paths.functions().any(is_runtime).then_some(StackUser::Runtime);
+        let calls_runtime = paths.as_slice().iter().any(|symbol| is_runtime(symbol));
+        kernel.stack_user = calls_runtime.then_some(StackUser::Runtime);
         add_spills(kernel, &functions, &paths);
         doubles::add_strays(kernel, &reached);
         if let Some(program) = &program {
-            if kernel.may_use_local_memory()
-                && let Some(sites) = program.loop_accesses(&kernel.symbol)
-            {
-                kernel.set_loop_sites(sites);
-            }
-            kernel.body = scrutiny.bodies.then(|| program::body(program, &kernel.symbol)).flatten();
-            kernel.opcodes =
-                scrutiny.instructions.then(|| program.opcodes(&kernel.symbol)).flatten();
+            add_machine_code(kernel, program, scrutiny);
         }
         if tells_flat_from_global(&image.target) {
             flat::add_accesses(kernel, &reached, pointers, language);
@@ -126,10 +117,21 @@ pub fn explain(
     Ok(())
 }
 
+/// Adds the figures that are read alike from the code of every vendor.
+fn add_machine_code(kernel: &mut Kernel, program: &Program<'_>, scrutiny: Scrutiny) {
+    if kernel.may_use_local_memory()
+        && let Some(sites) = program.loop_accesses(&kernel.symbol)
+    {
+        kernel.set_loop_sites(sites);
+    }
+    kernel.body = if scrutiny.bodies { program::body(program, &kernel.symbol) } else { None };
+    kernel.opcodes = if scrutiny.instructions { program.opcodes(&kernel.symbol) } else { None };
+}
+
 /// Whether the device library does the work of `printf`, `assert`, `malloc` or `free` there.
 fn is_runtime(symbol: &str) -> bool {
     let prefixes = ["__ockl_hostcall", "__ockl_printf", "__ockl_dm_", "__assert_fail"];
-    prefixes.iter().any(|prefix| symbol.starts_with(prefix))
+    opcode::starts_with_any(symbol, &prefixes)
 }
 
 /// Before gfx9 there were no global instructions, and flat ones did their work.
@@ -144,9 +146,9 @@ fn call_paths<'a>(
     kernel: &'a str,
 ) -> CallPaths<&'a str> {
     CallPaths::from(kernel, |caller| {
-        let indirect = pointers.callers.contains(caller).then_some(&pointers.targets);
-        let callees = functions[caller].references.iter().chain(indirect.into_iter().flatten());
-        callees.copied().filter(|callee| functions.contains_key(callee))
+        let mut callees = pointers.possible_callees(&functions[caller]);
+        callees.retain(|callee| functions.contains_key(callee));
+        callees
     })
 }
 
@@ -160,8 +162,10 @@ fn add_spills(
         let callee = &functions[symbol];
         Some(if callee.is_kernel || callee.is_toolkit() { 0 } else { callee.spill_bytes })
     };
-    for (callee, bytes) in paths.worst(spills).into_iter().flatten().filter(|it| it.1 > 0) {
-        kernel.spill_bytes = kernel.spill_bytes.map(|own| own.saturating_add(bytes));
-        kernel.spilling_callees.push(demangle(callee));
+    for &(callee, bytes) in &paths.worst(spills).unwrap_or_default() {
+        if bytes > 0 {
+            kernel.spill_bytes = kernel.spill_bytes.map(|own| own.saturating_add(bytes));
+            kernel.spilling_callees.push(demangle(callee));
+        }
     }
 }

@@ -4,15 +4,19 @@ use elf::ElfBytes;
 use elf::endian::AnyEndian;
 use kernelsmith_model::{Target, text};
 
+use crate::bundle::{MAGIC, processor};
+
 const SECTION: &str = ".hip_fatbin";
 
 /// The bundle in a host object, if there is one.
 pub fn bundle(object: &[u8]) -> Option<&[u8]> {
     let Ok(file) = ElfBytes::<AnyEndian>::minimal_parse(object) else {
         // In COFF it is found by its magic. What follows a bundle does it no harm.
-        return text::find(object, crate::bundle::MAGIC).map(|at| &object[at..]);
+        return text::find(object, MAGIC).map(|at| &object[at..]);
     };
-    Some(file.section_data(&file.section_header_by_name(SECTION).ok()??).ok()?.0)
+    let section = file.section_header_by_name(SECTION).ok()??;
+    let (bytes, _) = file.section_data(&section).ok()?;
+    Some(bytes)
 }
 
 /// Whether an object hands device code to the runtime. One with host code only does not.
@@ -37,11 +41,18 @@ pub fn members(archive: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// The targets for which an object holds device code that is yet to be linked.
 pub fn unlinked_targets(object: &[u8]) -> Vec<Target> {
     const PREFIX: &str = "__CLANG_OFFLOAD_BUNDLE__hip";
-    let file = ElfBytes::<AnyEndian>::minimal_parse(object).ok();
-    let tables = file.and_then(|file| file.section_headers_with_strtab().ok());
-    let Some((Some(sections), Some(names))) = tables else { return Vec::new() };
-    let names = sections.iter().filter_map(|section| names.get(section.sh_name as usize).ok());
-    names
-        .filter_map(|name| crate::bundle::processor(name.strip_prefix(PREFIX)?)?.parse().ok())
-        .collect()
+    let mut targets = Vec::new();
+    let Ok(file) = ElfBytes::<AnyEndian>::minimal_parse(object) else { return targets };
+    let Ok((Some(sections), Some(names))) = file.section_headers_with_strtab() else {
+        return targets;
+    };
+    for section in sections {
+        if let Ok(name) = names.get(section.sh_name as usize)
+            && let Some(id) = name.strip_prefix(PREFIX)
+            && let Some(Ok(target)) = processor(id).map(str::parse)
+        {
+            targets.push(target);
+        }
+    }
+    targets
 }

@@ -8,11 +8,30 @@ use kernelsmith_model::SortedSet;
 pub(crate) fn of_code_object(bytes: &[u8]) -> Vec<String> {
     let Ok(elf) = Elf::minimal_parse(bytes) else { return Vec::new() };
     // A loader resolves only what a relocation names. LLVM leaves some shared arrays undefined.
-    let tables = elf.section_headers().into_iter().flatten().filter(|it| it.sh_type == SHT_RELA);
-    let relocations = tables.filter_map(|table| elf.section_data_as_relas(&table).ok()).flatten();
-    let relocated: SortedSet<_> = relocations.map(|relocation| relocation.r_sym).collect();
-    let symbols = undefined(&elf).into_iter().flatten();
-    names(symbols.filter(|(index, _)| relocated.contains(index)).map(|(_, symbol)| symbol))
+    let relocated = relocated_symbols(&elf);
+    let mut symbols = Vec::new();
+    for import in &undefined(&elf).unwrap_or_default() {
+        if relocated.contains(&import.index) {
+            symbols.push(import.symbol);
+        }
+    }
+    names(symbols.into_iter())
+}
+
+/// The index of each symbol that a relocation names.
+fn relocated_symbols(elf: &Elf<'_>) -> SortedSet<usize> {
+    let Some(sections) = elf.section_headers() else { return SortedSet::new() };
+    let mut indices = Vec::new();
+    for section in sections {
+        if section.sh_type == SHT_RELA
+            && let Ok(relocations) = elf.section_data_as_relas(&section)
+        {
+            for relocation in relocations {
+                indices.push(relocation.r_sym as usize);
+            }
+        }
+    }
+    SortedSet::from_iter(indices)
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! AMD code objects, the bundles that hold them, and their assembly listings.
+//! AMD code objects, the bundles that hold them, and their assembly listings. [`amdgpu`] runs the
+//! compiler, and the rest reads what it writes.
 //!
 //! Figures come from a code object's own metadata. Flat accesses, doubles and the spills of
 //! callees need source lines, so they are read from assembly, for the modules that have any.
@@ -13,9 +14,11 @@ mod flat;
 mod flow;
 pub mod host;
 mod imports;
+mod language;
 mod listing;
 mod message_pack;
 mod metadata;
+mod opcode;
 mod operand;
 mod pointers;
 mod program;
@@ -24,7 +27,6 @@ mod registers;
 mod tests;
 
 pub use callees::mark_unknown_spills;
-pub use disassembly::is_part_of;
-pub use explain::{Language, explain, explain_if_plain};
-pub(crate) use explain::{mark_unexplained, needs_assembly};
+pub use explain::{explain, explain_if_plain};
+pub use language::Language;
 pub use metadata::read;

@@ -1,16 +1,18 @@
 //! Parses clang's AMDGPU assembly into functions and instructions, each with the source line that it came from.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use kernelsmith_inspect::Attribution;
 use kernelsmith_model::{AccessKind, Location, SortedMap, SortedSet};
 
-use crate::operand::{FIRST_VECTOR, Operand};
+use crate::opcode::{self, contains_any};
+use crate::operand::{FIRST_VECTOR, Operand, REGISTERS};
 
 const ARGUMENT_REGISTERS: Range<usize> = FIRST_VECTOR..FIRST_VECTOR + 32;
 
 /// A file and a line in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PathLine<'a>(&'a str, u32);
 
 impl<'a> PathLine<'a> {
@@ -24,25 +26,44 @@ impl<'a> PathLine<'a> {
 }
 
 pub(crate) struct Instruction<'a> {
-    pub opcode: &'a str,
+    pub(crate) opcode: &'a str,
     pub(crate) operands: &'a str,
-    pub place: Attribution<PathLine<'a>>,
+    pub(crate) place: Attribution<PathLine<'a>>,
     /// It spills a register, or reloads one.
     pub(crate) is_spill: bool,
 }
 
+/// An instruction, or one half of a dual one.
+#[derive(Clone, Copy)]
+pub(crate) struct Operation<'a> {
+    pub(crate) opcode: &'a str,
+    pub(crate) operands: &'a str,
+}
+
 impl<'a> Instruction<'a> {
+    /// Only a dual instruction has a second one: `v_dual_mov_b32 v0, 0 :: v_dual_mov_b32 v1, 1`.
+    pub(crate) fn operations(&self) -> (Operation<'a>, Option<Operation<'a>>) {
+        let (operands, rest) = self.operands.split_once(" :: ").unwrap_or((self.operands, ""));
+        let second = rest.split_once(' ').map(|(opcode, operands)| Operation { opcode, operands });
+        (Operation { opcode: self.opcode, operands }, second)
+    }
+
     /// The kind of access, if this is a `flat_*` (generic) instruction.
     pub(crate) fn flat_access(&self) -> Option<AccessKind> {
-        flat_access(self.opcode)
+        opcode::flat_access(self.opcode)
     }
 
     pub(crate) fn writes_memory(&self) -> bool {
-        ["_store", "ds_write", "_atomic_", "xchg"].iter().any(|part| self.opcode.contains(part))
+        contains_any(self.opcode, &["_store", "ds_write", "_atomic_", "xchg"])
     }
 
     pub(crate) fn is_call(&self) -> bool {
-        is_call(self.opcode)
+        opcode::is_call(self.opcode)
+    }
+
+    /// Whether a thread may go on to the next instruction.
+    pub(crate) fn falls_through(&self) -> bool {
+        !matches!(self.opcode, "s_branch" | "s_endpgm") && !self.is_jump()
     }
 
     /// A return, a jump in place of a call, or a far branch.
@@ -52,38 +73,26 @@ impl<'a> Instruction<'a> {
 
     /// The symbol whose address the instruction takes.
     pub(crate) fn reference(&self) -> Option<&'a str> {
-        self.operands.split_once('@')?.0.rsplit(' ').next()
+        let (before, _) = self.operands.split_once('@')?;
+        Some(before.rsplit_once(' ').map_or(before, |(_, symbol)| symbol))
     }
-}
-
-pub(crate) fn flat_access(opcode: &str) -> Option<AccessKind> {
-    match opcode.strip_prefix("flat_")?.split('_').next()? {
-        "load" => Some(AccessKind::Load),
-        "store" => Some(AccessKind::Store),
-        "atomic" => Some(AccessKind::Atomic),
-        _ => None,
-    }
-}
-
-pub(crate) fn is_call(opcode: &str) -> bool {
-    matches!(opcode, "s_swappc_b64" | "s_swap_pc_i64")
 }
 
 #[derive(Default)]
 pub(crate) struct Function<'a> {
-    pub symbol: &'a str,
+    pub(crate) symbol: &'a str,
     pub(crate) is_kernel: bool,
     /// The line that defines the function.
-    pub line: Option<PathLine<'a>>,
+    pub(crate) line: Option<PathLine<'a>>,
     /// The function is defined outside the toolkit's headers.
     is_in_own_file: bool,
-    pub instructions: Vec<Instruction<'a>>,
+    pub(crate) instructions: Vec<Instruction<'a>>,
     /// By label, the index of the instruction after it.
-    pub(crate) labels: SortedMap<&'a str, usize>,
+    pub(crate) labels: HashMap<&'a str, usize>,
     /// The symbols whose addresses the function takes. Every direct call starts that way.
     pub(crate) references: SortedSet<&'a str>,
     /// Bytes of spill stores, less the registers that the function saves for its caller.
-    pub spill_bytes: u32,
+    pub(crate) spill_bytes: u32,
     /// Of a kernel, the first of the two scalar registers that point to its arguments.
     pub(crate) arguments_register: Option<usize>,
 }
@@ -93,7 +102,9 @@ impl Function<'_> {
     pub(crate) fn branch(&self, instruction: &Instruction<'_>) -> Option<usize> {
         // A far branch computes its target, as `(.LBB0_7-.Lpost_getpc0)`.
         let start = instruction.operands.find(".LBB")?;
-        self.labels.get(instruction.operands[start..].split('-').next()?).copied()
+        let target = &instruction.operands[start..];
+        let (label, _) = target.split_once('-').unwrap_or((target, ""));
+        self.labels.get(label).copied()
     }
 
     /// Whether the function is part of the device library: its name is reserved, and it has either
@@ -108,35 +119,43 @@ pub(crate) fn functions<'a>(
     text: &'a str,
     is_toolkit: &dyn Fn(&str) -> bool,
 ) -> SortedMap<&'a str, Function<'a>> {
-    let mut functions = SortedMap::new();
-    let mut lines = text.lines().map(str::trim_ascii);
+    let mut functions = Vec::new();
+    let mut lines = text.lines();
     while let Some(line) = lines.next() {
-        let declared = line.strip_prefix(".type").and_then(|rest| rest.strip_suffix(",@function"));
-        if let Some(symbol) = declared.map(str::trim_ascii) {
-            let function = Function { symbol, ..Function::default() };
-            let mut reader = FunctionReader {
-                function,
-                is_toolkit,
-                place: Attribution { line: None, in_toolkit: false },
-                past_prologue: false,
-                spills: Vec::new(),
-                indexed_move: None,
-                user_registers: 0,
-            };
-            for line in lines.by_ref().take_while(|line| !line.starts_with(".Lfunc_end")) {
-                reader.line(line);
+        let Some(symbol) = declared_function(line.trim_ascii()) else { continue };
+        let mut reader = FunctionReader::new(symbol, is_toolkit);
+        for line in &mut lines {
+            let line = line.trim_ascii();
+            if line.starts_with(".Lfunc_end") {
+                break;
             }
-            functions.insert(symbol, reader.finish());
+            reader.line(line);
         }
+        functions.push((symbol, reader.finish()));
     }
-    functions
+    SortedMap::from_iter(functions)
 }
 
-fn vector_registers(instruction: &Instruction<'_>) -> impl Iterator<Item = usize> + use<> {
-    Operand::all(instruction.operands).into_iter().flat_map(|operand| match operand {
-        Operand::Registers(range) if range.start >= FIRST_VECTOR => range,
-        _ => 0..0,
-    })
+/// Reads `.type k,@function`.
+fn declared_function(line: &str) -> Option<&str> {
+    Some(line.strip_prefix(".type")?.strip_suffix(",@function")?.trim_ascii())
+}
+
+/// Reads `./k.hip:20:3`.
+fn source_line(frame: &str) -> Option<PathLine<'_>> {
+    let (rest, _column) = frame.rsplit_once(':')?;
+    let (file, line) = rest.rsplit_once(':')?;
+    Some(PathLine(file.strip_prefix("./").unwrap_or(file), line.parse().ok()?))
+}
+
+fn vector_registers(instruction: &Instruction<'_>) -> Vec<Range<usize>> {
+    let mut registers = Vec::new();
+    for operand in &Operand::all(instruction.operands) {
+        if operand.registers().start >= FIRST_VECTOR {
+            registers.push(operand.registers());
+        }
+    }
+    registers
 }
 
 struct FunctionReader<'a, 'b> {
@@ -152,20 +171,39 @@ struct FunctionReader<'a, 'b> {
     user_registers: usize,
 }
 
-impl<'a> FunctionReader<'a, '_> {
+impl<'a, 'b> FunctionReader<'a, 'b> {
+    fn new(symbol: &'a str, is_toolkit: &'b dyn Fn(&str) -> bool) -> Self {
+        Self {
+            function: Function { symbol, ..Function::default() },
+            is_toolkit,
+            place: Attribution { line: None, in_toolkit: false },
+            past_prologue: false,
+            spills: Vec::new(),
+            indexed_move: None,
+            user_registers: 0,
+        }
+    }
+
     /// The scheduler may move a save out of the prologue. It is then known by its register, which
     /// holds no argument and has not been used yet.
-    fn finish(mut self) -> Function<'a> {
-        let mut used: SortedSet<_> = ARGUMENT_REGISTERS.collect();
+    fn finish(self) -> Function<'a> {
+        let mut function = self.function;
+        let mut is_used = [false; REGISTERS];
+        is_used[ARGUMENT_REGISTERS].fill(true);
         let mut next = 0;
-        for (at, bytes) in self.spills {
-            used.extend(self.function.instructions[next..at].iter().flat_map(vector_registers));
+        for &(at, bytes) in &self.spills {
+            for instruction in &function.instructions[next..at] {
+                for registers in vector_registers(instruction) {
+                    is_used[registers].fill(true);
+                }
+            }
             next = at;
-            if vector_registers(&self.function.instructions[at]).any(|it| used.contains(&it)) {
-                self.function.spill_bytes = self.function.spill_bytes.saturating_add(bytes);
+            let stored = vector_registers(&function.instructions[at]);
+            if stored.iter().any(|registers| is_used[registers.clone()].contains(&true)) {
+                function.spill_bytes = function.spill_bytes.saturating_add(bytes);
             }
         }
-        self.function
+        function
     }
 
     fn line(&mut self, line: &'a str) {
@@ -193,10 +231,15 @@ impl<'a> FunctionReader<'a, '_> {
             "s_set_gpr_idx_off" => self.indexed_move = None,
             _ => {}
         }
-        let opcode = self.indexed_move.filter(|_| opcode.starts_with("v_mov_")).unwrap_or(opcode);
+        let opcode = match self.indexed_move {
+            Some(indexed) if opcode.starts_with("v_mov_") => indexed,
+            _ => opcode,
+        };
         let is_spill = comment.contains("-byte Folded ");
         let instruction = Instruction { opcode, operands, place: self.place, is_spill };
-        self.function.references.extend(instruction.reference());
+        if let Some(symbol) = instruction.reference() {
+            self.function.references.insert(symbol);
+        }
         if let Some(bytes) = comment.strip_suffix("-byte Folded Spill")
             && opcode.contains("_store_")
             && self.past_prologue
@@ -210,19 +253,17 @@ impl<'a> FunctionReader<'a, '_> {
     /// Reads `a.h:3:9 @[ k.hip:20:3 ]`: a line, and where it was inlined. Older compilers leave the
     /// second part out, and then the author's last line stands in for it.
     fn locate(&mut self, comment: &'a str) {
-        let frames = comment.trim_end_matches([' ', ']']).split(" @[ ").filter_map(|frame| {
-            let mut parts = frame.trim_ascii().rsplitn(3, ':').skip(1);
-            let line = parts.next()?.parse().ok()?;
-            let file = parts.next()?;
-            Some(PathLine(file.strip_prefix("./").unwrap_or(file), line))
-        });
-        for (depth, line) in frames.enumerate() {
+        let mut is_innermost = true;
+        for frame in comment.trim_end_matches([' ', ']']).split(" @[ ") {
+            let Some(line) = source_line(frame.trim_ascii()) else { continue };
             let in_toolkit = (self.is_toolkit)(line.0);
             if self.function.line.is_none() {
-                (self.function.line, self.function.is_in_own_file) = (Some(line), !in_toolkit);
+                self.function.line = Some(line);
+                self.function.is_in_own_file = !in_toolkit;
             }
-            if depth == 0 {
+            if is_innermost {
                 self.place.in_toolkit = in_toolkit;
+                is_innermost = false;
             }
             // Line 0 is code that was merged from several lines.
             if !in_toolkit && line.1 != 0 {

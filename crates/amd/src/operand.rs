@@ -10,7 +10,7 @@ const FIRST_ACCUMULATOR: usize = FIRST_VECTOR + 256;
 const VCC: usize = SCALARS - 2;
 pub(crate) const REGISTERS: usize = FIRST_ACCUMULATOR + 256;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(crate) enum Operand {
     /// Not empty, and below [`REGISTERS`].
     Registers(Range<usize>),
@@ -23,8 +23,21 @@ pub(crate) enum Operand {
 }
 
 impl Operand {
-    pub(crate) fn all(operands: &str) -> Vec<Self> {
-        operands.split(',').map(Self::parse).collect()
+    /// There is at least one.
+    pub(crate) fn all(text: &str) -> Vec<Self> {
+        let mut operands = Vec::new();
+        for operand in text.split(',') {
+            operands.push(Self::parse(operand));
+        }
+        operands
+    }
+
+    /// Empty for an operand that is no register.
+    pub(crate) fn registers(&self) -> Range<usize> {
+        match self {
+            Self::Registers(range) => range.clone(),
+            _ => 0..0,
+        }
     }
 
     pub(crate) fn is_scalar_pair(&self) -> bool {
@@ -40,10 +53,10 @@ impl Operand {
             "vcc_lo" => Self::Registers(VCC..VCC + 1),
             "vcc_hi" => Self::Registers(VCC + 1..VCC + 2),
             _ if text.contains("@gotpcrel") => Self::OffsetTable,
-            _ => registers(text.trim_matches(['-', '|']))
-                .map(Self::Registers)
-                .or_else(|| number(text).map(Self::Number))
-                .unwrap_or(Self::Other),
+            _ => match registers(text.trim_matches(['-', '|'])) {
+                Some(range) => Self::Registers(range),
+                None => number(text).map_or(Self::Other, Self::Number),
+            },
         }
     }
 }
@@ -64,14 +77,24 @@ fn registers(text: &str) -> Option<Range<usize>> {
 }
 
 fn number(text: &str) -> Option<i64> {
-    text.strip_prefix("0x")
-        .map_or_else(|| text.parse().ok(), |hex| i64::from_str_radix(hex, 16).ok())
+    match text.strip_prefix("0x") {
+        Some(hex) => i64::from_str_radix(hex, 16).ok(),
+        None => text.parse().ok(),
+    }
 }
 
 /// The constant that a load adds to its address.
 pub(crate) fn offset(operands: &str) -> u32 {
-    let modifier = operands.split_once("offset:").map(|(_, rest)| rest);
-    let text = modifier.or_else(|| operands.rsplit(',').next());
-    text.and_then(|text| number(text.split_ascii_whitespace().next()?)?.try_into().ok())
-        .unwrap_or(0)
+    let text = match operands.split_once("offset:") {
+        Some((_, modifier)) => modifier,
+        None => operands.rsplit_once(',').map_or(operands, |(_, last)| last),
+    };
+    let word = text.split_ascii_whitespace().next().unwrap_or_default();
+    number(word).and_then(|number| number.try_into().ok()).unwrap_or(0)
+}
+
+/// Which word of a source `op_sel:[0,1]` selects.
+pub(crate) fn selected(operands: &str, source: usize) -> usize {
+    let list = operands.split_once("op_sel:[").map_or("", |(_, list)| list);
+    usize::from(list.as_bytes().get(2 * source) == Some(&b'1'))
 }

@@ -1,11 +1,10 @@
 //! AMD assembly as the machine code that all vendors have in common.
 
-use std::collections::HashMap;
-
 use kernelsmith_inspect::machine::{self, Program};
 use kernelsmith_model::{AccessKind, Body, LocalMemory, SortedMap};
 
-use crate::listing::{self, Function, Instruction};
+use crate::listing::{Function, Instruction, PathLine};
+use crate::opcode::{first_word, is_call};
 use crate::operand::Operand;
 use crate::pointers::Pointers;
 
@@ -13,55 +12,61 @@ pub(crate) fn of<'a>(
     functions: &SortedMap<&'a str, Function<'a>>,
     pointers: &Pointers<'a>,
 ) -> Program<'a> {
-    let translate = |(&symbol, function): (&&'a str, &Function<'a>)| {
-        let is_library = function.is_toolkit();
+    let mut program = Program::default();
+    // The symbols come in order, so no insertion moves any.
+    for (&symbol, function) in functions {
         let code = code(function, pointers);
-        (symbol, machine::Function { is_library, code })
-    };
-    Program(functions.iter().map(translate).collect())
+        program.0.insert(symbol, machine::Function { is_library: function.is_toolkit(), code });
+    }
+    program
 }
 
 pub(crate) fn body(program: &Program<'_>, kernel: &str) -> Option<Body> {
-    let opcodes: Vec<_> = program.0.get(kernel)?.reachable_opcodes().collect();
-    let only_ends = |opcode: &&str| matches!(*opcode, "s_endpgm" | "s_nop" | "s_waitcnt");
+    let opcodes = program.0.get(kernel)?.reachable_opcodes();
+    let does_nothing = |opcode: &&str| matches!(*opcode, "s_endpgm" | "s_nop" | "s_waitcnt");
+    let may_trap = |opcode: &&str| *opcode == "s_trap" || is_call(opcode);
+    let ends = opcodes.contains(&"s_endpgm");
     // A kernel that never ends and never traps is spinning on purpose.
-    let stops = |opcode: &&str| *opcode == "s_trap" || listing::is_call(opcode);
-    Some(match opcodes.contains(&"s_endpgm") {
-        true if opcodes.iter().all(only_ends) => Body::Empty,
-        false if opcodes.iter().any(stops) => Body::Traps,
-        _ => Body::Works,
+    Some(if ends && opcodes.iter().all(does_nothing) {
+        Body::Empty
+    } else if !ends && opcodes.iter().any(may_trap) {
+        Body::Traps
+    } else {
+        Body::Works
     })
 }
 
 fn code<'a>(function: &Function<'a>, pointers: &Pointers<'a>) -> Vec<machine::Instruction<'a>> {
     let scratch = scratch_descriptor(function);
     let mut addresses = Addresses::default();
-    let translate = |instruction: &Instruction<'a>| {
-        let Instruction { opcode, place, .. } = *instruction;
+    let mut code = Vec::new();
+    for instruction in &function.instructions {
         addresses.follow(instruction);
-        let jumps = Vec::from_iter(function.branch(instruction));
-        let mut callees = Vec::new();
-        if instruction.is_call()
-            || instruction.is_jump() && !instruction.operands.contains("[30:31]")
-        {
-            let indirect = pointers.callers.contains(function.symbol).then_some(&pointers.targets);
-            let any = || function.references.iter().chain(indirect.into_iter().flatten()).copied();
-            callees = addresses.target(instruction).map_or_else(|| any().collect(), |it| vec![it]);
+        let mut jumps = Vec::new();
+        if let Some(label) = function.branch(instruction) {
+            jumps.push(label);
         }
-        let stops = matches!(opcode, "s_branch" | "s_endpgm" | "s_trap")
-            || instruction.is_jump()
+        let is_tail_call = instruction.is_jump() && !instruction.operands.contains("[30:31]");
+        let mut callees = Vec::new();
+        if instruction.is_call() || is_tail_call {
+            callees = match addresses.target(instruction) {
+                Some(callee) => vec![callee],
+                None => pointers.possible_callees(function),
+            };
+        }
+        let traps = instruction.opcode == "s_trap"
             || matches!(callees[..], [callee] if callee.contains("__assert_fail"));
         let holds = if instruction.is_spill { LocalMemory::Spill } else { LocalMemory::Stack };
-        machine::Instruction {
-            opcode,
-            falls_through: !stops,
+        code.push(machine::Instruction {
+            opcode: instruction.opcode,
+            falls_through: instruction.falls_through() && !traps,
             jumps,
             callees,
             local_access: scratch_access(instruction, scratch).map(|kind| (holds, kind)),
-            line: place.line.map(listing::PathLine::parts),
-        }
-    };
-    function.instructions.iter().map(translate).collect()
+            line: instruction.place.line.map(PathLine::parts),
+        });
+    }
+    code
 }
 
 /// Before there were `scratch_` instructions, buffer instructions did their work.
@@ -72,7 +77,10 @@ fn scratch_access(instruction: &Instruction<'_>, descriptor: usize) -> Option<Ac
         "buffer" => instruction.is_spill || first_register(instruction, 2) == Some(descriptor),
         _ => false,
     };
-    match rest.split('_').next().filter(|_| is_scratch)? {
+    if !is_scratch {
+        return None;
+    }
+    match first_word(rest) {
         "load" => Some(AccessKind::Load),
         "store" => Some(AccessKind::Store),
         _ => None,
@@ -82,10 +90,15 @@ fn scratch_access(instruction: &Instruction<'_>, descriptor: usize) -> Option<Ac
 /// The first of the scalar registers that describe scratch: `s0`, unless a kernel starts by moving it.
 fn scratch_descriptor(function: &Function<'_>) -> usize {
     const PROLOGUE: usize = 12;
-    let prologue = function.instructions.iter().take(PROLOGUE).filter(|_| function.is_kernel);
-    let mut moves =
-        prologue.filter(|it| it.opcode == "s_mov_b64" && first_register(it, 1) == Some(0));
-    moves.next().and_then(|it| first_register(it, 0)).unwrap_or(0)
+    if !function.is_kernel {
+        return 0;
+    }
+    for instruction in function.instructions.iter().take(PROLOGUE) {
+        if instruction.opcode == "s_mov_b64" && first_register(instruction, 1) == Some(0) {
+            return first_register(instruction, 0).unwrap_or(0);
+        }
+    }
+    0
 }
 
 fn first_register(instruction: &Instruction<'_>, operand: usize) -> Option<usize> {
@@ -97,7 +110,7 @@ fn first_register(instruction: &Instruction<'_>, operand: usize) -> Option<usize
 
 /// The symbol whose address each pair of scalar registers was last given.
 #[derive(Default)]
-struct Addresses<'a>(HashMap<usize, &'a str>);
+struct Addresses<'a>(SortedMap<usize, &'a str>);
 
 impl<'a> Addresses<'a> {
     fn follow(&mut self, instruction: &Instruction<'a>) {
@@ -107,10 +120,10 @@ impl<'a> Addresses<'a> {
             "v_readlane_b32" | "v_readfirstlane_b32" => None,
             _ => return,
         };
-        match (first_register(instruction, 0), symbol) {
-            (Some(register), Some(symbol)) => self.0.insert(register, symbol),
-            (Some(register), None) => self.0.remove(&register),
-            (None, _) => None,
+        let Some(register) = first_register(instruction, 0) else { return };
+        match symbol {
+            Some(symbol) => self.0.insert(register, symbol),
+            None => self.0.remove(&register),
         };
     }
 

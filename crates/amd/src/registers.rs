@@ -8,8 +8,9 @@ use std::ops::Range;
 use kernelsmith_inspect::origins::Origins;
 use kernelsmith_model::{Parameter, ParameterKind};
 
-use crate::listing::Instruction;
-use crate::operand::{self, Operand};
+use crate::listing::{Instruction, Operation};
+use crate::opcode::{contains_any, starts_with_any, writes_first_operand};
+use crate::operand::{self, Operand, selected};
 
 /// The longest array that the compiler keeps in registers and indexes at run time.
 const MAX_INDEXED_REGISTERS: usize = 32;
@@ -20,9 +21,9 @@ const MAX_INDEX_SHIFT: i64 = 6;
 /// What the loads of a kernel can give.
 #[derive(Clone, Copy)]
 pub(crate) struct Inputs<'a> {
-    pub parameters: &'a [Parameter],
+    pub(crate) parameters: &'a [Parameter],
     /// Part of every value that comes from memory or from a call.
-    pub escaped: Origins,
+    pub(crate) escaped: Origins,
 }
 
 #[derive(Clone)]
@@ -40,7 +41,11 @@ impl Registers {
 
     /// All that any of these registers may hold.
     pub(crate) fn union(&self, registers: Range<usize>) -> Origins {
-        self.0[registers].iter().fold(Origins::NONE, |all, one| all | *one)
+        let mut all = Origins::NONE;
+        for &origins in &self.0[registers] {
+            all = all | origins;
+        }
+        all
     }
 
     /// Adds what `other` may hold, and returns whether that was anything new.
@@ -59,8 +64,12 @@ impl Registers {
         let operands = Operand::all(access.operands);
         let at = usize::from(writes_first_operand(access.opcode, &operands));
         // From gfx12.5 on, the address may be a scalar base with a vector offset.
-        let base = operands.last().filter(|it| it.is_scalar_pair()).or(operands.get(at));
-        base.map_or(Origins::UNKNOWN, |address| self.word(address, 1))
+        if let Some(base) = operands.last()
+            && base.is_scalar_pair()
+        {
+            return self.word(base, 1);
+        }
+        operands.get(at).map_or(Origins::UNKNOWN, |address| self.word(address, 1))
     }
 
     /// All that the operands of an instruction may hold.
@@ -70,31 +79,37 @@ impl Registers {
 
     pub(crate) fn execute(&mut self, instruction: &Instruction<'_>, inputs: Inputs<'_>) {
         // Two operations in one instruction read before either writes.
-        let second = instruction.operands.split_once(" :: ");
-        let first = second.map_or(instruction.operands, |it| it.0);
-        let mut writes = self.writes(instruction.opcode, first, inputs);
-        if let Some((opcode, operands)) = second.and_then(|(_, second)| second.split_once(' ')) {
-            writes.extend(self.writes(opcode, operands, inputs));
+        let (first, second) = instruction.operations();
+        let mut writes = self.writes(first, inputs);
+        if let Some(second) = second {
+            writes.append(&mut self.writes(second, inputs));
         }
-        for (register, origins) in writes {
+        for &(register, origins) in &writes {
             self.0[register] = origins;
         }
     }
 
-    fn writes(&self, opcode: &str, text: &str, inputs: Inputs<'_>) -> Vec<(usize, Origins)> {
+    /// Each register that `operation` writes, with what it then holds.
+    fn writes(&self, operation: Operation<'_>, inputs: Inputs<'_>) -> Vec<(usize, Origins)> {
+        let Operation { opcode, operands: text } = operation;
         let operands = Operand::all(text);
-        let [Operand::Registers(written), sources @ ..] = &operands[..] else { return Vec::new() };
+        let mut writes = Vec::new();
+        let [Operand::Registers(written), sources @ ..] = &operands[..] else { return writes };
         if !writes_first_operand(opcode, &operands) {
-            return Vec::new();
+            return writes;
         }
         if let Some(candidates) = other_destinations(opcode, written, sources) {
             let moved = self.all_of(&operands);
-            return candidates.into_iter().map(|at| (at, self.0[at] | moved)).collect();
+            for &register in &candidates {
+                writes.push((register, self.0[register] | moved));
+            }
+            return writes;
         }
         // These leave some lanes, or some bytes, of the destination as they were.
-        let is_partial = ["_dpp", "_d16"].iter().any(|mark| opcode.contains(mark))
-            || text.contains("UNUSED_PRESERVE");
-        let write = |(word, register): (usize, usize)| {
+        let is_partial =
+            contains_any(opcode, &["_dpp", "_d16"]) || text.contains("UNUSED_PRESERVE");
+        for register in written.clone() {
+            let word = register - written.start;
             let origins = if opcode.contains("_load_") {
                 self.loaded(sources, operand::offset(text), word, inputs)
             } else if opcode.contains("permute") || opcode.starts_with("ds_swizzle") {
@@ -102,49 +117,41 @@ impl Registers {
             } else if opcode.starts_with("ds_") || opcode.contains("_atomic_") {
                 Origins::UNKNOWN | inputs.escaped
             } else if opcode == "v_pk_mov_b32" {
-                sources.get(word).map_or(Origins::UNKNOWN, |it| self.word(it, selected(text, word)))
+                self.source_word(sources, word, selected(text, word))
             } else {
                 self.computed(opcode, &operands, word)
             };
-            (register, if is_partial { origins | self.0[register] } else { origins })
-        };
-        written.clone().enumerate().map(write).collect()
+            writes.push((register, if is_partial { origins | self.0[register] } else { origins }));
+        }
+        writes
     }
 
     fn loaded(&self, sources: &[Operand], offset: u32, word: usize, inputs: Inputs<'_>) -> Origins {
-        let pairs =
-            sources.iter().filter(|it| matches!(it, Operand::Registers(range) if range.len() == 2));
-        let address = pairs.fold(Origins::NONE, |all, pair| all | self.word(pair, 1));
-        if address == Origins::OFFSET_TABLE {
-            return Origins::STATIC;
-        } else if address != Origins::ARGUMENT_BLOCK {
-            return address.loaded() | inputs.escaped;
-        }
-        let at = u64::from(offset) + 4 * word as u64;
-        let end =
-            |it: &Parameter| u64::from(it.offset.unwrap_or(0)) + u64::from(it.size.unwrap_or(0));
-        let is_fixed = sources.iter().skip(1).all(|it| matches!(it, Operand::Number(_)));
-        match inputs.parameters.iter().enumerate().find(|(_, parameter)| at < end(parameter)) {
-            Some((_, Parameter { size: Some(..8), .. })) => Origins::UNKNOWN,
-            Some((index, Parameter { kind: Some(ParameterKind::Global), .. })) if is_fixed => {
-                Origins::of_argument(index).as_global()
+        let mut address = Origins::NONE;
+        for source in sources {
+            if source.registers().len() == 2 {
+                address = address | self.word(source, 1);
             }
-            Some((index, _)) => Origins::of_argument(index),
-            // A hidden argument is one of the runtime's buffers, or a number such as a grid's offset.
-            None if is_fixed => Origins::STATIC | Origins::NULL,
-            None => Origins::UNKNOWN,
+        }
+        if address == Origins::OFFSET_TABLE {
+            Origins::STATIC
+        } else if address == Origins::ARGUMENT_BLOCK {
+            let is_fixed = sources[1..].iter().all(|source| matches!(source, Operand::Number(_)));
+            argument(inputs.parameters, u64::from(offset) + 4 * word as u64, is_fixed)
+        } else {
+            address.loaded() | inputs.escaped
         }
     }
 
     fn computed(&self, opcode: &str, operands: &[Operand], word: usize) -> Origins {
         let name =
             opcode.split_once('_').map_or(opcode, |(_, name)| name.trim_start_matches("dual_"));
-        let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let is = |prefixes: &[&str]| starts_with_any(name, prefixes);
         // A vector operation with a carry names where that goes as its second operand.
         let carries =
             opcode.starts_with("v_") && (name.contains("_co_") || is(&["mad_u64", "mad_i64"]));
         let sources = operands.get(1 + usize::from(carries)..).unwrap_or_default();
-        let source = |at: usize| sources.get(at).map_or(Origins::UNKNOWN, |it| self.word(it, word));
+        let source = |at: usize| self.source_word(sources, at, word);
         let a = source(0);
         let b = source(1);
         let old = self.word(&operands[0], word);
@@ -194,7 +201,7 @@ impl Registers {
         } else if is(&["mul_hi_"]) || is(&["ashr"]) && sources.contains(&Operand::Number(31)) {
             self.all_of(sources).widened()
         } else if is(&["lshl_b64", "lshlrev_b64"])
-            && sources.iter().any(|it| matches!(it, Operand::Number(..=MAX_INDEX_SHIFT)))
+            && sources.iter().any(|shift| matches!(shift, Operand::Number(..=MAX_INDEX_SHIFT)))
         {
             // So few bits move into the upper half that an index stays one.
             (a | b).scaled() | self.all_of(sources).distance()
@@ -215,12 +222,40 @@ impl Registers {
         }
     }
 
-    fn all_of(&self, operands: &[Operand]) -> Origins {
-        operands.iter().fold(Origins::NONE, |all, operand| match operand {
-            Operand::Registers(range) => all | self.union(range.clone()),
-            _ => all | self.word(operand, 0),
-        })
+    fn source_word(&self, sources: &[Operand], source: usize, word: usize) -> Origins {
+        sources.get(source).map_or(Origins::UNKNOWN, |operand| self.word(operand, word))
     }
+
+    fn all_of(&self, operands: &[Operand]) -> Origins {
+        let mut all = Origins::NONE;
+        for operand in operands {
+            let origins = match operand {
+                Operand::Registers(range) => self.union(range.clone()),
+                _ => self.word(operand, 0),
+            };
+            all = all | origins;
+        }
+        all
+    }
+}
+
+/// What a load at `offset` in the kernel's arguments gives. It `is_fixed` if no register adds to that.
+fn argument(parameters: &[Parameter], offset: u64, is_fixed: bool) -> Origins {
+    for (index, parameter) in parameters.iter().enumerate() {
+        let end = u64::from(parameter.offset.unwrap_or(0)) + u64::from(parameter.size.unwrap_or(0));
+        if offset >= end {
+            continue;
+        }
+        return match parameter {
+            Parameter { size: Some(..8), .. } => Origins::UNKNOWN,
+            Parameter { kind: Some(ParameterKind::Global), .. } if is_fixed => {
+                Origins::of_argument(index).as_global()
+            }
+            _ => Origins::of_argument(index),
+        };
+    }
+    // A hidden argument is one of the runtime's buffers, or a number such as a grid's offset.
+    if is_fixed { Origins::STATIC | Origins::NULL } else { Origins::UNKNOWN }
 }
 
 fn and(name: &str, sources: &[Operand], a: Origins, b: Origins) -> Origins {
@@ -241,31 +276,12 @@ fn other_destinations(
 ) -> Option<Vec<usize>> {
     match sources {
         _ if opcode.contains("_movreld") || opcode.contains("_movrelsd") => {
-            Some((first.start..operand::REGISTERS).take(MAX_INDEXED_REGISTERS).collect())
+            let end = operand::REGISTERS.min(first.start + MAX_INDEXED_REGISTERS);
+            Some((first.start..end).collect())
         }
         [Operand::Registers(second)] if opcode.starts_with("v_") && opcode.contains("_swap") => {
             Some(vec![first.start, second.start])
         }
         _ => None,
     }
-}
-
-/// Which word of a source `op_sel:[0,1]` selects.
-pub(crate) fn selected(operands: &str, source: usize) -> usize {
-    let list = operands.split_once("op_sel:[").map_or("", |(_, list)| list);
-    usize::from(list.as_bytes().get(2 * source) == Some(&b'1'))
-}
-
-pub(crate) fn writes_first_operand(opcode: &str, operands: &[Operand]) -> bool {
-    if opcode.contains("_atomic_") {
-        // A buffer atomic returns the old value in its data operand. Others have an operand more.
-        return operands.len() > if opcode.starts_with("flat_") { 2 } else { 3 };
-    }
-    if let Some(name) = opcode.strip_prefix("ds_") {
-        return ["read", "load", "_rtn", "permute", "swizzle", "append", "consume"]
-            .iter()
-            .any(|part| name.contains(part));
-    }
-    let only_reads = ["s_cmp", "s_bitcmp", "s_setpc", "s_set_pc", "s_set_gpr_idx", "v_cmpx"];
-    !opcode.contains("_store_") && !only_reads.iter().any(|prefix| opcode.starts_with(prefix))
 }

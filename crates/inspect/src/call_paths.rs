@@ -4,8 +4,10 @@ use kernelsmith_model::SortedMap;
 
 /// The part of a call graph that one function reaches. `F` identifies a function.
 pub struct CallPaths<F> {
-    /// Each function with its callees, which come before it. Calls that close a cycle are left out.
-    bottom_up: Vec<(F, Vec<F>)>,
+    /// The root first, and each function before its callees.
+    functions: Vec<F>,
+    /// Each function's callees, as indices of `functions`. Calls that close a cycle are left out.
+    callees: Vec<Vec<usize>>,
     /// Some function calls itself, directly or not.
     pub has_cycle: bool,
 }
@@ -15,60 +17,132 @@ impl<F: Copy + Ord> CallPaths<F> {
     where
         I: IntoIterator<Item = F>,
     {
-        let mut paths = Self { bottom_up: Vec::new(), has_cycle: false };
-        // The stack is explicit, since a chain of calls can be longer than our own stack allows.
-        let mut stack = vec![(root, callees(root).into_iter(), Vec::new())];
-        let mut is_on_stack = SortedMap::from([(root, true)]);
-        while let Some((caller, unvisited, visited)) = stack.last_mut() {
-            let Some(callee) = unvisited.next() else {
-                is_on_stack.insert(*caller, false);
-                paths.bottom_up.push((*caller, std::mem::take(visited)));
-                stack.pop();
-                continue;
-            };
-            match is_on_stack.get(&callee) {
-                Some(true) => paths.has_cycle = true,
-                Some(false) => visited.push(callee),
-                None => {
-                    visited.push(callee);
-                    is_on_stack.insert(callee, true);
-                    stack.push((callee, callees(callee).into_iter(), Vec::new()));
+        // The functions are numbered as they are found, so that the walk need not be generic.
+        let mut found = vec![root];
+        let mut numbers = SortedMap::new();
+        numbers.insert(root, 0);
+        let mut graph = Vec::new();
+        while let Some(&caller) = found.get(graph.len()) {
+            let mut called = Vec::new();
+            for callee in callees(caller) {
+                let number = *numbers.entry(callee).or_insert(found.len());
+                if number == found.len() {
+                    found.push(callee);
                 }
+                called.push(number);
             }
+            graph.push(called);
         }
-        paths
+        let numbered = walk(&graph);
+        let mut functions = Vec::new();
+        for &number in &numbered.functions {
+            functions.push(found[number]);
+        }
+        Self { functions, callees: numbered.callees, has_cycle: numbered.has_cycle }
     }
 
     /// The root, and then every function that it reaches, each after one of its callers.
+    pub fn as_slice(&self) -> &[F] {
+        &self.functions
+    }
+
+    /// The items of [`as_slice`](Self::as_slice).
     pub fn functions(&self) -> impl Iterator<Item = F> {
-        self.bottom_up.iter().rev().map(|(function, _)| *function)
+        self.functions.iter().copied()
     }
 
     /// The chain of calls from the root whose costs have the greatest sum, with each function's own
     /// cost. A cycle is walked once. `None` if the cost of any reachable function is unknown.
     pub fn worst(&self, cost: impl Fn(F) -> Option<u32>) -> Option<Vec<(F, u32)>> {
-        let mut chains = SortedMap::<F, Chain<F>>::new();
-        for (function, callees) in &self.bottom_up {
-            let next = callees.iter().copied().max_by_key(|callee| chains[callee].total);
-            let own = cost(*function)?;
-            let total = own.saturating_add(next.map_or(0, |callee| chains[&callee].total));
-            chains.insert(*function, Chain { own, total, next });
+        let costs = self.costs(&cost)?;
+        let chains = worst_chains(&self.callees, &costs);
+        let mut path = Vec::new();
+        let mut next = Some(0);
+        while let Some(at) = next {
+            path.push((self.functions[at], costs[at]));
+            next = chains[at].next;
         }
-        let path = std::iter::successors(self.functions().next(), |caller| chains[caller].next);
-        Some(path.map(|function| (function, chains[&function].own)).collect())
+        Some(path)
     }
 
     /// The sum of the costs along the [worst](Self::worst) chain.
     pub fn worst_total(&self, cost: impl Fn(F) -> Option<u32>) -> Option<u32> {
-        Some(self.worst(cost)?.into_iter().map(|(_, cost)| cost).fold(0, u32::saturating_add))
+        Some(worst_chains(&self.callees, &self.costs(&cost)?)[0].total)
+    }
+
+    fn costs(&self, cost: &dyn Fn(F) -> Option<u32>) -> Option<Vec<u32>> {
+        let mut costs = Vec::new();
+        for &function in &self.functions {
+            costs.push(cost(function)?);
+        }
+        Some(costs)
     }
 }
 
+#[derive(Clone, Copy)]
+enum Visit {
+    NotYet,
+    OnStack,
+    /// With the function's place in the result.
+    Done(usize),
+}
+
+/// Walks depth first from function 0, which reaches all. `graph` has the callees of each function.
+fn walk(graph: &[Vec<usize>]) -> CallPaths<usize> {
+    let count = graph.len();
+    let mut paths =
+        CallPaths { functions: vec![0; count], callees: vec![Vec::new(); count], has_cycle: false };
+    let mut visits = vec![Visit::NotYet; count];
+    let mut calls_done = vec![0; count];
+    // The stack is explicit, since a chain of calls can be longer than our own stack allows.
+    let mut stack = vec![0];
+    visits[0] = Visit::OnStack;
+    // The places are filled from the last on, so that callers come first.
+    let mut place = count;
+    while let Some(&caller) = stack.last() {
+        if let Some(&callee) = graph[caller].get(calls_done[caller]) {
+            calls_done[caller] += 1;
+            if let Visit::NotYet = visits[callee] {
+                visits[callee] = Visit::OnStack;
+                stack.push(callee);
+            }
+            continue;
+        }
+        place -= 1;
+        paths.functions[place] = caller;
+        for &callee in &graph[caller] {
+            match visits[callee] {
+                Visit::Done(callees_place) => paths.callees[place].push(callees_place),
+                _ => paths.has_cycle = true,
+            }
+        }
+        visits[caller] = Visit::Done(place);
+        stack.pop();
+    }
+    paths
+}
+
 /// The worst chain of calls that starts at one function.
-struct Chain<F> {
-    own: u32,
+#[derive(Clone, Copy, Default)]
+struct Chain {
     total: u32,
-    next: Option<F>,
+    next: Option<usize>,
+}
+
+/// Of callees whose chains cost the same, the last is taken.
+fn worst_chains(callees: &[Vec<usize>], costs: &[u32]) -> Vec<Chain> {
+    let mut chains = vec![Chain::default(); costs.len()];
+    for caller in (0..costs.len()).rev() {
+        let mut chain = Chain::default();
+        for &callee in &callees[caller] {
+            if chains[callee].total >= chain.total {
+                chain = Chain { total: chains[callee].total, next: Some(callee) };
+            }
+        }
+        chain.total = chain.total.saturating_add(costs[caller]);
+        chains[caller] = chain;
+    }
+    chains
 }
 
 #[cfg(test)]

@@ -5,12 +5,15 @@ use cpp_demangle::{DemangleOptions, Symbol};
 /// `scale<float>(float*, int)` for its symbol. Any other text comes back as it is.
 pub fn demangle(symbol: &str) -> String {
     let symbol = without_module_id(symbol).unwrap_or(symbol);
-    // Without the prefix the demangler would read a kernel named `f` as the type `float`.
-    let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
     let options = DemangleOptions::new().no_return_type();
-    parsed
-        .and_then(|parsed| parsed.demangle_with_options(&options).ok())
-        .unwrap_or_else(|| symbol.to_owned())
+    // Without the prefix the demangler would read a kernel named `f` as the type `float`.
+    if symbol.starts_with("_Z")
+        && let Ok(parsed) = Symbol::new(symbol)
+        && let Ok(name) = parsed.demangle_with_options(&options)
+    {
+        return name;
+    }
+    symbol.to_owned()
 }
 
 /// In relocatable code, nvcc puts `__nv_static_`, a length and the module's id before a local symbol.

@@ -4,6 +4,7 @@
 //! say how each was spelt.
 
 use kernelsmith_model::SortedSet;
+use kernelsmith_model::text::occurrences;
 
 use crate::preprocessed::{marker, raw_strings, unescape};
 
@@ -25,25 +26,28 @@ pub fn extract(text: &str) -> (SortedSet<Include>, Option<String>) {
     let mut copied = 0;
     // The files that are open. A `#line` renames a file, and does not move it.
     let mut open = Vec::new();
-    for (start, _) in
-        text.match_indices('#').filter(|(at, _)| *at == 0 || text.as_bytes()[at - 1] == b'\n')
-    {
+    for start in occurrences(text.as_bytes(), b"#") {
+        if start > 0 && text.as_bytes()[start - 1] != b'\n' {
+            continue;
+        }
         let line = text[start..].split_once('\n').map_or(&text[start..], |(line, _)| line);
-        match marker(line) {
-            Some(marker) if marker.is_opened || open.is_empty() => open.push(marker.file),
-            Some(marker) if marker.is_resumed => drop(open.pop()),
-            Some(_) => {}
-            None => {
-                let Some(include) = directive(line, open.last().copied()) else { continue };
-                includes.insert(include);
-                stripped.push_str(&text[copied..start]);
-                copied = start + line.len();
+        if let Some(marker) = marker(line) {
+            if marker.is_opened || open.is_empty() {
+                open.push(marker.file);
+            } else if marker.is_resumed {
+                open.pop();
             }
+        } else if let Some(include) = directive(line, open.last().copied()) {
+            includes.insert(include);
+            stripped.push_str(&text[copied..start]);
+            copied = start + line.len();
         }
     }
+    if raw_strings(text).any(|literal| literal.contains("\n#i")) {
+        return (includes, None);
+    }
     stripped.push_str(&text[copied..]);
-    let is_ambiguous = raw_strings(text).any(|literal| literal.contains("\n#i"));
-    (includes, (!is_ambiguous).then_some(stripped))
+    (includes, Some(stripped))
 }
 
 fn directive(line: &str, file: Option<&str>) -> Option<Include> {

@@ -4,6 +4,7 @@ pub mod c_text;
 pub mod call_paths;
 pub mod cures;
 pub mod demangle;
+pub mod doubles;
 pub mod imports;
 pub mod includes;
 pub mod lookups;
@@ -11,6 +12,7 @@ pub mod machine;
 pub mod occupancy;
 pub mod origins;
 pub mod preprocessed;
+pub mod worklist;
 
 use std::fmt;
 

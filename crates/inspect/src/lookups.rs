@@ -3,7 +3,11 @@
 //! This reads source text, so it errs one way only: what it does not understand makes the result
 //! incomplete, and the cache then preprocesses in place of trusting it.
 
+use std::fmt::Write;
+
 use kernelsmith_model::{SortedMap, SortedSet, impl_binary};
+
+use crate::c_text;
 
 const OPERATORS: [&str; 4] =
     ["__has_include", "__has_include_next", "__has_include__", "__has_embed"];
@@ -24,27 +28,36 @@ impl_binary!(Probes { names, is_incomplete, wrappers });
 impl Probes {
     /// `texts` may use the wrappers of the `earlier` headers.
     pub fn of<'a>(texts: impl IntoIterator<Item = &'a str>, earlier: &Self) -> Self {
-        let lines: Vec<_> = texts.into_iter().flat_map(directives).collect();
+        let mut directives = Vec::new();
+        for text in texts {
+            directives.append(&mut c_text::directives(text));
+        }
+        Self::of_directives(&directives, earlier)
+    }
+
+    fn of_directives(directives: &[String], earlier: &Self) -> Self {
         let mut probes = Self { wrappers: earlier.wrappers.clone(), ..Self::default() };
-        let mut pending: Vec<_> = OPERATORS.map(String::from).into();
-        pending.extend(probes.wrappers.iter().cloned());
-        while let Some(operator) = pending.pop() {
-            for line in &lines {
-                for (before, after) in occurrences(line, &operator) {
-                    pending.extend(probes.read_use(before, after));
+        let mut operators = Vec::new();
+        for operator in &OPERATORS {
+            operators.push((*operator).to_owned());
+        }
+        operators.extend_from_slice(probes.wrappers.as_slice());
+        while let Some(operator) = operators.pop() {
+            for directive in directives {
+                for (before, after) in around_word(directive, &operator) {
+                    if let Some(wrapper) = probes.read_use(before, after) {
+                        operators.push(wrapper);
+                    }
                 }
             }
         }
-        let embeds = |line: &String| line.starts_with("embed") || line.contains("__has_embed(");
-        probes.is_incomplete |= lines.iter().any(embeds);
+        for directive in directives {
+            if directive.starts_with("embed") || directive.contains("__has_embed(") {
+                probes.is_incomplete = true;
+            }
+        }
         if probes.is_incomplete {
-            let definitions = lines.iter().filter(|line| line.starts_with("define"));
-            let starts =
-                definitions.flat_map(|it| it.match_indices(['"', '<']).map(|(at, _)| &it[at..]));
-            let is_plausible = |name: &&str| name.contains('.') && !name.contains(['%', '\\', '(']);
-            probes
-                .names
-                .extend(starts.filter_map(header_name).filter(is_plausible).map(String::from));
+            probes.names.extend(guessed_names(directives));
         }
         probes
     }
@@ -52,12 +65,7 @@ impl Probes {
     /// Reads one use of an operator, between these two parts of a directive. Returns a wrapper that
     /// is new.
     fn read_use(&mut self, before: &str, after: &str) -> Option<String> {
-        let head = before.trim_end_matches(|c: char| c.is_whitespace() || c == '(');
-        let is_only_named = ["ifdef", "ifndef", "elifdef", "elifndef", "undef", "define"]
-            .contains(&head)
-            || head.ends_with("defined")
-            || ["endif", "else", "error", "warning"].iter().any(|word| head.starts_with(word));
-        if is_only_named {
+        if is_only_named(before) {
             return None;
         }
         let operand = after.trim_start().strip_prefix('(').unwrap_or_default().trim_start();
@@ -65,91 +73,139 @@ impl Probes {
             self.names.insert(name.to_owned());
             return None;
         }
-        let word = operand.split_once(')').map(|(word, _)| word.trim());
-        let wrapper = function_macro(before).filter(|(_, parameter)| Some(*parameter) == word);
-        self.is_incomplete |= wrapper.is_none();
-        wrapper.map(|(name, _)| name.to_owned()).filter(|name| self.wrappers.insert(name.clone()))
+        if let Some((wrapper, parameter)) = function_macro(before)
+            && let Some((argument, _)) = operand.split_once(')')
+            && argument.trim() == parameter
+        {
+            let is_new = self.wrappers.insert(wrapper.to_owned());
+            return is_new.then(|| wrapper.to_owned());
+        }
+        self.is_incomplete = true;
+        None
     }
+}
+
+/// Whether an operator that follows `before` in a directive is mentioned, and not applied.
+fn is_only_named(before: &str) -> bool {
+    let head = before.trim_end_matches(|c: char| c.is_whitespace() || c == '(');
+    matches!(head, "ifdef" | "ifndef" | "elifdef" | "elifndef" | "undef" | "define")
+        || head.ends_with("defined")
+        || ["endif", "else", "error", "warning"].iter().any(|word| head.starts_with(word))
+}
+
+/// All that looks like the name of a header in a `#define`.
+fn guessed_names(directives: &[String]) -> Vec<String> {
+    let mut names = Vec::new();
+    for directive in directives {
+        if !directive.starts_with("define") {
+            continue;
+        }
+        for (at, _) in directive.match_indices(['"', '<']) {
+            if let Some(name) = header_name(&directive[at..])
+                && name.contains('.')
+                && !name.contains(['%', '\\', '('])
+            {
+                names.push(name.to_owned());
+            }
+        }
+    }
+    names
 }
 
 /// Whether a directive of `text` has a piece of `__has_include`, from which `##` may make the whole.
 pub fn may_paste_an_operator(text: &str) -> bool {
-    const PIECES: [&str; 4] = ["__has", "__has_", "has_include", "_has_include"];
-    let has_piece =
-        |line: &str| PIECES.iter().any(|piece| occurrences(line, piece).next().is_some());
-    directives(text).any(|line| has_piece(&line))
+    const PIECES: &[&str] = &["__has", "__has_", "has_include", "_has_include"];
+    for directive in &c_text::directives(text) {
+        for piece in PIECES {
+            if !around_word(directive, piece).is_empty() {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Flags and defines as a header would write them, so that they are scanned like one.
 pub fn as_directives(flags: &[String], defines: &SortedMap<String, String>) -> String {
-    let flags = flags.iter().map(|flag| flag.trim_start_matches("-D").replacen('=', " ", 1));
-    let defines = defines.iter().map(|(name, value)| format!("{name} {value}"));
-    flags.chain(defines).flat_map(|text| ["#define ".to_owned(), text, "\n".to_owned()]).collect()
-}
-
-/// Each directive of `text` without its `#`, with continued lines joined.
-fn directives(text: &str) -> impl Iterator<Item = String> {
-    let mut rest = text;
-    std::iter::from_fn(move || {
-        loop {
-            let (before, after) = rest.split_once('#')?;
-            let mut directive = String::new();
-            rest = after;
-            loop {
-                let (line, next) = rest.split_once('\n').unwrap_or((rest, ""));
-                rest = next;
-                let continued = line.trim_end().strip_suffix('\\');
-                directive.push_str(continued.unwrap_or(line));
-                if continued.is_none() {
-                    break;
-                }
-            }
-            if !before.rsplit('\n').next().unwrap_or_default().trim_start().starts_with("//") {
-                return Some(directive.trim_start().to_owned());
-            }
-        }
-    })
+    let mut text = String::new();
+    for flag in flags {
+        let definition = flag.trim_start_matches("-D").replacen('=', " ", 1);
+        writeln!(text, "#define {definition}").ok();
+    }
+    for (name, value) in defines {
+        writeln!(text, "#define {name} {value}").ok();
+    }
+    text
 }
 
 /// The text before and after each place where `word` stands as a whole identifier.
-fn occurrences<'a>(line: &'a str, word: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+fn around_word<'a>(line: &'a str, word: &str) -> Vec<(&'a str, &'a str)> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut found = Vec::new();
     // Most directives are shorter than the word, and setting a search up is slow when unoptimised.
-    let found = (line.len() > word.len()).then(|| line.match_indices(word)).into_iter().flatten();
+    if line.len() <= word.len() {
+        return found;
+    }
+    for (at, _) in line.match_indices(word) {
+        let before = &line[..at];
+        let after = &line[at + word.len()..];
+        if !before.ends_with(is_word) && !after.starts_with(is_word) {
+            found.push((before, after));
+        }
+    }
     found
-        .map(|(at, _)| (&line[..at], &line[at + word.len()..]))
-        .filter(move |(before, after)| !before.ends_with(is_word) && !after.starts_with(is_word))
 }
 
 /// `a.h` for text that starts with `"a.h"` or `<a.h>`.
 fn header_name(text: &str) -> Option<&str> {
-    let quoted = text.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-    quoted.or_else(|| text.strip_prefix('<')?.split_once('>')).map(|(name, _)| name)
+    let close = match text.as_bytes().first()? {
+        b'"' => '"',
+        b'<' => '>',
+        _ => return None,
+    };
+    let (name, _) = text[1..].split_once(close)?;
+    Some(name)
 }
 
 /// The name and the parameter of the macro that `directive` defines, if it takes exactly one.
 fn function_macro(directive: &str) -> Option<(&str, &str)> {
     let (name, rest) = directive.strip_prefix("define")?.trim_start().split_once('(')?;
-    let parameter = rest.split_once(')')?.0.trim();
-    let is_one = !name.contains(char::is_whitespace) && !parameter.contains(',');
-    is_one.then_some((name, if parameter == "..." { "__VA_ARGS__" } else { parameter }))
+    let (parameters, _) = rest.split_once(')')?;
+    if name.contains(char::is_whitespace) || parameters.contains(',') {
+        return None;
+    }
+    match parameters.trim() {
+        "..." => Some((name, "__VA_ARGS__")),
+        parameter => Some((name, parameter)),
+    }
 }
 
 /// The file of each `.incbin` in inline assembly. `None` stands for one whose name is computed, and
 /// for an `.include`, whose file may name others.
 pub fn assembler_files(text: &str) -> impl Iterator<Item = Option<&str>> {
-    let is_comment =
-        |line: &&str| ["//", "/*", "* "].iter().any(|it| line.trim_start().starts_with(it));
-    let lines = text.contains(".inc").then(|| text.lines()).into_iter().flatten();
-    lines.filter(move |line| !is_comment(line)).flat_map(|line| {
-        let binaries = line.split(".incbin").skip(1).map(|rest| {
-            let quote = if rest.trim_start().starts_with('"') { "\"" } else { "\\\"" };
-            let (name, _) = rest.trim_start().strip_prefix(quote)?.split_once(quote)?;
-            (!name.contains(['"', '\\'])).then_some(name)
-        });
-        let is_directive = |rest: &&str| rest.trim_start().starts_with(['"', '\\']);
-        binaries.chain(line.split(".include").skip(1).filter(is_directive).map(|_| None))
-    })
+    let mut files = Vec::new();
+    if !text.contains(".inc") {
+        return files.into_iter();
+    }
+    for line in text.lines() {
+        let code = c_text::after_leading_comments(line);
+        for operand in code.split(".incbin").skip(1) {
+            files.push(incbin_file(operand.trim_start()));
+        }
+        for operand in code.split(".include").skip(1) {
+            if operand.trim_start().starts_with(['"', '\\']) {
+                files.push(None);
+            }
+        }
+    }
+    files.into_iter()
+}
+
+/// The name that `operand` starts with. Its quotes are escaped, unless it is in a raw string.
+fn incbin_file(operand: &str) -> Option<&str> {
+    let quote = if operand.starts_with('"') { "\"" } else { "\\\"" };
+    let (name, _) = operand.strip_prefix(quote)?.split_once(quote)?;
+    if name.contains(['"', '\\']) { None } else { Some(name) }
 }
 
 /// Whether the same source gives other code each time.
@@ -197,6 +253,9 @@ mod tests {
             (r#"asm(".incbin \"" FILE "\"");"#, &[None]),
             (r#"asm(".include \"t.s\"");"#, &[None]),
             ("// uses .incbin\noptions.include(x);", &[]),
+            ("/* no .incbin\n * nor .incbin */ // .incbin", &[]),
+            (r#"/* the table */ asm(".incbin \"t.bin\"");"#, &[Some("t.bin")]),
+            (r#" * the table */ asm(".incbin \"t.bin\"");"#, &[Some("t.bin")]),
         ] {
             assert_eq!(assembler_files(text).collect::<Vec<_>>(), files, "{text}");
         }

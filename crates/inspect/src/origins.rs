@@ -115,9 +115,15 @@ impl Origins {
 
     /// The argument to blame: the only one, or else the only one that `is_likely`.
     pub fn argument(self, is_likely: impl Fn(usize) -> bool) -> Option<u32> {
-        let likely = self.arguments().filter(|&at| is_likely(at)).fold(0, |all, at| all | 1 << at);
-        let one = [self.arguments, likely].into_iter().find(|set| set.is_power_of_two())?;
-        Some(one.trailing_zeros()).filter(|&index| index < 63)
+        let mut likely = 0_u64;
+        for index in self.arguments() {
+            if is_likely(index) {
+                likely |= 1 << index;
+            }
+        }
+        let suspects = if self.arguments.is_power_of_two() { self.arguments } else { likely };
+        let index = suspects.trailing_zeros();
+        (suspects.is_power_of_two() && index < 63).then_some(index)
     }
 
     /// What is read from memory that the trace does not follow. A pointer that is found behind an
@@ -158,22 +164,22 @@ impl Origins {
     /// A sum, or a bitwise or, of every alternative with every other.
     pub fn plus(self, other: Self) -> Self {
         // Indexing a null pointer is no access. AMD's casts to generic all have a null alternative.
-        for (base, offset) in [(self, other), (other, self)] {
-            if base.is_address() && offset.is_index() {
-                return base;
-            }
+        if self.is_address() && other.is_index() {
+            return self;
         }
-        // A number is absorbed as an offset, unless the other side may be a number too.
-        let part = |side: Self, other: Self| Self {
-            kinds: side.kinds & if other.has(NUMBER) { !0 } else { !NUMBER },
-            arguments: if other.has(NUMBER) && !other.is_address() || side.has(GLOBAL) {
-                side.arguments
-            } else {
-                0
-            },
-        };
-        let sum = part(self, other) | part(other, self);
+        if other.is_address() && self.is_index() {
+            return other;
+        }
+        let sum = self.share_of_sum(other) | other.share_of_sum(self);
         if self.has(OWN) && other.has(OWN) { sum | Self::of(DISTANCE) } else { sum }
+    }
+
+    /// What is left of this value in its sum with `other`.
+    fn share_of_sum(self, other: Self) -> Self {
+        // A number is absorbed as an offset, unless the other side may be a number too.
+        let kinds = if other.has(NUMBER) { self.kinds } else { self.kinds & !NUMBER };
+        let may_be_base = self.has(GLOBAL) || (other.has(NUMBER) && !other.is_address());
+        Self { kinds, arguments: if may_be_base { self.arguments } else { 0 } }
     }
 
     pub fn minus(self, other: Self) -> Self {
@@ -243,9 +249,12 @@ impl BitOr for Origins {
 /// The indices of the bits that are set.
 pub fn bits(mut set: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lowest = (set != 0).then_some(set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        lowest
+        if set == 0 {
+            return None;
+        }
+        let lowest = set.trailing_zeros() as usize;
+        set &= set - 1;
+        Some(lowest)
     })
 }
 

@@ -40,72 +40,150 @@ impl_binary!(Stretch { file, lines });
 
 /// `name` gives a file's name as it should be kept, and whether its lines may move between builds.
 pub fn read(text: &str, name: impl Fn(&str) -> (String, bool)) -> Preprocessed {
-    let mut files = SortedMap::<_, bool>::new();
-    let mut stretches = Vec::<Stretch>::new();
-    let mut names = SortedMap::new();
-    let mut essence = Vec::with_capacity(text.len());
-    // The marker in force, the one that the last line of code had, and the number of this line.
-    let mut current = ("", false);
-    let mut written = ("", false);
-    let mut number = 1_u32;
-    let (asserts, others): (Vec<_>, Vec<_>) = occurrences(text.as_bytes(), LINE.as_bytes())
-        .partition(|at| text[at + LINE.len()..].starts_with(IN_ASSERT));
+    read_naming(text, &name)
+}
+
+fn read_naming(text: &str, name: &dyn Fn(&str) -> (String, bool)) -> Preprocessed {
+    let LineUses { asserts, numbers_matter } = LineUses::of(text);
     let mut asserts = asserts.as_slice();
+    let mut reader = Reader {
+        name,
+        names: SortedMap::new(),
+        files: SortedMap::new(),
+        stretches: Vec::new(),
+        essence: Vec::with_capacity(text.len()),
+        current: Origin::default(),
+        written: Origin::default(),
+        number: 1,
+    };
     let mut end = 0;
     for line in text.split_inclusive('\n') {
         end += line.len();
         while let [at, rest @ ..] = asserts
             && *at < end
         {
-            essence.extend_from_slice(&number.to_le_bytes());
+            reader.essence.extend_from_slice(&reader.number.to_le_bytes());
             asserts = rest;
         }
         if let Some(marker) = marker(line) {
-            if marker.file != current.0 {
-                *files.entry(marker.file).or_default() |= marker.is_opened;
-            }
-            (current, number) = ((marker.file, marker.is_system), marker.line);
+            reader.follow(&marker);
             continue;
         }
         if line.len() > 16 || !line.trim_ascii().is_empty() {
-            if current != written || stretches.is_empty() {
-                let known = names.entry(current.0).or_insert_with(|| name(&unescape(current.0)));
-                let (file, may_move) = known.clone();
-                essence.extend_from_slice(format!("\0{file}\0{}", current.1).as_bytes());
-                stretches.push(Stretch { file, lines: may_move.then(Vec::new) });
-                written = current;
-            }
-            essence.extend_from_slice(line.as_bytes());
-            match stretches.last_mut().and_then(|stretch| stretch.lines.as_mut()) {
-                Some(lines) => lines.push(number),
-                None => essence.extend_from_slice(&number.to_le_bytes()),
-            }
+            reader.add_code(line);
         }
-        number = number.saturating_add(1);
+        reader.number = reader.number.saturating_add(1);
     }
+    let mut essence = reader.essence;
     // In a raw string, empty lines and what looks like a marker are data.
     for literal in raw_strings(text) {
         essence.extend_from_slice(literal.as_bytes());
     }
-    let numbers_matter = !others.is_empty()
-        || occurrences(text.as_bytes(), SOURCE_LOCATION.as_bytes()).next().is_some();
-    let files = files.into_iter().filter(|(file, _)| !file.starts_with('<'));
-    let files = files.map(|(file, is_opened)| (unescape(file), is_opened)).collect();
-    Preprocessed { files, essence: (!numbers_matter).then_some(essence), lines: LineMap(stretches) }
+    let mut files = SortedMap::new();
+    for (file, is_opened) in &reader.files {
+        if !file.starts_with('<') {
+            files.insert(unescape(file), *is_opened);
+        }
+    }
+    let essence = if numbers_matter { None } else { Some(essence) };
+    Preprocessed { files, essence, lines: LineMap(reader.stretches) }
+}
+
+/// Where a text asks the compiler proper for a line number.
+struct LineUses {
+    /// The offset of each use by `assert`.
+    asserts: Vec<usize>,
+    /// There is some other use.
+    numbers_matter: bool,
+}
+
+impl LineUses {
+    fn of(text: &str) -> Self {
+        let mut asserts = Vec::new();
+        let mut numbers_matter = text::find(text.as_bytes(), SOURCE_LOCATION.as_bytes()).is_some();
+        for at in occurrences(text.as_bytes(), LINE.as_bytes()) {
+            if text[at + LINE.len()..].starts_with(IN_ASSERT) {
+                asserts.push(at);
+            } else {
+                numbers_matter = true;
+            }
+        }
+        Self { asserts, numbers_matter }
+    }
+}
+
+/// The file that a line marker puts the lines after it in.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Origin<'a> {
+    file: &'a str,
+    is_system: bool,
+}
+
+struct Reader<'a> {
+    name: &'a dyn Fn(&str) -> (String, bool),
+    /// What `name` has answered so far.
+    names: SortedMap<&'a str, (String, bool)>,
+    /// Whether each file was opened.
+    files: SortedMap<&'a str, bool>,
+    stretches: Vec<Stretch>,
+    essence: Vec<u8>,
+    /// The origin of the line that is being read.
+    current: Origin<'a>,
+    /// The origin of the last line of code.
+    written: Origin<'a>,
+    /// The number of the line that is being read.
+    number: u32,
+}
+
+impl<'a> Reader<'a> {
+    fn follow(&mut self, marker: &Marker<'a>) {
+        if marker.file != self.current.file {
+            *self.files.entry(marker.file).or_default() |= marker.is_opened;
+        }
+        self.current = Origin { file: marker.file, is_system: marker.is_system };
+        self.number = marker.line;
+    }
+
+    fn add_code(&mut self, line: &str) {
+        if self.current != self.written || self.stretches.is_empty() {
+            self.start_stretch();
+        }
+        self.essence.extend_from_slice(line.as_bytes());
+        match self.stretches.last_mut() {
+            Some(Stretch { lines: Some(lines), .. }) => lines.push(self.number),
+            _ => self.essence.extend_from_slice(&self.number.to_le_bytes()),
+        }
+    }
+
+    fn start_stretch(&mut self) {
+        let Origin { file: spelt, is_system } = self.current;
+        let known = self.names.entry(spelt).or_insert_with(|| (self.name)(&unescape(spelt)));
+        let (file, may_move) = known.clone();
+        self.essence.extend_from_slice(format!("\0{file}\0{is_system}").as_bytes());
+        self.stretches.push(Stretch { file, lines: may_move.then(Vec::new) });
+        self.written = self.current;
+    }
 }
 
 impl LineMap {
     /// The number that `line` of `file` has in `now`, which is the map of a text of the same essence.
     pub fn carry(&self, now: &Self, file: &str, line: u32) -> u32 {
-        let pairs = self.0.iter().zip(&now.0).filter(|(then, _)| then.file == file);
-        let moved = pairs.filter_map(|(then, now)| {
-            let at = then.lines.as_ref()?.binary_search(&line).ok()?;
-            now.lines.as_ref()?.get(at).copied()
-        });
-        moved.min().unwrap_or(line)
+        let mut lowest = None;
+        for (index, stretch) in self.0.iter().enumerate() {
+            if stretch.file == file
+                && let Some(old_lines) = &stretch.lines
+                && let Some(Stretch { lines: Some(new_lines), .. }) = now.0.get(index)
+                && let Ok(at) = old_lines.binary_search(&line)
+                && let Some(&moved) = new_lines.get(at)
+            {
+                lowest = Some(moved.min(lowest.unwrap_or(moved)));
+            }
+        }
+        lowest.unwrap_or(line)
     }
 }
 
+/// A line marker, which gives the file and the number of the line after it.
 pub struct Marker<'a> {
     pub line: u32,
     pub file: &'a str,
@@ -139,37 +217,57 @@ pub fn marker(line: &str) -> Option<Marker<'_>> {
 pub fn unescape(name: &str) -> String {
     let mut bytes = Vec::with_capacity(name.len());
     let mut rest = name.as_bytes();
-    while let Some((byte, tail)) = match rest {
-        [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..] => {
-            Some(((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), tail))
+    loop {
+        match rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..] => {
+                bytes.push((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'));
+                rest = tail;
+            }
+            [b'\\', byte @ (b'\\' | b'"'), tail @ ..] | [byte, tail @ ..] => {
+                bytes.push(*byte);
+                rest = tail;
+            }
+            [] => return text::lossy(bytes),
         }
-        [b'\\', byte @ (b'\\' | b'"'), tail @ ..] | [byte, tail @ ..] => Some((*byte, tail)),
-        [] => None,
-    } {
-        bytes.push(byte);
-        rest = tail;
     }
-    text::lossy(bytes)
 }
 
 /// All raw string literals, and perhaps some text that only looks like one.
 pub fn raw_strings(text: &str) -> impl Iterator<Item = &str> {
+    let mut literals = Vec::new();
     let mut covered = 0;
-    text.match_indices('"').filter_map(move |(quote, _)| {
-        if !text[..quote].ends_with('R') {
-            return None;
+    for quote in occurrences(text.as_bytes(), b"\"") {
+        if quote == 0 || text.as_bytes()[quote - 1] != b'R' {
+            continue;
         }
-        let open = text.as_bytes()[quote..].iter().take(18).position(|byte| *byte == b'(')?;
-        let delimiter = Some(&text[quote + 1..quote + open])
-            .filter(|it| !it.contains([' ', '\t', '\n', ')', '\\']))?;
+        let Some(delimiter) = raw_delimiter(&text[quote + 1..]) else { continue };
         let close = format!("){delimiter}\"");
+        let mut end = text.len();
+        if covered < text.len()
+            && let Some(length) = text[quote..].find(&close)
+        {
+            end = quote + length + close.len();
+        }
         // A literal may start inside a false one, so nothing is skipped; it is only not repeated.
-        let end = if covered == text.len() { None } else { text[quote..].find(&close) };
-        let end = end.map_or(text.len(), |at| quote + at + close.len());
-        let start = quote.max(covered);
+        if let Some(literal) = text.get(quote.max(covered)..end) {
+            literals.push(literal);
+        }
         covered = covered.max(end);
-        text.get(start..end)
-    })
+    }
+    literals.into_iter()
+}
+
+/// What stands between the `R"` and the `(` of a raw string.
+fn raw_delimiter(after_quote: &str) -> Option<&str> {
+    const LONGEST: usize = 16;
+    for length in 0..=LONGEST {
+        match after_quote.as_bytes().get(length)? {
+            b'(' => return Some(&after_quote[..length]),
+            b' ' | b'\t' | b'\n' | b')' | b'\\' => break,
+            _ => {}
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //! `.nv.info` sections. It does not record spills.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use elf::ElfBytes;
 use elf::abi::{EM_CUDA, ET_REL, STT_FUNC};
@@ -18,18 +19,18 @@ use kernelsmith_model::{
 /// The attributes that are read, named as `cuobjdump -elf` names them.
 mod attribute {
     pub(super) const MAX_THREADS: u8 = 0x05;
-    pub(crate) const REQNTID: u8 = 0x10;
-    pub(crate) const FRAME_SIZE: u8 = 0x11;
-    pub(crate) const MIN_STACK_SIZE: u8 = 0x12;
-    pub(crate) const KPARAM_INFO: u8 = 0x17;
-    pub(crate) const CBANK_PARAM_SIZE: u8 = 0x19;
-    pub(crate) const MAXREG_COUNT: u8 = 0x1b;
-    pub(crate) const REGCOUNT: u8 = 0x2f;
-    pub(crate) const KPARAM_INFO_V2: u8 = 0x45;
-    pub(crate) const NUM_BARRIERS: u8 = 0x4c;
-    pub(crate) const ANNOTATIONS: u8 = 0x55;
+    pub(super) const REQNTID: u8 = 0x10;
+    pub(super) const FRAME_SIZE: u8 = 0x11;
+    pub(super) const MIN_STACK_SIZE: u8 = 0x12;
+    pub(super) const KPARAM_INFO: u8 = 0x17;
+    pub(super) const CBANK_PARAM_SIZE: u8 = 0x19;
+    pub(super) const MAXREG_COUNT: u8 = 0x1b;
+    pub(super) const REGCOUNT: u8 = 0x2f;
+    pub(super) const KPARAM_INFO_V2: u8 = 0x45;
+    pub(super) const NUM_BARRIERS: u8 = 0x4c;
+    pub(super) const ANNOTATIONS: u8 = 0x55;
     /// In `.nv.compat`.
-    pub(crate) const ACCELERATOR_TARGET: u8 = 0x09;
+    pub(super) const ACCELERATOR_TARGET: u8 = 0x09;
 }
 
 /// The section in which ptxas notes its name and its options.
@@ -60,30 +61,49 @@ impl Cubin {
     /// Whether the cubin has a kernel with its own copy of a function of the user's. Such a copy may
     /// recurse or call `alloca`, and the cubin records neither that nor the copy's frame.
     pub fn may_hide_stack_frames(&self) -> bool {
-        let mut copies =
-            self.functions.iter().filter_map(|it| it.strip_prefix('$')?.split_once('$'));
-        copies.any(|(_, callee)| !callee.starts_with("__"))
+        for symbol in &self.functions {
+            if let Some(copy) = symbol.strip_prefix('$')
+                && let Some((_, callee)) = copy.split_once('$')
+                && !callee.starts_with("__")
+            {
+                return true;
+            }
+        }
+        false
     }
 }
 
 pub fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
     let file = CubinElf::open(bytes)?;
     let target = file.target()?;
-    let kernels = file.functions.iter().filter(|(_, function)| function.is_kernel);
-    let kernels = kernels.map(|(&index, _)| file.kernel(index, target));
-    let mut kernels = kernels.collect::<Result<Vec<_>, _>>()?;
-    let symbol = |index: &u32| file.functions[index].symbol.to_owned();
-    let calling = file.functions.iter().filter(|(_, function)| !function.calls.is_empty());
-    let callees =
-        calling.map(|(at, caller)| (symbol(at), caller.calls.iter().map(symbol).collect()));
-    let callees = callees.collect();
+    let mut kernels = Vec::new();
+    let mut symbols = Vec::new();
+    let mut callees = Vec::new();
+    for (&index, function) in &file.functions {
+        symbols.push(function.symbol.to_owned());
+        if function.is_kernel {
+            kernels.push(file.kernel(index, target)?);
+        }
+        if !function.calls.is_empty() {
+            let mut called = Vec::new();
+            for callee in &function.calls {
+                called.push(file.functions[callee].symbol.to_owned());
+            }
+            callees.push((function.symbol.to_owned(), called));
+        }
+    }
     sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
-    let functions = file.functions.values().map(|function| function.symbol.to_owned()).collect();
-    Ok(Cubin { target, is_relocatable: file.is_relocatable(), kernels, functions, callees })
+    Ok(Cubin {
+        target,
+        is_relocatable: file.is_relocatable(),
+        kernels,
+        functions: SortedSet::from_iter(symbols),
+        callees: SortedMap::from_iter(callees),
+    })
 }
 
 /// Where in `bytes` the assembler has noted its name and its options.
-pub fn tool_note(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
+pub fn tool_note(bytes: &[u8]) -> Option<Range<usize>> {
     let elf = ElfBytes::<LittleEndian>::minimal_parse(bytes).ok()?;
     let note = elf.section_header_by_name(TOOL_NOTE).ok()??;
     let start = usize::try_from(note.sh_offset).ok()?;
@@ -104,33 +124,57 @@ impl CodeSection<'_> {
     /// Whether both have the same instructions, though perhaps other addresses of constants. An
     /// instruction has 16 bytes, of which the first two are its opcode and its guard.
     pub fn has_the_opcodes_of(&self, other: &CodeSection<'_>) -> bool {
-        let own = self.bytes.chunks(16);
-        let others = other.bytes.chunks(16);
-        self.spills == other.spills && own.map(|it| it.get(..2)).eq(others.map(|it| it.get(..2)))
+        const INSTRUCTION_BYTES: usize = 16;
+        let count = self.bytes.len().div_ceil(INSTRUCTION_BYTES);
+        if self.spills != other.spills || count != other.bytes.len().div_ceil(INSTRUCTION_BYTES) {
+            return false;
+        }
+        for index in 0..count {
+            let start = index * INSTRUCTION_BYTES;
+            if self.bytes.get(start..start + 2) != other.bytes.get(start..start + 2) {
+                return false;
+            }
+        }
+        true
     }
 }
 
 /// By the symbol of each one's function.
 pub fn code_sections(bytes: &[u8]) -> Result<SortedMap<&str, CodeSection<'_>>, Malformed> {
-    const SPILL: Option<u32> = Some(1);
     let file = CubinElf::open(bytes)?;
-    let mut sections = SortedMap::new();
+    let mut sections = Vec::new();
     for (&index, &Function { symbol, .. }) in &file.functions {
         let bytes = file.data(&format!(".text.{symbol}"))?;
         let attributes = file.attributes(&format!(".nv.info.{symbol}"))?;
-        let lists = attributes.iter().filter(|(kind, _)| *kind == attribute::ANNOTATIONS);
-        let pairs = lists.flat_map(|(_, list)| list.chunks(8));
-        let spills = pairs.filter(|it| word(it, 0) == SPILL).filter_map(|it| word(it, 1)).collect();
-        sections
-            .extend((!bytes.is_empty()).then_some((symbol, CodeSection { index, bytes, spills })));
+        if !bytes.is_empty() {
+            let spills = spill_offsets(&attributes);
+            sections.push((symbol, CodeSection { index, bytes, spills }));
+        }
     }
-    Ok(sections)
+    Ok(SortedMap::from_iter(sections))
+}
+
+/// An annotation is two words: its kind, and the offset of an instruction.
+fn spill_offsets(attributes: &[(u8, &[u8])]) -> SortedSet<u32> {
+    const SPILL: u32 = 1;
+    let mut offsets = Vec::new();
+    for &(kind, annotations) in attributes {
+        if kind != attribute::ANNOTATIONS {
+            continue;
+        }
+        for annotation in annotations.as_chunks().0 {
+            if let (SPILL, offset) = word_pair(*annotation) {
+                offsets.push(offset);
+            }
+        }
+    }
+    SortedSet::from_iter(offsets)
 }
 
 struct CubinElf<'a> {
     elf: ElfBytes<'a, LittleEndian>,
     sections: HashMap<&'a str, SectionHeader>,
-    /// By index in the symbol table.
+    /// By index in the symbol table. They are read in that order, so no insertion moves any.
     functions: SortedMap<u32, Function<'a>>,
 }
 
@@ -161,9 +205,10 @@ impl<'a> CubinElf<'a> {
         else {
             return Err(damaged("it has no sections"));
         };
-        let with_name = |header: SectionHeader| Ok((names.get(header.sh_name as usize)?, header));
-        let sections: Result<_, elf::ParseError> = headers.iter().map(with_name).collect();
-        let sections = sections.map_err(damaged)?;
+        let mut sections = HashMap::new();
+        for header in headers.iter() {
+            sections.insert(names.get(header.sh_name as usize).map_err(damaged)?, header);
+        }
         let mut file = Self { elf, sections, functions: SortedMap::new() };
         file.read_symbols()?;
         file.read_function_attributes()?;
@@ -206,30 +251,38 @@ impl<'a> CubinElf<'a> {
 
     /// The section has lists of pairs, each after a marker `(0, -n)`.
     fn read_call_graph(&mut self) -> Result<(), Malformed> {
-        let mut lists = HashMap::<i32, Vec<_>>::new();
+        let mut direct_calls = Vec::new();
+        let mut address_taken = Vec::new();
+        let mut indirect_calls = Vec::new();
         let mut list = 0;
-        for pair in self.data(".nv.callgraph")?.chunks_exact(8) {
-            match word(pair, 0).zip(word(pair, 1)) {
-                Some((0, marker)) => list = marker.cast_signed(),
-                pair => lists.entry(list).or_default().extend(pair),
+        for pair in self.data(".nv.callgraph")?.as_chunks().0 {
+            match (list, word_pair(*pair)) {
+                (_, (0, marker)) => list = marker.cast_signed(),
+                (-1, pair) => direct_calls.push(pair),
+                (-2, pair) => address_taken.push(pair),
+                (-3, pair) => indirect_calls.push(pair),
+                _ => {}
             }
         }
-        // Callers with their callees, functions whose address is taken with their prototypes, and
-        // callers with the prototypes that they call through a pointer.
-        let [direct, address_taken, indirect] =
-            [-1, -2, -3].map(|it| lists.remove(&it).unwrap_or_default());
-        let through_pointers = indirect.iter().flat_map(|&(caller, prototype)| {
-            let targets = address_taken.iter().filter(move |target| target.1 == prototype);
-            targets.map(move |target| (caller, target.0))
-        });
-        for (caller, callee) in direct.into_iter().chain(through_pointers) {
-            if self.functions.contains_key(&callee)
-                && let Some(caller) = self.functions.get_mut(&caller)
-            {
-                caller.calls.push(callee);
+        for &(caller, callee) in &direct_calls {
+            self.add_call(caller, callee);
+        }
+        for &(caller, called_prototype) in &indirect_calls {
+            for &(function, prototype) in &address_taken {
+                if prototype == called_prototype {
+                    self.add_call(caller, function);
+                }
             }
         }
         Ok(())
+    }
+
+    fn add_call(&mut self, from: u32, to: u32) {
+        if self.functions.contains_key(&to)
+            && let Some(caller) = self.functions.get_mut(&from)
+        {
+            caller.calls.push(to);
+        }
     }
 
     /// The bytes of a section: none if there is no such section.
@@ -288,32 +341,41 @@ impl<'a> CubinElf<'a> {
     fn kernel(&self, index: u32, target: CudaTarget) -> Result<Kernel, Malformed> {
         let function = &self.functions[&index];
         let symbol = function.symbol;
-        let paths = CallPaths::from(index, |caller| self.functions[&caller].calls.iter().copied());
-        // The reserved shared memory is added when the code is linked.
-        let has_room = target.capability >= 90 && !self.is_relocatable();
-        let reserved = if has_room { RESERVED_SHARED_BYTES } else { 0 };
-        let shared = self.size(&format!(".nv.shared.{symbol}")).saturating_sub(reserved);
-        // Only the linker assigns the shared variables in this section to kernels.
-        let is_yet_to_be_placed = self.is_relocatable() && self.size(".nv_debug.shared") > 0;
+        let mut kernel = Kernel::named(demangle(symbol), symbol);
+        let paths = CallPaths::from(index, |caller| self.functions[&caller].calls.clone());
+        for reached in paths.as_slice() {
+            kernel.registers = kernel.registers.max(self.functions[reached].registers);
+        }
         let deepest_frames = || paths.worst_total(|at| self.functions[&at].frame_bytes);
-        let is_unbounded = function.is_unbounded || paths.has_cycle;
-        // Older compilers keep the number of barriers in the flags of the code's section.
-        let text = self.sections.get(format!(".text.{symbol}").as_str());
-        let mut kernel = Kernel {
-            registers: paths.functions().filter_map(|at| self.functions[&at].registers).max(),
-            stack_bytes: function.stack_bytes.or_else(deepest_frames),
-            dynamic_stack: is_unbounded.then_some(DynamicStack::Unexplained),
-            shared_bytes: shared.try_into().ok().filter(|_| !is_yet_to_be_placed),
-            constant_bytes: self.size(".nv.constant3").try_into().ok(),
-            code_bytes: text.and_then(|text| text.sh_size.try_into().ok()),
-            barriers: text.and_then(|text| ((text.sh_flags >> 20) & 0x7f).try_into().ok()),
-            ..Kernel::named(demangle(symbol), symbol)
-        };
+        kernel.stack_bytes = function.stack_bytes.or_else(deepest_frames);
+        if function.is_unbounded || paths.has_cycle {
+            kernel.dynamic_stack = Some(DynamicStack::Unexplained);
+        }
+        kernel.shared_bytes = self.shared_bytes(symbol, target);
+        kernel.constant_bytes = self.size(".nv.constant3").try_into().ok();
+        if let Some(code) = self.sections.get(format!(".text.{symbol}").as_str()) {
+            kernel.code_bytes = code.sh_size.try_into().ok();
+            // Older compilers keep the number of barriers in the flags of the code's section.
+            kernel.barriers = ((code.sh_flags >> 20) & 0x7f).try_into().ok();
+        }
         let section = format!(".nv.info.{symbol}");
         if self.sections.contains_key(section.as_str()) {
             describe(&mut kernel, &self.attributes(&section)?);
         }
         Ok(kernel)
+    }
+
+    fn shared_bytes(&self, kernel: &str, target: CudaTarget) -> Option<u32> {
+        // Only the linker assigns the shared variables in this section to kernels.
+        if self.is_relocatable() && self.size(".nv_debug.shared") > 0 {
+            return None;
+        }
+        let mut bytes = self.size(&format!(".nv.shared.{kernel}"));
+        // The reserved shared memory is added when the code is linked.
+        if target.capability >= 90 && !self.is_relocatable() {
+            bytes = bytes.saturating_sub(RESERVED_SHARED_BYTES);
+        }
+        bytes.try_into().ok()
     }
 }
 
@@ -329,8 +391,8 @@ fn describe(kernel: &mut Kernel, attributes: &[(u8, &[u8])]) {
             attribute::CBANK_PARAM_SIZE => kernel.parameter_bytes = half(value, 0),
             attribute::REQNTID => kernel.workgroup_size = shape(),
             attribute::MAX_THREADS => {
-                kernel.launch_bounds = shape().map(|shape| LaunchBounds {
-                    max_threads: shape.into_iter().fold(1, u32::saturating_mul),
+                kernel.launch_bounds = shape().map(|[x, y, z]| LaunchBounds {
+                    max_threads: x.saturating_mul(y).saturating_mul(z),
                     min_blocks: None,
                 });
             }
@@ -350,6 +412,11 @@ fn describe(kernel: &mut Kernel, attributes: &[(u8, &[u8])]) {
 
 fn word(bytes: &[u8], index: usize) -> Option<u32> {
     bytes.as_chunks().0.get(index).copied().map(u32::from_le_bytes)
+}
+
+fn word_pair(bytes: [u8; 8]) -> (u32, u32) {
+    let words = bytes.as_chunks().0;
+    (u32::from_le_bytes(words[0]), u32::from_le_bytes(words[1]))
 }
 
 fn half(bytes: &[u8], index: usize) -> Option<u32> {

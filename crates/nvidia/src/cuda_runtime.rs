@@ -18,7 +18,7 @@ pub(crate) fn is_drivers(symbol: &str) -> bool {
     const PREFIXES: &[&str] = &["__cuda_syscall", "__nv_aligned_device_malloc", "cnp", "cudaGraph"];
     is_c_library(symbol)
         || symbol == "__profile"
-        || PREFIXES.iter().any(|it| symbol.starts_with(it))
+        || PREFIXES.iter().any(|prefix| symbol.starts_with(prefix))
 }
 
 /// Whether the driver or a library of the toolkit defines the symbol, and so no file of the user's.

@@ -1,5 +1,7 @@
 //! Lists what a fatbin holds.
 
+use std::ops::Range;
+
 use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{CudaFeatures, CudaTarget};
 
@@ -33,19 +35,14 @@ pub(crate) fn is_fatbin(bytes: &[u8]) -> bool {
 
 /// The entries of a fatbin, or of several in a row as a `.nv_fatbin` section has them.
 pub fn read(mut bytes: &[u8]) -> Result<Vec<FatbinEntry<'_>>, Malformed> {
-    let cut_short = || Malformed::new("the fatbin is cut short");
     let mut entries = Vec::new();
     loop {
         if !is_fatbin(bytes) {
             return Err(Malformed::new("the bytes are not a fatbin"));
         }
-        let (_, mut body, after) = split(bytes, number::<2>(bytes, 6)).ok_or_else(cut_short)?;
-        while !body.is_empty() {
-            let (header, payload, rest) =
-                split(body, number::<4>(body, 4)).ok_or_else(cut_short)?;
-            entries.push(entry(header, payload).ok_or_else(cut_short)?);
-            body = rest;
-        }
+        let Some(after) = read_one(bytes, &mut entries) else {
+            return Err(Malformed::new("the fatbin is cut short"));
+        };
         match after.iter().position(|&byte| byte != 0) {
             Some(next) => bytes = &after[next..],
             None => return Ok(entries),
@@ -53,28 +50,53 @@ pub fn read(mut bytes: &[u8]) -> Result<Vec<FatbinEntry<'_>>, Malformed> {
     }
 }
 
-/// The header, the payload and what follows. Both kinds of header give the payload's size at 8.
-fn split(bytes: &[u8], header_size: Option<u64>) -> Option<(&[u8], &[u8], &[u8])> {
-    let (header, rest) = bytes.split_at_checked(header_size?.try_into().ok()?)?;
-    let (payload, rest) = rest.split_at_checked(number::<8>(header, 8)?.try_into().ok()?)?;
-    Some((header, payload, rest))
+/// Adds the entries of the fatbin that `bytes` start with, and returns what follows it.
+fn read_one<'a>(bytes: &'a [u8], entries: &mut Vec<FatbinEntry<'a>>) -> Option<&'a [u8]> {
+    let fatbin = Record::split(bytes, number(bytes, 6..8)?)?;
+    let mut rest = fatbin.payload;
+    while !rest.is_empty() {
+        let record = Record::split(rest, number(rest, 4..8)?)?;
+        entries.push(entry(record.header, record.payload)?);
+        rest = record.after;
+    }
+    Some(fatbin.after)
+}
+
+/// A fatbin, or one of its entries.
+struct Record<'a> {
+    header: &'a [u8],
+    payload: &'a [u8],
+    after: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    fn split(bytes: &'a [u8], header_size: u64) -> Option<Self> {
+        let (header, rest) = bytes.split_at_checked(header_size.try_into().ok()?)?;
+        let payload_size = number(header, 8..16)?;
+        let (payload, after) = rest.split_at_checked(payload_size.try_into().ok()?)?;
+        Some(Self { header, payload, after })
+    }
 }
 
 fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<FatbinEntry<'a>> {
-    let kind = match number::<2>(header, 0)? {
+    let kind = match number(header, 0..2)? {
         1 => Kind::Ptx,
         2 => Kind::Cubin,
         _ => Kind::Other,
     };
-    let flags = number::<8>(header, 40)?;
-    let features = match flags {
-        _ if flags & ARCHITECTURE_SPECIFIC != 0 => CudaFeatures::Architecture,
-        _ if flags & FAMILY_SPECIFIC != 0 => CudaFeatures::Family,
-        _ => CudaFeatures::Portable,
+    let flags = number(header, 40..48)?;
+    let features = if flags & ARCHITECTURE_SPECIFIC != 0 {
+        CudaFeatures::Architecture
+    } else if flags & FAMILY_SPECIFIC != 0 {
+        CudaFeatures::Family
+    } else {
+        CudaFeatures::Portable
     };
-    let capability = number::<4>(header, 28)?.try_into().ok()?;
-    while let (Kind::Ptx, [text @ .., 0]) = (kind, payload) {
-        payload = text;
+    let capability = number(header, 28..32)?.try_into().ok()?;
+    if kind == Kind::Ptx {
+        while let [text @ .., 0] = payload {
+            payload = text;
+        }
     }
     Some(FatbinEntry {
         kind,
@@ -83,10 +105,12 @@ fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<FatbinEntry<'a>> {
     })
 }
 
-/// The little-endian number of `SIZE` bytes at `offset`.
-fn number<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<u64> {
-    let bytes = bytes.get(offset..offset + SIZE)?;
-    Some(bytes.iter().rev().fold(0, |number, &byte| (number << 8) | u64::from(byte)))
+/// The little-endian number in a field of up to eight bytes.
+fn number(bytes: &[u8], field: Range<usize>) -> Option<u64> {
+    let field = bytes.get(field)?;
+    let mut padded = [0; 8];
+    padded[..field.len()].copy_from_slice(field);
+    Some(u64::from_le_bytes(padded))
 }
 
 #[cfg(test)]

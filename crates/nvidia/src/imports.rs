@@ -9,16 +9,29 @@ use crate::{cuda_runtime, ptx};
 const ET_EXTENSIBLE: u16 = 0xff00;
 
 pub fn of_ptx(module: &ptx::Module) -> Vec<String> {
-    names(module.imports.iter().filter(|symbol| !cuda_runtime::is_drivers(symbol)))
+    let mut symbols = Vec::new();
+    for symbol in &module.imports {
+        if !cuda_runtime::is_drivers(symbol) {
+            symbols.push(symbol.as_str());
+        }
+    }
+    names(symbols.into_iter())
 }
 
 /// Damage gives none: the cubin's reader reports it.
 pub fn of_cubin(bytes: &[u8]) -> Vec<String> {
+    let Ok(elf) = Elf::minimal_parse(bytes) else { return Vec::new() };
     // ptxas has checked the imports of a cubin that needs no link.
-    let elf = Elf::minimal_parse(bytes).ok();
-    let unlinked = elf.filter(|elf| matches!(elf.ehdr.e_type, ET_REL | ET_EXTENSIBLE));
-    let symbols = unlinked.and_then(|elf| undefined(&elf)).into_iter().flatten();
-    names(symbols.map(|(_, symbol)| symbol).filter(|symbol| !cuda_runtime::is_drivers(symbol)))
+    if !matches!(elf.ehdr.e_type, ET_REL | ET_EXTENSIBLE) {
+        return Vec::new();
+    }
+    let mut symbols = Vec::new();
+    for import in &undefined(&elf).unwrap_or_default() {
+        if !cuda_runtime::is_drivers(import.symbol) {
+            symbols.push(import.symbol);
+        }
+    }
+    names(symbols.into_iter())
 }
 
 /// Whether `bytes` are an ELF file that still has to be linked.

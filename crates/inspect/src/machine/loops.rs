@@ -1,7 +1,5 @@
 //! How many loops lie around each instruction of a function.
 
-use std::ops::Range;
-
 use super::Instruction;
 
 /// Each instruction's depth: 0 outside all loops, and `None` if it cannot be reached.
@@ -10,17 +8,21 @@ use super::Instruction;
 /// cycle below that. So a loop is all below a header that leads back to it, also where the compiler
 /// has given it several entries.
 pub(super) fn depths(code: &[Instruction<'_>]) -> Vec<Option<u32>> {
-    let Walk { spans, sources } = Walk::of(code);
-    let mut depths: Vec<_> = spans.iter().map(|span| span.as_ref().map(|_| 0)).collect();
+    let walk = Walk::of(code);
+    let mut depths = Vec::new();
+    for span in &walk.spans {
+        depths.push(span.map(|_| 0));
+    }
     let mut last_header = vec![usize::MAX; code.len()];
-    for (header, span) in spans.iter().enumerate() {
-        let Some(span) = span else { continue };
-        let is_below = |at: &usize| spans[*at].as_ref().is_some_and(|it| span.contains(&it.start));
-        let mut pending: Vec<_> = sources[header].iter().copied().filter(is_below).collect();
+    let mut pending = Vec::new();
+    for header in 0..code.len() {
+        let Some(span) = walk.spans[header] else { continue };
+        walk.push_sources_within(span, header, &mut pending);
         while let Some(at) = pending.pop() {
-            if std::mem::replace(&mut last_header[at], header) != header {
+            if last_header[at] != header {
+                last_header[at] = header;
                 depths[at] = depths[at].map(|depth| depth + 1);
-                pending.extend(sources[at].iter().copied().filter(is_below));
+                walk.push_sources_within(span, at, &mut pending);
             }
         }
     }
@@ -29,32 +31,66 @@ pub(super) fn depths(code: &[Instruction<'_>]) -> Vec<Option<u32>> {
 
 /// A depth-first walk from the first instruction.
 struct Walk {
-    /// For each instruction that was reached, the steps from arriving at it to leaving it.
-    spans: Vec<Option<Range<usize>>>,
+    /// `None` for an instruction that was not reached.
+    spans: Vec<Option<Span>>,
     /// For each instruction, the reached ones that lead to it.
     sources: Vec<Vec<usize>>,
 }
 
+/// How many instructions the walk had entered when it arrived at one, and when it left it.
+#[derive(Clone, Copy)]
+struct Span {
+    arrived: usize,
+    left: usize,
+}
+
+/// An instruction that the walk has not left yet.
+struct Visit {
+    at: usize,
+    successors_done: usize,
+}
+
 impl Walk {
     fn of(code: &[Instruction<'_>]) -> Self {
-        let mut walk =
-            Self { spans: vec![None; code.len()], sources: vec![Vec::new(); code.len()] };
-        let mut path = Vec::new();
-        let mut steps = 0;
-        let mut entering = (!code.is_empty()).then_some(0);
-        loop {
-            if let Some(at) = entering.take() {
-                walk.spans[at] = Some(steps..steps);
-                path.push((at, code[at].successors(at).filter(|next| *next < code.len())));
-                steps += 1;
-            }
-            let Some((at, successors)) = path.last_mut() else { return walk };
-            if let Some(next) = successors.next() {
-                walk.sources[next].push(*at);
-                entering = walk.spans[next].is_none().then_some(next);
-            } else {
-                walk.spans[*at].iter_mut().for_each(|span| span.end = steps);
+        let mut spans = vec![None; code.len()];
+        let mut sources = vec![Vec::new(); code.len()];
+        if code.is_empty() {
+            return Self { spans, sources };
+        }
+        spans[0] = Some(Span { arrived: 0, left: 0 });
+        let mut path = vec![Visit { at: 0, successors_done: 0 }];
+        let mut entered = 1;
+        while let Some(visit) = path.last_mut() {
+            let at = visit.at;
+            let Some(next) = code[at].successor(at, visit.successors_done) else {
+                if let Some(span) = &mut spans[at] {
+                    span.left = entered;
+                }
                 path.pop();
+                continue;
+            };
+            visit.successors_done += 1;
+            if next >= code.len() {
+                continue;
+            }
+            sources[next].push(at);
+            if spans[next].is_none() {
+                spans[next] = Some(Span { arrived: entered, left: entered });
+                path.push(Visit { at: next, successors_done: 0 });
+                entered += 1;
+            }
+        }
+        Self { spans, sources }
+    }
+
+    /// Adds to `pending` the instructions that lead to `at`, and that were entered within `span`.
+    fn push_sources_within(&self, span: Span, at: usize, pending: &mut Vec<usize>) {
+        for &source in &self.sources[at] {
+            if let Some(Span { arrived, .. }) = self.spans[source]
+                && span.arrived <= arrived
+                && arrived < span.left
+            {
+                pending.push(source);
             }
         }
     }

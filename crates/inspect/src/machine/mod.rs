@@ -33,68 +33,117 @@ pub struct Instruction<'a> {
 }
 
 impl Instruction<'_> {
-    fn successors(&self, at: usize) -> impl Iterator<Item = usize> {
-        self.falls_through.then_some(at + 1).into_iter().chain(self.jumps.iter().copied())
+    /// Where the instruction at the index `at` may go on: first to the next, then to its `jumps`.
+    fn successor(&self, at: usize, nth: usize) -> Option<usize> {
+        if self.falls_through && nth == 0 {
+            return Some(at + 1);
+        }
+        self.jumps.get(nth - usize::from(self.falls_through)).copied()
     }
 }
 
-impl Function<'_> {
+impl<'a> Function<'a> {
     /// The opcodes that a thread can reach.
-    pub fn reachable_opcodes(&self) -> impl Iterator<Item = &str> {
-        let all = self.code.iter().zip(loops::depths(&self.code));
-        all.filter_map(|(instruction, depth)| depth.and(Some(instruction.opcode)))
+    pub fn reachable_opcodes(&self) -> Vec<&'a str> {
+        let depths = loops::depths(&self.code);
+        let mut opcodes = Vec::new();
+        for (at, instruction) in self.code.iter().enumerate() {
+            if depths[at].is_some() {
+                opcodes.push(instruction.opcode);
+            }
+        }
+        opcodes
+    }
+}
+
+/// The accesses to local memory that are reported as one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Site<'a> {
+    depth: u32,
+    line: Option<(&'a str, u32)>,
+    holds: LocalMemory,
+}
+
+impl Site<'_> {
+    fn without_accesses(self) -> LoopAccess {
+        let location = self.line.map(|(file, line)| Location::new(file, line));
+        LoopAccess { holds: self.holds, depth: self.depth, location, loads: 0, stores: 0 }
     }
 }
 
 impl<'a> Program<'a> {
-    /// The symbol of `kernel`, and those of the functions that it calls, each after its callers.
-    fn reached(&self, kernel: &str) -> Option<Vec<&'a str>> {
-        let paths = CallPaths::from(*self.0.get_key_value(kernel)?.0, |caller| {
-            let callees = self.0[caller].code.iter().flat_map(|it| &it.callees);
-            callees.copied().filter(|callee| self.0.contains_key(callee))
-        });
-        Some(paths.functions().collect())
+    /// `kernel` and the functions that it calls. `None` if the kernel is not here.
+    fn paths(&self, kernel: &str) -> Option<CallPaths<&'a str>> {
+        let (&symbol, _) = self.0.get_key_value(kernel)?;
+        Some(CallPaths::from(symbol, |caller| self.callees(caller)))
+    }
+
+    fn callees(&self, caller: &str) -> Vec<&'a str> {
+        let mut callees = Vec::new();
+        for instruction in &self.0[caller].code {
+            for &callee in &instruction.callees {
+                if self.0.contains_key(callee) {
+                    callees.push(callee);
+                }
+            }
+        }
+        callees
     }
 
     /// How often each opcode occurs in `kernel` and its callees. `None` if the kernel is not here.
     pub fn opcodes(&self, kernel: &str) -> Option<SortedMap<String, u32>> {
-        let mut counts = SortedMap::new();
-        for symbol in self.reached(kernel)? {
-            for instruction in self.0[symbol].code.iter().filter(|it| !it.opcode.is_empty()) {
-                *counts.entry(instruction.opcode).or_default() += 1;
+        let mut counts = SortedMap::<String, u32>::new();
+        for &symbol in self.paths(kernel)?.as_slice() {
+            for instruction in &self.0[symbol].code {
+                if let Some(count) = counts.get_mut(instruction.opcode) {
+                    *count += 1;
+                } else if !instruction.opcode.is_empty() {
+                    counts.insert(instruction.opcode.to_owned(), 1);
+                }
             }
         }
-        Some(counts.into_iter().map(|(opcode, count)| (opcode.to_owned(), count)).collect())
+        Some(counts)
     }
 
     /// The accesses to local memory that `kernel` and its callees make in loops: the deepest first,
     /// and among those the line with the most. `None` if the kernel is not here.
     pub fn loop_accesses(&self, kernel: &str) -> Option<Vec<LoopAccess>> {
-        let reached = self.reached(kernel)?;
+        let paths = self.paths(kernel)?;
         // The depth of each function's deepest call.
-        let mut called_at = SortedMap::from([(reached[0], 0)]);
-        let mut counts = SortedMap::<_, [u32; 2]>::new();
-        for symbol in reached {
-            let Function { is_library, code } = &self.0[symbol];
-            let Some(&outer) = called_at.get(symbol).filter(|_| !is_library) else { continue };
-            for (instruction, depth) in code.iter().zip(loops::depths(code)) {
-                let Some(depth) = depth.map(|own| own + outer) else { continue };
+        let mut called_at = SortedMap::new();
+        called_at.insert(kernel, 0);
+        let mut sites = SortedMap::new();
+        for &symbol in paths.as_slice() {
+            let function = &self.0[symbol];
+            if function.is_library {
+                continue;
+            }
+            let Some(&outer) = called_at.get(symbol) else { continue };
+            let depths = loops::depths(&function.code);
+            for (at, instruction) in function.code.iter().enumerate() {
+                let Some(inner) = depths[at] else { continue };
+                let depth = outer + inner;
                 for &callee in &instruction.callees {
                     let deepest = called_at.entry(callee).or_insert(depth);
                     *deepest = depth.max(*deepest);
                 }
-                if let Some((holds, kind)) = instruction.local_access.filter(|_| depth > 0) {
-                    let pair = counts.entry((depth, instruction.line, holds)).or_default();
-                    pair[usize::from(kind != AccessKind::Load)] += 1;
+                if depth > 0
+                    && let Some((holds, kind)) = instruction.local_access
+                {
+                    let site = Site { depth, line: instruction.line, holds };
+                    let counts = sites.entry(site).or_insert_with(|| site.without_accesses());
+                    match kind {
+                        AccessKind::Load => counts.loads += 1,
+                        _ => counts.stores += 1,
+                    }
                 }
             }
         }
-        let site = |((depth, line, holds), [loads, stores]): ((_, Option<_>, _), [u32; 2])| {
-            let location = line.map(|(file, line): (&str, _)| Location::new(file, line));
-            LoopAccess { holds, depth, location, loads, stores }
-        };
-        let mut sites: Vec<_> = counts.into_iter().map(site).collect();
-        sorted::sort_by_key(&mut sites, |site| Reverse((site.depth, site.loads + site.stores)));
-        Some(sites)
+        let mut accesses = Vec::new();
+        for (_, access) in sites {
+            accesses.push(access);
+        }
+        sorted::sort_by_key(&mut accesses, |site| Reverse((site.depth, site.loads + site.stores)));
+        Some(accesses)
     }
 }

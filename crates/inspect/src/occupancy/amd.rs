@@ -94,7 +94,7 @@ impl Unit for ComputeUnit {
         let by_vectors = self.waves_by_vector_registers(kernel.registers?);
         let by_registers = by_vectors.min(self.waves_by_scalar_registers(kernel.scalar_registers?));
         let lds_units = kernel.shared_bytes?.div_ceil(self.lds_unit);
-        super::tightest([
+        super::tightest(&[
             (Some(self.max_warps() / waves), Limiter::Warps),
             // A workgroup of one wavefront needs no barrier.
             ((waves > 1).then_some(self.barriers), Limiter::Barriers),

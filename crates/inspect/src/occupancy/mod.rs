@@ -14,7 +14,7 @@ pub fn of(kernel: &Kernel, target: &Target, policy_block_size: Option<u32>) -> O
         }
         Target::Amd(target) => {
             // Every AMD kernel records a bound, and this one is the default: it promises nothing.
-            let bounds = kernel.launch_bounds.filter(|it| it.max_threads < MAX_BLOCK_SIZE);
+            let bounds = kernel.launch_bounds.filter(|bounds| bounds.max_threads < MAX_BLOCK_SIZE);
             let kernel = Kernel { launch_bounds: bounds, ..kernel.clone() };
             at_chosen_size(&amd::ComputeUnit::of(target, &kernel)?, &kernel, policy_block_size)
         }
@@ -39,27 +39,50 @@ trait Unit {
 
 /// The lowest limit, where `None` is no limit. On a tie the first is named: lifting a later one
 /// would gain nothing.
-fn tightest(limits: impl IntoIterator<Item = (Option<u32>, Limiter)>) -> Option<(u32, Limiter)> {
-    let limits = limits.into_iter().filter_map(|(blocks, limiter)| Some((blocks?, limiter)));
-    limits.min_by_key(|(blocks, _)| *blocks)
+fn tightest(limits: &[(Option<u32>, Limiter)]) -> Option<(u32, Limiter)> {
+    let mut tightest = None;
+    for &(blocks, limiter) in limits {
+        let Some(blocks) = blocks else { continue };
+        if tightest.is_none_or(|(fewest, _)| blocks < fewest) {
+            tightest = Some((blocks, limiter));
+        }
+    }
+    tightest
 }
 
-fn at_chosen_size(unit: &impl Unit, kernel: &Kernel, policy: Option<u32>) -> Option<Occupancy> {
-    let fixed = kernel.workgroup_size.map(|shape| shape.into_iter().fold(1, u32::saturating_mul));
-    let bound = kernel.launch_bounds.map(|bounds| bounds.max_threads.min(MAX_BLOCK_SIZE));
-    let largest = fixed.or(bound).unwrap_or(MAX_BLOCK_SIZE).min(MAX_BLOCK_SIZE);
-    let at = |block_size: u32, block_size_source| {
-        let warps_per_block = block_size.div_ceil(unit.warp_size());
-        let (blocks, limited_by) = if (1..=largest).contains(&block_size) {
-            unit.blocks(kernel, warps_per_block)?
+fn at_chosen_size(unit: &dyn Unit, kernel: &Kernel, policy: Option<u32>) -> Option<Occupancy> {
+    let declared = match kernel.workgroup_size {
+        Some([x, y, z]) => Some(x.saturating_mul(y).saturating_mul(z)),
+        None => kernel.launch_bounds.map(|bounds| bounds.max_threads.min(MAX_BLOCK_SIZE)),
+    };
+    let largest_block = declared.unwrap_or(MAX_BLOCK_SIZE).min(MAX_BLOCK_SIZE);
+    let launch = Launch { unit, kernel, largest_block };
+    match (policy, declared) {
+        (Some(size), _) => launch.at(size, BlockSizeSource::Policy),
+        (None, Some(size)) => launch.at(size, BlockSizeSource::LaunchBounds),
+        (None, None) => launch.at_best_size(),
+    }
+}
+
+/// A kernel on a unit, before the size of its blocks is chosen.
+struct Launch<'a> {
+    unit: &'a dyn Unit,
+    kernel: &'a Kernel,
+    largest_block: u32,
+}
+
+impl Launch<'_> {
+    fn at(&self, block_size: u32, block_size_source: BlockSizeSource) -> Option<Occupancy> {
+        let warps_per_block = block_size.div_ceil(self.unit.warp_size());
+        let (blocks, limited_by) = if (1..=self.largest_block).contains(&block_size) {
+            self.unit.blocks(self.kernel, warps_per_block)?
         } else {
             (0, Limiter::BlockSize)
         };
         let warps = blocks * warps_per_block;
-        let max_warps = unit.max_warps();
-        let percent = warps * 100 / max_warps;
+        let max_warps = self.unit.max_warps();
         Some(Occupancy {
-            percent,
+            percent: warps * 100 / max_warps,
             block_size,
             block_size_source,
             blocks,
@@ -67,21 +90,21 @@ fn at_chosen_size(unit: &impl Unit, kernel: &Kernel, policy: Option<u32>) -> Opt
             max_warps,
             limited_by,
         })
-    };
-    match (policy, fixed.or(bound)) {
-        (Some(size), _) => at(size, BlockSizeSource::Policy),
-        (None, Some(size)) => at(size, BlockSizeSource::LaunchBounds),
-        (None, None) => {
-            // Of sizes that do equally well this takes the largest, as the driver does.
-            let mut best: Option<Occupancy> = None;
-            for warps in (1..=largest / unit.warp_size()).rev() {
-                let next = at(warps * unit.warp_size(), BlockSizeSource::BestCase)?;
-                if next.warps == next.max_warps {
-                    return Some(next);
-                }
-                best = best.filter(|best| best.warps >= next.warps).or(Some(next));
+    }
+
+    /// Of sizes that do equally well this takes the largest, as the driver does.
+    fn at_best_size(&self) -> Option<Occupancy> {
+        let warp_size = self.unit.warp_size();
+        let mut best: Option<Occupancy> = None;
+        for warps in (1..=self.largest_block / warp_size).rev() {
+            let next = self.at(warps * warp_size, BlockSizeSource::BestCase)?;
+            if next.warps == next.max_warps {
+                return Some(next);
             }
-            best
+            if best.as_ref().is_none_or(|best| next.warps > best.warps) {
+                best = Some(next);
+            }
         }
+        best
     }
 }

@@ -77,7 +77,7 @@ impl Unit for Multiprocessor {
     }
 
     fn blocks(&self, kernel: &Kernel, warps: u32) -> Option<(u32, Limiter)> {
-        super::tightest([
+        super::tightest(&[
             (Some(self.max_warps / warps), Limiter::Warps),
             (Some(self.max_blocks), Limiter::Blocks),
             (self.blocks_by_registers(kernel.registers?, warps), Limiter::Registers),

@@ -1,17 +1,17 @@
 //! Excuses each generic access of a kernel, or finds its cause.
 
-use std::collections::HashSet;
-
 use kernelsmith_inspect::origins::Origins;
 use kernelsmith_model::{AccessKind, Excuse, GenericAccess, SortedMap};
 
-use super::flow::{self, Solution};
+use super::constraints::Constraints;
+use super::flow;
+use super::lines::FileLine;
 use super::opcode::Space;
 use super::pointer::{Pointer, VTABLES};
-use super::program::{Instruction, Program, Value};
+use super::program::{Instruction, Program};
 
 /// Why the compiler could not tell that a pointer is global.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Cause {
     Handwritten,
     HandwrittenEitherSpace,
@@ -92,21 +92,32 @@ impl Cause {
     }
 }
 
+/// The generic accesses that are reported as one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Site {
+    line: Option<FileLine>,
+    kind: AccessKind,
+    argument: Option<u32>,
+    verdict: Result<Excuse, Cause>,
+}
+
 /// The generic accesses of a kernel and its callees, by line.
 pub(super) fn generic_accesses(program: &Program) -> Vec<GenericAccess> {
-    let Solution { values, addresses } = flow::solve(program);
-    let from_vtables = read_from_vtables(program);
+    let Constraints { values, all, addresses } = Constraints::of(program);
+    let values = flow::solve(values, &all);
+    let is_from_vtable = read_from_vtables(program);
     let mut counts = SortedMap::new();
     for (index, access) in program.instructions.iter().enumerate() {
         let Some(kind) = access.opcode.access() else { continue };
         if access.opcode.space() != Space::Generic {
             continue;
         }
-        let address = addresses.get(&index).copied().unwrap_or(Origins::UNKNOWN.into());
-        let reads_vtable = access.values(0).iter().any(|value| from_vtables.contains(value));
-        // Constructors and destructors store the address of a vtable in their object.
-        let sets_vtable = kind == AccessKind::Store
-            && matches!(*access.values(1), [value] if values[value].objects == VTABLES && values[value].origins.is_own());
+        let address = match addresses[index] {
+            Some(value) => values[value],
+            None => Origins::UNKNOWN.into(),
+        };
+        let reads_vtable = access.values(0).iter().any(|&value| is_from_vtable[value]);
+        let sets_vtable = kind == AccessKind::Store && stores_vtable(access, &values);
         let verdict = if reads_vtable || sets_vtable || is_toolkit_assembly(program, access) {
             Ok(Excuse::Toolkit)
         } else if address.origins.is_own() {
@@ -114,34 +125,43 @@ pub(super) fn generic_accesses(program: &Program) -> Vec<GenericAccess> {
         } else {
             Err(cause(program, access, address))
         };
-        // Beside a struct, another argument is most likely a 64-bit offset.
-        let argument = address.origins.argument(|index| is_struct(program, index));
-        let is_untraced = matches!(verdict, Err(Cause::Untraced | Cause::UntracedInToolkit));
-        let argument = argument.filter(|_| !is_untraced);
-        *counts.entry((access.place.line, kind, argument, verdict)).or_default() += 1;
+        let argument = match verdict {
+            Err(Cause::Untraced | Cause::UntracedInToolkit) => None,
+            // Beside a struct, another argument is most likely a 64-bit offset.
+            _ => address.origins.argument(|index| is_struct(program, index)),
+        };
+        *counts.entry(Site { line: access.place.line, kind, argument, verdict }).or_insert(0) += 1;
     }
-    let site = |((line, kind, argument, verdict), count): ((Option<_>, _, _, Result<_, _>), _)| {
-        GenericAccess {
-            kind,
+    let mut accesses = Vec::new();
+    for (site, &count) in &counts {
+        accesses.push(GenericAccess {
+            kind: site.kind,
             count,
-            location: line.and_then(|line| program.outline.files.location(line)),
-            argument,
-            excuse: verdict.ok(),
-            cure: verdict.err().map(|cause| Cause::cure(cause).to_owned()),
-        }
-    };
-    counts.into_iter().map(site).collect()
+            location: site.line.and_then(|line| program.outline.files.location(line)),
+            argument: site.argument,
+            excuse: site.verdict.ok(),
+            cure: site.verdict.err().map(|cause| cause.cure().to_owned()),
+        });
+    }
+    accesses
+}
+
+/// Constructors and destructors store the address of a vtable in their object.
+fn stores_vtable(store: &Instruction, values: &[Pointer]) -> bool {
+    let [stored] = *store.values(1) else { return false };
+    values[stored].objects == VTABLES && values[stored].origins.is_own()
 }
 
 /// The toolkit's C++ is not excused: it is as global as the pointer that the author gives it.
 fn is_toolkit_assembly(program: &Program, access: &Instruction) -> bool {
-    access.in_assembly
-        && if program.outline.files.is_empty() {
-            // With no lines to go by, these are the forms that half atomics and libcu++ are made of.
-            access.opcode.has("noftz") || is_ordered(access)
-        } else {
-            access.place.in_toolkit
-        }
+    if !access.in_assembly {
+        return false;
+    }
+    if program.outline.files.is_empty() {
+        // With no lines to go by, these are the forms that half atomics and libcu++ are made of.
+        return access.opcode.has("noftz") || is_ordered(access);
+    }
+    access.place.in_toolkit
 }
 
 fn is_ordered(access: &Instruction) -> bool {
@@ -153,22 +173,36 @@ fn is_workspace(access: &Instruction, address: Pointer) -> bool {
     access.place.in_toolkit && address.origins == Origins::STATIC
 }
 
-/// The function pointers of virtual calls. The compiler loads each from a vtable, whose address is
-/// the first word of an object, and the source has no pointer for that load.
-fn read_from_vtables(program: &Program) -> HashSet<Value> {
-    let called: HashSet<_> =
-        program.instructions.iter().filter_map(|at| at.function_pointer).collect();
-    if called.is_empty() || !program.outline.variables.keys().any(|name| name.starts_with("_ZTV")) {
-        return HashSet::new();
+/// Whether each value is the function pointer of a virtual call. The compiler loads that from a
+/// vtable, whose address is the first word of an object, and the source has no pointer for that load.
+fn read_from_vtables(program: &Program) -> Vec<bool> {
+    let count = program.names.len();
+    let mut is_from_vtable = vec![false; count];
+    if !program.outline.has_vtables {
+        return is_from_vtable;
     }
-    let loads = program.instructions.iter().filter(|at| at.opcode.name() == "ld");
-    let loads = loads.filter(|at| at.opcode.space() != Space::Parameter);
-    let loads = loads.filter_map(|at| Some((*at.values(0).first()?, at.operands.get(1)?)));
-    let first_words = loads.clone().filter(|(_, address)| address.integer().unwrap_or(0) == 0);
-    let first_words: HashSet<_> = first_words.map(|(value, _)| value).collect();
-    let entries =
-        loads.filter(|(_, address)| address.values.iter().any(|it| first_words.contains(it)));
-    entries.map(|(value, _)| value).filter(|value| called.contains(value)).collect()
+    let mut is_called = vec![false; count];
+    let mut is_first_word = vec![false; count];
+    let mut loads = Vec::new();
+    for instruction in &program.instructions {
+        if let Some(pointer) = instruction.function_pointer {
+            is_called[pointer] = true;
+        }
+        if instruction.opcode.name() == "ld"
+            && instruction.opcode.space() != Space::Parameter
+            && let Some(&loaded) = instruction.values(0).first()
+            && let Some(address) = instruction.operands.get(1)
+        {
+            is_first_word[loaded] |= address.integer().unwrap_or(0) == 0;
+            loads.push((loaded, address));
+        }
+    }
+    for &(loaded, address) in &loads {
+        if is_called[loaded] && address.values.iter().any(|&base| is_first_word[base]) {
+            is_from_vtable[loaded] = true;
+        }
+    }
+    is_from_vtable
 }
 
 fn cause(program: &Program, access: &Instruction, address: Pointer) -> Cause {

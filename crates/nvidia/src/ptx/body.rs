@@ -23,15 +23,10 @@ fn opening(outline: &Outline<'_>, function: &Function<'_>, calls_left: u32) -> B
             Statement::Bare("ret" | "exit") => break,
             Statement::Bare("trap") => return Body::Traps,
             Statement::Instruction { opcode, operands } if Opcode(opcode).name() == "call" => {
-                let callee = Call::parse(operands).map_or("", |call| call.callee);
-                let is_callee = |it: &&Function<'_>| it.header.symbol == callee && calls_left > 0;
-                let always_traps = |it| opening(outline, it, calls_left - 1) == Body::Traps;
-                match callee {
+                match Call::parse(operands).map_or("", |call| call.callee) {
                     "vprintf" => so_far = Body::Works,
                     "__assertfail" => return Body::Traps,
-                    _ if outline.functions.iter().find(is_callee).is_some_and(always_traps) => {
-                        return Body::Traps;
-                    }
+                    callee if always_traps(outline, callee, calls_left) => return Body::Traps,
                     _ => return Body::Works,
                 }
             }
@@ -41,6 +36,18 @@ fn opening(outline: &Outline<'_>, function: &Function<'_>, calls_left: u32) -> B
         }
     }
     so_far
+}
+
+fn always_traps(outline: &Outline<'_>, symbol: &str, calls_left: u32) -> bool {
+    if calls_left == 0 {
+        return false;
+    }
+    for function in &outline.functions {
+        if function.header.symbol == symbol {
+            return opening(outline, function, calls_left - 1) == Body::Traps;
+        }
+    }
+    false
 }
 
 fn has_no_effect(opcode: Opcode<'_>) -> bool {

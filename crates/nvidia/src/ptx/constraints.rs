@@ -1,14 +1,14 @@
 //! Translates a kernel's instructions into constraints on the origins of its values.
 
-use std::collections::{BTreeMap, HashMap};
-
 use kernelsmith_inspect::origins::Origins;
+use kernelsmith_model::SortedMap;
 
 use super::header::Storage;
 use super::memory::Extent;
 use super::opcode::Space;
 use super::pointer::{self, Objects, Pointer};
 use super::program::{Callees, Instruction, Operand, Program, Value};
+use super::seeds;
 use crate::cuda_runtime;
 
 #[derive(Clone, Copy)]
@@ -80,8 +80,8 @@ pub(super) struct Constraints {
     /// What is known of each value from the start. The program's own values come first.
     pub(super) values: Vec<Pointer>,
     pub(super) all: Vec<Constraint>,
-    /// The index of each generic access, with the value that is its address.
-    pub(super) addresses: Vec<(usize, Value)>,
+    /// By the index of each instruction that is a generic access, the value that is its address.
+    pub(super) addresses: Vec<Option<Value>>,
 }
 
 impl Constraints {
@@ -89,20 +89,20 @@ impl Constraints {
         let mut builder = Builder {
             program,
             built: Self {
-                values: super::seeds::of(program),
+                values: seeds::of(program),
                 all: Vec::new(),
-                addresses: Vec::new(),
+                addresses: vec![None; program.instructions.len()],
             },
-            frames: BTreeMap::new(),
-            parameter_copies: HashMap::new(),
+            frames: SortedMap::new(),
+            parameter_copies: SortedMap::new(),
             stack_objects: program.names.len(),
         };
         for instruction in &program.instructions {
-            if let Some(offset) = frame_offset(program, instruction)
-                && !builder.frames.contains_key(&(instruction.function, offset))
+            if let Some(slot) = frame_slot(program, instruction)
+                && !builder.frames.contains_key(&slot)
             {
                 let object = builder.new_stack_object();
-                builder.frames.insert((instruction.function, offset), object);
+                builder.frames.insert(slot, object);
             }
         }
         for (index, instruction) in program.instructions.iter().enumerate() {
@@ -112,13 +112,20 @@ impl Constraints {
     }
 }
 
+/// A place in the stack frame of a function.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct FrameSlot {
+    function: usize,
+    offset: i64,
+}
+
 struct Builder<'a> {
     program: &'a Program<'a>,
     built: Constraints,
-    /// The address of each object on the stack, by function and offset in the frame.
-    frames: BTreeMap<(usize, i64), Value>,
+    /// The address of each object on the stack, by the place where it starts.
+    frames: SortedMap<FrameSlot, Value>,
     /// The address of the stack copy of each device function's parameter whose address is taken.
-    parameter_copies: HashMap<Value, Value>,
+    parameter_copies: SortedMap<Value, Value>,
     stack_objects: usize,
 }
 
@@ -198,25 +205,28 @@ impl Builder<'_> {
         object
     }
 
-    fn add(&mut self, index: usize, at: &Instruction) {
-        if let Some(offset) = frame_offset(self.program, at) {
-            self.derive(at.values(0), Operation::Copy, self.frames[&(at.function, offset)]);
-        } else if at.opcode.access().is_some() && !at.opcode.0.starts_with("wmma") {
-            self.add_access(index, at);
-        } else if at.operands.iter().any(|operand| operand.is_address) {
-            self.add_opaque_access(index, at);
-        } else if !matches!(at.callees, Callees::None) {
-            self.add_call(at);
-        } else if !at.values(0).is_empty() {
-            self.add_arithmetic(at);
+    fn add(&mut self, index: usize, instruction: &Instruction) {
+        if let Some(slot) = frame_slot(self.program, instruction) {
+            self.derive(instruction.values(0), Operation::Copy, self.frames[&slot]);
+        } else if instruction.opcode.access().is_some() && !instruction.opcode.0.starts_with("wmma")
+        {
+            self.add_access(index, instruction);
+        } else if instruction.address_position().is_some() {
+            self.add_opaque_access(index, instruction);
+        } else if !matches!(instruction.callees, Callees::None) {
+            self.add_call(instruction);
+        } else if !instruction.values(0).is_empty() {
+            self.add_arithmetic(instruction);
         }
     }
 
-    fn add_arithmetic(&mut self, at: &Instruction) {
-        let to = at.values(0);
-        let opcode = at.opcode;
-        let literal =
-            at.operands.get(2).filter(|it| it.values.is_empty()).and_then(Operand::integer);
+    fn add_arithmetic(&mut self, instruction: &Instruction) {
+        let to = instruction.values(0);
+        let opcode = instruction.opcode;
+        let literal = match instruction.operands.get(2) {
+            Some(operand) if operand.values.is_empty() => operand.integer(),
+            _ => None,
+        };
         let product = if opcode.has("wide") { Operation::Widen } else { Operation::Scale };
         // Each operand in the range is a source of its own, and a pair goes into one operation.
         let (operation, sources) = match (opcode.name(), literal) {
@@ -227,13 +237,13 @@ impl Builder<'_> {
             }
             ("mad" | "madc", _) => {
                 let scaled = self.new_value(Origins::NONE);
-                self.add_binary(at, &[scaled], product);
-                let base = self.source(at.operands.get(3));
+                self.add_binary(instruction, &[scaled], product);
+                let base = self.source(instruction.operands.get(3));
                 return self.compute(to, Operation::Add, base, scaled);
             }
             ("neg" | "not", _) => {
                 let zero = self.new_value(Origins::NULL);
-                let value = self.source(at.operands.get(1));
+                let value = self.source(instruction.operands.get(1));
                 return self.compute(to, Operation::Subtract, zero, value);
             }
             ("cvta", _) => {
@@ -245,113 +255,130 @@ impl Builder<'_> {
             ("bfi" | "prmt" | "shf", _) => (Operation::Repack, 1..3),
             ("add", Some(bytes)) => (Operation::Move(bytes), 1..2),
             ("and", Some(mask)) => (Operation::Mask(mask), 1..2),
-            ("add" | "addc" | "or", _) => return self.add_binary(at, to, Operation::Add),
-            ("sub" | "subc", _) => return self.add_binary(at, to, Operation::Subtract),
-            ("and", _) => return self.add_binary(at, to, Operation::And),
-            ("xor", _) => return self.add_binary(at, to, Operation::Xor),
-            ("mul" | "shl", _) => return self.add_binary(at, to, product),
-            _ => (Operation::Scramble, 1..at.operands.len().max(2)),
+            ("add" | "addc" | "or", _) => return self.add_binary(instruction, to, Operation::Add),
+            ("sub" | "subc", _) => return self.add_binary(instruction, to, Operation::Subtract),
+            ("and", _) => return self.add_binary(instruction, to, Operation::And),
+            ("xor", _) => return self.add_binary(instruction, to, Operation::Xor),
+            ("mul" | "shl", _) => return self.add_binary(instruction, to, product),
+            _ => (Operation::Scramble, 1..instruction.operands.len().max(2)),
         };
         for operand in sources {
-            let from = self.source(at.operands.get(operand));
+            let from = self.source(instruction.operands.get(operand));
             self.derive(to, operation, from);
         }
     }
 
-    fn add_binary(&mut self, at: &Instruction, to: &[Value], operation: Operation) {
-        let left = self.source(at.operands.get(1));
-        let right = self.source(at.operands.get(2));
+    fn add_binary(&mut self, instruction: &Instruction, to: &[Value], operation: Operation) {
+        let left = self.source(instruction.operands.get(1));
+        let right = self.source(instruction.operands.get(2));
         self.compute(to, operation, left, right);
     }
 
     /// What an address operand refers to, and the offset from there.
     fn region(
         &mut self,
-        at: &Instruction,
+        instruction: &Instruction,
         address: &Operand,
         space: Space,
     ) -> (Region, Option<i64>) {
-        let mut offset = address.number.map_or(Some(0), |_| address.integer());
-        let base = match address.values.first() {
+        let mut offset = address.offset();
+        let mut base = match address.values.first() {
             Some(&name) if self.is_call_parameter(name) => {
                 return (Region::Parameter(name), offset);
             }
             Some(&frame) if is_frame_pointer(self.program.names[frame]) => {
-                let below = (at.function, i64::MIN)..=(at.function, offset.unwrap_or(0));
-                let object = self.frames.range(below).next_back();
-                offset =
-                    offset.zip(object).and_then(|(at, ((_, start), _))| at.checked_sub(*start));
-                object.map_or(frame, |(_, object)| *object)
+                let slot =
+                    FrameSlot { function: instruction.function, offset: offset.unwrap_or(0) };
+                if let Some((start, object)) = self.object_at(slot) {
+                    offset = offset.and_then(|offset| offset.checked_sub(start.offset));
+                    object
+                } else {
+                    offset = None;
+                    frame
+                }
             }
             Some(&base) => base,
             None => self.new_value(Origins::UNKNOWN),
         };
-        let confined = confinement(space).map(|it| self.derived(Operation::Confine(it), base));
-        (Region::Behind(confined.unwrap_or(base)), offset)
+        if let Some(objects) = confinement(space) {
+            base = self.derived(Operation::Confine(objects), base);
+        }
+        (Region::Behind(base), offset)
     }
 
-    fn note_address(&mut self, index: usize, at: &Instruction, region: Region) {
-        if at.opcode.access().is_some() && at.opcode.space() == Space::Generic {
-            self.built.addresses.push((index, region.value()));
+    /// The last object of the frame that starts at `slot` or below it.
+    fn object_at(&self, slot: FrameSlot) -> Option<(FrameSlot, Value)> {
+        let objects = self.frames.as_slice();
+        let below = objects.partition_point(|(start, _)| *start <= slot);
+        let &(start, object) = objects[..below].last()?;
+        (start.function == slot.function).then_some((start, object))
+    }
+
+    fn note_address(&mut self, index: usize, instruction: &Instruction, region: Region) {
+        if instruction.opcode.access().is_some() && instruction.opcode.space() == Space::Generic {
+            self.built.addresses[index] = Some(region.value());
         }
     }
 
     /// A load, a store or an atomic, element by element.
-    fn add_access(&mut self, index: usize, at: &Instruction) {
-        let Some(position) = at.operands.iter().position(|operand| operand.is_address) else {
-            return self.set(at.values(0), Origins::UNKNOWN);
+    fn add_access(&mut self, index: usize, instruction: &Instruction) {
+        let Some(position) = instruction.address_position() else {
+            self.set(instruction.values(0), Origins::UNKNOWN);
+            return;
         };
-        let (region, offset) = self.region(at, &at.operands[position], at.opcode.space());
-        self.note_address(index, at, region);
-        let (elements, size) = at.opcode.layout();
-        // A vector with a literal or a sink in it has lost the positions of its registers.
-        let extent = |element: usize, of: &[Value]| match i64::try_from(of.len()) {
-            Ok(count) if count == elements => {
-                Extent::new(offset?.checked_add(size * i64::try_from(element).ok()?)?, size)
+        let opcode = instruction.opcode;
+        let (region, offset) =
+            self.region(instruction, &instruction.operands[position], opcode.space());
+        self.note_address(index, instruction, region);
+        let (elements, size) = opcode.layout();
+        let extent = |element: usize, registers: &[Value]| {
+            // A vector with a literal or a sink in it has lost the positions of its registers.
+            if i64::try_from(registers.len()) != Ok(elements) {
+                return Extent::new(offset?, size * elements);
             }
-            _ => Extent::new(offset?, size * elements),
+            Extent::new(offset?.checked_add(size * i64::try_from(element).ok()?)?, size)
         };
-        let read = if position == 0 { &[] } else { at.values(0) };
+        let read = if position == 0 { &[] } else { instruction.values(0) };
         for (element, &to) in read.iter().enumerate() {
             self.push(Constraint::Load { to, from: region, extent: extent(element, read) });
         }
-        if at.opcode.name().starts_with("ld") {
+        if opcode.name().starts_with("ld") {
             return;
         }
-        let written = at.operands.get(position + if at.opcode.has("cas") { 2 } else { 1 });
-        let values = match written {
+        let written = match instruction.operands.get(instruction.written_position(position)) {
             Some(vector) if vector.values.len() > 1 && vector.number.is_none() => {
                 vector.values.clone()
             }
-            _ => vec![self.source(written)],
+            operand => vec![self.source(operand)],
         };
-        let replaces = at.opcode.name() == "st" || at.opcode.has("exch") || at.opcode.has("cas");
-        for (element, &value) in values.iter().enumerate() {
+        let replaces = opcode.name() == "st" || opcode.has("exch") || opcode.has("cas");
+        for (element, &value) in written.iter().enumerate() {
             let value = if replaces { value } else { self.derived(Operation::Scramble, value) };
-            self.push(Constraint::Store { to: region, extent: extent(element, &values), value });
+            self.push(Constraint::Store { to: region, extent: extent(element, &written), value });
         }
     }
 
     /// Any other instruction with an address, such as `cp.async`, `ldmatrix` or `tex`. Its first
     /// operand may receive anything that the others hold or point to.
-    fn add_opaque_access(&mut self, index: usize, at: &Instruction) {
+    fn add_opaque_access(&mut self, index: usize, instruction: &Instruction) {
         let moved = self.new_value(Origins::UNKNOWN);
-        for operand in &at.operands[1..] {
+        for operand in &instruction.operands[1..] {
             if operand.is_address {
-                let (from, _) = self.region(at, operand, Space::Generic);
-                self.note_address(index, at, from);
+                let (from, _) = self.region(instruction, operand, Space::Generic);
+                self.note_address(index, instruction, from);
                 self.push(Constraint::Load { to: moved, from, extent: None });
             } else {
                 let value = self.source(Some(operand));
                 self.derive(&[moved], Operation::Repack, value);
             }
         }
-        if at.operands[0].is_address {
-            let (to, _) = self.region(at, &at.operands[0], at.opcode.space());
-            self.note_address(index, at, to);
+        if instruction.operands[0].is_address {
+            let (to, _) =
+                self.region(instruction, &instruction.operands[0], instruction.opcode.space());
+            self.note_address(index, instruction, to);
             self.push(Constraint::Store { to, extent: None, value: moved });
         } else {
-            self.derive(at.values(0), Operation::Repack, moved);
+            self.derive(instruction.values(0), Operation::Repack, moved);
         }
     }
 
@@ -372,8 +399,10 @@ impl Builder<'_> {
                 return self.add_foreign_call(call, anywhere);
             }
         };
-        for (from, to) in callees.iter().flat_map(|callee| call.handed(callee)) {
-            self.hand_over(to, from);
+        for callee in callees {
+            for handover in call.handovers(callee) {
+                self.hand_over(handover.to, handover.from);
+            }
         }
         if let Some(pointer) = call.function_pointer {
             self.add_foreign_call(call, pointer);
@@ -436,11 +465,18 @@ fn is_frame_pointer(name: &str) -> bool {
     matches!(name, "%SP" | "%SPL") || name.starts_with("__local_depot")
 }
 
-/// The offset in the frame, if the instruction takes the address of an object on the stack.
-fn frame_offset(program: &Program, at: &Instruction) -> Option<i64> {
-    let base = at.operands.get(1).filter(|base| !base.is_address)?.values.first()?;
-    if !is_frame_pointer(program.names[*base]) || at.operands[0].is_address {
+/// Where the object starts, if the instruction takes the address of one on the stack.
+fn frame_slot(program: &Program, instruction: &Instruction) -> Option<FrameSlot> {
+    let [result, base, rest @ ..] = &instruction.operands[..] else { return None };
+    if result.is_address || base.is_address {
         return None;
     }
-    at.operands.get(2).map_or(Some(0), Operand::integer)
+    if !is_frame_pointer(program.names[*base.values.first()?]) {
+        return None;
+    }
+    let offset = match rest.first() {
+        Some(operand) => operand.integer()?,
+        None => 0,
+    };
+    Some(FrameSlot { function: instruction.function, offset })
 }

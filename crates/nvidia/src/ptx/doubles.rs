@@ -1,39 +1,23 @@
-//! Finds double-precision arithmetic that looks unintended.
-//!
-//! Doubles that flow into each other form a web. A web is intended if any of its values is an
-//! argument, or is loaded or stored. Otherwise the web is a stray if it starts or ends in floats.
+//! Tells the [webs of doubles](kernelsmith_inspect::doubles) what each PTX instruction does.
 
-use super::lines::FileLine;
+use kernelsmith_inspect::doubles::Webs;
+
 use super::opcode::Space;
-use super::program::{Callees, Instruction, Program, Value};
+use super::program::{Callees, Instruction, Program, Transfer, Value};
 
 /// π/2 × 2⁻⁶⁴, by which `sinf` and its kin scale a huge argument. They are inlined with the
 /// caller's line, so only this tells them from the caller's own code.
 const ARGUMENT_REDUCTION: &str = "0d3BF921FB54442D19";
 
-/// The line of each stray operation in a kernel and its callees.
-pub(super) fn stray_operations(program: &Program) -> Vec<Option<FileLine>> {
-    let mut webs = Webs::new(program);
-    let is_library = |at: &&Instruction| program.outline.functions[at.function].is_library();
-    for instruction in program.instructions.iter().filter(|at| !is_library(at)) {
-        webs.add(instruction);
+/// The index of each stray operation among the instructions of a kernel and its callees.
+pub(super) fn stray_operations(program: &Program) -> Vec<usize> {
+    let mut tracer = Tracer::new(program);
+    for (index, instruction) in program.instructions.iter().enumerate() {
+        if !program.outline.functions[instruction.function].is_library() {
+            tracer.add(index, instruction);
+        }
     }
-    let operations = std::mem::take(&mut webs.operations).into_iter();
-    operations.filter(|(value, _)| webs.of(*value).is_stray()).map(|(_, line)| line).collect()
-}
-
-#[derive(Clone, Copy, Default)]
-struct Web {
-    is_intended: bool,
-    meets_floats: bool,
-    /// Some operation of the web is written outside the toolkit's headers.
-    is_authors: bool,
-}
-
-impl Web {
-    fn is_stray(self) -> bool {
-        self.meets_floats && self.is_authors && !self.is_intended
-    }
+    tracer.webs.strays()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,64 +31,49 @@ enum Holds {
     Other,
 }
 
-/// Disjoint sets of values.
-struct Webs {
-    parents: Vec<Value>,
-    /// Valid for the root of each set.
-    facts: Vec<Web>,
+struct Tracer {
+    webs: Webs,
+    /// By value.
     holds: Vec<Holds>,
-    /// Each operation, by one of its values.
-    operations: Vec<(Value, Option<FileLine>)>,
 }
 
-impl Webs {
+impl Tracer {
     fn new(program: &Program) -> Self {
-        let count = program.names.len();
-        let start = |name: &&str| match name {
-            _ if name.starts_with('%') => Holds::Literal,
-            _ if name.starts_with("__cudart_") => Holds::Table,
-            _ => Holds::Other,
-        };
-        let mut holds: Vec<_> = program.names.iter().map(start).collect();
-        for at in &program.instructions {
-            if !at.opcode.0.starts_with("mov") || !at.values(1).is_empty() {
-                at.values(0).iter().for_each(|&written| holds[written] = Holds::Other);
+        let mut holds = Vec::new();
+        for name in &program.names {
+            holds.push(if name.starts_with('%') {
+                Holds::Literal
+            } else if name.starts_with("__cudart_") {
+                Holds::Table
+            } else {
+                Holds::Other
+            });
+        }
+        for instruction in &program.instructions {
+            let moves_literal =
+                instruction.opcode.0.starts_with("mov") && instruction.values(1).is_empty();
+            if !moves_literal {
+                for &written in instruction.values(0) {
+                    holds[written] = Holds::Other;
+                }
             }
         }
-        let mut facts = vec![Web::default(); count];
-        facts[..program.kernel.parameters.len()].fill(Web { is_intended: true, ..Web::default() });
-        Self { parents: (0..count).collect(), facts, holds, operations: Vec::new() }
-    }
-
-    fn root(&mut self, mut value: Value) -> Value {
-        while self.parents[value] != value {
-            self.parents[value] = self.parents[self.parents[value]];
-            value = self.parents[value];
+        let mut webs = Webs::new(holds.len());
+        for parameter in 0..program.kernel.parameters.len() {
+            webs.of(parameter).is_intended = true;
         }
-        value
-    }
-
-    fn of(&mut self, value: Value) -> &mut Web {
-        let root = self.root(value);
-        &mut self.facts[root]
+        Self { webs, holds }
     }
 
     /// Makes one web of the values that are no literals, and returns one of them.
     fn join(&mut self, values: &[Value]) -> Option<Value> {
-        let mut joined = None;
+        let mut first = None;
         for &value in values {
             if self.holds[value] != Holds::Literal {
-                let root = self.root(value);
-                let into = *joined.get_or_insert(root);
-                let web = self.facts[root];
-                let all = &mut self.facts[into];
-                all.is_intended |= web.is_intended;
-                all.meets_floats |= web.meets_floats;
-                all.is_authors |= web.is_authors;
-                self.parents[root] = into;
+                self.webs.join(*first.get_or_insert(value), value);
             }
         }
-        joined
+        first
     }
 
     fn mark(&mut self, values: &[Value], holds: Holds) {
@@ -115,102 +84,135 @@ impl Webs {
         }
     }
 
-    fn sources_holding(&self, at: &Instruction, holds: Holds) -> Vec<Value> {
-        at.sources().filter(|&source| self.holds[source] == holds).collect()
+    fn mark_intended(&mut self, values: &[Value]) {
+        for &value in values {
+            self.webs.of(value).is_intended = true;
+        }
     }
 
-    fn add(&mut self, at: &Instruction) {
-        if at.opcode.access().is_some() {
-            return self.add_transfer(at);
-        }
-        let to = at.values(0);
-        let a = at.values(1);
-        match at.opcode.name() {
-            "call" => self.add_call(at),
-            "cvt" if at.opcode.has("f64") => self.add_conversion(at),
-            "mov" | "shfl" => self.add_copy(at, a, to),
-            "selp" => self.add_copy(at, &[a, at.values(2)].concat(), to),
-            "setp" | "set" | "testp" if at.opcode.is_double() => {
-                self.add_operation(at, &[a, at.values(2)].concat());
-            }
-            "setp" => {}
-            _ if at.opcode.is_double() => {
-                let values: Vec<_> = at.sources().chain(to.iter().copied()).collect();
-                self.add_operation(at, &values);
-            }
-            // The maths library takes doubles apart, and works on their bits as integers.
-            _ => {
-                let bits = self.sources_holding(at, Holds::Double);
-                if !bits.is_empty() {
-                    self.add_copy(at, &bits, to);
+    fn any_holds(&self, values: &[Value], holds: Holds) -> bool {
+        values.iter().any(|&value| self.holds[value] == holds)
+    }
+
+    fn sources_holding(&self, instruction: &Instruction, holds: Holds) -> Vec<Value> {
+        let mut found = Vec::new();
+        for operand in instruction.source_operands() {
+            for &value in &operand.values {
+                if self.holds[value] == holds {
+                    found.push(value);
                 }
             }
         }
-        if at.opcode.is_wide() && !self.sources_holding(at, Holds::Table).is_empty() {
-            self.mark(to, Holds::Table);
+        found
+    }
+
+    fn add(&mut self, index: usize, instruction: &Instruction) {
+        let opcode = instruction.opcode;
+        if opcode.access().is_some() {
+            self.add_transfer(instruction);
+            return;
+        }
+        let results = instruction.values(0);
+        let first = instruction.values(1);
+        let first_two = || [first, instruction.values(2)].concat();
+        match opcode.name() {
+            "call" => self.add_call(index, instruction),
+            "cvt" if opcode.0.ends_with(".f64.f64") => {
+                self.add_operation(index, instruction, &[results, first].concat());
+            }
+            "cvt" if opcode.has("f64") => self.add_conversion(instruction),
+            "mov" | "shfl" => self.add_copy(instruction, first, results),
+            "selp" => self.add_copy(instruction, &first_two(), results),
+            "setp" | "set" | "testp" if opcode.is_double() => {
+                self.add_operation(index, instruction, &first_two());
+            }
+            "setp" => {}
+            _ if opcode.is_double() => {
+                let mut values = instruction.sources();
+                values.extend_from_slice(results);
+                self.add_operation(index, instruction, &values);
+            }
+            // The maths library takes doubles apart, and works on their bits as integers.
+            _ => {
+                let bits = self.sources_holding(instruction, Holds::Double);
+                if !bits.is_empty() {
+                    self.add_copy(instruction, &bits, results);
+                }
+            }
+        }
+        if opcode.is_wide() && !self.sources_holding(instruction, Holds::Table).is_empty() {
+            self.mark(results, Holds::Table);
         }
     }
 
-    fn add_copy(&mut self, at: &Instruction, from: &[Value], to: &[Value]) {
-        if at.opcode.is_double() || from.iter().any(|&from| self.holds[from] == Holds::Double) {
+    fn add_copy(&mut self, instruction: &Instruction, from: &[Value], to: &[Value]) {
+        if instruction.opcode.is_double() || self.any_holds(from, Holds::Double) {
             self.mark(to, Holds::Double);
         }
         self.join(&[from, to].concat());
     }
 
-    fn add_operation(&mut self, at: &Instruction, values: &[Value]) {
+    fn add_operation(&mut self, index: usize, instruction: &Instruction, values: &[Value]) {
         self.mark(values, Holds::Double);
         let Some(value) = self.join(values) else { return };
-        let web = self.of(value);
-        web.is_authors |= !at.place.in_toolkit;
-        web.is_intended |= at.operands.iter().any(|one| one.number == Some(ARGUMENT_REDUCTION));
-        self.operations.push((value, at.place.line));
+        let web = self.webs.of(value);
+        web.is_authors |= !instruction.place.in_toolkit;
+        for operand in &instruction.operands {
+            web.is_intended |= operand.number == Some(ARGUMENT_REDUCTION);
+        }
+        self.webs.add_operation(index, value);
     }
 
-    fn add_conversion(&mut self, at: &Instruction) {
-        if at.opcode.0.ends_with(".f64.f64") {
-            return self.add_operation(at, &[at.values(0), at.values(1)].concat());
-        }
-        let double = at.values(usize::from(at.opcode.is_double()));
+    /// A conversion between a double and any other type.
+    fn add_conversion(&mut self, instruction: &Instruction) {
+        // The last type of the opcode is that of the source.
+        let double = instruction.values(usize::from(instruction.opcode.is_double()));
         self.mark(double, Holds::Double);
         if let Some(value) = self.join(double) {
-            let web = self.of(value);
-            web.meets_floats |= at.opcode.changes_precision();
-            web.is_authors |= !at.place.in_toolkit;
+            let web = self.webs.of(value);
+            web.meets_floats |= instruction.opcode.changes_precision();
+            web.is_authors |= !instruction.place.in_toolkit;
         }
     }
 
-    fn add_transfer(&mut self, at: &Instruction) {
-        let Some((read, address, written)) = at.transfer() else { return };
-        if at.opcode.space() == Space::Parameter {
+    fn add_transfer(&mut self, instruction: &Instruction) {
+        let Some(Transfer { read, address, written }) = instruction.transfer() else { return };
+        let is_wide = instruction.opcode.is_wide();
+        if instruction.opcode.space() == Space::Parameter {
             // The narrower fields of a struct must not join its doubles.
-            if at.opcode.is_wide() {
-                self.add_copy(at, &address.values, read);
-                self.add_copy(at, written, &address.values);
+            if is_wide {
+                self.add_copy(instruction, address, read);
+                self.add_copy(instruction, written, address);
             }
-        } else if (at.opcode.is_wide() || read.len().max(written.len()) > 1)
-            && !address.values.iter().any(|&base| self.holds[base] == Holds::Table)
-        {
-            read.iter().chain(written).for_each(|&value| self.of(value).is_intended = true);
+            return;
+        }
+        let is_vector = read.len() > 1 || written.len() > 1;
+        if (is_wide || is_vector) && !self.any_holds(address, Holds::Table) {
+            self.mark_intended(read);
+            self.mark_intended(written);
         }
     }
 
-    fn add_call(&mut self, call: &Instruction) {
+    fn add_call(&mut self, index: usize, call: &Instruction) {
         match &call.callees {
             Callees::Known(callees) => {
-                for (from, to) in callees.iter().flat_map(|callee| call.handed(callee)) {
-                    self.add_copy(call, &[from], &[to]);
+                for callee in callees {
+                    for handover in call.handovers(callee) {
+                        self.add_copy(call, &[handover.from], &[handover.to]);
+                    }
                 }
             }
             Callees::Library(_) => {
-                let doubles = self.sources_holding(call, Holds::Double);
+                let mut doubles = self.sources_holding(call, Holds::Double);
                 if !doubles.is_empty() {
-                    self.add_operation(call, &[&doubles, call.values(0)].concat());
+                    doubles.extend_from_slice(call.values(0));
+                    self.add_operation(index, call, &doubles);
                 }
             }
             Callees::External(_) | Callees::None => {
-                let values = call.operands.iter().flat_map(|operand| &operand.values);
-                values.for_each(|&value| self.of(value).is_intended = true);
+                for operand in &call.operands {
+                    self.mark_intended(&operand.values);
+                }
             }
         }
     }

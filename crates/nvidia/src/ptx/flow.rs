@@ -3,27 +3,20 @@
 //! The analysis ignores the order of instructions and the caller of a function. So it may find an
 //! origin too many, but never one too few.
 
-use std::collections::{BTreeSet, HashMap};
-
 use kernelsmith_inspect::origins::Origins;
+use kernelsmith_inspect::worklist::Worklist;
 
-use super::constraints::{Constraint, Constraints, Operation, Region};
+use super::constraints::{Constraint, Operation, Region};
 use super::memory::{Fields, Memory, grow};
 use super::pointer::Pointer;
-use super::program::{Program, Value};
+use super::program::Value;
 
-pub(super) struct Solution {
-    pub(super) values: Vec<Pointer>,
-    /// The address of each generic access, by the instruction's index in the program.
-    pub(super) addresses: HashMap<usize, Pointer>,
-}
-
-pub(super) fn solve(program: &Program) -> Solution {
-    let Constraints { values, all: constraints, addresses } = Constraints::of(program);
-    let mut solver = Solver::new(values, &constraints);
+/// What each value may be, given what is known of it from the start.
+pub(super) fn solve(values: Vec<Pointer>, constraints: &[Constraint]) -> Vec<Pointer> {
+    let mut solver = Solver::new(values, constraints);
     solver.solve();
     // Memory that nothing was seen to write may hold anything.
-    for constraint in &constraints {
+    for constraint in constraints {
         if let Constraint::Load { to, .. } = *constraint
             && solver.values[to].origins == Origins::NONE
         {
@@ -31,35 +24,36 @@ pub(super) fn solve(program: &Program) -> Solution {
         }
     }
     solver.solve();
-    let addresses = addresses.into_iter().map(|(at, address)| (at, solver.values[address]));
-    Solution { addresses: addresses.collect(), values: solver.values }
+    solver.values
 }
 
 struct Solver<'a> {
     constraints: &'a [Constraint],
     values: Vec<Pointer>,
-    /// The contents of each `.param` variable.
-    parameters: HashMap<Value, Fields>,
+    /// By value, the contents of the `.param` variable that it names. Few values name one.
+    parameters: Vec<Option<Box<Fields>>>,
     memory: Memory,
     /// By value, the constraints that read the value, or the `.param` variable that it names.
     readers: Vec<Vec<usize>>,
     /// The constraints that read `memory`.
     loads: Vec<usize>,
     memory_grew: bool,
-    /// Ordered, since the program's order takes the fewest rounds.
-    pending: BTreeSet<usize>,
+    pending: Worklist,
 }
 
 impl<'a> Solver<'a> {
     fn new(values: Vec<Pointer>, constraints: &'a [Constraint]) -> Self {
         let mut readers = vec![Vec::new(); values.len()];
         let mut loads = Vec::new();
+        let mut pending = Worklist::new(constraints.len());
         for (at, constraint) in constraints.iter().enumerate() {
             let (first, second) = match *constraint {
                 Constraint::Compute { left, right, .. } => (left, right),
                 Constraint::Store { to, value, .. } => (value, to.value()),
                 Constraint::Load { from, .. } | Constraint::CopyFields { from, .. } => {
-                    loads.extend(matches!(from, Region::Behind(_)).then_some(at));
+                    if let Region::Behind(_) = from {
+                        loads.push(at);
+                    }
                     (from.value(), from.value())
                 }
             };
@@ -67,15 +61,13 @@ impl<'a> Solver<'a> {
             if second != first {
                 readers[second].push(at);
             }
+            pending.insert(at);
         }
-        let pending = (0..constraints.len()).collect();
-        let parameters = HashMap::new();
-        let memory = Memory::new();
         Self {
             constraints,
+            parameters: vec![None; values.len()],
             values,
-            parameters,
-            memory,
+            memory: Memory::new(),
             readers,
             loads,
             memory_grew: false,
@@ -85,19 +77,21 @@ impl<'a> Solver<'a> {
 
     /// Values and memory only grow, which bounds the work.
     fn solve(&mut self) {
-        while !self.pending.is_empty() {
+        loop {
             while let Some(at) = self.pending.pop_first() {
                 self.apply(self.constraints[at]);
             }
-            if std::mem::take(&mut self.memory_grew) {
-                self.pending.extend(&self.loads);
+            if !self.memory_grew {
+                return;
             }
+            self.memory_grew = false;
+            self.pending.insert_all(&self.loads);
         }
     }
 
     fn assign(&mut self, to: Value, value: Pointer) {
         if grow(&mut self.values[to], value) {
-            self.pending.extend(&self.readers[to]);
+            self.pending.insert_all(&self.readers[to]);
         }
     }
 
@@ -112,32 +106,39 @@ impl<'a> Solver<'a> {
                 value.via_buffer |= address.origins.is_traced();
                 self.assign(to, value);
             }
-            Constraint::Load { to, from: Region::Parameter(name), extent } => {
-                let value = self.parameters.entry(name).or_default().load(extent);
+            Constraint::Load { to, from: from @ Region::Parameter(_), extent } => {
+                let value = self.fields(from).load(extent);
                 self.assign(to, value);
             }
             Constraint::Store { to: Region::Behind(address), extent, value } => {
                 self.memory_grew |=
                     self.memory.store(self.values[address], extent, self.values[value]);
             }
-            Constraint::Store { to: Region::Parameter(name), extent, value } => {
-                if self.parameters.entry(name).or_default().store(extent, self.values[value]) {
-                    self.pending.extend(&self.readers[name]);
+            Constraint::Store { to: to @ Region::Parameter(_), extent, value } => {
+                let value = self.values[value];
+                if self.fields(to).store(extent, value) {
+                    self.note_growth(to);
                 }
             }
             Constraint::CopyFields { to, from } => {
                 let fields = self.fields(from).clone();
-                match (self.fields(to).absorb(&fields), to) {
-                    (true, Region::Parameter(name)) => self.pending.extend(&self.readers[name]),
-                    (grew, _) => self.memory_grew |= grew,
+                if self.fields(to).absorb(&fields) {
+                    self.note_growth(to);
                 }
             }
         }
     }
 
+    fn note_growth(&mut self, region: Region) {
+        match region {
+            Region::Parameter(name) => self.pending.insert_all(&self.readers[name]),
+            Region::Behind(_) => self.memory_grew = true,
+        }
+    }
+
     fn fields(&mut self, region: Region) -> &mut Fields {
         match region {
-            Region::Parameter(name) => self.parameters.entry(name).or_default(),
+            Region::Parameter(name) => self.parameters[name].get_or_insert_default(),
             Region::Behind(object) => {
                 &mut self.memory.objects[self.values[object].objects.trailing_zeros() as usize]
             }

@@ -2,9 +2,9 @@
 
 use kernelsmith_model::LaunchBounds;
 
-use super::lex::is_name;
+use super::lex::first_name;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Header<'a> {
     pub(super) symbol: &'a str,
     pub(super) is_kernel: bool,
@@ -16,7 +16,6 @@ pub(super) struct Header<'a> {
 }
 
 /// A parameter or a result.
-#[derive(Debug, Default)]
 pub(super) struct Declared<'a> {
     pub(super) name: &'a str,
     pub(super) size: Option<u32>,
@@ -29,7 +28,7 @@ pub(super) struct Declared<'a> {
 }
 
 /// The state space that a name is declared in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Storage {
     #[default]
     Register,
@@ -44,15 +43,18 @@ pub(super) enum Storage {
 impl Storage {
     /// `None` if the directive declares no variable.
     pub(super) fn declared_by(tokens: &[&str]) -> Option<Self> {
-        tokens.iter().find_map(|token| match *token {
-            ".reg" => Some(Self::Register),
-            ".param" => Some(Self::Parameter),
-            ".local" => Some(Self::Local),
-            ".shared" if tokens.contains(&".extern") => Some(Self::DynamicShared),
-            ".shared" => Some(Self::Shared),
-            ".global" | ".const" => Some(Self::Module),
-            _ => None,
-        })
+        for &token in tokens {
+            match token {
+                ".reg" => return Some(Self::Register),
+                ".param" => return Some(Self::Parameter),
+                ".local" => return Some(Self::Local),
+                ".shared" if tokens.contains(&".extern") => return Some(Self::DynamicShared),
+                ".shared" => return Some(Self::Shared),
+                ".global" | ".const" => return Some(Self::Module),
+                _ => {}
+            }
+        }
+        None
     }
 }
 
@@ -67,52 +69,57 @@ impl<'a> Header<'a> {
         let (results, rest) = split_list(rest);
         let (symbol, rest) = rest.split_first()?;
         let (parameters, tuning) = split_list(rest);
-        let number = |name| numbers_after(tuning, name).next();
-        let shape = |name| {
-            let mut sizes = numbers_after(tuning, name);
-            Some([sizes.next()?, sizes.next().unwrap_or(1), sizes.next().unwrap_or(1)])
-        };
+        let launch_bounds = shape_after(tuning, ".maxntid").map(|[x, y, z]| LaunchBounds {
+            max_threads: x.saturating_mul(y).saturating_mul(z),
+            min_blocks: number_after(tuning, ".minnctapersm"),
+        });
         Some(Self {
             symbol,
             is_kernel: tokens[keyword] == ".entry",
             results: Declared::list(results),
             parameters: Declared::list(parameters),
-            launch_bounds: shape(".maxntid").map(|shape| LaunchBounds {
-                max_threads: shape.into_iter().fold(1, u32::saturating_mul),
-                min_blocks: number(".minnctapersm"),
-            }),
-            required_block: shape(".reqntid"),
-            register_cap: number(".maxnreg"),
+            launch_bounds,
+            required_block: shape_after(tuning, ".reqntid"),
+            register_cap: number_after(tuning, ".maxnreg"),
         })
     }
 }
 
 impl<'a> Declared<'a> {
     fn list(tokens: &[&'a str]) -> Vec<Self> {
-        tokens.split(|token| *token == ",").filter_map(Self::parse).collect()
+        let mut list = Vec::new();
+        for declaration in tokens.split(|token| *token == ",") {
+            if let Some(declared) = Self::parse(declaration) {
+                list.push(declared);
+            }
+        }
+        list
     }
 
     fn parse(tokens: &[&'a str]) -> Option<Self> {
-        let name = tokens.iter().find(|token| is_name(token))?;
-        let element = tokens.iter().find_map(|token| {
-            let bits: u32 =
-                token.strip_prefix('.')?.strip_prefix(['b', 'u', 's', 'f'])?.parse().ok()?;
-            Some(bits / 8)
-        });
+        let name = first_name(tokens)?;
+        let element = tokens.iter().find_map(|token| type_bytes(token));
         let is_struct = tokens.contains(&"[");
         let is_pointer = tokens.iter().any(|token| token.starts_with(".ptr"));
-        let length = if is_struct { numbers_after(tokens, "[").next() } else { Some(1) };
+        let length = if is_struct { number_after(tokens, "[") } else { Some(1) };
         // After `.ptr`, `.align` is about the memory that is pointed at.
-        let stated = numbers_after(tokens, ".align").next().filter(|_| !is_pointer);
+        let stated_alignment = if is_pointer { None } else { number_after(tokens, ".align") };
         Some(Self {
             name,
-            size: element.zip(length).and_then(|(element, length)| element.checked_mul(length)),
-            alignment: stated.or(element),
+            size: element.and_then(|element| element.checked_mul(length?)),
+            alignment: stated_alignment.or(element),
             is_struct,
             is_pointer,
             storage: Storage::declared_by(tokens).unwrap_or_default(),
         })
     }
+}
+
+/// The size of a type such as `.u32`.
+fn type_bytes(token: &str) -> Option<u32> {
+    let [b'.', b'b' | b'u' | b's' | b'f', ..] = token.as_bytes() else { return None };
+    let bits: u32 = token[2..].parse().ok()?;
+    Some(bits / 8)
 }
 
 /// The inside of the parentheses that `tokens` starts with, if it does, and what follows.
@@ -130,7 +137,30 @@ pub(super) fn split_list<'t, 'a>(tokens: &'t [&'a str]) -> (&'t [&'a str], &'t [
     (&[], tokens)
 }
 
-fn numbers_after(tokens: &[&str], name: &str) -> impl Iterator<Item = u32> {
-    let after = tokens.iter().skip_while(move |token| **token != name).skip(1);
-    after.filter(|token| **token != ",").map_while(|token| token.parse().ok()).fuse()
+/// The list of numbers that follows the first `keyword`.
+fn numbers_after(tokens: &[&str], keyword: &str) -> Vec<u32> {
+    let mut numbers = Vec::new();
+    let Some(at) = tokens.iter().position(|token| *token == keyword) else { return numbers };
+    for &token in &tokens[at + 1..] {
+        match token.parse() {
+            Ok(number) => numbers.push(number),
+            Err(_) if token == "," => {}
+            Err(_) => break,
+        }
+    }
+    numbers
+}
+
+fn number_after(tokens: &[&str], keyword: &str) -> Option<u32> {
+    numbers_after(tokens, keyword).first().copied()
+}
+
+/// A size that is left out is 1.
+fn shape_after(tokens: &[&str], keyword: &str) -> Option<[u32; 3]> {
+    match numbers_after(tokens, keyword)[..] {
+        [] => None,
+        [x] => Some([x, 1, 1]),
+        [x, y] => Some([x, y, 1]),
+        [x, y, z, ..] => Some([x, y, z]),
+    }
 }

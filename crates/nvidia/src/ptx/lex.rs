@@ -3,12 +3,10 @@
 //! Every byte of every module passes through here at opt-level 0, where an iterator adapter costs
 //! several calls per item. Hence the plain loops.
 
-use std::io::BufRead;
-
-use kernelsmith_model::text;
+use kernelsmith_inspect::c_text::{comment_end, line_end};
 
 /// One unit of PTX. Comments and debug sections are passed over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Statement<'a> {
     Open,
     Close,
@@ -133,12 +131,6 @@ impl<'a> Iterator for Statements<'a> {
     }
 }
 
-/// The start of the line after the one that `at` is in.
-pub(super) fn line_end(bytes: &[u8], at: usize) -> usize {
-    // This search is compiled into the standard library, with optimisation. It cannot fail.
-    at + (&bytes[at..]).skip_until(b'\n').unwrap_or(bytes.len() - at)
-}
-
 fn blank_end(bytes: &[u8], mut at: usize) -> usize {
     let length = bytes.len();
     while at < length && bytes[at] <= b' ' {
@@ -154,15 +146,6 @@ pub(super) fn section_end(bytes: &[u8], mut at: usize) -> usize {
         at = if bytes[at] == b'/' { comment_end(bytes, at) } else { at + 1 };
     }
     line_end(bytes, at)
-}
-
-/// The end of the comment at `at`, or of the lone `/` there.
-fn comment_end(bytes: &[u8], at: usize) -> usize {
-    match &bytes[at..] {
-        [b'/', b'/', ..] => line_end(bytes, at),
-        [b'/', b'*', rest @ ..] => text::find(rest, b"*/").map_or(bytes.len(), |end| at + end + 4),
-        _ => at + 1,
-    }
 }
 
 /// The end of an opcode or a label. The `::` of `ld.shared::cta` does not end it.
@@ -205,6 +188,21 @@ pub(super) fn tokens(text: &str) -> Vec<&str> {
 /// Whether a token names a register, a variable or a function.
 pub(super) fn is_name(token: &str) -> bool {
     matches!(token.as_bytes(), [b'a'..=b'z' | b'A'..=b'Z' | b'%' | b'$', ..] | [b'_', _, ..])
+}
+
+pub(super) fn first_name<'a>(tokens: &[&'a str]) -> Option<&'a str> {
+    tokens.iter().find(|token| is_name(token)).copied()
+}
+
+/// The tokens that [are names](is_name).
+pub(super) fn names<'a>(tokens: &[&'a str]) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for &token in tokens {
+        if is_name(token) {
+            names.push(token);
+        }
+    }
+    names
 }
 
 #[cfg(test)]

@@ -4,19 +4,19 @@ use std::collections::HashMap;
 
 use kernelsmith_inspect::Attribution;
 use kernelsmith_inspect::preprocessed::unescape;
-use kernelsmith_model::Location;
+use kernelsmith_model::{Location, SortedMap};
 
 use super::lex::tokens;
 
 /// A file's number and a line in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct FileLine {
     file: u32,
     line: u32,
 }
 
 #[derive(Default)]
-pub(super) struct Files(HashMap<u32, SourceFile>);
+pub(super) struct Files(SortedMap<u32, SourceFile>);
 
 struct SourceFile {
     path: String,
@@ -48,21 +48,25 @@ impl Files {
     /// The line that one `.loc` names, even in a toolkit header, and whether it is in one.
     pub(super) fn location_of(&self, loc: &str) -> Option<(Location, bool)> {
         let [file, line, _] = position(tokens(loc).get(1..)?)?;
-        let file = self.0.get(&file).filter(|_| line > 0)?;
+        if line == 0 {
+            return None;
+        }
+        let file = self.0.get(&file)?;
         Some((Location::new(&file.path, line), file.is_toolkit))
     }
 }
 
 /// The string up to its closing quote, and what follows.
 fn unquote(text: &str) -> (String, &str) {
-    let mut is_escaped = false;
-    let closes = |letter| {
-        let was_escaped = is_escaped;
-        is_escaped = letter == '\\' && !was_escaped;
-        letter == '"' && !was_escaped
-    };
-    let (string, rest) = text.split_once(closes).unwrap_or((text, ""));
-    (unescape(string), rest)
+    let mut at = 0;
+    while let Some(byte) = text.as_bytes().get(at) {
+        match byte {
+            b'"' => return (unescape(&text[..at]), &text[at + 1..]),
+            b'\\' => at += 2,
+            _ => at += 1,
+        }
+    }
+    (unescape(text), "")
 }
 
 /// File, line and column.
@@ -94,19 +98,21 @@ impl<'a> LocTracker<'a> {
         let tokens = tokens(loc);
         let Some(here) = tokens.get(1..).and_then(position) else { return };
         let in_toolkit = self.is_toolkit(here);
-        let inlined_at = match tokens[..] {
-            [.., "inlined_at", file, line, column] => position(&[file, line, column]),
-            _ => None,
-        };
-        let outer = || match self.latest.get(&inlined_at?) {
-            Some(line) => *line,
-            None => self.own_line(inlined_at?),
-        };
         // Line 0 marks code that was merged from several lines; the last line is near.
         let otherwise = if in_toolkit { self.call_site } else { self.place.line };
-        let line = self.own_line(here).or_else(outer).or(otherwise);
+        let line = self.own_line(here).or_else(|| self.inlined_at(&tokens)).or(otherwise);
         self.latest.insert(here, line);
         self.place = Attribution { line, in_toolkit };
+    }
+
+    /// The line into which the code of the `.loc` with these tokens was inlined.
+    fn inlined_at(&self, tokens: &[&str]) -> Option<FileLine> {
+        let [.., "inlined_at", file, line, column] = *tokens else { return None };
+        let outer = position(&[file, line, column])?;
+        match self.latest.get(&outer) {
+            Some(line) => *line,
+            None => self.own_line(outer),
+        }
     }
 
     fn is_toolkit(&self, [file, ..]: Position) -> bool {

@@ -1,8 +1,7 @@
 //! The values that a kernel may have stored, by object and offset.
 
-use std::collections::BTreeMap;
-
 use kernelsmith_inspect::origins::{Origins, bits};
+use kernelsmith_model::SortedMap;
 
 use super::pointer::{Pointer, STACK, VARIABLES, VTABLES};
 
@@ -10,7 +9,7 @@ use super::pointer::{Pointer, STACK, VARIABLES, VTABLES};
 const MAX_ACCESS_BYTES: i64 = 128;
 
 /// The bytes that an access covers, from its address on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Extent {
     offset: i64,
     size: i64,
@@ -31,7 +30,7 @@ impl Extent {
 /// The contents of one object, or of one `.param` variable.
 #[derive(Clone, Default)]
 pub(super) struct Fields {
-    at: BTreeMap<Extent, Pointer>,
+    by_extent: SortedMap<Extent, Pointer>,
     /// What was stored at an unknown offset.
     anywhere: Pointer,
     /// The union of all that was stored.
@@ -40,28 +39,42 @@ pub(super) struct Fields {
 
 impl Fields {
     pub(super) fn load(&self, extent: Option<Extent>) -> Pointer {
-        let blurred = |value: Pointer| Pointer { is_blurred: value != Pointer::default(), ..value };
         let Some(Extent { offset, size }) = extent else { return blurred(self.all) };
-        let near = Extent { offset: offset - MAX_ACCESS_BYTES, size: 0 }..Extent {
-            offset: offset + size,
-            size: 0,
-        };
-        let overlapping =
-            self.at.range(near).filter(|(field, _)| field.offset + field.size > offset);
-        overlapping.fold(blurred(self.anywhere), |all, (_, value)| all | *value)
+        let mut loaded = blurred(self.anywhere);
+        let lowest = Extent { offset: offset - MAX_ACCESS_BYTES, size: 0 };
+        for (field, value) in self.by_extent.iter_from(&lowest) {
+            if field.offset >= offset + size {
+                break;
+            }
+            if field.offset + field.size > offset {
+                loaded = loaded | *value;
+            }
+        }
+        loaded
     }
 
     /// Returns whether that added anything.
     pub(super) fn store(&mut self, extent: Option<Extent>, value: Pointer) -> bool {
         self.all = self.all | value;
-        grow(extent.map_or(&mut self.anywhere, |it| self.at.entry(it).or_default()), value)
+        match extent {
+            Some(extent) => grow(self.by_extent.entry(extent).or_default(), value),
+            None => grow(&mut self.anywhere, value),
+        }
     }
 
     /// Stores every field of `other`, and returns whether that added anything.
     pub(super) fn absorb(&mut self, other: &Self) -> bool {
-        let grew = self.store(None, other.anywhere);
-        other.at.iter().fold(grew, |grew, (at, value)| self.store(Some(*at), *value) | grew)
+        let mut grew = self.store(None, other.anywhere);
+        for (extent, value) in &other.by_extent {
+            grew |= self.store(Some(*extent), *value);
+        }
+        grew
     }
+}
+
+/// `value`, as it is read where its offset is not known.
+fn blurred(value: Pointer) -> Pointer {
+    Pointer { is_blurred: value != Pointer::default(), ..value }
 }
 
 /// All that is reached through addresses.

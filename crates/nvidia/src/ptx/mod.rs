@@ -10,8 +10,10 @@ mod constraints;
 mod doubles;
 mod flow;
 mod header;
+mod kernel;
 mod lex;
 mod lines;
+mod link;
 mod memory;
 mod opcode;
 mod outline;
@@ -26,22 +28,12 @@ pub(crate) mod tests;
 
 use std::ops::Range;
 
-use kernelsmith_model::{SortedMap, SortedSet, impl_binary, sorted};
-pub use strip::without_lines;
-
 use kernelsmith_inspect::Malformed;
-use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{CudaTarget, Kernel, Parameter, StackUser};
+use kernelsmith_model::{CudaTarget, Kernel, SortedMap, SortedSet, impl_binary, sorted};
 
 use self::calls::CallGraph;
-use self::header::Header;
 use self::outline::{Function, Outline};
-use self::program::Program;
-use self::stack_use::StackUse;
-use crate::cuda_runtime;
-
-/// How the names start of the tables with which `sin`, `cos` and `tan` reduce a large angle.
-const DIGITS_OF_PI: &str = "__cudart_i2opi";
+pub use self::strip::without_lines;
 
 /// The figures that PTX gives. Registers, spills and memory sizes are only known after ptxas.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,108 +75,83 @@ impl_binary!(Module {
 pub fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Module, Malformed> {
     let outline = Outline::read(ptx.trim_end_matches('\0'), is_toolkit)?;
     let graph = CallGraph::new(&outline);
-    let symbol = |at: &usize| outline.functions[*at].header.symbol.to_owned();
-    let mut module = Module {
-        target: outline.target,
-        kernels: Vec::new(),
-        callees: SortedMap::new(),
-        incomplete: SortedSet::new(),
-        looping: SortedSet::new(),
-        spans: SortedMap::new(),
-        allocating: SortedSet::new(),
-        imports: outline.imports.iter().map(ToString::to_string).collect(),
-        has_code_pointers: outline.has_code_pointers(),
-    };
+    // A module may have tens of thousands of kernels, so each list is sorted once, at the end.
+    let mut kernels = Vec::new();
+    let mut callees = Vec::new();
+    let mut incomplete = Vec::new();
+    let mut looping = Vec::new();
+    let mut spans = Vec::new();
+    let mut allocating = Vec::new();
     for (index, function) in outline.functions.iter().enumerate() {
+        let symbol = function.header.symbol;
         if !graph.callees[index].is_empty() {
-            module
-                .callees
-                .insert(symbol(&index), graph.callees[index].iter().map(symbol).collect());
+            callees.push((symbol.to_owned(), symbols(&outline, &graph.callees[index])));
         }
-        module.allocating.extend(function.has_alloca.then(|| symbol(&index)));
+        if function.has_alloca {
+            allocating.push(symbol.to_owned());
+        }
         if !function.header.is_kernel {
             continue;
         }
         let paths = graph.paths(index);
-        let reached: Vec<_> = paths.functions().collect();
-        let mut kernel = analysed(&outline, &graph, &reached);
-        kernel.dynamic_stack = Some(graph.dynamic_stack(&outline, &paths));
+        let reached = paths.as_slice();
         let is_incomplete =
             reached.iter().any(|&at| graph.leaves_the_module(&outline.functions[at]));
-        let has_callees = reached[1..].iter().any(|&at| !outline.functions[at].is_library());
-        // ptxas gives a frame to a kernel that indexes or takes the address of an argument, too.
-        let StackUse { has_frame, may_be_in_loop, .. } = function.stack_use;
-        let may_loop = may_be_in_loop || has_callees || is_incomplete || function.has_alloca;
-        let is_unexplained = !has_frame && reached.len() == 1;
-        module.incomplete.extend(is_incomplete.then(|| symbol(&index)));
-        module.looping.extend((may_loop || is_unexplained).then(|| symbol(&index)));
-        module.spans.insert(symbol(&index), span(ptx, function));
-        module.kernels.push(kernel);
+        if is_incomplete {
+            incomplete.push(symbol.to_owned());
+        }
+        if is_incomplete || may_use_stack_in_loop(&outline, function, &reached[1..]) {
+            looping.push(symbol.to_owned());
+        }
+        spans.push((symbol.to_owned(), span(ptx, function)));
+        kernels.push(kernel::analyse(&outline, &graph, &paths));
     }
-    sorted::sort_by(&mut module.kernels, |a, b| a.symbol.cmp(&b.symbol));
-    Ok(module)
+    sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
+    let mut imports = Vec::new();
+    for &symbol in &outline.imports {
+        imports.push(symbol.to_owned());
+    }
+    Ok(Module {
+        target: outline.target,
+        kernels,
+        callees: SortedMap::from_iter(callees),
+        incomplete: SortedSet::from_iter(incomplete),
+        looping: SortedSet::from_iter(looping),
+        spans: SortedMap::from_iter(spans),
+        allocating: SortedSet::from_iter(allocating),
+        imports: SortedSet::from_iter(imports),
+        has_code_pointers: outline.has_code_pointers(),
+    })
 }
 
 /// The symbol and the text of each function that has a body.
 pub fn functions(ptx: &str) -> Result<Vec<(&str, &str)>, Malformed> {
     let outline = Outline::read(ptx, &|_| false)?;
-    Ok(outline.functions.iter().map(|it| (it.header.symbol, &ptx[span(ptx, it)])).collect())
+    let mut functions = Vec::new();
+    for function in &outline.functions {
+        functions.push((function.header.symbol, &ptx[span(ptx, function)]));
+    }
+    Ok(functions)
+}
+
+fn symbols(outline: &Outline, functions: &[usize]) -> Vec<String> {
+    let mut symbols = Vec::new();
+    for &index in functions {
+        symbols.push(outline.functions[index].header.symbol.to_owned());
+    }
+    symbols
+}
+
+fn may_use_stack_in_loop(outline: &Outline, kernel: &Function, callees: &[usize]) -> bool {
+    let calls_own_code = callees.iter().any(|&at| !outline.functions[at].is_library());
+    // ptxas gives a frame to a kernel that indexes or takes the address of an argument, too.
+    let frame_is_unexplained = !kernel.stack_use.has_frame && callees.is_empty();
+    kernel.stack_use.may_be_in_loop || kernel.has_alloca || calls_own_code || frame_is_unexplained
 }
 
 /// Where in `ptx` one of its functions is, from the start of the line that names it.
-fn span(ptx: &str, Function { header, body, .. }: &Function<'_>) -> Range<usize> {
+fn span(ptx: &str, function: &Function<'_>) -> Range<usize> {
     let offset = |part: &str| part.as_ptr().addr() - ptx.as_ptr().addr();
-    let start = ptx[..offset(header.symbol)].rfind('\n').map_or(0, |newline| newline + 1);
-    start..offset(body) + body.len()
-}
-
-/// The kernel that `reached` starts with, with what it and its callees do.
-fn analysed(outline: &Outline, graph: &CallGraph, reached: &[usize]) -> Kernel {
-    let function = &outline.functions[reached[0]];
-    let any = |has: fn(&Function) -> bool| reached.iter().any(|&at| has(&outline.functions[at]));
-    let mut kernel = declared(&function.header, outline.is_handwritten);
-    (kernel.body, kernel.code_bytes) =
-        (body::of(outline, function), function.body.len().try_into().ok());
-    if let Some((at, in_toolkit)) =
-        function.first_loc.and_then(|loc| outline.files.location_of(loc))
-    {
-        (kernel.location, kernel.from_toolkit) = (Some(at), in_toolkit);
-    }
-    if any(|function| function.calls.iter().any(|call| cuda_runtime::is_c_library(call.callee))) {
-        kernel.stack_user = Some(StackUser::Runtime);
-    } else if any(|function| function.addressed.iter().any(|it| it.starts_with(DIGITS_OF_PI))) {
-        kernel.stack_user = Some(StackUser::Trigonometry);
-    }
-
-    let program = std::cell::LazyCell::new(|| Program::link(outline, graph, reached));
-    if any(|function| function.has_generic_access) {
-        kernel.generic_sites = accesses::generic_accesses(&program);
-    }
-    kernel.generic_accesses = Some(kernel.generic_sites.iter().map(|site| site.count).sum());
-    let mixes_precisions = any(|function| function.changes_precision);
-    let strays = if mixes_precisions { doubles::stray_operations(&program) } else { Vec::new() };
-    kernel.double_operations = u32::try_from(strays.len()).ok();
-    let lines: SortedSet<_> = strays.into_iter().flatten().collect();
-    kernel.double_sites = lines.into_iter().filter_map(|at| outline.files.location(at)).collect();
-    kernel
-}
-
-/// The kernel as far as its header describes it.
-fn declared(header: &Header, is_handwritten: bool) -> Kernel {
-    let mut end = Some(0_u32);
-    let parameters = header.parameters.iter().map(|declared| {
-        let offset = end.and_then(|end| end.checked_next_multiple_of(declared.alignment?));
-        end = offset.and_then(|offset| offset.checked_add(declared.size?));
-        // A compiler only numbers the parameters.
-        let name = is_handwritten.then(|| declared.name.to_owned());
-        Parameter { name, offset, size: declared.size, ..Parameter::default() }
-    });
-    Kernel {
-        parameters: Some(parameters.collect()),
-        parameter_bytes: end,
-        launch_bounds: header.launch_bounds,
-        workgroup_size: header.required_block,
-        register_cap: header.register_cap,
-        ..Kernel::named(demangle(header.symbol), header.symbol)
-    }
+    let start = ptx[..offset(function.header.symbol)].rfind('\n').map_or(0, |newline| newline + 1);
+    start..offset(function.body) + function.body.len()
 }

@@ -3,7 +3,7 @@
 use kernelsmith_model::AccessKind;
 
 /// Where a memory instruction says that its address points.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Space {
     Generic,
     Global,
@@ -14,7 +14,7 @@ pub(super) enum Space {
 }
 
 /// An opcode with its qualifiers: `ld.global.v2.f32`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(super) struct Opcode<'a>(pub(super) &'a str);
 
 impl<'a> Opcode<'a> {
@@ -67,9 +67,17 @@ impl<'a> Opcode<'a> {
     /// The number of elements that a memory instruction moves, and the bytes of each. The bytes are
     /// 0 for a type that is not known here.
     pub(super) fn layout(self) -> (i64, i64) {
-        let number = |part: &str, start: &[char]| part.strip_prefix(start)?.parse::<i64>().ok();
-        let elements = self.0.split('.').find_map(|part| number(part, &['v']));
-        let bits = self.0.split('.').find_map(|part| number(part, &['b', 'u', 's', 'f']));
+        let mut elements = None;
+        let mut bits = None;
+        for part in self.0.split('.') {
+            match part.as_bytes() {
+                [b'v', ..] if elements.is_none() => elements = part[1..].parse::<i64>().ok(),
+                [b'b' | b'u' | b's' | b'f', ..] if bits.is_none() => {
+                    bits = part[1..].parse::<i64>().ok();
+                }
+                _ => {}
+            }
+        }
         (elements.unwrap_or(1).min(64), bits.unwrap_or(0).min(128) / 8)
     }
 

@@ -6,7 +6,7 @@ use kernelsmith_inspect::Malformed;
 use kernelsmith_model::CudaTarget;
 
 use super::header::{Header, Storage, split_list};
-use super::lex::{Statement, Statements, is_name, tokens};
+use super::lex::{Statement, Statements, is_name, names, tokens};
 use super::lines::Files;
 use super::opcode::{Opcode, Space};
 use super::stack_use::StackUse;
@@ -23,6 +23,8 @@ pub(super) struct Outline<'a> {
     pub(super) functions: Vec<Function<'a>>,
     /// The variables that are declared outside functions.
     pub(super) variables: HashMap<&'a str, Storage>,
+    /// One of the variables is the vtable of a class.
+    pub(super) has_vtables: bool,
     /// The variables and functions whose address an instruction or an initial value takes.
     pub(super) values: HashSet<&'a str>,
     /// The `.extern` functions and variables, other than dynamic shared memory.
@@ -94,8 +96,7 @@ impl<'a> Outline<'a> {
                 }
                 Statement::Directive(text) => header = outline.declare(text).or(header),
                 Statement::Open => {
-                    let header = header.take();
-                    let header = header.ok_or_else(|| outside_a_function("{"))?;
+                    let Some(header) = header.take() else { return Err(outside_a_function("{")) };
                     outline.functions.push(Function::read(header, &mut statements)?);
                 }
                 Statement::Close => return Err(outside_a_function("}")),
@@ -106,8 +107,12 @@ impl<'a> Outline<'a> {
                 | Statement::Label(_) => {}
             }
         }
-        outline.values.extend(outline.functions.iter().flat_map(|function| &function.addressed));
-        outline.imports.extend(outline.functions.iter().flat_map(|function| &function.imports));
+        for function in &outline.functions {
+            for &symbol in &function.addressed {
+                outline.values.insert(symbol);
+            }
+            outline.imports.extend_from_slice(&function.imports);
+        }
         Ok(outline)
     }
 
@@ -121,21 +126,31 @@ impl<'a> Outline<'a> {
     fn declare(&mut self, directive: &'a str) -> Option<Header<'a>> {
         let (declaration, initial) = directive.split_once('=').unwrap_or((directive, ""));
         let words = tokens(declaration);
-        let is_import = words.contains(&".extern") && !words.contains(&".shared");
         if let [".target", options @ ..] = &words[..] {
             self.is_debug = options.contains(&"debug");
             self.target =
                 options.iter().find_map(|option| option.parse().ok()).map(CudaTarget::ptx);
-        } else if let Some(header) = Header::parse(&words) {
-            self.imports.extend(is_import.then_some(header.symbol));
+            return None;
+        }
+        let is_import = words.contains(&".extern") && !words.contains(&".shared");
+        if let Some(header) = Header::parse(&words) {
+            if is_import {
+                self.imports.push(header.symbol);
+            }
             return Some(header);
-        } else if let Some(storage) = Storage::declared_by(&words) {
-            let names = words.iter().filter(|word| is_name(word));
-            self.imports.extend(names.clone().filter(|_| is_import));
-            self.variables.extend(names.map(|name| (*name, storage)));
-            // A table of bytes can be megabytes long, and holds a name only inside a `mask(..)`.
-            if !words.contains(&".b8") || initial.contains('(') {
-                self.values.extend(tokens(initial).into_iter().filter(|word| is_name(word)));
+        }
+        let storage = Storage::declared_by(&words)?;
+        for name in names(&words) {
+            if is_import {
+                self.imports.push(name);
+            }
+            self.has_vtables |= name.starts_with("_ZTV");
+            self.variables.insert(name, storage);
+        }
+        // A table of bytes can be megabytes long, and holds a name only inside a `mask(..)`.
+        if !words.contains(&".b8") || initial.contains('(') {
+            for name in names(&tokens(initial)) {
+                self.values.insert(name);
             }
         }
         None
@@ -163,10 +178,12 @@ impl<'a> Function<'a> {
                     function.first_loc = Some(text);
                 }
                 Statement::Directive(list) if list.starts_with(".calltargets") => {
-                    function.addressed.extend(tokens(list).into_iter().filter(|it| is_name(it)));
+                    function.addressed.append(&mut names(&tokens(list)));
                 }
                 Statement::Directive(text) if text.starts_with(".extern") => {
-                    function.imports.extend(Header::parse(&tokens(text)).map(|it| it.symbol));
+                    if let Some(header) = Header::parse(&tokens(text)) {
+                        function.imports.push(header.symbol);
+                    }
                 }
                 Statement::Directive(text) if text.starts_with(".local") => {
                     function.stack_use.has_frame = true;
@@ -189,14 +206,19 @@ impl<'a> Function<'a> {
     fn note(&mut self, opcode: Opcode, operands: &'a str) {
         // ptxas takes a name for its address in `selp`, `st` and arithmetic too.
         if let [b'm', b'o', b'v', ..] | [.., b'b' | b's' | b'u', b'6', b'4'] = opcode.0.as_bytes() {
-            let sources = operands
-                .split(',')
-                .skip(1)
-                .map(|it| it.trim_ascii().trim_matches(['{', '}']).trim_ascii());
-            self.addressed.extend(sources.filter(|it| !it.starts_with('%') && is_name(it)));
+            for source in operands.split(',').skip(1) {
+                let source = source.trim_ascii().trim_matches(['{', '}']).trim_ascii();
+                if !source.starts_with('%') && is_name(source) {
+                    self.addressed.push(source);
+                }
+            }
         }
         match opcode.0.as_bytes() {
-            [b'c', b'a', b'l', b'l', ..] => self.calls.extend(Call::parse(operands)),
+            [b'c', b'a', b'l', b'l', ..] => {
+                if let Some(call) = Call::parse(operands) {
+                    self.calls.push(call);
+                }
+            }
             [b'c', ..] => self.changes_precision |= opcode.changes_precision(),
             [b'a', b'l', b'l', ..] => self.has_alloca = true,
             [b'm', b'o', b'v', ..] => {}
@@ -209,7 +231,8 @@ impl<'a> Function<'a> {
 
     /// Whether the function is part of the maths library that the compiler links in.
     pub(super) fn is_library(&self) -> bool {
+        let symbol = self.header.symbol;
         self.first_loc.is_none()
-            && ["__internal_", "__nv_"].iter().any(|start| self.header.symbol.starts_with(start))
+            && (symbol.starts_with("__internal_") || symbol.starts_with("__nv_"))
     }
 }

@@ -7,7 +7,7 @@ use kernelsmith_inspect::Malformed;
 use kernelsmith_model::impl_binary;
 
 use super::header::Header;
-use super::lex::{Statement, Statements, is_name, tokens};
+use super::lex::{Statement, Statements, first_name, names, tokens};
 
 #[derive(Debug)]
 pub struct Part {
@@ -52,27 +52,32 @@ pub fn read(ptx: &str) -> Result<Vec<Part>, Malformed> {
         let Statement::Directive(text) = statement else {
             return Err(Malformed::new("the PTX has code outside a function"));
         };
-        let words = tokens(text.split_once('=').map_or(text, |(declaration, _)| declaration));
-        let function = Header::parse(&words).map(|header| header.symbol);
-        let is_variable = words.iter().any(|it| matches!(*it, ".global" | ".const" | ".shared"));
         let has_body = statements.rest().starts_with('{');
-        let (name, kind) = match words[..] {
-            [first @ (".version" | ".target" | ".address_size"), ..] => {
-                (Some(first), PartKind::Directive)
-            }
-            _ if is_variable && function.is_none() => (variable(&words), PartKind::Variable),
-            _ if has_body => (function, PartKind::Function),
-            _ => (function, PartKind::Prototype),
+        let Some((name, kind)) = classify(text, has_body) else {
+            return Err(Malformed(format!("the PTX has `{text:.40}`")));
         };
-        let name = name.ok_or_else(|| Malformed(format!("the PTX has `{text:.40}`")))?.to_owned();
         let demoted = if has_body { pass_body(ptx, &mut statements)? } else { Vec::new() };
-        parts.push(Part { name, kind, range: range(ptx, text, &statements), demoted });
+        let range = range(ptx, text, &statements);
+        parts.push(Part { name: name.to_owned(), kind, range, demoted });
     }
     Ok(parts)
 }
 
-fn variable<'a>(words: &[&'a str]) -> Option<&'a str> {
-    words.iter().copied().find(|it| is_name(it))
+/// The name and the kind of the part that a top-level directive starts.
+fn classify(directive: &str, has_body: bool) -> Option<(&str, PartKind)> {
+    let (declaration, _) = directive.split_once('=').unwrap_or((directive, ""));
+    let words = tokens(declaration);
+    if let [first @ (".version" | ".target" | ".address_size"), ..] = words[..] {
+        return Some((first, PartKind::Directive));
+    }
+    if let Some(header) = Header::parse(&words) {
+        let kind = if has_body { PartKind::Function } else { PartKind::Prototype };
+        return Some((header.symbol, kind));
+    }
+    if words.iter().any(|word| matches!(*word, ".global" | ".const" | ".shared")) {
+        return Some((first_name(&words)?, PartKind::Variable));
+    }
+    None
 }
 
 /// From `first` to the end of the statement that was read last.
@@ -93,15 +98,17 @@ fn pass_body(ptx: &str, statements: &mut Statements<'_>) -> Result<Vec<Part>, Ma
             Statement::Close => depth -= 1,
             Statement::Directive(text) if text.starts_with(".shared") => {
                 let range = range(ptx, text, statements);
-                let kind = PartKind::Variable;
-                let name =
-                    variable(&tokens(text)).filter(|_| ptx[..range.start].ends_with(DEMOTED));
-                demoted.extend(name.map(|it| Part {
-                    name: it.into(),
-                    kind,
-                    range,
-                    demoted: vec![],
-                }));
+                if ptx[..range.start].ends_with(DEMOTED)
+                    && let Some(name) = first_name(&tokens(text))
+                {
+                    let name = name.to_owned();
+                    demoted.push(Part {
+                        name,
+                        kind: PartKind::Variable,
+                        range,
+                        demoted: Vec::new(),
+                    });
+                }
             }
             _ => {}
         }
@@ -114,20 +121,31 @@ pub fn named_by(variable: &str) -> Vec<&str> {
     let initial = variable.split_once('=').map_or("", |(_, initial)| initial);
     // A table of bytes can be megabytes long.
     let has_names = initial.contains(|c: char| c.is_alphabetic() || matches!(c, '_' | '$'));
-    if has_names { tokens(initial).into_iter().filter(|it| is_name(it)).collect() } else { vec![] }
+    if has_names { names(&tokens(initial)) } else { Vec::new() }
 }
 
 /// Whether two parts differ only in comments, and in names that hold the function's number.
 pub fn are_alike(one: &str, other: &str) -> bool {
-    one == other || numbered(one) == numbered(other)
+    one == other || comparable_tokens(one) == comparable_tokens(other)
 }
 
-fn numbered(text: &str) -> Vec<Result<usize, &str>> {
+#[derive(PartialEq)]
+enum Comparable<'a> {
+    /// A name that holds the function's number, as the count of such names before its first use.
+    Local(usize),
+    Verbatim(&'a str),
+}
+
+fn comparable_tokens(text: &str) -> Vec<Comparable<'_>> {
     let mut numbers = HashMap::new();
-    let number = |token| {
-        let next = numbers.len();
-        let is_local = ["$L__", "__local_depot"].iter().any(|start| str::starts_with(token, start));
-        if is_local { Ok(*numbers.entry(token).or_insert(next)) } else { Err(token) }
-    };
-    tokens(text).into_iter().map(number).collect()
+    let mut comparable = Vec::new();
+    for token in tokens(text) {
+        if token.starts_with("$L__") || token.starts_with("__local_depot") {
+            let next = numbers.len();
+            comparable.push(Comparable::Local(*numbers.entry(token).or_insert(next)));
+        } else {
+            comparable.push(Comparable::Verbatim(token));
+        }
+    }
+    comparable
 }

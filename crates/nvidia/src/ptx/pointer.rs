@@ -29,7 +29,7 @@ const fn nth(among: Objects, number: usize) -> Objects {
     1 << among.trailing_zeros() << (number % among.count_ones() as usize)
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(super) struct Pointer {
     pub(super) origins: Origins,
@@ -74,12 +74,13 @@ impl Pointer {
 
     /// The same address, where an instruction says that it is in one of the objects of `space`.
     pub(super) fn confined_to(self, space: Objects) -> Self {
-        match self.objects & space {
-            _ if self.origins == Origins::NONE => Self::default(),
-            objects @ 1.. if self.origins.is_own() => {
-                Self { offset: self.offset, ..Self::to(objects) }
-            }
-            _ => Self { offset: None, ..Self::to(space) },
+        let objects = self.objects & space;
+        if self.origins == Origins::NONE {
+            Self::default()
+        } else if objects != 0 && self.origins.is_own() {
+            Self { offset: self.offset, ..Self::to(objects) }
+        } else {
+            Self { offset: None, ..Self::to(space) }
         }
     }
 }

@@ -13,29 +13,42 @@ use super::program::Program;
 /// The initial origins of each of the program's values.
 pub(super) fn of(program: &Program) -> Vec<Pointer> {
     let mut is_written = vec![false; program.names.len()];
-    for at in &program.instructions {
-        if at.operands.first().is_some_and(|first| !first.is_address) {
-            at.values(0).iter().for_each(|&value| is_written[value] = true);
+    for instruction in &program.instructions {
+        if let Some(first) = instruction.operands.first()
+            && !first.is_address
+        {
+            for &value in &first.values {
+                is_written[value] = true;
+            }
         }
     }
-    // Each function has its own value for a variable of the module.
-    let mut shared = HashMap::new();
-    let seed = |(value, &name): (usize, &&str)| match program.storage[value] {
-        Storage::Register if is_written[value] || value < program.declared => Pointer::default(),
-        Storage::Register => never_written(name),
-        Storage::Parameter => Pointer::default(),
-        Storage::Local => Pointer::to(pointer::stack_object(value)),
-        Storage::Shared => {
-            let next = shared.len();
-            Pointer::to(pointer::shared_object(*shared.entry(name.to_owned()).or_insert(next)))
-        }
-        Storage::DynamicShared => Pointer::to(pointer::DYNAMIC_SHARED),
-        Storage::Module if name.starts_with("_ZTV") => Pointer::to(pointer::VTABLES),
-        Storage::Module => Pointer::to(pointer::VARIABLES),
-    };
-    let mut seeds: Vec<_> = program.names.iter().enumerate().map(seed).collect();
-    for (seed, parameters) in seeds.iter_mut().zip(arguments(program)) {
-        *seed = Pointer { parameters, ..Origins::ARGUMENT_BLOCK.into() };
+    // Each function has its own value for a variable of the module, so these go by name.
+    let mut shared_objects = HashMap::new();
+    let mut seeds = Vec::new();
+    for (value, &name) in program.names.iter().enumerate() {
+        seeds.push(match program.storage[value] {
+            Storage::Register if !is_written[value] && value >= program.declared => {
+                never_written(name)
+            }
+            Storage::Register | Storage::Parameter => Pointer::default(),
+            Storage::Local => Pointer::to(pointer::stack_object(value)),
+            Storage::Shared => {
+                let next = shared_objects.len();
+                Pointer::to(pointer::shared_object(*shared_objects.entry(name).or_insert(next)))
+            }
+            Storage::DynamicShared => Pointer::to(pointer::DYNAMIC_SHARED),
+            Storage::Module if name.starts_with("_ZTV") => Pointer::to(pointer::VTABLES),
+            Storage::Module => Pointer::to(pointer::VARIABLES),
+        });
+    }
+    let is_pointer = pointer_arguments(program);
+    for (index, parameter) in program.kernel.parameters.iter().enumerate() {
+        let parameters = match parameter.size {
+            Some(..8) => Origins::UNKNOWN,
+            _ if is_pointer[index] => Origins::of_argument(index).as_global(),
+            _ => Origins::of_argument(index),
+        };
+        seeds[index] = Pointer { parameters, ..Origins::ARGUMENT_BLOCK.into() };
     }
     seeds
 }
@@ -53,29 +66,27 @@ fn never_written(name: &str) -> Pointer {
     }
 }
 
-/// The origins of what a load from each of the kernel's arguments gives.
-fn arguments(program: &Program) -> Vec<Origins> {
+/// Whether each of the kernel's arguments is known to be a pointer.
+fn pointer_arguments(program: &Program) -> Vec<bool> {
     let declared = &program.kernel.parameters;
-    let mut is_pointer: Vec<_> = declared.iter().map(|parameter| parameter.is_pointer).collect();
+    let mut is_pointer = Vec::new();
+    for parameter in declared {
+        is_pointer.push(parameter.is_pointer);
+    }
     // Older compilers do not mark a pointer, but do cast it as soon as they have loaded it.
-    let mut loaded_from = HashMap::new();
-    for at in &program.instructions {
-        match (at.opcode.space(), at.values(0), at.values(1)) {
+    let mut loaded_from = vec![None; program.names.len()];
+    for instruction in &program.instructions {
+        match (instruction.opcode.space(), instruction.values(0), instruction.values(1)) {
             (Space::Parameter, &[to], &[from]) if from < declared.len() => {
-                loaded_from.insert(to, from);
+                loaded_from[to] = Some(from);
             }
-            (Space::Global, _, [cast]) if at.opcode.name() == "cvta" => {
-                if let Some(&index) = loaded_from.get(cast) {
+            (Space::Global, _, &[cast]) if instruction.opcode.name() == "cvta" => {
+                if let Some(index) = loaded_from[cast] {
                     is_pointer[index] |= !declared[index].is_struct;
                 }
             }
             _ => {}
         }
     }
-    let origins = declared.iter().enumerate().map(|(index, parameter)| match parameter.size {
-        Some(..8) => Origins::UNKNOWN,
-        _ if is_pointer[index] => Origins::of_argument(index).as_global(),
-        _ => Origins::of_argument(index),
-    });
-    origins.collect()
+    is_pointer
 }

@@ -49,8 +49,10 @@ impl<'a> StackUse<'a> {
                 let before = self.labels.get(target);
                 self.may_be_in_loop |= before.is_some_and(|before| *before < self.accesses);
                 if let Rare::Tested = rare {
-                    self.rare =
-                        before.map_or(Rare::Until(target, REDUCTION_ACCESSES), |_| Rare::Outside);
+                    self.rare = match before {
+                        Some(_) => Rare::Outside,
+                        None => Rare::Until(target, REDUCTION_ACCESSES),
+                    };
                 }
             }
             ([b'b', b'r', b'x', ..], _) => self.may_be_in_loop |= self.accesses > 0,

@@ -1,6 +1,8 @@
 //! Strips the line information that `-lineinfo` adds to PTX.
 
-use super::lex::{line_end, section_end};
+use kernelsmith_inspect::c_text::line_end;
+
+use super::lex::section_end;
 
 /// `ptx` as it would be without `-lineinfo`, but for blank lines at its end.
 ///
