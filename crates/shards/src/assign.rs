@@ -46,16 +46,20 @@ pub fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Selection
     }
     let is_divisible = work.weight(&reach.common.kernels) <= REPEATED;
     let roots = if is_divisible { reach.roots.as_slice() } else { std::slice::from_ref(&all) };
-    let roots: Vec<_> =
-        roots.iter().map(|root| Weighed { root, weight: work.weight(&root.kernels) }).collect();
+    let mut weighed = Vec::new();
+    for root in roots {
+        weighed.push(Weighed { root, weight: work.weight(&root.kernels) });
+    }
 
     let mut shards = Vec::new();
-    for set in sets_within(most_shards, &roots, work) {
+    for set in &sets_within(most_shards, &weighed, work) {
         let mut kept = vec![false; items];
-        let rest = if shards.is_empty() { reach.rest.as_slice() } else { &[] };
-        let own = set.roots.iter().flat_map(|weighed| &weighed.root.items);
-        for &item in own.chain(&reach.common.items).chain(rest) {
-            kept[item] = true;
+        keep(&reach.common.items, &mut kept);
+        for weighed in &set.roots {
+            keep(&weighed.root.items, &mut kept);
+        }
+        if shards.is_empty() {
+            keep(&reach.rest, &mut kept);
         }
         if set.slices == 1 {
             shards.push(Selection { kept, slice: None });
@@ -67,6 +71,12 @@ pub fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Selection
         }
     }
     if shards.len() < 2 { Vec::new() } else { shards }
+}
+
+fn keep(items: &[usize], kept: &mut [bool]) {
+    for &item in items {
+        kept[item] = true;
+    }
 }
 
 /// Roots that share a text.
@@ -81,12 +91,16 @@ fn sets_within<'a>(most_shards: u64, roots: &[Weighed<'a>], work: &Work<'_>) -> 
         let scale = 1 << doublings;
         let mut sets = Vec::new();
         for (weights, most) in &CLASSES {
-            let class = roots.iter().copied().filter(|root| weights.contains(&root.weight));
-            for roots in halve(class.collect(), most.saturating_mul(scale), 0) {
-                sets.push(Set { slices: slices(&roots, work, scale), roots });
-            }
+            let mut class = roots.to_vec();
+            class.retain(|root| weights.contains(&root.weight));
+            halve(class, most.saturating_mul(scale), 0, &mut sets);
         }
-        if sets.iter().map(|set| set.slices).sum::<u64>() <= most_shards {
+        let mut shards = 0;
+        for set in &mut sets {
+            set.slices = slices(&set.roots, work, scale);
+            shards += set.slices;
+        }
+        if shards <= most_shards {
             return sets;
         }
     }
@@ -107,25 +121,33 @@ struct Weighed<'a> {
     weight: u64,
 }
 
-fn weight(roots: &[Weighed<'_>]) -> u64 {
-    roots.iter().fold(0, |sum, root| sum.saturating_add(root.weight))
-}
-
-fn halve(roots: Vec<Weighed<'_>>, most: u64, depth: u8) -> Vec<Vec<Weighed<'_>>> {
+/// Adds `roots` to `sets`, halved until each half weighs `most` at most. None is sliced yet.
+fn halve<'a>(roots: Vec<Weighed<'a>>, most: u64, depth: u8, sets: &mut Vec<Set<'a>>) {
     if roots.is_empty() {
-        return Vec::new();
+        return;
+    }
+    let mut weight = 0_u64;
+    for root in &roots {
+        weight = weight.saturating_add(root.weight);
     }
     // The first split gains the most for one more parse, so it happens at half the weight.
     let limit = if depth == 0 { most / 2 } else { most };
-    if roots.len() == 1 || weight(&roots) <= limit || depth == 64 {
-        return vec![roots];
+    if roots.len() == 1 || weight <= limit || depth == 64 {
+        sets.push(Set { roots, slices: 1 });
+        return;
     }
-    let is_left = |it: &Weighed<'_>| {
-        let hash = Digest::of_bytes(format!("{depth} {}", it.root.name).as_bytes());
-        format!("{hash:.1}").as_str() < "8"
-    };
-    let (left, right) = roots.into_iter().partition(is_left);
-    [halve(left, most, depth + 1), halve(right, most, depth + 1)].concat()
+    let mut left = Vec::new();
+    let mut right = Vec::new();
+    for &weighed in &roots {
+        let hash = Digest::of_bytes(format!("{depth} {}", weighed.root.name).as_bytes());
+        if format!("{hash:.1}").as_str() < "8" {
+            left.push(weighed);
+        } else {
+            right.push(weighed);
+        }
+    }
+    halve(left, most, depth + 1, sets);
+    halve(right, most, depth + 1, sets);
 }
 
 /// Into how many slices a set goes.

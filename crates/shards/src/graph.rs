@@ -18,23 +18,38 @@ pub struct Graph<'a> {
 
 /// The functions of one name.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(crate) struct Node<'a> {
-    pub name: &'a str,
+    pub(crate) name: &'a str,
     /// With the index of each one's item.
-    pub functions: Vec<(usize, &'a Function<'a>)>,
-    names: SortedSet<usize>,
+    pub(crate) functions: Vec<(usize, &'a Function<'a>)>,
+    /// The nodes that its functions name.
+    named: SortedSet<usize>,
     pub(crate) has_kernel: bool,
+    /// Not all of its functions are kernels.
+    has_helper: bool,
     pub(crate) has_device_state: bool,
+    /// Code is generated for it when nothing uses it.
+    pub(crate) gives_code: bool,
 }
 
 impl Node<'_> {
-    pub(crate) fn has(&self, test: impl Fn(&Function<'_>) -> bool) -> bool {
-        self.functions.iter().any(|(_, function)| test(function))
-    }
-
-    /// Whether code is generated for it when nothing uses it.
-    pub(crate) fn gives_code(&self) -> bool {
-        self.has(|function| function.form != FunctionForm::Template)
+    /// Sums up the functions, once all have been added.
+    fn complete(&mut self, mentions: &[Vec<usize>]) {
+        let mut named = Vec::new();
+        let mut has_state = false;
+        let mut is_for_device = false;
+        for &(item, function) in &self.functions {
+            named.extend_from_slice(&mentions[item]);
+            self.has_kernel |= function.is_kernel;
+            self.has_helper |= !function.is_kernel;
+            self.gives_code |= function.form != FunctionForm::Template;
+            has_state |= function.has_state;
+            is_for_device |= function.is_for_device;
+        }
+        self.named = SortedSet::from_iter(named);
+        // One declaration may say `__device__` for another that defines the function.
+        self.has_device_state = has_state && is_for_device;
     }
 }
 
@@ -50,13 +65,12 @@ impl<'a> Graph<'a> {
             }
             nodes[at].functions.push((index, function));
         }
-        let mentions: Vec<_> = items.iter().map(|item| names.in_item(tokens, item)).collect();
+        let mut mentions = Vec::new();
+        for item in items {
+            mentions.push(names.in_item(tokens, item));
+        }
         for node in &mut nodes {
-            node.names =
-                node.functions.iter().flat_map(|(at, _)| &mentions[*at]).copied().collect();
-            node.has_kernel = node.has(|it| it.is_kernel);
-            // One declaration may say `__device__` for another that defines the function.
-            node.has_device_state = node.has(|it| it.has_state) && node.has(|it| it.is_for_device);
+            node.complete(&mentions);
         }
         Self { tokens, items, nodes, mentions }
     }
@@ -64,26 +78,32 @@ impl<'a> Graph<'a> {
     /// The toolkit's templates can find a helper by argument-dependent lookup, but cannot call a
     /// kernel.
     pub(crate) fn named_outside_functions(&self) -> Vec<usize> {
-        let named = self.items.iter().zip(&self.mentions).flat_map(|(item, mentions)| {
-            mentions.iter().copied().filter(|&at| match item.role {
-                ItemRole::Function(_) => false,
-                ItemRole::Common => true,
-                ItemRole::Toolkit => self.nodes[at].has(|function| !function.is_kernel),
-            })
-        });
-        named.collect()
+        let mut named = Vec::new();
+        for (index, item) in self.items.iter().enumerate() {
+            match item.role {
+                ItemRole::Function(_) => {}
+                ItemRole::Common => named.extend_from_slice(&self.mentions[index]),
+                ItemRole::Toolkit => {
+                    for &node in &self.mentions[index] {
+                        if self.nodes[node].has_helper {
+                            named.push(node);
+                        }
+                    }
+                }
+            }
+        }
+        named
     }
 
-    /// All nodes that are reachable from `pending`, except the `known` ones.
-    pub(crate) fn closure(
-        &self,
-        mut pending: Vec<usize>,
-        known: &SortedSet<usize>,
-    ) -> SortedSet<usize> {
-        let mut reached = SortedSet::new();
+    /// All nodes that are reachable from `pending` without one that `is_known`, in no order.
+    pub(crate) fn closure(&self, mut pending: Vec<usize>, is_known: &[bool]) -> Vec<usize> {
+        let mut is_known = is_known.to_vec();
+        let mut reached = Vec::new();
         while let Some(at) = pending.pop() {
-            if !known.contains(&at) && reached.insert(at) {
-                pending.extend(&self.nodes[at].names);
+            if !is_known[at] {
+                is_known[at] = true;
+                reached.push(at);
+                pending.extend_from_slice(self.nodes[at].named.as_slice());
             }
         }
         reached
@@ -117,9 +137,11 @@ impl<'a> Names<'a> {
         let bytes = text.as_bytes();
         while at < item.tokens.end {
             let token = &list[at];
-            if matches!(token.kind, TokenKind::Word) && shapes[shape(bytes, token.start, token.end)]
+            if matches!(token.kind, TokenKind::Word)
+                && shapes[shape(bytes, token.start, token.end)]
+                && let Some(&number) = self.numbers.get(&text[token.start..token.end])
             {
-                named.extend(self.numbers.get(&text[token.start..token.end]));
+                named.push(number);
             }
             at += 1;
         }

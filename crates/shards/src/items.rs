@@ -49,7 +49,7 @@ pub struct Function<'a> {
     pub(crate) is_for_device: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum FunctionForm {
     Plain,
     /// A template, which generates no code unless something uses it.
@@ -61,34 +61,30 @@ pub enum FunctionForm {
 pub fn find<'a>(tokens: &Tokens<'a>) -> Result<Vec<Item<'a>>, Unshardable> {
     let mut items = Vec::<Item>::new();
     let mut start = 0;
-    let mut follows_pragma = false;
+    let mut previous_is_pragma = false;
     while start < tokens.list.len() {
         let range = start..item_end(tokens, start).ok_or("its brackets do not match")?;
         start = range.end;
-        let is_bound = std::mem::replace(&mut follows_pragma, has_effect(tokens, range.start));
-        if is_toolkit(tokens, range.start, range.end - 1) {
-            if statics::are_in(tokens, range.clone(), true) {
-                return Err(tokens.common_state(range.start));
-            }
-            match items.last_mut() {
-                Some(Item { tokens: run, role: ItemRole::Toolkit })
-                    if is_toolkit(tokens, run.end - 1, range.start) =>
-                {
-                    run.end = range.end;
-                }
-                _ => items.push(Item { tokens: range, role: ItemRole::Toolkit }),
-            }
-            continue;
-        }
-        let stays = is_bound || range.clone().any(|at| has_effect(tokens, at));
-        let function = if stays { None } else { function(tokens, range.clone()) };
-        if function.is_none() && statics::are_in(tokens, range.clone(), false) {
+        let follows_pragma = previous_is_pragma;
+        previous_is_pragma = has_effect(tokens, range.start);
+        let in_toolkit = is_toolkit(tokens, range.start, range.end - 1);
+        if !in_toolkit
+            && !follows_pragma
+            && !range.clone().any(|at| has_effect(tokens, at))
+            && let Some(function) = function(tokens, range.clone())
+        {
+            items.push(Item { tokens: range, role: ItemRole::Function(function) });
+        } else if statics::are_in(tokens, range.clone(), in_toolkit) {
             return Err(tokens.common_state(range.start));
+        } else if !in_toolkit {
+            items.push(Item { tokens: range, role: ItemRole::Common });
+        } else if let Some(Item { tokens: run, role: ItemRole::Toolkit }) = items.last_mut()
+            && is_toolkit(tokens, run.end - 1, range.start)
+        {
+            run.end = range.end;
+        } else {
+            items.push(Item { tokens: range, role: ItemRole::Toolkit });
         }
-        items.push(Item {
-            tokens: range,
-            role: function.map_or(ItemRole::Common, ItemRole::Function),
-        });
     }
     Ok(items)
 }
@@ -140,44 +136,66 @@ fn item_end(tokens: &Tokens<'_>, start: usize) -> Option<usize> {
     None
 }
 
+/// The function that the item at `range` declares, if it fits the grammar.
 fn function<'a>(tokens: &Tokens<'a>, range: Range<usize>) -> Option<Function<'a>> {
     let outer = outer_tokens(tokens, range.clone())?;
-    let outer: Vec<_> = outer.into_iter().map(|at| (at, tokens.spelling(at))).collect();
-    let is_word = |at: usize| matches!(tokens.list[at].kind, TokenKind::Word);
-    let fits = |&(at, spelling): &(usize, &str), marks: &[&str]| {
-        (is_word(at) && !NON_FUNCTION_KEYWORDS.contains(&spelling)) || marks.contains(&spelling)
-    };
-    let (head, tail) = outer.split_at(outer.iter().position(|(_, it)| *it == "(")?);
-    let head = if head.last()?.1 == "<" { &head[..head.len() - 1] } else { head };
-    let [.., (_, before), (name_at, name)] = *head else { return None };
-    let [_, trailing @ .., (last, "{" | ";")] = tail else { return None };
-    let end = range.end - usize::from(tokens.spelling(range.end - 1) == ";");
+    let (mut head, tail) = outer.split_at(outer.iter().position(|&at| tokens.spelling(at) == "(")?);
+    // The arguments of a specialisation or an instantiation stand after its name.
+    if tokens.spelling(*head.last()?) == "<" {
+        head = &head[..head.len() - 1];
+    }
+    let [.., before_name, name_at] = *head else { return None };
+    let [parameters, ref trailing @ .., last] = *tail else { return None };
 
-    let form = match [tokens.spelling(range.start), tokens.spelling(range.start + 1)] {
-        ["template", "<"] if tokens.spelling(range.start + 2) == ">" => FunctionForm::Plain,
-        ["template", "<"] => FunctionForm::Template,
-        ["template", _] => FunctionForm::Instantiation,
-        _ => FunctionForm::Plain,
-    };
+    let form = form(tokens, range.start);
     let is_kernel = tokens.has_attribute(range.start..name_at, "global");
-    let is_free = before != ":" || (is_kernel && form == FunctionForm::Instantiation);
-    let is_plain_name = is_word(name_at)
-        && !name.starts_with("__")
-        && !TYPES.contains(&name)
-        && !IMPLICIT.contains(&name);
-    let is_function = head.iter().all(|it| fits(it, &[":", "*", "&", "<", "\"C\""]))
-        && trailing.first().is_none_or(|(_, it)| *it == "-")
-        && trailing.iter().all(|it| fits(it, &[":", "*", "&", "<", "-", ">"]))
-        && !matches!(tokens.spelling(tail[0].0 + 1), "*" | "&");
-    (is_free && is_plain_name && is_function).then(|| Function {
-        name,
+    // A qualified name may be a method's, but no method is a kernel.
+    let is_free =
+        tokens.spelling(before_name) != ":" || (is_kernel && form == FunctionForm::Instantiation);
+    let is_pointer = matches!(tokens.spelling(parameters + 1), "*" | "&");
+    let fits = is_plain_name(tokens, name_at)
+        && are_words_or(tokens, head, &[":", "*", "&", "<", "\"C\""])
+        && trailing.first().is_none_or(|&at| tokens.spelling(at) == "-")
+        && are_words_or(tokens, trailing, &[":", "*", "&", "<", "-", ">"]);
+    if !is_free || is_pointer || !fits {
+        return None;
+    }
+    let end = range.end - usize::from(tokens.spelling(range.end - 1) == ";");
+    Some(Function {
+        name: tokens.spelling(name_at),
         is_kernel,
         form,
-        body: (tokens.spelling(*last) == "{").then_some(*last..end),
+        body: (tokens.spelling(last) == "{").then_some(last..end),
         is_for_device: is_kernel
-            || head.iter().any(|(_, word)| *word == "constexpr")
+            || head.iter().any(|&at| tokens.spelling(at) == "constexpr")
             || tokens.has_attribute(range.clone(), "device"),
         has_state: statics::are_in(tokens, range, false),
+    })
+}
+
+fn form(tokens: &Tokens<'_>, start: usize) -> FunctionForm {
+    match (tokens.spelling(start), tokens.spelling(start + 1), tokens.spelling(start + 2)) {
+        ("template", "<", ">") => FunctionForm::Plain,
+        ("template", "<", _) => FunctionForm::Template,
+        ("template", _, _) => FunctionForm::Instantiation,
+        _ => FunctionForm::Plain,
+    }
+}
+
+/// Whether the token can name a function that is only called by that name.
+fn is_plain_name(tokens: &Tokens<'_>, at: usize) -> bool {
+    let name = tokens.spelling(at);
+    matches!(tokens.list[at].kind, TokenKind::Word)
+        && !name.starts_with("__")
+        && !TYPES.contains(&name)
+        && !IMPLICIT.contains(&name)
+}
+
+/// Whether each of the tokens at `indices` is one of `marks`, or a word that a plain function may have.
+fn are_words_or(tokens: &Tokens<'_>, indices: &[usize], marks: &[&str]) -> bool {
+    indices.iter().all(|&at| match tokens.list[at].kind {
+        TokenKind::Word => !NON_FUNCTION_KEYWORDS.contains(&tokens.spelling(at)),
+        _ => marks.contains(&tokens.spelling(at)),
     })
 }
 

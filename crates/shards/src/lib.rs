@@ -3,6 +3,7 @@
 
 pub mod assign;
 mod brackets;
+mod declarator;
 pub mod graph;
 pub mod items;
 pub mod layout;

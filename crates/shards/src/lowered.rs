@@ -4,13 +4,18 @@
 //! and constants folded. A function with the same digest in two runs has the same meaning in both.
 //! Only what the front end numbers by position is left out: lines, temporaries and the module id.
 
+use std::collections::HashMap;
+use std::mem;
+
 use kernelsmith_declarations::cudafe;
+use kernelsmith_inspect::c_text::quoted_end;
 use kernelsmith_model::{Digest, SortedMap, SortedSet};
 
+use crate::declarator::Declarator;
 use crate::meaning::{Entity, FORMAT, Kind, Meaning};
 use crate::names;
 use crate::slices::HOLLOW;
-use crate::tokens::{quoted_end, word_end};
+use crate::tokens::word_end;
 
 /// Stands before some functions, and means nothing on the device.
 const PADDING: &str = "__asm__(\".align";
@@ -22,10 +27,12 @@ pub fn abridge(device_code: &str, module_id: &str) -> String {
 
 /// Reads the device code, or what [`abridge`] has left of it.
 pub fn meaning_of(device_code: &str, module_id: &str) -> Meaning {
-    match device_code.strip_prefix(cudafe::ABRIDGED).and_then(|rest| rest.split_once(FORMAT)) {
-        Some((_, lines)) => Meaning::from_lines(lines),
-        None => read(device_code, module_id),
+    if let Some(abridged) = device_code.strip_prefix(cudafe::ABRIDGED)
+        && let Some((_, lines)) = abridged.split_once(FORMAT)
+    {
+        return Meaning::from_lines(lines);
     }
+    read(device_code, module_id)
 }
 
 pub fn read(text: &str, module_id: &str) -> Meaning {
@@ -64,7 +71,7 @@ struct Spelling<'a> {
     head_end: Option<usize>,
     /// A numbered name is spelt as its index in this list.
     numbered: Vec<&'a str>,
-    indices: SortedMap<&'a str, usize>,
+    indices: HashMap<&'a str, usize>,
     /// For each open brace, whether it is spelt.
     braces: Vec<bool>,
     /// The last mark or the first byte of the last word.
@@ -99,7 +106,7 @@ impl<'a> Reader<'a> {
                 0..=b' ' => continue,
                 b'"' | b'\'' => {
                     at = quoted_end(bytes, start).unwrap_or(length);
-                    if std::mem::take(&mut self.current.expects_assembly) {
+                    if mem::take(&mut self.current.expects_assembly) {
                         self.assembly.insert(&line[start..at]);
                     }
                 }
@@ -143,21 +150,23 @@ impl<'a> Reader<'a> {
     }
 
     fn end_declaration(&mut self) {
-        let spelling = std::mem::take(&mut self.current);
+        let spelling = mem::take(&mut self.current);
         let head = &spelling.text[..spelling.head_end.unwrap_or(spelling.text.len())];
-        let is_tag =
-            matches!(head.split(' ').collect::<Vec<_>>()[..], ["struct" | "union" | "enum", _, ""]);
         let has_body = spelling.head_end.is_some();
-        if head.is_empty() || head.starts_with(PADDING) || (is_tag && !has_body) {
+        if head.is_empty() || head.starts_with(PADDING) || (!has_body && is_tag(head)) {
             return;
         }
         let declarator = Declarator::of(head);
         let kind = kind_of(&spelling, head, &declarator);
-        let name = match declarator.name.strip_prefix('$').and_then(|it| it.parse::<usize>().ok()) {
-            Some(index) => spelling.numbered.get(index).unwrap_or(&"").to_string(),
+        let name = if let Some(digits) = declarator.name.strip_prefix('$')
+            && let Ok(index) = digits.parse::<usize>()
+        {
+            spelling.numbered.get(index).copied().unwrap_or_default().to_owned()
+        } else if kind == Kind::Type && has_body {
             // A tag may also be the name of a typedef, a function or a variable.
-            None if kind == Kind::Type && has_body => format!("struct {}", declarator.name),
-            None => declarator.name.to_owned(),
+            format!("struct {}", declarator.name)
+        } else {
+            declarator.name.to_owned()
         };
         let packing = if kind == Kind::Type { self.packing } else { "" };
         let digest = Digest::of_bytes([packing, &spelling.text].concat().as_bytes());
@@ -167,23 +176,22 @@ impl<'a> Reader<'a> {
     fn finish(mut self) -> Meaning {
         // What is left of a truncated text must not go unseen.
         self.end_declaration();
-        let mut by_name = SortedMap::<&str, Vec<&Declaration<'_>>>::new();
-        for declaration in &self.declarations {
-            by_name.entry(&declaration.name).or_default().push(declaration);
-        }
-        let mut entities = SortedMap::new();
-        for (name, declarations) in &by_name {
+        let namesakes = Namesakes::of(&self.declarations);
+        let mut entities = Vec::new();
+        for declarations in &namesakes.groups {
+            let name = &declarations[0].name;
             if !is_numbered(name) {
-                entities.insert((*name).to_owned(), entity(declarations, &by_name));
+                entities.push((name.clone(), namesakes.entity(declarations)));
             }
         }
-        let is_symbol = |word: &str| {
+        let entities = SortedMap::from_iter(entities);
+        let is_symbol = |word: &&str| {
             names::is_generated(word)
-                || entities.get(word).is_some_and(|entity| entity.kind.has_symbol())
+                || entities.get(*word).is_some_and(|entity| entity.kind.has_symbol())
         };
         let mut named_in_assembly = None;
         for template in &self.assembly {
-            if let Some(word) = operands(template).into_iter().find(|word| is_symbol(word)) {
+            if let Some(&word) = operands(template).iter().find(|word| is_symbol(word)) {
                 named_in_assembly = Some(word.to_owned());
             }
         }
@@ -241,79 +249,53 @@ fn is_numbered(word: &str) -> bool {
         || word.starts_with("__cuda_local_var_")
 }
 
-/// All the `declarations` of one name, together with the numbered types and variables that they use.
-fn entity(
-    declarations: &[&Declaration<'_>],
-    by_name: &SortedMap<&str, Vec<&Declaration<'_>>>,
-) -> Entity {
-    let mut digests = Vec::new();
-    let mut seen = SortedSet::new();
-    let mut pending = declarations.to_vec();
-    while let Some(declaration) = pending.pop() {
-        digests.push(declaration.digest);
-        for name in &declaration.numbered {
-            if let Some(used) = by_name.get(name)
-                && seen.insert(name)
-            {
-                pending.extend(used);
+/// Whether the head of a declaration is no more than `struct S `.
+fn is_tag(head: &str) -> bool {
+    let Some(("struct" | "union" | "enum", rest)) = head.split_once(' ') else { return false };
+    matches!(rest.split_once(' '), Some((_, "")))
+}
+
+/// The declarations of a file, grouped by name.
+struct Namesakes<'a> {
+    groups: Vec<Vec<&'a Declaration<'a>>>,
+    /// The index of each name's group.
+    indices: HashMap<&'a str, usize>,
+}
+
+impl<'a> Namesakes<'a> {
+    fn of(declarations: &'a [Declaration<'a>]) -> Self {
+        let mut groups = Vec::new();
+        let mut indices = HashMap::new();
+        for declaration in declarations {
+            let index = *indices.entry(declaration.name.as_str()).or_insert(groups.len());
+            if index == groups.len() {
+                groups.push(Vec::new());
             }
+            groups[index].push(declaration);
         }
+        Self { groups, indices }
     }
-    // A definition comes after its prototype.
-    let kind = declarations.last().map_or(Kind::Prototype, |last| last.kind);
-    Entity { kind, digest: format!("{:.32}", Digest::of(&digests)) }
-}
 
-/// The part of a declaration that says what is declared.
-struct Declarator<'a> {
-    name: &'a str,
-    has_parameters: bool,
-    /// The object itself is `const`, and not only what it points to.
-    is_const: bool,
-}
-
-impl<'a> Declarator<'a> {
-    fn of(head: &'a str) -> Self {
-        let bytes = head.as_bytes();
-        let mut found = Self { name: "", has_parameters: false, is_const: false };
-        let mut at = 0;
-        while at < bytes.len() {
-            let end = word_end(bytes, at);
-            let word = &head[at..end];
-            if word.is_empty() {
-                match bytes[at] {
-                    b'*' => found.is_const = false,
-                    b'(' if head[at + 1..].trim_ascii_start().starts_with('*') => {}
-                    b'(' => return Self { has_parameters: true, ..found },
-                    b')' | b'[' => return found,
-                    _ => {}
+    /// All the `declarations` of one name, together with the numbered types and variables that they
+    /// use.
+    fn entity(&self, declarations: &[&'a Declaration<'a>]) -> Entity {
+        let mut digests = Vec::new();
+        let mut seen = SortedSet::new();
+        let mut pending = declarations.to_vec();
+        while let Some(declaration) = pending.pop() {
+            digests.push(declaration.digest);
+            for &name in &declaration.numbered {
+                if let Some(&group) = self.indices.get(name)
+                    && seen.insert(group)
+                {
+                    pending.extend_from_slice(&self.groups[group]);
                 }
-                at += 1;
-            } else if word.starts_with("__") && word.ends_with("__") {
-                at = attribute_end(bytes, end);
-            } else {
-                found.is_const |= word == "const";
-                found.name = word;
-                at = end;
             }
         }
-        found
+        // A definition comes after its prototype.
+        let kind = declarations.last().map_or(Kind::Prototype, |last| last.kind);
+        Entity { kind, digest: format!("{:.32}", Digest::of(&digests)) }
     }
-}
-
-/// Passes over the arguments of an attribute whose name ends at `at`, if it has any.
-fn attribute_end(bytes: &[u8], mut at: usize) -> usize {
-    let mut depth = 0_usize;
-    while let Some(byte) = bytes.get(at) {
-        match byte {
-            b'(' => depth += 1,
-            _ if depth == 0 => break,
-            b')' => depth -= 1,
-            _ => {}
-        }
-        at += 1;
-    }
-    at
 }
 
 fn kind_of(spelling: &Spelling<'_>, head: &str, declarator: &Declarator<'_>) -> Kind {
@@ -357,8 +339,12 @@ fn operands(template: &str) -> Vec<&str> {
         } else {
             let has_prefix = matches!(bytes[..at], [.., b'%' | b'.']);
             let has_suffix = bytes.get(end) == Some(&b'.');
-            if !has_prefix && !has_suffix {
-                words.extend(template.get(at..end));
+            // An escape may have ended inside a character, and then there is no word.
+            if !has_prefix
+                && !has_suffix
+                && let Some(word) = template.get(at..end)
+            {
+                words.push(word);
             }
             at = end;
         }

@@ -20,12 +20,12 @@ pub struct Meaning {
 /// A type, a function or a variable.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Entity {
-    pub kind: Kind,
-    pub digest: String,
+    pub(crate) kind: Kind,
+    pub(crate) digest: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Type,
     /// A function that is defined elsewhere, such as `printf`.
     Prototype,

@@ -36,18 +36,26 @@ pub fn with_module_id(ptx: &str, own: &str, whole: &str) -> Result<String, Unsha
 /// Names each string by its content, where the compiler numbered it: `$str$1`, `__unnamed_1`.
 /// `None` if there are no such strings.
 pub fn with_strings_by_content(ptx: &str, parts: &[Part]) -> Result<Option<String>, Unshardable> {
-    let mut names = HashMap::new();
+    let mut new_names = HashMap::new();
+    // How many strings so far have each content.
     let mut counts = HashMap::new();
-    for part in parts.iter().filter(|part| is_generated(&part.name)) {
+    for part in parts {
+        if !is_generated(&part.name) {
+            continue;
+        }
         let content = ptx[part.range.clone()].replacen(&part.name, "", 1);
         if !content.starts_with(".global .align 1 .b8") {
             return Err(format!("`{}` has a generated name, and is not a string", part.name).into());
         }
         let digest = Digest::of_bytes(content.as_bytes());
-        let count = counts.entry(digest).and_modify(|count| *count += 1).or_insert(0);
-        names.insert(part.name.as_str(), format!("$str${digest:.16}_{count}"));
+        let count = counts.entry(digest).or_insert(0);
+        new_names.insert(part.name.as_str(), format!("$str${digest:.16}_{count}"));
+        *count += 1;
     }
-    Ok((!names.is_empty()).then(|| renamed(ptx, &names)))
+    if new_names.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(renamed(ptx, &new_names)))
 }
 
 /// Whether the compiler gives this name to a string.
@@ -71,7 +79,8 @@ fn renamed(ptx: &str, names: &HashMap<&str, String>) -> String {
         if matches!(bytes[start], b'$' | b'_')
             && let Some(name) = names.get(&ptx[start..at])
         {
-            renamed.extend([&ptx[copied..start], name]);
+            renamed.push_str(&ptx[copied..start]);
+            renamed.push_str(name);
             copied = at;
         }
         at += 1;

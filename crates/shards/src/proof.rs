@@ -4,7 +4,7 @@
 //! file did. The optimiser and ptxas are not run on the whole file, so each way in which they look
 //! across kernels has a check of its own here.
 
-use kernelsmith_model::{SortedMap, SortedSet};
+use kernelsmith_model::SortedSet;
 
 use crate::meaning::{Kind, Meaning};
 use crate::unshardable::Unshardable;
@@ -24,43 +24,49 @@ pub fn check(whole: &Meaning, shards: &[Evidence]) -> Result<(), Unshardable> {
         return Err(format!("its inline assembly names `{symbol}`").into());
     }
     let users = users_of_each_entity(whole, shards)?;
-    for (name, entity) in &whole.entities {
-        let users = users.get(name.as_str()).map_or(&[][..], Vec::as_slice);
-        check_optimiser(name, entity.kind, users)?;
+    for (index, (name, entity)) in whole.entities.as_slice().iter().enumerate() {
+        check_optimiser(name, entity.kind, users[index])?;
     }
     check_dynamic_shared_memory(shards)
 }
 
-/// The shards that have each entity, if all of them have it as the whole file does.
-fn users_of_each_entity<'a>(
-    whole: &Meaning,
-    shards: &'a [Evidence],
-) -> Result<SortedMap<&'a str, Vec<&'a Evidence>>, Unshardable> {
-    let mut users = SortedMap::<_, Vec<_>>::new();
+/// How many shards have one entity.
+#[derive(Clone, Copy, Default)]
+struct Users {
+    before_optimiser: usize,
+    after_optimiser: usize,
+}
+
+/// The users of each entity of the whole file, if all of them have it as the whole file does.
+fn users_of_each_entity(whole: &Meaning, shards: &[Evidence]) -> Result<Vec<Users>, Unshardable> {
+    let entities = whole.entities.as_slice();
+    let mut users = vec![Users::default(); entities.len()];
     for shard in shards {
         for (name, entity) in &shard.meaning.entities {
             if entity.kind == Kind::HollowKernel {
                 continue;
             }
-            if whole.entities.get(name) != Some(entity) {
-                return Err(format!("`{name}` means something else in a shard").into());
-            }
-            users.entry(name.as_str()).or_default().push(shard);
+            let index = match entities.binary_search_by(|(other, _)| other.cmp(name)) {
+                Ok(index) if entities[index].1 == *entity => index,
+                _ => return Err(format!("`{name}` means something else in a shard").into()),
+            };
+            users[index].before_optimiser += 1;
+            users[index].after_optimiser += usize::from(shard.symbols.contains(name));
         }
     }
     Ok(users)
 }
 
 /// The optimiser of each shard has taken the uses in that shard for all the uses.
-fn check_optimiser(name: &str, kind: Kind, users: &[&Evidence]) -> Result<(), Unshardable> {
-    let kept = users.iter().filter(|shard| shard.symbols.contains(name)).count();
+fn check_optimiser(name: &str, kind: Kind, users: Users) -> Result<(), Unshardable> {
+    let Users { before_optimiser: users, after_optimiser: kept } = users;
     let problem = match kind {
-        _ if users.is_empty() && kind.has_symbol() => "is in no shard",
-        _ if users.len() < 2 => return Ok(()),
+        _ if users == 0 && kind.has_symbol() => "is in no shard",
+        _ if users < 2 => return Ok(()),
         Kind::LocalStatic => "is a `static` variable of several shards",
-        Kind::Variable if kept < users.len() => "is a variable that a shard has optimised away",
+        Kind::Variable if kept < users => "is a variable that a shard has optimised away",
         // Inlining decides which operations are fused, and so how they round.
-        Kind::Function if kept > 0 && kept < users.len() => "is inlined in only some shards",
+        Kind::Function if kept > 0 && kept < users => "is inlined in only some shards",
         _ => return Ok(()),
     };
     Err(format!("`{name}` {problem}").into())
@@ -69,9 +75,13 @@ fn check_optimiser(name: &str, kind: Kind, users: &[&Evidence]) -> Result<(), Un
 /// ptxas aligns each array from the one that is declared before it. A whole compile declares them in
 /// the order in which its optimiser meets them, which no shard tells.
 fn check_dynamic_shared_memory(shards: &[Evidence]) -> Result<(), Unshardable> {
-    let alignments: SortedSet<_> = shards.iter().flat_map(|it| &it.dynamic_alignments).collect();
-    if alignments.len() > 1 {
-        return Err("its arrays of dynamic shared memory have several alignments".into());
+    let mut first = None;
+    for shard in shards {
+        for alignment in &shard.dynamic_alignments {
+            if *first.get_or_insert(alignment) != alignment {
+                return Err("its arrays of dynamic shared memory have several alignments".into());
+            }
+        }
     }
     Ok(())
 }

@@ -14,7 +14,8 @@ pub fn weight(text: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Option<u64> {
     let tokens = Tokens::read(&own, &|_| false).ok()?;
     let items = items::find(&tokens).ok()?;
     let graph = Graph::new(&tokens, &items);
-    Some(Work::estimate(&graph).weight(&Reach::new(&graph).ok()?.joined().kernels))
+    let reach = Reach::new(&graph).ok()?;
+    Some(Work::estimate(&graph).weight(&reach.joined().kernels))
 }
 
 fn own_text(text: &str, is_toolkit: &dyn Fn(&str) -> bool) -> String {

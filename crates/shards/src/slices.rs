@@ -42,25 +42,32 @@ impl Slice {
 
 /// Takes the hollow kernels out of `ptx`, and out of the `facts` that were read from it.
 pub fn without_hollow_kernels(ptx: &str, facts: &mut Module) -> String {
-    let mut spans = Vec::from_iter(std::mem::take(&mut facts.spans));
+    let mut spans = Vec::new();
+    for entry in facts.spans.as_slice() {
+        spans.push(entry);
+    }
     sorted::sort_by_key(&mut spans, |(_, span)| span.start);
     let mut kept = String::new();
+    let mut kept_spans = Vec::new();
     let mut copied = 0;
-    let mut whole = SortedMap::new();
-    for (symbol, span) in spans {
+    for &(symbol, span) in &spans {
         kept.push_str(ptx.get(copied..span.start).unwrap_or_default());
         copied = span.end;
-        let text = &ptx[span];
-        if text.get(text.len().saturating_sub(EPILOGUE)..).is_some_and(|it| it.contains(HOLLOW)) {
-            facts.looping.remove(&symbol);
-        } else {
-            whole.insert(symbol, kept.len()..kept.len() + text.len());
+        let text = &ptx[span.clone()];
+        if !is_hollow(text) {
+            kept_spans.push((symbol.clone(), kept.len()..kept.len() + text.len()));
             kept.push_str(text);
         }
     }
-    facts.kernels.retain(|kernel| whole.contains_key(&kernel.symbol));
-    facts.spans = whole;
+    facts.spans = SortedMap::from_iter(kept_spans);
+    facts.kernels.retain(|kernel| facts.spans.contains_key(&kernel.symbol));
+    facts.looping.retain(|symbol| facts.spans.contains_key(symbol));
     kept + &ptx[copied..]
+}
+
+fn is_hollow(kernel: &str) -> bool {
+    let epilogue = kernel.get(kernel.len().saturating_sub(EPILOGUE)..);
+    epilogue.is_some_and(|epilogue| epilogue.contains(HOLLOW))
 }
 
 #[cfg(test)]

@@ -31,15 +31,11 @@ pub(crate) fn are_in(tokens: &Tokens<'_>, declaration: Range<usize>, is_toolkit:
             }
             TokenKind::Mark(b';') | TokenKind::Directive => statement = at + 1,
             TokenKind::Word if token.end - token.start == 6 && tokens.spelling(at) == "static" => {
-                let is_code = |start: &usize| !opens_class(tokens, *start..at);
-                let is_for_device = || {
-                    let function = scopes.iter().copied().find(is_code).unwrap_or(at);
-                    tokens.has_attribute(function..at, "device")
-                        || tokens.has_attribute(function..at, "global")
-                };
-                if scopes.last().is_some_and(is_code)
+                let is_in_code =
+                    scopes.last().is_some_and(|&start| !opens_class(tokens, start..at));
+                if is_in_code
                     && !is_harmless(tokens, statement..declaration.end)
-                    && (!is_toolkit || is_for_device())
+                    && (!is_toolkit || is_for_device(tokens, &scopes, at))
                 {
                     return true;
                 }
@@ -51,35 +47,52 @@ pub(crate) fn are_in(tokens: &Tokens<'_>, declaration: Range<usize>, is_toolkit:
     false
 }
 
+/// Whether the token `at` is in device code. `scopes` has the start of each statement around it.
+fn is_for_device(tokens: &Tokens<'_>, scopes: &[usize], at: usize) -> bool {
+    for &start in scopes {
+        if !opens_class(tokens, start..at) {
+            return tokens.has_attribute(start..at, "device")
+                || tokens.has_attribute(start..at, "global");
+        }
+    }
+    false
+}
+
 /// Whether the first brace of `range` is certain to open the body of a class.
 fn opens_class(tokens: &Tokens<'_>, range: Range<usize>) -> bool {
     let Some(head) = outer_tokens(tokens, range) else { return false };
-    let fits = |&at: &usize| {
-        matches!(
-            tokens.list[at].kind,
-            TokenKind::Word | TokenKind::Mark(b':' | b',' | b'.' | b'<' | b'{')
-        )
-    };
-    head.iter().all(fits)
-        && head.iter().any(|&at| matches!(tokens.spelling(at), "struct" | "class" | "union"))
+    let mut has_keyword = false;
+    for &at in &head {
+        match tokens.list[at].kind {
+            TokenKind::Word => {
+                has_keyword |= matches!(tokens.spelling(at), "struct" | "class" | "union");
+            }
+            TokenKind::Mark(b':' | b',' | b'.' | b'<' | b'{') => {}
+            _ => return false,
+        }
+    }
+    has_keyword
 }
 
 /// Whether the statement that `range` starts with declares a constant, or shared memory, which does
 /// not outlast a kernel.
 fn is_harmless(tokens: &Tokens<'_>, range: Range<usize>) -> bool {
     let Some(outer) = outer_tokens(tokens, range.clone()) else { return false };
-    let words: Vec<_> = outer.iter().map(|&at| tokens.spelling(at)).collect();
-    let declared = words.iter().position(|word| matches!(*word, "=" | "{" | ";")).unwrap_or(0);
-    let head = &words[..declared];
+    let mut words = Vec::new();
+    for &at in &outer {
+        words.push(tokens.spelling(at));
+    }
+    let head_end = words.iter().position(|word| matches!(*word, "=" | "{" | ";")).unwrap_or(0);
+    let head = &words[..head_end];
     let last = outer[outer.len() - 1];
+    let ends_at_last = tokens.spelling(last) == ";"
+        || group_end(tokens, last..range.end).is_some_and(|end| tokens.spelling(end) == ";");
     // `const` says nothing of a pointer that follows it, or of a second variable.
-    let is_one_object = !head.iter().any(|word| matches!(*word, "*" | "("))
-        && !words.contains(&",")
-        && (tokens.spelling(last) == ";"
-            || group_end(tokens, last..range.end).is_some_and(|end| tokens.spelling(end) == ";"));
-    let is_constant = head.contains(&"constexpr") || head.contains(&"const") && is_one_object;
-    is_constant && !tokens.has_mutable
-        || tokens.has_attribute(range.start..outer[declared], "shared")
+    let is_one_object =
+        ends_at_last && !head.contains(&"*") && !head.contains(&"(") && !words.contains(&",");
+    let is_constant = head.contains(&"constexpr") || (head.contains(&"const") && is_one_object);
+    (is_constant && !tokens.has_mutable)
+        || tokens.has_attribute(range.start..outer[head_end], "shared")
 }
 
 #[cfg(test)]

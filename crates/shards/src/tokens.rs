@@ -2,9 +2,9 @@
 //!
 //! Megabytes of headers pass through here at opt-level 0, hence the plain loops.
 
-use std::io::BufRead;
 use std::ops::Range;
 
+use kernelsmith_inspect::c_text::{line_end, quoted_end};
 use kernelsmith_inspect::preprocessed::{Marker, marker, unescape};
 
 use crate::unshardable::Unshardable;
@@ -13,8 +13,8 @@ use crate::unshardable::Unshardable;
 const COLUMN: &str = "__builtin_COLUMN";
 const MUTABLE: &str = "mutable";
 
-#[derive(Clone, Copy, Debug)]
-pub enum TokenKind {
+#[derive(Clone, Copy)]
+pub(crate) enum TokenKind {
     Word,
     /// A number, a character or a string.
     Literal,
@@ -24,28 +24,28 @@ pub enum TokenKind {
     Directive,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Token {
-    pub kind: TokenKind,
-    pub start: usize,
-    pub end: usize,
-    pub line: u32,
+#[derive(Clone, Copy)]
+pub(crate) struct Token {
+    pub(crate) kind: TokenKind,
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+    pub(crate) line: u32,
     /// An index into [`Tokens::origins`].
-    pub origin: usize,
+    pub(crate) origin: usize,
 }
 
 /// The file that the tokens after a line marker are from.
-pub struct MarkedFile<'a> {
+pub(crate) struct MarkedFile<'a> {
     /// The path, as the line marker spells it.
-    pub file: &'a str,
+    pub(crate) file: &'a str,
     pub(crate) is_system: bool,
-    pub is_toolkit: bool,
+    pub(crate) is_toolkit: bool,
 }
 
 pub struct Tokens<'a> {
     pub text: &'a str,
-    pub list: Vec<Token>,
-    pub origins: Vec<MarkedFile<'a>>,
+    pub(crate) list: Vec<Token>,
+    pub(crate) origins: Vec<MarkedFile<'a>>,
     /// The user's code uses `mutable`, so a `const` object may still change.
     pub(crate) has_mutable: bool,
 }
@@ -70,7 +70,7 @@ impl<'a> Tokens<'a> {
                 }
                 0..=b' ' => continue,
                 b'#' => {
-                    at = start + (&bytes[start..]).skip_until(b'\n').unwrap_or(1);
+                    at = line_end(bytes, start);
                     let directive = text[start..at].trim_ascii_end();
                     if let Some(marker) = marker(directive) {
                         line = marker.line;
@@ -92,15 +92,9 @@ impl<'a> Tokens<'a> {
                     at = word_end(bytes, at);
                     if at < length && bytes[at] == b'"' && is_raw_prefix(&text[start..at]) {
                         at = raw_end(text, at).ok_or("a raw string has no end")?;
-                        let end = at;
-                        tokens.list.push(Token {
-                            kind: TokenKind::Literal,
-                            start,
-                            end,
-                            line,
-                            origin,
-                        });
-                        line = line.saturating_add(count_lines(&text[start..end]));
+                        let kind = TokenKind::Literal;
+                        tokens.list.push(Token { kind, start, end: at, line, origin });
+                        line = line.saturating_add(count_lines(&text[start..at]));
                         continue;
                     }
                     if at - start == COLUMN.len() && text[start..at] == *COLUMN {
@@ -124,15 +118,14 @@ impl<'a> Tokens<'a> {
         Ok(tokens)
     }
 
+    /// Returns the index of the new origin.
     fn enter(&mut self, marker: &Marker<'a>, is_toolkit: &dyn Fn(&str) -> bool) -> usize {
-        let same_file = self.origins.last().filter(|last| last.file == marker.file);
-        let is_toolkit =
-            same_file.map_or_else(|| is_toolkit(&unescape(marker.file)), |last| last.is_toolkit);
-        self.origins.push(MarkedFile {
-            file: marker.file,
-            is_system: marker.is_system,
-            is_toolkit,
-        });
+        let Marker { file, is_system, .. } = *marker;
+        let is_toolkit = match self.origins.last() {
+            Some(last) if last.file == file => last.is_toolkit,
+            _ => is_toolkit(&unescape(file)),
+        };
+        self.origins.push(MarkedFile { file, is_system, is_toolkit });
         self.origins.len() - 1
     }
 
@@ -152,8 +145,14 @@ impl<'a> Tokens<'a> {
     /// `__declspec(__name__)`.
     pub(crate) fn has_attribute(&self, range: Range<usize>, name: &str) -> bool {
         let is_named = |at| self.spelling(at).trim_matches('_') == name;
-        let opens = |at| matches!(self.spelling(at), "__attribute__" | "__declspec");
-        range.filter(|&at| opens(at)).any(|at| is_named(at + 2) || is_named(at + 3))
+        for at in range {
+            if matches!(self.spelling(at), "__attribute__" | "__declspec")
+                && (is_named(at + 2) || is_named(at + 3))
+            {
+                return true;
+            }
+        }
+        false
     }
 }
 
@@ -174,18 +173,6 @@ fn number_end(bytes: &[u8], mut at: usize) -> usize {
         match bytes[at..] {
             [b'.', ..] | [b'\'', b'0'..=b'9' | b'a'..=b'f' | b'A'..=b'F', ..] => at += 1,
             _ => return at,
-        }
-    }
-}
-
-pub(crate) fn quoted_end(bytes: &[u8], start: usize) -> Option<usize> {
-    let mut at = start + 1;
-    loop {
-        match *bytes.get(at)? {
-            b'\n' => return None,
-            b'\\' => at += 2,
-            byte if byte == bytes[start] => return Some(at + 1),
-            _ => at += 1,
         }
     }
 }

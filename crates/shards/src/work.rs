@@ -1,7 +1,7 @@
 //! Estimates the work that a file's kernels give the compiler: how large each is, and how many
 //! instances it has. The unit of weight is about one token of straight-line code.
 
-use kernelsmith_model::{Kernel, SortedMap, SortedSet};
+use kernelsmith_model::{Kernel, SortedMap};
 
 use crate::graph::{Graph, Node};
 use crate::items::{FunctionForm, ItemRole};
@@ -24,9 +24,9 @@ const MOST_COPIES: u64 = 1 << 16;
 pub struct Work<'a> {
     kernels: SortedMap<&'a str, KernelWork>,
     /// How many kernels are not [functions](ItemRole::Function), such as CUB's.
-    pub foreign: u64,
+    pub(crate) foreign: u64,
     /// What parsing the file takes, which every shard does again.
-    pub parse: u64,
+    pub(crate) parse: u64,
 }
 
 /// The kernels of one name.
@@ -39,24 +39,29 @@ struct KernelWork {
 impl<'a> Work<'a> {
     /// Takes each mention of a template for another instance, which errs on the high side.
     pub fn estimate(graph: &Graph<'a>) -> Self {
-        let sizes: Vec<_> = graph.nodes.iter().map(|node| size(graph, node)).collect();
+        let mut sizes = Vec::new();
+        for node in &graph.nodes {
+            sizes.push(size(graph, node));
+        }
         let instances = instances(graph);
-        let kernels = graph.nodes.iter().enumerate().filter(|(_, node)| node.has_kernel);
-        let kernels = kernels.map(|(at, node)| {
-            let reached = graph.closure(vec![at], &SortedSet::new());
-            let tokens: u64 = reached.iter().map(|&at| sizes[at].tokens).sum();
-            let loops: u64 = reached.iter().map(|&at| sizes[at].loops).sum();
+        let nothing = vec![false; graph.nodes.len()];
+        let mut kernels = Vec::new();
+        for (at, node) in graph.nodes.iter().enumerate() {
+            if !node.has_kernel {
+                continue;
+            }
+            let mut tokens = 0;
+            let mut loops = 0;
+            for &reached in &graph.closure(vec![at], &nothing) {
+                tokens += sizes[reached].tokens;
+                loops += sizes[reached].loops;
+            }
             // Loops add weight, because the compiler unrolls them by default.
             let each = KERNEL + tokens * (4 + loops) / 4;
-            let is_template = node.has(|it| it.is_kernel && it.form == FunctionForm::Template);
-            let plain = node.functions.iter().filter(|(_, it)| {
-                it.is_kernel && it.form == FunctionForm::Plain && it.body.is_some()
-            });
-            let copies = plain.count() as u64 + if is_template { instances[at] } else { 0 };
-            (node.name, KernelWork { each, copies, is_template })
-        });
+            kernels.push((node.name, KernelWork::new(node, each, instances[at])));
+        }
         let parse = graph.tokens.list.len() as u64 / PARSED_TOKENS;
-        Self { kernels: kernels.collect(), foreign: 0, parse }
+        Self { kernels: SortedMap::from_iter(kernels), foreign: 0, parse }
     }
 
     /// Whether the estimate has guessed at any number of instances.
@@ -66,32 +71,72 @@ impl<'a> Work<'a> {
 
     /// Replaces the guesses by the kernels that the compiler has found.
     pub fn count(&mut self, found: &[Kernel]) {
-        self.kernels.values_mut().for_each(|kernel| kernel.copies = 0);
+        for kernel in self.kernels.values_mut() {
+            kernel.copies = 0;
+        }
         for kernel in found {
             let name = kernel.base_name().rsplit([':', ' ']).next().unwrap_or_default();
-            *self.kernels.get_mut(name).map_or(&mut self.foreign, |it| &mut it.copies) += 1;
+            match self.kernels.get_mut(name) {
+                Some(own) => own.copies += 1,
+                None => self.foreign += 1,
+            }
         }
     }
 
     /// Lowers the weights to what so many `statements` can cost. A template's text may be a hundred
     /// times what `if constexpr` leaves of it. They are halved, so that few edits change them.
     pub fn fit(&mut self, statements: u64) {
-        let all = self.weight(&self.kernels.keys().copied().collect::<Vec<_>>());
+        let mut all = 0_u64;
+        for kernel in self.kernels.values() {
+            all = all.saturating_add(kernel.weight());
+        }
         let excess = all.div_ceil(statements.saturating_mul(STATEMENT).max(1));
         let divisor = excess.checked_next_power_of_two().unwrap_or(u64::MAX);
-        self.kernels.values_mut().for_each(|kernel| kernel.each /= divisor);
+        for kernel in self.kernels.values_mut() {
+            kernel.each /= divisor;
+        }
     }
 
+    /// The weight of all the kernels that have these names.
     pub fn weight(&self, kernels: &[&str]) -> u64 {
-        self.of(kernels).fold(0, |sum, it| sum.saturating_add(it.each.saturating_mul(it.copies)))
+        let mut sum = 0_u64;
+        for &name in kernels {
+            sum = sum.saturating_add(self.kernels.get(name).map_or(0, KernelWork::weight));
+        }
+        sum
     }
 
-    pub fn copies(&self, kernels: &[&str]) -> u64 {
-        self.of(kernels).map(|kernel| kernel.copies).sum()
+    /// How many kernels have these names.
+    pub(crate) fn copies(&self, kernels: &[&str]) -> u64 {
+        let mut sum = 0;
+        for &name in kernels {
+            sum += self.kernels.get(name).map_or(0, |kernel| kernel.copies);
+        }
+        sum
+    }
+}
+
+impl KernelWork {
+    /// `instances` counts only if one of the kernels of `node` is a template.
+    fn new(node: &Node<'_>, each: u64, instances: u64) -> Self {
+        let mut work = Self { each, copies: 0, is_template: false };
+        for (_, function) in &node.functions {
+            if function.is_kernel && function.form == FunctionForm::Template {
+                work.is_template = true;
+            }
+            if function.is_kernel && function.form == FunctionForm::Plain && function.body.is_some()
+            {
+                work.copies += 1;
+            }
+        }
+        if work.is_template {
+            work.copies += instances;
+        }
+        work
     }
 
-    fn of<'s>(&'s self, kernels: &'s [&str]) -> impl Iterator<Item = &'s KernelWork> {
-        kernels.iter().filter_map(|name| self.kernels.get(name))
+    fn weight(&self) -> u64 {
+        self.each.saturating_mul(self.copies)
     }
 }
 
@@ -102,45 +147,66 @@ struct Size {
 
 /// A call takes one of the definitions of a name, so this is their mean.
 fn size(graph: &Graph<'_>, node: &Node<'_>) -> Size {
-    let defined = node.functions.iter().filter(|(_, function)| function.body.is_some());
-    let count = defined.clone().count().max(1) as u64;
-    let tokens = defined.flat_map(|(item, _)| graph.items[*item].tokens.clone());
-    let loops = tokens.clone().filter(|&at| matches!(graph.tokens.spelling(at), "for" | "while"));
-    Size { loops: (loops.count() as u64).div_ceil(count), tokens: tokens.count() as u64 / count }
+    let mut definitions = 0_u64;
+    let mut tokens = 0;
+    let mut loops = 0_u64;
+    for &(item, function) in &node.functions {
+        if function.body.is_none() {
+            continue;
+        }
+        definitions += 1;
+        for at in graph.items[item].tokens.clone() {
+            tokens += 1;
+            loops += u64::from(matches!(graph.tokens.spelling(at), "for" | "while"));
+        }
+    }
+    let count = definitions.max(1);
+    Size { tokens: tokens / count, loops: loops.div_ceil(count) }
 }
 
 /// For each node, how often it is named once the templates that name it are instantiated.
 fn instances(graph: &Graph<'_>) -> Vec<u64> {
     let mut known = vec![0; graph.nodes.len()];
     for _ in 0..DEPTH {
-        let mut next = vec![0_u64; known.len()];
-        let mut add = |mentions: &[usize], times: u64| {
-            for &at in mentions {
-                next[at] = (next[at] + times).min(MOST_COPIES);
-            }
-        };
-        for (item, mentions) in graph.items.iter().zip(&graph.mentions) {
-            if matches!(item.role, ItemRole::Common) {
-                add(mentions, CLASS_INSTANCES);
+        let next = one_template_deeper(graph, &known);
+        if next == known {
+            break;
+        }
+        known = next;
+    }
+    known
+}
+
+/// How often each node is named, if each template has the `known` number of instances.
+fn one_template_deeper(graph: &Graph<'_>, known: &[u64]) -> Vec<u64> {
+    let mut counts = vec![0_u64; known.len()];
+    let mut add = |node: usize, times: u64| counts[node] = (counts[node] + times).min(MOST_COPIES);
+    for (index, item) in graph.items.iter().enumerate() {
+        if let ItemRole::Common = item.role {
+            for &named in &graph.mentions[index] {
+                add(named, CLASS_INSTANCES);
             }
         }
-        for (at, node) in graph.nodes.iter().enumerate() {
-            for (item, function) in &node.functions {
+    }
+    for (at, node) in graph.nodes.iter().enumerate() {
+        for &(item, function) in &node.functions {
+            let times = match function.form {
+                FunctionForm::Plain => 1,
+                FunctionForm::Template => known[at],
+                FunctionForm::Instantiation => {
+                    add(at, 1);
+                    continue;
+                }
+            };
+            for &named in &graph.mentions[item] {
                 // Overloads that call each other would count as a recursion without end.
-                let mut others = graph.mentions[*item].clone();
-                others.retain(|named| *named != at);
-                match function.form {
-                    FunctionForm::Instantiation => add(&[at], 1),
-                    FunctionForm::Plain => add(&others, 1),
-                    FunctionForm::Template => add(&others, known[at]),
+                if named != at {
+                    add(named, times);
                 }
             }
         }
-        if std::mem::replace(&mut known, next) == known {
-            break;
-        }
     }
-    known
+    counts
 }
 
 #[cfg(test)]
