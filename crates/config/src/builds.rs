@@ -1,4 +1,4 @@
-//! The names of all builds of the script, which share one policy file.
+//! The names of the builds of a script, which share one policy file.
 //!
 //! A build cannot see the builds that run after it, so only the `builds` setting can list them. The
 //! names decide nothing but whether a warning is given.
@@ -6,7 +6,18 @@
 use kernelsmith_context::Context;
 use kernelsmith_model::SortedSet;
 
-use crate::{DEFAULT_NAME, Written};
+use crate::written::Written;
+
+/// The default name of a build.
+pub const DEFAULT_NAME: &str = "kernels";
+
+/// The name of a per-build file: `stem.extension`, or `stem-build.extension` for a named build.
+pub fn file_name(stem: &str, build: &str, extension: &str) -> String {
+    match build {
+        DEFAULT_NAME => format!("{stem}.{extension}"),
+        _ => format!("{stem}-{build}.{extension}"),
+    }
+}
 
 /// The names of the script's builds, if they are known. `own` is the name of this build, and
 /// `declared` the `builds` setting.
@@ -29,7 +40,7 @@ pub(crate) fn names(
         return if own == DEFAULT_NAME && !skips_script { Some(names) } else { None };
     };
     if is_missing {
-        first.origin.warn(context, format_args!("`builds` lacks this build, `{own}`"));
+        first.origin.warn(context, &format!("`builds` lacks this build, `{own}`"));
     }
     Some(names)
 }

@@ -8,7 +8,8 @@ use kernelsmith_context::Workspace;
 use kernelsmith_context::sync::lock;
 use kernelsmith_model::Result;
 
-use crate::{Globs, Written};
+use crate::glob::{Globs, first_wildcard};
+use crate::written::Written;
 
 /// One entry of the selector.
 #[derive(Debug)]
@@ -24,14 +25,14 @@ pub struct FileSelector {
 }
 
 impl FileSelector {
-    pub fn new(text: &Written<String>, workspace: &Workspace) -> Result<Self> {
+    pub(crate) fn new(text: &Written<String>, workspace: &Workspace) -> Result<Self> {
         let glob = text.value.replace('\\', "/");
         let (fixed, rest) = split_at_wildcard(&glob);
         let folder = glob::Pattern::escape(&real_path(workspace, fixed));
         Ok(Self {
             text: text.clone(),
-            as_written: Globs::on_paths(std::slice::from_ref(text))?,
-            absolute: Globs::on_paths(&[text.with(format!("{folder}/{rest}"))])?,
+            as_written: Globs::on_path(text)?,
+            absolute: Globs::on_path(&text.with(format!("{folder}/{rest}")))?,
             workspace: workspace.clone(),
             answers: Mutex::default(),
         })
@@ -65,8 +66,11 @@ impl FileSelector {
 
 /// The folders before the first wildcard, and the rest.
 fn split_at_wildcard(glob: &str) -> (&str, &str) {
-    let wildcard = glob.find(['*', '?', '[']);
-    glob.split_at(wildcard.map_or(glob.len(), |at| glob[..at].rfind('/').map_or(0, |it| it + 1)))
+    let Some(wildcard) = first_wildcard(glob) else { return (glob, "") };
+    match glob[..wildcard].rfind('/') {
+        Some(slash) => glob.split_at(slash + 1),
+        None => ("", glob),
+    }
 }
 
 /// The absolute path, with symlinks resolved if the file exists.

@@ -1,9 +1,12 @@
 //! Globs on paths and on names.
 
-use glob::{MatchOptions, Pattern};
-use kernelsmith_model::{Error, Kernel, Result};
+use std::slice;
 
-use crate::Written;
+use glob::{MatchOptions, Pattern};
+use kernelsmith_model::{Kernel, Result};
+
+use crate::mistakes::Mistakes;
+use crate::written::Written;
 
 /// A list of globs, which matches a text if any of them does.
 #[derive(Clone, Debug, Default)]
@@ -15,21 +18,39 @@ pub struct Globs {
 impl Globs {
     /// `*` stays within one folder, and `**` crosses them.
     pub(crate) fn on_paths(texts: &[Written<String>]) -> Result<Self> {
-        let spell =
-            |text: &str| text.trim_start_matches("./").trim_end_matches('/').replace('\\', "/");
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        Ok(Self { patterns: compile(texts, spell)?, options })
+        Self::compile(texts, normal_path, options)
+    }
+
+    /// As [`on_paths`](Self::on_paths), for one glob.
+    pub(crate) fn on_path(text: &Written<String>) -> Result<Self> {
+        Self::on_paths(slice::from_ref(text))
     }
 
     /// `*` matches anything.
     pub(crate) fn on_names(texts: &[Written<String>]) -> Result<Self> {
-        // A demangled name may contain `float**`, which the glob crate would refuse as a wildcard.
-        let spell = |text: &str| {
-            let mut characters: Vec<_> = text.chars().collect();
-            characters.dedup_by(|this, last| *this == '*' && *last == '*');
-            characters.into_iter().collect()
-        };
-        Ok(Self { patterns: compile(texts, spell)?, options: MatchOptions::new() })
+        Self::compile(texts, with_single_stars, MatchOptions::new())
+    }
+
+    fn compile(
+        texts: &[Written<String>],
+        normalise: fn(&str) -> String,
+        options: MatchOptions,
+    ) -> Result<Self> {
+        const HELP: &str = "`*`, `?`, `[a-z]` and `**/` are special; write `[[]` for a plain `[`";
+        let mut patterns = Vec::new();
+        let mut mistakes = Mistakes::default();
+        for text in texts {
+            match Pattern::new(&normalise(&text.value)) {
+                Ok(pattern) => patterns.push(text.with(pattern)),
+                Err(error) => {
+                    let title = format!("`{}` is not a glob: {}", text.value, error.msg);
+                    mistakes.add(text.origin.mistake(title).help(HELP));
+                }
+            }
+        }
+        mistakes.finish()?;
+        Ok(Self { patterns, options })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -37,32 +58,47 @@ impl Globs {
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        self.patterns.iter().any(|Written { value: pattern, .. }| {
-            pattern.as_str() == text || pattern.matches_with(text, self.options)
-        })
+        for Written { value: pattern, .. } in &self.patterns {
+            if pattern.as_str() == text || pattern.matches_with(text, self.options) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether `path`, or a folder that contains it, matches.
-    pub fn covers(&self, path: &str) -> bool {
-        self.matches(path) || path.rmatch_indices('/').any(|(end, _)| self.matches(&path[..end]))
+    pub(crate) fn covers(&self, mut path: &str) -> bool {
+        while !self.matches(path) {
+            let Some((folder, _)) = path.rsplit_once('/') else { return false };
+            path = folder;
+        }
+        true
     }
 
     /// Whether the path of a source, a folder that contains it, or its file name matches.
     pub(crate) fn covers_or_names(&self, path: &str) -> bool {
-        self.covers(path) || self.matches(path.rsplit('/').next().unwrap_or_default())
+        self.covers(path) || path.rsplit_once('/').is_some_and(|(_, name)| self.matches(name))
     }
 
     /// Whether any name of `kernel` matches, the shortened one that messages show included.
     pub fn names(&self, kernel: &Kernel) -> bool {
-        let is_shortened = |glob: &Written<Pattern>| glob.value.as_str().contains(['#', '…']);
-        kernel.spellings().into_iter().any(|name| self.matches(name))
-            || self.patterns.iter().any(is_shortened) && self.matches(&kernel.display_name())
+        for name in &kernel.spellings() {
+            if self.matches(name) {
+                return true;
+            }
+        }
+        let is_shortened = |glob: &Written<Pattern>| {
+            glob.value.as_str().contains('#') || glob.value.as_str().contains('…')
+        };
+        self.patterns.iter().any(is_shortened) && self.matches(&kernel.display_name())
     }
 
     /// Each glob with its text, as a list of one.
     pub fn each(&self) -> impl Iterator<Item = (Written<&str>, Self)> {
-        let alone = |glob: &Written<Pattern>| Self { patterns: vec![glob.clone()], ..*self };
-        self.patterns().zip(self.patterns.iter().map(alone))
+        self.patterns.iter().map(|pattern| {
+            let alone = Self { patterns: vec![pattern.clone()], options: self.options };
+            (pattern.with(pattern.value.as_str()), alone)
+        })
     }
 
     /// As [`matches`](Self::matches), but an empty list selects everything.
@@ -70,22 +106,27 @@ impl Globs {
         self.is_empty() || spellings.into_iter().any(|text| self.matches(text))
     }
 
-    pub fn patterns(&self) -> impl Iterator<Item = Written<&str>> {
-        self.patterns.iter().map(|pattern| pattern.with(pattern.value.as_str()))
+    pub(crate) fn patterns(&self) -> &[Written<Pattern>] {
+        &self.patterns
     }
 }
 
-fn compile(
-    texts: &[Written<String>],
-    spell: impl Fn(&str) -> String,
-) -> Result<Vec<Written<Pattern>>> {
-    Error::gather(texts.iter().map(|text| {
-        match Pattern::new(&spell(&text.value)) {
-            Ok(pattern) => Ok(text.with(pattern)),
-            Err(error) => Err(text
-                .origin
-                .mistake(format!("`{}` is not a glob: {}", text.value, error.msg))
-                .help("`*`, `?`, `[a-z]` and `**/` are special; write `[[]` for a plain `[`")),
+/// Where the first wildcard of `glob` is.
+pub(crate) fn first_wildcard(glob: &str) -> Option<usize> {
+    glob.as_bytes().iter().position(|byte| matches!(byte, b'*' | b'?' | b'['))
+}
+
+fn normal_path(glob: &str) -> String {
+    glob.trim_start_matches("./").trim_end_matches('/').replace('\\', "/")
+}
+
+/// A demangled name may contain `float**`, which the glob crate would refuse as a wildcard.
+fn with_single_stars(glob: &str) -> String {
+    let mut single = String::new();
+    for character in glob.chars() {
+        if character != '*' || !single.ends_with('*') {
+            single.push(character);
         }
-    }))
+    }
+    single
 }

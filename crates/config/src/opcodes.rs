@@ -8,19 +8,30 @@ pub struct OpcodePattern(Vec<Pattern>);
 
 impl OpcodePattern {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let parse = |glob: &str| match glob.trim() {
-            "" => Err("it is empty"),
-            glob if glob.contains(char::is_whitespace) => Err("an opcode has no operands"),
-            glob => Pattern::new(glob).map_err(|error| error.msg),
-        };
-        text.split('|').map(parse).collect::<Result<_, _>>().map(Self)
+        let mut globs = Vec::new();
+        for glob in text.split('|') {
+            let glob = glob.trim();
+            if glob.is_empty() {
+                return Err("it is empty");
+            }
+            if glob.chars().any(char::is_whitespace) {
+                return Err("an opcode has no operands");
+            }
+            globs.push(Pattern::new(glob).map_err(|error| error.msg)?);
+        }
+        Ok(Self(globs))
     }
 
     pub fn matches(&self, opcode: &str) -> bool {
         let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-        let ends = opcode.match_indices('.').map(|(end, _)| end).chain([opcode.len()]);
-        let mut starts = ends.map(|end| &opcode[..end]);
-        starts.any(|start| self.0.iter().any(|glob| glob.matches_with(start, options)))
+        let mut start = opcode;
+        loop {
+            if self.0.iter().any(|glob| glob.matches_with(start, options)) {
+                return true;
+            }
+            let Some((shorter, _)) = start.rsplit_once('.') else { return false };
+            start = shorter;
+        }
     }
 }
 

@@ -19,11 +19,9 @@ pub(crate) fn task(context: &Context) -> Result<Option<Task>> {
     let Some(path) = context.env.path(&variables::REQUEST) else { return Ok(None) };
     let json = files::read_utf8(&path, limits::PRODUCT_BYTES, ErrorCode::InvalidConfig)?;
     parse(&json, &context.workspace.root).map_err(|why| {
-        Error::new(
-            ErrorCode::InvalidConfig,
-            format!("the request {} cannot be read: {why}", path.display()),
-        )
-        .help("use the same version of kernelsmith and of `cargo kernelsmith`")
+        let title = format!("the request {} cannot be read: {why}", path.display());
+        Error::new(ErrorCode::InvalidConfig, title)
+            .help("use the same version of kernelsmith and of `cargo kernelsmith`")
     })
 }
 

@@ -1,8 +1,11 @@
 //! Lists of targets, as users write them.
 
-use kernelsmith_model::{Error, ErrorCode, Result, Target};
+use std::fmt;
 
-use crate::{Origin, Written};
+use kernelsmith_model::{ErrorCode, Result, Target};
+
+use crate::mistakes::Mistakes;
+use crate::written::{Origin, Written};
 
 /// One element of a list of targets.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,8 +15,8 @@ pub enum TargetChoice {
     Exactly(Target),
 }
 
-impl std::fmt::Display for TargetChoice {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for TargetChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Native => f.write_str("native"),
             Self::Exactly(target) => target.fmt(f),
@@ -28,14 +31,18 @@ pub struct TargetList(pub Vec<Written<TargetChoice>>);
 impl TargetList {
     /// Each text may be a list itself, split by commas, semicolons or spaces.
     pub fn parse(texts: &[Written<String>], origin: &Origin) -> Result<Self> {
-        let words =
-            texts.iter().flat_map(|text| words(&text.value).map(|word| text.with(word.to_owned())));
-        let choices = Error::gather(words.map(|word| {
-            if word.value.eq_ignore_ascii_case("native") {
-                return Ok(word.with(TargetChoice::Native));
+        let mut choices = Vec::new();
+        let mut mistakes = Mistakes::default();
+        for text in texts {
+            for word in words(&text.value) {
+                if word.eq_ignore_ascii_case("native") {
+                    choices.push(text.with(TargetChoice::Native));
+                } else if let Some(target) = mistakes.value_of(parse(&text.with(word.to_owned()))) {
+                    choices.push(text.with(TargetChoice::Exactly(target)));
+                }
             }
-            Ok(word.with(TargetChoice::Exactly(parse(&word)?)))
-        }))?;
+        }
+        mistakes.finish()?;
         if choices.is_empty() {
             let error = origin.error(ErrorCode::NoTargets, "a list of targets is empty");
             return Err(
@@ -59,14 +66,24 @@ pub fn words(list: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn parse(text: &Written<String>) -> Result<Target> {
-    text.value.parse::<Target>().map_err(|bad| {
-        let digits = text.value.trim_start_matches(|c: char| !c.is_ascii_digit());
-        let guess = digits.parse::<Target>().ok().filter(|_| text.value.starts_with(['s', 'S']));
-        text.origin.error(ErrorCode::BadTarget, bad.to_string()).help(match guess {
-            Some(target) => format!("did you mean `{target}`?"),
-            None => "targets look like `sm_90`, `compute_80`, `gfx90a`, `spirv64`, `vulkan1.2`, \
-                     `macos` or `native`"
-                .to_owned(),
-        })
-    })
+    let why = match text.value.parse::<Target>() {
+        Ok(target) => return Ok(target),
+        Err(why) => why,
+    };
+    let help = match misspelt_sm(&text.value) {
+        Some(target) => format!("did you mean `{target}`?"),
+        None => "targets look like `sm_90`, `compute_80`, `gfx90a`, `spirv64`, `vulkan1.2`, \
+                 `macos` or `native`"
+            .to_owned(),
+    };
+    Err(text.origin.error(ErrorCode::BadTarget, why.to_string()).help(help))
+}
+
+/// The target that a text such as `sm-90` or `SM90` stands for.
+fn misspelt_sm(text: &str) -> Option<Target> {
+    if !text.starts_with('s') && !text.starts_with('S') {
+        return None;
+    }
+    let first_digit = text.as_bytes().iter().position(u8::is_ascii_digit)?;
+    text[first_digit..].parse().ok()
 }

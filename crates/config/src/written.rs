@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use kernelsmith_context::{Context, Variable};
 use kernelsmith_model::diagnostic::Excerpt;
-use kernelsmith_model::{Error, ErrorCode, Location};
+use kernelsmith_model::{Error, ErrorCode, Location, UnknownName};
 
 /// Where a setting was made.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,20 +19,28 @@ pub enum Origin {
 impl Origin {
     /// An error that points at the setting.
     pub fn error(&self, code: ErrorCode, title: impl Into<String>) -> Error {
-        let error = Error::new(code, title);
-        match self {
-            Self::File(location, excerpt) => error.at(location.clone(), Some(excerpt.clone())),
-            _ => error.note(format!("set by {self}")),
-        }
+        self.attach_to(Error::new(code, title))
     }
 
     pub fn mistake(&self, title: impl Into<String>) -> Error {
         self.error(ErrorCode::InvalidConfig, title)
     }
 
+    /// The mistake of a setting that is none of the names that it may be.
+    pub(crate) fn unknown_name(&self, unknown: &UnknownName) -> Error {
+        self.mistake(unknown.problem()).help(unknown.help())
+    }
+
+    fn attach_to(&self, error: Error) -> Error {
+        match self {
+            Self::File(location, excerpt) => error.at(location.clone(), Some(excerpt.clone())),
+            _ => error.note(format!("set by {self}")),
+        }
+    }
+
     /// Warns that the setting has no effect.
-    pub fn warn(&self, context: &Context, text: impl fmt::Display) {
-        warn_author(context, format_args!("{self}: {text}"));
+    pub(crate) fn warn(&self, context: &Context, text: &str) {
+        warn_author(context, format!("{self}: {text}"));
     }
 
     pub fn location(&self) -> Option<&Location> {
@@ -45,9 +53,9 @@ impl Origin {
 
 /// Warns of a mistake in the settings, unless the crate is a published one: its users cannot fix
 /// the mistake, and the package may lack some of the author's files.
-pub(crate) fn warn_author(context: &Context, text: impl fmt::Display) {
+pub(crate) fn warn_author(context: &Context, text: String) {
     if !context.workspace.is_copy() {
-        context.notice(text.to_string());
+        context.notice(text);
     }
 }
 
@@ -85,6 +93,10 @@ impl<T: Hash> Hash for Written<T> {
 }
 
 /// Strings given to a builder method.
-pub(crate) fn texts(values: impl IntoIterator<Item = impl ToString>) -> Vec<Written<String>> {
-    values.into_iter().map(|value| Written::in_builder(value.to_string())).collect()
+pub(crate) fn texts(values: impl IntoIterator<Item = impl fmt::Display>) -> Vec<Written<String>> {
+    let mut texts = Vec::new();
+    for value in values {
+        texts.push(Written::in_builder(value.to_string()));
+    }
+    texts
 }

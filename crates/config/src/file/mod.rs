@@ -1,69 +1,71 @@
 //! Finding and reading `kernelsmith.toml`.
 
 pub(crate) mod misplaced;
-pub(crate) mod near_miss;
-mod node;
-mod values;
+pub(crate) mod name;
 
 use std::path::{Path, PathBuf};
 
-pub use node::{Document, Node, Read};
-
-use kernelsmith_context::{Context, files};
+use kernelsmith_context::Context;
 use kernelsmith_model::{Backend, Error, ErrorCode, Result, limits};
 
-use crate::lints::OverrideKeys;
-use crate::options::{BackendKeys, CompileOptions};
-use crate::settings::TopLevelKeys;
-use crate::source::SourceKeys;
-use crate::{Options, Override, Settings, Source, Table, Written};
+pub use self::name::NAME;
+pub use crate::document::{Document, Node, Read, read_text};
+use crate::mistakes::Mistakes;
+use crate::settings::{Options, Settings, Table, TopLevelKeys};
+use crate::written::Written;
 
-pub const NAME: &str = "kernelsmith.toml";
-
-/// The settings of `chosen`, or else of the crate's own file if it has one, with their mistakes.
-pub fn load(context: &Context, chosen: Option<&Path>) -> Result<(Settings, Vec<Error>)> {
-    let path = context.workspace.root.join(chosen.unwrap_or(NAME.as_ref()));
+/// The settings of `chosen`, or else of the crate's own file if it has one.
+pub(crate) fn load(
+    context: &Context,
+    chosen: Option<&Path>,
+    mistakes: &mut Mistakes,
+) -> Result<Settings> {
+    let path = context.workspace.root.join(chosen.unwrap_or(Path::new(NAME)));
     // A dangling symlink is a file that cannot be read, and not the absence of a policy.
     if chosen.is_none() && path.symlink_metadata().is_err() {
-        context.watch(path);
-        return near_miss::refuse(context).map(|()| Default::default());
+        context.watch(&path);
+        name::refuse_near_misses(context)?;
+        return Ok(Settings::default());
     }
-    load_chain(context, &path, 1)
+    load_chain(context, &path, 1, mistakes)
 }
 
-fn load_chain(context: &Context, path: &Path, depth: usize) -> Result<(Settings, Vec<Error>)> {
+/// The settings of the file at `path`, over those that it inherits through `extends`.
+fn load_chain(
+    context: &Context,
+    path: &Path,
+    depth: usize,
+    mistakes: &mut Mistakes,
+) -> Result<Settings> {
+    let workspace = &context.workspace;
     context.watch(path);
-    let file = context.workspace.tidy(path);
     let text = read_text(path, ErrorCode::InvalidConfig)?;
-    let (PolicyFile { settings, extends }, mut mistakes) = parse(&file, &text);
-    let Some(extends) = extends else { return Ok((settings, mistakes)) };
+    let (file, own_mistakes) = parse(&workspace.tidy(path), &text);
+    mistakes.add_all(own_mistakes);
+    let Some(extends) = &file.extends else { return Ok(file.settings) };
 
-    let base_path = path.parent().unwrap_or(path).join(&extends.value);
-    let is_outside_package = context.workspace.is_packaged()
-        && (context.workspace.tidy(&base_path).starts_with("..") || !base_path.exists());
+    let base_path = path.parent().unwrap_or(path).join(extends.value.as_path());
+    let is_outside_package = workspace.is_packaged()
+        && (workspace.tidy(base_path.as_path()).starts_with("..") || !base_path.exists());
     let mut merged = Settings::default();
     if is_outside_package {
         // A packaged crate has left its workspace, so a file at that path is an unrelated one.
     } else if depth == limits::EXTENDS_DEPTH {
-        mistakes.push(extends.origin.mistake("`extends` forms a cycle, or is nested too deeply"));
+        mistakes.add(extends.origin.mistake("`extends` forms a cycle, or is nested too deeply"));
     } else if base_path.exists() {
-        let (base, base_mistakes) = load_chain(context, &base_path, depth + 1)?;
-        mistakes.extend(base_mistakes);
-        misplaced::check_base(context, &extends, &base_path, &base);
+        let base = load_chain(context, &base_path, depth + 1, mistakes)?;
+        misplaced::check_base(context, extends, &base_path, &base);
         merged.general.lints = base.general.lints;
-        let shared = base.overrides.into_iter().map(|entry| Override { shared: true, ..entry });
-        merged.overrides = shared.collect();
+        merged.overrides = base.overrides;
+        for entry in &mut merged.overrides {
+            entry.shared = true;
+        }
     } else {
         let title = format!("there is no file {}", base_path.display());
-        mistakes.push(extends.origin.mistake(title).help("`extends` is relative to this file"));
+        mistakes.add(extends.origin.mistake(title).help("`extends` is relative to this file"));
     }
-    merged.overlay(&settings);
-    Ok((merged, mistakes))
-}
-
-/// The text of a file that the user edits, which must be UTF-8.
-pub fn read_text(path: &Path, code: ErrorCode) -> Result<String> {
-    files::read_utf8(path, limits::SETTINGS_BYTES, code)
+    merged.overlay(&file.settings);
+    Ok(merged)
 }
 
 #[derive(Default)]
@@ -72,72 +74,39 @@ pub struct PolicyFile {
     extends: Option<Written<PathBuf>>,
 }
 
+/// What `text` sets, and its mistakes. `file` is its name in messages.
 pub fn parse(file: &str, text: &str) -> (PolicyFile, Vec<Error>) {
-    Document::read(file, text, ErrorCode::InvalidConfig, |root| {
-        let mut keys = TopLevelKeys::keys_for(&());
-        keys.extend(["extends", "source", "override", "require_targets"]);
-        keys.extend(Backend::ALL.iter().map(|backend| backend.as_str()));
+    let mut policy = PolicyFile::default();
+    let mistakes =
+        Document::walk(file, text, ErrorCode::InvalidConfig, &mut |root| policy.read(root));
+    (policy, mistakes)
+}
 
-        let PolicyFile { mut settings, mut extends } = PolicyFile::default();
+impl PolicyFile {
+    fn read(&mut self, root: Node<'_>) {
+        let mut keys = TopLevelKeys::KEYS.to_vec();
+        keys.extend_from_slice(&["extends", "source", "override", "require_targets"]);
+        for backend in Backend::ALL {
+            keys.push(backend.as_str());
+        }
+
+        let Self { settings, extends } = self;
         let mut require_targets = None;
-        root.fields("key", &keys, |key, node| match (key, key.parse::<Backend>()) {
-            ("extends", _) => extends = node.read(),
-            ("source", _) => settings.sources = node.read().unwrap_or_default(),
-            ("override", _) => settings.overrides = node.read().unwrap_or_default(),
-            ("require_targets", _) => require_targets = node.read(),
-            (_, Ok(backend)) => drop(settings.backends.insert(backend, options(node, backend))),
-            _ => settings.general.read_key(key, node),
+        root.visit_fields("key", &keys, &mut |key, node| match key {
+            "extends" => *extends = node.read(),
+            "source" => settings.sources = node.read().unwrap_or_default(),
+            "override" => settings.overrides = node.read().unwrap_or_default(),
+            "require_targets" => require_targets = node.read(),
+            _ => match key.parse::<Backend>() {
+                Ok(backend) => {
+                    settings.backends.insert(backend, Options::read(node, backend));
+                }
+                Err(_) => settings.general.read_key(key, node),
+            },
         });
         for backend in Backend::ALL {
             let choices = &mut settings.backends.entry(*backend).or_default().choices;
             choices.require_targets = choices.require_targets.or(require_targets);
         }
-        PolicyFile { settings, extends }
-    })
-}
-
-fn options(node: Node<'_>, backend: Backend) -> Options {
-    let keys = [BackendKeys::keys_for(&backend), CompileOptions::keys_for(&backend)].concat();
-    let mut options = Options::new();
-    node.fields("key", &keys, |key, node| {
-        options.choices.read_key(key, node);
-        options.compile.read_key(key, node);
-    });
-    options
-}
-
-impl Read for Source {
-    fn read(node: Node<'_>) -> Option<Self> {
-        let keys = SourceKeys::KEYS.iter().chain(CompileOptions::KEYS).map(|(key, _)| *key);
-        let keys: Vec<_> = keys.chain(BackendKeys::PER_SOURCE.iter().copied()).collect();
-        let mut source =
-            Self { keys: SourceKeys::default(), options: Options::new(), origin: node.origin() };
-        let mut has_files = false;
-        node.fields("key", &keys, |key, node| {
-            has_files |= key == "files";
-            source.keys.read_key(key, node);
-            source.options.choices.read_key(key, node);
-            source.options.compile.read_key(key, node);
-        })?;
-        if !has_files {
-            node.mistake::<()>(
-                "this entry has no `files`",
-                Some("add `files = [\"kernels/k.cu\"]`"),
-            );
-        }
-        Some(source)
-    }
-}
-
-impl Read for Override {
-    fn read(node: Node<'_>) -> Option<Self> {
-        let keys: Vec<_> = OverrideKeys::KEYS.iter().map(|(key, _)| *key).collect();
-        for entry in node.entries()?.iter().filter(|entry| entry.node.elements().is_empty()) {
-            entry.mistake(
-                "an empty list would select everything",
-                Some("remove the override, or this key"),
-            );
-        }
-        Some(Self { keys: node.table(&keys)?, origin: node.origin(), shared: false })
     }
 }

@@ -2,12 +2,21 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use kernelsmith_context::Context;
-use kernelsmith_model::{Blob, Error, ErrorCode, Result, SortedMap, SortedSet};
+use kernelsmith_context::{Context, Workspace};
+use kernelsmith_model::{Blob, Error, ErrorCode, Result, SortedSet};
 use walkdir::{DirEntry, WalkDir};
 
-use super::Languages;
-use crate::{Config, Globs, Written};
+use super::languages::{FileType, Languages, wesl_is_off, wesl_is_off_text};
+use super::names;
+use super::treatment::is_source;
+use super::walk::{Walk, fixed_part, is_hidden, is_walked};
+use crate::config::Config;
+use crate::file::{self, misplaced};
+use crate::glob::Globs;
+use crate::mistakes::Mistakes;
+use crate::written::Written;
+
+const SLANG_ADVICE: &str = "kernelsmith has no Slang compiler, so add the `.spv` that slangc makes";
 
 /// One call of the builder that adds sources.
 #[derive(Clone, Debug)]
@@ -35,24 +44,18 @@ pub(super) fn find(
     languages: &Languages,
     selections: &[Selection],
 ) -> Result<Vec<SourceFile>> {
+    let mut mistakes = Mistakes::default();
     if selections.is_empty() {
         let error = Error::new(ErrorCode::NoSources, "this build has no sources");
-        return Err(error.help("name some: `Build::new().dir(\"kernels\")`"));
+        mistakes.add(error.help("name some: `Build::new().dir(\"kernels\")`"));
     }
-    let finder = Finder { context, config, languages };
-    let found = Error::gather(selections.iter().map(|selection| match selection {
-        Selection::Dir(folder) => {
-            finder.below(folder, &Globs::default(), &folder.display().to_string())
-        }
-        Selection::File(file) => finder.file(file),
-        Selection::InMemory { name, contents } => finder.in_memory(name, contents),
-        Selection::Glob(glob) => {
-            let glob = context.workspace.portable(glob);
-            let globs = Globs::on_paths(&[Written::in_builder(glob.clone())])?;
-            finder.below(&context.workspace.resolve(fixed_part(&glob)), &globs, &glob)
-        }
-    }))?;
-    Ok(found.into_iter().flatten().collect())
+    let mut finder = Finder { context, config, languages, found: Vec::new() };
+    for selection in selections {
+        mistakes.check(finder.add(selection));
+    }
+    check_entries(&context.workspace, config, selections, &mut mistakes);
+    mistakes.finish()?;
+    Ok(finder.found)
 }
 
 /// `found` without the excluded and the repeated files.
@@ -63,235 +66,287 @@ pub(super) fn select(
     found: Vec<SourceFile>,
 ) -> Vec<SourceFile> {
     let mut seen = SortedSet::new();
-    let found = found
-        .into_iter()
-        .filter(|file| !config.exclude.covers_or_names(&file.path))
+    let mut selected = Vec::new();
+    for file in found {
+        if config.exclude.covers_or_names(&file.path) {
+            continue;
+        }
         // Two in-memory sources with one name are kept, to be refused as a name clash.
-        .filter(|file| file.contents.is_some() || seen.insert(context.workspace.tidy(&file.path)));
-    with_stages_told_apart(found.collect(), languages)
-}
-
-/// Whether a backend takes the file at the portable `path`.
-pub(super) fn is_source(config: &Config, languages: &Languages, path: &str) -> bool {
-    let mut entries = config.sources.iter().filter(|entry| entry.backends.is_some());
-    // An entry that names a whole folder does not make sources of its headers and notes.
-    languages.file_type(path).is_some() || entries.any(|entry| entry.files.matches(path))
-}
-
-/// The portable paths of the files on disk that `glob` could match.
-pub(super) fn files_near<'a>(
-    workspace: &'a kernelsmith_context::Workspace,
-    glob: &str,
-) -> impl Iterator<Item = String> + use<'a> {
-    let entries = walk(&workspace.resolve(fixed_part(glob))).flatten();
-    entries.filter(|it| !it.file_type().is_dir()).map(|file| workspace.portable(file.path()))
+        if file.contents.is_some() || seen.insert(context.workspace.tidy(file.path.as_str())) {
+            selected.push(file);
+        }
+    }
+    tell_stages_apart(&mut selected, languages);
+    selected
 }
 
 /// `blit.vert` and `blit.frag` are usual side by side, so such modules keep their extensions.
-fn with_stages_told_apart(mut found: Vec<SourceFile>, languages: &Languages) -> Vec<SourceFile> {
-    let stage = |file: &SourceFile| {
-        languages.file_type(&file.path).filter(|it| it.names_stage).map(|it| it.extension)
-    };
-    let mut stages = SortedMap::<_, SortedSet<_>>::new();
-    for file in &found {
-        stages.entry(file.name.clone()).or_default().extend(stage(file));
-    }
-    for file in found.iter_mut().filter(|file| stages[&file.name].len() > 1) {
-        if let Some(stage) = stage(file) {
-            file.name = format!("{}.{stage}", file.name);
+fn tell_stages_apart(files: &mut [SourceFile], languages: &Languages) {
+    let mut names = Vec::new();
+    let mut stages = Vec::new();
+    let mut shaders = Vec::new();
+    for file in files {
+        if let Some(file_type) = languages.file_type(&file.path)
+            && file_type.names_stage
+        {
+            names.push(file.name.clone());
+            stages.push(file_type.extension);
+            shaders.push(file);
         }
     }
-    found
+    let is_ambiguous = names::find_ambiguous(&names, &|a, b| stages[a] != stages[b]);
+    for at in 0..shaders.len() {
+        if is_ambiguous[at] {
+            shaders[at].name = format!("{}.{}", names[at], stages[at]);
+        }
+    }
 }
 
 /// A `[[source]]` glob that matches nothing is a typo, and its settings would silently not apply.
 /// The glob may be for another build of the same script, so it is checked against the disk.
-pub(super) fn check_entries(
-    context: &Context,
+fn check_entries(
+    workspace: &Workspace,
     config: &Config,
     selections: &[Selection],
-) -> Result<()> {
-    // A published crate may have left some files out, and a generated one may be yet to come.
-    let patterns = config.sources.iter().flat_map(|entry| entry.files.patterns());
-    let patterns = patterns.filter(|glob| {
-        !context.workspace.is_packaged()
-            && !kernelsmith_context::Workspace::is_generated(glob.value)
-    });
-    Error::gather(patterns.map(|glob| {
-        let globs = Globs::on_paths(&[glob.with(glob.value.to_owned())])?;
-        let mut files = walk(&context.workspace.resolve(fixed_part(glob.value))).flatten();
-        let matches = |file: DirEntry| globs.covers(&context.workspace.portable(file.path()));
-        let is_named =
-            |it: &Selection| matches!(it, Selection::InMemory { name, .. } if globs.covers(name));
-        if context.workspace.resolve(glob.value).exists()
-            || selections.iter().any(is_named)
-            || files.any(matches)
-        {
-            return Ok(());
+    mistakes: &mut Mistakes,
+) {
+    const HELP: &str =
+        "paths are relative to Cargo.toml, and `*` does not cross folders, but `**` does";
+    // A published crate may have left some files out.
+    if workspace.is_packaged() {
+        return;
+    }
+    for entry in &config.sources {
+        for (text, glob) in entry.files.each() {
+            let is_yet_to_come = Workspace::is_generated(text.value);
+            if !is_yet_to_come && !matches_any_file(workspace, text.value, &glob, selections) {
+                let title = format!("`{}` matches no file", text.value);
+                mistakes.add(text.origin.mistake(title).help(HELP));
+            }
         }
-        let mistake = glob.origin.mistake(format!("`{}` matches no file", glob.value));
-        Err(mistake.help(
-            "paths are relative to Cargo.toml, and `*` does not cross folders, but `**` does",
-        ))
-    }))
-    .map(drop)
+    }
+}
+
+/// Whether `glob`, which is spelt `text`, covers anything on disk or in memory.
+fn matches_any_file(
+    workspace: &Workspace,
+    text: &str,
+    glob: &Globs,
+    selections: &[Selection],
+) -> bool {
+    if workspace.resolve(text).exists() {
+        return true;
+    }
+    for selection in selections {
+        if matches!(selection, Selection::InMemory { name, .. } if glob.covers(name)) {
+            return true;
+        }
+    }
+    for entry in Walk::near(workspace, text) {
+        if matches!(entry, Ok(entry) if glob.covers(&workspace.portable(entry.path()))) {
+            return true;
+        }
+    }
+    false
 }
 
 struct Finder<'a> {
     context: &'a Context,
     config: &'a Config,
     languages: &'a Languages,
+    found: Vec<SourceFile>,
 }
 
 impl Finder<'_> {
-    fn file(&self, file: &Path) -> Result<Vec<SourceFile>> {
+    fn add(&mut self, selection: &Selection) -> Result<()> {
+        match selection {
+            Selection::Dir(folder) => {
+                self.add_folder(folder, &Globs::default(), &folder.to_string_lossy())
+            }
+            Selection::File(file) => self.add_file(file),
+            Selection::InMemory { name, contents } => self.add_in_memory(name, contents),
+            Selection::Glob(text) => {
+                let workspace = &self.context.workspace;
+                let text = Written::in_builder(workspace.portable(text.as_str()));
+                let glob = Globs::on_path(&text)?;
+                self.add_folder(&workspace.resolve(fixed_part(&text.value)), &glob, &text.value)
+            }
+        }
+    }
+
+    fn add_file(&mut self, file: &Path) -> Result<()> {
         let path = self.context.workspace.root.join(file);
         self.context.watch(&path);
         if !path.exists() {
-            return Err(Error::new(
-                ErrorCode::NoSources,
-                format!("there is no file {}", path.display()),
-            ));
+            let title = format!("there is no file {}", path.display());
+            return Err(Error::new(ErrorCode::NoSources, title));
         }
-        let beside = path.with_file_name(crate::file::NAME);
-        if beside.exists() && !self.config.has_other_builds() {
-            crate::file::misplaced::check_stray(self.context, &beside);
+        let policy_beside = path.with_file_name(file::NAME);
+        if policy_beside.exists() && !self.config.has_other_builds() {
+            misplaced::check_stray(self.context, &policy_beside);
         }
-        let found = self.take(&path, path.parent().unwrap_or(&path))?;
-        Ok(vec![found.ok_or_else(|| self.no_backend_takes(file))?])
+        let Some(source) = self.as_source(&path, path.parent().unwrap_or(&path))? else {
+            return Err(self.no_backend_takes(file));
+        };
+        self.found.push(source);
+        Ok(())
     }
 
-    fn in_memory(&self, name: &str, contents: &Blob) -> Result<Vec<SourceFile>> {
+    fn add_in_memory(&mut self, name: &str, contents: &Blob) -> Result<()> {
         let path = Path::new(name);
         if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             let title = format!("`{name}` cannot be the name of an in-memory source");
             return Err(Error::new(ErrorCode::BadSource, title)
                 .help("name it as a file below a folder: `blas/saxpy.wgsl`"));
         }
-        let found = self.take(path, Path::new(""))?.ok_or_else(|| self.no_backend_takes(path))?;
-        Ok(vec![SourceFile { contents: Some(contents.clone()), ..found }])
+        let Some(source) = self.as_source(path, Path::new(""))? else {
+            return Err(self.no_backend_takes(path));
+        };
+        self.found.push(SourceFile { contents: Some(contents.clone()), ..source });
+        Ok(())
     }
 
-    /// The sources below `folder` that `globs` select.
-    fn below(&self, folder: &Path, globs: &Globs, written: &str) -> Result<Vec<SourceFile>> {
+    /// Adds the sources below `folder` that `globs` select. `written` is how the user named them.
+    fn add_folder(&mut self, folder: &Path, globs: &Globs, written: &str) -> Result<()> {
         let workspace = &self.context.workspace;
         let folder = workspace.root.join(folder);
         if !folder.is_dir() {
-            let error = Error::new(
-                ErrorCode::NoSources,
-                format!("there is no folder {}", folder.display()),
-            );
+            let title = format!("there is no folder {}", folder.display());
+            let error = Error::new(ErrorCode::NoSources, title);
             return Err(error.help("paths are relative to Cargo.toml"));
         }
         self.watch(&folder);
         if self.config.policy_file.is_none() {
-            crate::file::near_miss::refuse_in(self.context, &folder)?;
+            file::name::refuse_in(self.context, &folder)?;
         }
-        let mut found = Vec::new();
-        let mut skipped = SortedMap::new();
-        for entry in walk(&folder) {
-            let path = match entry {
-                Ok(entry) if entry.file_type().is_dir() => continue,
-                Ok(entry) => entry.into_path(),
-                // Every file behind a symlink loop is also reached without the loop.
-                Err(error) if error.loop_ancestor().is_some() => continue,
-                // A dangling symlink with a source's extension is refused later.
-                Err(error) => match error.path().filter(|path| !path.is_dir()) {
-                    Some(path) if is_hidden(path) => continue,
-                    Some(path) => path.to_owned(),
-                    None => return Err(Error::new(ErrorCode::Io, error.to_string())),
-                },
-            };
-            if path.ends_with(crate::file::NAME) && !self.config.has_other_builds() {
-                crate::file::misplaced::check_stray(self.context, &path);
+        let found_before = self.found.len();
+        let mut slang = Vec::new();
+        let mut wesl = Vec::new();
+        for entry in Walk::new(&folder) {
+            let Some(path) = file_of(entry)? else { continue };
+            if path.ends_with(file::NAME) && !self.config.has_other_builds() {
+                misplaced::check_stray(self.context, &path);
             }
-            let portable = workspace.portable(&path);
-            if !globs.selects([&*portable]) {
+            let portable = workspace.portable(path.as_path());
+            if !globs.is_empty() && !globs.matches(&portable) {
                 continue;
             }
-            if let Some(source) = self.take(&path, &folder)? {
-                found.push(source);
-            } else if let Some(cure) = Languages::cure_for(&portable)
-                && !self.config.exclude.covers_or_names(&portable)
-            {
-                skipped.entry(cure).or_insert((portable, 0)).1 += 1;
+            if let Some(source) = self.as_source(&path, &folder)? {
+                self.found.push(source);
+            } else if !self.config.exclude.covers_or_names(&portable) {
+                match extension(&portable).as_str() {
+                    "slang" => slang.push(portable),
+                    "wesl" => wesl.push(portable),
+                    _ => {}
+                }
             }
         }
-        for (cure, (first, count)) in skipped {
-            let what = if count == 1 {
-                format!("{first} is")
-            } else {
-                format!("{first} and {} more are", count - 1)
-            };
-            self.context.notice(format!("{what} not built: {cure}, or `exclude` such files"));
+
+        if let Some(subject) = subject_for(&slang) {
+            self.context
+                .notice(format!("{subject} not built: {SLANG_ADVICE}, or `exclude` such files"));
         }
-        if found.is_empty() {
-            let error =
-                Error::new(ErrorCode::NoSources, format!("there is no kernel source in {written}"));
-            return Err(error.note(self.languages.known_extensions()));
+        let is_empty = self.found.len() == found_before;
+        if let Some(subject) = subject_for(&wesl) {
+            if is_empty {
+                return Err(wesl_is_off(&format!("the `.wesl` files in {written} need")));
+            }
+            let why = wesl_is_off_text("unless you `exclude` them, `.wesl` files need");
+            self.context.notice(format!("{subject} not built: {why}"));
         }
-        Ok(found)
+        if is_empty {
+            let title = format!("there is no kernel source in {written}");
+            return Err(
+                Error::new(ErrorCode::NoSources, title).note(self.languages.known_extensions())
+            );
+        }
+        Ok(())
     }
 
     /// `path` as a module named after its place below `base`, if a backend takes it.
-    fn take(&self, path: &Path, base: &Path) -> Result<Option<SourceFile>> {
-        let portable = self.context.workspace.portable(path);
-        let known = self.languages.file_type(&portable);
+    fn as_source(&self, path: &Path, base: &Path) -> Result<Option<SourceFile>> {
+        let workspace = &self.context.workspace;
+        let portable = workspace.portable(path);
         if !is_source(self.config, self.languages, &portable) {
             return Ok(None);
         }
-        let below = path.strip_prefix(base).unwrap_or(path);
-        let Some(below) = below.to_str().filter(|_| !portable.contains(char::is_control)) else {
-            let title =
-                format!("the name of \"{}\" is not printable UTF-8", portable.escape_debug());
-            return Err(Error::new(ErrorCode::BadSource, title).help("rename it"));
+        let relative = match path.strip_prefix(base).unwrap_or(path).to_str() {
+            Some(relative) if !portable.chars().any(char::is_control) => relative,
+            _ => {
+                let title =
+                    format!("the name of \"{}\" is not printable UTF-8", portable.escape_debug());
+                return Err(Error::new(ErrorCode::BadSource, title).help("rename it"));
+            }
         };
-        let name = match known {
-            Some(known) => below[..below.len().saturating_sub(known.extension.len() + 1)].into(),
-            None => Path::new(below).with_extension(""),
+        let name = match self.languages.file_type(&portable) {
+            Some(FileType { extension, .. }) => {
+                let stem_length = relative.len().saturating_sub(extension.len() + 1);
+                workspace.portable(&relative[..stem_length])
+            }
+            None => workspace.portable(Path::new(relative).with_extension("").as_path()),
         };
-        Ok(Some(SourceFile {
-            path: portable,
-            name: self.context.workspace.portable(name),
-            contents: None,
-        }))
+        Ok(Some(SourceFile { path: portable, name, contents: None }))
     }
 
+    /// Watches `folder`, or as many of its subfolders as can be watched.
     fn watch(&self, folder: &Path) {
         if self.context.workspace.is_watchable(folder) {
             return self.context.watch(folder);
         }
-        let subfolders = WalkDir::new(folder).min_depth(1).max_depth(1).into_iter().flatten();
-        for entry in subfolders.filter(|entry| entry.file_type().is_dir() && is_walked(entry)) {
-            self.watch(entry.path());
+        for entry in WalkDir::new(folder).min_depth(1).max_depth(1) {
+            if let Ok(entry) = entry
+                && entry.file_type().is_dir()
+                && is_walked(&entry)
+            {
+                self.watch(entry.path());
+            }
         }
     }
 
     fn no_backend_takes(&self, file: &Path) -> Error {
-        let cure = Languages::cure_for(&file.to_string_lossy());
-        Error::new(ErrorCode::BadSource, format!("no backend takes {}", file.display()))
-            .help(cure.unwrap_or("name one, with `backend` in a [[source]] entry"))
+        let file = file.to_string_lossy();
+        let help = match extension(&file).as_str() {
+            "wesl" => return wesl_is_off(&format!("{file} needs")),
+            "slang" => SLANG_ADVICE,
+            _ => "name one, with `backend` in a [[source]] entry",
+        };
+        Error::new(ErrorCode::BadSource, format!("no backend takes {file}"))
+            .help(help)
             .note(self.languages.known_extensions())
     }
 }
 
-fn walk(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    walk.filter_entry(|entry| entry.depth() == 0 || is_walked(entry))
+/// The path of an entry of a walk, if it may be a source.
+fn file_of(entry: walkdir::Result<DirEntry>) -> Result<Option<PathBuf>> {
+    let error = match entry {
+        Ok(entry) if entry.file_type().is_dir() => return Ok(None),
+        Ok(entry) => return Ok(Some(entry.into_path())),
+        Err(error) => error,
+    };
+    // Every file behind a symlink loop is also reached without the loop.
+    if error.loop_ancestor().is_some() {
+        return Ok(None);
+    }
+    match error.path() {
+        // A dangling symlink with a source's extension is refused later.
+        Some(path) if !path.is_dir() => Ok((!is_hidden(path)).then(|| path.to_owned())),
+        _ => Err(Error::new(ErrorCode::Io, error.to_string())),
+    }
 }
 
-/// Hidden files include editors' locks, and CACHEDIR.TAG marks Cargo's target folder.
-fn is_walked(entry: &DirEntry) -> bool {
-    let is_cache = entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
-    !is_cache && !is_hidden(entry.path())
+/// What follows the last dot, in lower case.
+fn extension(path: &str) -> String {
+    match path.rsplit_once('.') {
+        Some((_, extension)) => extension.to_ascii_lowercase(),
+        None => String::new(),
+    }
 }
 
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-}
-
-/// The folder before the first part of `glob` that has a wildcard, or else before its last part.
-fn fixed_part(glob: &str) -> &str {
-    let fixed = &glob[..glob.find(['*', '?', '[']).unwrap_or(glob.len())];
-    fixed.rfind('/').map_or(".", |slash| &fixed[..=slash])
+/// The start of a sentence about `files`: "a.wesl and 2 more are".
+fn subject_for(files: &[String]) -> Option<String> {
+    match files {
+        [] => None,
+        [only] => Some(format!("{only} is")),
+        [first, others @ ..] => Some(format!("{first} and {} more are", others.len())),
+    }
 }

@@ -2,8 +2,7 @@
 
 use kernelsmith_context::{Context, Variable, variables};
 
-use super::Kind;
-use crate::Config;
+use crate::config::Config;
 
 #[derive(Clone, Debug, Default, Hash)]
 pub struct HostCode {
@@ -24,10 +23,7 @@ pub enum Optimisation {
 }
 
 impl HostCode {
-    pub(super) fn of(kind: Kind, context: &Context, config: &Config) -> Self {
-        if kind != Kind::Linked {
-            return Self::default();
-        }
+    pub(super) fn of(context: &Context, config: &Config) -> Self {
         let text = |variable: &Variable| context.env.text(variable).unwrap_or_default();
         let optimisation = match text(&variables::OPT_LEVEL).as_str() {
             // Exported objects serve every profile.

@@ -2,7 +2,7 @@
 
 use kernelsmith_model::{Backend, Error, Format, Result, Target};
 
-use crate::TargetChoice;
+use crate::targets::TargetChoice;
 
 /// GLSL's extensions, which are also what its compilers call the stages.
 pub const SHADER_STAGES: &[&str] = &[
@@ -114,26 +114,24 @@ impl Languages {
 
     pub(super) fn file_type(&self, path: &str) -> Option<FileType> {
         let path = path.to_ascii_lowercase();
-        self.file_types()
-            .into_iter()
-            .find(|it| path.strip_suffix(it.extension).is_some_and(|stem| stem.ends_with('.')))
-    }
-
-    /// What to do about a file that no backend takes, if it is plainly a shader.
-    pub(super) fn cure_for(path: &str) -> Option<&'static str> {
-        match &*path.rsplit_once('.')?.1.to_ascii_lowercase() {
-            "wesl" => Some("turn on kernelsmith's `wesl` feature in Cargo.toml"),
-            "slang" => {
-                Some("kernelsmith has no Slang compiler, so add the `.spv` that slangc makes")
+        for file_type in &self.file_types() {
+            if let Some(stem) = path.strip_suffix(file_type.extension)
+                && stem.ends_with('.')
+            {
+                return Some(*file_type);
             }
-            _ => None,
         }
+        None
     }
 
     /// A note for an error about a file that no backend takes.
     pub(super) fn known_extensions(&self) -> String {
-        let all: Vec<_> = self.file_types().iter().map(|it| format!(".{}", it.extension)).collect();
-        format!("the extensions that pick a backend are {}", all.join(" "))
+        let mut note = "the extensions that pick a backend are".to_owned();
+        for file_type in &self.file_types() {
+            note.push_str(" .");
+            note.push_str(file_type.extension);
+        }
+        note
     }
 
     fn file_types(&self) -> Vec<FileType> {
@@ -156,4 +154,15 @@ impl Languages {
         }
         all
     }
+}
+
+/// The error for what needs the `wesl` feature. `subject` ends in its verb: "imports need".
+pub(super) fn wesl_is_off(subject: &str) -> Error {
+    Error::feature_off(format_args!("{subject}"), "wesl")
+}
+
+/// As [`wesl_is_off`], in one line for a warning. It ends with the line for Cargo.toml.
+pub(super) fn wesl_is_off_text(subject: &str) -> String {
+    let error = wesl_is_off(subject);
+    format!("{}; {}", error.title(), error.diagnostics()[0].helps[0])
 }

@@ -1,8 +1,31 @@
-//! The modules that a plan will produce.
+//! The modules that a build will produce.
 
-use kernelsmith_model::{Backend, SortedSet, Target};
+use kernelsmith_model::{Backend, SortedSet};
 
-use super::{Kind, Plan, Unit};
+use super::unit::Unit;
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// By backend, then by name.
+    pub units: Vec<Unit>,
+    /// The modules that several of `units` become, by name.
+    pub libraries: Vec<Unit>,
+    /// Disabled sources: their backend or their feature is off, or they are for another `os`.
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LeftOut {
+    pub backend: Backend,
+    pub name: String,
+    pub source: String,
+}
+
+impl From<&Unit> for LeftOut {
+    fn from(unit: &Unit) -> Self {
+        Self { backend: unit.backend, name: unit.name.clone(), source: unit.origin.clone() }
+    }
+}
 
 /// One planned module: a unit by itself, or a library of several.
 pub struct PlannedModule<'a> {
@@ -12,13 +35,22 @@ pub struct PlannedModule<'a> {
 
 impl Plan {
     pub fn modules(&self) -> Vec<PlannedModule<'_>> {
-        let single = self.units.iter().filter(|unit| unit.library().is_none());
-        let single = single.map(|unit| PlannedModule { unit, parts: vec![unit] });
-        let libraries = self.libraries.iter().map(|unit| PlannedModule {
-            unit,
-            parts: self.units.iter().filter(|part| part.library() == Some(&unit.name)).collect(),
-        });
-        single.chain(libraries).collect()
+        let mut modules = Vec::new();
+        for unit in &self.units {
+            if unit.library().is_none() {
+                modules.push(PlannedModule { unit, parts: vec![unit] });
+            }
+        }
+        for library in &self.libraries {
+            let mut parts = Vec::new();
+            for unit in &self.units {
+                if unit.library() == Some(&library.name) {
+                    parts.push(unit);
+                }
+            }
+            modules.push(PlannedModule { unit: library, parts });
+        }
+        modules
     }
 
     /// Takes out the modules of these backends and names.
@@ -31,30 +63,18 @@ impl Plan {
     }
 }
 
-impl Unit {
-    /// Whether the absolute `path` is in a dependency.
-    pub fn is_pinned(&self, path: &std::path::Path) -> bool {
-        self.pinned.iter().any(|folder| path.starts_with(&folder.path))
+/// The module of each library, by name. Its `source` is the file of its first part.
+pub(super) fn libraries_of(units: &[Unit]) -> Vec<Unit> {
+    let mut libraries: Vec<Unit> = Vec::new();
+    for part in units {
+        let Some(name) = part.library() else { continue };
+        let at = libraries.iter().position(|library| *library.name >= *name);
+        let at = at.unwrap_or(libraries.len());
+        if at < libraries.len() && libraries[at].name == name {
+            libraries[at].cfgs.extend_from_slice(&part.cfgs);
+        } else {
+            libraries.insert(at, Unit { name: name.to_owned(), variant: None, ..part.clone() });
+        }
     }
-
-    /// Whether an include folder goes to the compiler with `-isystem`, which hides its warnings. Such a
-    /// folder is searched after the toolkit's own, so one that replaces those cannot.
-    pub fn is_system_folder(&self, folder: &std::path::Path) -> bool {
-        self.is_pinned(folder) && !self.replacing_toolkit.iter().any(|other| other == folder)
-    }
-
-    /// Whether the setting `rdc` is on, and applies.
-    pub fn wants_rdc(&self) -> bool {
-        self.kind == Kind::Linked && self.options.rdc == Some(true)
-    }
-
-    /// The backend and the name of the module, which no other module shares.
-    pub fn id(&self) -> (Backend, String) {
-        (self.backend, self.name.clone())
-    }
-
-    /// Whether `target` is within the range of every `[[source]]` entry of the unit.
-    pub fn is_for(&self, target: &Target) -> bool {
-        self.ranges.iter().all(|range| range.contains(target))
-    }
+    libraries
 }

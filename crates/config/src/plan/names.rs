@@ -2,9 +2,7 @@
 
 use std::fmt::Write;
 
-use kernelsmith_model::{Error, ErrorCode, Result, SortedMap, SortedSet};
-
-use super::Unit;
+use kernelsmith_model::SortedMap;
 
 /// The keywords of every edition, reserved ones included.
 const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
@@ -31,44 +29,87 @@ pub fn words(text: &str) -> String {
 
 /// A macro's value as part of a name. -1 and 1 must differ.
 pub fn value_word(value: &str) -> String {
-    match words(&value.replacen('-', if value.starts_with('-') { "minus_" } else { "-" }, 1)) {
-        word if word.is_empty() => "empty".to_owned(),
-        word => word,
-    }
+    let word = match value.strip_prefix('-') {
+        Some(magnitude) => words(&format!("minus_{magnitude}")),
+        None => words(value),
+    };
+    if word.is_empty() { "empty".to_owned() } else { word }
 }
 
 /// A word for each of the `values` of one axis. Values whose [`value_word`] would be the same, as
 /// for `+` and `*`, have their symbols spelt out.
 pub fn value_words(values: &[&str]) -> Vec<String> {
-    let mut by_word = SortedMap::<_, SortedSet<_>>::new();
+    let mut lower_case = Vec::new();
     for value in values {
-        by_word.entry(value_word(value).to_ascii_lowercase()).or_default().insert(value);
+        lower_case.push(value_word(value).to_ascii_lowercase());
     }
-    let word = |value: &&str| match value_word(value) {
-        word if by_word[&word.to_ascii_lowercase()].len() == 1 => word,
-        _ => value_word(&value.chars().map(spelt_out).collect::<String>()),
-    };
-    values.iter().map(word).collect()
+    let is_ambiguous = find_ambiguous(&lower_case, &|a, b| values[a] != values[b]);
+    let mut words = Vec::new();
+    for (at, value) in values.iter().enumerate() {
+        words.push(if is_ambiguous[at] {
+            value_word(&spelt_out(value))
+        } else {
+            value_word(value)
+        });
+    }
+    words
 }
 
-fn spelt_out(character: char) -> String {
-    const NAMES: &str =
-        "+plus -minus *star /slash %percent &and |or ^xor ~tilde !not <lt >gt =eq .dot";
-    let name = NAMES.split(' ').find_map(|entry| entry.strip_prefix(character));
-    name.map_or_else(|| character.to_string(), |name| format!("_{name}_"))
+/// For each of `names`, whether it stands for more than one thing. `differ` tells whether the things
+/// at two indices do.
+pub(super) fn find_ambiguous(names: &[String], differ: &dyn Fn(usize, usize) -> bool) -> Vec<bool> {
+    let mut first_users = SortedMap::new();
+    let mut is_ambiguous = vec![false; names.len()];
+    for (at, name) in names.iter().enumerate() {
+        match first_users.get(name) {
+            Some(&first) => is_ambiguous[first] |= differ(first, at),
+            None => {
+                first_users.insert(name.clone(), at);
+            }
+        }
+    }
+    for (at, name) in names.iter().enumerate() {
+        is_ambiguous[at] = is_ambiguous[first_users[name]];
+    }
+    is_ambiguous
+}
+
+/// `value` with a word in place of each symbol.
+fn spelt_out(value: &str) -> String {
+    let mut spelt = String::new();
+    for character in value.chars() {
+        spelt.push_str(match character {
+            '+' => "_plus_",
+            '-' => "_minus_",
+            '*' => "_star_",
+            '/' => "_slash_",
+            '%' => "_percent_",
+            '&' => "_and_",
+            '|' => "_or_",
+            '^' => "_xor_",
+            '~' => "_tilde_",
+            '!' => "_not_",
+            '<' => "_lt_",
+            '>' => "_gt_",
+            '=' => "_eq_",
+            '.' => "_dot_",
+            _ => {
+                spelt.push(character);
+                continue;
+            }
+        });
+    }
+    spelt
 }
 
 /// `word` as a valid Rust identifier.
 pub fn identifier(word: String) -> String {
-    if word.is_empty() {
-        "unnamed".to_owned()
-    } else if word.starts_with(|c: char| c.is_ascii_digit()) {
+    let Some(first) = word.as_bytes().first() else { return "unnamed".to_owned() };
+    if first.is_ascii_digit() {
         format!("_{word}")
-    } else if PATH_KEYWORDS.contains(&&*word) {
+    } else if PATH_KEYWORDS.contains(&word.as_str()) {
         format!("{word}_")
-    } else if word.starts_with(|c: char| c.is_ascii_lowercase())
-        && KEYWORDS.split(' ').any(|keyword| keyword == word)
-    {
+    } else if first.is_ascii_lowercase() && KEYWORDS.split(' ').any(|keyword| keyword == word) {
         format!("r#{word}")
     } else {
         word
@@ -77,25 +118,11 @@ pub fn identifier(word: String) -> String {
 
 /// `["blas", "saxpy"]` for the module `blas/saxpy`.
 pub fn module_path(name: &str) -> Vec<String> {
-    name.split('/').map(|part| identifier(words(part).to_ascii_lowercase())).collect()
-}
-
-pub(super) fn check_distinct<'a>(units: impl IntoIterator<Item = &'a Unit>) -> Result<()> {
-    let mut taken = SortedMap::new();
-    Error::all(units.into_iter().filter_map(|unit| {
-        let path = module_path(&unit.name).join("::");
-        let other = taken.insert((unit.backend, path.clone()), unit)?;
-        let who = if other.origin == unit.origin && unit.variant.is_some() {
-            format!("two variants of {}", unit.origin)
-        } else {
-            format!("{} and {}", other.origin, unit.origin)
-        };
-        let error = Error::new(
-            ErrorCode::NameClash,
-            format!("{who} would both be `{}::{path}`", unit.backend),
-        );
-        Some(error.help("rename or exclude one, or give `dir` a folder that holds both"))
-    }))
+    let mut path = Vec::new();
+    for part in name.split('/') {
+        path.push(identifier(words(part).to_ascii_lowercase()));
+    }
+    path
 }
 
 #[cfg(test)]

@@ -1,126 +1,10 @@
 //! Where the lines of a generated source came from.
-//!
-//! A preprocessor says so with marks in its text: `#line 12 "shared/a.wgsl"`, or the same after `//`.
-//! As comments they pass through other preprocessors, so any chain of hooks keeps them.
-
-use std::fmt::Write;
 
 use kernelsmith_context::{Workspace, files};
 use kernelsmith_model::diagnostic::Diagnostic;
-use kernelsmith_model::text::{self, without_bom};
-use kernelsmith_model::{Error, Location, limits};
+use kernelsmith_model::{Error, Location, limits, text};
 
-/// Text that says where its lines came from, for a [`transform`](kernelsmith_ROOT::Build::transform) hook to
-/// return. Errors and findings then point at those lines.
-///
-/// ```no_run
-/// use kernelsmith::{Build, MappedText};
-///
-/// Build::new()
-///     .dir("kernels")
-///     .transform("*.wgsl", |source| {
-///         let mut text = MappedText::new();
-///         text.push_generated("const TILE = 16u;\n");
-///         text.push(&source.read("prelude.inc")?, "prelude.inc", 1);
-///         text.push(source.text(), source.path(), 1);
-///         Ok(text.into())
-///     })
-///     .run();
-/// ```
-#[derive(Clone, Debug, Default)]
-pub struct MappedText(String);
-
-impl MappedText {
-    /// An empty text.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Adds `text` on a new line. It starts at `line` of `file`, which is relative to Cargo.toml.
-    pub fn push(&mut self, text: &str, file: &str, line: u32) -> &mut Self {
-        self.push_marked(text, Some(&Location::new(file, line)))
-    }
-
-    /// Adds `text` on a new line. It is in no file that the author edits.
-    pub fn push_generated(&mut self, text: &str) -> &mut Self {
-        self.push_marked(text, None)
-    }
-
-    fn push_marked(&mut self, text: &str, from: Option<&Location>) -> &mut Self {
-        if !self.0.is_empty() && !self.0.ends_with('\n') {
-            self.0.push('\n');
-        }
-        match from {
-            Some(Location { file, line }) => {
-                writeln!(self.0, "//#line {line} \"{}\"", file.replace('\n', " "))
-            }
-            None => writeln!(self.0, "//#line default"),
-        }
-        .ok();
-        self.0.push_str(without_bom(text));
-        self
-    }
-}
-
-impl From<MappedText> for String {
-    fn from(text: MappedText) -> Self {
-        text.0
-    }
-}
-
-/// `text`, which is `file` or has marks of its own, with a mark before every line. A preprocessor
-/// may then drop any of them.
-pub(super) fn with_every_line_marked(text: &str, file: &str) -> String {
-    let start = Some(Location::new(file, 1));
-    let mut marked = MappedText::new();
-    let mut is_continued = false;
-    for (line, from) in lines(text, start, file, false) {
-        if is_continued {
-            marked.0.push_str(line);
-        } else {
-            marked.push_marked(line, from.as_ref());
-        }
-        is_continued = line.trim_end().ends_with('\\');
-    }
-    marked.0
-}
-
-/// Each line of `text` that is no mark, with where it came from. A mark with no file goes on in the
-/// file of the one before, or else in `file`.
-fn lines<'t>(
-    text: &'t str,
-    mut next: Option<Location>,
-    file: &'t str,
-    takes_directives: bool,
-) -> impl Iterator<Item = (&'t str, Option<Location>)> {
-    text.split_inclusive('\n').filter_map(move |line| {
-        let trimmed = line.trim_ascii();
-        let code = trimmed.strip_prefix("//").or(takes_directives.then_some(trimmed));
-        let mark = code.and_then(|code| code.strip_prefix("#line "));
-        let current = next.as_ref().map_or(file, |it| &it.file);
-        match mark.map(str::trim_ascii) {
-            Some("default") => next = None,
-            Some(mark) if parse_mark(mark, current).is_some() => next = parse_mark(mark, current),
-            _ => {
-                let from = next.clone();
-                if let Some(Location { line, .. }) = &mut next {
-                    *line = line.saturating_add(1);
-                }
-                return Some((line, from));
-            }
-        }
-        None
-    })
-}
-
-/// `12` or `12 "a.wgsl"`.
-fn parse_mark(mark: &str, current: &str) -> Option<Location> {
-    let (line, file) = match mark.split_once(' ') {
-        Some((line, file)) => (line, file.trim_ascii().strip_prefix('"')?.strip_suffix('"')?),
-        None => (mark, current),
-    };
-    Some(Location::new(file, line.parse().ok()?))
-}
+use super::line_marks::UnmarkedLines;
 
 /// The text of a line, if its file can be read.
 pub(super) fn text_at(Location { file, line }: &Location, workspace: &Workspace) -> Option<String> {
@@ -133,8 +17,14 @@ pub(super) fn text_at(Location { file, line }: &Location, workspace: &Workspace)
 pub struct SourceMap {
     /// The name by which messages know the generated text.
     pub generated: String,
-    /// Each generated line at which the numbering jumps, with where that line came from.
-    jumps: Vec<(u32, Option<Location>)>,
+    jumps: Vec<Jump>,
+}
+
+/// A generated line at which the numbering jumps.
+#[derive(Clone, Debug)]
+struct Jump {
+    line: u32,
+    from: Option<Location>,
 }
 
 impl SourceMap {
@@ -152,7 +42,8 @@ impl SourceMap {
         let mut plain = String::with_capacity(text.len());
         let mut map = Self::default();
         let mut last: Option<Location> = None;
-        for (number, (line, from)) in (1..).zip(lines(text, None, origin, takes_directives)) {
+        let lines = UnmarkedLines::new(text, None, origin, takes_directives);
+        for (number, (line, from)) in (1..).zip(lines) {
             plain.push_str(line);
             let follows = match (&last, &from) {
                 (Some(last), Some(from)) => {
@@ -161,8 +52,10 @@ impl SourceMap {
                 (last, from) => last.is_none() && from.is_none(),
             };
             if !follows {
-                let tidy = from.as_ref().map(|it| Location::new(workspace.tidy(&it.file), it.line));
-                map.jumps.push((number, tidy));
+                let tidy = from
+                    .as_ref()
+                    .map(|at| Location::new(workspace.tidy(at.file.as_str()), at.line));
+                map.jumps.push(Jump { line: number, from: tidy });
             }
             last = from;
         }
@@ -170,13 +63,20 @@ impl SourceMap {
     }
 
     fn locate(&self, file: &str, line: u32) -> Option<Location> {
-        let jumps = self.jumps.partition_point(|(start, _)| *start <= line);
-        let (start, from) = &self.jumps[jumps.checked_sub(1).filter(|_| file == self.generated)?];
-        from.as_ref().map(|it| Location::new(&it.file, it.line.saturating_add(line - start)))
+        if file != self.generated {
+            return None;
+        }
+        let jumps_so_far = self.jumps.partition_point(|jump| jump.line <= line);
+        let jump = &self.jumps[jumps_so_far.checked_sub(1)?];
+        let from = jump.from.as_ref()?;
+        Some(Location::new(from.file.as_str(), from.line.saturating_add(line - jump.line)))
     }
 
     pub fn relocate<'l>(&self, locations: impl Iterator<Item = &'l mut Location>) {
-        for location in locations.take_while(|_| !self.jumps.is_empty()) {
+        if self.jumps.is_empty() {
+            return;
+        }
+        for location in locations {
             if let Some(authored) = self.locate(&location.file, location.line) {
                 *location = authored;
             }
@@ -189,21 +89,32 @@ impl SourceMap {
             return error;
         }
         error.map_diagnostics(|mut diagnostic| {
-            for text in diagnostic.output.iter_mut().chain(&mut diagnostic.notes) {
-                let local =
-                    self.relocate_text(text, &workspace.resolve(&self.generated).to_string_lossy());
-                *text = self.relocate_text(&local, &self.generated);
-            }
-            let Diagnostic { location, excerpt, .. } = &mut diagnostic;
-            if let Some(authored) = location.as_ref().and_then(|it| self.locate(&it.file, it.line))
-            {
-                if let Some(line) = text_at(&authored, workspace) {
-                    *excerpt = excerpt.as_ref().map(|it| it.moved_to(&line));
-                }
-                *location = Some(authored);
-            }
+            self.relocate_diagnostic(&mut diagnostic, workspace);
             diagnostic
         })
+    }
+
+    fn relocate_diagnostic(&self, diagnostic: &mut Diagnostic, workspace: &Workspace) {
+        let absolute = workspace.resolve(&self.generated);
+        let relocate = |text: &mut String| {
+            *text = self.relocate_text(text, &absolute.to_string_lossy());
+            *text = self.relocate_text(text, &self.generated);
+        };
+        if let Some(output) = &mut diagnostic.output {
+            relocate(output);
+        }
+        for note in &mut diagnostic.notes {
+            relocate(note);
+        }
+
+        let Some(location) = &mut diagnostic.location else { return };
+        let Some(authored) = self.locate(&location.file, location.line) else { return };
+        if let Some(excerpt) = &mut diagnostic.excerpt
+            && let Some(line) = text_at(&authored, workspace)
+        {
+            *excerpt = excerpt.moved_to(&line);
+        }
+        *location = authored;
     }
 
     /// Rewrites each `path:12` and `path(12)`, where `path` is a spelling of the generated file.
@@ -211,21 +122,31 @@ impl SourceMap {
         let mut pieces = text.split(path);
         let mut moved = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let rewritten = piece.strip_prefix([':', '(']).and_then(|rest| {
-                let after = rest.trim_start_matches(|it: char| it.is_ascii_digit());
-                let line = rest[..rest.len() - after.len()].parse().ok()?;
-                let Location { file, line } = self.locate(&self.generated, line)?;
-                Some(format!("{file}{}{line}{after}", &piece[..1]))
-            });
-            moved.push_str(&rewritten.unwrap_or_else(|| format!("{path}{piece}")));
+            if let Some(rewritten) = self.relocate_mention(piece) {
+                moved.push_str(&rewritten);
+            } else {
+                moved.push_str(path);
+                moved.push_str(piece);
+            }
         }
         moved
+    }
+
+    /// `text` follows the generated file's name. If it starts with a line's number, this gives it
+    /// with the author's file and line in front instead.
+    fn relocate_mention(&self, text: &str) -> Option<String> {
+        let (separator @ (":" | "("), rest) = text.split_at_checked(1)? else { return None };
+        let digits = rest.as_bytes().iter().position(|byte| !byte.is_ascii_digit());
+        let (number, after) = rest.split_at(digits.unwrap_or(rest.len()));
+        let Location { file, line } = self.locate(&self.generated, number.parse().ok()?)?;
+        Some(format!("{file}{separator}{line}{after}"))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plan::line_marks::with_every_line_marked;
 
     /// The text without its marks, and where each of its lines is from.
     fn extracted(text: &str, takes_directives: bool) -> (String, String) {

@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
-use kernelsmith_context::{Env, Workspace};
+use kernelsmith_context::{Context, Env, Workspace};
+use kernelsmith_model::{Backend, Error, ErrorCode, Result};
 use kernelsmith_testing::Sandbox;
 
 use super::*;
-use crate::Settings;
+use crate::{Config, Settings};
 
 fn sandbox(policy: &str) -> Sandbox {
     let sources = ["a.cu", "sub/b.cu", "c.hip", "d.ptx", "e.cuh", "../other/f.metal"];
@@ -221,4 +222,29 @@ fn the_variants_of_all_entries_are_combined_or_refused() {
             Err(part) => assert!(plan.unwrap_err().title().ends_with(part), "{first}, {second}"),
         }
     }
+}
+
+#[test]
+fn what_needs_the_wesl_feature_gives_the_line_for_cargo_toml() {
+    const LINE: &str = "features = [\"wesl\"] }";
+    let sandbox = Sandbox::with(&[("mixed/a.wgsl", ""), ("mixed/b.wesl", ""), ("only/c.wesl", "")]);
+    let without_wesl = |selection| {
+        let context = sandbox.context(&[]);
+        let config = Config::load(&context, "kernels", None, &Settings::default()).unwrap();
+        let languages = Languages { enabled: Backend::ALL.to_vec(), has_wesl: false };
+        let folder = &context.workspace.out_dir;
+        let plan = plan(&context, &config, &languages, &[selection], &[], &[], folder);
+        plan.map(|_| context.notices())
+    };
+    for selection in [Selection::File("mixed/b.wesl".into()), Selection::Dir("only".into())] {
+        let error = without_wesl(selection).unwrap_err();
+        assert_eq!(error.code(), ErrorCode::FeatureOff);
+        assert!(error.to_string().contains(LINE), "{error}");
+    }
+
+    sandbox.write("kernelsmith.toml", "wgsl.include = 'only'");
+    let notices = without_wesl(Selection::Dir("mixed".into())).unwrap();
+    assert!(notices[0].starts_with("mixed/b.wesl is not built"), "{notices:?}");
+    assert!(notices[1].starts_with("`include` under [wgsl] has no effect"), "{notices:?}");
+    assert!(notices.iter().all(|notice| notice.ends_with(LINE)), "{notices:?}");
 }

@@ -6,11 +6,21 @@
 use kernelsmith_context::{Context, Workspace};
 use kernelsmith_model::{Backend, Target};
 
-use super::discover::{self, SourceFile};
-use super::{Kind, Languages, Plan, Transform, backends_of, kind};
-use crate::{
-    CompileOptions, Config, Globs, Origin, SourceConfig, Table, TargetList, Written, warn_author,
-};
+use super::discover::SourceFile;
+use super::hooks::Transform;
+use super::languages::{Languages, wesl_is_off_text};
+use super::modules::Plan;
+use super::treatment::{Treatment, is_source};
+use super::unit::{Kind, Unit};
+use super::walk::Walk;
+use crate::checked::SourceConfig;
+use crate::config::Config;
+use crate::glob::Globs;
+use crate::settings::{CompileOptions, Table, keys_without};
+use crate::targets::TargetChoice;
+use crate::written::{Origin, Written, warn_author};
+
+const LINK_KEYS: &[&str] = &["rdc", "static_runtime"];
 
 /// One way in which a file is built.
 struct FileUse {
@@ -29,66 +39,101 @@ pub(super) struct Checker<'a> {
 impl Checker<'_> {
     /// `found` are the files of this build, the excluded ones included.
     pub(super) fn check_settings(&self, found: &[SourceFile]) {
-        let paths = || found.iter().map(|file| file.path.clone());
-        for (text, glob) in self.config.exclude.each() {
-            if !paths().chain(self.on_disk(text.value)).any(|path| glob.covers_or_names(&path)) {
-                let help =
-                    "paths are relative to Cargo.toml, and `**/name` is a folder at any depth";
-                text.origin.warn(
-                    self.context,
-                    format_args!("the `exclude` glob `{}` matches no file; {help}", text.value),
-                );
-            }
-        }
+        self.check_exclusions(found);
         for entry in &self.config.sources {
-            let uses = |paths: &mut dyn Iterator<Item = String>| {
-                self.uses(paths.filter(|path| entry.files.covers(path)))
-            };
-            if self.unused_keys(entry, &uses(&mut paths())).is_empty() {
-                continue;
-            }
-            let on_disk = entry.files.patterns().flat_map(|glob| self.on_disk(glob.value));
-            for problem in self.unused_keys(entry, &uses(&mut paths().chain(on_disk))) {
-                entry.origin.warn(self.context, problem);
-            }
+            self.check_entry(entry, found);
         }
         if !self.config.has_other_builds() {
-            self.check_backend_tables(&self.uses(paths()));
+            self.check_backend_tables(found);
+        }
+    }
+
+    fn check_exclusions(&self, found: &[SourceFile]) {
+        for (text, glob) in self.config.exclude.each() {
+            if found.iter().any(|file| glob.covers_or_names(&file.path))
+                || self.matches_on_disk(text.value, &glob)
+            {
+                continue;
+            }
+            let help = "paths are relative to Cargo.toml, and `**/name` is a folder at any depth";
+            let problem = format!("the `exclude` glob `{}` matches no file; {help}", text.value);
+            text.origin.warn(self.context, &problem);
+        }
+    }
+
+    fn check_entry(&self, entry: &SourceConfig, found: &[SourceFile]) {
+        let mut uses = Vec::new();
+        for file in found {
+            if entry.files.covers(&file.path) {
+                self.add_uses(&file.path, &mut uses);
+            }
+        }
+        if self.problems_of(entry, &uses).is_empty() {
+            return;
+        }
+        let workspace = &self.context.workspace;
+        for glob in entry.files.patterns() {
+            let mut walk = Walk::near(workspace, glob.value.as_str());
+            while let Some(path) = walk.next_file(workspace) {
+                if entry.files.covers(&path) {
+                    self.add_uses(&path, &mut uses);
+                }
+            }
+        }
+        for problem in &self.problems_of(entry, &uses) {
+            entry.origin.warn(self.context, problem);
         }
     }
 
     pub(super) fn check_transforms(&self, transforms: &[Transform], plan: &Plan) {
         for Transform { glob: text, .. } in transforms {
-            let portable = Written::in_builder(self.context.workspace.portable(text));
-            let Ok(glob) = Globs::on_paths(std::slice::from_ref(&portable)) else { continue };
-            let compiled = plan.units.iter().filter(|it| !matches!(it.kind, Kind::Prebuilt(_)));
-            let left_out = plan.left_out.iter().map(|source| source.source.clone());
-            let of_others = self.config.has_other_builds().then(|| self.on_disk(&portable.value));
-            let own = compiled.map(|unit| unit.origin.clone()).chain(left_out);
-            if !own.chain(of_others.into_iter().flatten()).any(|path| glob.covers_or_names(&path)) {
-                let text = format!(
-                    "the `transform` glob `{text}` matches no source, so its hook is never called; paths are relative to Cargo.toml"
-                );
-                Origin::Builder.warn(self.context, text);
+            let portable = Written::in_builder(self.context.workspace.portable(text.as_str()));
+            let Ok(glob) = Globs::on_path(&portable) else { continue };
+            let is_selected =
+                |unit: &Unit| !unit.kind.is_prebuilt() && glob.covers_or_names(&unit.origin);
+            if plan.units.iter().any(is_selected)
+                || plan.left_out.iter().any(|file| glob.covers_or_names(&file.source))
+                || (self.config.has_other_builds() && self.matches_on_disk(&portable.value, &glob))
+            {
+                continue;
             }
+            let problem = format!(
+                "the `transform` glob `{text}` matches no source, so its hook is never called; paths are relative to Cargo.toml"
+            );
+            Origin::Builder.warn(self.context, &problem);
         }
     }
 
-    fn check_backend_tables(&self, all: &[FileUse]) {
-        let compiled = || all.iter().filter(|it| !matches!(it.kind, Kind::Prebuilt(_)));
+    fn check_backend_tables(&self, found: &[SourceFile]) {
+        let mut all_uses = Vec::new();
+        for file in found {
+            self.add_uses(&file.path, &mut all_uses);
+        }
+        // A disabled entry's files may be what a key is for, and may not be selected at all.
+        let links = self.config.sources.iter().any(|entry| entry.link == Some(true));
         for &backend in Backend::ALL {
-            let uses: Vec<_> = compiled().filter(|it| it.backend == backend).collect();
             let settings = self.config.backend(backend);
+            if !settings.enabled {
+                continue;
+            }
+            let mut uses = Vec::new();
+            for file in &all_uses {
+                if file.backend == backend && !file.kind.is_prebuilt() {
+                    uses.push(FileUse { path: file.path.clone(), ..*file });
+                }
+            }
             let mut keys = keys_of(&settings.options);
-            keys.extend(settings.compiler.as_ref().map(|_| "compiler"));
-            // A disabled entry's files may be what the key is for, and may not be selected at all.
-            let links = self.config.sources.iter().any(|entry| entry.link == Some(true));
-            keys.retain(|key| !(links && LINK_KEYS.contains(key)));
-            for key in keys.into_iter().filter(|_| settings.enabled) {
-                if let Some(why) = why_unused(key, uses.iter().copied()) {
+            if settings.compiler.is_some() {
+                keys.push("compiler");
+            }
+            if links {
+                keys = keys_without(&keys, LINK_KEYS);
+            }
+            for key in &keys {
+                if let Some(why) = why_unused(key, &uses) {
                     warn_author(
                         self.context,
-                        format_args!("`{key}` under [{backend}] has no effect: {why}"),
+                        format!("`{key}` under [{backend}] has no effect: {why}"),
                     );
                 }
             }
@@ -96,119 +141,164 @@ impl Checker<'_> {
     }
 
     /// A message for each part of `entry` that has no effect on `uses`.
-    fn unused_keys(&self, entry: &SourceConfig, uses: &[FileUse]) -> Vec<String> {
+    fn problems_of(&self, entry: &SourceConfig, uses: &[FileUse]) -> Vec<String> {
         if entry.backends.as_ref().is_some_and(Vec::is_empty) {
             return vec!["`backend` is empty, so the entry's files are never built".to_owned()];
         }
         if uses.is_empty() {
-            let is_yet_to_come = entry.files.patterns().any(|it| Workspace::is_generated(it.value));
+            let globs = entry.files.patterns();
+            if globs.iter().any(|glob| Workspace::is_generated(glob.value.as_str())) {
+                // The file may be yet to come.
+                return Vec::new();
+            }
             let problem = "this [[source]] entry has no effect: `files` matches no kernel source, and a header has no settings of its own";
-            return Vec::from_iter((!is_yet_to_come).then(|| problem.to_owned()));
+            return vec![problem.to_owned()];
         }
-        let mut keys = keys_of(&entry.options);
-        keys.extend(entry.variants.as_ref().map(|_| "variants"));
-        let unused = keys.into_iter().filter_map(|key| Some((key, why_unused(key, uses.iter())?)));
 
-        let min = &entry.range.min;
-        let max = &entry.range.max;
-        let targets = entry.targets.iter().flat_map(TargetList::exact).map(|it| ("targets", it));
-        let bounds = [("min_target", min), ("max_target", max)];
-        let bounds = bounds.into_iter().filter_map(|(key, bound)| Some((key, bound.as_ref()?)));
-        let foreign = targets.chain(bounds).filter_map(|(key, target)| {
-            let why = why_unused(key, uses.iter()).or_else(|| self.why_foreign(target, uses))?;
-            Some((key, why))
-        });
-        let inverted = min
-            .as_ref()
-            .zip(max.as_ref())
-            .is_some_and(|(min, max)| min > max && !entry.range.contains(min));
-        let inverted = inverted.then(|| {
-            "`min_target` is above `max_target`, so the entry's files are never built".to_owned()
-        });
-        let problems = unused.chain(foreign);
-        problems
-            .map(|(key, why)| format!("`{key}` in this [[source]] entry has no effect: {why}"))
-            .chain(inverted)
-            .collect()
-    }
-
-    fn why_foreign(&self, target: &Target, uses: &[FileUse]) -> Option<String> {
-        let accepts = |it: &FileUse| {
-            self.languages.enabled(it.backend).map_or(true, |language| (language.accepts)(target))
+        let mut problems = Vec::new();
+        let mut report = |key: &str, why: Option<String>| {
+            if let Some(why) = why {
+                problems.push(format!("`{key}` in this [[source]] entry has no effect: {why}"));
+            }
         };
-        (!uses.iter().any(accepts))
-            .then(|| format!("`{target}` is no target of the {} backend", uses[0].backend))
-    }
-
-    /// How each of `paths` is built when it is enabled.
-    fn uses(&self, paths: impl Iterator<Item = String>) -> Vec<FileUse> {
-        let mut uses = Vec::new();
-        for path in paths.filter(|path| discover::is_source(self.config, self.languages, path)) {
-            let entries = self.config.entries_for(&path);
-            let file_type = self.languages.file_type(&path);
-            for backend in backends_of(file_type, &entries) {
-                let links = self.languages.enabled(backend).is_ok_and(|it| it.links);
-                let kind = kind(&path, links, file_type.and_then(|it| it.binary), &entries);
-                uses.push(FileUse {
-                    path: path.clone(),
-                    backend,
-                    kind: kind.unwrap_or(Kind::Linked),
-                    has_wesl: self.languages.has_wesl,
-                });
+        for key in &keys_of(&entry.options) {
+            report(key, why_unused(key, uses));
+        }
+        if entry.variants.is_some() {
+            report("variants", why_unused("variants", uses));
+        }
+        if let Some(list) = &entry.targets {
+            for choice in &list.0 {
+                if let TargetChoice::Exactly(target) = &choice.value {
+                    report("targets", self.why_target_unused("targets", target, uses));
+                }
             }
         }
-        uses
+        let range = &entry.range;
+        if let Some(min) = &range.min {
+            report("min_target", self.why_target_unused("min_target", min, uses));
+        }
+        if let Some(max) = &range.max {
+            report("max_target", self.why_target_unused("max_target", max, uses));
+        }
+        if let (Some(min), Some(max)) = (&range.min, &range.max)
+            && min > max
+            && !range.contains(min)
+        {
+            let problem =
+                "`min_target` is above `max_target`, so the entry's files are never built";
+            problems.push(problem.to_owned());
+        }
+        problems
     }
 
-    fn on_disk(&self, glob: &str) -> impl Iterator<Item = String> + use<'_> {
-        discover::files_near(&self.context.workspace, glob)
+    /// Why it has no effect on `uses` that `key` names `target`, if it has none.
+    fn why_target_unused(&self, key: &str, target: &Target, uses: &[FileUse]) -> Option<String> {
+        if let Some(why) = why_unused(key, uses) {
+            return Some(why);
+        }
+        for file in uses {
+            let Ok(language) = self.languages.enabled(file.backend) else { return None };
+            if (language.accepts)(target) {
+                return None;
+            }
+        }
+        Some(format!("`{target}` is no target of the {} backend", uses[0].backend))
+    }
+
+    /// Adds each way in which `path` is built when it is enabled.
+    fn add_uses(&self, path: &str, uses: &mut Vec<FileUse>) {
+        if !is_source(self.config, self.languages, path) {
+            return;
+        }
+        let treatment = Treatment::of(path, self.config, self.languages);
+        for &backend in &treatment.backends() {
+            let can_link = self.languages.enabled(backend).is_ok_and(|language| language.links);
+            uses.push(FileUse {
+                path: path.to_owned(),
+                backend,
+                kind: treatment.kind(can_link).unwrap_or(Kind::Linked),
+                has_wesl: self.languages.has_wesl,
+            });
+        }
+    }
+
+    /// Whether `glob`, which is spelt `text`, matches a file of the crate.
+    fn matches_on_disk(&self, text: &str, glob: &Globs) -> bool {
+        let workspace = &self.context.workspace;
+        let mut walk = Walk::near(workspace, text);
+        while let Some(path) = walk.next_file(workspace) {
+            if glob.covers_or_names(&path) {
+                return true;
+            }
+        }
+        false
     }
 }
-
-const LINK_KEYS: &[&str] = &["rdc", "static_runtime"];
 
 /// The keys that are set, except for `rdc = false`, which is true of any file.
 fn keys_of(options: &CompileOptions) -> Vec<&'static str> {
-    let mut keys = options.keys_set();
-    keys.retain(|key| *key != "rdc" || options.rdc == Some(true));
-    keys
+    let keys = options.keys_set();
+    if options.rdc == Some(false) { keys_without(&keys, &["rdc"]) } else { keys }
 }
 
 /// Why `key` has no effect on any of `uses`, if there are some and it has none.
-fn why_unused<'a>(key: &str, uses: impl Iterator<Item = &'a FileUse>) -> Option<String> {
-    let reasons: Option<Vec<_>> = uses.map(|it| it.why_ignores(key)).collect();
+fn why_unused(key: &str, uses: &[FileUse]) -> Option<String> {
     // The file that comes closest to taking the key says the most.
-    reasons?.into_iter().min_by_key(|(rank, _)| *rank).map(|(_, why)| why)
+    let mut closest: Option<(Miss, String)> = None;
+    for file in uses {
+        let (miss, why) = file.why_ignores(key)?;
+        if closest.as_ref().is_none_or(|(nearest, _)| miss < *nearest) {
+            closest = Some((miss, why));
+        }
+    }
+    Some(closest?.1)
+}
+
+/// What keeps a file from taking a key, the least first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Miss {
+    Detail,
+    Prebuilt,
+    Backend,
 }
 
 impl FileUse {
-    /// Why the file ignores `key`, if it does, after a rank that is lower for a nearer miss.
-    fn why_ignores(&self, key: &str) -> Option<(u8, String)> {
-        let Self { path, backend, kind, has_wesl } = self;
-        let is_option = CompileOptions::KEYS.iter().any(|(name, _)| *name == key);
-        let has_extension = |it: &str| path.to_ascii_lowercase().ends_with(it);
-        let is_for_compiler = ["flags", "include", "defines", "variants"].contains(&key);
-        Some(match (key, backend) {
-            _ if is_option && !CompileOptions::keys_for(backend).contains(&key) => {
-                (2, format!("{path} is built by the {backend} backend, which takes no `{key}`"))
+    /// Why the file ignores `key`, if it does.
+    fn why_ignores(&self, key: &str) -> Option<(Miss, String)> {
+        let Self { path, backend, kind, .. } = self;
+        if CompileOptions::KEYS.contains(&key) && !CompileOptions::takes(backend, key) {
+            let why = format!("{path} is built by the {backend} backend, which takes no `{key}`");
+            return Some((Miss::Backend, why));
+        }
+        let is_for_any_spirv =
+            matches!(key, "bindings" | "specialize" | "validate" | "validator_flags");
+        if is_for_any_spirv && *backend == Backend::Vulkan {
+            return None;
+        }
+        if kind.is_prebuilt() {
+            return Some((Miss::Prebuilt, format!("{path} is already compiled")));
+        }
+        Some((Miss::Detail, self.why_source_ignores(key)?))
+    }
+
+    /// As [`why_ignores`](Self::why_ignores), for a source whose backend has the key.
+    fn why_source_ignores(&self, key: &str) -> Option<String> {
+        let path = &self.path;
+        let lower_case = path.to_ascii_lowercase();
+        let has_extension = |extension: &str| lower_case.ends_with(extension);
+        let is_wgsl = self.backend == Backend::Wgsl;
+        Some(match key {
+            _ if LINK_KEYS.contains(&key) && self.kind != Kind::Linked => {
+                format!("`{key}` needs `link = true` in a [[source]] entry, and {path} is embedded")
             }
-            ("bindings" | "specialize" | "validate" | "validator_flags", Backend::Vulkan) => {
-                return None;
+            "entry_point" if !has_extension(".hlsl") => format!("{path} is not HLSL"),
+            "include" if is_wgsl && !self.has_wesl => {
+                wesl_is_off_text("WGSL has no includes, and imports need")
             }
-            _ if matches!(kind, Kind::Prebuilt(_)) => (1, format!("{path} is already compiled")),
-            _ if LINK_KEYS.contains(&key) && *kind != Kind::Linked => (
-                0,
-                format!(
-                    "`{key}` needs `link = true` in a [[source]] entry, and {path} is embedded"
-                ),
-            ),
-            ("entry_point", _) if !has_extension(".hlsl") => (0, format!("{path} is not HLSL")),
-            ("include", Backend::Wgsl) if !has_wesl => {
-                (0, "WGSL has no includes, and imports need the `wesl` feature".to_owned())
-            }
-            ("compiler", Backend::Wgsl) => (0, "the WGSL compiler is built in".to_owned()),
-            _ if is_for_compiler && has_extension(".spvasm") => {
-                (0, format!("{path} is assembled, and not compiled"))
+            "compiler" if is_wgsl => "the WGSL compiler is built in".to_owned(),
+            "flags" | "include" | "defines" | "variants" if has_extension(".spvasm") => {
+                format!("{path} is assembled, and not compiled")
             }
             _ => return None,
         })

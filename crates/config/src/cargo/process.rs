@@ -10,7 +10,7 @@ pub(crate) struct Process {
     id: u32,
     parent_id: u32,
     program: String,
-    pub arguments: Vec<String>,
+    pub(crate) arguments: Vec<String>,
 }
 
 impl Process {
@@ -26,7 +26,10 @@ impl Process {
     }
 
     pub(crate) fn is_called(&self, start: &str) -> bool {
-        self.program.rsplit('/').next().is_some_and(|name| name.starts_with(start))
+        match self.program.rsplit_once('/') {
+            Some((_, name)) => name.starts_with(start),
+            None => self.program.starts_with(start),
+        }
     }
 
     /// Only Linux tells.
@@ -42,7 +45,7 @@ impl Process {
         let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
         let parent_id = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
         let line = text::lossy(fs::read(format!("/proc/{id}/cmdline")).ok()?);
-        Self::new(id, parent_id.trim(), line.split_terminator('\0'))
+        Self::new(id, parent_id.trim(), &mut line.split_terminator('\0'))
     }
 
     /// `ps` joins the words with spaces, so a program with one in its path is not recognised.
@@ -51,16 +54,17 @@ impl Process {
         ps.args(["-ww", "-o", "ppid=", "-o", "args=", "-p", &id.to_string()]);
         let line = text::lossy(ps.output().ok()?.stdout);
         let mut words = line.split_whitespace();
-        Self::new(id, words.next()?, words)
+        Self::new(id, words.next()?, &mut words)
     }
 
-    fn new<'a>(id: u32, parent_id: &str, mut words: impl Iterator<Item = &'a str>) -> Option<Self> {
-        Some(Self {
-            id,
-            parent_id: parent_id.parse().ok()?,
-            program: words.next()?.to_owned(),
-            arguments: words.map(str::to_owned).collect(),
-        })
+    fn new(id: u32, parent_id: &str, words: &mut dyn Iterator<Item = &str>) -> Option<Self> {
+        let parent_id = parent_id.parse().ok()?;
+        let program = words.next()?.to_owned();
+        let mut arguments = Vec::new();
+        for word in words {
+            arguments.push(word.to_owned());
+        }
+        Some(Self { id, parent_id, program, arguments })
     }
 }
 

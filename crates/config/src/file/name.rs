@@ -1,4 +1,4 @@
-//! A policy file with a typo in its name would turn every rule off, so it is refused.
+//! The name of the policy file. A typo in it would turn every rule off, so a near miss is refused.
 
 use std::fs;
 use std::path::Path;
@@ -6,7 +6,9 @@ use std::path::Path;
 use kernelsmith_context::Context;
 use kernelsmith_model::{Error, ErrorCode, Result};
 
-use super::NAME;
+use crate::mistakes::Mistakes;
+
+pub const NAME: &str = "kernelsmith.toml";
 
 /// Cargo cannot watch the crate's root for new files, so it watches the likeliest typos.
 const LIKELY: &[&str] = &[
@@ -20,32 +22,42 @@ const LIKELY: &[&str] = &[
 ];
 
 /// Fails if the crate, which has no policy file, has a misnamed or misplaced one.
-pub(super) fn refuse(context: &Context) -> Result<()> {
+pub(super) fn refuse_near_misses(context: &Context) -> Result<()> {
     let root = &context.workspace.root;
     if context.workspace.is_dependency() {
         return Ok(());
     }
-    let mut above = root.ancestors().skip(1).filter(|folder| folder.join("Cargo.toml").exists());
-    if let Some(file) =
-        above.find_map(|folder| Some(folder.join(NAME)).filter(|file| file.exists()))
-    {
-        let advice = format!("name it in `extends`, in a {NAME} of the crate's own");
-        context.notice(format!(
-            "{} does not apply to this crate; to use it, {advice}",
-            file.display()
-        ));
-    }
+    warn_of_file_above(context);
     refuse_in(context, &root.join("src"))?;
     for name in LIKELY {
-        context.watch(name);
+        context.watch(Path::new(name));
     }
-    let entries = fs::read_dir(root).map_err(Error::io("list", root))?.flatten();
-    let files = entries.filter(|entry| entry.path().is_file());
-    let names = files.map(|entry| entry.file_name().to_string_lossy().into_owned());
-    Error::all(names.filter(|name| is_near_miss(name)).map(|name| {
-        Error::new(ErrorCode::InvalidConfig, format!("`{name}` is not read, so its policy is off"))
-            .help(format!("did you mean `{NAME}`? Rename it"))
-    }))
+    let mut mistakes = Mistakes::default();
+    for entry in fs::read_dir(root).map_err(Error::io("list", root))? {
+        let Ok(entry) = entry else { continue };
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        if is_near_miss(&name) && entry.path().is_file() {
+            let title = format!("`{name}` is not read, so its policy is off");
+            let help = format!("did you mean `{NAME}`? Rename it");
+            mistakes.add(Error::new(ErrorCode::InvalidConfig, title).help(help));
+        }
+    }
+    mistakes.finish()
+}
+
+/// The policy file of a workspace does not reach its members by itself.
+fn warn_of_file_above(context: &Context) {
+    let Some(parent) = context.workspace.root.parent() else { return };
+    for folder in parent.ancestors() {
+        let file = folder.join(NAME);
+        if folder.join("Cargo.toml").exists() && file.exists() {
+            let advice = format!("name it in `extends`, in a {NAME} of the crate's own");
+            let file = file.display();
+            return context
+                .notice(format!("{file} does not apply to this crate; to use it, {advice}"));
+        }
+    }
 }
 
 /// Fails if the crate, which has no policy file, has one in `folder`.
@@ -55,7 +67,8 @@ pub(crate) fn refuse_in(context: &Context, folder: &Path) -> Result<()> {
     if !stray.exists() || context.workspace.is_dependency() {
         return Ok(());
     }
-    let title = format!("{} is not read, so its policy is off", context.workspace.tidy(stray));
+    let title =
+        format!("{} is not read, so its policy is off", context.workspace.tidy(stray.as_path()));
     Err(Error::new(ErrorCode::InvalidConfig, title).help("move it beside Cargo.toml"))
 }
 

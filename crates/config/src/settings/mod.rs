@@ -1,13 +1,29 @@
 //! The settings of the policy file or the builder, before they are validated.
 
+mod dependency;
+mod lints;
+mod options;
+mod source;
+mod table;
+
+use std::mem;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use kernelsmith_model::{Backend, SortedMap};
 
-use crate::layer::{Layer, table};
-use crate::lints::Lints;
-use crate::{Dependency, Options, Override, Source, Table, Written};
+pub use dependency::Dependency;
+pub(crate) use lints::Lints;
+pub use lints::{Lint, Override};
+pub(crate) use options::BackendKeys;
+pub use options::{CompileOptions, Options};
+pub use source::Source;
+pub(crate) use source::Variants;
+pub use table::Table;
+pub(crate) use table::keys_without;
+
+use self::table::{Setting, table};
+use crate::written::Written;
 
 table! {
     /// The keys at the top of the file.
@@ -46,14 +62,15 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn overlay(&mut self, later: &Self) {
-        let mut lints = std::mem::take(&mut self.general.lints);
-        for (rule, lint) in &later.general.lints {
+    pub(crate) fn overlay(&mut self, later: &Self) {
+        // A rule's settings merge key by key, where the table would replace them.
+        let mut lints = mem::take(&mut self.general.lints);
+        for (rule, lint) in later.general.lints.as_slice() {
             lint.refine(*rule, &mut lints);
         }
         self.general.overlay(&later.general);
         self.general.lints = lints;
-        for (backend, options) in &later.backends {
+        for (backend, options) in later.backends.as_slice() {
             self.backends.entry(*backend).or_default().overlay(options);
         }
         self.sources.overlay(&later.sources);

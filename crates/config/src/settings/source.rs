@@ -4,9 +4,10 @@ use std::fmt::Display;
 
 use kernelsmith_model::{Backend, SortedMap};
 
-use crate::layer::table;
-use crate::written::texts;
-use crate::{Options, Origin, Written};
+use super::options::{BackendKeys, CompileOptions, Options};
+use super::table::{Table, table};
+use crate::document::{MacroValue, Node, Read};
+use crate::written::{Origin, Written, texts};
 
 table! {
     /// The keys that only a `[[source]]` entry has.
@@ -26,10 +27,22 @@ table! {
 /// combination of a named variant with a value on each axis.
 #[derive(Clone, Debug, Default)]
 pub struct Variants {
-    /// Each variant's name and defines. `None` if there is only a matrix.
-    pub named: Option<Vec<(String, SortedMap<String, String>)>>,
-    /// Each macro of the matrix, with its values.
-    pub axes: Vec<(String, Vec<String>)>,
+    /// `None` if there is only a matrix.
+    pub named: Option<Vec<NamedVariant>>,
+    pub axes: Vec<Axis>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NamedVariant {
+    pub name: String,
+    pub defines: SortedMap<String, String>,
+}
+
+/// A macro of the matrix, with its values.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    pub name: String,
+    pub values: Vec<String>,
 }
 
 /// Settings for some of a build's files: a `[[source]]` entry in `kernelsmith.toml`.
@@ -67,8 +80,9 @@ impl Source {
     }
 
     /// Flags, defines, include folders and targets for these files, over those of their backend.
+    #[expect(clippy::needless_pass_by_value, reason = "a builder takes its arguments by value")]
     pub fn options(mut self, options: Options) -> Self {
-        self.options.overlay(&{ options });
+        self.options.overlay(&options);
         self
     }
 
@@ -82,7 +96,7 @@ impl Source {
     /// the other axes and the [`variant`](Self::variant)s.
     pub fn matrix(mut self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
         let values = values.into_iter().map(|value| value.to_string()).collect();
-        self.keys.variants.get_or_insert_default().value.axes.push((name.to_owned(), values));
+        self.variants().axes.push(Axis { name: name.to_owned(), values });
         self
     }
 
@@ -94,9 +108,13 @@ impl Source {
         defines: impl IntoIterator<Item = (&'a str, impl Display)>,
     ) -> Self {
         let defines = defines.into_iter().map(|(name, value)| (name.to_owned(), value.to_string()));
-        let variants = &mut self.keys.variants.get_or_insert_default().value;
-        variants.named.get_or_insert_default().push((name.to_owned(), defines.collect()));
+        let variant = NamedVariant { name: name.to_owned(), defines: defines.collect() };
+        self.variants().named.get_or_insert_default().push(variant);
         self
+    }
+
+    fn variants(&mut self) -> &mut Variants {
+        &mut self.keys.variants.get_or_insert_default().value
     }
 
     /// Builds the files only when the crate has this Cargo feature on.
@@ -127,5 +145,74 @@ impl Source {
     pub fn cfg(mut self, name: impl Into<String>) -> Self {
         self.keys.cfg = Some(Written::in_builder(name.into()));
         self
+    }
+}
+
+impl Read for Source {
+    fn read(node: Node<'_>) -> Option<Self> {
+        let mut keys = SourceKeys::KEYS.to_vec();
+        keys.extend_from_slice(CompileOptions::KEYS);
+        keys.extend_from_slice(BackendKeys::PER_SOURCE);
+        let mut source =
+            Self { keys: SourceKeys::default(), options: Options::new(), origin: node.origin() };
+        let mut has_files = false;
+        node.visit_fields("key", &keys, &mut |key, value| {
+            has_files |= key == "files";
+            source.keys.read_key(key, value);
+            source.options.read_key(key, value);
+        })?;
+        if !has_files {
+            node.note("this entry has no `files`", Some("add `files = [\"kernels/k.cu\"]`"));
+        }
+        Some(source)
+    }
+}
+
+/// A list of named variants, or a table of axes.
+impl Read for Variants {
+    fn read(node: Node<'_>) -> Option<Self> {
+        if node.value().is_array() {
+            let mut named = Vec::new();
+            for element in &node.elements() {
+                if let Some(variant) = NamedVariant::read(*element) {
+                    named.push(variant);
+                }
+            }
+            return Some(Self { named: Some(named), axes: Vec::new() });
+        }
+        let mut axes = Vec::new();
+        for entry in &node.entries()? {
+            let elements = entry.node.elements();
+            let mut values = Vec::new();
+            for element in &elements {
+                if let Some(MacroValue(value)) = element.read() {
+                    values.push(value);
+                }
+            }
+            if values.len() == elements.len() {
+                axes.push(Axis { name: entry.key.to_owned(), values });
+            }
+        }
+        Some(Self { named: None, axes })
+    }
+}
+
+impl Read for NamedVariant {
+    fn read(node: Node<'_>) -> Option<Self> {
+        let mut has_name = false;
+        let mut name = None;
+        let mut defines = None;
+        node.visit_fields("key", &["name", "defines"], &mut |key, value| {
+            if key == "name" {
+                has_name = true;
+                name = String::read(value);
+            } else {
+                defines = value.read();
+            }
+        })?;
+        if !has_name {
+            node.note("this variant has no `name`", None);
+        }
+        Some(Self { name: name?, defines: defines.unwrap_or_default() })
     }
 }

@@ -1,9 +1,11 @@
 //! `[lints]` and `[[override]]`, as they are written.
 
 use kernelsmith_model::{Backend, DeviceLimit, Level, Profile, Rule, SortedMap, SpirvVersion};
+use toml::de::DeValue;
 
-use crate::layer::table;
-use crate::{Origin, Table, Written};
+use super::table::{Table, table};
+use crate::document::{Node, Read};
+use crate::written::{Origin, Written};
 
 table! {
     /// The setting of one rule: its level, its limit and its other options.
@@ -136,12 +138,14 @@ impl Lint {
     #[doc(hidden)]
     pub fn merged<'a>(layers: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut merged = Self::default();
-        let mut last_on = None;
+        let mut last_enabled_level = None;
         for layer in layers {
             merged.overlay(layer);
-            last_on = layer.level.filter(|level| *level > Level::Allow).or(last_on);
+            if layer.level > Some(Level::Allow) {
+                last_enabled_level = layer.level;
+            }
             if layer.level.is_none() && layer.sets_a_bound() {
-                merged.level = last_on;
+                merged.level = last_enabled_level;
             }
         }
         merged
@@ -151,8 +155,9 @@ impl Lint {
 impl Written<Lint> {
     /// Merges this setting of `rule` into the earlier one in `lints`.
     pub fn refine(&self, rule: Rule, lints: &mut Lints) {
-        let earlier = lints.get(&rule).map(|earlier| &earlier.value);
-        lints.insert(rule, self.with(Lint::merged(earlier.into_iter().chain([&self.value]))));
+        let unset = Lint::default();
+        let earlier = lints.get(&rule).map_or(&unset, |earlier| &earlier.value);
+        lints.insert(rule, self.with(Lint::merged([earlier, &self.value])));
     }
 }
 
@@ -164,9 +169,33 @@ impl From<Level> for Lint {
 
 pub(crate) type Lints = SortedMap<Rule, Written<Lint>>;
 
+impl Read for Lints {
+    fn read(node: Node<'_>) -> Option<Self> {
+        let mut names = Vec::new();
+        for rule in Rule::ALL {
+            names.push(rule.as_str());
+        }
+        let mut lints = Self::new();
+        node.visit_fields("rule", &names, &mut |name, setting| {
+            let Ok(rule) = name.parse::<Rule>() else { return };
+            let lint = read_lint(rule, setting).unwrap_or_default();
+            lints.insert(rule, Written { value: lint, origin: setting.origin() });
+        })?;
+        Some(lints)
+    }
+}
+
+fn read_lint(rule: Rule, node: Node<'_>) -> Option<Lint> {
+    match node.value() {
+        DeValue::Table(_) => Lint::read_table(node, &Lint::keys_for(&rule)),
+        DeValue::String(_) => Some(Lint::new(Level::read(node)?)),
+        _ => node.expected("a level, or a table such as `{ level = \"deny\", limit = 8 }`"),
+    }
+}
+
 table! {
     /// The keys of an `[[override]]`.
-    pub(crate) struct OverrideKeys for Rule {
+    pub(crate) struct OverrideKeys for () {
         kernel: Vec<Written<String>>,
         source: Vec<Written<String>>,
         backend: Vec<Written<String>>,
@@ -232,7 +261,7 @@ impl Override {
         self
     }
 
-    /// Selects by a glob on the [name of the build](kernelsmith_ROOT::Build::name).
+    /// Selects by a glob on the name of the build, which `Build::name` sets.
     pub fn build(mut self, glob: impl Into<String>) -> Self {
         self.keys.build.push(Written::in_builder(glob.into()));
         self
@@ -242,5 +271,18 @@ impl Override {
     pub fn lint(mut self, rule: Rule, lint: impl Into<Lint>) -> Self {
         Written::in_builder(lint.into()).refine(rule, &mut self.keys.lints);
         self
+    }
+}
+
+impl Read for Override {
+    fn read(node: Node<'_>) -> Option<Self> {
+        for entry in &node.entries()? {
+            if entry.node.elements().is_empty() {
+                let help = "remove the override, or this key";
+                entry.mistake("an empty list would select everything", Some(help));
+            }
+        }
+        let keys = OverrideKeys::read_table(node, OverrideKeys::KEYS)?;
+        Some(Self { keys, origin: node.origin(), shared: false })
     }
 }

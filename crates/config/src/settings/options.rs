@@ -8,9 +8,9 @@ use kernelsmith_model::{
     Backend, BoundsChecks, Compression, MetalVersion, OpenClVersion, SortedMap, WorkgroupZeroing,
 };
 
-use crate::Written;
-use crate::layer::table;
-use crate::written::texts;
+use super::table::{Table, table};
+use crate::document::Node;
+use crate::written::{Written, texts};
 
 table! {
     /// Whether a backend is used, and with which compiler. These are not part of a cache key.
@@ -56,6 +56,10 @@ table! {
 }
 
 impl CompileOptions {
+    pub fn has_bindings(&self) -> bool {
+        self.bindings == Some(true)
+    }
+
     /// Each setting that is made, with its value, as an export records it.
     pub fn as_json(&self) -> SortedMap<String, JsonText> {
         let mut all = SortedMap::new();
@@ -113,7 +117,7 @@ impl Options {
         self
     }
 
-    /// The architectures to build for: [`Target`](kernelsmith_ROOT::Target)s, their names, or `"native"`.
+    /// The architectures to build for: `Target`s, their names, or `"native"`.
     pub fn targets(mut self, targets: impl IntoIterator<Item = impl Display>) -> Self {
         self.choices.targets = Some(texts(targets));
         self
@@ -133,13 +137,16 @@ impl Options {
     }
 
     /// Adds one argument to the compiler's command line.
-    pub fn flag(self, flag: impl Into<String>) -> Self {
-        self.flags([flag])
+    pub fn flag(mut self, flag: impl Into<String>) -> Self {
+        self.compile.flags.push(flag.into());
+        self
     }
 
     /// Adds arguments to the compiler's command line.
     pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.compile.flags.extend(flags.into_iter().map(Into::into));
+        for flag in flags {
+            self.compile.flags.push(flag.into());
+        }
         self
     }
 
@@ -155,7 +162,7 @@ impl Options {
         self
     }
 
-    /// Turns [`Build::bindings`](kernelsmith_ROOT::Build::bindings) on or off for this backend or these files.
+    /// Turns `Build::bindings` on or off for this backend or these files.
     pub fn bindings(mut self, generate: bool) -> Self {
         self.compile.bindings = Some(generate);
         self
@@ -273,14 +280,22 @@ impl Options {
 
     #[doc(hidden)]
     pub fn overlay(&mut self, later: &Self) {
-        crate::Table::overlay(&mut self.choices, &later.choices);
-        crate::Table::overlay(&mut self.compile, &later.compile);
+        self.choices.overlay(&later.choices);
+        self.compile.overlay(&later.compile);
     }
-}
 
-impl CompileOptions {
-    pub fn has_bindings(&self) -> bool {
-        self.bindings == Some(true)
+    /// Reads the table of `backend`.
+    pub(crate) fn read(node: Node<'_>, backend: Backend) -> Self {
+        let mut keys = BackendKeys::keys_for(&backend);
+        keys.extend_from_slice(&CompileOptions::keys_for(&backend));
+        let mut options = Self::new();
+        node.visit_fields("key", &keys, &mut |key, value| options.read_key(key, value));
+        options
+    }
+
+    pub(super) fn read_key(&mut self, key: &str, node: Node<'_>) {
+        self.choices.read_key(key, node);
+        self.compile.read_key(key, node);
     }
 }
 

@@ -1,8 +1,11 @@
 //! The settings of the generated types and launches: `[types]`, `[families]` and `instantiate`.
 
-use kernelsmith_model::{Error, Result, Scalar, SortedMap, UnknownName};
+use kernelsmith_model::{Result, Scalar, SortedMap, UnknownName, limits};
 
-use crate::{Origin, Written, is_identifier};
+use crate::identifier::is_identifier;
+use crate::mistakes::Mistakes;
+use crate::settings::TopLevelKeys;
+use crate::written::{Origin, Written};
 
 #[derive(Clone, Debug, Default)]
 pub struct BindingsConfig {
@@ -29,38 +32,58 @@ impl BindingsConfig {
     /// The numbers that a user can give a type for.
     pub const MAPPABLE: [Scalar; 4] = [Scalar::F16, Scalar::Bf16, Scalar::F8E4M3, Scalar::F8E5M2];
 
-    pub fn check(
-        types: &SortedMap<String, Written<String>>,
-        families: &SortedMap<String, Written<String>>,
-    ) -> Result<Self> {
-        let (types, families) = Error::both(
-            Error::gather(types.iter().map(|(name, path)| mapped(name, path))),
-            Error::gather(families.iter().map(|(name, pattern)| Family::parse(name, pattern))),
-        )?;
-        Ok(Self { types: types.into_iter().collect(), families, ..Self::default() })
+    pub(crate) fn check(general: &TopLevelKeys, mistakes: &mut Mistakes) -> Self {
+        let mut types = SortedMap::new();
+        for (name, path) in general.types.as_slice() {
+            if let Some((scalar, path)) = mistakes.value_of(mapped(name, path)) {
+                types.insert(scalar, path);
+            }
+        }
+        let mut families = Vec::new();
+        for (name, pattern) in general.families.as_slice() {
+            if let Some(family) = mistakes.value_of(Family::parse(name, pattern)) {
+                families.push(family);
+            }
+        }
+        let wgpu = general.wgpu.unwrap_or(false);
+        let bytemuck = general.bytemuck.unwrap_or(false);
+        Self { types, families, wgpu, bytemuck }
     }
 }
 
-/// The path is absolute, since the generated code lies in modules of its own.
-fn mapped(
-    name: &str,
-    Written { value: path, origin }: &Written<String>,
-) -> Result<(Scalar, String)> {
-    let at = UnknownName::find("number type", name, &BindingsConfig::MAPPABLE.map(Scalar::as_str))
-        .map_err(|unknown| origin.mistake(unknown.problem()).help(unknown.help()))?;
-    let relative = path.trim_start_matches("::");
-    let path = match relative.split("::").collect::<Vec<_>>()[..] {
-        ref parts if !parts.iter().copied().all(is_identifier) => None,
-        ["u8" | "u16"] => Some(format!("::core::primitive::{relative}")),
-        ["crate", _, ..] => Some(relative.to_owned()),
-        [_] | ["self" | "super", ..] => None,
-        _ => Some(format!("::{relative}")),
+/// One entry of `[types]`: the number type that is called `name`, and the path of the user's type.
+fn mapped(name: &str, path: &Written<String>) -> Result<(Scalar, String)> {
+    let mut names = Vec::new();
+    for scalar in &BindingsConfig::MAPPABLE {
+        names.push(scalar.as_str());
+    }
+    let scalar = match UnknownName::find("number type", name, &names) {
+        Ok(at) => BindingsConfig::MAPPABLE[at],
+        Err(unknown) => return Err(path.origin.unknown_name(&unknown)),
     };
-    let refusal = || {
-        let error = origin.mistake(format!("`{relative}` is not the full path of a type"));
-        error.help("write a path such as `half::f16`, or one from `crate`")
+    let relative = path.value.trim_start_matches("::");
+    let Some(absolute) = absolute_path(relative) else {
+        let error = path.origin.mistake(format!("`{relative}` is not the full path of a type"));
+        return Err(error.help("write a path such as `half::f16`, or one from `crate`"));
     };
-    Ok((BindingsConfig::MAPPABLE[at], path.ok_or_else(refusal)?))
+    Ok((scalar, absolute))
+}
+
+/// The generated code lies in modules of its own, so it needs a path that holds from anywhere.
+fn absolute_path(path: &str) -> Option<String> {
+    for part in path.split("::") {
+        if !is_identifier(part) {
+            return None;
+        }
+    }
+    if path == "u8" || path == "u16" {
+        return Some(format!("::core::primitive::{path}"));
+    }
+    match path.split_once("::")?.0 {
+        "crate" => Some(path.to_owned()),
+        "self" | "super" => None,
+        _ => Some(format!("::{path}")),
+    }
 }
 
 impl Family {
@@ -73,20 +96,22 @@ impl Family {
             return Err(refuse("needs a name that a method can have"));
         }
         let mut pieces = pattern.value.split('{');
-        let mut literals = Vec::from_iter(pieces.next().map(str::to_owned));
+        let mut literals = vec![pieces.next().unwrap_or_default().to_owned()];
         let mut parameters = Vec::new();
         for piece in pieces {
-            let (parameter, literal) =
-                piece.split_once('}').ok_or_else(|| refuse("has an open `{`"))?;
-            let is_name = is_identifier(parameter) && parameter.starts_with(char::is_uppercase);
-            if !is_name || parameter == "Self" || parameters.iter().any(|it| it == parameter) {
+            let Some((parameter, literal)) = piece.split_once('}') else {
+                return Err(refuse("has an open `{`"));
+            };
+            let is_name = is_identifier(parameter) && parameter.as_bytes()[0].is_ascii_uppercase();
+            let parameter = parameter.to_owned();
+            if !is_name || parameter == "Self" || parameters.contains(&parameter) {
                 return Err(refuse(&format!("cannot have `{parameter}` as a type parameter")));
             }
-            parameters.push(parameter.to_owned());
+            parameters.push(parameter);
             literals.push(literal.to_owned());
         }
-        if !(1..=kernelsmith_model::limits::FAMILY_PARAMETERS).contains(&parameters.len()) {
-            let most = kernelsmith_model::limits::FAMILY_PARAMETERS;
+        let most = limits::FAMILY_PARAMETERS;
+        if parameters.is_empty() || parameters.len() > most {
             return Err(refuse(&format!("needs 1 to {most} type parameters in braces")));
         }
         Ok(Self { name: name.to_owned(), pattern: pattern.clone(), parameters, literals })
@@ -94,25 +119,24 @@ impl Family {
 }
 
 /// An instance is put into C++ as one expression, which it must not be able to end.
-pub(crate) fn check_instances(
+pub(super) fn check_instances(
     instances: &SortedMap<String, String>,
     origin: &Origin,
 ) -> Result<()> {
-    Error::all(instances.iter().filter_map(|(name, instance)| {
-        let is_allowed = |it: char| it.is_alphanumeric() || " _:<>,()[]*&+-|.'".contains(it);
+    const HELP: &str = "write `instantiate = { scale_f32 = \"scale<float, 256>\" }`";
+    let is_allowed = |c: char| c.is_alphanumeric() || " _:<>,()[]*&+-|.'".contains(c);
+    let mut mistakes = Mistakes::default();
+    for (name, instance) in instances.as_slice() {
         let title = if !is_identifier(name) {
             format!("`{name}` cannot be the name of a kernel")
         } else if instance.trim().is_empty() || !instance.chars().all(is_allowed) {
             format!("`{}` is not an instance of a template", instance.escape_debug())
         } else {
-            return None;
+            continue;
         };
-        Some(
-            origin
-                .mistake(title)
-                .help("write `instantiate = { scale_f32 = \"scale<float, 256>\" }`"),
-        )
-    }))
+        mistakes.add(origin.mistake(title).help(HELP));
+    }
+    mistakes.finish()
 }
 
 #[cfg(test)]

@@ -1,0 +1,65 @@
+//! A backend's table, such as `[cuda]`.
+
+use std::path::PathBuf;
+
+use kernelsmith_context::{Context, Variable};
+use kernelsmith_model::Backend;
+
+use super::bindings::check_instances;
+use super::options::{is_enabled, make_portable, target_list};
+use crate::mistakes::Mistakes;
+use crate::settings::{CompileOptions, Options, Table};
+use crate::targets::TargetList;
+use crate::written::{Origin, Written};
+
+/// A backend's table.
+#[derive(Clone, Debug, Default)]
+pub struct BackendConfig {
+    pub enabled: bool,
+    pub optional: bool,
+    pub require_targets: bool,
+    pub compiler: Option<Written<PathBuf>>,
+    pub targets: Option<TargetList>,
+    /// The targets of the crate's own settings, which a variable may have replaced in `targets`.
+    pub own_targets: Option<TargetList>,
+    /// The devices to measure the images for.
+    pub measure: Vec<Written<String>>,
+    pub options: CompileOptions,
+}
+
+impl BackendConfig {
+    pub(crate) fn check(
+        backend: Backend,
+        options: Options,
+        context: &Context,
+        mistakes: &mut Mistakes,
+    ) -> Self {
+        let Options { mut choices, mut compile } = options;
+        let own_targets = target_list(&choices).unwrap_or_default();
+        let variable = Variable::targets(backend);
+        if let Some(value) = context.env.text(&variable) {
+            choices.targets = Some(vec![Written { value, origin: Origin::Variable(variable) }]);
+        }
+        let targets = mistakes.value_of(target_list(&choices)).flatten();
+        let enabled = is_enabled(&choices, context, mistakes);
+
+        // The file's keys were checked as it was read, so these are the builder's.
+        let mut foreign = compile.keys_foreign_to(&backend);
+        foreign.extend_from_slice(&choices.keys_foreign_to(&backend));
+        for key in &foreign {
+            mistakes.add(Origin::Builder.mistake(format!("{backend} takes no `{key}`")));
+        }
+        mistakes.check(check_instances(&compile.instantiate, &Origin::Builder));
+        make_portable(&mut compile, context);
+        Self {
+            enabled,
+            optional: choices.optional.unwrap_or(false),
+            require_targets: choices.require_targets.unwrap_or(false),
+            compiler: choices.compiler,
+            measure: choices.measure.unwrap_or_default(),
+            targets,
+            own_targets,
+            options: compile,
+        }
+    }
+}

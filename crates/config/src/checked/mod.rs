@@ -1,0 +1,19 @@
+//! Each table of the settings, checked.
+//!
+//! A check adds what is wrong to the build's mistakes and goes on, so that all are reported at once.
+//! What it returns is then incomplete, and nothing is built from it.
+
+mod backend;
+mod bindings;
+mod dependencies;
+mod options;
+mod overrides;
+mod policy;
+mod source;
+
+pub use backend::BackendConfig;
+pub use bindings::{BindingsConfig, Family};
+pub use dependencies::PinnedCommit;
+pub use overrides::CheckedOverride;
+pub use policy::Policy;
+pub(crate) use source::{SourceConfig, TargetRange};

@@ -1,0 +1,194 @@
+//! Makes the plan: finds the sources, and turns each into its units.
+
+use std::path::Path;
+
+use kernelsmith_context::{Context, files};
+use kernelsmith_model::{Backend, Error, ErrorCode, Result, Scrutiny, SortedMap, limits, sorted};
+
+use super::discover::{self, Selection, SourceFile};
+use super::generate::Generator;
+use super::hooks::Transform;
+use super::host_code::HostCode;
+use super::languages::{Language, Languages};
+use super::modules::{self, LeftOut, Plan};
+use super::recorded::{self, RecordedModule};
+use super::source_map::SourceMap;
+use super::treatment::Treatment;
+use super::unit::{Kind, Unit};
+use super::{names, unused, variants};
+use crate::config::Config;
+use crate::mistakes::Mistakes;
+use crate::settings::Table;
+use crate::targets::TargetList;
+
+/// In-memory and transformed sources are written below `folder`.
+pub fn plan(
+    context: &Context,
+    config: &Config,
+    languages: &Languages,
+    selection: &[Selection],
+    transforms: &[Transform],
+    recorded: &[RecordedModule],
+    folder: &Path,
+) -> Result<Plan> {
+    let generator = Generator::new(context, folder, transforms)?;
+    let mut found = discover::find(context, config, languages, selection)?;
+    let checker = unused::Checker { context, config, languages };
+    checker.check_settings(&found);
+    if config.is_partial {
+        recorded::rename(context, recorded, &mut found);
+    }
+    let files = discover::select(context, config, languages, found);
+
+    let planner = Planner { context, config, languages, generator: &generator };
+    let mut plan = planner.plan(&files)?;
+    checker.check_transforms(transforms, &plan);
+
+    let mut mistakes = Mistakes::default();
+    for unit in &mut plan.units {
+        if !unit.kind.is_prebuilt() {
+            mistakes.check(generator.transform(unit));
+        }
+    }
+    mistakes.finish()?;
+    Ok(plan)
+}
+
+struct Planner<'a> {
+    context: &'a Context,
+    config: &'a Config,
+    languages: &'a Languages,
+    generator: &'a Generator<'a>,
+}
+
+impl Planner<'_> {
+    fn plan(&self, files: &[SourceFile]) -> Result<Plan> {
+        let mut plan = Plan::default();
+        let mut mistakes = Mistakes::default();
+        for file in files {
+            mistakes.check(self.add(file, &mut plan));
+        }
+        mistakes.finish()?;
+        sorted::sort_by(&mut plan.units, |a, b| {
+            a.backend.cmp(&b.backend).then(a.name.cmp(&b.name))
+        });
+
+        let mut units = Vec::new();
+        for unit in &plan.units {
+            units.push(unit);
+        }
+        check_distinct_names(&units)?;
+
+        plan.libraries = modules::libraries_of(&plan.units);
+        if !plan.libraries.is_empty() {
+            let mut wholes = Vec::new();
+            for module in &plan.modules() {
+                wholes.push(module.unit);
+            }
+            check_distinct_names(&wholes)?;
+        }
+        Ok(plan)
+    }
+
+    /// Adds a unit for each backend and variant of `file`.
+    fn add(&self, file: &SourceFile, plan: &mut Plan) -> Result<()> {
+        let source = match &file.contents {
+            Some(contents) => self.generator.write(&file.path, &file.path, contents)?,
+            None => file.path.clone(),
+        };
+        let treatment = Treatment::of(&file.path, self.config, self.languages);
+        for &backend in &treatment.backends() {
+            if !self.config.backend(backend).enabled || !treatment.is_enabled {
+                let name = file.name.clone();
+                plan.left_out.push(LeftOut { backend, name, source: file.path.clone() });
+                continue;
+            }
+            let unit = self.unit(file, &source, backend, &treatment)?;
+            match variants::combine(&unit, &treatment.entries)? {
+                Some(variants) => plan.units.append(&mut variants::expand(&unit, &variants)?),
+                None => plan.units.push(unit),
+            }
+        }
+        Ok(())
+    }
+
+    /// The unit of `file`, without its variants. `source` is where its text is.
+    fn unit(
+        &self,
+        file: &SourceFile,
+        source: &str,
+        backend: Backend,
+        treatment: &Treatment<'_>,
+    ) -> Result<Unit> {
+        let language = self.languages.enabled(backend)?;
+        let kind = treatment.kind(language.links)?;
+        let size = files::size(&self.context.workspace.resolve(source), limits::SOURCE_BYTES)?;
+        let mut unit = Unit {
+            name: file.name.clone(),
+            backend,
+            source: source.to_owned(),
+            origin: file.path.clone(),
+            source_map: SourceMap::default(),
+            size,
+            kind,
+            options: self.config.backend(backend).options.clone(),
+            variant: None,
+            targets: treatment.targets.map(|list| targets_for(language, list)),
+            ranges: Vec::new(),
+            cfgs: Vec::new(),
+            scrutiny: Scrutiny::default(),
+            replacing_toolkit: Vec::new(),
+            host: match kind {
+                Kind::Linked => HostCode::of(self.context, self.config),
+                _ => HostCode::default(),
+            },
+            pinned: Vec::new(),
+        };
+        for entry in &treatment.entries {
+            unit.options.overlay(&entry.options);
+            unit.ranges.push(entry.range.clone());
+            if let Some(cfg) = &entry.cfg {
+                unit.cfgs.push(cfg.clone());
+            }
+        }
+        if kind != Kind::Embedded && !unit.options.instantiate.is_empty() {
+            let path = &file.path;
+            let title =
+                format!("{path} is not compiled to be embedded, so it takes no `instantiate`");
+            return Err(Error::new(ErrorCode::InvalidConfig, title)
+                .help("a linked source has the instances that its host code launches"));
+        }
+        Ok(unit)
+    }
+}
+
+/// The targets of `list` that are for one backend: a file that is built for two backends may list
+/// the targets of both. If none fits, the list is a mistake, and is kept whole to be refused later.
+fn targets_for(language: Language, list: &TargetList) -> TargetList {
+    let mut own = Vec::new();
+    for choice in &list.0 {
+        if language.takes(&choice.value) {
+            own.push(choice.clone());
+        }
+    }
+    if own.is_empty() { list.clone() } else { TargetList(own) }
+}
+
+/// No two modules may have one path in the generated code.
+fn check_distinct_names(units: &[&Unit]) -> Result<()> {
+    let mut index_by_path = SortedMap::new();
+    let mut mistakes = Mistakes::default();
+    for (at, unit) in units.iter().enumerate() {
+        let path = format!("{}::{}", unit.backend, names::module_path(&unit.name).join("::"));
+        let Some(earlier) = index_by_path.insert(path.clone(), at) else { continue };
+        let earlier = units[earlier];
+        let both = if earlier.origin == unit.origin && unit.variant.is_some() {
+            format!("two variants of {}", unit.origin)
+        } else {
+            format!("{} and {}", earlier.origin, unit.origin)
+        };
+        let error = Error::new(ErrorCode::NameClash, format!("{both} would both be `{path}`"));
+        mistakes.add(error.help("rename or exclude one, or give `dir` a folder that holds both"));
+    }
+    mistakes.finish()
+}
