@@ -2,16 +2,19 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use kernelsmith_model::SortedSet;
 use kernelsmith_model::protocol::Event;
+use kernelsmith_model::{SortedSet, json};
 
+use crate::env::Env;
+use crate::platform::Platform;
 use crate::sync::lock;
-use crate::{Env, Platform, Workspace, variables};
+use crate::variables;
+use crate::workspace::Workspace;
 
-/// Whether [`Context::watch_listing`] has any effect. See `emit::watch`.
+/// Whether [`Context::watch_listing`] has any effect. See `kernelsmith_emit::watch`.
 pub const CAN_WATCH_LISTINGS: bool = cfg!(target_os = "linux");
 
 /// What every stage may look at.
@@ -52,7 +55,12 @@ impl Context {
 
     /// Has Cargo run the script again when `path` changes, appears or is removed.
     pub fn watch(&self, path: impl Into<PathBuf>) {
-        lock(&self.watched).paths.insert(self.workspace.root.join(path.into()));
+        self.watch_path(&path.into());
+    }
+
+    fn watch_path(&self, path: &Path) {
+        let path = self.workspace.root.join(path);
+        lock(&self.watched).paths.insert(path);
     }
 
     /// As [`watch`](Self::watch), for the entries of `folder` and not what is inside them.
@@ -81,7 +89,11 @@ impl Context {
 
     /// Warns the user, once however often it is said.
     pub fn notice(&self, text: impl Into<String>) {
-        let text = self.env.secrets.hide(&text.into());
+        self.add_notice(&text.into());
+    }
+
+    fn add_notice(&self, text: &str) {
+        let text = self.env.secrets.hide(text);
         let mut notices = lock(&self.notices);
         if !notices.contains(&text) {
             notices.push(text);
@@ -101,7 +113,8 @@ impl Context {
     pub fn announce(&self, event: &Event) -> Option<()> {
         let path = self.env.path(&variables::PROGRESS)?;
         // A single write keeps the lines of several build scripts apart.
-        let line = kernelsmith_model::json::to_string(event) + "\n";
-        File::options().append(true).create(true).open(path).ok()?.write_all(line.as_bytes()).ok()
+        let line = json::to_string(event) + "\n";
+        let mut file = File::options().append(true).create(true).open(path).ok()?;
+        file.write_all(line.as_bytes()).ok()
     }
 }

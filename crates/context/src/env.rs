@@ -8,7 +8,7 @@ use kernelsmith_model::secrets::Secrets;
 use kernelsmith_model::{SortedMap, SortedSet};
 
 use crate::sync::lock;
-use crate::{Role, Variable};
+use crate::variables::{Role, Variable};
 
 #[derive(Debug, Default)]
 pub struct Env {
@@ -30,9 +30,10 @@ impl Env {
 
     /// Keeps the values in those of `variables` that hold flags out of messages and logs.
     pub fn keep_secret(&mut self, variables: &[Variable]) {
-        for variable in variables.iter().filter(|it| matches!(it.role, Role::Flags | Role::Tuning))
-        {
-            if let Some(flags) = self.unwatched(variable) {
+        for variable in variables {
+            if matches!(variable.role, Role::Flags | Role::Tuning)
+                && let Some(flags) = self.unwatched(variable)
+            {
                 self.secrets.add_flags(&flags.to_string_lossy());
             }
         }
@@ -47,23 +48,32 @@ impl Env {
     }
 
     fn unwatched(&self, variable: &Variable) -> Option<OsString> {
-        #[expect(clippy::disallowed_methods, reason = "this is the one door")]
-        let inherited = || std::env::var_os(&*variable.name);
-        let value = self.overrides.get(&*variable.name).cloned().or_else(inherited);
-        value.filter(|value| !value.is_empty())
+        let name: &str = &variable.name;
+        let value = match self.overrides.get(name) {
+            Some(value) => value.clone(),
+            #[expect(clippy::disallowed_methods, reason = "this is the one door")]
+            None => std::env::var_os(name)?,
+        };
+        if value.is_empty() { None } else { Some(value) }
     }
 
     pub fn text(&self, variable: &Variable) -> Option<String> {
-        self.get(variable).map(|value| value.to_string_lossy().into_owned())
+        Some(self.get(variable)?.to_string_lossy().into_owned())
     }
 
     pub fn path(&self, variable: &Variable) -> Option<PathBuf> {
-        self.get(variable).map(PathBuf::from)
+        Some(self.get(variable)?.into())
     }
 
     /// The folders of a list such as `PATH`.
     pub fn paths(&self, variable: &Variable) -> Vec<PathBuf> {
-        self.get(variable).map_or_else(Vec::new, |list| std::env::split_paths(&list).collect())
+        let mut folders = Vec::new();
+        if let Some(list) = self.get(variable) {
+            for folder in std::env::split_paths(&list) {
+                folders.push(folder);
+            }
+        }
+        folders
     }
 
     /// Has Cargo run the script again when `variable` changes, whatever its role.

@@ -3,7 +3,8 @@
 use std::env::consts::{ARCH, OS};
 use std::fmt;
 
-use crate::{Env, variables};
+use crate::env::Env;
+use crate::variables::{self, Variable};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Platform {
@@ -48,7 +49,12 @@ impl Triple {
 
     pub fn os(&self) -> &'static str {
         let triple = self.0.replace("darwin", "macos");
-        Self::SYSTEMS.iter().find(|os| triple.contains(**os)).unwrap_or(&"unknown")
+        for system in Self::SYSTEMS {
+            if triple.contains(*system) {
+                return system;
+            }
+        }
+        "unknown"
     }
 
     pub fn is_windows(&self) -> bool {
@@ -63,5 +69,24 @@ impl Triple {
 impl fmt::Display for Triple {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+impl Variable {
+    /// The variable that names a target's C++ compiler, such as `CXX_aarch64_unknown_linux_gnu`.
+    pub fn cxx_for(target: &Triple) -> Self {
+        Self::setting(format!("CXX_{}", target.0.replace('-', "_")))
+    }
+
+    /// The variables that name the archiver, in the order in which the `cc` crate reads them.
+    pub fn archivers_for(platform: &Platform) -> [Self; 4] {
+        let triple = &platform.target.0;
+        let side = if platform.is_cross() { "TARGET" } else { "HOST" };
+        [
+            Self::setting(format!("AR_{triple}")),
+            Self::setting(format!("AR_{}", triple.replace(['-', '.'], "_"))),
+            Self::setting(format!("{side}_AR")),
+            Self::setting("AR".to_owned()),
+        ]
     }
 }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{iter, panic, thread};
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::{mem, panic};
 
 /// What our mutexes guard is whole between statements, so another thread's panic does not spoil it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -32,7 +33,11 @@ pub struct Results<R>(Mutex<Vec<Option<R>>>);
 
 impl<R> Results<R> {
     pub fn new(count: usize) -> Self {
-        Self(Mutex::new(iter::repeat_with(|| None).take(count).collect()))
+        let mut results = Vec::with_capacity(count);
+        for _ in 0..count {
+            results.push(None);
+        }
+        Self(Mutex::new(results))
     }
 
     pub fn set(&self, at: usize, result: R) {
@@ -40,7 +45,11 @@ impl<R> Results<R> {
     }
 
     pub fn into_vec(self) -> Vec<R> {
-        lock(&self.0).drain(..).map(|result| result.expect("every result was set")).collect()
+        let mut results = Vec::new();
+        for result in &mut mem::take(&mut *lock(&self.0)) {
+            results.push(result.take().expect("every result was set"));
+        }
+        results
     }
 }
 
@@ -60,12 +69,24 @@ impl Threads {
     /// Not generic, so that threads are compiled once and not for each caller.
     fn for_each(self, count: usize, work: &(dyn Fn(usize) + Sync)) {
         let next = AtomicUsize::new(0);
-        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|at| *at < count);
-        let share = || iter::from_fn(take).for_each(work);
+        let take_items = || {
+            loop {
+                let at = next.fetch_add(1, Ordering::Relaxed);
+                if at >= count {
+                    break;
+                }
+                work(at);
+            }
+        };
         thread::scope(|scope| {
-            let others: Vec<_> = (1..self.0.min(count)).map(|_| scope.spawn(share)).collect();
-            share();
-            others.into_iter().for_each(joined);
+            let mut others = Vec::new();
+            for _ in 1..self.0.min(count) {
+                others.push(spawn(scope, Box::new(take_items)));
+            }
+            take_items();
+            for other in others {
+                joined(other);
+            }
         });
     }
 
@@ -75,18 +96,36 @@ impl Threads {
         aside: impl FnOnce() -> A + Send,
         work: impl FnOnce() -> R,
     ) -> (A, R) {
+        let mut of_aside = None;
+        let mut of_work = None;
+        self.do_both(Box::new(|| of_aside = Some(aside())), Box::new(|| of_work = Some(work())));
+        (of_aside.expect("`aside` has run"), of_work.expect("`work` has run"))
+    }
+
+    fn do_both(self, aside: Box<dyn FnOnce() + Send + '_>, work: Box<dyn FnOnce() + '_>) {
         if self.0 <= 1 {
-            return (aside(), work());
+            aside();
+            work();
+            return;
         }
         thread::scope(|scope| {
-            let aside = scope.spawn(aside);
-            let result = work();
-            (joined(aside), result)
-        })
+            let aside = spawn(scope, aside);
+            work();
+            joined(aside);
+        });
     }
 }
 
-pub fn joined<R>(thread: thread::ScopedJoinHandle<'_, R>) -> R {
+/// As [`Scope::spawn`], which takes long to compile for each type of closure.
+pub fn spawn<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: Box<dyn FnOnce() + Send + 'scope>,
+) -> ScopedJoinHandle<'scope, ()> {
+    scope.spawn(work)
+}
+
+/// The result of `thread`, whose panic goes on in this one.
+pub fn joined<R>(thread: ScopedJoinHandle<'_, R>) -> R {
     thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
 }
 

@@ -34,30 +34,19 @@ impl Variable {
         Self { name: Cow::Borrowed(name), role }
     }
 
+    /// A [setting](Role::Setting) whose name is made up at run time.
+    pub(crate) fn setting(name: String) -> Self {
+        Self { name: Cow::Owned(name), role: Role::Setting }
+    }
+
     /// The backend's own variable for targets, such as `KERNELSMITH_CUDA_TARGETS`.
     pub fn targets(backend: Backend) -> Self {
-        let name = format!("KERNELSMITH_{}_TARGETS", backend.as_str().to_uppercase());
-        Self { name: name.into(), role: Role::Setting }
-    }
-
-    /// The variable that names a target's C++ compiler, such as `CXX_aarch64_unknown_linux_gnu`.
-    pub fn cxx_for(target: &crate::Triple) -> Self {
-        Self { name: format!("CXX_{}", target.0.replace('-', "_")).into(), role: Role::Setting }
-    }
-
-    /// The variables that name the archiver, in the order in which the `cc` crate reads them.
-    pub fn archivers_for(platform: &crate::Platform) -> [Self; 4] {
-        let triple = &platform.target.0;
-        let side = if platform.is_cross() { "TARGET" } else { "HOST" };
-        let underscored = triple.replace(['-', '.'], "_");
-        [format!("AR_{triple}"), format!("AR_{underscored}"), format!("{side}_AR"), "AR".to_owned()]
-            .map(|name| Self { name: name.into(), role: Role::Setting })
+        Self::setting(format!("KERNELSMITH_{}_TARGETS", backend.as_str().to_uppercase()))
     }
 
     /// The variable that names a local copy of a dependency, such as `KERNELSMITH_DEP_CUTLASS`.
     pub fn local_copy(dependency: &str) -> Self {
-        let name = format!("KERNELSMITH_DEP_{}", dependency.to_uppercase().replace('-', "_"));
-        Self { name: name.into(), role: Role::Setting }
+        Self::setting(format!("KERNELSMITH_DEP_{}", dependency.to_uppercase().replace('-', "_")))
     }
 
     /// Set by Cargo when the crate that is being built has `feature` on.
