@@ -17,8 +17,9 @@ impl Aliases {
 
     /// Windows' paths are spelt in too many ways to be found in a text, so they get no alias.
     pub fn add(&mut self, name: &str, folder: &Path) {
-        let real = folder.canonicalize().ok();
-        if let Some(real) = real.as_deref().and_then(Path::to_str).filter(|it| it.starts_with('/'))
+        if let Ok(real) = folder.canonicalize()
+            && let Some(real) = real.to_str()
+            && real.starts_with('/')
         {
             self.0.push((format!("{real}/"), format!("/<{name}>/")));
         }
@@ -26,23 +27,47 @@ impl Aliases {
 
     /// The alias of an absolute path in any spelling.
     pub fn of(&self, file: &str) -> Option<String> {
-        let real = Some(Path::new(file)).filter(|it| it.is_absolute())?.canonicalize().ok()?;
+        let file = Path::new(file);
+        if !file.is_absolute() {
+            return None;
+        }
+        let real = file.canonicalize().ok()?;
         let real = real.to_str()?;
-        self.0.iter().find_map(|(folder, alias)| Some(alias.clone() + real.strip_prefix(folder)?))
+        for (folder, alias) in &self.0 {
+            if let Some(below) = real.strip_prefix(folder.as_str()) {
+                return Some(format!("{alias}{below}"));
+            }
+        }
+        None
     }
 
+    /// `text` with aliases in place of the real folders.
     pub fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, (folder, alias)| text.replace(folder, alias))
+        let mut text = text.to_owned();
+        for (folder, alias) in &self.0 {
+            text = text.replace(folder.as_str(), alias);
+        }
+        text
     }
 
+    /// The reverse of [`hide`](Self::hide).
     pub fn reveal(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, (folder, alias)| text.replace(alias, folder))
+        let mut text = text.to_owned();
+        for (folder, alias) in &self.0 {
+            text = text.replace(alias.as_str(), folder);
+        }
+        text
     }
 
     /// The real folders that are elsewhere in `now`. `OUT_DIR` is left out: a compiler names its own
     /// intermediate files there, to no effect.
-    pub fn moved<'a>(&'a self, now: &'a Self) -> impl Iterator<Item = &'a str> {
-        let moved = self.0.iter().filter(|pair| !now.0.contains(pair));
-        moved.filter(|(_, alias)| !alias.contains(Self::OUT_DIR)).map(|(folder, _)| folder.as_str())
+    pub(crate) fn moved(&self, now: &Self) -> Vec<&str> {
+        let mut moved = Vec::new();
+        for pair @ (folder, alias) in &self.0 {
+            if !now.0.contains(pair) && !alias.contains(Self::OUT_DIR) {
+                moved.push(folder.as_str());
+            }
+        }
+        moved
     }
 }

@@ -3,6 +3,7 @@
 //! It goes through a pipe: a file on a full disk would lose a warning without a word.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::panic;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
@@ -46,11 +47,15 @@ impl Capture {
     pub(crate) fn finish(mut self) -> io::Result<(String, bool)> {
         self.is_ending.store(true, Ordering::SeqCst);
         self.writer.write_all(END)?;
-        let joined = self.reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let Printed { mut bytes, left_out } = joined?;
+        let Printed { mut bytes, left_out } = match self.reader.join() {
+            Ok(printed) => printed?,
+            Err(cause) => panic::resume_unwind(cause),
+        };
         if left_out > 0 {
             let gap = format!("\n[… {} MiB of output left out …]\n", left_out >> 20);
-            bytes.splice(KEPT..KEPT, gap.bytes());
+            let end = bytes.split_off(KEPT);
+            bytes.extend_from_slice(gap.as_bytes());
+            bytes.extend_from_slice(&end);
         }
         Ok((text::lossy(bytes).replace("\r\n", "\n"), left_out == 0))
     }

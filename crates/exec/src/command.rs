@@ -41,12 +41,15 @@ impl Command {
         Self { program: program.into(), ..Self::default() }
     }
 
-    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
-        self.args([arg])
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.args.push(arg.as_ref().to_owned());
+        self
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        for arg in args {
+            self.args.push(arg.as_ref().to_owned());
+        }
         self
     }
 
@@ -75,7 +78,10 @@ impl Command {
     }
 
     pub fn stage(&self) -> String {
-        self.stage.as_deref().map_or_else(|| self.name(), str::to_owned)
+        match self.stage.as_deref() {
+            Some(stage) => stage.to_owned(),
+            None => self.name(),
+        }
     }
 
     pub fn in_folder(mut self, folder: impl Into<PathBuf>) -> Self {
@@ -101,8 +107,12 @@ impl Command {
         self
     }
 
+    /// What the user sees of `output`.
     pub fn shown(&self, output: &str) -> String {
-        self.filter.map_or_else(|| output.to_owned(), |filter| filter(output))
+        match self.filter {
+            Some(filter) => filter(output),
+            None => output.to_owned(),
+        }
     }
 
     /// Sets a timeout shorter than the build's own time limit.
@@ -118,12 +128,13 @@ impl Command {
         self
     }
 
-    /// With the files that it names in the folder `from` in the folder `to`.
+    /// Makes the arguments that name a file in the folder `from` name it in `to`.
     pub fn moved(mut self, from: &Path, to: &Path) -> Self {
-        let [from, to] = [from, to].map(|folder| folder.join("").to_string_lossy().into_owned());
+        let from = from.join("").to_string_lossy().into_owned();
+        let to = to.join("").to_string_lossy().into_owned();
         for arg in &mut self.args {
             if let Some(text) = arg.to_str() {
-                *arg = text.replace(&from, &to).into();
+                *arg = text.replace(from.as_str(), &to).into();
             }
         }
         self
@@ -138,8 +149,11 @@ impl Command {
 
     /// The program and its arguments.
     pub fn words(&self) -> Vec<String> {
-        let all = [self.program.as_os_str()].into_iter().chain(self.args.iter().map(|it| &**it));
-        all.map(|word| word.to_string_lossy().into_owned()).collect()
+        let mut words = vec![self.program.to_string_lossy().into_owned()];
+        for arg in &self.args {
+            words.push(arg.to_string_lossy().into_owned());
+        }
+        words
     }
 
     pub fn name(&self) -> String {
@@ -153,11 +167,19 @@ impl fmt::Display for Command {
         if let Some(folder) = &self.folder {
             write!(f, "cd {} && ", quoted(folder.as_ref()))?;
         }
-        let mut shown = self.env.iter().filter(|(name, _)| !self.unshown_variables.contains(name));
-        shown.try_for_each(|(name, value)| write!(f, "{name}={} ", quoted(value)))?;
+        for (name, value) in &self.env {
+            if !self.unshown_variables.contains(name) {
+                write!(f, "{name}={} ", quoted(value))?;
+            }
+        }
         f.write_str(&quoted(self.program.as_ref()))?;
-        self.args.iter().try_for_each(|arg| write!(f, " {}", quoted(arg)))?;
-        self.stdout.iter().try_for_each(|file| write!(f, " > {}", quoted(file.as_ref())))
+        for arg in &self.args {
+            write!(f, " {}", quoted(arg))?;
+        }
+        if let Some(file) = &self.stdout {
+            write!(f, " > {}", quoted(file.as_ref()))?;
+        }
+        Ok(())
     }
 }
 

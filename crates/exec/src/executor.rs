@@ -7,7 +7,6 @@ use std::time::{Duration, SystemTime};
 use kernelsmith_context::sync::{Threads, lock};
 use kernelsmith_context::{Context, Execution};
 
-use crate::Worker;
 use crate::cache::Store;
 use crate::launcher::Launcher;
 use crate::memory::Memory;
@@ -19,12 +18,12 @@ pub struct Executor<'a> {
     pub store: Store,
     pub lasting_store: Store,
     pub launcher: Launcher<'a>,
-    pub slots: Slots,
+    pub(crate) slots: Slots,
     pub threads: Threads,
-    pub memory: Memory,
-    pub scratch: ScratchRoot,
-    pub time_limit: Option<Duration>,
-    pub dumping: bool,
+    pub(crate) memory: Memory,
+    pub(crate) scratch: ScratchRoot,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) dumping: bool,
     began: Mutex<SystemTime>,
 }
 
@@ -59,10 +58,5 @@ impl<'a> Executor<'a> {
 
     pub fn begin_again(&self) {
         *lock(&self.began) = SystemTime::now();
-    }
-
-    /// The worker for the build script's own thread.
-    pub fn worker(&self) -> Worker<'_> {
-        Worker::first(self)
     }
 }

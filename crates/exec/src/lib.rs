@@ -23,6 +23,5 @@ pub use aliases::Aliases;
 pub use command::Command;
 pub use executor::Executor;
 pub use process::Output;
-pub(crate) use record::LogEntry;
 pub use record::{Record, Stage, Transcript};
 pub use worker::{Launch, Reusable, Reused, Worker};

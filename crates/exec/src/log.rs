@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use kernelsmith_model::Result;
 
-use crate::{LogEntry, Record, Stage};
+use crate::record::{LogEntry, Record, Stage};
 
 /// Entries are only ever appended. To drop or rewrite some, [`capture`](Self::capture) them.
 pub struct Log {
@@ -13,7 +13,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(dumping: bool) -> Self {
+    pub(crate) fn new(dumping: bool) -> Self {
         Self { record: RefCell::default(), dumping }
     }
 
@@ -48,11 +48,11 @@ impl Log {
         self.record.borrow().printed()
     }
 
-    pub fn push(&self, entry: LogEntry) {
+    pub(crate) fn push(&self, entry: LogEntry) {
         self.record.borrow_mut().entries.push(entry);
     }
 
-    pub fn last(&self) -> Option<LogEntry> {
+    pub(crate) fn last(&self) -> Option<LogEntry> {
         self.record.borrow().entries.last().cloned()
     }
 }

@@ -9,9 +9,8 @@ use std::{io, thread};
 
 use kernelsmith_model::SortedMap;
 
-use crate::Command;
 use crate::capture::Capture;
-use crate::command::Route;
+use crate::command::{Command, Route};
 use crate::tree::Tree;
 
 /// How often a running command is looked at.
@@ -38,9 +37,15 @@ impl Output {
     pub(crate) fn ran_out_of_memory(&self) -> bool {
         const SIGNS: &[&str] =
             &["SIGKILL", "exit status: 137", "Killed", "signal 9", "out of memory", "bad_alloc"];
-        let status = self.status.map(|status| status.to_string()).unwrap_or_default();
-        let last_lines = self.text.lines().rev().take(10);
-        last_lines.chain([&*status]).any(|line| SIGNS.iter().any(|sign| line.contains(sign)))
+        const LAST_LINES: usize = 10;
+        let has_sign = |text: &str| SIGNS.iter().any(|sign| text.contains(*sign));
+        let mut lines = self.text.lines();
+        for _ in 0..LAST_LINES {
+            if has_sign(lines.next_back().unwrap_or_default()) {
+                return true;
+            }
+        }
+        self.status.is_some_and(|status| has_sign(&status.to_string()))
     }
 }
 
@@ -62,7 +67,7 @@ pub(crate) enum Verdict {
 pub(crate) fn run(
     command: &Command,
     around: &Surroundings<'_>,
-    watch: impl FnMut(u32) -> Verdict,
+    watch: &mut dyn FnMut(u32) -> Verdict,
 ) -> io::Result<Output> {
     let capture = Capture::start()?;
     let stdout: Stdio = match &command.stdout {
@@ -71,26 +76,13 @@ pub(crate) fn run(
     };
 
     let mut process = process::Command::new(&command.program);
-    process.envs(around.env);
-    // nvcc.exe does not quote the paths of its temporary files.
-    let is_usable = cfg!(not(windows)) || !around.scratch.to_string_lossy().contains(' ');
-    // A client may start sccache's server, which outlives our folder.
-    if command.route == Route::Direct && is_usable {
-        process.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, around.scratch)));
-    }
+    set_variables(&mut process, command, around);
     process
         .args(&command.args)
         .current_dir(command.folder.as_deref().unwrap_or(around.root))
-        // Messages are parsed, so they must be in English.
-        .env_remove("LC_ALL")
-        .envs([("LC_MESSAGES", "C"), ("LANGUAGE", "C"), ("VSLANG", "1033")])
-        .envs(command.env.iter().cloned())
         .stdin(Stdio::null())
         .stdout(stdout)
         .stderr(capture.stream()?);
-    for name in command.hidden_variables {
-        process.env_remove(name);
-    }
 
     let (mut child, tree) = Tree::spawn(&mut process)?;
     let status = wait(&mut child, around.time_limit, watch)?;
@@ -99,10 +91,33 @@ pub(crate) fn run(
     Ok(Output { status, text, is_complete })
 }
 
+fn set_variables(process: &mut process::Command, command: &Command, around: &Surroundings<'_>) {
+    for (name, value) in around.env {
+        process.env(name, value);
+    }
+    // nvcc.exe does not quote the paths of its temporary files.
+    let is_usable = cfg!(not(windows)) || !around.scratch.to_string_lossy().contains(' ');
+    // A client may start sccache's server, which outlives our folder.
+    if command.route == Route::Direct && is_usable {
+        process
+            .env("TMPDIR", around.scratch)
+            .env("TMP", around.scratch)
+            .env("TEMP", around.scratch);
+    }
+    // Messages are parsed, so they must be in English.
+    process.env_remove("LC_ALL").env("LC_MESSAGES", "C").env("LANGUAGE", "C").env("VSLANG", "1033");
+    for (name, value) in &command.env {
+        process.env(name, value);
+    }
+    for name in command.hidden_variables {
+        process.env_remove(*name);
+    }
+}
+
 fn wait(
     child: &mut Child,
     limit: Option<Duration>,
-    mut watch: impl FnMut(u32) -> Verdict,
+    watch: &mut dyn FnMut(u32) -> Verdict,
 ) -> io::Result<Option<ExitStatus>> {
     let started = Instant::now();
     let mut next_look = WATCH_INTERVAL;
@@ -116,10 +131,11 @@ fn wait(
             next_look = elapsed + WATCH_INTERVAL;
         }
         if limit.is_some_and(|limit| elapsed > limit)
-            || is_due && watch(child.id()) == Verdict::Stop
+            || (is_due && watch(child.id()) == Verdict::Stop)
         {
             child.kill()?;
-            return child.wait().map(|_| None);
+            child.wait()?;
+            return Ok(None);
         }
         // Polling then adds at most a fiftieth to the command's run time.
         thread::sleep((elapsed / 50).clamp(Duration::from_micros(500), Duration::from_millis(4)));

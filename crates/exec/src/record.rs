@@ -38,8 +38,14 @@ impl Record {
 
     /// All that the commands printed.
     pub fn printed(&self) -> String {
-        let commands = self.entries.iter().filter(|entry| entry.command.is_some());
-        commands.flat_map(|entry| [&entry.output, "\n"]).collect()
+        let mut printed = String::new();
+        for entry in &self.entries {
+            if entry.command.is_some() {
+                printed.push_str(&entry.output);
+                printed.push('\n');
+            }
+        }
+        printed
     }
 }
 
@@ -71,23 +77,37 @@ impl Stage {
         Self { extension: extension.to_owned(), whole: bytes.into(), functions: Vec::new() }
     }
 
-    /// A text in which each function runs from a line that `starts` names it by to one that `ends`.
+    /// A text with functions. `starts` gives a function's symbol for its first line, and `ends`
+    /// recognises its last.
     pub fn of_functions(
         extension: &str,
         text: String,
         starts: impl Fn(&str) -> Option<String>,
         ends: impl Fn(&str) -> bool,
     ) -> Self {
-        let mut functions = Vec::new();
-        let mut open = None;
-        let mut offset = 0;
-        for line in text.split_inclusive('\n') {
-            open = open.or_else(|| Some((starts(line.trim_end())?, offset)));
-            offset += line.len();
-            if let Some((symbol, start)) = open.take_if(|_| ends(line.trim_end())) {
-                functions.push((symbol, text[start..offset].to_owned().into()));
-            }
-        }
+        let functions = functions_in(&text, &starts, &ends);
         Self { functions, ..Self::whole(extension, text) }
     }
+}
+
+fn functions_in(
+    text: &str,
+    starts: &dyn Fn(&str) -> Option<String>,
+    ends: &dyn Fn(&str) -> bool,
+) -> Vec<(String, Blob)> {
+    let mut functions = Vec::new();
+    let mut open_symbol = None;
+    let mut start = 0;
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        if open_symbol.is_none() {
+            open_symbol = starts(line.trim_end());
+            start = offset;
+        }
+        offset += line.len();
+        if let Some(symbol) = open_symbol.take_if(|_| ends(line.trim_end())) {
+            functions.push((symbol, text[start..offset].to_owned().into()));
+        }
+    }
+    functions
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use kernelsmith_model::{Error, Result};
 
 /// The parent of one build's [`Scratch`] folders.
-pub struct ScratchRoot {
+pub(crate) struct ScratchRoot {
     folder: PathBuf,
     count: AtomicUsize,
 }
@@ -27,7 +27,7 @@ impl ScratchRoot {
         Self { folder: folder.components().collect(), count: AtomicUsize::new(0) }
     }
 
-    pub fn scratch(&self) -> Scratch<'_> {
+    pub(crate) fn scratch(&self) -> Scratch<'_> {
         Scratch { root: self, folder: OnceCell::new(), is_kept: Cell::new(false) }
     }
 }
@@ -51,7 +51,8 @@ impl Scratch<'_> {
     /// Writes a file for a tool to read.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
         let path = self.path(name)?;
-        fs::write(&path, bytes).map_err(Error::io("write", &path)).map(|()| path)
+        fs::write(&path, bytes).map_err(Error::io("write", &path))?;
+        Ok(path)
     }
 
     /// Leaves the folder until the next build, so that the user can repeat a failed command.
@@ -62,7 +63,9 @@ impl Scratch<'_> {
 
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        if let Some(folder) = self.folder.get().filter(|_| !self.is_kept.get()) {
+        if let Some(folder) = self.folder.get()
+            && !self.is_kept.get()
+        {
             fs::remove_dir_all(folder).ok();
         }
     }

@@ -8,11 +8,17 @@ use jobserver::{Acquired, Client, HelperThread};
 use kernelsmith_context::sync::lock;
 use kernelsmith_model::SortedSet;
 
-pub struct Slots {
+pub(crate) struct Slots {
     shared: Arc<Shared>,
     /// The most slots in use at once.
     width: usize,
-    jobserver: Option<(Client, HelperThread)>,
+    jobserver: Option<Jobserver>,
+}
+
+struct Jobserver {
+    client: Client,
+    /// Waits for a token when it is asked to, and adds it to the [`State`].
+    helper: HelperThread,
 }
 
 #[derive(Default)]
@@ -34,6 +40,11 @@ struct State {
 }
 
 impl State {
+    /// Whether one more slot would need one more token.
+    fn lacks_token(&self) -> bool {
+        self.in_use > self.tokens.len()
+    }
+
     /// Gives back the tokens that nobody uses or waits for, so that Cargo can run something else.
     fn trim(&mut self) {
         self.tokens.truncate((self.in_use + self.queue.len()).saturating_sub(1));
@@ -42,10 +53,14 @@ impl State {
 
 /// A place in the queue: by turn, then heaviest first, then first come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket(Turn, Reverse<u64>, u64);
+pub(crate) struct Ticket {
+    turn: Turn,
+    weight: Reverse<u64>,
+    number: u64,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Turn {
+pub(crate) enum Turn {
     /// Work that has begun, and has been without a slot for a while.
     Resumed,
     Usual,
@@ -57,51 +72,62 @@ pub struct Slot {
     shared: Arc<Shared>,
 }
 
+impl Jobserver {
+    fn start(client: Client, shared: Arc<Shared>) -> Option<Self> {
+        let helper = client.clone().into_helper_thread(move |token| {
+            // A jobserver that fails is not asked again, and the work goes on with the tokens that
+            // it gave.
+            let Ok(token) = token else { return };
+            let mut state = lock(&shared.state);
+            state.tokens.push(token);
+            state.awaiting_token = false;
+            state.trim();
+            shared.changed.notify_all();
+        });
+        Some(Self { client, helper: helper.ok()? })
+    }
+}
+
 impl Slots {
-    pub fn new(width: usize) -> Self {
+    pub(crate) fn new(width: usize) -> Self {
         Self::with(width, inherited_jobserver())
     }
 
     fn with(width: usize, client: Option<Client>) -> Self {
         let shared = Arc::<Shared>::default();
-        let receiver = Arc::clone(&shared);
-        let jobserver = client.and_then(|client| {
-            let helper = client.clone().into_helper_thread(move |token| {
-                // A jobserver that fails is not asked again, and the work goes on with the tokens
-                // that it gave.
-                let Ok(token) = token else { return };
-                let mut state = lock(&receiver.state);
-                state.tokens.push(token);
-                state.awaiting_token = false;
-                state.trim();
-                receiver.changed.notify_all();
-            });
-            Some((client, helper.ok()?))
-        });
+        let jobserver = client.and_then(|client| Jobserver::start(client, Arc::clone(&shared)));
         Self { shared, width, jobserver }
     }
 
     pub(crate) fn enqueue(&self, turn: Turn, weight: u64) -> Ticket {
         let mut state = lock(&self.shared.state);
         state.issued += 1;
-        let ticket = Ticket(turn, Reverse(weight), state.issued);
+        let ticket = Ticket { turn, weight: Reverse(weight), number: state.issued };
         state.queue.insert(ticket);
         ticket
     }
 
-    pub fn waiting(&self, turn: Turn) -> usize {
-        lock(&self.shared.state).queue.iter().filter(|ticket| ticket.0 == turn).count()
+    /// How many tickets of this `turn` are in the queue.
+    pub(crate) fn waiting(&self, turn: Turn) -> usize {
+        let mut count = 0;
+        for ticket in &lock(&self.shared.state).queue {
+            if ticket.turn == turn {
+                count += 1;
+            }
+        }
+        count
     }
 
     /// Blocks until it is `ticket`'s turn and a slot is free.
-    pub fn wait(&self, ticket: Ticket) -> Slot {
+    pub(crate) fn wait(&self, ticket: Ticket) -> Slot {
         let mut state = lock(&self.shared.state);
         loop {
-            if state.queue.first() == Some(&ticket) && self.has_room(&state, ticket.0) {
+            if state.queue.first() == Some(&ticket) && self.has_room(&state, ticket.turn) {
                 match &self.jobserver {
-                    Some((_, helper)) if state.in_use > state.tokens.len() => {
-                        if !std::mem::replace(&mut state.awaiting_token, true) {
-                            helper.request_token();
+                    Some(jobserver) if state.lacks_token() => {
+                        if !state.awaiting_token {
+                            state.awaiting_token = true;
+                            jobserver.helper.request_token();
                         }
                     }
                     _ => {
@@ -131,21 +157,22 @@ impl Slots {
     }
 
     /// A slot that is free now, and that no job waits for.
-    pub fn spare(&self) -> Option<Slot> {
+    pub(crate) fn spare(&self) -> Option<Slot> {
         let mut state = lock(&self.shared.state);
         if !state.queue.is_empty() || !self.has_room(&state, Turn::Usual) {
             return None;
         }
-        if let Some((client, _)) = &self.jobserver
-            && state.in_use > state.tokens.len()
+        if let Some(jobserver) = &self.jobserver
+            && state.lacks_token()
         {
-            state.tokens.push(client.try_acquire().ok()??);
+            state.tokens.push(jobserver.client.try_acquire().ok()??);
         }
         Some(self.take(&mut state))
     }
 
     fn has_room(&self, state: &State, turn: Turn) -> bool {
-        state.in_use + if turn == Turn::Resumed { 0 } else { state.parked } < self.width
+        let reserved = if turn == Turn::Resumed { 0 } else { state.parked };
+        state.in_use + reserved < self.width
     }
 
     fn take(&self, state: &mut State) -> Slot {

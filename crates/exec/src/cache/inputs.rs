@@ -4,7 +4,7 @@
 //! job's key, and the result under a digest of the listed files' contents. A result is thus only ever
 //! found by a build whose files have the same contents.
 
-use kernelsmith_model::{SortedSet, impl_binary};
+use kernelsmith_model::{Digest, SortedSet, impl_binary};
 
 /// All paths are portable.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,7 +58,7 @@ impl PathList {
 
 impl FromIterator<String> for PathList {
     fn from_iter<I: IntoIterator<Item = String>>(paths: I) -> Self {
-        Self(Vec::from_iter(SortedSet::from_iter(paths)).join("\n"))
+        Self(SortedSet::from_iter(paths).as_slice().join("\n"))
     }
 }
 
@@ -80,4 +80,15 @@ impl Inputs {
     pub fn user_folders(&self) -> impl Iterator<Item = &str> + Clone {
         self.own.folders.iter().chain(["."])
     }
+
+    /// Jobs with the same key have the same toolchain headers, with the same namesakes.
+    pub(super) fn system_key(&self) -> Digest {
+        Digest::of(&SystemKey { system: &self.system, own_folders: &self.own.folders })
+    }
+}
+
+#[derive(Hash)]
+struct SystemKey<'a> {
+    system: &'a Lookups,
+    own_folders: &'a PathList,
 }

@@ -11,6 +11,5 @@ pub use inputs::{Inputs, Lookups};
 pub use shadows::Listings;
 pub use snapshot::Snapshot;
 pub(crate) use snapshot::is_older;
-pub use store::Store;
-pub use store::decode;
+pub use store::{Store, decode};
 pub use watch::Watcher;

@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use kernelsmith_context::Workspace;
@@ -29,24 +30,38 @@ impl<'a> Listings<'a> {
     /// The files that exist at a tail of one of `files`, in one of `folders`.
     pub fn namesakes<'f>(
         &self,
-        files: impl Iterator<Item = &'f str>,
-        folders: impl Iterator<Item = &'f str>,
+        mut files: impl Iterator<Item = &'f str>,
+        mut folders: impl Iterator<Item = &'f str>,
     ) -> SortedSet<String> {
-        let folders: Vec<_> = folders.map(|folder| (folder, self.listing(folder))).collect();
-        let files: Vec<_> =
-            files.map(|file| file.split_at(file.rfind('/').map_or(0, |at| at + 1))).collect();
-        let mut candidates = Vec::new();
-        // Hundreds of headers are in a few folders, and one look at a folder rules out most tails.
-        for siblings in files.chunk_by(|a, b| a.0 == b.0) {
-            for place in self.places(siblings[0].0, &folders) {
-                candidates.extend(siblings.iter().map(|(_, name)| format!("{place}{name}")));
-            }
+        self.find_namesakes(&mut files, &mut folders)
+    }
+
+    fn find_namesakes(
+        &self,
+        files: &mut dyn Iterator<Item = &str>,
+        folders: &mut dyn Iterator<Item = &str>,
+    ) -> SortedSet<String> {
+        let mut searched = Vec::new();
+        for path in folders {
+            searched.push(Folder { path, listing: self.listing(path) });
         }
-        for (_, name) in files {
-            let entry = name.to_ascii_lowercase();
-            for (folder, listing) in &folders {
-                if listing.contains(&entry) {
-                    candidates.push(format!("{folder}/{name}"));
+        let mut candidates = Vec::new();
+        let mut last_parent = None;
+        let mut places = Vec::new();
+        for file in files {
+            let (parent, name) = file.split_at(file.rfind('/').map_or(0, |slash| slash + 1));
+            // Hundreds of headers are in a few folders, and one look at a folder rules out most tails.
+            if last_parent != Some(parent) {
+                last_parent = Some(parent);
+                places = self.places(parent, &searched);
+            }
+            for place in &places {
+                candidates.push(format!("{place}{name}"));
+            }
+            let lower_case = name.to_ascii_lowercase();
+            for folder in &searched {
+                if folder.listing.contains(&lower_case) {
+                    candidates.push(format!("{}/{name}", folder.path));
                 }
             }
         }
@@ -57,37 +72,51 @@ impl<'a> Listings<'a> {
 
     /// The folders that exist at a tail of `parent`, in one of `folders`. Like `parent`, they end in
     /// a slash.
-    fn places(&self, parent: &str, folders: &[(&str, Listing)]) -> Vec<String> {
+    fn places(&self, parent: &str, folders: &[Folder<'_>]) -> Vec<String> {
         let mut places = Vec::new();
-        for tail in tails(parent) {
-            match tail.split_once('/') {
-                None => {}
+        let mut add_if_folder = |place: String| {
+            if self.workspace.resolve(&place).is_dir() {
+                places.push(place);
+            }
+        };
+        let mut tail = parent;
+        while let Some((head, shorter)) = tail.split_once('/') {
+            if head.is_empty() {
                 // An absolute name is found whatever the folders are.
-                Some(("", _)) => places.push(tail.to_owned()),
-                Some((head, _)) => {
-                    let head = head.to_ascii_lowercase();
-                    let having = folders.iter().filter(|(_, listing)| listing.contains(&head));
-                    places.extend(having.map(|(folder, _)| format!("{folder}/{tail}")));
+                add_if_folder(tail.to_owned());
+            } else {
+                let head = head.to_ascii_lowercase();
+                for folder in folders {
+                    if folder.listing.contains(&head) {
+                        add_if_folder(format!("{}/{tail}", folder.path));
+                    }
                 }
             }
+            tail = shorter;
         }
-        places.retain(|place| self.workspace.resolve(place).is_dir());
         places
     }
 
     fn listing(&self, folder: &str) -> Listing {
-        self.listed.get(folder.to_owned(), || {
-            let entries =
-                fs::read_dir(self.workspace.resolve(folder)).into_iter().flatten().flatten();
-            let names =
-                entries.map(|entry| entry.file_name().to_string_lossy().to_ascii_lowercase());
-            Arc::new(names.chain([".", ".."].map(String::from)).collect())
-        })
+        self.listed.get(folder.to_owned(), || list(&self.workspace.resolve(folder)))
     }
 }
 
-/// `a/b/c.h`, `b/c.h` and `c.h`.
-pub(super) fn tails(file: &str) -> impl Iterator<Item = &str> {
-    let below = file.match_indices('/').map(|(slash, _)| &file[slash + 1..]);
-    std::iter::once(file).chain(below)
+/// A folder that is searched for headers.
+struct Folder<'a> {
+    path: &'a str,
+    listing: Listing,
+}
+
+fn list(folder: &Path) -> Listing {
+    let mut names = HashSet::new();
+    names.insert(".".to_owned());
+    names.insert("..".to_owned());
+    if let Ok(entries) = fs::read_dir(folder) {
+        for entry in entries {
+            let Ok(entry) = entry else { continue };
+            names.insert(entry.file_name().to_string_lossy().to_ascii_lowercase());
+        }
+    }
+    Arc::new(names)
 }

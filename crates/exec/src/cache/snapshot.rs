@@ -1,30 +1,44 @@
 //! Whether the [`Inputs`] of a job are still the same.
 
-use std::collections::HashMap;
 use std::fs::Metadata;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use kernelsmith_context::sync::{Memo, Threads};
 use kernelsmith_context::{Context, Workspace, files};
-use kernelsmith_model::{Digest, SortedSet, limits, text};
+use kernelsmith_model::{Digest, limits, sorted, text};
 
+use super::inputs::{Inputs, Lookups};
 use super::shadows::Listings;
-use super::{Inputs, Lookups};
 
 /// File timestamps come from a clock that lags by this much at most.
 const TICK: Duration = Duration::from_millis(20);
 
-/// The files as one build sees them. Each is hashed once, or twice if the first was within a [`TICK`].
+/// The files as one build sees them. Each is hashed once, or twice if the first time was within a
+/// tick of the clock after the build began.
 pub struct Snapshot<'a> {
     context: &'a Context,
     began: SystemTime,
     threads: Threads,
-    /// By name, and by whether the first tick had passed.
-    files: Memo<(String, bool), Digest>,
+    files: Memo<FileKey, Digest>,
     /// The fingerprints of the toolchain's headers, by their lists.
     system: Memo<Digest, Digest>,
     listings: Listings<'a>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct FileKey {
+    name: String,
+    /// Whether the first tick had passed when the file was read.
+    is_after_tick: bool,
+}
+
+/// A file that a result depends on.
+#[derive(Hash)]
+struct FileState {
+    name: String,
+    /// `None` for a namesake, of which it only matters that it exists.
+    digest: Option<Digest>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -45,12 +59,12 @@ impl<'a> Snapshot<'a> {
 
     /// Covers the contents of the files that were read, and which of their namesakes exist.
     pub fn fingerprint(&self, inputs: &Inputs) -> Digest {
-        let of =
+        let digest_of =
             |lookups, threads| Digest::of(&self.files_of(lookups, inputs, &self.listings, threads));
-        let key = Digest::of(&(&inputs.system, &inputs.own.folders));
         // The other jobs wait for the toolchain's headers, so their cores are free.
-        let system = self.system.get(key, || of(&inputs.system, self.threads));
-        self.combine(inputs, [of(&inputs.own, Threads(1)), system])
+        let system =
+            self.system.get(inputs.system_key(), || digest_of(&inputs.system, self.threads));
+        self.combine(inputs, [digest_of(&inputs.own, Threads(1)), system])
     }
 
     /// The [`fingerprint`](Self::fingerprint) of a result that is about to be stored. `None` if a
@@ -59,53 +73,86 @@ impl<'a> Snapshot<'a> {
         let workspace = &self.context.workspace;
         // Folders are listed again, in case a header appeared just before the compiler looked.
         let listings = Listings::new(workspace);
-        let files = [&inputs.own, &inputs.system]
-            .map(|it| self.files_of(it, inputs, &listings, Threads(1)));
+        let own = self.files_of(&inputs.own, inputs, &listings, Threads(1));
+        let system = self.files_of(&inputs.system, inputs, &listings, Threads(1));
         // Checked last, so that a change at any time before now shows.
-        let is_settled = files.iter().flatten().all(|(file, digest)| {
-            *digest != Some(Digest::default()) && is_older(&workspace.resolve(file), self.began)
-        });
-        is_settled.then(|| self.combine(inputs, files.each_ref().map(Digest::of)))
+        if !self.are_settled(&own) || !self.are_settled(&system) {
+            return None;
+        }
+        Some(self.combine(inputs, [Digest::of(&own), Digest::of(&system)]))
+    }
+
+    /// Whether all `files` could be read, and none has changed since the build began.
+    fn are_settled(&self, files: &[FileState]) -> bool {
+        files.iter().all(|file| {
+            file.digest != Some(Digest::default())
+                && is_older(&self.context.workspace.resolve(&file.name), self.began)
+        })
     }
 
     /// Whether two different files with `#pragma once` have the same contents. GCC takes them for one
     /// file if their mtimes are equal too, and clang if they are hard links, so their contents do not
     /// decide what is compiled.
     pub fn has_twin_headers(&self, inputs: &Inputs) -> bool {
-        let workspace = &self.context.workspace;
-        let mut by_digest = HashMap::<_, Vec<_>>::new();
+        let mut files = Vec::new();
         for file in inputs.own.read.iter() {
-            by_digest.entry(self.digest(file)).or_default().push(workspace.resolve(file));
+            files.push((self.digest(file), file));
         }
-        by_digest.values().filter(|equal| equal.len() > 1).any(|equal| {
-            let real: SortedSet<_> = equal.iter().map(|path| path.canonicalize().ok()).collect();
-            let text =
-                || text::lossy(files::read(&equal[0], limits::SOURCE_BYTES).unwrap_or_default());
-            real.len() > 1 && text().contains("once")
-        })
+        sorted::sort_by(&mut files, |(a, _), (b, _)| a.as_bytes().cmp(b.as_bytes()));
+        for at in 1..files.len() {
+            let (digest, file) = files[at];
+            let (previous_digest, previous_file) = files[at - 1];
+            if digest == previous_digest && self.are_twins(previous_file, file) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether two headers with the same contents are different files that may have `#pragma once`.
+    fn are_twins(&self, first: &str, second: &str) -> bool {
+        let first = self.context.workspace.resolve(first);
+        let second = self.context.workspace.resolve(second);
+        if first.canonicalize().ok() == second.canonicalize().ok() {
+            return false;
+        }
+        let contents = files::read(&first, limits::SOURCE_BYTES).unwrap_or_default();
+        text::lossy(contents).contains("once")
     }
 
     /// The default digest stands for a file that cannot be read.
     pub fn digest(&self, file: &str) -> Digest {
-        self.files.get((file.to_owned(), self.rest_of_the_tick().is_zero()), || {
-            let bytes = files::read(&self.context.workspace.resolve(file), limits::SOURCE_BYTES);
-            bytes.map(|bytes| Digest::of_bytes(&bytes)).unwrap_or_default()
+        let key =
+            FileKey { name: file.to_owned(), is_after_tick: self.rest_of_the_tick().is_zero() };
+        self.files.get(key, || {
+            match files::read(&self.context.workspace.resolve(file), limits::SOURCE_BYTES) {
+                Ok(bytes) => Digest::of_bytes(&bytes),
+                Err(_) => Digest::default(),
+            }
         })
     }
 
-    /// Each file that was read, with its digest, and then each namesake.
+    /// Each file that was read, and then each namesake.
     fn files_of(
         &self,
         lookups: &Lookups,
         inputs: &Inputs,
         listings: &Listings<'_>,
         threads: Threads,
-    ) -> Vec<(String, Option<Digest>)> {
+    ) -> Vec<FileState> {
         let folders = inputs.user_folders().chain(inputs.system.folders.iter());
-        let read = lookups.read.iter().map(|file| (file.to_owned(), Some(self.digest(file))));
-        let (namesakes, mut files) = threads
-            .join(|| listings.namesakes(lookups.names(), folders), || read.collect::<Vec<_>>());
-        files.extend(namesakes.into_iter().map(|file| (file, None)));
+        let find_namesakes = || listings.namesakes(lookups.names(), folders);
+        let hash_files = || {
+            let mut files = Vec::new();
+            for file in lookups.read.iter() {
+                files.push(FileState { name: file.to_owned(), digest: Some(self.digest(file)) });
+            }
+            files
+        };
+        let (namesakes, mut files) = threads.join(find_namesakes, hash_files);
+        for name in namesakes {
+            files.push(FileState { name, digest: None });
+        }
         files
     }
 
@@ -131,7 +178,7 @@ struct Fingerprint<'a> {
 pub(crate) fn is_older(file: &Path, time: SystemTime) -> bool {
     let is_old = |metadata: &Metadata| last_change(metadata).is_some_and(|at| at < time);
     let Ok(entry) = file.symlink_metadata() else { return false };
-    is_old(&entry) && (!entry.is_symlink() || file.metadata().is_ok_and(|it| is_old(&it)))
+    is_old(&entry) && (!entry.is_symlink() || file.metadata().is_ok_and(|target| is_old(&target)))
 }
 
 /// The latest time at which the file may have been changed.
@@ -144,6 +191,7 @@ fn last_change(metadata: &Metadata) -> Option<SystemTime> {
     };
     #[cfg(not(unix))]
     let since_epoch = metadata.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
+    // A file system that stores only whole seconds may round by two of them.
     let coarseness = Duration::from_secs(if since_epoch.subsec_nanos() == 0 { 2 } else { 0 });
     SystemTime::UNIX_EPOCH.checked_add(since_epoch + coarseness)
 }

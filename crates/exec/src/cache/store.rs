@@ -4,7 +4,7 @@
 //! and contents, then the contents in the [binary] format.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
@@ -15,7 +15,7 @@ use kernelsmith_model::{Blob, Digest, Result, limits};
 use super::evict;
 
 /// The version of the folder's layout. Other versions have other folders, which are left alone.
-pub(super) const FORMAT: &str = "v1";
+const FORMAT: &str = "v1";
 /// The namespace of the [lasting](Store::lasting) part. Values do not describe themselves, so a change
 /// to a type that is stored there needs a new number. The old entries are then evicted in time.
 const LASTING: &str = "lasting-2";
@@ -27,6 +27,19 @@ pub struct Store {
     namespace: &'static str,
     max_bytes: u64,
     has_grown: AtomicBool,
+}
+
+#[derive(Hash)]
+struct EntryName {
+    namespace: &'static str,
+    key: Digest,
+}
+
+/// It covers the key, so that a sound entry under another's name is refused too.
+#[derive(Hash)]
+struct Checksum {
+    key: Digest,
+    contents: Digest,
 }
 
 impl Store {
@@ -51,14 +64,8 @@ impl Store {
 
     pub fn get<T: Binary>(&self, key: Digest) -> Option<T> {
         let path = self.path(key)?;
-        let entry = files::read(&path, limits::PRODUCT_BYTES).ok()?;
-        let value = decode(key, &entry.into())?;
-        // Eviction goes by this date.
-        File::options()
-            .append(true)
-            .open(path)
-            .and_then(|file| file.set_modified(SystemTime::now()))
-            .ok();
+        let value = binary::decode(read_contents(&path, key)?)?;
+        mark_as_used(&path);
         Some(value)
     }
 
@@ -75,15 +82,21 @@ impl Store {
 
     /// How many entries there are, and their bytes.
     pub fn usage(&self) -> (usize, u64) {
-        self.folder.as_deref().map(evict::usage).unwrap_or_default()
+        match &self.folder {
+            Some(folder) => evict::usage(folder),
+            None => (0, 0),
+        }
     }
 
     pub fn clear(&self) -> Result<()> {
-        self.folder.as_deref().map_or(Ok(()), evict::clear)
+        match &self.folder {
+            Some(folder) => evict::clear(folder),
+            None => Ok(()),
+        }
     }
 
     fn path(&self, key: Digest) -> Option<PathBuf> {
-        let name = Digest::of(&(self.namespace, key)).to_string();
+        let name = Digest::of(&EntryName { namespace: self.namespace, key }).to_string();
         Some(self.folder.as_ref()?.join(&name[..2]).join(&name[2..]))
     }
 }
@@ -91,21 +104,39 @@ impl Store {
 impl Drop for Store {
     /// Brings the cache back under its cap, if this build added to it.
     fn drop(&mut self) {
-        if let Some(folder) = self.folder.as_ref().filter(|_| *self.has_grown.get_mut()) {
+        if let Some(folder) = &self.folder
+            && *self.has_grown.get_mut()
+        {
             evict::down_to(folder, self.max_bytes);
         }
     }
 }
 
+/// The value in the file `entry`, if that is a sound entry for `key`.
 pub fn decode<T: Binary>(key: Digest, entry: &Blob) -> Option<T> {
+    binary::decode(checked_contents(key, entry)?)
+}
+
+fn read_contents(path: &Path, key: Digest) -> Option<Blob> {
+    let entry = files::read(path, limits::PRODUCT_BYTES).ok()?;
+    checked_contents(key, &entry.into())
+}
+
+fn checked_contents(key: Digest, entry: &Blob) -> Option<Blob> {
     let (stored, contents) = entry.split_first_chunk::<32>()?;
     if stored != checksum(key, contents).as_bytes() {
         return None;
     }
-    binary::decode(entry.part(stored.len()..entry.len()))
+    Some(entry.part(stored.len()..entry.len()))
 }
 
-/// It covers the key, so that a sound entry under another's name is refused too.
 fn checksum(key: Digest, contents: &[u8]) -> Digest {
-    Digest::of(&(key, Digest::of_bytes(contents)))
+    Digest::of(&Checksum { key, contents: Digest::of_bytes(contents) })
+}
+
+/// Eviction goes by the mtime.
+fn mark_as_used(entry: &Path) {
+    if let Ok(file) = File::options().append(true).open(entry) {
+        file.set_modified(SystemTime::now()).ok();
+    }
 }

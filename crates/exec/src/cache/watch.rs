@@ -1,15 +1,14 @@
 //! Tells Cargo about the [`Inputs`] of a job, and about the places where a new file would matter.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Mutex;
 
 use kernelsmith_context::sync::lock;
 use kernelsmith_context::{CAN_WATCH_LISTINGS, Context};
-use kernelsmith_model::Digest;
+use kernelsmith_model::{Digest, SortedMap};
 
-use super::Inputs;
-use super::shadows::tails;
+use super::inputs::Inputs;
 
 pub struct Watcher<'a> {
     context: &'a Context,
@@ -28,16 +27,26 @@ impl<'a> Watcher<'a> {
         for file in inputs.own.read.iter() {
             context.watch(workspace.resolve(file));
         }
-        let is_new =
-            lock(&self.declared).insert(Digest::of(&(&inputs.system, &inputs.own.folders)));
-        if is_new {
-            inputs.system.read.iter().for_each(|file| context.watch(file));
-            inputs.system.folders.iter().for_each(|folder| context.watch_listing(folder));
+        // Any tail of a file's path may be how it was included.
+        let mut names = Vec::new();
+        for file in inputs.own.names() {
+            add_tails(file, &mut names, |_| true);
         }
-        // No header is included by the `bin/../include` in a toolchain's own paths.
-        let system = inputs.system.names().filter(|_| is_new).flat_map(tails);
-        let system = system.filter(|name| !name.starts_with(['/', '.']));
-        let names: Vec<_> = inputs.own.names().flat_map(tails).chain(system).collect();
+        let system_key = inputs.system_key();
+        if lock(&self.declared).insert(system_key) {
+            for file in inputs.system.read.iter() {
+                context.watch(file);
+            }
+            for folder in inputs.system.folders.iter() {
+                context.watch_listing(folder);
+            }
+            // No header is included by the `bin/../include` in a toolchain's own paths.
+            for file in inputs.system.names() {
+                add_tails(file, &mut names, |tail| {
+                    !tail.starts_with('/') && !tail.starts_with('.')
+                });
+            }
+        }
         for folder in inputs.user_folders() {
             self.watch_folder(&workspace.resolve(folder), &names);
         }
@@ -53,25 +62,39 @@ impl<'a> Watcher<'a> {
     }
 
     /// Watches for a file to appear in `folder` by one of `names`.
-    fn watch_folder<'n>(&self, folder: &Path, names: &[&'n str]) {
-        let is_whole = self.context.workspace.is_watchable(folder);
-        if is_whole {
+    fn watch_folder(&self, folder: &Path, names: &[&str]) {
+        let is_watched_whole = self.context.workspace.is_watchable(folder);
+        if is_watched_whole {
             self.context.watch(folder);
         } else {
             self.context.watch_listing(folder);
         }
-        let mut is_folder = HashMap::new();
-        let mut is_covered = |name: &'n str| match name.split_once('/') {
-            // These lead out of the folder.
-            Some(("" | "..", _)) => false,
-            _ if is_whole => true,
-            Some((head, _)) => {
-                !*is_folder.entry(head).or_insert_with(|| folder.join(head).is_dir())
+        let mut is_subfolder = SortedMap::new();
+        for name in names {
+            let needs_own_watch = match name.split_once('/') {
+                // These lead out of the folder.
+                Some(("" | "..", _)) => true,
+                _ if is_watched_whole => false,
+                // The listing shows a new subfolder, but not a new file in an old one.
+                Some((head, _)) => {
+                    *is_subfolder.entry(head).or_insert_with(|| folder.join(head).is_dir())
+                }
+                None => !CAN_WATCH_LISTINGS,
+            };
+            if needs_own_watch {
+                self.context.watch(folder.join(*name));
             }
-            None => CAN_WATCH_LISTINGS,
-        };
-        for name in names.iter().filter(|name| !is_covered(name)) {
-            self.context.watch(folder.join(name));
         }
+    }
+}
+
+/// Adds those of `a/b/c.h`, `b/c.h` and `c.h` that are `wanted`.
+fn add_tails<'a>(mut file: &'a str, tails: &mut Vec<&'a str>, wanted: fn(&str) -> bool) {
+    loop {
+        if wanted(file) {
+            tails.push(file);
+        }
+        let Some((_, tail)) = file.split_once('/') else { return };
+        file = tail;
     }
 }

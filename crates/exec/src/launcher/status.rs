@@ -7,8 +7,8 @@ use kernelsmith_context::Context;
 use kernelsmith_model::json::{self, FromJson, JsonError, Members, RawJsonValue};
 use kernelsmith_model::{SortedMap, impl_json};
 
-use crate::Command;
-use crate::command::Route;
+use super::messages::complaint;
+use crate::command::{Command, Route};
 use crate::process::{self, Surroundings, Verdict};
 
 /// Older versions do not take all of cicc, cudafe++ and ptxas as compilers.
@@ -90,6 +90,12 @@ struct PerLanguage {
 
 impl_json!(PerLanguage { counts });
 
+impl PerLanguage {
+    fn total(&self) -> u64 {
+        self.counts.values().sum()
+    }
+}
+
 /// The answer to `--dist-status`.
 impl FromJson for Cluster {
     fn from_json(value: RawJsonValue<'_, '_>) -> Result<Self, JsonError> {
@@ -134,9 +140,9 @@ impl Client<'_> {
         Ok(LauncherStatus {
             version,
             storage: cache_location,
-            hits: stats.cache_hits.counts.values().sum(),
-            misses: stats.cache_misses.counts.values().sum(),
-            storage_errors: stats.cache_errors.counts.values().sum::<u64>()
+            hits: stats.cache_hits.total(),
+            misses: stats.cache_misses.total(),
+            storage_errors: stats.cache_errors.total()
                 + stats.cache_timeouts
                 + stats.cache_read_errors
                 + stats.cache_write_errors,
@@ -151,8 +157,12 @@ impl Client<'_> {
 
     fn ask_for_json<T: FromJson>(self, arguments: &[&str]) -> Result<T, String> {
         // With `SCCACHE_LOG`, other lines come with it.
-        let parsed = self.ask(arguments)?.lines().find_map(|line| json::parse(line).ok());
-        parsed.ok_or_else(|| format!("its answer to `{}` cannot be read", arguments[0]))
+        for line in self.ask(arguments)?.lines() {
+            if let Ok(answer) = json::parse(line) {
+                return Ok(answer);
+            }
+        }
+        Err(format!("its answer to `{}` cannot be read", arguments[0]))
     }
 
     fn ask(self, arguments: &[&str]) -> Result<String, String> {
@@ -162,20 +172,24 @@ impl Client<'_> {
         let around = Surroundings { root, scratch: root, env: env.overrides(), time_limit };
         let mut command = Command::new(self.program).args(arguments);
         command.route = Route::Server(PathBuf::new());
-        let output = process::run(&command, &around, |_| Verdict::Continue)
+        let output = process::run(&command, &around, &mut |_| Verdict::Continue)
             .map_err(|cause| format!("it cannot be run: {cause}"))?;
         match output.status {
             None => Err("it does not answer".to_owned()),
             Some(status) if status.success() => Ok(output.text),
-            Some(status) => Err(super::complaint(&output.text, status)),
+            Some(status) => Err(complaint(&output.text, &status.to_string())),
         }
     }
 }
 
 fn check_version(version: &str) -> Result<(), String> {
-    let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
-    if numbers.next().zip(numbers.next()) >= Some(OLDEST) {
+    if major_and_minor(version).is_some_and(|version| version >= OLDEST) {
         return Ok(());
     }
     Err(format!("it is version {version}, and {}.{} or later is needed", OLDEST.0, OLDEST.1))
+}
+
+fn major_and_minor(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }

@@ -10,14 +10,13 @@ mod system;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use kernelsmith_model::{SortedMap, sorted};
+use kernelsmith_context::sync::lock;
+use kernelsmith_model::SortedMap;
 
 pub(crate) use self::processes::ProcessTree;
-use kernelsmith_context::sync::lock;
 
 /// What a command is expected to take while nothing says that it takes more.
 const FIRST_GUESS: u64 = 256 << 20;
@@ -30,7 +29,7 @@ const RECLAIMING: Duration = Duration::from_millis(500);
 /// Nothing signals that another program has freed memory, so waiters poll this often.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-pub struct Memory {
+pub(crate) struct Memory {
     /// The user's limit for all commands together.
     budget: Option<u64>,
     available: fn() -> Option<u64>,
@@ -56,12 +55,33 @@ struct State {
     issued: u64,
     /// Oldest first.
     running: SortedMap<u64, Running>,
-    /// Heaviest first.
-    waiting: SortedMap<(Reverse<u64>, u64), Demand>,
+    waiting: SortedMap<Place, Demand>,
     /// By stage, the sorted peaks of the commands that have finished.
-    peaks: HashMap<String, Vec<u64>>,
-    /// When a command last gave way, and what it held.
-    reclaiming: Option<(Instant, u64)>,
+    peaks: SortedMap<String, Vec<u64>>,
+    /// The command that last gave way.
+    last_stopped: Option<Stopped>,
+}
+
+/// A place in the queue: heaviest first, then first come.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    weight: Reverse<u64>,
+    number: u64,
+}
+
+struct Stopped {
+    time: Instant,
+    bytes: u64,
+}
+
+/// What one more command could have.
+struct Room {
+    /// How many commands would run beside it.
+    beside: usize,
+    /// Whether all of those allow one more beside them.
+    is_allowed: bool,
+    /// `None` if there is no limit. One command may always run, however short memory is.
+    bytes: Option<u64>,
 }
 
 struct Running {
@@ -84,7 +104,7 @@ impl Demand {
 }
 
 impl Memory {
-    pub fn new(budget: Option<u64>) -> Self {
+    pub(crate) fn new(budget: Option<u64>) -> Self {
         Self::with(budget, system::available)
     }
 
@@ -95,22 +115,20 @@ impl Memory {
     /// A lease, if there is room now.
     pub(crate) fn try_lease(&self, demand: &Demand) -> Option<Lease<'_>> {
         let mut state = lock(&self.state);
-        let fits = self.fitting(&state)(demand);
-        fits.then(|| self.grant(&mut state, demand))
+        if !state.fits(demand, &self.room(&state)) {
+            return None;
+        }
+        Some(self.grant(&mut state, demand))
     }
 
     /// Blocks until there is room, and no heavier command that waits could use it.
     pub(crate) fn lease(&self, demand: &Demand, weight: u64) -> Lease<'_> {
         let mut state = lock(&self.state);
         state.issued += 1;
-        let place = (Reverse(weight), state.issued);
+        let place = Place { weight: Reverse(weight), number: state.issued };
         state.waiting.insert(place, demand.clone());
         loop {
-            let is_next = {
-                let fits = self.fitting(&state);
-                state.waiting.iter().find(|(_, it)| fits(it)).is_some_and(|(at, _)| *at == place)
-            };
-            if is_next {
+            if state.first_that_fits(&self.room(&state)) == Some(place) {
                 state.waiting.remove(&place);
                 self.changed.notify_all();
                 return self.grant(&mut state, demand);
@@ -120,27 +138,30 @@ impl Memory {
         }
     }
 
-    /// Tells whether a command may start. One always may, however short memory is.
-    fn fitting<'s>(&self, state: &'s State) -> impl Fn(&Demand) -> bool + use<'s> {
-        let running = state.running.values();
+    fn room(&self, state: &State) -> Room {
         let beside = state.running.len();
-        let has_place = running.clone().all(|other| other.demand.most_beside >= beside);
-        let growth =
-            |it: &Running| state.expected(&it.demand).max(it.peak).saturating_sub(it.bytes);
-        let free = (beside > 0).then(|| self.free(state, 0)).flatten();
-        let room = free.map(|free| free.saturating_sub(running.map(growth).sum()));
-        move |demand| {
-            has_place
-                && beside <= demand.most_beside
-                && room.is_none_or(|room| state.expected(demand) <= room)
+        let mut is_allowed = true;
+        let mut bytes = if beside == 0 { None } else { self.free(state, 0) };
+        for other in state.running.values() {
+            is_allowed &= other.demand.most_beside >= beside;
+            if let Some(bytes) = &mut bytes {
+                let growth =
+                    state.expected(&other.demand).max(other.peak).saturating_sub(other.bytes);
+                *bytes = bytes.saturating_sub(growth);
+            }
         }
+        Room { beside, is_allowed, bytes }
     }
 
-    /// `None` if there is no telling.
+    /// The bytes that are left, counting those that the system is still `reclaiming`. `None` if
+    /// there is no telling.
     fn free(&self, state: &State, reclaiming: u64) -> Option<u64> {
-        let held = state.running.values().map(|it| it.bytes).sum();
-        let of_machine = (self.available)().map(|it| (it + reclaiming).saturating_sub(MARGIN))?;
-        Some(self.budget.map_or(of_machine, |budget| budget.saturating_sub(held).min(of_machine)))
+        let of_machine = ((self.available)()? + reclaiming).saturating_sub(MARGIN);
+        let Some(mut of_budget) = self.budget else { return Some(of_machine) };
+        for command in state.running.values() {
+            of_budget = of_budget.saturating_sub(command.bytes);
+        }
+        Some(of_budget.min(of_machine))
     }
 
     fn grant(&self, state: &mut State, demand: &Demand) -> Lease<'_> {
@@ -157,22 +178,70 @@ impl Memory {
 }
 
 impl State {
+    fn fits(&self, demand: &Demand, room: &Room) -> bool {
+        room.is_allowed
+            && room.beside <= demand.most_beside
+            && room.bytes.is_none_or(|bytes| self.expected(demand) <= bytes)
+    }
+
+    fn first_that_fits(&self, room: &Room) -> Option<Place> {
+        for (place, demand) in &self.waiting {
+            if self.fits(demand, room) {
+                return Some(*place);
+            }
+        }
+        None
+    }
+
     fn expected(&self, demand: &Demand) -> u64 {
-        let guess = || self.typical_peak(&demand.stage).max(FIRST_GUESS);
-        demand.last_peak.unwrap_or_else(guess).max(demand.at_least)
+        let peak = match demand.last_peak {
+            Some(peak) => peak,
+            None => self.typical_peak(&demand.stage).max(FIRST_GUESS),
+        };
+        peak.max(demand.at_least)
     }
 
     /// The upper quartile of the finished commands' peaks, or what the running ones have reached if
     /// that is more. With the maximum, one giant would make a thousand small files wait in line.
     fn typical_peak(&self, stage: &str) -> u64 {
-        let upper_quartile = |sorted: &[u64]| sorted.get(sorted.len() * 3 / 4).copied();
-        let finished = self.peaks.get(stage).map_or(&[][..], Vec::as_slice);
-        let siblings = self.running.values().filter(|it| it.demand.stage == stage);
-        let mut all: Vec<_> = siblings.map(|it| it.peak).collect();
-        all.extend_from_slice(finished);
-        sorted::sort(&mut all);
-        upper_quartile(finished).max(upper_quartile(&all)).unwrap_or(0)
+        let mut peaks = self.peaks.get(stage).cloned().unwrap_or_default();
+        let of_finished = upper_quartile(&peaks);
+        for command in self.running.values() {
+            if command.demand.stage == stage {
+                insert_sorted(&mut peaks, command.peak);
+            }
+        }
+        of_finished.max(upper_quartile(&peaks))
     }
+
+    /// The youngest of the commands that hold much, unless it is the only one.
+    fn next_to_give_way(&self) -> Option<u64> {
+        let mut count = 0;
+        let mut youngest = None;
+        for (number, command) in &self.running {
+            if command.bytes > NEGLIGIBLE {
+                count += 1;
+                youngest = Some(*number);
+            }
+        }
+        if count > 1 { youngest } else { None }
+    }
+
+    /// What a stopped command held, while the system may not have it back yet.
+    fn reclaiming(&self) -> u64 {
+        match &self.last_stopped {
+            Some(stopped) if stopped.time.elapsed() < RECLAIMING => stopped.bytes,
+            _ => 0,
+        }
+    }
+}
+
+fn upper_quartile(sorted: &[u64]) -> u64 {
+    sorted.get(sorted.len() * 3 / 4).copied().unwrap_or(0)
+}
+
+fn insert_sorted(sorted: &mut Vec<u64>, value: u64) {
+    sorted.insert(sorted.partition_point(|other| *other < value), value);
 }
 
 impl Lease<'_> {
@@ -180,22 +249,18 @@ impl Lease<'_> {
     pub(crate) fn must_give_way(&self, bytes: u64) -> bool {
         let mut state = lock(&self.memory.state);
         if let Some(own) = state.running.get_mut(&self.number) {
-            (own.bytes, own.peak) = (bytes, own.peak.max(bytes));
+            own.bytes = bytes;
+            own.peak = own.peak.max(bytes);
         }
-        let mut large = state.running.iter().filter(|(_, it)| it.bytes > NEGLIGIBLE);
-        let is_youngest = large.clone().last().is_some_and(|(number, _)| *number == self.number);
-        let reclaiming = state.reclaiming.filter(|(since, _)| since.elapsed() < RECLAIMING);
-        is_youngest
-            && large.next().is_some()
-            && self.memory.free(&state, reclaiming.map_or(0, |(_, bytes)| bytes)) == Some(0)
+        state.next_to_give_way() == Some(self.number)
+            && self.memory.free(&state, state.reclaiming()) == Some(0)
     }
 
     /// For a command that ran to its end, and whose peak says what its siblings will take.
     pub(crate) fn finish(self) {
         let mut state = lock(&self.memory.state);
         if let Some(Running { demand, peak, .. }) = state.running.remove(&self.number) {
-            let peaks = state.peaks.entry(demand.stage).or_default();
-            peaks.insert(peaks.partition_point(|other| *other < peak), peak);
+            insert_sorted(state.peaks.entry(demand.stage).or_default(), peak);
         }
     }
 
@@ -203,7 +268,7 @@ impl Lease<'_> {
     pub(crate) fn give_way(self) -> Option<Demand> {
         let mut state = lock(&self.memory.state);
         let Running { demand, bytes, peak, .. } = state.running.remove(&self.number)?;
-        state.reclaiming = Some((Instant::now(), bytes));
+        state.last_stopped = Some(Stopped { time: Instant::now(), bytes });
         // It was still growing, so room for as much again would only have it stopped again.
         Some(Demand { at_least: peak + peak / 4, ..demand })
     }
@@ -213,9 +278,11 @@ impl Lease<'_> {
     pub(crate) fn with_fewer_beside(self) -> Option<Demand> {
         let Running { demand, peak, most_seen_beside, .. } =
             lock(&self.memory.state).running.remove(&self.number)?;
-        let most_beside = most_seen_beside / 2;
+        if most_seen_beside == 0 {
+            return None;
+        }
         let at_least = demand.at_least.max(peak);
-        (most_seen_beside > 0).then_some(Demand { at_least, most_beside, ..demand })
+        Some(Demand { at_least, most_beside: most_seen_beside / 2, ..demand })
     }
 }
 

@@ -28,37 +28,68 @@ const VERSION_2: Controller = Controller {
 };
 
 fn available_below(root: &Path) -> Option<u64> {
-    let read = |name| fs::read_to_string(root.join(name)).ok();
-    let machine = field(&read("proc/meminfo")?, "MemAvailable:")? << 10;
-    let memberships = read("proc/self/cgroup").unwrap_or_default();
-    let left = memberships.lines().filter_map(|line| {
-        let (controllers, own) = line.split_once(':')?.1.split_once(":/")?;
-        let controller = match controllers {
-            "" => VERSION_2,
-            _ if controllers.split(',').any(|name| name == "memory") => VERSION_1,
-            _ => return None,
-        };
+    let mut available = field(&read(root, "proc/meminfo")?, "MemAvailable:")? << 10;
+    for membership in read(root, "proc/self/cgroup").unwrap_or_default().lines() {
+        let Some((controller, own_group)) = memory_group(membership) else { continue };
         // A container sees its own group at the mount point, whatever its path says.
-        let groups = Path::new(own).ancestors().map(|it| root.join(controller.mount).join(it));
-        groups.filter_map(|group| controller.left_in(&group)).min()
-    });
-    Some(left.fold(machine, u64::min))
+        for group in Path::new(own_group).ancestors() {
+            if let Some(left) = controller.left_in(&root.join(controller.mount).join(group)) {
+                available = available.min(left);
+            }
+        }
+    }
+    Some(available)
 }
 
-impl Controller {
-    fn left_in(&self, group: &Path) -> Option<u64> {
-        let read = |name: &str| fs::read_to_string(group.join(name)).ok();
-        let stat = read("memory.stat")?;
-        let own = self.limits.iter().filter_map(|name| read(name)?.trim().parse().ok());
-        // Version 1 also tells the limit of a parent that a container does not see.
-        let limit = own.chain(field(&stat, "hierarchical_memory_limit")).min()?;
-        Some(limit.saturating_sub(self.used.iter().filter_map(|name| field(&stat, name)).sum()))
+/// The controller and the path in a line of `/proc/self/cgroup`, if that group can limit memory.
+fn memory_group(membership: &str) -> Option<(Controller, &str)> {
+    let (_hierarchy, rest) = membership.split_once(':')?;
+    let (controllers, group) = rest.split_once(":/")?;
+    if controllers.is_empty() {
+        Some((VERSION_2, group))
+    } else if controllers.split(',').any(|name| name == "memory") {
+        Some((VERSION_1, group))
+    } else {
+        None
     }
 }
 
+impl Controller {
+    /// What is left below the limits of `group`, if it has any.
+    fn left_in(&self, group: &Path) -> Option<u64> {
+        let stat = read(group, "memory.stat")?;
+        // Version 1 also tells the limit of a parent that a container does not see.
+        let mut lowest = field(&stat, "hierarchical_memory_limit");
+        for name in self.limits {
+            if let Some(text) = read(group, name)
+                && let Ok(limit) = text.trim().parse::<u64>()
+            {
+                lowest = Some(lowest.unwrap_or(limit).min(limit));
+            }
+        }
+        let mut used = 0;
+        for name in &self.used {
+            used += field(&stat, name).unwrap_or(0);
+        }
+        Some(lowest?.saturating_sub(used))
+    }
+}
+
+fn read(folder: &Path, name: &str) -> Option<String> {
+    fs::read_to_string(folder.join(name)).ok()
+}
+
+/// The number after `name`, in a table with a row for each name.
 pub(super) fn field(table: &str, name: &str) -> Option<u64> {
-    let mut rows = table.lines().map(str::split_whitespace);
-    rows.find_map(|mut row| if row.next()? == name { row.next()?.parse().ok() } else { None })
+    for row in table.lines() {
+        let mut words = row.split_whitespace();
+        if words.next() == Some(name)
+            && let Ok(number) = words.next().unwrap_or_default().parse()
+        {
+            return Some(number);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -12,7 +12,8 @@ pub(super) struct Tree(Option<Child>);
 impl Tree {
     pub(super) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         let leader = Command::new("/bin/sh")
-            .args(["-c", "read -r _; kill -s KILL 0"])
+            .arg("-c")
+            .arg("read -r _; kill -s KILL 0")
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -1,5 +1,7 @@
 //! Running commands, and the errors for what goes wrong with them.
 
+use std::fmt::Display;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use kernelsmith_context::{Context, files};
@@ -7,8 +9,9 @@ use kernelsmith_model::text::with_unix_lines;
 use kernelsmith_model::{Error, ErrorCode, Result, limits};
 
 use super::Worker;
-use crate::process::Surroundings;
-use crate::{Command, LogEntry, Output};
+use crate::command::Command;
+use crate::process::{Output, Surroundings};
+use crate::record::LogEntry;
 
 impl Worker<'_> {
     /// Reads the file that a successful command was to write. A missing or empty one is `bad-output`.
@@ -26,7 +29,11 @@ impl Worker<'_> {
     }
 
     /// The error for something wrong with what the last command made.
-    pub fn bad_output(&self, what: impl std::fmt::Display) -> Error {
+    pub fn bad_output(&self, what: impl Display) -> Error {
+        self.unusable(&what)
+    }
+
+    fn unusable(&self, what: &dyn Display) -> Error {
         self.scratch.keep();
         let title = format!(
             "the compiler's output for {} is unusable: {what}",
@@ -45,8 +52,9 @@ impl Worker<'_> {
     /// Runs `command`, which must succeed.
     pub fn run(&self, command: &Command) -> Result<Output> {
         let output = self.try_run(command)?;
-        let Some(status) = output.status.filter(|status| !status.success()) else {
-            return Ok(output);
+        let status = match output.status {
+            Some(status) if !status.success() => status,
+            _ => return Ok(output),
         };
         let mut error =
             self.failure(ErrorCode::CompileFailed, &format!("failed ({status})"), command, &output);
@@ -59,7 +67,10 @@ impl Worker<'_> {
     /// Runs `command`, which may fail, but must start and end.
     pub fn try_run(&self, command: &Command) -> Result<Output> {
         let Context { workspace, env, .. } = self.context();
-        let time_limit = [self.executor.time_limit, command.time_limit].into_iter().flatten().min();
+        let time_limit = match (self.executor.time_limit, command.time_limit) {
+            (Some(of_build), Some(own)) => Some(of_build.min(own)),
+            (of_build, own) => of_build.or(own),
+        };
         let around = Surroundings {
             root: &workspace.root,
             scratch: self.scratch.folder()?,
@@ -67,7 +78,7 @@ impl Worker<'_> {
             time_limit,
         };
         let output = self.supervise(command, &around).map_err(|cause| {
-            let is_full = cause.kind() == std::io::ErrorKind::StorageFull;
+            let is_full = cause.kind() == ErrorKind::StorageFull;
             let code = if is_full { ErrorCode::Io } else { ErrorCode::BrokenCompiler };
             Error::new(code, format!("cannot run {}: {cause}", command.program.display()))
         })?;

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use kernelsmith_model::{Digest, Error, ErrorCode, Result};
 
 use super::Worker;
-use crate::command::Route;
+use crate::command::{Command, Route};
 use crate::launcher::{self, OWN_LINE};
-use crate::{Command, Output};
+use crate::process::Output;
 
 /// The name of the folder that a launched command writes to. A result from another machine is
 /// recognised by it, too.
@@ -40,7 +40,7 @@ impl Worker<'_> {
         command: &Command,
         outputs: &[PathBuf],
         key: Digest,
-        launch: impl FnOnce() -> Option<Launch>,
+        launch: Box<dyn FnOnce() -> Option<Launch> + '_>,
     ) -> Result<Output> {
         let launcher = &self.executor.launcher;
         let stage = command.stage();
@@ -101,16 +101,23 @@ impl Worker<'_> {
         if let Some(status) = output.status
             && !status.success()
         {
-            let complaint = launcher::complaint(&output.text, status);
+            let complaint = launcher::complaint(&output.text, &status.to_string());
             return Err(Error::new(ErrorCode::BrokenCompiler, complaint));
         }
         for file in outputs {
             fs::rename(in_folder(file), file).map_err(Error::io("find", &in_folder(file)))?;
         }
-        let (own, printed): (String, String) =
-            output.text.split_inclusive('\n').partition(|line| line.starts_with(OWN_LINE));
+        let mut own = String::new();
+        let mut printed = String::new();
+        for line in output.text.split_inclusive('\n') {
+            if line.starts_with(OWN_LINE) {
+                own.push_str(line);
+            } else {
+                printed.push_str(line);
+            }
+        }
         if !own.is_empty() {
-            self.executor.launcher.warn("had trouble", launcher::complaint(&own, ""));
+            self.executor.launcher.warn("had trouble", &launcher::complaint(&own, ""));
         }
         output.text = printed.replace(&*folder.join("").to_string_lossy(), "");
         Ok(output)

@@ -11,21 +11,21 @@ mod supervision;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-pub use self::launch::Launch;
-use self::parallel::Scheduling;
-use self::raw_result::RawResult;
-pub use self::reusable::{Reusable, Reused};
 use kernelsmith_context::Context;
 use kernelsmith_model::Digest;
 use kernelsmith_model::protocol::CommandTiming;
 
+pub use self::launch::Launch;
+use self::parallel::Scheduling;
+use self::raw_result::RawResult;
+pub use self::reusable::{Reusable, Reused};
 use self::steps::{StepCounts, Steps};
-use crate::account::Account;
+use crate::account::{Account, Costs};
 use crate::cache::Store;
+use crate::executor::Executor;
 use crate::log::Log;
 use crate::scratch::Scratch;
 use crate::slots::{Slot, Turn};
-use crate::{Costs, Executor};
 
 /// What a worker is working on. The workers that it forks inherit this.
 #[derive(Clone, Default)]
@@ -53,12 +53,15 @@ pub struct Worker<'a> {
     unconfirmed: RefCell<Option<Vec<(Digest, RawResult)>>>,
 }
 
-impl<'a> Worker<'a> {
-    pub fn first(executor: &'a Executor<'a>) -> Self {
-        let slot = executor.slots.wait(executor.slots.enqueue(Turn::Usual, 0));
-        Self::new(executor, slot, Assignment::default())
+impl Executor<'_> {
+    /// The worker for the build script's own thread.
+    pub fn worker(&self) -> Worker<'_> {
+        let slot = self.slots.wait(self.slots.enqueue(Turn::Usual, 0));
+        Worker::new(self, slot, Assignment::default())
     }
+}
 
+impl<'a> Worker<'a> {
     fn new(executor: &'a Executor<'a>, slot: Slot, assignment: Assignment) -> Self {
         Self {
             scratch: executor.scratch.scratch(),

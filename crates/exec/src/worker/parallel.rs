@@ -3,13 +3,22 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use kernelsmith_context::sync::{Results, joined};
+use kernelsmith_context::sync::{self, Results, joined};
 use kernelsmith_model::sorted;
 
 use super::steps::StepCounts;
 use super::{Assignment, Worker};
-use crate::Record;
-use crate::slots::{Slot, Turn};
+use crate::record::Record;
+use crate::slots::{Slot, Ticket, Turn};
+
+/// A branch that waits for its slot.
+#[derive(Clone, Copy)]
+struct Queued {
+    ticket: Ticket,
+    /// The index of its item.
+    at: usize,
+    weight: u64,
+}
 
 /// What a branch hands back to the worker that started it.
 struct Joined {
@@ -27,7 +36,10 @@ impl Worker<'_> {
         work: impl Fn(&Worker<'_>, &T) -> R + Sync,
     ) -> Vec<R> {
         let results = Results::new(items.len());
-        let weights: Vec<_> = items.iter().map(weight).collect();
+        let mut weights = Vec::new();
+        for item in items {
+            weights.push(weight(item));
+        }
         self.fork(&weights, &|worker, at| results.set(at, work(worker, &items[at])));
         results.into_vec()
     }
@@ -40,9 +52,9 @@ impl Worker<'_> {
         for (at, own_weight) in weights.iter().enumerate() {
             // Branches carry this worker's weight too, so a long job is not overtaken by shorter ones.
             let weight = assignment.weight + own_weight;
-            queue.push((executor.slots.enqueue(Turn::Usual, weight), at, weight));
+            queue.push(Queued { ticket: executor.slots.enqueue(Turn::Usual, weight), at, weight });
         }
-        sorted::sort(&mut queue);
+        sorted::sort_by_key(&mut queue, |queued| queued.ticket);
 
         let running = AtomicUsize::new(queue.len());
         let ends = Results::new(queue.len());
@@ -63,14 +75,18 @@ impl Worker<'_> {
         }
         thread::scope(|scope| {
             let mut threads = Vec::new();
-            for (ticket, at, weight) in queue {
+            for &Queued { ticket, at, weight } in &queue {
                 let slot = executor.slots.wait(ticket);
                 let branch = &branch;
-                threads.push(scope.spawn(move || branch(at, slot, weight)));
+                threads.push(sync::spawn(scope, Box::new(move || branch(at, slot, weight))));
                 // A thread keeps its stack until it is joined, so that cannot wait for the end.
-                threads.extract_if(.., |thread| thread.is_finished()).for_each(joined);
+                for finished in threads.extract_if(.., |thread| thread.is_finished()) {
+                    joined(finished);
+                }
             }
-            threads.into_iter().for_each(joined);
+            for thread in threads {
+                joined(thread);
+            }
         });
 
         for Joined { record, step_counts, slot } in ends.into_vec() {
@@ -108,7 +124,12 @@ impl Scheduling<'_> {
     /// Up to `most` idle slots, for a tool that can use several threads. They go back when dropped.
     /// Under a launcher there are none, since a thread count that varies would spoil its hits.
     pub fn borrow_slots(self, most: usize) -> Vec<Slot> {
-        let most = if self.0.executor.launcher.is_wanted() { 0 } else { most };
-        std::iter::from_fn(|| self.0.executor.slots.spare()).take(most).collect()
+        let executor = self.0.executor;
+        let mut slots = Vec::new();
+        while slots.len() < most && !executor.launcher.is_wanted() {
+            let Some(slot) = executor.slots.spare() else { break };
+            slots.push(slot);
+        }
+        slots
     }
 }

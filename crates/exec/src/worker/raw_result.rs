@@ -2,7 +2,7 @@
 
 use kernelsmith_model::{Blob, impl_binary};
 
-use crate::Aliases;
+use crate::aliases::Aliases;
 
 /// A change to [`RawResult`], or to what its key covers, needs another number here.
 pub(super) const FORMAT: &str = "raw result 2";
@@ -20,8 +20,11 @@ impl_binary!(RawResult { printed, working_directory, aliases, files });
 impl RawResult {
     /// An output may name a header by its real path, as line tables and `assert` do.
     pub(super) fn is_valid_with(&self, now: &Aliases) -> bool {
-        let is_named =
-            |folder| self.files.iter().any(|file| String::from_utf8_lossy(file).contains(folder));
-        !self.aliases.moved(now).any(is_named)
+        for folder in &self.aliases.moved(now) {
+            if self.files.iter().any(|file| String::from_utf8_lossy(file).contains(*folder)) {
+                return false;
+            }
+        }
+        true
     }
 }

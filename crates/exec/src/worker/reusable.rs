@@ -13,7 +13,9 @@ use super::Worker;
 use super::launch::{self, Launch, folder_of};
 use super::raw_result::{FORMAT, RawResult};
 use super::steps::StepCounts;
-use crate::{Aliases, Command, LogEntry, Record};
+use crate::aliases::Aliases;
+use crate::command::Command;
+use crate::record::{LogEntry, Record};
 
 pub struct Reusable<'a> {
     pub command: Command,
@@ -70,6 +72,15 @@ impl Worker<'_> {
         &self,
         reusable: &Reusable<'_>,
         launch: impl FnOnce() -> Option<Launch>,
+    ) -> Result<Reused> {
+        self.reuse_or_run(reusable, Box::new(launch))
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn reuse_or_run(
+        &self,
+        reusable: &Reusable<'_>,
+        launch: Box<dyn FnOnce() -> Option<Launch> + '_>,
     ) -> Result<Reused> {
         let key = reusable.key(self);
         let command = reusable.command.clone().args(&reusable.tuning);
@@ -160,13 +171,17 @@ impl Reusable<'_> {
             }
             arguments.push(argument);
         }
+        let mut output_names = Vec::new();
+        for file in &self.outputs {
+            output_names.push(file.file_name());
+        }
         Digest::of(&RawKey {
             format: FORMAT,
             portable_tools: worker.assignment.borrow().portable_tools,
             stage: self.command.stage(),
             user_flags: self.user_flags,
             arguments,
-            output_names: self.outputs.iter().map(|file| file.file_name()).collect(),
+            output_names,
             inputs: self.inputs,
         })
     }

@@ -9,6 +9,7 @@ use kernelsmith_model::{Digest, Result};
 use super::Worker;
 use super::raw_result::RawResult;
 use crate::cache;
+use crate::record::Record;
 
 /// How many of a job's steps came from the cache.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -54,15 +55,10 @@ impl Steps<'_> {
     where
         T: Binary,
     {
-        let Worker { executor, log, assignment, .. } = self.0;
-        let key = Digest::of(&StepKey {
-            tools: assignment.borrow().tools,
-            result_type: std::any::type_name::<T>(),
-            inputs: Digest::of(&key),
-        });
-        if let Some((value, record)) = executor.store.get(key) {
+        let key = self.key(std::any::type_name::<T>(), Digest::of(&key));
+        if let Some((value, record)) = self.0.executor.store.get(key) {
             self.count(StepCounts::HIT);
-            log.append(record);
+            self.0.log.append(record);
             return Ok(value);
         }
         let counts_before = self.0.step_counts.get();
@@ -71,16 +67,34 @@ impl Steps<'_> {
             is_kept = may_keep(value);
             is_kept
         };
-        let (result, record) = log.capture(|| self.confirming(work, may_keep));
+        let (result, record) = self.0.log.capture(|| self.confirming(work, may_keep));
+        match &result {
+            Ok(value) if is_kept => self.finish(key, counts_before, Some(value), record),
+            _ => self.finish(key, counts_before, None, record),
+        }
+        result
+    }
+
+    fn key(self, result_type: &'static str, inputs: Digest) -> Digest {
+        Digest::of(&StepKey { tools: self.0.assignment.borrow().tools, result_type, inputs })
+    }
+
+    /// Counts and logs a step that has run, and stores its value if that is to be `kept`.
+    fn finish(
+        self,
+        key: Digest,
+        counts_before: StepCounts,
+        kept: Option<&dyn Binary>,
+        record: Record,
+    ) {
         // A step that only read the results of reusable commands has compiled nothing.
         if self.0.step_counts.get() == counts_before {
             self.count(StepCounts::MISS);
         }
-        if is_kept && let Ok(value) = &result {
-            executor.store.put(key, &[value, &record]);
+        if let Some(value) = kept {
+            self.0.executor.store.put(key, &[value, &record]);
         }
-        log.append(record);
-        result
+        self.0.log.append(record);
     }
 
     /// Does `work`, and stores the results of its reusable commands only if it succeeds and
@@ -93,12 +107,19 @@ impl Steps<'_> {
         let outer = self.0.unconfirmed.replace(Some(Vec::new()));
         let result = work();
         let made = self.0.unconfirmed.replace(outer);
-        if result.as_ref().is_ok_and(may_keep) {
-            for (key, raw) in made.into_iter().flatten() {
-                self.0.executor.lasting_store.put(key, &[&raw]);
-            }
+        if let Ok(value) = &result
+            && may_keep(value)
+            && let Some(made) = &made
+        {
+            self.store_raw(made);
         }
         result
+    }
+
+    fn store_raw(self, results: &[(Digest, RawResult)]) {
+        for (key, raw) in results {
+            self.0.executor.lasting_store.put(*key, &[raw]);
+        }
     }
 
     pub(super) fn keep_raw(self, key: Digest, raw: RawResult) {

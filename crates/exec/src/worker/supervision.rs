@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use kernelsmith_model::protocol::{CommandTiming, Event};
 
 use super::{Assignment, Worker};
-use crate::command::Route;
+use crate::command::{Command, Route};
+use crate::executor::Executor;
 use crate::memory::{Demand, Lease, ProcessTree};
-use crate::process::{self, Surroundings, Verdict};
+use crate::process::{self, Output, Surroundings, Verdict};
 use crate::slots::Turn;
-use crate::{Command, Executor, Output};
 
 /// How often a command is reported, and how often sccache's compiler is searched for.
 const SELDOM: Duration = Duration::from_secs(1);
@@ -108,10 +108,10 @@ impl<'a> Worker<'a> {
         let mut held_bytes = 0;
         let mut was_stopped = false;
 
-        let output = process::run(command, around, |child| {
+        let output = process::run(command, around, &mut |child| {
             let is_due = last_report.is_none_or(|time| time.elapsed() > SELDOM);
             tree = match &command.route {
-                Route::Direct => ProcessTree::of([child]),
+                Route::Direct => ProcessTree::of(vec![child]),
                 Route::Server(folder) if is_due && tree.is_empty() => {
                     ProcessTree::working_in(folder, child)
                 }
