@@ -10,64 +10,93 @@ const LONGEST: usize = 120;
 
 /// The names of each image: `CUBIN_SM_90`, and `CUBIN` too for the only cubin or the first PTX.
 pub(crate) fn of_images(images: &[Image]) -> Vec<Vec<String>> {
-    let name = |(at, image): (usize, &Image)| {
+    let mut all = Vec::new();
+    for (index, image) in images.iter().enumerate() {
         let format = image.format.as_str().to_ascii_uppercase();
-        let target = image.target.to_string().replace('+', "_on").replace("-:", "_off:");
-        let target =
-            target.strip_suffix('-').map_or_else(|| target.clone(), |rest| format!("{rest}_off"));
-        let same_format =
-            |others: &[Image]| others.iter().any(|other| other.format == image.format);
-        // The oldest PTX runs on the most GPUs.
-        let has_claim = !same_format(&images[..at])
-            && (image.format == Format::Ptx || !same_format(&images[at + 1..]));
-        let is_general =
-            has_claim && matches!(image.target, Target::All | Target::Source | Target::Msl);
-        let specific =
-            (!is_general).then(|| format!("{format}_{}", words(&target).to_ascii_uppercase()));
-        specific.into_iter().chain(has_claim.then_some(format)).collect()
-    };
-    images.iter().enumerate().map(name).collect()
+        let with_target = format!("{format}_{}", of_target(&image.target));
+        let is_first = !has_format(&images[..index], image.format);
+        let is_last = !has_format(&images[index + 1..], image.format);
+        // The first PTX is the oldest, which runs on the most GPUs.
+        let stands_for_format = is_first && (is_last || image.format == Format::Ptx);
+        all.push(if !stands_for_format {
+            vec![with_target]
+        } else if matches!(image.target, Target::All | Target::Source | Target::Msl) {
+            vec![format]
+        } else {
+            vec![with_target, format]
+        });
+    }
+    all
+}
+
+fn has_format(images: &[Image], format: Format) -> bool {
+    images.iter().any(|image| image.format == format)
+}
+
+/// `GFX90A_XNACK_OFF` for `gfx90a:xnack-`.
+fn of_target(target: &Target) -> String {
+    let mut name = target.to_string().replace('+', "_on").replace("-:", "_off:");
+    if name.ends_with('-') {
+        name.pop();
+        name.push_str("_off");
+    }
+    words(&name).to_ascii_uppercase()
 }
 
 /// A constant for each of the demangled `names`: `SCALE_FLOAT` for `scale<float>(float*)`.
 ///
 /// Overloads add their parameters' types, and if that is not enough, a hash of their name.
 pub(crate) fn of_kernels(names: &[&str], taken: &SortedSet<String>) -> Vec<String> {
-    let short = |name: &str| {
-        let constant = screaming(short_name(name));
-        if taken.contains(&constant) { format!("{constant}_KERNEL") } else { constant }
-    };
-    let hashed = |name: &str, constant: &str| {
-        format!("{constant:.LONGEST$}_{:.8}", Digest::of_bytes(name.as_bytes()))
-            .to_ascii_uppercase()
-    };
-    let mut constants: Vec<_> = names.iter().map(|name| short(name)).collect();
-    for refine in [&|name: &str, _: &str| screaming(name), &hashed as &dyn Fn(&str, &str) -> String]
-    {
-        let mut counts = HashMap::<_, u32>::new();
-        for constant in &constants {
-            *counts.entry(constant.clone()).or_default() += 1;
+    let mut constants = Vec::with_capacity(names.len());
+    for name in names {
+        let mut constant = screaming(short_name(name));
+        if taken.contains(&constant) {
+            constant.push_str("_KERNEL");
         }
-        for (name, constant) in names.iter().zip(&mut constants) {
-            if counts[constant] > 1 || constant.len() > LONGEST || taken.contains(constant) {
-                *constant = refine(name, constant);
-            }
-        }
+        constants.push(constant);
+    }
+    for index in unusable(&constants, taken) {
+        constants[index] = screaming(names[index]);
+    }
+    for index in unusable(&constants, taken) {
+        let hash = Digest::of_bytes(names[index].as_bytes());
+        constants[index] = format!("{:.LONGEST$}_{hash:.8}", constants[index]).to_ascii_uppercase();
     }
     constants
+}
+
+/// The indices of the `constants` that are repeated, too long or taken.
+fn unusable(constants: &[String], taken: &SortedSet<String>) -> Vec<usize> {
+    let counts = count(constants);
+    let mut indices = Vec::new();
+    for (index, constant) in constants.iter().enumerate() {
+        if counts[constant.as_str()] > 1 || constant.len() > LONGEST || taken.contains(constant) {
+            indices.push(index);
+        }
+    }
+    indices
+}
+
+/// How often each of `names` occurs.
+pub(crate) fn count(names: &[String]) -> HashMap<&str, usize> {
+    let mut counts = HashMap::new();
+    for name in names {
+        *counts.entry(name.as_str()).or_default() += 1;
+    }
+    counts
 }
 
 /// `VEC_ADD` for `vecAdd`.
 pub(crate) fn screaming(name: &str) -> String {
     let name = name.replace("(anonymous namespace)::", "");
     let mut spaced = String::with_capacity(name.len());
+    let mut follows_lower_case = false;
     for character in name.chars() {
-        if character.is_ascii_uppercase()
-            && spaced.ends_with(|last: char| last.is_ascii_lowercase())
-        {
+        if follows_lower_case && character.is_ascii_uppercase() {
             spaced.push('_');
         }
         spaced.push(character);
+        follows_lower_case = character.is_ascii_lowercase();
     }
     identifier(words(&spaced).to_ascii_uppercase()).to_ascii_uppercase()
 }

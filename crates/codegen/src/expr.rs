@@ -16,73 +16,79 @@ impl Expr {
         Self(code.to_string())
     }
 
-    /// `Name { a: 1, b: 2 }`.
-    pub(crate) fn structure<'a>(
-        name: &str,
-        fields: impl IntoIterator<Item = (&'a str, Self)>,
-    ) -> Self {
-        Self(format!("{name} {{ {} }}", field_list(fields)))
-    }
-
-    /// `Name { a: 1, ..rest }`, or `rest` if there are no `fields`.
-    pub(crate) fn update<'a>(
-        name: &str,
-        fields: impl IntoIterator<Item = (&'a str, Self)>,
-        rest: Self,
-    ) -> Self {
-        match field_list(fields) {
-            fields if fields.is_empty() => rest,
-            fields => Self(format!("{name} {{ {fields}, ..{rest} }}")),
-        }
-    }
-
     /// `function(a, b)`.
     pub(crate) fn call(function: &str, arguments: &[&dyn ToExpr]) -> Self {
-        Self(format!("{function}({})", joined(arguments.iter().map(|it| it.to_expr()))))
+        let mut list = List::default();
+        for argument in arguments {
+            list.push(argument.to_expr());
+        }
+        Self(format!("{function}({list})"))
     }
 
-    /// `Some(self)`.
-    pub(crate) fn some(self) -> Self {
-        Self(format!("Some({self})"))
+    /// `Name { a: 1, b: 2 }`. The macro [`structure!`] is shorter to call.
+    pub(crate) fn structure(name: &str, fields: &[(&str, &dyn ToExpr)]) -> Self {
+        let mut list = List::default();
+        for (field, value) in fields {
+            list.push(format_args!("{field}: {}", value.to_expr()));
+        }
+        Self(format!("{name} {{ {list} }}"))
     }
 
     /// `&[…]` with an element a line, for a long list.
-    pub(crate) fn tall_slice(elements: impl IntoIterator<Item = Self>) -> Self {
-        let lines: Vec<_> = elements.into_iter().map(|it| format!("    {it},\n")).collect();
-        Self(if lines.is_empty() { "&[]".to_owned() } else { format!("&[\n{}]", lines.concat()) })
+    pub(crate) fn tall_slice(elements: &[Self]) -> Self {
+        if elements.is_empty() {
+            return Self::code("&[]");
+        }
+        let mut text = "&[\n".to_owned();
+        for element in elements {
+            text.push_str("    ");
+            text.push_str(&element.0);
+            text.push_str(",\n");
+        }
+        text.push(']');
+        Self(text)
     }
 }
 
 /// `Name { a: 1, b: 2 }`, from values that are [`ToExpr`].
 macro_rules! structure {
     ($name:ident { $($field:ident $(: $value:expr)?),* $(,)? }) => {
-        Expr::structure(stringify!($name), [$((stringify!($field), structure!(@value $field $($value)?).to_expr())),*])
+        Expr::structure(stringify!($name), &[$((stringify!($field), &structure!(@value $field $($value)?))),*])
     };
     (@value $field:ident) => { $field };
     (@value $field:ident $value:expr) => { $value };
 }
 pub(crate) use structure;
 
-fn field_list<'a>(fields: impl IntoIterator<Item = (&'a str, Expr)>) -> String {
-    let mut text = String::new();
-    let mut separator = "";
-    for (name, value) in fields {
-        text = text + separator + name + ": " + &value.0;
-        separator = ", ";
-    }
-    text
+/// Pieces of code with commas between them: arguments, fields or elements.
+#[derive(Default)]
+pub(crate) struct List {
+    text: String,
+    len: usize,
 }
 
-fn joined(parts: impl Iterator<Item = Expr>) -> String {
-    // A build script is not optimised, and there this loop is much faster than `join`.
-    let mut text = String::new();
-    let mut separator = "";
-    for part in parts {
-        text.push_str(separator);
-        text.push_str(&part.0);
-        separator = ", ";
+impl List {
+    pub(crate) fn push(&mut self, piece: impl Display) {
+        self.write(&piece);
     }
-    text
+
+    pub(crate) const fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    fn write(&mut self, piece: &dyn Display) {
+        if self.len > 0 {
+            self.text.push_str(", ");
+        }
+        self.len += 1;
+        fmt::write(&mut self.text, format_args!("{piece}")).expect("a string takes any text");
+    }
+}
+
+impl Display for List {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
 }
 
 impl Display for Expr {
@@ -97,12 +103,22 @@ impl ToExpr for Expr {
     }
 }
 
+impl<T: ToExpr + ?Sized> ToExpr for &T {
+    fn to_expr(&self) -> Expr {
+        (**self).to_expr()
+    }
+}
+
 /// With its digits grouped, as clippy wants of long numbers.
 impl ToExpr for usize {
     fn to_expr(&self) -> Expr {
         let mut digits = self.to_string();
         if digits.len() > 4 {
-            (1..digits.len()).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, '_'));
+            let mut ungrouped = digits.len();
+            while ungrouped > 3 {
+                ungrouped -= 3;
+                digits.insert(ungrouped, '_');
+            }
         }
         Expr(digits)
     }
@@ -123,12 +139,12 @@ impl ToExpr for u8 {
 /// In ASCII alone, so that no lint on look-alike or invisible characters fires.
 impl ToExpr for str {
     fn to_expr(&self) -> Expr {
-        let is_plain = |byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
-        if self.bytes().all(is_plain) {
-            Expr(format!("\"{self}\""))
-        } else {
-            Expr(format!("\"{}\"", self.escape_default()))
+        for byte in self.as_bytes() {
+            if !matches!(byte, b' '..=b'~') || matches!(byte, b'"' | b'\\') {
+                return Expr(format!("\"{}\"", self.escape_default()));
+            }
         }
+        Expr(format!("\"{self}\""))
     }
 }
 
@@ -140,25 +156,48 @@ impl ToExpr for String {
 
 impl<T: ToExpr> ToExpr for Option<T> {
     fn to_expr(&self) -> Expr {
-        self.as_ref().map_or_else(|| Expr::code("None"), |value| value.to_expr().some())
+        match self {
+            Some(value) => Expr::call("Some", &[value]),
+            None => Expr::code("None"),
+        }
     }
 }
 
 /// A reference to an array.
 impl<T: ToExpr> ToExpr for Vec<T> {
     fn to_expr(&self) -> Expr {
-        Expr(format!("&[{}]", joined(self.iter().map(T::to_expr))))
+        bracketed("&", self.len(), &|index| self[index].to_expr())
     }
 }
 
 impl<T: ToExpr, const N: usize> ToExpr for [T; N] {
     fn to_expr(&self) -> Expr {
-        Expr(format!("[{}]", joined(self.iter().map(T::to_expr))))
+        bracketed("", N, &|index| self[index].to_expr())
     }
+}
+
+/// `prefix[a, b]`. Not generic, so that it is compiled once for all types of elements.
+fn bracketed(prefix: &str, len: usize, element: &dyn Fn(usize) -> Expr) -> Expr {
+    let mut list = List::default();
+    for index in 0..len {
+        list.push(element(index));
+    }
+    Expr(format!("{prefix}[{list}]"))
 }
 
 impl<A: ToExpr, B: ToExpr> ToExpr for (A, B) {
     fn to_expr(&self) -> Expr {
         Expr::call("", &[&self.0, &self.1])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_of_five_digits_and_more_are_grouped() {
+        let numbers = vec![0_u32, 9999, 10_000, 999_999, 1_234_567];
+        assert_eq!(numbers.to_expr().0, "&[0, 9999, 10_000, 999_999, 1_234_567]");
     }
 }

@@ -1,23 +1,26 @@
 //! The constants of one module: itself, its images and its kernels.
 
 use kernelsmith_backend::Product;
-use kernelsmith_config::Config;
-use kernelsmith_model::{Format, Image, Kernel, Module, SortedMap, SortedSet};
+use kernelsmith_model::{Format, Image, Kernel, Module, SortedMap, SortedSet, sorted};
 
-use crate::expr::{Expr, ToExpr, structure};
+use crate::expr::{Expr, structure};
+use crate::substitutes::{DeclaredModule, Substitute};
 use crate::writer::Writer;
-use crate::{DeclaredModule, constants, image, kernel};
+use crate::{constants, image, kernel, reflection};
 
-/// The types that a module's constants may name.
-const TYPES: &str = "Aligned, Backend, Binding, BindingAccess, BindingKind, BlockSizeSource, Format, \
-                     Function, Image, Kernel, LaunchBounds, Limiter, MetalSizes, Module, Occupancy, \
-                     Parameter, PushConstants, Shader, SpecializationConstant, Spirv";
+/// The types that a module's constants may name, besides those of reflection data.
+const TYPES: &str = "Aligned, Backend, BlockSizeSource, Format, Function, Image, Kernel, \
+                     LaunchBounds, Limiter, Module, Occupancy, Parameter";
 
 /// One module to generate. It has no images if only the crate's own targets would have built it.
 #[derive(Clone, Copy)]
 pub(crate) struct ModuleInput<'a> {
     pub(crate) product: &'a Product,
     pub(crate) declared: Option<&'a DeclaredModule>,
+    /// Whether the build's `Image` and `Kernel` have fields for reflection data.
+    pub(crate) has_reflection: bool,
+    /// The setting of that name.
+    pub(crate) cudarc: bool,
 }
 
 /// What [`write()`] has put into a module, for its bindings to refer to.
@@ -28,136 +31,230 @@ pub(crate) struct Constants {
 }
 
 /// One kernel, with its figures in each image that has any.
-struct KernelConstant<'a> {
+struct Function<'a> {
+    /// The demangled name.
+    name: &'a str,
     constant: String,
     instances: Vec<(&'a Image, &'a Kernel)>,
 }
 
-pub(crate) fn write(
-    code: &mut Writer,
-    config: &Config,
-    ModuleInput { product, declared }: ModuleInput<'_>,
-    top: &str,
-) -> Constants {
-    let module @ Module { name, backend, .. } = &product.module;
+/// `top` is the path from the module up to the shared types.
+pub(crate) fn write(code: &mut Writer, input: ModuleInput<'_>, top: &str) -> Constants {
+    let ModuleInput { product, declared, has_reflection, cudarc } = input;
+    let module = &product.module;
     let image_names = constants::of_images(&module.images);
-    let substitutes = declared.map(|it| it.substitutes(&module.images)).unwrap_or_default();
-    let taken = reserved(image_names.iter().flatten().chain(substitutes.iter().map(|it| &it.name)));
-    let functions = functions(module, &taken);
+    let substitutes = match declared {
+        Some(declared) => declared.substitutes(&module.images),
+        None => Vec::new(),
+    };
+    let reserved = reserved_names(&image_names, &substitutes);
+    let functions = functions(module, &reserved);
 
-    code.undocumented()
-        .attribute("allow(unused_imports)")
-        .statement(format_args!("use {top}::{{{TYPES}}}"));
-    let images: Vec<_> = image_names.iter().map(|names| Expr::code(&names[0])).collect();
-    code.item("This module, with all its images. Naming it links them all.").constant(
-        "MODULE",
-        "Module",
-        structure!(Module { name, backend, images }),
-    );
-
-    for ((image, bytes), names) in module.images.iter().zip(&product.bytes).zip(&image_names) {
-        let kernels = image.kernels.iter().map(|kernel| {
-            let shared = functions.get(&*kernel.name).and_then(|it| it.reference_to(kernel));
-            shared.unwrap_or_else(|| kernel::named(kernel, image))
-        });
-        image::write(code, image, bytes.len(), names, &Expr::tall_slice(kernels));
+    write_imports(code, top, has_reflection);
+    write_module_constant(code, module, &image_names);
+    for (index, image) in module.images.iter().enumerate() {
+        let size = product.bytes[index].len();
+        let kernels = kernels_of(image, &functions);
+        image::write(code, image, size, &image_names[index], &kernels, has_reflection);
     }
-    for (name, KernelConstant { constant, instances }) in &functions {
-        let targets =
-            Expr::tall_slice(instances.iter().map(|(image, it)| kernel::measured(it, image)));
-        let value = structure!(Function { name, symbol: instances[0].1.symbol, targets });
-        code.item("A kernel of this module.").constant(constant, "Function", value);
+    let mut kernels = Vec::new();
+    for function in &functions {
+        function.write(code, has_reflection);
+        kernels.push((function.name.to_owned(), function.constant.clone()));
     }
-    let built = functions.iter().map(|(name, it)| ((*name).to_owned(), it.constant.clone()));
-    let mut kernels: SortedMap<_, _> = built.collect();
+    for substitute in &substitutes {
+        substitute.write(code, has_reflection);
+    }
     if let Some(declared) = declared {
-        for substitute in &substitutes {
-            substitute.write(code);
-        }
-        kernels.extend(write_declared_kernels(code, declared, &functions, &taken));
+        kernels.append(&mut write_declared_kernels(code, declared, &functions, &reserved));
     }
-    let built = module.images.iter().zip(&image_names).map(|(it, names)| (it.format, &names[0]));
-    let all: Vec<_> = built.chain(substitutes.iter().map(|it| (it.shape.1, &it.name))).collect();
-    Constants { kernels, has_load: config.cudarc && write_load(code, &all, top) }
+
+    let mut has_load = false;
+    if cudarc && let Some(image) = image_to_load(&module.images, &image_names, &substitutes) {
+        write_load(code, image, top);
+        has_load = true;
+    }
+    Constants { kernels: SortedMap::from_iter(kernels), has_load }
 }
 
-/// The constants that no kernel may have, in a module with these `images`.
-fn reserved<'a>(images: impl Iterator<Item = &'a String>) -> SortedSet<String> {
-    let suffixed = images
-        .flat_map(|name| ["", "_TEXT", "_WORDS", "_BYTES"].map(|suffix| format!("{name}{suffix}")));
-    suffixed.chain(["MODULE".to_owned(), "VARIANTS".to_owned()]).collect()
+fn write_imports(code: &mut Writer, top: &str, has_reflection: bool) {
+    let item = code.undocumented().attribute("allow(unused_imports)");
+    if has_reflection {
+        item.statement(format_args!("use {top}::{{{TYPES}, {}}}", reflection::TYPES));
+    } else {
+        item.statement(format_args!("use {top}::{{{TYPES}}}"));
+    }
 }
 
-/// The module's kernels, by demangled name.
-fn functions<'a>(
-    module: &'a Module,
-    taken: &SortedSet<String>,
-) -> SortedMap<&'a str, KernelConstant<'a>> {
-    let mut instances = SortedMap::<&str, Vec<_>>::new();
+fn write_module_constant(code: &mut Writer, module: &Module, image_names: &[Vec<String>]) {
+    let mut images = Vec::new();
+    for names in image_names {
+        images.push(Expr::code(&names[0]));
+    }
+    let value = structure!(Module { name: module.name, backend: module.backend, images });
+    code.item("This module, with all its images. Naming it links them all.")
+        .constant("MODULE", "Module", &value);
+}
+
+/// The constants that no kernel may have.
+fn reserved_names(
+    image_names: &[Vec<String>],
+    substitutes: &[Substitute<'_>],
+) -> SortedSet<String> {
+    let mut reserved = vec!["MODULE".to_owned(), "VARIANTS".to_owned()];
+    let mut reserve = |image: &str| {
+        for suffix in &["", "_TEXT", "_WORDS", "_BYTES"] {
+            reserved.push(format!("{image}{suffix}"));
+        }
+    };
+    for names in image_names {
+        for name in names {
+            reserve(name);
+        }
+    }
+    for substitute in substitutes {
+        reserve(&substitute.name);
+    }
+    SortedSet::from_iter(reserved)
+}
+
+/// The module's kernels, in the order of their names.
+fn functions<'a>(module: &'a Module, reserved: &SortedSet<String>) -> Vec<Function<'a>> {
+    let mut instances = Vec::new();
     for image in module.measured_images() {
         for kernel in &image.kernels {
-            instances.entry(&kernel.name).or_default().push((image, kernel));
+            instances.push((image, kernel));
         }
     }
-    let constants = constants::of_kernels(&instances.keys().copied().collect::<Vec<_>>(), taken);
-    let named = instances.into_iter().zip(constants);
-    named
-        .map(|((name, instances), constant)| (name, KernelConstant { constant, instances }))
-        .collect()
+    sorted::sort_by(&mut instances, |(_, a), (_, b)| a.name.cmp(&b.name));
+
+    let mut functions: Vec<Function<'_>> = Vec::new();
+    let mut names = Vec::new();
+    for &(image, kernel) in &instances {
+        let name = kernel.name.as_str();
+        match functions.last_mut() {
+            Some(last) if last.name == name => last.instances.push((image, kernel)),
+            _ => {
+                let instances = vec![(image, kernel)];
+                functions.push(Function { name, constant: String::new(), instances });
+                names.push(name);
+            }
+        }
+    }
+    for (index, constant) in constants::of_kernels(&names, reserved).into_iter().enumerate() {
+        functions[index].constant = constant;
+    }
+    functions
 }
 
-impl KernelConstant<'_> {
-    fn reference_to(&self, kernel: &Kernel) -> Option<Expr> {
-        let at = self.instances.iter().position(|(_, other)| std::ptr::eq(*other, kernel))?;
-        Some(Expr::code(format_args!("{}.targets[{at}]", self.constant)))
+fn function_named<'a, 'b>(functions: &'a [Function<'b>], name: &str) -> Option<&'a Function<'b>> {
+    let index = functions.binary_search_by(|function| function.name.cmp(name)).ok()?;
+    Some(&functions[index])
+}
+
+/// The `kernels` of an image. Those with figures refer to their `Function`, which has the figures.
+fn kernels_of(image: &Image, functions: &[Function<'_>]) -> Expr {
+    let mut kernels = Vec::new();
+    for kernel in &image.kernels {
+        if let Some(function) = function_named(functions, &kernel.name)
+            && let Some(index) = function.index_of(kernel)
+        {
+            kernels.push(Expr::code(format_args!("{}.targets[{index}]", function.constant)));
+        } else {
+            kernels.push(kernel::named(kernel, image));
+        }
+    }
+    Expr::tall_slice(&kernels)
+}
+
+impl Function<'_> {
+    fn index_of(&self, kernel: &Kernel) -> Option<usize> {
+        self.instances.iter().position(|(_, instance)| std::ptr::eq(*instance, kernel))
+    }
+
+    fn write(&self, code: &mut Writer, has_reflection: bool) {
+        let mut targets = Vec::new();
+        for (image, kernel) in &self.instances {
+            targets.push(kernel::measured(kernel, image, has_reflection));
+        }
+        let (_, first) = self.instances[0];
+        let targets = Expr::tall_slice(&targets);
+        let value = structure!(Function { name: self.name, symbol: first.symbol, targets });
+        code.item("A kernel of this module.").constant(&self.constant, "Function", &value);
     }
 }
 
 /// Constants for the kernels that the chosen targets lack, as under `#if __CUDA_ARCH__`, and the
-/// longer names that their overloads would have had. Returns each new constant, by its kernel.
+/// longer names that their overloads would have had. Returns each kernel's name and its new constant.
 fn write_declared_kernels(
     code: &mut Writer,
     declared: &DeclaredModule,
-    built: &SortedMap<&str, KernelConstant<'_>>,
-    taken: &SortedSet<String>,
+    built: &[Function<'_>],
+    reserved: &SortedSet<String>,
 ) -> Vec<(String, String)> {
-    if declared.kernels.keys().all(|name| built.contains_key(&**name)) {
-        return Vec::new();
-    }
-    let names = declared.kernels.keys().map(String::as_str).chain(built.keys().copied());
-    let names = Vec::from_iter(names.collect::<SortedSet<_>>());
-    let in_use: SortedSet<_> = built.values().map(|kernel| &kernel.constant).collect();
-    let constants = names.iter().zip(constants::of_kernels(&names, taken));
-    let new = constants.filter(|(_, constant)| !in_use.contains(constant));
-    let new: Vec<_> = new.map(|(name, constant)| ((*name).to_owned(), constant)).collect();
-    for (name, constant) in &new {
-        if let Some(same) = built.get(&**name) {
-            code.item("A kernel of this module.").constant(constant, "Function", &same.constant);
-        } else {
-            let symbol = &declared.kernels[name];
-            let targets = Expr::code("&[]");
-            code.item(format_args!("A kernel that the targets in `{}` lack.", declared.variable))
-                .constant(constant, "Function", structure!(Function { name, symbol, targets }));
+    let mut names = Vec::new();
+    for name in declared.kernels.keys() {
+        if function_named(built, name).is_none() {
+            names.push(name.as_str());
         }
     }
-    new
+    if names.is_empty() {
+        return Vec::new();
+    }
+    let mut in_use = Vec::new();
+    for function in built {
+        names.push(function.name);
+        in_use.push(function.constant.clone());
+    }
+    sorted::sort(&mut names);
+    let in_use = SortedSet::from_iter(in_use);
+
+    let mut added = Vec::new();
+    for (index, constant) in constants::of_kernels(&names, reserved).into_iter().enumerate() {
+        if in_use.contains(&constant) {
+            continue;
+        }
+        let name = names[index];
+        if let Some(same) = function_named(built, name) {
+            code.item("A kernel of this module.").constant(&constant, "Function", &same.constant);
+        } else {
+            let symbol = &declared.kernels[name];
+            let value = structure!(Function { name, symbol, targets: Expr::code("&[]") });
+            code.item(format_args!("A kernel that the targets in `{}` lack.", declared.variable))
+                .constant(&constant, "Function", &value);
+        }
+        added.push((name.to_owned(), constant));
+    }
+    added
 }
 
-/// `load`, which links the one image that serves the most GPUs. `images` are formats and constants.
-/// Returns whether cudarc can load any of them.
-fn write_load(code: &mut Writer, images: &[(Format, &String)], top: &str) -> bool {
-    let first = |wanted| images.iter().find(|(format, _)| *format == wanted);
-    let Some((_, best)) = [Format::Fatbin, Format::Cubin, Format::Ptx].into_iter().find_map(first)
-    else {
-        return false;
-    };
+/// The constant of the image that serves the most GPUs, among those that cudarc can load.
+fn image_to_load<'a>(
+    images: &[Image],
+    image_names: &'a [Vec<String>],
+    substitutes: &'a [Substitute<'_>],
+) -> Option<&'a str> {
+    for &format in &[Format::Fatbin, Format::Cubin, Format::Ptx] {
+        if let Some(index) = images.iter().position(|image| image.format == format) {
+            return Some(&image_names[index][0]);
+        }
+        for substitute in substitutes {
+            if substitute.format == format {
+                return Some(&substitute.name);
+            }
+        }
+    }
+    None
+}
+
+/// Writes `load`, which links only the image whose constant is `image`.
+fn write_load(code: &mut Writer, image: &str, top: &str) {
     code.undocumented().statement("extern crate std");
     code.item("Hands this module to the driver.\n\n# Errors\n\nIf the driver refuses it.").block(
         format_args!(
             "pub fn load(context: &std::sync::Arc<::cudarc::driver::CudaContext>) \
              -> Result<std::sync::Arc<::cudarc::driver::CudaModule>, {top}::LoadError>"
         ),
-        |code| code.line(format_args!("{best}.load(context)")),
+        format_args!("{image}.load(context)"),
     );
-    true
 }

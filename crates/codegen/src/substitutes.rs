@@ -4,11 +4,12 @@
 use kernelsmith_backend::Shape;
 use kernelsmith_config::plan::Unit;
 use kernelsmith_context::Variable;
-use kernelsmith_model::{Format, Image, Interface, SortedMap, SortedSet, Target};
+use kernelsmith_model::{Format, Image, Interface, SortedMap, Target};
 
-use crate::expr::{Expr, ToExpr, structure};
+use crate::expr::Expr;
+use crate::image::{self, View};
 use crate::writer::Writer;
-use crate::{constants, image};
+use crate::{constants, paths};
 
 /// A module as it would be without `variable`.
 pub struct DeclaredModule {
@@ -23,108 +24,139 @@ pub struct DeclaredModule {
 
 /// A constant of a declared image, which no built image has.
 pub(crate) struct Substitute<'a> {
-    pub name: String,
-    pub shape: &'a Shape,
-    /// The constant of the built image that a driver takes in its place, and that image's format.
-    built: Option<(String, Format)>,
+    pub(crate) name: String,
+    pub(crate) format: Format,
+    target: &'a Target,
+    /// The built image that a driver takes in its place.
+    built: Option<BuiltImage>,
     variable: &'a Variable,
+}
+
+struct BuiltImage {
+    constant: String,
+    format: Format,
 }
 
 impl DeclaredModule {
     pub(crate) fn substitutes(&self, built: &[Image]) -> Vec<Substitute<'_>> {
         let built_names = constants::of_images(built);
-        let taken: SortedSet<_> = built_names.iter().flatten().collect();
-        let declared = self.images.iter().cloned();
-        let declared: Vec<_> =
-            declared.map(|(it, format)| Image::new(it, format, vec![])).collect();
-        let named = self.images.iter().zip(constants::of_images(&declared));
-        let missing = named.flat_map(|(shape, names)| names.into_iter().map(move |it| (shape, it)));
-        let substitute = |(shape, name): (_, String)| {
-            let &(_, format) = shape;
-            let built =
-                best_for(format, built).map(|at| (built_names[at][0].clone(), built[at].format));
-            Substitute { name, shape, built, variable: &self.variable }
-        };
-        missing.filter(|(_, name)| !taken.contains(name)).map(substitute).collect()
+        let mut declared = Vec::new();
+        for (target, format) in &self.images {
+            declared.push(Image::new(target.clone(), *format, Vec::new()));
+        }
+        let declared_names = constants::of_images(&declared);
+
+        let mut substitutes = Vec::new();
+        for (index, &(ref target, format)) in self.images.iter().enumerate() {
+            for name in &declared_names[index] {
+                if built_names.iter().any(|names| names.contains(name)) {
+                    continue;
+                }
+                let built = best_for(format, built).map(|best| BuiltImage {
+                    constant: built_names[best][0].clone(),
+                    format: built[best].format,
+                });
+                let name = name.clone();
+                substitutes.push(Substitute {
+                    name,
+                    format,
+                    target,
+                    built,
+                    variable: &self.variable,
+                });
+            }
+        }
+        substitutes
     }
 }
 
 /// The built image that serves the most of the chosen targets, among those that the same driver
 /// call loads as it does an image of `format`.
 fn best_for(format: Format, built: &[Image]) -> Option<usize> {
-    let bundle = match format {
+    let bundle_format = match format {
         Format::Cubin | Format::Ptx => Some(Format::Fatbin),
         Format::Hsaco => Some(Format::Bundle),
         _ => None,
     };
-    let bundle = built.iter().position(|image| Some(image.format) == bundle);
-    let same: Vec<_> = (0..built.len()).filter(|&at| built[at].format == format).collect();
-    let oldest = same
-        .iter()
-        .copied()
-        .reduce(|oldest, at| if built[at].target < built[oldest].target { at } else { oldest });
+    let bundle = built.iter().position(|image| Some(image.format) == bundle_format);
+    let Some(oldest) = image::oldest(format, built) else { return bundle };
+    let has_several = built.iter().filter(|image| image.format == format).count() > 1;
     // Machine code is for one GPU, but the oldest PTX runs on the later ones.
-    if same.len() > 1 && format != Format::Ptx { bundle.or(oldest) } else { oldest.or(bundle) }
+    match bundle {
+        Some(bundle) if has_several && format != Format::Ptx => Some(bundle),
+        _ => Some(oldest),
+    }
 }
 
 impl Substitute<'_> {
-    pub(crate) fn write(&self, code: &mut Writer) {
-        let Self { name, shape: (target, format), variable, .. } = self;
-        let doc = |what: &str| format!("`{variable}` replaced the targets, so this is {what}.");
-        match &self.built {
-            Some((built, _)) => {
-                code.item(doc(&format!("`{built}`"))).constant(name, "Image", built);
-            }
-            None => code.item(doc("empty")).constant(name, "Image", empty_image(target, *format)),
+    pub(crate) fn write(&self, code: &mut Writer, has_reflection: bool) {
+        if let Some(built) = &self.built {
+            self.write_alias(code, &self.name, "Image", &built.constant);
+        } else {
+            let image = Image::new(self.target.clone(), self.format, Vec::new());
+            let nothing = Expr::code("&[]");
+            let value = image::value(&image, &nothing, &nothing, has_reflection);
+            code.item(self.doc("empty")).constant(&self.name, "Image", &value);
         }
-        let Some((suffix, ty)) = image::view_type(*format) else { return };
-        let (what, value) = match &self.built {
-            Some((built, other)) if other == format => {
-                (format!("`{built}{suffix}`"), format!("{built}{suffix}"))
+
+        let Some(View { suffix, ty, empty }) = View::of(self.format) else { return };
+        let name = format!("{}{suffix}", self.name);
+        match &self.built {
+            Some(built) if built.format == self.format => {
+                self.write_alias(code, &name, ty, &format!("{}{suffix}", built.constant));
             }
-            _ => ("empty".to_owned(), if format.is_text() { "\"\"" } else { "&[]" }.to_owned()),
-        };
-        code.item(doc(&what)).constant(format_args!("{name}{suffix}"), ty, value);
+            _ => code.item(self.doc("empty")).constant(&name, ty, &empty),
+        }
+    }
+
+    fn write_alias(&self, code: &mut Writer, name: &str, ty: &str, original: &str) {
+        code.item(self.doc(&format!("`{original}`"))).constant(name, ty, &original);
+    }
+
+    fn doc(&self, value: &str) -> String {
+        format!("`{}` replaced the targets, so this is {value}.", self.variable)
     }
 
     /// The name of the constant that has no contents, if there is one.
-    pub(crate) fn empty_constant(&self) -> Option<String> {
-        let name = &self.name;
-        let format = self.shape.1;
+    fn empty_constant(&self) -> Option<String> {
         match &self.built {
-            None => Some(name.clone()),
-            Some((_, other)) if *other == format => None,
-            Some(_) => image::view_type(format).map(|(suffix, _)| format!("{name}{suffix}")),
+            None => Some(self.name.clone()),
+            Some(built) if built.format == self.format => None,
+            Some(_) => Some(format!("{}{}", self.name, View::of(self.format)?.suffix)),
         }
     }
 }
 
-fn empty_image(target: &Target, format: Format) -> Expr {
-    let target = target.to_string();
-    let nothing = Expr::code("&[]");
-    structure!(Image { target, format, bytes: nothing, kernels: nothing, spirv: None::<Expr> })
-}
+/// By the name of a variable, one constant of each module in which it has left any empty.
+#[derive(Default)]
+pub(crate) struct EmptyConstants<'a>(SortedMap<&'a str, Vec<String>>);
 
-/// A warning for each variable that has left constants empty.
-pub(crate) fn warnings<'a>(
-    modules: impl Iterator<Item = (&'a DeclaredModule, &'a [Image])>,
-) -> Vec<String> {
-    const SHOWN: usize = 3;
-    let mut empty = SortedMap::<_, Vec<_>>::new();
-    for (module @ DeclaredModule { unit, variable, .. }, built) in modules {
-        let path = crate::path_of(unit.backend, &unit.name).join("::");
+impl<'a> EmptyConstants<'a> {
+    pub(crate) fn add(&mut self, module: &'a DeclaredModule, built: &[Image]) {
         let substitutes = module.substitutes(built);
-        let mut names = substitutes.iter().filter_map(Substitute::empty_constant);
-        let name = names.next_back().map(|it| if built.is_empty() { "*".to_owned() } else { it });
-        empty.entry(&variable.name).or_default().extend(name.map(|it| format!("`{path}::{it}`")));
+        let Some(last) = substitutes.iter().rev().find_map(Substitute::empty_constant) else {
+            return;
+        };
+        let constant = if built.is_empty() { "*" } else { &last };
+        let path = paths::of_module(module.unit.backend, &module.unit.name).join("::");
+        self.0.entry(&module.variable.name).or_default().push(format!("`{path}::{constant}`"));
     }
-    let warning = |(variable, names): (_, Vec<String>)| {
-        let more = names.len().checked_sub(SHOWN).filter(|more| *more > 0);
-        let more = more.map(|more| format!(", and in {more} more modules")).unwrap_or_default();
-        let names = names[..names.len().min(SHOWN)].join(", ");
-        format!(
-            "the targets in {variable} give no code for {names}{more}; those constants are empty, and cannot be loaded"
-        )
-    };
-    empty.into_iter().filter(|(_, names)| !names.is_empty()).map(warning).collect()
+
+    /// A warning for each variable.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        const SHOWN: usize = 3;
+        let mut warnings = Vec::new();
+        for (variable, constants) in &self.0 {
+            let list = if constants.len() > SHOWN {
+                let more = constants.len() - SHOWN;
+                format!("{}, and in {more} more modules", constants[..SHOWN].join(", "))
+            } else {
+                constants.join(", ")
+            };
+            warnings.push(format!(
+                "the targets in {variable} give no code for {list}; those constants are empty, and cannot be loaded"
+            ));
+        }
+        warnings
+    }
 }

@@ -1,10 +1,10 @@
 //! Typed look-up of a source's variants: an enum per axis, and a function from them to the module.
 
-use kernelsmith_backend::Product;
+use kernelsmith_config::plan::Unit;
 use kernelsmith_config::plan::names::{self, identifier};
-use kernelsmith_model::{SortedMap, SortedSet};
+use kernelsmith_model::{SortedMap, SortedSet, sorted};
 
-use crate::expr::{Expr, ToExpr};
+use crate::expr::{Expr, List, ToExpr};
 use crate::writer::Writer;
 
 struct Axis {
@@ -14,114 +14,131 @@ struct Axis {
     values: SortedMap<String, String>,
 }
 
-/// A variant's value on each axis, after the axis's name.
-type Point = [(String, String)];
-
-fn points<'a>(products: &[&'a Product]) -> Vec<&'a Point> {
-    let variants = products.iter().filter_map(|product| product.unit.variant.as_ref());
-    variants.map(|variant| &*variant.coordinates).collect()
+/// The names of the enums of a source whose variants are `units`.
+pub(crate) fn enum_names(units: &[&Unit]) -> Vec<String> {
+    let mut taken = SortedSet::new();
+    let mut names = Vec::new();
+    if let Some(first) = units.first() {
+        for (axis, _) in coordinates(first) {
+            names.push(unique(camel(axis, "Axis"), &mut taken));
+        }
+    }
+    names
 }
 
-pub(crate) fn enum_names(products: &[&Product]) -> Vec<String> {
-    axes(&points(products)).into_iter().map(|axis| axis.name).collect()
-}
-
-pub(crate) fn write(code: &mut Writer, products: &[&Product], top: &str) {
-    let points = points(products);
-    let axes = axes(&points);
+/// Writes the enums, `variant` and `VARIANTS`, if the module is a source with variants.
+pub(crate) fn write(code: &mut Writer, units: &[&Unit], top: &str) {
+    let mut axes = Vec::new();
+    for (index, name) in enum_names(units).into_iter().enumerate() {
+        axes.push(Axis::new(name, index, units));
+    }
     if axes.is_empty() {
         return;
     }
-    for axis in &axes {
+    let mut arguments = Vec::new();
+    let mut parameters = List::default();
+    for (index, axis) in axes.iter().enumerate() {
         axis.declare(code);
+        arguments.push(format!("axis_{index}"));
+        parameters.push(format_args!("axis_{index}: {}", axis.name));
     }
-    let module_of = |product: &&Product| {
-        let name = names::module_path(&product.unit.name).pop().unwrap_or_default();
-        Expr::code(format_args!("{name}::MODULE"))
-    };
-    let modules: Vec<_> = products.iter().map(module_of).collect();
 
-    let arguments = || (0..axes.len()).map(|at| format!("axis_{at}"));
-    let parameters: Vec<_> =
-        arguments().zip(&axes).map(|(it, axis)| format!("{it}: {}", axis.name)).collect();
     code.item("The module of one variant.")
         .attribute("must_use")
         .attribute("allow(clippy::too_many_arguments)")
-        .block(
-            format_args!("pub const fn variant({}) -> {top}::Module", parameters.join(", ")),
-            |code| {
-                code.block(format_args!("match {}", tuple(arguments())), |code| {
-                    for (point, module) in points.iter().zip(&modules) {
-                        let pattern =
-                            axes.iter().zip(*point).map(|(axis, (_, it))| axis.path_of(it));
-                        code.line(format_args!("{} => {module},", tuple(pattern)));
-                    }
-                });
-            },
-        );
+        .open(format_args!("pub const fn variant({parameters}) -> {top}::Module"));
+    code.open(format_args!("match {}", tuple(&arguments)));
+    let mut modules = Vec::new();
+    for unit in units {
+        let mut pattern = Vec::new();
+        for (axis, (_, value)) in axes.iter().zip(coordinates(unit)) {
+            pattern.push(format!("{}::{}", axis.name, axis.values[value]));
+        }
+        let name = names::module_path(&unit.name).pop().unwrap_or_default();
+        let module = Expr::code(format_args!("{name}::MODULE"));
+        code.line(format_args!("{} => {module},", tuple(&pattern)));
+        modules.push(module);
+    }
+    code.close();
+    code.close();
     code.item("The modules of all variants.").constant(
         "VARIANTS",
-        format_args!("&[{top}::Module]"),
-        modules.to_expr(),
+        &format!("&[{top}::Module]"),
+        &modules.to_expr(),
     );
 }
 
-fn axes(points: &[&Point]) -> Vec<Axis> {
-    let names = points.first().into_iter().copied().flatten().map(|(name, _)| camel(name, "Axis"));
-    let axis = |(at, name): (usize, String)| {
-        let values: SortedSet<_> = points.iter().map(|point| point[at].1.clone()).collect();
-        let words = names::value_words(&values.iter().map(String::as_str).collect::<Vec<_>>());
-        let variants = distinct(words.iter().map(|word| camel(word, "V")));
-        Axis { name, values: values.into_iter().zip(variants).collect() }
-    };
-    distinct(names).into_iter().enumerate().map(axis).collect()
+/// The name of each axis, with the variant's value on it.
+fn coordinates(unit: &Unit) -> &[(String, String)] {
+    match &unit.variant {
+        Some(variant) => &variant.coordinates,
+        None => &[],
+    }
 }
 
 impl Axis {
+    /// The axis at `index` in the coordinates of `units`.
+    fn new(name: String, index: usize, units: &[&Unit]) -> Self {
+        let mut written = Vec::new();
+        for unit in units {
+            written.push(coordinates(unit)[index].1.as_str());
+        }
+        sorted::sort(&mut written);
+        written.dedup();
+
+        let mut taken = SortedSet::new();
+        let mut values = SortedMap::new();
+        for (index, word) in names::value_words(&written).iter().enumerate() {
+            let variant = unique(camel(word, "V"), &mut taken);
+            values.insert(written[index].to_owned(), variant);
+        }
+        Self { name, values }
+    }
+
     fn declare(&self, code: &mut Writer) {
         code.item("One axis of this source's variants.")
             .attribute("derive(Clone, Copy, Debug, PartialEq, Eq, Hash)")
             .attribute("allow(clippy::enum_variant_names)")
-            .block(format_args!("pub enum {}", self.name), |code| {
-                self.values.values().for_each(|variant| code.member("One value.", variant));
-            });
-    }
-
-    fn path_of(&self, value: &str) -> String {
-        format!("{}::{}", self.name, self.values[value])
+            .open(format_args!("pub enum {}", self.name));
+        for variant in self.values.values() {
+            code.member("One value.", variant);
+        }
+        code.close();
     }
 }
 
 /// `(a, b)`, or `a` alone.
-fn tuple(parts: impl Iterator<Item = String>) -> String {
-    match &parts.collect::<Vec<_>>()[..] {
+fn tuple(parts: &[String]) -> String {
+    match parts {
         [one] => one.clone(),
-        parts => format!("({})", parts.join(", ")),
+        _ => format!("({})", parts.join(", ")),
     }
 }
 
 /// `UnsignedInt` for `unsigned int`, and `V16` for `16` with the prefix `V`.
 fn camel(text: &str, prefix: &str) -> String {
-    let word = names::value_word(text).to_ascii_lowercase();
-    let capitalised = word.split('_').map(|part| {
-        part[..part.len().min(1)].to_ascii_uppercase() + part.get(1..).unwrap_or_default()
-    });
-    let name: String = capitalised.collect();
-    if name.starts_with(|c: char| c.is_ascii_digit()) || identifier(name.clone()) != name {
+    let mut name = String::new();
+    let mut starts_word = true;
+    for character in names::value_word(text).chars() {
+        match character {
+            '_' => {}
+            _ if starts_word => name.push(character.to_ascii_uppercase()),
+            _ => name.push(character.to_ascii_lowercase()),
+        }
+        starts_word = character == '_';
+    }
+    let starts_with_digit = name.as_bytes().first().is_some_and(u8::is_ascii_digit);
+    if starts_with_digit || identifier(name.clone()) != name {
         format!("{prefix}{name}")
     } else {
         name
     }
 }
 
-/// `names`, with an `x` after any that would repeat an earlier one.
-fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
-    let mut taken = SortedSet::new();
-    let make_new = |mut name: String| {
-        while !taken.insert(name.clone()) {
-            name.push('x');
-        }
-        name
-    };
-    names.map(make_new).collect()
+/// `name`, with as many `x` after it as make it new to `taken`, which then has it.
+fn unique(mut name: String, taken: &mut SortedSet<String>) -> String {
+    while !taken.insert(name.clone()) {
+        name.push('x');
+    }
+    name
 }

@@ -3,6 +3,8 @@
 
 #![expect(clippy::unused_self, clippy::unnecessary_wraps, reason = "the signatures are given")]
 
+use std::marker::PhantomData;
+
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_model::Result;
@@ -10,13 +12,11 @@ use kernelsmith_model::Result;
 use crate::module::{self, ModuleInput};
 use crate::writer::Writer;
 
-pub(crate) struct Bindings<'a> {
-    config: &'a Config,
-}
+pub(crate) struct Bindings<'a>(PhantomData<&'a Config>);
 
 impl<'a> Bindings<'a> {
-    pub(crate) fn of(config: &'a Config, _: &[ModuleInput<'a>]) -> Result<Self> {
-        Ok(Self { config })
+    pub(crate) fn of(_: &'a Config, _: &[ModuleInput<'a>]) -> Result<Self> {
+        Ok(Self(PhantomData))
     }
 
     pub(crate) fn allow_lints(&self, _: &mut Writer) {}
@@ -34,6 +34,6 @@ impl<'a> Bindings<'a> {
         top: &str,
         _: &[String],
     ) {
-        module::write(code, self.config, input, top);
+        module::write(code, input, top);
     }
 }

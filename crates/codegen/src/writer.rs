@@ -1,6 +1,8 @@
 //! Writes Rust items, with their docs, attributes and indentation.
+//!
+//! The generic methods only hand over to ones that take `&dyn Display`, which are compiled once.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 #[derive(Default)]
 pub(crate) struct Writer {
@@ -27,7 +29,7 @@ impl Writer {
         if !self.text.ends_with("{\n") {
             self.text.push('\n');
         }
-        self.doc(doc);
+        self.write_doc(&doc);
         Item(self)
     }
 
@@ -38,35 +40,58 @@ impl Writer {
 
     /// A field or a variant.
     pub(crate) fn member(&mut self, doc: impl Display, declaration: impl Display) {
-        self.doc(doc);
-        self.line(format_args!("{declaration},"));
+        self.write_doc(&doc);
+        self.write_lines(&format_args!("{declaration},"));
     }
 
     /// Writes `text` at the current depth. It may have several lines.
     pub(crate) fn line(&mut self, text: impl Display) {
-        for line in text.to_string().lines() {
-            let indent = if line.is_empty() { 0 } else { 4 * self.depth };
-            writeln!(self.text, "{:indent$}{line}", "").expect("a string takes any text");
-        }
+        self.write_lines(&text);
     }
 
-    /// `header { … }`, as for an `impl` or a `match`.
-    pub(crate) fn block(&mut self, header: impl Display, body: impl FnOnce(&mut Self)) {
-        self.line(format_args!("{header} {{"));
+    /// Writes `header {`, as for an `impl` or a `match`, and indents until [`close`](Self::close).
+    pub(crate) fn open(&mut self, header: impl Display) {
+        self.write_lines(&format_args!("{header} {{"));
         self.depth += 1;
-        body(self);
+    }
+
+    pub(crate) fn close(&mut self) {
         self.depth -= 1;
-        self.line("}");
+        self.write_line("}");
+    }
+
+    /// `header { body }`, with the body on lines of its own.
+    pub(crate) fn block(&mut self, header: impl Display, body: impl Display) {
+        self.open(header);
+        self.write_lines(&body);
+        self.close();
     }
 
     pub(crate) fn finish(self) -> String {
+        debug_assert_eq!(self.depth, 0, "every block is closed");
         self.text
     }
 
-    fn doc(&mut self, doc: impl Display) {
+    fn write_doc(&mut self, doc: &dyn Display) {
         for line in doc.to_string().lines() {
-            self.line(format!("/// {line}").trim_end());
+            self.write_line(format!("/// {line}").trim_end());
         }
+    }
+
+    fn write_lines(&mut self, text: &dyn Display) {
+        for line in text.to_string().lines() {
+            self.write_line(line);
+        }
+    }
+
+    fn write_line(&mut self, line: &str) {
+        if !line.is_empty() {
+            for _ in 0..self.depth {
+                self.text.push_str("    ");
+            }
+            self.text.push_str(line);
+        }
+        self.text.push('\n');
     }
 }
 
@@ -77,7 +102,7 @@ impl Item<'_> {
         self
     }
 
-    pub(crate) fn constant(self, name: impl Display, ty: impl Display, value: impl Display) {
+    pub(crate) fn constant(self, name: &str, ty: &str, value: &dyn Display) {
         self.statement(format_args!("pub const {name}: {ty} = {value}"));
     }
 
@@ -91,8 +116,13 @@ impl Item<'_> {
         self.0.line(text);
     }
 
-    /// An item with a body, such as a `mod`, a `struct` or a `fn`.
-    pub(crate) fn block(self, header: impl Display, body: impl FnOnce(&mut Writer)) {
+    /// Opens the body of a `mod`, a `struct` or a `fn`. [`Writer::close`] ends it.
+    pub(crate) fn open(self, header: impl Display) {
+        self.0.open(header);
+    }
+
+    /// An item whose whole body is at hand.
+    pub(crate) fn block(self, header: impl Display, body: impl Display) {
         self.0.block(header, body);
     }
 }
@@ -104,9 +134,9 @@ mod tests {
     #[test]
     fn every_line_of_a_doc_stays_a_comment_and_bodies_are_indented() {
         let mut code = Writer::default();
-        code.undocumented().attribute("allow(unused)").block("mod a", |code| {
-            code.item("One.\n\nfn injected() {}").constant("X", "u8", 1);
-        });
+        code.undocumented().attribute("allow(unused)").open("mod a");
+        code.item("One.\n\nfn injected() {}").constant("X", "u8", &1);
+        code.close();
         let lines = ["/// One.", "///", "/// fn injected() {}", "pub const X: u8 = 1;"];
         assert_eq!(
             code.finish(),

@@ -1,4 +1,8 @@
-//! In-memory sources and transform hooks, which every backend takes.
+//! What every backend shares: the generated code, in-memory sources and transform hooks.
+
+mod features;
+mod rlib;
+mod types;
 
 use kernelsmith::report::{ErrorCode, Format};
 use kernelsmith::{Build, Report};

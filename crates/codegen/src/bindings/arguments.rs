@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use kernelsmith_model::{DeviceVariable, Interface, PointerKind, Type, align_up};
 
-use super::BoundKernel;
+use super::bound::BoundKernel;
 use super::names::{self, Names, quoted};
 use super::pool::Scope;
 use crate::constants;
-use crate::expr::ToExpr;
+use crate::expr::{List, ToExpr};
 use crate::writer::Writer;
 
 /// Writes the module `arguments`, and returns the name of each kernel's block.
@@ -17,72 +17,80 @@ pub(super) fn write_blocks(
     kernels: &[BoundKernel<'_>],
     scope: &Scope<'_>,
 ) -> Vec<String> {
+    code.item("Each kernel's arguments, as any loader can pass them.").open("pub mod arguments");
+    code.undocumented().statement("use super::{launch, types}");
     let mut taken = Names::default();
-    let blocks: Vec<_> =
-        kernels.iter().map(|it| taken.unique(&names::camel(it.constant))).collect();
-    code.item("Each kernel's arguments, as any loader can pass them.").block(
-        "pub mod arguments",
-        |code| {
-            code.undocumented().statement("use super::{launch, types}");
-            kernels
-                .iter()
-                .zip(&blocks)
-                .for_each(|(kernel, name)| write_block(code, kernel, name, scope));
-        },
-    );
+    let mut blocks = Vec::new();
+    for kernel in kernels {
+        let name = taken.unique(&names::camel(kernel.constant));
+        write_block(code, kernel, &name, scope);
+        blocks.push(name);
+    }
+    code.close();
     blocks
 }
 
 fn write_block(code: &mut Writer, kernel: &BoundKernel<'_>, name: &str, scope: &Scope<'_>) {
-    let BoundKernel { constant, arguments, parameters, .. } = kernel;
     let mut fields = String::new();
-    let mut layout = String::new();
-    let mut size = 0;
+    let mut layouts = List::default();
+    let mut end = 0;
     let mut align = 1;
-    let places = scope.table().place(arguments).unwrap_or_default();
-    for ((argument, parameter), (offset, own)) in arguments.iter().zip(parameters).zip(places) {
-        write!(fields, " pub {parameter}: {},", scope.rust(&argument.ty)).ok();
-        write!(layout, "({offset}, {}), ", own.size).ok();
-        (size, align) = (offset.saturating_add(own.size), own.align.max(align));
+    let places = scope.table().place(kernel.arguments).unwrap_or_default();
+    for (index, (offset, layout)) in places.iter().enumerate() {
+        let (parameter, ty) = kernel.parameter(index);
+        write!(fields, " pub {parameter}: {},", scope.rust(ty)).ok();
+        layouts.push(format_args!("({offset}, {})", layout.size));
+        end = offset.saturating_add(layout.size);
+        align = layout.align.max(align);
     }
-    let count = arguments.len();
-    let size = align_up(size, align);
+    let size = align_up(end, align);
     code.item(format_args!("The arguments of {}.", quoted(kernel.name)))
         .attribute("derive(Clone, Copy)")
         .attribute("allow(missing_docs, missing_debug_implementations)")
         .attribute("repr(C)")
         .line(format_args!("pub struct {name} {{{fields} }}"));
     code.line(format_args!("const _: [(); {size}] = [(); ::core::mem::size_of::<{name}>()];"));
-    code.block(format_args!("impl launch::Arguments<{count}> for {name}"), |code| {
-        code.line(format_args!("const KERNEL: launch::Function = super::{constant};"));
-        code.line(format_args!(
-            "const LAYOUT: [(usize, usize); {count}] = [{}];",
-            layout.trim_end_matches([',', ' '])
-        ));
-        let is_local =
-            |at: &usize| matches!(arguments[*at].ty, Type::Pointer(PointerKind::Local, _));
-        let locals: Vec<_> = (0..count).filter(is_local).collect();
-        if !locals.is_empty() {
-            code.block(format_args!("fn values(&self) -> [launch::Value; {count}]"), |code| {
-                code.line("let mut values = launch::values(self);");
-                for at in locals {
-                    code.line(format_args!("values[{at}] = self.{}.value();", parameters[at]));
-                }
-                code.line("values");
-            });
-        }
-    });
+
+    let count = kernel.arguments.len();
+    code.open(format_args!("impl launch::Arguments<{count}> for {name}"));
+    code.line(format_args!("const KERNEL: launch::Function = super::{};", kernel.constant));
+    code.line(format_args!("const LAYOUT: [(usize, usize); {count}] = [{layouts}];"));
+    write_values_with_locals(code, kernel);
+    code.close();
 }
 
-/// The constant of each of the module's variables.
-pub(super) fn variable_constants(
-    interface: &Interface,
-) -> impl Iterator<Item = (String, &str, &DeviceVariable)> {
+/// Overrides `values` if the kernel has `__local` pointers, for which OpenCL takes only a size.
+fn write_values_with_locals(code: &mut Writer, kernel: &BoundKernel<'_>) {
+    let count = kernel.arguments.len();
+    let mut assignments = String::new();
+    for index in 0..count {
+        if let (name, Type::Pointer(PointerKind::Local, _)) = kernel.parameter(index) {
+            writeln!(assignments, "values[{index}] = self.{name}.value();").ok();
+        }
+    }
+    if !assignments.is_empty() {
+        code.block(
+            format_args!("fn values(&self) -> [launch::Value; {count}]"),
+            format_args!("let mut values = launch::values(self);\n{assignments}values"),
+        );
+    }
+}
+
+/// A variable of a module, with its constant in the module `variables`.
+pub(super) struct BoundVariable<'a> {
+    pub(super) name: &'a str,
+    pub(super) constant: String,
+    pub(super) variable: &'a DeviceVariable,
+}
+
+pub(super) fn variables(interface: &Interface) -> Vec<BoundVariable<'_>> {
     let mut taken = Names::default();
-    interface
-        .variables
-        .iter()
-        .map(move |(name, it)| (taken.unique(&constants::screaming(name)), &**name, it))
+    let mut variables = Vec::new();
+    for (name, variable) in &interface.variables {
+        let constant = taken.unique(&constants::screaming(name));
+        variables.push(BoundVariable { name, constant, variable });
+    }
+    variables
 }
 
 /// Writes the module `variables`, if there are any.
@@ -90,18 +98,14 @@ pub(super) fn write_variables(code: &mut Writer, interface: &Interface, scope: &
     if interface.variables.is_empty() {
         return;
     }
-    code.item("The `__device__` and `__constant__` variables.").block(
-        "pub mod variables",
-        |code| {
-            code.undocumented().statement("use super::{launch, types}");
-            for (constant, name, DeviceVariable { symbol, ty, .. }) in variable_constants(interface)
-            {
-                code.item(format_args!("{}.", quoted(name))).constant(
-                    constant,
-                    format_args!("launch::Symbol<{}>", scope.rust(ty)),
-                    format_args!("launch::Symbol::new({})", symbol.to_expr()),
-                );
-            }
-        },
-    );
+    code.item("The `__device__` and `__constant__` variables.").open("pub mod variables");
+    code.undocumented().statement("use super::{launch, types}");
+    for BoundVariable { name, constant, variable } in &variables(interface) {
+        code.item(format_args!("{}.", quoted(name))).constant(
+            constant,
+            &format!("launch::Symbol<{}>", scope.rust(&variable.ty)),
+            &format_args!("launch::Symbol::new({})", variable.symbol.to_expr()),
+        );
+    }
+    code.close();
 }

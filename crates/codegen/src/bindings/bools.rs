@@ -2,6 +2,7 @@
 
 use kernelsmith_model::{Definition, Interface, Scalar, SortedMap, Type};
 
+use crate::expr::List;
 use crate::writer::Writer;
 
 /// The constants that list the `bool`s of a module's structs.
@@ -16,17 +17,24 @@ impl<'a> BoolTables<'a> {
     /// reading its field is `unsafe` anyway.
     pub(super) fn write(code: &mut Writer, variables: &'a Interface, table: &'a Interface) -> Self {
         let mut tables = Self { table, constants: SortedMap::new() };
-        let used = table.definitions_for(variables.variables.values().map(|it| &it.ty));
+        let mut types = Vec::new();
+        for variable in variables.variables.values() {
+            types.push(&variable.ty);
+        }
+        let used = table.definitions_for(types);
         for name in table.inside_out() {
             let Some(Definition::Struct(record)) = used.get(name) else { continue };
-            let fields = record.fields.iter().filter(|field| field.bits.is_none());
-            let runs: Vec<_> = fields.filter_map(|it| tables.run(&it.ty, it.offset)).collect();
+            let mut runs = List::default();
+            for field in &record.fields {
+                if field.bits.is_none()
+                    && let Some(run) = tables.run(&field.ty, field.offset)
+                {
+                    runs.push(run);
+                }
+            }
             if !runs.is_empty() {
                 let constant = format!("kernelsmith_bools_{}", tables.constants.len());
-                code.line(format_args!(
-                    "const {constant}: &[launch::Bools] = &[{}];",
-                    runs.join(", ")
-                ));
+                code.line(format_args!("const {constant}: &[launch::Bools] = &[{runs}];"));
                 tables.constants.insert(name, constant);
             }
         }
@@ -38,6 +46,7 @@ impl<'a> BoolTables<'a> {
         format!("&[{}]", self.run(ty, 0).unwrap_or_default())
     }
 
+    /// The `launch::Bools` of a value of the type `ty` at `offset`, if that holds any `bool`.
     fn run(&self, mut ty: &Type, offset: u64) -> Option<String> {
         let mut count = 1_u64;
         while let Type::Array(element, length) = ty {

@@ -6,9 +6,11 @@
 
 mod arguments;
 mod bools;
+mod bound;
 mod family;
 mod host;
 mod launches;
+mod members;
 mod names;
 mod pool;
 mod representation;
@@ -16,20 +18,15 @@ mod representation;
 mod shader;
 mod types;
 
-use std::borrow::Cow;
-
-use kernelsmith_model::SortedSet;
-
-use self::family::Members;
-use self::pool::{Pool, Scope};
 use kernelsmith_backend::Product;
-use kernelsmith_config::Config;
 use kernelsmith_config::plan::Kind;
-use kernelsmith_model::{Argument, Backend, Error, ErrorCode, Interface, Result};
+use kernelsmith_config::{Config, Family};
+use kernelsmith_model::{Backend, Error, Result};
 
+use self::bound::BoundModule;
+use self::pool::{Pool, Scope};
 use self::shader::Shaders;
-use crate::DeclaredModule;
-use crate::module::{Constants, ModuleInput};
+use crate::module::{self, Constants, ModuleInput};
 use crate::reflection::is_shader;
 use crate::writer::Writer;
 
@@ -44,7 +41,7 @@ const ALLOWED_LINTS: &str = "non_camel_case_types, non_snake_case, \
     clippy::too_many_arguments, clippy::unreadable_literal, clippy::upper_case_acronyms, \
     clippy::trivially_copy_pass_by_ref, clippy::used_underscore_binding, clippy::wrong_self_convention";
 
-/// The bindings of all modules of a build.
+/// The bindings of all modules of a build. They add no code if no module has `bindings`.
 pub(crate) struct Bindings<'a> {
     config: &'a Config,
     modules: Vec<BoundModule<'a>>,
@@ -52,34 +49,27 @@ pub(crate) struct Bindings<'a> {
     shaders: Shaders,
 }
 
-struct BoundModule<'a> {
-    product: &'a Product,
-    interface: Cow<'a, Interface>,
-    families: Vec<Members<'a>>,
-}
-
-/// A kernel that has both a signature and a constant.
-struct BoundKernel<'a> {
-    name: &'a str,
-    constant: &'a str,
-    arguments: &'a [Argument],
-    /// The arguments' names in Rust.
-    parameters: Vec<String>,
-}
-
 impl<'a> Bindings<'a> {
-    pub(crate) fn of(config: &'a Config, all: &[ModuleInput<'a>]) -> Result<Self> {
-        let bound = all.iter().filter(|ModuleInput { product, .. }| {
-            // Of all precompiled binaries, only a shader describes its types.
-            let is_opaque = matches!(product.unit.kind, Kind::Prebuilt(_))
-                && product.module.interface.is_none();
-            product.unit.options.has_bindings() && !is_opaque
-        });
-        let mut modules = Error::gather(bound.map(|&ModuleInput { product, declared }| {
-            BoundModule::new(config, product, declared)
-        }))?;
+    pub(crate) fn of(config: &'a Config, inputs: &[ModuleInput<'a>]) -> Result<Self> {
+        let mut modules = Vec::new();
+        let mut errors = Vec::new();
+        for input in inputs {
+            if !gets_bindings(input.product) {
+                continue;
+            }
+            match BoundModule::new(config, input.product, input.declared) {
+                Ok(module) => modules.push(module),
+                Err(error) => errors.push(error),
+            }
+        }
+        Error::all(errors)?;
+
         shader::adopt_layouts(&mut modules);
-        let pool = Pool::of(&modules.iter().map(|it| &*it.interface).collect::<Vec<_>>());
+        let mut interfaces = Vec::new();
+        for module in &modules {
+            interfaces.push(&*module.interface);
+        }
+        let pool = Pool::of(&interfaces);
         let shaders = Shaders::of(config, &modules, &pool);
         Ok(Self { config, modules, pool, shaders })
     }
@@ -91,31 +81,39 @@ impl<'a> Bindings<'a> {
         }
     }
 
-    /// What got no binding, and the families that have no member.
+    /// What got no binding, the families that have no member, and the settings that have no effect.
     pub(crate) fn warnings(&self, products: &[Product]) -> Vec<String> {
-        let idle = shader::idle_settings(self.config, products);
-        if self.modules.is_empty() {
-            return idle;
+        let mut warnings = Vec::new();
+        let mut knows_all_kernels = !self.modules.is_empty();
+        for BoundModule { product, interface, .. } in &self.modules {
+            for (name, reason) in &interface.left_out {
+                warnings
+                    .push(format!("{}: no binding for `{name}`: {reason}", product.unit.origin));
+            }
+            knows_all_kernels &= product.module.interface.is_some();
         }
-        let left_out =
-            self.modules.iter().flat_map(|BoundModule { product, interface, .. }| {
-                let origin = &product.unit.origin;
-                interface
-                    .left_out
-                    .iter()
-                    .map(move |(name, why)| format!("{origin}: no binding for `{name}`: {why}"))
-            });
-        let used: SortedSet<_> =
-            self.modules.iter().flat_map(|it| &it.families).map(|it| &it.family.name).collect();
-        let is_whole = self.modules.iter().all(|it| it.product.module.interface.is_some());
-        let unused =
-            self.config.bindings.families.iter().filter(|it| is_whole && !used.contains(&it.name));
-        let unused = unused.map(|family| {
-            let name = &family.name;
-            let pattern = &family.pattern.value;
-            format!("the family `{name}` has no member: no kernel is named `{pattern}` with the name of a type, such as `f32`, in each pair of braces")
-        });
-        left_out.chain(unused).chain(self.shaders.warnings.iter().cloned()).chain(idle).collect()
+        for family in &self.config.bindings.families {
+            if knows_all_kernels && !self.has_members(family) {
+                let name = &family.name;
+                let pattern = &family.pattern.value;
+                warnings.push(format!(
+                    "the family `{name}` has no member: no kernel is named `{pattern}` with the name \
+                     of a type, such as `f32`, in each pair of braces"
+                ));
+            }
+        }
+        warnings.extend_from_slice(&self.shaders.warnings);
+        warnings.append(&mut shader::idle_settings(self.config, products));
+        warnings
+    }
+
+    fn has_members(&self, family: &Family) -> bool {
+        for module in &self.modules {
+            if module.families.iter().any(|members| members.family.name == family.name) {
+                return true;
+            }
+        }
+        false
     }
 
     fn has_launches(&self, module: &BoundModule<'_>) -> bool {
@@ -128,28 +126,27 @@ impl<'a> Bindings<'a> {
             return;
         }
         let with_cudarc = self.modules.iter().any(|module| self.has_launches(module));
-        code.item("The types that kernels take. Each module also has those that it uses.").block(
-            "pub mod types",
-            |code| {
-                types::write(code, &self.pool, &self.config.bindings.types, with_cudarc);
-                if !self.shaders.is_empty() {
-                    code.undocumented().statement("pub use super::shader::Padded");
-                }
-            },
-        );
+        code.item("The types that kernels take. Each module also has those that it uses.")
+            .open("pub mod types");
+        types::write(code, &self.pool, &self.config.bindings.types, with_cudarc);
+        if !self.shaders.is_empty() {
+            code.undocumented().statement("pub use super::shader::Padded");
+        }
+        code.close();
+
         self.shaders.write_shared(code, self.config, &self.modules, &self.pool);
-        code.item("What a launch needs, besides its arguments.").block("pub mod launch", |code| {
-            code.line(include_str!("../templates/arguments.rs"));
-            if with_cudarc {
-                code.line(include_str!("../templates/pointers.rs"));
-                code.line(include_str!("../templates/launcher.rs"));
-            }
-        });
+
+        code.item("What a launch needs, besides its arguments.").open("pub mod launch");
+        code.line(include_str!("../templates/arguments.rs"));
+        if with_cudarc {
+            code.line(include_str!("../templates/pointers.rs"));
+            code.line(include_str!("../templates/launcher.rs"));
+        }
+        code.close();
     }
 
-    /// Writes a module: its constants, and the bindings if it has any.
-    /// `top` is the path from the module up to the shared ones, and `inner_items` are the names that
-    /// other sources take in it.
+    /// Writes a module: its constants, and its bindings if it has any. `top` is the path from the
+    /// module up to the shared ones, and `inner_items` are the names that other sources take in it.
     pub(crate) fn write_module(
         &self,
         code: &mut Writer,
@@ -157,30 +154,34 @@ impl<'a> Bindings<'a> {
         top: &str,
         inner_items: &[String],
     ) {
-        let product = input.product;
-        let Some(at) = self.modules.iter().position(|it| std::ptr::eq(it.product, product)) else {
-            crate::module::write(code, self.config, input, top);
+        let is_this = |module: &BoundModule<'_>| std::ptr::eq(module.product, input.product);
+        let Some(index) = self.modules.iter().position(is_this) else {
+            module::write(code, input, top);
             return;
         };
-        let module = &self.modules[at];
-        let scope = self.pool.scope(at);
+        let module = &self.modules[index];
+        let scope = self.pool.scope(index);
         code.undocumented().statement("pub use self::kernelsmith_items::*");
         for (name, shared) in scope.exported(inner_items) {
             code.undocumented().statement(format_args!("pub use {top}::types::{shared} as {name}"));
         }
-        code.undocumented().block("mod kernelsmith_items", |code| {
-            let top = format!("super::{top}");
-            code.undocumented().statement(format_args!("use {top}::{{launch, types}}"));
-            let constants = crate::module::write(code, self.config, input, &top);
-            if is_shader(product.unit.backend) {
-                self.shaders.write_items(code, (at, module), &scope, &top);
-            } else {
-                self.write_items(code, module, &scope, &constants, &top);
-            }
-        });
+
+        code.open("mod kernelsmith_items");
+        let top = format!("super::{top}");
+        code.undocumented().statement(format_args!("use {top}::{{launch, types}}"));
+        let constants = module::write(code, input, &top);
+        let unit = &input.product.unit;
+        if is_shader(unit.backend) {
+            self.shaders.write_items(code, index, module, &scope, &top);
+        } else if unit.kind == Kind::Linked {
+            host::write(code, &module.interface, &scope);
+        } else {
+            self.write_kernel_items(code, module, &scope, &constants, &top);
+        }
+        code.close();
     }
 
-    fn write_items(
+    fn write_kernel_items(
         &self,
         code: &mut Writer,
         module: &BoundModule<'_>,
@@ -188,63 +189,18 @@ impl<'a> Bindings<'a> {
         constants: &Constants,
         top: &str,
     ) {
-        let BoundModule { product, interface, families } = module;
-        if product.unit.kind == Kind::Linked {
-            return host::write(code, interface, scope);
-        }
-        let bound = interface.kernels.iter().filter_map(|(name, arguments)| {
-            let parameters = names::of_arguments(arguments, &["stream", "config"]);
-            Some(BoundKernel {
-                name,
-                constant: constants.kernels.get(name)?,
-                arguments,
-                parameters,
-            })
-        });
-        let kernels: Vec<_> = bound.collect();
+        let kernels = module.kernels(constants);
         let blocks = arguments::write_blocks(code, &kernels, scope);
-        arguments::write_variables(code, interface, scope);
-        family::write_traits(code, families, &kernels, &blocks, scope);
+        arguments::write_variables(code, &module.interface, scope);
+        family::write_traits(code, &module.families, &kernels, &blocks, scope);
         if self.has_launches(module) && constants.has_load {
-            launches::write(code, &kernels, families, interface, scope, top);
+            launches::write(code, module, &kernels, scope, top);
         }
     }
 }
 
-impl<'a> BoundModule<'a> {
-    fn new(
-        config: &'a Config,
-        product: &'a Product,
-        declared: Option<&DeclaredModule>,
-    ) -> Result<Self> {
-        let mut interface =
-            product.module.interface.as_ref().map_or_else(Cow::default, Cow::Borrowed);
-        // No target lacks a part of a shader, so whatever else an earlier build had is out of date.
-        let is_whole = is_shader(product.unit.backend) && product.module.interface.is_some();
-        if let Some(earlier) = declared.and_then(|it| it.interface.as_ref()).filter(|_| !is_whole) {
-            interface.to_mut().absorb(earlier);
-        }
-        let refuse = |why: String| {
-            Error::new(ErrorCode::BadBindings, format!("{}: {why}", product.unit.origin))
-        };
-        let sound = SortedSet::from_iter(interface.inside_out());
-        let mut held = interface
-            .used_types()
-            .filter_map(|ty| ty.held())
-            .chain(interface.types.keys().map(String::as_str));
-        if let Some(name) = held.find(|name| !sound.contains(name)) {
-            return Err(refuse(format!(
-                "the export or the baseline has no whole definition of `{name}`"
-            ))
-            .help("it is damaged: export or bless again"));
-        }
-        drop(held);
-        let families = config.bindings.families.iter().filter_map(|family| {
-            Members::find(family, &interface)
-                .map_err(|why| refuse(format!("in the family `{}`, {why}", family.name)))
-                .transpose()
-        });
-        let families = Error::gather(families)?;
-        Ok(Self { product, interface, families })
-    }
+fn gets_bindings(Product { unit, module, .. }: &Product) -> bool {
+    // Of all precompiled binaries, only a shader describes its types.
+    let is_opaque = matches!(unit.kind, Kind::Prebuilt(_)) && module.interface.is_none();
+    unit.options.has_bindings() && !is_opaque
 }

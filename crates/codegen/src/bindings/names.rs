@@ -1,25 +1,36 @@
 //! Rust names for what C++ has named.
 
+use std::collections::HashSet;
+
 use kernelsmith_config::plan::names::{identifier, words};
-use kernelsmith_model::{Argument, SortedSet};
+use kernelsmith_model::Argument;
+
+use crate::constants::screaming;
 
 /// Hands out names that differ from each other.
 #[derive(Default)]
-pub(super) struct Names(SortedSet<String>);
+pub(super) struct Names(HashSet<String>);
 
 impl Names {
     pub(super) fn without(reserved: &[&str]) -> Self {
-        Self(reserved.iter().map(|name| (*name).to_owned()).collect())
+        let mut names = Self::default();
+        for name in reserved {
+            names.reserve(name);
+        }
+        names
+    }
+
+    pub(super) fn reserve(&mut self, name: &str) {
+        self.0.insert(name.to_owned());
     }
 
     /// `wanted` as an identifier, with a number after it if that is taken.
     pub(super) fn unique(&mut self, wanted: &str) -> String {
         let mut name = identifier(wanted.to_owned());
-        for number in 2_usize.. {
-            if self.0.insert(name.clone()) {
-                break;
-            }
+        let mut number = 2_usize;
+        while !self.0.insert(name.clone()) {
             name = identifier(format!("{wanted}_{number}"));
+            number += 1;
         }
         name
     }
@@ -38,10 +49,12 @@ pub(super) fn of_type(name: &str) -> String {
     const LONGEST: usize = 80;
     let mut depth = 0;
     let mut start = 0;
-    for (at, byte) in name.bytes().enumerate() {
-        depth += i32::from(matches!(byte, b'<' | b'(')) - i32::from(matches!(byte, b'>' | b')'));
-        if byte == b':' && depth == 0 {
-            start = at + 1;
+    for (index, byte) in name.as_bytes().iter().enumerate() {
+        match byte {
+            b'<' | b'(' => depth += 1,
+            b'>' | b')' => depth -= 1,
+            b':' if depth == 0 => start = index + 1,
+            _ => {}
         }
     }
     format!("{:.LONGEST$}", as_written(&name[start..]))
@@ -50,31 +63,42 @@ pub(super) fn of_type(name: &str) -> String {
 /// `VecAdd` for `VEC_ADD` or `vec_add`. Digits stay apart, as in `Q4_0`.
 pub(super) fn camel(name: &str) -> String {
     let mut camel = String::with_capacity(name.len());
-    for part in name.split('_').filter(|part| !part.is_empty()) {
-        let starts_with_digit = part.as_bytes()[0].is_ascii_digit();
-        if starts_with_digit && camel.ends_with(|last: char| last.is_ascii_digit()) {
-            camel.push('_');
+    let mut starts_word = true;
+    for character in name.chars() {
+        if character == '_' {
+            starts_word = true;
+        } else if starts_word {
+            let follows_digit = camel.as_bytes().last().is_some_and(u8::is_ascii_digit);
+            if follows_digit && character.is_ascii_digit() {
+                camel.push('_');
+            }
+            camel.push(character.to_ascii_uppercase());
+            starts_word = false;
+        } else {
+            camel.push(character.to_ascii_lowercase());
         }
-        let start = camel.len();
-        camel.push_str(&part.to_ascii_lowercase());
-        camel[start..=start].make_ascii_uppercase();
     }
     camel
+}
+
+/// `LightGrid` for `light_grid` or `lightGrid`.
+pub(super) fn camel_of_any_case(name: &str) -> String {
+    camel(&bare_snake(name))
 }
 
 /// A name for each argument that is not `reserved`. It is in lower case, so that it is never taken
 /// for a constant in a pattern.
 pub(super) fn of_arguments(arguments: &[Argument], reserved: &[&str]) -> Vec<String> {
     let mut all: Vec<String> = Vec::with_capacity(arguments.len());
-    for (at, Argument { name, .. }) in arguments.iter().enumerate() {
+    for (index, Argument { name, .. }) in arguments.iter().enumerate() {
         let is_lower = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        let mut name = match &**name {
-            Argument::UNNAMED => format!("argument_{at}"),
+        let mut name = match name.as_str() {
+            Argument::UNNAMED => format!("argument_{index}"),
             _ if is_lower && !name.starts_with('_') => identifier(name.clone()),
             _ => snake(name),
         };
-        while reserved.contains(&&*name) || all.contains(&name) {
-            name = format!("{}_{at}", name.trim_start_matches("r#"));
+        while reserved.contains(&name.as_str()) || all.contains(&name) {
+            name = format!("{}_{index}", name.trim_start_matches("r#"));
         }
         all.push(name);
     }
@@ -83,7 +107,7 @@ pub(super) fn of_arguments(arguments: &[Argument], reserved: &[&str]) -> Vec<Str
 
 /// `vec_add` for `vecAdd`.
 pub(super) fn snake(name: &str) -> String {
-    identifier(crate::constants::screaming(name).to_ascii_lowercase())
+    identifier(screaming(name).to_ascii_lowercase())
 }
 
 /// As [`snake`], without the `r#` of a keyword: for [`Names::unique`], or as a part of a longer name.
@@ -93,7 +117,13 @@ pub(super) fn bare_snake(name: &str) -> String {
 
 /// `text` as code in a doc comment.
 pub(super) fn quoted(text: &str) -> String {
-    format!("`{}`", text.replace(|it: char| it == '`' || !it.is_ascii() || it.is_control(), "?"))
+    let mut quoted = String::from('`');
+    for character in text.chars() {
+        let is_printable = matches!(character, ' '..='~');
+        quoted.push(if is_printable && character != '`' { character } else { '?' });
+    }
+    quoted.push('`');
+    quoted
 }
 
 #[cfg(test)]

@@ -4,12 +4,12 @@
 //! reach through their fields.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
 use kernelsmith_model::{Definition, Interface, PointerKind, Scalar, SortedMap, Type};
 
 use super::names::{self, Names};
 use super::representation::{Representation, Representations};
+use crate::constants;
 
 /// The names that `types` has already, or that its code needs as they are.
 const RESERVED: &[&str] = &["F16", "Bf16", "F8E4M3", "F8E5M2", "Unaligned", "Padded"];
@@ -18,15 +18,39 @@ const IN_MODULES: &[&str] = &["Kernels", "arguments", "families", "variables", "
 
 pub(super) struct Pool {
     modules: Vec<ModuleTypes>,
-    /// Each type's name in Rust, the first module that has it, and its name there.
-    shared: Vec<(String, usize, String)>,
+    shared: Vec<SharedType>,
+}
+
+struct SharedType {
+    rust_name: String,
+    /// The index of the first module that has the type.
+    module: usize,
+    /// The type's name in that module's source.
+    source_name: String,
+}
+
+/// Equal for the types of two modules if they are the same.
+#[derive(PartialEq, Eq, Hash)]
+struct TypeKey {
+    name: String,
+    /// The type's own definition, and those that it reaches.
+    definitions: Vec<(String, Definition)>,
+}
+
+/// One type of the module `types`.
+pub(super) struct PooledType<'a> {
+    pub(super) rust_name: &'a str,
+    pub(super) source_name: &'a str,
+    pub(super) definition: &'a Definition,
+    /// For the code in `types`.
+    pub(super) scope: Scope<'a>,
 }
 
 struct ModuleTypes {
     /// The module's types, and nothing else of its interface.
     table: Interface,
-    /// Each type's place in `shared`, by its C++ name.
-    places: SortedMap<String, usize>,
+    /// Each type's index in `shared`, by its name in the source.
+    indices: SortedMap<String, usize>,
     representations: Representations,
 }
 
@@ -41,78 +65,116 @@ pub(super) struct Scope<'a> {
 
 impl Pool {
     pub(super) fn of(interfaces: &[&Interface]) -> Self {
-        let tables: Vec<_> = interfaces.iter().map(|it| completed(it, interfaces)).collect();
-        let scalars = Scalar::ALL.iter().map(|scalar| scalar.as_str());
-        let mut rust_names =
-            Names::without(&scalars.chain(RESERVED.iter().copied()).collect::<Vec<_>>());
+        let mut rust_names = Names::without(RESERVED);
+        for scalar in Scalar::ALL {
+            rust_names.reserve(scalar.as_str());
+        }
         let mut known = HashMap::new();
         let mut shared = Vec::new();
-        let mut all_places = Vec::new();
-        for (module, table) in tables.iter().enumerate() {
-            let place = |name: &String| {
-                let ty = Type::Named(name.clone());
-                let reached = table.definitions_for([&ty]).into_iter();
-                let reached: Vec<_> =
-                    reached.map(|(name, it)| (name.to_owned(), it.clone())).collect();
-                let place = *known.entry((name.clone(), reached)).or_insert_with(|| {
-                    shared.push((rust_names.unique(&names::of_type(name)), module, name.clone()));
-                    shared.len() - 1
-                });
-                (name.clone(), place)
-            };
-            all_places.push(table.types.keys().map(place).collect());
-        }
         let mut modules = Vec::new();
-        for (table, places) in tables.into_iter().zip(all_places) {
+        for (module, interface) in interfaces.iter().enumerate() {
+            let table = completed(interface, interfaces);
+            let mut indices = SortedMap::new();
+            for name in table.types.keys() {
+                let index = *known.entry(TypeKey::of(name, &table)).or_insert(shared.len());
+                if index == shared.len() {
+                    let rust_name = rust_names.unique(&names::of_type(name));
+                    shared.push(SharedType { rust_name, module, source_name: name.clone() });
+                }
+                indices.insert(name.clone(), index);
+            }
             let representations = Representation::of_all(&table);
-            modules.push(ModuleTypes { table, places, representations });
+            modules.push(ModuleTypes { table, indices, representations });
         }
         Self { modules, shared }
     }
 
-    /// For the code of the module at this place in the list of interfaces.
+    /// For the code of the module at this index in the list of interfaces.
     pub(super) fn scope(&self, module: usize) -> Scope<'_> {
         Scope { pool: self, module: &self.modules[module], prefix: "types::" }
     }
 
-    /// Each type's Rust name, C++ name and definition, with a scope for the code in `types`.
-    pub(super) fn definitions(&self) -> impl Iterator<Item = (&str, &str, &Definition, Scope<'_>)> {
-        self.shared.iter().map(|(rust_name, module, name)| {
+    pub(super) fn types(&self) -> Vec<PooledType<'_>> {
+        let mut types = Vec::new();
+        for SharedType { rust_name, module, source_name } in &self.shared {
             let scope = Scope { prefix: "", ..self.scope(*module) };
-            (&**rust_name, &**name, &scope.module.table.types[name], scope)
-        })
+            let definition = &scope.table().types[source_name];
+            types.push(PooledType { rust_name, source_name, definition, scope });
+        }
+        types
+    }
+}
+
+impl TypeKey {
+    fn of(name: &str, table: &Interface) -> Self {
+        let ty = Type::Named(name.to_owned());
+        let mut definitions = Vec::new();
+        for (&name, &definition) in &table.definitions_for(vec![&ty]) {
+            definitions.push((name.to_owned(), definition.clone()));
+        }
+        Self { name: name.to_owned(), definitions }
     }
 }
 
 /// The types of `interface`, with other modules' definitions of the pointees that it only declares.
 fn completed(interface: &Interface, all: &[&Interface]) -> Interface {
     let mut table = Interface { types: interface.types.clone(), ..Interface::default() };
-    let fields = interface.types.values().flat_map(Definition::fields).map(|field| &field.ty);
-    let others = || all.iter().filter(|other| !other.types.is_empty());
-    for ty in interface.used_types().chain(fields).map(Type::element) {
-        let Type::Named(name) = ty else { continue };
-        // Another module's layout is no cure for one that this module's compiler does not confirm.
-        if table.types.contains_key(name) || interface.left_out.contains_key(name) {
-            continue;
-        }
-        // A module that has the same struct around the pointer has read the same header.
-        let points_to_it = |it: &Definition| it.fields().iter().any(|it| it.ty.element() == ty);
-        let holders = || interface.types.iter().filter(|(_, it)| points_to_it(it));
-        let is_related =
-            |other: &&&Interface| holders().any(|(name, it)| other.types.get(name) == Some(it));
-        let defining = || others().filter(|it| it.types.contains_key(name));
-        let has_relatives = defining().any(|it| is_related(&it));
-        let mut found = defining()
-            .filter(|it| !has_relatives || is_related(it))
-            .map(|it| it.definitions_for([ty]));
-        let Some(first) = found.next().filter(|first| found.all(|other| other == *first)) else {
-            continue;
-        };
-        if first.iter().all(|(name, it)| table.types.get(*name).is_none_or(|own| own == *it)) {
-            table.types.extend(first.into_iter().map(|(name, it)| (name.to_owned(), it.clone())));
+    for ty in interface.used_types() {
+        import_definition(&mut table, ty.element(), interface, all);
+    }
+    for definition in interface.types.values() {
+        for field in definition.fields() {
+            import_definition(&mut table, field.ty.element(), interface, all);
         }
     }
     table
+}
+
+/// Adds the definition of `ty` to the `table` of `interface`, if the other modules agree on one.
+fn import_definition(table: &mut Interface, ty: &Type, interface: &Interface, all: &[&Interface]) {
+    let Type::Named(name) = ty else { return };
+    // Another module's layout is no cure for one that this module's compiler does not confirm.
+    if table.types.contains_key(name) || interface.left_out.contains_key(name) {
+        return;
+    }
+    let mut defining = Vec::new();
+    let mut related = Vec::new();
+    for &other in all {
+        if other.types.contains_key(name) {
+            defining.push(other);
+            if share_a_holder(interface, other, ty) {
+                related.push(other);
+            }
+        }
+    }
+    let sources = if related.is_empty() { defining } else { related };
+    let Some((first, others)) = sources.split_first() else { return };
+    let definitions = first.definitions_for(vec![ty]);
+    for other in others {
+        if other.definitions_for(vec![ty]) != definitions {
+            return;
+        }
+    }
+    for (&name, &definition) in &definitions {
+        if table.types.get(name).is_some_and(|own| own != definition) {
+            return;
+        }
+    }
+    for (&name, &definition) in &definitions {
+        table.types.insert(name.to_owned(), definition.clone());
+    }
+}
+
+/// Whether both modules have the same struct around a pointer to `pointee`, and so have read the
+/// same header.
+fn share_a_holder(one: &Interface, other: &Interface, pointee: &Type) -> bool {
+    for (name, definition) in &one.types {
+        let points_to_it = definition.fields().iter().any(|field| field.ty.element() == pointee);
+        if points_to_it && other.types.get(name) == Some(definition) {
+            return true;
+        }
+    }
+    false
 }
 
 impl<'a> Scope<'a> {
@@ -132,22 +194,26 @@ impl<'a> Scope<'a> {
 
     /// The name of each type in the module, with its name in `types`. `inner_items` are the modules
     /// and enums that stand in the module for other sources.
-    pub(super) fn exported(
-        &self,
-        inner_items: &[String],
-    ) -> impl Iterator<Item = (String, &'a str)> {
-        let Self { pool, module, .. } = *self;
-        let inner_items = inner_items.iter().map(String::as_str);
-        let mut taken =
-            Names::without(&inner_items.chain(IN_MODULES.iter().copied()).collect::<Vec<_>>());
-        let mut counts = HashMap::<_, usize>::new();
-        module.places.keys().for_each(|name| *counts.entry(names::of_type(name)).or_default() += 1);
-        module.places.iter().map(move |(name, place)| {
-            let short = names::of_type(name);
-            let wanted =
-                if counts[&short] > 1 { names::of_type(&name.replace("::", "_")) } else { short };
-            (taken.unique(&wanted), &*pool.shared[*place].0)
-        })
+    pub(super) fn exported(&self, inner_items: &[String]) -> Vec<(String, &'a str)> {
+        let mut taken = Names::without(IN_MODULES);
+        for item in inner_items {
+            taken.reserve(item);
+        }
+        let mut short_names = Vec::new();
+        for name in self.module.indices.keys() {
+            short_names.push(names::of_type(name));
+        }
+        let counts = constants::count(&short_names);
+        let mut exported = Vec::new();
+        for (name, &index) in &self.module.indices {
+            let mut wanted = names::of_type(name);
+            // Types that differ only in their namespaces keep those.
+            if counts[wanted.as_str()] > 1 {
+                wanted = names::of_type(&name.replace("::", "_"));
+            }
+            exported.push((taken.unique(&wanted), self.pool.shared[index].rust_name.as_str()));
+        }
+        exported
     }
 
     /// Whether `ty` is `void`, or is made of a type that has no definition.
@@ -161,52 +227,46 @@ impl<'a> Scope<'a> {
 
     /// `ty` in Rust, with `element` in place of its [`Type::element`] if that is given.
     pub(super) fn rust_with(&self, ty: &Type, element: Option<&str>) -> String {
-        let mut text = String::new();
-        self.write(&mut text, ty, element);
-        text
-    }
-
-    fn write(&self, text: &mut String, ty: &Type, element: Option<&str>) {
+        let prefix = self.prefix;
         match (ty, element) {
             (Type::Pointer(PointerKind::Local, to), _) => {
-                text.push_str("launch::Local<");
-                self.write_pointee(text, to, element, "u8");
-                text.push('>');
+                format!("launch::Local<{}>", self.pointee(to, element, "u8"))
             }
             (Type::Pointer(kind, to), _) => {
-                text.push_str(if *kind == PointerKind::Const { "*const " } else { "*mut " });
-                self.write_pointee(text, to, element, "::core::ffi::c_void");
+                let mutability = if *kind == PointerKind::Const { "const" } else { "mut" };
+                format!("*{mutability} {}", self.pointee(to, element, "::core::ffi::c_void"))
             }
-            (Type::Array(of, length), _) => {
-                text.push('[');
-                self.write(text, of, element);
-                write!(text, "; {length}]").ok();
-            }
+            (Type::Array(of, length), _) => format!("[{}; {length}]", self.rust_with(of, element)),
             (Type::Padded(of, stride), _) => {
-                text.extend([self.prefix, "Padded<"]);
-                self.write(text, of, element);
-                let size = self.table().layout(of).map_or(0, |layout| layout.size);
-                write!(text, ", {}>", stride.saturating_sub(size)).ok();
+                let padding = stride.saturating_sub(self.size_of(of));
+                format!("{prefix}Padded<{}, {padding}>", self.rust_with(of, element))
             }
-            (_, Some(element)) => text.push_str(element),
-            (Type::Scalar(Scalar::Char), _) => text.push_str("::core::ffi::c_char"),
+            (_, Some(element)) => element.to_owned(),
+            (Type::Scalar(Scalar::Char), _) => "::core::ffi::c_char".to_owned(),
             (Type::Scalar(scalar), _) => match float_name(*scalar) {
-                Some(name) => text.extend([self.prefix, name]),
-                None => text.push_str(scalar.as_str()),
+                Some(name) => format!("{prefix}{name}"),
+                None => scalar.as_str().to_owned(),
             },
-            (Type::Named(name), _) if self.module.places.contains_key(name) => {
-                text.extend([self.prefix, &self.pool.shared[self.module.places[name]].0]);
-            }
-            _ => text.push_str("()"),
+            (Type::Named(name), _) => match self.module.indices.get(name) {
+                Some(&index) => format!("{prefix}{}", self.pool.shared[index].rust_name),
+                None => "()".to_owned(),
+            },
+            _ => "()".to_owned(),
         }
     }
 
-    fn write_pointee(&self, text: &mut String, to: &Type, element: Option<&str>, opaque: &str) {
+    /// As [`rust_with`](Self::rust_with), with `opaque` for a type that Rust cannot name.
+    fn pointee(&self, to: &Type, element: Option<&str>, opaque: &str) -> String {
         if element.is_none() && self.is_opaque(to) {
-            text.push_str(opaque);
+            opaque.to_owned()
         } else {
-            self.write(text, to, element);
+            self.rust_with(to, element)
         }
+    }
+
+    /// 0 if the type is opaque.
+    pub(super) fn size_of(&self, ty: &Type) -> u64 {
+        self.table().layout(ty).map_or(0, |layout| layout.size)
     }
 }
 

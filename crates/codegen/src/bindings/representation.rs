@@ -19,7 +19,7 @@ pub(super) struct Representation {
 pub(super) type Representations = SortedMap<String, Representation>;
 
 /// What `repr(C)` needs besides. Rust takes only one of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Attribute {
     Nothing,
     Align(u64),
@@ -35,7 +35,6 @@ pub(super) struct Slot {
     pub(super) contents: Contents,
 }
 
-#[derive(PartialEq, Eq)]
 pub(super) enum Contents {
     Field,
     /// A field that lies where its type may not, in a record that `packed` cannot describe.
@@ -65,62 +64,79 @@ impl Representation {
         table: &Interface,
         inner: &Representations,
     ) -> Self {
-        let held_in = |slot: &Slot| inner.get(slot.ty.held()?);
-        let is_aligned = |slot: &Slot| held_in(slot).is_some_and(|it| it.has_align_attribute);
         let is_union = matches!(definition, Definition::Union(_));
         let mut names = Names::default();
         let mut slots = slots_of(record, is_union, table, &mut names);
-        let is_misplaced = |slot: &Slot| {
-            slot.layout.align > record.align
-                || !slot.offset.is_multiple_of(slot.layout.align.max(1))
-        };
-        let fits_packed = |slot: &Slot| {
-            slot.offset.is_multiple_of(slot.layout.align.min(record.align).max(1))
-                && !is_aligned(slot)
-        };
-        let is_packed = slots.iter().any(is_misplaced) && slots.iter().all(fits_packed);
+
+        let is_packed = needs_packed(&slots, record, inner);
+        let mut natural_align = 1;
+        let mut holds_align_attribute = false;
+        let mut is_comparable = !is_union;
         for slot in &mut slots {
             if is_packed {
                 slot.layout.align = slot.layout.align.min(record.align);
-            } else if is_misplaced(slot) {
-                (slot.layout.align, slot.contents) = (1, Contents::UnalignedField);
+            } else if slot.is_misplaced_in(record) {
+                slot.layout.align = 1;
+                slot.contents = Contents::UnalignedField;
+            }
+            natural_align = natural_align.max(slot.layout.align);
+            if let Some(held) = slot.held(inner) {
+                holds_align_attribute |=
+                    held.has_align_attribute && matches!(slot.contents, Contents::Field);
+                is_comparable &= held.is_comparable;
             }
         }
-        let attribute = match slots.iter().map(|slot| slot.layout.align).max().unwrap_or(1) {
-            _ if is_packed => Attribute::Packed(record.align),
-            natural if natural < record.align => Attribute::Align(record.align),
-            _ => Attribute::Nothing,
+        let (attribute, has_align_attribute) = if is_packed {
+            (Attribute::Packed(record.align), false)
+        } else if natural_align < record.align {
+            (Attribute::Align(record.align), true)
+        } else {
+            (Attribute::Nothing, holds_align_attribute)
         };
-        let has_align_attribute = match attribute {
-            Attribute::Nothing => {
-                slots.iter().any(|slot| slot.contents == Contents::Field && is_aligned(slot))
-            }
-            Attribute::Align(_) => true,
-            Attribute::Packed(_) => false,
-        };
-        let is_comparable =
-            !is_union && slots.iter().filter_map(held_in).all(|held| held.is_comparable);
-
-        // Padding is a field only where `repr(C)` would not leave it by itself. In a shader's struct it
-        // always is, so that all of its bytes can be read.
-        let is_block = matches!(definition, Definition::Block(_));
-        let reached = |end, align| if is_block { end } else { align_up(end, align) };
-        let mut padded = Vec::new();
-        let mut end = 0;
-        let mut padding =
-            |from: u64, to: u64| Slot::bytes(names.unique("_padding"), from, to, Contents::Padding);
-        for slot in slots {
-            if !is_union && reached(end, slot.layout.align) != slot.offset {
-                padded.push(padding(end, slot.offset));
-            }
-            end = end.max(slot.end());
-            padded.push(slot);
-        }
-        if reached(end, record.align) != record.size || padded.is_empty() {
-            padded.push(padding(if is_union { 0 } else { end }, record.size));
-        }
-        Self { attribute, slots: padded, is_comparable, has_align_attribute }
+        let slots = with_padding(slots, definition, record, &mut names);
+        Self { attribute, slots, is_comparable, has_align_attribute }
     }
+}
+
+/// Whether a field lies where its type may not, and `repr(packed)` would put every field right.
+fn needs_packed(slots: &[Slot], record: &Record, inner: &Representations) -> bool {
+    let mut has_misplaced = false;
+    for slot in slots {
+        let packed_align = slot.layout.align.min(record.align).max(1);
+        let has_align_attribute = slot.held(inner).is_some_and(|held| held.has_align_attribute);
+        if has_align_attribute || !slot.offset.is_multiple_of(packed_align) {
+            return false;
+        }
+        has_misplaced |= slot.is_misplaced_in(record);
+    }
+    has_misplaced
+}
+
+/// Padding is a field only where `repr(C)` would not leave it by itself. In a shader's struct it
+/// always is, so that all of its bytes can be read.
+fn with_padding(
+    slots: Vec<Slot>,
+    definition: &Definition,
+    record: &Record,
+    names: &mut Names,
+) -> Vec<Slot> {
+    let is_union = matches!(definition, Definition::Union(_));
+    let is_block = matches!(definition, Definition::Block(_));
+    let next_offset = |end, align| if is_block { end } else { align_up(end, align) };
+    let mut padded = Vec::new();
+    let mut end = 0;
+    for slot in slots {
+        if !is_union && next_offset(end, slot.layout.align) != slot.offset {
+            padded.push(Slot::bytes(names.unique("_padding"), end, slot.offset, Contents::Padding));
+        }
+        end = end.max(slot.end());
+        padded.push(slot);
+    }
+    if next_offset(end, record.align) != record.size || padded.is_empty() {
+        let start = if is_union { 0 } else { end };
+        padded.push(Slot::bytes(names.unique("_padding"), start, record.size, Contents::Padding));
+    }
+    padded
 }
 
 impl Slot {
@@ -130,50 +146,64 @@ impl Slot {
         Self { name, ty, offset: from, layout, contents }
     }
 
+    pub(super) const fn is_padding(&self) -> bool {
+        matches!(self.contents, Contents::Padding)
+    }
+
+    pub(super) const fn is_unaligned(&self) -> bool {
+        matches!(self.contents, Contents::UnalignedField)
+    }
+
     fn end(&self) -> u64 {
         self.offset.saturating_add(self.layout.size)
+    }
+
+    fn is_misplaced_in(&self, record: &Record) -> bool {
+        self.layout.align > record.align || !self.offset.is_multiple_of(self.layout.align.max(1))
+    }
+
+    /// The record that this field holds by value, if any.
+    fn held<'a>(&self, records: &'a Representations) -> Option<&'a Representation> {
+        records.get(self.ty.held()?)
     }
 }
 
 /// The fields, with each run of bit-fields as one.
 fn slots_of(record: &Record, is_union: bool, table: &Interface, names: &mut Names) -> Vec<Slot> {
-    let mut slots = Vec::<Slot>::new();
+    let mut slots = Vec::new();
     for field in &record.fields {
-        let Some((first, count)) = field.bits else {
-            let layout = table.layout(&field.ty).unwrap_or(Layout::POINTER);
-            let name = names.unique(&names::as_written(&field.name));
-            let ty = field.ty.clone();
-            // Fields overlap only in a damaged file, or in one from a release that kept such a field.
-            if is_union || slots.last().is_none_or(|last| last.end() <= field.offset) {
-                slots.push(Slot {
-                    name,
-                    ty,
-                    offset: field.offset,
-                    layout,
-                    contents: Contents::Field,
-                });
-            }
+        let offset = field.offset;
+        if let Some((first, count)) = field.bits {
+            let end = offset.saturating_add(first.saturating_add(count).div_ceil(8));
+            add_bit_field(&mut slots, field, end, names);
             continue;
-        };
-        let end = field.offset.saturating_add(first.saturating_add(count).div_ceil(8));
-        let run = slots.pop_if(|last| matches!(last.contents, Contents::Bits(_)));
-        slots.push(match run {
-            Some(Slot { name, offset, layout, contents: Contents::Bits(mut fields), .. }) => {
-                fields.push(field.clone());
-                Slot::bytes(
-                    name,
-                    offset,
-                    end.max(offset.saturating_add(layout.size)),
-                    Contents::Bits(fields),
-                )
-            }
-            _ => Slot::bytes(
-                names.unique("_bits"),
-                field.offset,
-                end,
-                Contents::Bits(vec![field.clone()]),
-            ),
-        });
+        }
+        let name = names.unique(&names::as_written(&field.name));
+        // Fields overlap only in a damaged file, or in one from a release that kept such a field.
+        let overlaps = !is_union && slots.last().is_some_and(|last| last.end() > offset);
+        if !overlaps {
+            let layout = table.layout(&field.ty).unwrap_or(Layout::POINTER);
+            slots.push(Slot {
+                name,
+                ty: field.ty.clone(),
+                offset,
+                layout,
+                contents: Contents::Field,
+            });
+        }
     }
     slots
+}
+
+/// Adds a bit-field whose bytes end at `end` to the last slot if that has bit-fields, or else to a new one.
+fn add_bit_field(slots: &mut Vec<Slot>, field: &Field, end: u64, names: &mut Names) {
+    let run = slots.pop_if(|last| matches!(last.contents, Contents::Bits(_)));
+    if let Some(Slot { name, offset, layout, contents: Contents::Bits(mut fields), .. }) = run {
+        fields.push(field.clone());
+        let end = end.max(offset.saturating_add(layout.size));
+        slots.push(Slot::bytes(name, offset, end, Contents::Bits(fields)));
+    } else {
+        let contents = Contents::Bits(vec![field.clone()]);
+        slots.push(Slot::bytes(names.unique("_bits"), field.offset, end, contents));
+    }
 }

@@ -6,7 +6,7 @@
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 
-use super::BoundModule;
+use super::bound::BoundModule;
 use super::pool::{Pool, Scope};
 use crate::writer::Writer;
 
@@ -35,7 +35,8 @@ impl Shaders {
     pub(super) fn write_items(
         &self,
         _: &mut Writer,
-        _: (usize, &BoundModule<'_>),
+        _: usize,
+        _: &BoundModule<'_>,
         _: &Scope<'_>,
         _: &str,
     ) {

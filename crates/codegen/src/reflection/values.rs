@@ -1,10 +1,20 @@
 //! What a SPIR-V module and its shaders declare, as expressions.
 
 use kernelsmith_model::{
-    Binding, MetalSizes, PushConstants, Shader, SpecializationConstant, Spirv,
+    Binding, Image, Kernel, MetalSizes, PushConstants, Shader, SpecializationConstant, Spirv,
 };
 
 use crate::expr::{Expr, ToExpr, structure};
+
+/// The image's `Spirv`, if it has one.
+pub(crate) fn of_image(image: &Image) -> Option<Expr> {
+    image.spirv.as_ref().map(Spirv::to_expr)
+}
+
+/// The kernel's `Shader`, if it has one.
+pub(crate) fn of_kernel(kernel: &Kernel) -> Option<Expr> {
+    kernel.shader.as_ref().map(Shader::to_expr)
+}
 
 impl ToExpr for Spirv {
     fn to_expr(&self) -> Expr {

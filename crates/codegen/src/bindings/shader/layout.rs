@@ -24,52 +24,61 @@ pub(super) fn write(
     if interface.entry_points.is_empty() {
         return;
     }
-    code.item("The descriptor sets and the entry points, for any binding to Vulkan.").block(
-        "pub mod layout",
-        |code| {
-            code.undocumented().statement(format_args!("use super::shader::{{{TYPES}}}"));
-            code.undocumented()
-                .statement(format_args!("use super::{top}::{{BindingAccess, BindingKind}}"));
-            let mut taken = Names::default();
-            let constants: Vec<_> =
-                sets.iter().map(|set| write_set(code, set, &mut taken)).collect();
-            for (name, entry) in &interface.entry_points {
-                let used =
-                    sets.iter().zip(&constants).filter(|(set, _)| set.is_used_by(name, entry));
-                let value = structure!(EntryPoint {
-                    name,
-                    c_name: Expr::call("c_name", &[&format!("{name}\0")]),
-                    stage: flags(Stages::of([entry])),
-                    sets: used.map(|(_, constant)| Expr::code(constant)).collect::<Vec<_>>(),
-                    push_constants: push_range(entry).map(|(offset, size)| {
-                        structure!(PushConstantRange {
-                            stages: flags(Stages::of([entry])),
-                            offset,
-                            size
-                        })
-                    }),
-                    vertex_buffers: Expr::tall_slice(
-                        entry.vertex_buffers.iter().map(|it| vertex_buffer(it, scope))
-                    ),
-                    workgroup_size: workgroup_size(entry, interface),
-                });
-                code.item(format_args!("The entry point {}.", quoted(name))).constant(
-                    taken.unique(&screaming(name)),
-                    "EntryPoint",
-                    value,
-                );
+    code.item("The descriptor sets and the entry points, for any binding to Vulkan.")
+        .open("pub mod layout");
+    code.undocumented().statement(format_args!("use super::shader::{{{TYPES}}}"));
+    code.undocumented().statement(format_args!("use super::{top}::{{BindingAccess, BindingKind}}"));
+    let mut taken = Names::default();
+    let mut set_constants = Vec::new();
+    for set in sets {
+        set_constants.push(write_set(code, set, &mut taken));
+    }
+    for (name, entry) in &interface.entry_points {
+        let mut used_sets = Vec::new();
+        for (index, set) in sets.iter().enumerate() {
+            if set.is_used_by(name, entry) {
+                used_sets.push(Expr::code(&set_constants[index]));
             }
-        },
-    );
+        }
+        let value = entry_point(name, entry, &used_sets.to_expr(), interface, scope);
+        code.item(format_args!("The entry point {}.", quoted(name))).constant(
+            &taken.unique(&screaming(name)),
+            "EntryPoint",
+            &value,
+        );
+    }
+    code.close();
+}
+
+fn entry_point(
+    name: &str,
+    entry: &EntryPoint,
+    sets: &Expr,
+    interface: &Interface,
+    scope: &Scope<'_>,
+) -> Expr {
+    let stage = flags(Stages::of([entry]));
+    let push_constants = push_range(entry)
+        .map(|(offset, size)| structure!(PushConstantRange { stages: stage, offset, size }));
+    let mut vertex_buffers = Vec::new();
+    for buffer in &entry.vertex_buffers {
+        vertex_buffers.push(vertex_buffer(buffer, scope));
+    }
+    structure!(EntryPoint {
+        name,
+        c_name: Expr::call("c_name", &[&format!("{name}\0")]),
+        stage,
+        sets,
+        push_constants,
+        vertex_buffers: Expr::tall_slice(&vertex_buffers),
+        workgroup_size: workgroup_size(entry, interface),
+    })
 }
 
 /// Returns the name of the constant.
-fn write_set(
-    code: &mut Writer,
-    Set { index, owner, descriptors }: &Set,
-    taken: &mut Names,
-) -> String {
-    let (name, doc) = match owner {
+fn write_set(code: &mut Writer, set: &Set, taken: &mut Names) -> String {
+    let index = set.index;
+    let (name, doc) = match &set.owner {
         Some(owner) => (
             format!("{}_SET_{index}", screaming(owner)),
             format!("Set {index} of {}.", quoted(owner)),
@@ -77,22 +86,17 @@ fn write_set(
         None => (format!("SET_{index}"), format!("Set {index}.")),
     };
     let name = taken.unique(&name);
-    let descriptors = Expr::tall_slice(descriptors.iter().map(descriptor));
-    code.item(doc).constant(&name, "Set", structure!(Set { index, descriptors }));
+    let mut descriptors = Vec::new();
+    for one in &set.descriptors {
+        descriptors.push(descriptor(one));
+    }
+    let descriptors = Expr::tall_slice(&descriptors);
+    code.item(doc).constant(&name, "Set", &structure!(Set { index, descriptors }));
     name
 }
 
 fn descriptor(Descriptor { name, binding, stages }: &Descriptor) -> Expr {
     let Binding { binding, kind, access, count, min_size, texture, sampler, .. } = binding;
-    let texture =
-        texture.as_ref().map(|Texture { dimension, multisampled, sample_type, format, .. }| {
-            structure!(Texture {
-                dimension: Expr::code(format_args!("TextureDimension::{dimension:?}")),
-                multisampled: Expr::code(multisampled),
-                sample_type: Expr::code(format_args!("SampleType::{sample_type:?}")),
-                format,
-            })
-        });
     structure!(Descriptor {
         binding,
         descriptor_type: descriptor_type(*kind),
@@ -103,8 +107,20 @@ fn descriptor(Descriptor { name, binding, stages }: &Descriptor) -> Expr {
         access,
         min_size,
         texture,
-        sampler: sampler.map(|it| Expr::code(format_args!("SamplerKind::{it:?}"))),
+        sampler: sampler.map(|kind| Expr::code(format_args!("SamplerKind::{kind:?}"))),
     })
+}
+
+impl ToExpr for Texture {
+    fn to_expr(&self) -> Expr {
+        let Self { dimension, multisampled, sample_type, format, .. } = self;
+        structure!(Texture {
+            dimension: Expr::code(format_args!("TextureDimension::{dimension:?}")),
+            multisampled: Expr::code(multisampled),
+            sample_type: Expr::code(format_args!("SampleType::{sample_type:?}")),
+            format,
+        })
+    }
 }
 
 fn flags(Stages(flags): Stages) -> Expr {
@@ -138,32 +154,30 @@ pub(super) fn push_range(entry: &EntryPoint) -> Option<(u32, u32)> {
 
 /// With the value that the module's figures assume for each override.
 pub(super) fn workgroup_size(entry: &EntryPoint, interface: &Interface) -> Option<[u32; 3]> {
-    let axis = |size: &String| {
-        interface.overrides.get(size).map_or(Some(size), |it| it.value.as_ref())?.parse().ok()
+    let axis = |size: &String| -> Option<u32> {
+        match interface.overrides.get(size) {
+            Some(overridable) => overridable.value.as_ref()?.parse().ok(),
+            None => size.parse().ok(),
+        }
     };
-    entry.workgroup_size.iter().map(axis).collect::<Option<Vec<u32>>>()?.try_into().ok()
-}
-
-pub(super) fn stride(buffer: &VertexBuffer, scope: &Scope<'_>) -> Expr {
-    Expr::code(scope.table().layout(&buffer.ty).map_or(0, |layout| layout.size))
+    let [x, y, z] = &entry.workgroup_size[..] else { return None };
+    Some([axis(x)?, axis(y)?, axis(z)?])
 }
 
 fn vertex_buffer(buffer: &VertexBuffer, scope: &Scope<'_>) -> Expr {
-    let attributes = buffer.attributes.iter().map(|(offset, input)| {
-        structure!(VertexAttribute {
+    let mut attributes = Vec::new();
+    for (offset, input) in &buffer.attributes {
+        attributes.push(structure!(VertexAttribute {
             location: input.location,
-            format: format(input),
+            format: vertex_format(input),
             offset: Expr::code(offset)
-        })
-    });
-    structure!(VertexBuffer {
-        stride: stride(buffer, scope),
-        attributes: attributes.collect::<Vec<_>>()
-    })
+        }));
+    }
+    structure!(VertexBuffer { stride: Expr::code(scope.size_of(&buffer.ty)), attributes })
 }
 
 /// The `VkFormat`, or `VK_FORMAT_UNDEFINED` if there is none.
-fn format(VertexInput { scalar, components, .. }: &VertexInput) -> u32 {
+fn vertex_format(VertexInput { scalar, components, .. }: &VertexInput) -> u32 {
     // The unsigned formats of 1 to 4 components. The signed one follows each, and then the float.
     let unsigned = match scalar.size() {
         1 => [13, 20, 27, 41],
@@ -177,5 +191,8 @@ fn format(VertexInput { scalar, components, .. }: &VertexInput) -> u32 {
         Scalar::F16 | Scalar::F32 | Scalar::F64 => 2,
         _ => return 0,
     };
-    unsigned.get((*components as usize).wrapping_sub(1)).map_or(0, |first| first + step)
+    match components {
+        1..=4 => unsigned[*components as usize - 1] + step,
+        _ => 0,
+    }
 }

@@ -4,42 +4,50 @@
 
 mod bytes;
 mod layout;
+mod overrides;
 mod shared_vertices;
 mod values;
 mod wgpu;
 
-use kernelsmith_model::SortedMap;
-
-pub(super) use self::shared_vertices::adopt_layouts;
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_model::sets::{self, Set};
-use kernelsmith_model::{Interface, SampleType, SamplerKind, TextureDimension, Type};
+use kernelsmith_model::{Interface, SampleType, SamplerKind, SortedMap, TextureDimension, Type};
 
-use self::values::Overrides;
+use self::bytes::ScopedInterface;
+use self::overrides::Overrides;
+pub(super) use self::shared_vertices::adopt_layouts;
 use self::wgpu::{WgpuModule, WgpuPool};
-use super::BoundModule;
+use super::bound::BoundModule;
 use super::names::{self, Names, quoted};
 use super::pool::{Pool, Scope};
 use crate::enums;
 use crate::reflection::is_shader;
 use crate::writer::Writer;
 
-/// A shader's constants are its author's, and so is the number of their digits.
-const ALLOWED_LINTS: &str = "allow(clippy::approx_constant, clippy::excessive_precision)";
-
 /// A warning for each of `wgpu` and `bytemuck` that is on while the build's shaders lack `bindings`.
 pub(super) fn idle_settings(config: &Config, products: &[Product]) -> Vec<String> {
-    let mut shaders = products.iter().filter(|it| is_shader(it.unit.backend)).peekable();
-    let is_idle = shaders.peek().is_some() && !shaders.any(|it| it.unit.options.has_bindings());
-    let keys = [("wgpu", config.bindings.wgpu), ("bytemuck", config.bindings.bytemuck)];
-    let idle = keys.into_iter().filter(|(_, is_on)| *is_on && is_idle);
-    idle.map(|(key, _)| format!("`{key}` has no effect without `bindings = true`")).collect()
+    let mut has_shaders = false;
+    for Product { unit, .. } in products {
+        if is_shader(unit.backend) {
+            if unit.options.has_bindings() {
+                return Vec::new();
+            }
+            has_shaders = true;
+        }
+    }
+    let mut warnings = Vec::new();
+    for &(key, is_on) in &[("wgpu", config.bindings.wgpu), ("bytemuck", config.bindings.bytemuck)] {
+        if is_on && has_shaders {
+            warnings.push(format!("`{key}` has no effect without `bindings = true`"));
+        }
+    }
+    warnings
 }
 
 /// The shaders among a build's bound modules.
 pub(super) struct Shaders {
-    /// By the module's place among all bound modules.
+    /// By the module's index among all bound modules.
     modules: SortedMap<usize, ShaderModule>,
     wgpu: WgpuPool,
     pub(super) warnings: Vec<String>,
@@ -54,20 +62,31 @@ impl Shaders {
     pub(super) fn of(config: &Config, all: &[BoundModule<'_>], pool: &Pool) -> Self {
         let mut shaders =
             Self { modules: SortedMap::new(), wgpu: WgpuPool::default(), warnings: Vec::new() };
-        for (at, module @ BoundModule { product, interface, .. }) in all.iter().enumerate() {
-            if !is_shader(product.unit.backend) {
+        for (index, module) in all.iter().enumerate() {
+            let unit = &module.product.unit;
+            if !is_shader(unit.backend) {
                 continue;
             }
-            let sets = sets::of(interface);
-            let wgpu = (config.bindings.wgpu && !sets::is_library(interface))
-                .then(|| shaders.wgpu.add(module, &sets, &pool.scope(at)));
-            if let Some(Err(why)) = &wgpu {
-                shaders.warnings.push(format!("{} gets no wgpu code: {why}", product.unit.origin));
+            let sets = sets::of(&module.interface);
+            let mut wgpu = None;
+            if config.bindings.wgpu && !sets::is_library(&module.interface) {
+                match shaders.wgpu.add(module, &sets, &pool.scope(index)) {
+                    Ok(added) => wgpu = Some(added),
+                    Err(reason) => {
+                        shaders.warn(format!("{} gets no wgpu code: {reason}", unit.origin));
+                    }
+                }
             }
-            shaders.modules.insert(at, ShaderModule { sets, wgpu: wgpu.and_then(Result::ok) });
+            shaders.modules.insert(index, ShaderModule { sets, wgpu });
         }
-        shaders.warnings.dedup();
         shaders
+    }
+
+    /// The variants of a source follow each other, and get one warning.
+    fn warn(&mut self, warning: String) {
+        if self.warnings.last() != Some(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -85,44 +104,47 @@ impl Shaders {
         if self.is_empty() {
             return;
         }
-        let interfaces: Vec<_> =
-            self.modules.keys().map(|&at| (&*all[at].interface, pool.scope(at))).collect();
-        code.item("What all shaders share: access to bytes, and the parts of layouts.").block(
-            "pub mod shader",
-            |code| {
-                code.undocumented().statement("use super::types");
-                code.line(include_str!("../../templates/shaders/bytes.rs"));
-                bytes::write(code, pool, &interfaces, &config.bindings);
-                code.line(include_str!("../../templates/shaders/layout.rs"));
-                let dimensions = TextureDimension::ALL;
-                let samples = SampleType::ALL;
-                enums::declare_one(code, "TextureDimension", "A type of image view.", dimensions);
-                enums::declare_one(code, "SampleType", "What texels are to a shader.", samples);
-                enums::declare_one(code, "SamplerKind", "A type of sampler.", SamplerKind::ALL);
-                self.wgpu.write(code);
-            },
-        );
+        let mut shaders = Vec::new();
+        for &index in self.modules.keys() {
+            shaders.push(ScopedInterface {
+                interface: &all[index].interface,
+                scope: pool.scope(index),
+            });
+        }
+        code.item("What all shaders share: access to bytes, and the parts of layouts.")
+            .open("pub mod shader");
+        code.undocumented().statement("use super::types");
+        code.line(include_str!("../../templates/shaders/bytes.rs"));
+        bytes::write(code, pool, &shaders, &config.bindings);
+        code.line(include_str!("../../templates/shaders/layout.rs"));
+        enums::declare(code, "TextureDimension", "A type of image view.", TextureDimension::ALL);
+        enums::declare(code, "SampleType", "What texels are to a shader.", SampleType::ALL);
+        enums::declare(code, "SamplerKind", "A type of sampler.", SamplerKind::ALL);
+        self.wgpu.write(code);
+        code.close();
     }
 
-    /// Writes the items of the bound module at the place `at`.
+    /// Writes the items of `module`, which has this `index` among all bound modules.
     pub(super) fn write_items(
         &self,
         code: &mut Writer,
-        (at, module): (usize, &BoundModule<'_>),
+        index: usize,
+        module: &BoundModule<'_>,
         scope: &Scope<'_>,
         top: &str,
     ) {
-        let ShaderModule { sets, wgpu } = &self.modules[&at];
-        // A shader's own struct keeps its name, even if that is `Overrides`.
-        let structs: Vec<_> = scope.exported(&[]).map(|(name, _)| name).collect();
-        let mut taken = Names::without(&structs.iter().map(String::as_str).collect::<Vec<_>>());
+        let ShaderModule { sets, wgpu } = &self.modules[&index];
         let interface = &*module.interface;
-        let backend = module.product.unit.backend;
+        // A shader's own struct keeps its name, even if that is `Overrides`.
+        let mut taken = Names::default();
+        for (name, _) in scope.exported(&[]) {
+            taken.reserve(&name);
+        }
 
         code.undocumented().statement(format_args!("use {top}::shader"));
         write_buffers(code, interface, scope);
         values::write_constants(code, interface, scope);
-        let overrides = Overrides::of(interface, backend, &mut taken);
+        let overrides = Overrides::of(interface, module.product.unit.backend, &mut taken);
         if let Some(overrides) = &overrides {
             overrides.write(code, scope);
         }
@@ -138,27 +160,17 @@ fn write_buffers(code: &mut Writer, interface: &Interface, scope: &Scope<'_>) {
     if interface.blocks.is_empty() {
         return;
     }
-    code.item("The type in each buffer and block of push constants.").block(
-        "pub mod buffers",
-        |code| {
-            code.undocumented().statement("use super::types");
-            let mut taken = Names::default();
-            for (name, ty) in &interface.blocks {
-                let (what, ty) = match ty {
-                    Type::Array(element, 0) => ("One element", &**element),
-                    whole => ("The contents", whole),
-                };
-                code.item(format_args!("{what} of {}.", quoted(name))).statement(format_args!(
-                    "pub type {} = {}",
-                    taken.unique(&camel(name)),
-                    scope.rust(ty)
-                ));
-            }
-        },
-    );
-}
-
-/// `LightGrid` for `light_grid` or `lightGrid`.
-fn camel(name: &str) -> String {
-    names::camel(&names::bare_snake(name))
+    code.item("The type in each buffer and block of push constants.").open("pub mod buffers");
+    code.undocumented().statement("use super::types");
+    let mut taken = Names::default();
+    for (name, ty) in &interface.blocks {
+        let (part, ty) = match ty {
+            Type::Array(element, 0) => ("One element", &**element),
+            whole => ("The contents", whole),
+        };
+        let alias = taken.unique(&names::camel_of_any_case(name));
+        code.item(format_args!("{part} of {}.", quoted(name)))
+            .statement(format_args!("pub type {alias} = {}", scope.rust(ty)));
+    }
+    code.close();
 }

@@ -3,33 +3,44 @@
 
 use kernelsmith_model::{BindingKind, DeclaredStruct, Definition, Interface, Type, VertexBuffer};
 
-use crate::bindings::BoundModule;
+use crate::bindings::bound::BoundModule;
 
-pub(crate) fn adopt_layouts(modules: &mut [BoundModule<'_>]) {
-    for at in 0..modules.len() {
-        let mut adopted = Vec::new();
-        for (name, entry) in &modules[at].interface.entry_points {
+/// A vertex buffer that takes the layout of a struct in a block.
+struct Adoption {
+    entry_point: String,
+    /// The index among the entry point's vertex buffers.
+    slot: usize,
+    held: HeldStruct,
+}
+
+pub(in crate::bindings) fn adopt_layouts(modules: &mut [BoundModule<'_>]) {
+    for index in 0..modules.len() {
+        let mut adoptions = Vec::new();
+        for (name, entry) in &modules[index].interface.entry_points {
             for (slot, buffer) in entry.vertex_buffers.iter().enumerate() {
-                let Some(held) = HeldStruct::for_buffer(buffer, modules) else { continue };
-                adopted.push((name.clone(), slot, held));
+                if let Some(held) = HeldStruct::for_buffer(buffer, modules) {
+                    adoptions.push(Adoption { entry_point: name.clone(), slot, held });
+                }
             }
         }
-        if adopted.is_empty() {
-            continue;
+        if !adoptions.is_empty() {
+            adopt(modules[index].interface.to_mut(), &adoptions);
         }
-        let interface = modules[at].interface.to_mut();
-        // The packed structs go first, so that their names are free.
-        for (name, slot, _) in &adopted {
-            buffer_mut(interface, name, *slot).ty = Type::Void;
-        }
-        interface.remove_unused_types();
-        for (name, slot, HeldStruct { ty, table, offsets }) in adopted {
-            let ty = interface.import(&ty, &table);
-            let buffer = buffer_mut(interface, &name, slot);
-            buffer.ty = ty;
-            for ((offset, _), held_offset) in buffer.attributes.iter_mut().zip(offsets) {
-                *offset = held_offset;
-            }
+    }
+}
+
+fn adopt(interface: &mut Interface, adoptions: &[Adoption]) {
+    // The packed structs go first, so that their names are free.
+    for Adoption { entry_point, slot, .. } in adoptions {
+        buffer_mut(interface, entry_point, *slot).ty = Type::Void;
+    }
+    interface.remove_unused_types();
+    for Adoption { entry_point, slot, held } in adoptions {
+        let ty = interface.import(&held.ty, &held.table);
+        let buffer = buffer_mut(interface, entry_point, *slot);
+        buffer.ty = ty;
+        for (index, &offset) in held.offsets.iter().enumerate() {
+            buffer.attributes[index].0 = offset;
         }
     }
 }
@@ -52,14 +63,10 @@ impl HeldStruct {
     /// A shader writes only storage buffers, so their layout goes before that of a uniform block.
     fn for_buffer(buffer: &VertexBuffer, modules: &[BoundModule<'_>]) -> Option<Self> {
         let declared = buffer.declared_as.as_ref()?;
-        for wants_storage in [true, false] {
+        for &wants_storage in &[true, false] {
             for BoundModule { interface, .. } in modules {
-                let is_wanted = |name: &String| {
-                    let kind = interface.resources.get(name).map(|it| it.kind);
-                    (kind == Some(BindingKind::StorageBuffer)) == wants_storage
-                };
-                let blocks = interface.blocks.iter().filter(|(name, _)| is_wanted(name));
-                for (name, definition) in interface.definitions_for(blocks.map(|(_, ty)| ty)) {
+                let blocks = block_types(interface, wants_storage);
+                for (&name, &definition) in &interface.definitions_for(blocks) {
                     if is_declared_as(name, definition, declared)
                         && let Some(offsets) = offsets(buffer, definition)
                     {
@@ -74,22 +81,38 @@ impl HeldStruct {
     }
 }
 
-/// A struct's second layout in one module has a number after its name.
+/// The types of the storage buffers, or else of all other blocks.
+fn block_types(interface: &Interface, wants_storage: bool) -> Vec<&Type> {
+    let mut types = Vec::new();
+    for (name, ty) in &interface.blocks {
+        let resource = interface.resources.get(name);
+        let is_storage =
+            resource.is_some_and(|resource| resource.kind == BindingKind::StorageBuffer);
+        if is_storage == wants_storage {
+            types.push(ty);
+        }
+    }
+    types
+}
+
 fn is_declared_as(name: &str, definition: &Definition, declared: &DeclaredStruct) -> bool {
-    let is_numbered =
-        |rest: &str| rest.strip_prefix('_').is_some_and(|it| it.parse::<u32>().is_ok());
-    let suffix = name.strip_prefix(&declared.name);
-    suffix.is_some_and(|rest| rest.is_empty() || is_numbered(rest))
-        && definition.fields().iter().map(|field| &field.name).eq(&declared.members)
+    let Some(suffix) = name.strip_prefix(declared.name.as_str()) else { return false };
+    // A struct's second layout in one module has a number after its name.
+    let is_numbered = suffix.strip_prefix('_').is_some_and(|number| number.parse::<u32>().is_ok());
+    let fields = definition.fields();
+    (suffix.is_empty() || is_numbered)
+        && fields.len() == declared.members.len()
+        && (0..fields.len()).all(|index| fields[index].name == declared.members[index])
 }
 
 /// `None` unless each attribute is a field of its own type.
 fn offsets(buffer: &VertexBuffer, definition: &Definition) -> Option<Vec<u64>> {
     let mut offsets = Vec::new();
     for (_, input) in &buffer.attributes {
-        let mut fields = definition.fields().iter();
+        let name = input.name.as_ref()?;
+        let ty = input.ty();
         let field =
-            fields.find(|it| Some(&it.name) == input.name.as_ref() && it.ty == input.ty())?;
+            definition.fields().iter().find(|field| field.name == *name && field.ty == ty)?;
         offsets.push(field.offset);
     }
     Some(offsets)

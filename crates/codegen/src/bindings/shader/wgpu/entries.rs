@@ -13,8 +13,21 @@ const FORMATS: &str = "R8Unorm R8Snorm R8Uint R8Sint R16Uint R16Sint R16Unorm R1
     Rg11b10Ufloat R64Uint Rg32Uint Rg32Sint Rg32Float Rgba16Uint Rgba16Sint Rgba16Unorm Rgba16Snorm \
     Rgba16Float Rgba32Uint Rgba32Sint Rgba32Float";
 
+/// The stages that wgpu has.
+const STAGES: &[&str] = &[
+    "vertex",
+    "fragment",
+    "compute",
+    "task",
+    "mesh",
+    "ray-generation",
+    "any-hit",
+    "closest-hit",
+    "miss",
+];
+
 /// The code for one descriptor of a group.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct GroupField {
     /// The variable's name in the shader.
     pub(super) name: String,
@@ -29,21 +42,21 @@ pub(super) struct GroupField {
 
 impl GroupField {
     pub(super) fn of(Descriptor { name, binding, stages }: &Descriptor) -> Result<Self, String> {
-        let refuse = |what: String| format!("`{name}` is {what}, which wgpu cannot bind");
-        let (ty, variant) = binding_type(binding).map_err(refuse)?;
-        let one = match variant {
+        let refuse = |what: &str| format!("`{name}` is {what}, which wgpu cannot bind");
+        let (ty, variant) = binding_type(binding).map_err(|what| refuse(&what))?;
+        let element = match variant {
             "Buffer" => "::wgpu::BufferBinding<'a>".to_owned(),
             "AccelerationStructure" => "&'a ::wgpu::Tlas".to_owned(),
             other => format!("&'a ::wgpu::{other}"),
         };
         let (field, resource, count) = match binding.count {
-            Some(1) => (one, variant.to_owned(), "None".to_owned()),
+            Some(1) => (element, variant.to_owned(), "None".to_owned()),
             Some(count) if variant != "ExternalTexture" => (
-                format!("&'a [{one}; {count}]"),
+                format!("&'a [{element}; {count}]"),
                 format!("{variant}Array"),
                 format!("::core::num::NonZeroU32::new({count})"),
             ),
-            _ => return Err(refuse("an array of no fixed length".to_owned())),
+            _ => return Err(refuse("an array of no fixed length")),
         };
         let binding = binding.binding;
         let visibility = visibility(*stages)?;
@@ -105,9 +118,12 @@ fn sampled(texture: &Texture) -> Result<(String, &'static str), String> {
 }
 
 fn storage(texture: &Texture, access: BindingAccess) -> Result<String, String> {
-    let declared = texture.format.as_deref().ok_or("a storage image with no format")?;
-    let format = FORMATS.split(' ').find(|it| it.eq_ignore_ascii_case(declared));
-    let format = format.ok_or_else(|| format!("a storage image of the format {declared}"))?;
+    let Some(declared) = &texture.format else {
+        return Err("a storage image with no format".to_owned());
+    };
+    let Some(format) = FORMATS.split(' ').find(|known| known.eq_ignore_ascii_case(declared)) else {
+        return Err(format!("a storage image of the format {declared}"));
+    };
     let access = match access {
         _ if texture.atomic => "Atomic",
         BindingAccess::Read => "ReadOnly",
@@ -130,16 +146,21 @@ fn view_dimension(texture: &Texture) -> Result<String, String> {
     }
 }
 
+/// The `ShaderStages`.
 pub(super) fn visibility(stages: Stages) -> Result<String, String> {
-    let flags = stages.names().map(|stage| match stage {
-        "vertex" | "fragment" | "compute" | "task" | "mesh" | "ray-generation" | "any-hit"
-        | "closest-hit" | "miss" => {
-            Ok(format!("::wgpu::ShaderStages::{}", stage.to_ascii_uppercase().replace('-', "_")))
+    let mut flags = None;
+    for stage in stages.names() {
+        if !STAGES.contains(&stage) {
+            return Err(format!("wgpu has no {stage} stage"));
         }
-        _ => Err(format!("wgpu has no {stage} stage")),
-    });
-    let all = flags.reduce(|all, flag| Ok(format!("{}.union({})", all?, flag?)));
-    all.unwrap_or_else(|| Ok("::wgpu::ShaderStages::NONE".to_owned()))
+        let flag =
+            format!("::wgpu::ShaderStages::{}", stage.to_ascii_uppercase().replace('-', "_"));
+        flags = Some(match flags {
+            Some(earlier) => format!("{earlier}.union({flag})"),
+            None => flag,
+        });
+    }
+    Ok(flags.unwrap_or_else(|| "::wgpu::ShaderStages::NONE".to_owned()))
 }
 
 /// The `VertexAttribute`.

@@ -1,16 +1,18 @@
 //! `Shaders`: a module on a device, with a method for each entry point.
 
 use kernelsmith_backend::Product;
-use kernelsmith_model::{Backend, EntryPoint, Format, WorkgroupZeroing};
+use kernelsmith_model::{Backend, EntryPoint, Format, Image, WorkgroupZeroing};
 
-use super::Stage;
-use crate::bindings::BoundModule;
+use super::stage::Stage;
+use crate::bindings::bound::BoundModule;
 use crate::bindings::names::{self, Names, quoted};
 use crate::bindings::pool::Scope;
-use crate::bindings::shader::values::Overrides;
-use crate::bindings::shader::{ALLOWED_LINTS, layout};
+use crate::bindings::shader::layout;
+use crate::bindings::shader::overrides::Overrides;
+use crate::bindings::shader::values::ALLOWED_LINTS;
 use crate::constants;
-use crate::expr::ToExpr;
+use crate::expr::{List, ToExpr};
+use crate::image::{self, View};
 use crate::writer::Writer;
 
 pub(super) fn write(
@@ -24,35 +26,34 @@ pub(super) fn write(
     let name = taken.unique("Shaders");
     code.item("This module on a device, with a method for each entry point.")
         .attribute("derive(Clone, Debug)")
-        .block(format_args!("pub struct {name}"), |code| {
-            code.member(
-                "The module, for pipelines of your own.",
-                "pub module: shader::LoadedModule",
-            );
-            if let Some(overrides) = overrides {
-                code.line(format_args!("overrides: {},", overrides.name));
+        .open(format_args!("pub struct {name}"));
+    code.member("The module, for pipelines of your own.", "pub module: shader::LoadedModule");
+    if let Some(overrides) = overrides {
+        code.line(format_args!("overrides: {},", overrides.name));
+    }
+    code.close();
+
+    code.open(format_args!("impl {name}"));
+    write_constructors(code, product, overrides, scope);
+    let mut methods = Names::without(&["new", "with"]);
+    for stage in stages {
+        let entry = &interface.entry_points[&stage.name];
+        let method = methods.unique(&names::bare_snake(&stage.name));
+        match entry.stage.as_str() {
+            "compute" => {
+                let size = match overrides {
+                    Some(overrides) => overrides.workgroup_size(entry, "self.overrides"),
+                    None => layout::workgroup_size(entry, interface)
+                        .map(|size| size.to_expr().to_string()),
+                };
+                write_compute(code, &method, stage, size.as_deref());
             }
-        });
-    code.block(format_args!("impl {name}"), |code| {
-        write_constructors(code, product, overrides, scope);
-        let mut methods = Names::without(&["new", "with"]);
-        for ((name, entry), stage) in interface.entry_points.iter().zip(stages) {
-            let method = methods.unique(&names::bare_snake(name));
-            let method = Method { name: &method, entry_name: name, entry, stage };
-            match &*entry.stage {
-                "compute" => {
-                    let fixed =
-                        || Some(layout::workgroup_size(entry, interface)?.to_expr().to_string());
-                    let size = overrides
-                        .map_or_else(fixed, |it| it.workgroup_size(entry, "self.overrides"));
-                    method.write_compute(code, size);
-                }
-                "vertex" => method.write_vertex(code, scope),
-                "fragment" => method.write_fragment(code),
-                _ => {}
-            }
+            "vertex" => write_vertex(code, &method, stage, entry, scope),
+            "fragment" => write_fragment(code, &method, stage),
+            _ => {}
         }
-    });
+    }
+    code.close();
 }
 
 fn write_constructors(
@@ -62,19 +63,20 @@ fn write_constructors(
     scope: &Scope<'_>,
 ) {
     const NEW: &str = "pub fn new(device: &::wgpu::Device) -> Self";
-    let load = format!("let module = {};", loading(product, overrides));
+    let module = loaded_module(product, overrides);
     let Some(overrides) = overrides else {
-        return code.item("Creates the shader module.").attribute("must_use").block(NEW, |code| {
-            code.line(format_args!("{load}\nSelf {{ module }}"));
-        });
+        code.item("Creates the shader module.")
+            .attribute("must_use")
+            .block(NEW, format_args!("let module = {module};\nSelf {{ module }}"));
+        return;
     };
     let ty = &overrides.name;
     if overrides.has_default() {
         code.item("Creates the shader module, with the overrides of this variant.")
             .attribute("must_use")
-            .block(NEW, |code| code.line(format_args!("Self::with(device, {ty}::default())")));
+            .block(NEW, format_args!("Self::with(device, {ty}::default())"));
     }
-    let pinned: Vec<_> = overrides.pinned(scope).collect();
+    let pinned = overrides.pinned(scope);
     let panics = if pinned.is_empty() {
         ""
     } else {
@@ -83,103 +85,120 @@ fn write_constructors(
     code.item(format_args!("Creates the shader module, with these overrides.{panics}"))
         .attribute("must_use")
         .attribute(ALLOWED_LINTS)
-        .block(
-            format_args!("pub fn with(device: &::wgpu::Device, overrides: {ty}) -> Self"),
-            |code| {
-                for (field, value) in pinned {
-                    code.line(format_args!(
-                    "assert!(overrides.{field}.eq(&{value}), \"a workgroup size is computed from \
-                     `{field}`: give it another value in a variant\");"
-                ));
-                }
-                code.line(format_args!("{load}\nSelf {{ module, overrides }}"));
-            },
-        );
+        .open(format_args!("pub fn with(device: &::wgpu::Device, overrides: {ty}) -> Self"));
+    for (field, value) in &pinned {
+        code.line(format_args!(
+            "assert!(overrides.{field}.eq(&{value}), \"a workgroup size is computed from \
+             `{field}`: give it another value in a variant\");"
+        ));
+    }
+    code.line(format_args!("let module = {module};\nSelf {{ module, overrides }}"));
+    code.close();
 }
 
-/// The expression for the `LoadedModule`, over `device` and `overrides`.
-fn loading(Product { unit, module, .. }: &Product, overrides: Option<&Overrides<'_>>) -> String {
-    let images = module.images.iter().zip(constants::of_images(&module.images));
-    let constant = |format| {
-        let candidates = images.clone().filter(|(image, _)| image.format == format);
-        let oldest = candidates.reduce(|a, b| if b.0.target < a.0.target { b } else { a });
-        oldest.map(|(_, mut names)| names.remove(0))
-    };
-    let (source, constants) = if unit.backend == Backend::Wgsl {
-        let text = constant(Format::Wgsl).map_or("\"\"".to_owned(), |name| name + "_TEXT");
-        (format!("Wgsl({text}.into())"), overrides.map(|_| "overrides.constants()"))
+/// The expression for the `LoadedModule`, over the variables `device` and `overrides`.
+fn loaded_module(
+    Product { unit, module, .. }: &Product,
+    overrides: Option<&Overrides<'_>>,
+) -> String {
+    let is_wgsl = unit.backend == Backend::Wgsl;
+    let source = if is_wgsl {
+        format!("Wgsl({}.into())", oldest_view(Format::Wgsl, &module.images))
     } else {
-        let words = constant(Format::Spirv).map_or("&[]".to_owned(), |name| name + "_WORDS");
-        let values = overrides
-            .map_or("&[], &[]".to_owned(), |it| format!("{}::MAP, &overrides.data()", it.name));
-        (format!("SpirV(shader::frozen({words}, {values}).into())"), None)
+        let words = oldest_view(Format::Spirv, &module.images);
+        let values = match overrides {
+            Some(overrides) => format!("{}::MAP, &overrides.data()", overrides.name),
+            None => "&[], &[]".to_owned(),
+        };
+        format!("SpirV(shader::frozen({words}, {values}).into())")
     };
+    let constants = if is_wgsl && overrides.is_some() {
+        "overrides.constants()"
+    } else {
+        "shader::PipelineConstants::new()"
+    };
+    let label = unit.name.to_expr();
+    let zeroes_memory = unit.options.zero_workgroup_memory != Some(WorkgroupZeroing::None);
     format!(
-        "shader::LoadedModule::new(device, {}, ::wgpu::ShaderSource::{source}, {}, {})",
-        unit.name.to_expr(),
-        constants.unwrap_or("shader::PipelineConstants::new()"),
-        unit.options.zero_workgroup_memory != Some(WorkgroupZeroing::None)
+        "shader::LoadedModule::new(device, {label}, ::wgpu::ShaderSource::{source}, {constants}, {zeroes_memory})"
     )
 }
 
-struct Method<'a> {
-    name: &'a str,
-    entry_name: &'a str,
-    entry: &'a EntryPoint,
-    stage: &'a Stage,
+/// The text or the words of the oldest image of `format`, which are empty if there is none.
+fn oldest_view(format: Format, images: &[Image]) -> String {
+    let view = View::of(format).expect("WGSL is text, and SPIR-V is words");
+    match image::oldest(format, images) {
+        Some(index) => format!("{}{}", constants::of_images(images)[index][0], view.suffix),
+        None => view.empty.to_owned(),
+    }
 }
 
-impl Method<'_> {
-    /// With no `workgroup_size`, nothing can dispatch by elements, and the result is wgpu's own type.
-    fn write_compute(&self, code: &mut Writer, workgroup_size: Option<String>) {
-        let raw = format!("self.module.compute(stages::{})", self.stage.constant);
-        let (ty, body) = match self.stage.pipeline.as_ref().zip(workgroup_size) {
-            Some((pooled, size)) => {
-                let ty = format!("shader::pipelines::{pooled}");
-                (ty.clone(), format!("{ty} {{ raw: {raw}, workgroup_size: {size} }}"))
-            }
-            None => ("::wgpu::ComputePipeline".to_owned(), raw),
-        };
-        code.item(format_args!("Creates the pipeline of {}.", quoted(self.entry_name)))
-            .attribute("must_use")
-            .block(format_args!("pub fn {}(&self) -> {ty}", self.name), |code| code.line(body));
-    }
-
-    fn write_vertex(&self, code: &mut Writer, scope: &Scope<'_>) {
-        let mut taken = Names::default();
-        let buffers = self.entry.vertex_buffers.iter().map(|buffer| {
-            let name = names::bare_snake(buffer.ty.held().unwrap_or_default());
-            (taken.unique(&format!("{name}_step")), buffer)
-        });
-        let buffers: Vec<_> = buffers.collect();
-        let parameters: String =
-            buffers.iter().flat_map(|(step, _)| [", ", step, ": ::wgpu::VertexStepMode"]).collect();
-        code.item(format_args!("The vertex shader {}, with a buffer for each struct that it takes.", quoted(self.entry_name)))
-            .attribute("must_use")
-            .block(format_args!("pub fn {}(&self{parameters}) -> shader::VertexStage<'_>", self.name), |code| {
-                code.line(format_args!("shader::VertexStage::new(&self.module, stages::{}, &[", self.stage.constant));
-                for ((step, buffer), attributes) in buffers.iter().zip(&self.stage.attributes) {
-                    code.line(format_args!(
-                        "    ::wgpu::VertexBufferLayout {{ array_stride: {}, step_mode: {step}, attributes: &[{}] }},",
-                        layout::stride(buffer, scope),
-                        attributes.join(", ")
-                    ));
-                }
-                code.line("])");
-            });
-    }
-
-    fn write_fragment(&self, code: &mut Writer) {
-        let signature = format!(
-            "pub fn {}<'a>(&'a self, targets: &'a [Option<::wgpu::ColorTargetState>]) -> shader::FragmentStage<'a>",
-            self.name
+/// With no `workgroup_size`, nothing can dispatch by elements, and the result is wgpu's own type.
+fn write_compute(code: &mut Writer, method: &str, stage: &Stage, workgroup_size: Option<&str>) {
+    let raw = format!("self.module.compute(stages::{})", stage.constant);
+    let item = code
+        .item(format_args!("Creates the pipeline of {}.", quoted(&stage.name)))
+        .attribute("must_use");
+    if let Some(pooled) = &stage.pipeline
+        && let Some(size) = workgroup_size
+    {
+        item.block(
+            format_args!("pub fn {method}(&self) -> shader::pipelines::{pooled}"),
+            format_args!("shader::pipelines::{pooled} {{ raw: {raw}, workgroup_size: {size} }}"),
         );
-        code.item(format_args!("The fragment shader {}.", quoted(self.entry_name))).attribute("must_use").block(
-            signature,
-            |code| {
-                let stage = &self.stage.constant;
-                code.line(format_args!("shader::FragmentStage {{ module: &self.module, stage: stages::{stage}, targets }}"));
-            },
+    } else {
+        item.block(
+            format_args!("pub fn {method}(&self) -> ::wgpu::ComputePipeline"),
+            format_args!("{raw}"),
         );
     }
+}
+
+fn write_vertex(
+    code: &mut Writer,
+    method: &str,
+    stage: &Stage,
+    entry: &EntryPoint,
+    scope: &Scope<'_>,
+) {
+    let mut taken = Names::default();
+    let mut parameters = List::default();
+    parameters.push("&self");
+    let mut layouts = Vec::new();
+    for (index, buffer) in entry.vertex_buffers.iter().enumerate() {
+        let name = names::bare_snake(buffer.ty.held().unwrap_or_default());
+        let step = taken.unique(&format!("{name}_step"));
+        parameters.push(format_args!("{step}: ::wgpu::VertexStepMode"));
+        let stride = scope.size_of(&buffer.ty);
+        let attributes = &stage.attributes[index];
+        layouts.push(format!(
+            "::wgpu::VertexBufferLayout {{ array_stride: {stride}, step_mode: {step}, attributes: &[{attributes}] }}"
+        ));
+    }
+    let name = quoted(&stage.name);
+    code.item(format_args!(
+        "The vertex shader {name}, with a buffer for each struct that it takes."
+    ))
+    .attribute("must_use")
+    .open(format_args!("pub fn {method}({parameters}) -> shader::VertexStage<'_>"));
+    code.line(format_args!(
+        "shader::VertexStage::new(&self.module, stages::{}, &[",
+        stage.constant
+    ));
+    for layout in &layouts {
+        code.line(format_args!("    {layout},"));
+    }
+    code.line("])");
+    code.close();
+}
+
+fn write_fragment(code: &mut Writer, method: &str, stage: &Stage) {
+    let constant = &stage.constant;
+    code.item(format_args!("The fragment shader {}.", quoted(&stage.name))).attribute("must_use").block(
+        format_args!(
+            "pub fn {method}<'a>(&'a self, targets: &'a [Option<::wgpu::ColorTargetState>]) \
+             -> shader::FragmentStage<'a>"
+        ),
+        format_args!("shader::FragmentStage {{ module: &self.module, stage: stages::{constant}, targets }}"),
+    );
 }

@@ -3,19 +3,20 @@
 mod entries;
 mod loaded;
 mod pool;
+mod stage;
 
 use kernelsmith_model::sets::{Set, Stages};
-use kernelsmith_model::{Backend, EntryPoint, Interface, SortedMap, VertexBuffer};
+use kernelsmith_model::{Backend, EntryPoint, Interface, SortedMap};
 
 use self::entries::GroupField;
-use self::pool::{Dispatch, Group, Interned};
-use super::values::Overrides;
-use super::{camel, layout};
-use crate::bindings::BoundModule;
-use crate::bindings::names::{self, Names, quoted};
+use self::pool::{Dispatch, Group, Interned, PushConstants};
+use self::stage::Stage;
+use super::layout;
+use super::overrides::Overrides;
+use crate::bindings::bound::BoundModule;
+use crate::bindings::names::{self, Names, camel_of_any_case, quoted};
 use crate::bindings::pool::Scope;
 use crate::constants::screaming;
-use crate::expr::ToExpr;
 use crate::writer::Writer;
 
 /// What all modules share.
@@ -29,77 +30,87 @@ pub(super) struct WgpuPool {
 
 /// The wgpu code of one module.
 pub(super) struct WgpuModule {
-    /// The name that each group wants in the module, and its name in the pool.
-    groups: Vec<(String, String)>,
+    /// In the order of the module's sets.
+    groups: Vec<GroupNames>,
     /// In the order of the interface's entry points.
     stages: Vec<Stage>,
 }
 
-struct Stage {
-    /// The name of its constant in `stages`.
-    constant: String,
-    dispatch: Dispatch,
-    /// The size of the whole block of push constants.
-    immediate_size: u64,
-    /// The name in the pool of a compute pipeline whose workgroup size is known.
-    pipeline: Option<String>,
-    /// The attributes of each vertex buffer.
-    attributes: Vec<Vec<String>>,
+struct GroupNames {
+    /// The name that the group wants in its module.
+    wanted: String,
+    pooled: String,
 }
 
 impl WgpuPool {
-    /// The error says what the module has that wgpu lacks.
+    /// The error says what the module has that wgpu lacks. Nothing is added then.
     pub(super) fn add(
         &mut self,
-        BoundModule { product, interface, .. }: &BoundModule<'_>,
+        module: &BoundModule<'_>,
         sets: &[Set],
         scope: &Scope<'_>,
     ) -> Result<WgpuModule, String> {
+        let interface = &*module.interface;
         entries::visibility(Stages::of(interface.entry_points.values()))?;
-        let groups: Vec<_> = sets.iter().map(group).collect::<Result<_, _>>()?;
-        let attributes = interface.entry_points.values().map(|entry| {
-            let of_buffer = |it: &VertexBuffer| {
-                it.attributes
-                    .iter()
-                    .map(|(offset, input)| entries::attribute(*offset, input))
-                    .collect()
-            };
-            entry.vertex_buffers.iter().map(of_buffer).collect()
-        });
-        let attributes: Vec<_> = attributes.collect::<Result<_, String>>()?;
+        let mut groups = Vec::new();
+        for set in sets {
+            groups.push(group(set)?);
+        }
+        let mut attributes = Vec::new();
+        for entry in interface.entry_points.values() {
+            attributes.push(stage::attributes_of(entry)?);
+        }
 
-        let unit = &product.unit;
-        let prefix = camel(unit.variant.as_ref().map_or(&unit.name, |variant| &variant.of));
-        let groups = sets.iter().zip(groups).map(|(set, group)| {
-            let name = format!(
-                "{}Group{}",
-                set.owner.as_deref().map(camel).unwrap_or_default(),
-                set.index
-            );
-            let pooled = self.groups.name(group, &format!("{prefix}{name}"));
-            (name, pooled)
-        });
-        let groups: Vec<_> = groups.collect();
+        let unit = &module.product.unit;
+        let prefix =
+            camel_of_any_case(unit.variant.as_ref().map_or(&unit.name, |variant| &variant.of));
+        let groups = self.add_groups(groups, sets, &prefix);
         let mut taken = Names::default();
-        let stages =
-            interface.entry_points.iter().zip(attributes).map(|((name, entry), attributes)| {
-                let used = sets.iter().zip(&groups).filter(|(set, _)| set.is_used_by(name, entry));
-                let (push_constants, immediate_size) =
-                    push_constants(entry, interface, scope).unzip();
-                let groups = used.map(|(set, (_, pooled))| (set.index, pooled.clone())).collect();
-                let dispatch = Dispatch { groups, push_constants };
-                let pipeline =
-                    (entry.stage == "compute" && entry.workgroup_size.len() == 3).then(|| {
-                        self.pipelines.name(dispatch.clone(), &format!("{prefix}{}", camel(name)))
-                    });
-                let constant = taken.unique(&screaming(name));
-                let immediate_size = immediate_size.unwrap_or(0);
-                Stage { constant, dispatch, immediate_size, pipeline, attributes }
+        let mut stages = Vec::new();
+        for ((name, entry), attributes) in interface.entry_points.iter().zip(attributes) {
+            let mut dispatch = Dispatch { groups: Vec::new(), push_constants: None };
+            for (index, set) in sets.iter().enumerate() {
+                if set.is_used_by(name, entry) {
+                    dispatch.groups.push((set.index, groups[index].pooled.clone()));
+                }
+            }
+            let mut immediate_size = 0;
+            if let Some((constants, size)) = push_constants(entry, interface, scope) {
+                dispatch.push_constants = Some(constants);
+                immediate_size = size;
+            }
+            let mut pipeline = None;
+            if entry.stage == "compute" && entry.workgroup_size.len() == 3 {
+                let wanted = format!("{prefix}{}", camel_of_any_case(name));
+                pipeline = Some(self.pipelines.name(dispatch.clone(), &wanted));
+            }
+            let constant = taken.unique(&screaming(name));
+            stages.push(Stage {
+                name: name.clone(),
+                constant,
+                dispatch,
+                immediate_size,
+                pipeline,
+                attributes,
             });
-        let stages = stages.collect();
+        }
         self.has_modules = true;
         self.has_spirv |= unit.backend == Backend::Vulkan;
         Ok(WgpuModule { groups, stages })
+    }
+
+    /// `groups` are those of `sets`. One that is new gets a name that starts with `prefix`.
+    fn add_groups(&mut self, groups: Vec<Group>, sets: &[Set], prefix: &str) -> Vec<GroupNames> {
+        let mut names = Vec::new();
+        for (index, group) in groups.into_iter().enumerate() {
+            let wanted = match &sets[index].owner {
+                Some(owner) => format!("{}Group{}", camel_of_any_case(owner), group.index),
+                None => format!("Group{}", group.index),
+            };
+            let pooled = self.groups.name(group, &format!("{prefix}{wanted}"));
+            names.push(GroupNames { wanted, pooled });
+        }
+        names
     }
 
     /// Writes wgpu's part of the module `shader`.
@@ -117,27 +128,30 @@ impl WgpuPool {
 }
 
 fn group(Set { index, descriptors, .. }: &Set) -> Result<Group, String> {
-    if let Some([a, b]) =
-        descriptors.windows(2).find(|it| it[0].binding.binding == it[1].binding.binding)
-    {
-        return Err(format!("`{}` and `{}` share a binding", a.name, b.name));
+    for pair in descriptors.windows(2) {
+        if pair[0].binding.binding == pair[1].binding.binding {
+            return Err(format!("`{}` and `{}` share a binding", pair[0].name, pair[1].name));
+        }
     }
-    Ok(Group {
-        index: *index,
-        fields: descriptors.iter().map(GroupField::of).collect::<Result<_, _>>()?,
-    })
+    let mut fields = Vec::new();
+    for descriptor in descriptors {
+        fields.push(GroupField::of(descriptor)?);
+    }
+    Ok(Group { index: *index, fields })
 }
 
-/// As in [`Dispatch::push_constants`], with the size that the pipeline layout must have for them.
+/// The push constants of `entry`, with the size that the pipeline layout must have for them.
 fn push_constants(
     entry: &EntryPoint,
     interface: &Interface,
     scope: &Scope<'_>,
-) -> Option<((String, u32, u32), u64)> {
+) -> Option<(PushConstants, u64)> {
+    let (block, ..) = entry.push_constants.as_ref()?;
     let (offset, size) = layout::push_range(entry)?;
-    let ty = interface.blocks.get(&entry.push_constants.as_ref()?.0)?;
-    let whole = scope.table().layout(ty)?.size.max(u64::from(offset) + u64::from(size));
-    Some(((scope.rust(ty), offset, size), whole.checked_next_multiple_of(4)?))
+    let ty = interface.blocks.get(block)?;
+    let end = u64::from(offset) + u64::from(size);
+    let whole_size = scope.table().layout(ty)?.size.max(end).checked_next_multiple_of(4)?;
+    Some((PushConstants { ty: scope.rust(ty), offset, size }, whole_size))
 }
 
 impl WgpuModule {
@@ -149,76 +163,56 @@ impl WgpuModule {
         scope: &Scope<'_>,
         taken: &mut Names,
     ) {
-        for (name, pooled) in &self.groups {
-            let resources = taken.unique(name);
-            let bound = taken.unique(&format!("Bound{name}"));
+        for GroupNames { wanted, pooled } in &self.groups {
+            let resources = taken.unique(wanted);
+            let bound = taken.unique(&format!("Bound{wanted}"));
             code.undocumented()
                 .statement(format_args!("pub use self::shader::groups::{pooled} as {resources}"));
             code.item(format_args!("What [`{resources}::bind`] makes.")).statement(format_args!(
                 "pub type {bound} = shader::BindGroup<{resources}<'static>>"
             ));
         }
-        let entries = || module.interface.entry_points.iter().zip(&self.stages);
-        for ((name, _), stage) in entries() {
+        for stage in &self.stages {
             if let Some(pooled) = &stage.pipeline {
-                let name = taken.unique(&format!("{}Pipeline", camel(name)));
+                let name = taken.unique(&format!("{}Pipeline", camel_of_any_case(&stage.name)));
                 code.undocumented()
                     .statement(format_args!("pub use self::shader::pipelines::{pooled} as {name}"));
             }
         }
-        code.item("Each entry point's part of a pipeline layout.").block(
-            "pub mod stages",
-            |code| {
-                code.undocumented().statement("use super::shader::{Group as _, Stage, groups}");
-                entries().for_each(|((name, _), stage)| stage.write(code, name));
-            },
-        );
+
+        code.item("Each entry point's part of a pipeline layout.").open("pub mod stages");
+        code.undocumented().statement("use super::shader::{Group as _, Stage, groups}");
+        for stage in &self.stages {
+            stage.write(code);
+        }
+        code.close();
+
         self.write_push_constants(code, &module.interface);
         loaded::write(code, module, &self.stages, overrides, scope, taken);
     }
 
     /// A setter for each block of push constants, since a draw is not ours to make.
     fn write_push_constants(&self, code: &mut Writer, interface: &Interface) {
-        let blocks =
-            interface.entry_points.values().zip(&self.stages).filter_map(|(entry, stage)| {
-                Some((&entry.push_constants.as_ref()?.0, stage.dispatch.push_constants.as_ref()?))
-            });
-        let blocks: SortedMap<_, _> = blocks.collect();
+        let mut blocks = SortedMap::new();
+        for stage in &self.stages {
+            if let Some((block, ..)) = &interface.entry_points[&stage.name].push_constants
+                && let Some(constants) = &stage.dispatch.push_constants
+            {
+                blocks.insert(block, constants);
+            }
+        }
         let mut taken = Names::default();
-        for (name, (ty, offset, size)) in &blocks {
-            let what = if blocks.len() == 1 {
-                "push_constants".to_owned()
+        for (name, PushConstants { ty, offset, size }) in &blocks {
+            let function = if blocks.len() == 1 {
+                "set_push_constants".to_owned()
             } else {
-                names::bare_snake(name)
+                taken.unique(&format!("set_{}", names::bare_snake(name)))
             };
-            let function = taken.unique(&format!("set_{what}"));
             code.item(format_args!("Sets {}. The pipeline must have been set.", quoted(name)))
                 .block(
                     format_args!("pub fn {function}(pass: &mut impl shader::Pass, values: &{ty})"),
-                    |code| {
-                        code.line(format_args!("shader::push(pass, {offset}, {size}, values);"));
-                    },
+                    format_args!("shader::push(pass, {offset}, {size}, values);"),
                 );
         }
-    }
-}
-
-impl Stage {
-    fn write(&self, code: &mut Writer, name: &str) {
-        let groups = self
-            .dispatch
-            .groups
-            .iter()
-            .map(|(index, group)| format!("({index}, groups::{group}::LAYOUT)"));
-        code.item(format_args!("The entry point {}.", quoted(name))).constant(
-            &self.constant,
-            "Stage",
-            format_args!(
-                "Stage {{ name: {}, groups: &[{}], immediate_size: {} }}",
-                name.to_expr(),
-                groups.collect::<Vec<_>>().join(", "),
-                self.immediate_size
-            ),
-        );
     }
 }
