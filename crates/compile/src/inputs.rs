@@ -10,33 +10,66 @@ use kernelsmith_exec::cache::{Inputs, Lookups, Snapshot, Store};
 use kernelsmith_inspect::lookups::{self, Probes};
 use kernelsmith_model::{Digest, SortedSet, limits, text};
 
-/// What a job's compiler is told, by the settings, the environment and response files.
+/// What a job's compiler is given, by the settings, the environment and response files.
 pub(crate) struct Instructions {
     pub flags: Vec<String>,
     /// The files that the flags name, such as the response files themselves.
     pub named: Vec<String>,
     /// The include folders, as far as they can be told without the compiler.
-    folders: SortedSet<String>,
+    folders: Vec<String>,
 }
 
 impl Instructions {
     pub(crate) fn new(unit: &Unit, ambient: &Ambient, context: &Context) -> Self {
         let workspace = &context.workspace;
-        let flags = [unit.options.flags.as_slice(), &ambient.flags].concat();
+        let mut flags = unit.options.flags.clone();
+        flags.extend_from_slice(&ambient.flags);
         let flags = flags::with_response_files(&flags, &workspace.root);
-        let pieces = flags.iter().flat_map(|flag| flag.split(['=', ',', '@']));
-        let words = pieces.flat_map(|piece| piece.split(' ').chain([piece]));
-        let named: SortedSet<_> =
-            words.filter(|word| workspace.root.join(word).is_file()).collect();
-        let folders =
-            unit.options.include.iter().chain(&ambient.folders).map(|it| workspace.portable(it));
-        let of_flags = flags::include_dirs(&flags).into_iter().map(|it| workspace.portable(it));
-        Self {
-            named: named.into_iter().map(|file| workspace.portable(file)).collect(),
-            folders: folders.chain(of_flags).collect(),
-            flags,
+
+        let mut named = Vec::new();
+        for file in &files_named_by(&flags, &workspace.root) {
+            named.push(workspace.portable(file));
+        }
+        let mut folders = Vec::new();
+        for folder in &unit.options.include {
+            folders.push(workspace.portable(folder));
+        }
+        for folder in &ambient.folders {
+            folders.push(workspace.portable(folder));
+        }
+        for folder in flags::include_dirs(&flags) {
+            folders.push(workspace.portable(folder));
+        }
+        Self { flags, named, folders }
+    }
+}
+
+/// The parts of `flags` that are paths of files, absolute or from `root`.
+fn files_named_by(flags: &[String], root: &Path) -> SortedSet<String> {
+    let mut files = SortedSet::new();
+    let mut keep_if_file = |word: &str| {
+        if root.join(word).is_file() {
+            files.insert(word.to_owned());
+        }
+    };
+    for flag in flags {
+        for piece in flag.split(['=', ',', '@']) {
+            for word in piece.split(' ') {
+                keep_if_file(word);
+            }
+            // A path may have spaces.
+            keep_if_file(piece);
         }
     }
+    files
+}
+
+pub(crate) fn digests_of(files: &[String], snapshot: &Snapshot<'_>) -> Vec<Digest> {
+    let mut digests = Vec::new();
+    for file in files {
+        digests.push(snapshot.digest(file));
+    }
+    digests
 }
 
 /// What a compiler takes from the environment.
@@ -49,115 +82,181 @@ pub(crate) struct Ambient {
 pub(crate) struct Collector<'a> {
     pub context: &'a Context,
     pub store: &'a Store,
-    pub(crate) snapshot: &'a Snapshot<'a>,
+    pub snapshot: &'a Snapshot<'a>,
     pub installation: &'a Installation,
 }
 
+/// Paths, by whom they belong to.
+struct ByOwner {
+    user: SortedSet<String>,
+    /// The toolchain, or a pinned dependency.
+    system: SortedSet<String>,
+}
+
+#[derive(Hash)]
+struct ProbesKey {
+    purpose: &'static str,
+    headers: Vec<Digest>,
+}
+
 impl Collector<'_> {
-    pub(crate) fn inputs(&self, unit: &Unit, told: &Instructions, reads: &Reads) -> Inputs {
-        let workspace = &self.context.workspace;
-        let read = reads.files.iter().filter(|file| !defines::is_ours(file, workspace));
-        let read = read.map(|file| workspace.portable(file)).chain(told.named.iter().cloned());
-        let is_system = |file: &String| {
-            unit.is_pinned(&workspace.resolve(file)) || self.installation.owns(file)
-        };
-        let (system, mut own): (SortedSet<_>, SortedSet<_>) =
-            read.chain([unit.source.clone()]).partition(is_system);
-        let (folders, system_folders) = self.folders(&own, told, reads);
+    pub(crate) fn inputs(&self, unit: &Unit, instructions: &Instructions, reads: &Reads) -> Inputs {
+        let mut files = self.files(unit, instructions, reads);
+        let folders = self.folders(&files.user, instructions, reads);
 
-        let mut texts: Vec<_> = own.iter().map(|file| self.text(file)).collect();
-        texts.push(lookups::as_directives(&told.flags, &unit.options.defines));
-        let system_probes = self.system_probes(&system);
-        let probes = Probes::of(texts.iter().map(String::as_str), &system_probes);
+        let mut texts = self.texts(&files.user);
+        texts.push(lookups::as_directives(&instructions.flags, &unit.options.defines));
+        let system_probes = self.system_probes(&files.system);
+        let mut probes = probes_in(&texts, &system_probes);
+        probes.names.extend(reads.missing.clone());
+        let has_unknown_lookups = probes.is_incomplete
+            || system_probes.is_incomplete
+            || texts.iter().any(|text| lookups::may_paste_an_operator(text))
+            || reads.search_path.is_none();
 
-        let assembled = texts
-            .iter()
-            .filter(|_| !reads.covers_assembler)
-            .flat_map(|it| lookups::assembler_files(it));
-        let assembled: Vec<_> = assembled.map(|name| self.find(name?, &folders)).collect();
-        let has_unknown_reads = assembled.contains(&None);
+        let mut has_unknown_reads = false;
+        if !reads.covers_assembler {
+            for text in &texts {
+                for name in lookups::assembler_files(text) {
+                    match name.and_then(|name| self.find_for_assembler(name, &folders.user)) {
+                        Some(file) => {
+                            files.user.insert(file);
+                        }
+                        None => has_unknown_reads = true,
+                    }
+                }
+            }
+        }
         if has_unknown_reads {
             self.context.notice(format!(
-                "{} is compiled on every build, because the file of an `.incbin` or `.include` in it cannot be told; write the file's name out",
+                "{} is compiled on every build, because the file of an `.incbin` or `.include` \
+                 in it cannot be told; write the file's name out",
                 unit.origin
             ));
         }
-        own.extend(assembled.into_iter().flatten());
+
         Inputs {
+            own: lookups_of(files.user, probes.names, folders.user),
+            system: lookups_of(files.system, system_probes.names, folders.system),
             names_checkout: reads.names_checkout,
             reads_clock: texts.iter().any(|text| lookups::reads_clock(text)),
-            has_unknown_lookups: probes.is_incomplete
-                || system_probes.is_incomplete
-                || texts.iter().any(|text| lookups::may_paste_an_operator(text))
-                || reads.search_path.is_none(),
+            has_unknown_lookups,
             has_unknown_reads,
-            own: Lookups {
-                read: own.into_iter().collect(),
-                probed: probes.names.into_iter().chain(reads.missing.iter().cloned()).collect(),
-                folders: folders.into_iter().collect(),
-            },
-            system: Lookups {
-                read: system.into_iter().collect(),
-                probed: system_probes.names.into_iter().collect(),
-                folders: system_folders.into_iter().collect(),
-            },
         }
+    }
+
+    /// The files that were read: the source, its headers, and those that the flags name.
+    fn files(&self, unit: &Unit, instructions: &Instructions, reads: &Reads) -> ByOwner {
+        let workspace = &self.context.workspace;
+        let mut all = instructions.named.clone();
+        all.push(unit.source.clone());
+        for file in &reads.files {
+            if !defines::is_ours(file, workspace) {
+                all.push(workspace.portable(file));
+            }
+        }
+
+        let mut user = Vec::new();
+        let mut system = Vec::new();
+        for file in all {
+            if unit.is_pinned(&workspace.resolve(&file)) || self.installation.owns(&file) {
+                system.push(file);
+            } else {
+                user.push(file);
+            }
+        }
+        ByOwner { user: SortedSet::from_iter(user), system: SortedSet::from_iter(system) }
     }
 
     /// The folders that were searched: the user's, and those that the compiler searches by itself.
     fn folders(
         &self,
-        own: &SortedSet<String>,
-        told: &Instructions,
+        users_files: &SortedSet<String>,
+        instructions: &Instructions,
         reads: &Reads,
-    ) -> (SortedSet<String>, SortedSet<String>) {
+    ) -> ByOwner {
         let workspace = &self.context.workspace;
-        let is_users = |folder: &String| {
-            Path::new(folder).is_relative()
-                || !self.installation.owns(folder)
-                    && own.iter().any(|file| Path::new(file).starts_with(folder))
-        };
-        let searched = reads.search_path.iter().flatten().map(|folder| workspace.portable(folder));
-        let (mut users, system): (SortedSet<_>, SortedSet<_>) = searched.partition(is_users);
+        let mut user = instructions.folders.clone();
+        let mut system = Vec::new();
+        for folder in reads.search_path.as_deref().unwrap_or_default() {
+            let folder = workspace.portable(folder);
+            let is_users = Path::new(&folder).is_relative()
+                || (!self.installation.owns(&folder)
+                    && users_files.iter().any(|file| Path::new(file).starts_with(&folder)));
+            if is_users {
+                user.push(folder);
+            } else {
+                system.push(folder);
+            }
+        }
         // `#include "x.h"` first looks beside the file that says so. A response file includes nothing.
-        let includers = own.iter().filter(|file| {
-            !told.named.contains(file)
-                || reads.files.iter().any(|it| workspace.portable(it) == **file)
-        });
-        users.extend(
-            includers.filter_map(|file| Some(workspace.portable(Path::new(file).parent()?))),
-        );
-        users.extend(told.folders.iter().cloned());
-        (users, system)
+        for file in users_files {
+            let may_include = !instructions.named.contains(file)
+                || reads.files.iter().any(|read| workspace.portable(read) == *file);
+            if may_include && let Some(folder) = Path::new(file).parent() {
+                user.push(workspace.portable(folder));
+            }
+        }
+        ByOwner { user: SortedSet::from_iter(user), system: SortedSet::from_iter(system) }
     }
 
     /// Scanning thousands of headers takes a while, so the result is cached by their contents.
     fn system_probes(&self, headers: &SortedSet<String>) -> Probes {
-        let digests: Vec<_> = headers.iter().map(|file| self.snapshot.digest(file)).collect();
-        let key = Digest::of(&("probes", digests));
-        self.store.get(key).unwrap_or_else(|| {
-            let texts: Vec<_> = headers.iter().map(|file| self.text(file)).collect();
-            let probes = Probes::of(texts.iter().map(String::as_str), &Probes::default());
-            self.store.put(key, &[&probes]);
-            probes
-        })
+        let digests = digests_of(headers.as_slice(), self.snapshot);
+        let key = Digest::of(&ProbesKey { purpose: "probes", headers: digests });
+        if let Some(probes) = self.store.get(key) {
+            return probes;
+        }
+        let probes = probes_in(&self.texts(headers), &Probes::default());
+        self.store.put(key, &[&probes]);
+        probes
     }
 
-    /// As the assembler finds a file: in the working directory, and then in the include folders.
-    fn find(&self, name: &str, folders: &SortedSet<String>) -> Option<String> {
+    /// The assembler looks for a file in the working directory, and then in the include folders.
+    fn find_for_assembler(&self, name: &str, folders: &SortedSet<String>) -> Option<String> {
         let workspace = &self.context.workspace;
-        let folders = ["."].into_iter().chain(folders.iter().map(String::as_str));
-        let mut found =
-            folders.map(|it| workspace.resolve(it).join(name)).filter(|it| it.is_file());
-        // The order of the folders is not kept, so a name that several of them have is unknown.
-        let first = found.next()?;
-        (workspace.root.join(name).is_file() || found.next().is_none())
-            .then(|| workspace.portable(first))
+        let in_root = workspace.root.join(name);
+        if in_root.is_file() {
+            return Some(workspace.portable(&in_root));
+        }
+        let mut found = None;
+        for folder in folders {
+            let file = workspace.resolve(folder).join(name);
+            if file.is_file() {
+                // The order of the folders is not kept, so a name that several have is unknown.
+                if found.is_some() {
+                    return None;
+                }
+                found = Some(workspace.portable(&file));
+            }
+        }
+        found
     }
 
     /// A file that cannot be read is not settled either, so its job's result is not stored.
-    fn text(&self, file: &str) -> String {
-        let bytes = files::read(&self.context.workspace.resolve(file), limits::SOURCE_BYTES);
-        text::lossy(bytes.unwrap_or_default())
+    fn texts(&self, files: &SortedSet<String>) -> Vec<String> {
+        let mut texts = Vec::new();
+        for file in files {
+            let bytes = files::read(&self.context.workspace.resolve(file), limits::SOURCE_BYTES);
+            texts.push(text::lossy(bytes.unwrap_or_default()));
+        }
+        texts
+    }
+}
+
+/// The names that `texts` ask about with `__has_include`.
+pub(crate) fn probes_in(texts: &[String], earlier: &Probes) -> Probes {
+    Probes::of(texts.iter().map(String::as_str), earlier)
+}
+
+pub(crate) fn lookups_of(
+    read: SortedSet<String>,
+    probed: SortedSet<String>,
+    folders: SortedSet<String>,
+) -> Lookups {
+    Lookups {
+        read: read.into_iter().collect(),
+        probed: probed.into_iter().collect(),
+        folders: folders.into_iter().collect(),
     }
 }

@@ -7,10 +7,10 @@ use kernelsmith_config::plan::{HostCode, Kind, Unit};
 use kernelsmith_context::{Context, Workspace};
 use kernelsmith_exec::cache::{Inputs, Snapshot, Store, Watcher};
 use kernelsmith_exec::{Executor, Record, Worker};
-use kernelsmith_model::{Digest, Error, ErrorCode, Location, Result, Scrutiny, Target};
+use kernelsmith_model::{Digest, ErrorCode, Result, Scrutiny, Target};
 
-use crate::Tools;
-use crate::inputs::{Collector, Instructions};
+use crate::inputs::{self, Collector, Instructions};
+use crate::tools::Tools;
 
 /// How many lists of inputs are kept per job, for branches whose headers include different files.
 const LISTS_KEPT: usize = 4;
@@ -24,13 +24,14 @@ pub(crate) struct Runner<'a> {
     dumping: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct JobOutput {
     pub compiled: Compiled,
     pub inputs: Inputs,
     /// The tools, with the contents of the files that the flags name. Later steps key on it too.
     pub identity: Digest,
     /// No code was generated, and `compiled` has only names and types.
-    pub(crate) is_outline: bool,
+    pub is_outline: bool,
 }
 
 /// The tools, local or portable, and the contents of the files that the flags name.
@@ -69,11 +70,11 @@ struct JobKey {
     /// Becomes [`JobOutput::identity`].
     identity: Digest,
     /// The contents of the files that the flags name.
-    named: Digest,
-    told: Instructions,
+    named_files: Digest,
+    instructions: Instructions,
     is_outline: bool,
     /// What the job read in earlier builds.
-    lists: Vec<Inputs>,
+    earlier_inputs: Vec<Inputs>,
 }
 
 impl JobKey {
@@ -118,7 +119,7 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn run(&self, job: &Job<'_>, tools: &Tools, worker: &Worker<'_>) -> FinishedJob {
-        self.cached_or(job, tools, false, worker, || tools.toolchain.compile(job, worker))
+        self.cached_or(job, tools, false, worker, &|| tools.toolchain.compile(job, worker))
     }
 
     /// For an editor's check: the job's result if that is cached, and otherwise its outline.
@@ -130,21 +131,19 @@ impl<'a> Runner<'a> {
             return whole;
         }
         if !is_parsed_for_checks(job.unit) {
-            let (compiled, inputs, identity) = Default::default();
-            let output = JobOutput { compiled, inputs, identity, is_outline: true };
+            let output = JobOutput { is_outline: true, ..JobOutput::default() };
             return FinishedJob { result: Ok(output), record: Record::default(), is_cached: false };
         }
         let outline = || Ok(outliner.outline(job, worker)?.into_compiled(job.target()));
-        self.cached_or(job, tools, true, worker, outline)
+        self.cached_or(job, tools, true, worker, &outline)
     }
 
     fn key(&self, job: &Job<'_>, tools: &Tools, is_outline: bool) -> JobKey {
         let snapshot = &self.snapshot;
         let unit = job.unit;
-        let told = Instructions::new(unit, &tools.ambient, self.context);
-        let named: Vec<_> = told.named.iter().map(|file| snapshot.digest(file)).collect();
-        let named = Digest::of(&named);
-        let identity = Digest::of(&ToolsKey { tools: tools.identity, named_files: named });
+        let instructions = Instructions::new(unit, &tools.ambient, self.context);
+        let named_files = Digest::of(&inputs::digests_of(&instructions.named, snapshot));
+        let identity = Digest::of(&ToolsKey { tools: tools.identity, named_files });
         let digest = Digest::of(&SettingsKey {
             identity,
             source: &unit.source,
@@ -158,20 +157,24 @@ impl<'a> Runner<'a> {
             dumping: self.dumping,
             is_outline,
         });
-        let lists = self.store.get(digest).unwrap_or_default();
-        JobKey { digest, identity, named, told, is_outline, lists }
+        let earlier_inputs = self.store.get(digest).unwrap_or_default();
+        JobKey { digest, identity, named_files, instructions, is_outline, earlier_inputs }
     }
 
     fn cached(&self, key: &JobKey) -> Option<FinishedJob> {
-        let mut usable = key.lists.iter().filter(|inputs| !self.snapshot.has_twin_headers(inputs));
-        usable.find_map(|inputs| {
+        for inputs in &key.earlier_inputs {
+            if self.snapshot.has_twin_headers(inputs) {
+                continue;
+            }
             let fingerprint = self.snapshot.fingerprint(inputs);
             let entry = Digest::of(&ResultKey { settings: key.digest, inputs: fingerprint });
-            let (compiled, record) = self.store.get(entry)?;
-            self.watcher.watch(inputs);
-            let result = Ok(key.output(compiled, inputs.clone()));
-            Some(FinishedJob { result, record, is_cached: true })
-        })
+            if let Some((compiled, record)) = self.store.get(entry) {
+                self.watcher.watch(inputs);
+                let result = Ok(key.output(compiled, inputs.clone()));
+                return Some(FinishedJob { result, record, is_cached: true });
+            }
+        }
+        None
     }
 
     fn cached_or(
@@ -180,73 +183,89 @@ impl<'a> Runner<'a> {
         tools: &Tools,
         is_outline: bool,
         worker: &Worker<'_>,
-        work: impl Fn() -> Result<Compiled>,
+        work: &dyn Fn() -> Result<Compiled>,
     ) -> FinishedJob {
-        let Self { context, store, snapshot, .. } = self;
-        let unit = job.unit;
         if let Some(finished) = self.cached(&self.key(job, tools, is_outline)) {
             return finished;
         }
-        snapshot.wait_for_the_clock();
+        self.snapshot.wait_for_the_clock();
         let key = self.key(job, tools, is_outline);
         worker.assign(job.to_string(), key.identity);
-        let portable = ToolsKey { tools: tools.portable_identity(worker), named_files: key.named };
+        let portable =
+            ToolsKey { tools: tools.portable_identity(worker), named_files: key.named_files };
         worker.assign_portable_tools(Digest::of(&portable));
-        let (result, record) = self.despite_the_launcher(worker, work);
+
+        let (result, record) = self.retry_without_launcher(worker, work);
         let is_cached = worker.steps().all_were_cached();
-        let result = result.map(|mut compiled| {
-            for location in compiled.locations_mut() {
-                location.file = context.workspace.tidy(&location.file);
-            }
-            let is_pinned = |at: &Location| unit.is_pinned(&context.workspace.resolve(&at.file));
-            compiled.warnings.retain(|warning| !warning.location.as_ref().is_some_and(is_pinned));
-            let installation = tools.toolchain.installation();
-            let collector = Collector { context, store, snapshot, installation };
-            let inputs = collector.inputs(unit, &key.told, &compiled.reads);
-            let output = key.output(compiled, inputs);
-            self.keep(key.digest, key.lists, &output, &record);
-            output
-        });
-        FinishedJob { result, record, is_cached }
+        let mut compiled = match result {
+            Ok(compiled) => compiled,
+            Err(error) => return FinishedJob { result: Err(error), record, is_cached },
+        };
+        tidy_messages(&mut compiled, job.unit, &self.context.workspace);
+        let collector = Collector {
+            context: self.context,
+            store: self.store,
+            snapshot: &self.snapshot,
+            installation: tools.toolchain.installation(),
+        };
+        let inputs = collector.inputs(job.unit, &key.instructions, &compiled.reads);
+        let output = key.output(compiled, inputs);
+        self.keep(key, &output, &record);
+        FinishedJob { result: Ok(output), record, is_cached }
     }
 
-    fn despite_the_launcher(
+    /// Does `work`, and once more without the launcher if that gave bad output. A damaged entry in
+    /// sccache's storage would otherwise fail every build of the team.
+    fn retry_without_launcher(
         &self,
         worker: &Worker<'_>,
-        work: impl Fn() -> Result<Compiled>,
+        work: &dyn Fn() -> Result<Compiled>,
     ) -> (Result<Compiled>, Record) {
-        let attempt = || worker.log.capture(&work);
-        let first = attempt();
-        // A damaged entry in sccache's storage would otherwise fail every build of the team.
-        let is_bad = |error: &&Error| {
-            error.code() == ErrorCode::BadOutput && worker.spent().iter().any(|it| it.is_launched)
-        };
-        let Some(error) = first.0.as_ref().err().filter(is_bad) else { return first };
-        self.executor.launcher.give_up_all(error.title());
-        attempt()
+        let (result, record) = worker.log.capture(work);
+        if let Err(error) = &result
+            && error.code() == ErrorCode::BadOutput
+            && worker.spent().iter().any(|command| command.is_launched)
+        {
+            self.executor.launcher.give_up_all(error.title());
+            return worker.log.capture(work);
+        }
+        (result, record)
     }
 
-    fn keep(
-        &self,
-        key: Digest,
-        mut lists: Vec<Inputs>,
-        JobOutput { compiled, inputs, .. }: &JobOutput,
-        record: &Record,
-    ) {
+    /// Has Cargo watch the job's inputs, and stores its result if those inputs determine it.
+    fn keep(&self, key: JobKey, output: &JobOutput, record: &Record) {
+        let JobOutput { compiled, inputs, .. } = output;
         self.watcher.watch(inputs);
         let Some(fingerprint) = self.snapshot.settled_fingerprint(inputs) else {
-            return self.context.note_unsettled_input();
+            self.context.note_unsettled_input();
+            return;
         };
-        if inputs.allow_direct_hit()
+        let is_reusable = inputs.allow_direct_hit()
             && !self.snapshot.has_twin_headers(inputs)
-            && compiled.artifacts.iter().all(|it| it.image.is_settled())
-        {
-            let entry = Digest::of(&ResultKey { settings: key, inputs: fingerprint });
-            self.store.put(entry, &[compiled, record]);
-            lists.retain(|older| older != inputs);
-            lists.insert(0, inputs.clone());
-            lists.truncate(LISTS_KEPT);
-            self.store.put(key, &[&lists]);
+            && compiled.artifacts.iter().all(|artifact| artifact.image.is_settled());
+        if !is_reusable {
+            return;
         }
+        let entry = Digest::of(&ResultKey { settings: key.digest, inputs: fingerprint });
+        self.store.put(entry, &[compiled, record]);
+
+        let mut lists = vec![inputs.clone()];
+        for earlier in key.earlier_inputs {
+            if earlier != *inputs && lists.len() < LISTS_KEPT {
+                lists.push(earlier);
+            }
+        }
+        self.store.put(key.digest, &[&lists]);
     }
+}
+
+/// Gives each file one spelling, and drops the warnings about the headers of dependencies.
+fn tidy_messages(compiled: &mut Compiled, unit: &Unit, workspace: &Workspace) {
+    for location in compiled.locations_mut() {
+        location.file = workspace.tidy(&location.file);
+    }
+    compiled.warnings.retain(|warning| match &warning.location {
+        Some(location) => !unit.is_pinned(&workspace.resolve(&location.file)),
+        None => true,
+    });
 }

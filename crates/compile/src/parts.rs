@@ -8,107 +8,152 @@ use kernelsmith_model::{
 };
 
 use crate::job::JobOutput;
-use crate::{Tools, stub};
+use crate::stub;
+use crate::tools::Tools;
 
 pub(crate) struct Parts<'a> {
     pub unit: &'a Unit,
     targets: Vec<Target>,
     outputs: Vec<JobOutput>,
+    lacks_an_output: bool,
 }
 
-/// Sorts results by module: the jobs of one unit, or of all units of one of `libraries`. A module
-/// with a job that gave nothing is left out.
+/// Sorts the `outputs` of `jobs` by module: the jobs of one unit, or of all units of one of
+/// `libraries`. A module with a job that gave nothing is left out.
 pub(crate) fn gather<'a>(
-    results: Vec<(&Job<'a>, Option<JobOutput>)>,
+    jobs: &[Job<'a>],
+    mut outputs: Vec<Option<JobOutput>>,
     libraries: &'a [Unit],
 ) -> Vec<Parts<'a>> {
     let mut modules = SortedMap::new();
-    let mut broken = SortedSet::new();
-    for (job, output) in results {
-        let library = libraries.iter().find(|whole| job.unit.library() == Some(&whole.name));
+    for (at, job) in jobs.iter().enumerate() {
+        let library = libraries.iter().find(|library| job.unit.library() == Some(&library.name));
         let unit = library.unwrap_or(job.unit);
-        let key = (unit.backend, &unit.name);
-        let Some(output) = output else {
-            broken.insert(key);
+        let empty =
+            Parts { unit, targets: Vec::new(), outputs: Vec::new(), lacks_an_output: false };
+        let parts = modules.entry((unit.backend, &unit.name)).or_insert(empty);
+        let Some(output) = outputs[at].take() else {
+            parts.lacks_an_output = true;
             continue;
         };
-        let parts =
-            modules.entry(key).or_insert(Parts { unit, targets: Vec::new(), outputs: Vec::new() });
-        parts.targets = Target::distinct(parts.targets.iter().chain(&job.targets).cloned());
+        for target in &job.targets {
+            if !parts.targets.contains(target) {
+                parts.targets.push(target.clone());
+            }
+        }
         parts.outputs.push(output);
     }
-    modules.into_iter().filter(|(key, _)| !broken.contains(key)).map(|(_, parts)| parts).collect()
+
+    let mut complete = Vec::new();
+    for (_, parts) in modules {
+        if !parts.lacks_an_output {
+            complete.push(parts);
+        }
+    }
+    complete
 }
 
 /// Takes out the modules that lack code. Objects are linked all together, so if one of a backend's
 /// lacks it, the others go too.
 pub(crate) fn take_outlines<'a>(modules: &mut Vec<Parts<'a>>) -> Vec<Parts<'a>> {
-    let is_outline = |parts: &Parts<'_>| parts.outputs.iter().any(|output| output.is_outline);
-    let linked_by =
-        |parts: &Parts<'_>| (parts.unit.kind == Kind::Linked).then_some(parts.unit.backend);
-    let unlinkable: SortedSet<_> =
-        modules.iter().filter(|it| is_outline(it)).filter_map(linked_by).collect();
-    let lacks_code = |it: &mut Parts<'_>| {
-        is_outline(it) || linked_by(it).is_some_and(|it| unlinkable.contains(&it))
-    };
-    modules.extract_if(.., lacks_code).collect()
+    let mut unlinkable = SortedSet::new();
+    for parts in &*modules {
+        if parts.is_linked() && parts.has_outline() {
+            unlinkable.insert(parts.unit.backend);
+        }
+    }
+    let mut outlines = Vec::new();
+    for parts in std::mem::take(modules) {
+        if parts.has_outline() || (parts.is_linked() && unlinkable.contains(&parts.unit.backend)) {
+            outlines.push(parts);
+        } else {
+            modules.push(parts);
+        }
+    }
+    outlines
 }
 
 impl Parts<'_> {
+    fn is_linked(&self) -> bool {
+        self.unit.kind == Kind::Linked
+    }
+
+    fn has_outline(&self) -> bool {
+        self.outputs.iter().any(|output| output.is_outline)
+    }
+
     /// A stub with the outputs' names and types. `known` names the kernels of a linked source.
     pub(crate) fn stub(&self, backends: Backends, known: &stub::Lookup<'_>) -> Result<Product> {
-        let artifacts = self.outputs.iter().flat_map(|output| &output.compiled.artifacts);
-        let found = artifacts.flat_map(|artifact| &artifact.image.kernels);
-        let is_linked = self.unit.kind == Kind::Linked;
-        let mut kernels = if is_linked { known(self.unit).0 } else { SortedMap::new() };
-        kernels.extend(found.map(|kernel| (kernel.name.clone(), kernel.symbol.clone())));
+        let mut found = Vec::new();
+        for output in &self.outputs {
+            for artifact in &output.compiled.artifacts {
+                for kernel in &artifact.image.kernels {
+                    found.push((kernel.name.clone(), kernel.symbol.clone()));
+                }
+            }
+        }
+        let mut kernels = if self.is_linked() { known(self.unit).0 } else { SortedMap::new() };
+        kernels.extend(found);
         let names = (kernels, self.interface()?);
         let prediction = &backends.driver(self.unit.backend)?.prediction;
         Ok(stub::product(self.unit, prediction, &self.targets, names))
     }
 
     pub(crate) fn package(&self, tools: &Tools, worker: &Worker<'_>) -> Result<Product> {
-        let identities: Vec<_> = self.outputs.iter().map(|output| output.identity).collect();
+        let mut identities = Vec::new();
+        let mut artifacts = Vec::new();
+        for output in &self.outputs {
+            identities.push(output.identity);
+            artifacts.append(&mut output.compiled.artifacts.clone());
+        }
         worker.assign(self.unit.origin.clone(), Digest::of(&identities));
-        let compiled = || self.outputs.iter().map(|output| &output.compiled);
-        let artifacts = compiled().flat_map(|compiled| compiled.artifacts.clone()).collect();
         let artifacts = tools.toolchain.package(self.unit, &self.targets, artifacts, worker)?;
+
         let mut product = Product::new(self.unit, artifacts);
-        compiled().flat_map(|it| &it.notices).for_each(|it| worker.context().notice(it));
-        let of_packaging = messages::warnings(&worker.log.printed());
-        let warnings: SortedSet<_> =
-            compiled().flat_map(|it| &it.warnings).chain(&of_packaging).collect();
-        product.module.warnings = warnings.into_iter().cloned().collect();
+        let mut warnings = Vec::new();
+        for JobOutput { compiled, inputs, .. } in &self.outputs {
+            for notice in &compiled.notices {
+                worker.context().notice(notice);
+            }
+            warnings.append(&mut compiled.warnings.clone());
+            product.inputs.push(inputs.clone());
+            product.relocatable.extend(compiled.relocatable.clone());
+        }
+        warnings.append(&mut messages::warnings(&worker.log.printed()));
+        product.module.warnings = SortedSet::from_iter(warnings).into_vec();
         product.module.interface = self.interface()?;
         product.targets.clone_from(&self.targets);
-        product.inputs = self.outputs.iter().map(|output| output.inputs.clone()).collect();
-        product.relocatable =
-            compiled().flat_map(|compiled| compiled.relocatable.clone()).collect();
         Ok(product)
     }
 
     /// The interfaces of all targets as one. The host's code is compiled once, so they must agree.
     fn interface(&self) -> Result<Option<Interface>> {
-        let described = self.outputs.iter().filter_map(|JobOutput { compiled, .. }| {
-            Some((&compiled.artifacts.first()?.image.target, compiled.interface.as_ref()?))
-        });
+        let mut seen: Vec<(&Target, &Interface)> = Vec::new();
         let mut merged: Option<Interface> = None;
-        for (at, (target, interface)) in described.clone().enumerate() {
-            for (earlier_target, earlier) in described.clone().take(at) {
-                if let Some(Difference { name, before, after }) =
-                    earlier.differences(interface).first()
-                {
-                    let title = format!(
-                        "{}: `{name}` has `{before}` on {earlier_target}, and `{after}` on {target}",
-                        self.unit.origin
-                    );
-                    return Err(Error::new(ErrorCode::BadBindings, title).help(
-                        "one Rust type serves all targets: declare it the same for each, or set `bindings = false` for this file",
-                    ));
+        for JobOutput { compiled, .. } in &self.outputs {
+            let Some(artifact) = compiled.artifacts.first() else { continue };
+            let Some(interface) = &compiled.interface else { continue };
+            let target = &artifact.image.target;
+            for (earlier_target, earlier) in &seen {
+                if let Some(difference) = earlier.differences(interface).first() {
+                    return Err(self.disagreement(difference, earlier_target, target));
                 }
             }
+            seen.push((target, interface));
             merged.get_or_insert_default().absorb(interface);
         }
         Ok(merged)
+    }
+
+    fn disagreement(&self, difference: &Difference, first: &Target, second: &Target) -> Error {
+        let Difference { name, before, after } = difference;
+        let title = format!(
+            "{}: `{name}` has `{before}` on {first}, and `{after}` on {second}",
+            self.unit.origin
+        );
+        Error::new(ErrorCode::BadBindings, title).help(
+            "one Rust type serves all targets: declare it the same for each, \
+             or set `bindings = false` for this file",
+        )
     }
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use kernelsmith_backend::Job;
 use kernelsmith_context::sync::lock;
 use kernelsmith_context::{Context, variables};
+use kernelsmith_exec::Costs;
 use kernelsmith_exec::cache::Store;
-use kernelsmith_exec::{Cost, Costs};
 use kernelsmith_model::protocol::{CommandTiming, JobTiming, Timings};
 use kernelsmith_model::{Digest, SortedMap};
 
@@ -29,12 +29,22 @@ struct State {
     this_build: Timings,
 }
 
+/// A build is known by its package and its first source, so that its history serves every
+/// checkout and profile.
+#[derive(Hash)]
+struct HistoryKey<'a> {
+    purpose: &'static str,
+    package: Option<String>,
+    first_source: Option<&'a String>,
+}
+
 impl<'a> History<'a> {
-    /// A build is known by its package and its first source, so that its history serves every
-    /// checkout and profile.
     pub(crate) fn load(context: &Context, store: &'a Store, jobs: &[Job<'_>]) -> Self {
-        let package = context.env.text(&variables::PACKAGE_NAME);
-        let key = Digest::of(&("history", package, jobs.first().map(|job| &job.unit.origin)));
+        let key = Digest::of(&HistoryKey {
+            purpose: "history",
+            package: context.env.text(&variables::PACKAGE_NAME),
+            first_source: jobs.first().map(|job| &job.unit.origin),
+        });
         let by_job = store.get(key).unwrap_or_default();
         let began = Instant::now();
         let state = State { by_job, saved: began, this_build: Timings::default() };
@@ -46,13 +56,22 @@ impl<'a> History<'a> {
     }
 
     pub(crate) fn time(&self, title: &str) -> Option<Duration> {
-        Some(lock(&self.state).by_job.get(title)?.values().map(|cost| cost.time).sum())
+        let state = lock(&self.state);
+        let mut total = Duration::ZERO;
+        for cost in state.by_job.get(title)?.values() {
+            total += cost.time;
+        }
+        Some(total)
     }
 
     /// In milliseconds.
     pub(crate) fn weight(&self, job: &Job<'_>) -> u64 {
-        let known = self.time(&job.to_string()).and_then(|it| u32::try_from(it.as_millis()).ok());
-        known.map_or(job.unit.size / BYTES_PER_MILLISECOND, u64::from)
+        if let Some(time) = self.time(&job.to_string())
+            && let Ok(milliseconds) = u32::try_from(time.as_millis())
+        {
+            return milliseconds.into();
+        }
+        job.unit.size / BYTES_PER_MILLISECOND
     }
 
     pub(crate) fn note(&self, job: JobTiming) {
@@ -62,7 +81,10 @@ impl<'a> History<'a> {
             return;
         }
         // A stage that came from a cache keeps the cost of when it last ran.
-        state.by_job.entry(job.title.clone()).or_default().extend(costs_of(&job.commands));
+        let costs = state.by_job.entry(job.title.clone()).or_default();
+        for (stage, cost) in costs_of(&job.commands) {
+            costs.insert(stage, cost);
+        }
         state.this_build.jobs.push(job);
         if state.saved.elapsed() > SAVE_INTERVAL {
             state.saved = Instant::now();
@@ -73,18 +95,23 @@ impl<'a> History<'a> {
     /// The timings of this build, if it ran any command.
     pub(crate) fn finish(self) -> Option<Timings> {
         let mut state = lock(&self.state);
-        (!state.this_build.jobs.is_empty()).then(|| {
-            self.store.put(self.key, &[&state.by_job]);
-            Timings { elapsed: self.began.elapsed(), ..std::mem::take(&mut state.this_build) }
-        })
+        if state.this_build.jobs.is_empty() {
+            return None;
+        }
+        self.store.put(self.key, &[&state.by_job]);
+        Some(Timings { elapsed: self.began.elapsed(), ..std::mem::take(&mut state.this_build) })
     }
 }
 
 fn costs_of(commands: &[CommandTiming]) -> Costs {
     let mut costs = Costs::new();
-    for command in commands.iter().filter(|it| !it.was_stopped && it.peak_bytes.is_some()) {
-        let Cost { time, peak_bytes } = costs.entry(command.stage.clone()).or_default();
-        (*time, *peak_bytes) = (*time + command.elapsed, command.peak_bytes.max(*peak_bytes));
+    for command in commands {
+        if command.was_stopped || command.peak_bytes.is_none() {
+            continue;
+        }
+        let cost = costs.entry(command.stage.clone()).or_default();
+        cost.time += command.elapsed;
+        cost.peak_bytes = cost.peak_bytes.max(command.peak_bytes);
     }
     costs
 }

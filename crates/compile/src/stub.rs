@@ -1,12 +1,12 @@
 //! Modules with their names and no code, for documentation and type checks.
 
-use kernelsmith_backend::{Artifact, Backends, Driver, Prediction, Product};
+use kernelsmith_backend::{Artifact, Backends, Prediction, Product};
+use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Kind, Plan, Unit};
-use kernelsmith_config::{Config, TargetList};
 use kernelsmith_context::Context;
 use kernelsmith_model::{Backend, Blob, Image, Interface, Kernel, SortedMap, SortedSet, Target};
 
-use crate::Built;
+use crate::built::Built;
 
 /// The symbol of each of a module's kernels by its name, and the module's interface.
 type Names = (SortedMap<String, String>, Option<Interface>);
@@ -24,11 +24,13 @@ pub fn replace(
     known: &Lookup<'_>,
 ) {
     let mut replaced = SortedSet::new();
-    for unit in plan.modules().into_iter().map(|module| module.unit) {
-        let stubs = backends.driver(unit.backend).ok().and_then(Driver::stubs);
-        let Some(stubs) = stubs.filter(|_| !matches!(unit.kind, Kind::Prebuilt(_))) else {
+    for module in plan.modules() {
+        let unit = module.unit;
+        let Ok(driver) = backends.driver(unit.backend) else { continue };
+        let Some(stubs) = driver.stubs() else { continue };
+        if matches!(unit.kind, Kind::Prebuilt(_)) {
             continue;
-        };
+        }
         replaced.insert((unit.backend, unit.name.clone()));
         let mut targets = targets(backends, context, config, stubs, Some(unit), unit.backend);
         targets.retain(|target| unit.is_for(target));
@@ -39,36 +41,51 @@ pub fn replace(
         built.products.push(product(unit, stubs, &targets, known(unit)));
     }
     if !replaced.is_empty() {
-        let stubs = built.products.iter().filter(|product| product.module.stub);
-        let lacks_types =
-            |it: &Product| it.unit.options.has_bindings() && it.module.interface.is_none();
-        let names = if stubs.clone().any(lacks_types) {
-            "; a module has bindings only if an export or the baseline was written with `bindings`"
-        } else if stubs.flat_map(|it| &it.module.images).any(|image| image.kernels_unknown) {
-            "; a kernel has a constant only if an export or the baseline names it"
-        } else {
-            ""
-        };
-        context.notice(format!("the kernels are stubs, which cannot be loaded: DOCS_RS, KERNELSMITH_STUB or `stub` is set{names}"));
+        context.notice(format!(
+            "the kernels are stubs, which cannot be loaded: \
+             DOCS_RS, KERNELSMITH_STUB or `stub` is set{}",
+            clause_on_missing_names(&built.products)
+        ));
     }
     plan.remove(&replaced);
 }
 
-pub fn product(
+/// The end of the notice about stubs, which says what the generated code lacks.
+fn clause_on_missing_names(products: &[Product]) -> &'static str {
+    let mut clause = "";
+    for Product { unit, module, .. } in products {
+        if !module.stub {
+            continue;
+        }
+        if unit.options.has_bindings() && module.interface.is_none() {
+            return "; a module has bindings only if an export or the baseline was written with `bindings`";
+        }
+        if module.images.iter().any(|image| image.kernels_unknown) {
+            clause = "; a kernel has a constant only if an export or the baseline names it";
+        }
+    }
+    clause
+}
+
+pub(crate) fn product(
     unit: &Unit,
     prediction: &Prediction,
     targets: &[Target],
-    (kernels, interface): Names,
+    (symbols, interface): Names,
 ) -> Product {
-    let kernels: Vec<_> =
-        kernels.into_iter().map(|(name, symbol)| Kernel::named(name, symbol)).collect();
-    let artifacts = (prediction.images)(unit, targets).into_iter().map(|(target, format)| {
-        let image = Image::new(target, format, kernels.clone());
-        let image = Image { kernels_unknown: kernels.is_empty(), ..image };
-        Artifact { image, bytes: Blob::default() }
-    });
-    let mut product = Product::new(unit, artifacts.collect());
-    (product.module.stub, product.module.interface) = (true, interface);
+    let mut kernels = Vec::new();
+    for (name, symbol) in symbols {
+        kernels.push(Kernel::named(name, symbol));
+    }
+    let mut artifacts = Vec::new();
+    for (target, format) in (prediction.images)(unit, targets) {
+        let mut image = Image::new(target, format, kernels.clone());
+        image.kernels_unknown = kernels.is_empty();
+        artifacts.push(Artifact { image, bytes: Blob::default() });
+    }
+    let mut product = Product::new(unit, artifacts);
+    product.module.stub = true;
+    product.module.interface = interface;
     product
 }
 
@@ -83,6 +100,9 @@ pub fn targets(
 ) -> Vec<Target> {
     let own = unit.and_then(|unit| unit.targets.clone());
     let named = own.or_else(|| backends.named_targets(backend, context, config));
-    let targets = Target::distinct(named.iter().flat_map(TargetList::exact).cloned());
+    let targets = match &named {
+        Some(list) => Target::distinct(list.exact().cloned()),
+        None => Vec::new(),
+    };
     if targets.is_empty() { (stubs.default_targets)(&context.platform) } else { targets }
 }

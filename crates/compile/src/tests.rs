@@ -1,13 +1,18 @@
-use kernelsmith_config::plan::{self, Selection};
+use kernelsmith_backend::Backends;
+use kernelsmith_config::Config;
+use kernelsmith_config::plan::{self, Plan, Selection};
+use kernelsmith_context::Context;
+use kernelsmith_exec::Executor;
+use kernelsmith_model::{Jobs, Result, SortedMap};
 use kernelsmith_testing::{METAL_AS_SOURCE, Sandbox};
 
-use super::*;
+use crate::{Built, Compilation};
 
 pub(crate) const METAL: Backends =
     Backends { drivers: &[&kernelsmith_metal::DRIVER], has_wesl: false };
 
 /// Two sources, of which only `a` includes a header.
-pub fn sandbox() -> Sandbox {
+pub(crate) fn sandbox() -> Sandbox {
     Sandbox::with(&[
         ("kernelsmith.toml", &format!("{METAL_AS_SOURCE}include = [\"first\", \"second\"]\n")),
         ("kernels/a.metal", "#include <size.h>\nkernel void a() {}\n"),
@@ -16,13 +21,13 @@ pub fn sandbox() -> Sandbox {
     ])
 }
 
-pub fn planned(context: &Context, config: &Config) -> Plan {
-    let (sources, folder) =
-        ([Selection::Dir("kernels".into())], context.workspace.out_dir.join("sources"));
+pub(crate) fn planned(context: &Context, config: &Config) -> Plan {
+    let sources = [Selection::Dir("kernels".into())];
+    let folder = context.workspace.out_dir.join("sources");
     plan::plan(context, config, &METAL.languages(), &sources, &[], &[], &folder).unwrap()
 }
 
-pub fn compiled(context: &Context, config: &Config, plan: &Plan) -> (Built, Result<()>) {
+pub(crate) fn compiled(context: &Context, config: &Config, plan: &Plan) -> (Built, Result<()>) {
     let work = context.workspace.out_dir.join("work");
     let executor = &Executor::new(context, &config.execution, &work, false, "test");
     let mut built = Built::default();

@@ -12,6 +12,9 @@ use kernelsmith_model::{Backend, Compiler, Digest, Error, ErrorCode, Result, Sor
 
 use crate::inputs::Ambient;
 
+/// The tools of each backend that has something to compile.
+pub(crate) type Toolbox = SortedMap<Backend, Tools>;
+
 pub struct Tools {
     backend: Backend,
     driver: &'static Driver,
@@ -51,29 +54,22 @@ impl Tools {
         worker: &Worker<'_>,
     ) -> Result<Self> {
         let backend = driver.backend;
-        check_kind(backend, settings.targets.as_ref())?;
+        if let Some(targets) = &settings.targets {
+            check_kind(backend, targets)?;
+        }
         let toolchain = (driver.find)(&Probe { backend, context, config: settings, worker })?;
         let installation = toolchain.installation();
         installation.watch(context);
 
         let identity =
             Digest::of(&BackendKey { backend, tools: driver.identity(installation, worker) });
-        let with_flags = [Role::Flags, Role::Tuning].map(|role| driver.variables_with(role));
-        let texts = with_flags.into_iter().flatten().filter_map(|it| context.env.text(it));
-        let ambient = Ambient {
-            flags: texts.flat_map(|text| flags::split(&text)).collect(),
-            folders: driver
-                .variables_with(Role::IncludePath)
-                .flat_map(|it| context.env.paths(it))
-                .collect(),
-        };
         Ok(Self {
             backend,
             driver,
             identity,
             portable_identity: OnceLock::new(),
             chosen_by_flags: SortedMap::new(),
-            ambient,
+            ambient: ambient(driver, context),
             toolchain,
             targets: OnceLock::new(),
         })
@@ -90,17 +86,18 @@ impl Tools {
         let context = worker.context();
         let root = &context.workspace.root;
         let settings = config.backend(self.backend);
-        let all = &unit.options.flags;
-        let own = all.strip_prefix(settings.options.flags.as_slice()).unwrap_or(all);
-        if self.chosen_by_flags.contains_key(all)
-            || !flags::may_choose_tools(&flags::with_response_files(own, root), root)
+        let all_flags = &unit.options.flags;
+        let own_flags =
+            all_flags.strip_prefix(settings.options.flags.as_slice()).unwrap_or(all_flags);
+        if self.chosen_by_flags.contains_key(all_flags)
+            || !flags::may_choose_tools(&flags::with_response_files(own_flags, root), root)
         {
             return Ok(());
         }
         let mut settings = settings.clone();
-        settings.options.flags.clone_from(all);
+        settings.options.flags.clone_from(all_flags);
         let tools = Self::with_settings(self.driver, context, &settings, worker)?;
-        self.chosen_by_flags.insert(all.clone(), tools);
+        self.chosen_by_flags.insert(all_flags.clone(), tools);
         Ok(())
     }
 
@@ -134,21 +131,23 @@ impl Tools {
         config: &Config,
         worker: &Worker<'_>,
     ) -> Result<Vec<Target>> {
-        let probe =
-            Probe { backend: self.backend, context, config: config.backend(self.backend), worker };
-        let choose = || {
-            let own_variable = context.env.get(&Variable::targets(self.backend));
-            let wanted = match own_variable {
-                Some(_) => None,
-                None => self.toolchain.targets_from_variables(&probe)?,
-            };
-            self.resolve(wanted.as_ref().or(probe.config.targets.as_ref()), &probe)
-        };
-        self.targets.get_or_init(choose).clone()
+        let backend = self.backend;
+        let probe = Probe { backend, context, config: config.backend(backend), worker };
+        self.targets.get_or_init(|| self.choose_targets(&probe)).clone()
+    }
+
+    /// Our own variable, which the settings hold already, wins over the variables of other tools.
+    fn choose_targets(&self, probe: &Probe<'_>) -> Result<Vec<Target>> {
+        if probe.context.env.get(&Variable::targets(self.backend)).is_none()
+            && let Some(wanted) = self.toolchain.targets_from_variables(probe)?
+        {
+            return self.resolve(Some(&wanted), probe);
+        }
+        self.resolve(probe.config.targets.as_ref(), probe)
     }
 
     /// The targets of each job of `unit`. There are none if all targets are out of its range.
-    pub fn jobs(
+    pub(crate) fn jobs(
         &self,
         unit: &Unit,
         context: &Context,
@@ -157,13 +156,9 @@ impl Tools {
     ) -> Result<Vec<Vec<Target>>> {
         let mut targets = match &unit.targets {
             Some(own) => {
-                let probe = Probe {
-                    backend: self.backend,
-                    context,
-                    config: config.backend(self.backend),
-                    worker,
-                };
-                check_kind(self.backend, Some(own))?;
+                let backend = self.backend;
+                check_kind(backend, own)?;
+                let probe = Probe { backend, context, config: config.backend(backend), worker };
                 self.resolve(Some(own), &probe)?
             }
             None => self.targets(context, config, worker)?,
@@ -177,12 +172,30 @@ impl Tools {
     }
 }
 
-fn check_kind(backend: Backend, list: Option<&TargetList>) -> Result<()> {
-    let choices = list.into_iter().flat_map(|list| &list.0);
-    Error::all(choices.filter(|choice| !Language::of(backend).takes(&choice.value)).map(|choice| {
-        choice.origin.error(
-            ErrorCode::BadTarget,
-            format!("`{}` is no target of the {backend} backend", choice.value),
-        )
-    }))
+fn ambient(driver: &Driver, context: &Context) -> Ambient {
+    let mut flags = Vec::new();
+    for role in [Role::Flags, Role::Tuning] {
+        for variable in driver.variables_with(role) {
+            if let Some(text) = context.env.text(variable) {
+                flags.append(&mut flags::split(&text));
+            }
+        }
+    }
+    let mut folders = Vec::new();
+    for variable in driver.variables_with(Role::IncludePath) {
+        folders.append(&mut context.env.paths(variable));
+    }
+    Ambient { flags, folders }
+}
+
+/// Refuses the targets in `list` that are another backend's.
+fn check_kind(backend: Backend, list: &TargetList) -> Result<()> {
+    let mut errors = Vec::new();
+    for choice in &list.0 {
+        if !Language::of(backend).takes(&choice.value) {
+            let title = format!("`{}` is no target of the {backend} backend", choice.value);
+            errors.push(choice.origin.error(ErrorCode::BadTarget, title));
+        }
+    }
+    Error::all(errors)
 }

@@ -21,13 +21,17 @@ const FOLDER: &str = "git";
 fn places(commit: &PinnedCommit, config: &Config, context: &Context) -> Vec<PathBuf> {
     let folders = Digest::of_bytes(commit.include.join("\n").as_bytes());
     let name = Path::new(FOLDER).join(format!("{}-{folders:.8}", commit.rev));
-    let shared = config.execution.cache.iter().map(|cache| cache.folder.join(&name));
-    shared.chain([context.workspace.out_dir.join("kernelsmith").join(&name)]).collect()
+    let mut places = Vec::new();
+    if let Some(cache) = &config.execution.cache {
+        places.push(cache.folder.join(&name));
+    }
+    places.push(context.workspace.out_dir.join("kernelsmith").join(&name));
+    places
 }
 
 /// The checkout of `commit`, if this machine has one that is as it was fetched.
 pub(super) fn find(commit: &PinnedCommit, config: &Config, context: &Context) -> Option<PathBuf> {
-    places(commit, config, context).into_iter().find(|place| is_intact(place))
+    places(commit, config, context).iter().find(|place| is_intact(place)).cloned()
 }
 
 pub(super) fn find_or_fetch(
@@ -36,9 +40,12 @@ pub(super) fn find_or_fetch(
     worker: &Worker<'_>,
 ) -> Result<PathBuf> {
     let context = worker.context();
-    let place = find(commit, config, context).map_or_else(|| fetch(commit, config, worker), Ok)?;
+    let place = match find(commit, config, context) {
+        Some(place) => place,
+        None => fetch(commit, config, worker)?,
+    };
     // The commit's id stands for the headers, so Cargo need not run the script when they are gone.
-    context.never_watch(super::real(&place).unwrap_or_else(|| place.clone()));
+    context.never_watch(real_path(&place).unwrap_or_else(|| place.clone()));
     Ok(place)
 }
 
@@ -48,16 +55,12 @@ fn fetch(commit: &PinnedCommit, config: &Config, worker: &Worker<'_>) -> Result<
         return Err(Error::new(ErrorCode::FetchFailed, format!("the build is offline, as {why}")));
     }
     let places = places(commit, config, context);
-    let locked = places.iter().find_map(|place| Some((place, lock(place).ok()?)));
-    let (place, _lock) = locked.ok_or_else(|| {
-        Error::new(ErrorCode::Io, format!("cannot lock or write {}", places[0].display()))
-    })?;
+    let (place, _lock) = lock_first(&places)?;
     // Another build may have fetched it while this one waited for the lock.
     if is_intact(place) {
         return Ok(place.clone());
     }
-    let sum = place.with_extension("sum");
-    if place.exists() && sum.exists() {
+    if place.exists() && place.with_extension("sum").exists() {
         context.notice(format!(
             "the headers of `{}` in {} have been changed, so they are fetched again; to edit them, name a copy with {}",
             commit.name,
@@ -70,14 +73,28 @@ fn fetch(commit: &PinnedCommit, config: &Config, worker: &Worker<'_>) -> Result<
 
     let partial = place.with_extension("partial");
     fs::remove_dir_all(&partial).ok();
-    let fetched = git::fetch(commit, &partial, worker).and_then(|()| {
-        let digest = digest_of(&partial).map_err(Error::io("read", &partial))?;
-        files::write_if_changed(&sum, digest.to_string().as_bytes())?;
-        fs::remove_dir_all(place).ok();
-        fs::rename(&partial, place).map_err(Error::io("create", place))
-    });
+    let fetched = git::fetch(commit, &partial, worker).and_then(|()| install(&partial, place));
     fs::remove_dir_all(&partial).ok();
-    fetched.map(|()| place.clone())
+    fetched?;
+    Ok(place.clone())
+}
+
+/// The first of `places` that can be written, and its lock.
+fn lock_first(places: &[PathBuf]) -> Result<(&PathBuf, File)> {
+    for place in places {
+        if let Ok(lock) = lock(place) {
+            return Ok((place, lock));
+        }
+    }
+    Err(Error::new(ErrorCode::Io, format!("cannot lock or write {}", places[0].display())))
+}
+
+/// Makes the folder `fetched` the checkout at `place`.
+fn install(fetched: &Path, place: &Path) -> Result<()> {
+    let digest = digest_of(fetched).map_err(Error::io("read", fetched))?;
+    files::write_if_changed(&place.with_extension("sum"), digest.to_string().as_bytes())?;
+    fs::remove_dir_all(place).ok();
+    fs::rename(fetched, place).map_err(Error::io("create", place))
 }
 
 fn is_intact(place: &Path) -> bool {
@@ -87,7 +104,7 @@ fn is_intact(place: &Path) -> bool {
 
 /// Covers the name of each file, and its contents or where it links to.
 fn digest_of(checkout: &Path) -> std::io::Result<Digest> {
-    let mut listing = Vec::new();
+    let mut listing = String::new();
     for entry in walkdir::WalkDir::new(checkout).sort_by_file_name() {
         let entry = entry?;
         let (kind, contents) = if entry.file_type().is_symlink() {
@@ -98,28 +115,30 @@ fn digest_of(checkout: &Path) -> std::io::Result<Digest> {
             continue;
         };
         let name = entry.path().strip_prefix(checkout).unwrap_or(entry.path());
-        listing
-            .extend(format!("{kind} {} {}\n", Digest::of_bytes(&contents), name.display()).bytes());
+        let line = format!("{kind} {} {}\n", Digest::of_bytes(&contents), name.display());
+        listing.push_str(&line);
     }
-    Ok(Digest::of_bytes(&listing))
+    Ok(Digest::of_bytes(listing.as_bytes()))
 }
 
 /// The system releases the lock when its holder ends, however it ends.
 fn lock(place: &Path) -> std::io::Result<File> {
-    place.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(parent) = place.parent() {
+        fs::create_dir_all(parent)?;
+    }
     let file = File::create(place.with_extension("lock"))?;
-    file.lock().map(|()| file)
+    file.lock()?;
+    Ok(file)
 }
 
 /// Removes the checkouts in the folder `cache`, and no folder of another name.
 pub fn remove_checkouts(cache: &Path) -> Result<()> {
-    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    for entry in fs::read_dir(cache.join(FOLDER)).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_checkout = name.split_once('-').is_some_and(|(rev, folders)| {
-            [40, 64].contains(&rev.len()) && folders.len() == 8 && is_hex(rev) && is_hex(folders)
-        });
-        if is_checkout && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+    let Ok(entries) = fs::read_dir(cache.join(FOLDER)) else { return Ok(()) };
+    for entry in entries {
+        let Ok(entry) = entry else { continue };
+        if is_name_of_checkout(&entry.file_name().to_string_lossy())
+            && entry.file_type().is_ok_and(|kind| kind.is_dir())
+        {
             let place = entry.path();
             let _lock = lock(&place).map_err(Error::io("lock", &place))?;
             fs::remove_dir_all(&place).map_err(Error::io("remove", &place))?;
@@ -127,4 +146,15 @@ pub fn remove_checkouts(cache: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Compilers do not take the `\\?\` paths that Windows resolves to.
+pub(super) fn real_path(path: &Path) -> Option<PathBuf> {
+    if cfg!(windows) { std::path::absolute(path).ok() } else { path.canonicalize().ok() }
+}
+
+fn is_name_of_checkout(name: &str) -> bool {
+    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let Some((rev, folders)) = name.split_once('-') else { return false };
+    matches!(rev.len(), 40 | 64) && folders.len() == 8 && is_hex(rev) && is_hex(folders)
 }

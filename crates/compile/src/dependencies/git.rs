@@ -58,35 +58,8 @@ pub(super) fn fetch(commit: &PinnedCommit, into: &Path, worker: &Worker<'_>) -> 
     if !repository.run(&["cat-file", "-t", rev])?.lines().any(|line| line == "commit") {
         return Err(Error::new(ErrorCode::FetchFailed, "that id is not a commit's"));
     }
-    let listing = into.join(".git/listing");
-    worker.run(
-        &repository.git.clone().args(["ls-tree", "-r", "-t", "-z", rev]).stdout_to(&listing),
-    )?;
-    let tree = Tree::parse(&text::lossy(files::read(&listing, limits::PRODUCT_BYTES)?));
-
-    // Where a link leads is only known once it is checked out, so this takes a round for each.
-    let mut patterns = SortedSet::new();
-    let mut paths: SortedSet<_> = include.iter().cloned().collect();
-    loop {
-        let known = patterns.len();
-        for path in paths.clone() {
-            match repository.follow(&tree, &path) {
-                Destination::Folder(folder) => {
-                    paths.extend(tree.links_in(&folder));
-                    patterns.insert(pattern(&folder) + if folder.is_empty() { "*" } else { "/" });
-                }
-                Destination::File(file) | Destination::UnreadLink(file) => {
-                    patterns.insert(pattern(&file));
-                }
-                Destination::Submodule { .. } | Destination::Nowhere => {}
-            }
-        }
-        if patterns.len() == known {
-            break;
-        }
-        repository.check_out(rev, &patterns)?;
-    }
-
+    let tree = repository.tree(rev)?;
+    let paths = repository.check_out_with_links(rev, &tree, include)?;
     for folder in include {
         refuse_unless_folder(folder, repository.follow(&tree, folder))?;
     }
@@ -132,14 +105,19 @@ impl<'a> Repository<'a> {
             .without_variables(OF_ANOTHER_REPOSITORY)
             // Nobody sees a build script's prompt, so it would wait for ever.
             .env("GIT_TERMINAL_PROMPT", "0")
-            .env("SSH_ASKPASS_REQUIRE", "force")
-            .args(CONFIGURATION.iter().flat_map(|setting| ["-c", setting]));
-        if cfg!(unix) {
-            git = git.args(["-c", "core.symlinks=true"]);
+            .env("SSH_ASKPASS_REQUIRE", "force");
+        for &setting in CONFIGURATION {
+            git = git.arg("-c").arg(setting);
         }
-        // The URL is in no file of the repository, which a build that is killed leaves behind.
+        if cfg!(unix) {
+            git = git.arg("-c").arg("core.symlinks=true");
+        }
         let beside_crate = worker.context().workspace.root.join(url);
-        let url = beside_crate.to_str().filter(|_| beside_crate.exists()).unwrap_or(url);
+        let url = match beside_crate.to_str() {
+            Some(path) if beside_crate.exists() => path,
+            _ => url,
+        };
+        // The URL is in no file of the repository, which a build that is killed leaves behind.
         git = if hide_passwords(url) == url {
             git.arg("-c").arg(format!("remote.origin.url={url}"))
         } else {
@@ -159,25 +137,73 @@ impl<'a> Repository<'a> {
         Ok(self.worker.run(&self.git.clone().args(arguments))?.text)
     }
 
+    fn tree(&self, rev: &str) -> Result<Tree> {
+        let listing = self.folder.join(".git/listing");
+        let list = self.git.clone().args(["ls-tree", "-r", "-t", "-z", rev]);
+        self.worker.run(&list.stdout_to(&listing))?;
+        Ok(Tree::parse(&text::lossy(files::read(&listing, limits::PRODUCT_BYTES)?)))
+    }
+
+    /// Checks out `folders` and all that their links lead to. Returns the folders and the links.
+    fn check_out_with_links(
+        &self,
+        rev: &str,
+        tree: &Tree,
+        folders: &[String],
+    ) -> Result<SortedSet<String>> {
+        let mut patterns = SortedSet::new();
+        let mut paths = SortedSet::from_iter(folders.to_vec());
+        // Where a link leads is only known once it is checked out, so this takes a round for each.
+        loop {
+            let mut links = Vec::new();
+            let mut found = Vec::new();
+            for path in &paths {
+                match self.follow(tree, path) {
+                    Destination::Folder(folder) => {
+                        links.append(&mut tree.links_in(&folder));
+                        found.push(pattern(&folder) + if folder.is_empty() { "*" } else { "/" });
+                    }
+                    Destination::File(file) | Destination::UnreadLink(file) => {
+                        found.push(pattern(&file));
+                    }
+                    Destination::Submodule { .. } | Destination::Nowhere => {}
+                }
+            }
+            paths.extend(links);
+            let known = patterns.len();
+            patterns.extend(found);
+            if patterns.len() == known {
+                return Ok(paths);
+            }
+            self.check_out(rev, &patterns)?;
+        }
+    }
+
     fn check_out(&self, rev: &str, patterns: &SortedSet<String>) -> Result<()> {
-        let lines: String = patterns.iter().flat_map(|pattern| [pattern, "\n"]).collect();
+        let lines = patterns.as_slice().join("\n") + "\n";
         files::write_if_changed(&self.folder.join(".git/info/sparse-checkout"), lines.as_bytes())?;
-        self.run(&["checkout", "--quiet", "--force", "--detach", rev]).map(drop)
+        self.run(&["checkout", "--quiet", "--force", "--detach", rev])?;
+        Ok(())
     }
 
     fn follow(&self, tree: &Tree, path: &str) -> Destination {
-        tree.follow(path, |link| {
-            Some(fs::read_link(self.folder.join(link)).ok()?.to_str()?.replace('\\', "/"))
+        tree.follow(path, &|link| {
+            let target = fs::read_link(self.folder.join(link)).ok()?;
+            Some(target.to_str()?.replace('\\', "/"))
         })
     }
 
     /// A compiler passes over a dangling link, and takes the next header of its name. So each link that
     /// leads to no file of the commit becomes a header that fails.
     fn replace_dead_links(&self, tree: &Tree, paths: &SortedSet<String>) -> Result<()> {
-        let is_dead = |path: &&String| {
-            !matches!(self.follow(tree, path), Destination::File(_) | Destination::Folder(_))
-        };
-        for path in paths.iter().filter(is_dead).collect::<Vec<_>>() {
+        // All are followed before any is replaced, because one dead link may lead to another.
+        let mut dead = Vec::new();
+        for path in paths {
+            if !matches!(self.follow(tree, path), Destination::File(_) | Destination::Folder(_)) {
+                dead.push(path);
+            }
+        }
+        for path in dead {
             let file = self.folder.join(path);
             fs::remove_file(&file).map_err(Error::io("remove", &file))?;
             let text =

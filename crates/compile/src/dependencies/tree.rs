@@ -34,35 +34,42 @@ pub(super) enum Destination {
 impl Tree {
     /// `listing` is what `git ls-tree -r -t -z` prints.
     pub(super) fn parse(listing: &str) -> Self {
-        let entry = |line: &str| {
-            let (about, path) = line.split_once('\t')?;
-            let entry = match about.split(' ').collect::<Vec<_>>()[..] {
-                ["120000", ..] => Entry::Link,
-                [_, "tree", _] => Entry::Folder,
-                [_, "commit", id] => Entry::Submodule(id.to_owned()),
+        let mut entries = Vec::new();
+        for line in listing.split('\0') {
+            let Some((about, path)) = line.split_once('\t') else { continue };
+            let (mode, object) = about.split_once(' ').unwrap_or((about, ""));
+            let entry = match object.split_once(' ') {
+                _ if mode == "120000" => Entry::Link,
+                Some(("tree", _)) => Entry::Folder,
+                Some(("commit", id)) => Entry::Submodule(id.to_owned()),
                 _ => Entry::File,
             };
-            Some((path.to_owned(), entry))
-        };
-        Self(listing.split('\0').filter_map(entry).collect())
+            entries.push((path.to_owned(), entry));
+        }
+        Self(SortedMap::from_iter(entries))
     }
 
     /// The links below `folder`, which is empty for the root.
     pub(super) fn links_in(&self, folder: &str) -> Vec<String> {
         let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-        let links = self.0.iter().filter(|(_, entry)| matches!(entry, Entry::Link));
-        links.map(|(path, _)| path).filter(|path| path.starts_with(&start)).cloned().collect()
+        let mut links = Vec::new();
+        for (path, entry) in &self.0 {
+            if matches!(entry, Entry::Link) && path.starts_with(&start) {
+                links.push(path.clone());
+            }
+        }
+        links
     }
 
     /// Follows `path` as the system would in a full checkout. `read_link` gives a link's text.
     pub(super) fn follow(
         &self,
         path: &str,
-        read_link: impl Fn(&str) -> Option<String>,
+        read_link: &dyn Fn(&str) -> Option<String>,
     ) -> Destination {
         let mut reached: Vec<String> = Vec::new();
-        // The next part is the last.
-        let mut ahead: Vec<_> = path.rsplit('/').map(str::to_owned).collect();
+        let mut ahead = Vec::new();
+        push_parts(&mut ahead, path);
         let mut links_followed = 0;
         while let Some(part) = ahead.pop() {
             match &*part {
@@ -87,12 +94,19 @@ impl Tree {
                     }
                     links_followed += 1;
                     reached.pop();
-                    ahead.extend(target.rsplit('/').map(str::to_owned));
+                    push_parts(&mut ahead, &target);
                 }
                 _ => return Destination::Nowhere,
             }
         }
         Destination::Folder(reached.join("/"))
+    }
+}
+
+/// Pushes the parts of `path` so that its first part is on top.
+fn push_parts(stack: &mut Vec<String>, path: &str) {
+    for part in path.rsplit('/') {
+        stack.push(part.to_owned());
     }
 }
 
@@ -127,7 +141,7 @@ mod tests {
             ("src/a.h/b", Destination::Nowhere),
         ] {
             let read_link = |link: &str| links.get(link).map(|&it| it.to_owned());
-            assert_eq!(tree.follow(path, read_link), expected, "{path}");
+            assert_eq!(tree.follow(path, &read_link), expected, "{path}");
         }
         assert_eq!(tree.links_in("include").len(), 4);
     }

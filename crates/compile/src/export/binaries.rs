@@ -1,6 +1,5 @@
 //! The binaries beside the manifest. Each is stored once, also when a fatbin or a bundle holds it.
 
-use std::collections::HashMap;
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
@@ -19,13 +18,13 @@ const DIGITS: usize = 12;
 
 pub(super) struct Writer<'a> {
     folder: &'a Path,
-    /// The file of each binary so far.
-    stored: HashMap<Digest, String>,
+    /// The file of each binary so far, by its digest.
+    stored: SortedMap<String, String>,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(folder: &'a Path) -> Self {
-        Self { folder, stored: HashMap::new() }
+        Self { folder, stored: SortedMap::new() }
     }
 
     /// Stores a module's images and sets their `file`. Returns the ranges of those within another.
@@ -36,17 +35,19 @@ impl<'a> Writer<'a> {
     ) -> Result<SortedMap<usize, Range<usize>>> {
         let mut largest_first: Vec<_> = (0..images.len()).collect();
         sorted::sort_by_key(&mut largest_first, |at| std::cmp::Reverse(bytes[*at].len()));
-        let mut whole = Vec::<usize>::new();
+        // The images that have a file of their own.
+        let mut holders = Vec::new();
         let mut ranges = SortedMap::new();
         for at in largest_first {
-            let holder = whole.iter().find_map(|&it| Some((it, find(&bytes[at], &bytes[it])?)));
-            images[at].file = if let Some((holder, range)) = holder {
-                ranges.insert(at, range);
-                images[holder].file.clone()
-            } else {
-                whole.push(at);
-                self.file(images[at].file.rsplit('/').next().unwrap_or_default(), &bytes[at])?
-            };
+            images[at].file =
+                if let Some((holder, range)) = find_holder(&bytes[at], &holders, bytes) {
+                    ranges.insert(at, range);
+                    images[holder].file.clone()
+                } else {
+                    holders.push(at);
+                    let name = images[at].file.rsplit('/').next().unwrap_or_default();
+                    self.file(name, &bytes[at])?
+                };
         }
         Ok(ranges)
     }
@@ -54,13 +55,14 @@ impl<'a> Writer<'a> {
     /// The name of the file that has `bytes`. A new one is `name` with their digest, so that it never
     /// replaces a file that another module or another host still needs.
     pub(super) fn file(&mut self, name: &str, bytes: &Blob) -> Result<String> {
-        if let Some(file) = self.stored.get(&bytes.digest()) {
+        let digest = bytes.digest().to_string();
+        if let Some(file) = self.stored.get(&digest) {
             return Ok(file.clone());
         }
         let (stem, extensions) = name.split_once('.').unwrap_or((name, ""));
-        let file = format!("{stem}-{:.DIGITS$}.{extensions}", bytes.digest());
+        let file = format!("{stem}-{digest:.DIGITS$}.{extensions}");
         files::write_if_changed(&self.folder.join(&file), bytes)?;
-        self.stored.insert(bytes.digest(), file.clone());
+        self.stored.insert(digest, file.clone());
         Ok(file)
     }
 }
@@ -70,25 +72,46 @@ pub(super) fn digest_in(name: &str) -> Option<&str> {
     let (stem, _extensions) = name.split_once('.')?;
     let (backend, _) = stem.split_once('-')?;
     let (_, digest) = stem.rsplit_once('-')?;
-    let is_digest = digest.len() == DIGITS && digest.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_digest = digest.len() == DIGITS && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
     (is_digest && backend.parse::<Backend>().is_ok()).then_some(digest)
 }
 
-/// Our binaries in `folder` that are not `listed`. A file is ours if its name has its own digest.
+/// Our binaries in `folder` that are not `listed`.
 pub(super) fn unlisted(folder: &Path, listed: &SortedSet<String>) -> Vec<String> {
-    let is_ours = |name: &String| {
-        let Some(digest) = digest_in(name) else { return false };
-        let bytes = files::read(&folder.join(name), limits::PRODUCT_BYTES);
-        bytes.is_ok_and(|bytes| Digest::of_bytes(&bytes).to_string().starts_with(digest))
-    };
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    names.filter(|name| !listed.contains(name)).filter(is_ours).collect()
+    let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
+    let mut unlisted = Vec::new();
+    for entry in entries {
+        if let Ok(entry) = entry
+            && let Ok(name) = entry.file_name().into_string()
+            && !listed.contains(&name)
+            && is_ours(folder, &name)
+        {
+            unlisted.push(name);
+        }
+    }
+    unlisted
 }
 
-fn find(part: &[u8], whole: &[u8]) -> Option<Range<usize>> {
-    let mut starts = (0..=whole.len().checked_sub(part.len())?).step_by(ALIGNMENT);
-    starts.find(|start| whole[*start..].starts_with(part)).map(|start| start..start + part.len())
+/// A file is ours if its name has its own digest.
+fn is_ours(folder: &Path, name: &str) -> bool {
+    let Some(digest) = digest_in(name) else { return false };
+    let Ok(bytes) = files::read(&folder.join(name), limits::PRODUCT_BYTES) else { return false };
+    Digest::of_bytes(&bytes).to_string().starts_with(digest)
+}
+
+/// The first of `holders`, which are indices into `images`, that contains `part`, and where.
+fn find_holder(part: &[u8], holders: &[usize], images: &[Blob]) -> Option<(usize, Range<usize>)> {
+    for &holder in holders {
+        let whole: &[u8] = &images[holder];
+        let mut start = 0;
+        while start + part.len() <= whole.len() {
+            if whole[start..].starts_with(part) {
+                return Some((holder, start..start + part.len()));
+            }
+            start += ALIGNMENT;
+        }
+    }
+    None
 }
 
 /// The bytes of `file`, or of a range of it, if they have `digest`. Else why not.
@@ -99,15 +122,20 @@ pub(super) fn read(
     digest: &str,
 ) -> Result<Blob, String> {
     context.watch(file);
-    let is_sound = |bytes: &Blob| bytes.digest().to_string() == digest;
-    let sound = files::read(file, limits::PRODUCT_BYTES).ok().and_then(|bytes| {
-        let bytes = Blob::from(match range {
-            Some(range) => bytes.get(range.clone())?.to_vec(),
-            None => bytes,
-        });
-        // A checkout may have given a text other line endings.
-        let as_written = || Blob::from(manifest::without_carriage_returns(&bytes));
-        if is_sound(&bytes) { Some(bytes) } else { Some(as_written()).filter(is_sound) }
-    });
-    sound.ok_or_else(|| format!("{} is missing or damaged", context.workspace.tidy(file)))
+    read_if_intact(file, range, digest)
+        .ok_or_else(|| format!("{} is missing or damaged", context.workspace.tidy(file)))
+}
+
+fn read_if_intact(file: &Path, range: Option<&Range<usize>>, digest: &str) -> Option<Blob> {
+    let mut bytes = files::read(file, limits::PRODUCT_BYTES).ok()?;
+    if let Some(range) = range {
+        bytes = bytes.get(range.clone())?.to_vec();
+    }
+    let bytes = Blob::from(bytes);
+    if bytes.digest().to_string() == digest {
+        return Some(bytes);
+    }
+    // A checkout may have given a text other line endings.
+    let as_written = Blob::from(manifest::without_carriage_returns(&bytes));
+    (as_written.digest().to_string() == digest).then_some(as_written)
 }

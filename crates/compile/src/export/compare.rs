@@ -2,9 +2,10 @@
 
 use kernelsmith_backend::{Artifact, Backends};
 use kernelsmith_config::plan::{PlannedModule, Unit};
-use kernelsmith_config::{Config, Origin, PinnedCommit, TargetList};
+use kernelsmith_config::{Config, Origin, TargetList};
 use kernelsmith_context::{Context, Variable};
-use kernelsmith_model::{Backend, Module, Rule, SortedSet, Target};
+use kernelsmith_model::json::JsonText;
+use kernelsmith_model::{Backend, Module, Rule, SortedMap, SortedSet, Target};
 
 use super::binaries;
 use super::headers::Headers;
@@ -65,11 +66,17 @@ impl<'a> Comparison<'a> {
             return Outcome::Differs(vec![format!("{} was not exported", unit.origin)]);
         };
         let mut reasons = self.other_settings(module, entry);
-        reasons.extend(entry.other_variables(self.backends, self.context));
-        reasons.extend(self.headers.differences(entry));
-        let artifacts = (0..entry.images.len())
-            .filter_map(|at| self.artifact(entry, at).map_err(|why| reasons.push(why)).ok());
-        let artifacts = artifacts.collect();
+        reasons.append(&mut self.other_dependencies(unit.backend, entry));
+        reasons.append(&mut entry.other_variables(self.backends, self.context));
+        reasons.append(&mut self.headers.differences(entry));
+        let mut artifacts = Vec::new();
+        for at in 0..entry.images.len() {
+            match self.artifact(entry, at) {
+                Ok(artifact) => artifacts.push(artifact),
+                Err(why) => reasons.push(why),
+            }
+        }
+
         let mut shortcomings = Vec::new();
         match wanted.difference(&entry.targets) {
             Some(why) if reasons.is_empty() && wanted.can_run(&entry.module) => {
@@ -112,20 +119,29 @@ impl<'a> Comparison<'a> {
         let own = unit.targets.clone();
         let named =
             own.or_else(|| self.backends.named_targets(unit.backend, self.context, self.config));
-        let mut wanted = named.as_ref().map_or_else(|| self.as_exported(unit), Wanted::of);
-        wanted.names.retain(|name| name.parse().map_or(true, |target| unit.is_for(&target)));
+        let mut wanted = match &named {
+            Some(list) => Wanted::of(list),
+            None => self.as_exported(unit),
+        };
+        wanted.names.retain(|name| match name.parse() {
+            Ok(target) => unit.is_for(&target),
+            Err(_) => true,
+        });
         wanted
     }
 
     /// With no target named, those that the unit had, or else those that its backend had.
     fn as_exported(&self, unit: &Unit) -> Wanted {
-        let of_backend =
-            self.manifest.modules.iter().filter(|it| it.module.backend == unit.backend);
-        let entries = self
-            .manifest
-            .entry_for(unit, self.context)
-            .map_or_else(|| of_backend.collect(), |own| vec![own]);
-        let mut targets: Vec<_> = entries.iter().flat_map(|it| it.targets.clone()).collect();
+        let mut targets = Vec::new();
+        if let Some(own) = self.manifest.entry_for(unit, self.context) {
+            targets.extend_from_slice(&own.targets);
+        } else {
+            for entry in &self.manifest.modules {
+                if entry.module.backend == unit.backend {
+                    targets.extend_from_slice(&entry.targets);
+                }
+            }
+        }
         // An Apple platform is chosen by the Rust target, and code for another cannot be loaded.
         let is_apple = |target: &Target| matches!(target, Target::Apple(_));
         if let Ok(driver) = self.backends.driver(unit.backend) {
@@ -135,32 +151,38 @@ impl<'a> Comparison<'a> {
                 targets = own;
             }
         }
-        let names = targets.iter().map(Target::to_string).collect();
-        Wanted { names, variable: None }
+        Wanted { names: names_of(&targets), variable: None }
     }
 
     fn other_settings(&self, module: &PlannedModule<'_>, entry: &ExportedModule) -> Vec<String> {
         let now = manifest::settings_of(self.context, module);
         let mut reasons = Vec::new();
-        for source in now.keys().chain(entry.settings.keys()).collect::<SortedSet<_>>() {
+        for source in &all_keys(&now, &entry.settings) {
             let (Some(now), Some(then)) = (now.get(source), entry.settings.get(source)) else {
                 reasons.push(format!("{source} has joined or left `{}`", module.unit.name));
                 continue;
             };
-            let show = |value: Option<&kernelsmith_model::json::JsonText>| {
-                value.map_or_else(|| "not set".to_owned(), |json| json.0.clone())
-            };
-            let changed =
-                now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key));
-            reasons.extend(changed.map(|key| {
-                format!("`{key}` is {}, and was {}", show(now.get(key)), show(then.get(key)))
-            }));
+            for key in &all_keys(now, then) {
+                if now.get(key) != then.get(key) {
+                    let now = show_setting(now.get(key));
+                    let then = show_setting(then.get(key));
+                    reasons.push(format!("`{key}` is {now}, and was {then}"));
+                }
+            }
         }
-        let now = manifest::dependencies_of(self.config, module.unit.backend);
+        reasons
+    }
+
+    fn other_dependencies(&self, backend: Backend, entry: &ExportedModule) -> Vec<String> {
+        let now = manifest::dependencies_of(self.config, backend);
         let then = &entry.dependencies;
-        for name in now.keys().chain(then.keys()).filter(|name| now.get(*name) != then.get(*name)) {
-            let [now, then] = [&now, then].map(|it| it.get(name).map_or("not set", String::as_str));
-            reasons.push(format!("the dependency `{name}` is {now}, and was {then}"));
+        let mut reasons = Vec::new();
+        for name in &all_keys(&now, then) {
+            if now.get(name) != then.get(name) {
+                let now = now.get(name).map_or("not set", String::as_str);
+                let then = then.get(name).map_or("not set", String::as_str);
+                reasons.push(format!("the dependency `{name}` is {now}, and was {then}"));
+            }
         }
         reasons
     }
@@ -170,46 +192,80 @@ impl<'a> Comparison<'a> {
         let file = self.config.export.folder.join(&image.file);
         let bytes = binaries::read(self.context, &file, entry.ranges.get(&at), &entry.images[at])?;
         let wanted = &self.config.backend(entry.module.backend).measure;
-        image.measurements.retain(|it| wanted.iter().any(|device| device.value == it.device));
+        image
+            .measurements
+            .retain(|measured| wanted.iter().any(|device| device.value == measured.device));
         Ok(Artifact { image, bytes })
     }
 }
 
 /// The variable that replaces one of the backend's dependencies with a local copy, if one does.
 pub(super) fn local_copy(context: &Context, config: &Config, backend: Backend) -> Option<Variable> {
-    let own = config.dependencies.iter().filter(|commit| commit.is_for(backend));
-    own.map(PinnedCommit::variable).find(|variable| context.env.get(variable).is_some())
+    for commit in &config.dependencies {
+        if commit.is_for(backend) && context.env.get(&commit.variable()).is_some() {
+            return Some(commit.variable());
+        }
+    }
+    None
+}
+
+fn all_keys<V>(a: &SortedMap<String, V>, b: &SortedMap<String, V>) -> SortedSet<String> {
+    let mut keys = SortedSet::new();
+    for key in a.keys() {
+        keys.insert(key.clone());
+    }
+    for key in b.keys() {
+        keys.insert(key.clone());
+    }
+    keys
+}
+
+fn show_setting(value: Option<&JsonText>) -> &str {
+    value.map_or("not set", |json| &json.0)
+}
+
+fn names_of(targets: &[Target]) -> Vec<String> {
+    let mut names = Vec::new();
+    for target in targets {
+        names.push(target.to_string());
+    }
+    names
 }
 
 impl Wanted {
     fn of(list: &TargetList) -> Self {
-        Self {
-            names: list.0.iter().map(|choice| choice.value.to_string()).collect(),
-            variable: list.0.iter().find_map(|choice| match &choice.origin {
-                Origin::Variable(variable) => Some(variable.clone()),
-                _ => None,
-            }),
+        let mut wanted = Self { names: Vec::new(), variable: None };
+        for choice in &list.0 {
+            wanted.names.push(choice.value.to_string());
+            if let Origin::Variable(variable) = &choice.origin
+                && wanted.variable.is_none()
+            {
+                wanted.variable = Some(variable.clone());
+            }
         }
+        wanted
     }
 
     /// Whether a variable names the user's GPUs, and each can run one of the module's images.
     fn can_run(&self, module: &Module) -> bool {
         let is_served = |name: &String| {
-            name.parse().is_ok_and(|gpu| module.images.iter().any(|it| it.target.serves(&gpu)))
+            name.parse()
+                .is_ok_and(|gpu| module.images.iter().any(|image| image.target.serves(&gpu)))
         };
         self.variable.is_some() && self.names.iter().all(is_served)
     }
 
     fn difference(&self, exported: &[Target]) -> Option<String> {
-        let exported: SortedSet<_> = exported.iter().map(Target::to_string).collect();
-        let wanted: SortedSet<_> = self.names.iter().cloned().collect();
-        let list = |names: &SortedSet<String>| Vec::from_iter(names.clone()).join(", ");
-        let now = list(&wanted);
-        let then = list(&exported);
+        let exported = SortedSet::from_iter(names_of(exported));
+        let wanted = SortedSet::from_iter(self.names.clone());
+        let now = wanted.as_slice().join(", ");
+        let then = exported.as_slice().join(", ");
         match &self.variable {
-            Some(variable) => (!wanted.is_subset(&exported))
-                .then(|| format!("{variable} asks for {now}, and the export has {then}")),
-            None => (wanted != exported).then(|| format!("the targets are {now}, and were {then}")),
+            Some(variable) if !wanted.is_subset(&exported) => {
+                Some(format!("{variable} asks for {now}, and the export has {then}"))
+            }
+            None if wanted != exported => Some(format!("the targets are {now}, and were {then}")),
+            _ => None,
         }
     }
 }

@@ -5,12 +5,14 @@ use std::path::Path;
 use kernelsmith_backend::Backends;
 use kernelsmith_config::Config;
 use kernelsmith_context::{Context, Role, files};
-use kernelsmith_exec::cache::{Inputs, Listings, Lookups, Watcher};
+use kernelsmith_exec::cache::{Inputs, Listings, Watcher};
 use kernelsmith_inspect::lookups::Probes;
 use kernelsmith_model::{SortedSet, limits, text};
+use walkdir::{DirEntry, WalkDir};
 
 use super::manifest::{self, ExportedModule};
 use super::variables;
+use crate::inputs;
 
 pub(super) struct Headers<'a> {
     backends: Backends,
@@ -39,20 +41,22 @@ impl<'a> Headers<'a> {
         let mut reasons = Vec::new();
         let texts = self.read_files(entry, &mut reasons);
         // The first release recorded only the names that `__has_include` had as literals.
-        let mut probed = Probes::of(texts.iter().map(String::as_str), &Probes::default()).names;
-        probed.extend(entry.probed.iter().cloned());
+        let mut probed = inputs::probes_in(&texts, &Probes::default()).names;
+        probed.extend(entry.probed.clone().into_vec());
 
         let namesakes = self.namesakes(entry, &probed);
-        let new = namesakes.difference(&entry.passed_over);
-        reasons.extend(new.map(|file| format!("{file} is new, and may be included")));
-        let was_probed = |file: &&String| {
-            probed.iter().any(|name| file.ends_with(name.trim_start_matches(['.', '/'])))
-        };
-        let gone = entry.passed_over.difference(&namesakes).filter(was_probed);
-        reasons
-            .extend(gone.filter(|file| !self.may_lack(file)).map(|file| format!("{file} is gone")));
-        reasons.extend(self.changed_listings(entry));
-        reasons.extend(self.new_include_paths(entry, &probed));
+        for file in namesakes.difference(&entry.passed_over) {
+            reasons.push(format!("{file} is new, and may be included"));
+        }
+        for file in entry.passed_over.difference(&namesakes) {
+            let was_probed =
+                probed.iter().any(|name| file.ends_with(name.trim_start_matches(['.', '/'])));
+            if was_probed && !self.may_lack(file) {
+                reasons.push(format!("{file} is gone"));
+            }
+        }
+        reasons.append(&mut self.changed_listings(entry));
+        reasons.append(&mut self.new_include_paths(entry, &probed));
         self.watch(entry, probed);
         reasons
     }
@@ -63,30 +67,46 @@ impl<'a> Headers<'a> {
         entry: &ExportedModule,
         probed: &SortedSet<String>,
     ) -> SortedSet<String> {
-        let names = entry.headers().chain(probed).chain(self.system).map(String::as_str);
-        let found = self.listings.namesakes(names, entry.folders.iter().map(String::as_str));
-        let found = found.into_iter().map(|file| self.context.workspace.portable(file));
-        found.filter(|file| !entry.files.contains_key(file)).collect()
+        let mut names = entry.headers_and(probed);
+        for name in self.system {
+            names.push(name);
+        }
+        let mut others = Vec::new();
+        for file in &self.find(names, entry.folders.as_slice()) {
+            let file = self.context.workspace.portable(file);
+            if !entry.files.contains_key(&file) {
+                others.push(file);
+            }
+        }
+        SortedSet::from_iter(others)
+    }
+
+    /// The files in `folders` that an `#include` of one of `names` could find.
+    fn find(&self, names: Vec<&str>, folders: &[String]) -> SortedSet<String> {
+        self.listings.namesakes(names.into_iter(), folders.iter().map(String::as_str))
     }
 
     /// Every file below `folder` that could be a header.
     pub(super) fn listing(&self, folder: &str) -> SortedSet<String> {
         let workspace = &self.context.workspace;
-        let is_wanted = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let path = entry.path();
-            let is_ours =
-                ["Cargo.", "kernelsmith", "."].iter().any(|start| name.starts_with(start));
-            let is_output = path == self.config.export.folder || path.join("CACHEDIR.TAG").exists();
-            entry.depth() == 0 || !is_ours && !is_output && !name.ends_with(".rs")
-        };
-        let walk = walkdir::WalkDir::new(workspace.resolve(folder)).follow_links(true);
-        let files = walk
-            .into_iter()
-            .filter_entry(is_wanted)
-            .flatten()
-            .filter(|it| it.file_type().is_file());
-        files.map(|file| workspace.portable(file.path())).collect()
+        let walk = WalkDir::new(workspace.resolve(folder)).follow_links(true).into_iter();
+        let mut files = Vec::new();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || self.may_hold_headers(entry)) {
+            if let Ok(entry) = entry
+                && entry.file_type().is_file()
+            {
+                files.push(workspace.portable(entry.path()));
+            }
+        }
+        SortedSet::from_iter(files)
+    }
+
+    fn may_hold_headers(&self, entry: &DirEntry) -> bool {
+        let name = entry.file_name().to_string_lossy();
+        let path = entry.path();
+        let is_ours = ["Cargo.", "kernelsmith", "."].iter().any(|start| name.starts_with(start));
+        let is_output = path == self.config.export.folder || path.join("CACHEDIR.TAG").exists();
+        !is_ours && !is_output && !name.ends_with(".rs")
     }
 
     /// The text of each file that is unchanged.
@@ -109,21 +129,22 @@ impl<'a> Headers<'a> {
     fn may_lack(&self, file: &str) -> bool {
         let workspace = &self.context.workspace;
         Path::new(file).is_absolute()
-            || workspace.tidy(file).starts_with("..") && workspace.is_packaged()
+            || (workspace.tidy(file).starts_with("..") && workspace.is_packaged())
     }
 
     fn changed_listings(&self, entry: &ExportedModule) -> Vec<String> {
         let mut reasons = Vec::new();
         for (folder, then) in &entry.listings {
             let now = self.listing(folder);
-            // Publishing may leave files out, and the author's build is still the one to ship.
-            let is_excused =
-                |file: &&String| self.context.workspace.is_packaged() || self.may_lack(file);
-            let gone = then.difference(&now).filter(|file| !is_excused(file));
-            reasons.extend(gone.map(|file| format!("{file} is gone")));
-            reasons.extend(
-                now.difference(then).map(|file| format!("{file} is new, and may be included")),
-            );
+            for file in then.difference(&now) {
+                // Publishing may leave files out, and the author's build is still the one to ship.
+                if !self.context.workspace.is_packaged() && !self.may_lack(file) {
+                    reasons.push(format!("{file} is gone"));
+                }
+            }
+            for file in now.difference(then) {
+                reasons.push(format!("{file} is new, and may be included"));
+            }
         }
         reasons
     }
@@ -137,7 +158,8 @@ impl<'a> Headers<'a> {
         for variable in driver.variables_with(Role::IncludePath) {
             let Some(list) = env.text(variable) else { continue };
             let folders = variables::folders_in(&list, workspace);
-            for folder in folders.iter().map(|folder| workspace.resolve(folder)) {
+            for folder in &folders {
+                let folder = workspace.resolve(folder);
                 if workspace.is_watchable(&folder) {
                     self.context.watch(folder);
                 }
@@ -145,38 +167,33 @@ impl<'a> Headers<'a> {
             if entry.variables.contains_key(&*variable.name) {
                 continue;
             }
-            let names = entry.headers().chain(probed).map(String::as_str);
-            let found = self.listings.namesakes(names, folders.iter().map(String::as_str));
-            let is_in_folders =
-                |file: &&String| folders.iter().any(|it| Path::new(file).starts_with(it));
-            if let Some(name) =
-                found.iter().find(is_in_folders).and_then(|it| it.rsplit('/').next())
-            {
-                reasons.push(format!("a folder of {variable} has a {name}, which may be included"));
+            for file in &self.find(entry.headers_and(probed), &folders) {
+                if folders.iter().any(|folder| Path::new(file).starts_with(folder)) {
+                    let name = file.rsplit('/').next().unwrap_or(file);
+                    reasons.push(format!(
+                        "a folder of {variable} has a {name}, which may be included"
+                    ));
+                    break;
+                }
             }
         }
         reasons
     }
 
     fn watch(&self, entry: &ExportedModule, probed: SortedSet<String>) {
-        let folders =
-            entry.folders.iter().filter(|it| *it != "." || entry.listings.contains_key(*it));
+        let mut read = SortedSet::new();
+        for file in entry.files.keys() {
+            read.insert(file.clone());
+        }
+        let mut folders = entry.folders.clone();
+        if !entry.listings.contains_key(".") {
+            folders.remove(".");
+        }
         self.watcher.watch(&Inputs {
-            own: Lookups {
-                read: entry.files.keys().cloned().collect(),
-                probed: probed.into_iter().collect(),
-                folders: folders.cloned().collect(),
-            },
-            system: Lookups { probed: self.system.iter().cloned().collect(), ..Lookups::default() },
+            own: inputs::lookups_of(read, probed, folders),
+            system: inputs::lookups_of(SortedSet::new(), self.system.clone(), SortedSet::new()),
             has_unknown_lookups: !entry.listings.is_empty(),
             ..Inputs::default()
         });
-    }
-}
-
-impl ExportedModule {
-    /// The files that were read, without the sources themselves.
-    pub(super) fn headers(&self) -> impl Iterator<Item = &String> {
-        self.files.keys().filter(|file| !self.settings.contains_key(*file))
     }
 }

@@ -1,26 +1,21 @@
 //! `manifest.json`: what was exported, and from what. Its format is kept: see `docs/shipping.md`.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 use std::path::Path;
 
-use kernelsmith_backend::Backends;
+use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Kind, PlannedModule, Unit};
-use kernelsmith_config::{Config, file};
 use kernelsmith_context::Context;
 use kernelsmith_model::json::{self, JsonError, JsonText};
 use kernelsmith_model::text::without_bom;
 use kernelsmith_model::{
-    Backend, Compiler, Digest, Error, ErrorCode, Interface, Kernel, Module, Result, SortedMap,
-    SortedSet, Target, impl_json,
+    Backend, Compiler, Digest, Interface, Kernel, Module, SortedMap, SortedSet, Target, impl_json,
 };
-
-use super::variables;
 
 pub(super) const NAME: &str = "manifest.json";
 /// Version 2 added dependencies, linked sources and images within files, in fields with defaults.
 /// Version 3 has the digests of variables, where the earlier ones have their values.
-const VERSION: u32 = 3;
+pub(super) const VERSION: u32 = 3;
 
 #[derive(Debug)]
 pub struct Manifest {
@@ -97,42 +92,36 @@ impl_json!(ExportedModule {
 
 pub(super) type Settings = SortedMap<String, SortedMap<String, JsonText>>;
 
-impl Manifest {
-    pub(super) fn new() -> Self {
-        let (system_headers, modules, linkages) = Default::default();
-        Self { version: VERSION, system_headers, modules, linkages }
-    }
-
-    /// The manifest in `folder`, if there is one.
-    pub fn load(backends: Backends, context: &Context, folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join(NAME);
-        context.watch(&path);
-        if path.symlink_metadata().is_err() {
-            return Ok(None);
-        }
-        let json = file::read_text(&path, ErrorCode::BadExport)?;
-        let mut manifest = Self::parse(&variables::with_local_paths(backends, json, context))
-            .map_err(|why| {
-                Error::new(ErrorCode::BadExport, format!("{} {why}", path.display())).help(
-                    "if it is an export's, delete it and export again with KERNELSMITH_EXPORT=1; \
-                 if it is not, set `export` to another folder",
-                )
-            })?;
-        if manifest.version < 3 {
-            for entry in &mut manifest.modules {
-                let values = std::mem::take(&mut entry.variables);
-                entry.record_variables(backends, &values, &context.workspace);
+impl ExportedModule {
+    /// The files that were read, without the sources themselves.
+    pub(super) fn headers(&self) -> Vec<&str> {
+        let mut headers = Vec::new();
+        for file in self.files.keys() {
+            if !self.settings.contains_key(file) {
+                headers.push(file.as_str());
             }
         }
-        Ok(Some(manifest))
+        headers
     }
 
-    /// The text of the manifest's file.
-    pub(super) fn into_json(mut self, backends: Backends, context: &Context) -> String {
-        self.version = VERSION;
-        let recorded = self.modules.iter().flat_map(|entry| entry.variables.keys());
-        let recorded = recorded.map(String::as_str).collect();
-        variables::with_stored_paths(backends, json::to_pretty_string(&self), &recorded, context)
+    /// The [headers](Self::headers), followed by `names`.
+    pub(super) fn headers_and<'a>(&'a self, names: &'a SortedSet<String>) -> Vec<&'a str> {
+        let mut all = self.headers();
+        for name in names {
+            all.push(name);
+        }
+        all
+    }
+}
+
+impl Manifest {
+    pub(super) fn new() -> Self {
+        Self {
+            version: VERSION,
+            system_headers: SortedSet::new(),
+            modules: Vec::new(),
+            linkages: Vec::new(),
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -151,20 +140,29 @@ impl Manifest {
             ));
         }
         let manifest: Self = json::parse(text).map_err(damaged)?;
+        manifest.check_files()?;
+        Ok(manifest)
+    }
+
+    /// Each file must be beside the manifest, and each image must have a digest.
+    fn check_files(&self) -> Result<(), String> {
         let is_beside = |file: &str| Path::new(file).file_name().is_some_and(|name| name == file);
-        let is_sound = |entry: &ExportedModule| {
-            let images = &entry.module.images;
-            images.len() == entry.images.len() && images.iter().all(|image| is_beside(&image.file))
-        };
-        if !manifest.linkages.iter().flat_map(|it| it.objects.keys()).all(|it| is_beside(it)) {
-            return Err("is damaged: an object is outside its folder".to_owned());
-        }
-        match manifest.modules.iter().find(|entry| !is_sound(entry)) {
-            Some(entry) => {
-                Err(format!("is damaged: the images of `{}` are not as listed", entry.module.name))
+        for linkage in &self.linkages {
+            if !linkage.objects.keys().all(|object| is_beside(object)) {
+                return Err("is damaged: an object is outside its folder".to_owned());
             }
-            None => Ok(manifest),
         }
+        for ExportedModule { module, images: digests, .. } in &self.modules {
+            if module.images.len() != digests.len()
+                || !module.images.iter().all(|image| is_beside(&image.file))
+            {
+                return Err(format!(
+                    "is damaged: the images of `{}` are not as listed",
+                    module.name
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn has(&self, backend: Backend) -> bool {
@@ -173,29 +171,39 @@ impl Manifest {
 
     /// The files beside the manifest that it lists.
     pub(super) fn files(&self) -> SortedSet<String> {
-        let images = self.modules.iter().flat_map(|entry| &entry.module.images);
-        let objects = self.linkages.iter().flat_map(|linkage| linkage.objects.keys());
-        images.map(|image| &image.file).chain(objects).cloned().collect()
+        let mut files = Vec::new();
+        for entry in &self.modules {
+            for image in &entry.module.images {
+                files.push(image.file.clone());
+            }
+        }
+        for linkage in &self.linkages {
+            for object in linkage.objects.keys() {
+                files.push(object.clone());
+            }
+        }
+        SortedSet::from_iter(files)
     }
 
     /// The entry of `unit` that can serve this build.
     pub(super) fn entry_for(&self, unit: &Unit, context: &Context) -> Option<&ExportedModule> {
         let host = host_of(unit, context);
-        self.entries(unit).find(|entry| entry.host == host)
+        self.entries(unit).iter().find(|entry| entry.host == host)
     }
 
     /// The entry of `unit` for any host.
-    pub(super) fn entry(&self, unit: &Unit) -> Option<&ExportedModule> {
-        self.entries(unit).next()
+    fn entry(&self, unit: &Unit) -> Option<&ExportedModule> {
+        self.entries(unit).first()
     }
 
-    fn entries(&self, unit: &Unit) -> impl Iterator<Item = &ExportedModule> {
-        let order = |it: &ExportedModule| {
-            (it.module.backend, &it.module.name).cmp(&(unit.backend, &unit.name))
+    /// The entries of `unit`, one for each host.
+    fn entries(&self, unit: &Unit) -> &[ExportedModule] {
+        let order = |entry: &ExportedModule| {
+            (entry.module.backend, &entry.module.name).cmp(&(unit.backend, &unit.name))
         };
-        let [start, end] = [Ordering::is_lt, Ordering::is_le]
-            .map(|is_before| self.modules.partition_point(|entry| is_before(order(entry))));
-        self.modules.get(start..end).into_iter().flatten()
+        let start = self.modules.partition_point(|entry| order(entry).is_lt());
+        let end = self.modules.partition_point(|entry| order(entry).is_le());
+        self.modules.get(start..end).unwrap_or_default()
     }
 
     /// The targets that `unit` was exported for.
@@ -210,21 +218,33 @@ impl Manifest {
 
     /// The kernels that `unit` had when it was exported, whether or not it still has.
     pub fn kernels_of(&self, unit: &Unit) -> impl Iterator<Item = &Kernel> {
-        self.entry(unit)
-            .into_iter()
-            .flat_map(|entry| &entry.module.images)
-            .flat_map(|image| &image.kernels)
+        let mut kernels = Vec::new();
+        if let Some(entry) = self.entry(unit) {
+            for image in &entry.module.images {
+                for kernel in &image.kernels {
+                    kernels.push(kernel);
+                }
+            }
+        }
+        kernels.into_iter()
     }
 }
 
+/// The Rust target that the unit's host code is for, if it has any.
 pub(super) fn host_of(unit: &Unit, context: &Context) -> Option<String> {
     (unit.kind == Kind::Linked).then(|| context.platform.target.to_string())
 }
 
 /// A commit's id stands for its headers, so an export is checked without fetching them.
 pub(super) fn dependencies_of(config: &Config, backend: Backend) -> SortedMap<String, String> {
-    let own = config.dependencies.iter().filter(|commit| commit.is_for(backend));
-    own.map(|it| (it.name.clone(), format!("{} of {}", it.include.join(", "), it.rev))).collect()
+    let mut dependencies = SortedMap::new();
+    for commit in &config.dependencies {
+        if commit.is_for(backend) {
+            let folders = commit.include.join(", ");
+            dependencies.insert(commit.name.clone(), format!("{folders} of {}", commit.rev));
+        }
+    }
+    dependencies
 }
 
 /// A digest that stays the same when git checks the file out with other line endings.
@@ -236,18 +256,27 @@ pub(super) fn without_carriage_returns(bytes: &[u8]) -> Vec<u8> {
     if !bytes.contains(&b'\r') {
         return bytes.to_vec();
     }
-    let is_kept = |(at, byte): &(usize, &u8)| **byte != b'\r' || bytes.get(at + 1) != Some(&b'\n');
-    bytes.iter().enumerate().filter(is_kept).map(|(_, byte)| *byte).collect()
+    let mut kept = Vec::with_capacity(bytes.len());
+    let mut previous = 0;
+    for &byte in bytes {
+        if previous == b'\r' && byte == b'\n' {
+            kept.pop();
+        }
+        kept.push(byte);
+        previous = byte;
+    }
+    kept
 }
 
 /// What is not set is left out, so that a key which a later release adds changes nothing.
 pub(super) fn settings_of(context: &Context, module: &PlannedModule<'_>) -> Settings {
-    let of_part = |part: &&Unit| {
+    let mut settings = Settings::new();
+    for part in &module.parts {
         let mut options = part.options.clone();
         for folder in &mut options.include {
-            *folder = context.workspace.portable(&folder).into();
+            *folder = context.workspace.portable(&*folder).into();
         }
-        (part.origin.clone(), options.as_json())
-    };
-    module.parts.iter().map(of_part).collect()
+        settings.insert(part.origin.clone(), options.as_json());
+    }
+    settings
 }

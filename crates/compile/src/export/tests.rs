@@ -1,13 +1,21 @@
 use std::fs;
 
+use kernelsmith_backend::Backends;
+use kernelsmith_config::plan::LeftOut;
 use kernelsmith_testing::{METAL_AS_SOURCE, Sandbox};
 
 use super::*;
+use crate::Built;
 use crate::tests::{METAL, compiled, planned, sandbox};
 
 fn exported() -> Sandbox {
     let sandbox = sandbox();
-    let (context, config) = sandbox.load(&[]);
+    export(&sandbox, &[]);
+    sandbox
+}
+
+fn export(sandbox: &Sandbox, variables: &[(&str, &str)]) {
+    let (context, config) = sandbox.load(variables);
     let plan = planned(&context, &config);
     let (mut built, result) = compiled(&context, &config, &plan);
     result.unwrap();
@@ -15,7 +23,6 @@ fn exported() -> Sandbox {
         module.images[0].file = format!("{}.metal", module.name);
     }
     assert_eq!(write(METAL, &context, &config, &plan, &built).unwrap(), 2);
-    sandbox
 }
 
 fn binary_of_a(sandbox: &Sandbox) -> String {
@@ -103,5 +110,66 @@ fn with_no_target_set_an_export_for_one_apple_platform_does_not_serve_another() 
     ] {
         let why = staleness(&sandbox, variables).unwrap();
         assert!(why.ends_with(reason), "{why}");
+    }
+}
+
+const MANIFEST: &str = "kernelsmith-export/manifest.json";
+const WITHOUT_METAL: Backends = Backends { drivers: &[], has_wesl: false };
+
+/// Exports with every source switched off, and returns the new manifest.
+fn export_nothing(backends: Backends, sandbox: &Sandbox, variables: &[(&str, &str)]) -> String {
+    let (context, config) = sandbox.load(variables);
+    let mut plan = planned(&context, &config);
+    let left_out = plan.units.drain(..).map(|unit| LeftOut::from(&unit)).collect();
+    write(backends, &context, &config, &plan, &Built { left_out, ..Built::default() }).unwrap();
+    fs::read_to_string(sandbox.path(MANIFEST)).unwrap()
+}
+
+/// Rewrites the manifest as version 2 had it: with the values of `variables`, and with their paths.
+fn downgrade(sandbox: &Sandbox, variables: &[(&str, &str)]) {
+    let (context, config) = sandbox.load(variables);
+    let mut manifest = Manifest::load(METAL, &context, &config.export.folder).unwrap().unwrap();
+    manifest.version = 2;
+    for entry in &mut manifest.modules {
+        entry.variables =
+            variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    }
+    sandbox.write(MANIFEST, &kernelsmith_model::json::to_pretty_string(&manifest));
+}
+
+#[test]
+fn an_old_entry_of_a_backend_whose_feature_is_off_comes_through_an_export_whole() {
+    let elsewhere = Sandbox::with(&[("private/far.h", "int far;\n"), ("unused/other.h", "")]);
+    for folder in ["private", "unused"] {
+        let folder = elsewhere.path(folder);
+        let folder = folder.to_str().unwrap();
+        let variables = [("MACOSX_DEPLOYMENT_TARGET", "hunter2"), ("CPATH", folder)];
+        let sandbox = sandbox();
+        export(&sandbox, &variables);
+        downgrade(&sandbox, &variables);
+        if folder.ends_with("private") {
+            // As if `a` had included a header from there.
+            let old = fs::read_to_string(sandbox.path(MANIFEST)).unwrap();
+            let mut manifest = Manifest::parse(&old).unwrap();
+            let digest = manifest::digest_of_text(b"int far;\n");
+            let header = sandbox.context(&[]).workspace.portable(elsewhere.path("private/far.h"));
+            manifest.modules[0].files.insert(header, digest);
+            sandbox.write(MANIFEST, &kernelsmith_model::json::to_pretty_string(&manifest));
+        }
+        let old = fs::read_to_string(sandbox.path(MANIFEST)).unwrap();
+        let with_feature = export_nothing(METAL, &sandbox, &variables);
+        sandbox.write(MANIFEST, &old);
+
+        let new = export_nothing(WITHOUT_METAL, &sandbox, &variables);
+        assert_eq!(new, with_feature);
+        assert!(!new.contains("hunter2") && !new.contains(folder), "{new}");
+        assert_eq!(new.contains("${CPATH:0}/far.h"), folder.ends_with("private"), "{new}");
+        // Version 3 comes through as well, whether or not its variables are set.
+        assert_eq!(export_nothing(WITHOUT_METAL, &sandbox, &variables), new);
+        assert_eq!(export_nothing(WITHOUT_METAL, &sandbox, &[]), new);
+
+        assert_eq!(staleness(&sandbox, &variables), None);
+        let why = staleness(&sandbox, &variables[1..]).unwrap();
+        assert!(why.ends_with("MACOSX_DEPLOYMENT_TARGET is not set, and was"), "{why}");
     }
 }

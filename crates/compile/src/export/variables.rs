@@ -1,51 +1,81 @@
 //! The variables that an export was made with.
 //!
-//! A manifest is committed and published, so it has a digest of each value and never the value. A
-//! path that a variable gave is stored by that variable's name.
+//! A manifest is committed and published, so it has a digest of each value and never the value.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use kernelsmith_backend::Backends;
 use kernelsmith_backend::c::flags;
-use kernelsmith_context::{Context, Role, Variable, Workspace, variables};
-use kernelsmith_model::{Backend, Digest, SortedMap, SortedSet};
+use kernelsmith_context::{Context, Role, Variable, Workspace};
+use kernelsmith_model::{Backend, Digest, SortedSet};
 
 use super::manifest::ExportedModule;
 
-/// The variables that give the backend's compiler more flags or include folders.
-fn of_backend(backends: Backends, backend: Backend) -> impl Iterator<Item = &'static Variable> {
-    let all = backends.driver(backend).map_or(&[][..], |driver| driver.variables);
-    all.iter().filter(|it| matches!(it.role, Role::Flags | Role::Tuning | Role::IncludePath))
+/// The variables of all backends that list folders. Every other one that a manifest records holds
+/// flags. This gives the role of a variable whose backend's Cargo feature is off.
+const INCLUDE_PATHS: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDE"];
+
+/// The variables that give the backend's compiler more flags or include folders. `None` if the
+/// backend's Cargo feature is off.
+fn of_driver(backends: Backends, backend: Backend) -> Option<Vec<Variable>> {
+    let mut variables = Vec::new();
+    for variable in backends.driver(backend).ok()?.variables {
+        if matches!(variable.role, Role::Flags | Role::Tuning | Role::IncludePath) {
+            variables.push(variable.clone());
+        }
+    }
+    Some(variables)
 }
 
-/// The value of each of the backend's variables that is set, by its name.
-pub(super) fn current(
-    backends: Backends,
-    context: &Context,
-    backend: Backend,
-) -> SortedMap<String, String> {
-    let with_value = |variable| Some((Variable::to_string(variable), context.env.text(variable)?));
-    of_backend(backends, backend).filter_map(with_value).collect()
+/// As [`of_driver`], for all backends whose features are on.
+pub(super) fn of_drivers(backends: Backends) -> Vec<Variable> {
+    let mut all = Vec::new();
+    for &backend in Backend::ALL {
+        all.append(&mut of_driver(backends, backend).unwrap_or_default());
+    }
+    all
+}
+
+/// The variables that `entries` record for backends whose Cargo features are off.
+pub(super) fn without_driver(backends: Backends, entries: &[ExportedModule]) -> Vec<Variable> {
+    let mut all = Vec::new();
+    for entry in entries {
+        if backends.driver(entry.module.backend).is_ok() {
+            continue;
+        }
+        for variable in entry.relevant_variables(backends) {
+            if !all.contains(&variable) {
+                all.push(variable);
+            }
+        }
+    }
+    all
 }
 
 /// `None` if the value has nothing that an export depends on.
 fn digest(variable: &Variable, value: &str) -> Option<String> {
     let words = match variable.role {
         Role::IncludePath => vec![value.to_owned()],
-        _ => without_machine_flags(&flags::split(value)),
+        _ => flags_that_count(value),
     };
-    (!words.is_empty()).then(|| Digest::of_bytes(words.join("\n").as_bytes()).to_string())
+    if words.is_empty() {
+        return None;
+    }
+    Some(Digest::of_bytes(words.join("\n").as_bytes()).to_string())
 }
 
 /// An export serves whichever compilers a machine has, so the flags that choose the host compiler
 /// and the number of threads do not count. conda sets one in every environment that has nvcc.
-fn without_machine_flags(words: &[String]) -> Vec<String> {
+pub(super) fn flags_that_count(value: &str) -> Vec<String> {
     let mut kept = Vec::new();
-    let mut words = flags::without(words, &["-t", "--threads"]).into_iter();
+    let mut words = flags::without(&flags::split(value), &["-t", "--threads"]).into_iter();
     while let Some(word) = words.next() {
         let name = word.split('=').next().unwrap_or_default().trim_start_matches('-');
         match name {
-            "ccbin" | "compiler-bindir" if !word.contains('=') => drop(words.next()),
+            "ccbin" | "compiler-bindir" if !word.contains('=') => {
+                // The next word is the flag's value.
+                words.next();
+            }
             "ccbin" | "compiler-bindir" | "allow-unsupported-compiler" => {}
             _ => kept.push(word),
         }
@@ -55,146 +85,117 @@ fn without_machine_flags(words: &[String]) -> Vec<String> {
 
 /// The portable folders of a list such as `CPATH`.
 pub(super) fn folders_in(list: &str, workspace: &Workspace) -> Vec<String> {
-    std::env::split_paths(list).map(|folder| workspace.portable(folder)).collect()
+    let mut folders = Vec::new();
+    for folder in std::env::split_paths(list) {
+        folders.push(workspace.portable(&folder));
+    }
+    folders
 }
 
 impl ExportedModule {
-    /// Records those of `values` that have had an effect on the module.
-    pub(super) fn record_variables(
-        &mut self,
-        backends: Backends,
-        values: &SortedMap<String, String>,
-        workspace: &Workspace,
-    ) {
-        for variable in of_backend(backends, self.module.backend) {
-            let Some(value) = values.get(&*variable.name) else { continue };
-            if variable.role == Role::IncludePath {
-                let folders = folders_in(value, workspace);
-                if !folders.iter().any(|folder| self.has_header_in(folder)) {
-                    for folder in &folders {
-                        self.forget_folder(folder);
-                    }
-                    continue;
+    /// The variables of the module's backend or, if its feature is off, those that are recorded.
+    fn relevant_variables(&self, backends: Backends) -> Vec<Variable> {
+        if let Some(variables) = of_driver(backends, self.module.backend) {
+            return variables;
+        }
+        let mut variables = Vec::new();
+        for name in self.variables.keys() {
+            let lists_folders = INCLUDE_PATHS.contains(&name.as_str());
+            let role = if lists_folders { Role::IncludePath } else { Role::Flags };
+            variables.push(Variable { name: name.clone().into(), role });
+        }
+        variables
+    }
+
+    /// Records the variables of this build that have had an effect on the module.
+    pub(super) fn record_variables(&mut self, backends: Backends, context: &Context) {
+        for variable in &self.relevant_variables(backends) {
+            if let Some(value) = context.env.text(variable) {
+                self.record_variable(variable, &value, &context.workspace);
+            }
+        }
+    }
+
+    /// Brings an entry of version 1 or 2, which has the value of every variable, to version 3.
+    pub(super) fn replace_values_by_digests(&mut self, backends: Backends, workspace: &Workspace) {
+        let variables = self.relevant_variables(backends);
+        let values = std::mem::take(&mut self.variables);
+        for variable in &variables {
+            if let Some(value) = values.get(&*variable.name) {
+                self.record_variable(variable, value, workspace);
+            }
+        }
+    }
+
+    /// Records the digest of `value`, if that has had an effect on the module.
+    fn record_variable(&mut self, variable: &Variable, value: &str, workspace: &Workspace) {
+        if variable.role == Role::IncludePath {
+            let folders = folders_in(value, workspace);
+            if !folders.iter().any(|folder| self.has_header_in(folder)) {
+                for folder in &folders {
+                    self.forget_folder(folder);
                 }
+                return;
             }
-            if let Some(digest) = digest(variable, value) {
-                self.variables.insert(variable.to_string(), digest);
-            }
+        }
+        if let Some(digest) = digest(variable, value) {
+            self.variables.insert(variable.to_string(), digest);
         }
     }
 
     /// Whether `folder` has one of the user's headers, or a file that was looked for.
     fn has_header_in(&self, folder: &str) -> bool {
-        let names = self.headers().chain(&self.probed);
-        let names: SortedSet<_> = names.map(|file| Path::new(file).file_name()).collect();
-        let mut found = self.headers().chain(&self.passed_over).map(Path::new);
-        found.any(|file| file.starts_with(folder) && names.contains(&file.file_name()))
+        let headers = self.headers();
+        if headers.iter().any(|header| Path::new(header).starts_with(folder)) {
+            return true;
+        }
+        let mut names = SortedSet::new();
+        for wanted in self.headers_and(&self.probed) {
+            names.insert(Path::new(wanted).file_name());
+        }
+        self.passed_over.iter().any(|file| {
+            let file = Path::new(file);
+            file.starts_with(folder) && names.contains(&file.file_name())
+        })
     }
 
     /// Forgets a folder of this machine that only a variable has put on the search path.
     fn forget_folder(&mut self, folder: &str) {
-        let mut settings = self.settings.values().flat_map(SortedMap::values);
-        if Path::new(folder).is_absolute() && !settings.any(|it| it.0.contains(folder)) {
+        if Path::new(folder).is_absolute() && !self.has_setting_with(folder) {
             self.folders.remove(folder);
             self.listings.remove(folder);
             self.passed_over.retain(|file| !Path::new(file).starts_with(folder));
         }
     }
 
+    fn has_setting_with(&self, text: &str) -> bool {
+        for settings in self.settings.values() {
+            for value in settings.values() {
+                if value.0.contains(text) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
     /// How the variables differ from those that had an effect on the module.
     pub(super) fn other_variables(&self, backends: Backends, context: &Context) -> Vec<String> {
-        let difference = |variable: &Variable| {
+        let mut differences = Vec::new();
+        for variable in &self.relevant_variables(backends) {
             let now = context.env.text(variable).and_then(|value| digest(variable, &value));
             let how = match (now.as_ref(), self.variables.get(&*variable.name)) {
-                (now, then) if now == then => return None,
+                (now, then) if now == then => continue,
                 // Whether it has an effect now depends on the headers in its folders.
-                (_, None) if variable.role == Role::IncludePath => return None,
+                (_, None) if variable.role == Role::IncludePath => continue,
                 (_, None) => "is set, and was not",
                 (None, _) => "is not set, and was",
                 _ => "has another value",
             };
-            Some(format!("{variable} {how}"))
-        };
-        of_backend(backends, self.module.backend).filter_map(difference).collect()
-    }
-}
-
-/// The start of a string in the manifest's JSON, as it is on this machine and as it is stored.
-struct Spelling {
-    local: String,
-    stored: String,
-}
-
-/// `json` without this machine's paths that came from the `recorded` variables.
-pub(super) fn with_stored_paths(
-    backends: Backends,
-    json: String,
-    recorded: &SortedSet<&str>,
-    context: &Context,
-) -> String {
-    let spellings = spellings(backends, context, |variable| recorded.contains(&*variable.name));
-    spellings.iter().fold(json, |json, it| json.replace(&it.local, &it.stored))
-}
-
-/// The reverse of [`with_stored_paths`], for the variables that are set.
-pub(super) fn with_local_paths(backends: Backends, json: String, context: &Context) -> String {
-    if !json.contains("\"${") {
-        return json;
-    }
-    spellings(backends, context, |_| true)
-        .iter()
-        .fold(json, |json, it| json.replace(&it.stored, &it.local))
-}
-
-fn spellings(
-    backends: Backends,
-    context: &Context,
-    counts: impl Fn(&Variable) -> bool,
-) -> Vec<Spelling> {
-    let in_json = |path: &Path| {
-        let portable = context.workspace.portable(path);
-        let quoted = kernelsmith_model::json::to_string(&portable);
-        Path::new(&portable).is_absolute().then(|| quoted[1..quoted.len() - 1].to_owned())
-    };
-    let mut spellings = Vec::new();
-    for variable in Backend::ALL
-        .iter()
-        .copied()
-        .flat_map(|backend| of_backend(backends, backend))
-        .filter(|it| counts(it))
-    {
-        for (number, path) in paths_in(variable, context).iter().enumerate() {
-            let Some(path) = in_json(path) else { continue };
-            spellings.extend(['/', '"'].map(|end| Spelling {
-                local: format!("\"{path}{end}"),
-                stored: format!("\"${{{variable}:{number}}}{end}"),
-            }));
+            differences.push(format!("{variable} {how}"));
         }
+        differences
     }
-    // The locations in a toolkit's headers. These are only shown, and never opened.
-    if let Some(home) = context.env.path(&variables::HOME).as_deref().and_then(in_json) {
-        let local = format!("\"file\": \"{home}/");
-        spellings.push(Spelling { local, stored: "\"file\": \"${HOME}/".to_owned() });
-    }
-    spellings
-}
-
-/// The files and folders that `variable` may name.
-fn paths_in(variable: &Variable, context: &Context) -> Vec<PathBuf> {
-    if variable.role == Role::IncludePath {
-        return context.env.paths(variable);
-    }
-    let value = context.env.text(variable).unwrap_or_default();
-    let words = without_machine_flags(&flags::split(&value));
-    let pieces = words.iter().flat_map(|word| word.split(['=', ',', '@']));
-    let mut paths = Vec::new();
-    for piece in pieces.map(|it| it.trim_start_matches("-I").trim_start_matches("-isystem")) {
-        let path = Path::new(piece);
-        // The headers beside a forced include are found too.
-        let folder = if path.is_file() { path.parent().unwrap_or(path) } else { path };
-        paths.push(folder.to_owned());
-    }
-    paths
 }
 
 #[cfg(test)]
@@ -208,7 +209,7 @@ mod tests {
             ("-O3 --compiler-bindir /env/bin -t 4 -DA=1", "-O3 -DA=1"),
             ("-allow-unsupported-compiler -Xcompiler -fPIC", "-Xcompiler -fPIC"),
         ] {
-            assert_eq!(without_machine_flags(&flags::split(value)).join(" "), kept);
+            assert_eq!(flags_that_count(value).join(" "), kept);
         }
     }
 }

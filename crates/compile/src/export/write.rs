@@ -1,19 +1,21 @@
 //! Writing an export.
 
 use std::fs;
+use std::path::Path;
 
 use kernelsmith_backend::{Backends, Product};
 use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Kind, Plan, PlannedModule};
 use kernelsmith_context::{Context, files};
-use kernelsmith_exec::cache::Inputs;
-use kernelsmith_model::{Compiler, Error, ErrorCode, Result, SortedMap, SortedSet, limits, sorted};
+use kernelsmith_model::{
+    Backend, Compiler, Error, ErrorCode, Result, SortedMap, SortedSet, limits, sorted,
+};
 
 use super::binaries::{self, Writer};
+use super::compare;
 use super::headers::Headers;
 use super::manifest::{self, ExportedLinkage, ExportedModule, Manifest};
-use super::{compare, variables};
-use crate::Built;
+use crate::built::Built;
 
 const ATTRIBUTES: &str = ".gitattributes";
 
@@ -26,64 +28,42 @@ pub fn write(
     plan: &Plan,
     built: &Built,
 ) -> Result<usize> {
-    if context.watched().unsettled {
-        return Err(Error::new(
-            ErrorCode::BadExport,
-            "a source changed while it was compiled: export again",
-        ));
-    }
-    let exported: SortedSet<_> = built.compilers.iter().map(|compiler| compiler.backend).collect();
-    if let Some(variable) = exported.iter().find_map(|&it| compare::local_copy(context, config, it))
-    {
-        let title =
-            format!("an export stands for a commit, and {variable} names a copy that may differ");
-        return Err(
-            Error::new(ErrorCode::BadExport, title).help("unset it, so that the commit is fetched")
-        );
-    }
+    check_exportable(context, config, built)?;
     let folder = &config.export.folder;
     let _lock = files::lock_folder(folder);
     // Another build may have exported while this one compiled.
     let mut manifest = Manifest::load(backends, context, folder)?.unwrap_or_else(Manifest::new);
     let old_files = manifest.files();
-    let mut writer = Writer::new(folder);
     drop_replaced(&mut manifest, built, plan, context);
-    manifest.linkages.extend(ExportedLinkage::all_of(built, context, &mut writer)?);
-    sorted::sort_by_key(&mut manifest.linkages, |linkage| {
-        (linkage.compiler.backend, linkage.host.clone())
+
+    let mut writer = Writer::new(folder);
+    manifest.linkages.append(&mut ExportedLinkage::all_of(built, context, &mut writer)?);
+    sorted::sort_by(&mut manifest.linkages, |a, b| {
+        a.compiler.backend.cmp(&b.compiler.backend).then(a.host.cmp(&b.host))
     });
 
-    let planned: SortedMap<_, _> =
-        plan.modules().into_iter().map(|it| ((it.unit.backend, &it.unit.name), it)).collect();
-    let products: Vec<_> =
-        built.products.iter().filter(|it| !matches!(it.unit.kind, Kind::Prebuilt(_))).collect();
-    let headers = products
-        .iter()
-        .flat_map(|product| &product.inputs)
-        .flat_map(|inputs| inputs.system.names());
-    manifest.system_headers.extend(headers.map(|file| {
-        file.rmatch_indices('/').nth(1).map_or(file, |(at, _)| &file[at + 1..]).to_owned()
-    }));
-    let lookups = Headers::new(backends, context, config, &manifest.system_headers);
+    let mut products = Vec::new();
+    for product in &built.products {
+        if !matches!(product.unit.kind, Kind::Prebuilt(_)) {
+            products.push(product);
+        }
+    }
+    manifest.system_headers.extend(system_headers(&products));
+
+    let mut planned = SortedMap::new();
+    for module in plan.modules() {
+        planned.insert((module.unit.backend, &module.unit.name), module);
+    }
+    let headers = Headers::new(backends, context, config, &manifest.system_headers);
     for product in &products {
         let unit = &product.unit;
         let compiler = built.compilers.iter().find(|compiler| compiler.backend == unit.backend);
-        let Some((module, compiler)) = planned.get(&(unit.backend, &unit.name)).zip(compiler)
-        else {
-            continue;
-        };
+        let Some(compiler) = compiler else { continue };
+        let Some(module) = planned.get(&(unit.backend, &unit.name)) else { continue };
         let mut entry = entry(context, config, &mut writer, product, module, compiler)?;
-        entry.passed_over = lookups.namesakes(&entry, &entry.probed);
-        let unknown = product.inputs.iter().filter(|inputs| inputs.has_unknown_lookups);
-        let folders = unknown.flat_map(|inputs| inputs.own.folders.iter());
-        let folders = folders.filter(|folder| entry.folders.contains(*folder));
-        entry.listings =
-            folders.map(|folder| (folder.to_owned(), lookups.listing(folder))).collect();
-        entry.record_variables(
-            backends,
-            &variables::current(backends, context, unit.backend),
-            &context.workspace,
-        );
+        entry.passed_over = headers.namesakes(&entry, &entry.probed);
+        entry.listings = listings(product, &entry.folders, &headers);
+        entry.record_variables(backends, context);
         for name in entry.variables.keys() {
             context.notice(format!(
                 "the export only serves builds that set {name} as this one does; \
@@ -92,62 +72,96 @@ pub fn write(
         }
         manifest.modules.push(entry);
     }
-    sorted::sort_by(&mut manifest.modules, |a, b| {
-        (a.module.backend, &a.module.name, &a.host).cmp(&(
-            b.module.backend,
-            &b.module.name,
-            &b.host,
-        ))
-    });
+    sorted::sort_by(&mut manifest.modules, |a, b| sort_key(a).cmp(&sort_key(b)));
 
     let new_files = manifest.files();
-    let path = folder.join(manifest::NAME);
-    let json = manifest.into_json(backends, context);
-    // One that exists may be the user's. Without ours, git's changes to line endings are undone on reading.
-    if folder.join(ATTRIBUTES).symlink_metadata().is_err() {
-        files::write_if_changed(&folder.join(ATTRIBUTES), b"* -text linguist-generated\n")?;
-    }
-    files::write_if_changed(&path, json.as_bytes())?;
-
-    // A build that was killed has left files that no manifest lists.
-    files::remove_partial_files(folder, |name| {
-        [manifest::NAME, ATTRIBUTES].contains(&name) || binaries::digest_in(name).is_some()
-    });
-    let unlisted = binaries::unlisted(folder, &new_files);
-    for file in old_files.difference(&new_files).chain(&unlisted) {
-        fs::remove_file(folder.join(file)).ok();
-    }
+    save(folder, &manifest.into_json(backends, context))?;
+    remove_unused(folder, &old_files, &new_files);
     Ok(products.len())
+}
+
+fn sort_key(entry: &ExportedModule) -> (Backend, &str, Option<&str>) {
+    (entry.module.backend, &entry.module.name, entry.host.as_deref())
+}
+
+fn check_exportable(context: &Context, config: &Config, built: &Built) -> Result<()> {
+    if context.watched().unsettled {
+        let title = "a source changed while it was compiled: export again";
+        return Err(Error::new(ErrorCode::BadExport, title));
+    }
+    for &backend in Backend::ALL {
+        if built.compilers.iter().any(|compiler| compiler.backend == backend)
+            && let Some(variable) = compare::local_copy(context, config, backend)
+        {
+            let title = format!(
+                "an export stands for a commit, and {variable} names a copy that may differ"
+            );
+            let help = "unset it, so that the commit is fetched";
+            return Err(Error::new(ErrorCode::BadExport, title).help(help));
+        }
+    }
+    Ok(())
 }
 
 /// Removes what this build replaces, and the modules whose sources are gone.
 fn drop_replaced(manifest: &mut Manifest, built: &Built, plan: &Plan, context: &Context) {
-    let this_host = &context.platform.target.0;
-    manifest.modules.retain(|ExportedModule { module, host, .. }| {
-        let is_it =
-            |backend, source: &String| backend == module.backend && *source == module.source;
-        let is_off = built.left_out.iter().any(|off| is_it(off.backend, &off.source));
-        match host {
-            None => is_off,
-            // Objects are only known to link with the ones that they were exported with.
-            Some(host) if host == this_host => {
-                is_off && !built.linkages.contains_key(&module.backend)
-            }
-            Some(_) => {
-                is_off
-                    || plan
-                        .units
-                        .iter()
-                        .any(|it| it.kind == Kind::Linked && is_it(it.backend, &it.origin))
+    manifest.modules.retain(|entry| is_kept(entry, built, plan, context));
+    manifest.linkages.retain(|linkage| {
+        manifest.modules.iter().any(|entry| {
+            entry.module.backend == linkage.compiler.backend
+                && entry.host.as_ref() == Some(&linkage.host)
+        })
+    });
+}
+
+fn is_kept(entry: &ExportedModule, built: &Built, plan: &Plan, context: &Context) -> bool {
+    let backend = entry.module.backend;
+    let source = &entry.module.source;
+    let is_off = built.left_out.iter().any(|off| off.backend == backend && off.source == *source);
+    let Some(host) = &entry.host else { return is_off };
+    if *host == context.platform.target.0 {
+        // Objects are only known to link with the ones that they were exported with.
+        return is_off && !built.linkages.contains_key(&backend);
+    }
+    is_off
+        || plan.units.iter().any(|unit| {
+            unit.kind == Kind::Linked && unit.backend == backend && unit.origin == *source
+        })
+}
+
+/// The toolchains' headers that were read or looked for, by the last two parts of their paths.
+fn system_headers(products: &[&Product]) -> Vec<String> {
+    let mut headers = Vec::new();
+    for product in products {
+        for inputs in &product.inputs {
+            for path in inputs.system.names() {
+                let mut separators = path.rmatch_indices('/');
+                let start = separators.nth(1).map_or(0, |(at, _)| at + 1);
+                headers.push(path[start..].to_owned());
             }
         }
-    });
-    let modules = &manifest.modules;
-    manifest.linkages.retain(|ExportedLinkage { compiler, host, .. }| {
-        modules
-            .iter()
-            .any(|it| it.module.backend == compiler.backend && it.host.as_ref() == Some(host))
-    });
+    }
+    headers
+}
+
+/// The files in those of `folders` where a job may have looked for names that are not known.
+fn listings(
+    product: &Product,
+    folders: &SortedSet<String>,
+    headers: &Headers<'_>,
+) -> SortedMap<String, SortedSet<String>> {
+    let mut listings = SortedMap::new();
+    for inputs in &product.inputs {
+        if !inputs.has_unknown_lookups {
+            continue;
+        }
+        for folder in inputs.own.folders.iter() {
+            if folders.contains(folder) && !listings.contains_key(folder) {
+                listings.insert(folder.to_owned(), headers.listing(folder));
+            }
+        }
+    }
+    listings
 }
 
 /// Writes the product's images, and describes it.
@@ -159,47 +173,84 @@ fn entry(
     planned: &PlannedModule<'_>,
     compiler: &Compiler,
 ) -> Result<ExportedModule> {
+    let unit = &product.unit;
     if product.inputs.iter().any(|inputs| inputs.has_unknown_reads) {
-        let title = format!(
-            "{} cannot be exported: it reads files that cannot be listed",
-            product.unit.origin
-        );
-        return Err(Error::new(ErrorCode::BadExport, title)
-            .help("write out the file's name in each `.incbin`"));
+        let title =
+            format!("{} cannot be exported: it reads files that cannot be listed", unit.origin);
+        let help = "write out the file's name in each `.incbin`";
+        return Err(Error::new(ErrorCode::BadExport, title).help(help));
     }
     let mut module = product.module.clone();
     let ranges = writer.images(&mut module.images, &product.bytes)?;
-    let is_own = |folder: &&str| !product.unit.is_pinned(&context.workspace.resolve(folder));
-    let inputs = || product.inputs.iter();
+    let mut images = Vec::new();
+    for bytes in &product.bytes {
+        images.push(bytes.digest().to_string());
+    }
+
+    let mut read = Vec::new();
+    let mut probed = Vec::new();
+    let mut folders = Vec::new();
+    for inputs in &product.inputs {
+        for file in inputs.own.read.iter() {
+            read.push(file.to_owned());
+        }
+        for name in inputs.own.probed.iter() {
+            probed.push(name.to_owned());
+        }
+        for folder in inputs.user_folders() {
+            if !unit.is_pinned(&context.workspace.resolve(folder)) {
+                folders.push(folder.to_owned());
+            }
+        }
+    }
+
     Ok(ExportedModule {
         compiler: compiler.clone(),
         targets: product.targets.clone(),
-        host: manifest::host_of(&product.unit, context),
+        host: manifest::host_of(unit, context),
         dependencies: manifest::dependencies_of(config, module.backend),
         settings: manifest::settings_of(context, planned),
         variables: SortedMap::new(),
-        files: digests(context, inputs().flat_map(|it| it.own.read.iter()).map(str::to_owned))?,
+        files: digests(context, SortedSet::from_iter(read))?,
         passed_over: SortedSet::new(),
         listings: SortedMap::new(),
-        folders: inputs()
-            .flat_map(Inputs::user_folders)
-            .filter(is_own)
-            .map(str::to_owned)
-            .collect(),
-        probed: inputs().flat_map(|it| it.own.probed.iter()).map(str::to_owned).collect(),
-        images: product.bytes.iter().map(|bytes| bytes.digest().to_string()).collect(),
+        folders: SortedSet::from_iter(folders),
+        probed: SortedSet::from_iter(probed),
+        images,
         ranges,
         module,
     })
 }
 
-fn digests(
-    context: &Context,
-    all: impl Iterator<Item = String>,
-) -> Result<SortedMap<String, String>> {
-    let with_digest = |file: String| {
+fn digests(context: &Context, files: SortedSet<String>) -> Result<SortedMap<String, String>> {
+    let mut digests = SortedMap::new();
+    for file in files {
         let bytes = files::read(&context.workspace.resolve(&file), limits::SOURCE_BYTES)?;
-        Ok((file, manifest::digest_of_text(&bytes)))
-    };
-    all.collect::<SortedSet<_>>().into_iter().map(with_digest).collect()
+        digests.insert(file, manifest::digest_of_text(&bytes));
+    }
+    Ok(digests)
+}
+
+fn save(folder: &Path, json: &str) -> Result<()> {
+    // A `.gitattributes` that exists may be the user's. Without ours, git's changes to line endings
+    // are undone on reading.
+    let attributes = folder.join(ATTRIBUTES);
+    if attributes.symlink_metadata().is_err() {
+        files::write_if_changed(&attributes, b"* -text linguist-generated\n")?;
+    }
+    files::write_if_changed(&folder.join(manifest::NAME), json.as_bytes())
+}
+
+/// Removes the files that only the old manifest lists, and those that a killed build has left.
+fn remove_unused(folder: &Path, old_files: &SortedSet<String>, new_files: &SortedSet<String>) {
+    files::remove_partial_files(folder, |name| {
+        name == manifest::NAME || name == ATTRIBUTES || binaries::digest_in(name).is_some()
+    });
+    let mut unused = binaries::unlisted(folder, new_files);
+    for file in old_files.difference(new_files) {
+        unused.push(file.clone());
+    }
+    for file in &unused {
+        fs::remove_file(folder.join(file)).ok();
+    }
 }

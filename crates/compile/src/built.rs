@@ -1,0 +1,24 @@
+//! What the stage hands to the next ones.
+
+use kernelsmith_backend::{Linkage, Product};
+use kernelsmith_config::plan::LeftOut;
+use kernelsmith_exec::Transcript;
+use kernelsmith_model::protocol::Timings;
+use kernelsmith_model::{Backend, Compiler, Jobs, SortedMap};
+
+/// The result of a plan. After an error it has the modules that did compile.
+#[derive(Default)]
+pub struct Built {
+    /// By backend, then by name.
+    pub products: Vec<Product>,
+    pub left_out: Vec<LeftOut>,
+    pub compilers: Vec<Compiler>,
+    /// The optional backends whose sources are left out.
+    pub without_compiler: Vec<Backend>,
+    pub linkages: SortedMap<Backend, Linkage>,
+    pub jobs: Jobs,
+    /// The commands of each job and what they printed, failed ones included.
+    pub transcripts: Vec<Transcript>,
+    /// `None` if no job ran a command.
+    pub timings: Option<Timings>,
+}
