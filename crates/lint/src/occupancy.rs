@@ -1,22 +1,34 @@
 //! Occupancy depends on the policy's block size, so it is not among the facts that are cached.
 
 use kernelsmith_config::{Config, Policy};
+use kernelsmith_inspect::occupancy;
 use kernelsmith_model::{Kernel, Module, Occupancy, Reading, Rule, Target};
 
 use crate::setting::Setting;
 
 pub fn estimate_occupancy<'a>(config: &Config, modules: impl IntoIterator<Item = &'a mut Module>) {
-    let modules = Vec::from_iter(modules);
-    let estimates = config.execution.threads().map(&modules, |module| {
-        let all =
-            module.readings().flat_map(|it| it.kernels().iter().map(move |kernel| (it, kernel)));
-        all.map(|(reading, kernel)| estimate(&config.policy, reading, kernel)).collect::<Vec<_>>()
-    });
-    for (module, estimates) in modules.into_iter().zip(estimates) {
-        for (kernel, occupancy) in module.kernels_mut().zip(estimates) {
-            kernel.occupancy = occupancy;
+    estimate_all(config, &mut Vec::from_iter(modules));
+}
+
+fn estimate_all(config: &Config, modules: &mut [&mut Module]) {
+    let estimates =
+        config.execution.threads().map(modules, |module| estimates_of(&config.policy, module));
+    for (module, estimates) in modules.iter_mut().zip(&estimates) {
+        for (at, kernel) in module.kernels_mut().enumerate() {
+            kernel.occupancy = estimates[at];
         }
     }
+}
+
+/// In the order of [`Module::kernels_mut`].
+fn estimates_of(policy: &Policy, module: &Module) -> Vec<Option<Occupancy>> {
+    let mut estimates = Vec::new();
+    for reading in module.readings() {
+        for kernel in reading.kernels() {
+            estimates.push(estimate(policy, reading, kernel));
+        }
+    }
+    estimates
 }
 
 fn estimate(policy: &Policy, reading: Reading<'_>, kernel: &Kernel) -> Option<Occupancy> {
@@ -27,5 +39,5 @@ fn estimate(policy: &Policy, reading: Reading<'_>, kernel: &Kernel) -> Option<Oc
     }
     let overrides = policy.overrides_for(reading, Some(kernel), None);
     let block_size = Setting::of(Rule::Occupancy, policy, &overrides).lint.block_size;
-    kernelsmith_inspect::occupancy::of(kernel, &reading.architecture(), block_size)
+    occupancy::of(kernel, &reading.architecture(), block_size)
 }

@@ -9,10 +9,12 @@ use crate::setting::Setting;
 pub fn scrutiny(policy: &Policy) -> Scrutiny {
     let is_on = |rule| Setting::is_on_anywhere(rule, policy);
     let stack = is_on(Rule::LocalMemoryInLoop);
-    let spills = match policy.settings_of(Rule::LocalMemoryInLoop).next().is_some() {
-        true if stack => SpillDetail::Lines,
-        _ if is_on(Rule::RegisterSpill) => SpillDetail::Depths,
-        _ => SpillDetail::None,
+    let spills = if stack && sets_loops(policy) {
+        SpillDetail::Lines
+    } else if is_on(Rule::RegisterSpill) {
+        SpillDetail::Depths
+    } else {
+        SpillDetail::None
     };
     let has_patterns = policy.settings_of(Rule::Instructions).any(Lint::sets_a_bound);
     let instructions = has_patterns && is_on(Rule::Instructions);
@@ -22,25 +24,36 @@ pub fn scrutiny(policy: &Policy) -> Scrutiny {
 /// A rule that `policy` sets, and whose figure was not read from `module` when it was compiled.
 pub fn unmeasured_rule(policy: &Policy, module: &Module) -> Option<Rule> {
     let wanted = scrutiny(policy);
-    let sets_loops = policy.settings_of(Rule::LocalMemoryInLoop).next().is_some();
-    let denies_regression = Setting::strictest(Rule::Regression, policy).level == Level::Deny;
-    let mut needs = Vec::new();
-    if wanted.instructions {
-        needs.push((Rule::Instructions, Figure::Instructions));
+    if wanted.instructions && lacks(module, Figure::Instructions) {
+        return Some(Rule::Instructions);
     }
-    if wanted.bodies {
-        needs.push((Rule::MissingKernel, Figure::Hollow));
+    if wanted.bodies && lacks(module, Figure::Hollow) {
+        return Some(Rule::MissingKernel);
     }
-    if wanted.stack && sets_loops {
-        needs.push((Rule::LocalMemoryInLoop, Figure::LoopAccesses));
-    } else if wanted.stack && denies_regression {
-        needs.push((Rule::Regression, Figure::LoopAccesses));
+    if wanted.stack && lacks(module, Figure::LoopAccesses) {
+        if sets_loops(policy) {
+            return Some(Rule::LocalMemoryInLoop);
+        }
+        if Setting::strictest(Rule::Regression, policy).level == Level::Deny {
+            return Some(Rule::Regression);
+        }
     }
+    None
+}
 
-    let machine_code = module
-        .measured_images()
-        .filter(|image| matches!(image.format, Format::Cubin | Format::Hsaco | Format::Object));
-    let kernels: Vec<_> = machine_code.flat_map(|image| &image.kernels).collect();
-    let is_lacking = |figure| kernels.iter().any(|kernel| kernel.figure(figure).is_none());
-    needs.into_iter().find(|&(_, figure)| is_lacking(figure)).map(|(rule, _)| rule)
+/// Whether the policy itself sets `local-memory-in-loop`, which is also on by default.
+fn sets_loops(policy: &Policy) -> bool {
+    policy.settings_of(Rule::LocalMemoryInLoop).next().is_some()
+}
+
+/// Whether a kernel in the module's machine code does not have `figure`.
+fn lacks(module: &Module, figure: Figure) -> bool {
+    for image in module.measured_images() {
+        let is_machine_code =
+            matches!(image.format, Format::Cubin | Format::Hsaco | Format::Object);
+        if is_machine_code && image.kernels.iter().any(|kernel| kernel.figure(figure).is_none()) {
+            return true;
+        }
+    }
+    false
 }

@@ -24,17 +24,28 @@ impl<'a> Setting<'a> {
     /// `overrides` are the overrides that select the kernel, in order.
     pub(crate) fn of(rule: Rule, policy: &'a Policy, overrides: &[&'a CheckedOverride]) -> Self {
         let definition = rules::definition(rule);
-        let overrides = overrides.iter().filter(|entry| entry.lints.contains_key(&rule));
-        let tables = [&policy.lints].into_iter().chain(overrides.clone().map(|entry| &entry.lints));
-        let layers = tables.filter_map(|lints| lints.get(&rule));
-        let lint = Lint::merged(layers.clone().map(|layer| &layer.value));
-        let unsaid = if lint.sets_a_bound() { Level::Warn } else { definition.level };
+        let mut layers = Vec::new();
+        let mut origin = None;
+        let mut reason = None;
+        if let Some(layer) = policy.lints.get(&rule) {
+            layers.push(&layer.value);
+            origin = Some(&layer.origin);
+        }
+        for entry in overrides {
+            if let Some(layer) = entry.lints.get(&rule) {
+                layers.push(&layer.value);
+                origin = Some(&layer.origin);
+                reason = Some(&*entry.reason);
+            }
+        }
+        let lint = Lint::merged(layers);
+        let default_level = if lint.sets_a_bound() { Level::Warn } else { definition.level };
         Self {
-            level: lint.level.unwrap_or(unsaid),
+            level: lint.level.unwrap_or(default_level),
             limit: lint.limit.unwrap_or(definition.limit),
             lint,
-            set_by: SetBy(layers.clone().next_back().map(|layer| &layer.origin)),
-            reason: overrides.clone().next_back().map(|entry| &*entry.reason),
+            set_by: SetBy(origin),
+            reason,
         }
     }
 
@@ -62,7 +73,7 @@ impl<'a> Setting<'a> {
 
     /// Whether both settings would give the same finding.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        (self.level, self.limit, self.reason) == (other.level, other.limit, other.reason)
+        self.level == other.level && self.limit == other.limit && self.reason == other.reason
     }
 }
 

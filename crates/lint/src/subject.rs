@@ -6,8 +6,8 @@ use kernelsmith_config::{CheckedOverride, Policy};
 use kernelsmith_model::{Finding, Kernel, Location, Reading, Rule, shorten_names_in};
 
 use crate::baseline::{Record, RecordedKernel, Records};
+use crate::breach::Breach;
 use crate::ledger::Disposition;
-use crate::rules::Breach;
 use crate::setting::Setting;
 
 /// One set of figures for an image, or one kernel in it.
@@ -19,7 +19,7 @@ pub(crate) struct Subject<'a> {
     kernel: Option<&'a Kernel>,
     overrides: Vec<&'a CheckedOverride>,
     /// Each rule's setting without overrides, in the order of [`Rule::ALL`]. Most kernels have these.
-    general: Rc<[Setting<'a>]>,
+    general: Rc<Vec<Setting<'a>>>,
 }
 
 impl<'a> Subject<'a> {
@@ -29,8 +29,11 @@ impl<'a> Subject<'a> {
         records: &'a Records<'a>,
     ) -> Self {
         let overrides = policy.overrides_for(reading, None, None);
-        let general = Rule::ALL.iter().map(|&rule| Setting::of(rule, policy, &[])).collect();
-        Self { reading, records, policy, kernel: None, overrides, general }
+        let mut general = Vec::new();
+        for &rule in Rule::ALL {
+            general.push(Setting::of(rule, policy, &[]));
+        }
+        Self { reading, records, policy, kernel: None, overrides, general: Rc::new(general) }
     }
 
     pub(crate) fn kernel(&self, kernel: &'a Kernel) -> Self {
@@ -78,32 +81,31 @@ impl<'a> Subject<'a> {
 
     /// For a finding on a target with no record, which `accepting` has for another target.
     pub(crate) fn as_unrecorded(&self, accepting: Option<&Record<'_>>) -> Disposition {
-        accepting.map_or(Disposition::Counts, |record| {
-            let here = self.reading;
-            let there = record.place();
-            Disposition::Excusable(format!(
-                "the baseline has no record for {here}, and accepts this finding on {there}"
-            ))
-        })
+        let Some(record) = accepting else { return Disposition::Counts };
+        let here = self.reading;
+        let there = record.place();
+        Disposition::Excusable(format!(
+            "the baseline has no record for {here}, and accepts this finding on {there}"
+        ))
     }
 
-    pub(crate) fn finding(&self, rule: Rule, setting: &Setting<'_>, breach: Breach) -> Finding {
+    pub(crate) fn finding(&self, rule: Rule, setting: &Setting<'_>, mut breach: Breach) -> Finding {
         // The kernel's name may have parts that cannot be told from the text around it.
-        let message = match self.kernel {
-            Some(it) => breach.message.replacen(it.short_name(), &it.display_name(), 1),
-            None => breach.message,
-        };
-        let finding = finding(rule, setting, Breach { message, ..breach });
-        let module = self.reading.module;
-        Finding {
-            kernel: self.kernel.map(|kernel| kernel.name.clone()),
-            target: Some(self.reading.image.target.clone()),
-            device: self.reading.device().map(str::to_owned),
-            module: Some(module.name.clone()),
-            backend: Some(module.backend),
-            file: finding.file.clone().or_else(|| Some(module.source.clone())),
-            ..finding
+        if let Some(kernel) = self.kernel {
+            breach.message =
+                breach.message.replacen(kernel.short_name(), &kernel.display_name(), 1);
         }
+        let module = self.reading.module;
+        let mut finding = finding(rule, setting, breach);
+        finding.kernel = self.kernel.map(|kernel| kernel.name.clone());
+        finding.target = Some(self.reading.image.target.clone());
+        finding.device = self.reading.device().map(str::to_owned);
+        finding.module = Some(module.name.clone());
+        finding.backend = Some(module.backend);
+        if finding.file.is_none() {
+            finding.file = Some(module.source.clone());
+        }
+        finding
     }
 }
 
@@ -113,7 +115,6 @@ pub(crate) fn finding(
     setting: &Setting<'_>,
     Breach { message, help, location }: Breach,
 ) -> Finding {
-    let (file, line) = location.map(|Location { file, line }| (file, line)).unzip();
     Finding {
         rule,
         level: setting.level,
@@ -122,8 +123,8 @@ pub(crate) fn finding(
         device: None,
         module: None,
         backend: None,
-        file,
-        line,
+        line: location.as_ref().map(|location| location.line),
+        file: location.map(|location| location.file),
         message: shorten_names_in(&message),
         help: help.as_deref().map(shorten_names_in),
         value: None,

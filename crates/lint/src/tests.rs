@@ -3,7 +3,8 @@ mod selectors;
 
 use kernelsmith_config::Config;
 use kernelsmith_model::{
-    Backend, CompilerWarning, Figure, Format, Image, Kernel, Measurement, Target, Unread,
+    Backend, Compiler, CompilerWarning, Figure, Format, Image, Kernel, Measurement, Module, Target,
+    Unread,
 };
 use kernelsmith_testing::Sandbox;
 

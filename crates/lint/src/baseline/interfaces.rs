@@ -6,12 +6,11 @@ use std::fmt;
 use kernelsmith_config::file::Node;
 use kernelsmith_model::json::{self, JsonText, JsonValueKind, Members, RawJson, RawJsonValue};
 use kernelsmith_model::sorted::sort_by;
-use kernelsmith_model::{Backend, Interface, SortedMap, SortedSet};
+use kernelsmith_model::{Backend, Interface, Module, SortedMap, SortedSet};
 use toml::de::DeValue;
 
-use super::Baseline;
-use super::file::Quoted;
-use crate::LintInput;
+use super::quoted::Quoted;
+use super::sections::Baseline;
 
 impl Baseline {
     pub fn interface_of(&self, backend: Backend, module: &str) -> Option<&Interface> {
@@ -22,25 +21,17 @@ impl Baseline {
         self.interfaces
     }
 
-    pub fn remove_interface(&mut self, backend: Backend, module: &str) {
-        self.interfaces.remove(&(backend, module.to_owned()));
-    }
-
     /// Follows the sections: a kernel that only another target's section has keeps its signature.
-    pub(super) fn bless_interfaces(&mut self, input: LintInput<'_>) {
-        for module in input.modules {
-            let Some(mut interface) = module.interface.clone() else { continue };
-            let key = (module.backend, module.name.clone());
-            let before = self.interfaces.remove(&key);
-            if let Some(Interface { mut kernels, types, .. }) = before {
-                let recorded: SortedSet<_> =
-                    self.kernels_of(module.backend, &module.name).collect();
-                kernels.retain(|name, _| recorded.contains(name));
-                interface.absorb(&Interface { kernels, types, ..Interface::default() });
-                interface.remove_unused_types();
-            }
-            self.interfaces.insert(key, interface);
+    pub(crate) fn bless_interface(&mut self, module: &Module) {
+        let Some(mut interface) = module.interface.clone() else { return };
+        let key = (module.backend, module.name.clone());
+        if let Some(Interface { mut kernels, types, .. }) = self.interfaces.remove(&key) {
+            let recorded: SortedSet<_> = self.kernels_of(module.backend, &module.name).collect();
+            kernels.retain(|name, _| recorded.contains(name));
+            interface.absorb(&Interface { kernels, types, ..Interface::default() });
+            interface.remove_unused_types();
         }
+        self.interfaces.insert(key, interface);
     }
 
     pub(super) fn read_interface(&mut self, node: Node<'_>) -> Option<()> {
@@ -64,18 +55,24 @@ impl Baseline {
         node.fields("key", KEYS, |key, value| match key {
             "backend" => backend = value.read(),
             "name" => name = value.read(),
-            _ => drop(parts.insert(key.to_owned(), as_json(value.value()))),
+            _ => {
+                parts.insert(key.to_owned(), as_json(value.value()));
+            }
         })?;
-        let Some(key) = backend.zip(name) else {
+        let (Some(backend), Some(name)) = (backend, name) else {
             return node.mistake("an interface needs `backend` and `name`", None);
         };
-        match json::parse(&json::to_string(&parts)).map(|it| self.interfaces.insert(key, it)) {
-            Ok(None) => Some(()),
-            Ok(Some(_)) => node.mistake("this module has two interfaces", None),
+        let interface = match json::parse(&json::to_string(&parts)) {
+            Ok(interface) => interface,
             Err(why) => {
-                node.mistake(&format!("this interface is damaged: {}", why.problem()), None)
+                return node
+                    .mistake(&format!("this interface is damaged: {}", why.problem()), None);
             }
+        };
+        if self.interfaces.insert((backend, name), interface).is_some() {
+            return node.mistake("this module has two interfaces", None);
         }
+        Some(())
     }
 
     /// With a line for each kernel, variable, function and type.
@@ -100,16 +97,22 @@ fn as_json(value: &DeValue<'_>) -> JsonText {
     JsonText(match value {
         DeValue::String(text) => json::to_string(&text.as_ref()),
         DeValue::Boolean(flag) => json::to_string(flag),
-        DeValue::Integer(it) => json::to_string(&i64::from_str_radix(it.as_str(), it.radix()).ok()),
-        DeValue::Array(all) => {
-            json::to_string(&all.iter().map(|it| as_json(it.get_ref())).collect::<Vec<_>>())
+        DeValue::Integer(integer) => {
+            json::to_string(&i64::from_str_radix(integer.as_str(), integer.radix()).ok())
         }
-        DeValue::Table(all) => {
-            let mut members = SortedMap::new();
-            for (key, member) in all {
-                members.insert(key.get_ref().to_string(), as_json(member.get_ref()));
+        DeValue::Array(array) => {
+            let mut elements = Vec::new();
+            for element in array {
+                elements.push(as_json(element.get_ref()));
             }
-            json::to_string(&members)
+            json::to_string(&elements)
+        }
+        DeValue::Table(table) => {
+            let mut members = Vec::new();
+            for (key, member) in table {
+                members.push((key.get_ref().to_string(), as_json(member.get_ref())));
+            }
+            json::to_string(&SortedMap::from_iter(members))
         }
         _ => "null".to_owned(),
     })

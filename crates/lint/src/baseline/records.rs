@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use kernelsmith_model::{Kernel, Reading, SortedMap, SortedSet};
+use kernelsmith_model::{Compiler, Kernel, Reading};
 
-use super::{Figures, PREBUILT, Section, SectionKey, match_kernels, tool_of};
-use crate::LintInput;
+use super::matching::match_kernels;
+use super::sections::{Baseline, ByTool, Figures, PREBUILT, Section, SectionKey, tool_of};
 
 #[derive(Default)]
 pub(crate) struct Records<'a> {
@@ -21,9 +21,9 @@ pub(crate) struct Record<'a> {
     section: &'a Section,
     pub tool: &'a str,
     /// The current tool, if it differs from `tool`.
-    pub(crate) tool_now: Option<String>,
-    /// The recorded kernel for each of today's names.
-    kernels: HashMap<&'a str, RecordedKernel<'a>>,
+    pub tool_now: Option<String>,
+    /// For each of today's names, the index of its kernel in the section.
+    matches: HashMap<&'a str, usize>,
     /// The recorded kernels that no kernel of today matches.
     pub gone: Vec<RecordedKernel<'a>>,
 }
@@ -35,16 +35,21 @@ pub(crate) struct RecordedKernel<'a> {
 }
 
 impl<'a> Records<'a> {
-    pub(crate) fn of(input: LintInput<'a>, reading: Reading<'a>) -> Self {
-        let Some(baseline) = input.baseline else { return Self::default() };
-        let tool_now = tool_of(reading, input.compilers);
-        let record = |(key, by_tool)| Record::new(key, by_tool, reading, tool_now.as_deref());
-        let own = baseline.sections.get_key_value(&SectionKey::of(reading)).and_then(record);
-        if own.is_some() {
-            return Self { own, elsewhere: Vec::new() };
+    pub(crate) fn of(baseline: &'a Baseline, reading: Reading<'a>, compilers: &[Compiler]) -> Self {
+        let tool_now = tool_of(reading, compilers);
+        let tool_now = tool_now.as_deref();
+        if let Some((key, by_tool)) = baseline.sections.get_key_value(&SectionKey::of(reading))
+            && let Some(own) = Record::new(key, by_tool, reading, tool_now)
+        {
+            return Self { own: Some(own), elsewhere: Vec::new() };
         }
-        let others = baseline.sections_of(reading.module.backend, &reading.module.name);
-        Self { own, elsewhere: others.filter_map(record).collect() }
+        let mut elsewhere = Vec::new();
+        for (key, by_tool) in baseline.sections_of(reading.module.backend, &reading.module.name) {
+            if let Some(record) = Record::new(key, by_tool, reading, tool_now) {
+                elsewhere.push(record);
+            }
+        }
+        Self { own: None, elsewhere }
     }
 }
 
@@ -52,34 +57,42 @@ impl<'a> Record<'a> {
     /// Takes the section that the current tool recorded, or else the last section of another tool.
     fn new(
         key: &'a SectionKey,
-        by_tool: &'a SortedMap<String, Section>,
+        by_tool: &'a ByTool,
         reading: Reading<'a>,
         tool_now: Option<&str>,
     ) -> Option<Self> {
-        let same = by_tool.get_key_value(tool_now.unwrap_or(PREBUILT));
-        let (tool, section) = same.or_else(|| by_tool.iter().last())?;
-        let recorded =
-            section.kernels.iter().map(|(name, figures)| RecordedKernel { name, figures });
-        let recorded: Vec<_> = recorded.collect();
-        let before: Vec<_> = recorded.iter().map(|kernel| kernel.name).collect();
-        let now: Vec<_> = reading.kernels().iter().map(|kernel| &*kernel.name).collect();
-        let matches = match_kernels(&before, &now);
-        let claimed: SortedSet<_> = matches.iter().flatten().collect();
-        let gone = recorded.iter().enumerate().filter(|(at, _)| !claimed.contains(at));
-        let kernels =
-            now.iter().zip(&matches).filter_map(|(name, at)| Some((*name, recorded[(*at)?])));
-        Some(Self {
-            key,
-            section,
-            tool,
-            tool_now: tool_now.filter(|_| same.is_none()).map(str::to_owned),
-            kernels: kernels.collect(),
-            gone: gone.map(|(_, kernel)| *kernel).collect(),
-        })
+        let same_tool = by_tool.get_key_value(tool_now.unwrap_or(PREBUILT));
+        let (tool, section) = same_tool.or_else(|| by_tool.iter().last())?;
+        let tool_now = if same_tool.is_some() { None } else { tool_now.map(str::to_owned) };
+
+        let mut before = Vec::new();
+        for name in section.kernels.keys() {
+            before.push(name.as_str());
+        }
+        let mut now = Vec::new();
+        for kernel in reading.kernels() {
+            now.push(kernel.name.as_str());
+        }
+        let mut matches = HashMap::with_capacity(now.len());
+        let mut is_matched = vec![false; before.len()];
+        for (at, recorded) in match_kernels(&before, &now).iter().enumerate() {
+            if let Some(recorded) = *recorded {
+                matches.insert(now[at], recorded);
+                is_matched[recorded] = true;
+            }
+        }
+        let mut gone = Vec::new();
+        for (at, (name, figures)) in section.kernels.as_slice().iter().enumerate() {
+            if !is_matched[at] {
+                gone.push(RecordedKernel { name, figures });
+            }
+        }
+        Some(Self { key, section, tool, tool_now, matches, gone })
     }
 
     pub(crate) fn kernel(&self, kernel: &Kernel) -> Option<RecordedKernel<'a>> {
-        self.kernels.get(&*kernel.name).copied()
+        let (name, figures) = &self.section.kernels.as_slice()[*self.matches.get(&*kernel.name)?];
+        Some(RecordedKernel { name, figures })
     }
 
     pub(crate) const fn embedded_bytes(&self) -> Option<u64> {
@@ -94,6 +107,10 @@ impl<'a> Record<'a> {
     /// The findings that have no figure, as they would read for the target of `reading`.
     pub(crate) fn known_findings(&self, reading: Reading<'_>) -> Vec<String> {
         let target = reading.image.target.to_string();
-        self.section.known.iter().map(|known| known.replace(&self.key.target, &target)).collect()
+        let mut findings = Vec::new();
+        for known in &self.section.known {
+            findings.push(known.replace(&self.key.target, &target));
+        }
+        findings
     }
 }

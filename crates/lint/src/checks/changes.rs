@@ -5,8 +5,8 @@ use kernelsmith_model::{Figure, Kernel, Level, Rule};
 use super::limits::ReportedLevels;
 use super::missing;
 use crate::baseline::RecordedKernel;
+use crate::breach::Breach;
 use crate::ledger::{Disposition, Ledger};
-use crate::rules::Breach;
 use crate::rules::regression::{self, Change};
 use crate::setting::Setting;
 use crate::subject::Subject;
@@ -23,17 +23,23 @@ pub(crate) fn check(
     let Some(recorded) = record.kernel(kernel) else {
         return check_new(subject, kernel, &record.gone, &setting, ledger);
     };
-    for &figure in recorded.figures.keys().filter(|it| kernel.figure(**it).is_none()) {
-        missing::report(Rule::Regression, figure, kernel, subject, &setting, ledger);
+    for &figure in recorded.figures.keys() {
+        if kernel.figure(figure).is_none() {
+            missing::report(Rule::Regression, figure, kernel, subject, &setting, ledger);
+        }
     }
     let mut changes = changes(recorded, kernel);
-    if let Some(change) = changes.iter().find(|it| it.is_better() && !subject.has_other_tool()) {
+    if !subject.has_other_tool()
+        && let Some(change) = changes.iter().find(|change| change.is_better())
+    {
         ledger.notices.improved(kernel, subject.reading, change);
     }
 
     let level_so_far =
         |change: &Change| reported.get(&change.figure).copied().unwrap_or(Level::Allow);
-    changes.retain(|it| it.is_worse_than(setting.limit) && level_so_far(it) < setting.level);
+    changes.retain(|change| {
+        change.is_worse_than(setting.limit) && level_so_far(change) < setting.level
+    });
     if !changes.is_empty() {
         let breach = regression::explain(kernel, subject.reading, &changes);
         add(subject, &setting, breach, &changes, ledger);
@@ -53,27 +59,48 @@ fn check_new(
         return;
     }
     ledger.notices.new_kernel(kernel, setting.level);
-    let worsened = gone.iter().map(|&old| {
-        let mut changes = changes(old, kernel);
-        changes.retain(|change| change.is_worse_than(setting.limit));
-        (!changes.is_empty()).then_some((old.name, changes))
-    });
-    let worsened = worsened.collect::<Option<Vec<_>>>().unwrap_or_default();
-    if let Some((old, changes)) = worsened.iter().min_by_key(|(_, all)| all.len()) {
-        let breach = regression::explain_rename(kernel, old, subject.reading, changes);
-        add(subject, setting, breach, changes, ledger);
+    if let Some((old, changes)) = closest_if_worse_than_all(kernel, gone, setting.limit) {
+        let breach = regression::explain_rename(kernel, old, subject.reading, &changes);
+        add(subject, setting, breach, &changes, ledger);
     } else if setting.level == Level::Deny && subject.policy.is_strict {
         let breach = regression::explain_new_kernel(kernel, subject.reading);
         ledger.add(subject.finding(Rule::Regression, setting, breach), Disposition::Counts);
     }
 }
 
+/// If `kernel` is worse than each of `gone` by more than `percent`: the name of the one against which
+/// the fewest figures are worse, and those.
+fn closest_if_worse_than_all<'a>(
+    kernel: &Kernel,
+    gone: &[RecordedKernel<'a>],
+    percent: u32,
+) -> Option<(&'a str, Vec<Change>)> {
+    let mut closest: Option<(&str, Vec<Change>)> = None;
+    for &old in gone {
+        let mut worse = changes(old, kernel);
+        worse.retain(|change| change.is_worse_than(percent));
+        if worse.is_empty() {
+            return None;
+        }
+        if closest.as_ref().is_none_or(|(_, fewest)| worse.len() < fewest.len()) {
+            closest = Some((old.name, worse));
+        }
+    }
+    closest
+}
+
 fn changes(recorded: RecordedKernel<'_>, kernel: &Kernel) -> Vec<Change> {
-    let all = recorded.figures.iter().filter_map(|(&figure, &before)| {
-        Some(Change { figure, before, now: kernel.figure(figure)? })
-    });
-    // Another signature has another size of parameters, and its author knows that.
-    all.filter(|it| it.figure != Figure::ParameterBytes || recorded.name == kernel.name).collect()
+    let mut changes = Vec::new();
+    for (&figure, &before) in recorded.figures {
+        // Another signature has another size of parameters, and its author knows that.
+        if figure == Figure::ParameterBytes && recorded.name != kernel.name {
+            continue;
+        }
+        if let Some(now) = kernel.figure(figure) {
+            changes.push(Change { figure, before, now });
+        }
+    }
+    changes
 }
 
 fn add(
@@ -84,8 +111,10 @@ fn add(
     ledger: &mut Ledger<'_>,
 ) {
     let mut finding = subject.finding(Rule::Regression, setting, breach);
-    finding.value = changes.first().map(|change| change.now);
-    finding.before = changes.first().map(|change| change.before);
+    if let Some(first) = changes.first() {
+        finding.value = Some(first.now);
+        finding.before = Some(first.before);
+    }
     // Another compiler moves every figure a little. It does not excuse a cost that the kernel never
     // had, such as a first spill.
     let has_new_cost = changes.iter().any(|change| change.before == 0);

@@ -3,15 +3,17 @@
 use kernelsmith_config::{Lint, Table};
 use kernelsmith_model::{Level, Rule};
 
+use crate::breach::Breach;
+use crate::input::LintInput;
 use crate::ledger::{Disposition, Ledger};
-use crate::rules::Breach;
 use crate::setting::Setting;
-use crate::{LintInput, subject};
+use crate::subject;
 
 pub(crate) fn check(input: LintInput<'_>, ledger: &mut Ledger<'_>) {
     let policy = input.policy;
     let setting = Setting::of(Rule::SpirvRequirements, policy, &[]);
-    let has_spirv = input.modules.iter().flat_map(|it| &it.images).any(|it| it.spirv.is_some());
+    let has_spirv =
+        input.modules.iter().any(|module| module.images.iter().any(|image| image.spirv.is_some()));
     if setting.level == Level::Deny && has_spirv && setting.lint.keys_set() == ["level"] {
         let message = "`spirv-requirements` is denied, but checks nothing until it has a `version`, \
                        `capabilities` or `extensions`";

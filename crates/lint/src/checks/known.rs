@@ -3,36 +3,55 @@
 use kernelsmith_model::{Finding, Level, Reading, Rule, Waiver};
 
 use super::missing;
-use crate::baseline::{Record, known_as};
+use crate::baseline::Record;
+use crate::breach::Breach;
+use crate::definition::Check;
 use crate::ledger::{Disposition, Ledger};
-use crate::rules::{self, Breach, Check};
+use crate::rules;
 use crate::setting::Setting;
 use crate::subject::Subject;
 
+/// A finding's key in the baseline. It has no line number, which any edit above it would change.
+pub(crate) fn key(rule: Rule, breach: &Breach) -> String {
+    let message = &breach.message;
+    match &breach.location {
+        Some(location) => {
+            let file = location.file.rsplit('/').next().unwrap_or_default();
+            format!("{rule}: {file}: {message}")
+        }
+        None => format!("{rule}: {message}"),
+    }
+}
+
 /// What `rule` finds in an image, with the image or the kernel that each finding is about.
 pub(crate) fn breaches<'a>(rule: Rule, image: &Subject<'a>) -> Vec<(Subject<'a>, Breach)> {
+    let (of_image, of_kernels) = match &rules::definition(rule).check {
+        Check::Image(find) => (Some(*find), None),
+        Check::Kernels(check) if Setting::is_on_anywhere(rule, image.policy) => {
+            (check.of_image, Some(check))
+        }
+        _ => return Vec::new(),
+    };
     let reading = image.reading;
     let mut found = Vec::new();
-    let (of_image, of_kernels) = match &rules::definition(rule).check {
-        Check::Image(find) if reading.measurement.is_none() => (Some(*find), None),
-        Check::Kernels(check) if Setting::is_on_anywhere(rule, image.policy) => {
-            (check.of_image.filter(|_| reading.measurement.is_none()), Some(check))
-        }
-        _ => (None, None),
-    };
-    let mut add = |subject: &Subject<'a>, breaches: Vec<Breach>| {
-        found.extend(breaches.into_iter().map(|breach| (subject.clone(), breach)));
-    };
-    if let Some(find) = of_image {
+    // A device's figures for an image are a second reading of the same image.
+    if let Some(find) = of_image
+        && reading.measurement.is_none()
+    {
         let setting = unless_allowed(rule, image, image.setting(rule));
-        add(image, find(reading.module, reading.image, &setting.lint));
+        for breach in find(reading.module, reading.image, &setting.lint) {
+            found.push((image.clone(), breach));
+        }
     }
     if let Some(check) = of_kernels {
         for kernel in (check.kernels)(reading) {
             let subject = image.kernel(kernel);
             let setting = unless_allowed(rule, &subject, subject.setting(rule));
-            if setting.level > Level::Allow {
-                add(&subject, (check.of_kernel)(reading, kernel, &setting.lint));
+            if setting.level == Level::Allow {
+                continue;
+            }
+            for breach in (check.of_kernel)(reading, kernel, &setting.lint) {
+                found.push((subject.clone(), breach));
             }
         }
     }
@@ -50,7 +69,7 @@ pub(super) fn check(rule: Rule, image: &Subject<'_>, ledger: &mut Ledger<'_>) {
     if found.is_empty() {
         return;
     }
-    let mut own = KnownFindings::of(&image.records.own, image.reading);
+    let mut own = KnownFindings::of(image.records.own.as_slice(), image.reading);
     let mut elsewhere = KnownFindings::of(&image.records.elsewhere, image.reading);
     for (subject, breach) in found {
         let setting = subject.setting_at(rule, breach.location.as_ref());
@@ -60,7 +79,7 @@ pub(super) fn check(rule: Rule, image: &Subject<'_>, ledger: &mut Ledger<'_>) {
         if setting.level == Level::Allow {
             continue;
         }
-        let key = known_as(rule, &breach);
+        let key = key(rule, &breach);
         let disposition = if is_allowed {
             Disposition::Waived(Waiver::Override)
         } else if own.take(&key).is_some() {
@@ -81,7 +100,8 @@ fn report_missing_figures(rule: Rule, image: &Subject<'_>, ledger: &mut Ledger<'
     for kernel in image.reading.kernels() {
         let subject = image.kernel(kernel);
         let setting = subject.setting(rule);
-        if let Some(figure) = (check.needs)(&setting.lint).filter(|it| kernel.figure(*it).is_none())
+        if let Some(figure) = (check.needs)(&setting.lint)
+            && kernel.figure(figure).is_none()
         {
             missing::report(rule, figure, kernel, &subject, &setting, ledger);
         }
@@ -92,8 +112,12 @@ fn report_missing_figures(rule: Rule, image: &Subject<'_>, ledger: &mut Ledger<'
 struct KnownFindings<'a>(Vec<(&'a Record<'a>, Vec<String>)>);
 
 impl<'a> KnownFindings<'a> {
-    fn of(records: impl IntoIterator<Item = &'a Record<'a>>, reading: Reading<'_>) -> Self {
-        Self(records.into_iter().map(|it| (it, it.known_findings(reading))).collect())
+    fn of(records: &'a [Record<'a>], reading: Reading<'_>) -> Self {
+        let mut known = Vec::new();
+        for record in records {
+            known.push((record, record.known_findings(reading)));
+        }
+        Self(known)
     }
 
     /// Uses up one line of `key` in each record, and gives a record that had one.

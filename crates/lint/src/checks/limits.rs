@@ -4,8 +4,10 @@ use kernelsmith_model::{Figure, Finding, Kernel, Level, Rule, SortedMap, Waiver}
 
 use super::{missing, sites};
 use crate::baseline::{Record, RecordedKernel};
+use crate::breach::{Breach, Excess};
+use crate::definition::Check;
 use crate::ledger::{Disposition, Ledger};
-use crate::rules::{self, Breach, Check, Excess};
+use crate::rules;
 use crate::setting::Setting;
 use crate::subject::Subject;
 
@@ -22,13 +24,15 @@ pub(crate) fn check(
         let Check::Figures { figures, explain } = rules::definition(rule).check else { continue };
         let setting = subject.setting(rule);
         let figures = figures(&setting.lint);
-        let needed = [Some(figures[0]), unbounded_flag(figures[0])];
-        if let Some(figure) = needed.into_iter().flatten().find(|it| kernel.figure(*it).is_none()) {
+        if let Some(figure) = lacking(kernel, figures[0]) {
             missing::report(rule, figure, kernel, subject, &setting, ledger);
         }
         for &figure in figures {
-            let Some(total) = lower_bound(figure, |it| kernel.figure(it)) else { continue };
-            let before = lower_bound(figure, |it| subject.recorded()?.figures.get(&it).copied());
+            let Some(total) = lower_bound(figure, &|figure| kernel.figure(figure)) else {
+                continue;
+            };
+            let before =
+                lower_bound(figure, &|figure| subject.recorded()?.figures.get(&figure).copied());
             for (setting, kernel) in &sites::by_setting(subject, kernel, rule, figure) {
                 let comparison =
                     Comparison { subject, kernel, rule, explain, figure, total, before };
@@ -51,9 +55,22 @@ const fn unbounded_flag(figure: Figure) -> Option<Figure> {
     }
 }
 
+/// `figure` or its [flag](unbounded_flag), if the kernel does not have it.
+fn lacking(kernel: &Kernel, figure: Figure) -> Option<Figure> {
+    if kernel.figure(figure).is_none() {
+        return Some(figure);
+    }
+    let flag = unbounded_flag(figure)?;
+    kernel.figure(flag).is_none().then_some(flag)
+}
+
 /// The value of `figure`, or 0 if all that is known of it is that it has no bound.
-fn lower_bound(figure: Figure, value_of: impl Fn(Figure) -> Option<u32>) -> Option<u32> {
-    value_of(figure).or((unbounded_flag(figure).and_then(&value_of) == Some(1)).then_some(0))
+fn lower_bound(figure: Figure, value_of: &dyn Fn(Figure) -> Option<u32>) -> Option<u32> {
+    if let Some(value) = value_of(figure) {
+        return Some(value);
+    }
+    let is_unbounded = value_of(unbounded_flag(figure)?) == Some(1);
+    is_unbounded.then_some(0)
 }
 
 /// One figure of one kernel, under one rule.
@@ -72,6 +89,7 @@ struct Comparison<'a> {
 impl Comparison<'_> {
     fn weigh(&self, setting: &Setting<'_>) -> Option<(Finding, Disposition)> {
         let Some(mut finding) = self.excess(setting) else {
+            // An override has let the figure pass. It is listed if it would not pass without.
             let reason = Some(setting.reason?.to_owned());
             let waived = self.excess(&self.subject.general_setting(self.rule))?;
             return Some((Finding { reason, ..waived }, Disposition::Waived(Waiver::Override)));
@@ -107,9 +125,9 @@ impl Comparison<'_> {
     fn accepted_elsewhere(&self, limit: u32) -> Option<&Record<'_>> {
         self.subject.records.elsewhere.iter().find(|record| {
             let recorded = record.kernel(self.kernel);
-            let value = recorded.and_then(|it| it.figures.get(&self.figure));
+            let value = recorded.and_then(|kernel| kernel.figures.get(&self.figure));
             let is_beyond = value.is_some_and(|&value| self.figure.worsening(limit, value) > 0);
-            self.is_unbounded_in(recorded) || is_beyond && !self.is_unbounded()
+            self.is_unbounded_in(recorded) || (is_beyond && !self.is_unbounded())
         })
     }
 
@@ -117,20 +135,21 @@ impl Comparison<'_> {
     fn excess(&self, setting: &Setting<'_>) -> Option<Finding> {
         let Self { subject, kernel, figure, before, .. } = *self;
         let kernel = &*sites::counted(kernel, figure, setting);
-        let value = lower_bound(figure, |it| kernel.figure(it))?;
+        let value = lower_bound(figure, &|figure| kernel.figure(figure))?;
         let limit = setting.limit;
         let is_beyond = figure.worsening(limit, value) > 0 || self.is_unbounded();
-        (setting.level > Level::Allow && is_beyond).then(|| {
-            let reading = subject.reading;
-            let target = &subject.reading.image.target;
-            let breach = (self.explain)(&Excess { kernel, reading, target, figure, value, limit });
-            let finding = subject.finding(self.rule, setting, breach);
-            let loop_depth = match figure {
-                Figure::SpillBytes => kernel.spill_depth(),
-                Figure::LoopAccesses => kernel.loop_sites.first().map(|site| site.depth),
-                _ => None,
-            };
-            Finding { value: Some(value), limit: Some(limit), before, loop_depth, ..finding }
-        })
+        if setting.level == Level::Allow || !is_beyond {
+            return None;
+        }
+        let reading = subject.reading;
+        let target = &reading.image.target;
+        let breach = (self.explain)(&Excess { kernel, reading, target, figure, value, limit });
+        let finding = subject.finding(self.rule, setting, breach);
+        let loop_depth = match figure {
+            Figure::SpillBytes => kernel.spill_depth(),
+            Figure::LoopAccesses => kernel.loop_sites.first().map(|site| site.depth),
+            _ => None,
+        };
+        Some(Finding { value: Some(value), limit: Some(limit), before, loop_depth, ..finding })
     }
 }

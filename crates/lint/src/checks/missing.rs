@@ -1,9 +1,9 @@
 //! Reports that a rule cannot be checked.
 
-use kernelsmith_model::{Figure, Finding, Format, Kernel, Level, Measurement, Reading, Rule};
+use kernelsmith_model::{Figure, Finding, Format, Kernel, Level, Reading, Rule};
 
+use crate::breach::Breach;
 use crate::ledger::{Disposition, Ledger};
-use crate::rules::Breach;
 use crate::setting::Setting;
 use crate::subject::Subject;
 
@@ -77,11 +77,12 @@ fn add_finding(
 /// A device's tool gives only some figures, and may give those that the compiler cannot. If it
 /// should have and failed, that is a finding of its own.
 fn is_left_to_another_tool(reading: Reading<'_>, kernel: &Kernel, figure: Figure) -> bool {
-    let gives = |kernels: &[Kernel]| {
-        kernels.iter().any(|it| it.name == kernel.name && it.figure(figure).is_some())
-    };
-    let covers = |it: &Measurement| {
-        gives(&it.kernels) || it.unread.iter().any(|unread| unread.figure == figure)
-    };
-    reading.measurement.is_some() || reading.image.measurements.iter().any(covers)
+    if reading.measurement.is_some() {
+        return true;
+    }
+    let has_figure = |other: &Kernel| other.name == kernel.name && other.figure(figure).is_some();
+    reading.image.measurements.iter().any(|measurement| {
+        measurement.kernels.iter().any(has_figure)
+            || measurement.unread.iter().any(|unread| unread.figure == figure)
+    })
 }

@@ -5,6 +5,7 @@ pub(crate) mod idle;
 pub(crate) mod known;
 pub(crate) mod limits;
 mod missing;
+pub(crate) mod overrides;
 mod sites;
 pub(crate) mod sizes;
 pub(crate) mod whole_image;

@@ -15,35 +15,60 @@ pub(super) fn by_setting<'a>(
     rule: Rule,
     figure: Figure,
 ) -> Vec<(Setting<'a>, Cow<'a, Kernel>)> {
-    let sites: Vec<_> = match figure {
-        _ if subject.policy.overrides.iter().all(|entry| entry.source.is_empty()) => Vec::new(),
-        Figure::UnexcusedAccesses => {
-            kernel.unexcused_sites().map(|it| it.location.as_ref()).collect()
-        }
-        Figure::DoubleOperations => kernel.double_sites.iter().map(Some).collect(),
-        Figure::LoopAccesses => kernel.loop_sites.iter().map(|it| it.location.as_ref()).collect(),
-        _ => Vec::new(),
-    };
     let mut groups: Vec<(Setting<'a>, Vec<Option<&Location>>)> = Vec::new();
-    for site in sites {
-        let setting = subject.setting_at(rule, site);
-        match groups.iter_mut().find(|(other, _)| other.is_same_as(&setting)) {
-            Some((_, sites)) => sites.push(site),
-            None => groups.push((setting, vec![site])),
+    if subject.policy.overrides.iter().any(|entry| !entry.source.is_empty()) {
+        for site in sites_of(kernel, figure) {
+            let setting = subject.setting_at(rule, site);
+            match groups.iter_mut().find(|(other, _)| other.is_same_as(&setting)) {
+                Some((_, sites)) => sites.push(site),
+                None => groups.push((setting, vec![site])),
+            }
         }
     }
     if groups.len() <= 1 {
-        let setting = groups.pop().map_or_else(|| subject.setting(rule), |(setting, _)| setting);
+        let setting = match groups.pop() {
+            Some((setting, _)) => setting,
+            None => subject.setting(rule),
+        };
         return vec![(setting, Cow::Borrowed(kernel))];
     }
-    // Doubles are not counted per line, so each part keeps the whole count.
-    let part = |(setting, sites): (_, Vec<_>)| {
-        let mut part = kernel.clone();
-        part.generic_sites.retain(|site| sites.contains(&site.location.as_ref()));
-        part.double_sites.retain(|site| sites.contains(&Some(site)));
-        (setting, Cow::Owned(with_loop_sites(part, |site| sites.contains(&site.location.as_ref()))))
-    };
-    groups.into_iter().map(part).collect()
+    let mut parts = Vec::new();
+    for (setting, sites) in groups {
+        parts.push((setting, Cow::Owned(part_at(kernel, &sites))));
+    }
+    parts
+}
+
+/// Where the instructions that `figure` counts are.
+fn sites_of(kernel: &Kernel, figure: Figure) -> Vec<Option<&Location>> {
+    let mut sites = Vec::new();
+    match figure {
+        Figure::UnexcusedAccesses => {
+            for site in kernel.unexcused_sites() {
+                sites.push(site.location.as_ref());
+            }
+        }
+        Figure::DoubleOperations => {
+            for site in &kernel.double_sites {
+                sites.push(Some(site));
+            }
+        }
+        Figure::LoopAccesses => {
+            for site in &kernel.loop_sites {
+                sites.push(site.location.as_ref());
+            }
+        }
+        _ => {}
+    }
+    sites
+}
+
+/// `kernel` with only `sites`. Doubles are not counted per line, so each part keeps their whole count.
+fn part_at(kernel: &Kernel, sites: &[Option<&Location>]) -> Kernel {
+    let mut part = kernel.clone();
+    part.generic_sites.retain(|site| sites.contains(&site.location.as_ref()));
+    part.double_sites.retain(|site| sites.contains(&Some(site)));
+    with_loop_sites(part, &|site| sites.contains(&site.location.as_ref()))
 }
 
 /// `kernel` with only the accesses in loops that `setting` counts. Unless the policy has set the
@@ -60,12 +85,14 @@ pub(super) fn counted<'a>(
         Some(site.depth) >= setting.lint.depth
             && !(setting.is_default() && site.holds == LocalMemory::Spill)
     };
-    Cow::Owned(with_loop_sites(kernel.clone(), counts))
+    Cow::Owned(with_loop_sites(kernel.clone(), &counts))
 }
 
-fn with_loop_sites(mut kernel: Kernel, is_kept: impl Fn(&LoopAccess) -> bool) -> Kernel {
+fn with_loop_sites(mut kernel: Kernel, is_kept: &dyn Fn(&LoopAccess) -> bool) -> Kernel {
     if kernel.loop_accesses.is_some() {
-        kernel.set_loop_sites(kernel.loop_sites.iter().filter(|it| is_kept(it)).cloned().collect());
+        let mut sites = std::mem::take(&mut kernel.loop_sites);
+        sites.retain(is_kept);
+        kernel.set_loop_sites(sites);
     }
     kernel
 }

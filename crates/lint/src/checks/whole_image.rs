@@ -3,8 +3,9 @@
 use kernelsmith_model::{Backend, Format, Reading, Rule, Target};
 
 use super::{known, missing};
+use crate::definition::Check;
 use crate::ledger::Ledger;
-use crate::rules::{self, Check};
+use crate::rules;
 use crate::subject::Subject;
 
 pub(crate) fn check(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
@@ -44,16 +45,17 @@ fn is_hidden_from(rule: Rule, Reading { module, image, .. }: Reading<'_>) -> boo
 
 fn report_no_record(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
     let reading = subject.reading;
-    let others = &subject.records.elsewhere;
     // An override may deny the rule for some kernels only.
-    let of_kernels =
-        reading.kernels().iter().map(|it| subject.kernel(it).setting(Rule::Regression));
-    let setting = of_kernels.fold(subject.setting(Rule::Regression), |strictest, other| {
-        if other.level > strictest.level { other } else { strictest }
-    });
+    let mut strictest = subject.setting(Rule::Regression);
+    for kernel in reading.kernels() {
+        let setting = subject.kernel(kernel).setting(Rule::Regression);
+        if setting.level > strictest.level {
+            strictest = setting;
+        }
+    }
     let why = "a module has no baseline there; build with KERNELSMITH_BLESS=1";
-    missing::unchecked(Rule::Regression, why, subject, &setting, ledger);
-    if !others.is_empty() {
+    missing::unchecked(Rule::Regression, why, subject, &strictest, ledger);
+    if !subject.records.elsewhere.is_empty() {
         ledger.notices.unrecorded(reading);
     }
 }

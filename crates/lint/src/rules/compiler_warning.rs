@@ -1,20 +1,19 @@
 //! `compiler-warning`: the compiler's warnings, which Cargo would otherwise hide.
 
-use kernelsmith_model::Level;
+use kernelsmith_config::Lint;
+use kernelsmith_model::{Image, Level, Module};
 
-use super::{Breach, Check, Definition};
+use crate::breach::Breach;
+use crate::definition::{Check, Definition};
 
-pub(super) const RULE: Definition = Definition {
-    level: Level::Warn,
-    limit: 0,
-    check: Check::Image(|module, _, _| {
-        let warnings = module.warnings.iter().cloned();
-        warnings
-            .map(|warning| Breach {
-                message: warning.message,
-                help: None,
-                location: warning.location,
-            })
-            .collect()
-    }),
-};
+pub(super) const RULE: Definition =
+    Definition { level: Level::Warn, limit: 0, check: Check::Image(check) };
+
+fn check(module: &Module, _: &Image, _: &Lint) -> Vec<Breach> {
+    let mut breaches = Vec::new();
+    for warning in &module.warnings {
+        let message = warning.message.clone();
+        breaches.push(Breach { message, help: None, location: warning.location.clone() });
+    }
+    breaches
+}

@@ -2,7 +2,8 @@
 
 use kernelsmith_model::{Figure, Level};
 
-use super::{Breach, Check, Definition, Excess, counted, other_places};
+use crate::breach::{Breach, Excess, counted, other_places};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,
@@ -12,11 +13,10 @@ pub(super) const RULE: Definition = Definition {
 
 fn explain(excess: &Excess<'_>) -> Breach {
     let sites = &excess.kernel.double_sites;
-    let others = other_places(sites.iter(), sites.first());
+    let others = other_places(sites.iter().collect(), sites.first());
     let help = format!(
         "most GPUs do these 32 to 64 times slower; write `0.1f` for `0.1`, and `sqrtf` for `sqrt`{others}"
     );
-    let breach = excess
-        .breach(format_args!("has {}", counted(excess.value, "double-precision operation")), help);
-    Breach { location: sites.first().cloned().or(breach.location.clone()), ..breach }
+    let does = format!("has {}", counted(excess.value, "double-precision operation"));
+    excess.breach(&does, &help).at(sites.first())
 }

@@ -2,7 +2,8 @@
 
 use kernelsmith_model::{DynamicStack, Figure, Level};
 
-use super::{Breach, Check, Definition, Excess};
+use crate::breach::{Breach, Excess};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,

@@ -1,8 +1,9 @@
 //! `global-address-space`: memory behind an argument that is reached through generic addresses.
 
-use kernelsmith_model::{Figure, Level};
+use kernelsmith_model::{Figure, GenericAccess, Kernel, Level};
 
-use super::{Breach, Check, Definition, Excess, counted, other_places};
+use crate::breach::{Breach, Excess, counted, other_places};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Warn,
@@ -13,26 +14,40 @@ pub(super) const RULE: Definition = Definition {
 fn explain(excess: &Excess<'_>) -> Breach {
     let kernel = excess.kernel;
     // The message is about one site, and one that is traced to its argument says the most.
-    let site = kernel
-        .unexcused_sites()
-        .min_by_key(|site| (site.argument.is_none(), site.location.is_none(), &site.location));
-    let argument = site.and_then(|site| site.argument).map(|index| {
-        match kernel.parameters.as_ref().and_then(|all| all.get(index as usize)?.name.as_ref()) {
-            Some(name) => format!(" through its argument `{name}`"),
-            None => format!(" through its argument {}", index + 1),
+    let mut best: Option<&GenericAccess> = None;
+    let mut places = Vec::new();
+    for site in kernel.unexcused_sites() {
+        if best.is_none_or(|best| says_more(site, best)) {
+            best = Some(site);
         }
-    });
-    let place = site.and_then(|site| site.location.as_ref());
-    let cure = site
-        .and_then(|site| site.cure.as_deref())
-        .unwrap_or("pass the pointer as an argument of its own");
-    let others =
-        other_places(kernel.unexcused_sites().filter_map(|site| site.location.as_ref()), place);
-    let does = format!(
-        "makes {}{}",
-        counted(excess.value, "generic access"),
-        argument.unwrap_or_default()
-    );
-    let breach = excess.breach(does, format!("{cure}{others}"));
-    Breach { location: place.cloned().or(breach.location.clone()), ..breach }
+        if let Some(location) = &site.location {
+            places.push(location);
+        }
+    }
+
+    let mut does = format!("makes {}", counted(excess.value, "generic access"));
+    if let Some(index) = best.and_then(|site| site.argument) {
+        does = format!("{does} through its argument {}", name_of_argument(kernel, index));
+    }
+    let place = best.and_then(|site| site.location.as_ref());
+    let cure = best.and_then(|site| site.cure.as_deref());
+    let cure = cure.unwrap_or("pass the pointer as an argument of its own");
+    excess.breach(&does, &format!("{cure}{}", other_places(places, place))).at(place)
+}
+
+/// A site with an argument says more than one without, then one with a location, then an earlier one.
+fn says_more(a: &GenericAccess, b: &GenericAccess) -> bool {
+    (a.argument.is_none(), a.location.is_none(), &a.location)
+        < (b.argument.is_none(), b.location.is_none(), &b.location)
+}
+
+/// "`data`", or else its number from 1.
+fn name_of_argument(kernel: &Kernel, index: u32) -> String {
+    if let Some(parameters) = &kernel.parameters
+        && let Some(parameter) = parameters.get(index as usize)
+        && let Some(name) = &parameter.name
+    {
+        return format!("`{name}`");
+    }
+    (index + 1).to_string()
 }

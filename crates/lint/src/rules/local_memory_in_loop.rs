@@ -2,7 +2,9 @@
 
 use kernelsmith_model::{Figure, Level, LocalMemory, LoopAccess};
 
-use super::{Breach, Check, Definition, Excess, counted, other_places, register_spill};
+use super::register_spill;
+use crate::breach::{Breach, Excess, counted, other_places};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Warn,
@@ -31,19 +33,31 @@ fn explain(excess: &Excess<'_>) -> Breach {
         Some(LocalMemory::Spill) => register_spill::advice(kernel, reading.module.backend, target),
         _ => OFF_THE_STACK.to_owned(),
     };
-    let mut lines = sites.iter().filter_map(|site| site.location.as_ref());
-    let first = lines.next();
-    let breach = excess.breach(
-        format_args!("has {} of {what} {nesting}", traffic(sites)),
-        advice + &other_places(lines, first),
-    );
-    Breach { location: first.cloned().or(breach.location.clone()), ..breach }
+    let mut places = Vec::new();
+    for site in sites {
+        if let Some(location) = &site.location {
+            places.push(location);
+        }
+    }
+    let first = places.first().copied();
+    let does = format!("has {} of {what} {nesting}", traffic(sites));
+    excess.breach(&does, &(advice + &other_places(places, first))).at(first)
 }
 
 /// "3 loads and 1 store".
 fn traffic(sites: &[LoopAccess]) -> String {
-    let sum = |count: fn(&LoopAccess) -> u32| sites.iter().map(count).fold(0, u32::saturating_add);
-    let kinds = [(sum(|site| site.loads), "load"), (sum(|site| site.stores), "store")];
-    let present = kinds.into_iter().filter(|(count, _)| *count > 0);
-    present.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(" and ")
+    let mut loads: u32 = 0;
+    let mut stores: u32 = 0;
+    for site in sites {
+        loads = loads.saturating_add(site.loads);
+        stores = stores.saturating_add(site.stores);
+    }
+    let mut kinds = Vec::new();
+    if loads > 0 {
+        kinds.push(counted(loads, "load"));
+    }
+    if stores > 0 {
+        kinds.push(counted(stores, "store"));
+    }
+    kinds.join(" and ")
 }

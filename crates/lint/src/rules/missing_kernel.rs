@@ -1,9 +1,10 @@
 //! `missing-kernel`: a kernel that a target lacks, or that does nothing there.
 
 use kernelsmith_config::Lint;
-use kernelsmith_model::{Backend, Body, Figure, Image, Kernel, Level, Reading, SortedMap};
+use kernelsmith_model::{Backend, Body, Figure, Kernel, Level, Reading, SortedMap};
 
-use super::{Breach, Check, Definition, KernelCheck};
+use crate::breach::Breach;
+use crate::definition::{Check, Definition, KernelCheck};
 
 /// Libraries leave kernels out on purpose, where a GPU lacks their data type.
 pub(super) const RULE: Definition = Definition {
@@ -22,9 +23,23 @@ fn kernels(reading: Reading<'_>) -> Vec<&Kernel> {
     if reading.measurement.is_some() || reading.image.kernels_unknown {
         return Vec::new();
     }
-    let all = reading.module.measured_images().chain([reading.image]).flat_map(|it| &it.kernels);
-    let by_name: SortedMap<_, _> = all.map(|kernel| (&kernel.name, kernel)).collect();
-    by_name.into_values().filter(|kernel| !kernel.from_toolkit).collect()
+    let mut all = Vec::new();
+    for image in reading.module.measured_images() {
+        for kernel in &image.kernels {
+            all.push((kernel.name.as_str(), kernel));
+        }
+    }
+    // Of the kernels with one name, the map keeps the last.
+    for kernel in &reading.image.kernels {
+        all.push((kernel.name.as_str(), kernel));
+    }
+    let mut kernels = Vec::new();
+    for &kernel in SortedMap::from_iter(all).values() {
+        if !kernel.from_toolkit {
+            kernels.push(kernel);
+        }
+    }
+    kernels
 }
 
 fn of_kernel(reading: Reading<'_>, kernel: &Kernel, _: &Lint) -> Vec<Breach> {
@@ -35,14 +50,18 @@ fn of_kernel(reading: Reading<'_>, kernel: &Kernel, _: &Lint) -> Vec<Breach> {
         Some(Body::Traps) => "only traps",
         _ => return Vec::new(),
     };
-    let works = |image: &&Image| {
-        let same = image.kernels.iter().find(|other| other.name == kernel.name);
-        same.is_some_and(|same| same.body.is_none_or(|body| body == Body::Works))
-    };
-    let working = reading.module.measured_images().filter(works).map(|it| it.target.to_string());
-    let elsewhere = match working.collect::<Vec<_>>().join(", ") {
-        targets if targets.is_empty() => String::new(),
-        targets => format!("it has code on {targets}; "),
+    let mut working = Vec::new();
+    for image in reading.module.measured_images() {
+        if let Some(same) = image.kernels.iter().find(|other| other.name == kernel.name)
+            && matches!(same.body, None | Some(Body::Works))
+        {
+            working.push(image.target.to_string());
+        }
+    }
+    let elsewhere = if working.is_empty() {
+        String::new()
+    } else {
+        format!("it has code on {}; ", working.join(", "))
     };
     let guard = match reading.module.backend {
         Backend::Cuda => "`#if __CUDA_ARCH__`",
@@ -52,5 +71,5 @@ fn of_kernel(reading: Reading<'_>, kernel: &Kernel, _: &Lint) -> Vec<Breach> {
         "{elsewhere}if {guard} takes it out, write a fallback, give its source a `min_target`, or \
          allow it for this `target` with an [[override]]"
     );
-    vec![Breach::about(kernel, format_args!("{state} on {reading}"), help)]
+    vec![Breach::about(kernel, &format!("{state} on {reading}"), &help)]
 }

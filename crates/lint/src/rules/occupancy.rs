@@ -2,7 +2,8 @@
 
 use kernelsmith_model::{BlockSizeSource, Figure, Level, Limiter};
 
-use super::{Breach, Check, Definition, Excess};
+use crate::breach::{Breach, Excess};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,
@@ -12,7 +13,7 @@ pub(super) const RULE: Definition = Definition {
 
 fn explain(excess: &Excess<'_>) -> Breach {
     let kernel = excess.kernel;
-    let at = kernel.occupancy.map(|occupancy| {
+    let blocks = kernel.occupancy.map(|occupancy| {
         let source = match occupancy.block_size_source {
             BlockSizeSource::Policy => "the policy's size",
             BlockSizeSource::LaunchBounds => "its launch bounds",
@@ -42,6 +43,6 @@ fn explain(excess: &Excess<'_>) -> Breach {
             "choose a block size that divides the threads of a multiprocessor".to_owned()
         }
     };
-    excess
-        .breach(format_args!("reaches {}% occupancy{}", excess.value, at.unwrap_or_default()), help)
+    let does = format!("reaches {}% occupancy{}", excess.value, blocks.unwrap_or_default());
+    excess.breach(&does, &help)
 }

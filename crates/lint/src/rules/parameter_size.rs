@@ -2,7 +2,8 @@
 
 use kernelsmith_model::{Figure, Level};
 
-use super::{Breach, Check, Definition, Excess};
+use crate::breach::{Breach, Excess};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,
@@ -12,5 +13,5 @@ pub(super) const RULE: Definition = Definition {
 
 fn explain(excess: &Excess<'_>) -> Breach {
     let help = "put the large ones in device memory, and pass a pointer";
-    excess.breach(format_args!("takes {} bytes of arguments", excess.value), help)
+    excess.breach(&format!("takes {} bytes of arguments", excess.value), help)
 }

@@ -3,7 +3,8 @@
 use kernelsmith_inspect::occupancy::amd::workgroup_cap;
 use kernelsmith_model::{Backend, Figure, Kernel, LaunchBounds, Level, Target};
 
-use super::{Breach, Check, Definition, Excess};
+use crate::breach::{Breach, Excess, counted};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Warn,
@@ -21,15 +22,14 @@ fn explain(excess: &Excess<'_>) -> Breach {
     let Excess { kernel, value, .. } = excess;
     if excess.figure == Figure::ScalarSpillBytes {
         let help = "keep fewer uniform values live: arguments, loop bounds and the masks of nested branches";
-        return excess.breach(format_args!("spills {value} bytes of scalar registers"), help);
+        return excess.breach(&format!("spills {value} bytes of scalar registers"), help);
     }
     let whose = match kernel.spilling_callees.as_slice() {
         [] => String::new(),
         callees => format!("the spill is in `{}`, which it calls; ", callees.join("`, `")),
     };
     let advice = advice(kernel, excess.reading.module.backend, excess.target);
-    let mut breach =
-        excess.breach(format_args!("spills {value} bytes per thread"), whose + &advice);
+    let mut breach = excess.breach(&format!("spills {value} bytes per thread"), &(whose + &advice));
     match kernel.spill_depth() {
         None => {}
         Some(0) => breach.message += " (not in a loop)",
@@ -66,8 +66,9 @@ const FEWER_VALUES: &str = "keep fewer values live, with smaller tiles or less u
 
 /// The cap on registers, if the kernel has reached it and it can be raised.
 fn binding_cap(kernel: &Kernel) -> Option<u32> {
-    let cap = kernel.register_cap.or(kernel.registers).filter(|cap| *cap < ALL_REGISTERS)?;
-    kernel.registers.is_none_or(|used| reaches(used, cap)).then_some(cap)
+    let cap = kernel.register_cap.or(kernel.registers)?;
+    let is_reached = kernel.registers.is_none_or(|used| reaches(used, cap));
+    (is_reached && cap < ALL_REGISTERS).then_some(cap)
 }
 
 /// The compiler may round its budget down, but not by this much.
@@ -85,14 +86,17 @@ fn held_below_workgroup_cap(kernel: &Kernel, target: &Target) -> Option<(u32, u3
 
 /// For the languages that have no launch bounds. `setting` is how they limit a workgroup.
 fn workgroup_advice(kernel: &Kernel, setting: &str) -> String {
-    let fixed = kernel.workgroup_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
-    let threads = fixed.or(kernel.launch_bounds.map(|bounds| bounds.max_threads));
-    match kernel.register_cap.and(binding_cap(kernel)).zip(threads) {
-        Some((cap, threads)) => format!(
+    let threads = match (kernel.workgroup_size, kernel.launch_bounds) {
+        (Some([x, y, z]), _) => x.saturating_mul(y).saturating_mul(z),
+        (None, Some(bounds)) => bounds.max_threads,
+        (None, None) => return FEWER_VALUES.to_owned(),
+    };
+    match binding_cap(kernel) {
+        Some(cap) if kernel.register_cap.is_some() => format!(
             "a workgroup of {threads} threads caps it at {cap} registers; ask for fewer threads with \
              {setting}, or keep fewer values live"
         ),
-        None => FEWER_VALUES.to_owned(),
+        _ => FEWER_VALUES.to_owned(),
     }
 }
 
@@ -102,11 +106,21 @@ fn launch_bounds_advice(kernel: &Kernel, target: &Target) -> String {
     let may_be_assumed = matches!(target, Target::Amd(_)) && kernel.workgroup_size.is_none();
     match (binding_cap(kernel), kernel.launch_bounds) {
         (Some(cap), Some(LaunchBounds { max_threads: ASSUMED_THREADS, .. })) if may_be_assumed => {
-            format!("it has no launch bounds that limit its threads, so {ASSUMED_THREADS} are assumed, which caps it at {cap} registers; give it launch bounds for its real block size, or keep fewer values live")
+            format!(
+                "it has no launch bounds that limit its threads, so {ASSUMED_THREADS} are assumed, \
+                 which caps it at {cap} registers; give it launch bounds for its real block size, \
+                 or keep fewer values live"
+            )
         }
         (Some(cap), Some(LaunchBounds { max_threads, min_blocks })) => {
-            let blocks = min_blocks.map(|blocks| format!(", {}", super::counted(blocks, "block"))).unwrap_or_default();
-            format!("its launch bounds ({max_threads} threads{blocks}) cap it at {cap} registers; loosen them, or keep fewer values live")
+            let blocks = match min_blocks {
+                Some(blocks) => format!(", {}", counted(blocks, "block")),
+                None => String::new(),
+            };
+            format!(
+                "its launch bounds ({max_threads} threads{blocks}) cap it at {cap} registers; \
+                 loosen them, or keep fewer values live"
+            )
         }
         (Some(cap), None) if kernel.register_cap.is_some() => {
             format!("it is capped at {cap} registers; raise the cap, or keep fewer values live")
@@ -114,9 +128,11 @@ fn launch_bounds_advice(kernel: &Kernel, target: &Target) -> String {
         _ if kernel.registers >= Some(ALL_REGISTERS) => format!("it uses every register there is; {FEWER_VALUES}"),
         _ if !kernel.spilling_callees.is_empty() => {
             "a function that is not inlined saves its caller's registers on the stack; inline it with \
-             `__forceinline__`, and replace recursion with a loop, and a virtual or indirect call with a `switch`".to_owned()
+             `__forceinline__`, and replace recursion with a loop, and \
+             a virtual or indirect call with a `switch`".to_owned()
         }
-        _ => "give it launch bounds that allow more registers (fewer threads, 1 block), inline what it calls, or keep fewer values live".to_owned(),
+        _ => "give it launch bounds that allow more registers (fewer threads, 1 block), \
+              inline what it calls, or keep fewer values live".to_owned(),
     }
 }
 

@@ -2,7 +2,8 @@
 
 use kernelsmith_model::{Figure, Level};
 
-use super::{Breach, Check, Definition, Excess};
+use crate::breach::{Breach, Excess};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,
@@ -12,5 +13,5 @@ pub(super) const RULE: Definition = Definition {
 
 fn explain(excess: &Excess<'_>) -> Breach {
     let help = "keep fewer values live, with smaller tiles or less unrolling; tighter launch bounds work too, and may spill";
-    excess.breach(format_args!("uses {} registers", excess.value), help)
+    excess.breach(&format!("uses {} registers", excess.value), help)
 }

@@ -1,8 +1,11 @@
 //! `regression`: a figure that is worse than in the baseline, even within its own rule's limit.
 
+use std::fmt;
+
 use kernelsmith_model::{Figure, Kernel, Level, Reading, short_name, shorten};
 
-use super::{Breach, Check, Definition};
+use crate::breach::Breach;
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Special };
@@ -27,8 +30,8 @@ impl Change {
     }
 }
 
-impl std::fmt::Display for Change {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} → {}", self.figure, self.before, self.now)
     }
 }
@@ -50,19 +53,16 @@ pub(crate) fn explain_rename(
 }
 
 pub(crate) fn explain_new_kernel(kernel: &Kernel, reading: Reading<'_>) -> Breach {
-    let does = format_args!("has no record in the baseline for {reading}");
-    Breach::about(kernel, does, "add one: build with KERNELSMITH_BLESS=1")
+    let does = format!("has no record in the baseline for {reading}");
+    Breach::about(kernel, &does, "add one: build with KERNELSMITH_BLESS=1")
 }
 
 fn worse_than(what: &str, kernel: &Kernel, reading: Reading<'_>, changes: &[Change]) -> Breach {
-    let changes: Vec<_> = changes.iter().map(Change::to_string).collect();
-    let name = kernel.short_name();
-    let changes = changes.join(", ");
-    Breach {
-        message: format!("`{name}` is worse than {what} on {reading}: {changes}"),
-        help: Some(
-            "if the change is intended, record it: build with KERNELSMITH_BLESS=1".to_owned(),
-        ),
-        location: kernel.location.clone(),
+    let mut texts = Vec::new();
+    for change in changes {
+        texts.push(change.to_string());
     }
+    let does = format!("is worse than {what} on {reading}: {}", texts.join(", "));
+    let help = "if the change is intended, record it: build with KERNELSMITH_BLESS=1";
+    Breach::about(kernel, &does, help)
 }

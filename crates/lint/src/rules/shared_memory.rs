@@ -2,7 +2,8 @@
 
 use kernelsmith_model::{Figure, Level};
 
-use super::{Breach, Check, Definition, Excess};
+use crate::breach::{Breach, Excess};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,
@@ -12,5 +13,5 @@ pub(super) const RULE: Definition = Definition {
 
 fn explain(excess: &Excess<'_>) -> Breach {
     let help = "use smaller tiles, or one buffer for phases that do not overlap";
-    excess.breach(format_args!("uses {} bytes of shared memory", excess.value), help)
+    excess.breach(&format!("uses {} bytes of shared memory", excess.value), help)
 }

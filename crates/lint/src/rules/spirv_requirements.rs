@@ -3,7 +3,8 @@
 use kernelsmith_config::Lint;
 use kernelsmith_model::{Image, Level, Module, suggestion};
 
-use super::{Breach, Check, Definition};
+use crate::breach::Breach;
+use crate::definition::{Check, Definition};
 
 /// The rule finds nothing until the policy lists what is allowed.
 pub(super) const RULE: Definition =
@@ -11,33 +12,48 @@ pub(super) const RULE: Definition =
 
 fn check(module: &Module, image: &Image, lint: &Lint) -> Vec<Breach> {
     let Some(spirv) = &image.spirv else { return Vec::new() };
-    let breach = |what: String, help: String| Breach {
-        message: format!("`{}` needs {what} on {}", module.name, image.target),
-        help: Some(help),
-        location: None,
+    let mut breaches = Vec::new();
+    let mut add = |what: String, help: String| {
+        let message = format!("`{}` needs {what} on {}", module.name, image.target);
+        breaches.push(Breach { message, help: Some(help), location: None });
     };
-    let too_new = lint.version.filter(|&highest| spirv.version > highest).map(|highest| {
-        breach(
-            format!("SPIR-V {}", spirv.version),
-            format!("the policy allows {highest}; build for an older version, or raise `version`"),
-        )
-    });
-    let lists = [
-        ("capability", "capabilities", &spirv.capabilities, &lint.capabilities),
-        ("extension", "extensions", &spirv.extensions, &lint.extensions),
-    ];
-    let unlisted = lists.into_iter().flat_map(|(noun, key, needed, allowed)| {
-        let is_unlisted = move |name: &&String| allowed.as_ref().is_some_and(|list| !has(list, name));
-        needed.iter().filter(is_unlisted).map(move |name| {
-            let idle = allowed.iter().flatten().filter(|listed| !has(needed, listed));
-            let help = match suggestion(name, idle.map(String::as_str)) {
-                Some(near) => format!("`{key}` has `{near}`, which is another name; add \"{name}\" if your devices have it"),
-                None => format!("{}if all your devices have it, add \"{name}\" to `{key}`", cause(name, image)),
-            };
-            breach(format!("the {noun} {name}"), help)
-        })
-    });
-    too_new.into_iter().chain(unlisted).collect()
+    if let Some(highest) = lint.version
+        && spirv.version > highest
+    {
+        let help =
+            format!("the policy allows {highest}; build for an older version, or raise `version`");
+        add(format!("SPIR-V {}", spirv.version), help);
+    }
+    let mut check_list = |noun: &str, key: &str, needed: &[String], allowed: &[String]| {
+        for name in needed {
+            if !has(allowed, name) {
+                add(format!("the {noun} {name}"), advice(name, key, needed, allowed, image));
+            }
+        }
+    };
+    if let Some(allowed) = &lint.capabilities {
+        check_list("capability", "capabilities", &spirv.capabilities, allowed);
+    }
+    if let Some(allowed) = &lint.extensions {
+        check_list("extension", "extensions", &spirv.extensions, allowed);
+    }
+    breaches
+}
+
+/// For `name`, which is `needed` and is not among those that the policy's `key` has `allowed`.
+fn advice(name: &str, key: &str, needed: &[String], allowed: &[String], image: &Image) -> String {
+    let mut unneeded = Vec::new();
+    for listed in allowed {
+        if !has(needed, listed) {
+            unneeded.push(listed.as_str());
+        }
+    }
+    if let Some(near) = suggestion(name, unneeded) {
+        return format!(
+            "`{key}` has `{near}`, which is another name; add \"{name}\" if your devices have it"
+        );
+    }
+    format!("{}if all your devices have it, add \"{name}\" to `{key}`", cause(name, image))
 }
 
 fn has(list: &[String], name: &str) -> bool {
@@ -47,11 +63,11 @@ fn has(list: &[String], name: &str) -> bool {
 /// `Float64` is the one capability that a kernel often needs by accident.
 fn cause(name: &str, image: &Image) -> String {
     let stray = image.kernels.iter().find(|kernel| kernel.double_operations > Some(0));
-    match stray.filter(|_| name == "Float64") {
-        Some(kernel) => format!(
+    match stray {
+        Some(kernel) if name == "Float64" => format!(
             "`{}` computes in double precision, perhaps because a constant lacks its `f` suffix; or, ",
             kernel.short_name()
         ),
-        None => String::new(),
+        _ => String::new(),
     }
 }

@@ -2,7 +2,9 @@
 
 use kernelsmith_model::{Figure, Level, StackUser};
 
-use super::{Breach, Check, Definition, Excess, dynamic_stack};
+use super::dynamic_stack;
+use crate::breach::{Breach, Excess};
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,
@@ -15,7 +17,7 @@ fn explain(excess: &Excess<'_>) -> Breach {
     if kernel.figure(Figure::DynamicStack) == Some(1) {
         let known = if *value == 0 { String::new() } else { format!(" of {value} bytes or more") };
         let help = dynamic_stack::advice(kernel.dynamic_stack);
-        return excess.breach(format_args!("has an unbounded stack{known}"), help);
+        return excess.breach(&format!("has an unbounded stack{known}"), help);
     }
     let help = match (kernel.spill_bytes, kernel.stack_user) {
         (Some(1..), _) => "the kernel spills, and spills go to the stack: fix that first",
@@ -35,5 +37,5 @@ fn explain(excess: &Excess<'_>) -> Breach {
              or move it to shared memory"
         }
     };
-    excess.breach(format_args!("has a stack frame of {value} bytes"), help)
+    excess.breach(&format!("has a stack frame of {value} bytes"), help)
 }

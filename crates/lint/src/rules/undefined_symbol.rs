@@ -3,7 +3,8 @@
 use kernelsmith_config::Lint;
 use kernelsmith_model::{Backend, Image, Level, Module};
 
-use super::{Breach, Check, Definition};
+use crate::breach::Breach;
+use crate::definition::{Check, Definition};
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Image(check) };
@@ -14,8 +15,11 @@ fn check(module: &Module, image: &Image, _: &Lint) -> Vec<Breach> {
     if symbols.is_empty() {
         return Vec::new();
     }
-    let mut names: Vec<_> = symbols.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
-    names.extend((symbols.len() > SHOWN).then(|| format!("and {} more", symbols.len() - SHOWN)));
+    let (shown, hidden) = symbols.split_at(symbols.len().min(SHOWN));
+    let mut names = format!("`{}`", shown.join("`, `"));
+    if !hidden.is_empty() {
+        names = format!("{names}, and {} more", hidden.len());
+    }
     let fix = match module.backend {
         _ if module.prebuilt => "link the binary before you embed it",
         Backend::Cuda | Backend::Hip => {
@@ -31,10 +35,8 @@ fn check(module: &Module, image: &Image, _: &Lint) -> Vec<Breach> {
     };
     vec![Breach {
         message: format!(
-            "`{}` cannot be loaded by itself on {}: it has the undefined symbols {}",
-            module.name,
-            image.target,
-            names.join(", ")
+            "`{}` cannot be loaded by itself on {}: it has the undefined symbols {names}",
+            module.name, image.target,
         ),
         help: Some(format!("{fix}; if your program links them at run time, allow this rule")),
         location: None,

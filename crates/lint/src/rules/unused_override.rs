@@ -1,236 +1,339 @@
 //! `unused-override`: an override, or one entry of its selectors, that selects nothing and so guards
 //! nothing.
 
+use kernelsmith_backend::Product;
+use kernelsmith_config::plan::Language;
 use kernelsmith_config::{CheckedOverride, FileSelector, Globs, Origin, Written};
-use kernelsmith_model::{Backend, Kernel, Level, Module, Reading, Rule, Target, suggestion};
+use kernelsmith_model::{
+    Backend, Kernel, Level, Location, Module, Reading, Rule, Target, suggestion,
+};
 
-use super::{Breach, Check, Definition};
-use crate::LintInput;
+use crate::breach::Breach;
+use crate::definition::{Check, Definition};
+use crate::input::LintInput;
 
 pub(super) const RULE: Definition =
     Definition { level: Level::Warn, limit: 0, check: Check::Special };
 
 const REMOVE: &str = "remove it; if it is for another build of this script, name that in `build`";
 
-/// The unused parts of an override that applies to this build.
-pub(crate) fn check(input: LintInput<'_>, entry: &CheckedOverride) -> Vec<Breach> {
-    let selection = Selection { input, entry };
-    let mut breaches = selection.rules_for_no_kernel();
+/// The unused parts of an override that applies to this build. `definition` describes the other rules.
+pub(crate) fn check(
+    input: LintInput<'_>,
+    entry: &CheckedOverride,
+    definition: fn(Rule) -> &'static Definition,
+) -> Vec<Breach> {
+    let mut breaches = rules_for_no_kernel(entry, definition);
     if !entry.shared {
-        breaches.extend(selection.misspelt_targets());
-        breaches.extend(selection.targets_of_other_backends());
-        breaches.extend(selection.unused_sources_and_kernels());
+        let selection = Selection::new(input, entry);
+        breaches.append(&mut selection.misspelt_targets());
+        breaches.append(&mut selection.targets_of_other_backends());
+        breaches.append(&mut selection.unused_sources_and_kernels());
     }
     breaches
 }
 
 /// The entries of the `build` selector that name no build of the script.
 pub(crate) fn check_builds(input: LintInput<'_>, entry: &CheckedOverride) -> Vec<Breach> {
-    let Some(names) = &input.policy.builds else { return Vec::new() };
-    let builds = || names.iter().map(String::as_str);
-    let unused = entry.build.each().filter(|(_, glob)| !builds().any(|name| glob.matches(name)));
-    let explain = |(text, _): (Written<&str>, _)| {
-        let advice = "if the script has such a build, list the names of all its builds in `builds`";
-        let help = did_you_mean(text.value, builds())
-            .map_or(advice.into(), |it| format!("{it} Or, {advice}"));
-        unmatched(entry, text.value, "build", help, &text.origin)
-    };
-    unused.filter(|_| !entry.shared).map(explain).collect()
+    const ADVICE: &str =
+        "if the script has such a build, list the names of all its builds in `builds`";
+    let mut breaches = Vec::new();
+    let Some(builds) = &input.policy.builds else { return breaches };
+    if entry.shared {
+        return breaches;
+    }
+    let mut names = Vec::new();
+    for name in builds {
+        names.push(name.as_str());
+    }
+    for (text, glob) in entry.build.each() {
+        if names.iter().any(|name| glob.matches(name)) {
+            continue;
+        }
+        let help = match did_you_mean(text.value, names.clone()) {
+            Some(question) => format!("{question} Or, {ADVICE}"),
+            None => ADVICE.to_owned(),
+        };
+        breaches.push(unmatched(entry, text.value, &text.origin, "build", help));
+    }
+    breaches
 }
 
-#[derive(Clone, Copy)]
+/// A `kernel` selector never matches a finding that is about a whole file.
+fn rules_for_no_kernel(
+    entry: &CheckedOverride,
+    definition: fn(Rule) -> &'static Definition,
+) -> Vec<Breach> {
+    const HELP: &str =
+        "the rule's findings belong to no kernel; set it in an override that has no `kernel`";
+    let mut breaches = Vec::new();
+    if entry.kernel.is_empty() {
+        return breaches;
+    }
+    for (&rule, lint) in &entry.lints {
+        if matches!(definition(rule).check, Check::Image(_)) || rule == Rule::BinarySize {
+            breaches.push(Breach {
+                message: format!("`{rule}` in the override \"{}\" has no effect", entry.reason),
+                help: Some(HELP.to_owned()),
+                location: lint.origin.location().cloned(),
+            });
+        }
+    }
+    breaches
+}
+
+/// What one override could select in this build.
 struct Selection<'a> {
     input: LintInput<'a>,
     entry: &'a CheckedOverride,
+    all_readings: Vec<Reading<'a>>,
+    /// Those of the backends and targets that the override selects.
+    selected_readings: Vec<Reading<'a>>,
+    /// The modules of the selected backends whose kernels are unknown.
+    unbuilt: Vec<UnbuiltModule<'a>>,
+}
+
+/// A module that is disabled, or a stub.
+struct UnbuiltModule<'a> {
+    name: &'a str,
+    source: &'a str,
 }
 
 impl<'a> Selection<'a> {
-    /// The figures of the backends and targets that the override selects.
-    fn readings(self) -> impl Iterator<Item = Reading<'a>> {
-        self.input.readings().filter(move |it| self.entry.selects_backend_and_target(*it))
-    }
-
-    /// A `kernel` selector never matches a finding that is about a whole file.
-    fn rules_for_no_kernel(self) -> Vec<Breach> {
-        let Self { entry, .. } = self;
-        let lints = entry.lints.iter().filter(|(rule, _)| {
-            let is_of_image = matches!(super::definition(**rule).check, Check::Image(_));
-            !entry.kernel.is_empty() && (is_of_image || **rule == Rule::BinarySize)
-        });
-        let explain = |(rule, lint): (_, &Written<_>)| {
-            Breach {
-            message: format!("`{rule}` in the override \"{}\" has no effect", entry.reason),
-            help: Some("the rule's findings belong to no kernel; set it in an override that has no `kernel`".to_owned()),
-            location: lint.origin.location().cloned(),
+    fn new(input: LintInput<'a>, entry: &'a CheckedOverride) -> Self {
+        let all_readings = input.readings();
+        let mut selected_readings = all_readings.clone();
+        selected_readings.retain(|reading| entry.selects_backend_and_target(*reading));
+        let mut unbuilt = Vec::new();
+        for module in input.modules {
+            if module.stub && selects_backend(entry, module.backend) {
+                unbuilt.push(UnbuiltModule { name: &module.name, source: &module.source });
+            }
         }
-        };
-        lints.map(explain).collect()
+        for module in input.left_out {
+            if selects_backend(entry, module.backend) {
+                unbuilt.push(UnbuiltModule { name: &module.name, source: &module.source });
+            }
+        }
+        Self { input, entry, all_readings, selected_readings, unbuilt }
     }
 
     /// Any target may be built on another machine. But `sm_90` is a mistake if `sm_90a` is built.
-    fn misspelt_targets(self) -> Vec<Breach> {
-        let Self { input, entry } = self;
-        let misspelt = entry.target.each().filter_map(|(text, glob)| {
-            let named: Target = text.value.parse().ok()?;
-            let is_near = |it: &Reading<'_>| {
-                entry.backend.selects([it.module.backend.as_str()])
-                    && is_same_processor(&named, &it.image.target)
-                    && !entry.selects_backend_and_target(*it)
-            };
-            let built = &input.readings().find(is_near)?.image.target;
-            let help = format!("this build has `{built}`; name that, or both with a `*`");
-            let is_built = input.readings().any(|it| {
-                glob.matches(&it.image.target.to_string())
-                    || it.device().is_some_and(|it| glob.matches(it))
+    fn misspelt_targets(&self) -> Vec<Breach> {
+        let entry = self.entry;
+        let mut breaches = Vec::new();
+        for (text, glob) in entry.target.each() {
+            let Ok(named) = text.value.parse::<Target>() else { continue };
+            let near = self.all_readings.iter().find(|reading| {
+                selects_backend(entry, reading.module.backend)
+                    && is_same_processor(&named, &reading.image.target)
+                    && !entry.selects_backend_and_target(**reading)
             });
-            (!is_built).then(|| unmatched(entry, text.value, "target", help, &text.origin))
-        });
-        misspelt.collect()
-    }
-
-    /// No machine builds `gfx90a` with CUDA.
-    fn targets_of_other_backends(self) -> Vec<Breach> {
-        let entry = self.entry;
-        let foreign = entry.target.each().filter(|(text, glob)| {
-            let is_measured =
-                self.readings().filter_map(|it| it.device()).any(|it| glob.matches(it));
-            let mut backends =
-                Backend::ALL.iter().filter(|it| entry.backend.selects([it.as_str()]));
-            !is_measured && !backends.any(|it| may_have_target(*it, text.value))
-        });
-        let explain = |(text, _): (Written<&str>, _)| {
-            let help = "correct `backend` or `target`".to_owned();
-            unmatched(entry, text.value, "target of its backend", help, &text.origin)
-        };
-        foreign.map(explain).collect()
-    }
-
-    fn unused_sources_and_kernels(self) -> Vec<Breach> {
-        let entry = self.entry;
-        if self.readings().next().is_none() {
-            return Vec::new();
-        }
-        let sources = self.input.modules.iter().flat_map(|it| [&*it.source, &*it.name]);
-        let unused = entry.source.iter().filter(|glob| !self.has_file_for(glob));
-        let mut breaches: Vec<_> = unused
-            .map(|FileSelector { text, .. }| {
-                let help = did_you_mean(&text.value, sources.clone()).unwrap_or(REMOVE.into());
-                unmatched(entry, &text.value, "source or header", help, &text.origin)
-            })
-            .collect();
-        if entry.source.is_empty() || breaches.len() < entry.source.len() {
-            breaches.extend(self.unused_kernels());
+            let Some(near) = near else { continue };
+            let is_built = self.all_readings.iter().any(|reading| {
+                glob.matches(&reading.image.target.to_string()) || matches_device(&glob, reading)
+            });
+            if !is_built {
+                let built = &near.image.target;
+                let help = format!("this build has `{built}`; name that, or both with a `*`");
+                breaches.push(unmatched(entry, text.value, &text.origin, "target", help));
+            }
         }
         breaches
     }
 
-    fn unused_kernels(self) -> Vec<Breach> {
-        let Self { input, entry } = self;
-        let candidates = (!entry.kernel.is_empty()).then(|| self.candidates()).flatten();
-        let Some(candidates) = candidates else { return Vec::new() };
-        let all = || input.readings().flat_map(|reading| reading.kernels());
-        let explain = |(text, glob): (Written<&str>, Globs)| {
-            let help = if all().any(|kernel| glob.names(kernel)) {
-                "the override's other selectors exclude that kernel".to_owned()
-            } else {
-                did_you_mean(text.value.trim_matches('*'), all().map(Kernel::base_name))
-                    .map_or(REMOVE.to_owned(), |question| format!("{question} If not, remove it"))
-            };
-            unmatched(entry, text.value, "kernel", help, &text.origin)
-        };
-        let unused =
-            entry.kernel.each().filter(|(_, glob)| !candidates.iter().any(|it| glob.names(it)));
-        unused.map(explain).collect()
+    /// No machine builds `gfx90a` with CUDA.
+    fn targets_of_other_backends(&self) -> Vec<Breach> {
+        let entry = self.entry;
+        let mut breaches = Vec::new();
+        for (text, glob) in entry.target.each() {
+            let is_measured =
+                self.selected_readings.iter().any(|reading| matches_device(&glob, reading));
+            let is_possible = Backend::ALL.iter().any(|&backend| {
+                selects_backend(entry, backend) && may_have_target(backend, text.value)
+            });
+            if !is_measured && !is_possible {
+                let what = "target of its backend";
+                let help = "correct `backend` or `target`".to_owned();
+                breaches.push(unmatched(entry, text.value, &text.origin, what, help));
+            }
+        }
+        breaches
+    }
+
+    fn unused_sources_and_kernels(&self) -> Vec<Breach> {
+        let entry = self.entry;
+        let mut breaches = Vec::new();
+        if self.selected_readings.is_empty() {
+            return breaches;
+        }
+        for selector in &entry.source {
+            if self.has_file_for(selector) {
+                continue;
+            }
+            let mut sources = Vec::new();
+            for module in self.input.modules {
+                sources.push(module.source.as_str());
+                sources.push(module.name.as_str());
+            }
+            let Written { value, origin } = &selector.text;
+            let help = did_you_mean(value, sources).unwrap_or_else(|| REMOVE.to_owned());
+            breaches.push(unmatched(entry, value, origin, "source or header", help));
+        }
+        // If no source matches, it is no news that no kernel does.
+        if entry.source.is_empty() || breaches.len() < entry.source.len() {
+            breaches.append(&mut self.unused_kernels());
+        }
+        breaches
+    }
+
+    fn unused_kernels(&self) -> Vec<Breach> {
+        let entry = self.entry;
+        let mut breaches = Vec::new();
+        if entry.kernel.is_empty() {
+            return breaches;
+        }
+        let Some(candidates) = self.candidates() else { return breaches };
+        for (text, glob) in entry.kernel.each() {
+            if !candidates.iter().any(|kernel| glob.names(kernel)) {
+                let help = self.advice_on_kernel(text.value, &glob);
+                breaches.push(unmatched(entry, text.value, &text.origin, "kernel", help));
+            }
+        }
+        breaches
+    }
+
+    /// For a `glob`, written as `text`, that names none of the candidates.
+    fn advice_on_kernel(&self, text: &str, glob: &Globs) -> String {
+        let mut names = Vec::new();
+        for reading in &self.all_readings {
+            for kernel in reading.kernels() {
+                if glob.names(kernel) {
+                    return "the override's other selectors exclude that kernel".to_owned();
+                }
+                names.push(kernel.base_name());
+            }
+        }
+        match did_you_mean(text.trim_matches('*'), names) {
+            Some(question) => format!("{question} If not, remove it"),
+            None => REMOVE.to_owned(),
+        }
     }
 
     /// The kernels that the selectors other than `kernel` let through. `None` if some are unknown.
-    fn candidates(self) -> Option<Vec<&'a Kernel>> {
+    fn candidates(&self) -> Option<Vec<&'a Kernel>> {
         let sources = &self.entry.source;
+        let sets = |rule: Rule| self.entry.lints.contains_key(&rule);
         // Any module may include a header.
-        let is_for_header = |glob| !self.has_module_for(glob) && self.has_file_for(glob);
-        let has_header = sources.iter().any(is_for_header);
-        let selects = |name, source| {
+        let has_header =
+            sources.iter().any(|glob| !self.has_module_for(glob) && self.has_file_for(glob));
+        let selects = |name: &str, source: &str| {
             sources.is_empty() || sources.iter().any(|glob| glob.matches_module(name, source))
         };
+        if self.unbuilt.iter().any(|module| has_header || selects(module.name, module.source)) {
+            return None;
+        }
         // These findings lie at an instruction, which any kernel may get from a header.
-        let is_for_sites = self.entry.lints.iter().any(|(rule, _)| {
-            matches!(
-                rule,
-                Rule::GlobalAddressSpace | Rule::DoublePrecision | Rule::LocalMemoryInLoop
-            )
-        });
+        let is_for_sites = sets(Rule::GlobalAddressSpace)
+            || sets(Rule::DoublePrecision)
+            || sets(Rule::LocalMemoryInLoop);
         let may_lie_in_source = |kernel: &Kernel| {
-            has_header && (is_for_sites || kernel.location.is_none())
-                || files_of(kernel).any(|file| sources.iter().any(|it| it.matches_file(file)))
+            (has_header && (is_for_sites || kernel.location.is_none()))
+                || sources.iter().any(|glob| matches_kernel(glob, kernel))
         };
-        let mut kernels = Vec::new();
-        for reading in self.readings() {
+
+        let mut candidates = Vec::new();
+        for reading in &self.selected_readings {
             let is_selected = selects(&reading.module.name, &reading.module.source);
             if (is_selected || has_header) && reading.image.kernels_unknown {
                 return None;
             }
+            let mut add = |kernels: &'a [Kernel]| {
+                for kernel in kernels {
+                    if is_selected || may_lie_in_source(kernel) {
+                        candidates.push(kernel);
+                    }
+                }
+            };
+            add(reading.kernels());
             // The override may excuse a kernel for being absent here.
-            let excuses_absence = self.entry.lints.contains_key(&Rule::MissingKernel);
-            let images = reading.module.measured_images().filter(|_| excuses_absence);
-            let all = reading.kernels().iter().chain(images.flat_map(|image| &image.kernels));
-            kernels.extend(all.filter(|it| is_selected || may_lie_in_source(it)));
+            if sets(Rule::MissingKernel) {
+                for image in reading.module.measured_images() {
+                    add(&image.kernels);
+                }
+            }
         }
-        (!self.unbuilt().any(|(name, source)| has_header || selects(name, source)))
-            .then_some(kernels)
+        Some(candidates)
     }
 
-    /// The name and the source of each module whose kernels are unknown: it is disabled, or a stub.
-    fn unbuilt(self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let stubs = self.input.modules.iter().filter(|module| module.stub);
-        let stubs = stubs.map(|it| (it.backend, &*it.name, &*it.source));
-        let left_out = self.input.left_out.iter().map(|it| (it.backend, &*it.name, &*it.source));
-        let all = stubs.chain(left_out);
-        all.filter(move |(backend, ..)| self.entry.backend.selects([backend.as_str()]))
-            .map(|(_, name, source)| (name, source))
-    }
-
-    fn has_module_for(self, glob: &FileSelector) -> bool {
-        let built = self
-            .input
-            .modules
-            .iter()
-            .filter(|it| self.entry.backend.selects([it.backend.as_str()]));
-        let mut all = built.map(|it| (&*it.name, &*it.source)).chain(self.unbuilt());
+    fn has_module_for(&self, glob: &FileSelector) -> bool {
+        let is_built = self.input.modules.iter().any(|module| {
+            selects_backend(self.entry, module.backend)
+                && glob.matches_module(&module.name, &module.source)
+        });
         // A disabled source is not expanded into its variants.
         let parent = glob.text.value.rsplit_once('/').map(|(parent, _)| parent);
-        all.any(|(name, source)| glob.matches_module(name, source))
-            || self.unbuilt().any(|(name, _)| Some(name) == parent)
+        is_built
+            || self.unbuilt.iter().any(|module| {
+                glob.matches_module(module.name, module.source) || Some(module.name) == parent
+            })
     }
 
-    fn has_file_for(self, glob: &FileSelector) -> bool {
-        let LintInput { modules, products, .. } = self.input;
-        let inputs = products.iter().flat_map(|product| &product.inputs);
-        let read = inputs.flat_map(|it| it.own.read.iter().chain(it.system.read.iter()));
-        // An exported module does not say which headers it includes.
-        let has_unknown_headers = self.unbuilt().next().is_some()
-            || products.iter().any(|it| it.inputs.is_empty() && !it.module.prebuilt);
+    fn has_file_for(&self, glob: &FileSelector) -> bool {
         self.has_module_for(glob)
-            || modules.iter().flat_map(located_files).chain(read).any(|it| glob.matches_file(it))
-            || has_unknown_headers && glob.may_match_a_header()
+            || self.input.modules.iter().any(|module| matches_a_location_in(glob, module))
+            || self.has_read(glob)
+            || (self.has_unknown_headers() && glob.may_match_a_header())
+    }
+
+    /// Whether a compiler has read a file that matches `glob`.
+    fn has_read(&self, glob: &FileSelector) -> bool {
+        let matches = |file: &str| glob.matches_file(file);
+        for product in self.input.products {
+            for inputs in &product.inputs {
+                if inputs.own.read.iter().any(matches) || inputs.system.read.iter().any(matches) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    fn has_unknown_headers(&self) -> bool {
+        // An exported module does not say which headers it includes.
+        let is_exported = |product: &Product| product.inputs.is_empty() && !product.module.prebuilt;
+        !self.unbuilt.is_empty() || self.input.products.iter().any(is_exported)
     }
 }
 
-/// The files that the module's findings can lie in.
-fn located_files(module: &Module) -> impl Iterator<Item = &str> {
-    let warned = module.warnings.iter().filter_map(|it| Some(&*it.location.as_ref()?.file));
-    module.readings().flat_map(|it| it.kernels()).flat_map(files_of).chain(warned)
+fn selects_backend(entry: &CheckedOverride, backend: Backend) -> bool {
+    entry.backend.is_empty() || entry.backend.matches(backend.as_str())
 }
 
-fn files_of(kernel: &Kernel) -> impl Iterator<Item = &str> {
-    let accesses = kernel.generic_sites.iter().filter_map(|site| site.location.as_ref());
-    let in_loops = kernel.loop_sites.iter().filter_map(|site| site.location.as_ref());
-    kernel
-        .location
-        .iter()
-        .chain(accesses)
-        .chain(in_loops)
-        .chain(&kernel.double_sites)
-        .map(|it| &*it.file)
+fn matches_device(glob: &Globs, reading: &Reading<'_>) -> bool {
+    reading.device().is_some_and(|device| glob.matches(device))
+}
+
+/// Whether `glob` matches a file that the module's findings can lie in.
+fn matches_a_location_in(glob: &FileSelector, module: &Module) -> bool {
+    for reading in module.readings() {
+        if reading.kernels().iter().any(|kernel| matches_kernel(glob, kernel)) {
+            return true;
+        }
+    }
+    module.warnings.iter().any(|warning| matches_location(glob, warning.location.as_ref()))
+}
+
+/// Whether `glob` matches the file of `kernel`, or that of one of its flagged instructions.
+fn matches_kernel(glob: &FileSelector, kernel: &Kernel) -> bool {
+    matches_location(glob, kernel.location.as_ref())
+        || kernel.generic_sites.iter().any(|site| matches_location(glob, site.location.as_ref()))
+        || kernel.loop_sites.iter().any(|site| matches_location(glob, site.location.as_ref()))
+        || kernel.double_sites.iter().any(|site| glob.matches_file(&site.file))
+}
+
+fn matches_location(glob: &FileSelector, location: Option<&Location>) -> bool {
+    location.is_some_and(|location| glob.matches_file(&location.file))
 }
 
 /// Whether a target, or a device that is measured, can match `glob`, to judge by how it starts.
@@ -243,8 +346,8 @@ fn may_have_target(backend: Backend, glob: &str) -> bool {
         Some("vulkan") => &["vulkan1.1"],
         _ => return true,
     };
-    let accepts = kernelsmith_config::plan::Language::of(backend).accepts;
-    examples.iter().filter_map(|it| it.parse().ok()).any(|it| accepts(&it))
+    let accepts = Language::of(backend).accepts;
+    examples.iter().any(|example| example.parse().is_ok_and(|target| accepts(&target)))
 }
 
 fn is_same_processor(a: &Target, b: &Target) -> bool {
@@ -255,11 +358,11 @@ fn is_same_processor(a: &Target, b: &Target) -> bool {
     }
 }
 
-fn did_you_mean<'a>(written: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
+fn did_you_mean(written: &str, names: Vec<&str>) -> Option<String> {
     suggestion(written, names).map(|name| format!("did you mean `{name}`?"))
 }
 
-fn unmatched(entry: &CheckedOverride, glob: &str, what: &str, help: String, at: &Origin) -> Breach {
+fn unmatched(entry: &CheckedOverride, glob: &str, at: &Origin, what: &str, help: String) -> Breach {
     Breach {
         message: format!("`{glob}` in the override \"{}\" matches no {what}", entry.reason),
         help: Some(help),

@@ -5,7 +5,7 @@ use kernelsmith_model::{
     Binding, BindingKind, Image, Module, Profile, SampleType, SortedSet, Target, suggestion,
 };
 
-use crate::rules::Breach;
+use crate::breach::Breach;
 
 /// What every device of WebGPU and of Vulkan has.
 const UNIVERSAL: &[&str] = &[
@@ -163,7 +163,7 @@ fn webgpu_feature(capability: &str) -> Option<&str> {
 /// The feature that gives a capability in Vulkan 1.`minor`. `None` if none is needed.
 fn vulkan_feature(capability: &str, minor: u8) -> Option<&str> {
     Some(match capability {
-        _ if IN_VULKAN.iter().any(|&(it, since)| it == capability && since <= minor) => {
+        _ if IN_VULKAN.iter().any(|&(name, since)| name == capability && since <= minor) => {
             return None;
         }
         "Int8" => "shaderInt8",
@@ -186,52 +186,82 @@ fn vulkan_feature(capability: &str, minor: u8) -> Option<&str> {
     })
 }
 
-pub(super) fn check(module: &Module, image: &Image, lint: &Lint) -> Vec<Breach> {
-    let profile = super::profile(module, image, lint);
-    let declared = image.spirv.as_ref().map(|spirv| &spirv.capabilities);
+pub(super) fn check(module: &Module, image: &Image, lint: &Lint, profile: Profile) -> Vec<Breach> {
     let is_shader = image.kernels.iter().any(|kernel| kernel.shader.is_some());
-    if !is_shader || profile == Profile::Custom && lint.features.is_none() {
+    if !is_shader || (profile == Profile::Custom && lint.features.is_none()) {
         return Vec::new();
     }
-    let listed = || lint.features.iter().flatten().map(String::as_str);
-    let is_listed = |name: &str| listed().any(|it| is_same_name(it, name));
+    let mut listed = Vec::new();
+    for feature in lint.features.as_deref().unwrap_or_default() {
+        listed.push(feature.as_str());
+    }
+
+    let mut breaches = Vec::new();
+    for &feature in &lacking_features(image, profile, &listed) {
+        let message = format!(
+            "`{}` needs the feature {feature}, which the `{profile}` profile lacks",
+            module.name
+        );
+        let mut help = format!("if all your devices have it, add \"{feature}\" to `features`");
+        if let Some(near) = suggestion(feature, listed.clone()) {
+            help = format!("`features` has `{near}`, which is another name; {help}");
+        }
+        breaches.push(Breach { message, help: Some(help), location: None });
+    }
+    breaches
+}
+
+/// The features that `image` needs, and that neither `profile` has nor the policy has `listed`.
+fn lacking_features<'a>(image: &'a Image, profile: Profile, listed: &[&str]) -> SortedSet<&'a str> {
+    let is_listed = |name: &str| listed.iter().any(|feature| is_same_name(feature, name));
+    let mut lacking = SortedSet::new();
+    if profile == Profile::WebGpu {
+        for kernel in &image.kernels {
+            let Some(shader) = &kernel.shader else { continue };
+            for binding in &shader.bindings {
+                for feature in wgpu_features(binding) {
+                    if !is_listed(feature) {
+                        lacking.insert(feature);
+                    }
+                }
+            }
+        }
+    }
+
     let minor = match (profile, &image.target) {
         (Profile::Vulkan14, _) => 4,
         (_, Target::Vulkan(minor)) => *minor,
         _ => 0,
     };
-    let mut lacking = SortedSet::new();
-    if profile == Profile::WebGpu {
-        let shaders = image.kernels.iter().filter_map(|kernel| kernel.shader.as_ref());
-        let bindings = shaders.flat_map(|shader| &shader.bindings);
-        lacking.extend(bindings.flat_map(wgpu_features).filter(|feature| !is_listed(feature)));
-    }
-    for capability in declared.or(image.capabilities.as_ref()).into_iter().flatten() {
+    let capabilities = match &image.spirv {
+        Some(spirv) => &spirv.capabilities,
+        None => image.capabilities.as_deref().unwrap_or_default(),
+    };
+    for capability in capabilities {
         let webgpu = webgpu_feature(capability);
         let vulkan = vulkan_feature(capability, minor);
-        let others = OTHER_FEATURES.iter().filter(|(it, _)| it == capability);
-        let is_had = UNIVERSAL.contains(&&**capability)
-            || others.flat_map(|(_, features)| *features).any(|feature| is_listed(feature))
-            || [Some(&**capability), webgpu, vulkan].into_iter().flatten().any(is_listed);
-        let feature = if profile == Profile::WebGpu { webgpu } else { vulkan };
-        lacking.extend(feature.filter(|_| !is_had));
-    }
-    let explain = |feature: &str| {
-        let near = suggestion(feature, listed())
-            .map(|it| format!("`features` has `{it}`, which is another name; "));
-        Breach {
-            message: format!(
-                "`{}` needs the feature {feature}, which the `{profile}` profile lacks",
-                module.name
-            ),
-            help: Some(format!(
-                "{}if all your devices have it, add \"{feature}\" to `features`",
-                near.unwrap_or_default()
-            )),
-            location: None,
+        let Some(feature) = (if profile == Profile::WebGpu { webgpu } else { vulkan }) else {
+            continue;
+        };
+        let is_available = UNIVERSAL.contains(&capability.as_str())
+            || is_listed(capability)
+            || webgpu.is_some_and(is_listed)
+            || vulkan.is_some_and(is_listed)
+            || other_features(capability).iter().any(|other| is_listed(other));
+        if !is_available {
+            lacking.insert(feature);
         }
-    };
-    lacking.into_iter().map(explain).collect()
+    }
+    lacking
+}
+
+fn other_features(capability: &str) -> &'static [&'static str] {
+    for &(name, features) in OTHER_FEATURES {
+        if name == capability {
+            return features;
+        }
+    }
+    &[]
 }
 
 /// The features of wgpu that a binding needs, and that no capability shows.

@@ -32,25 +32,28 @@ pub(super) enum Counted {
 
 impl<'a> Layout<'a> {
     pub(super) fn of(module: &'a Module, kernel: &Kernel, profile: Profile) -> Self {
-        let generated = module.interface.as_ref().and_then(|interface| {
-            let entry = interface.entry_points.get(&kernel.name)?;
-            (entry.stage == kernel.shader.as_ref()?.stage).then_some((interface, entry))
-        });
-        let Some((interface, entry)) = generated else { return Self::used_by(kernel, profile) };
+        let Some((interface, entry)) = generated_for(module, kernel) else {
+            return Self::used_by(kernel, profile);
+        };
         let mut descriptors = Vec::new();
-        let sets = sets::of(interface).into_iter();
-        for set in sets.filter(|set| set.is_used_by(&kernel.name, entry)) {
+        for set in sets::of(interface) {
+            if !set.is_used_by(&kernel.name, entry) {
+                continue;
+            }
             for sets::Descriptor { binding, stages: Stages(stages), .. } in set.descriptors {
                 descriptors.push(Descriptor { binding, stages });
             }
         }
-        Self { descriptors, generated, profile }
+        Self { descriptors, generated: Some((interface, entry)), profile }
     }
 
     pub(super) fn used_by(kernel: &Kernel, profile: Profile) -> Self {
-        let bindings = kernel.shader.iter().flat_map(|shader| &shader.bindings);
-        let descriptors =
-            bindings.map(|it| Descriptor { binding: it.clone(), stages: 1 }).collect();
+        let mut descriptors = Vec::new();
+        if let Some(shader) = &kernel.shader {
+            for binding in &shader.bindings {
+                descriptors.push(Descriptor { binding: binding.clone(), stages: 1 });
+            }
+        }
         Self { descriptors, generated: None, profile }
     }
 
@@ -59,17 +62,21 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn widest_vertex(&self) -> Option<u32> {
-        self.vertex_buffers().iter().filter_map(|buffer| self.size_of(&buffer.ty)).max()
+        let mut widest = None;
+        for buffer in self.vertex_buffers() {
+            widest = widest.max(self.size_of(&buffer.ty));
+        }
+        widest
     }
 
     /// The layout for wgpu has the whole block of push constants, with the padding at its end.
-    pub(super) fn immediate_bytes(&self) -> u32 {
-        let block = || {
-            let (interface, entry) = self.generated?;
-            let (name, ..) = entry.push_constants.as_ref()?;
-            self.size_of(interface.blocks.get(name)?)
-        };
-        if self.profile == Profile::WebGpu { block().unwrap_or(0) } else { 0 }
+    pub(super) fn immediate_bytes(&self) -> Option<u32> {
+        if self.profile != Profile::WebGpu {
+            return None;
+        }
+        let (interface, entry) = self.generated?;
+        let (name, ..) = entry.push_constants.as_ref()?;
+        self.size_of(interface.blocks.get(name)?)
     }
 
     fn size_of(&self, ty: &Type) -> Option<u32> {
@@ -77,17 +84,41 @@ impl<'a> Layout<'a> {
         interface.layout(ty)?.size.try_into().ok()
     }
 
-    pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
-        self.descriptors.iter().map(|descriptor| &descriptor.binding)
+    /// The highest `number` of any binding.
+    pub(super) fn highest(&self, number: fn(&Binding) -> u32) -> Option<u32> {
+        let mut highest = None;
+        for descriptor in &self.descriptors {
+            highest = highest.max(Some(number(&descriptor.binding)));
+        }
+        highest
+    }
+
+    /// The buffer of `kind` that needs the most bytes. Of equal ones, the last.
+    pub(super) fn largest(&self, kind: BindingKind) -> Option<&Binding> {
+        let mut largest: Option<&Binding> = None;
+        for Descriptor { binding, .. } in &self.descriptors {
+            if binding.kind == kind
+                && largest.is_none_or(|other| binding.min_size >= other.min_size)
+            {
+                largest = Some(binding);
+            }
+        }
+        largest
     }
 
     /// The most that any stage sees, be it in the pipeline or not. `u32::MAX` is an array with no size.
     pub(super) fn count(&self, counted: Counted) -> u32 {
-        let in_stage = |stage: u32| {
-            let visible = self.descriptors.iter().filter(|it| it.stages >> stage & 1 == 1);
-            visible.map(|it| self.weight(&it.binding, counted)).fold(0, u32::saturating_add)
-        };
-        (0..u32::BITS).map(in_stage).max().unwrap_or(0)
+        let mut most = 0;
+        for stage in 0..u32::BITS {
+            let mut count: u32 = 0;
+            for Descriptor { binding, stages } in &self.descriptors {
+                if stages & (1 << stage) != 0 {
+                    count = count.saturating_add(self.weight(binding, counted));
+                }
+            }
+            most = most.max(count);
+        }
+        most
     }
 
     fn weight(&self, binding: &Binding, counted: Counted) -> u32 {
@@ -97,8 +128,10 @@ impl<'a> Layout<'a> {
         if self.profile == Profile::WebGpu && binding.count != Some(1) {
             return 0;
         }
-        let is_external =
-            binding.texture.as_ref().is_some_and(|it| it.sample_type == SampleType::External);
+        let is_external = binding
+            .texture
+            .as_ref()
+            .is_some_and(|texture| texture.sample_type == SampleType::External);
         let each = match (counted, binding.kind) {
             // Three planes and a table of colours, a sampler for that, and a buffer of parameters.
             (Counted::SampledTextures, _) if is_external => 4,
@@ -113,4 +146,14 @@ impl<'a> Layout<'a> {
         };
         binding.count.unwrap_or(u32::MAX).saturating_mul(each)
     }
+}
+
+/// The entry point of `kernel` in the module's bindings, if it has those.
+fn generated_for<'a>(
+    module: &'a Module,
+    kernel: &Kernel,
+) -> Option<(&'a Interface, &'a EntryPoint)> {
+    let interface = module.interface.as_ref()?;
+    let entry = interface.entry_points.get(&kernel.name)?;
+    (entry.stage == kernel.shader.as_ref()?.stage).then_some((interface, entry))
 }

@@ -5,23 +5,32 @@ mod layout;
 
 use kernelsmith_config::Lint;
 use kernelsmith_model::{
-    Backend, Binding, BindingKind, DeviceLimit, Image, Kernel, Level, Module, Profile, Reading,
-    Target,
+    Backend, BindingKind, DeviceLimit, Image, Kernel, Level, Module, Profile, Reading, Target,
 };
 
 use self::layout::{Counted, Layout};
-use super::{Breach, Check, Definition, KernelCheck};
+use crate::breach::Breach;
+use crate::definition::{Check, Definition, KernelCheck};
 
 pub(super) const RULE: Definition = Definition {
     level: Level::Allow,
     limit: 0,
     check: Check::Kernels(KernelCheck {
         needs: |_| None,
-        kernels: |it| it.kernels().iter().filter(|_| it.measurement.is_none()).collect(),
+        kernels,
         of_kernel,
-        of_image: Some(features::check),
+        of_image: Some(of_image),
     }),
 };
+
+/// A device's figures for the same shader need nothing more.
+fn kernels(reading: Reading<'_>) -> Vec<&Kernel> {
+    if reading.measurement.is_some() { Vec::new() } else { reading.kernels().iter().collect() }
+}
+
+fn of_image(module: &Module, image: &Image, lint: &Lint) -> Vec<Breach> {
+    features::check(module, image, lint, profile(module, image, lint))
+}
 
 /// The policy's profile, or else that of the API which the image is for.
 fn profile(module: &Module, image: &Image, lint: &Lint) -> Profile {
@@ -37,97 +46,132 @@ fn profile(module: &Module, image: &Image, lint: &Lint) -> Profile {
 fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint) -> Vec<Breach> {
     let profile = profile(reading.module, reading.image, lint);
     let layout = Layout::of(reading.module, kernel, profile);
-    let check = |&limit: &DeviceLimit| {
+    let mut breaches = Vec::new();
+    for &limit in DeviceLimit::ALL {
         let own = lint.limits.get(&limit).copied();
-        let most = own.or(profile.allows(limit))?;
-        let (needed, words) =
-            need(kernel, &layout, profile, limit).filter(|(needed, _)| *needed > most)?;
-        let whose = own.map_or(format!("the `{profile}` profile"), |_| "the policy".to_owned());
-        let help = match needed {
-            u32::MAX => "give the array a size, or allow the rule for this shader".to_owned(),
-            _ if need(kernel, &Layout::used_by(kernel, profile), profile, limit)
-                .is_some_and(|(used, _)| used <= most) =>
-            {
-                format!(
-                    "the generated layout has all that the module declares in its groups: move what this entry point \
-                 does not use to another group or file, or if your devices allow it, set `limits.{limit} = {needed}`"
-                )
-            }
-            _ => format!("use less, or if your devices allow it, set `limits.{limit} = {needed}`"),
+        let Some(most) = own.or(profile.allows(limit)) else { continue };
+        let Some(Need { amount, words }) = need(kernel, &layout, profile, limit) else { continue };
+        if amount <= most {
+            continue;
+        }
+        let whose = match own {
+            Some(_) => "the policy".to_owned(),
+            None => format!("the `{profile}` profile"),
         };
-        let module = &reading.module.name;
-        let does = format_args!("of `{module}` {words}, and {whose} allows {most}");
-        Some(Breach::about(kernel, does, help))
-    };
-    DeviceLimit::ALL.iter().filter_map(check).collect()
+        let does = format!("of `{}` {words}, and {whose} allows {most}", reading.module.name);
+
+        let raise = format!("if your devices allow it, set `limits.{limit} = {amount}`");
+        let used = need(kernel, &Layout::used_by(kernel, profile), profile, limit);
+        let help = if amount == u32::MAX {
+            "give the array a size, or allow the rule for this shader".to_owned()
+        } else if used.is_some_and(|used| used.amount <= most) {
+            format!(
+                "the generated layout has all that the module declares in its groups: move what \
+                 this entry point does not use to another group or file, or {raise}"
+            )
+        } else {
+            format!("use less, or {raise}")
+        };
+        breaches.push(Breach::about(kernel, &does, &help));
+    }
+    breaches
 }
 
-/// How much `kernel` needs, also in words. An array with no size needs `u32::MAX`.
+/// How much of something a shader needs.
+struct Need {
+    /// `u32::MAX` for an array with no size.
+    amount: u32,
+    /// "has 3 samplers".
+    words: String,
+}
+
+impl Need {
+    fn count(amount: u32, what: &str) -> Self {
+        let words = match amount {
+            u32::MAX => format!("has an unbounded number of {what}"),
+            _ => format!("has {amount} {what}"),
+        };
+        Self { amount, words }
+    }
+
+    /// For things that are numbered from 0, where a gap counts too.
+    fn up_to(highest: u32, one: &str, all: &str) -> Self {
+        let amount = highest.saturating_add(1);
+        Self { amount, words: format!("uses {one} {highest}, which takes {amount} {all}") }
+    }
+}
+
+/// `None` if it is not known, or the shader has nothing that `limit` is about.
 fn need(
     kernel: &Kernel,
     layout: &Layout<'_>,
     profile: Profile,
     limit: DeviceLimit,
-) -> Option<(u32, String)> {
-    use BindingKind as Kind;
+) -> Option<Need> {
     use DeviceLimit as Limit;
 
     let shader = kernel.shader.as_ref();
-    let has = |count: u32, what: &str| match count {
-        u32::MAX => Some((count, format!("has an unbounded number of {what}"))),
-        _ => Some((count, format!("has {count} {what}"))),
-    };
-    let descriptors = |counted, what| has(layout.count(counted), what);
-    let axis =
-        |at: usize, name| has(kernel.workgroup_size?[at], &format!("invocations along {name}"));
-    let up_to = |highest: Option<u32>, one: &str, all: &str| {
-        let count = highest?.saturating_add(1);
-        Some((count, format!("uses {one} {}, which takes {count} {all}", highest?)))
-    };
-    let largest = |kind, what: &str| {
-        let buffers = layout.bindings().filter(|it| it.kind == kind);
-        let &Binding { set, binding, min_size, .. } = buffers.max_by_key(|it| it.min_size)?;
-        has(min_size?, &format!("bytes in the {what} at group {set}, binding {binding}"))
-    };
-    match limit {
-        Limit::WorkgroupSizeX => axis(0, "x"),
-        Limit::WorkgroupSizeY => axis(1, "y"),
-        Limit::WorkgroupSizeZ => axis(2, "z"),
+    let descriptors = |counted, what| Need::count(layout.count(counted), what);
+    Some(match limit {
+        Limit::WorkgroupSizeX => Need::count(kernel.workgroup_size?[0], "invocations along x"),
+        Limit::WorkgroupSizeY => Need::count(kernel.workgroup_size?[1], "invocations along y"),
+        Limit::WorkgroupSizeZ => Need::count(kernel.workgroup_size?[2], "invocations along z"),
         Limit::WorkgroupInvocations => {
-            let product = kernel.workgroup_size?.into_iter().fold(1, u32::saturating_mul);
-            has(product.min(u32::MAX - 1), "invocations per workgroup")
+            let [x, y, z] = kernel.workgroup_size?;
+            let product = x.saturating_mul(y).saturating_mul(z);
+            Need::count(product.min(u32::MAX - 1), "invocations per workgroup")
         }
         Limit::WorkgroupBytes => {
             let bytes = match shader.and_then(|shader| shader.webgpu_workgroup_bytes) {
                 Some(rounded) if profile == Profile::WebGpu => rounded,
                 _ => kernel.shared_bytes?,
             };
-            has(bytes, "bytes of workgroup memory")
+            Need::count(bytes, "bytes of workgroup memory")
         }
-        Limit::Groups => up_to(layout.bindings().map(|it| it.set).max(), "group", "groups"),
+        Limit::Groups => Need::up_to(layout.highest(|binding| binding.set)?, "group", "groups"),
         Limit::BindingsPerGroup => {
-            up_to(layout.bindings().map(|it| it.binding).max(), "binding", "bindings in its group")
+            let highest = layout.highest(|binding| binding.binding)?;
+            Need::up_to(highest, "binding", "bindings in its group")
         }
         Limit::UniformBuffers => descriptors(Counted::UniformBuffers, "uniform buffers"),
         Limit::StorageBuffers => descriptors(Counted::StorageBuffers, "storage buffers"),
         Limit::SampledTextures => descriptors(Counted::SampledTextures, "sampled textures"),
         Limit::StorageTextures => descriptors(Counted::StorageTextures, "storage textures"),
         Limit::Samplers => descriptors(Counted::Samplers, "samplers"),
-        Limit::UniformBufferBytes => largest(Kind::UniformBuffer, "uniform buffer"),
-        Limit::StorageBufferBytes => largest(Kind::StorageBuffer, "storage buffer"),
+        Limit::UniformBufferBytes => largest(layout, BindingKind::UniformBuffer, "uniform buffer")?,
+        Limit::StorageBufferBytes => largest(layout, BindingKind::StorageBuffer, "storage buffer")?,
         Limit::PushConstantBytes => {
             let range = shader?.push_constants.as_ref()?;
             let end = range.offset.saturating_add(range.size?);
-            has(end.max(layout.immediate_bytes()), "bytes of push constants")
+            Need::count(end.max(layout.immediate_bytes().unwrap_or(0)), "bytes of push constants")
         }
         Limit::VertexAttributes => {
-            let generated = layout.vertex_buffers().iter().flat_map(|it| &it.attributes);
-            let inputs = shader?.vertex_inputs.iter().chain(generated.map(|(_, input)| input));
-            up_to(inputs.map(|it| it.location).max(), "location", "vertex attributes")
+            Need::up_to(highest_location(kernel, layout)?, "location", "vertex attributes")
         }
         Limit::VertexBuffers => {
-            has(layout.vertex_buffers().len().try_into().ok()?, "vertex buffers")
+            Need::count(layout.vertex_buffers().len().try_into().ok()?, "vertex buffers")
         }
-        Limit::VertexStride => has(layout.widest_vertex()?, "bytes in a vertex"),
+        Limit::VertexStride => Need::count(layout.widest_vertex()?, "bytes in a vertex"),
+    })
+}
+
+/// The bytes of the largest buffer of `kind`.
+fn largest(layout: &Layout<'_>, kind: BindingKind, what: &str) -> Option<Need> {
+    let buffer = layout.largest(kind)?;
+    let what = format!("bytes in the {what} at group {}, binding {}", buffer.set, buffer.binding);
+    Some(Need::count(buffer.min_size?, &what))
+}
+
+/// Among the shader's vertex inputs, and the attributes of the generated layout.
+fn highest_location(kernel: &Kernel, layout: &Layout<'_>) -> Option<u32> {
+    let mut highest = None;
+    for input in &kernel.shader.as_ref()?.vertex_inputs {
+        highest = highest.max(Some(input.location));
     }
+    for buffer in layout.vertex_buffers() {
+        for (_, input) in &buffer.attributes {
+            highest = highest.max(Some(input.location));
+        }
+    }
+    highest
 }

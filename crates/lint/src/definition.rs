@@ -1,0 +1,37 @@
+//! What a rule's file declares: its defaults, and how it is checked.
+
+use kernelsmith_config::Lint;
+use kernelsmith_model::{Figure, Image, Kernel, Level, Module, Reading};
+
+use crate::breach::{Breach, Excess};
+
+pub(crate) struct Definition {
+    /// The rule's default level and default limit.
+    pub level: Level,
+    pub limit: u32,
+    pub check: Check,
+}
+
+pub(crate) enum Check {
+    /// Each kernel's figures are compared with the limit. The rule needs the first figure, and
+    /// checks the others where a target has them.
+    Figures { figures: fn(&Lint) -> &'static [Figure], explain: fn(&Excess<'_>) -> Breach },
+    /// A check of a whole image, with no figure. The baseline records a finding by its message.
+    Image(ImageCheck),
+    /// A check of each kernel, with no limit. The baseline records a finding by its message.
+    Kernels(KernelCheck),
+    /// The rule looks beyond one image, and has a check of its own.
+    Special,
+}
+
+pub(crate) type ImageCheck = fn(&Module, &Image, &Lint) -> Vec<Breach>;
+
+pub(crate) struct KernelCheck {
+    /// The figure without which a kernel cannot be checked.
+    pub needs: fn(&Lint) -> Option<Figure>,
+    /// The kernels to check.
+    pub kernels: for<'a> fn(Reading<'a>) -> Vec<&'a Kernel>,
+    pub of_kernel: fn(Reading<'_>, &Kernel, &Lint) -> Vec<Breach>,
+    /// What the rule finds in the image, beyond its kernels.
+    pub of_image: Option<ImageCheck>,
+}
