@@ -4,7 +4,8 @@ use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_model::{Backend, SortedSet};
 
-use crate::{Console, Outputs};
+use crate::console::Console;
+use crate::outputs::Outputs;
 
 /// Cargo remembers this for a script that need not run, which tells today's reports from old ones.
 pub fn name_report(console: Console, outputs: &Outputs) {
@@ -15,19 +16,28 @@ pub fn name_report(console: Console, outputs: &Outputs) {
 
 /// Declares every cfg that could be set, so that rustc does not warn of one that is not.
 pub fn declare_cfgs(console: Console, config: &Config) {
-    let backends: Vec<_> = Backend::ALL.iter().map(|backend| format!("\"{backend}\"")).collect();
-    console
-        .directive("rustc-check-cfg", format!("cfg(kernelsmith, values({}))", backends.join(", ")));
-    for cfg in config.sources.iter().filter_map(|entry| entry.cfg.as_ref()) {
-        console.directive("rustc-check-cfg", format!("cfg({cfg})"));
+    let mut backends = Vec::new();
+    for backend in Backend::ALL {
+        backends.push(format!("\"{backend}\""));
+    }
+    let backends = backends.join(", ");
+    console.directive("rustc-check-cfg", format!("cfg(kernelsmith, values({backends}))"));
+    for source in &config.sources {
+        if let Some(cfg) = &source.cfg {
+            console.directive("rustc-check-cfg", format!("cfg({cfg})"));
+        }
     }
 }
 
 pub fn set_cfgs(console: Console, products: &[Product]) {
-    let built = products.iter().flat_map(|Product { unit, .. }| {
-        unit.cfgs.iter().cloned().chain([format!("kernelsmith=\"{}\"", unit.backend)])
-    });
-    for cfg in built.collect::<SortedSet<_>>() {
+    let mut cfgs = SortedSet::new();
+    for Product { unit, .. } in products {
+        cfgs.insert(format!("kernelsmith=\"{}\"", unit.backend));
+        for cfg in &unit.cfgs {
+            cfgs.insert(cfg.clone());
+        }
+    }
+    for cfg in &cfgs {
         console.directive("rustc-cfg", cfg);
     }
 }

@@ -6,8 +6,10 @@ use std::io::{self, Write};
 use kernelsmith_model::Error;
 use kernelsmith_model::diagnostic::Diagnostic;
 
-/// How many of a tool's first lines (the cause) and last lines (the outcome) an error shows.
-const OUTPUT_LINES: (usize, usize) = (80, 20);
+/// How many of a tool's first lines, which have the cause, an error shows.
+const FIRST_LINES: usize = 80;
+/// How many of its last lines, which have the outcome.
+const LAST_LINES: usize = 20;
 const LINE_CHARACTERS: usize = 4000;
 const ERRORS_SHOWN: usize = 200;
 
@@ -23,7 +25,10 @@ impl Console {
     /// `cargo:key=value`, with one colon, which a crate of any `rust-version` may print. `false` if
     /// the value cannot be put on one line.
     pub fn directive(self, key: &str, value: impl Display) -> bool {
-        let value = value.to_string();
+        self.print_directive(key, &value.to_string())
+    }
+
+    fn print_directive(self, key: &str, value: &str) -> bool {
         // Unoptimised, two searches for a character are many times faster than one for either.
         let is_one_line =
             !value.contains('\n') && !value.contains('\r') && value.trim_end() == value;
@@ -39,31 +44,37 @@ impl Console {
 
     /// Under Cargo, this fails the build.
     pub fn error(self, error: &Error) {
+        const ERROR: &str = "cargo::error=";
         let diagnostics = error.diagnostics();
-        for diagnostic in diagnostics.iter().take(ERRORS_SHOWN) {
+        let (shown, hidden) = diagnostics.split_at(diagnostics.len().min(ERRORS_SHOWN));
+        for diagnostic in shown {
             let output = diagnostic.output.as_deref().map(abridged);
-            self.lines("cargo::error=", &Diagnostic { output, ..diagnostic.clone() }.to_string());
+            self.lines(ERROR, &Diagnostic { output, ..diagnostic.clone() }.to_string());
         }
-        if let Some(more @ 1..) = diagnostics.len().checked_sub(ERRORS_SHOWN) {
+        if !hidden.is_empty() {
             self.lines(
-                "cargo::error=",
-                &format!("and {more} more errors, which are in the report"),
+                ERROR,
+                &format!("and {} more errors, which are in the report", hidden.len()),
             );
         }
         if let Some(report) = error.report_file() {
-            self.lines("cargo::error=", &format!("the full report is {}", report.display()));
+            self.lines(ERROR, &format!("the full report is {}", report.display()));
         }
     }
 
     fn lines(self, directive: &str, text: &str) {
         let prefix = if self == Self::Cargo { directive } else { "" };
         let mut all = String::with_capacity(text.len());
-        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        for line in text.lines() {
+            if line.trim().is_empty() {
+                continue;
+            }
             all.push_str(prefix);
-            // An escape sequence could repaint the terminal, and a carriage return hide the line.
-            let printable =
-                line.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c });
-            all.extend(printable.take(LINE_CHARACTERS));
+            for character in line.chars().take(LINE_CHARACTERS) {
+                // An escape sequence could repaint the terminal, and a carriage return hide the line.
+                let is_printable = !character.is_control() || character == '\t';
+                all.push(if is_printable { character } else { char::REPLACEMENT_CHARACTER });
+            }
             all.push('\n');
         }
         // A closed stream is ignored, since there is nowhere to report it.
@@ -75,13 +86,12 @@ impl Console {
 }
 
 fn abridged(output: &str) -> String {
-    let (head, tail) = OUTPUT_LINES;
     let lines: Vec<_> = output.lines().collect();
-    match lines.len().checked_sub(head + tail) {
-        Some(left_out @ 2..) => {
-            let gap = format!("[… {left_out} lines left out; KERNELSMITH_VERBOSE=1 shows them …]");
-            [&lines[..head], &[&*gap], &lines[lines.len() - tail..]].concat().join("\n")
-        }
-        _ => output.to_owned(),
+    let left_out = lines.len().saturating_sub(FIRST_LINES + LAST_LINES);
+    if left_out < 2 {
+        return output.to_owned();
     }
+    let first = lines[..FIRST_LINES].join("\n");
+    let last = lines[lines.len() - LAST_LINES..].join("\n");
+    format!("{first}\n[… {left_out} lines left out; KERNELSMITH_VERBOSE=1 shows them …]\n{last}")
 }

@@ -7,7 +7,7 @@ use kernelsmith_context::{Workspace, files};
 use kernelsmith_model::diagnostic::{Diagnostic, Excerpt, Severity};
 use kernelsmith_model::text::{self, without_bom};
 use kernelsmith_model::{
-    Finding, Level, SortedSet, base_name, limits, short_name, shorten, sorted,
+    Finding, Level, Rule, SortedMap, base_name, limits, short_name, shorten, sorted,
 };
 
 /// Groups that are shown with their source line and their hint. The next ones get a line each.
@@ -19,7 +19,7 @@ const MEMBERS: usize = 4;
 /// The messages for the findings at one level.
 pub struct Messages {
     pub diagnostics: Vec<Diagnostic>,
-    /// How many findings there are, by rule: "3 findings: 2 register-spill, 1 registers".
+    /// How many findings there are, by rule: "3 findings (2 register-spill, 1 registers)".
     pub count: String,
     /// Whether some findings have no message of their own.
     pub is_abridged: bool,
@@ -27,50 +27,80 @@ pub struct Messages {
 
 /// `findings` are sorted, worst first.
 pub fn show(workspace: &Workspace, findings: &[Finding], level: Level) -> Messages {
-    let findings: Vec<_> = findings.iter().filter(|finding| finding.level == level).collect();
-    let groups = group(&findings);
-    // The worst of every rule is shown in full before the second worst of any.
-    let mut seen = HashMap::new();
-    let mut ranked: Vec<_> = groups
-        .iter()
-        .enumerate()
-        .map(|(at, group)| {
-            (*seen.entry(group[0].rule).and_modify(|rank| *rank += 1).or_insert(0), at)
-        })
-        .collect();
-    sorted::sort(&mut ranked);
-    let chosen = |count| ranked.iter().take(count).map(|(_, at)| *at).collect::<SortedSet<_>>();
-    let in_full = chosen(IN_FULL);
-    let at_all = chosen(IN_FULL + IN_BRIEF);
-    let full = in_full.iter().map(|&at| with_excerpt(workspace, full(&groups[at])));
-    let brief = at_all.difference(&in_full).map(|&at| brief(&groups[at]));
-
-    let by_rule = findings
-        .chunk_by(|a, b| a.rule == b.rule)
-        .map(|same| format!("{} {}", same.len(), same[0].rule));
-    let noun = if findings.len() == 1 { "finding" } else { "findings" };
-    Messages {
-        diagnostics: full.chain(brief).collect(),
-        count: format!("{} {noun} ({})", findings.len(), by_rule.collect::<Vec<_>>().join(", ")),
-        is_abridged: in_full.len() < findings.len(),
+    let mut at_level = Vec::new();
+    for finding in findings {
+        if finding.level == level {
+            at_level.push(finding);
+        }
     }
+    let groups = group(&at_level);
+    let mut shown = by_priority(&groups);
+    shown.truncate(IN_FULL + IN_BRIEF);
+    let (in_full, in_brief) = shown.split_at_mut(groups.len().min(IN_FULL));
+    sorted::sort(in_full);
+    sorted::sort(in_brief);
+
+    let mut diagnostics = Vec::new();
+    for &at in &*in_full {
+        diagnostics.push(with_excerpt(workspace, full(&groups[at])));
+    }
+    for &at in &*in_brief {
+        diagnostics.push(brief(&groups[at]));
+    }
+    Messages { diagnostics, count: count(&at_level), is_abridged: in_full.len() < at_level.len() }
+}
+
+/// What the findings of one group have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct GroupKey<'a> {
+    rule: Rule,
+    /// The kernel's name without template arguments or, if there is no kernel, the message.
+    subject: &'a str,
+    file: Option<&'a str>,
+    line: Option<u32>,
 }
 
 /// The same finding on several targets, or in several instances of one template or variant.
 fn group<'a>(findings: &[&'a Finding]) -> Vec<Vec<&'a Finding>> {
     let mut groups = Vec::<Vec<_>>::new();
-    let mut places = HashMap::new();
+    let mut indices = HashMap::new();
     for &finding in findings {
-        let what = finding.kernel.as_deref().map_or(&*finding.message, base_name);
-        let at = *places
-            .entry((finding.rule, what, &finding.file, finding.line))
-            .or_insert(groups.len());
+        let key = GroupKey {
+            rule: finding.rule,
+            subject: finding.kernel.as_deref().map_or(&*finding.message, base_name),
+            file: finding.file.as_deref(),
+            line: finding.line,
+        };
+        let at = *indices.entry(key).or_insert(groups.len());
         if at == groups.len() {
             groups.push(Vec::new());
         }
         groups[at].push(finding);
     }
     groups
+}
+
+/// The indices of `groups`, with the worst of every rule before the second worst of any.
+fn by_priority(groups: &[Vec<&Finding>]) -> Vec<usize> {
+    let mut counts = SortedMap::<Rule, usize>::new();
+    let mut ranks = Vec::new();
+    for group in groups {
+        let count = counts.entry(group[0].rule).or_default();
+        ranks.push(*count);
+        *count += 1;
+    }
+    let mut indices: Vec<usize> = (0..groups.len()).collect();
+    sorted::sort_by_key(&mut indices, |&at| ranks[at]);
+    indices
+}
+
+fn count(findings: &[&Finding]) -> String {
+    let mut by_rule = Vec::new();
+    for same in findings.chunk_by(|a, b| a.rule == b.rule) {
+        by_rule.push(format!("{} {}", same.len(), same[0].rule));
+    }
+    let noun = if findings.len() == 1 { "finding" } else { "findings" };
+    format!("{} {noun} ({})", findings.len(), by_rule.join(", "))
 }
 
 fn heading(finding: &Finding, title: String) -> Diagnostic {
@@ -90,58 +120,80 @@ fn full(group: &[&Finding]) -> Diagnostic {
     let worst = group[0];
     let mut diagnostic = heading(worst, worst.message.clone());
     diagnostic.location = worst.location();
-    diagnostic.helps.extend(worst.help.clone());
+    if let Some(help) = &worst.help {
+        diagnostic.helps.push(help.clone());
+    }
     if let (Some(file), None) = (&worst.file, worst.line) {
         diagnostic.notes.push(format!("in {file}"));
     }
-    if let others @ [_, ..] = &group[1..] {
-        let named: Vec<_> = others.iter().take(MEMBERS).map(|other| member(worst, other)).collect();
-        let rest = if others.len() > MEMBERS {
-            format!(", and {} more", others.len() - MEMBERS)
-        } else {
-            String::new()
-        };
-        diagnostic.notes.push(format!("{} in all; also {}{rest}", group.len(), named.join(", ")));
+    if group.len() > 1 {
+        diagnostic.notes.push(note_on_members(worst, &group[1..]));
     }
-    let reason = worst.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-    diagnostic.notes.extend(match (&worst.capped, worst.level) {
-        (Some(why), _) => {
-            Some(format!("denied by {}{reason}, but only a warning: {why}", worst.set_by))
-        }
-        (None, Level::Deny) => Some(format!("denied by {}{reason}", worst.set_by)),
-        (None, _) if reason.is_empty() => None,
-        (None, _) => Some(format!("set by {}{reason}", worst.set_by)),
-    });
+    if let Some(note) = note_on_level(worst) {
+        diagnostic.notes.push(note);
+    }
     diagnostic
+}
+
+fn note_on_members(worst: &Finding, others: &[&Finding]) -> String {
+    let (named, unnamed) = others.split_at(others.len().min(MEMBERS));
+    let mut members = Vec::new();
+    for other in named {
+        members.push(member(worst, other));
+    }
+    if !unnamed.is_empty() {
+        members.push(format!("and {} more", unnamed.len()));
+    }
+    format!("{} in all; also {}", 1 + others.len(), members.join(", "))
+}
+
+/// Which setting gave the finding its level. A plain warning needs no such note.
+fn note_on_level(finding: &Finding) -> Option<String> {
+    let set_by = &finding.set_by;
+    let reason = finding.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    if let Some(why) = &finding.capped {
+        Some(format!("denied by {set_by}{reason}, but only a warning: {why}"))
+    } else if finding.level == Level::Deny {
+        Some(format!("denied by {set_by}{reason}"))
+    } else if reason.is_empty() {
+        None
+    } else {
+        Some(format!("set by {set_by}{reason}"))
+    }
 }
 
 /// How `other` differs from the worst of its group: "`scale<half>` on `sm_80` (96)".
 fn member(worst: &Finding, other: &Finding) -> String {
-    let kernel = other
-        .kernel
-        .as_deref()
-        .filter(|_| other.kernel != worst.kernel)
-        .map(|name| format!("`{}`", shorten(short_name(name))));
-    let module = other
-        .module
-        .as_ref()
-        .filter(|_| other.module != worst.module)
-        .map(|name| format!("in {name}"));
-    let place = other.device.clone().or_else(|| other.target.as_ref().map(ToString::to_string));
-    let target = place.map(|place| format!("on {place}"));
-    let value = other.value.map(|value| format!("({value})"));
-    [kernel, module, target, value].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let mut parts = Vec::new();
+    if let Some(kernel) = &other.kernel
+        && other.kernel != worst.kernel
+    {
+        parts.push(format!("`{}`", shorten(short_name(kernel))));
+    }
+    if let Some(module) = &other.module
+        && other.module != worst.module
+    {
+        parts.push(format!("in {module}"));
+    }
+    if let Some(device) = &other.device {
+        parts.push(format!("on {device}"));
+    } else if let Some(target) = &other.target {
+        parts.push(format!("on {target}"));
+    }
+    if let Some(value) = other.value {
+        parts.push(format!("({value})"));
+    }
+    parts.join(" ")
 }
 
 /// Adds the source line that `diagnostic` points at, if the file can be read.
 pub fn with_excerpt(workspace: &Workspace, mut diagnostic: Diagnostic) -> Diagnostic {
-    if let (Some(location), None) = (&diagnostic.location, &diagnostic.excerpt) {
-        diagnostic.excerpt = excerpt(&workspace.resolve(&location.file), location.line);
+    let Some(location) = &diagnostic.location else { return diagnostic };
+    let file = workspace.resolve(&location.file);
+    if diagnostic.excerpt.is_none() {
+        diagnostic.excerpt = excerpt(&file, location.line);
     }
-    if let Some(location) =
-        diagnostic.location.as_ref().filter(|at| Workspace::is_generated(&at.file))
-    {
-        let file = workspace.resolve(&location.file);
+    if Workspace::is_generated(&location.file) {
         diagnostic.notes.push(format!("the generated source is {}", file.display()));
     }
     diagnostic

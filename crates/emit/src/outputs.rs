@@ -6,13 +6,18 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::Product;
+use kernelsmith_codegen::companion;
+use kernelsmith_config::file_name;
 use kernelsmith_config::plan::names;
 use kernelsmith_context::files;
 use kernelsmith_context::sync::Threads;
 use kernelsmith_model::protocol::Timings;
 use kernelsmith_model::{
-    Backend, Digest, Error, ErrorCode, Format, Image, Module, Result, SortedMap, Target,
+    Backend, Digest, Error, ErrorCode, Format, Image, Module, Result, SortedMap, Target, json,
 };
+
+/// The bytes of each file, in parts.
+type Contents<'a> = SortedMap<PathBuf, Vec<Cow<'a, [u8]>>>;
 
 /// The paths of one build's files. Each build of a script has its own.
 pub struct Outputs {
@@ -37,7 +42,8 @@ impl Outputs {
 
         // A build that is killed leaves its folder, and no report yet.
         let mark = outputs.folder(".kernelsmith-output");
-        let is_empty = fs::read_dir(outputs.folder("")).is_ok_and(|mut it| it.next().is_none());
+        let is_empty =
+            fs::read_dir(outputs.folder("")).is_ok_and(|mut entries| entries.next().is_none());
         refuse_foreign(&outputs.folder(""), is_empty || mark.exists() || report.exists())?;
         files::write_if_changed(&mark, b"")?;
         Ok(outputs)
@@ -46,10 +52,9 @@ impl Outputs {
     /// Fails if the archive of the linked sources would replace a library that we did not make.
     pub fn claim_archive(&self) -> Result<()> {
         let has_archived = self.folder("lib").exists();
-        for name in [format!("lib{}.a", self.name), format!("{}.lib", self.name)] {
-            refuse_foreign(&self.out_dir.join(name), has_archived || !self.is_shared)?;
-        }
-        Ok(())
+        let is_ours = has_archived || !self.is_shared;
+        refuse_foreign(&self.out_dir.join(format!("lib{}.a", self.name)), is_ours)?;
+        refuse_foreign(&self.out_dir.join(format!("{}.lib", self.name)), is_ours)
     }
 
     pub fn name(&self) -> &str {
@@ -66,7 +71,7 @@ impl Outputs {
     }
 
     pub fn report_file(&self) -> PathBuf {
-        self.out_dir.join(kernelsmith_config::file_name("kernelsmith-report", &self.name, "json"))
+        self.out_dir.join(file_name("kernelsmith-report", &self.name, "json"))
     }
 
     fn code_file(&self) -> PathBuf {
@@ -75,32 +80,36 @@ impl Outputs {
 
     /// Writes each image, sets its `file`, and removes the images of earlier builds.
     pub fn write_images(&self, products: &mut [Product], threads: Threads) -> Result<()> {
-        let mut contents = SortedMap::new();
+        let mut contents = Contents::new();
         for Product { module, bytes, .. } in products {
             for (at, bytes) in bytes.iter().enumerate() {
                 let file = self.relative(&image_file(module, &module.images[at]));
                 let image = &mut module.images[at];
-                (image.file, image.size) = (file, bytes.len() as u64);
-                if let Some((file, parts)) = kernelsmith_codegen::companion(image, bytes) {
+                image.file = file;
+                image.size = bytes.len() as u64;
+                if let Some((file, parts)) = companion(image, bytes) {
                     contents.insert(self.out_dir.join(file), parts);
                 }
-                contents
-                    .entry(self.out_dir.join(&image.file))
-                    .or_insert(vec![Cow::Borrowed(&**bytes)]);
+                let whole = vec![Cow::Borrowed(&**bytes)];
+                contents.entry(self.out_dir.join(&image.file)).or_insert(whole);
             }
         }
-        let written = threads.map(&Vec::from_iter(&contents), |(file, parts)| {
-            files::write_parts_if_changed(file, &parts.iter().map(|it| &**it).collect::<Vec<_>>())
-        });
-        written.into_iter().collect::<Result<()>>()?;
+        for written in threads.map(contents.as_slice(), |(file, parts)| write_parts(file, parts)) {
+            written?;
+        }
+        self.remove_images_other_than(&contents)
+    }
 
-        let all = fs::read_dir(self.folder("images"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        all.filter(|file| !contents.contains_key(file) && is_image_file(file))
-            .try_for_each(|file| fs::remove_file(&file).map_err(Error::io("remove", &file)))
+    fn remove_images_other_than(&self, kept: &Contents<'_>) -> Result<()> {
+        let Ok(entries) = fs::read_dir(self.folder("images")) else { return Ok(()) };
+        for entry in entries {
+            let Ok(entry) = entry else { continue };
+            let file = entry.path();
+            if !kept.contains_key(&file) && is_image_file(&file) {
+                fs::remove_file(&file).map_err(Error::io("remove", &file))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn write_code(&self, code: &str) -> Result<()> {
@@ -115,10 +124,18 @@ impl Outputs {
     /// Timings are no part of the result, so a failure to write them is not an error.
     pub fn write_timings(&self, timings: Option<&Timings>) {
         if let Some(timings) = timings {
-            let json = kernelsmith_model::json::to_string(timings).into_bytes();
+            let json = json::to_string(timings).into_bytes();
             files::write_atomically(&self.folder(Timings::FILE), &[&json]).ok();
         }
     }
+}
+
+fn write_parts(file: &Path, parts: &[Cow<'_, [u8]>]) -> Result<()> {
+    let mut slices = Vec::new();
+    for part in parts {
+        slices.push(&**part);
+    }
+    files::write_parts_if_changed(file, &slices)
 }
 
 fn refuse_foreign(path: &Path, is_ours: bool) -> Result<()> {
@@ -139,8 +156,14 @@ fn starts_with(file: &Path, text: &str) -> bool {
 /// Whether `file` is named as [`image_file`] names one.
 fn is_image_file(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let parts: Vec<_> = name.split('.').next().unwrap_or_default().split('-').collect();
-    matches!(parts[..], [backend, _, tag] if backend.parse::<Backend>().is_ok() && tag.len() == 8)
+    let stem = name.split('.').next().unwrap_or_default();
+    let mut parts = stem.split('-');
+    let (Some(backend), Some(_module), Some(tag), None) =
+        (parts.next(), parts.next(), parts.next(), parts.next())
+    else {
+        return false;
+    };
+    backend.parse::<Backend>().is_ok() && tag.len() == 8
 }
 
 /// A short path that is valid on every file system. Its file name is unique, as an archive needs.

@@ -6,7 +6,7 @@ use kernelsmith_context::Workspace;
 use kernelsmith_exec::Transcript;
 use kernelsmith_model::{Figure, Kernel, Module, Reading, Report, shorten};
 
-use crate::Console;
+use crate::console::Console;
 
 pub fn commands(console: Console, workspace: &Workspace, transcripts: &[Transcript]) {
     for transcript in transcripts {
@@ -31,9 +31,12 @@ pub fn resources(console: Console, report: &Report) {
 }
 
 fn resource_line(reading: Reading<'_>, kernel: &Kernel) -> String {
-    let known: Vec<_> = Figure::shown()
-        .filter_map(|(it, unit)| Some(format!("{} {unit}", kernel.figure(it)?)))
-        .collect();
+    let mut known = Vec::new();
+    for (figure, unit) in Figure::shown() {
+        if let Some(value) = kernel.figure(figure) {
+            known.push(format!("{value} {unit}"));
+        }
+    }
     let known = if known.is_empty() { "no figures".to_owned() } else { known.join(", ") };
     let Module { backend, name, .. } = reading.module;
     let mut line = format!("{backend}::{name} `{}` on {reading}: {known}", shorten(&kernel.name));

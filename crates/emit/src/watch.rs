@@ -15,7 +15,7 @@ use kernelsmith_config::caller;
 use kernelsmith_context::{CAN_WATCH_LISTINGS, Context, Watched, Workspace};
 use kernelsmith_model::SortedSet;
 
-use crate::Console;
+use crate::console::Console;
 
 /// Declares all that the build looked at. `links` is a folder of our own, for the absent paths.
 pub fn declare_inputs(console: Console, context: &Context, links: &Path) {
@@ -25,42 +25,82 @@ pub fn declare_inputs(console: Console, context: &Context, links: &Path) {
     for variable in context.env.watched() {
         console.directive("rerun-if-env-changed", variable);
     }
-    let Watched { paths, listings, constant, always, .. } = context.watched();
+    let watched = context.watched();
     let workspace = &context.workspace;
-    // The script itself writes what is in OUT_DIR, so that would look changed after every run.
-    let is_input = |path: &PathBuf| {
-        !path.starts_with(&workspace.out_dir) && !constant.iter().any(|it| path.starts_with(it))
-    };
-    let split = |paths: SortedSet<PathBuf>| -> (Vec<_>, Vec<_>) {
-        paths.into_iter().filter(is_input).partition(|path| path.exists())
-    };
-    let (present, absent) = split(paths);
-    let declare =
-        |path: &Path| path.to_str().is_some_and(|path| console.directive("rerun-if-changed", path));
-    let mut undeclared = present.iter().filter(|path| !declare(path)).count();
+    let mut paths = Inputs::among(watched.paths.as_slice(), &watched, workspace);
+    let mut is_complete = true;
+    for path in &paths.present {
+        is_complete &= declare(console, path);
+    }
 
     fs::remove_dir_all(links).ok();
     if caller::is_cargo(&context.env) && !workspace.is_dependency() {
-        let (listings, absent_listings) = split(listings);
+        let mut listings = Inputs::among(watched.listings.as_slice(), &watched, workspace);
         if CAN_WATCH_LISTINGS {
-            let mut routes = Routes {
-                workspace,
-                seen: HashSet::new(),
-                listings: listings.iter().cloned().collect(),
-            };
-            present.iter().chain(&listings).for_each(|path| routes.add(path));
-            let folders = routes.listings.into_iter().filter(is_input);
-            undeclared +=
-                folders.filter_map(|it| listing_only(&it)).filter(|it| !declare(it)).count();
+            for folder in &folders_on_the_way(&paths.present, &listings.present, workspace) {
+                if is_input(folder, &watched, workspace)
+                    && let Some(folder) = listing_only(folder)
+                {
+                    is_complete &= declare(console, &folder);
+                }
+            }
         }
-        if link_to(&[absent, absent_listings].concat(), links).is_some() {
-            declare(links);
+        paths.absent.append(&mut listings.absent);
+        if link_to(&paths.absent, links) {
+            declare(console, links);
         }
     }
-    if always || undeclared > 0 {
+    if watched.always || !is_complete {
         // A path that never exists is always out of date.
-        declare(&links.with_file_name("run-again"));
+        declare(console, &links.with_file_name("run-again"));
     }
+}
+
+/// `false` if no directive can hold `path`.
+fn declare(console: Console, path: &Path) -> bool {
+    path.to_str().is_some_and(|path| console.directive("rerun-if-changed", path))
+}
+
+/// The script itself writes what is in `OUT_DIR`, so that would look changed after every run.
+fn is_input(path: &Path, watched: &Watched, workspace: &Workspace) -> bool {
+    !path.starts_with(&workspace.out_dir)
+        && !watched.constant.iter().any(|folder| path.starts_with(folder))
+}
+
+/// Paths that are [inputs](is_input), by whether they exist.
+struct Inputs {
+    present: Vec<PathBuf>,
+    absent: Vec<PathBuf>,
+}
+
+impl Inputs {
+    fn among(paths: &[PathBuf], watched: &Watched, workspace: &Workspace) -> Self {
+        let mut inputs = Self { present: Vec::new(), absent: Vec::new() };
+        for path in paths {
+            if is_input(path, watched, workspace) {
+                let list = if path.exists() { &mut inputs.present } else { &mut inputs.absent };
+                list.push(path.clone());
+            }
+        }
+        inputs
+    }
+}
+
+/// `listings`, and the folders that lead to those and to `paths`.
+fn folders_on_the_way(
+    paths: &[PathBuf],
+    listings: &[PathBuf],
+    workspace: &Workspace,
+) -> SortedSet<PathBuf> {
+    let mut routes = Routes { workspace, seen: HashSet::new(), listings: SortedSet::new() };
+    for path in paths {
+        routes.add(path);
+    }
+    for folder in listings {
+        routes.listings.insert(folder.clone());
+        routes.add(folder);
+    }
+    routes.listings
 }
 
 /// Collects the folders whose own mtime changes when a path comes to name another file.
@@ -80,12 +120,14 @@ impl Routes<'_> {
         let is_in_crate = path.starts_with(&self.workspace.root)
             && !Path::new(&self.workspace.tidy(path)).starts_with("..");
         // Renaming something over `path` changes the mtime of its parent, and of nothing else.
-        if path.is_file() || is_in_crate && !self.workspace.out_dir.starts_with(path) {
+        if path.is_file() || (is_in_crate && !self.workspace.out_dir.starts_with(path)) {
             self.listings.insert(parent.to_owned());
         }
         if let Ok(target) = fs::read_link(path) {
             // For a link to a folder, Cargo takes the link's own mtime too.
-            self.listings.extend(path.is_dir().then(|| path.to_owned()));
+            if path.is_dir() {
+                self.listings.insert(path.to_owned());
+            }
             self.add(&parent.join(target));
         }
         self.add(parent);
@@ -106,20 +148,23 @@ fn listing_only(folder: &Path) -> Option<PathBuf> {
 
 /// Cargo reruns a script on every build for a path that does not exist. But it watches a folder
 /// through its links and skips those that dangle, so a link shows when its target appears.
+/// Returns whether `folder` is ready to be watched.
 #[cfg(unix)]
-fn link_to(absent: &[PathBuf], folder: &Path) -> Option<()> {
-    fs::create_dir_all(folder).ok()?;
+fn link_to(absent: &[PathBuf], folder: &Path) -> bool {
+    if fs::create_dir_all(folder).is_err() {
+        return false;
+    }
     for (number, path) in absent.iter().enumerate() {
         // A name that no link can hold is one that no file can have.
         std::os::unix::fs::symlink(path, folder.join(number.to_string())).ok();
     }
     let long_ago = std::time::UNIX_EPOCH + std::time::Duration::from_secs(86_400);
-    fs::File::open(folder).and_then(|folder| folder.set_modified(long_ago)).ok()
+    fs::File::open(folder).and_then(|folder| folder.set_modified(long_ago)).is_ok()
 }
 
 /// Symlinks take a privilege on Windows. There, a new file is noticed once `build.rs` or anything
 /// else that is watched changes.
 #[cfg(not(unix))]
-fn link_to(_: &[PathBuf], _: &Path) -> Option<()> {
-    None
+fn link_to(_: &[PathBuf], _: &Path) -> bool {
+    false
 }

@@ -1,12 +1,13 @@
 //! The symbols that an object for the host defines, and that no other object may define.
 
+use std::collections::HashSet;
+
 use elf::ElfBytes;
 use elf::abi::{SHN_COMMON, SHN_UNDEF, STB_GLOBAL};
 use elf::endian::AnyEndian;
 
 /// The format of an object, with what a linker needs to be equal among all its inputs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum ObjectFormat {
+pub(super) enum ObjectFormat {
     /// For a 64-bit processor that is little-endian.
     Elf {
         machine: u16,
@@ -17,7 +18,7 @@ pub(crate) enum ObjectFormat {
     },
 }
 
-pub(crate) struct Definitions {
+pub(super) struct Definitions {
     pub format: ObjectFormat,
     /// Without weak symbols and inline functions, of which the linker keeps any one.
     pub symbols: Vec<String>,
@@ -33,7 +34,7 @@ fn of_elf(object: &[u8]) -> Option<Definitions> {
     let (table, names) = elf.symbol_table().ok()??;
     let mut symbols = Vec::new();
     for symbol in table {
-        if symbol.st_bind() == STB_GLOBAL && ![SHN_UNDEF, SHN_COMMON].contains(&symbol.st_shndx) {
+        if symbol.st_bind() == STB_GLOBAL && !matches!(symbol.st_shndx, SHN_UNDEF | SHN_COMMON) {
             symbols.push(names.get(symbol.st_name as usize).ok()?.to_owned());
         }
     }
@@ -41,7 +42,8 @@ fn of_elf(object: &[u8]) -> Option<Definitions> {
     Some(Definitions { format, symbols })
 }
 
-const COFF_MACHINES: [u16; 2] = [0x8664, 0xaa64];
+const AMD64: u16 = 0x8664;
+const ARM64: u16 = 0xaa64;
 const EXTERNAL: u8 = 2;
 const STATIC: u8 = 3;
 /// The kinds of COMDAT section from this one on may be in several objects.
@@ -60,7 +62,7 @@ fn of_coff(object: &[u8]) -> Option<Definitions> {
         _ => CoffLayout { machine: 0, symbol_table: 8, symbol_size: 18 },
     };
     let machine = u16::from_le_bytes(*object.get(layout.machine..)?.first_chunk()?);
-    if !COFF_MACHINES.contains(&machine) {
+    if !matches!(machine, AMD64 | ARM64) {
         return None;
     }
     let count = word(object, layout.symbol_table + 4)?;
@@ -69,25 +71,34 @@ fn of_coff(object: &[u8]) -> Option<Definitions> {
         .split_at_checked(count.checked_mul(layout.symbol_size)?)?;
 
     let mut symbols = Vec::new();
-    let mut shared_sections = std::collections::HashSet::new();
-    let mut records = table.chunks_exact(layout.symbol_size);
-    while let Some(record) = records.next() {
-        let [head @ .., _, _, class, auxiliary_count] = record else { return None };
+    let mut shared_sections = HashSet::new();
+    let record =
+        |index: usize| table.get(index * layout.symbol_size..(index + 1) * layout.symbol_size);
+    let mut index = 0;
+    while let Some([head @ .., _, _, class, auxiliary_count]) = record(index) {
         let section = &head[12..];
-        let auxiliary: Vec<_> = records.by_ref().take(usize::from(*auxiliary_count)).collect();
-        // A section's own symbol comes before those in it.
-        if *class == STATIC && auxiliary.first().is_some_and(|it| it[14] >= SELECT_ANY) {
+        // A section's own symbol comes before those in it, and its auxiliary record has the kind.
+        if *class == STATIC
+            && *auxiliary_count > 0
+            && record(index + 1).is_some_and(|auxiliary| auxiliary[14] >= SELECT_ANY)
+        {
             shared_sections.insert(section);
         }
         let is_defined = section.iter().any(|byte| *byte != 0);
         if *class == EXTERNAL && is_defined && !shared_sections.contains(section) {
-            let name =
-                if word(head, 0)? == 0 { strings.get(word(head, 4)?..)? } else { &head[..8] };
-            let name = name.split(|byte| *byte == 0).next()?;
-            symbols.push(String::from_utf8_lossy(name).into_owned());
+            symbols.push(coff_name(head, strings)?);
         }
+        index += 1 + usize::from(*auxiliary_count);
     }
     Some(Definitions { format: ObjectFormat::Coff { machine }, symbols })
+}
+
+/// A name of up to eight bytes is in the symbol's record. For a longer one, that has a zero and an
+/// offset into `strings`.
+fn coff_name(record: &[u8], strings: &[u8]) -> Option<String> {
+    let name = if word(record, 0)? == 0 { strings.get(word(record, 4)?..)? } else { &record[..8] };
+    let end = name.iter().position(|byte| *byte == 0).unwrap_or(name.len());
+    Some(String::from_utf8_lossy(&name[..end]).into_owned())
 }
 
 fn word(bytes: &[u8], at: usize) -> Option<usize> {

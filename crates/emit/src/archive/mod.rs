@@ -1,41 +1,34 @@
 //! The static library of the sources that have host code.
 
+mod claims;
 mod duplicates;
+mod host_object;
 mod host_symbols;
 mod private_symbols;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kernelsmith_backend::Product;
 use kernelsmith_compile::Built;
-use kernelsmith_config::plan::names;
 use kernelsmith_context::{Context, Variable, files};
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_model::{Digest, Error, ErrorCode, Format, Result, SortedSet};
+use kernelsmith_model::{Digest, Error, ErrorCode, Result};
 
-use crate::{Console, Outputs};
-
-/// A member of the archive.
-struct HostObject<'a> {
-    /// What made it, for messages.
-    title: String,
-    /// Its file's name without the extension, which the linker's messages show.
-    stem: String,
-    bytes: &'a [u8],
-    digest: Digest,
-    /// The symbols of its kernels.
-    kernels: SortedSet<&'a str>,
-}
+use crate::console::Console;
+use crate::outputs::Outputs;
 
 /// Archives the objects, and has Cargo link them and what they need.
 pub fn link(console: Console, outputs: &Outputs, built: &Built, worker: &Worker<'_>) -> Result<()> {
-    let objects = host_objects(built);
+    let objects = host_object::all_of(built);
     if objects.is_empty() {
         return Ok(());
     }
     let claims = duplicates::claims(&objects)?;
-    let digest = Digest::of(&objects.iter().map(|object| object.digest).collect::<Vec<_>>());
+    let mut digests = Vec::new();
+    for object in &objects {
+        digests.push(object.digest);
+    }
+    let digest = Digest::of(&digests);
 
     let folder = outputs.folder("lib");
     fs::remove_dir_all(&folder).ok();
@@ -79,7 +72,7 @@ pub fn link(console: Console, outputs: &Outputs, built: &Built, worker: &Worker<
 #[cfg(feature = "fuzz")]
 pub fn fuzz(bytes: &[u8]) {
     let digest = Digest::of_bytes(bytes);
-    let object = HostObject {
+    let object = host_object::HostObject {
         title: String::new(),
         stem: String::new(),
         bytes,
@@ -88,43 +81,6 @@ pub fn fuzz(bytes: &[u8]) {
     };
     private_symbols::renamed(&object, digest);
     duplicates::claims(&[object]).ok();
-}
-
-/// Those of the modules, and then those of the device links.
-fn host_objects(built: &Built) -> Vec<HostObject<'_>> {
-    let mut objects: Vec<_> = built.products.iter().filter_map(object_of).collect();
-    if objects.is_empty() {
-        return objects;
-    }
-    for (backend, linkage) in &built.linkages {
-        for bytes in &linkage.objects {
-            objects.push(HostObject {
-                title: format!("the device link of {backend}"),
-                stem: format!("{backend}-device-link"),
-                bytes,
-                digest: Digest::of_bytes(bytes),
-                kernels: SortedSet::new(),
-            });
-        }
-    }
-    objects
-}
-
-fn object_of(Product { module, bytes, .. }: &Product) -> Option<HostObject<'_>> {
-    if module.stub {
-        return None;
-    }
-    // One file holds all the targets, and its bytes go with the first.
-    let first = module.images.iter().position(|image| image.format == Format::Object)?;
-    let bytes = bytes.get(first)?;
-    let kernels = module.images.iter().flat_map(|image| &image.kernels);
-    Some(HostObject {
-        title: format!("the {} module `{}`", module.backend, module.name),
-        stem: names::words(&module.name),
-        bytes,
-        digest: Digest::of_bytes(bytes),
-        kernels: kernels.map(|kernel| kernel.symbol.as_str()).collect(),
-    })
 }
 
 fn archive(folder: &Path, name: &str, objects: &[PathBuf], worker: &Worker<'_>) -> Result<()> {
@@ -137,27 +93,31 @@ fn archive(folder: &Path, name: &str, objects: &[PathBuf], worker: &Worker<'_>) 
     let file = folder.join(file);
     fs::remove_file(&file).ok();
     let is_lib_exe = is_msvc && !archiver.name().trim_end_matches(".exe").ends_with("ar");
-    for (number, objects) in objects.chunks(AT_ONCE).enumerate() {
-        let command = if is_lib_exe {
-            let out = format!("-out:{}", file.display());
-            archiver.clone().args(["-nologo", &out]).args((number > 0).then_some(&file))
+    let mut exists = false;
+    for objects in objects.chunks(AT_ONCE) {
+        let mut command = archiver.clone();
+        if is_lib_exe {
+            command = command.arg("-nologo").arg(format!("-out:{}", file.display()));
+            // lib.exe replaces its output, and so must be given the members so far.
+            if exists {
+                command = command.arg(&file);
+            }
         } else {
             // `D` leaves out dates and owners.
-            archiver.clone().arg("cqsD").arg(&file)
-        };
+            command = command.arg("cqsD").arg(&file);
+        }
         worker.run(&command.args(objects))?;
+        exists = true;
     }
     Ok(())
 }
 
 /// The one that a variable of the `cc` crate names, or else that crate's choice.
 fn archiver(Context { env, platform, .. }: &Context) -> Result<Command> {
-    let named = Variable::archivers_for(platform).into_iter().find_map(|it| env.text(&it));
-    if let Some(named) = named {
-        let is_one_path = Path::new(&named).is_file();
-        let mut words =
-            named.split(|c: char| c.is_whitespace() && !is_one_path).filter(|it| !it.is_empty());
-        return Ok(Command::new(words.next().unwrap_or("ar")).args(words));
+    for variable in &Variable::archivers_for(platform) {
+        if let Some(value) = env.text(variable) {
+            return Ok(command_in(&value));
+        }
     }
     let mut cc = cc::Build::new();
     cc.target(&platform.target.0).host(&platform.host.0).opt_level(0).debug(false);
@@ -165,7 +125,27 @@ fn archiver(Context { env, platform, .. }: &Context) -> Result<Command> {
         cc.cargo_metadata(false).cargo_warnings(false).try_get_archiver().map_err(|cause| {
             Error::new(ErrorCode::CompilerNotFound, format!("cannot find an archiver: {cause}"))
         })?;
-    let command = Command::new(usual.get_program()).args(usual.get_args());
-    let variables = usual.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?)));
-    Ok(variables.fold(command, |command, (name, value)| command.env(name, value)))
+    let mut command = Command::new(usual.get_program());
+    for argument in usual.get_args() {
+        command = command.arg(argument);
+    }
+    for (name, value) in usual.get_envs() {
+        if let (Some(name), Some(value)) = (name.to_str(), value) {
+            command = command.env(name, value);
+        }
+    }
+    Ok(command)
+}
+
+/// The value of a variable such as `AR`: a path, which may have spaces, or a program with arguments.
+fn command_in(value: &str) -> Command {
+    if Path::new(value).is_file() {
+        return Command::new(value);
+    }
+    let mut words = value.split_whitespace();
+    let mut command = Command::new(words.next().unwrap_or("ar"));
+    for word in words {
+        command = command.arg(word);
+    }
+    command
 }

@@ -14,7 +14,7 @@ use elf::endian::LittleEndian;
 use elf::section::SectionHeader;
 use kernelsmith_model::{Digest, SortedSet};
 
-use super::HostObject;
+use super::host_object::HostObject;
 
 const SYMBOL_SIZE: usize = 24;
 const SECTION_HEADER_SIZE: usize = 64;
@@ -41,7 +41,7 @@ pub(super) fn renamed(host: &HostObject<'_>, build: Digest) -> Option<Vec<u8>> {
             renamings.push(Renaming { symbol: index, suffix: build, keeps_alias: false });
         }
     }
-    if renamings.is_empty() { None } else { object.with(&renamings) }
+    if renamings.is_empty() { None } else { object.with_renamings(&renamings) }
 }
 
 struct Renaming {
@@ -71,11 +71,14 @@ impl<'a> Object<'a> {
             return None;
         }
         let elf = ElfBytes::minimal_parse(bytes).ok()?;
-        let sections = elf.section_headers()?.iter().collect();
+        let mut sections = Vec::new();
+        for header in elf.section_headers()? {
+            sections.push(header);
+        }
         let (table, names) = elf.symbol_table().ok()??;
         let mut object = Self { bytes, elf, sections, symbols: Vec::new() };
         // From 65,280 sections on, a second table has the symbols' sections.
-        let large_indices = object.index_of(SHT_SYMTAB_SHNDX).and_then(|it| object.words(it));
+        let large_indices = object.index_of(SHT_SYMTAB_SHNDX).and_then(|table| object.words(table));
         for (index, symbol) in table.iter().enumerate() {
             let section = match symbol.st_shndx {
                 SHN_XINDEX => Some(*large_indices.as_ref()?.get(index)?),
@@ -101,18 +104,22 @@ impl<'a> Object<'a> {
     }
 
     fn words(&self, section: usize) -> Option<Vec<usize>> {
-        let (words, _) = self.contents(section)?.as_chunks();
-        Some(words.iter().map(|word| u32::from_le_bytes(*word) as usize).collect())
+        let mut words = Vec::new();
+        for word in self.contents(section)?.as_chunks().0 {
+            words.push(u32::from_le_bytes(*word) as usize);
+        }
+        Some(words)
     }
 
     /// The tables grow, so new ones are put at the end of the file.
-    fn with(&self, renamings: &[Renaming]) -> Option<Vec<u8>> {
+    fn with_renamings(&self, renamings: &[Renaming]) -> Option<Vec<u8>> {
         let symbol_section = self.index_of(SHT_SYMTAB)?;
         let name_section = self.sections[symbol_section].sh_link as usize;
         let index_section = self.index_of(SHT_SYMTAB_SHNDX);
         let mut symbols = self.contents(symbol_section)?.to_vec();
         let mut names = self.contents(name_section)?.to_vec();
-        let mut indices = index_section.and_then(|it| self.contents(it)).unwrap_or(&[]).to_vec();
+        let mut indices =
+            index_section.and_then(|table| self.contents(table)).unwrap_or(&[]).to_vec();
 
         for &Renaming { symbol, suffix, keeps_alias } in renamings {
             let start = symbol * SYMBOL_SIZE;
@@ -120,9 +127,9 @@ impl<'a> Object<'a> {
                 let mut alias = symbols.get(start..start + SYMBOL_SIZE)?.to_vec();
                 let kind = alias[4] & 0xf;
                 alias[4] = STB_WEAK << 4 | kind;
-                symbols.extend(alias);
+                symbols.append(&mut alias);
                 if let Some(section) = indices.get(symbol * 4..symbol * 4 + 4) {
-                    indices.extend(section.to_vec());
+                    indices.append(&mut section.to_vec());
                 }
             }
             let name = u32::try_from(names.len()).ok()?;
@@ -143,9 +150,11 @@ impl<'a> Object<'a> {
 
     fn replace_section(&self, file: &mut Vec<u8>, section: usize, contents: &[u8]) -> Option<()> {
         file.resize(file.len().next_multiple_of(8), 0);
-        let offset_and_size = [file.len() as u64, contents.len() as u64].map(u64::to_le_bytes);
+        let offset = file.len() as u64;
+        let size = contents.len() as u64;
         let header = usize::try_from(self.elf.ehdr.e_shoff).ok()? + section * SECTION_HEADER_SIZE;
-        file.get_mut(header + 24..header + 40)?.copy_from_slice(offset_and_size.as_flattened());
+        file.get_mut(header + 24..header + 32)?.copy_from_slice(&offset.to_le_bytes());
+        file.get_mut(header + 32..header + 40)?.copy_from_slice(&size.to_le_bytes());
         file.extend_from_slice(contents);
         Some(())
     }
@@ -156,7 +165,7 @@ struct Group {
     sections: Vec<usize>,
     /// That symbol, and the global ones that the sections define.
     symbols: SortedSet<usize>,
-    /// It is only known for the groups that have been visited. One that refers to itself through others,
+    /// Only known for the groups that have been visited. One that refers to itself through others,
     /// or is a kernel, has the digest of the whole object.
     digest: Option<Digest>,
 }
@@ -201,14 +210,18 @@ impl<'a> Groups<'a> {
             let sections = object.words(index)?.get(1..)?.to_vec();
             let mut symbols = SortedSet::new();
             for &section in &sections {
-                symbols.extend(defined.get(section)?.iter().copied());
+                for &symbol in defined.get(section)? {
+                    symbols.insert(symbol);
+                }
             }
             if symbols.is_empty() || !symbols.iter().all(is_code) {
                 continue;
             }
             let digest = symbols.iter().any(is_kernel).then_some(object_digest);
             let signature = header.sh_info as usize;
-            object.symbols.get(signature)?;
+            if signature >= object.symbols.len() {
+                return None;
+            }
             symbols.insert(signature);
             for &section in &sections {
                 owners[section] = Some(list.len());
@@ -225,7 +238,10 @@ impl<'a> Groups<'a> {
         self.list[group].digest = Some(self.object_digest);
         let object = self.object;
         let is_loaded = |section: usize| {
-            object.sections.get(section).is_some_and(|it| it.sh_flags & u64::from(SHF_ALLOC) != 0)
+            object
+                .sections
+                .get(section)
+                .is_some_and(|header| header.sh_flags & u64::from(SHF_ALLOC) != 0)
         };
         let mut code = Vec::new();
         for section in self.list[group].sections.clone() {

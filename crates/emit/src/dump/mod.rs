@@ -3,6 +3,7 @@
 mod folder;
 mod names;
 
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_context::{Context, files, variables};
@@ -47,13 +48,16 @@ impl<'a> Dump<'a> {
             let files = folders.entry(self.module_folder(transcript.module.as_ref())).or_default();
             self.add(files, &names::targets(&transcript.targets), &transcript.record);
         }
-        folders.iter().try_for_each(|(folder, files)| folder::replace(folder, files))
+        for (folder, files) in folders {
+            folder::replace(&folder, files)?;
+        }
+        Ok(())
     }
 
     /// If `diagnostic` is the failure of a job, adds the path of that job's dump.
     pub fn point_from(&self, mut diagnostic: Diagnostic) -> Diagnostic {
-        let mut all = self.transcripts.iter();
-        if let Some(job) = all.find(|job| job.failure.as_ref() == Some(&diagnostic.title)) {
+        let title = Some(&diagnostic.title);
+        if let Some(job) = self.transcripts.iter().find(|job| job.failure.as_ref() == title) {
             let folder = self.module_folder(job.module.as_ref()).join(names::targets(&job.targets));
             diagnostic.notes.push(match job.record.stages.last() {
                 Some(stage) => {
@@ -76,14 +80,14 @@ impl<'a> Dump<'a> {
     fn add(&self, files: &mut Files, folder: &Path, record: &Record) {
         let mut wholes = TakenNames::default();
         for stage in &record.stages {
-            let extension = &stage.extension;
-            files.insert(folder.join(wholes.free("module", extension)), stage.whole.clone());
+            let name = wholes.free("module", &stage.extension);
+            files.push((folder.join(name), stage.whole.clone()));
         }
         let mut functions = TakenNames::default();
         for stage in &record.stages {
             for (symbol, text) in &stage.functions {
                 let name = functions.free(&names::function(symbol), &stage.extension);
-                files.insert(folder.join("functions").join(name), text.clone());
+                files.push((folder.join("functions").join(name), text.clone()));
             }
         }
 
@@ -91,15 +95,21 @@ impl<'a> Dump<'a> {
         let mut log = String::new();
         for entry in &record.entries {
             if let Some(command) = &entry.command {
-                commands.extend([command, "\n"]);
-                log.extend(["$ ", command, "\n"]);
+                writeln!(commands, "{command}").ok();
+                writeln!(log, "$ {command}").ok();
             }
-            log.extend(entry.output.lines().flat_map(|line| [line, "\n"]));
+            for line in entry.output.lines() {
+                log.push_str(line);
+                log.push('\n');
+            }
         }
-        for (name, text) in [("commands.txt", commands), ("log.txt", log)] {
-            if !text.is_empty() {
-                files.insert(folder.join(name), self.context.workspace.local_text(&text).into());
-            }
+        self.add_text(files, folder.join("commands.txt"), &commands);
+        self.add_text(files, folder.join("log.txt"), &log);
+    }
+
+    fn add_text(&self, files: &mut Files, path: PathBuf, text: &str) {
+        if !text.is_empty() {
+            files.push((path, self.context.workspace.local_text(text).into()));
         }
     }
 }

@@ -12,7 +12,8 @@ const LONGEST: usize = 80;
 
 /// `text` itself if it is a valid file name, and otherwise its letters and digits, with a hash.
 pub(super) fn plain(text: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+.".contains(&byte);
+    let is_plain =
+        |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'+' | b'.');
     let is_fit = (1..=LONGEST).contains(&text.len())
         && text.bytes().all(is_plain)
         && !text.starts_with('.')
@@ -44,7 +45,10 @@ pub(super) fn module(name: &str) -> String {
 
 /// The folder of a job below its module's folder. A per-module step has no such folder.
 pub(super) fn targets(targets: &[Target]) -> PathBuf {
-    let names: Vec<_> = targets.iter().map(|target| target.to_string().replace(':', "_")).collect();
+    let mut names = Vec::new();
+    for target in targets {
+        names.push(target.to_string().replace(':', "_"));
+    }
     if names.is_empty() { PathBuf::new() } else { plain(&names.join("+")).into() }
 }
 
@@ -64,11 +68,9 @@ impl TakenNames {
     /// `stem.extension`, or `stem~2.extension` for the second. No stem has a `~` of its own.
     pub(super) fn free(&mut self, stem: &str, extension: &str) -> String {
         let name = format!("{stem}.{extension}");
-        match *self.0.entry(name.to_ascii_lowercase()).and_modify(|count| *count += 1).or_insert(1)
-        {
-            1 => name,
-            count => format!("{stem}~{count}.{extension}"),
-        }
+        let count = self.0.entry(name.to_ascii_lowercase()).or_insert(0);
+        *count += 1;
+        if *count == 1 { name } else { format!("{stem}~{count}.{extension}") }
     }
 }
 
