@@ -1,6 +1,6 @@
 //! Measures the SPIR-V of kernels with ocloc, the offline front of Intel's GPU compiler.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::installation::identity_of;
 use kernelsmith_backend::{Installation, Meter, Probe, Specimen};
@@ -10,8 +10,10 @@ use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{
     Digest, ErrorCode, Figure, Image, Kernel, Measurement, Result, SortedMap, Unread,
 };
+use kernelsmith_spirv::with_whole_builtins;
 
-use crate::{spirv_meter, zebin};
+use crate::spirv_meter::{self, ToolExit};
+use crate::zebin;
 
 const INSTALL: &str = "install Intel's offline compiler: `apt install intel-ocloc`, or on Debian 12 \
                        `intel-opencl-icd`; if it is not on PATH, set KERNELSMITH_OCLOC";
@@ -39,10 +41,18 @@ pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dy
         let title = format!("cannot find {}", name.display());
         device.origin.error(ErrorCode::CompilerNotFound, title).help(INSTALL)
     })?;
-    let libraries: Vec<_> = LIBRARIES.into_iter().filter_map(|it| probe.library(it)).collect();
+    let mut libraries = Vec::new();
+    let mut programs = Vec::new();
+    for name in LIBRARIES {
+        if let Some(library) = probe.library(name) {
+            programs.push(identity_of(&library));
+            libraries.push(library);
+        }
+    }
+    programs.push(identity_of(&program));
+
     let worker = probe.worker;
     let name = device.value.to_lowercase();
-    let programs = libraries.iter().chain([&program]).map(|it| identity_of(it)).collect();
     let version = worker.steps().run(DeviceKey { programs, device: &name }, || {
         check_device(&program, &device.with(name.clone()), worker)?;
         let command = Command::new(&program).in_folder(worker.scratch.folder()?);
@@ -63,15 +73,11 @@ pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dy
 
 /// Compiles an empty module for the device. ocloc also takes lists and whole families, for which it
 /// writes an archive.
-fn check_device(
-    program: &std::path::Path,
-    device: &Written<String>,
-    worker: &Worker<'_>,
-) -> Result<()> {
+fn check_device(program: &Path, device: &Written<String>, worker: &Worker<'_>) -> Result<()> {
     let is_one_name =
-        device.value.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '-' | '.'));
+        device.value.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'));
     let source = worker.scratch.write("empty.cl", b"kernel void k() {}\n")?;
-    let command = compile(program, &device.value, worker)?.arg("-file").arg(source);
+    let command = compile_command(program, &device.value, worker)?.arg("-file").arg(source);
     let is_known = is_one_name
         && !worker.try_run(&command)?.text.contains(&format!("for device {}", device.value));
     if is_known {
@@ -82,7 +88,7 @@ fn check_device(
     Err(device.origin.error(ErrorCode::BadTarget, title).help(help))
 }
 
-fn compile(program: &std::path::Path, device: &str, worker: &Worker<'_>) -> Result<Command> {
+fn compile_command(program: &Path, device: &str, worker: &Worker<'_>) -> Result<Command> {
     // Alone, this name stands for all chips of the series. The largest has the same compiler as the rest.
     let device = if device == "dg2" { "acm-g10" } else { device };
     let command = Command::new(program).in_folder(worker.scratch.folder()?);
@@ -98,26 +104,39 @@ fn compile(program: &std::path::Path, device: &str, worker: &Worker<'_>) -> Resu
     ]))
 }
 
+/// What one run of ocloc gave.
+struct Compiled {
+    /// By symbol.
+    kernels: SortedMap<String, Kernel>,
+    /// Why there are no kernels, to follow the tool's name.
+    failure: Option<String>,
+}
+
+impl Compiled {
+    fn failed(why: String) -> Self {
+        Self { kernels: SortedMap::new(), failure: Some(why) }
+    }
+}
+
 impl Ocloc {
-    /// The kernels by symbol, or why there are none.
-    fn kernels(
-        &self,
-        bytes: &[u8],
-        worker: &Worker<'_>,
-    ) -> Result<std::result::Result<SortedMap<String, Kernel>, String>> {
-        let file = worker.scratch.write("module.spv", bytes)?;
-        let command = compile(&self.program, &self.device, worker)?.args(["-spirv_input", "-file"]);
-        let log = match spirv_meter::mishap(worker.try_run(&command.arg(file)))? {
-            Ok(output) if output.is_complete => output.text,
-            Ok(_) => return Ok(Err("printed too much to read".into())),
-            Err(mishap) => return Ok(Err(mishap)),
+    fn compile(&self, spirv: &[u8], worker: &Worker<'_>) -> Result<Compiled> {
+        let file = worker.scratch.write("module.spv", spirv)?;
+        let command = compile_command(&self.program, &self.device, worker)?;
+        let command = command.arg("-spirv_input").arg("-file").arg(file);
+        let log = match spirv_meter::run_tool(&command, worker)? {
+            ToolExit::Success(output) if output.is_complete => output.text,
+            ToolExit::Success(_) => return Ok(Compiled::failed("printed too much to read".into())),
+            ToolExit::Failure(why) => return Ok(Compiled::failed(why)),
         };
-        let has_wide_registers = ["pvc", "12.60"].iter().any(|it| self.device.starts_with(it));
+        let has_wide_registers = self.device.starts_with("pvc") || self.device.starts_with("12.60");
         let binary = worker.product(&worker.scratch.path(OUTPUT)?)?;
-        let kernels = zebin::read(&binary, &log, if has_wide_registers { 64 } else { 32 });
-        Ok(kernels.map_err(|why| {
-            format!("wrote what cannot be read ({why}); is `{}` a single GPU?", self.device)
-        }))
+        Ok(match zebin::read(&binary, &log, if has_wide_registers { 64 } else { 32 }) {
+            Ok(kernels) => Compiled { kernels, failure: None },
+            Err(why) => Compiled::failed(format!(
+                "wrote what cannot be read ({why}); is `{}` a single GPU?",
+                self.device
+            )),
+        })
     }
 }
 
@@ -143,31 +162,37 @@ impl Meter for Ocloc {
         Specimen { image, bytes, .. }: Specimen<'_>,
         worker: &Worker<'_>,
     ) -> Result<Measurement> {
-        let mut found = self.kernels(bytes, worker)?;
-        let tool = self.installation.title();
+        let mut compiled = self.compile(bytes, worker)?;
         // ocloc 22.43 crashes on the way that icpx reads a global id.
-        if found.is_err()
-            && let Ok(Some(plainer)) = kernelsmith_spirv::with_whole_builtins(bytes)
+        if compiled.failure.is_some()
+            && let Ok(Some(plainer)) = with_whole_builtins(bytes)
         {
-            found = self.kernels(&plainer, worker)?.or(found);
+            let again = self.compile(&plainer, worker)?;
+            if again.failure.is_none() {
+                compiled = again;
+            }
         }
-        let mut failure = found.as_ref().err().map(|why| format!("{tool} {why}"));
-        let mut found = found.unwrap_or_default();
-        let describe = |compiled: &Kernel| {
+
+        let Compiled { kernels: measured, mut failure } = compiled;
+        let mut kernels = Vec::new();
+        for kernel in &image.kernels {
+            let figures = measured.get(&kernel.symbol).cloned();
+            if figures.is_none() && failure.is_none() {
+                failure = Some(format!("gives no figures for `{}`", kernel.display_name()));
+            }
             let Kernel { name, symbol, instance_of, location, workgroup_size, .. } =
-                compiled.without_figures();
-            let figures = found.remove(&symbol).unwrap_or_else(|| {
-                failure.get_or_insert_with(|| {
-                    format!("{tool} gives no figures for `{}`", compiled.display_name())
-                });
-                Kernel::default()
-            });
-            Kernel { name, symbol, instance_of, location, workgroup_size, ..figures }
-        };
-        let kernels = image.kernels.iter().map(describe).collect();
-        let figures = [Figure::SpillBytes, Figure::Registers, Figure::StackBytes];
-        let unread =
-            failure.iter().flat_map(|why| figures.map(|it| Unread::new(it, why))).collect();
+                kernel.without_figures();
+            let figures = figures.unwrap_or_default();
+            kernels.push(Kernel { name, symbol, instance_of, location, workgroup_size, ..figures });
+        }
+
+        let tool = self.installation.title();
+        let mut unread = Vec::new();
+        if let Some(why) = failure {
+            for figure in [Figure::SpillBytes, Figure::Registers, Figure::StackBytes] {
+                unread.push(Unread::new(figure, format!("{tool} {why}")));
+            }
+        }
         Ok(Measurement { unread, ..Measurement::new(self.device(), tool, kernels) })
     }
 }

@@ -1,7 +1,5 @@
 //! Reads the figures of Intel's GPU compiler: from a zebin's `.ze_info`, and from ocloc's log.
 
-use std::collections::HashMap;
-
 use elf::ElfBytes;
 use elf::endian::LittleEndian;
 use kernelsmith_inspect::Malformed;
@@ -19,28 +17,42 @@ pub fn read(
     let section = section.ok_or_else(|| Malformed::new("the binary has no `.ze_info`"))?;
     let info = String::from_utf8_lossy(file.section_data(&section).map_err(Malformed::new)?.0);
     let spilled = spilled_registers(log)?;
-    let kernel = |entry: Entry<'_>| {
+    let mut kernels = Vec::new();
+    for entry in &entries(&info) {
         let spills =
             spilled.get(entry.name).map_or(0, |count| count.saturating_mul(register_bytes));
-        Some((entry.name.to_owned(), entry.kernel(spills)?))
-    };
-    Ok(entries(&info).into_iter().filter_map(kernel).collect())
+        if let Some(kernel) = entry.kernel(spills) {
+            kernels.push((entry.name.to_owned(), kernel));
+        }
+    }
+    Ok(SortedMap::from_iter(kernels))
 }
 
-/// Reads each `warning: kernel k  compiled SIMD16 allocated 128 regs and spilled around 526`.
-fn spilled_registers(log: &str) -> Result<HashMap<&str, u32>, Malformed> {
-    let parse = |line| {
-        let (_, rest) = str::split_once(line, "kernel ")?;
-        let symbol = rest.split(' ').next()?;
-        let (_, count) = rest.split_once(" spilled around ")?;
-        Some((symbol, count.split(' ').next()?.trim().parse().ok()?))
-    };
-    let unclear = |line| Malformed(format!("a note on spills cannot be read: {line}"));
-    let notes = log.lines().filter(|line| line.contains(" spill"));
-    notes.map(|line| parse(line).ok_or_else(|| unclear(line))).collect()
+/// How many registers each kernel spills, by its symbol.
+fn spilled_registers(log: &str) -> Result<SortedMap<&str, u32>, Malformed> {
+    let mut counts = Vec::new();
+    for line in log.lines() {
+        if !line.contains(" spill") {
+            continue;
+        }
+        let Some(count) = note_on_spills(line) else {
+            return Err(Malformed(format!("a note on spills cannot be read: {line}")));
+        };
+        counts.push(count);
+    }
+    Ok(SortedMap::from_iter(counts))
 }
 
-type Values<'a> = HashMap<&'a str, &'a str>;
+/// Reads `warning: kernel k  compiled SIMD16 allocated 128 regs and spilled around 526`.
+fn note_on_spills(line: &str) -> Option<(&str, u32)> {
+    let (_, rest) = line.split_once("kernel ")?;
+    let symbol = rest.split(' ').next()?;
+    let (_, count) = rest.split_once(" spilled around ")?;
+    Some((symbol, count.split(' ').next()?.trim().parse().ok()?))
+}
+
+/// The keys and values of one table.
+type Values<'a> = SortedMap<&'a str, &'a str>;
 
 /// One item of `kernels`.
 #[derive(Default)]
@@ -54,22 +66,37 @@ struct Entry<'a> {
 fn entries(info: &str) -> Vec<Entry<'_>> {
     let mut entries = Vec::<Entry<'_>>::new();
     let mut table = "";
-    let lines = info.lines().skip_while(|line| line.trim_end() != "kernels:").skip(1);
-    for line in lines.take_while(|line| line.starts_with(' ')) {
+    let mut is_in_kernels = false;
+    for line in info.lines() {
+        if !is_in_kernels {
+            is_in_kernels = line.trim_end() == "kernels:";
+            continue;
+        }
+        if !line.starts_with(' ') {
+            break;
+        }
         let content = line.trim_start_matches([' ', '-']);
         let level = (line.len() - content.len()) / 2;
         let starts_item = line.trim_start().starts_with('-');
         let Some((key, value)) = content.split_once(':') else { continue };
         let value = value.trim().trim_matches(['\'', '"']);
-        entries.extend((level == 2 && starts_item).then(Entry::default));
+        if level == 2 && starts_item {
+            entries.push(Entry::default());
+        }
         let Some(entry) = entries.last_mut() else { continue };
         match (level, table) {
             (2, _) if key == "name" => entry.name = value,
             (2, _) => table = key,
-            (_, "execution_env") => drop(entry.environment.insert(key, value)),
+            (_, "execution_env") => {
+                entry.environment.insert(key, value);
+            }
             (_, "per_thread_memory_buffers") => {
-                entry.buffers.extend(starts_item.then(Values::new));
-                entry.buffers.last_mut().map(|buffer| buffer.insert(key, value));
+                if starts_item {
+                    entry.buffers.push(Values::new());
+                }
+                if let Some(buffer) = entry.buffers.last_mut() {
+                    buffer.insert(key, value);
+                }
             }
             _ => {}
         }
@@ -80,25 +107,43 @@ fn entries(info: &str) -> Vec<Entry<'_>> {
 impl Entry<'_> {
     /// Sizes are per hardware thread, which runs `simd_size` work-items, unless a buffer says otherwise.
     fn kernel(&self, logged_spill_bytes: u32) -> Option<Kernel> {
-        let number =
-            |values: &Values<'_>, key| values.get(key).map_or(Some(0), |it| it.parse().ok());
         let stated = |key| number(&self.environment, key);
-        let width: u32 = stated("simd_size").filter(|width| *width > 0)?;
-        let per_item = |buffer: &Values<'_>| {
-            let is_per_item = buffer.get("is_simt_thread") == Some(&"true");
-            Some(number(buffer, "size")?.div_ceil(if is_per_item { 1 } else { width }))
+        let width = stated("simd_size")?;
+        let registers = stated("grf_count")?;
+        if width == 0 || registers == 0 {
+            return None;
+        }
+        let spill_bytes = match stated("spill_size")? {
+            0 => logged_spill_bytes,
+            bytes => bytes,
         };
-        let spill_bytes =
-            Some(stated("spill_size")?).filter(|it| *it > 0).unwrap_or(logged_spill_bytes);
         Some(Kernel {
-            registers: Some(stated("grf_count").filter(|count| *count > 0)?),
+            registers: Some(registers),
             spill_bytes: Some(spill_bytes.div_ceil(width)),
-            stack_bytes: self.buffers.iter().try_fold(0, |sum, it| per_item(it)?.checked_add(sum)),
+            stack_bytes: self.stack_bytes(width),
             shared_bytes: stated("slm_size"),
             barriers: stated("barrier_count"),
             wavefront_size: Some(width),
             ..Kernel::default()
         })
+    }
+
+    fn stack_bytes(&self, width: u32) -> Option<u32> {
+        let mut total: u32 = 0;
+        for buffer in &self.buffers {
+            let is_per_item = buffer.get("is_simt_thread") == Some(&"true");
+            let size = number(buffer, "size")?;
+            total = total.checked_add(if is_per_item { size } else { size.div_ceil(width) })?;
+        }
+        Some(total)
+    }
+}
+
+/// A key that is left out has the value 0. `None` if the value is no number.
+fn number(values: &Values<'_>, key: &str) -> Option<u32> {
+    match values.get(key) {
+        Some(value) => value.parse().ok(),
+        None => Some(0),
     }
 }
 

@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{Error, ErrorCode, Image, Result, impl_json, impl_stored, json};
 
-use crate::vulkan_driver::{Instance, Statistics};
+use crate::spirv_meter::{self, ToolExit};
+use crate::vulkan_driver::{Adapter, Gpu, Instance, Statistics};
 
 /// Names the file of the question. The answers go beside it.
 const QUESTION: &str = "KERNELSMITH_RADV_QUESTION";
@@ -68,44 +69,61 @@ impl_json!(enum Answer tagged "answer" {
     Refused as "refused" { why },
 });
 
-/// The answers of one child, and how it ended if that was not well: "crashed (signal: 11)".
+/// The answers of one child.
 pub(super) struct Reply {
     pub(super) answers: Vec<Answer>,
-    pub(super) mishap: Option<String>,
+    /// How the child ended, if that was not well: "crashed (signal: 11)".
+    pub(super) failure: Option<String>,
 }
 
 impl Setup {
     /// The first answer is about the device, and the others are about the kernels of `work`.
     pub(super) fn ask(&self, work: Option<(Image, PathBuf)>, worker: &Worker<'_>) -> Result<Reply> {
-        let program =
-            std::env::current_exe().ok().filter(|_| HAS_INITIALISER.load(Ordering::Relaxed));
-        let program = program
-            .ok_or_else(|| Error::new(ErrorCode::CompilerNotFound, "RADV runs on Linux alone"))?;
+        let program = match std::env::current_exe() {
+            Ok(program) if HAS_INITIALISER.load(Ordering::Relaxed) => program,
+            _ => return Err(Error::new(ErrorCode::CompilerNotFound, "RADV runs on Linux alone")),
+        };
         let question = json::to_string(&Question { setup: self.clone(), work });
         let file = worker.scratch.write("question.json", question.as_bytes())?;
         let answers = worker.scratch.write("question.answers", b"")?;
-        let command = Command::new(program).env(QUESTION, file);
-        let command =
-            self.env.iter().fold(command, |command, (name, value)| command.env(name, value));
-        let mishap = crate::spirv_meter::mishap(worker.try_run(&command))?;
+        let mut command = Command::new(program).env(QUESTION, file);
+        for (name, value) in &self.env {
+            command = command.env(name, value);
+        }
+        let failure = match spirv_meter::run_tool(&command, worker)? {
+            ToolExit::Success(_) => None,
+            ToolExit::Failure(why) => Some(why),
+        };
+
         let lines = fs::read_to_string(&answers).map_err(Error::io("read", &answers))?;
-        let answers = lines.lines().map_while(|line| json::parse(line).ok()).collect();
-        Ok(Reply { answers, mishap: mishap.err() })
+        let mut answers = Vec::new();
+        for line in lines.lines() {
+            // A crash may have cut the last line short.
+            let Ok(answer) = json::parse(line) else { break };
+            answers.push(answer);
+        }
+        Ok(Reply { answers, failure })
+    }
+
+    /// In the child.
+    fn open(&self) -> Result<(Gpu, Adapter), AnyError> {
+        let instance = Instance::of_driver(&self.library)?;
+        for adapter in instance.adapters()? {
+            if adapter.name.to_lowercase().contains(&self.family) {
+                return Ok((instance.open(&adapter)?, adapter));
+            }
+        }
+        Err("it offers no such GPU".into())
     }
 }
 
-fn answer(file: &Path) -> std::result::Result<(), Box<dyn std::error::Error>> {
+type AnyError = Box<dyn std::error::Error>;
+
+fn answer(file: &Path) -> Result<(), AnyError> {
     let Question { setup, work } = json::parse(&fs::read_to_string(file)?)?;
     let answers = File::create(file.with_extension("answers"))?;
     let say = |answer: Answer| writeln!(&answers, "{}", json::to_string(&answer));
-    let open = || -> std::result::Result<_, Box<dyn std::error::Error>> {
-        let instance = Instance::of_driver(&setup.library)?;
-        let mut adapters = instance.adapters()?.into_iter();
-        let adapter = adapters.find(|it| it.name.to_lowercase().contains(&setup.family));
-        let adapter = adapter.ok_or("it offers no such GPU")?;
-        Ok((instance.open(&adapter)?, adapter))
-    };
-    let (gpu, adapter) = match open() {
+    let (gpu, adapter) = match setup.open() {
         Ok(opened) => opened,
         Err(why) => return Ok(say(Answer::Refused { why: why.to_string() })?),
     };

@@ -1,5 +1,6 @@
 //! The GPUs that RADV can pose as.
 
+use kernelsmith_inspect::occupancy;
 use kernelsmith_model::{Kernel, Occupancy};
 
 use crate::vulkan_driver::Statistics;
@@ -42,8 +43,7 @@ impl Family {
     /// from our model.
     pub(super) fn occupancy(&self, kernel: &Kernel, statistics: &Statistics) -> Option<Occupancy> {
         const SIMDS: u32 = 4;
-        let modelled =
-            kernelsmith_inspect::occupancy::of(kernel, &self.processor.parse().ok()?, None)?;
+        let modelled = occupancy::of(kernel, &self.processor.parse().ok()?, None)?;
         // From RDNA on, RADV counts a subgroup of 64 as two of 32.
         let unit =
             if self.processor.len() > "gfx900".len() { statistics.subgroup_size / 32 } else { 1 };

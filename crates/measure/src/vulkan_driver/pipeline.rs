@@ -7,7 +7,9 @@ use ash::khr::pipeline_executable_properties;
 use ash::vk;
 use kernelsmith_model::{Image, Kernel};
 
-use super::{DriverError, Result, Statistics, failed, specialization};
+use super::error::{DriverError, Result, failed};
+use super::statistics::Statistics;
+use super::{layout, specialization};
 
 /// A GPU that is ready to compile shaders.
 pub struct Gpu {
@@ -32,7 +34,7 @@ impl Gpu {
     ) -> Result<Option<Statistics>> {
         use vk::GraphicsPipelineLibraryFlagsEXT as Part;
 
-        let Some((shader, spirv)) = kernel.shader.as_ref().zip(image.spirv.as_ref()) else {
+        let (Some(shader), Some(spirv)) = (&kernel.shader, &image.spirv) else {
             return Ok(None);
         };
         let (flags, part) = match &*shader.stage {
@@ -46,8 +48,9 @@ impl Gpu {
             _ => return Ok(None),
         };
         let unusable = |error: &dyn std::error::Error| DriverError(error.to_string());
-        let words = ash::util::read_spv(&mut Cursor::new(bytes)).map_err(|it| unusable(&it))?;
-        let name = CString::new(&*kernel.symbol).map_err(|it| unusable(&it))?;
+        let words =
+            ash::util::read_spv(&mut Cursor::new(bytes)).map_err(|error| unusable(&error))?;
+        let name = CString::new(&*kernel.symbol).map_err(|error| unusable(&error))?;
         let info = vk::ShaderModuleCreateInfo::default().code(&words);
         // SAFETY: the build has read these words as SPIR-V. If the driver cannot, only the child ends.
         let module = unsafe { self.device.create_shader_module(&info, None) };
@@ -58,15 +61,21 @@ impl Gpu {
             .module(module.map_err(failed("vkCreateShaderModule"))?)
             .name(&name)
             .specialization_info(&values);
+        // A driver may crash on a binding that the layout lacks, even one that no code uses.
+        let mut bindings = Vec::new();
+        for binding in &spirv.bindings {
+            if binding.set < self.limits.max_bound_descriptor_sets {
+                bindings.push(binding);
+            }
+        }
         // Another entry point may use one of these numbers for another kind of descriptor.
-        let others =
-            spirv.bindings.iter().filter(|it| it.set < self.limits.max_bound_descriptor_sets);
-        let layout = self.layout(others.chain(&shader.bindings), flags)?;
+        bindings.extend(&shader.bindings);
+        let layout = layout::create(&self.device, &self.limits, &bindings, flags)?;
         let pipeline = match part {
             None => self.compute_pipeline(stage, layout)?,
             Some(part) => self.library(stage, layout, part)?,
         };
-        let statistics = self.statistics(pipeline);
+        let statistics = Statistics::of(pipeline, &self.executables);
         // SAFETY: nothing uses the pipeline any more.
         unsafe { self.device.destroy_pipeline(pipeline, None) };
         statistics

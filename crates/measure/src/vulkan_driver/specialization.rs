@@ -10,17 +10,15 @@ pub(super) fn entries(
     let mut entries = Vec::new();
     let mut data = Vec::new();
     for constant in constants {
-        let Some(bytes) = constant.assumed.as_ref().and_then(|it| bytes(&constant.scalar, it))
-        else {
-            continue;
-        };
+        let Some(literal) = &constant.assumed else { continue };
+        let Some(bytes) = bytes(&constant.scalar, literal) else { continue };
         let offset = u32::try_from(data.len()).unwrap_or(u32::MAX);
         entries.push(vk::SpecializationMapEntry {
             constant_id: constant.id,
             offset,
             size: bytes.len(),
         });
-        data.extend(bytes);
+        data.extend_from_slice(&bytes);
     }
     (entries, data)
 }

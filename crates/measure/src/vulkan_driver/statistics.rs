@@ -1,9 +1,10 @@
 //! What a driver says of a pipeline, and the figures that follow from it.
 
+use ash::khr::pipeline_executable_properties;
 use ash::vk;
 use kernelsmith_model::{Figure, SortedMap, impl_json};
 
-use super::{Gpu, Result, failed};
+use super::error::{Result, failed};
 
 /// A driver's statistics of one shader.
 #[derive(Clone, Debug)]
@@ -29,35 +30,49 @@ impl Statistics {
             (Figure::ScalarSpillBytes, bytes("Spilled SGPRs")),
             (
                 Figure::StackBytes,
-                get("Scratch size").and_then(|it| it.checked_div(self.subgroup_size)),
+                get("Scratch size").and_then(|bytes| bytes.checked_div(self.subgroup_size)),
             ),
             (Figure::SharedBytes, get("LDS size")),
             (Figure::CodeBytes, get("Code size")),
         ];
-        all.into_iter().filter_map(|(figure, value)| Some((figure, value?))).collect()
+        let mut figures = SortedMap::new();
+        for (figure, value) in all {
+            if let Some(value) = value {
+                figures.insert(figure, value);
+            }
+        }
+        figures
     }
-}
 
-impl Gpu {
     /// `None` if the driver has put off compiling `pipeline` until it is linked.
-    pub(super) fn statistics(&self, pipeline: vk::Pipeline) -> Result<Option<Statistics>> {
+    pub(super) fn of(
+        pipeline: vk::Pipeline,
+        device: &pipeline_executable_properties::Device,
+    ) -> Result<Option<Self>> {
         let info = vk::PipelineInfoKHR::default().pipeline(pipeline);
         // SAFETY: the pipeline belongs to this device.
-        let executables = unsafe { self.executables.get_pipeline_executable_properties(&info) };
+        let executables = unsafe { device.get_pipeline_executable_properties(&info) };
         let executables = executables.map_err(failed("vkGetPipelineExecutablePropertiesKHR"))?;
         let Some(first) = executables.first() else { return Ok(None) };
 
         let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
         // SAFETY: the pipeline captured its statistics, and has an executable 0.
-        let all = unsafe { self.executables.get_pipeline_executable_statistics(&info) };
+        let all = unsafe { device.get_pipeline_executable_statistics(&info) };
         let all = all.map_err(failed("vkGetPipelineExecutableStatisticsKHR"))?;
-        let whole =
-            all.iter().filter(|it| it.format == vk::PipelineExecutableStatisticFormatKHR::UINT64);
-        let named = whole.filter_map(|statistic| {
+        let mut numbers = SortedMap::new();
+        for statistic in &all {
+            if statistic.format != vk::PipelineExecutableStatisticFormatKHR::UINT64 {
+                continue;
+            }
             // SAFETY: the statistic's format says that `u64` is the union's active field.
-            let value = u32::try_from(unsafe { statistic.value.u64 }).ok()?;
-            Some((statistic.name_as_c_str().ok()?.to_str().ok()?.to_owned(), value))
-        });
-        Ok(Some(Statistics { subgroup_size: first.subgroup_size, numbers: named.collect() }))
+            let value = unsafe { statistic.value.u64 };
+            if let Ok(value) = u32::try_from(value)
+                && let Ok(name) = statistic.name_as_c_str()
+                && let Ok(name) = name.to_str()
+            {
+                numbers.insert(name.to_owned(), value);
+            }
+        }
+        Ok(Some(Self { subgroup_size: first.subgroup_size, numbers }))
     }
 }
