@@ -27,7 +27,10 @@ impl Backends {
 
     /// The backends, described for the plan.
     pub fn languages(self) -> Languages {
-        let enabled = self.drivers.iter().map(|driver| driver.backend).collect();
+        let mut enabled = Vec::new();
+        for driver in self.drivers {
+            enabled.push(driver.backend);
+        }
         Languages { enabled, has_wesl: self.has_wesl }
     }
 

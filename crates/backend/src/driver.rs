@@ -40,7 +40,7 @@ pub(crate) type FindRuntime = fn(Linkage, &Compiler, &Context) -> Result<Linkage
 impl Driver {
     /// What a stub build makes. `None` for a built-in compiler, which compiles even then.
     pub fn stubs(&self) -> Option<&Prediction> {
-        (!self.is_built_in).then_some(&self.prediction)
+        if self.is_built_in { None } else { Some(&self.prediction) }
     }
 
     pub fn variables_with(&self, role: Role) -> impl Iterator<Item = &'static Variable> {
@@ -60,12 +60,14 @@ impl Driver {
         };
         let context = worker.context();
         let roles = [Role::Compiler, Role::Flags, Role::Tuning, Role::IncludePath];
-        let of_wrappers =
-            installation.programs.iter().flat_map(|it| wrapper::inputs(it, &context.env));
+        let mut variables_of_wrappers = Vec::new();
+        for program in &installation.programs {
+            variables_of_wrappers.append(&mut wrapper::inputs(program, &context.env));
+        }
         Digest::of(&ToolsKey {
             programs,
             variables: self.values(&roles, &context.env),
-            variables_of_wrappers: of_wrappers.collect(),
+            variables_of_wrappers,
             platform: &context.platform,
         })
     }
@@ -121,5 +123,9 @@ pub type Shape = (Target, Format);
 
 /// An image per target.
 pub fn one_each(targets: &[Target], format: fn(&Target) -> Format) -> Vec<Shape> {
-    targets.iter().map(|target| (target.clone(), format(target))).collect()
+    let mut shapes = Vec::new();
+    for target in targets {
+        shapes.push((target.clone(), format(target)));
+    }
+    shapes
 }

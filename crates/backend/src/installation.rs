@@ -53,10 +53,10 @@ impl Installation {
 
     /// Whether `file` is a header of the compiler or the system, and not the user's.
     pub fn owns(&self, file: &str) -> bool {
-        const SYSTEM_FOLDERS: [&str; 2] = ["/usr/include", "/usr/lib"];
         let is_below = |file: &Path| {
-            let own = self.include_dirs.iter().map(PathBuf::as_path);
-            own.chain(SYSTEM_FOLDERS.map(Path::new)).any(|folder| file.starts_with(folder))
+            self.include_dirs.iter().any(|folder| file.starts_with(folder))
+                || file.starts_with("/usr/include")
+                || file.starts_with("/usr/lib")
         };
         // Compilers reach their own headers through `bin/..` and through symlinks.
         let file = Path::new(file);
@@ -70,8 +70,13 @@ impl Installation {
             let name = entry.path().strip_prefix(folder).unwrap_or(entry.path());
             self.include_dirs.iter().any(|own| own.join(name).exists())
         };
-        let shared = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
-        shared.filter_entry(is_shared).flatten().any(|entry| entry.file_type().is_file())
+        let entries = walkdir::WalkDir::new(folder).follow_links(true).into_iter();
+        for entry in entries.filter_entry(is_shared) {
+            if entry.is_ok_and(|entry| entry.file_type().is_file()) {
+                return true;
+            }
+        }
+        false
     }
 
     /// For [`preprocessed::read`](kernelsmith_inspect::preprocessed::read): a file's name in messages,
@@ -82,25 +87,40 @@ impl Installation {
 
     /// A digest that changes whenever the programs do.
     pub fn identity(&self) -> Digest {
-        let programs: Vec<_> =
-            self.programs.iter().chain(&self.libraries).map(|it| identity_of(it)).collect();
+        let mut programs = Vec::new();
+        for program in &self.programs_and_libraries() {
+            programs.push(identity_of(program));
+        }
         let Self { version, details, search_path, .. } = self;
         Digest::of(&InstallationKey { version, details, search_path, programs })
     }
 
     /// Has Cargo rerun the build script when the programs change.
     pub fn watch(&self, context: &Context) {
-        for program in self.programs.iter().chain(&self.libraries) {
+        for program in &self.programs_and_libraries() {
             context.watch(program);
         }
         // Packaged files keep the mtime of their build, so an upgrade may change only the folder's
         // mtime.
-        let real_program = self.programs.first().and_then(|program| program.canonicalize().ok());
-        let programs = self.programs.first().into_iter().chain(&real_program);
-        let folders = programs.filter_map(|program| program.parent());
-        for folder in folders.filter(|folder| context.workspace.is_watchable(folder)) {
-            context.watch(folder);
+        let watch_folder_of = |program: &Path| {
+            if let Some(folder) = program.parent()
+                && context.workspace.is_watchable(folder)
+            {
+                context.watch(folder);
+            }
+        };
+        if let Some(compiler) = self.programs.first() {
+            watch_folder_of(compiler);
+            if let Ok(real) = compiler.canonicalize() {
+                watch_folder_of(&real);
+            }
         }
+    }
+
+    fn programs_and_libraries(&self) -> Vec<PathBuf> {
+        let mut all = self.programs.clone();
+        all.extend_from_slice(&self.libraries);
+        all
     }
 }
 

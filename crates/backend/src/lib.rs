@@ -28,5 +28,5 @@ pub use product::Product;
 pub use reads::Reads;
 pub use toolchain::{
     Artifact, Compiled, FunctionCost, Job, Linkage, Object, Outline, Outliner, Relocatable, Spills,
-    Toolchain,
+    Toolchain, one_job_each,
 };

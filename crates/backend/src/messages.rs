@@ -1,6 +1,7 @@
 //! Parses diagnostics in the formats of GCC, clang, MSVC and NVIDIA's tools.
 
 use std::ops::Range;
+use std::vec;
 
 use kernelsmith_context::Workspace;
 use kernelsmith_model::{CompilerWarning, Error, Location};
@@ -32,29 +33,53 @@ const CONTEXT: &[&str] = &[
 /// How the remarks end that we ask clang for.
 const OUR_REMARK: &str = "[-Rpass-analysis=kernel-resource-usage]";
 
-fn is_caret(line: &&str) -> bool {
-    line.contains('^') && line.chars().all(|c| " \t~^|".contains(c))
+/// Whether `line` points into the quoted source above it.
+fn is_caret(line: &str) -> bool {
+    line.contains('^') && line.bytes().all(|byte| matches!(byte, b' ' | b'\t' | b'~' | b'^' | b'|'))
+}
+
+fn lines_of(output: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
+    for line in output.lines() {
+        lines.push(line);
+    }
+    lines
 }
 
 /// Every message in `output` that kernelsmith did not ask for, each by its first line. One that is
 /// not a warning, such as a `#pragma message`, is a [note](CompilerWarning::note).
 pub fn warnings(output: &str) -> Vec<CompilerWarning> {
-    let is_bare_caret = |line: &&str| is_caret(line) && !line.contains('|');
-    let mut lines = output.lines().peekable();
+    let lines = lines_of(output);
+    let mut rest = lines.as_slice();
     let mut found = Vec::new();
     // The notes after a warning explain that warning.
     let mut is_in_warning = false;
-    while let Some(line) = lines.next() {
+    while let Some(&line) = rest.split_off_first() {
         // An old clang quotes source without indenting it, and may suggest a fix below the caret.
-        let is_quoted = lines.next_if(is_bare_caret).is_some();
-        if is_quoted && MessageLocation::of(line).is_none() {
-            lines.next_if(|next| !next.contains(": ") && !next.contains(" generated"));
-        } else if let Some(warning) = warning(line).or_else(|| ptxas_info(line)) {
+        if let [next, after @ ..] = rest
+            && is_caret(next)
+            && !next.contains('|')
+        {
+            rest = after;
+            if MessageLocation::of(line).is_none() {
+                if let [fix, after @ ..] = rest
+                    && !fix.contains(": ")
+                    && !fix.contains(" generated")
+                {
+                    rest = after;
+                }
+                continue;
+            }
+        }
+        if let Some(warning) = warning(line).or_else(|| ptxas_info(line)) {
             found.push(warning);
             is_in_warning = true;
-        } else if !(is_in_warning && line.contains(": note: ") && !line.contains("#pragma message"))
-        {
-            found.extend(note(line));
+            continue;
+        }
+        let explains_warning =
+            is_in_warning && line.contains(": note: ") && !line.contains("#pragma message");
+        if !explains_warning && let Some(note) = note(line) {
+            found.push(note);
         }
     }
     found
@@ -62,10 +87,13 @@ pub fn warnings(output: &str) -> Vec<CompilerWarning> {
 
 /// ptxas calls it `info` that it has made a kernel slower, as with C7510 for `wgmma`.
 fn ptxas_info(line: &str) -> Option<CompilerWarning> {
-    let message = line.strip_prefix("ptxas info")?.split_once(": ")?.1;
-    let is_verbose =
-        PTXAS_VERBOSE.iter().any(|it| message.starts_with(it)) || message.contains(" bytes gmem");
-    (!is_verbose).then(|| CompilerWarning { location: None, message: format!("ptxas: {message}") })
+    let (_, message) = line.strip_prefix("ptxas info")?.split_once(": ")?;
+    if PTXAS_VERBOSE.iter().any(|&start| message.starts_with(start))
+        || message.contains(" bytes gmem")
+    {
+        return None;
+    }
+    Some(CompilerWarning { location: None, message: format!("ptxas: {message}") })
 }
 
 fn note(line: &str) -> Option<CompilerWarning> {
@@ -73,17 +101,15 @@ fn note(line: &str) -> Option<CompilerWarning> {
     let is_file_name = !line.contains(' ') && line.contains('.');
     let is_ours = line.starts_with("#$ ") || line.starts_with("ptxas info");
     let is_context =
-        line.starts_with(char::is_whitespace) || CONTEXT.iter().any(|it| line.contains(it));
+        line.starts_with(char::is_whitespace) || CONTEXT.iter().any(|&part| line.contains(part));
     if line.is_empty() || is_file_name || is_ours || is_context {
         return None;
     }
-    Some(match MessageLocation::of(line) {
-        Some(at) => CompilerWarning::note(
-            Some(Location::new(at.file, at.line)),
-            line[at.end..].trim_start_matches("note: "),
-        ),
-        None => CompilerWarning::note(None, line),
-    })
+    let Some(place) = MessageLocation::of(line) else {
+        return Some(CompilerWarning::note(None, line));
+    };
+    let message = line[place.end..].trim_start_matches("note: ");
+    Some(CompilerWarning::note(Some(Location::new(place.file, place.line)), message))
 }
 
 fn warning(line: &str) -> Option<CompilerWarning> {
@@ -101,12 +127,15 @@ fn warning(line: &str) -> Option<CompilerWarning> {
         });
     }
     // "nvcc warning : …", "ptxas warning : …", "ptxas k.ptx, line 9; warning : …" and "Warning: …".
-    let (head, message) = line
-        .split_once(": ")
-        .filter(|(head, _)| head.trim_end().to_ascii_lowercase().ends_with("warning"))?;
-    let message = match head.split([' ', ':']).next() {
-        Some(tool) if !tool.eq_ignore_ascii_case("warning") => format!("{tool}: {message}"),
-        _ => message.to_owned(),
+    let (head, message) = line.split_once(": ")?;
+    if !head.trim_end().to_ascii_lowercase().ends_with("warning") {
+        return None;
+    }
+    let tool = &head[..head.find([' ', ':']).unwrap_or(head.len())];
+    let message = if tool.eq_ignore_ascii_case("warning") {
+        message.to_owned()
+    } else {
+        format!("{tool}: {message}")
     };
     Some(CompilerWarning { location: None, message })
 }
@@ -115,15 +144,14 @@ fn warning(line: &str) -> Option<CompilerWarning> {
 /// a format that this module parses.
 pub fn at_first_error(failure: Error, workspace: &Workspace, reword: fn(&str) -> String) -> Error {
     let output = failure.diagnostics().first().and_then(|first| first.output.as_deref());
-    let location = reword(output.unwrap_or_default()).lines().find_map(|line| {
-        let place = MessageLocation::of(line)?;
-        let is_error = line[place.end..].trim_start_matches("fatal ").starts_with("error");
-        is_error.then(|| Location::new(workspace.tidy(place.file), place.line))
-    });
-    match location {
-        Some(location) => failure.at(location, None),
-        None => failure,
+    for line in reword(output.unwrap_or_default()).lines() {
+        if let Some(place) = MessageLocation::of(line)
+            && line[place.end..].trim_start_matches("fatal ").starts_with("error")
+        {
+            return failure.at(Location::new(workspace.tidy(place.file), place.line), None);
+        }
     }
+    failure
 }
 
 /// clang's `failure` without the remarks that we asked for, which would bury the error.
@@ -137,7 +165,7 @@ pub fn without_our_remarks(failure: Error) -> Error {
 
 /// Drops each remark with the includes that lead to it and the source that it quotes.
 fn strip_our_remarks(output: &str) -> String {
-    let lines: Vec<_> = output.lines().collect();
+    let lines = lines_of(output);
     let mut rest = lines.as_slice();
     let mut kept = Vec::<&str>::new();
     while let Some(line) = rest.split_off_first() {
@@ -145,9 +173,15 @@ fn strip_our_remarks(output: &str) -> String {
             kept.push(line);
             continue;
         }
-        while kept.pop_if(|it| it.starts_with("In file included from ")).is_some() {}
-        if rest.get(1).is_some_and(is_caret) {
-            rest = &rest[2..];
+        while let [.., last] = kept[..]
+            && last.starts_with("In file included from ")
+        {
+            kept.pop();
+        }
+        if let [_source, caret, after @ ..] = rest
+            && is_caret(caret)
+        {
+            rest = after;
         }
     }
     kept.join("\n")
@@ -155,34 +189,45 @@ fn strip_our_remarks(output: &str) -> String {
 
 /// The first dotted number in what `--version` printed.
 pub fn version(banner: &str) -> Option<&str> {
-    let mut words = banner.split(|c: char| !c.is_ascii_digit() && c != '.');
-    words.find(|word| word.contains('.') && word.split('.').all(|number| !number.is_empty()))
+    let is_dotted = |word: &&str| {
+        word.contains('.') && !word.starts_with('.') && !word.ends_with('.') && !word.contains("..")
+    };
+    banner.split(|c: char| !c.is_ascii_digit() && c != '.').find(is_dotted)
 }
 
 /// clang's remarks in `output`, each with the line that it is about.
-pub fn remarks(output: &str) -> impl Iterator<Item = (Location, &str)> {
-    output.lines().filter_map(|line| {
-        let place = MessageLocation::of(line)?;
-        Some((Location::new(place.file, place.line), line[place.end..].strip_prefix("remark: ")?))
-    })
+pub fn remarks(output: &str) -> vec::IntoIter<(Location, &str)> {
+    let mut remarks = Vec::new();
+    for line in output.lines() {
+        if let Some(place) = MessageLocation::of(line)
+            && let Some(remark) = line[place.end..].strip_prefix("remark: ")
+        {
+            remarks.push((Location::new(place.file, place.line), remark));
+        }
+    }
+    remarks.into_iter()
 }
 
 /// `output` with the line number of each message replaced by `new_line(file, old_line)`.
 pub fn renumbered(output: &str, new_line: impl Fn(&str, u32) -> u32) -> String {
+    let mut result = String::with_capacity(output.len());
     // A template's backtrace reads "instantiation of "f" at line 7 of k.cu", or omits its own file.
     let mut last_file = "";
-    let mut renumber = |line| {
-        let place = MessageLocation::of(line)
-            .inspect(|place| last_file = place.file)
-            .or_else(|| MessageLocation::in_prose(line, last_file));
-        match place {
-            Some(MessageLocation { file, line: old, digits, .. }) => {
-                format!("{}{}{}", &line[..digits.start], new_line(file, old), &line[digits.end..])
-            }
-            None => line.to_owned(),
+    for line in output.split_inclusive('\n') {
+        let mut place = MessageLocation::of(line);
+        match &place {
+            Some(place) => last_file = place.file,
+            None => place = MessageLocation::in_prose(line, last_file),
         }
-    };
-    output.split_inclusive('\n').map(&mut renumber).collect()
+        let Some(place) = place else {
+            result.push_str(line);
+            continue;
+        };
+        result.push_str(&line[..place.digits.start]);
+        result.push_str(&new_line(place.file, place.line).to_string());
+        result.push_str(&line[place.digits.end..]);
+    }
+    result
 }
 
 /// A file and a line that a message names.
@@ -197,14 +242,20 @@ struct MessageLocation<'a> {
 impl<'a> MessageLocation<'a> {
     /// `k.cu(12): ` as NVIDIA's front end and MSVC start a line, or `k.cu:12:5: ` as GCC does.
     fn of(line: &'a str) -> Option<Self> {
-        let end = line.find(": ").filter(|_| !line.starts_with(char::is_whitespace))?;
+        if line.starts_with(char::is_whitespace) {
+            return None;
+        }
+        let end = line.find(": ")?;
         let head = &line[..end];
         let (file, number) = if let Some(head) = head.strip_suffix(')') {
             head.rsplit_once('(')?
         } else {
             let (rest, last) = head.rsplit_once(':')?;
-            let with_column = rest.rsplit_once(':').filter(|(_, it)| it.parse::<u32>().is_ok());
-            with_column.unwrap_or((rest, last))
+            match rest.rsplit_once(':') {
+                // `last` is a column.
+                Some((file, number)) if number.parse::<u32>().is_ok() => (file, number),
+                _ => (rest, last),
+            }
         };
         let start = file.len() + 1;
         Some(Self {
@@ -217,12 +268,11 @@ impl<'a> MessageLocation<'a> {
 
     fn in_prose(line: &'a str, own_file: &'a str) -> Option<Self> {
         let start = line.rfind(" at line ")? + " at line ".len();
-        let end = line[start..]
-            .find(|c: char| !c.is_ascii_digit())
-            .map_or(line.len(), |length| start + length);
-        let file = line[end..]
-            .strip_prefix(" of ")
-            .map_or(own_file, |file| file.trim_end().trim_end_matches(')'));
+        let end = line.len() - line[start..].trim_start_matches(|c: char| c.is_ascii_digit()).len();
+        let file = match line[end..].strip_prefix(" of ") {
+            Some(file) => file.trim_end().trim_end_matches(')'),
+            None => own_file,
+        };
         Some(Self { file, line: line[start..end].parse().ok()?, digits: start..end, end })
     }
 }

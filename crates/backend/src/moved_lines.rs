@@ -1,9 +1,10 @@
 //! Reuses a cached result after an edit that only moved lines, as a new comment does.
 
 use std::hash::Hash;
+use std::vec;
 
 use kernelsmith_context::Workspace;
-use kernelsmith_exec::Worker;
+use kernelsmith_exec::{Record, Worker};
 use kernelsmith_inspect::preprocessed::LineMap;
 use kernelsmith_model::binary::{Binary, Decoder};
 use kernelsmith_model::{Location, Result};
@@ -12,10 +13,12 @@ use crate::messages;
 
 /// A result that names source lines.
 pub trait Located {
-    fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location>;
+    fn locations_mut(&mut self) -> vec::IntoIter<&mut Location>;
 
     fn follow(&mut self, moved: MovedLines<'_>) {
-        moved.update(self.locations_mut());
+        for location in self.locations_mut() {
+            moved.update(location);
+        }
     }
 }
 
@@ -28,9 +31,14 @@ pub struct MovedLines<'a> {
 }
 
 impl MovedLines<'_> {
-    pub fn update<'l>(self, locations: impl IntoIterator<Item = &'l mut Location>) {
-        for location in locations {
-            location.line = self.line_now(&location.file, location.line);
+    pub fn update(self, location: &mut Location) {
+        location.line = self.line_now(&location.file, location.line);
+    }
+
+    fn update_messages(self, record: &mut Record) {
+        for entry in &mut record.entries {
+            entry.output =
+                messages::renumbered(&entry.output, |file, line| self.line_now(file, line));
         }
     }
 
@@ -65,19 +73,15 @@ pub fn step<T: Located + Binary>(
     may_keep: impl FnOnce(&T) -> bool,
 ) -> Result<T> {
     let work = || Ok(WithLines { value: work()?, lines: now.clone() });
-    let (result, mut record) =
-        worker.log.capture(|| worker.steps().run_and_keep_if(key, work, |it| may_keep(&it.value)));
-    let result = result.map(|WithLines { mut value, lines }| {
-        if lines != *now {
-            let moved = MovedLines { then: &lines, now, workspace: &worker.context().workspace };
-            value.follow(moved);
-            for entry in &mut record.entries {
-                entry.output =
-                    messages::renumbered(&entry.output, |file, line| moved.line_now(file, line));
-            }
-        }
-        value
-    });
+    let run = || worker.steps().run_and_keep_if(key, work, |made| may_keep(&made.value));
+    let (mut result, mut record) = worker.log.capture(run);
+    if let Ok(WithLines { value, lines }) = &mut result
+        && lines != now
+    {
+        let moved = MovedLines { then: lines, now, workspace: &worker.context().workspace };
+        value.follow(moved);
+        moved.update_messages(&mut record);
+    }
     worker.log.append(record);
-    result
+    Ok(result?.value)
 }

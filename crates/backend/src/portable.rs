@@ -1,9 +1,8 @@
 //! What identifies an installation and its headers on every machine, whatever their paths and dates.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
@@ -27,7 +26,10 @@ impl Installation {
             details: &'a str,
             contents: Vec<Option<Digest>>,
         }
-        let contents = self.programs.iter().map(|program| contents_of(program, store)).collect();
+        let mut contents = Vec::new();
+        for program in &self.programs {
+            contents.push(contents_of(program, store));
+        }
         Digest::of(&PortableKey { version: &self.version, details: &self.details, contents })
     }
 
@@ -37,7 +39,11 @@ impl Installation {
         let mut paths = unit.options.include.clone();
         paths.push(workspace.argument(&unit.source));
         paths.push(workspace.out_dir.clone());
-        paths.extend(self.programs.iter().filter_map(|it| it.parent().map(Path::to_owned)));
+        for program in &self.programs {
+            if let Some(folder) = program.parent() {
+                paths.push(folder.to_owned());
+            }
+        }
         paths.retain(|path| path.is_absolute());
         // A path must be recognised before a shorter one that it starts with.
         sorted::sort_by_key(&mut paths, |path| Reverse(path.as_os_str().len()));
@@ -51,14 +57,19 @@ impl Installation {
             aliases.add(folder.name.trim_end_matches('/'), &folder.path);
         }
         aliases.add(Aliases::OUT_DIR, &workspace.out_dir);
-        let movable = self.include_dirs.iter().filter(|it| !it.starts_with("/usr/include"));
-        for (number, folder) in movable.enumerate() {
-            aliases.add(&format!("{}-include-{number}", unit.backend), folder);
+        let mut number = 0;
+        for folder in &self.include_dirs {
+            if !folder.starts_with("/usr/include") {
+                aliases.add(&format!("{}-include-{number}", unit.backend), folder);
+                number += 1;
+            }
         }
         // A conda environment also holds the host compiler's headers.
-        let program = self.programs.first().and_then(|program| program.canonicalize().ok());
-        let mut above = program.iter().flat_map(|program| program.ancestors());
-        if let Some(environment) = above.find(|folder| folder.join("conda-meta").is_dir()) {
+        if let Some(compiler) = self.programs.first()
+            && let Ok(compiler) = compiler.canonicalize()
+            && let Some(environment) =
+                compiler.ancestors().find(|folder| folder.join("conda-meta").is_dir())
+        {
             aliases.add("conda", environment);
         }
         aliases
@@ -98,24 +109,34 @@ impl FileState {
 
 /// A compiler takes a tenth of a second to hash, so the digest is kept until the file changes.
 fn contents_of(program: &Path, store: &Store) -> Option<Digest> {
-    static KNOWN: Mutex<Option<HashMap<Digest, Digest>>> = Mutex::new(None);
+    /// The digest of each program's state, and that of its contents.
+    static KNOWN: Mutex<Vec<(Digest, Digest)>> = Mutex::new(Vec::new());
     let key = Digest::of(&FileState::of(program)?);
-    let in_process = lock(&KNOWN).as_ref().and_then(|known| known.get(&key).copied());
-    let digest = in_process.or_else(|| store.get(key)).or_else(|| {
-        let mut hasher = blake3::Hasher::new();
-        let mut file = File::open(program).ok()?;
-        let mut chunk = vec![0; 1 << 20];
-        while let count @ 1.. = file.read(&mut chunk).ok()? {
-            hasher.update(&chunk[..count]);
+    for &(known, contents) in lock(&KNOWN).iter() {
+        if known == key {
+            return Some(contents);
         }
-        let digest = Digest::of_bytes(hasher.finalize().as_bytes());
-        store.put(key, &[&digest]);
-        Some(digest)
-    });
-    // A program that may be run and not read is only known on this machine.
-    let Some(digest) = digest else { return Some(key) };
-    lock(&KNOWN).get_or_insert_default().insert(key, digest);
-    Some(digest)
+    }
+    let contents = if let Some(stored) = store.get(key) {
+        stored
+    } else {
+        // A program that may be run and not read is only known on this machine.
+        let Ok(contents) = hash_file(program) else { return Some(key) };
+        store.put(key, &[&contents]);
+        contents
+    };
+    lock(&KNOWN).push((key, contents));
+    Some(contents)
+}
+
+fn hash_file(path: &Path) -> io::Result<Digest> {
+    let mut file = File::open(path)?;
+    let mut hasher = blake3::Hasher::new();
+    let mut chunk = vec![0; 1 << 20];
+    while let count @ 1.. = file.read(&mut chunk)? {
+        hasher.update(&chunk[..count]);
+    }
+    Ok(Digest::of_bytes(hasher.finalize().as_bytes()))
 }
 
 /// A preprocessed text with an alias for each header that has one: in the line markers, and where
@@ -123,27 +144,28 @@ fn contents_of(program: &Path, store: &Store) -> Option<Digest> {
 pub fn with_aliases(text: &str, aliases: &Aliases) -> String {
     let mut result = String::with_capacity(text.len());
     let mut copied = 0;
+    // The alias of each file that a line marker has named so far.
     let mut headers = SortedMap::new();
     for (quote, _) in text.match_indices('"') {
         let start = quote + 1;
-        let Some(length) = text[start..].strip_prefix('/').and_then(|rest| rest.find('"')) else {
+        if !text[start..].starts_with('/') {
             continue;
-        };
-        let end = start + 1 + length;
-        let line = text[..quote].rfind('\n').map_or(0, |at| at + 1);
+        }
+        let Some(length) = text[start..].find('"') else { break };
+        let end = start + length;
         let file = &text[start..end];
-        let alias = if preprocessed::marker(&text[line..=end]).is_some_and(|it| it.file == file) {
-            let alias =
-                || aliases.of(&preprocessed::unescape(file)).filter(|it| !it.contains(['"', '\\']));
-            headers.entry(file).or_insert_with(alias).as_ref()
-        } else {
-            headers
-                .get(file)
-                .and_then(Option::as_ref)
-                .filter(|alias| !alias.contains(Aliases::OUT_DIR))
-        };
-        if let Some(alias) = alias {
-            result.extend([&text[copied..start], alias]);
+        let line_start = text[..quote].rfind('\n').map_or(0, |newline| newline + 1);
+        let is_marker =
+            preprocessed::marker(&text[line_start..=end]).is_some_and(|marker| marker.file == file);
+        if is_marker && !headers.contains_key(file) {
+            let alias = aliases.of(&preprocessed::unescape(file));
+            headers.insert(file, alias.filter(|alias| !alias.contains(['"', '\\'])));
+        }
+        if let Some(Some(alias)) = headers.get(file)
+            && (is_marker || !alias.contains(Aliases::OUT_DIR))
+        {
+            result.push_str(&text[copied..start]);
+            result.push_str(alias);
             copied = end;
         }
     }

@@ -32,88 +32,120 @@ pub struct Lookup<'a> {
 
 impl Probe<'_> {
     pub fn locate(&self, lookup: &Lookup<'_>) -> Result<PathBuf> {
-        let env = &self.context.env;
-        let from_variable = lookup.variable.and_then(|variable| {
-            Some(Written { value: env.path(variable)?, origin: Origin::Variable(variable.clone()) })
-        });
-        if let Some(chosen) = from_variable.as_ref().or(self.config.compiler.as_ref()) {
-            let found = self.program(&chosen.value).inspect(|found| self.context.watch(found));
-            return found.ok_or_else(|| {
-                let title = format!("there is no program {}", chosen.value.display());
-                self.await_installation(self.places(&chosen.value, &env.paths(&variables::PATH)));
-                chosen.origin.error(ErrorCode::CompilerNotFound, title).help(lookup.install)
-            });
+        if let Some(variable) = lookup.variable
+            && let Some(value) = self.context.env.path(variable)
+        {
+            let origin = Origin::Variable(variable.clone());
+            return self.locate_chosen(&Written { value, origin }, lookup);
         }
+        match &self.config.compiler {
+            Some(chosen) => self.locate_chosen(chosen, lookup),
+            None => self.search(lookup),
+        }
+    }
 
-        let homes: Vec<_> = lookup
-            .homes
-            .iter()
-            .filter_map(|home| Some((home, env.path(home)?.join("bin"))))
-            .collect();
-        let tiers = [
-            homes.iter().map(|(_, bin)| bin.clone()).collect(),
-            env.paths(&variables::PATH),
-            lookup.usual.iter().map(PathBuf::from).collect(),
-        ];
-        let candidates = || {
-            let in_tier =
-                |tier| lookup.names.iter().flat_map(move |name| self.candidates(name, tier));
-            tiers.iter().map(Vec::as_slice).flat_map(in_tier)
+    /// The compiler that the user has named.
+    fn locate_chosen(&self, chosen: &Written<PathBuf>, lookup: &Lookup<'_>) -> Result<PathBuf> {
+        let Some(found) = self.program_or_await(&chosen.value) else {
+            let title = format!("there is no program {}", chosen.value.display());
+            return Err(chosen
+                .origin
+                .error(ErrorCode::CompilerNotFound, title)
+                .help(lookup.install));
         };
-        let Some(found) = candidates().find(|path| is_program(path)) else {
-            self.await_installation(candidates());
-            return Err(self.not_found(lookup, &tiers));
+        self.context.watch(&found);
+        Ok(found)
+    }
+
+    fn search(&self, lookup: &Lookup<'_>) -> Result<PathBuf> {
+        let mut in_homes = Vec::new();
+        for home in lookup.homes {
+            if let Some(folder) = self.context.env.path(home) {
+                in_homes.push(folder.join("bin"));
+            }
+        }
+        let mut usual = Vec::new();
+        for &folder in lookup.usual {
+            usual.push(PathBuf::from(folder));
+        }
+        let mut candidates = Vec::new();
+        for folders in &[in_homes, self.search_path(), usual] {
+            for name in lookup.names {
+                candidates.append(&mut self.candidates(name, folders));
+            }
+        }
+        let Some(found) = first_program(&candidates) else {
+            self.await_installation(candidates);
+            return Err(self.not_found(lookup));
         };
         // The compiler may go by its real path from here on, but a link to it can be repointed.
         self.context.watch(&found);
-        let real = |path: &Path| path.canonicalize().ok();
-        for (home, bin) in
-            homes.iter().filter(|(_, bin)| real(bin) != found.parent().and_then(real))
-        {
-            let home_folder = bin.parent().unwrap_or(bin).display();
-            self.context
-                .notice(format!("using {}, though {home} is {home_folder}", found.display()));
-        }
+        self.mention_unused_homes(lookup, &found);
         Ok(found)
+    }
+
+    fn mention_unused_homes(&self, lookup: &Lookup<'_>, found: &Path) {
+        let real = |path: &Path| path.canonicalize().ok();
+        for home in lookup.homes {
+            let Some(folder) = self.context.env.path(home) else { continue };
+            let bin = folder.join("bin");
+            if real(&bin) != found.parent().and_then(real) {
+                let folder = bin.parent().unwrap_or(&bin).display();
+                self.context
+                    .notice(format!("using {}, though {home} is {folder}", found.display()));
+            }
+        }
+    }
+
+    fn search_path(&self) -> Vec<PathBuf> {
+        self.context.env.paths(&variables::PATH)
     }
 
     /// A program by its path, or by its name on `PATH`.
     pub fn program(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
-        self.program_in(name, &self.context.env.paths(&variables::PATH))
+        self.program_in(name.as_ref(), &self.search_path())
     }
 
     /// As [`program`](Self::program), but the build script runs again once a missing one appears.
     pub fn program_or_await(&self, name: &Path) -> Option<PathBuf> {
-        self.program(name).or_else(|| {
-            self.await_installation(self.places(name, &self.context.env.paths(&variables::PATH)));
-            None
-        })
+        let places = self.places(name, &self.search_path());
+        let found = first_program(&places);
+        if found.is_none() {
+            self.await_installation(places);
+        }
+        found
     }
 
     /// A shared library of a Linux host, by its file name.
     pub fn library(&self, name: &str) -> Option<PathBuf> {
         let debian = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-        let usual = ["/usr/local/lib", &debian, "/usr/lib64", "/usr/lib", "/run/opengl-driver/lib"];
-        let places = usual.map(|folder| Path::new(folder).join(name));
-        places.iter().find(|place| place.is_file()).cloned().or_else(|| {
-            for place in &places {
-                self.context.watch(place);
+        let mut missing = Vec::new();
+        for folder in
+            &["/usr/local/lib", &debian, "/usr/lib64", "/usr/lib", "/run/opengl-driver/lib"]
+        {
+            let place = Path::new(folder).join(name);
+            if place.is_file() {
+                return Some(place);
             }
-            None
-        })
+            missing.push(place);
+        }
+        for place in &missing {
+            self.context.watch(place);
+        }
+        None
     }
 
     /// A program by its path, or by its name in one of `folders`.
     pub fn program_in(&self, name: impl AsRef<Path>, folders: &[PathBuf]) -> Option<PathBuf> {
-        self.places(name.as_ref(), folders).into_iter().find(|path| is_program(path))
+        first_program(&self.places(name.as_ref(), folders))
     }
 
+    /// Where the program `name` may be. A relative path starts at the crate's root.
     fn places(&self, name: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
-        let root = std::slice::from_ref(&self.context.workspace.root);
-        self.candidates(
-            &name.to_string_lossy(),
-            if name.components().count() > 1 { root } else { folders },
-        )
+        let is_path = name.components().nth(1).is_some();
+        let folders =
+            if is_path { std::slice::from_ref(&self.context.workspace.root) } else { folders };
+        self.candidates(&name.to_string_lossy(), folders)
     }
 
     /// What `command` prints. If it fails, the tool is broken.
@@ -145,12 +177,14 @@ impl Probe<'_> {
     fn candidates(&self, name: &str, folders: &[PathBuf]) -> Vec<PathBuf> {
         let suffixes: &[&str] =
             if self.context.platform.host.is_windows() { &[".exe", ".bat", ""] } else { &[""] };
-        let folders = folders.iter().map(|folder| self.context.workspace.root.join(folder));
-        folders
-            .flat_map(|folder| {
-                suffixes.iter().map(move |suffix| folder.join(format!("{name}{suffix}")))
-            })
-            .collect()
+        let mut candidates = Vec::new();
+        for folder in folders {
+            let folder = self.context.workspace.root.join(folder);
+            for suffix in suffixes {
+                candidates.push(folder.join(format!("{name}{suffix}")));
+            }
+        }
+        candidates
     }
 
     /// Reruns the build script when a compiler appears in `places`. `PATH` differs between an
@@ -162,26 +196,36 @@ impl Probe<'_> {
         }
     }
 
-    fn not_found(&self, lookup: &Lookup<'_>, [_, path, usual]: &[Vec<PathBuf>; 3]) -> Error {
-        let list = |folders: &[PathBuf]| {
-            folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>()
+    fn not_found(&self, lookup: &Lookup<'_>) -> Error {
+        let mut places = Vec::new();
+        for home in lookup.homes {
+            places.push(match self.context.env.path(home) {
+                Some(folder) => format!("{home} ({})", folder.display()),
+                None => format!("{home} (not set)"),
+            });
+        }
+        let mut on_path = Vec::new();
+        for folder in &self.search_path() {
+            on_path.push(folder.display().to_string());
+        }
+        places.push(format!("PATH ({})", on_path.join(", ")));
+        for &folder in lookup.usual {
+            places.push(folder.to_owned());
+        }
+        let variable = match lookup.variable {
+            Some(variable) => format!("{variable}, or "),
+            None => String::new(),
         };
-        let homes = lookup.homes.iter().map(|home| match self.context.env.path(home) {
-            Some(folder) => format!("{home} ({})", folder.display()),
-            None => format!("{home} (not set)"),
-        });
-        let places: Vec<_> =
-            homes.chain([format!("PATH ({})", list(path).join(", "))]).chain(list(usual)).collect();
-        let variable =
-            lookup.variable.map(|variable| format!("{variable}, or ")).unwrap_or_default();
-        Error::new(
-            ErrorCode::CompilerNotFound,
-            format!("cannot find {}", lookup.names.join(" or ")),
-        )
-        .help(lookup.install)
-        .help(format!("if it is elsewhere, set {variable}`compiler` under [{}]", self.backend))
-        .note(format!("searched {}", places.join(", ")))
+        let title = format!("cannot find {}", lookup.names.join(" or "));
+        Error::new(ErrorCode::CompilerNotFound, title)
+            .help(lookup.install)
+            .help(format!("if it is elsewhere, set {variable}`compiler` under [{}]", self.backend))
+            .note(format!("searched {}", places.join(", ")))
     }
+}
+
+fn first_program(places: &[PathBuf]) -> Option<PathBuf> {
+    places.iter().find(|place| is_program(place)).cloned()
 }
 
 fn is_program(path: &Path) -> bool {

@@ -2,7 +2,7 @@
 
 use kernelsmith_config::plan::{Kind, Unit};
 use kernelsmith_exec::cache::Inputs;
-use kernelsmith_model::{Blob, Format, Module, Target};
+use kernelsmith_model::{Blob, Format, Module, SortedMap, Target};
 
 use crate::{Artifact, Object, Relocatable};
 
@@ -19,38 +19,45 @@ pub struct Product {
 
 impl Product {
     pub fn new(unit: &Unit, artifacts: Vec<Artifact>) -> Self {
-        let (images, bytes) =
-            artifacts.into_iter().map(|artifact| (artifact.image, artifact.bytes)).unzip();
         let module = Module {
             name: unit.name.clone(),
             backend: unit.backend,
             source: unit.origin.clone(),
-            variant: unit
-                .variant
-                .as_ref()
-                .map(|variant| variant.defines.clone())
-                .unwrap_or_default(),
+            variant: match &unit.variant {
+                Some(variant) => variant.defines.clone(),
+                None => SortedMap::new(),
+            },
             prebuilt: matches!(unit.kind, Kind::Prebuilt(_)),
             stub: false,
-            images,
+            images: Vec::new(),
             warnings: Vec::new(),
             interface: None,
         };
-        Self {
+        let mut product = Self {
             unit: unit.clone(),
             module,
-            bytes,
+            bytes: Vec::new(),
             targets: Vec::new(),
             inputs: Vec::new(),
             relocatable: Vec::new(),
-        }
+        };
+        product.set_images(artifacts);
+        product
     }
 
     /// Takes the images that a device link gave this module's object, if it gave any.
     pub fn replace_images(&mut self, linked: Option<Vec<Artifact>>) {
         if let Some(artifacts) = linked {
-            (self.module.images, self.bytes) =
-                artifacts.into_iter().map(|artifact| (artifact.image, artifact.bytes)).unzip();
+            self.set_images(artifacts);
+        }
+    }
+
+    fn set_images(&mut self, artifacts: Vec<Artifact>) {
+        self.module.images.clear();
+        self.bytes.clear();
+        for Artifact { image, bytes } in artifacts {
+            self.module.images.push(image);
+            self.bytes.push(bytes);
         }
     }
 

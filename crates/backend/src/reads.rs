@@ -27,11 +27,13 @@ impl Reads {
     }
 
     /// Adds what another command of the same job read.
-    pub fn add(&mut self, other: Self) {
-        self.files.extend(other.files);
-        self.missing.extend(other.missing);
-        self.search_path =
-            self.search_path.take().zip(other.search_path).map(|(a, b)| [a, b].concat());
+    pub fn add(&mut self, mut other: Self) {
+        self.files.append(&mut other.files);
+        self.missing.append(&mut other.missing);
+        match (&mut self.search_path, &mut other.search_path) {
+            (Some(ours), Some(theirs)) => ours.append(theirs),
+            _ => self.search_path = None,
+        }
         self.names_checkout |= other.names_checkout;
     }
 }

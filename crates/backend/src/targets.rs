@@ -10,16 +10,18 @@ pub fn portable(
     default: Target,
 ) -> Result<Vec<Target>> {
     let Some(TargetList(choices)) = wanted else { return Ok(vec![default]) };
-    Error::gather(choices.iter().map(|choice| {
+    let mut targets = Vec::new();
+    let mut errors = Vec::new();
+    for choice in choices {
         match &choice.value {
-            TargetChoice::Exactly(target) => Ok(target.clone()),
-            TargetChoice::Native => Err(choice
-                .origin
-                .error(
-                    ErrorCode::BadTarget,
-                    format!("the {backend} backend has no `native` target"),
-                )
-                .help(format!("its code suits every GPU; the default is `{default}`"))),
+            TargetChoice::Exactly(target) => targets.push(target.clone()),
+            TargetChoice::Native => {
+                let title = format!("the {backend} backend has no `native` target");
+                let help = format!("its code suits every GPU; the default is `{default}`");
+                errors.push(choice.origin.error(ErrorCode::BadTarget, title).help(help));
+            }
         }
-    }))
+    }
+    Error::all(errors)?;
+    Ok(targets)
 }

@@ -1,7 +1,7 @@
 //! What a backend does once its compiler is found.
 
-use std::fmt;
 use std::path::PathBuf;
+use std::{fmt, vec};
 
 use kernelsmith_config::TargetList;
 use kernelsmith_config::plan::Unit;
@@ -24,13 +24,12 @@ pub trait Toolchain: Sync {
     }
 
     /// The backend's targets: the ones that the user set, if any, with `native` resolved and each
-    /// checked against the compiler. They have passed
-    /// [`Abilities::accepts`](kernelsmith_config::plan::Abilities::accepts).
+    /// checked against the compiler. The plan has already refused those of other backends.
     fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>>;
 
     /// Groups a module's targets into jobs.
     fn jobs(&self, _unit: &Unit, targets: &[Target]) -> Vec<Vec<Target>> {
-        targets.iter().map(|target| vec![target.clone()]).collect()
+        one_job_each(targets)
     }
 
     /// Compiles and measures. A cache hit skips this call, so the result must depend only on the
@@ -64,6 +63,15 @@ pub trait Toolchain: Sync {
     fn for_clangd(&self, _job: &Job<'_>, _worker: &Worker<'_>) -> Result<Option<Command>> {
         Ok(None)
     }
+}
+
+/// A job for each target.
+pub fn one_job_each(targets: &[Target]) -> Vec<Vec<Target>> {
+    let mut jobs = Vec::new();
+    for target in targets {
+        jobs.push(vec![target.clone()]);
+    }
+    jobs
 }
 
 /// A compiler that can parse a source without generating its code.
@@ -109,8 +117,13 @@ impl fmt::Display for Job<'_> {
         if self.unit.variant.is_some() {
             write!(f, " (as {})", self.unit.name)?;
         }
-        let targets: Vec<_> = self.targets.iter().map(Target::to_string).collect();
-        write!(f, " for {}", targets.join(", "))
+        f.write_str(" for ")?;
+        let mut separator = "";
+        for target in &self.targets {
+            write!(f, "{separator}{target}")?;
+            separator = ", ";
+        }
+        Ok(())
     }
 }
 
@@ -151,10 +164,19 @@ impl Binary for Compiled {
 }
 
 impl Located for Compiled {
-    fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
-        let kernels = self.artifacts.iter_mut().flat_map(|artifact| &mut artifact.image.kernels);
-        let warned = self.warnings.iter_mut().filter_map(|warning| warning.location.as_mut());
-        kernels.flat_map(Kernel::locations_mut).chain(warned)
+    fn locations_mut(&mut self) -> vec::IntoIter<&mut Location> {
+        let mut locations = Vec::new();
+        for artifact in &mut self.artifacts {
+            for kernel in &mut artifact.image.kernels {
+                locations.extend(kernel.locations_mut());
+            }
+        }
+        for warning in &mut self.warnings {
+            if let Some(location) = &mut warning.location {
+                locations.push(location);
+            }
+        }
+        locations.into_iter()
     }
 }
 

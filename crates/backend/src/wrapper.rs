@@ -22,26 +22,26 @@ pub(crate) fn inputs(program: &Path, env: &Env) -> Vec<Option<OsString>> {
     if !bytes.starts_with(b"#!") {
         return Vec::new();
     }
-    let value =
-        |name: &str| env.get(&Variable { name: name.to_owned().into(), role: Role::Compiler });
-    variables(&text::lossy(bytes)).into_iter().map(value).collect()
+    let mut values = Vec::new();
+    for name in variables(&text::lossy(bytes)) {
+        values.push(env.get(&Variable { name: name.to_owned().into(), role: Role::Compiler }));
+    }
+    values
 }
 
 /// By convention, only the variables of the environment are in capitals.
 fn variables(script: &str) -> Vec<&str> {
     let mut names = Vec::new();
-    for after_sign in script.split('$').skip(1) {
-        let rest = after_sign.trim_start_matches('{');
-        let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len());
-        let name = &rest[..end];
+    let mut rest = script;
+    while let Some((_, after_sign)) = rest.split_once('$') {
+        rest = after_sign.trim_start_matches('{');
+        let is_in_name = |byte: u8| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_');
+        let length = rest.bytes().position(|byte| !is_in_name(byte)).unwrap_or(rest.len());
+        let (capitals, after) = rest.split_at(length);
         // Nix's wrappers copy `NIX_CFLAGS_COMPILE` to a name that ends in the target's, in lower case.
-        let lower_case = name.find(|c: char| c.is_ascii_lowercase()).unwrap_or(name.len());
-        let name = name[..lower_case].trim_end_matches('_');
-        let is_whole = lower_case == end || rest[..lower_case].ends_with('_');
-        if is_whole
-            && name.starts_with(|c: char| c.is_ascii_uppercase())
-            && !UNWATCHED.contains(&name)
-        {
+        let is_whole = !matches!(after.as_bytes(), [b'a'..=b'z', ..]) || capitals.ends_with('_');
+        let name = capitals.trim_end_matches('_');
+        if is_whole && matches!(name.as_bytes(), [b'A'..=b'Z', ..]) && !UNWATCHED.contains(&name) {
             names.push(name);
         }
     }

@@ -6,9 +6,10 @@ use kernelsmith_declarations::llvm::{self, Side};
 use kernelsmith_declarations::{
     Declarations, Language, LocalSymbols, Questions, RegisterChecks, verify,
 };
-use kernelsmith_model::{Backend, Format, Interface, Result};
+use kernelsmith_model::{Backend, Format, Interface, Kernel, Result};
 
-use crate::{Clang, Invocation};
+use crate::compiler::Clang;
+use crate::invocation::Invocation;
 
 /// The front end alone, with every type in full. Only optimised code lists its parameters' names.
 const DESCRIBE: [&str; 7] =
@@ -28,36 +29,42 @@ impl Invocation<'_> {
             return Ok(None);
         }
         let declared = self.device_declarations(clang)?;
-        declared.name_instances(
-            &self.unit.origin,
-            self.unit.options.instantiate.keys(),
-            &mut image.kernels,
-        )?;
-        image.kernels.iter_mut().filter(|_| lacks_names).for_each(|it| declared.describe(it));
-        let interface = options.has_bindings().then(|| {
-            let mut interface = declared.device_interface(&image.kernels)?;
-            // OpenCL has no way to reach a variable from the host.
-            let binary =
-                (self.unit.backend == Backend::Hip).then_some((&**bytes, LocalSymbols::Hidden));
-            verify(&mut interface, &image.kernels, binary).map(|()| interface)
-        });
-        interface.transpose().map_err(|why| self.worker.bad_output(why))
+        declared.name_instances(&self.unit.origin, &options.instantiate, &mut image.kernels)?;
+        if lacks_names {
+            for kernel in &mut image.kernels {
+                declared.describe(kernel);
+            }
+        }
+        if !options.has_bindings() {
+            return Ok(None);
+        }
+        let mut interface = self.device_interface(&declared, &image.kernels)?;
+        // OpenCL has no way to reach a variable from the host.
+        let binary = match self.unit.backend {
+            Backend::Hip => Some((&**bytes, LocalSymbols::Hidden)),
+            _ => None,
+        };
+        verify(&mut interface, &image.kernels, binary)
+            .map_err(|why| self.worker.bad_output(why))?;
+        Ok(Some(interface))
     }
 
     /// The kernels, and with `bindings` their interface, from the front end alone.
     pub fn outline(&self, clang: &Clang) -> Result<Outline> {
+        let options = &self.unit.options;
         let reads = self.make(&["-E", "-w"], "module.ii")?.reads;
         let declared = self.device_declarations(clang)?;
         let mut kernels = declared.kernels();
-        declared.name_instances(
-            &self.unit.origin,
-            self.unit.options.instantiate.keys(),
-            &mut kernels,
-        )?;
-        let is_bound = self.unit.options.has_bindings();
-        let interface = is_bound.then(|| declared.device_interface(&kernels)).transpose();
-        let interface = interface.map_err(|why| self.worker.bad_output(why))?;
+        declared.name_instances(&self.unit.origin, &options.instantiate, &mut kernels)?;
+        let mut interface = None;
+        if options.has_bindings() {
+            interface = Some(self.device_interface(&declared, &kernels)?);
+        }
         Ok(Outline { kernels, interface, reads })
+    }
+
+    fn device_interface(&self, declared: &Declarations, kernels: &[Kernel]) -> Result<Interface> {
+        declared.device_interface(kernels).map_err(|why| self.worker.bad_output(why))
     }
 
     /// The `extern "C"` functions of a linked unit, if it has `bindings`.
@@ -101,10 +108,8 @@ impl Invocation<'_> {
             command = self.writing(command, &output);
         } else {
             let extension = self.source.extension().unwrap_or_default().display();
-            let file = self
-                .worker
-                .scratch
-                .write(&format!("questions.{extension}"), appendix.as_bytes())?;
+            let name = format!("questions.{extension}");
+            let file = self.worker.scratch.write(&name, appendix.as_bytes())?;
             // In one word, since hipcc takes any word that ends in `.cu` for an input.
             command = command.arg(format!("--include={}", self.source.display()));
             command = command.args(["-ferror-limit=0", "-fno-access-control"]);

@@ -4,6 +4,10 @@ use std::path::Path;
 
 use kernelsmith_backend::c::{compiler_proper, flags};
 
+/// The options that name a folder of the compiler's own headers, or of the system's.
+const SYSTEM_FOLDERS: &[&str] =
+    &["-resource-dir", "-internal-isystem", "-internal-externc-isystem", "-isystem", "-idirafter"];
+
 pub struct DryRun {
     pub text: String,
     commands: Vec<Vec<String>>,
@@ -11,8 +15,15 @@ pub struct DryRun {
 
 impl DryRun {
     pub fn read(text: String) -> Self {
-        let lines = text.lines().filter(|line| line.starts_with(" \""));
-        Self { commands: lines.filter_map(shlex::split).collect(), text }
+        let mut commands = Vec::new();
+        for line in text.lines() {
+            if line.starts_with(" \"")
+                && let Some(words) = shlex::split(line)
+            {
+                commands.push(words);
+            }
+        }
+        Self { text, commands }
     }
 
     /// The first error line that contains `what`.
@@ -21,14 +32,19 @@ impl DryRun {
     }
 
     /// The commands of the compiler proper.
-    pub fn compiles(&self) -> impl Iterator<Item = &[String]> {
-        let commands = self.commands.iter().map(Vec::as_slice);
-        commands.filter(|words| words.iter().any(|word| word == "-cc1"))
+    pub(crate) fn compiles(&self) -> Vec<&[String]> {
+        let mut compiles = Vec::new();
+        for words in &self.commands {
+            if words.iter().any(|word| word == "-cc1") {
+                compiles.push(words.as_slice());
+            }
+        }
+        compiles
     }
 
     /// The program that compiles.
     pub fn compiler(&self) -> Option<&Path> {
-        self.compiles().next()?.first().map(Path::new)
+        self.compiles().first()?.first().map(Path::new)
     }
 
     /// Whether clang could not find one of the programs, which it then lists by its bare name.
@@ -38,24 +54,31 @@ impl DryRun {
     }
 
     /// The programs, configuration files and bitcode libraries that the compile would use.
-    pub fn parts(&self) -> impl Iterator<Item = &Path> {
-        let programs = self.commands.iter().filter_map(|words| Some(words.first()?.as_str()));
-        let settings =
-            self.text.lines().filter_map(|line| line.strip_prefix("Configuration file: "));
-        programs.chain(settings).chain(self.values(compiler_proper::LIBRARIES)).map(Path::new)
+    pub(crate) fn parts(&self) -> Vec<&str> {
+        let mut parts = Vec::new();
+        for words in &self.commands {
+            if let Some(program) = words.first() {
+                parts.push(program.as_str());
+            }
+        }
+        for line in self.text.lines() {
+            if let Some(file) = line.strip_prefix("Configuration file: ") {
+                parts.push(file);
+            }
+        }
+        parts.append(&mut self.values(compiler_proper::LIBRARIES));
+        parts
     }
 
-    pub fn include_dirs(&self) -> impl Iterator<Item = &str> {
-        self.values(&[
-            "-resource-dir",
-            "-internal-isystem",
-            "-internal-externc-isystem",
-            "-isystem",
-            "-idirafter",
-        ])
+    pub(crate) fn include_dirs(&self) -> Vec<&str> {
+        self.values(SYSTEM_FOLDERS)
     }
 
-    fn values(&self, options: &'static [&'static str]) -> impl Iterator<Item = &str> {
-        self.commands.iter().flat_map(|words| flags::values(words, options))
+    fn values(&self, options: &[&str]) -> Vec<&str> {
+        let mut values = Vec::new();
+        for words in &self.commands {
+            values.append(&mut flags::values(words, options));
+        }
+        values
     }
 }

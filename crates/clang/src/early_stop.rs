@@ -1,15 +1,16 @@
 //! Skips the compiler when an edit has changed only comments and empty lines.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::{Compiled, Job, moved_lines};
 use kernelsmith_config::CompileOptions;
 use kernelsmith_inspect::c_text::Comments;
-use kernelsmith_inspect::preprocessed;
+use kernelsmith_inspect::preprocessed::{self, LineMap};
 use kernelsmith_model::{Digest, Result, Scrutiny, Target, text};
 
-use crate::reuse::says_it_all;
-use crate::{Clang, CompilerOutput, Invocation};
+use crate::compiler::Clang;
+use crate::invocation::{CompilerOutput, Invocation};
+use crate::reuse::determines_the_code;
 
 /// Clang names an unnamed type by its source location, as in `assert`'s `__PRETTY_FUNCTION__`.
 const LOCATIONS_IN_NAMES: &[&str] = &["(lambda at ", "(unnamed "];
@@ -33,60 +34,69 @@ impl Invocation<'_> {
         &self,
         clang: &Clang,
         job: &Job<'_>,
-        compile: impl FnOnce() -> Result<Compiled>,
+        compile: &dyn Fn() -> Result<Compiled>,
     ) -> Result<Compiled> {
-        let worker = self.worker;
-        let workspace = &self.worker.context().workspace;
-        let Some(preprocessed) = self.preprocess_for_key() else { return compile() };
-        let compile = || self.reusing_for(&preprocessed, clang, job.unit, compile);
-        let CompilerOutput { bytes, warnings, reads, .. } = &preprocessed;
-        let source = str::from_utf8(bytes).ok().filter(|text| says_it_all(text));
-        let source = source.map(|text| {
-            preprocessed::read(text, |file| {
-                let name = workspace.tidy(file);
-                let may_move = std::path::Path::new(&name).is_relative();
-                (name, may_move)
-            })
-        });
-        let Some((essence, now)) = source.and_then(|source| Some((source.essence?, source.lines)))
-        else {
-            return compile();
-        };
-        let Some(spelling) = self.spelling(clang, &reads.files) else { return compile() };
-
-        // A `#warning` is not in the preprocessed text, so the warnings go into the key.
-        let warnings: Vec<_> = warnings
-            .iter()
-            .map(|warning| (warning.message.as_str(), warning.location.as_ref().map(|at| at.line)))
-            .collect();
-        let unit = job.unit;
-        let key = CodeKey {
-            essence: Digest::of_bytes(&essence),
-            spelling,
-            warnings,
-            module: &unit.name,
-            options: &unit.options,
-            scrutiny: unit.scrutiny,
-            targets: &job.targets,
-        };
+        let Some(source) = self.preprocess_for_key() else { return compile() };
+        let compile = || self.reusing_for(&source, clang, job.unit, compile);
+        let Some((key, lines)) = self.code_key(&source, clang, job) else { return compile() };
         // The compiler reads the files again, so cache only if they are unchanged since
         // preprocessing.
-        let may_keep =
-            |it: &Compiled| worker.steps().are_unchanged(&reads.files) && !embeds_locations(it);
-        let compiled = moved_lines::step(worker, key, &now, compile, may_keep)?;
-        Ok(Compiled { reads: reads.clone(), ..compiled })
+        let may_keep = |compiled: &Compiled| {
+            self.worker.steps().are_unchanged(&source.reads.files) && !embeds_locations(compiled)
+        };
+        let compiled = moved_lines::step(self.worker, key, &lines, compile, may_keep)?;
+        Ok(Compiled { reads: source.reads.clone(), ..compiled })
+    }
+
+    /// The key of the preprocessed `source`, and where its lines are. `None` if they matter.
+    fn code_key<'k>(
+        &self,
+        source: &'k CompilerOutput,
+        clang: &Clang,
+        job: &'k Job<'_>,
+    ) -> Option<(CodeKey<'k>, LineMap)> {
+        let text = str::from_utf8(&source.bytes).ok()?;
+        if !determines_the_code(text) {
+            return None;
+        }
+        let outline = preprocessed::read(text, |file| {
+            let name = self.worker.context().workspace.tidy(file);
+            let may_move = Path::new(&name).is_relative();
+            (name, may_move)
+        });
+        // A `#warning` is not in the preprocessed text, so the warnings go into the key.
+        let mut warnings = Vec::new();
+        for warning in &source.warnings {
+            warnings.push((warning.message.as_str(), warning.location.as_ref().map(|at| at.line)));
+        }
+        let key = CodeKey {
+            essence: Digest::of_bytes(&outline.essence?),
+            spelling: self.spelling(clang, &source.reads.files)?,
+            warnings,
+            module: &job.unit.name,
+            options: &job.unit.options,
+            scrutiny: job.unit.scrutiny,
+            targets: &job.targets,
+        };
+        Some((key, outline.lines))
     }
 
     /// The digests of the user's own code as it is written. clang leaves some warnings out inside a
     /// macro, so the same preprocessed text does not give the same warnings.
     fn spelling(&self, clang: &Clang, read: &[PathBuf]) -> Option<Vec<Digest>> {
         let root = &self.worker.context().workspace.root;
-        let own = read.iter().filter(|file| !clang.installation.owns(&file.to_string_lossy()));
-        let digest = |file| {
+        let digest_of = |file: &Path| {
             let text = text::lossy(std::fs::read(root.join(file)).ok()?);
             Some(Digest::of_bytes(without_comments(&text).as_bytes()))
         };
-        own.chain([&self.source]).map(digest).collect()
+        let mut digests = Vec::new();
+        for file in read {
+            if !clang.installation.owns(&file.to_string_lossy()) {
+                digests.push(digest_of(file)?);
+            }
+        }
+        digests.push(digest_of(&self.source)?);
+        Some(digests)
     }
 }
 
@@ -97,12 +107,24 @@ fn without_comments(text: &str) -> String {
         return text.to_owned();
     }
     let mut comments = Comments::default();
-    let code = text.lines().map(|line| comments.strip(line).trim_end().to_owned());
-    code.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+    let mut code = String::new();
+    for line in text.lines() {
+        let line = comments.strip(line);
+        let line = line.trim_end();
+        if !line.is_empty() && !code.is_empty() {
+            code.push('\n');
+        }
+        code.push_str(line);
+    }
+    code
 }
 
 fn embeds_locations(compiled: &Compiled) -> bool {
-    let mut texts =
-        compiled.artifacts.iter().map(|artifact| String::from_utf8_lossy(&artifact.bytes));
-    texts.any(|text| LOCATIONS_IN_NAMES.iter().any(|place| text.contains(place)))
+    for artifact in &compiled.artifacts {
+        let text = String::from_utf8_lossy(&artifact.bytes);
+        if LOCATIONS_IN_NAMES.iter().any(|&sign| text.contains(sign)) {
+            return true;
+        }
+    }
+    false
 }

@@ -41,42 +41,51 @@ struct FlattenedSource {
 
 fn flatten(unit: &Unit, workspace: &Workspace) -> Result<FlattenedSource> {
     let options = &unit.options;
-    let folders = options
-        .include
-        .iter()
-        .cloned()
-        .chain(flags::include_dirs(&options.flags).into_iter().map(PathBuf::from));
+    let mut folders = options.include.clone();
+    for folder in flags::include_dirs(&options.flags) {
+        folders.push(PathBuf::from(folder));
+    }
     let mut flattener = Flattener {
         workspace,
-        folders: folders.collect(),
+        folders,
         text: String::new(),
         read: SortedSet::new(),
         missing: Vec::new(),
         open: Vec::new(),
         certain: SortedSet::new(),
     };
-    let from_flags = flags::values(&options.flags, &["-D"])
-        .into_iter()
-        .map(|it| it.split_once('=').unwrap_or((it, "1")));
-    for (name, value) in
-        options.defines.iter().map(|(name, value)| (&**name, &**value)).chain(from_flags)
-    {
-        flattener.push(format_args!("#define {name} {value}"));
+    for (name, value) in &options.defines {
+        flattener.push(&format!("#define {name} {value}"));
+    }
+    for definition in flags::values(&options.flags, &["-D"]) {
+        let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
+        flattener.push(&format!("#define {name} {value}"));
     }
     for name in flags::values(&options.flags, &["-U"]) {
-        flattener.push(format_args!("#undef {name}"));
+        flattener.push(&format!("#undef {name}"));
     }
     for name in flags::values(&options.flags, &["-include"]) {
         // It is looked for in the working directory first, as if a file there included it.
-        let found = flattener.find(&format!("\"{name}\""), "flags".as_ref(), false)?;
-        found.iter().try_for_each(|file| flattener.file(file, false))?;
+        if let Some(file) = flattener.find(&format!("\"{name}\""), Path::new("flags"), false)? {
+            flattener.file(&file, false)?;
+        }
     }
     flattener.file(&workspace.argument(&unit.source), false)?;
     let Flattener { text, read, missing, .. } = flattener;
-    Ok(FlattenedSource {
-        text,
-        reads: Reads { missing, ..Reads::of_files(read.into_iter().collect()) },
-    })
+    Ok(FlattenedSource { text, reads: Reads { missing, ..Reads::of_files(read.into_vec()) } })
+}
+
+/// A line of a file that is being inlined.
+struct Line<'a> {
+    path: &'a Path,
+    /// The file's name in messages.
+    file: &'a str,
+    number: u32,
+    text: &'a str,
+    /// The text without its comments.
+    code: &'a str,
+    /// The driver may skip it.
+    is_conditional: bool,
 }
 
 struct Flattener<'a> {
@@ -100,9 +109,13 @@ impl Flattener<'_> {
             return Ok(());
         }
         let text = text::lossy(files::read(&self.workspace.root.join(path), limits::SOURCE_BYTES)?);
-        let lines: Vec<_> = without_bom(&text).lines().collect();
+        let mut lines = Vec::new();
+        let mut code = Vec::new();
         let mut comments = Comments::default();
-        let code: Vec<_> = lines.iter().map(|line| comments.strip(line)).collect();
+        for line in without_bom(&text).lines() {
+            lines.push(line);
+            code.push(comments.strip(line));
+        }
         let is_once = code.iter().any(|line| directive(line) == ("pragma", "once"));
         let has_guard = has_guard(&code);
         if (is_once || has_guard) && self.open.contains(&name) {
@@ -115,61 +128,62 @@ impl Flattener<'_> {
 
         if is_once {
             let guard = format!("KERNELSMITH_ONCE_{:.16}", Digest::of_bytes(name.as_bytes()));
-            self.push(format_args!("#ifndef {guard}\n#define {guard}"));
+            self.push(&format!("#ifndef {guard}\n#define {guard}"));
         }
         self.open.push(name.clone());
-        self.push(format_args!("#line 1 {name:?}"));
-        let mut conditions = 0_usize;
-        for ((line, code), number) in lines.iter().zip(&code).zip(1..) {
-            let (word, rest) = directive(code);
-            conditions = match word {
-                "if" | "ifdef" | "ifndef" => conditions + 1,
-                "endif" => conditions.saturating_sub(1),
-                _ => conditions,
-            };
-            let is_conditional = is_conditional || conditions > usize::from(has_guard);
-            let at = || Location::new(&name, number);
-            match word {
-                "include" => {
-                    match self.find(rest, path, is_conditional).map_err(|e| e.at(at(), None))? {
-                        Some(found) => {
-                            self.file(&found, is_conditional)?;
-                            self.push(format_args!(
-                                "#line {number} {name:?}\n{}",
-                                opened_comment(line)
-                            ));
-                        }
-                        None => self.push(line),
-                    }
-                }
-                "embed" => {
-                    let data = self.embedded(rest, path).map_err(|e| e.at(at(), None))?;
-                    self.push(format_args!("{data}{}", opened_comment(line)));
-                }
-                "include_next" | "import" => return Err(cannot_inline(code.trim()).at(at(), None)),
-                _ if code.contains("__has_include") || code.contains("__has_embed") => {
-                    let decided =
-                        self.with_probes_decided(code, path).map_err(|e| e.at(at(), None))?;
-                    self.push(if decided == *code {
-                        (*line).to_owned()
-                    } else {
-                        decided + opened_comment(line)
-                    });
-                }
-                "pragma" if rest == "once" => self.push(opened_comment(line)),
-                // A `#line` inside a skipped conditional group has no effect, so repeat it after
-                // the group.
-                "else" | "elif" | "endif"
-                    if !line.ends_with('\\') && opened_comment(line).is_empty() =>
-                {
-                    self.push(format_args!("{line}\n#line {} {name:?}", number + 1));
-                }
-                _ => self.push(line),
+        self.push(&format!("#line 1 {name:?}"));
+        let mut open_conditionals = 0_usize;
+        for (index, &text) in lines.iter().enumerate() {
+            let number = u32::try_from(index + 1).unwrap_or(u32::MAX);
+            let code = &code[index];
+            match directive(code) {
+                ("if" | "ifdef" | "ifndef", _) => open_conditionals += 1,
+                ("endif", _) => open_conditionals = open_conditionals.saturating_sub(1),
+                _ => {}
             }
+            let is_conditional = is_conditional || open_conditionals > usize::from(has_guard);
+            self.line(&Line { path, file: &name, number, text, code, is_conditional })?;
         }
         self.open.pop();
         if is_once {
             self.push("#endif");
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, line: &Line<'_>) -> Result<()> {
+        let &Line { path, file, number, text, code, is_conditional } = line;
+        let here = |error: Error| error.at(Location::new(file, number), None);
+        match directive(code) {
+            ("include", written) => match self.find(written, path, is_conditional).map_err(here)? {
+                Some(found) => {
+                    self.file(&found, is_conditional)?;
+                    self.push(&format!("#line {number} {file:?}\n{}", opened_comment(text)));
+                }
+                None => self.push(text),
+            },
+            ("embed", written) => {
+                let data = self.embedded(written, path).map_err(here)?;
+                self.push(&(data + opened_comment(text)));
+            }
+            ("include_next" | "import", _) => return Err(here(cannot_inline(code.trim()))),
+            _ if first_probe(code).is_some() => {
+                let decided = self.with_probes_decided(code, path).map_err(here)?;
+                if decided == code {
+                    self.push(text);
+                } else {
+                    self.push(&(decided + opened_comment(text)));
+                }
+            }
+            ("pragma", "once") => self.push(opened_comment(text)),
+            // A `#line` inside a skipped conditional group has no effect, so repeat it after
+            // the group.
+            ("else" | "elif" | "endif", _)
+                if !text.ends_with('\\') && opened_comment(text).is_empty() =>
+            {
+                self.push(&format!("{text}\n#line {} {file:?}", number + 1));
+            }
+            _ => self.push(text),
         }
         Ok(())
     }
@@ -185,34 +199,43 @@ impl Flattener<'_> {
         let Some(name) = quoted.or_else(|| written.strip_prefix('<')?.strip_suffix('>')) else {
             return Err(cannot_inline(&format!("#include {written}")));
         };
-        let beside = includer.parent().filter(|_| quoted.is_some());
-        let mut candidates = beside
-            .into_iter()
-            .chain(self.folders.iter().map(PathBuf::as_path))
-            .map(|folder| folder.join(name));
-        match candidates.find(|path| self.workspace.root.join(path).is_file()) {
-            None if quoted.is_some() && !is_conditional => {
-                let error = Error::new(
-                    ErrorCode::BadSource,
-                    format!("cannot find the included file {name}"),
-                );
-                Err(error.help("add its folder to `include`"))
-            }
-            found => {
-                self.missing.extend(found.is_none().then(|| name.to_owned()));
-                Ok(found)
+        let mut folders = Vec::new();
+        if quoted.is_some()
+            && let Some(beside) = includer.parent()
+        {
+            folders.push(beside);
+        }
+        for folder in &self.folders {
+            folders.push(folder);
+        }
+        for folder in &folders {
+            let path = folder.join(name);
+            if self.workspace.root.join(&path).is_file() {
+                return Ok(Some(path));
             }
         }
+        if quoted.is_some() && !is_conditional {
+            let title = format!("cannot find the included file {name}");
+            return Err(Error::new(ErrorCode::BadSource, title).help("add its folder to `include`"));
+        }
+        self.missing.push(name.to_owned());
+        Ok(None)
     }
 
     /// The bytes of the file that an `#embed` names, as a list of numbers.
     fn embedded(&mut self, written: &str, includer: &Path) -> Result<String> {
-        let file = self.find(written, includer, false).ok().flatten();
-        let file = file.ok_or_else(|| cannot_inline(&format!("#embed {written}")))?;
+        let Ok(Some(file)) = self.find(written, includer, false) else {
+            return Err(cannot_inline(&format!("#embed {written}")));
+        };
         // A byte takes up to four characters.
         let bytes = files::read(&self.workspace.root.join(&file), limits::SOURCE_BYTES / 4)?;
         self.read.insert(file);
-        Ok(bytes.iter().map(u8::to_string).collect::<Vec<_>>().join(","))
+        let mut numbers = String::new();
+        for byte in &bytes {
+            write!(numbers, "{byte},").ok();
+        }
+        numbers.pop();
+        Ok(numbers)
     }
 
     /// `code` with `1` for each `__has_include` of a file that is inlined, which the driver would not
@@ -220,48 +243,62 @@ impl Flattener<'_> {
     fn with_probes_decided(&mut self, code: &str, includer: &Path) -> Result<String> {
         let mut decided = String::new();
         let mut rest = code;
-        while let Some(start) =
-            rest.find("__has_include").into_iter().chain(rest.find("__has_embed")).min()
-        {
+        while let Some(start) = first_probe(rest) {
             let (before, probe) = rest.split_at(start);
-            let (operator, after) = probe.split_at(
-                probe.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(probe.len()),
-            );
-            let operand = after.trim_start().strip_prefix('(').and_then(|it| it.split_once(')'));
-            let is_found = match operand.filter(|_| directive(before) != ("define", "")) {
-                Some((name, _)) if operator != "__has_include_next" => self
-                    .find(name.trim(), includer, true)
-                    .map_err(|_| cannot_inline(&format!("{operator}({name})")))?
-                    .is_some(),
-                _ => false,
-            };
-            decided.extend([before, if is_found { "1" } else { operator }]);
-            rest = operand.filter(|_| is_found).map_or(after, |(_, rest)| rest);
+            let length = probe.find(|c: char| !c.is_ascii_alphabetic() && c != '_');
+            let (operator, after) = probe.split_at(length.unwrap_or(probe.len()));
+            decided.push_str(before);
+            if operator != "__has_include_next"
+                && directive(before) != ("define", "")
+                && let Some(operand) = after.trim_start().strip_prefix('(')
+                && let Some((name, after_operand)) = operand.split_once(')')
+                && self.is_here(operator, name, includer)?
+            {
+                decided.push('1');
+                rest = after_operand;
+            } else {
+                decided.push_str(operator);
+                rest = after;
+            }
         }
         Ok(decided + rest)
     }
 
-    fn check_limits(&self, name: &str, text: &str) -> Result<()> {
-        let (code, problem) = if text.contains('\0') {
-            (ErrorCode::BadSource, "holds a NUL".to_owned())
-        } else if self.open.len() >= MAX_DEPTH {
-            (
-                ErrorCode::LimitExceeded,
-                format!("is included {MAX_DEPTH} files deep; does it lack a guard?"),
-            )
-        } else if self.text.len() as u64 > limits::SOURCE_BYTES {
-            (
-                ErrorCode::LimitExceeded,
-                format!("takes the source beyond {} MiB", limits::SOURCE_BYTES >> 20),
-            )
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(code, format!("{name} {problem}")))
+    /// Whether the file that the probe `operator(name)` asks for can be inlined.
+    fn is_here(&mut self, operator: &str, name: &str, includer: &Path) -> Result<bool> {
+        match self.find(name.trim(), includer, true) {
+            Ok(found) => Ok(found.is_some()),
+            Err(_) => Err(cannot_inline(&format!("{operator}({name})"))),
+        }
     }
 
-    fn push(&mut self, line: impl std::fmt::Display) {
-        writeln!(self.text, "{line}").expect("a string takes any text");
+    fn check_limits(&self, name: &str, text: &str) -> Result<()> {
+        if text.contains('\0') {
+            return Err(Error::new(ErrorCode::BadSource, format!("{name} holds a NUL")));
+        }
+        if self.open.len() >= MAX_DEPTH {
+            let title = format!("{name} is included {MAX_DEPTH} files deep; does it lack a guard?");
+            return Err(Error::new(ErrorCode::LimitExceeded, title));
+        }
+        if self.text.len() as u64 > limits::SOURCE_BYTES {
+            let title =
+                format!("{name} takes the source beyond {} MiB", limits::SOURCE_BYTES >> 20);
+            return Err(Error::new(ErrorCode::LimitExceeded, title));
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, line: &str) {
+        self.text.push_str(line);
+        self.text.push('\n');
+    }
+}
+
+/// Where the first `__has_include` or `__has_embed` of `code` starts.
+fn first_probe(code: &str) -> Option<usize> {
+    match (code.find("__has_include"), code.find("__has_embed")) {
+        (Some(include), Some(embed)) => Some(include.min(embed)),
+        (include, embed) => include.or(embed),
     }
 }
 

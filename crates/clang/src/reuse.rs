@@ -3,23 +3,17 @@
 
 use std::path::PathBuf;
 
-use kernelsmith_backend::{Reads, portable};
+use kernelsmith_backend::portable;
 use kernelsmith_config::plan::Unit;
-use kernelsmith_exec::{Aliases, Command, Launch, Reusable};
 use kernelsmith_inspect::preprocessed;
 use kernelsmith_model::{Digest, Result, SortedSet};
 
-use crate::{Clang, CompilerOutput, Invocation};
+use crate::compiler::Clang;
+use crate::invocation::{CompilerOutput, Invocation, KnownInputs};
 
-/// All that the compiler is about to read.
-pub(crate) struct KnownInputs {
-    digest: Digest,
-    aliases: Aliases,
-    supplied_paths: Vec<PathBuf>,
-    /// The real folders of the headers that are not the user's.
-    places: Digest,
-    pub reads: Reads,
-}
+/// With one of these, code depends on more than its tokens and lines.
+const BEYOND_THE_TEXT: &[&str] =
+    &["__builtin_COLUMN", ".incbin", ".include ", ".include\\", "#embed"];
 
 #[derive(Hash)]
 struct InputsKey {
@@ -35,7 +29,7 @@ struct PlacesKey<'a> {
 }
 
 impl Invocation<'_> {
-    /// Does `work`, whose runs of this invocation are [reusable](Reusable). Their results are stored
+    /// Does `work`, whose runs of this invocation are [reusable](kernelsmith_exec::Reusable). Their results are stored
     /// if it succeeds.
     pub fn reusing<T>(
         &self,
@@ -51,11 +45,14 @@ impl Invocation<'_> {
 
     /// `None` if there is no use for a key. Errors in the source are left for the compile to report.
     pub(crate) fn preprocess_for_key(&self) -> Option<CompilerOutput> {
-        let is_wanted = !self.keeps_lines && self.worker.steps().can_reuse();
+        if !self.can_reuse() {
+            return None;
+        }
+        let (made, mut record) = self.worker.log.capture(|| self.make(&["-E"], "module.early.ii"));
         // The compile repeats the preprocessor's messages.
-        let run = || self.worker.log.capture(|| self.make(&["-E"], "module.early.ii"));
-        let (made, mut record) = is_wanted.then(run)?;
-        record.entries.iter_mut().for_each(|entry| entry.output.clear());
+        for entry in &mut record.entries {
+            entry.output.clear();
+        }
         self.worker.log.append(record);
         made.ok()
     }
@@ -68,33 +65,58 @@ impl Invocation<'_> {
         unit: &Unit,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
+        let Some(read) = self.set_known_inputs(source, clang, unit) else { return work() };
+        // The compiler reads the files again.
         let steps = self.worker.steps();
+        let result = steps.confirming(work, |_| steps.are_unchanged(&read));
+        self.known_inputs.take();
+        result
+    }
+
+    fn can_reuse(&self) -> bool {
+        !self.keeps_lines && self.worker.steps().can_reuse()
+    }
+
+    /// Returns the files that must not change while the compiler runs, or `None` if `source` cannot
+    /// serve as a key.
+    fn set_known_inputs(
+        &self,
+        source: &CompilerOutput,
+        clang: &Clang,
+        unit: &Unit,
+    ) -> Option<Vec<PathBuf>> {
         let workspace = &self.worker.context().workspace;
-        let text = str::from_utf8(&source.bytes).ok();
-        let Some(text) =
-            text.filter(|it| !self.keeps_lines && steps.can_reuse() && says_it_all(it))
-        else {
-            return work();
-        };
-        // With a host and a device pass, the dependency file is only the last one's.
-        let markers =
-            text.lines().filter(|line| line.starts_with("# ")).filter_map(preprocessed::marker);
-        let names: SortedSet<_> = markers.map(|marker| marker.file).collect();
-        let mut read: Vec<_> =
-            names.into_iter().map(|it| PathBuf::from(preprocessed::unescape(it))).collect();
-        read.retain(|file| workspace.root.join(file).is_file());
+        let text = str::from_utf8(&source.bytes).ok()?;
+        if !self.can_reuse() || !determines_the_code(text) {
+            return None;
+        }
+        let mut read = Vec::new();
         // clang's warnings depend on how the user's code is spelt, and not only on its tokens.
-        let is_own = |file: &&PathBuf| {
-            !unit.is_pinned(file) && !clang.installation.owns(&file.to_string_lossy())
-        };
-        let spelling =
-            read.iter().filter(is_own).map(|file| std::fs::read(workspace.root.join(file)));
-        let spelling: SortedSet<_> =
-            spelling.flatten().map(|it| Digest::of_bytes(&it).to_string()).collect();
+        let mut spelling = SortedSet::new();
+        // With a host and a device pass, the dependency file is only the last one's.
+        for name in &marked_files(text) {
+            let file = PathBuf::from(preprocessed::unescape(name));
+            let path = workspace.root.join(&file);
+            if !path.is_file() {
+                continue;
+            }
+            let is_own =
+                !unit.is_pinned(&file) && !clang.installation.owns(&file.to_string_lossy());
+            if is_own && let Ok(bytes) = std::fs::read(&path) {
+                spelling.insert(Digest::of_bytes(&bytes).to_string());
+            }
+            // The files in `OUT_DIR` are this build's own.
+            if !file.starts_with(&workspace.out_dir) {
+                read.push(file);
+            }
+        }
 
         let aliases = clang.installation.aliases(unit, workspace);
         let preprocessed = Digest::of_bytes(portable::with_aliases(text, &aliases).as_bytes());
-        let pinned: Vec<_> = unit.pinned.iter().map(|folder| &folder.path).collect();
+        let mut pinned = Vec::new();
+        for folder in &unit.pinned {
+            pinned.push(&folder.path);
+        }
         self.known_inputs.replace(Some(KnownInputs {
             digest: Digest::of(&InputsKey { preprocessed, spelling }),
             aliases,
@@ -102,45 +124,24 @@ impl Invocation<'_> {
             places: Digest::of(&PlacesKey { toolkit: &clang.installation.include_dirs, pinned }),
             reads: source.reads.clone(),
         }));
-        // The compiler reads the files again. Those in `OUT_DIR` are this build's own.
-        read.retain(|file| !file.starts_with(&workspace.out_dir));
-        let result = steps.confirming(work, |_| steps.are_unchanged(&read));
-        self.known_inputs.take();
-        result
-    }
-
-    /// Returns what the compiler printed.
-    pub(crate) fn run_reusable(
-        &self,
-        inputs: &KnownInputs,
-        flags: &[&str],
-        outputs: Vec<PathBuf>,
-        repeated: Option<&Command>,
-    ) -> Result<String> {
-        let with = |flags: &[&str]| self.writing(self.command.clone().args(flags), &outputs[0]);
-        let launch = self.dialect.can_be_launched.then(|| {
-            // Assembly names headers by their paths. sccache caches nothing without `-c`.
-            let salt = if flags.contains(&"-S") { inputs.places } else { Digest::default() };
-            Launch::InPlace { command: with(&[flags, &["-c"]].concat()), salt }
-        });
-        let command = repeated.into_iter().fold(with(flags), Command::repeat_as);
-        let reusable = Reusable {
-            command,
-            user_flags: &self.unit.options.flags,
-            supplied_paths: &inputs.supplied_paths,
-            inputs: inputs.digest,
-            outputs,
-            aliases: &inputs.aliases,
-            tuning: Vec::new(),
-            abridge: None,
-        };
-        Ok(self.worker.run_reusable(&reusable, || launch)?.text)
+        Some(read)
     }
 }
 
+/// The files that the line markers of a preprocessed `text` name.
+fn marked_files(text: &str) -> SortedSet<&str> {
+    let mut names = SortedSet::new();
+    for line in text.lines() {
+        if line.starts_with("# ")
+            && let Some(marker) = preprocessed::marker(line)
+        {
+            names.insert(marker.file);
+        }
+    }
+    names
+}
+
 /// Whether the code depends on nothing beyond the tokens and lines of the preprocessed `text`.
-pub(crate) fn says_it_all(text: &str) -> bool {
-    !["__builtin_COLUMN", ".incbin", ".include ", ".include\\", "#embed"]
-        .iter()
-        .any(|it| text.contains(it))
+pub(crate) fn determines_the_code(text: &str) -> bool {
+    !BEYOND_THE_TEXT.iter().any(|&sign| text.contains(sign))
 }

@@ -3,7 +3,7 @@
 use kernelsmith_exec::Stage;
 use kernelsmith_model::{Result, text};
 
-use crate::Invocation;
+use crate::invocation::Invocation;
 
 pub fn preprocessed(invocation: &Invocation<'_>) -> Result<()> {
     invocation.dump(|| Ok(Stage::whole("ii", invocation.also(&["-E"], "module.ii")?)))
@@ -11,10 +11,10 @@ pub fn preprocessed(invocation: &Invocation<'_>) -> Result<()> {
 
 /// Dumps LLVM's IR as it is after optimisation.
 pub fn llvm_ir(invocation: &Invocation<'_>) -> Result<()> {
-    invocation
-        .worker
-        .log
-        .dump(|| Ok(of_llvm_ir(text::lossy(invocation.also(&["-S", "-emit-llvm"], "module.ll")?))))
+    invocation.worker.log.dump(|| {
+        let ir = invocation.also(&["-S", "-emit-llvm"], "module.ll")?;
+        Ok(of_llvm_ir(text::lossy(ir)))
+    })
 }
 
 pub fn of_llvm_ir(text: String) -> Stage {

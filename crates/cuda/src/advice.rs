@@ -17,8 +17,10 @@ const NO_HOST_COMPILER: &[&str] = &[
 const NEW_IN_GLIBC: &[&str] = &["\"cospi", "\"sinpi", "\"rsqrt"];
 
 pub(crate) fn add(error: Error, env: &Env) -> Error {
-    let outputs = error.diagnostics().iter().filter_map(|diagnostic| diagnostic.output.as_deref());
-    let output: String = outputs.collect();
+    let mut output = String::new();
+    for diagnostic in error.diagnostics() {
+        output.push_str(diagnostic.output.as_deref().unwrap_or_default());
+    }
     match help(&output, &env.paths(&variables::PATH)) {
         Some(help) => error.help(help),
         None => error,
@@ -27,13 +29,13 @@ pub(crate) fn add(error: Error, env: &Env) -> Error {
 
 fn help(output: &str, path: &[PathBuf]) -> Option<String> {
     if output.contains("exception specification is incompatible")
-        && NEW_IN_GLIBC.iter().any(|function| output.contains(function))
+        && NEW_IN_GLIBC.iter().any(|&function| output.contains(function))
     {
         let help = "this toolkit's headers are older than the system's glibc: install a later CUDA \
                     toolkit, or set NVCC_CCBIN to a compiler with an older glibc, such as conda-forge's `gxx`";
         return Some(help.to_owned());
     }
-    if !NO_HOST_COMPILER.iter().any(|sign| output.contains(sign)) {
+    if !NO_HOST_COMPILER.iter().any(|&sign| output.contains(sign)) {
         return None;
     }
     let need = "nvcc needs a host C++ compiler of a version that it supports";
@@ -50,9 +52,11 @@ fn installed_gcc(output: &str, path: &[PathBuf]) -> Option<PathBuf> {
     let (_, rest) = output.split_once("gcc versions later than ")?;
     let newest: u32 = rest.split(' ').next()?.parse().ok()?;
     for version in (1..=newest.min(99)).rev() {
-        let mut candidates = path.iter().map(|folder| folder.join(format!("g++-{version}")));
-        if let Some(program) = candidates.find(|program| program.is_file()) {
-            return Some(program);
+        for folder in path {
+            let program = folder.join(format!("g++-{version}"));
+            if program.is_file() {
+                return Some(program);
+            }
         }
     }
     None

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kernelsmith_declarations::cudafe;
 use kernelsmith_exec::{Command, Reused, Worker};
-use kernelsmith_model::{Blob, Error, Kernel, Result};
+use kernelsmith_model::{Blob, Error, Result};
 use kernelsmith_nvidia::ptx;
 
 use crate::located::with_files;
@@ -28,8 +28,8 @@ pub(crate) struct Cicc {
 pub(crate) struct CiccFiles {
     pub ptx: PathBuf,
     pub stub: Option<PathBuf>,
-    pub(crate) device_code: Option<PathBuf>,
-    pub(crate) module_id: Option<PathBuf>,
+    pub device_code: Option<PathBuf>,
+    pub module_id: Option<PathBuf>,
 }
 
 /// What is kept of the device code, which can be 100 MB, unless the unit needs its declarations.
@@ -51,9 +51,9 @@ pub(crate) struct Translation {
     /// The code that launches the kernels from the host.
     pub stub: Blob,
     /// The source lowered to C, or its [`Summary`].
-    pub(crate) device_code: String,
+    pub device_code: String,
     /// It is in the symbols of anonymous namespaces and `static` functions.
-    pub(crate) module_id: String,
+    pub module_id: String,
     run: Reused,
 }
 
@@ -86,7 +86,7 @@ impl Cicc {
 
     /// Also asks for the device code, which cicc writes only along with the files for the host.
     pub(crate) fn with_device_code(mut self) -> Self {
-        for (option, extension) in [("gen_c", "c"), ("stub", "stub.c"), ("gen_device", "gpu")] {
+        for (option, extension) in &[("gen_c", "c"), ("stub", "stub.c"), ("gen_device", "gpu")] {
             let file = self.source.with_extension(extension);
             let option = format!("--{option}_file_name,\"{}\"", file.display());
             self.command = self.command.args(["-Xcicc", &option]);
@@ -115,7 +115,9 @@ impl Cicc {
         };
 
         let mut outputs = vec![ptx.clone()];
-        outputs.extend([stub, device_code, module_id].into_iter().flatten().cloned());
+        for file in &[stub, device_code, module_id] {
+            outputs.extend_from_slice(file.as_slice());
+        }
         let mut tool_run = ToolRun::new(self.command.clone(), self.caller, outputs);
         tool_run.source = Some(self.source.clone());
         tool_run.inputs.clone_from(&self.inputs);
@@ -149,7 +151,7 @@ impl Translation {
         let aliases = nvcc.aliases(workspace);
         let root = workspace.root.canonicalize().map_err(Error::io("find", &workspace.root))?;
         let ptx = std::mem::take(&mut self.ptx);
-        Ok(with_files(&ptx, |file| match self.run.as_given(file) {
+        Ok(with_files(&ptx, &|file| match self.run.as_given(file) {
             Some(relative) => root.join(relative).to_string_lossy().into_owned(),
             None => aliases.reveal(file),
         }))
@@ -160,8 +162,10 @@ impl Translation {
 pub(crate) fn read_facts(ptx: &str, nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<ptx::Module> {
     let is_toolkit = |file: &str| nvcc.toolkit.installation.owns(file);
     let mut facts = ptx::read(ptx, &is_toolkit).map_err(|why| worker.bad_output(why))?;
-    for location in facts.kernels.iter_mut().flat_map(Kernel::locations_mut) {
-        location.file = worker.context().workspace.tidy(&location.file);
+    for kernel in &mut facts.kernels {
+        for location in kernel.locations_mut() {
+            location.file = worker.context().workspace.tidy(&location.file);
+        }
     }
     Ok(facts)
 }

@@ -12,7 +12,7 @@ use crate::planned::Tool;
 const OPTIONS: [&str; 7] = ["-I", "-D", "-U", "-isystem", "-iquote", "-include", "-std="];
 
 /// How the values start that only make sense to nvcc. clang has its own in their place.
-const NVCC_S_OWN: [&str; 6] =
+const ONLY_FOR_NVCC: [&str; 6] =
     ["__CUDACC", "__NVCC", "__CUDA_ARCH", "__CUDA_API_VER", "CUDA_DOUBLE_MATH", "cuda_runtime.h"];
 
 /// nvcc's flags have many spellings and sources, so they are taken from its preprocessor's command.
@@ -34,10 +34,11 @@ fn for_clang(preprocessor: &[String]) -> Vec<String> {
     let mut kept = Vec::new();
     let mut words = preprocessor.iter();
     while let Some(word) = words.next() {
-        let split = OPTIONS.iter().find_map(|option| Some((option, word.strip_prefix(option)?)));
+        let split = OPTIONS.iter().find_map(|&option| Some((option, word.strip_prefix(option)?)));
         let Some((option, attached)) = split else { continue };
-        let value = if attached.is_empty() { words.next().map_or("", |it| it) } else { attached };
-        if !NVCC_S_OWN.iter().any(|own| value.starts_with(own)) {
+        let value =
+            if attached.is_empty() { words.next().map_or("", String::as_str) } else { attached };
+        if !ONLY_FOR_NVCC.iter().any(|&own| value.starts_with(own)) {
             kept.push(format!("{option}{value}"));
         }
     }

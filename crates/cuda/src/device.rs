@@ -3,13 +3,14 @@
 use kernelsmith_backend::Reads;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::{Blob, Error, Result};
+use kernelsmith_shards::unshardable;
 
+use crate::dump;
 use crate::front_end::{CompiledPtx, FrontEnd};
 use crate::measure::Measured;
 use crate::nvcc::Nvcc;
 use crate::ptxas::{self, MeasuredCubin};
 use crate::sass::MachineCode;
-use crate::{dump, shards};
 
 pub(crate) struct DeviceCode {
     pub compiled: CompiledPtx,
@@ -41,7 +42,7 @@ pub(crate) fn compile(
     let (mut result, record) = worker.log.capture(|| attempt(nvcc, front_end, in_shards, worker));
     if let Err(Failure { blames_shards: true, .. }) = result {
         // The user is to see the error of the file as it was written.
-        worker.log.remark(shards::why_whole("ptxas refused the shards' PTX"));
+        worker.log.remark(unshardable::why_whole("ptxas refused the shards' PTX"));
         result = attempt(nvcc, front_end, false, worker);
     } else {
         worker.log.append(record);
@@ -69,7 +70,7 @@ fn attempt(
             Ok(DeviceCode { compiled, cubin, measured, reads })
         }
         Err(error) => {
-            let blames_shards = compiled.is_merged && shards::may_have_caused(&error);
+            let blames_shards = compiled.is_merged && unshardable::may_have_caused(&error);
             Err(Failure { error, blames_shards })
         }
     }

@@ -12,16 +12,16 @@ use crate::planned::{PlannedCommand, Tool};
 #[derive(Debug, Default)]
 pub struct DryRun {
     /// All that nvcc printed.
-    pub text: String,
+    pub(crate) text: String,
     is_windows: bool,
     /// The variables that nvcc sets, in order.
     variables: Vec<(String, String)>,
-    pub commands: Vec<PlannedCommand>,
+    pub(crate) commands: Vec<PlannedCommand>,
 }
 
 impl DryRun {
     /// `nvcc` must have no flag that asks for threads, which would reorder the commands.
-    pub fn of(nvcc: &Command, worker: &Worker<'_>) -> Result<Self> {
+    pub(crate) fn of(nvcc: &Command, worker: &Worker<'_>) -> Result<Self> {
         let context = worker.context();
         let answer = worker.run(&nvcc.clone().arg("--dryrun"));
         let answer = answer.map_err(|error| advice::add(error, &context.env))?;
@@ -30,7 +30,8 @@ impl DryRun {
 
     pub fn read(output: &str, is_windows: bool) -> Self {
         let mut run = Self { text: output.to_owned(), is_windows, ..Self::default() };
-        for line in output.lines().filter_map(|line| line.strip_prefix("#$ ")) {
+        for line in output.lines() {
+            let Some(line) = line.strip_prefix("#$ ") else { continue };
             if let Some((name, value)) = line.split_once('=')
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             {
@@ -67,19 +68,22 @@ impl DryRun {
         let with_slashes = folder.replace('\\', "/") + "/";
         let with_backslashes = format!("{folder}\\");
         for command in &mut self.commands {
-            for word in command.arguments.iter_mut().chain(&mut command.stdout) {
+            for word in &mut command.arguments {
                 *word = word.replace(&with_slashes, &with_backslashes);
+            }
+            if let Some(file) = &mut command.stdout {
+                *file = file.replace(&with_slashes, &with_backslashes);
             }
         }
     }
 
-    pub fn variable(&self, name: &str) -> Option<&str> {
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
         let (_, value) = self.variables.iter().rfind(|(other, _)| other == name)?;
         Some(value.trim())
     }
 
     /// The first command of `tool`.
-    pub fn command(&self, tool: Tool) -> Option<&PlannedCommand> {
+    pub(crate) fn command(&self, tool: Tool) -> Option<&PlannedCommand> {
         self.commands.iter().find(|command| command.tool == tool)
     }
 
@@ -90,7 +94,8 @@ impl DryRun {
         let name = command.program.replace(variable, self.variable("CICC_PATH").unwrap_or(""));
         let with_suffix = format!("{name}{}", std::env::consts::EXE_SUFFIX);
         for folder in self.path() {
-            for candidate in [folder.join(&name), folder.join(&with_suffix)] {
+            for file in &[&name, &with_suffix] {
+                let candidate = folder.join(file);
                 if candidate.is_file() {
                     return candidate;
                 }
@@ -100,18 +105,28 @@ impl DryRun {
     }
 
     /// Where nvcc looks for its tools.
-    pub fn path(&self) -> Vec<PathBuf> {
-        let mut folders = Vec::from_iter(self.variable("CICC_PATH").map(PathBuf::from));
+    pub(crate) fn path(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        if let Some(folder) = self.variable("CICC_PATH") {
+            folders.push(PathBuf::from(folder));
+        }
         if let Some(path) = self.variable("PATH") {
-            folders.extend(std::env::split_paths(path));
+            for folder in std::env::split_paths(path) {
+                folders.push(folder);
+            }
         }
         folders
     }
 
     /// The folders that nvcc itself adds to the include path.
-    pub fn include_dirs(&self) -> Vec<PathBuf> {
-        let words = [self.flags_in("INCLUDES"), self.flags_in("SYSTEM_INCLUDES")].concat();
-        flags::include_dirs(&words).into_iter().map(PathBuf::from).collect()
+    pub(crate) fn include_dirs(&self) -> Vec<PathBuf> {
+        let mut words = self.flags_in("INCLUDES");
+        words.append(&mut self.flags_in("SYSTEM_INCLUDES"));
+        let mut folders = Vec::new();
+        for folder in flags::include_dirs(&words) {
+            folders.push(PathBuf::from(folder));
+        }
+        folders
     }
 
     /// The library folders that nvcc would give the linker, with the driver stubs' folder last.

@@ -9,7 +9,7 @@ use crate::toolkit::Toolkit;
 pub(crate) fn ptx(ptx: &Blob, worker: &Worker<'_>) -> Result<()> {
     worker.log.dump(|| {
         let text = String::from_utf8_lossy(ptx);
-        Ok(stage("ptx", &text, ptx::functions(&text).unwrap_or_default()))
+        Ok(stage("ptx", &text, &ptx::functions(&text).unwrap_or_default()))
     })
 }
 
@@ -29,14 +29,16 @@ pub(crate) fn machine_code(toolkit: &Toolkit, cubin: &Blob, worker: &Worker<'_>)
         let command = Command::new(nvdisasm).args(["--print-code", "--print-line-info-inline"]);
         worker.run(&command.arg(file).stdout_to(&listing))?;
         let sass = worker.text_product(&listing)?;
-        Ok(stage("sass", &sass, sass_functions(&sass)))
+        Ok(stage("sass", &sass, &sass_functions(&sass)))
     })
 }
 
-fn stage(extension: &str, text: &str, functions: Vec<(&str, &str)>) -> Stage {
-    let owned = |(symbol, text): (&str, &str)| (symbol.to_owned(), text.to_owned().into());
-    let functions = functions.into_iter().map(owned).collect();
-    Stage { functions, ..Stage::whole(extension, text.to_owned()) }
+fn stage(extension: &str, text: &str, functions: &[(&str, &str)]) -> Stage {
+    let mut stage = Stage::whole(extension, text.to_owned());
+    for &(symbol, text) in functions {
+        stage.functions.push((symbol.to_owned(), text.to_owned().into()));
+    }
+    stage
 }
 
 /// Each function runs from its `.type` to the next, or to the end of its section. A callee is
@@ -46,18 +48,22 @@ fn sass_functions(sass: &str) -> Vec<(&str, &str)> {
     // The symbol and the start of the function that the line is in.
     let mut open = None;
     let mut at = 0;
-    for line in sass.split_inclusive('\n').chain(["//--"]) {
+    for line in sass.split_inclusive('\n') {
         let declared =
-            line.trim().strip_prefix(".type").and_then(|it| it.strip_suffix(",@function"));
-        if declared.is_some() || line.starts_with("//--") {
-            if let Some((symbol, start)) = open.take() {
-                functions.push((symbol, &sass[start..at]));
-            }
-            if let Some(symbol) = declared.and_then(|name| name.trim().rsplit('$').next()) {
-                open = Some((symbol, at));
-            }
+            line.trim().strip_prefix(".type").and_then(|rest| rest.strip_suffix(",@function"));
+        if (declared.is_some() || line.starts_with("//--"))
+            && let Some((symbol, start)) = open.take()
+        {
+            functions.push((symbol, &sass[start..at]));
+        }
+        if let Some(name) = declared {
+            let name = name.trim();
+            open = Some((name.rsplit_once('$').map_or(name, |(_, callee)| callee), at));
         }
         at += line.len();
+    }
+    if let Some((symbol, start)) = open {
+        functions.push((symbol, &sass[start..]));
     }
     // A function that another object defines is only declared.
     functions.retain(|(_, text)| text.contains("/*"));

@@ -6,7 +6,7 @@ use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{Blob, Compression, Format, Image, Result, Target, sorted};
 
 use crate::planned::Tool;
-use crate::targets::{cuda_target, shipped_ptx};
+use crate::targets::{cuda_target, cuda_targets, shipped_ptx};
 use crate::toolkit::Toolkit;
 use crate::user_flags::UserFlags;
 
@@ -36,34 +36,40 @@ pub(crate) fn package(
     mut parts: Vec<Artifact>,
     worker: &Worker<'_>,
 ) -> Result<Vec<Artifact>> {
-    let targets: Vec<_> = targets.iter().filter_map(cuda_target).collect();
-    let shipped = shipped_ptx(unit, &targets);
+    let shipped = shipped_ptx(unit, &cuda_targets(targets));
     parts.retain(|part| {
         part.image.format != Format::Ptx
             || cuda_target(&part.image.target).is_some_and(|target| shipped.contains(&target))
     });
     sorted::sort_by_key(&mut parts, |part| part.image.format);
 
-    let key = FatbinKey {
-        images: parts.iter().map(|part| (&part.image.target, &part.bytes)).collect(),
-        options: OptionsKey::of(unit),
-    };
+    let mut key = FatbinKey { images: Vec::new(), options: OptionsKey::of(unit) };
+    let mut images = Vec::new();
+    for Artifact { image, bytes } in &parts {
+        key.images.push((&image.target, bytes));
+        images.push(image);
+    }
     let bytes = worker.steps().run(key, || combine(toolkit, unit, &parts, worker))?;
-    let image =
-        Image::repackaging(Target::All, Format::Fatbin, parts.iter().map(|part| &part.image));
+    let image = Image::repackaging(Target::All, Format::Fatbin, images);
     parts.push(Artifact { image, bytes });
     Ok(parts)
 }
 
 /// The images that [`package`] gives for `targets`, or a linked unit's object images.
 pub(crate) fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
-    let mut targets: Vec<_> = targets.iter().filter_map(cuda_target).collect();
+    let mut targets = cuda_targets(targets);
     sorted::sort(&mut targets);
-    if unit.kind == Kind::Linked {
-        targets.dedup_by_key(|target| target.machine_code());
-        return targets.into_iter().map(|target| (Target::Cuda(target), Format::Object)).collect();
-    }
     let mut shapes = Vec::new();
+    if unit.kind == Kind::Linked {
+        let mut previous = None;
+        for &target in &targets {
+            if previous != Some(target.machine_code()) {
+                shapes.push((Target::Cuda(target), Format::Object));
+            }
+            previous = Some(target.machine_code());
+        }
+        return shapes;
+    }
     for &target in &targets {
         if !target.ptx_only {
             shapes.push((Target::Cuda(target), Format::Cubin));
@@ -108,8 +114,14 @@ fn options(toolkit: &Toolkit, unit: &Unit, worker: &Worker<'_>) -> Result<Vec<St
     let Some(fatbinary) = run.command(Tool::Fatbinary) else {
         return Err(worker.bad_output("nvcc would not run fatbinary"));
     };
-    let mut options = fatbinary.arguments.clone();
-    options
-        .retain(|word| !["--create", "--image", "--ident"].iter().any(|it| word.starts_with(it)));
+    let mut options = Vec::new();
+    for word in &fatbinary.arguments {
+        if !word.starts_with("--create")
+            && !word.starts_with("--image")
+            && !word.starts_with("--ident")
+        {
+            options.push(word.clone());
+        }
+    }
     Ok(options)
 }

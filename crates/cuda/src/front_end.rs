@@ -1,11 +1,12 @@
 //! From source to PTX. The preprocessor always runs, and the compiler only if the code has changed.
 
 use std::path::Path;
+use std::vec;
 
 use kernelsmith_backend::Reads;
 use kernelsmith_backend::moved_lines::{self, Located, MovedLines};
 use kernelsmith_exec::{Stage, Worker};
-use kernelsmith_model::{Blob, Digest, Interface, Kernel, Location, Result, impl_binary, text};
+use kernelsmith_model::{Blob, Digest, Interface, Location, Result, impl_binary, text};
 use kernelsmith_nvidia::ptx;
 
 use crate::cicc::{self, Cicc};
@@ -28,13 +29,13 @@ pub(crate) struct CompiledPtx {
     pub ptx: Blob,
     /// The code that launches the kernels from the host. Only a linked source has it.
     pub stub: Blob,
-    pub(crate) facts: ptx::Module,
+    pub facts: ptx::Module,
     /// Empty if the PTX to ship has kept its lines.
     pub located: Vec<LocatedPtx>,
     /// Yet to be checked against the cubin.
     pub interface: Option<Interface>,
     /// The PTX was merged from shards.
-    pub(crate) is_merged: bool,
+    pub is_merged: bool,
 }
 
 impl_binary!(CompiledPtx { ptx, stub, facts, located, interface, is_merged });
@@ -53,12 +54,20 @@ struct TranslationKey<'a> {
 }
 
 impl Located for CompiledPtx {
-    fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
-        self.facts.kernels.iter_mut().flat_map(Kernel::locations_mut)
+    fn locations_mut(&mut self) -> vec::IntoIter<&mut Location> {
+        let mut locations = Vec::new();
+        for kernel in &mut self.facts.kernels {
+            for location in kernel.locations_mut() {
+                locations.push(location);
+            }
+        }
+        locations.into_iter()
     }
 
     fn follow(&mut self, moved: MovedLines<'_>) {
-        moved.update(self.locations_mut());
+        for location in self.locations_mut() {
+            moved.update(location);
+        }
         for ptx in &mut self.located {
             ptx.note_move(moved);
         }

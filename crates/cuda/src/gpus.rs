@@ -23,7 +23,11 @@ pub(crate) fn capabilities(toolkit: &Toolkit, probe: &Probe<'_>) -> SortedSet<u3
             return capabilities;
         }
     }
-    of_jetson(&std::fs::read(DEVICE_TREE).unwrap_or_default()).into_iter().collect()
+    let mut capabilities = SortedSet::new();
+    if let Some(capability) = of_jetson(&std::fs::read(DEVICE_TREE).unwrap_or_default()) {
+        capabilities.insert(capability);
+    }
+    capabilities
 }
 
 /// Lists what an Arm board is compatible with, such as `nvidia,tegra234`.
@@ -31,30 +35,41 @@ const DEVICE_TREE: &str = "/proc/device-tree/compatible";
 
 /// A Jetson may have no nvidia-smi, but its chip tells its GPU.
 fn of_jetson(compatible: &[u8]) -> Option<u32> {
-    compatible.split(|byte| *byte == 0).find_map(|name| match name {
-        b"nvidia,tegra210" => Some(53),
-        b"nvidia,tegra186" => Some(62),
-        b"nvidia,tegra194" => Some(72),
-        b"nvidia,tegra234" => Some(87),
-        b"nvidia,tegra264" => Some(110),
-        _ => None,
-    })
+    for name in String::from_utf8_lossy(compatible).split('\0') {
+        match name {
+            "nvidia,tegra210" => return Some(53),
+            "nvidia,tegra186" => return Some(62),
+            "nvidia,tegra194" => return Some(72),
+            "nvidia,tegra234" => return Some(87),
+            "nvidia,tegra264" => return Some(110),
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Parses the lines that hold only capabilities, such as `9.0` or `80,90`.
 fn read(answer: &str) -> SortedSet<u32> {
-    let capability = |word: &str| match word.parse() {
-        Ok(Target::Cuda(target)) if target.features == CudaFeatures::Portable => {
-            Some(target.capability)
-        }
-        _ => None,
-    };
     let mut capabilities = SortedSet::new();
     for line in answer.lines() {
-        let of_line: Option<Vec<u32>> = line.split(',').map(capability).collect();
-        capabilities.extend(of_line.unwrap_or_default());
+        for &capability in &read_line(line).unwrap_or_default() {
+            capabilities.insert(capability);
+        }
     }
     capabilities
+}
+
+fn read_line(line: &str) -> Option<Vec<u32>> {
+    let mut capabilities = Vec::new();
+    for word in line.split(',') {
+        match word.parse() {
+            Ok(Target::Cuda(target)) if target.features == CudaFeatures::Portable => {
+                capabilities.push(target.capability);
+            }
+            _ => return None,
+        }
+    }
+    Some(capabilities)
 }
 
 #[cfg(test)]

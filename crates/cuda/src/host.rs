@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::Probe;
 use kernelsmith_backend::c::flags;
+use kernelsmith_context::variables::TARGET_FEATURES;
 use kernelsmith_context::{Context, Platform, Triple, Variable};
 use kernelsmith_exec::Command;
 use kernelsmith_model::{Error, ErrorCode, Result};
@@ -28,7 +29,7 @@ impl HostFamily {
     pub(crate) fn of(run: &DryRun, platform: &Platform) -> Self {
         let Some(cicc) = run.command(Tool::Cicc) else { return Self::Other };
         let has = |option: &str| cicc.arguments.iter().any(|word| word.starts_with(option));
-        if platform.host.is_msvc() || ["--pgc", "--pgi", "--icc"].into_iter().any(has) {
+        if platform.host.is_msvc() || has("--pgc") || has("--pgi") || has("--icc") {
             Self::Other
         } else if has("--clang_version=") {
             Self::Clang
@@ -54,15 +55,14 @@ pub(crate) struct Host {
 impl Host {
     pub(crate) fn choose(probe: &Probe<'_>, release: (u32, u32), user_flags: &UserFlags) -> Self {
         let Context { env, platform, .. } = probe.context;
-        let features =
-            env.text(&kernelsmith_context::variables::TARGET_FEATURES).unwrap_or_default();
+        let features = env.text(&TARGET_FEATURES).unwrap_or_default();
         let mut host = Self {
             has_static_crt: features.split(',').any(|feature| feature == "crt-static"),
             ..Self::default()
         };
         if platform.host.is_msvc() && release >= (13, 0) {
             // The toolkit's C++ library refuses MSVC's traditional preprocessor.
-            host.flags.extend(["-Xcompiler".into(), "/Zc:preprocessor".into()]);
+            push_option(&mut host.flags, "-Xcompiler", "/Zc:preprocessor".into());
         }
         if flags::find(&user_flags.all, CCBIN).is_some() {
             return host;
@@ -70,7 +70,7 @@ impl Host {
         if let Some(chosen) = env.get(&variables::CCBIN) {
             // nvcc 12.4 does not read the variable by itself.
             if release < (13, 0) {
-                host.flags.extend(["-ccbin".into(), chosen]);
+                push_option(&mut host.flags, "-ccbin", chosen);
             }
             return host;
         }
@@ -79,7 +79,7 @@ impl Host {
             if probe.program("cl").is_none()
                 && let Some(cl) = cc::windows_registry::find_tool(&platform.target.0, "cl.exe")
             {
-                host.flags.extend(["-ccbin".into(), cl.path().into()]);
+                push_option(&mut host.flags, "-ccbin", cl.path().into());
                 for (name, value) in cl.get_envs() {
                     host.env.push((name.to_string_lossy().into_owned(), value.to_owned()));
                 }
@@ -91,7 +91,7 @@ impl Host {
         host
     }
 
-    pub(crate) fn command(&self, program: impl Into<PathBuf>) -> Command {
+    pub(crate) fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         for (name, value) in &self.env {
             command = command.env(name, value);
@@ -118,7 +118,7 @@ impl Host {
         {
             let compiler =
                 cross.as_ref().map_err(|name| no_cross_compiler(name, &platform.target))?;
-            flags.extend(["-ccbin".into(), compiler.into()]);
+            push_option(&mut flags, "-ccbin", compiler.into());
         }
         if platform.target.arch() != platform.host.arch()
             && !is_given(TARGET_FOLDER)
@@ -128,6 +128,11 @@ impl Host {
         }
         Ok(flags)
     }
+}
+
+fn push_option(flags: &mut Vec<OsString>, option: &str, value: OsString) {
+    flags.push(option.into());
+    flags.push(value);
 }
 
 fn no_cross_compiler(name: &Path, target: &Triple) -> Error {

@@ -40,16 +40,31 @@ pub(crate) fn describe(
         .stdout_to(&macros);
     let answer = probe.ask(&question.quiet())?;
 
-    let mut commands = answer.lines().filter(|line| line.starts_with(' ')).filter_map(shlex::split);
-    let command = commands.find(|words| words.iter().any(|word| word == "-E")).unwrap_or_default();
+    let command = preprocessing_command(&answer).unwrap_or_default();
     let options = compiler_proper::options(&command, scratch.folder()?);
     // GCC lists the macros in the order of a hash table.
-    let macros = probe.worker.text_product(&macros)?;
-    let mut macros: Vec<_> = macros.lines().collect();
+    let definitions = probe.worker.text_product(&macros)?;
+    let mut macros = Vec::new();
+    for line in definitions.lines() {
+        macros.push(line);
+    }
     sorted::sort(&mut macros);
     Ok(HostDescription {
         program: command.first().map(PathBuf::from),
         details: format!("{options}\n{}", macros.join("\n")),
         search_path: SearchPath::read(&answer).map(SearchPath::into_folders).unwrap_or_default(),
     })
+}
+
+/// The command of the compiler proper, among those that `-v` has printed.
+fn preprocessing_command(answer: &str) -> Option<Vec<String>> {
+    for line in answer.lines() {
+        if line.starts_with(' ')
+            && let Some(words) = shlex::split(line)
+            && words.iter().any(|word| word == "-E")
+        {
+            return Some(words);
+        }
+    }
+    None
 }

@@ -35,7 +35,12 @@ fn of_ptx(bytes: &[u8]) -> Result<Artifact, Malformed> {
 /// may well have an `include` or a `cuda/include` of its own.
 fn is_toolkit(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
-    let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
+    let mut parts = Vec::new();
+    for part in path.split(['/', '\\']) {
+        if !part.is_empty() {
+            parts.push(part);
+        }
+    }
     let is_installed = match parts[..] {
         ["usr", "include" | "lib", ..] => true,
         ["usr", "local", root, "include", ..] | ["opt", root, "include", ..] => {
@@ -87,8 +92,9 @@ fn of_fatbin(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {
             _ => continue,
         };
         // Concatenated fatbins have several entries for one target, whose names would collide.
-        let shape = |it: &Artifact| (it.image.format, it.image.target.clone());
-        if !parts.iter().any(|other| shape(other) == shape(&part)) {
+        let Image { format, target, .. } = &part.image;
+        if !parts.iter().any(|other| other.image.format == *format && other.image.target == *target)
+        {
             parts.push(part);
         }
     }

@@ -3,6 +3,7 @@
 
 use kernelsmith_backend::{Installation, Meter, Probe, Specimen};
 use kernelsmith_config::Written;
+use kernelsmith_config::targets::parse;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::{
     CudaTarget, ErrorCode, Format, Image, Kernel, Measurement, Result, Target,
@@ -23,7 +24,7 @@ struct Jit {
 
 pub(crate) fn find(probe: &Probe<'_>, device: &Written<String>) -> Result<Box<dyn Meter>> {
     let toolkit = Toolkit::find(probe)?;
-    match kernelsmith_config::targets::parse(device)? {
+    match parse(device)? {
         // A suffix says which PTX a GPU runs, and makes no other GPU of it.
         Target::Cuda(gpu) if !gpu.ptx_only && targets::knows(&toolkit, gpu) => {
             Ok(Box::new(Jit { toolkit, gpu: CudaTarget::sm(gpu.capability) }))
@@ -60,7 +61,10 @@ impl Meter for Jit {
                 _ => {}
             }
         }
-        Vec::from_iter(newest_ptx.map(|(_, at)| at))
+        match newest_ptx {
+            Some((_, at)) => vec![at],
+            None => Vec::new(),
+        }
     }
 
     fn out_of_reach(&self, images: &[Image]) -> Option<String> {
@@ -69,12 +73,13 @@ impl Meter for Jit {
                 .is_some_and(|target| !target.ptx_only && target.runs_on(self.gpu.capability))
         };
         let is_linked = images.iter().any(|image| image.format == Format::Object);
-        (is_linked && !images.iter().any(runs_as_it_is)).then(|| {
-            format!(
-                "it is linked, with no machine code for that; add {} to its `targets`",
-                self.gpu
-            )
-        })
+        if !is_linked || images.iter().any(runs_as_it_is) {
+            return None;
+        }
+        Some(format!(
+            "it is linked, with no machine code for that; add {} to its `targets`",
+            self.gpu
+        ))
     }
 
     fn measure(
@@ -93,7 +98,10 @@ impl Meter for Jit {
             .map_err(|why| worker.bad_output(why))?;
         MachineCode { nvcc: &nvcc, facts: &facts, cubin: &assembled.cubin, located: &[], worker }
             .scrutinise(&mut measured)?;
-        let kernels = measured.kernels.into_iter().map(without_figures_of_the_ptx).collect();
+        let mut kernels = measured.kernels;
+        for kernel in &mut kernels {
+            remove_figures_of_the_ptx(kernel);
+        }
         let tool = format!("ptxas {}", self.toolkit.installation.version);
         Ok(Measurement {
             unread: measured.unread,
@@ -103,15 +111,12 @@ impl Meter for Jit {
 }
 
 /// Figures read from the PTX are the same on every GPU, and the image already has them, with lines.
-fn without_figures_of_the_ptx(kernel: Kernel) -> Kernel {
-    Kernel {
-        generic_accesses: None,
-        generic_sites: Vec::new(),
-        double_operations: None,
-        double_sites: Vec::new(),
-        parameter_bytes: None,
-        parameters: None,
-        body: None,
-        ..kernel
-    }
+fn remove_figures_of_the_ptx(kernel: &mut Kernel) {
+    kernel.generic_accesses = None;
+    kernel.generic_sites.clear();
+    kernel.double_operations = None;
+    kernel.double_sites.clear();
+    kernel.parameter_bytes = None;
+    kernel.parameters = None;
+    kernel.body = None;
 }

@@ -54,7 +54,7 @@ use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{Backend, CudaTarget, Result, Target};
 
 use self::nvcc::Nvcc;
-use self::targets::cuda_target;
+use self::targets::{cuda_target, cuda_targets};
 use self::toolkit::Toolkit;
 
 pub static DRIVER: Driver = Driver {
@@ -83,7 +83,11 @@ impl Toolchain for Toolkit {
     }
 
     fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
-        Ok(targets::choose(self, wanted, probe)?.into_iter().map(Target::Cuda).collect())
+        let mut chosen = Vec::new();
+        for target in targets::choose(self, wanted, probe)? {
+            chosen.push(Target::Cuda(target));
+        }
+        Ok(chosen)
     }
 
     /// `sm_90` and `compute_90` come from one run of the front end.
@@ -92,14 +96,20 @@ impl Toolchain for Toolkit {
             return vec![targets.to_vec()];
         }
         let architecture = |target: &Target| cuda_target(target).map(CudaTarget::machine_code);
-        targets
-            .chunk_by(|a, b| architecture(a) == architecture(b))
-            .map(<[Target]>::to_vec)
-            .collect()
+        let mut jobs: Vec<Vec<Target>> = Vec::new();
+        for target in targets {
+            match jobs.last_mut() {
+                Some(job) if architecture(&job[0]) == architecture(target) => {
+                    job.push(target.clone());
+                }
+                _ => jobs.push(vec![target.clone()]),
+            }
+        }
+        jobs
     }
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
-        let targets = targets::of_job(job);
+        let targets = cuda_targets(&job.targets);
         if job.unit.kind == Kind::Linked {
             return object::compile(self, job.unit, &targets, worker);
         }
@@ -137,7 +147,7 @@ impl Toolchain for Toolkit {
 
 impl Outliner for Toolkit {
     fn outline(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Outline> {
-        let targets = targets::of_job(job);
+        let targets = cuda_targets(&job.targets);
         let nvcc = Nvcc::new(self, job.unit, targets[0].machine_code(), worker.context())?;
         match job.unit.kind {
             Kind::Linked => object::outline(&nvcc, &targets, worker),

@@ -8,13 +8,13 @@ use kernelsmith_config::plan::names;
 use kernelsmith_context::Triple;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::{
-    Blob, CudaFeatures, CudaTarget, Digest, Error, Image, Result, SortedSet, Target, impl_binary,
-    text,
+    Blob, CudaFeatures, CudaTarget, Digest, Error, Image, Result, SortedMap, SortedSet, Target,
+    impl_binary, text,
 };
 use kernelsmith_nvidia::cubin::{self, Cubin};
 
 use crate::measure::{self, Measured};
-use crate::targets::{cuda_target, gencode};
+use crate::targets::{architectures, cuda_target, cuda_targets, gencode};
 use crate::toolkit::Toolkit;
 use crate::user_flags::{self, UserFlags};
 
@@ -25,7 +25,12 @@ pub(crate) fn linkage(
 ) -> Result<Linkage> {
     let is_relocatable =
         |object: &Object<'_>| UserFlags::of_unit(object.unit, worker.context()).is_relocatable();
-    let relocatable: Vec<_> = objects.iter().filter(|object| is_relocatable(object)).collect();
+    let mut relocatable = Vec::new();
+    for object in objects {
+        if is_relocatable(object) {
+            relocatable.push(object);
+        }
+    }
     let host_flags = match objects.first() {
         Some(object) => user_flags::choosing_the_host(object.unit),
         None => Vec::new(),
@@ -38,16 +43,19 @@ pub(crate) fn linkage(
         linkage.objects.push(object);
         let costs = costs_by_target(&cubins, &relocatable);
         for object in objects {
-            let images =
-                is_relocatable(object).then(|| with_linked_figures(object, &cubins, &costs));
+            let images = if is_relocatable(object) {
+                Some(with_linked_figures(object, &cubins, &costs))
+            } else {
+                None
+            };
             linkage.linked.push(images);
         }
         linkage.libraries.push("static=cudadevrt".to_owned());
     }
     let is_static = objects.iter().all(|object| object.unit.options.static_runtime != Some(false));
-    linkage.libraries.extend(
-        runtime(&worker.context().platform.target, is_static).iter().map(|&name| name.to_owned()),
-    );
+    for &library in runtime(&worker.context().platform.target, is_static) {
+        linkage.libraries.push(library.to_owned());
+    }
     Ok(linkage)
 }
 
@@ -73,13 +81,17 @@ struct DeviceLinkKey<'a> {
 
 /// The machine code to make. PTX is linked to machine code too, which gives its kernels their figures.
 fn link_targets(objects: &[&Object<'_>]) -> SortedSet<CudaTarget> {
-    let listed = objects.iter().flat_map(|object| object.targets).filter_map(cuda_target);
-    let listed: SortedSet<_> = listed.collect();
-    let mut targets: SortedSet<_> = listed.iter().map(|target| target.machine_code()).collect();
+    let mut listed = Vec::new();
+    for object in objects {
+        listed.append(&mut cuda_targets(object.targets));
+    }
+    let mut targets = architectures(&listed);
     // nvcc takes `compute_100f` beside `sm_100`, and refuses machine code for both.
-    for family in targets.clone().iter().filter(|it| it.features == CudaFeatures::Family) {
-        let plain = CudaTarget::sm(family.capability);
-        targets.remove(if listed.contains(&plain) { family } else { &plain });
+    for target in &architectures(&listed) {
+        if target.features == CudaFeatures::Family {
+            let plain = CudaTarget::sm(target.capability);
+            targets.remove(if listed.contains(&plain) { target } else { &plain });
+        }
     }
     targets
 }
@@ -101,7 +113,10 @@ fn device_link(
 ) -> Result<DeviceLink> {
     let platform = &worker.context().platform;
     let targets = link_targets(objects);
-    let contents = objects.iter().map(|object| Digest::of_bytes(&object.bytes)).collect();
+    let mut contents = Vec::new();
+    for object in objects {
+        contents.push(Digest::of_bytes(&object.bytes));
+    }
     let compression = toolkit.compression_flags(objects[0].unit.options.compression)?;
     let key = DeviceLinkKey { contents, targets: &targets, host_flags, compression: &compression };
     worker.steps().run(key, || {
@@ -112,7 +127,7 @@ fn device_link(
             .args(&compression)
             .in_folder(worker.scratch.folder()?)
             .args(["-dlink", "--keep"])
-            .args(targets.iter().copied().map(gencode));
+            .args(gencode(targets.as_slice()));
         for (number, object) in objects.iter().enumerate() {
             // The object is named after its source, because link errors show this name.
             let name = format!("{number}-{}.{extension}", names::words(&object.unit.name));
@@ -135,7 +150,8 @@ fn device_link(
 fn kept_cubins(worker: &Worker<'_>) -> Result<Vec<Vec<u8>>> {
     let folder = worker.scratch.folder()?;
     let mut cubins = Vec::new();
-    for entry in fs::read_dir(folder).map_err(Error::io("list", folder))?.flatten() {
+    for entry in fs::read_dir(folder).map_err(Error::io("list", folder))? {
+        let Ok(entry) = entry else { continue };
         let file = entry.path();
         if file.extension().is_some_and(|extension| extension == "cubin") {
             cubins.push(worker.product(&file)?);
@@ -157,17 +173,22 @@ fn hide_library_folders(object: &mut [u8], cubin: &[u8]) -> Option<()> {
 }
 
 /// By target and symbol, what each of the user's functions adds to its callers.
-type FunctionCosts<'a> = HashMap<CudaTarget, HashMap<&'a str, FunctionCost>>;
+type FunctionCosts<'a> = SortedMap<CudaTarget, HashMap<&'a str, FunctionCost>>;
 
 fn costs_by_target<'a>(cubins: &[Cubin], objects: &[&Object<'a>]) -> FunctionCosts<'a> {
-    let mut costs = HashMap::<_, HashMap<_, _>>::new();
-    for function in objects.iter().flat_map(|object| object.relocatable) {
-        let Some(cubin) = cubin_for(&function.target, cubins) else { continue };
-        let known = costs.entry(cubin.target).or_default();
-        // The linker may have taken any copy of an inline function, so assume the worst.
-        let worst = known.entry(&*function.symbol).or_insert(function.cost);
-        worst.spills = worst.spills.zip(function.cost.spills).map(|(one, other)| one.max(other));
-        worst.calls_alloca |= function.cost.calls_alloca;
+    let mut costs = FunctionCosts::new();
+    for object in objects {
+        for function in object.relocatable {
+            let Some(cubin) = cubin_for(&function.target, cubins) else { continue };
+            let known = costs.entry(cubin.target).or_default();
+            // The linker may have taken any copy of an inline function, so assume the worst.
+            let worst = known.entry(&*function.symbol).or_insert(function.cost);
+            worst.spills = match (worst.spills, function.cost.spills) {
+                (Some(one), Some(other)) => Some(one.max(other)),
+                _ => None,
+            };
+            worst.calls_alloca |= function.cost.calls_alloca;
+        }
     }
     costs
 }
@@ -195,20 +216,22 @@ fn with_linked_figures(
 }
 
 /// A kernel that the linker dropped keeps the figures of its own file.
-fn take_figures(image: &mut Image, linked: Measured) {
+fn take_figures(image: &mut Image, mut linked: Measured) {
     for kernel in linked.kernels {
-        if let Ok(at) = image.kernels.binary_search_by(|own| own.symbol.cmp(&kernel.symbol)) {
+        if let Some(at) = measure::index_of(&image.kernels, &kernel.symbol) {
             image.kernels[at] = kernel;
         }
     }
     if image.is_settled() {
-        image.unread.extend(linked.unread);
+        image.unread.append(&mut linked.unread);
     }
 }
 
 /// A linked cubin never says that it is for a family, and before 13.0 not that it is for `sm_90a`.
 fn cubin_for<'a>(target: &Target, cubins: &'a [Cubin]) -> Option<&'a Cubin> {
     let target = cuda_target(target)?;
-    let same_gpu = cubins.iter().filter(|cubin| cubin.target.capability == target.capability);
-    same_gpu.max_by_key(|cubin| cubin.target.features == target.features)
+    let is_same_gpu = |cubin: &&Cubin| cubin.target.capability == target.capability;
+    let exact =
+        cubins.iter().rfind(|cubin| is_same_gpu(cubin) && cubin.target.features == target.features);
+    exact.or_else(|| cubins.iter().rfind(is_same_gpu))
 }

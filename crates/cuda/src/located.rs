@@ -9,7 +9,7 @@ use kernelsmith_model::{Blob, Location, SortedMap, impl_binary, sorted};
 use kernelsmith_nvidia::ptx;
 
 /// The PTX of a module, or of one of its shards.
-pub struct LocatedPtx {
+pub(crate) struct LocatedPtx {
     text: Blob,
     /// Where each kernel is in `text`, by its symbol.
     kernels: SortedMap<String, Range<usize>>,
@@ -21,16 +21,16 @@ impl_binary!(LocatedPtx { text, kernels, moves });
 
 impl LocatedPtx {
     /// `facts` were read from `text`, and give up their spans.
-    pub fn new(text: String, facts: &mut ptx::Module) -> Self {
+    pub(crate) fn new(text: String, facts: &mut ptx::Module) -> Self {
         Self { text: text.into(), kernels: std::mem::take(&mut facts.spans), moves: Vec::new() }
     }
 
-    pub fn has(&self, kernel: &str) -> bool {
+    pub(crate) fn has(&self, kernel: &str) -> bool {
         self.kernels.contains_key(kernel)
     }
 
     /// The text without the other kernels, which would take ptxas longer to parse than these to compile.
-    pub(crate) fn with_only(&self, is_kept: impl Fn(&str) -> bool) -> Vec<u8> {
+    pub(crate) fn with_only(&self, is_kept: &dyn Fn(&str) -> bool) -> Vec<u8> {
         let mut cuts = Vec::new();
         for (symbol, span) in &self.kernels {
             if !is_kept(symbol) {
@@ -55,15 +55,15 @@ impl LocatedPtx {
     }
 
     /// Moves a line that the text names to where it is now.
-    pub fn update(&self, location: &mut Location, workspace: &Workspace) {
+    pub(crate) fn update(&self, location: &mut Location, workspace: &Workspace) {
         for (then, now) in &self.moves {
-            MovedLines { then, now, workspace }.update([&mut *location]);
+            MovedLines { then, now, workspace }.update(location);
         }
     }
 }
 
 /// `ptx` with the path in each `.file` directive replaced. Quotes are rare, and quick to find.
-pub(crate) fn with_files(ptx: &str, replacement: impl Fn(&str) -> String) -> String {
+pub(crate) fn with_files(ptx: &str, replacement: &dyn Fn(&str) -> String) -> String {
     let mut result = String::with_capacity(ptx.len());
     let mut is_path = false;
     for piece in ptx.split_inclusive('"') {

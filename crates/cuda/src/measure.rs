@@ -20,7 +20,7 @@ pub(crate) struct Measured {
     /// The figures that some kernel lacks.
     pub unread: Vec<Unread>,
     /// What each function adds to its callers, by symbol. Empty unless the code is relocatable.
-    pub(crate) costs: Vec<(String, FunctionCost)>,
+    pub costs: Vec<(String, FunctionCost)>,
 }
 
 /// `cubin` and `ptxas_log` are what `ptxas -v` made of `ptx`.
@@ -35,23 +35,26 @@ pub(crate) fn measure(
     let log = PtxasLog::read(ptxas_log);
     let mut kernels = Vec::new();
     for compiled in &cubin.kernels {
-        let found = ptx.kernels.binary_search_by(|kernel| kernel.symbol.cmp(&compiled.symbol));
-        let not_in_ptx = |_| Malformed(format!("the cubin has `{}`, the PTX not", compiled.name));
-        let mut kernel = merged(&ptx.kernels[found.map_err(not_in_ptx)?], compiled, &log);
+        let Some(at) = index_of(&ptx.kernels, &compiled.symbol) else {
+            return Err(Malformed(format!("the cubin has `{}`, the PTX not", compiled.name)));
+        };
+        let mut kernel = merged(&ptx.kernels[at], compiled, &log);
         let paths = call_paths(&compiled.symbol, &ptx.callees);
         let properties = |function: &str| properties_of(&compiled.symbol, function, &cubin, &log);
-        add_spills(&mut kernel, &paths, |function| properties(function).spills);
+        add_spills(&mut kernel, &paths, &|function| properties(function).spills);
         if kernel.dynamic_stack != Some(DynamicStack::No) {
             // Where ptxas cannot size the stack, it leaves the callees' frames out of the total.
-            let frames = paths.worst_total(|function| properties(function).frame_bytes);
+            let frames = worst_total(&paths, &|function| properties(function).frame_bytes);
             kernel.stack_bytes = kernel.stack_bytes.max(frames);
         }
         kernels.push(kernel);
     }
     let figures = [Figure::SpillBytes, Figure::Registers, Figure::StackBytes, Figure::SharedBytes];
-    let unread = figures.into_iter().filter_map(|figure| unread(&kernels, figure)).collect();
-    for kernel in kernels.iter_mut().filter(|kernel| ptx.incomplete.contains(&kernel.symbol)) {
-        forget_what_callees_decide(kernel);
+    let unread = unread(&kernels, &figures);
+    for kernel in &mut kernels {
+        if ptx.incomplete.contains(&kernel.symbol) {
+            forget_what_callees_decide(kernel);
+        }
     }
     let mut costs = Vec::new();
     if cubin.is_relocatable {
@@ -74,14 +77,23 @@ pub(crate) fn after_linking(
     cubin: &Cubin,
     costs: &HashMap<&str, FunctionCost>,
 ) -> Measured {
-    let kernels: Vec<_> = kernels.iter().filter_map(|it| linked(it, cubin, costs)).collect();
-    let unread = unread(&kernels, Figure::SpillBytes).into_iter().collect();
-    Measured { kernels, unread, costs: Vec::new() }
+    let mut measured = Measured::default();
+    for unlinked in kernels {
+        if let Some(kernel) = linked(unlinked, cubin, costs) {
+            measured.kernels.push(kernel);
+        }
+    }
+    measured.unread = unread(&measured.kernels, &[Figure::SpillBytes]);
+    measured
+}
+
+/// Where `symbol` is among `kernels`, which are sorted by symbol.
+pub(crate) fn index_of(kernels: &[Kernel], symbol: &str) -> Option<usize> {
+    kernels.binary_search_by(|kernel| kernel.symbol.as_str().cmp(symbol)).ok()
 }
 
 fn linked(unlinked: &Kernel, cubin: &Cubin, costs: &HashMap<&str, FunctionCost>) -> Option<Kernel> {
-    let at = cubin.kernels.binary_search_by(|other| other.symbol.cmp(&unlinked.symbol)).ok()?;
-    let linked = &cubin.kernels[at];
+    let linked = &cubin.kernels[index_of(&cubin.kernels, &unlinked.symbol)?];
     let paths = call_paths(&unlinked.symbol, &cubin.callees);
     let calls_alloca = |function| costs.get(function).is_some_and(|cost| cost.calls_alloca);
     let dynamic_stack = match unlinked.dynamic_stack {
@@ -102,7 +114,7 @@ fn linked(unlinked: &Kernel, cubin: &Cubin, costs: &HashMap<&str, FunctionCost>)
     if !kernel.may_use_local_memory() {
         kernel.loop_accesses.get_or_insert(0);
     }
-    add_spills(&mut kernel, &paths, |function| {
+    add_spills(&mut kernel, &paths, &|function| {
         costs.get(function).map_or(Some(Spills::default()), |cost| cost.spills)
     });
     Some(kernel)
@@ -112,7 +124,15 @@ fn call_paths<'a>(
     kernel: &'a str,
     callees: &'a SortedMap<String, Vec<String>>,
 ) -> CallPaths<&'a str> {
-    CallPaths::from(kernel, |caller| callees.get(caller).into_iter().flatten().map(String::as_str))
+    CallPaths::from(kernel, |caller| {
+        let callees = callees.get(caller).map(Vec::as_slice).unwrap_or_default();
+        callees.iter().map(String::as_str)
+    })
+}
+
+/// The largest sum of `cost` along a chain of calls. It takes `dyn`, to be compiled once.
+fn worst_total(paths: &CallPaths<&str>, cost: &dyn Fn(&str) -> Option<u32>) -> Option<u32> {
+    paths.worst_total(cost)
 }
 
 /// With `-rdc=true`, kernels call a clone such as `callee$1`.
@@ -152,10 +172,13 @@ fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
         ..source.clone()
     };
     // The names stay. Offsets can differ from the PTX's, if an alignment exceeds that of the block.
-    let laid_out = compiled.parameters.iter().flatten();
-    for (parameter, laid_out) in kernel.parameters.iter_mut().flatten().zip(laid_out) {
-        parameter.offset = laid_out.offset;
-        parameter.size = laid_out.size;
+    if let Some(parameters) = &mut kernel.parameters
+        && let Some(laid_out) = &compiled.parameters
+    {
+        for index in 0..parameters.len().min(laid_out.len()) {
+            parameters[index].offset = laid_out[index].offset;
+            parameters[index].size = laid_out[index].size;
+        }
     }
     kernel
 }
@@ -165,13 +188,20 @@ fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
 fn add_spills(
     kernel: &mut Kernel,
     paths: &CallPaths<&str>,
-    spills_of: impl Fn(&str) -> Option<Spills>,
+    spills_of: &dyn Fn(&str) -> Option<Spills>,
 ) {
-    let Some(worst) = paths.worst(|function| Some(spills_of(function)?.stores)) else { return };
-    let spilling = worst[1..].iter().filter(|(_, stores)| *stores > 0);
-    kernel.spilling_callees = spilling.map(|(callee, _)| demangle(original(callee))).collect();
-    kernel.spill_bytes = Some(worst.iter().map(|(_, stores)| *stores).fold(0, u32::saturating_add));
-    kernel.spill_load_bytes = paths.worst_total(|function| Some(spills_of(function)?.loads));
+    let stores_of: &dyn Fn(&str) -> Option<u32> = &|function| Some(spills_of(function)?.stores);
+    let Some(worst) = paths.worst(stores_of) else { return };
+    let (_, mut total) = worst[0];
+    kernel.spilling_callees.clear();
+    for &(callee, stores) in &worst[1..] {
+        total = total.saturating_add(stores);
+        if stores > 0 {
+            kernel.spilling_callees.push(demangle(original(callee)));
+        }
+    }
+    kernel.spill_bytes = Some(total);
+    kernel.spill_load_bytes = worst_total(paths, &|function| Some(spills_of(function)?.loads));
 }
 
 /// The properties of the copy of `function` that `kernel` runs.
@@ -187,15 +217,25 @@ fn properties_of(kernel: &str, function: &str, cubin: &Cubin, log: &PtxasLog) ->
     }
 }
 
-fn unread(kernels: &[Kernel], figure: Figure) -> Option<Unread> {
-    let mut lacking = kernels.iter().filter(|kernel| kernel.figure(figure).is_none());
-    let first = &lacking.next()?.name;
-    let others = match lacking.count() {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    let reason = format!("the output of `ptxas -v` does not give {figure} for `{first}`{others}");
-    Some(Unread::new(figure, reason))
+/// Those of `figures` that some kernel lacks.
+fn unread(kernels: &[Kernel], figures: &[Figure]) -> Vec<Unread> {
+    let mut unread = Vec::new();
+    for &figure in figures {
+        let mut lacking = Vec::new();
+        for kernel in kernels {
+            if kernel.figure(figure).is_none() {
+                lacking.push(kernel.name.as_str());
+            }
+        }
+        let names = match lacking[..] {
+            [] => continue,
+            [only] => format!("`{only}`"),
+            [first, ..] => format!("`{first}` and {} more", lacking.len() - 1),
+        };
+        let reason = format!("the output of `ptxas -v` does not give {figure} for {names}");
+        unread.push(Unread::new(figure, reason));
+    }
+    unread
 }
 
 #[cfg(test)]

@@ -13,8 +13,11 @@ const BANNER: &[&str] = &[
 ];
 
 pub(crate) fn warnings(output: &str) -> Vec<CompilerWarning> {
-    let lines = output.split_inclusive('\n');
-    messages::warnings(
-        &lines.filter(|line| !BANNER.iter().any(|it| line.starts_with(it))).collect::<String>(),
-    )
+    let mut without_banner = String::new();
+    for line in output.split_inclusive('\n') {
+        if !BANNER.iter().any(|&start| line.starts_with(start)) {
+            without_banner.push_str(line);
+        }
+    }
+    messages::warnings(&without_banner)
 }

@@ -12,16 +12,16 @@ use crate::dry_run::DryRun;
 use crate::toolkit::Toolkit;
 use crate::user_flags::{self, UserFlags};
 
-pub struct Nvcc<'a> {
+pub(crate) struct Nvcc<'a> {
     pub toolkit: &'a Toolkit,
     pub unit: &'a Unit,
     /// The machine-code form of the target: `sm_90`.
     pub architecture: CudaTarget,
     pub flags: UserFlags,
     /// The user asked for line or debug information, so the shipped binary keeps it.
-    pub(crate) keeps_lines: bool,
+    pub keeps_lines: bool,
     /// The user asked for debug information, for the device or for the host.
-    pub(crate) is_debug: bool,
+    pub is_debug: bool,
     /// The include folders and defines, and last the file to compile.
     source_arguments: Vec<String>,
     /// With the architecture and the user's flags, which all steps share.
@@ -32,13 +32,13 @@ pub struct Nvcc<'a> {
 
 /// The settings' part of a step's cache key. The input file and the tools are keyed separately.
 #[derive(Hash)]
-pub struct FlagsKey<'a> {
+pub(crate) struct FlagsKey<'a> {
     architecture: CudaTarget,
     flags: &'a [String],
 }
 
 impl<'a> Nvcc<'a> {
-    pub fn new(
+    pub(crate) fn new(
         toolkit: &'a Toolkit,
         unit: &'a Unit,
         architecture: CudaTarget,
@@ -46,8 +46,10 @@ impl<'a> Nvcc<'a> {
     ) -> Result<Self> {
         let workspace = &context.workspace;
         let source = workspace.argument(&unit.source);
-        for path in [&source, &workspace.out_dir].into_iter().chain(&unit.options.include) {
-            check_path(path)?;
+        check_path(&source)?;
+        check_path(&workspace.out_dir)?;
+        for folder in &unit.options.include {
+            check_path(folder)?;
         }
         let flags = UserFlags::of_unit(unit, context);
         flags.check()?;
@@ -72,7 +74,7 @@ impl<'a> Nvcc<'a> {
     }
 
     /// nvcc in `phase`, for a file that an earlier step made.
-    pub fn phase(&self, phase: &str) -> Command {
+    pub(crate) fn phase(&self, phase: &str) -> Command {
         self.base.clone().arg(phase).repeat_as(&self.plain)
     }
 
@@ -121,7 +123,7 @@ impl<'a> Nvcc<'a> {
 
     /// Without `-frandom-seed`, those symbols may also hold the compiler's process id. nvcc silently
     /// ignores a seed of more than 32 bits.
-    pub fn seed(&self) -> Option<String> {
+    pub(crate) fn seed(&self) -> Option<String> {
         let seed = Digest::of_bytes(self.identity().as_bytes());
         self.toolkit.has_seed.then(|| format!("-frandom-seed=0x{seed:.7}"))
     }
@@ -136,7 +138,7 @@ impl<'a> Nvcc<'a> {
     }
 
     /// The names under which the tools see the folders of headers. A debugger needs the real ones.
-    pub fn aliases(&self, workspace: &Workspace) -> Aliases {
+    pub(crate) fn aliases(&self, workspace: &Workspace) -> Aliases {
         if self.is_debug {
             return Aliases::default();
         }
@@ -153,7 +155,7 @@ impl<'a> Nvcc<'a> {
         self.unit.options.has_bindings() && self.unit.kind == Kind::Embedded
     }
 
-    pub fn key(&self) -> FlagsKey<'_> {
+    pub(crate) fn key(&self) -> FlagsKey<'_> {
         FlagsKey { architecture: self.architecture, flags: &self.flags.own }
     }
 }
@@ -188,6 +190,8 @@ fn source_arguments(unit: &Unit, source: &Path, workspace: &Workspace) -> Result
         arguments.push(with_path("--pre-include=", source));
         main_file = instances;
     }
-    arguments.extend(["-x", "cu", &main_file.to_string_lossy()].map(str::to_owned));
+    arguments.push("-x".to_owned());
+    arguments.push("cu".to_owned());
+    arguments.push(main_file.to_string_lossy().into_owned());
     Ok(arguments)
 }

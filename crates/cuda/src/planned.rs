@@ -6,7 +6,7 @@ use kernelsmith_backend::c::flags;
 
 /// What a command does in a compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
+pub(crate) enum Tool {
     /// The host compiler, with `-E`.
     Preprocessor,
     /// `cudafe++`, which takes the device code out of a source.
@@ -24,7 +24,7 @@ pub enum Tool {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct PlannedCommand {
+pub(crate) struct PlannedCommand {
     pub tool: Tool,
     /// A name or a path, as nvcc spells it for the system's shell.
     pub program: String,
@@ -52,11 +52,11 @@ impl PlannedCommand {
     }
 
     /// The value of the first `option`.
-    pub fn value(&self, option: &str) -> Option<&str> {
+    pub(crate) fn value(&self, option: &str) -> Option<&str> {
         flags::values(&self.arguments, &[option]).first().copied()
     }
 
-    pub fn file(&self, option: &str) -> Option<PathBuf> {
+    pub(crate) fn file(&self, option: &str) -> Option<PathBuf> {
         self.value(option).map(PathBuf::from)
     }
 
@@ -83,12 +83,12 @@ impl PlannedCommand {
         self.arguments.insert(0, flag.to_owned());
     }
 
-    pub fn names(&self, file: &Path) -> bool {
+    pub(crate) fn names(&self, file: &Path) -> bool {
         self.arguments.iter().any(|word| Path::new(word) == file)
     }
 
     /// The file that the command writes: after `>` or `-o`, or in MSVC's `-Fi`.
-    pub fn product(&self) -> Option<PathBuf> {
+    pub(crate) fn product(&self) -> Option<PathBuf> {
         if let Some(file) = &self.stdout {
             return Some(file.into());
         }

@@ -117,9 +117,13 @@ fn resolve(include: &Include, search_path: &SearchPath, root: &Path) -> Vec<Path
     let mut folders = Vec::new();
     if let Some(beside) = include.beside.as_deref().and_then(|file| Path::new(file).parent()) {
         folders.push(beside);
-        folders.extend(search_path.quoted.iter().map(PathBuf::as_path));
+        for folder in &search_path.quoted {
+            folders.push(folder);
+        }
     }
-    folders.extend(search_path.angled.iter().map(PathBuf::as_path));
+    for folder in &search_path.angled {
+        folders.push(folder);
+    }
 
     let mut found = Vec::new();
     for folder in folders {

@@ -17,14 +17,24 @@ pub struct PtxasLog<'a> {
 
 /// A function's own share of memory, from the line after `Function properties for …`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Properties {
-    pub(crate) frame_bytes: Option<u32>,
+pub(crate) struct Properties {
+    pub frame_bytes: Option<u32>,
     pub spills: Option<Spills>,
+}
+
+impl Properties {
+    fn read(line: &str) -> Self {
+        let spills = match (figure(line, "bytes spill stores"), figure(line, "bytes spill loads")) {
+            (Some(stores), Some(loads)) => Some(Spills { stores, loads }),
+            _ => None,
+        };
+        Self { frame_bytes: figure(line, "bytes stack frame"), spills }
+    }
 }
 
 /// A kernel's `Used …` line. ptxas leaves out a size that is zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Usage {
+pub(crate) struct Usage {
     pub registers: Option<u32>,
     pub shared_bytes: Option<u32>,
     pub stack_bytes: Option<u32>,
@@ -34,18 +44,13 @@ impl<'a> PtxasLog<'a> {
     pub fn read(text: &'a str) -> Self {
         let mut log = Self::default();
         let mut kernel = "";
-        let mut lines = text.lines().peekable();
+        let mut lines = text.lines();
         while let Some(line) = lines.next() {
             let Some((_, message)) = line.split_once(": ") else { continue };
             if let Some(quoted) = message.strip_prefix("Compiling entry function '") {
                 kernel = quoted.split('\'').next().unwrap_or_default();
             } else if let Some(function) = message.strip_prefix("Function properties for ") {
-                let spills = lines.peek().and_then(|figures| {
-                    let stores = figure(figures, "bytes spill stores")?;
-                    Some(Spills { stores, loads: figure(figures, "bytes spill loads")? })
-                });
-                let frame_bytes = lines.peek().and_then(|line| figure(line, "bytes stack frame"));
-                let properties = Properties { frame_bytes, spills };
+                let properties = Properties::read(lines.clone().next().unwrap_or_default());
                 log.first.entry(function.trim()).or_insert(properties);
                 log.under.insert((kernel, function.trim()), properties);
             } else if let Some(figures) = message.strip_prefix("Used ") {
@@ -60,7 +65,7 @@ impl<'a> PtxasLog<'a> {
     }
 
     /// The properties of a function that is compiled once.
-    pub fn properties(&self, function: &str) -> Properties {
+    pub(crate) fn properties(&self, function: &str) -> Properties {
         self.first.get(function).copied().unwrap_or_default()
     }
 
@@ -69,14 +74,21 @@ impl<'a> PtxasLog<'a> {
         self.under.get(&(kernel, function)).copied()
     }
 
-    pub fn usage(&self, kernel: &str) -> Usage {
+    pub(crate) fn usage(&self, kernel: &str) -> Usage {
         self.usage.get(kernel).copied().unwrap_or_default()
     }
 }
 
 /// The number before `unit`, in a list such as `8 bytes stack frame, 4 bytes spill stores`.
 fn figure(list: &str, unit: &str) -> Option<u32> {
-    list.split(',').find_map(|item| item.trim().strip_suffix(unit)?.trim().parse().ok())
+    for item in list.split(',') {
+        if let Some(number) = item.trim().strip_suffix(unit)
+            && let Ok(number) = number.trim().parse()
+        {
+            return Some(number);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

@@ -3,19 +3,20 @@
 //! nvdisasm takes most of a second to start, and far longer for a large module. So by default it
 //! sees only the kernels whose PTX and spills leave it open whether a loop uses local memory.
 
+use std::mem;
 use std::path::Path;
 
 use kernelsmith_exec::{Aliases, Command, Worker};
 use kernelsmith_model::{
-    CudaTarget, Digest, ErrorCode, Figure, Kernel, LocalMemory, LoopAccess, Result, Scrutiny,
-    SortedMap, SortedSet, SpillDetail, Unread, text,
+    CudaTarget, Digest, ErrorCode, Figure, Kernel, LocalMemory, Location, LoopAccess, Result,
+    Scrutiny, SortedMap, SortedSet, SpillDetail, Unread, text,
 };
 use kernelsmith_nvidia::cubin::{self, CodeSection};
 use kernelsmith_nvidia::ptx;
 use kernelsmith_nvidia::sass::{self, SpillSites, Spills};
 
 use crate::located::{LocatedPtx, with_files};
-use crate::measure::Measured;
+use crate::measure::{self, Measured};
 use crate::nvcc::{FlagsKey, Nvcc};
 use crate::ptxas;
 
@@ -26,7 +27,7 @@ const ABSENT: &str = "the toolkit has no nvdisasm; install it, with `conda insta
 #[derive(Clone, Copy)]
 pub(crate) struct MachineCode<'a> {
     pub nvcc: &'a Nvcc<'a>,
-    pub(crate) facts: &'a ptx::Module,
+    pub facts: &'a ptx::Module,
     pub cubin: &'a [u8],
     /// Empty if the cubin has lines of its own, or there are none to be had.
     pub located: &'a [LocatedPtx],
@@ -36,6 +37,21 @@ pub(crate) struct MachineCode<'a> {
 type Sections<'a> = SortedMap<&'a str, CodeSection<'a>>;
 /// By a kernel's symbol.
 type Findings<T> = SortedMap<String, T>;
+
+/// The code of some kernels.
+#[derive(Hash)]
+struct CodeKey<'a> {
+    architecture: CudaTarget,
+    sections: Vec<SectionKey<'a>>,
+    spill_bytes: Vec<Option<u32>>,
+}
+
+#[derive(Hash)]
+struct SectionKey<'a> {
+    symbol: &'a str,
+    bytes: Digest,
+    listed_spills: &'a SortedSet<u32>,
+}
 
 /// For what is read from the cubin that ships.
 #[derive(Hash)]
@@ -67,7 +83,7 @@ impl MachineCode<'_> {
         let mut undecided = Vec::new();
         for kernel in kernels {
             let has_frame = kernel.may_use_local_memory();
-            let may_spill = has_frame && kernel.spill_bytes != Some(0);
+            let may_spill = has_frame && may_spill(kernel);
             let may_loop = has_frame && self.facts.looping.contains(&kernel.symbol);
             if !may_spill && !may_loop {
                 kernel.loop_accesses = Some(0);
@@ -85,15 +101,18 @@ impl MachineCode<'_> {
             return Ok(());
         };
 
-        let asked: Vec<&Kernel> = undecided.iter().map(|kernel| &**kernel).collect();
+        let mut asked: Vec<&Kernel> = Vec::new();
+        for kernel in &undecided {
+            asked.push(kernel);
+        }
         let found = self.loop_accesses(nvdisasm, &asked);
         let mut found = or_unread(found, Figure::LoopAccesses, undecided.len(), unread)?;
         for kernel in undecided {
             // A callee in another file may add to what this file shows.
-            if let Some(sites) = found.remove(&kernel.symbol)
+            if let Some(sites) = found.get_mut(&kernel.symbol)
                 && (self.has_all_callees(kernel) || !sites.is_empty())
             {
-                kernel.set_loop_sites(sites);
+                kernel.set_loop_sites(mem::take(sites));
             }
         }
         Ok(())
@@ -111,7 +130,7 @@ impl MachineCode<'_> {
         let mut found = or_unread(found, Figure::Instructions, kernels.len(), unread)?;
         for kernel in kernels {
             if self.has_all_callees(kernel) {
-                kernel.opcodes = found.remove(&kernel.symbol);
+                kernel.opcodes = found.get_mut(&kernel.symbol).map(mem::take);
             }
         }
         Ok(())
@@ -129,10 +148,17 @@ impl MachineCode<'_> {
         self.worker.steps().run(Digest::of_bytes(self.cubin), || {
             let listing = self.disassemble(nvdisasm, self.cubin, None)?;
             let program = sass::read(&listing, &Spills::new(), &|_| true);
-            Ok(for_each(kernels, |symbol| program.opcodes(symbol)))
+            let mut found = Vec::new();
+            for Kernel { symbol, .. } in kernels {
+                if let Some(opcodes) = program.opcodes(symbol) {
+                    found.push((symbol.clone(), opcodes));
+                }
+            }
+            Ok(Findings::from_iter(found))
         })
     }
 
+    /// Here and below, `kernels` are sorted by symbol.
     fn loop_accesses(
         self,
         nvdisasm: &Path,
@@ -146,25 +172,27 @@ impl MachineCode<'_> {
         // Lines cost a run of ptxas, and the frame of a kernel that spills seldom holds anything else.
         let mut found = Findings::new();
         if !wants_all_lines {
-            let mut spilling = kernels.to_vec();
-            spilling.retain(|kernel| kernel.spill_bytes != Some(0));
-            found = self.as_shipped(nvdisasm, &spilling, &shipped)?;
+            found = self.as_shipped(nvdisasm, &select(kernels, &may_spill), &shipped)?;
         }
         let is_spill = |site: &LoopAccess| site.holds == LocalMemory::Spill;
-        let mut needing_lines = kernels.to_vec();
-        needing_lines.retain(|Kernel { symbol, .. }| {
+        let mut needing_lines = select(kernels, &|Kernel { symbol, .. }| {
             let only_spills = found.get(symbol).is_some_and(|sites| sites.iter().all(is_spill));
             wants_all_lines || (stack && self.facts.looping.contains(symbol) && !only_spills)
         });
+        let mut with_lines = Vec::new();
         for ptx in self.located {
-            let own: Vec<_> = needing_lines.extract_if(.., |it| ptx.has(&it.symbol)).collect();
-            if !own.is_empty() {
-                found.extend(self.with_lines(nvdisasm, ptx, &own, &shipped)?);
+            let own = select(&needing_lines, &|kernel| ptx.has(&kernel.symbol));
+            if own.is_empty() {
+                continue;
+            }
+            needing_lines = select(&needing_lines, &|kernel| find(&own, &kernel.symbol).is_none());
+            for finding in self.with_lines(nvdisasm, ptx, &own, &shipped)? {
+                with_lines.push(finding);
             }
         }
+        found.extend(with_lines);
 
-        let mut rest = kernels.to_vec();
-        rest.retain(|kernel| !found.contains_key(&kernel.symbol));
+        let rest = select(kernels, &|kernel| !found.contains_key(&kernel.symbol));
         found.extend(self.as_shipped(nvdisasm, &rest, &shipped)?);
         Ok(found)
     }
@@ -197,11 +225,11 @@ impl MachineCode<'_> {
     ) -> Result<Findings<Vec<LoopAccess>>> {
         let Self { nvcc, worker, .. } = self;
         let workspace = &worker.context().workspace;
-        let text = ptx.with_only(|symbol| kernels.iter().any(|kernel| kernel.symbol == symbol));
+        let text = ptx.with_only(&|symbol| find(kernels, symbol).is_some());
         // With the same names for its files on every machine, the run of ptxas serves them all.
         let mut aliases = nvcc.aliases(workspace);
         aliases.add("crate", &workspace.root);
-        let text = with_files(&text::lossy(text), |file| aliases.hide(file));
+        let text = with_files(&text::lossy(text), &|file| aliases.hide(file));
         let key = LocatedKey {
             code: self.digest(shipped, kernels),
             ptx_with_lines: Digest::of_bytes(text.as_bytes()),
@@ -219,7 +247,7 @@ impl MachineCode<'_> {
             }
             self.analyse(nvdisasm, &cubin, kernels, &aliases)
         })?;
-        for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
+        for location in locations_mut(&mut found) {
             location.file = workspace.tidy(aliases.reveal(&location.file));
             ptx.update(location, workspace);
         }
@@ -234,30 +262,23 @@ impl MachineCode<'_> {
         aliases: &Aliases,
     ) -> Result<Findings<Vec<LoopAccess>>> {
         let sections = cubin::code_sections(cubin).map_err(|why| self.worker.bad_output(why))?;
-        let needed: Vec<_> = self.needed(&sections, kernels).collect();
-        let indices = needed.iter().map(|(_, section)| section.index.to_string());
-        let listing =
-            self.disassemble(nvdisasm, cubin, Some(indices.collect::<Vec<_>>().join(",")))?;
+        let needed = self.needed(&sections, kernels);
+        let mut indices = Vec::new();
+        for (_, section) in &needed {
+            indices.push(section.index.to_string());
+        }
+        let listing = self.disassemble(nvdisasm, cubin, Some(indices.join(",")))?;
 
-        let are_listed = needed.iter().any(|(_, section)| !section.spills.is_empty());
-        let may_spill = |kernel: &&Kernel| kernel.spill_bytes != Some(0);
-        let mut spills = Spills::new();
-        for (symbol, section) in needed {
-            // A function that is no kernel may be called by any of them.
-            let is_suspect = match kernels.iter().find(|kernel| kernel.symbol == symbol) {
-                Some(kernel) => may_spill(kernel),
-                None => kernels.iter().any(may_spill),
-            };
-            if is_suspect && are_listed {
-                spills.insert(symbol.to_owned(), SpillSites::Listed(section.spills.clone()));
-            } else if is_suspect {
-                spills.insert(symbol.to_owned(), SpillSites::Unlisted);
+        let is_toolkit = |file: &str| self.nvcc.toolkit.installation.owns(&aliases.reveal(file));
+        let program = sass::read(&listing, &spill_sites(&needed, kernels), &is_toolkit);
+        let mut found = Vec::new();
+        for Kernel { symbol, .. } in kernels {
+            if let Some(sites) = program.loop_accesses(symbol) {
+                found.push((symbol.clone(), sites));
             }
         }
-        let is_toolkit = |file: &str| self.nvcc.toolkit.installation.owns(&aliases.reveal(file));
-        let program = sass::read(&listing, &spills, &is_toolkit);
-        let mut found = for_each(kernels.iter().copied(), |symbol| program.loop_accesses(symbol));
-        for location in found.values_mut().flatten().filter_map(|site| site.location.as_mut()) {
+        let mut found = Findings::from_iter(found);
+        for location in locations_mut(&mut found) {
             location.file = self.worker.context().workspace.tidy(&location.file);
         }
         Ok(found)
@@ -268,32 +289,29 @@ impl MachineCode<'_> {
         self,
         sections: &'s Sections<'s>,
         kernels: &[&Kernel],
-    ) -> impl Iterator<Item = (&'s str, &'s CodeSection<'s>)> {
-        let mut others: SortedSet<_> = self.facts.kernels.iter().map(|it| &*it.symbol).collect();
-        others.retain(|other| kernels.iter().all(|kernel| kernel.symbol != *other));
-        sections
-            .iter()
-            .map(|(symbol, it)| (*symbol, it))
-            .filter(move |(symbol, _)| !others.contains(symbol))
+    ) -> Vec<(&'s str, &'s CodeSection<'s>)> {
+        let mut needed = Vec::new();
+        for (&symbol, section) in sections {
+            let is_kernel = measure::index_of(&self.facts.kernels, symbol).is_some();
+            if !is_kernel || find(kernels, symbol).is_some() {
+                needed.push((symbol, section));
+            }
+        }
+        needed
     }
 
     /// Covers the code of `kernels`, so that an edit to another kernel disassembles nothing.
     fn digest(self, sections: &Sections<'_>, kernels: &[&Kernel]) -> Digest {
-        #[derive(Hash)]
-        struct CodeKey<'a, SpillList> {
-            architecture: CudaTarget,
-            /// The symbol, the bytes and the listed spills of each.
-            sections: Vec<(&'a str, Digest, SpillList)>,
-            spill_bytes: Vec<Option<u32>>,
+        let architecture = self.nvcc.architecture;
+        let mut key = CodeKey { architecture, sections: Vec::new(), spill_bytes: Vec::new() };
+        for &(symbol, section) in &self.needed(sections, kernels) {
+            let bytes = Digest::of_bytes(section.bytes);
+            key.sections.push(SectionKey { symbol, bytes, listed_spills: &section.spills });
         }
-        let needed = self.needed(sections, kernels);
-        Digest::of(&CodeKey {
-            architecture: self.nvcc.architecture,
-            sections: needed
-                .map(|(name, it)| (name, Digest::of_bytes(it.bytes), &it.spills))
-                .collect(),
-            spill_bytes: kernels.iter().map(|kernel| kernel.spill_bytes).collect(),
-        })
+        for kernel in kernels {
+            key.spill_bytes.push(kernel.spill_bytes);
+        }
+        Digest::of(&key)
     }
 
     fn disassemble(
@@ -316,11 +334,55 @@ fn without_nvdisasm(figure: Figure) -> Unread {
     Unread { lacks_tool: true, ..Unread::new(figure, ABSENT) }
 }
 
-fn for_each<'k, T>(
-    kernels: impl IntoIterator<Item = &'k Kernel>,
-    find: impl Fn(&str) -> Option<T>,
-) -> Findings<T> {
-    kernels.into_iter().filter_map(|it| Some((it.symbol.clone(), find(&it.symbol)?))).collect()
+fn may_spill(kernel: &Kernel) -> bool {
+    kernel.spill_bytes != Some(0)
+}
+
+fn select<'k>(kernels: &[&'k Kernel], is_wanted: &dyn Fn(&Kernel) -> bool) -> Vec<&'k Kernel> {
+    let mut selected = Vec::new();
+    for &kernel in kernels {
+        if is_wanted(kernel) {
+            selected.push(kernel);
+        }
+    }
+    selected
+}
+
+/// `kernels` are sorted by symbol.
+fn find<'k>(kernels: &[&'k Kernel], symbol: &str) -> Option<&'k Kernel> {
+    let index = kernels.binary_search_by(|kernel| kernel.symbol.as_str().cmp(symbol)).ok()?;
+    Some(kernels[index])
+}
+
+/// Where each of the `sections` that may spill for one of `kernels` does so.
+fn spill_sites(sections: &[(&str, &CodeSection<'_>)], kernels: &[&Kernel]) -> Spills {
+    let are_listed = sections.iter().any(|(_, section)| !section.spills.is_empty());
+    let any_may_spill = kernels.iter().any(|kernel| may_spill(kernel));
+    let mut spills = Spills::new();
+    for &(symbol, section) in sections {
+        // A function that is no kernel may be called by any of them.
+        if find(kernels, symbol).map_or(any_may_spill, may_spill) {
+            let sites = if are_listed {
+                SpillSites::Listed(section.spills.clone())
+            } else {
+                SpillSites::Unlisted
+            };
+            spills.insert(symbol.to_owned(), sites);
+        }
+    }
+    spills
+}
+
+fn locations_mut(found: &mut Findings<Vec<LoopAccess>>) -> Vec<&mut Location> {
+    let mut locations = Vec::new();
+    for sites in found.values_mut() {
+        for site in sites {
+            if let Some(location) = &mut site.location {
+                locations.push(location);
+            }
+        }
+    }
+    locations
 }
 
 /// The cubin is sound whatever nvdisasm makes of it, so its failure only leaves `figure` unread.

@@ -1,11 +1,13 @@
 //! Which architectures to build for.
 
-use kernelsmith_backend::{Job, Probe};
+use kernelsmith_backend::Probe;
 use kernelsmith_config::plan::Unit;
 use kernelsmith_config::targets::words;
 use kernelsmith_config::{Origin, TargetChoice, TargetList, Written};
 use kernelsmith_context::Env;
-use kernelsmith_model::{CudaFeatures, CudaTarget, Error, ErrorCode, Result, Target, sorted};
+use kernelsmith_model::{
+    CudaFeatures, CudaTarget, Error, ErrorCode, Result, SortedSet, Target, sorted,
+};
 
 use crate::toolkit::Toolkit;
 use crate::{gpus, variables};
@@ -19,25 +21,52 @@ pub(crate) fn cuda_target(target: &Target) -> Option<CudaTarget> {
     }
 }
 
-pub(crate) fn of_job(job: &Job<'_>) -> Vec<CudaTarget> {
-    job.targets.iter().filter_map(cuda_target).collect()
+pub(crate) fn cuda_targets(targets: &[Target]) -> Vec<CudaTarget> {
+    let mut of_cuda = Vec::new();
+    for target in targets {
+        if let Target::Cuda(target) = target {
+            of_cuda.push(*target);
+        }
+    }
+    of_cuda
+}
+
+/// The machine-code forms of `targets`.
+pub(crate) fn architectures(targets: &[CudaTarget]) -> SortedSet<CudaTarget> {
+    let mut architectures = SortedSet::new();
+    for target in targets {
+        architectures.insert(target.machine_code());
+    }
+    architectures
 }
 
 /// The targets whose PTX is embedded: the `compute_` targets that the user listed, or else the
 /// newest target. One without a suffix is preferred, as later GPUs cannot run `sm_90a` PTX.
 pub(crate) fn shipped_ptx(unit: &Unit, targets: &[CudaTarget]) -> Vec<CudaTarget> {
-    let listed: Vec<_> = targets.iter().copied().filter(|target| target.ptx_only).collect();
-    if !listed.is_empty() || unit.options.ptx == Some(false) {
-        return listed;
+    let rank = |target: CudaTarget| (target.features == CudaFeatures::Portable, target.capability);
+    let mut listed = Vec::new();
+    let mut best = None;
+    for &target in targets {
+        if target.ptx_only {
+            listed.push(target);
+        }
+        if best.is_none_or(|best| rank(target) >= rank(best)) {
+            best = Some(target);
+        }
     }
-    let rank =
-        |target: &&CudaTarget| (target.features == CudaFeatures::Portable, target.capability);
-    Vec::from_iter(targets.iter().max_by_key(rank).map(|best| best.ptx()))
+    match best {
+        Some(best) if listed.is_empty() && unit.options.ptx != Some(false) => vec![best.ptx()],
+        _ => listed,
+    }
 }
 
-/// nvcc's flag for one target's machine code or PTX.
-pub(crate) fn gencode(target: CudaTarget) -> String {
-    format!("-gencode=arch={},code={target}", target.ptx())
+/// nvcc's flags for the machine code or PTX of each target.
+pub(crate) fn gencode(targets: &[CudaTarget]) -> Vec<String> {
+    let mut flags = Vec::new();
+    for target in targets {
+        flags.push(format!("-gencode=arch={},code={target}", target.ptx()));
+    }
+    flags
 }
 
 /// The targets, oldest first.
@@ -47,9 +76,7 @@ pub(crate) fn choose(
     probe: &Probe<'_>,
 ) -> Result<Vec<CudaTarget>> {
     let mut targets = match wanted {
-        Some(list) => {
-            Error::gather(list.0.iter().map(|choice| resolve(toolkit, choice, probe)))?.concat()
-        }
+        Some(list) => resolve_all(toolkit, list, probe)?,
         None => default_targets(toolkit, probe)?,
     };
     sorted::sort(&mut targets);
@@ -71,6 +98,19 @@ fn refuse_conflicts(targets: &[CudaTarget]) -> Result<()> {
     Error::all(errors)
 }
 
+fn resolve_all(toolkit: &Toolkit, list: &TargetList, probe: &Probe<'_>) -> Result<Vec<CudaTarget>> {
+    let mut targets = Vec::new();
+    let mut errors = Vec::new();
+    for choice in &list.0 {
+        match resolve(toolkit, choice, probe) {
+            Ok(mut resolved) => targets.append(&mut resolved),
+            Err(error) => errors.push(error),
+        }
+    }
+    Error::all(errors)?;
+    Ok(targets)
+}
+
 fn resolve(
     toolkit: &Toolkit,
     choice: &Written<TargetChoice>,
@@ -79,11 +119,10 @@ fn resolve(
     match &choice.value {
         TargetChoice::Exactly(Target::Cuda(target)) if knows(toolkit, *target) => Ok(vec![*target]),
         TargetChoice::Exactly(target) => {
-            let known: Vec<_> = toolkit
-                .capabilities
-                .iter()
-                .map(|&number| CudaTarget::sm(number).to_string())
-                .collect();
+            let mut known = Vec::new();
+            for &capability in &toolkit.capabilities {
+                known.push(CudaTarget::sm(capability).to_string());
+            }
             let title = format!("nvcc {} does not know `{target}`", toolkit.installation.version);
             let help = format!(
                 "it knows {}; `a` takes sm_90 and nvcc 12.0, and `f` sm_100 and 12.9",
@@ -91,13 +130,14 @@ fn resolve(
             );
             Err(choice.origin.error(ErrorCode::BadTarget, title).help(help))
         }
-        TargetChoice::Native => match native(toolkit, probe) {
-            none if none.is_empty() => Err(choice
-                .origin
-                .error(ErrorCode::NoTargets, "`native` finds no NVIDIA GPU to build for")
-                .help(HOW_TO_CHOOSE)),
-            found => Ok(found),
-        },
+        TargetChoice::Native => {
+            let found = native(toolkit, probe);
+            if found.is_empty() {
+                let title = "`native` finds no NVIDIA GPU to build for";
+                return Err(choice.origin.error(ErrorCode::NoTargets, title).help(HOW_TO_CHOOSE));
+            }
+            Ok(found)
+        }
     }
 }
 
@@ -158,14 +198,18 @@ pub(crate) fn from_variables(known: &[u32], env: &Env) -> Result<Option<TargetLi
         names.push(list);
         Origin::Variable(variables::COMPUTE_CAP)
     } else if let Some(list) = cmake_list {
-        names.extend(words(&list).flat_map(|word| from_cmake(known, word)));
+        for word in words(&list) {
+            names.append(&mut from_cmake(known, word));
+        }
         Origin::Variable(variables::CUDAARCHS)
     } else {
         return Ok(None);
     };
-    let names: Vec<_> =
-        names.into_iter().map(|value| Written { value, origin: origin.clone() }).collect();
-    TargetList::parse(&names, &origin).map(Some)
+    let mut written = Vec::new();
+    for value in names {
+        written.push(Written { value, origin: origin.clone() });
+    }
+    TargetList::parse(&written, &origin).map(Some)
 }
 
 /// In CMake, an architecture with no suffix is both machine code and PTX.

@@ -22,9 +22,9 @@ pub(crate) struct ToolRun<'a> {
     pub inputs: Vec<PathBuf>,
     pub outputs: Vec<PathBuf>,
     /// The outputs name the working directory even without debug information.
-    pub(crate) records_folder: bool,
+    pub records_folder: bool,
     pub tuning: Tuning,
-    pub(crate) abridgement: Option<Abridgement<'a>>,
+    pub abridgement: Option<Abridgement<'a>>,
 }
 
 /// The program of a [`ToolRun`]'s command.
@@ -38,10 +38,10 @@ pub(crate) enum Caller {
 /// Arguments that do not change a tool's result.
 #[derive(Default)]
 pub(crate) struct Tuning {
-    pub(crate) direct: Vec<String>,
+    pub direct: Vec<String>,
     /// sccache's key has every argument, so these must be the same on every machine.
     pub launched: Vec<String>,
-    pub(crate) must_be_direct: bool,
+    pub must_be_direct: bool,
 }
 
 /// Shortens an output before it is stored.
@@ -91,7 +91,7 @@ impl ToolRun<'_> {
             contents,
             launched_tuning: &self.tuning.launched,
             checkout: names_checkout.then_some(&workspace.root),
-            abridged_formats: self.abridgement.as_ref().map(|it| it.formats),
+            abridged_formats: self.abridgement.as_ref().map(|abridgement| abridgement.formats),
         };
         let reusable = Reusable {
             command: self.command.clone(),
@@ -101,7 +101,7 @@ impl ToolRun<'_> {
             outputs: self.outputs.clone(),
             aliases: &aliases,
             tuning: self.tuning.direct.clone(),
-            abridge: self.abridgement.as_ref().map(|it| it.apply),
+            abridge: self.abridgement.as_ref().map(|abridgement| abridgement.apply),
         };
         let can_launch = !names_checkout && !self.tuning.must_be_direct;
         let launch = || if can_launch { self.launch(nvcc, worker) } else { None };
@@ -121,7 +121,10 @@ impl ToolRun<'_> {
             planned.rename_source(&nvcc.stable_name());
             command = nvcc.toolkit.replay(&run, &planned);
         }
-        let inputs = self.source.iter().chain(&self.inputs).cloned().collect();
+        let mut inputs = self.inputs.clone();
+        if let Some(source) = &self.source {
+            inputs.insert(0, source.clone());
+        }
         Some(Launch::Isolated { command, inputs })
     }
 }

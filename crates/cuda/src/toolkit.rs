@@ -29,7 +29,7 @@ const LOOKUP: Lookup<'_> = Lookup {
 /// The source of a dry run, which need not exist.
 const PROBE: &str = "probe.cu";
 
-pub struct Toolkit {
+pub(crate) struct Toolkit {
     pub installation: Installation,
     nvcc: PathBuf,
     /// Major and minor version.
@@ -37,14 +37,14 @@ pub struct Toolkit {
     /// The compute capabilities that nvcc can generate machine code for, sorted.
     pub capabilities: Vec<u32>,
     /// The target that nvcc builds for without `-arch`.
-    pub(crate) default_target: CudaTarget,
+    pub default_target: CudaTarget,
     /// Where nvcc looks for its tools.
     pub path: Vec<PathBuf>,
     pub fatbinary: PathBuf,
     /// Whether nvcc has `-frandom-seed`, and ptxas `--split-compile`.
-    pub(crate) has_seed: bool,
-    pub(crate) can_split: bool,
-    pub(crate) host_family: HostFamily,
+    pub has_seed: bool,
+    pub can_split: bool,
+    pub host_family: HostFamily,
     host: Host,
 }
 
@@ -55,7 +55,7 @@ struct NvccKey<'a> {
 }
 
 impl Toolkit {
-    pub fn find(probe: &Probe<'_>) -> Result<Self> {
+    pub(crate) fn find(probe: &Probe<'_>) -> Result<Self> {
         let nvcc = follow_link(probe.locate(&LOOKUP)?);
         let user_flags = UserFlags::new(&probe.config.options.flags, probe.context);
         user_flags.check()?;
@@ -88,7 +88,11 @@ impl Toolkit {
             || find("ptxas").is_some_and(|ptxas| has_option(&ptxas, "--split-compile", probe));
 
         let mut programs = vec![nvcc.clone()];
-        programs.extend(["cicc", "cudafe++", "ptxas", "nvdisasm"].into_iter().filter_map(find));
+        for name in &["cicc", "cudafe++", "ptxas", "nvdisasm"] {
+            if let Some(program) = find(name) {
+                programs.push(program);
+            }
+        }
         programs.push(fatbinary.clone());
 
         let host_family = HostFamily::of(&run, &probe.context.platform);
@@ -103,8 +107,12 @@ impl Toolkit {
             }
             programs.push(program);
         }
-        programs.extend(description.program);
-        programs.extend(host.cross.clone().and_then(Result::ok));
+        if let Some(program) = description.program {
+            programs.push(program);
+        }
+        if let Some(Ok(compiler)) = &host.cross {
+            programs.push(compiler.clone());
+        }
         if let Some(folder) = run.variable("NVVMIR_LIBRARY_DIR") {
             programs.push(Path::new(folder).join("libdevice.10.bc"));
         }
@@ -141,25 +149,25 @@ impl Toolkit {
         if is_msvc { "__declspec(__device__)" } else { "__attribute__((device))" }
     }
 
-    pub fn nvcc(&self) -> Command {
+    pub(crate) fn nvcc(&self) -> Command {
         self.host.command(&self.nvcc).args(&self.host.flags)
     }
 
     /// Minimal toolkits have none.
-    pub fn nvdisasm(&self) -> Option<&Path> {
-        let mut programs = self.installation.programs.iter().map(PathBuf::as_path);
-        programs.find(|path| path.file_stem().is_some_and(|name| name == "nvdisasm"))
+    pub(crate) fn nvdisasm(&self) -> Option<&Path> {
+        let is_nvdisasm = |path: &&PathBuf| path.file_stem().is_some_and(|name| name == "nvdisasm");
+        self.installation.programs.iter().find(is_nvdisasm).map(PathBuf::as_path)
     }
 
     /// nvcc, set to make objects for Cargo's `TARGET`.
-    pub fn for_target(&self, platform: &Platform, user_flags: &[String]) -> Result<Command> {
+    pub(crate) fn for_target(&self, platform: &Platform, user_flags: &[String]) -> Result<Command> {
         Ok(self.nvcc().args(self.host.object_flags(platform, user_flags)?))
     }
 
     /// One of the commands of `run`, as nvcc would start it.
     pub(crate) fn replay(&self, run: &DryRun, planned: &PlannedCommand) -> Command {
-        let mut command = self.host.command(run.program_of(planned)).args(&planned.arguments);
-        for name in ["NVVMIR_LIBRARY_DIR", "LD_LIBRARY_PATH", "PATH"] {
+        let mut command = self.host.command(&run.program_of(planned)).args(&planned.arguments);
+        for &name in &["NVVMIR_LIBRARY_DIR", "LD_LIBRARY_PATH", "PATH"] {
             if let Some(value) = run.variable(name) {
                 command = command.env(name, value);
             }
@@ -212,8 +220,14 @@ fn capabilities(nvcc: &Path, banner: &str, probe: &Probe<'_>) -> Result<Vec<u32>
         || probe.ask(&Command::new(nvcc).arg("--list-gpu-code")),
         |listing| listing.contains("sm_"),
     )?;
-    let numbers = listing.split_whitespace().filter_map(|name| name.strip_prefix("sm_"));
-    let mut capabilities: Vec<_> = numbers.filter_map(|number| number.parse().ok()).collect();
+    let mut capabilities = Vec::new();
+    for name in listing.split_whitespace() {
+        if let Some(number) = name.strip_prefix("sm_")
+            && let Ok(capability) = number.parse()
+        {
+            capabilities.push(capability);
+        }
+    }
     sorted::sort(&mut capabilities);
     Ok(capabilities)
 }
@@ -239,7 +253,7 @@ fn follow_link(nvcc: PathBuf) -> PathBuf {
 /// a host compiler that cannot be asked.
 fn device_options(run: &DryRun) -> String {
     let mut options = Vec::new();
-    for tool in [Tool::Cicc, Tool::Ptxas, Tool::Fatbinary] {
+    for &tool in &[Tool::Cicc, Tool::Ptxas, Tool::Fatbinary] {
         if let Some(command) = run.command(tool) {
             options.extend_from_slice(&command.arguments);
         }
@@ -250,13 +264,16 @@ fn device_options(run: &DryRun) -> String {
 }
 
 fn include_dirs(run: &DryRun) -> Vec<PathBuf> {
-    let named = run.include_dirs();
+    let mut named = run.include_dirs();
     // Debian puts the headers where the host compiler looks anyway.
     let system = Path::new("/usr/include");
     if named.is_empty() && system.join("cuda_runtime.h").exists() {
         return vec![system.to_owned()];
     }
-    named.iter().map(|folder| without_parents(folder)).collect()
+    for folder in &mut named {
+        *folder = without_parents(folder);
+    }
+    named
 }
 
 /// `a/c` for `a/b/../c`, which is how nvcc spells all its folders.
@@ -271,8 +288,10 @@ fn without_parents(path: &Path) -> PathBuf {
 /// `13.0.88` and `(13, 0)` from "Cuda compilation tools, release 13.0, V13.0.88".
 fn version(banner: &str) -> Option<(String, (u32, u32))> {
     let version = banner.split_once(", V")?.1.split_whitespace().next()?;
-    let mut numbers = version.split('.').map(str::parse);
-    Some((version.to_owned(), (numbers.next()?.ok()?, numbers.next()?.ok()?)))
+    let mut numbers = version.split('.');
+    let major = numbers.next()?.parse().ok()?;
+    let minor = numbers.next()?.parse().ok()?;
+    Some((version.to_owned(), (major, minor)))
 }
 
 fn default_target(run: &DryRun) -> Option<CudaTarget> {

@@ -10,16 +10,24 @@ use kernelsmith_model::{Error, ErrorCode, Result};
 use crate::dry_run::DryRun;
 use crate::variables;
 
-const TARGET_FLAGS: &str = "-arch --gpu-architecture -code --gpu-code -gencode --generate-code";
+const TARGET_FLAGS: &[&str] =
+    &["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"];
 /// These choose a phase, or have files written.
-const PHASE_FLAGS: &str = "-o --output-file -odir --output-directory -x --x \
-    -c --compile -dc --device-c -dw --device-w -dlink --device-link -link --link -lib --lib -run --run \
-    -E --preprocess -cuda --cuda -ptx --ptx -cubin --cubin -fatbin --fatbin \
-    -optix-ir --optix-ir -ltoir --ltoir -dryrun --dryrun -clean --clean-targets \
-    -fdevice-syntax-only --fdevice-syntax-only -keep --keep -keep-dir --keep-dir -save-temps --save-temps \
-    -M --generate-dependencies -MM --generate-nonsystem-dependencies \
-    -MD --generate-dependencies-with-compile -MMD --generate-nonsystem-dependencies-with-compile \
-    -MF --dependency-output";
+#[rustfmt::skip]
+const PHASE_FLAGS: &[&str] = &[
+    "-o", "--output-file", "-odir", "--output-directory", "-x", "--x",
+    "-c", "--compile", "-dc", "--device-c", "-dw", "--device-w", "-dlink", "--device-link",
+    "-link", "--link", "-lib", "--lib", "-run", "--run",
+    "-E", "--preprocess", "-cuda", "--cuda", "-ptx", "--ptx", "-cubin", "--cubin",
+    "-fatbin", "--fatbin", "-optix-ir", "--optix-ir", "-ltoir", "--ltoir",
+    "-dryrun", "--dryrun", "-clean", "--clean-targets",
+    "-fdevice-syntax-only", "--fdevice-syntax-only",
+    "-keep", "--keep", "-keep-dir", "--keep-dir", "-save-temps", "--save-temps",
+    "-M", "--generate-dependencies", "-MM", "--generate-nonsystem-dependencies",
+    "-MD", "--generate-dependencies-with-compile",
+    "-MMD", "--generate-nonsystem-dependencies-with-compile",
+    "-MF", "--dependency-output",
+];
 const DEVICE_LTO_FLAGS: &[&str] = &["-dlto", "--dlink-time-opt", "-lto", "--lto"];
 const THREAD_FLAGS: &[&str] = &["-t", "--threads"];
 const DEBUG_FLAGS: &[&str] = &["-G", "--device-debug"];
@@ -39,7 +47,7 @@ const OPTIMISATION: [(&str, bool); 8] = [
     ("--Ofast-compile", true),
 ];
 
-pub struct UserFlags {
+pub(crate) struct UserFlags {
     /// In the order in which nvcc sees them. For looking at, and not for passing on.
     pub all: Vec<String>,
     /// Those of the settings.
@@ -49,7 +57,7 @@ pub struct UserFlags {
 }
 
 impl UserFlags {
-    pub fn new(own: &[String], context: &Context) -> Self {
+    pub(crate) fn new(own: &[String], context: &Context) -> Self {
         let mut variables = Vec::new();
         let mut flags_of = |variable: Variable| {
             let Some(value) = context.env.text(&variable) else { return Vec::new() };
@@ -59,7 +67,7 @@ impl UserFlags {
         };
         let mut all = flags_of(variables::PREPEND_FLAGS);
         all.extend_from_slice(own);
-        all.extend(flags_of(variables::APPEND_FLAGS));
+        all.append(&mut flags_of(variables::APPEND_FLAGS));
         let all = flags::with_response_files(&all, &context.workspace.root);
         Self { all, own: own.to_vec(), variables }
     }
@@ -74,7 +82,7 @@ impl UserFlags {
     }
 
     /// Refuses flags that conflict with ours, and names the variable that one came from.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         for (variable, value) in &self.variables {
             let note = format!("set by {}", Origin::Variable(variable.clone()));
             check(&flags::split(value)).map_err(|error| error.note(note))?;
@@ -94,7 +102,8 @@ impl UserFlags {
 
     /// Whether the binary is to have line information, alone or with debug information.
     pub(crate) fn keep_lines(&self) -> bool {
-        flags::find(&self.all, &[DEBUG_FLAGS, LINE_FLAGS].concat()).is_some()
+        flags::find(&self.all, DEBUG_FLAGS).is_some()
+            || flags::find(&self.all, LINE_FLAGS).is_some()
     }
 
     /// For the device or for the host, whose flag may come after `-Xcompiler`.
@@ -105,7 +114,7 @@ impl UserFlags {
                 || flag.starts_with("-gdwarf")
         };
         flags::find(&self.all, DEBUG_FLAGS).is_some()
-            || self.all.iter().flat_map(|flag| flag.split(['=', ','])).any(is_for_host)
+            || self.all.iter().any(|flag| flag.split(['=', ',']).any(is_for_host))
     }
 
     /// Whether the device code may call into other files, and so must be linked.
@@ -115,12 +124,16 @@ impl UserFlags {
 
     /// Whether the flags choose the host code's optimisation, through nvcc or directly.
     pub(crate) fn optimise_host_code(&self) -> bool {
-        let for_host = flags::values(&self.all, &["-Xcompiler", "--compiler-options"]);
-        let mut for_host = for_host.iter().flat_map(|list| list.split([',', ' ']));
-        let others = ["-Xptxas", "--ptxas-options", "-Xcicc", "-Xnvlink", "-Xlinker"];
-        let own = flags::without_options(&self.all, &others);
+        for list in flags::values(&self.all, &["-Xcompiler", "--compiler-options"]) {
+            for flag in list.split([',', ' ']) {
+                if flag.starts_with("-O") || flag.starts_with("/O") {
+                    return true;
+                }
+            }
+        }
+        let for_other_tools = ["-Xptxas", "--ptxas-options", "-Xcicc", "-Xnvlink", "-Xlinker"];
+        let own = flags::without_options(&self.all, &for_other_tools);
         !flags::values(&own, &["-O", "--optimize"]).is_empty()
-            || for_host.any(|flag| flag.starts_with("-O") || flag.starts_with("/O"))
     }
 
     /// `nvcc` with the flags that `select` leaves, of the settings and of the variables.
@@ -131,14 +144,14 @@ impl UserFlags {
     ) -> Command {
         for (variable, value) in &self.variables {
             // nvcc splits the value itself, so its quotes stay.
-            let words: Vec<_> = flags::raw_words(value).map(String::from).collect();
+            let words = flags::raw_words(value);
             nvcc = nvcc.secret_env(&variable.name, select(&words).join(" "));
         }
         nvcc.args(select(&self.own))
     }
 
     /// Asks `nvcc` which commands it would run for these flags and `arguments`.
-    pub fn dry_run(
+    pub(crate) fn dry_run(
         &self,
         nvcc: Command,
         arguments: &[&str],
@@ -153,12 +166,14 @@ pub(crate) fn choosing_the_host(unit: &Unit) -> Vec<String> {
     const UNSUPPORTED: &[&str] = &["-allow-unsupported-compiler", "--allow-unsupported-compiler"];
     let all = &unit.options.flags;
     let mut chosen = Vec::new();
-    for spellings in [CCBIN, TARGET_FOLDER] {
+    for spellings in &[CCBIN, TARGET_FOLDER] {
         for value in flags::values(all, spellings) {
             chosen.push(format!("{}={value}", spellings[0]));
         }
     }
-    chosen.extend(flags::find(all, UNSUPPORTED).map(str::to_owned));
+    if let Some(flag) = flags::find(all, UNSUPPORTED) {
+        chosen.push(flag.to_owned());
+    }
     chosen
 }
 
@@ -170,13 +185,13 @@ pub(crate) fn without_threads(user_flags: &[String]) -> Vec<String> {
 pub(crate) fn without_optimisation(user_flags: &[String]) -> Vec<String> {
     let is_level = |value: &str| value.starts_with("-O") && !value.contains(',');
     let mut kept = Vec::new();
-    let mut rest = user_flags.iter().peekable();
+    let mut rest = user_flags.iter();
     while let Some(flag) = rest.next() {
         let (name, attached) = match flag.split_once('=') {
             Some((name, value)) => (name, Some(value)),
             None => (flag.as_str(), None),
         };
-        let value = attached.or(rest.peek().map(|next| next.as_str()));
+        let value = attached.or(rest.as_slice().first().map(String::as_str));
         let takes_value = match OPTIMISATION.iter().find(|(option, _)| *option == name) {
             Some((_, takes_value)) => *takes_value,
             None if name == "-Xcicc" && value.is_some_and(is_level) => true,
@@ -200,8 +215,7 @@ fn check(user_flags: &[String]) -> Result<()> {
         return Err(Error::new(ErrorCode::InvalidConfig, title)
             .help("remove the flag; with `link = true` and `rdc = true`, device code links across files without it"));
     }
-    let list = |flags: &'static str| flags.split_whitespace().collect::<Vec<_>>();
-    flags::refuse(user_flags, "nvcc", &list(TARGET_FLAGS), &list(PHASE_FLAGS))
+    flags::refuse(user_flags, "nvcc", TARGET_FLAGS, PHASE_FLAGS)
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! The vendors' own types, which mean the same whatever their headers make them of.
 
-use kernelsmith_model::{Definition, Field, Layout, Record, Scalar};
+use kernelsmith_model::{Definition, Field, Layout, Record, Scalar, Type};
+
+use crate::graph;
 
 /// How the name of a vector starts, and its element in C++ and in the model.
 const ELEMENTS: &[(&str, &str, Scalar)] = &[
@@ -19,6 +21,77 @@ const ELEMENTS: &[(&str, &str, Scalar)] = &[
     ("double", "double", Scalar::F64),
 ];
 
+/// A vector type, with the name and the fields that users know it by.
+pub(crate) struct Vector {
+    pub name: String,
+    pub definition: Definition,
+}
+
+impl Vector {
+    fn new(name: String, of: Scalar, length: u64, Layout { size, align }: Layout) -> Self {
+        let mut fields = Vec::new();
+        let mut letters = "xyzw".chars();
+        for index in 0..length.min(size / of.size()) {
+            let name = match letters.next() {
+                Some(letter) if length <= 4 => letter.to_string(),
+                _ => format!("s{index:x}"),
+            };
+            fields.push(Field {
+                name,
+                ty: Type::Scalar(of),
+                offset: index * of.size(),
+                bits: None,
+            });
+        }
+        Self { name, definition: Definition::Struct(Record { size, align, fields }) }
+    }
+
+    /// The vector of a language that has them built in, as OpenCL does. It is aligned to its size.
+    pub(crate) fn native(of: Scalar, length: u64, size: u64) -> Self {
+        let of = if of == Scalar::Char { Scalar::I8 } else { of };
+        let prefix = match ELEMENTS.iter().find(|(.., scalar)| *scalar == of) {
+            Some((prefix, ..)) => prefix,
+            None => "vector",
+        };
+        Self::new(format!("{prefix}{length}"), of, length, Layout { size, align: size })
+    }
+
+    /// A vendor's struct, such as `HIP_vector_type<float, 4U>`, which becomes `float4`. `layout`
+    /// is the compiler's.
+    fn of_struct(name: &str, layout: Layout) -> Option<Self> {
+        match name {
+            "__half2" => return Some(Self::new(name.to_owned(), Scalar::F16, 2, layout)),
+            "__nv_bfloat162" | "__hip_bfloat162" => {
+                return Some(Self::new(name.to_owned(), Scalar::Bf16, 2, layout));
+            }
+            _ => {}
+        }
+        let arguments = name.strip_prefix("HIP_vector_type<")?.strip_suffix('>')?;
+        let (element, length) = arguments.split_once(", ")?;
+        let length: u64 = length.trim_end_matches(['U', 'u']).parse().ok()?;
+        if length > 4 {
+            return None;
+        }
+        let &(prefix, _, of) = ELEMENTS.iter().find(|(_, in_cpp, _)| *in_cpp == element)?;
+        Some(Self::new(format!("{prefix}{length}"), of, length, layout))
+    }
+}
+
+impl graph::Record {
+    pub(crate) fn as_scalar(&self) -> Option<Scalar> {
+        scalar_struct(self.name.as_deref()?, self.body.as_ref().map(|body| body.size))
+    }
+
+    pub(crate) fn as_vector(&self) -> Option<Vector> {
+        let body = self.body.as_ref()?;
+        Vector::of_struct(self.name.as_deref()?, Layout { size: body.size, align: body.align? })
+    }
+
+    pub(crate) fn is_builtin(&self) -> bool {
+        self.as_scalar().is_some() || self.as_vector().is_some()
+    }
+}
+
 /// The number that a vendor's struct holds. `size` is the struct's, if it has a definition.
 pub(crate) fn scalar_struct(name: &str, size: Option<u64>) -> Option<Scalar> {
     let scalar = match name {
@@ -29,40 +102,4 @@ pub(crate) fn scalar_struct(name: &str, size: Option<u64>) -> Option<Scalar> {
         _ => return None,
     };
     size.is_none_or(|size| size == scalar.size()).then_some(scalar)
-}
-
-/// A vendor's vector with the fields that users know it by, and `float4` for the name
-/// `HIP_vector_type<float, 4U>`. `layout` is the compiler's.
-pub(crate) fn vector_struct(name: &str, layout: Layout) -> Option<(String, Definition)> {
-    match name {
-        "__half2" => return Some((name.to_owned(), vector(Scalar::F16, 2, layout))),
-        "__nv_bfloat162" | "__hip_bfloat162" => {
-            return Some((name.to_owned(), vector(Scalar::Bf16, 2, layout)));
-        }
-        _ => {}
-    }
-    let arguments = name.strip_prefix("HIP_vector_type<")?.strip_suffix('>')?;
-    let (element, length) = arguments.split_once(", ")?;
-    let length: u64 = length.trim_end_matches(['U', 'u']).parse().ok()?;
-    let &(prefix, _, of) = ELEMENTS.iter().find(|(_, spelt, _)| *spelt == element)?;
-    (length <= 4).then(|| (format!("{prefix}{length}"), vector(of, length, layout)))
-}
-
-/// The vector of a language that has them built in, as OpenCL does. It is aligned to its size.
-pub(crate) fn native_vector(of: Scalar, length: u64, size: u64) -> (String, Definition) {
-    let of = if of == Scalar::Char { Scalar::I8 } else { of };
-    let prefix = ELEMENTS.iter().find(|(.., it)| *it == of).map_or("vector", |(prefix, ..)| prefix);
-    (format!("{prefix}{length}"), vector(of, length, Layout { size, align: size }))
-}
-
-fn vector(of: Scalar, length: u64, Layout { size, align }: Layout) -> Definition {
-    let field = |(at, letter): (u64, Option<char>)| Field {
-        name: letter.filter(|_| length <= 4).map_or_else(|| format!("s{at:x}"), String::from),
-        ty: kernelsmith_model::Type::Scalar(of),
-        offset: at * of.size(),
-        bits: None,
-    };
-    let letters = "xyzw".chars().map(Some).chain(std::iter::repeat(None));
-    let fields = (0..length.min(size / of.size())).zip(letters).map(field).collect();
-    Definition::Struct(Record { size, align, fields })
 }

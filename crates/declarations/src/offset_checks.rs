@@ -6,8 +6,9 @@
 
 use std::fmt::Write;
 
-use crate::questions::{NamedField, Spelt};
-use crate::{Body, Declarations, Id, Node, Questions};
+use crate::graph::{Body, Declarations, Id, NamedField, Node};
+use crate::questions::Questions;
+use crate::spelling::Spelt;
 
 const AGREES: &str = "kernelsmith_agrees_";
 const DIFFERS: &str = "kernelsmith_differs_";
@@ -32,7 +33,7 @@ impl OffsetChecks {
                 checks.add(declarations, &spelt, body, questions.attribute());
             }
         }
-        (!checks.records.is_empty()).then_some(checks)
+        if checks.records.is_empty() { None } else { Some(checks) }
     }
 
     fn add(&mut self, declarations: &Declarations, record: &Spelt, body: &Body, device: &str) {
@@ -41,7 +42,9 @@ impl OffsetChecks {
         let fields = declarations.named_fields(record.id);
         for (at, field) in fields.iter().enumerate() {
             let node = declarations.node(declarations.unaliased(field.of));
-            let is_ambiguous = fields.iter().filter(|it| it.name == field.name).count() > 1;
+            let is_namesake = |other: &NamedField<'_>| other.name == field.name;
+            let is_ambiguous =
+                fields[..at].iter().any(is_namesake) || fields[at + 1..].iter().any(is_namesake);
             // Under `no_unique_address`, an empty member has no place in the lowered struct.
             let is_empty = declarations.body(field.of).is_some()
                 && declarations.named_fields(declarations.unaliased(field.of)).is_empty();
@@ -76,9 +79,14 @@ impl OffsetChecks {
 
     /// Marks the records that `ptx`, which was made of the text, does not confirm.
     pub fn judge(&self, ptx: &str, declarations: &mut Declarations) {
-        let comments: String = ptx.lines().filter(|it| it.contains("// kernelsmith_")).collect();
+        let mut comments = String::new();
+        for line in ptx.lines() {
+            if line.contains("// kernelsmith_") {
+                comments.push_str(line);
+            }
+        }
         for (number, id) in self.records.iter().enumerate() {
-            let has = |verdict| comments.contains(&format!("{verdict}{number}_"));
+            let has = |verdict| comments.contains(format!("{verdict}{number}_").as_str());
             if let Some(body) = declarations.body_mut(*id) {
                 body.is_disputed = has(DIFFERS) || !has(AGREES);
             }
@@ -118,9 +126,11 @@ impl Overloads<'_> {
         let ones = u64::MAX >> (64 - width);
         let shifted = u128::from(ones) << (field.bit_offset % 8);
         let mut stores = String::new();
-        for (at, byte) in (field.bit_offset / 8..).zip(shifted.to_le_bytes()) {
+        let first_byte = field.bit_offset / 8;
+        let bytes = shifted.to_le_bytes();
+        for (index, &byte) in bytes.iter().enumerate() {
             if byte != 0 {
-                write!(stores, "bytes[{at}] = {byte}; ").ok();
+                write!(stores, "bytes[{}] = {byte}; ", first_byte + index as u64).ok();
             }
         }
         let value = format!("(unsigned long long)p->{}", field.name);

@@ -4,24 +4,16 @@
 //! eight bytes at a time on x86-64, and its Rust type may have other members: bytes for padding, or
 //! an integer for a 16-bit float.
 
-use std::fmt::Write;
-
 use kernelsmith_model::{Definition, Interface, Layout, Scalar, Type, align_up};
 
-use crate::questions::Spelt;
-use crate::{Body, Declarations, Id, Node, Questions, Role};
+use crate::graph::{Body, Declarations, Id, Node, Role};
 
 /// The largest record that goes in general registers.
-const TWO_REGISTERS: u64 = 16;
+pub(crate) const TWO_REGISTERS: u64 = 16;
 /// The largest record that goes in vector registers: four on Arm, or one of AVX-512.
 const VECTOR_REGISTERS: u64 = 64;
 /// Nested unions can have exponentially many members in a few bytes.
 const MOST_PARTS: usize = 1024;
-
-const MARKER: &str = "kernelsmith_register_";
-/// On x86-64, the registers of the first integer arguments.
-const REGISTERS: [&str; 3] = ["rdi", "rsi", "rdx"];
-const OTHER_PLATFORM: &str = "other";
 
 /// A number, a pointer or a bit-field, at any depth in a record.
 struct Leaf {
@@ -30,10 +22,16 @@ struct Leaf {
     is_float: bool,
 }
 
+impl Leaf {
+    fn covers(&self, byte: u64) -> bool {
+        self.start <= byte && byte < self.end
+    }
+}
+
 /// What a small record is made of.
 #[derive(Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent findings")]
-struct Contents {
+pub(crate) struct Contents {
     leaves: Vec<Leaf>,
     parts: usize,
     has_bit_fields: bool,
@@ -47,15 +45,15 @@ struct Contents {
 }
 
 impl Contents {
-    /// For each eight bytes, the leaves that lie in it.
+    /// What lies in each eight bytes of a record of this `size`.
     fn words(&self, size: u64) -> Vec<Word> {
         let mut words = Vec::new();
-        for start in (0..size).step_by(8) {
+        for index in 0..size.div_ceil(8) {
             let mut word = Word { has_integer: false, has_gap: false };
-            for byte in start..size.min(start + 8) {
-                let mut here = self.leaves.iter().filter(|it| (it.start..it.end).contains(&byte));
-                word.has_gap |= here.clone().next().is_none();
-                word.has_integer |= here.any(|leaf| !leaf.is_float);
+            for byte in 8 * index..size.min(8 * index + 8) {
+                word.has_gap |= !is_covered(byte, &self.leaves);
+                word.has_integer |=
+                    self.leaves.iter().any(|leaf| leaf.covers(byte) && !leaf.is_float);
             }
             words.push(word);
         }
@@ -63,11 +61,15 @@ impl Contents {
     }
 
     /// How many general registers Rust takes for a small record, on x86-64.
-    fn registers(&self, body: &Body) -> usize {
+    pub(crate) fn registers(&self, body: &Body) -> usize {
         if self.has_unaligned_number {
             return 0;
         }
-        self.words(body.size).iter().filter(|word| word.has_integer).count()
+        let mut count = 0;
+        for word in &self.words(body.size) {
+            count += usize::from(word.has_integer);
+        }
+        count
     }
 
     /// A bit-field with no name may lie beside a `float`, or over it in a union. GCC takes that for an
@@ -82,9 +84,13 @@ impl Contents {
     }
 
     /// Arm starts such a record in an even register if a member, and not the whole, is so aligned.
-    fn may_skip_a_register(&self, body: &Body) -> bool {
+    pub(crate) fn may_skip_a_register(&self, body: &Body) -> bool {
         body.align == Some(16) && self.leaves.iter().any(|leaf| !leaf.is_float)
     }
+}
+
+fn is_covered(byte: u64, leaves: &[Leaf]) -> bool {
+    leaves.iter().any(|leaf| leaf.covers(byte))
 }
 
 struct Word {
@@ -102,13 +108,21 @@ struct Place {
     depth: usize,
 }
 
+impl Place {
+    /// The place of a member or an element, `offset` bytes into this part.
+    fn inner(self, offset: u64) -> Option<Self> {
+        Some(Self { offset: self.offset.checked_add(offset)?, depth: self.depth + 1, ..self })
+    }
+}
+
 impl Declarations {
     /// `ty` is the model's type for `id`, and `interface` has its definition.
-    pub(crate) fn travels_as_in_rust(&self, id: Id, ty: &Type, interface: &Interface) -> bool {
+    pub(crate) fn is_passed_as_in_rust(&self, id: Id, ty: &Type, interface: &Interface) -> bool {
         let node = self.node(self.unaliased(id));
         let Some(body) = self.body(id) else {
             // Older compilers split a 128-bit integer between a register and the stack.
-            return matches!(node, Node::Void) || number(node).is_some_and(|it| it.size() <= 8);
+            return matches!(node, Node::Void)
+                || number(node).is_some_and(|scalar| scalar.size() <= 8);
         };
         if !body.is_trivial_for_calls {
             return false;
@@ -134,14 +148,11 @@ impl Declarations {
     }
 
     /// `None` if the record has no member, or one that Rust would put in another register.
-    fn contents(&self, id: Id) -> Option<Contents> {
+    pub(crate) fn contents(&self, id: Id) -> Option<Contents> {
         let mut contents = Contents::default();
-        self.add_part(
-            &mut contents,
-            id,
-            Place { offset: 0, is_later_element: false, is_in_union: false, depth: 0 },
-        )?;
-        (!contents.leaves.is_empty()).then_some(contents)
+        let whole = Place { offset: 0, is_later_element: false, is_in_union: false, depth: 0 };
+        self.add_part(&mut contents, id, whole)?;
+        if contents.leaves.is_empty() { None } else { Some(contents) }
     }
 
     /// Returns the part's size.
@@ -150,19 +161,12 @@ impl Declarations {
         if contents.parts > MOST_PARTS || place.depth > Type::MAX_DEPTH {
             return None;
         }
-        let inner = |offset: u64| {
-            Some(Place {
-                offset: place.offset.checked_add(offset)?,
-                depth: place.depth + 1,
-                ..place
-            })
-        };
         let node = self.node(self.unaliased(id));
         if let Node::Array { of, length: length @ 1.. } = node {
             let mut size = 0_u64;
             for index in 0..*length {
                 let is_later_element = place.is_later_element || index > 0;
-                let place = Place { is_later_element, ..inner(size)? };
+                let place = Place { is_later_element, ..place.inner(size)? };
                 size = size.checked_add(self.add_part(contents, *of, place)?)?;
             }
             return Some(size);
@@ -179,26 +183,28 @@ impl Declarations {
             return Some(number.size());
         };
         contents.has_unaligned_part |= !place.offset.is_multiple_of(body.align.unwrap_or(1));
-        let is_in_union = place.is_in_union || matches!(node, Node::Record(it) if it.is_union);
+        let is_in_union =
+            place.is_in_union || matches!(node, Node::Record(record) if record.is_union);
         let first_leaf = contents.leaves.len();
         for member in &body.members {
-            let place = Place { is_in_union, ..inner(member.bit_offset / 8)? };
-            match (&member.role, member.bits) {
-                (Role::Hidden, _) => return None,
-                (_, None) => drop(self.add_part(contents, member.of, place)?),
-                (_, Some(bits)) => {
-                    let bytes = bits.checked_add(member.bit_offset % 8)?.div_ceil(8);
-                    let end = place.offset.checked_add(bytes)?;
-                    contents.has_bit_fields = true;
-                    contents.leaves.push(Leaf { start: place.offset, end, is_float: false });
-                }
+            let place = Place { is_in_union, ..place.inner(member.bit_offset / 8)? };
+            if matches!(member.role, Role::Hidden) {
+                return None;
+            }
+            if let Some(bits) = member.bits {
+                let bytes = bits.checked_add(member.bit_offset % 8)?.div_ceil(8);
+                let end = place.offset.checked_add(bytes)?;
+                contents.has_bit_fields = true;
+                contents.leaves.push(Leaf { start: place.offset, end, is_float: false });
+            } else {
+                self.add_part(contents, member.of, place)?;
             }
         }
         if place.is_in_union {
-            let own = &contents.leaves[first_leaf..];
-            let is_covered = |byte| own.iter().any(|leaf| (leaf.start..leaf.end).contains(&byte));
             let end = place.offset.checked_add(body.size.min(VECTOR_REGISTERS))?;
-            contents.has_gap_in_union |= !(place.offset..end).all(is_covered);
+            for byte in place.offset..end {
+                contents.has_gap_in_union |= !is_covered(byte, &contents.leaves[first_leaf..]);
+            }
         }
         Some(body.size)
     }
@@ -228,65 +234,4 @@ fn has_padding(ty: &Type, interface: &Interface) -> bool {
         end = end.max(field.offset.saturating_add(layout.size));
     }
     record.size > align_up(end, record.align)
-}
-
-/// Asks the host's compiler in which register the argument after a record arrives.
-pub struct RegisterChecks {
-    /// To be compiled to assembly after the module, with optimisation.
-    pub text: String,
-    records: Vec<RegisterCheck>,
-}
-
-struct RegisterCheck {
-    id: Id,
-    /// The register that Rust has next, on x86-64.
-    expected: &'static str,
-    holds_elsewhere: bool,
-}
-
-impl RegisterChecks {
-    /// `None` if no small record is passed by value.
-    pub fn of(declarations: &Declarations, questions: &Questions) -> Option<Self> {
-        let passed = declarations.signature_types();
-        let passed: Vec<Id> = passed.into_iter().map(|id| declarations.unaliased(id)).collect();
-        let mut text = format!(
-            "{}#if defined(__x86_64__) && !defined(_WIN32)\n#define KERNELSMITH_REGISTER \"%0\"\n\
-             #else\n#define KERNELSMITH_REGISTER \"{OTHER_PLATFORM}\"\n#endif\n",
-            questions.templates()
-        );
-        let mut records = Vec::new();
-        for Spelt { id, spelling } in questions.spelt_types(declarations) {
-            let Some(body) = declarations.body(id) else { continue };
-            if !passed.contains(&id) || !body.is_trivial_for_calls || body.size > TWO_REGISTERS {
-                continue;
-            }
-            let Some(contents) = declarations.contents(id) else { continue };
-            let number = records.len();
-            writeln!(
-                text,
-                "template <class kernelsmith_T> struct kernelsmith_pass_{number} {{ \
-                 static void kernelsmith_run(kernelsmith_T, void* kernelsmith_next) {{ \
-                 __asm__ volatile(\"/* {MARKER}{number}_ \" KERNELSMITH_REGISTER \" */\" :: \"r\"(kernelsmith_next)); }} }};\n\
-                 template struct kernelsmith_pass_{number}<{spelling} >;"
-            )
-            .ok();
-            let expected = REGISTERS[contents.registers(body)];
-            let holds_elsewhere = !contents.may_skip_a_register(body);
-            records.push(RegisterCheck { id, expected, holds_elsewhere });
-        }
-        (!records.is_empty()).then_some(Self { text, records })
-    }
-
-    /// Marks the records that `assembly`, which was made of the text, passes as expected.
-    pub fn judge(&self, assembly: &str, declarations: &mut Declarations) {
-        let comments: Vec<_> = assembly.lines().filter(|line| line.contains(MARKER)).collect();
-        for (number, check) in self.records.iter().enumerate() {
-            let marker = format!("{MARKER}{number}_ ");
-            let Some(comment) = comments.iter().find(|it| it.contains(&marker)) else { continue };
-            if let Some(body) = declarations.body_mut(check.id) {
-                body.has_expected_registers = comment.contains(check.expected)
-                    || check.holds_elsewhere && comment.contains(OTHER_PLATFORM);
-            }
-        }
-    }
 }

@@ -1,35 +1,46 @@
 //! From a compiler's graph of types to the model's: without typedefs, and with bases flattened.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::demangle::demangle;
 use kernelsmith_model::{
     Argument, Definition, DeviceVariable, Enumeration, Field, HostFunction, Interface, Kernel,
-    Layout, PointerKind, Record, Scalar, SortedMap, SortedSet, Type, sorted,
+    Layout, PointerKind, Record, Scalar, SortedMap, Type, limits, sorted,
 };
 
-use crate::{Body, Declarations, Function, Id, Member, Node, Role, builtin};
+use crate::builtin::Vector;
+use crate::graph::{self, Body, Declarations, Function, Id, Member, Node, Role};
 
 impl Declarations {
-    /// The signatures of `kernels`, and the variables. [`verify`](crate::verify) must follow.
+    /// The signatures of `kernels`, and the variables. [`verify`](crate::verify()) must follow.
     pub fn device_interface(&self, kernels: &[Kernel]) -> Result<Interface, Malformed> {
         let mut resolver = Resolver::new(self);
+        let mut signatures = Vec::new();
         for kernel in kernels {
-            let unknown = || Malformed(format!("`{}` has no signature", kernel.name));
-            let arguments = resolver.arguments(self.function_of(kernel).ok_or_else(unknown)?);
-            resolver.add(&kernel.name, arguments, |it| &mut it.kernels);
+            let name = kernel.name.clone();
+            let Some(function) = self.function_of(kernel) else {
+                return Err(Malformed(format!("`{name}` has no signature")));
+            };
+            match resolver.arguments(function) {
+                Ok(arguments) => signatures.push((name, arguments)),
+                Err(NoLayout(why)) => resolver.left_out.push((name, why)),
+            }
         }
+        resolver.interface.kernels = SortedMap::from_iter(signatures);
+
+        let mut variables = Vec::new();
         for (symbol, &id) in &self.variables {
             let name = demangle(symbol);
-            let is_const = resolver.is_const(id);
-            let variable = resolver.value(id, &name).map(|(ty, _)| DeviceVariable {
-                symbol: symbol.clone(),
-                ty,
-                is_const,
-            });
-            resolver.add(&name, variable, |it| &mut it.variables);
+            let is_const = self.is_const(id);
+            match resolver.value(id, &name) {
+                Ok((ty, _)) => {
+                    variables.push((name, DeviceVariable { symbol: symbol.clone(), ty, is_const }));
+                }
+                Err(NoLayout(why)) => resolver.left_out.push((name, why)),
+            }
         }
+        resolver.interface.variables = SortedMap::from_iter(variables);
         Ok(resolver.finish())
     }
 
@@ -43,8 +54,12 @@ impl Declarations {
     pub fn host_interface(&self) -> Interface {
         let mut resolver = Resolver::new(self);
         for (name, function) in &self.functions {
-            let function = resolver.host_function(name, function);
-            resolver.add(name, function, |it| &mut it.functions);
+            match resolver.host_function(name, function) {
+                Ok(function) => {
+                    resolver.interface.functions.insert(name.clone(), function);
+                }
+                Err(NoLayout(why)) => resolver.left_out.push((name.clone(), why)),
+            }
         }
         resolver.finish()
     }
@@ -59,7 +74,9 @@ struct Resolver<'a> {
     /// The first typedef of each record or enum that has no name of its own.
     typedefs: HashMap<Id, &'a str>,
     names: HashMap<Id, String>,
-    taken: SortedSet<String>,
+    taken: HashSet<String>,
+    /// The entries of [`Interface::left_out`].
+    left_out: Vec<(String, String)>,
     /// Records behind pointers are laid out last, since they may hold the record that points to them.
     pointees: Vec<(Id, String)>,
     /// Why each record that has no layout has none.
@@ -74,22 +91,11 @@ impl<'a> Resolver<'a> {
             interface: Interface::default(),
             typedefs: graph.typedefs(),
             names: HashMap::new(),
-            taken: SortedSet::new(),
+            taken: HashSet::new(),
+            left_out: Vec::new(),
             pointees: Vec::new(),
             refused: HashMap::new(),
             depth: 0,
-        }
-    }
-
-    fn add<T>(
-        &mut self,
-        name: &str,
-        resolved: Result<T, NoLayout>,
-        table: fn(&mut Interface) -> &mut SortedMap<String, T>,
-    ) {
-        match resolved {
-            Ok(it) => drop(table(&mut self.interface).insert(name.to_owned(), it)),
-            Err(NoLayout(why)) => drop(self.interface.left_out.insert(name.to_owned(), why)),
         }
     }
 
@@ -99,9 +105,10 @@ impl<'a> Resolver<'a> {
             if let Err(NoLayout(why)) = self.value(id, &name)
                 && self.graph.body(id).is_some()
             {
-                self.interface.left_out.insert(name, why);
+                self.left_out.push((name, why));
             }
         }
+        self.interface.left_out = SortedMap::from_iter(self.left_out);
         self.interface.remove_unused_types();
         self.interface
     }
@@ -115,58 +122,60 @@ impl<'a> Resolver<'a> {
             Node::Void => Type::Void,
             _ => self.value(function.returns, name)?.0,
         };
-        let ids = function.parameters.iter().map(|(_, id)| *id).chain([function.returns]);
-        let types = arguments.iter().map(|it| &it.ty).chain([&returns]);
-        for (id, ty) in ids.zip(types) {
-            if !self.graph.travels_as_in_rust(id, ty, &self.interface) {
-                return Err(NoLayout(format!(
-                    "Rust may not pass `{ty}` by value as C++ does; use a pointer"
-                )));
-            }
+        for (index, parameter) in function.parameters.iter().enumerate() {
+            self.check_passing(parameter.of, &arguments[index].ty)?;
         }
+        self.check_passing(function.returns, &returns)?;
         Ok(HostFunction { arguments, returns })
     }
 
+    fn check_passing(&self, id: Id, ty: &Type) -> Result<(), NoLayout> {
+        if self.graph.is_passed_as_in_rust(id, ty, &self.interface) {
+            return Ok(());
+        }
+        Err(NoLayout(format!("Rust may not pass `{ty}` by value as C++ does; use a pointer")))
+    }
+
     fn arguments(&mut self, function: &Function) -> Result<Vec<Argument>, NoLayout> {
-        let argument = |(name, id): &(Option<String>, Id)| {
-            let name = name.as_deref().unwrap_or(Argument::UNNAMED);
-            Ok(Argument { name: name.to_owned(), ty: self.value(*id, name)?.0 })
-        };
-        function.parameters.iter().map(argument).collect()
+        let mut arguments = Vec::new();
+        for parameter in &function.parameters {
+            let name = parameter.name.as_deref().unwrap_or(Argument::UNNAMED);
+            let (ty, _) = self.value(parameter.of, name)?;
+            arguments.push(Argument { name: name.to_owned(), ty });
+        }
+        Ok(arguments)
     }
 
     /// The type `id` as a value. `hint` is its name if it has none.
     fn value(&mut self, id: Id, hint: &str) -> Result<(Type, Layout), NoLayout> {
-        self.nested(|this| this.value_of(id, hint))
+        self.descend()?;
+        let value = self.value_of(id, hint);
+        self.depth -= 1;
+        value
     }
 
-    fn nested<T>(
-        &mut self,
-        step: impl FnOnce(&mut Self) -> Result<T, NoLayout>,
-    ) -> Result<T, NoLayout> {
+    fn descend(&mut self) -> Result<(), NoLayout> {
         if self.depth == Type::MAX_DEPTH {
             return Err(NoLayout("its types are nested too deeply".into()));
         }
         self.depth += 1;
-        let result = step(self);
-        self.depth -= 1;
-        result
+        Ok(())
     }
 
     fn value_of(&mut self, id: Id, hint: &str) -> Result<(Type, Layout), NoLayout> {
-        let scalar = |scalar| (Type::Scalar(scalar), Layout::of(scalar));
         Ok(match self.graph.node(id) {
             Node::Void => {
                 return Err(NoLayout(
                     "it has a type that Rust lacks, or that the compiler does not describe".into(),
                 ));
             }
-            Node::Scalar(it) => scalar(*it),
+            Node::Scalar(scalar) => scalar_value(*scalar),
             &Node::Bytes { size, align } => {
                 (Type::Array(Box::new(Type::Scalar(Scalar::U8)), size), Layout { size, align })
             }
             &Node::Pointer(to) | &Node::Reference(to) => {
-                let kind = if self.is_const(to) { PointerKind::Const } else { PointerKind::Mut };
+                let kind =
+                    if self.graph.is_const(to) { PointerKind::Const } else { PointerKind::Mut };
                 (Type::Pointer(kind, Box::new(self.pointee(to, hint)?)), Layout::POINTER)
             }
             Node::Const(of) => self.value(*of, hint)?,
@@ -179,16 +188,13 @@ impl<'a> Resolver<'a> {
                 (Type::Array(Box::new(ty), length), layout.repeated(length))
             }
             &Node::Vector { of, length, size } => match self.value(of, hint)? {
-                (Type::Scalar(of), _) => {
-                    let (name, definition) = builtin::native_vector(of, length, size);
-                    self.define_vector(&name, definition)
-                }
+                (Type::Scalar(of), _) => self.define_vector(Vector::native(of, length, size)),
                 _ => return Err(NoLayout("it takes a vector of what is no number".into())),
             },
             Node::Enum { name, integer, values } => {
                 let enumeration = enumeration(*integer, values);
                 if values.is_empty() || name.is_none() && !self.typedefs.contains_key(&id) {
-                    return Ok(scalar(enumeration.integer));
+                    return Ok(scalar_value(enumeration.integer));
                 }
                 let name = self.name_of(id, name.as_deref(), hint);
                 self.define(name, Definition::Enum(enumeration))
@@ -198,23 +204,26 @@ impl<'a> Resolver<'a> {
     }
 
     fn pointee(&mut self, id: Id, hint: &str) -> Result<Type, NoLayout> {
-        let id_itself = self.graph.unaliased(id);
-        match self.graph.node(id_itself) {
+        let unaliased = self.graph.unaliased(id);
+        match self.graph.node(unaliased) {
             Node::Void => Ok(Type::Void),
             &Node::Array { of, length } => {
-                Ok(Type::Array(Box::new(self.nested(|this| this.pointee(of, hint))?), length))
+                self.descend()?;
+                let element = self.pointee(of, hint);
+                self.depth -= 1;
+                Ok(Type::Array(Box::new(element?), length))
             }
-            Node::Record(record) if !is_builtin(record) => {
-                let is_new = !self.names.contains_key(&id_itself);
-                let name = self.name_of(id_itself, record.name.as_deref(), hint);
+            Node::Record(record) if !record.is_builtin() => {
+                let is_new = !self.names.contains_key(&unaliased);
+                let name = self.name_of(unaliased, record.name.as_deref(), hint);
                 if record.body.as_ref().is_some_and(|body| body.align.is_none()) {
                     let why =
                         "the compiler does not confirm its layout, so pointers to it are untyped";
-                    self.interface.left_out.insert(name, why.to_owned());
+                    self.left_out.push((name, why.to_owned()));
                     return Ok(Type::Void);
                 }
-                if is_new || self.refused.contains_key(&id_itself) {
-                    self.pointees.push((id_itself, name.clone()));
+                if is_new || self.refused.contains_key(&unaliased) {
+                    self.pointees.push((unaliased, name.clone()));
                 }
                 Ok(Type::Named(name))
             }
@@ -225,14 +234,14 @@ impl<'a> Resolver<'a> {
     fn record(
         &mut self,
         id: Id,
-        record: &crate::Record,
+        record: &graph::Record,
         hint: &str,
     ) -> Result<(Type, Layout), NoLayout> {
         if let Some(scalar) = record.as_scalar() {
-            return Ok((Type::Scalar(scalar), Layout::of(scalar)));
+            return Ok(scalar_value(scalar));
         }
-        if let Some((name, definition)) = record.as_vector() {
-            return Ok(self.define_vector(&name, definition));
+        if let Some(vector) = record.as_vector() {
+            return Ok(self.define_vector(vector));
         }
         let name = self.name_of(id, record.name.as_deref(), hint);
         if let Some(known) = self.interface.types.get(&name) {
@@ -278,7 +287,7 @@ impl<'a> Resolver<'a> {
             widest_align = widest_align.max(layout.align);
             let offset = member.bit_offset / 8;
             if let Some(inlined) = self.inlined_fields(member, &ty, is_union) {
-                fields.extend(inlined.iter().map(|it| moved(it, offset, "")));
+                push_moved(&mut fields, inlined, offset, "");
             } else {
                 let bits = member.bits.map(|count| (member.bit_offset % 8, count));
                 fields.push(Field { name, ty, offset, bits });
@@ -286,7 +295,7 @@ impl<'a> Resolver<'a> {
             check_field_count(&fields, owner)?;
         }
         rename_hidden(&mut fields);
-        sorted::sort_by_key(&mut fields, |field| field.offset);
+        sort_by_offset(&mut fields);
         if !is_union {
             self.dissolve_overlapped(&mut fields, body.size, owner)?;
         }
@@ -299,14 +308,14 @@ impl<'a> Resolver<'a> {
         let Type::Named(name) = ty else { return None };
         let definition = self.interface.types.get(name)?;
         let is_inlined = match definition {
-            _ if member.role == Role::Base => true,
+            _ if matches!(member.role, Role::Base) => true,
             Definition::Struct(record) => {
                 let is_empty = record.fields.is_empty() && record.size == 1;
-                is_empty || member.role == Role::Anonymous && !in_union
+                is_empty || matches!(member.role, Role::Anonymous) && !in_union
             }
             _ => false,
         };
-        is_inlined.then(|| definition.fields())
+        if is_inlined { Some(definition.fields()) } else { None }
     }
 
     /// Under `[[no_unique_address]]`, C++ lays a field over the padding of the one before. Rust
@@ -317,29 +326,20 @@ impl<'a> Resolver<'a> {
         size: u64,
         owner: &str,
     ) -> Result<(), NoLayout> {
-        let size_of = |field: &Field| self.interface.layout(&field.ty).map_or(0, |it| it.size);
-        let definition_of = |field: &Field| match &field.ty {
-            Type::Named(name) => self.interface.types.get(name),
-            _ => None,
-        };
-        let is_empty = |field: &Field| {
-            definition_of(field).and_then(Definition::record).is_some_and(|it| it.fields.is_empty())
-        };
         let mut at = 0;
         while let Some(field) = fields.get(at) {
             let next = fields.get(at + 1);
             let limit = next.map_or(size, |next| next.offset);
-            if field.bits.is_some() || field.offset.saturating_add(size_of(field)) <= limit {
+            if field.bits.is_some() || field.offset.saturating_add(self.size_of(field)) <= limit {
                 at += 1;
-            } else if is_empty(field) {
+            } else if self.is_empty(field) {
                 fields.remove(at);
-            } else if next.is_some_and(|next| is_empty(next) || size_of(next) == 0) {
+            } else if next.is_some_and(|next| self.is_empty(next) || self.size_of(next) == 0) {
                 fields.remove(at + 1);
-            } else if let Some(Definition::Struct(record)) = definition_of(field) {
+            } else if let Some(Definition::Struct(record)) = self.definition_of(field) {
                 let outer = fields.remove(at);
-                let prefix = format!("{}_", outer.name);
-                fields.extend(record.fields.iter().map(|it| moved(it, outer.offset, &prefix)));
-                sorted::sort_by_key(fields, |field| field.offset);
+                push_moved(fields, &record.fields, outer.offset, &format!("{}_", outer.name));
+                sort_by_offset(fields);
                 check_field_count(fields, owner)?;
             } else {
                 return Err(NoLayout(format!(
@@ -351,6 +351,21 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
+    fn size_of(&self, field: &Field) -> u64 {
+        self.interface.layout(&field.ty).map_or(0, |layout| layout.size)
+    }
+
+    fn definition_of(&self, field: &Field) -> Option<&Definition> {
+        let Type::Named(name) = &field.ty else { return None };
+        self.interface.types.get(name)
+    }
+
+    /// Whether `field` is a record with no fields.
+    fn is_empty(&self, field: &Field) -> bool {
+        let record = self.definition_of(field).and_then(Definition::record);
+        record.is_some_and(|record| record.fields.is_empty())
+    }
+
     fn define(&mut self, name: String, definition: Definition) -> (Type, Layout) {
         let layout = definition.layout();
         self.interface.types.insert(name.clone(), definition);
@@ -358,10 +373,10 @@ impl<'a> Resolver<'a> {
     }
 
     /// A module can have two kinds of vector of one name, as HIP's `float3` and clang's own.
-    fn define_vector(&mut self, name: &str, definition: Definition) -> (Type, Layout) {
-        let is_free =
-            |name: &String| self.interface.types.get(name).is_none_or(|it| *it == definition);
-        let name = numbered(name).find(is_free).unwrap_or_default();
+    fn define_vector(&mut self, Vector { name, definition }: Vector) -> (Type, Layout) {
+        let types = &self.interface.types;
+        let name =
+            free_name(&name, &|name| types.get(name).is_none_or(|known| *known == definition));
         self.define(name, definition)
     }
 
@@ -375,52 +390,34 @@ impl<'a> Resolver<'a> {
         if Type::is_reserved(&name) {
             name.insert_str(0, "::");
         }
-        if !matches!(self.graph.node(id), Node::Record(crate::Record { body: None, .. })) {
-            name = numbered(&name).find(|name| self.taken.insert(name.clone())).unwrap_or_default();
+        if !matches!(self.graph.node(id), Node::Record(graph::Record { body: None, .. })) {
+            name = free_name(&name, &|name| !self.taken.contains(name));
+            self.taken.insert(name.clone());
         }
         self.names.insert(id, name.clone());
         name
     }
+}
 
-    fn is_const(&self, mut id: Id) -> bool {
-        for _ in 0..Type::MAX_DEPTH {
-            match self.graph.node(id) {
-                Node::Const(_) => return true,
-                Node::Alias { of, .. } | Node::Array { of, .. } => id = *of,
-                _ => break,
-            }
-        }
-        false
+fn scalar_value(scalar: Scalar) -> (Type, Layout) {
+    (Type::Scalar(scalar), Layout::of(scalar))
+}
+
+/// Adds the fields of an `inner` record, which lies at `offset`, with `prefix` before their names.
+fn push_moved(fields: &mut Vec<Field>, inner: &[Field], offset: u64, prefix: &str) {
+    for field in inner {
+        let name = format!("{prefix}{}", field.name);
+        fields.push(Field { name, offset: offset.saturating_add(field.offset), ..field.clone() });
     }
 }
 
-impl crate::Record {
-    pub(crate) fn as_scalar(&self) -> Option<Scalar> {
-        builtin::scalar_struct(self.name.as_deref()?, self.body.as_ref().map(|body| body.size))
-    }
-
-    fn as_vector(&self) -> Option<(String, Definition)> {
-        let body = self.body.as_ref()?;
-        let layout = Layout { size: body.size, align: body.align? };
-        builtin::vector_struct(self.name.as_deref()?, layout)
-    }
-}
-
-fn is_builtin(record: &crate::Record) -> bool {
-    record.as_scalar().is_some() || record.as_vector().is_some()
-}
-
-fn moved(field: &Field, by: u64, prefix: &str) -> Field {
-    let name = format!("{prefix}{}", field.name);
-    Field { name, offset: by.saturating_add(field.offset), ..field.clone() }
+fn sort_by_offset(fields: &mut [Field]) {
+    sorted::sort_by_key(fields, |field| field.offset);
 }
 
 fn check_field_count(fields: &[Field], owner: &str) -> Result<(), NoLayout> {
-    if fields.len() > kernelsmith_model::limits::FIELDS {
-        return Err(NoLayout(format!(
-            "`{owner}` has over {} fields",
-            kernelsmith_model::limits::FIELDS
-        )));
+    if fields.len() > limits::FIELDS {
+        return Err(NoLayout(format!("`{owner}` has over {} fields", limits::FIELDS)));
     }
     Ok(())
 }
@@ -435,10 +432,15 @@ fn fitting_align(widest_member: u64, size: u64) -> u64 {
     align
 }
 
-/// `name`, `name#2`, `name#3` and so on.
-fn numbered(name: &str) -> impl Iterator<Item = String> + use<> {
-    let name = name.to_owned();
-    std::iter::once(name.clone()).chain((2_u64..).map(move |number| format!("{name}#{number}")))
+/// The first of `name`, `name#2`, `name#3` and so on that is free.
+fn free_name(name: &str, is_free: &dyn Fn(&str) -> bool) -> String {
+    let mut candidate = name.to_owned();
+    let mut number = 1_u64;
+    while !is_free(&candidate) {
+        number += 1;
+        candidate = format!("{name}#{number}");
+    }
+    candidate
 }
 
 /// `usize` for a `size_t`, which only its typedef tells from a `uint64_t`.
@@ -455,29 +457,31 @@ fn pointer_sized(typedef: Option<&str>, ty: Type) -> Type {
 /// Compilers disagree on the sign of a plain enum, so one of 4 or 8 bytes is signed if its values
 /// allow.
 fn enumeration(integer: Scalar, values: &[(String, i64)]) -> Enumeration {
-    let all_fit = |fits: fn(i64) -> bool| values.iter().all(|(_, value)| fits(*value));
+    let are_all_up_to = |most: i64| values.iter().all(|(_, value)| (0..=most).contains(value));
     let integer = match integer {
-        Scalar::U32 if all_fit(|it| (0..=i32::MAX.into()).contains(&it)) => Scalar::I32,
-        Scalar::U64 if all_fit(|it| it >= 0) => Scalar::I64,
+        Scalar::U32 if are_all_up_to(i32::MAX.into()) => Scalar::I32,
+        Scalar::U64 if are_all_up_to(i64::MAX) => Scalar::I64,
         Scalar::Bool => Scalar::U8,
         Scalar::Char => Scalar::I8,
         other => other,
     };
     // A reader may have a value's bits, without its sign.
-    let unused = 64_u64.saturating_sub(8 * integer.size());
-    let value = |it: i64| match it << unused {
-        high if integer.is_signed() => high >> unused,
-        high => (high.cast_unsigned() >> unused).cast_signed(),
-    };
-    Enumeration {
-        integer,
-        values: values.iter().map(|(name, it)| (name.clone(), value(*it))).collect(),
+    let unused_bits = 64_u64.saturating_sub(8 * integer.size());
+    let mut values = values.to_vec();
+    for (_, value) in &mut values {
+        let shifted = *value << unused_bits;
+        *value = if integer.is_signed() {
+            shifted >> unused_bits
+        } else {
+            (shifted.cast_unsigned() >> unused_bits).cast_signed()
+        };
     }
+    Enumeration { integer, values }
 }
 
 /// Where a later field hides one of a base, the hidden one becomes `base_NAME`.
 fn rename_hidden(fields: &mut [Field]) {
-    let mut seen = SortedSet::new();
+    let mut seen = HashSet::new();
     for field in fields.iter_mut().rev() {
         while !seen.insert(field.name.clone()) {
             field.name.insert_str(0, "base_");

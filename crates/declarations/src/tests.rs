@@ -1,5 +1,5 @@
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Definition, Interface, Layout, SortedMap, SortedSet};
+use kernelsmith_model::{Definition, Interface, Kernel, Layout, SortedMap, SortedSet};
 use kernelsmith_testing::declarations::{
     CLANG, KERNELS, debug_ptx, device_code, hipcc, host_code, text,
 };

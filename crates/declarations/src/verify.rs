@@ -34,13 +34,14 @@ pub fn verify(
     }
     interface.kernels = signatures;
 
-    let binary = binary.filter(|_| !interface.variables.is_empty());
-    let sizes =
-        binary.map(|(bytes, locals)| symbol_sizes(bytes, locals)).transpose()?.unwrap_or_default();
-    interface.variables.retain(|_, variable| sizes.contains_key(&variable.symbol));
+    let sizes = match binary {
+        Some((bytes, locals)) if !interface.variables.is_empty() => symbol_sizes(bytes, locals)?,
+        _ => SortedMap::new(),
+    };
+    interface.variables.retain(|_, variable| sizes.contains_key(variable.symbol.as_str()));
     for (name, variable) in &interface.variables {
         let declared = interface.layout(&variable.ty).map_or(0, |layout| layout.size);
-        let found = sizes[&variable.symbol];
+        let found = sizes[variable.symbol.as_str()];
         if declared != found {
             return Err(Malformed(format!(
                 "`{name}` has {declared} bytes by its type, and {found} in the binary"
@@ -62,10 +63,9 @@ fn verify_kernel(
     kernel: &Kernel,
 ) -> Result<Option<Misplaced>, Malformed> {
     let differs = |what: String| Malformed(format!("in `{}`, {what}", kernel.name));
-    let parameters = kernel
-        .parameters
-        .as_ref()
-        .ok_or_else(|| differs("the binary lists no arguments".into()))?;
+    let Some(parameters) = &kernel.parameters else {
+        return Err(differs("the binary lists no arguments".into()));
+    };
     if parameters.len() != arguments.len() {
         let declared = arguments.len();
         let found = parameters.len();
@@ -76,30 +76,37 @@ fn verify_kernel(
     let places = interface.place(arguments).unwrap_or_default();
     // AMD's binaries give local memory 4 bytes, where the host passes a size.
     let mut is_shifted = false;
-    for ((argument, parameter), (offset, layout)) in
-        arguments.iter_mut().zip(parameters).zip(places)
-    {
+    for (index, &(offset, layout)) in places.iter().enumerate() {
+        let argument = &mut arguments[index];
+        let parameter = &parameters[index];
         is_shifted |= layout.align > BLOCK_ALIGN;
         match (parameter.kind, &mut argument.ty) {
             (Some(ParameterKind::Local), Type::Pointer(kind, _)) => {
-                (*kind, is_shifted) = (PointerKind::Local, true);
+                *kind = PointerKind::Local;
+                is_shifted = true;
                 continue;
             }
-            (Some(ParameterKind::Handle), Type::Pointer(kind, to)) => {
-                (*kind, **to, is_shifted) = (PointerKind::Mut, Type::Void, true);
+            (Some(ParameterKind::Handle), Type::Pointer(kind, pointee)) => {
+                *kind = PointerKind::Mut;
+                **pointee = Type::Void;
+                is_shifted = true;
                 continue;
             }
             (Some(ParameterKind::Constant), Type::Pointer(kind, _)) => *kind = PointerKind::Const,
             _ => {}
         }
-        let differs_from = |declared: u64| move |found: &u32| u64::from(*found) != declared;
-        if let Some(found) = parameter.size.filter(differs_from(layout.size)) {
+        if let Some(found) = parameter.size
+            && u64::from(found) != layout.size
+        {
             let size = layout.size;
             return Err(differs(format!(
                 "`{argument}` has the size {size} by its type, and {found} in the binary"
             )));
         }
-        if let Some(found) = parameter.offset.filter(differs_from(offset)).filter(|_| !is_shifted) {
+        if let Some(found) = parameter.offset
+            && u64::from(found) != offset
+            && !is_shifted
+        {
             return Ok(Some(Misplaced(format!(
                 "the compiler passes `{argument}` at offset {found}, and its type says {offset}; \
                  make it the first argument, or pass a pointer"
@@ -110,20 +117,28 @@ fn verify_kernel(
 }
 
 /// The size of each symbol that a loader finds in the ELF file.
-fn symbol_sizes(bytes: &[u8], locals: LocalSymbols) -> Result<SortedMap<String, u64>, Malformed> {
+fn symbol_sizes(bytes: &[u8], locals: LocalSymbols) -> Result<SortedMap<&str, u64>, Malformed> {
     let file = ElfBytes::<AnyEndian>::minimal_parse(bytes).map_err(Malformed::new)?;
     let Some((symbols, names)) = file.symbol_table().map_err(Malformed::new)? else {
         return Ok(SortedMap::new());
     };
-    let defined = symbols.iter().filter(|it| it.st_shndx != SHN_UNDEF);
-    let found = defined.filter(|it| locals == LocalSymbols::Found || it.st_bind() != STB_LOCAL);
-    let mut sizes: SortedMap<_, _> = found
-        .filter_map(|it| Some((names.get(it.st_name as usize).ok()?.to_owned(), it.st_size)))
-        .collect();
+    let mut sizes = Vec::new();
+    let mut managed = Vec::new();
+    for symbol in symbols {
+        let is_hidden = locals == LocalSymbols::Hidden && symbol.st_bind() == STB_LOCAL;
+        if symbol.st_shndx == SHN_UNDEF || is_hidden {
+            continue;
+        }
+        let Ok(name) = names.get(symbol.st_name as usize) else { continue };
+        sizes.push((name, symbol.st_size));
+        if let Some(variable) = name.strip_suffix(".managed") {
+            managed.push(variable);
+        }
+    }
+    let mut sizes = SortedMap::from_iter(sizes);
     // The symbol of one of HIP's `__managed__` variables is a pointer that only its runtime sets.
-    let managed = sizes.keys().filter_map(|name| name.strip_suffix(".managed").map(str::to_owned));
-    for name in managed.collect::<Vec<_>>() {
-        sizes.remove(&name);
+    for variable in managed {
+        sizes.remove(variable);
     }
     Ok(sizes)
 }

@@ -1,65 +1,17 @@
-//! Compiles HIP sources with host launchers to objects, and links their device code.
+//! The device link, and the libraries that objects with HIP code are linked with.
 
 use std::path::{Path, PathBuf};
 
-use kernelsmith_amd::amdgpu::{self, DESCRIBE};
-use kernelsmith_amd::{bundle, host};
-use kernelsmith_backend::c::flags;
-use kernelsmith_backend::{Artifact, Compiled, Job, Linkage, Object};
-use kernelsmith_clang::{CompilerOutput, Invocation, stages};
-use kernelsmith_config::plan::{Optimisation, Unit};
-use kernelsmith_context::{Context, files};
-use kernelsmith_exec::{Command, Stage, Worker};
-use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{
-    Blob, Digest, Error, ErrorCode, Format, Image, Kernel, Result, SortedSet, Target, limits,
-    sorted, text,
-};
+use kernelsmith_amd::host;
+use kernelsmith_backend::{Artifact, Linkage, Object};
+use kernelsmith_context::Context;
+use kernelsmith_exec::Worker;
+use kernelsmith_model::{Blob, Error, Format, Image, Result, SortedSet, Target, sorted};
 
-use crate::{DIALECT, Hip, unit_id, variables};
-
-const RELOCATABLE: &str = "-fgpu-rdc";
-
-/// The flag that the setting `rdc` stands for.
-pub(crate) fn rdc_flag(unit: &Unit) -> Option<&'static str> {
-    unit.wants_rdc().then_some(RELOCATABLE)
-}
-
-/// By the settings, a response file or hipcc's variable.
-fn is_relocatable(unit: &Unit, context: &Context) -> bool {
-    let appended = flags::split(&context.env.text(&variables::COMPILE_FLAGS).unwrap_or_default());
-    let all = flags::with_response_files(
-        &[unit.options.flags.clone(), appended].concat(),
-        &context.workspace.root,
-    );
-    let mut switches = rdc_flag(unit).into_iter().chain(all.iter().map(String::as_str));
-    switches.rfind(|flag| flag.ends_with("gpu-rdc")) == Some(RELOCATABLE)
-}
-
-pub(crate) fn refuse_relocatable(unit: &Unit, context: &Context) -> Result<()> {
-    if !is_relocatable(unit, context) {
-        return Ok(());
-    }
-    let title = format!(
-        "{} cannot be embedded with `{RELOCATABLE}`, which leaves its code to the linker",
-        unit.source
-    );
-    Err(Error::new(ErrorCode::InvalidConfig, title)
-        .help("give it `link = true`, or leave the flag out"))
-}
-
-/// The folder of the runtime, in the installations that variables name or else in one of `others`.
-pub(crate) fn runtime_dirs(
-    context: &Context,
-    others: impl IntoIterator<Item = PathBuf>,
-) -> Vec<PathBuf> {
-    let named = [variables::HIP_PATH, variables::ROCM_PATH].map(|it| context.env.path(&it));
-    let has_runtime = |folder: &PathBuf| {
-        ["libamdhip64.so", "amdhip64.lib"].iter().any(|it| folder.join(it).exists())
-    };
-    let mut folders = named.into_iter().flatten().chain(others).map(|home| home.join("lib"));
-    folders.find(has_runtime).into_iter().collect()
-}
+use crate::compiler::Hip;
+use crate::object::code_object;
+use crate::relocatable::{RELOCATABLE, is_relocatable};
+use crate::variables;
 
 #[derive(Hash)]
 struct DeviceLinkKey<'a> {
@@ -67,177 +19,172 @@ struct DeviceLinkKey<'a> {
     flags: &'a [String],
 }
 
-impl Hip {
-    /// The compiler, for `targets` and for the host that Cargo builds for.
-    pub(crate) fn with_host(&self, targets: &[Target], worker: &Worker<'_>) -> Command {
-        let platform = &worker.context().platform;
-        self.command(targets)
-            .args(platform.is_cross().then(|| format!("--target={}", platform.target)))
-            .args((!platform.target.is_windows()).then_some("-fPIC"))
-    }
-
-    pub(crate) fn compile_object(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
-        let unit = job.unit;
-        // The id becomes a global symbol, so modules of one name in two crates must differ in it.
-        let text =
-            files::read(&worker.context().workspace.resolve(&unit.source), limits::SOURCE_BYTES)?;
-        let defines =
-            unit.options.defines.iter().flat_map(|(name, value)| ["\0", name, "=", value]);
-        let defines: String = defines.collect();
-        let scope = if is_relocatable(unit, worker.context()) { &unit.host.scope } else { "" };
-        let id = unit_id(&format!("{scope}{}\0{}{defines}", unit.name, Digest::of_bytes(&text)));
-        let mut command = self.with_host(&job.targets, worker).arg(&id).args(rdc_flag(unit));
-        // clang 15 can give the host no other level than the device's, but for this one.
-        if unit.host.optimisation == Some(Optimisation::Off) {
-            command = command.args(["-Xarch_host", "-O0"]);
+pub(crate) fn linkage(hip: &Hip, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
+    let context = worker.context();
+    let mut linkage = Linkage {
+        search_dirs: runtime_dirs(context, &homes_above(&hip.clang.installation.programs[0])),
+        libraries: libraries(objects, context),
+        ..Linkage::default()
+    };
+    let mut relocatable = Vec::new();
+    let mut first_flags = None;
+    for object in objects {
+        if is_relocatable(object.unit, context) {
+            relocatable.push(&object.bytes);
+            first_flags.get_or_insert(&object.unit.options.flags);
         }
-        let whole = Invocation::new(command, DIALECT, unit, worker)?;
-        let flags = [&DESCRIBE[..], &["-c"]].concat();
-        let made = whole.reusing(&self.clang, unit, || whole.make(&flags, "module.o"));
-        let CompilerOutput { bytes, printed, warnings, mut reads, .. } =
-            made.map_err(|error| amdgpu::with_advice(error, &worker.log.printed()))?;
-
-        let mut artifacts = Vec::new();
-        let mut unlinked = Vec::new();
-        for target in &job.targets {
-            // The host and device passes overwrite one dependency file, so each target gets its own
-            // run.
-            let mut device = self.device(unit, target, &id, worker)?;
-            device.label = format!("{}.", target.to_string().replace(':', "_"));
-            if is_relocatable(unit, worker.context()) {
-                let to_ir = || device.make(&["-S", "-emit-llvm", "-w"], "module.ll");
-                let made = device.reusing(&self.clang, unit, to_ir)?;
-                let text = text::lossy(made.bytes);
-                unlinked.push(Image::new(target.clone(), Format::Object, kernels_of(&text)));
-                device.dump(|| Ok(stages::of_llvm_ir(text)))?;
-                reads.add(made.reads);
-            } else {
-                let made = device.make(&["-E", "-w"], "module.ii")?;
-                device.dump(|| Ok(Stage::whole("ii", made.bytes.clone())))?;
-                reads.add(made.reads.clone());
-                if !host::registers_device_code(&bytes) {
-                    continue;
-                }
-                let object = code_object(&bytes, target, worker)?;
-                let measure = || self.tools.measure(&self.clang, &device, target, object, &printed);
-                let image = device.reusing_for(&made, &self.clang, unit, measure)?;
-                artifacts.push(Artifact { image, bytes: object.to_vec().into() });
-            }
-        }
-        let parts = artifacts.iter().map(|artifact| &artifact.image).chain(&unlinked);
-        let image = Image {
-            repackaged: unlinked.is_empty(),
-            ..Image::repackaging(Target::All, Format::Object, parts)
-        };
-        artifacts.push(Artifact { image, bytes: bytes.into() });
-        let interface = whole.host_interface(&self.clang)?;
-        Ok(Compiled { artifacts, warnings, interface, reads, ..Compiled::default() })
     }
+    let Some(flags) = first_flags else { return Ok(linkage) };
 
-    pub(crate) fn linkage(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
-        let context = worker.context();
-        let asks_for_libcxx = objects
-            .iter()
-            .any(|Object { unit, .. }| unit.options.flags.iter().any(|it| it == "-stdlib=libc++"));
-        let cxx = (!context.platform.target.is_msvc()).then_some(if asks_for_libcxx {
-            "c++"
+    let key = DeviceLinkKey { objects: &relocatable, flags };
+    let (object, linked) =
+        worker.steps().run(key, || link_device_code(hip, &relocatable, flags, worker))?;
+    linkage.objects.push(object);
+    for object in objects {
+        let images = if is_relocatable(object.unit, context) {
+            Some(share_of(object, &linked))
         } else {
-            "stdc++"
-        });
-        // Debian's runtime is on the linker's default path, and ROCm's is beside its `bin`.
-        let program = &self.clang.installation.programs[0];
-        let beside = program.canonicalize().ok().into_iter().flat_map(|real| {
-            real.ancestors().skip(2).take(3).map(Path::to_owned).collect::<Vec<_>>()
-        });
-        let mut linkage = Linkage {
-            search_dirs: runtime_dirs(context, beside),
-            libraries: ["amdhip64"]
-                .into_iter()
-                .chain(cxx)
-                .map(|name| format!("dylib={name}"))
-                .collect(),
-            ..Linkage::default()
+            None
         };
-        let relocatable = || objects.iter().filter(|object| is_relocatable(object.unit, context));
-        if let Some(flags) = relocatable().next().map(|object| &object.unit.options.flags) {
-            let blobs: Vec<_> = relocatable().map(|object| &object.bytes).collect();
-            let key = DeviceLinkKey { objects: &blobs, flags };
-            let (object, linked) =
-                worker.steps().run(key, || self.link_device_code(&blobs, flags, worker))?;
-            let share = |object: &Object<'_>| {
-                is_relocatable(object.unit, context).then(|| share_of(object, &linked))
-            };
-            (linkage.objects, linkage.linked) = (vec![object], objects.iter().map(share).collect());
-        }
-        Ok(linkage)
+        linkage.linked.push(images);
     }
+    Ok(linkage)
+}
 
-    /// The object that holds the device code of all `objects`, and that code for each target.
-    fn link_device_code(
-        &self,
-        objects: &[&Blob],
-        flags: &[String],
-        worker: &Worker<'_>,
-    ) -> Result<(Blob, Vec<Artifact>)> {
-        let mut targets: Vec<_> =
-            objects.iter().flat_map(|object| host::unlinked_targets(object)).collect();
-        sorted::sort_by_key(&mut targets, Target::to_string);
-        targets.dedup();
-        let inputs = objects
-            .iter()
-            .enumerate()
-            .map(|(at, object)| worker.scratch.write(&format!("{at}.o"), object));
-        let archive = worker.scratch.path("device.a")?;
-        // `--emit-static-lib` is the only device link that every version has. The archive also
-        // holds the host objects.
-        let command = self.with_host(&targets, worker).args(flags);
-        let command = command.args([RELOCATABLE, "--hip-link", "--emit-static-lib"]);
-        worker.run(&command.args(Error::gather(inputs)?).arg("-o").arg(&archive))?;
-        let archive = worker.product(&archive)?;
-        let object = host::members(&archive).find(|member| host::bundle(member).is_some());
-        let object = object.ok_or_else(|| worker.bad_output("the device link made no bundle"))?;
-        let measure = |target| {
-            let bytes = code_object(object, target, worker)?;
-            let (mut image, is_plain) = self.tools.read(bytes, target, worker)?;
-            if !is_plain {
-                kernelsmith_amd::mark_unknown_spills(&mut image, bytes);
-            }
-            Ok(Artifact { image, bytes: bytes.to_vec().into() })
+/// The HIP runtime, and the C++ standard library.
+fn libraries(objects: &[Object<'_>], context: &Context) -> Vec<String> {
+    let mut libraries = vec!["dylib=amdhip64".to_owned()];
+    if !context.platform.target.is_msvc() {
+        let asks_for_libcxx = |object: &Object<'_>| {
+            object.unit.options.flags.iter().any(|flag| flag == "-stdlib=libc++")
         };
-        Ok((object.to_vec().into(), Error::gather(targets.iter().map(measure))?))
+        let name = if objects.iter().any(asks_for_libcxx) { "c++" } else { "stdc++" };
+        libraries.push(format!("dylib={name}"));
     }
+    libraries
+}
+
+/// Debian's runtime is on the linker's default path. ROCm's is beside the compiler's `bin`, or up
+/// to two folders above that.
+fn homes_above(compiler: &Path) -> Vec<PathBuf> {
+    let mut homes = Vec::new();
+    let Ok(mut folder) = compiler.canonicalize() else { return homes };
+    folder.pop();
+    while homes.len() < 3 && folder.pop() {
+        homes.push(folder.clone());
+    }
+    homes
+}
+
+/// The folder of the runtime, in the installations that variables name or else in one of `others`.
+pub(crate) fn runtime_dirs(context: &Context, others: &[PathBuf]) -> Vec<PathBuf> {
+    let mut homes = Vec::new();
+    for variable in &[variables::HIP_PATH, variables::ROCM_PATH] {
+        if let Some(home) = context.env.path(variable) {
+            homes.push(home);
+        }
+    }
+    homes.extend_from_slice(others);
+    for home in &homes {
+        let folder = home.join("lib");
+        if folder.join("libamdhip64.so").exists() || folder.join("amdhip64.lib").exists() {
+            return vec![folder];
+        }
+    }
+    Vec::new()
+}
+
+/// The object that holds the device code of all `objects`, and that code for each target.
+fn link_device_code(
+    hip: &Hip,
+    objects: &[&Blob],
+    flags: &[String],
+    worker: &Worker<'_>,
+) -> Result<(Blob, Vec<Artifact>)> {
+    let mut targets = Vec::new();
+    for object in objects {
+        for target in host::unlinked_targets(object) {
+            if !targets.contains(&target) {
+                targets.push(target);
+            }
+        }
+    }
+    sorted::sort_by_key(&mut targets, Target::to_string);
+
+    let archive = worker.scratch.path("device.a")?;
+    // `--emit-static-lib` is the only device link that every version has. The archive also
+    // holds the host objects.
+    let mut command = hip.with_host(&targets, worker).args(flags);
+    command = command.arg(RELOCATABLE).arg("--hip-link").arg("--emit-static-lib");
+    let mut errors = Vec::new();
+    for (number, object) in objects.iter().enumerate() {
+        match worker.scratch.write(&format!("{number}.o"), object) {
+            Ok(file) => command = command.arg(&file),
+            Err(error) => errors.push(error),
+        }
+    }
+    Error::all(errors)?;
+    worker.run(&command.arg("-o").arg(&archive))?;
+
+    let archive = worker.product(&archive)?;
+    for member in host::members(&archive) {
+        if host::bundle(member).is_some() {
+            return Ok((member.to_vec().into(), measure_all(hip, member, &targets, worker)?));
+        }
+    }
+    Err(worker.bad_output("the device link made no bundle"))
+}
+
+fn measure_all(
+    hip: &Hip,
+    object: &[u8],
+    targets: &[Target],
+    worker: &Worker<'_>,
+) -> Result<Vec<Artifact>> {
+    let mut artifacts = Vec::new();
+    let mut errors = Vec::new();
+    for target in targets {
+        match measure(hip, object, target, worker) {
+            Ok(artifact) => artifacts.push(artifact),
+            Err(error) => errors.push(error),
+        }
+    }
+    Error::all(errors)?;
+    Ok(artifacts)
+}
+
+/// The code for `target` in the linked `object`, with its figures.
+fn measure(hip: &Hip, object: &[u8], target: &Target, worker: &Worker<'_>) -> Result<Artifact> {
+    let bytes = code_object(object, target, worker)?;
+    let (mut image, is_plain) = hip.tools.read(bytes, target, worker)?;
+    if !is_plain {
+        kernelsmith_amd::mark_unknown_spills(&mut image, bytes);
+    }
+    Ok(Artifact { image, bytes: bytes.to_vec().into() })
 }
 
 /// The images of a relocatable `object`, which has no machine code of its own: the object itself, and
 /// the `linked` code objects with the figures of its own kernels.
 fn share_of(object: &Object<'_>, linked: &[Artifact]) -> Vec<Artifact> {
     let unlinked = Image::repackaging(Target::All, Format::Object, object.images);
-    let own: SortedSet<_> = unlinked.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
-    let shares = linked.iter().filter_map(|Artifact { image, bytes }| {
-        let kernels = image.kernels.iter().filter(|kernel| own.contains(&kernel.symbol));
-        let share = Image::new(image.target.clone(), image.format, kernels.cloned().collect());
-        let share = Image { unread: image.unread.clone(), ..share };
-        (!share.kernels.is_empty()).then(|| Artifact { image: share, bytes: bytes.clone() })
-    });
-    [Artifact { image: unlinked, bytes: object.bytes.clone() }].into_iter().chain(shares).collect()
-}
-
-/// The code for `target` in a host object.
-fn code_object<'a>(object: &'a [u8], target: &Target, worker: &Worker<'_>) -> Result<&'a [u8]> {
-    let entries =
-        host::bundle(object).map(bundle::read).transpose().map_err(|why| worker.bad_output(why))?;
-    // clang sorts a target's features.
-    let parts =
-        |target: &Target| target.to_string().split(':').map(String::from).collect::<SortedSet<_>>();
-    let entry = entries.into_iter().flatten().find(|(id, _)| parts(id) == parts(target));
-    Ok(entry.ok_or_else(|| worker.bad_output(format!("the object has no code for {target}")))?.1)
-}
-
-/// The kernels that LLVM's IR defines, by name.
-fn kernels_of(ir: &str) -> Vec<Kernel> {
-    let definitions = ir.lines().filter(|line| line.contains(" amdgpu_kernel "));
-    definitions
-        .filter_map(stages::defined_symbol)
-        .map(|symbol| Kernel::named(demangle(symbol), symbol))
-        .collect()
+    // The kernels are sorted by symbol, so each one is inserted at the end.
+    let mut own = SortedSet::new();
+    for kernel in &unlinked.kernels {
+        own.insert(kernel.symbol.clone());
+    }
+    let mut artifacts = vec![Artifact { image: unlinked, bytes: object.bytes.clone() }];
+    for Artifact { image, bytes } in linked {
+        let mut kernels = Vec::new();
+        for kernel in &image.kernels {
+            if own.contains(&kernel.symbol) {
+                kernels.push(kernel.clone());
+            }
+        }
+        if !kernels.is_empty() {
+            let mut share = Image::new(image.target.clone(), image.format, kernels);
+            share.unread.clone_from(&image.unread);
+            artifacts.push(Artifact { image: share, bytes: bytes.clone() });
+        }
+    }
+    artifacts
 }

@@ -4,7 +4,8 @@ use kernelsmith_model::{ApplePlatform, MetalVersion};
 
 const VERSION: &str = "__METAL_VERSION__";
 /// Apple's headers define this from Metal 3.1 on.
-const HAVE_BFLOAT: (&str, u32) = ("__HAVE_BFLOAT__", 310);
+const HAVE_BFLOAT: &str = "__HAVE_BFLOAT__";
+const FIRST_WITH_BFLOAT: u32 = 310;
 
 /// Before 3.0, macOS and iOS each had a language of their own.
 pub(crate) fn flag(version: MetalVersion, platform: ApplePlatform) -> String {
@@ -21,42 +22,63 @@ pub(crate) fn chosen(flags: &[String]) -> Option<MetalVersion> {
     standard.split_once("metal")?.1.parse().ok()
 }
 
-/// What to tell the user if the `texts` of `source` have code for a later version than the one in
-/// `macros`, which the compiler has listed.
-pub(crate) fn notice(
-    source: &str,
-    macros: &str,
-    texts: impl Iterator<Item = String>,
-) -> Option<String> {
-    let given = number(macros.split_once(&format!("#define {VERSION}"))?.1)?;
-    let asked = texts.filter_map(|text| asked_for(&text)).max().filter(|asked| *asked > given)?;
-    let [given, asked] = [given, asked].map(|it| format!("{}.{}", it / 100, it % 100 / 10));
+/// What to tell the user if `source` has code for the version `asked`, and that is later than the
+/// one in `macros`, which the compiler has listed.
+pub(crate) fn notice(source: &str, macros: &str, asked: u32) -> Option<String> {
+    let (_, definition) = macros.split_once(&format!("#define {VERSION}"))?;
+    let given = number(definition)?;
+    if asked <= given {
+        return None;
+    }
+    let given = dotted(given);
+    let asked = dotted(asked);
     Some(format!(
         "{source} has code for Metal {asked}, which is left out, since its deployment target gives it \
          Metal {given}; set `language_version` under [metal] to \"{asked}\", or to \"{given}\" to keep this"
     ))
 }
 
-/// The latest version that a conditional of `text` tests for.
-fn asked_for(text: &str) -> Option<u32> {
-    let is_conditional = |line: &&str| {
-        let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
-        directive.starts_with("if") || directive.starts_with("elif")
-    };
-    let versions = text.lines().filter(is_conditional).flat_map(|line| {
-        let compared = line.split(VERSION).skip(1).filter_map(|rest| match rest.trim_start() {
-            rest if rest.starts_with(">=") || rest.starts_with("==") => number(&rest[2..]),
-            rest if rest.starts_with("<=") => number(&rest[2..])?.checked_add(10),
-            rest if rest.starts_with('>') => number(&rest[1..])?.checked_add(10),
-            rest => number(rest.strip_prefix('<')?),
-        });
-        compared.chain(line.contains(HAVE_BFLOAT.0).then_some(HAVE_BFLOAT.1))
-    });
-    versions.max()
+/// `3.1` for 310.
+fn dotted(version: u32) -> String {
+    format!("{}.{}", version / 100, version % 100 / 10)
 }
 
+/// The latest version that a conditional of `text` tests for, as the macro gives it.
+pub(crate) fn asked_for(text: &str) -> Option<u32> {
+    let mut latest = None;
+    for line in text.lines() {
+        let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
+        if !directive.starts_with("if") && !directive.starts_with("elif") {
+            continue;
+        }
+        if line.contains(HAVE_BFLOAT) {
+            latest = latest.max(Some(FIRST_WITH_BFLOAT));
+        }
+        let mut rest = line;
+        while let Some((_, comparison)) = rest.split_once(VERSION) {
+            latest = latest.max(threshold(comparison.trim_start()));
+            rest = comparison;
+        }
+    }
+    latest
+}
+
+/// The first version for which a comparison such as `> 300` has another result.
+fn threshold(comparison: &str) -> Option<u32> {
+    match comparison.as_bytes() {
+        [b'>' | b'=', b'=', ..] => number(&comparison[2..]),
+        [b'<', b'=', ..] => number(&comparison[2..])?.checked_add(10),
+        [b'>', ..] => number(&comparison[1..])?.checked_add(10),
+        [b'<', ..] => number(&comparison[1..]),
+        _ => None,
+    }
+}
+
+/// The number that `text` starts with.
 fn number(text: &str) -> Option<u32> {
-    text.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    let text = text.trim_start();
+    let length = text.bytes().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len());
+    text[..length].parse().ok()
 }
 
 #[cfg(test)]

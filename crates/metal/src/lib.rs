@@ -3,6 +3,7 @@
 mod language;
 pub mod metallib;
 mod sdk;
+mod variables;
 mod xcode;
 
 use kernelsmith_backend::{
@@ -11,6 +12,7 @@ use kernelsmith_backend::{
 use kernelsmith_clang::flatten;
 use kernelsmith_config::TargetList;
 use kernelsmith_config::plan::Unit;
+use kernelsmith_context::Platform;
 use kernelsmith_exec::Worker;
 use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{
@@ -31,23 +33,9 @@ pub static DRIVER: Driver = Driver {
     prediction: Prediction {
         from_variables: |_| None,
         default_targets: |platform| vec![default_target(platform)],
-        images: |_, targets| {
-            one_each(targets, |target| platform(target).map_or(Format::Msl, |_| Format::Metallib))
-        },
+        images: |_, targets| one_each(targets, format_of),
     },
 };
-
-mod variables {
-    kernelsmith_context::declare_variables! {
-        DEVELOPER_DIR: Compiler = "DEVELOPER_DIR",
-        TOOLCHAINS: Compiler = "TOOLCHAINS",
-        SDKROOT: Compiler = "SDKROOT",
-        MACOS: Tuning = "MACOSX_DEPLOYMENT_TARGET",
-        IOS: Tuning = "IPHONEOS_DEPLOYMENT_TARGET",
-        TVOS: Tuning = "TVOS_DEPLOYMENT_TARGET",
-        CPATH: IncludePath = "CPATH",
-    }
-}
 
 struct Metal {
     /// May be an error, because embedding the source needs no compiler.
@@ -58,16 +46,16 @@ struct Metal {
 impl Metal {
     fn find(probe: &Probe<'_>) -> Result<Self> {
         let wanted = wanted_targets(probe.config.targets.as_ref(), probe)?;
-        let xcode = match wanted.iter().find_map(platform).map(|it| Xcode::find(probe, it)) {
-            Some(Err(error)) if !falls_back(&error, probe) => return Err(error),
-            Some(xcode) => xcode,
-            None => Err(Error::new(
-                ErrorCode::BadTarget,
-                "a file is to be compiled, but [metal] only embeds source",
-            )
-            .help(
-                "name the system under [metal], and give the other files `targets = [\"source\"]`",
-            )),
+        let xcode = if let Some(platform) = wanted.iter().find_map(platform) {
+            match Xcode::find(probe, platform) {
+                Err(error) if !falls_back(&error, probe) => return Err(error),
+                xcode => xcode,
+            }
+        } else {
+            let title = "a file is to be compiled, but [metal] only embeds source";
+            let help =
+                "name the system under [metal], and give the other files `targets = [\"source\"]`";
+            Err(Error::new(ErrorCode::BadTarget, title).help(help))
         };
         Ok(Self { xcode, built_in: Installation::of_kernelsmith() })
     }
@@ -111,15 +99,20 @@ impl Toolchain for Metal {
         parts: Vec<Artifact>,
         worker: &Worker<'_>,
     ) -> Result<Vec<Artifact>> {
-        let package = |target: &Target| {
-            let own = parts.iter().filter(|part| part.image.target == *target);
-            let own: Vec<_> = own.map(|part| &part.bytes).collect();
-            match platform(target) {
-                Some(platform) => self.xcode()?.link(unit, &own, platform, worker),
-                None => Ok(concatenate(&own)),
+        let mut artifacts = Vec::new();
+        for target in targets {
+            let mut own = Vec::new();
+            for part in &parts {
+                if part.image.target == *target {
+                    own.push(&part.bytes);
+                }
             }
-        };
-        targets.iter().map(package).collect()
+            artifacts.push(match platform(target) {
+                Some(platform) => self.xcode()?.link(unit, &own, platform, worker)?,
+                None => concatenate(&own),
+            });
+        }
+        Ok(artifacts)
     }
 }
 
@@ -128,7 +121,7 @@ fn wanted_targets(wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<
     targets::portable(Backend::Metal, wanted, default_target(&probe.context.platform))
 }
 
-fn default_target(platform: &kernelsmith_context::Platform) -> Target {
+fn default_target(platform: &Platform) -> Target {
     sdk::platform_of(&platform.target).map_or(Target::Source, Target::Apple)
 }
 
@@ -139,6 +132,10 @@ fn platform(target: &Target) -> Option<ApplePlatform> {
     }
 }
 
+fn format_of(target: &Target) -> Format {
+    if platform(target).is_some() { Format::Metallib } else { Format::Msl }
+}
+
 fn falls_back(error: &Error, probe: &Probe<'_>) -> bool {
     error.code() == ErrorCode::CompilerNotFound
         && probe.config.options.source_fallback == Some(true)
@@ -147,8 +144,11 @@ fn falls_back(error: &Error, probe: &Probe<'_>) -> bool {
 fn concatenate(sources: &[&Blob]) -> Artifact {
     let image =
         Image { kernels_unknown: true, ..Image::new(Target::Source, Format::Msl, Vec::new()) };
-    let sources: Vec<&[u8]> = sources.iter().map(|source| &***source).collect();
-    Artifact { image, bytes: sources.concat().into() }
+    let mut bytes = Vec::new();
+    for source in sources {
+        bytes.extend_from_slice(source);
+    }
+    Artifact { image, bytes: bytes.into() }
 }
 
 fn import(bytes: Blob) -> Result<Vec<Artifact>, Malformed> {

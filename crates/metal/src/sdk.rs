@@ -62,8 +62,10 @@ pub(crate) fn deployment_flags(
     let language = language::chosen(&unit.options.flags).max(unit.options.language_version);
     // Which release has a later version is not known, but the SDK's own does.
     if language > Some(MetalVersion::V4_1) && given.is_none() {
-        let catalyst = ["-target".to_owned(), "air64-apple-ios-macabi".to_owned()];
-        return Ok(if is_catalyst { catalyst.to_vec() } else { Vec::new() });
+        if is_catalyst {
+            return Ok(vec!["-target".to_owned(), "air64-apple-ios-macabi".to_owned()]);
+        }
+        return Ok(Vec::new());
     }
     if let Some(language) = language
         && let needed = first_release(language, system == "macosx")
@@ -84,13 +86,20 @@ pub(crate) fn deployment_flags(
     })
 }
 
+/// Those of the user's `flags` that choose the deployment target.
 pub(crate) fn own_deployment_flags(flags: &[String]) -> Vec<String> {
-    let is_own = |&(at, flag): &(usize, &String)| {
-        flag.contains("-version-min=")
-            || ["-mtargetos", "-target", "--target"].iter().any(|it| flag.starts_with(it))
-            || flags[..at].last().is_some_and(|before| before.ends_with("-target"))
-    };
-    flags.iter().enumerate().filter(is_own).map(|(_, flag)| flag.clone()).collect()
+    let mut own = Vec::new();
+    let mut is_value = false;
+    for flag in flags {
+        let names_target = flag.starts_with("-mtargetos")
+            || flag.starts_with("-target")
+            || flag.starts_with("--target");
+        if is_value || names_target || flag.contains("-version-min=") {
+            own.push(flag.clone());
+        }
+        is_value = flag.ends_with("-target");
+    }
+    own
 }
 
 /// The first release of macOS, or else of iOS and tvOS, that has `language`.
@@ -111,7 +120,9 @@ fn first_release(language: MetalVersion, is_macos: bool) -> &'static str {
 }
 
 /// A release's major and minor number.
-fn numbers(release: &str) -> [u32; 2] {
-    let mut numbers = release.split('.').map(|number| number.parse().unwrap_or(0));
-    [(); 2].map(|()| numbers.next().unwrap_or(0))
+fn numbers(release: &str) -> (u32, u32) {
+    let mut numbers = release.split('.');
+    let major = numbers.next().unwrap_or_default().parse().unwrap_or(0);
+    let minor = numbers.next().unwrap_or_default().parse().unwrap_or(0);
+    (major, minor)
 }

@@ -7,7 +7,7 @@ use kernelsmith_backend::c::{depfile, flags};
 use kernelsmith_backend::{Artifact, Compiled, Installation, Lookup, Probe, Reads, messages};
 use kernelsmith_clang::stages;
 use kernelsmith_config::plan::Unit;
-use kernelsmith_context::files;
+use kernelsmith_context::{Context, files};
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_model::{
     ApplePlatform, Blob, Digest, Error, ErrorCode, Format, Image, Result, Target, limits, text,
@@ -46,9 +46,8 @@ impl Xcode {
         let xcrun = probe.locate(&LOOKUP)?;
         probe.context.watch(SELECTED_XCODE);
         let ask = |arguments: &[&str]| {
-            probe
-                .worker
-                .try_run(&Command::new(&xcrun).args(["-sdk", sdk::name(platform)]).args(arguments))
+            let command = Command::new(&xcrun).arg("-sdk").arg(sdk::name(platform)).args(arguments);
+            probe.worker.try_run(&command)
         };
         // The command line tools have xcrun but no Metal compiler, and Xcode 26 downloads it on
         // request.
@@ -62,13 +61,21 @@ impl Xcode {
         let version = messages::version(&banner.text)
             .ok_or_else(|| Probe::unintelligible(&xcrun, "the version of metal", &banner.text))?;
         let compiler = PathBuf::from(ask(&["--find", "metal"])?.text.trim());
-        // Xcode 26 mounts its toolchain in another folder at each boot, and the banner names it.
-        let lasting: String = banner.text.lines().filter(|line| !line.contains('/')).collect();
+        let mut programs = vec![compiler, xcrun.clone()];
+        programs.retain(|program| program.is_file());
+        let mut details = String::new();
+        for line in banner.text.lines() {
+            // Xcode 26 mounts its toolchain in another folder at each boot, and the banner names it.
+            if !line.contains('/') {
+                details.push_str(line);
+            }
+        }
+        details.push_str(&ask(&["--show-sdk-version"])?.text);
         let installation = Installation {
             name: "metal".to_owned(),
             version: version.to_owned(),
-            programs: [compiler, xcrun.clone()].into_iter().filter(|it| it.is_file()).collect(),
-            details: lasting + &ask(&["--show-sdk-version"])?.text,
+            programs,
+            details,
             ..Installation::default()
         };
         Ok(Self { xcrun, installation })
@@ -83,15 +90,7 @@ impl Xcode {
     ) -> Result<Compiled> {
         let options = &unit.options;
         let context = worker.context();
-        flags::refuse(&options.flags, "metal", &[], PHASE_FLAGS)?;
-        let command = self
-            .metal(platform)
-            .args(sdk::deployment_flags(unit, platform, context)?)
-            .args(options.language_version.map(|version| language::flag(version, platform)))
-            .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
-            .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
-            .args(&options.flags)
-            .arg(context.workspace.argument(&unit.source));
+        let command = self.on_source(unit, platform, context)?;
 
         worker.log.dump(|| {
             Ok(Stage::whole("ii", intermediate_form(&command, &["-E"], "module.ii", worker)?))
@@ -99,8 +98,11 @@ impl Xcode {
         let file = worker.scratch.path("module.air")?;
         let list = worker.scratch.path("module.d")?;
         // `-MMD` leaves out Xcode's headers, but also those that the user calls system headers.
-        let listing =
-            if options.flags.iter().any(|it| it.starts_with("-isystem")) { "-MD" } else { "-MMD" };
+        let listing = if options.flags.iter().any(|flag| flag.starts_with("-isystem")) {
+            "-MD"
+        } else {
+            "-MMD"
+        };
         let compiling =
             command.clone().args(["-c", listing, "-MF"]).arg(&list).arg("-o").arg(&file);
         let output = worker
@@ -109,29 +111,25 @@ impl Xcode {
         let bytes = Blob::from(worker.product(&file)?);
         worker.log.dump(|| Ok(Stage::whole("air", bytes.clone())))?;
         worker.log.dump(|| {
-            intermediate_form(&command, &["-S", "-emit-llvm"], "module.ll", worker)
-                .map(stages::of_llvm_ir)
+            let ir = intermediate_form(&command, &["-S", "-emit-llvm"], "module.ll", worker)?;
+            Ok(stages::of_llvm_ir(ir))
         })?;
 
         let image = Image::new(Target::Apple(platform), Format::Object, Vec::new());
         let records_paths =
             |flag: &String| flag.starts_with("-g") || flag.starts_with("-frecord-sources");
         let read = depfile::read(&list, worker)?;
-        let (search_path, macros) = ask(&command, worker)?;
-        let text =
-            |file| files::read(&context.workspace.root.join(file), limits::SOURCE_BYTES).ok();
-        let notice = || {
-            language::notice(&unit.origin, &macros, read.iter().filter_map(text).map(text::lossy))
-        };
+        let Preprocessor { search_path, macros } = Preprocessor::ask(&command, worker)?;
+        let mut notices = Vec::new();
+        if options.language_version.is_none()
+            && let Some(asked) = latest_version_in(&read, context)
+            && let Some(notice) = language::notice(&unit.origin, &macros, asked)
+        {
+            notices.push(notice);
+        }
         Ok(Compiled {
             artifacts: vec![Artifact { image, bytes }],
-            notices: options
-                .language_version
-                .is_none()
-                .then(notice)
-                .flatten()
-                .into_iter()
-                .collect(),
+            notices,
             warnings: messages::warnings(&output.text),
             reads: Reads {
                 files: read,
@@ -143,6 +141,29 @@ impl Xcode {
         })
     }
 
+    /// The compiler with the unit's settings and its source. It lacks a phase and an output.
+    fn on_source(
+        &self,
+        unit: &Unit,
+        platform: ApplePlatform,
+        context: &Context,
+    ) -> Result<Command> {
+        let options = &unit.options;
+        flags::refuse(&options.flags, "metal", &[], PHASE_FLAGS)?;
+        let mut arguments = sdk::deployment_flags(unit, platform, context)?;
+        if let Some(version) = options.language_version {
+            arguments.push(language::flag(version, platform));
+        }
+        for folder in &options.include {
+            arguments.push(format!("-I{}", folder.display()));
+        }
+        for (name, value) in &options.defines {
+            arguments.push(format!("-D{name}={value}"));
+        }
+        arguments.extend_from_slice(&options.flags);
+        Ok(self.metal(platform).args(&arguments).arg(context.workspace.argument(&unit.source)))
+    }
+
     /// The compiler's driver links, since `metallib` takes no flag for the deployment target.
     pub(crate) fn link(
         &self,
@@ -152,9 +173,12 @@ impl Xcode {
         worker: &Worker<'_>,
     ) -> Result<Artifact> {
         let mut deployment = sdk::deployment_flags(unit, platform, worker.context())?;
-        deployment.extend(sdk::own_deployment_flags(&unit.options.flags));
-        let digests: Vec<_> = objects.iter().map(|object| Digest::of_bytes(object)).collect();
-        worker.steps().run(LinkKey { objects: digests, platform, deployment: &deployment }, || {
+        deployment.append(&mut sdk::own_deployment_flags(&unit.options.flags));
+        let mut key = LinkKey { objects: Vec::new(), platform, deployment: &deployment };
+        for object in objects {
+            key.objects.push(Digest::of_bytes(object));
+        }
+        worker.steps().run(key, || {
             let mut command = self.metal(platform).args(&deployment);
             for (at, object) in objects.iter().enumerate() {
                 command = command.arg(worker.scratch.write(&format!("{at}.air"), object)?);
@@ -192,13 +216,32 @@ fn intermediate_form(
     Ok(std::fs::read(file).map_or(output.text, text::lossy))
 }
 
-/// Where the compiler looks for headers, and the definitions of its macros.
-fn ask(command: &Command, worker: &Worker<'_>) -> Result<(Option<Vec<PathBuf>>, String)> {
-    let file = worker.scratch.path("macros.h")?;
-    let question = command.clone().args(["-E", "-dM", "-v", "-o"]).arg(&file);
-    let path = SearchPath::read(&worker.try_run(&question.quiet())?.text);
-    Ok((
-        path.map(SearchPath::into_folders),
-        std::fs::read(file).map(text::lossy).unwrap_or_default(),
-    ))
+/// The latest version of the language that one of the files that were `read` tests for.
+fn latest_version_in(read: &[PathBuf], context: &Context) -> Option<u32> {
+    let mut latest = None;
+    for file in read {
+        if let Ok(bytes) = files::read(&context.workspace.root.join(file), limits::SOURCE_BYTES) {
+            latest = latest.max(language::asked_for(&text::lossy(bytes)));
+        }
+    }
+    latest
+}
+
+/// What the compiler says of its preprocessor.
+struct Preprocessor {
+    search_path: Option<Vec<PathBuf>>,
+    /// The definitions of its macros.
+    macros: String,
+}
+
+impl Preprocessor {
+    fn ask(command: &Command, worker: &Worker<'_>) -> Result<Self> {
+        let file = worker.scratch.path("macros.h")?;
+        let question = command.clone().args(["-E", "-dM", "-v", "-o"]).arg(&file);
+        let answer = worker.try_run(&question.quiet())?.text;
+        Ok(Self {
+            search_path: SearchPath::read(&answer).map(SearchPath::into_folders),
+            macros: text::lossy(std::fs::read(file).unwrap_or_default()),
+        })
+    }
 }

@@ -29,10 +29,12 @@ const OF_THIS_RUN: [&str; 3] = ["-compilation-dir=", "-cuid=", "-unique-prefix="
 /// The options of `command` that hold on any machine with this compiler. Its files are in `scratch`.
 pub fn options(command: &[String], scratch: &Path) -> String {
     let arguments = command.get(1..).unwrap_or_default();
-    let covered = [HEADER_FOLDERS, LIBRARIES].concat();
+    let mut covered = HEADER_FOLDERS.to_vec();
+    covered.extend_from_slice(LIBRARIES);
     let scratch = scratch.to_string_lossy();
     let mut options = flags::without_options(arguments, &covered);
-    options.retain(|word| !word.contains(&*scratch));
-    options.retain(|word| !OF_THIS_RUN.iter().any(|part| word.contains(part)));
+    options.retain(|word| {
+        !word.contains(&*scratch) && !OF_THIS_RUN.iter().any(|&part| word.contains(part))
+    });
     options.join(" ")
 }

@@ -4,6 +4,7 @@
 //! defined in a file, which is included after those headers. So are macros whose values the shell
 //! that nvcc and hipcc run would rewrite.
 
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use kernelsmith_config::plan::Unit;
@@ -17,30 +18,41 @@ fn is_late(name: &str, value: &str) -> bool {
     name.len() <= SHORT || value.contains(['\\', '$', '`'])
 }
 
-/// The macros that can go on the command line.
-pub fn early(unit: &Unit) -> impl Iterator<Item = (&String, &String)> {
-    unit.options.defines.iter().filter(|(name, value)| !is_late(name, value))
+/// The names and values of the macros that can go on the command line.
+pub fn early(unit: &Unit) -> Vec<(&str, &str)> {
+    let mut macros = Vec::new();
+    for (name, value) in &unit.options.defines {
+        if !is_late(name, value) {
+            macros.push((name.as_str(), value.as_str()));
+        }
+    }
+    macros
 }
 
 /// Writes the header that defines the macros that cannot go on the command line, if there are any.
 pub fn late(unit: &Unit, workspace: &Workspace) -> Result<Option<PathBuf>> {
-    let short = unit.options.defines.iter().filter(|(name, value)| is_late(name, value));
-    let lines: Vec<_> = short.map(|(name, value)| format!("#define {name} {value}\n")).collect();
-    if lines.is_empty() {
+    let mut text = String::new();
+    for (name, value) in &unit.options.defines {
+        if is_late(name, value) {
+            writeln!(text, "#define {name} {value}").ok();
+        }
+    }
+    if text.is_empty() {
         return Ok(None);
     }
-    write(&lines.concat(), workspace).map(Some)
+    write(&text, workspace).map(Some)
 }
 
 /// Writes a header whose `text` follows from the settings.
 pub(super) fn write(text: &str, workspace: &Workspace) -> Result<PathBuf> {
     let file =
         workspace.out_dir.join(FOLDER).join(format!("{:.16}.h", Digest::of_bytes(text.as_bytes())));
-    files::write_if_changed(&file, text.as_bytes()).map(|()| file)
+    files::write_if_changed(&file, text.as_bytes())?;
+    Ok(file)
 }
 
-/// Whether [`write`] wrote `file`. Such a file is not a job's input: the settings determine its
-/// text.
+/// Whether `file` is a header of macros or of instances. Such a file is not a job's input: the
+/// settings determine its text.
 pub fn is_ours(file: &Path, workspace: &Workspace) -> bool {
     file.starts_with(workspace.out_dir.join(FOLDER))
 }

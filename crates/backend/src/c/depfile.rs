@@ -15,19 +15,31 @@ pub fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
 pub fn prerequisites(text: &str) -> Option<Vec<PathBuf>> {
     // A colon with no space after it is part of a Windows path.
     let (_, list) = text.split_once(": ")?;
-    let mut words = Vec::new();
-    let mut word = String::new();
-    let mut rest = list.chars().filter(|&c| c != '\r').peekable();
-    while let Some(c) = rest.next().filter(|&c| c != '\n') {
-        match (c, rest.peek()) {
-            ('\\', Some(' ' | '#')) | ('$', Some('$')) => word.extend(rest.next()),
-            ('\\', Some('\n')) => drop(rest.next()),
-            (' ' | '\t', _) => words.push(std::mem::take(&mut word)),
-            _ => word.push(c),
+    let list = list.replace('\r', "");
+    let mut files = Vec::new();
+    let mut name = String::new();
+    let mut rest = list.chars();
+    loop {
+        let character = rest.next().unwrap_or('\n');
+        match (character, rest.clone().next()) {
+            ('\\', Some(escaped @ (' ' | '#'))) | ('$', Some(escaped @ '$')) => {
+                name.push(escaped);
+                rest.next();
+            }
+            ('\\', Some('\n')) => {
+                rest.next();
+            }
+            (' ' | '\t' | '\n', _) => {
+                if !name.is_empty() {
+                    files.push(PathBuf::from(std::mem::take(&mut name)));
+                }
+                if character == '\n' {
+                    return Some(files);
+                }
+            }
+            _ => name.push(character),
         }
     }
-    words.push(word);
-    Some(words.into_iter().filter(|word| !word.is_empty()).map(PathBuf::from).collect())
 }
 
 #[cfg(test)]

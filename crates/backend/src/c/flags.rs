@@ -8,30 +8,47 @@ use kernelsmith_model::{Error, ErrorCode, Result, limits, text};
 /// The values of an option with these spellings, written `-I x`, `-Ix` or `--include-path=x`.
 pub fn values<'a>(flags: &'a [String], spellings: &[&str]) -> Vec<&'a str> {
     let mut values = Vec::new();
-    let mut flags = flags.iter().map(String::as_str);
+    let mut flags = flags.iter();
     while let Some(flag) = flags.next() {
-        let attached = |spelling: &&str| {
-            let rest = flag.strip_prefix(spelling)?;
-            // Only a one-letter option takes its value with nothing between.
-            rest.strip_prefix('=').or((spelling.len() == 2).then_some(rest))
-        };
-        values.extend(if spellings.contains(&flag) {
-            flags.next()
+        let value = if spellings.contains(&flag.as_str()) {
+            flags.next().map(String::as_str)
         } else {
-            spellings.iter().find_map(attached)
-        });
+            attached_value(flag, spellings)
+        };
+        if let Some(value) = value {
+            values.push(value);
+        }
     }
     values
 }
 
+/// The value in `-Ix` or `--include-path=x`.
+fn attached_value<'a>(flag: &'a str, spellings: &[&str]) -> Option<&'a str> {
+    for &spelling in spellings {
+        let Some(rest) = flag.strip_prefix(spelling) else { continue };
+        if let Some(value) = rest.strip_prefix('=') {
+            return Some(value);
+        }
+        // Only a one-letter option takes its value with nothing between.
+        if spelling.len() == 2 {
+            return Some(rest);
+        }
+    }
+    None
+}
+
 /// `flags` without the option with these spellings and its number: `-t 4`, `-t4` or `--threads=4`.
 pub fn without(flags: &[String], spellings: &[&str]) -> Vec<String> {
-    let has_number = |flag: &str| {
-        spellings.contains(&flag.trim_end_matches(|c: char| c.is_ascii_digit() || c == '='))
-    };
-    let follows = |at: usize| flags[..at].last().is_some_and(|last| spellings.contains(&&**last));
-    let kept = flags.iter().enumerate().filter(|(at, flag)| !has_number(flag) && !follows(*at));
-    kept.map(|(_, flag)| flag.clone()).collect()
+    let mut kept = Vec::new();
+    let mut follows_option = false;
+    for flag in flags {
+        let name = flag.trim_end_matches(|c: char| c.is_ascii_digit() || c == '=');
+        if !follows_option && !spellings.contains(&name) {
+            kept.push(flag.clone());
+        }
+        follows_option = spellings.contains(&flag.as_str());
+    }
+    kept
 }
 
 /// `flags` without the options with these spellings and their [`values`].
@@ -41,7 +58,7 @@ pub fn without_options(flags: &[String], spellings: &[&str]) -> Vec<String> {
     while let Some(flag) = flags.next() {
         if spellings.contains(&flag.as_str()) {
             flags.next();
-        } else if values(std::slice::from_ref(flag), spellings).is_empty() {
+        } else if attached_value(flag, spellings).is_none() {
             kept.push(flag.clone());
         }
     }
@@ -50,10 +67,13 @@ pub fn without_options(flags: &[String], spellings: &[&str]) -> Vec<String> {
 
 /// The first flag that is one of `spellings`, alone or with `=` and a value.
 pub fn find<'a>(flags: &'a [String], spellings: &[&str]) -> Option<&'a str> {
-    flags
-        .iter()
-        .map(String::as_str)
-        .find(|flag| spellings.contains(&flag.split('=').next().unwrap_or(flag)))
+    for flag in flags {
+        let name = &flag[..flag.find('=').unwrap_or(flag.len())];
+        if spellings.contains(&name) {
+            return Some(flag);
+        }
+    }
+    None
 }
 
 const INCLUDE_FLAGS: &[&str] =
@@ -67,14 +87,17 @@ pub fn include_dirs(flags: &[String]) -> Vec<&str> {
 /// Whether `flags` may make a compiler use other programs, libraries or processor features than it
 /// would without them, in a way that their text and the files that they name do not show.
 pub fn may_choose_tools(flags: &[String], root: &Path) -> bool {
-    let others = without_options(flags, &[INCLUDE_FLAGS, &["-D"]].concat());
-    others.iter().any(|flag| {
-        let mut pieces = flag.trim_start_matches("-B").split(['=', ',']);
-        pieces.any(|piece| {
-            matches!(piece, "-ccbin" | "--compiler-bindir" | "native")
-                || (!piece.is_empty() && root.join(piece).is_dir())
-        })
-    })
+    let mut harmless = INCLUDE_FLAGS.to_vec();
+    harmless.push("-D");
+    for flag in &without_options(flags, &harmless) {
+        for piece in flag.trim_start_matches("-B").split(['=', ',']) {
+            let is_choice = matches!(piece, "-ccbin" | "--compiler-bindir" | "native");
+            if is_choice || (!piece.is_empty() && root.join(piece).is_dir()) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Refuses flags that conflict with ours, rather than drop them or let them win silently.
@@ -84,68 +107,108 @@ pub fn refuse(
     targets: &[&str],
     phases: &[&str],
 ) -> Result<()> {
-    // The argument after `-Xptxas` and similar flags is for another tool.
-    let is_forwarding =
-        |flag: &str| !flag.contains('=') && (flag.starts_with("-X") || flag.ends_with("-options"));
-    let own = user_flags
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| !user_flags[..*at].last().is_some_and(|last| is_forwarding(last)));
-    let own: Vec<_> = own.map(|(_, flag)| flag.clone()).collect();
-    let refusals = [
-        (targets, "list the architectures in `targets`"),
-        (
-            phases,
-            "leave it out: kernelsmith chooses the phases and names the files, and KERNELSMITH_DUMP_DIR keeps them",
-        ),
-    ];
-    Error::all(refusals.into_iter().filter_map(|(spellings, help)| {
-        let title =
-            format!("`{}` cannot be among the flags for {compiler}", find(&own, spellings)?);
-        Some(Error::new(ErrorCode::InvalidConfig, title).help(help))
-    }))
+    let own = without_forwarded(user_flags);
+    let refusal = |flag: &str| {
+        Error::new(
+            ErrorCode::InvalidConfig,
+            format!("`{flag}` cannot be among the flags for {compiler}"),
+        )
+    };
+    let mut errors = Vec::new();
+    if let Some(flag) = find(&own, targets) {
+        errors.push(refusal(flag).help("list the architectures in `targets`"));
+    }
+    if let Some(flag) = find(&own, phases) {
+        let help = "leave it out: kernelsmith chooses the phases and names the files, and \
+                    KERNELSMITH_DUMP_DIR keeps them";
+        errors.push(refusal(flag).help(help));
+    }
+    Error::all(errors)
+}
+
+/// The argument after `-Xptxas` and similar flags is for another tool.
+fn without_forwarded(flags: &[String]) -> Vec<String> {
+    let mut own = Vec::new();
+    let mut is_forwarded = false;
+    for flag in flags {
+        if !is_forwarded {
+            own.push(flag.clone());
+        }
+        is_forwarded =
+            !flag.contains('=') && (flag.starts_with("-X") || flag.ends_with("-options"));
+    }
+    own
 }
 
 /// The words of a variable or a response file, still with their quotes. Only double quotes group, as
 /// for nvcc.
-pub fn raw_words(text: &str) -> impl Iterator<Item = &str> {
+pub fn raw_words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut word = String::new();
     let mut is_quoted = false;
     let mut is_escaped = false;
-    let ends_word = move |c: char| {
-        is_quoted ^= c == '"' && !is_escaped;
-        let was_escaped = std::mem::replace(&mut is_escaped, c == '\\');
-        is_escaped &= !was_escaped;
-        c.is_whitespace() && !is_quoted && !was_escaped
-    };
-    text.split(ends_word).filter(|word| !word.is_empty())
+    for character in text.chars() {
+        is_quoted ^= character == '"' && !is_escaped;
+        if !character.is_whitespace() || is_quoted || is_escaped {
+            word.push(character);
+        } else if !word.is_empty() {
+            words.push(std::mem::take(&mut word));
+        }
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    if !word.is_empty() {
+        words.push(word);
+    }
+    words
 }
 
 /// The flags in `text`, for looking at. The compiler is given the text itself, so a backslash in a
 /// Windows path or a stray quote is never lost or changed on the way.
 pub fn split(text: &str) -> Vec<String> {
-    raw_words(text).map(|word| word.replace('"', "").trim_matches('\'').to_owned()).collect()
+    let mut flags = Vec::new();
+    for word in &raw_words(text) {
+        flags.push(word.replace('"', "").trim_matches('\'').to_owned());
+    }
+    flags
 }
 
 /// `flags`, with the contents of each response file after the flag that names it.
 pub fn with_response_files(flags: &[String], root: &Path) -> Vec<String> {
-    fn expand(flags: &[String], root: &Path, seen: &mut Vec<String>) -> Vec<String> {
-        let mut all = Vec::new();
-        for (at, flag) in flags.iter().enumerate() {
-            all.push(flag.clone());
-            let lists =
-                values(&flags[at.saturating_sub(1)..=at], &["--options-file", "-optf", "--config"]);
-            let with_sign = flag.split(['=', ',']).filter_map(|piece| piece.strip_prefix('@'));
-            for file in lists.into_iter().flat_map(|list| list.split(',')).chain(with_sign) {
-                if !seen.iter().any(|other| other == file) {
-                    seen.push(file.to_owned());
-                    let bytes = files::read(&root.join(file), limits::SETTINGS_BYTES);
-                    all.extend(expand(&split(&text::lossy(bytes.unwrap_or_default())), root, seen));
-                }
+    let mut all = Vec::new();
+    expand(flags, root, &mut Vec::new(), &mut all);
+    all
+}
+
+/// Adds `flags` to `all`, with the contents of the response files that are not yet `seen`.
+fn expand(flags: &[String], root: &Path, seen: &mut Vec<String>, all: &mut Vec<String>) {
+    for (at, flag) in flags.iter().enumerate() {
+        all.push(flag.clone());
+        for file in response_files(flags, at) {
+            if seen.iter().any(|other| other == file) {
+                continue;
             }
+            seen.push(file.to_owned());
+            let bytes = files::read(&root.join(file), limits::SETTINGS_BYTES).unwrap_or_default();
+            expand(&split(&text::lossy(bytes)), root, seen, all);
         }
-        all
     }
-    expand(flags, root, &mut Vec::new())
+}
+
+/// The response files that the flag at `at` names, alone or as the value of the flag before it.
+fn response_files(flags: &[String], at: usize) -> Vec<&str> {
+    let mut files = Vec::new();
+    for list in values(&flags[at.saturating_sub(1)..=at], &["--options-file", "-optf", "--config"])
+    {
+        for file in list.split(',') {
+            files.push(file);
+        }
+    }
+    for piece in flags[at].split(['=', ',']) {
+        if let Some(file) = piece.strip_prefix('@') {
+            files.push(file);
+        }
+    }
+    files
 }
 
 #[cfg(test)]

@@ -27,11 +27,13 @@ pub fn file(unit: &Unit, workspace: &Workspace) -> Result<Option<PathBuf>> {
         let marker = format!("void* {INSTANCE_MARKER}{name}");
         // Neither marker reaches the binary: nvcc drops an unused function, and clang a host's variable.
         if unit.backend == Backend::Cuda {
-            writeln!(text, "{line}\nextern \"C\" __device__ {marker}() {{ return (void*)({instance}); }}")
+            writeln!(text, "{line}").ok();
+            writeln!(text, "extern \"C\" __device__ {marker}() {{ return (void*)({instance}); }}")
+                .ok();
         } else {
-            writeln!(text, "#ifdef {DESCRIBING}\n__attribute__((device))\n#endif\n{line}\n{marker} = (void*)({instance});")
+            writeln!(text, "#ifdef {DESCRIBING}\n__attribute__((device))\n#endif").ok();
+            writeln!(text, "{line}\n{marker} = (void*)({instance});").ok();
         }
-        .ok();
     }
     defines::write(&text, workspace).map(Some)
 }

@@ -11,69 +11,70 @@ pub struct SearchPath {
     pub ignored: Vec<PathBuf>,
 }
 
-enum Line<'a> {
-    Quoted(&'a str),
-    Angled(&'a str),
-    Ignored(&'a str),
-    End,
-    /// Part of the listing, with no folder in it.
-    Frame,
-    Message,
-}
-
 impl SearchPath {
     /// A compiler that runs several preprocessors lists a path for each, and these are joined.
     pub fn read(output: &str) -> Option<Self> {
-        let mut path = Self::default();
-        let mut is_whole = false;
-        for (_, line) in lines(output) {
-            match line {
-                Line::Quoted(folder) => path.quoted.push(folder.into()),
-                Line::Angled(folder) => path.angled.push(folder.into()),
-                Line::Ignored(folder) => path.ignored.push(folder.into()),
-                Line::End => is_whole = true,
-                Line::Frame | Line::Message => {}
-            }
-        }
-        is_whole.then_some(path)
+        let Output { path, is_listed, .. } = Output::read(output);
+        is_listed.then_some(path)
     }
 
-    pub fn into_folders(self) -> Vec<PathBuf> {
-        [self.quoted, self.angled, self.ignored].concat()
+    pub fn into_folders(mut self) -> Vec<PathBuf> {
+        self.quoted.append(&mut self.angled);
+        self.quoted.append(&mut self.ignored);
+        self.quoted
     }
 }
 
 /// What the compiler would have printed without `-v`.
 pub fn without_listing(output: &str) -> String {
-    lines(output).filter(|(_, line)| matches!(line, Line::Message)).map(|(text, _)| text).collect()
+    Output::read(output).messages
 }
 
-fn lines(output: &str) -> impl Iterator<Item = (&str, Line<'_>)> {
-    // Inside a list, whether it is that of the angled includes.
-    let mut list = None;
-    output.split_inclusive('\n').map(move |text| {
-        let line = text.trim_end_matches(['\r', '\n']);
-        let folder = line.strip_prefix(' ').map(|it| it.trim_end_matches(" (framework directory)"));
-        let kind = match (list, folder) {
-            (Some(false), Some(folder)) => Line::Quoted(folder),
-            (Some(true), Some(folder)) => Line::Angled(folder),
-            _ if line.starts_with("#include ") && line.ends_with(" search starts here:") => {
-                list = Some(line.contains('<'));
-                Line::Frame
-            }
-            _ if line == "End of search list." => {
-                list = None;
-                Line::End
-            }
-            _ if line.starts_with("clang -cc1 version ")
-                || line.starts_with("  as it is a non-system directory") =>
+/// What a compiler printed, with the listing and the messages apart.
+#[derive(Default)]
+struct Output {
+    path: SearchPath,
+    /// A listing was read to its end.
+    is_listed: bool,
+    messages: String,
+}
+
+/// The list that a line is in.
+#[derive(Clone, Copy)]
+enum List {
+    Quoted,
+    Angled,
+}
+
+impl Output {
+    fn read(text: &str) -> Self {
+        let mut output = Self::default();
+        let mut list = None;
+        for with_ending in text.split_inclusive('\n') {
+            let line = with_ending.trim_end_matches(['\r', '\n']);
+            if let Some(list) = list
+                && let Some(folder) = line.strip_prefix(' ')
             {
-                Line::Frame
+                let folder = PathBuf::from(folder.trim_end_matches(" (framework directory)"));
+                match list {
+                    List::Quoted => output.path.quoted.push(folder),
+                    List::Angled => output.path.angled.push(folder),
+                }
+            } else if line.starts_with("#include ") && line.ends_with(" search starts here:") {
+                list = Some(if line.contains('<') { List::Angled } else { List::Quoted });
+            } else if line == "End of search list." {
+                list = None;
+                output.is_listed = true;
+            } else if let Some(folder) = ignored_folder(line) {
+                output.path.ignored.push(folder.into());
+            } else if !line.starts_with("clang -cc1 version ")
+                && !line.starts_with("  as it is a non-system directory")
+            {
+                output.messages.push_str(with_ending);
             }
-            _ => ignored_folder(line).map_or(Line::Message, Line::Ignored),
-        };
-        (text, kind)
-    })
+        }
+        output
+    }
 }
 
 fn ignored_folder(line: &str) -> Option<&str> {

@@ -15,10 +15,10 @@ const GRID_CONSTANT: [&str; 2] =
 
 pub(super) fn of(text: &str) -> String {
     let mut starts: Vec<usize> = Vec::new();
-    for attribute in GLOBAL {
-        starts.extend(
-            occurrences(text.as_bytes(), attribute.as_bytes()).map(|at| at + attribute.len()),
-        );
+    for attribute in &GLOBAL {
+        for at in occurrences(text.as_bytes(), attribute.as_bytes()) {
+            starts.push(at + attribute.len());
+        }
     }
     sorted::sort(&mut starts);
 
@@ -33,7 +33,9 @@ pub(super) fn of(text: &str) -> String {
         // What follows the body depends on the file that it seems to be in, and on the packing.
         for line in text[body.clone()].lines() {
             if marker(line).is_some() || line.starts_with("#pragma pack") {
-                result.extend(["\n", line, "\n"]);
+                result.push('\n');
+                result.push_str(line);
+                result.push('\n');
             }
         }
         copied = body.end;
@@ -43,14 +45,13 @@ pub(super) fn of(text: &str) -> String {
 
 /// `text` without `__grid_constant__`, which changes no type.
 pub(super) fn without_grid_constants(text: &str) -> String {
-    let mut text = text.to_owned();
-    for attribute in GRID_CONSTANT {
-        let found: Vec<usize> = occurrences(text.as_bytes(), attribute.as_bytes()).collect();
-        for at in found {
-            text.replace_range(at..at + attribute.len(), &" ".repeat(attribute.len()));
+    let mut result = text.to_owned();
+    for attribute in &GRID_CONSTANT {
+        for at in occurrences(text.as_bytes(), attribute.as_bytes()) {
+            result.replace_range(at..at + attribute.len(), &" ".repeat(attribute.len()));
         }
     }
-    text
+    result
 }
 
 /// What lies between the braces of the function whose header goes on at `at`, unless it is only declared.
@@ -85,9 +86,11 @@ fn body_after(text: &str, mut at: usize) -> Option<std::ops::Range<usize>> {
 fn last_of_literal(text: &str, start: usize) -> Option<usize> {
     let bytes = text.as_bytes();
     let quote = bytes[start];
-    let prefix_length =
-        bytes[..start].iter().rev().take_while(|it| it.is_ascii_alphanumeric()).count();
-    let prefix = &text[start - prefix_length..start];
+    let mut prefix_start = start;
+    while prefix_start > 0 && bytes[prefix_start - 1].is_ascii_alphanumeric() {
+        prefix_start -= 1;
+    }
+    let prefix = &text[prefix_start..start];
     if quote == b'\'' && !matches!(prefix, "" | "L" | "u" | "U" | "u8") {
         // It separates digits.
         return Some(start);

@@ -39,11 +39,7 @@ impl Describer<'_> {
             code.untyped()
         };
 
-        declared.name_instances(
-            &nvcc.unit.origin,
-            nvcc.unit.options.instantiate.keys(),
-            kernels,
-        )?;
+        declared.name_instances(&nvcc.unit.origin, &nvcc.unit.options.instantiate, kernels)?;
         for kernel in kernels.iter_mut() {
             if blames_an_argument(kernel) {
                 declared.describe(kernel);

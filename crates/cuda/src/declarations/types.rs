@@ -50,16 +50,17 @@ impl Inquiry<'_> {
         code.ask_first(&mut questions);
         let mut is_same_module = true;
         let mut declarations = questions.settle(|asked| {
-            let cicc = self.compiler("types.cup", &[text, asked].concat(), debug_flags)?;
+            let cicc = self.compiler("types.cup", &format!("{text}{asked}"), debug_flags)?;
             let answer = self.run(&cicc.with_device_code())?;
             let described = cudafe::read(&answer.device_code, &|_| false);
             is_same_module = code.agrees_with(&described);
             code.typed(&described, &answer.ptx).map_err(|why| worker.bad_output(why))
         })?;
         if let Some(checks) = OffsetChecks::of(&declarations, &questions) {
-            let cicc = self.compiler("offsets.cup", &[text, &checks.text].concat(), &[])?;
+            let cicc = self.compiler("offsets.cup", &format!("{text}{}", checks.text), &[])?;
             let answer = self.run(&cicc);
-            let answer = answer.map_err(|it| it.note("this run checks layouts, for `bindings`"))?;
+            let answer =
+                answer.map_err(|error| error.note("this run checks layouts, for `bindings`"))?;
             checks.judge(&answer.ptx, &mut declarations);
         }
         Ok(Described { declarations, is_same_module })

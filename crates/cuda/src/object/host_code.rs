@@ -41,7 +41,9 @@ impl<'a> HostCode<'a> {
 
         let front_end = &plan.stages.host_front_end;
         let mut outputs = vec![self.source()?];
-        outputs.extend(front_end.file(MODULE_ID));
+        if let Some(module_id) = front_end.file(MODULE_ID) {
+            outputs.push(module_id);
+        }
         let command = plan.command(front_end).at_stage("cudafe++");
         let mut run = ToolRun::new(command, Caller::ToolItself, outputs);
         run.source = front_end.arguments.last().map(PathBuf::from);
@@ -80,20 +82,22 @@ impl<'a> HostCode<'a> {
         let mut run =
             ToolRun::new(command, Caller::ToolItself, vec![self.expected(planned.product())?]);
         // The source includes the stub, which includes the fatbin.
-        let fatbin = plan.stages.completion.iter().find_map(|it| it.file("--embedded-fatbin"));
+        let fatbin =
+            plan.stages.completion.iter().find_map(|command| command.file("--embedded-fatbin"));
         run.inputs = vec![source, self.stub()?, self.expected(fatbin)?];
         run.tuning.must_be_direct = may_read_more;
         let list = plan.folder.join("assembler.d");
         if is_gcc {
-            let question = ["-Xassembler", "--MD", "-Xassembler", &list.to_string_lossy()];
-            run.tuning.direct = question.map(String::from).into();
+            for &word in &["-Xassembler", "--MD", "-Xassembler", &list.to_string_lossy()] {
+                run.tuning.direct.push(word.to_owned());
+            }
         }
         run.run(nvcc, worker)?;
 
         if !list.exists() {
             // GCC's result is only cached if its assembler read nothing.
             let is_known = is_gcc || !may_read_more;
-            return Ok(is_known.then(Vec::new));
+            return Ok(if is_known { Some(Vec::new()) } else { None });
         }
         // The list also has the compiler's temporary files, and every name after a `.file`.
         let root = &worker.context().workspace.root;
@@ -134,8 +138,16 @@ impl<'a> HostCode<'a> {
 
 /// Whether a string literal of `code` may have the assembler read a file.
 fn may_include_in_assembly(code: &str) -> bool {
-    let literals = code.split('"').filter(|piece| !piece.contains('\n'));
-    literals
-        .chain(preprocessed::raw_strings(code))
-        .any(|literal| literal.contains("incbin") || literal.contains(".include"))
+    let includes = |literal: &str| literal.contains("incbin") || literal.contains(".include");
+    for piece in code.split('"') {
+        if !piece.contains('\n') && includes(piece) {
+            return true;
+        }
+    }
+    for literal in preprocessed::raw_strings(code) {
+        if includes(literal) {
+            return true;
+        }
+    }
+    false
 }

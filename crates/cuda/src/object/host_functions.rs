@@ -43,40 +43,48 @@ impl HostCompile<'_> {
             HostFamily::Clang => "-fstandalone-debug",
             HostFamily::Other => {
                 let why = "only GCC and clang describe them".to_owned();
-                let left_out = [("extern \"C\" functions".to_owned(), why)].into();
-                return Ok(Interface { left_out, ..Interface::default() });
+                let mut interface = Interface::default();
+                interface.left_out.insert("extern \"C\" functions".to_owned(), why);
+                return Ok(interface);
             }
         };
-        let describe = [&DESCRIBE[..], &[whole_types]].concat();
+        let mut describe = DESCRIBE.to_vec();
+        describe.push(whole_types);
+        let code = self.worker.product(&self.source)?;
         let mut questions = Questions::new(Language::Host);
         let mut declared = questions.settle(|asked| {
-            let object = self.compile_with(asked, &describe, "described.o")?;
+            let object = self.compile_with(&code, asked, &describe, "described.o")?;
             dwarf::read(&object, kernels).map_err(|why| self.worker.bad_output(why))
         })?;
-        if mentions_ms_abi(&self.worker.product(&self.source)?) {
+        if mentions_ms_abi(&code) {
             declared.refuse_functions(
                 "its source uses `ms_abi`, and the host compiler does not say for which functions",
             );
         }
         if let Some(checks) = RegisterChecks::of(&declared, &questions) {
-            let assembly = self.compile_with(&checks.text, &ASSEMBLE, "described.s")?;
+            let assembly = self.compile_with(&code, &checks.text, &ASSEMBLE, "described.s")?;
             checks.judge(&String::from_utf8_lossy(&assembly), &mut declared);
         }
         Ok(declared.host_interface())
     }
 
-    /// The file `output`, made of the host's code with `appendix` after it.
-    fn compile_with(&self, appendix: &str, flags: &[&str], output: &str) -> Result<Vec<u8>> {
+    /// The file `output`, made of the source's `code` with `appendix` after it.
+    fn compile_with(
+        &self,
+        code: &[u8],
+        appendix: &str,
+        flags: &[&str],
+        output: &str,
+    ) -> Result<Vec<u8>> {
         let Self { command, source, worker, .. } = self;
         let write =
             |bytes: &[u8]| std::fs::write(source, bytes).map_err(Error::io("write", source));
-        let original = worker.product(source)?;
-        write(&[&original, appendix.as_bytes()].concat())?;
+        write(&[code, appendix.as_bytes()].concat())?;
         let output = worker.scratch.path(output)?;
         let command = command.clone().args(flags).arg("-o").arg(&output).at_stage("declarations");
         // A question that the compiler refuses is no news for the user.
         let (ran, record) = worker.log.capture(|| worker.run(&command));
-        write(&original)?;
+        write(code)?;
         ran?;
         worker.log.append(record);
         worker.product(&output)

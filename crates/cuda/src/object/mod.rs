@@ -23,6 +23,7 @@ use crate::front_end::FrontEnd;
 use crate::measure::Measured;
 use crate::nvcc::Nvcc;
 use crate::preprocess::Preprocessor;
+use crate::targets::architectures;
 use crate::tool_run::Caller;
 use crate::toolkit::Toolkit;
 use crate::{device, messages};
@@ -33,9 +34,15 @@ pub(crate) fn compile(
     targets: &[CudaTarget],
     worker: &Worker<'_>,
 ) -> Result<Compiled> {
-    let architectures: SortedSet<_> = targets.iter().map(|target| target.machine_code()).collect();
-    let for_architecture = |architecture| Nvcc::new(toolkit, unit, architecture, worker.context());
-    let compilers = Error::gather(architectures.into_iter().map(for_architecture))?;
+    let mut compilers = Vec::new();
+    let mut errors = Vec::new();
+    for &architecture in &architectures(targets) {
+        match Nvcc::new(toolkit, unit, architecture, worker.context()) {
+            Ok(nvcc) => compilers.push(nvcc),
+            Err(error) => errors.push(error),
+        }
+    }
+    Error::all(errors)?;
     let nvcc = &compilers[0];
     let plan = ObjectPlan::ask(nvcc, targets, worker)?;
     let host_code = HostCode { plan: &plan, nvcc, worker };
@@ -44,15 +51,20 @@ pub(crate) fn compile(
     let mut reads = worker.steps().uncounted(|| host_code.prepare())?;
     let parts = worker.each(&compilers, |_| 0, |worker, nvcc| compile_device(&plan, nvcc, worker));
     let parts = Error::gather(parts)?;
-    if let Some(assembled) = worker.steps().uncounted(|| host_code.complete())? {
-        reads.files.extend(assembled);
+    if let Some(mut assembled) = worker.steps().uncounted(|| host_code.complete())? {
+        reads.files.append(&mut assembled);
         reads.covers_assembler = true;
     }
 
     let mut compiled = Compiled::default();
     if unit.options.has_bindings() {
-        let kernels = parts.iter().flat_map(|part| &part.measured.kernels);
-        let kernels = kernels.map(|kernel| kernel.symbol.as_str()).collect();
+        let mut kernels = Vec::new();
+        for part in &parts {
+            for kernel in &part.measured.kernels {
+                kernels.push(kernel.symbol.as_str());
+            }
+        }
+        let kernels = SortedSet::from_iter(kernels);
         compiled.interface = Some(host_code.for_questions()?.interface(&kernels)?);
     }
     // One file holds all the targets, so its bytes go with the first image alone.
@@ -133,12 +145,16 @@ fn front_end(
     worker: &Worker<'_>,
 ) -> Result<FrontEnd> {
     let mut cicc = commands.cicc.clone();
-    let module_id_file = cicc.file(MODULE_ID);
     let folder = plan.folder.to_string_lossy();
-    let key = CiccKey {
-        arguments: cicc.arguments.iter().map(|word| word.replace(&*folder, "")).collect(),
-        module_id: module_id_file.as_ref().map(|file| worker.product(file)).transpose()?,
-    };
+    let mut key = CiccKey { arguments: Vec::new(), module_id: None };
+    for word in &cicc.arguments {
+        key.arguments.push(word.replace(&*folder, ""));
+    }
+    let mut inputs = Vec::new();
+    if let Some(file) = cicc.file(MODULE_ID) {
+        key.module_id = Some(worker.product(&file)?);
+        inputs.push(file);
+    }
     if !nvcc.keeps_lines {
         cicc.add_flag("-generate-line-info");
     }
@@ -156,7 +172,7 @@ fn front_end(
             command: plan.command(&cicc).at_stage("cicc"),
             caller: Caller::ToolItself,
             source,
-            inputs: Vec::from_iter(module_id_file),
+            inputs,
             files,
             summary: Summary::HEADERS,
         },

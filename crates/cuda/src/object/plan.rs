@@ -55,10 +55,14 @@ impl<'a> ObjectPlan<'a> {
         worker: &'a Worker<'_>,
     ) -> Result<Self> {
         let context = worker.context();
-        let mut wanted: Vec<_> = targets.iter().copied().filter(|it| !it.ptx_only).collect();
-        wanted.extend(shipped_ptx(nvcc.unit, targets));
-        let flags: Vec<_> = wanted.into_iter().map(gencode).collect();
-        let command = nvcc.for_host(&flags, context)?;
+        let mut wanted = Vec::new();
+        for &target in targets {
+            if !target.ptx_only {
+                wanted.push(target);
+            }
+        }
+        wanted.append(&mut shipped_ptx(nvcc.unit, targets));
+        let command = nvcc.for_host(&gencode(&wanted), context)?;
         let plain = command.clone().arg("-o").arg(context.workspace.out_dir.join("repeated.o"));
 
         let folder = worker.scratch.folder()?;
@@ -96,29 +100,41 @@ impl Stages {
         if cicc < host_front_end {
             commands[cicc].arguments.retain(|word| word != MAKES_ID);
             commands[host_front_end].add_flag(MAKES_ID);
-            commands[..=host_front_end].rotate_right(2);
+            for _ in 0..2 {
+                let command = commands.remove(host_front_end);
+                commands.insert(0, command);
+            }
         }
 
         let mut completion = commands.split_off(position(&commands, Tool::Fatbinary)?);
         completion.retain(|command| command.tool != Tool::Cleanup);
         let device = commands.split_off(position(&commands, Tool::HostFrontEnd)? + 1);
         let host_front_end = commands.pop()?;
-        let is_known =
-            |it: &PlannedCommand| matches!(it.tool, Tool::Preprocessor | Tool::Cicc | Tool::Ptxas);
+        let is_known = |command: &PlannedCommand| {
+            matches!(command.tool, Tool::Preprocessor | Tool::Cicc | Tool::Ptxas)
+        };
         let stages = Self { preparation: commands, host_front_end, device, completion };
         stages.device.iter().all(is_known).then_some(stages)
     }
 
     pub(super) fn for_architecture(&self, architecture: CudaTarget) -> Option<DeviceCommands<'_>> {
         let name = architecture.ptx().to_string();
-        let is_its_cicc =
-            |it: &PlannedCommand| it.tool == Tool::Cicc && it.value("-arch") == Some(&name);
+        let is_its_cicc = |command: &PlannedCommand| {
+            command.tool == Tool::Cicc && command.value("-arch") == Some(&name)
+        };
         let at = self.device.iter().position(is_its_cicc)?;
         let cicc = &self.device[at];
         let ptx = cicc.product()?;
         // For a target that is only PTX, nvcc lists a ptxas that checks it and writes nothing.
-        let assemblers = self.device.iter().filter(|it| it.tool == Tool::Ptxas && it.names(&ptx));
-        let cubins = assemblers.filter_map(PlannedCommand::product).collect();
+        let mut cubins = Vec::new();
+        for command in &self.device {
+            if command.tool == Tool::Ptxas
+                && command.names(&ptx)
+                && let Some(cubin) = command.product()
+            {
+                cubins.push(cubin);
+            }
+        }
         Some(DeviceCommands { preprocessor: &self.device[at.checked_sub(1)?], cicc, ptx, cubins })
     }
 }

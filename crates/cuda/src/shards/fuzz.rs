@@ -1,4 +1,4 @@
-//! The parts of sharding that run no compiler, for [`kernelsmith_fuzzing`].
+//! The parts of sharding that run no compiler, for the fuzzer.
 
 use kernelsmith_nvidia::ptx;
 use kernelsmith_shards::assign::{self, Selection};

@@ -21,9 +21,9 @@ pub(super) struct ShardPtx {
 impl_binary!(ShardPtx { ptx, parts, facts, located });
 
 /// The PTX of a whole file.
-pub struct Merged {
+pub(crate) struct Merged {
     pub ptx: Blob,
-    pub(crate) facts: Module,
+    pub facts: Module,
     pub located: Vec<LocatedPtx>,
 }
 
@@ -48,39 +48,69 @@ impl ShardPtx {
 
     /// `meaning` is that of the same shard, and `module_id` the one in the symbols of the PTX.
     pub(super) fn evidence(&self, meaning: Meaning, module_id: &str) -> Evidence {
-        let mut evidence =
-            Evidence { meaning, symbols: SortedSet::new(), dynamic_alignments: Vec::new() };
+        let mut symbols = Vec::new();
+        let mut dynamic_alignments = Vec::new();
         for part in &self.parts {
-            evidence.symbols.insert(names::without_module_id(&part.name, module_id));
+            symbols.push(names::without_module_id(&part.name, module_id));
             let declaration = &self.ptx[part.range.clone()];
             if let Some(rest) = declaration.strip_prefix(b".extern .shared ") {
                 let rest = String::from_utf8_lossy(rest);
-                let alignment = rest.strip_prefix(".align ").and_then(|it| it.split(' ').next());
-                evidence.dynamic_alignments.push(alignment.unwrap_or_default().to_owned());
+                let alignment =
+                    rest.strip_prefix(".align ").and_then(|rest| rest.split(' ').next());
+                dynamic_alignments.push(alignment.unwrap_or_default().to_owned());
             }
         }
-        evidence
+        Evidence { meaning, symbols: SortedSet::from_iter(symbols), dynamic_alignments }
     }
 }
 
 /// `variables` are the whole file's, in its order.
 pub(super) fn merge(pieces: Vec<ShardPtx>, variables: &[String]) -> Result<Merged, Unshardable> {
-    let texts: Vec<_> = pieces.iter().map(|piece| text::lossy(piece.ptx.to_vec())).collect();
-    let shards = pieces.iter().zip(&texts).map(|(piece, text)| (text.as_str(), &*piece.parts));
-    let merged = layout::module(&shards.collect::<Vec<_>>(), variables)?;
-
-    let (all, located): (Vec<_>, _) = pieces.into_iter().map(|it| (it.facts, it.located)).unzip();
-    let mut all = all.into_iter();
-    let mut facts = all.next().ok_or("it has no kernels")?;
-    for other in all {
-        facts.kernels.extend(other.kernels);
-        facts.callees.extend(other.callees);
-        facts.incomplete.extend(other.incomplete);
-        facts.looping.extend(other.looping);
-        facts.imports.extend(other.imports);
-        facts.allocating.extend(other.allocating);
+    let mut texts = Vec::new();
+    for piece in &pieces {
+        texts.push(text::lossy(piece.ptx.to_vec()));
     }
+    let mut shards = Vec::new();
+    for (index, piece) in pieces.iter().enumerate() {
+        shards.push((texts[index].as_str(), piece.parts.as_slice()));
+    }
+    let ptx = layout::module(&shards, variables)?;
+
+    let mut facts = Vec::new();
+    let mut located = Vec::new();
+    for piece in pieces {
+        facts.push(piece.facts);
+        located.push(piece.located);
+    }
+    let facts = merge_facts(facts).ok_or("it has no kernels")?;
+    Ok(Merged { ptx: ptx.into(), facts, located })
+}
+
+/// Adds the facts of the later modules to those of the first. Each table is sorted only once.
+fn merge_facts(modules: Vec<Module>) -> Option<Module> {
+    let mut modules = modules.into_iter();
+    let mut facts = modules.next()?;
+    let mut callees = Vec::new();
+    let mut incomplete = Vec::new();
+    let mut looping = Vec::new();
+    let mut imports = Vec::new();
+    let mut allocating = Vec::new();
+    for mut other in modules {
+        facts.kernels.append(&mut other.kernels);
+        for entry in other.callees {
+            callees.push(entry);
+        }
+        incomplete.append(&mut other.incomplete.into_vec());
+        looping.append(&mut other.looping.into_vec());
+        imports.append(&mut other.imports.into_vec());
+        allocating.append(&mut other.allocating.into_vec());
+    }
+    facts.callees.extend(callees);
+    facts.incomplete.extend(incomplete);
+    facts.looping.extend(looping);
+    facts.imports.extend(imports);
+    facts.allocating.extend(allocating);
     sorted::sort_by(&mut facts.kernels, |a, b| a.symbol.cmp(&b.symbol));
     facts.kernels.dedup_by(|a, b| a.symbol == b.symbol);
-    Ok(Merged { ptx: merged.into(), facts, located })
+    Some(facts)
 }

@@ -1,7 +1,7 @@
 //! Compiles a file in shards of a few kernels, which run in parallel and are cached one by one.
 //!
 //! A shard is the preprocessed file without the functions that its kernels cannot reach, or a
-//! [slice](slices) of that. The shards' PTX is merged and assembled once. Messages come from a syntax
+//! [slice](kernelsmith_shards::slices) of that. The shards' PTX is merged and assembled once. Messages come from a syntax
 //! check of the whole file, against which the shards are [proved](proof). On any [`Unshardable`], the
 //! file is compiled whole.
 
@@ -13,40 +13,38 @@ mod syntax_check;
 
 use kernelsmith_config::plan::Kind;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::Result;
+use kernelsmith_model::{Kernel, Result};
 use kernelsmith_shards::assign::{self, Selection};
 use kernelsmith_shards::graph::Graph;
 use kernelsmith_shards::reach::Reach;
 use kernelsmith_shards::rewrite::Rewriter;
 use kernelsmith_shards::tokens::Tokens;
-use kernelsmith_shards::unshardable::{ShardingError, Unshardable};
+use kernelsmith_shards::unshardable::{ShardingError, Unshardable, why_whole};
+use kernelsmith_shards::work::Work;
 use kernelsmith_shards::{items, proof, screen, work};
 
 use self::merge::Merged;
 use self::shard::Shard;
 use self::syntax_check::{SyntaxCheck, WholeFile};
-pub use kernelsmith_shards::unshardable::{may_have_caused, why_whole};
-use kernelsmith_shards::work::Work;
-
 use crate::nvcc::Nvcc;
 
 const TOO_SMALL: &str = "it has too little work to gain from shards";
 
-pub struct PreprocessedFile<'a> {
+pub(crate) struct PreprocessedFile<'a> {
     pub text: &'a str,
     pub(crate) is_utf8: bool,
     /// The code depends on its line numbers.
-    pub(crate) lines_matter: bool,
+    pub lines_matter: bool,
 }
 
-pub struct Sharded {
+pub(crate) struct Sharded {
     pub module: Merged,
     /// That of the whole file.
-    pub(crate) device_code: String,
+    pub device_code: String,
 }
 
 /// `None` if the file is to be compiled whole.
-pub fn compile(
+pub(crate) fn compile(
     nvcc: &Nvcc<'_>,
     file: &PreprocessedFile<'_>,
     worker: &Worker<'_>,
@@ -88,13 +86,17 @@ fn in_shards(
     }
     proof::check(&whole.meaning, &evidence)?;
     let module = merge::merge(pieces, &whole.variables)?;
-    let symbols = module.facts.kernels.iter().map(|kernel| &kernel.symbol);
-    if !symbols.eq(whole.kernels.iter().map(|kernel| &kernel.symbol)) {
+    if !have_same_symbols(&module.facts.kernels, &whole.kernels) {
         return Err(Unshardable::from("the shards do not give the file's kernels").into());
     }
     worker.log.remark(format!("compiled in {} shards", evidence.len()));
     worker.log.append(whole.record);
     Ok(Sharded { module, device_code: whole.device_code })
+}
+
+fn have_same_symbols(ours: &[Kernel], theirs: &[Kernel]) -> bool {
+    ours.len() == theirs.len()
+        && (0..ours.len()).all(|index| ours[index].symbol == theirs[index].symbol)
 }
 
 /// Compiles the shards and checks the whole file, side by side.
@@ -112,7 +114,8 @@ fn compile_all(
     let rewriter = Rewriter::new(tokens, &items, &name);
     // A task is the index of a selection, or one past them for the syntax check. Later tasks start
     // first: that check, whose failure spares the rest, and then the heavy shards.
-    let tasks: Vec<usize> = (0..=selections.len()).collect();
+    let task_count = selections.len() + 1;
+    let tasks: Vec<usize> = (0..task_count).collect();
     let run = |worker: &Worker<'_>, task: &usize| match selections.get(*task) {
         Some(_) if whole.has_failed() => None,
         Some(selection) => Some(Shard::compile(&rewriter, selection, nvcc, worker)),
@@ -125,7 +128,11 @@ fn compile_all(
 
     let check = whole.into_check(worker);
     let check = check.map_err(|error| ShardingError::of(error, "its syntax check failed"))?;
-    let shards = results.into_iter().flatten().collect::<Result<_>>()?;
+    let mut shards = Vec::new();
+    for result in results {
+        let Some(shard) = result else { continue };
+        shards.push(shard?);
+    }
     Ok((shards, check))
 }
 

@@ -3,7 +3,7 @@
 use kernelsmith_backend::moved_lines::MovedLines;
 use kernelsmith_exec::Worker;
 use kernelsmith_inspect::preprocessed::LineMap;
-use kernelsmith_model::{Blob, CompilerWarning, Digest, Kernel, Result, impl_binary};
+use kernelsmith_model::{Blob, CompilerWarning, Digest, Result, impl_binary};
 use kernelsmith_shards::assign::Selection;
 use kernelsmith_shards::meaning::Meaning;
 use kernelsmith_shards::rewrite::Rewriter;
@@ -125,7 +125,9 @@ impl Shard {
         let workspace = &worker.context().workspace;
         let moved = MovedLines { then: &cached.lines, now: &lines, workspace };
         for mut warning in cached.warnings {
-            moved.update(&mut warning.location);
+            if let Some(location) = &mut warning.location {
+                moved.update(location);
+            }
             if !whole.warnings.contains(&warning) {
                 let reason = format!("a shard alone warns: {}", warning.message);
                 return Err(Unshardable(reason).into());
@@ -152,7 +154,11 @@ impl Shard {
             Reading::Mergeable(piece) => *piece,
             Reading::Refused(reason) => return Err(reason.into()),
         };
-        moved.update(piece.facts.kernels.iter_mut().flat_map(Kernel::locations_mut));
+        for kernel in &mut piece.facts.kernels {
+            for location in kernel.locations_mut() {
+                moved.update(location);
+            }
+        }
         piece.located.note_move(moved);
         Ok(piece)
     }

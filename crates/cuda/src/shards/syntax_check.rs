@@ -63,7 +63,7 @@ impl<'a> WholeFile<'a> {
             meaning: lowered::meaning_of(&translation.device_code, &translation.module_id),
             warnings: messages::warnings(translation.printed()),
             kernels: cudafe::kernels(&headers),
-            variables: cudafe::variables(&headers).map(str::to_owned).collect(),
+            variables: cudafe::variables(&headers),
             statements: cudafe::statements(&headers),
             module_id: translation.module_id,
             device_code: translation.device_code,

@@ -2,31 +2,42 @@
 
 use kernelsmith_inspect::demangle::demangle;
 
-use crate::Role;
+use crate::graph::Role;
 
 /// The C++ name of a struct, an enum or a typedef, if it has one.
 pub(super) fn of_type(name: &str) -> Option<String> {
     let name = demangle(name);
-    let is_unnamed = name.rsplit("::").next().is_some_and(|last| last.starts_with("{unnamed"));
-    (!is_unnamed && !is_invented(&name)).then_some(name)
+    if last_part(&name).starts_with("{unnamed") || is_invented(&name) {
+        return None;
+    }
+    Some(name)
 }
 
 pub(super) fn of_enumerator(name: &str) -> String {
-    demangle(name).rsplit("::").next().unwrap_or(name).to_owned()
+    last_part(&demangle(name)).to_owned()
 }
 
-/// An element of a parameter pack is called `__2_49655_64_args`.
+/// `name` without the namespaces and classes around it.
+pub(super) fn last_part(name: &str) -> &str {
+    name.rsplit_once("::").map_or(name, |(_, last)| last)
+}
+
 pub(super) fn of_parameter(name: &str) -> Option<String> {
-    let is_number = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-    let own = match name
-        .strip_prefix("__")
-        .map(|rest| rest.splitn(4, '_').collect::<Vec<_>>())
-        .as_deref()
-    {
-        Some(&[a, b, c, own]) if [a, b, c].into_iter().all(is_number) => own,
-        _ => name,
-    };
-    (!is_invented(own)).then(|| own.to_owned())
+    let own = name_of_pack(name).unwrap_or(name);
+    if is_invented(own) { None } else { Some(own.to_owned()) }
+}
+
+/// An element of the parameter pack `args` is called `__2_49655_64_args`.
+fn name_of_pack(element: &str) -> Option<&str> {
+    let mut rest = element.strip_prefix("__")?;
+    for _ in 0..3 {
+        let (number, after) = rest.split_once('_')?;
+        if !number.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        rest = after;
+    }
+    Some(rest)
 }
 
 /// Whether the front end made the name up, as `__T4` or `__C10`.
@@ -37,10 +48,9 @@ pub(super) fn is_invented(name: &str) -> bool {
 
 /// A base is a member `__b_4Base`, and a virtual one `__v_4Base`, with a pointer `__p_4Base` to it.
 pub(super) fn role_of(name: &str) -> Role {
-    let is_class_after = |prefix| {
-        name.strip_prefix(prefix).is_some_and(|rest: &str| {
-            rest.starts_with(|first: char| first.is_ascii_digit() || "NSZ".contains(first))
-        })
+    let is_class_after = |prefix: &str| {
+        let rest = name.strip_prefix(prefix).unwrap_or_default();
+        matches!(rest.as_bytes().first(), Some(b'0'..=b'9' | b'N' | b'S' | b'Z'))
     };
     if is_class_after("__b_") {
         Role::Base
@@ -57,6 +67,11 @@ pub(super) fn role_of(name: &str) -> Role {
 /// of `static` variables and anonymous namespaces hold.
 pub(super) fn stable(symbol: &str) -> String {
     let name = demangle(symbol);
-    let parts: Vec<_> = name.split("::").filter(|part| !part.starts_with("_INTERNAL_")).collect();
+    let mut parts = Vec::new();
+    for part in name.split("::") {
+        if !part.starts_with("_INTERNAL_") {
+            parts.push(part);
+        }
+    }
     parts.join("::")
 }

@@ -1,16 +1,27 @@
 //! The C that nvcc's front end writes. It is regular: one declarator a declaration, and constants in
 //! place of expressions.
 
-/// The words, numbers and marks of one line.
-pub(super) fn tokens(line: &str) -> impl Iterator<Item = &str> {
-    let mut rest = line;
-    std::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        let length = rest.bytes().position(|byte| !is_word_byte(byte)).unwrap_or(rest.len()).max(1);
-        let token;
-        (token, rest) = rest.split_at_checked(length)?;
-        Some(token)
-    })
+/// Adds the words, numbers and marks of `line` to `tokens`.
+pub(super) fn push_tokens<'t>(line: &'t str, tokens: &mut Vec<&'t str>) {
+    let mut rest = line.trim_ascii_start();
+    while !rest.is_empty() {
+        let word_length = rest.bytes().position(|byte| !is_word_byte(byte)).unwrap_or(rest.len());
+        let (token, after) = rest.split_at(word_length.max(1));
+        tokens.push(token);
+        rest = after.trim_ascii_start();
+    }
+}
+
+pub(super) fn tokens(line: &str) -> Vec<&str> {
+    let mut tokens = Vec::new();
+    push_tokens(line, &mut tokens);
+    tokens
+}
+
+/// The tokens before the first that is one of `ends`.
+pub(super) fn before<'a, 't>(tokens: &'a [&'t str], ends: &[&str]) -> &'a [&'t str] {
+    let length = tokens.iter().position(|token| ends.contains(token)).unwrap_or(tokens.len());
+    &tokens[..length]
 }
 
 fn is_word_byte(byte: u8) -> bool {
@@ -28,23 +39,35 @@ fn nesting(token: &str) -> isize {
 
 /// The parts between those `separator`s that are outside all brackets.
 pub(super) fn split<'a, 't>(tokens: &'a [&'t str], separator: &str) -> Vec<&'a [&'t str]> {
+    let mut parts = Vec::new();
+    let mut start = 0;
     let mut depth = 0;
-    let parts = tokens.split(|token| {
+    for (at, &token) in tokens.iter().enumerate() {
         depth += nesting(token);
-        depth == 0 && *token == separator
-    });
-    parts.filter(|part| !part.is_empty()).collect()
+        if depth == 0 && token == separator {
+            if start < at {
+                parts.push(&tokens[start..at]);
+            }
+            start = at + 1;
+        }
+    }
+    if start < tokens.len() {
+        parts.push(&tokens[start..]);
+    }
+    parts
 }
 
 /// What lies between the first `opening` bracket and the one that closes it.
 pub(super) fn inside<'a, 't>(tokens: &'a [&'t str], opening: &str) -> Option<&'a [&'t str]> {
-    let start = tokens.iter().position(|token| *token == opening)?;
-    let mut depth = 0;
-    let length = tokens[start..].iter().position(|token| {
+    let after_opening = tokens.get(before(tokens, &[opening]).len() + 1..)?;
+    let mut depth = 1;
+    for (at, token) in after_opening.iter().enumerate() {
         depth += nesting(token);
-        depth == 0
-    })?;
-    Some(&tokens[start + 1..start + length])
+        if depth == 0 {
+            return Some(&after_opening[..at]);
+        }
+    }
+    None
 }
 
 pub(super) fn without_attributes<'t>(mut tokens: &[&'t str]) -> Vec<&'t str> {
@@ -84,8 +107,8 @@ impl<'t> Declarator<'t> {
                 word => words.push(word),
             }
         }
-        let keyword = words.iter().position(|word| matches!(*word, "struct" | "union" | "enum"));
-        let tag = keyword.and_then(|at| words.get(at + 1)).copied();
+        let keyword_at = before(&words, &["struct", "union", "enum"]).len();
+        let tag = words.get(keyword_at + 1).copied();
         Self { name: words.pop().unwrap_or_default(), tag, words }
     }
 }

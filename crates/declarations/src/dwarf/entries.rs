@@ -3,18 +3,21 @@
 //! Everybody compiles this crate, and the object is one that we have asked for in a fixed form. So
 //! these few forms are decoded here, and not by a crate that knows all of DWARF.
 
-use std::collections::HashMap;
-
 use elf::ElfBytes;
 use elf::abi::SHT_RELA;
-use elf::endian::LittleEndian;
+use elf::endian::AnyEndian;
 use kernelsmith_inspect::Malformed;
+use kernelsmith_model::SortedMap;
 
-/// One debugging information entry.
+use super::cursor::Cursor;
+
+/// One debugging information entry. Entries are listed in the order of their offsets.
 pub(super) struct Entry<'a> {
+    /// In the section. Other entries refer to this one by it.
+    pub(super) offset: usize,
     pub(super) tag: u64,
+    /// An index into the list of entries, as are the `children`.
     pub(super) parent: Option<usize>,
-    /// The offsets of the entry's children.
     pub(super) children: Vec<usize>,
     attributes: Vec<(u64, Value<'a>)>,
 }
@@ -34,51 +37,62 @@ impl Entry<'_> {
 
     /// A constant, a flag, or the offset of another entry.
     pub(super) fn number(&self, attribute: u64) -> Option<u64> {
-        self.attributes.iter().find_map(|it| match *it {
-            (name, Value::Number(number)) if name == attribute => Some(number),
-            _ => None,
-        })
+        for &(name, value) in &self.attributes {
+            if name == attribute
+                && let Value::Number(number) = value
+            {
+                return Some(number);
+            }
+        }
+        None
     }
 
     pub(super) fn text(&self, attribute: u64) -> Option<String> {
-        self.attributes.iter().find_map(|it| match *it {
-            (name, Value::Text(text)) if name == attribute => {
-                Some(String::from_utf8_lossy(text).into())
+        for &(name, value) in &self.attributes {
+            if name == attribute
+                && let Value::Text(text) = value
+            {
+                return Some(String::from_utf8_lossy(text).into_owned());
             }
-            _ => None,
-        })
+        }
+        None
     }
 }
 
-/// The entries of the object's compilation unit, by offset.
-pub(super) fn of_object<'a>(
-    file: &ElfBytes<'a, LittleEndian>,
-) -> Result<HashMap<usize, Entry<'a>>, Malformed> {
-    let header = |name| file.section_header_by_name(name).ok().flatten();
-    let data = |name| Some(file.section_data(&header(name)?).ok()?.0);
-    let (Some(info), Some(abbreviations)) = (data(".debug_info"), data(".debug_abbrev")) else {
-        return Ok(HashMap::new());
-    };
+/// The entries of the object's compilation unit.
+pub(super) fn of_object<'a>(file: &ElfBytes<'a, AnyEndian>) -> Result<Vec<Entry<'a>>, Malformed> {
+    let Some(info) = section(file, ".debug_info") else { return Ok(Vec::new()) };
+    let Some(abbreviations) = section(file, ".debug_abbrev") else { return Ok(Vec::new()) };
     // An offset into `.debug_str` is zero in the object, and the addend of a relocation.
-    let relocations = header(".rela.debug_info").filter(|it| it.sh_type == SHT_RELA);
-    let relocations = relocations.and_then(|it| file.section_data_as_relas(&it).ok());
-    let addends =
-        relocations.into_iter().flatten().map(|it| (it.r_offset, it.r_addend.cast_unsigned()));
-    let unit = Unit {
-        strings: data(".debug_str").unwrap_or_default(),
-        addends: addends.collect(),
-        info: Cursor { bytes: info, at: 0 },
+    let mut addends = Vec::new();
+    if let Ok(Some(header)) = file.section_header_by_name(".rela.debug_info")
+        && header.sh_type == SHT_RELA
+        && let Ok(relocations) = file.section_data_as_relas(&header)
+    {
+        for relocation in relocations {
+            addends.push((relocation.r_offset, relocation.r_addend.cast_unsigned()));
+        }
+    }
+    let reader = Reader {
+        info: Cursor::new(info),
+        strings: section(file, ".debug_str").unwrap_or_default(),
+        addends: SortedMap::from_iter(addends),
     };
-    unit.read(abbreviations)
+    reader.read(abbreviations)
 }
 
-/// The entries of sections that need no relocation, by offset.
+fn section<'a>(file: &ElfBytes<'a, AnyEndian>, name: &str) -> Option<&'a [u8]> {
+    let header = file.section_header_by_name(name).ok()??;
+    let (data, _) = file.section_data(&header).ok()?;
+    Some(data)
+}
+
+/// The entries of sections that need no relocation.
 pub(super) fn of_sections<'a>(
     info: &'a [u8],
     abbreviations: &[u8],
-) -> Result<HashMap<usize, Entry<'a>>, Malformed> {
-    let info = Cursor { bytes: info, at: 0 };
-    Unit { info, strings: &[], addends: HashMap::new() }.read(abbreviations)
+) -> Result<Vec<Entry<'a>>, Malformed> {
+    Reader { info: Cursor::new(info), strings: &[], addends: SortedMap::new() }.read(abbreviations)
 }
 
 struct Abbreviation {
@@ -88,69 +102,79 @@ struct Abbreviation {
     attributes: Vec<(u64, u64)>,
 }
 
-fn abbreviations_of(mut table: Cursor<'_>) -> Option<HashMap<u64, Abbreviation>> {
-    let mut all = HashMap::new();
+/// The abbreviations by their codes, which compilers give in ascending order.
+fn abbreviations_of(mut table: Cursor<'_>) -> Option<SortedMap<u64, Abbreviation>> {
+    let mut all = SortedMap::new();
     while let code @ 1.. = table.unsigned()? {
         let tag = table.unsigned()?;
         let has_children = table.fixed(1)? != 0;
         let mut attributes = Vec::new();
-        while let pair @ (1.., _) = (table.unsigned()?, table.unsigned()?) {
-            attributes.push(pair);
+        loop {
+            let attribute = table.unsigned()?;
+            let form = table.unsigned()?;
+            if attribute == 0 {
+                break;
+            }
+            attributes.push((attribute, form));
         }
         all.insert(code, Abbreviation { tag, has_children, attributes });
     }
     Some(all)
 }
 
-struct Unit<'a> {
+struct Reader<'a> {
     info: Cursor<'a>,
     strings: &'a [u8],
-    addends: HashMap<u64, u64>,
+    /// By the offset in `info` that each is added at.
+    addends: SortedMap<u64, u64>,
 }
 
-impl<'a> Unit<'a> {
-    fn read(self, abbreviations: &[u8]) -> Result<HashMap<usize, Entry<'a>>, Malformed> {
-        abbreviations_of(Cursor { bytes: abbreviations, at: 0 })
-            .and_then(|abbreviations| self.entries(&abbreviations))
+impl<'a> Reader<'a> {
+    fn read(self, abbreviations: &[u8]) -> Result<Vec<Entry<'a>>, Malformed> {
+        self.entries(abbreviations)
             .ok_or_else(|| Malformed::new("its debug information is not DWARF 4"))
     }
 
-    fn entries(
-        mut self,
-        abbreviations: &HashMap<u64, Abbreviation>,
-    ) -> Option<HashMap<usize, Entry<'a>>> {
+    fn entries(mut self, abbreviations: &[u8]) -> Option<Vec<Entry<'a>>> {
+        let abbreviations = abbreviations_of(Cursor::new(abbreviations))?;
         let end = usize::try_from(self.info.fixed(4)?).ok()?.checked_add(4)?;
-        let (2..=4, _, address_size) =
-            (self.info.fixed(2)?, self.info.fixed(4)?, self.info.fixed(1)?)
-        else {
+        let version = self.info.fixed(2)?;
+        let _abbreviations_offset = self.info.fixed(4)?;
+        let address_size = self.info.fixed(1)?;
+        if !(2..=4).contains(&version) {
             return None;
-        };
-        let mut entries = HashMap::<_, Entry<'_>>::new();
-        let mut open = Vec::new();
+        }
+        let mut entries: Vec<Entry<'a>> = Vec::new();
+        // The entries whose children have not ended, outermost first.
+        let mut open: Vec<usize> = Vec::new();
         while self.info.at < end {
             let offset = self.info.at;
-            let code @ 1.. = self.info.unsigned()? else {
+            let code = self.info.unsigned()?;
+            if code == 0 {
                 open.pop();
                 continue;
-            };
-            let Abbreviation { tag, has_children, attributes } = abbreviations.get(&code)?;
-            let attributes = attributes
-                .iter()
-                .map(|&(name, form)| Some((name, self.value(form, address_size)?)));
-            let attributes = attributes.collect::<Option<_>>()?;
+            }
+            let abbreviation = abbreviations.get(&code)?;
+            let mut attributes = Vec::with_capacity(abbreviation.attributes.len());
+            for &(name, form) in &abbreviation.attributes {
+                attributes.push((name, self.value(form, address_size)?));
+            }
+            let index = entries.len();
             let parent = open.last().copied();
             if let Some(parent) = parent {
-                entries.get_mut(&parent)?.children.push(offset);
+                entries[parent].children.push(index);
             }
-            entries.insert(offset, Entry { tag: *tag, parent, children: Vec::new(), attributes });
-            open.extend(has_children.then_some(offset));
+            if abbreviation.has_children {
+                open.push(index);
+            }
+            let tag = abbreviation.tag;
+            entries.push(Entry { offset, tag, parent, children: Vec::new(), attributes });
         }
         Some(entries)
     }
 
     fn value(&mut self, form: u64, address_size: u64) -> Option<Value<'a>> {
         let info = &mut self.info;
-        let block = |info: &mut Cursor<'_>, length| info.take(length).map(value_of_block);
         Some(Value::Number(match form {
             // addr
             0x01 => info.fixed(address_size)?,
@@ -172,69 +196,22 @@ impl<'a> Unit<'a> {
                 return Cursor { bytes: self.strings, at }.text().map(Value::Text);
             }
             // block1, block2, block4, block and exprloc
-            0x0a => return info.fixed(1).and_then(|length| block(info, length)),
-            0x03 => return info.fixed(2).and_then(|length| block(info, length)),
-            0x04 => return info.fixed(4).and_then(|length| block(info, length)),
-            0x09 | 0x18 => return info.unsigned().and_then(|length| block(info, length)),
+            0x0a => return block(info.fixed(1)?, info),
+            0x03 => return block(info.fixed(2)?, info),
+            0x04 => return block(info.fixed(4)?, info),
+            0x09 | 0x18 => return block(info.unsigned()?, info),
             _ => return None,
         }))
     }
 }
 
 /// DWARF 2 gives a member's offset as an expression that adds it.
-fn value_of_block<'a>(block: &[u8]) -> Value<'a> {
+fn block<'a>(length: u64, info: &mut Cursor<'a>) -> Option<Value<'a>> {
     const PLUS_UCONST: u8 = 0x23;
-    match block {
-        [PLUS_UCONST, bytes @ ..] => {
-            Cursor { bytes, at: 0 }.unsigned().map_or(Value::Other, Value::Number)
-        }
-        _ => Value::Other,
+    if let [PLUS_UCONST, operand @ ..] = info.take(length)?
+        && let Some(offset) = Cursor::new(operand).unsigned()
+    {
+        return Some(Value::Number(offset));
     }
-}
-
-struct Cursor<'a> {
-    bytes: &'a [u8],
-    at: usize,
-}
-
-impl<'a> Cursor<'a> {
-    fn take(&mut self, count: u64) -> Option<&'a [u8]> {
-        let taken = self.bytes.get(self.at..)?.get(..count.try_into().ok()?)?;
-        self.at += taken.len();
-        Some(taken)
-    }
-
-    /// A little-endian number.
-    fn fixed(&mut self, size: u64) -> Option<u64> {
-        Some(self.take(size)?.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte)))
-    }
-
-    fn text(&mut self) -> Option<&'a [u8]> {
-        let length = self.bytes.get(self.at..)?.iter().position(|byte| *byte == 0)?;
-        self.take(length as u64 + 1).map(|text| &text[..length])
-    }
-
-    /// A LEB128 number, and how many bits it was written with.
-    fn variable(&mut self) -> Option<(u64, u32)> {
-        let mut number = 0_u64;
-        let mut bits = 0_u32;
-        loop {
-            let byte = self.fixed(1)?;
-            number |= (byte & 0x7f).checked_shl(bits).unwrap_or(0);
-            bits = bits.saturating_add(7);
-            if byte < 0x80 {
-                return Some((number, bits));
-            }
-        }
-    }
-
-    fn unsigned(&mut self) -> Option<u64> {
-        self.variable().map(|(number, _)| number)
-    }
-
-    fn signed(&mut self) -> Option<i64> {
-        let (number, bits) = self.variable()?;
-        let unused = 64_u32.saturating_sub(bits);
-        Some((number << unused).cast_signed() >> unused)
-    }
+    Some(Value::Other)
 }

@@ -1,216 +1,230 @@
 //! Reads DWARF: a host object's, which GCC or clang wrote, or that in nvcc's PTX.
 
+mod constants;
+mod cursor;
 mod entries;
 mod ptx_sections;
 
 use std::collections::HashMap;
 
 use elf::ElfBytes;
-use elf::abi::{SHN_UNDEF, STB_GLOBAL, STT_FUNC};
-use elf::endian::LittleEndian;
+use elf::abi::{EI_DATA, ELFDATA2MSB, SHN_UNDEF, STB_GLOBAL, STT_FUNC};
+use elf::endian::AnyEndian;
+use elf::parse::ParseError;
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Scalar, SortedSet, Type};
+use kernelsmith_model::{Scalar, SortedMap, SortedSet, Type};
 
+use self::constants::{at, tag};
 use self::entries::Entry;
-use crate::{
-    Body, Declarations, Encoding, Function, Id, Member, Node, Record, Role, VARIADIC, VOID,
-    base_type,
+use crate::graph::{
+    Body, Declarations, Encoding, Function, Id, Member, Node, NodeBuilder, Parameter, Record, Role,
+    VARIADIC, VOID, base_type, is_users_c_symbol,
 };
 
-mod tag {
-    pub(crate) const ARRAY: u64 = 0x01;
-    pub(crate) const CLASS: u64 = 0x02;
-    pub(crate) const ENUMERATION: u64 = 0x04;
-    pub(crate) const PARAMETER: u64 = 0x05;
-    pub(crate) const MEMBER: u64 = 0x0d;
-    pub(super) const POINTER: u64 = 0x0f;
-    pub(crate) const REFERENCE: u64 = 0x10;
-    pub(crate) const UNIT: u64 = 0x11;
-    pub(crate) const STRUCTURE: u64 = 0x13;
-    pub(crate) const TYPEDEF: u64 = 0x16;
-    pub(crate) const UNION: u64 = 0x17;
-    pub(crate) const ELLIPSIS: u64 = 0x18;
-    pub(crate) const INHERITANCE: u64 = 0x1c;
-    pub(crate) const MEMBER_POINTER: u64 = 0x1f;
-    pub(crate) const SUBROUTINE: u64 = 0x15;
-    pub(super) const BASE: u64 = 0x24;
-    pub(crate) const CONST: u64 = 0x26;
-    pub(crate) const SUBPROGRAM: u64 = 0x2e;
-    pub(crate) const VARIABLE: u64 = 0x34;
-    pub(crate) const VOLATILE: u64 = 0x35;
-    pub(crate) const RESTRICT: u64 = 0x37;
-    pub(crate) const UNSPECIFIED: u64 = 0x3b;
-    pub(crate) const RVALUE_REFERENCE: u64 = 0x42;
-}
-
-mod at {
-    pub(super) const NAME: u64 = 0x03;
-    pub(crate) const BYTE_SIZE: u64 = 0x0b;
-    pub(crate) const BIT_OFFSET: u64 = 0x0c;
-    pub(crate) const BIT_SIZE: u64 = 0x0d;
-    pub(crate) const CONST_VALUE: u64 = 0x1c;
-    pub(crate) const UPPER_BOUND: u64 = 0x2f;
-    pub(crate) const ARTIFICIAL: u64 = 0x34;
-    pub(super) const COUNT: u64 = 0x37;
-    pub(crate) const MEMBER_LOCATION: u64 = 0x38;
-    pub(crate) const DECLARATION: u64 = 0x3c;
-    pub(crate) const ENCODING: u64 = 0x3e;
-    pub(crate) const SPECIFICATION: u64 = 0x47;
-    pub(super) const TYPE: u64 = 0x49;
-    pub(crate) const VIRTUALITY: u64 = 0x4c;
-    pub(crate) const DATA_BIT_OFFSET: u64 = 0x6b;
-    pub(crate) const LINKAGE_NAME: u64 = 0x6e;
-    pub(crate) const MIPS_LINKAGE_NAME: u64 = 0x2007;
-    pub(crate) const VECTOR: u64 = 0x2107;
-}
-
-/// Whether `symbol` has C linkage, and is not one that a compiler adds.
-pub(crate) fn is_users_c_symbol(symbol: &str) -> bool {
-    !["_Z", "__", "?"].iter().any(|prefix| symbol.starts_with(prefix)) && symbol != "main"
-}
+/// How GCC spells an integer in a template's arguments, and how the other compilers do.
+const SPELLINGS: &[(&str, &str)] = &[
+    ("long long unsigned int", "unsigned long long"),
+    ("long unsigned int", "unsigned long"),
+    ("short unsigned int", "unsigned short"),
+    ("long int", "long"),
+    ("short int", "short"),
+];
 
 /// The functions with C linkage that `object` defines, apart from the host's stand-ins for `kernels`.
 pub fn read(object: &[u8], kernels: &SortedSet<&str>) -> Result<Declarations, Malformed> {
-    let file = ElfBytes::<LittleEndian>::minimal_parse(object).map_err(Malformed::new)?;
-    let mut wanted = SortedSet::new();
-    if let Some((symbols, names)) = file.symbol_table().map_err(Malformed::new)? {
-        let defined =
-            symbols.iter().filter(|it| it.st_shndx != SHN_UNDEF && it.st_symtype() == STT_FUNC);
-        // A weak function comes from a header, as NVTX's do, and may not be in the next build.
-        let global = defined.filter(|it| it.st_bind() == STB_GLOBAL);
-        let names = global.filter_map(|it| names.get(it.st_name as usize).ok());
-        wanted.extend(names.filter(|name| is_users_c_symbol(name) && !kernels.contains(name)));
+    let file = ElfBytes::<AnyEndian>::minimal_parse(object).map_err(Malformed::new)?;
+    if object[EI_DATA] == ELFDATA2MSB {
+        return Err(Malformed::new(ParseError::UnsupportedElfEndianness(ELFDATA2MSB)));
     }
-    let mut found = Declarations::default();
+    let mut wanted = c_functions(&file, kernels)?;
     if wanted.is_empty() {
-        return Ok(found);
+        return Ok(Declarations::default());
     }
-    let unit = Unit(entries::of_object(&file)?);
-    let definitions =
-        unit.0.values().filter(|it| it.tag == tag::SUBPROGRAM && !it.has(at::DECLARATION));
-    for definition in definitions {
+    let unit = Unit { entries: entries::of_object(&file)? };
+    let mut functions = Vec::new();
+    for definition in &unit.entries {
+        if !is_function_definition(definition) {
+            continue;
+        }
         let declaration = unit.follow(definition, at::SPECIFICATION).unwrap_or(definition);
         let symbol = declaration.text(at::LINKAGE_NAME).or_else(|| declaration.text(at::NAME));
-        if let Some(symbol) = symbol.filter(|symbol| wanted.remove(symbol.as_str()))
-            && !unit.is_device_function(definition, 0)
+        if let Some(symbol) = symbol
+            && wanted.remove(symbol.as_str())
+            && !unit.is_device_function(definition)
         {
-            found.functions.insert(symbol, unit.function(definition, declaration));
+            functions.push((symbol, unit.function(definition, declaration)));
         }
     }
     if let Some(symbol) = wanted.first() {
         return Err(Malformed(format!("its debug information lacks `{symbol}`")));
     }
-    found.nodes = unit.nodes();
-    Ok(found)
+    let functions = SortedMap::from_iter(functions);
+    Ok(Declarations { nodes: unit.nodes(), functions, ..Declarations::default() })
+}
+
+/// The symbols of the user's functions with C linkage, apart from `kernels`.
+fn c_functions<'a>(
+    file: &ElfBytes<'a, AnyEndian>,
+    kernels: &SortedSet<&str>,
+) -> Result<SortedSet<&'a str>, Malformed> {
+    let Some((symbols, names)) = file.symbol_table().map_err(Malformed::new)? else {
+        return Ok(SortedSet::new());
+    };
+    let mut functions = Vec::new();
+    for symbol in symbols {
+        // A weak function comes from a header, as NVTX's do, and may not be in the next build.
+        if symbol.st_shndx != SHN_UNDEF
+            && symbol.st_symtype() == STT_FUNC
+            && symbol.st_bind() == STB_GLOBAL
+            && let Ok(name) = names.get(symbol.st_name as usize)
+            && is_users_c_symbol(name)
+            && !kernels.contains(name)
+        {
+            functions.push(name);
+        }
+    }
+    Ok(SortedSet::from_iter(functions))
 }
 
 /// All functions and variables of PTX that has debug information. Its records lack their namespaces.
 pub(crate) fn read_ptx(ptx: &str) -> Result<Declarations, Malformed> {
     let info = ptx_sections::bytes(ptx, ".debug_info")?;
     let abbreviations = ptx_sections::bytes(ptx, ".debug_abbrev")?;
-    let mut found = Declarations::default();
     if info.is_empty() {
-        return Ok(found);
+        return Ok(Declarations::default());
     }
-    let unit = Unit(entries::of_sections(&info, &abbreviations)?);
-    for entry in unit.0.values() {
+    let unit = Unit { entries: entries::of_sections(&info, &abbreviations)? };
+    let mut functions = Vec::new();
+    let mut variables = Vec::new();
+    for entry in &unit.entries {
         let symbol = entry.text(at::MIPS_LINKAGE_NAME).or_else(|| entry.text(at::LINKAGE_NAME));
         let Some(symbol) = symbol else { continue };
-        if entry.tag == tag::SUBPROGRAM && !entry.has(at::DECLARATION) {
-            found.functions.insert(symbol, unit.function(entry, entry));
+        if is_function_definition(entry) {
+            functions.push((symbol, unit.function(entry, entry)));
         } else if entry.tag == tag::VARIABLE {
-            found.variables.insert(symbol, type_of(entry));
+            variables.push((symbol, type_of(entry)));
         }
     }
-    found.nodes = unit.nodes();
-    Ok(found)
+    Ok(Declarations {
+        nodes: unit.nodes(),
+        functions: SortedMap::from_iter(functions),
+        variables: SortedMap::from_iter(variables),
+        instances: SortedMap::new(),
+    })
 }
 
-struct Unit<'a>(HashMap<usize, Entry<'a>>);
+fn is_function_definition(entry: &Entry<'_>) -> bool {
+    entry.tag == tag::SUBPROGRAM && !entry.has(at::DECLARATION)
+}
 
 fn type_of(entry: &Entry<'_>) -> Id {
     entry.number(at::TYPE).and_then(|id| id.try_into().ok()).unwrap_or(VOID)
 }
 
+/// A compilation unit. The id of a type is the offset of its entry.
+struct Unit<'a> {
+    entries: Vec<Entry<'a>>,
+}
+
 impl<'a> Unit<'a> {
     fn nodes(&self) -> HashMap<Id, Node> {
-        let mut nodes = HashMap::new();
-        // An array of several dimensions is one entry, and a node for each dimension.
-        let mut spare = (0..VOID).rev();
-        for (&id, entry) in &self.0 {
-            let mut add = |node| {
-                let id = spare.next().unwrap_or(VOID);
-                nodes.insert(id, node);
-                id
-            };
-            if let Some(node) = self.node(entry, &mut add) {
-                nodes.insert(id, node);
+        let mut builder = NodeBuilder::default();
+        for entry in &self.entries {
+            if let Some(node) = self.node(entry, &mut builder) {
+                builder.nodes.insert(entry.offset, node);
             }
         }
-        nodes
+        builder.nodes
     }
 
+    /// The entry that `attribute` of `entry` refers to.
     fn follow(&self, entry: &Entry<'a>, attribute: u64) -> Option<&Entry<'a>> {
-        self.0.get(&entry.number(attribute)?.try_into().ok()?)
+        let offset = usize::try_from(entry.number(attribute)?).ok()?;
+        let index = self.entries.binary_search_by(|other| other.offset.cmp(&offset)).ok()?;
+        Some(&self.entries[index])
     }
 
-    fn children(&self, entry: &Entry<'a>) -> impl Iterator<Item = &Entry<'a>> {
-        entry.children.iter().filter_map(|child| self.0.get(child))
+    fn children(&self, entry: &Entry<'a>) -> Vec<&Entry<'a>> {
+        let mut children = Vec::with_capacity(entry.children.len());
+        for &index in &entry.children {
+            children.push(&self.entries[index]);
+        }
+        children
     }
 
     /// The types below `entry`, through pointers, qualifiers and typedefs.
-    fn layers(&self, entry: &Entry<'a>) -> impl Iterator<Item = &Entry<'a>> {
-        let inner = |entry: &&Entry<'a>| self.follow(entry, at::TYPE);
-        std::iter::successors(self.follow(entry, at::TYPE), inner).take(Type::MAX_DEPTH)
+    fn layers(&self, entry: &Entry<'a>) -> Vec<&Entry<'a>> {
+        let mut layers = Vec::new();
+        let mut next = self.follow(entry, at::TYPE);
+        while let Some(layer) = next
+            && layers.len() < Type::MAX_DEPTH
+        {
+            layers.push(layer);
+            next = self.follow(layer, at::TYPE);
+        }
+        layers
     }
 
-    /// nvcc leaves a `__device__` function in the host's code, with a body that has this variable.
-    fn is_device_function(&self, scope: &Entry<'a>, depth: usize) -> bool {
-        self.children(scope).any(|it| {
-            it.text(at::NAME).is_some_and(|name| name == "___")
-                || depth == 0 && self.is_device_function(it, 1)
-        })
+    /// nvcc leaves a `__device__` function in the host's code, with a variable `___` in its body.
+    fn is_device_function(&self, function: &Entry<'a>) -> bool {
+        let is_marker = |entry: &Entry<'a>| entry.text(at::NAME).as_deref() == Some("___");
+        for child in self.children(function) {
+            if is_marker(child) || self.children(child).into_iter().any(is_marker) {
+                return true;
+            }
+        }
+        false
     }
 
     fn function(&self, definition: &Entry<'a>, declaration: &Entry<'a>) -> Function {
-        let parameters = self.children(definition).filter(|it| it.tag == tag::PARAMETER);
-        let is_variadic = self.children(definition).any(|it| it.tag == tag::ELLIPSIS);
-        Function {
-            parameters: parameters.map(|it| (it.text(at::NAME), type_of(it))).collect(),
-            returns: type_of(declaration),
-            obstacle: is_variadic.then_some(VARIADIC),
-            location: None,
+        let mut parameters = Vec::new();
+        let mut obstacle = None;
+        for child in self.children(definition) {
+            match child.tag {
+                tag::PARAMETER => {
+                    parameters.push(Parameter { name: child.text(at::NAME), of: type_of(child) });
+                }
+                tag::ELLIPSIS => obstacle = Some(VARIADIC),
+                _ => {}
+            }
         }
+        Function { parameters, returns: type_of(declaration), obstacle, location: None }
     }
 
     /// The name with those of the namespaces and records around it, and with integers spelt as
     /// the other compilers do.
     fn qualified(&self, entry: &Entry<'a>) -> Option<String> {
-        const SPELLINGS: [(&str, &str); 5] = [
-            ("long long unsigned int", "unsigned long long"),
-            ("long unsigned int", "unsigned long"),
-            ("short unsigned int", "unsigned short"),
-            ("long int", "long"),
-            ("short int", "short"),
-        ];
         let entry = self.follow(entry, at::SPECIFICATION).unwrap_or(entry);
-        let parent =
-            |inner: &&Entry<'a>| self.0.get(&inner.parent?).filter(|it| it.tag != tag::UNIT);
-        let outer =
-            std::iter::successors(Some(entry), parent).skip(1).filter_map(|it| it.text(at::NAME));
-        let name = outer.fold(entry.text(at::NAME)?, |name, outer| format!("{outer}::{name}"));
-        let spellings = SPELLINGS.iter().filter(|_| name.contains('<'));
-        Some(spellings.fold(name.clone(), |name, (gcc, usual)| name.replace(gcc, usual)))
+        let mut name = entry.text(at::NAME)?;
+        let mut next = entry.parent;
+        while let Some(index) = next {
+            let scope = &self.entries[index];
+            if scope.tag == tag::UNIT {
+                break;
+            }
+            if let Some(outer) = scope.text(at::NAME) {
+                name = format!("{outer}::{name}");
+            }
+            next = scope.parent;
+        }
+        if name.contains('<') {
+            for &(of_gcc, usual) in SPELLINGS {
+                name = name.replace(of_gcc, usual);
+            }
+        }
+        Some(name)
     }
 
-    fn node(&self, entry: &Entry<'a>, add: &mut dyn FnMut(Node) -> Id) -> Option<Node> {
+    /// `None` if `entry` is no type, or lacks something.
+    fn node(&self, entry: &Entry<'a>, builder: &mut NodeBuilder) -> Option<Node> {
         let of = type_of(entry);
-        let size = entry.number(at::BYTE_SIZE);
         Some(match entry.tag {
-            tag::BASE => base_type(&entry.text(at::NAME)?, encoding(entry), size?),
+            tag::BASE => {
+                base_type(&entry.text(at::NAME)?, encoding(entry), entry.number(at::BYTE_SIZE)?)
+            }
             tag::POINTER => Node::Pointer(of),
             tag::REFERENCE | tag::RVALUE_REFERENCE => Node::Reference(of),
-            tag::UNSPECIFIED if entry.text(at::NAME).is_some_and(|it| it == "void") => Node::Void,
+            tag::UNSPECIFIED if entry.text(at::NAME).as_deref() == Some("void") => Node::Void,
             tag::UNSPECIFIED => Node::Pointer(VOID),
             tag::MEMBER_POINTER => {
                 let is_method = self.follow(entry, at::TYPE)?.tag == tag::SUBROUTINE;
@@ -220,57 +234,73 @@ impl<'a> Unit<'a> {
             tag::TYPEDEF | tag::VOLATILE | tag::RESTRICT => {
                 Node::Alias { name: self.qualified(entry), of }
             }
-            tag::ARRAY => {
-                let length = |range: &Entry<'_>| {
-                    let from_bound = || Some(range.number(at::UPPER_BOUND)?.wrapping_add(1));
-                    range.number(at::COUNT).or_else(from_bound).unwrap_or(0)
-                };
-                let lengths: Vec<_> = self.children(entry).map(length).collect();
-                let (&length, inner) = lengths.split_first()?;
-                let of = inner.iter().rfold(of, |of, &length| add(Node::Array { of, length }));
-                if entry.has(at::VECTOR) {
-                    let element = self.layers(entry).find_map(|it| it.number(at::BYTE_SIZE))?;
-                    Node::Vector {
-                        of,
-                        length,
-                        size: size.unwrap_or(element.saturating_mul(length)),
-                    }
-                } else {
-                    Node::Array { of, length }
-                }
-            }
-            tag::ENUMERATION => {
-                let value = |it: &Entry<'_>| {
-                    Some((it.text(at::NAME)?, it.number(at::CONST_VALUE)?.cast_signed()))
-                };
-                let is_signed =
-                    self.layers(entry).last().is_none_or(|it| encoding(it) == Encoding::Signed);
-                Node::Enum {
-                    name: self.qualified(entry),
-                    integer: Scalar::integer(size?, is_signed)?,
-                    values: self.children(entry).filter_map(value).collect(),
-                }
-            }
-            tag::STRUCTURE | tag::CLASS | tag::UNION => {
-                let members: Vec<_> = self.children(entry).filter_map(member).collect();
-                // nvcc gives a record that is only declared the size 0.
-                let is_declaration =
-                    entry.has(at::DECLARATION) || size == Some(0) && members.is_empty();
-                let body = match size {
-                    Some(size) if !is_declaration => {
-                        Some(Body { members, size, ..Body::default() })
-                    }
-                    _ => None,
-                };
-                Node::Record(Record {
-                    name: self.qualified(entry),
-                    is_union: entry.tag == tag::UNION,
-                    body,
-                })
-            }
+            tag::ARRAY => self.array(entry, builder)?,
+            tag::ENUMERATION => self.enumeration(entry)?,
+            tag::STRUCTURE | tag::CLASS | tag::UNION => self.record(entry),
             _ => return None,
         })
     }
+
+    fn array(&self, entry: &Entry<'a>, builder: &mut NodeBuilder) -> Option<Node> {
+        let mut lengths = Vec::new();
+        for range in self.children(entry) {
+            lengths.push(length_of(range));
+        }
+        let (&length, inner_lengths) = lengths.split_first()?;
+        let of = builder.add_inner_arrays(type_of(entry), inner_lengths);
+        if !entry.has(at::VECTOR) {
+            return Some(Node::Array { of, length });
+        }
+        let element_size =
+            self.layers(entry).iter().find_map(|layer| layer.number(at::BYTE_SIZE))?;
+        let size = entry.number(at::BYTE_SIZE).unwrap_or(element_size.saturating_mul(length));
+        Some(Node::Vector { of, length, size })
+    }
+
+    fn enumeration(&self, entry: &Entry<'a>) -> Option<Node> {
+        let is_signed =
+            self.layers(entry).last().is_none_or(|base| encoding(base) == Encoding::Signed);
+        let integer = Scalar::integer(entry.number(at::BYTE_SIZE)?, is_signed)?;
+        let mut values = Vec::new();
+        for enumerator in self.children(entry) {
+            if let Some(name) = enumerator.text(at::NAME)
+                && let Some(value) = enumerator.number(at::CONST_VALUE)
+            {
+                values.push((name, value.cast_signed()));
+            }
+        }
+        Some(Node::Enum { name: self.qualified(entry), integer, values })
+    }
+
+    fn record(&self, entry: &Entry<'a>) -> Node {
+        let mut members = Vec::new();
+        for child in self.children(entry) {
+            if let Some(member) = member(child) {
+                members.push(member);
+            }
+        }
+        let body = match entry.number(at::BYTE_SIZE) {
+            // nvcc gives a record that is only declared the size 0.
+            Some(0) if members.is_empty() => None,
+            Some(size) if !entry.has(at::DECLARATION) => {
+                Some(Body { members, size, ..Body::default() })
+            }
+            _ => None,
+        };
+        Node::Record(Record {
+            name: self.qualified(entry),
+            is_union: entry.tag == tag::UNION,
+            body,
+        })
+    }
+}
+
+/// The length of one dimension of an array.
+fn length_of(range: &Entry<'_>) -> u64 {
+    if let Some(count) = range.number(at::COUNT) {
+        return count;
+    }
+    range.number(at::UPPER_BOUND).map_or(0, |bound| bound.wrapping_add(1))
 }
 
 fn encoding(entry: &Entry<'_>) -> Encoding {
@@ -293,13 +323,21 @@ fn member(entry: &Entry<'_>) -> Option<Member> {
         _ => return None,
     };
     let bits = entry.number(at::BIT_SIZE);
-    let start = entry.number(at::MEMBER_LOCATION).unwrap_or(0);
-    // The older form counts from the top bit of the field's unit, and may be negative.
-    let in_unit = || {
-        let unit = entry.number(at::BYTE_SIZE)?.wrapping_mul(8);
-        Some(unit.wrapping_sub(entry.number(at::BIT_OFFSET)?).wrapping_sub(bits?))
-    };
-    let from_start = || start.wrapping_mul(8).wrapping_add(in_unit().unwrap_or(0));
-    let bit_offset = entry.number(at::DATA_BIT_OFFSET).unwrap_or_else(from_start);
-    Some(Member { role, of: type_of(entry), bit_offset, bits })
+    Some(Member { role, of: type_of(entry), bit_offset: bit_offset(entry), bits })
+}
+
+fn bit_offset(member: &Entry<'_>) -> u64 {
+    if let Some(offset) = member.number(at::DATA_BIT_OFFSET) {
+        return offset;
+    }
+    let start = member.number(at::MEMBER_LOCATION).unwrap_or(0).wrapping_mul(8);
+    // The older form of a bit-field counts from the top bit of its unit, and may be negative.
+    if let Some(unit_size) = member.number(at::BYTE_SIZE)
+        && let Some(from_top) = member.number(at::BIT_OFFSET)
+        && let Some(width) = member.number(at::BIT_SIZE)
+    {
+        let in_unit = unit_size.wrapping_mul(8).wrapping_sub(from_top).wrapping_sub(width);
+        return start.wrapping_add(in_unit);
+    }
+    start
 }

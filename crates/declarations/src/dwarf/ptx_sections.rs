@@ -4,11 +4,14 @@ use kernelsmith_inspect::Malformed;
 
 /// The contents of the section `name`, or nothing if there is none. Addresses and labels are zero.
 pub(super) fn bytes(ptx: &str, name: &str) -> Result<Vec<u8>, Malformed> {
-    let is_header = |line: &&str| {
-        line.trim_ascii().strip_prefix(".section").is_some_and(|it| it.trim_ascii() == name)
-    };
     let mut lines = ptx.lines();
-    lines.find(is_header);
+    for line in &mut lines {
+        if let Some(section) = line.trim_ascii().strip_prefix(".section")
+            && section.trim_ascii() == name
+        {
+            break;
+        }
+    }
     let mut bytes = Vec::new();
     for line in lines {
         let line = line.split_once("//").map_or(line, |(code, _)| code).trim_ascii();

@@ -1,6 +1,6 @@
 //! A function's figures, from the metadata that Apple's compiler writes into its bitcode.
 
-use kernelsmith_model::{Kernel, LaunchBounds, Parameter, ParameterKind};
+use kernelsmith_model::{Kernel, LaunchBounds, Layout, Parameter, ParameterKind};
 
 use super::bitcode::{self, Metadata, Module};
 
@@ -20,18 +20,27 @@ const POINTER_BYTES: u32 = 8;
 /// A library has one module for each function, with only what that function uses.
 pub(super) fn kernel(name: &str, bitcode: &[u8]) -> Option<Kernel> {
     let module = Module::read(bitcode)?;
-    let function = module.node(*STAGES.iter().find_map(|stage| module.named.get(*stage)?.first())?);
+    let function = STAGES.iter().find_map(|stage| module.first_named(stage))?;
     let [_, _, arguments, attributes @ ..] = &function[..] else { return None };
-    let arguments = module.elements(arguments).into_iter().map(|it| Fields(module.elements(it)));
-    let (parameters, sizes): (Vec<_>, Vec<_>) = arguments.filter_map(|it| parameter(&it)).unzip();
-    let attributes = Fields(attributes.iter().flat_map(|it| module.elements(it)).collect());
-    let threadgroup = module.variables.iter().filter(|(space, _)| *space == THREADGROUP_SPACE);
-    let threadgroup = bitcode::end_to_end(threadgroup.map(|(_, layout)| *layout))?;
-    let most_threads = attributes.number("air.max_work_group_size");
+
+    let mut parameters = Vec::new();
+    let mut parameter_bytes = 0_u32;
+    for &argument in &module.elements(arguments) {
+        let fields = Fields(module.elements(argument));
+        if let Some(parameter) = parameter(&fields) {
+            parameter_bytes = parameter_bytes.saturating_add(passed_bytes(&parameter, &fields));
+            parameters.push(parameter);
+        }
+    }
+    let mut attribute_fields = Fields(Vec::new());
+    for attribute in attributes {
+        attribute_fields.0.append(&mut module.elements(attribute));
+    }
+    let most_threads = attribute_fields.number("air.max_work_group_size");
     Some(Kernel {
         parameters: Some(parameters),
-        parameter_bytes: Some(sizes.into_iter().fold(0, u32::saturating_add)),
-        shared_bytes: Some(threadgroup.size.try_into().unwrap_or(u32::MAX)),
+        parameter_bytes: Some(parameter_bytes),
+        shared_bytes: Some(threadgroup_bytes(&module)?.try_into().unwrap_or(u32::MAX)),
         launch_bounds: most_threads
             .map(|max_threads| LaunchBounds { max_threads, min_blocks: None }),
         // Every pointer in Metal names its address space.
@@ -41,9 +50,18 @@ pub(super) fn kernel(name: &str, bitcode: &[u8]) -> Option<Kernel> {
     })
 }
 
-/// An argument that the host binds, and the bytes that it passes for it: those of a reference to
-/// constant memory, which is how Metal takes a value, and else a pointer's.
-fn parameter(fields: &Fields<'_>) -> Option<(Parameter, u32)> {
+fn threadgroup_bytes(module: &Module) -> Option<u64> {
+    let mut whole = Layout { size: 0, align: 1 };
+    for variable in &module.variables {
+        if variable.address_space == THREADGROUP_SPACE {
+            whole = bitcode::appended(whole, variable.layout?)?;
+        }
+    }
+    Some(whole.size)
+}
+
+/// `None` for an argument that the host does not bind.
+fn parameter(fields: &Fields<'_>) -> Option<Parameter> {
     let index = Some(fields.number("air.location_index")?);
     let kind = match fields.number("air.address_space") {
         Some(1) => Some(ParameterKind::Global),
@@ -56,10 +74,17 @@ fn parameter(fields: &Fields<'_>) -> Option<(Parameter, u32)> {
         Some(Metadata::Text(name)) => Some(name.clone()),
         _ => None,
     };
-    let by_value =
-        fields.number("air.buffer_size").filter(|_| kind == Some(ParameterKind::Constant));
     let size = fields.number("air.arg_type_size");
-    Some((Parameter { name, kind, offset: None, size, index }, by_value.unwrap_or(POINTER_BYTES)))
+    Some(Parameter { name, kind, offset: None, size, index })
+}
+
+/// The bytes that the host passes for `parameter`: those of a reference to constant memory, which is
+/// how Metal takes a value, and else a pointer's.
+fn passed_bytes(parameter: &Parameter, fields: &Fields<'_>) -> u32 {
+    match fields.number("air.buffer_size") {
+        Some(size) if parameter.kind == Some(ParameterKind::Constant) => size,
+        _ => POINTER_BYTES,
+    }
 }
 
 /// A node in which each value follows its key.
@@ -67,7 +92,8 @@ struct Fields<'a>(Vec<&'a Metadata>);
 
 impl Fields<'_> {
     fn after(&self, key: &str) -> Option<&Metadata> {
-        let at = self.0.iter().position(|it| matches!(it, Metadata::Text(text) if text == key))?;
+        let at =
+            self.0.iter().position(|field| matches!(field, Metadata::Text(text) if text == key))?;
         self.0.get(at + 1).copied()
     }
 

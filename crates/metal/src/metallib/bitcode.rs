@@ -1,8 +1,6 @@
 //! The parts of an LLVM module that describe a Metal function: its metadata and its variables.
 
-use std::collections::HashMap;
-
-use kernelsmith_model::{Layout, align_up};
+use kernelsmith_model::{Layout, align_up, text};
 
 use super::bitstream::{self, Bits, Record};
 
@@ -13,10 +11,9 @@ const TYPES: u64 = 17;
 
 #[derive(Default)]
 pub(super) struct Module {
-    /// The address space and the layout of each global variable.
-    pub(super) variables: Vec<(u64, Option<Layout>)>,
+    pub(super) variables: Vec<Variable>,
     /// The nodes that each name lists.
-    pub(super) named: HashMap<String, Vec<u64>>,
+    named: Vec<(String, Vec<u64>)>,
     metadata: Vec<Metadata>,
     types: Vec<Type>,
     /// Variables, functions and constants, which share their numbers. Integers have their value.
@@ -24,6 +21,11 @@ pub(super) struct Module {
     /// Whether a global's record starts with the place of its name.
     has_string_table: bool,
     next_name: String,
+}
+
+pub(super) struct Variable {
+    pub(super) address_space: u64,
+    pub(super) layout: Option<Layout>,
 }
 
 pub(super) enum Metadata {
@@ -41,9 +43,12 @@ struct Type {
     pointee: Option<(u64, u64)>,
 }
 
-fn text(characters: &[u64]) -> String {
-    let bytes: Vec<_> = characters.iter().map(|it| it.to_le_bytes()[0]).collect();
-    String::from_utf8_lossy(&bytes).into_owned()
+fn text_of(characters: &[u64]) -> String {
+    let mut bytes = Vec::with_capacity(characters.len());
+    for character in characters {
+        bytes.push(character.to_le_bytes()[0]);
+    }
+    text::lossy(bytes)
 }
 
 fn nth<T>(all: &[T], number: u64) -> Option<&T> {
@@ -74,15 +79,19 @@ impl Module {
         Some(module)
     }
 
-    /// The elements of the node with this number.
-    pub(super) fn node(&self, number: u64) -> Vec<&Metadata> {
-        nth(&self.metadata, number).map(|node| self.elements(node)).unwrap_or_default()
+    /// The elements of the first node that the metadata `name` lists.
+    pub(super) fn first_named(&self, name: &str) -> Option<Vec<&Metadata>> {
+        let (_, nodes) = self.named.iter().rfind(|(other, _)| other == name)?;
+        Some(self.elements(nth(&self.metadata, *nodes.first()?).unwrap_or(&Metadata::Other)))
     }
 
     pub(super) fn elements(&self, node: &Metadata) -> Vec<&Metadata> {
         let Metadata::Node(numbers) = node else { return Vec::new() };
-        let element = |number: &u64| nth(&self.metadata, number.wrapping_sub(1));
-        numbers.iter().map(|number| element(number).unwrap_or(&Metadata::Other)).collect()
+        let mut elements = Vec::new();
+        for number in numbers {
+            elements.push(nth(&self.metadata, number.wrapping_sub(1)).unwrap_or(&Metadata::Other));
+        }
+        elements
     }
 
     fn add_variable(&mut self, fields: &[u64]) -> Option<()> {
@@ -91,53 +100,75 @@ impl Module {
             return None;
         };
         // Older modules give the type of the variable's address.
-        let (ty, space) =
+        let (ty, address_space) =
             if flags & 2 == 0 { nth(&self.types, ty)?.pointee? } else { (ty, flags >> 2) };
-        let stated = align.checked_sub(1).and_then(|log| 1_u64.checked_shl(log.try_into().ok()?));
-        let aligned =
-            |natural: Layout| Layout { align: stated.unwrap_or(natural.align), ..natural };
-        self.variables.push((space, nth(&self.types, ty)?.layout.map(aligned)));
+        let mut layout = nth(&self.types, ty)?.layout;
+        // The alignment is given as its logarithm plus one, or 0 for the type's own.
+        if let Some(layout) = &mut layout
+            && (1..=64).contains(&align)
+        {
+            layout.align = 1 << (align - 1);
+        }
+        self.variables.push(Variable { address_space, layout });
         self.values.push(None);
         Some(())
     }
 
     fn ty(&self, code: u64, fields: &[u64]) -> Type {
-        let layout = |number: u64| nth(&self.types, number)?.layout;
-        let number =
-            |bytes: u64| bytes.checked_next_power_of_two().map(|size| Layout { size, align: size });
-        let layout = match (code, fields) {
-            (10 | 23, _) => number(2),
-            (3, _) => number(4),
-            (4 | 8 | 25, _) => number(8),
-            (7, &[bits]) => number(bits.div_ceil(8)),
-            (11, &[length, of]) => layout(of).map(|it| it.repeated(length)),
-            (12, &[length, of, ..]) => layout(of).and_then(|it| number(it.repeated(length).size)),
-            (18 | 20, &[is_packed, ref members @ ..]) => {
-                let member = |&it| {
-                    layout(it).map(|it| if is_packed == 0 { it } else { Layout { align: 1, ..it } })
-                };
-                end_to_end(members.iter().map(member))
-                    .map(|it| Layout { size: align_up(it.size, it.align), ..it })
-            }
-            _ => None,
-        };
         let pointee = match (code, fields) {
             (8, &[to, space]) => Some((to, space)),
             _ => None,
         };
-        Type { layout, pointee }
+        Type { layout: self.layout_of_record(code, fields), pointee }
+    }
+
+    fn layout_of_record(&self, code: u64, fields: &[u64]) -> Option<Layout> {
+        match (code, fields) {
+            // half and bfloat
+            (10 | 23, _) => self_aligned(2),
+            // float
+            (3, _) => self_aligned(4),
+            // double, and pointers with and without a type
+            (4 | 8 | 25, _) => self_aligned(8),
+            // integer
+            (7, &[bits]) => self_aligned(bits.div_ceil(8)),
+            // array
+            (11, &[length, of]) => Some(self.layout(of)?.repeated(length)),
+            // vector
+            (12, &[length, of, ..]) => self_aligned(self.layout(of)?.repeated(length).size),
+            // struct, without and with a name
+            (18 | 20, [is_packed, members @ ..]) => self.layout_of_struct(members, *is_packed != 0),
+            _ => None,
+        }
+    }
+
+    fn layout_of_struct(&self, members: &[u64], is_packed: bool) -> Option<Layout> {
+        let mut whole = Layout { size: 0, align: 1 };
+        for &ty in members {
+            let mut member = self.layout(ty)?;
+            if is_packed {
+                member.align = 1;
+            }
+            whole = appended(whole, member)?;
+        }
+        Some(Layout { size: align_up(whole.size, whole.align), ..whole })
+    }
+
+    /// The layout of the type with this number.
+    fn layout(&self, ty: u64) -> Option<Layout> {
+        nth(&self.types, ty)?.layout
     }
 
     fn add_metadata(&mut self, Record { code, operands, blob, .. }: Record<'_>) -> Option<()> {
         match (code, &operands[..]) {
-            (1, characters) => self.metadata.push(Metadata::Text(text(characters))),
+            (1, characters) => self.metadata.push(Metadata::Text(text_of(characters))),
             (2, &[_, value]) => {
                 let number = nth(&self.values, value).copied().flatten();
                 self.metadata.push(number.map_or(Metadata::Other, Metadata::Number));
             }
             (3 | 5, _) => self.metadata.push(Metadata::Node(operands)),
-            (4, characters) => self.next_name = text(characters),
-            (10, _) => drop(self.named.insert(std::mem::take(&mut self.next_name), operands)),
+            (4, characters) => self.next_name = text_of(characters),
+            (10, _) => self.named.push((std::mem::take(&mut self.next_name), operands)),
             // All strings at once: their lengths, and from `offset` on their characters.
             (35, &[count, offset]) => {
                 let (bytes, mut characters) = blob.split_at_checked(offset.try_into().ok()?)?;
@@ -157,13 +188,14 @@ impl Module {
     }
 }
 
-/// The layout of `parts` in order, with no padding after the last.
-pub(super) fn end_to_end(parts: impl IntoIterator<Item = Option<Layout>>) -> Option<Layout> {
-    parts.into_iter().try_fold(Layout { size: 0, align: 1 }, |whole, part| {
-        let Layout { size, align } = part?;
-        Some(Layout {
-            size: align_up(whole.size, align).checked_add(size)?,
-            align: align.max(whole.align),
-        })
-    })
+/// A number or a vector of so many `bytes`, which is padded to a power of two and aligned to that.
+fn self_aligned(bytes: u64) -> Option<Layout> {
+    let size = bytes.checked_next_power_of_two()?;
+    Some(Layout { size, align: size })
+}
+
+/// The layout of `whole` with `part` after it, and no padding after that.
+pub(super) fn appended(whole: Layout, part: Layout) -> Option<Layout> {
+    let size = align_up(whole.size, part.align).checked_add(part.size)?;
+    Some(Layout { size, align: part.align.max(whole.align) })
 }

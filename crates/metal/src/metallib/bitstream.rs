@@ -1,11 +1,14 @@
 //! LLVM's bitstream: nested blocks of records, whose operands are packed as the stream itself says.
 
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use kernelsmith_model::SortedMap;
 
 /// The block that defines abbreviations for other blocks.
 const BLOCK_INFO: u64 = 0;
 const MAX_DEPTH: usize = 8;
+/// The most operands that an abbreviation may describe.
+const MAX_FORMS: usize = 64;
 
 pub(super) struct Record<'a> {
     pub(super) block: u64,
@@ -24,7 +27,7 @@ pub(super) fn records<'a>(bitcode: &'a [u8], blocks: &[u64]) -> Option<Vec<Recor
         _ => bitcode,
     };
     let bits = Bits { bytes: bytes.strip_prefix(b"BC\xc0\xde")?, at: 0 };
-    let mut reader = Reader { bits, blocks, shared: HashMap::new(), records: Vec::new() };
+    let mut reader = Reader { bits, blocks, shared: SortedMap::new(), records: Vec::new() };
     while reader.bits.fixed(2) == Some(1) {
         reader.block(0)?;
     }
@@ -56,7 +59,10 @@ impl<'a> Bits<'a> {
 
     /// A number in chunks of `width` bits, whose top bit says that another follows.
     pub(super) fn variable(&mut self, width: usize) -> Option<u64> {
-        let more = 1 << width.checked_sub(1).filter(|it| (1..32).contains(it))?;
+        if !matches!(width, 2..=32) {
+            return None;
+        }
+        let more = 1 << (width - 1);
         let mut value = 0;
         let mut shift = 0;
         while shift < 64 {
@@ -72,9 +78,8 @@ impl<'a> Bits<'a> {
 
     /// A number of things that are yet to be read, and so cannot outnumber the bits that are left.
     fn count(&mut self, width: usize) -> Option<usize> {
-        usize::try_from(self.variable(width)?)
-            .ok()
-            .filter(|it| *it <= 8 * self.bytes.len() - self.at)
+        let count = usize::try_from(self.variable(width)?).ok()?;
+        if count <= 8 * self.bytes.len() - self.at { Some(count) } else { None }
     }
 
     /// Whole bytes, which are padded to 32 bits at both ends.
@@ -114,30 +119,40 @@ type Abbreviation = Rc<[Form]>;
 struct Reader<'a, 'b> {
     bits: Bits<'a>,
     blocks: &'b [u64],
-    /// The abbreviations that every block with an id starts with.
-    shared: HashMap<u64, Vec<Abbreviation>>,
+    /// The abbreviations that every block with an id starts with, for the ids that are read.
+    shared: SortedMap<u64, Vec<Abbreviation>>,
     records: Vec<Record<'a>>,
 }
 
 impl<'a> Reader<'a, '_> {
+    fn is_read(&self, block: u64) -> bool {
+        block == BLOCK_INFO || self.blocks.contains(&block)
+    }
+
     fn block(&mut self, depth: usize) -> Option<()> {
         let id = self.bits.variable(8)?;
         let width = usize::try_from(self.bits.variable(4)?).ok()?;
         let words = u32::from_le_bytes(self.bits.take(4)?.try_into().ok()?) as usize;
-        if id != BLOCK_INFO && !self.blocks.contains(&id) || depth == MAX_DEPTH {
-            return self.bits.take(words.checked_mul(4)?).map(drop);
+        if !self.is_read(id) || depth == MAX_DEPTH {
+            self.bits.take(words.checked_mul(4)?)?;
+            return Some(());
         }
         let mut abbreviations = self.shared.get(&id).cloned().unwrap_or_default();
         let mut described = 0;
         loop {
             match self.bits.fixed(width)? {
-                0 => return self.bits.take(0).map(drop),
+                // The end of the block, which is padded.
+                0 => {
+                    self.bits.take(0)?;
+                    return Some(());
+                }
                 1 => self.block(depth + 1)?,
                 2 => {
                     let abbreviation = self.abbreviation()?;
-                    match id {
-                        BLOCK_INFO => self.shared.entry(described).or_default().push(abbreviation),
-                        _ => abbreviations.push(abbreviation),
+                    if id != BLOCK_INFO {
+                        abbreviations.push(abbreviation);
+                    } else if self.is_read(described) {
+                        self.shared.entry(described).or_default().push(abbreviation);
                     }
                 }
                 number => {
@@ -155,21 +170,33 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn abbreviation(&mut self) -> Option<Abbreviation> {
+        let count = self.bits.count(5)?;
+        if count > MAX_FORMS {
+            return None;
+        }
+        let mut forms = Vec::new();
+        for _ in 0..count {
+            forms.push(self.form()?);
+        }
+        Some(forms.into())
+    }
+
+    fn form(&mut self) -> Option<Form> {
         let bits = &mut self.bits;
-        let forms = (0..bits.count(5)?).map(|_| {
-            if bits.fixed(1)? == 1 {
-                return bits.variable(8).map(Form::Literal);
-            }
-            match bits.fixed(3)? {
-                1 => Some(Form::Fixed(bits.variable(5)?.try_into().ok().filter(|it| *it <= 32)?)),
-                2 => Some(Form::Variable(bits.variable(5)?.try_into().ok()?)),
-                3 => Some(Form::Array),
-                4 => Some(Form::Letter),
-                5 => Some(Form::Blob),
+        if bits.fixed(1)? == 1 {
+            return Some(Form::Literal(bits.variable(8)?));
+        }
+        match bits.fixed(3)? {
+            1 => match usize::try_from(bits.variable(5)?) {
+                Ok(width @ ..=32) => Some(Form::Fixed(width)),
                 _ => None,
-            }
-        });
-        forms.collect::<Option<Abbreviation>>().filter(|forms| forms.len() <= 64)
+            },
+            2 => Some(Form::Variable(bits.variable(5)?.try_into().ok()?)),
+            3 => Some(Form::Array),
+            4 => Some(Form::Letter),
+            5 => Some(Form::Blob),
+            _ => None,
+        }
     }
 
     fn plain(&mut self, block: u64) -> Option<Record<'a>> {
@@ -194,11 +221,17 @@ impl<'a> Reader<'a, '_> {
                     let count = bits.count(6)?;
                     let start = bits.at;
                     for _ in 0..count {
+                        record.operands.push(bits.scalar(element)?);
                         // Elements with no bits would let a few bytes fill the memory.
-                        record.operands.push(bits.scalar(element).filter(|_| bits.at > start)?);
+                        if bits.at == start {
+                            return None;
+                        }
                     }
                 }
-                Form::Blob => record.blob = bits.count(6).and_then(|count| bits.take(count))?,
+                Form::Blob => {
+                    let count = bits.count(6)?;
+                    record.blob = bits.take(count)?;
+                }
                 _ => record.operands.push(bits.scalar(form)?),
             }
         }

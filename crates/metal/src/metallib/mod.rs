@@ -9,6 +9,8 @@ mod bitstream;
 
 use kernelsmith_model::{ApplePlatform, Figure, Format, Image, Kernel, SortedMap, Target, Unread};
 
+const MAGIC: &[u8] = b"MTLB";
+/// Where the header names the system.
 const SYSTEM_AT: usize = 11;
 /// Where the header has the offset of the list of functions.
 const LIST_AT: usize = 24;
@@ -22,24 +24,34 @@ pub(crate) fn is_library(bytes: &[u8]) -> bool {
 
 /// The library holds portable code, so its kernels have no registers and no spills.
 pub fn read(bytes: &[u8], target: Target) -> Image {
-    let functions = functions(bytes);
     let mut image = Image::new(target, Format::Metallib, Vec::new());
-    image.kernels_unknown = functions.is_none();
-    for (name, bitcode) in functions.into_iter().flatten() {
-        let kernel = bitcode.and_then(|bitcode| air::kernel(name, bitcode));
-        if kernel.is_none() && image.unread.is_empty() {
-            let unread =
-                |figure| Unread::new(figure, format!("the bitcode of `{name}` cannot be read"));
-            image.unread = [Figure::SharedBytes, Figure::ParameterBytes].map(unread).into();
+    let Some(functions) = functions(bytes) else {
+        image.kernels_unknown = true;
+        return image;
+    };
+    for (&name, &bitcode) in &functions {
+        if let Some(bitcode) = bitcode
+            && let Some(kernel) = air::kernel(name, bitcode)
+        {
+            image.kernels.push(kernel);
+            continue;
         }
-        image.kernels.push(kernel.unwrap_or_else(|| Kernel::named(name, name)));
+        if image.unread.is_empty() {
+            let reason = format!("the bitcode of `{name}` cannot be read");
+            image.unread.push(Unread::new(Figure::SharedBytes, reason.clone()));
+            image.unread.push(Unread::new(Figure::ParameterBytes, reason));
+        }
+        image.kernels.push(Kernel::named(name, name));
     }
     image
 }
 
 /// The system that the header names. Old libraries name none.
 pub fn platform(bytes: &[u8]) -> Option<ApplePlatform> {
-    match bytes.get(SYSTEM_AT).filter(|_| bytes.starts_with(b"MTLB"))? {
+    if !bytes.starts_with(MAGIC) {
+        return None;
+    }
+    match bytes.get(SYSTEM_AT)? {
         0x81 => Some(ApplePlatform::MacOs),
         0x82 => Some(ApplePlatform::Ios),
         0x83 => Some(ApplePlatform::TvOs),
@@ -52,37 +64,58 @@ pub fn platform(bytes: &[u8]) -> Option<ApplePlatform> {
 /// Each function's bitcode, by name. The list is a count, and then per function a size and tags up
 /// to `ENDT`.
 fn functions(bytes: &[u8]) -> Option<SortedMap<&str, Option<&[u8]>>> {
-    let mut list =
-        bytes.get(number_at(bytes, LIST_AT)?..).filter(|_| bytes.starts_with(b"MTLB"))?;
-    let count = u32::from_le_bytes(take(&mut list)?);
-    let function = |_| {
-        let tags = tags(&mut list)?;
-        let name = str::from_utf8(tags.get(b"NAME")?.strip_suffix(b"\0")?).ok()?;
-        Some((name, bitcode(bytes, &tags)))
-    };
-    (0..count).map(function).collect()
-}
-
-type Tags<'a> = SortedMap<[u8; 4], &'a [u8]>;
-
-fn tags<'a>(list: &mut &'a [u8]) -> Option<Tags<'a>> {
-    let _size = take::<4>(list)?;
-    let mut tags = Tags::new();
-    loop {
-        let tag = take(list)?;
-        if tag == *b"ENDT" {
-            return Some(tags);
-        }
-        let length = usize::from(u16::from_le_bytes(take(list)?));
-        tags.insert(tag, list.split_off(..length)?);
+    if !bytes.starts_with(MAGIC) {
+        return None;
     }
+    let mut list = bytes.get(number_at(bytes, LIST_AT)?..)?;
+    let count = u32::from_le_bytes(take(&mut list)?);
+    let mut functions = Vec::new();
+    for _ in 0..count {
+        let tags = Tags::read(&mut list)?;
+        let name = str::from_utf8(tags.name?.strip_suffix(b"\0")?).ok()?;
+        functions.push((name, tags.bitcode(bytes)));
+    }
+    Some(SortedMap::from_iter(functions))
 }
 
-/// `OFFT` has three offsets, of which the bitcode's is the last. Old libraries give no size.
-fn bitcode<'a>(library: &'a [u8], tags: &Tags<'_>) -> Option<&'a [u8]> {
-    let all = library.get(number_at(library, BITCODE_AT)?..)?;
-    let own = all.get(number_at(tags.get(b"OFFT")?, 16)?..)?;
-    tags.get(b"MDSZ").map_or(Some(own), |size| own.get(..number_at(size, 0)?))
+/// The values of those of a function's tags that are read.
+#[derive(Default)]
+struct Tags<'a> {
+    name: Option<&'a [u8]>,
+    /// Three offsets, of which the bitcode's is the last.
+    offsets: Option<&'a [u8]>,
+    /// Old libraries give none.
+    bitcode_size: Option<&'a [u8]>,
+}
+
+impl<'a> Tags<'a> {
+    fn read(list: &mut &'a [u8]) -> Option<Self> {
+        let _size = take::<4>(list)?;
+        let mut tags = Self::default();
+        loop {
+            let tag = take(list)?;
+            if tag == *b"ENDT" {
+                return Some(tags);
+            }
+            let length = usize::from(u16::from_le_bytes(take(list)?));
+            let value = list.split_off(..length)?;
+            match &tag {
+                b"NAME" => tags.name = Some(value),
+                b"OFFT" => tags.offsets = Some(value),
+                b"MDSZ" => tags.bitcode_size = Some(value),
+                _ => {}
+            }
+        }
+    }
+
+    fn bitcode(&self, library: &'a [u8]) -> Option<&'a [u8]> {
+        let all = library.get(number_at(library, BITCODE_AT)?..)?;
+        let own = all.get(number_at(self.offsets?, 16)?..)?;
+        match self.bitcode_size {
+            Some(size) => own.get(..number_at(size, 0)?),
+            None => Some(own),
+        }
+    }
 }
 
 fn number_at(bytes: &[u8], at: usize) -> Option<usize> {
