@@ -8,7 +8,6 @@ use kernelsmith_declarations::llvm::{self, Side};
 use kernelsmith_declarations::{cudafe, dwarf};
 use kernelsmith_exec::Record;
 use kernelsmith_inspect::{includes, lookups, occupancy, preprocessed};
-use kernelsmith_khronos::spirv_interface;
 use kernelsmith_khronos::vulkan::{self, entry_lines};
 use kernelsmith_measure::zebin;
 use kernelsmith_metal::metallib;
@@ -118,7 +117,7 @@ fn spirv(bytes: &[u8]) {
     drop((kernelsmith_spirv::interface(bytes), kernelsmith_spirv::with_workgroup_defaults(bytes)));
     drop(kernelsmith_spirv::with_whole_builtins(bytes));
     drop(kernelsmith_spirv::specialized(bytes, &[("0".to_owned(), "64".to_owned())].into()));
-    drop(spirv_interface::with_constants_listed(bytes));
+    drop(kernelsmith_spirv::with_constants_listed(bytes));
 }
 
 /// Figures from a corrupt file also reach the occupancy arithmetic, so fuzz that too.
@@ -149,7 +148,7 @@ fn source(bytes: &[u8]) {
     let text = text(bytes);
     let lines = preprocessed::read(&text, |file| (file.to_owned(), true)).lines;
     assert_eq!(lines.carry(&lines, "k.cu", 3), 3);
-    entry_lines::definitions(&text).for_each(drop);
+    entry_lines::definitions(&text);
 }
 
 /// Each reader of declarations, and the types that are made of what it finds.

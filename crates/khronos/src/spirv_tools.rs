@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use kernelsmith_backend::{Artifact, Job, Probe, messages};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{CompilerWarning, Error, ErrorCode, Result, Target};
-use kernelsmith_spirv::listing;
+use kernelsmith_spirv::{listing, read_in, with_constants_listed};
 
-use crate::{SPIRV_CONVENTIONS, spirv_interface};
+use crate::conventions::LANGUAGES;
 
-#[derive(Clone)]
 pub(crate) struct SpirvTools {
     pub validator: PathBuf,
 }
@@ -17,13 +16,15 @@ pub(crate) struct SpirvTools {
 impl SpirvTools {
     /// Searches `folders`: the compiler's own, and then `PATH`.
     pub(crate) fn find(probe: &Probe<'_>, folders: &[PathBuf]) -> Result<Self> {
-        let validator = probe.program_in("spirv-val", folders).ok_or_else(|| {
-            probe.await_installation(folders.iter().map(|folder| folder.join("spirv-val")));
-            Error::new(ErrorCode::CompilerNotFound, "cannot find spirv-val")
-                .help("install spirv-tools: `apt install spirv-tools`, `conda install -c conda-forge spirv-tools`, or the Vulkan SDK")
-                .note("searched beside the compiler, and PATH")
-        })?;
-        Ok(Self { validator })
+        if let Some(validator) = probe.program_in("spirv-val", folders) {
+            return Ok(Self { validator });
+        }
+        probe.await_installation(folders.iter().map(|folder| folder.join("spirv-val")));
+        let help = "install spirv-tools: `apt install spirv-tools`, \
+                    `conda install -c conda-forge spirv-tools`, or the Vulkan SDK";
+        Err(Error::new(ErrorCode::CompilerNotFound, "cannot find spirv-val")
+            .help(help)
+            .note("searched beside the compiler, and PATH"))
     }
 
     /// The path of another SPIRV-Tools program, such as `spirv-opt`.
@@ -42,24 +43,25 @@ impl SpirvTools {
     pub(crate) fn examine(
         &self,
         file: &Path,
-        bytes: Vec<u8>,
+        mut bytes: Vec<u8>,
         job: &Job<'_>,
         worker: &Worker<'_>,
     ) -> Result<(Artifact, Vec<CompilerWarning>)> {
         self.dump(file, "spv", worker)?;
         let (verdict, record) = worker.log.capture(|| self.validate(file, job, worker));
-        let repaired =
-            verdict.as_ref().err().and_then(|_| spirv_interface::with_constants_listed(&bytes));
-        let (bytes, warnings) = if let Some(repaired) = repaired {
-            let warnings =
-                self.validate(&worker.scratch.write("repaired.spv", &repaired)?, job, worker)?;
+        let warnings = if verdict.is_err()
+            && let Ok(Some(repaired)) = with_constants_listed(&bytes)
+        {
+            bytes = repaired;
+            let file = worker.scratch.write("repaired.spv", &bytes)?;
+            let warnings = self.validate(&file, job, worker)?;
             worker.log.remark("added the module's constants to the interfaces of its entry points");
-            (repaired, warnings)
+            warnings
         } else {
             worker.log.append(record);
-            (bytes, verdict?)
+            verdict?
         };
-        let image = kernelsmith_spirv::read_in(&bytes, job.target().clone(), SPIRV_CONVENTIONS)
+        let image = read_in(&bytes, job.target().clone(), LANGUAGES)
             .map_err(|why| worker.bad_output(why))?;
         Ok((Artifact { image, bytes: bytes.into() }, warnings))
     }
@@ -76,9 +78,10 @@ impl SpirvTools {
         if options.validate == Some(false) {
             return Ok(Vec::new());
         }
-        let environment = matches!(target, Target::Vulkan(_))
-            .then(|| ["--target-env".to_owned(), target.to_string()]);
-        let command = Command::new(&self.validator).args(environment.into_iter().flatten());
+        let mut command = Command::new(&self.validator);
+        if matches!(target, Target::Vulkan(_)) {
+            command = command.arg("--target-env").arg(target.to_string());
+        }
         let output = worker.try_run(&command.args(&options.validator_flags).arg(file))?;
         if output.succeeded() {
             return Ok(messages::warnings(&output.text));

@@ -1,10 +1,11 @@
 //! Constant expressions, evaluated component by component.
 
-use kernelsmith_model::SortedMap;
 use spirv::Op;
 
+use crate::instruction::Instruction;
 use crate::module::Module;
-use crate::words::{Id, Instruction};
+use crate::table::IdTable;
+use crate::words::Id;
 
 /// The longest vector that OpenCL has. A longer one has no value here, which bounds the memory.
 const MAX_COMPONENTS: usize = 16;
@@ -19,7 +20,8 @@ pub(crate) struct Scalar {
 
 impl Scalar {
     fn new(bits: u64, ty: &Instruction<'_>) -> Self {
-        let spare = 64 - ty.operands.first().map_or(64, |&width| width.clamp(1, 64));
+        let width = ty.operands.first().copied().unwrap_or(64);
+        let spare = 64 - width.clamp(1, 64);
         Self { bits: bits & (u64::MAX >> spare), spare }
     }
 
@@ -39,14 +41,18 @@ enum Value<'a> {
 /// The table is filled in the order of definition, so nothing here recurses.
 pub(crate) struct Constants<'a> {
     module: &'a Module<'a>,
-    values: SortedMap<Id, Value<'a>>,
+    values: IdTable<'a, Value<'a>>,
 }
 
 impl<'a> Constants<'a> {
     pub(crate) fn of(module: &'a Module<'a>) -> Self {
-        let mut constants = Self { module, values: SortedMap::new() };
-        for global in module.globals().iter().filter(|global| global.id != 0 && global.ty != 0) {
-            constants.values.extend(constants.evaluate(global).map(|value| (global.id, value)));
+        let mut constants = Self { module, values: IdTable::new(module) };
+        for global in module.globals() {
+            if global.ty != 0
+                && let Some(value) = constants.evaluate(global)
+            {
+                constants.values.set(global.id, value);
+            }
         }
         constants
     }
@@ -59,7 +65,7 @@ impl<'a> Constants<'a> {
     }
 
     fn components(&self, id: Id) -> Option<&[Option<Scalar>]> {
-        match self.values.get(&id)? {
+        match self.values.get(id)? {
             Value::Components(components) => Some(components),
             Value::Aggregate(_) => None,
         }
@@ -67,31 +73,53 @@ impl<'a> Constants<'a> {
 
     fn evaluate(&self, constant: &Instruction<'a>) -> Option<Value<'a>> {
         let ty = self.module.get(constant.ty);
-        let (count, ty) = match (constant.op?, ty.op?) {
+        match (constant.op?, ty.op?) {
             (Op::CompositeExtract, _) => {
-                let whole = self.values.get(&constant.operand(0))?.clone();
-                let mut indices = constant.operands_from(1).iter();
-                return indices.try_fold(whole, |whole, &at| self.part(&whole, at as usize));
+                let mut value = self.values.get(constant.operand(0))?.clone();
+                for &index in constant.operands_from(1) {
+                    value = self.part(&value, index as usize)?;
+                }
+                Some(value)
             }
-            (_, Op::TypeVector) => (ty.operand(1) as usize, self.module.get(ty.operand(0))),
+            (_, Op::TypeVector) => {
+                let component_type = self.module.get(ty.operand(0));
+                self.evaluate_components(constant, &component_type, ty.operand(1) as usize)
+            }
             (Op::ConstantComposite | Op::SpecConstantComposite, _) => {
-                return Some(Value::Aggregate(constant.operands));
+                Some(Value::Aggregate(constant.operands))
             }
             (Op::Select, _) => {
                 let chosen = if self.scalar(constant.operand(0))?.bits == 0 { 2 } else { 1 };
-                return self.values.get(&constant.operand(chosen)).cloned();
+                self.values.get(constant.operand(chosen)).cloned()
             }
-            (_, Op::TypeBool | Op::TypeInt | Op::TypeFloat) => (1, ty),
-            _ => return None,
-        };
-        let component = |at| Some(Scalar::new(self.component(constant, at)?, &ty));
-        (count <= MAX_COMPONENTS).then(|| Value::Components((0..count).map(component).collect()))
+            (_, Op::TypeBool | Op::TypeInt | Op::TypeFloat) => {
+                self.evaluate_components(constant, &ty, 1)
+            }
+            _ => None,
+        }
+    }
+
+    fn evaluate_components(
+        &self,
+        constant: &Instruction<'_>,
+        component_type: &Instruction<'_>,
+        count: usize,
+    ) -> Option<Value<'a>> {
+        if count > MAX_COMPONENTS {
+            return None;
+        }
+        let mut components = Vec::with_capacity(count);
+        for at in 0..count {
+            let bits = self.component(constant, at);
+            components.push(bits.map(|bits| Scalar::new(bits, component_type)));
+        }
+        Some(Value::Components(components))
     }
 
     fn part(&self, whole: &Value<'a>, at: usize) -> Option<Value<'a>> {
         match whole {
             Value::Components(components) => Some(Value::Components(vec![*components.get(at)?])),
-            Value::Aggregate(members) => self.values.get(members.get(at)?).cloned(),
+            Value::Aggregate(members) => self.values.get(*members.get(at)?).cloned(),
         }
     }
 
@@ -102,19 +130,24 @@ impl<'a> Constants<'a> {
             [only] => *only,
             components => *components.get(at)?,
         };
-        let bits = |operand| input(operand).map(|scalar| scalar.bits);
+        let bits = |operand| Some(input(operand)?.bits);
         Some(match constant.op? {
-            Op::Constant | Op::SpecConstant => {
-                u64::from(constant.operand(1)) << 32 | u64::from(constant.operand(0))
-            }
+            Op::Constant | Op::SpecConstant => constant.literal_bits(),
             Op::ConstantTrue | Op::SpecConstantTrue => 1,
             Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull => 0,
             Op::ConstantComposite | Op::SpecConstantComposite => bits(at)?,
-            Op::CompositeInsert => bits(usize::from(constant.operand(2) as usize != at))?,
+            Op::CompositeInsert if constant.operand(2) as usize == at => bits(0)?,
+            Op::CompositeInsert => bits(1)?,
             Op::VectorShuffle => {
                 let first = self.components(constant.operand(0))?;
-                let mut both = first.iter().chain(self.components(constant.operand(1))?);
-                both.nth(*constant.operands.get(2 + at)? as usize)?.as_ref()?.bits
+                let second = self.components(constant.operand(1))?;
+                let index = *constant.operands.get(2 + at)? as usize;
+                let chosen = if index < first.len() {
+                    first[index]
+                } else {
+                    *second.get(index - first.len())?
+                };
+                chosen?.bits
             }
             Op::Select => bits(if bits(0)? == 0 { 2 } else { 1 })?,
             Op::UConvert => bits(0)?,
@@ -122,9 +155,12 @@ impl<'a> Constants<'a> {
             Op::SNegate => bits(0)?.wrapping_neg(),
             Op::Not => !bits(0)?,
             Op::LogicalNot => (bits(0)? == 0).into(),
-            op => unsigned_operation(op, bits(0)?, bits(1)?).or_else(|| {
-                signed_operation(op, input(0)?.signed(), input(1)?.signed()).map(i64::cast_unsigned)
-            })?,
+            op => match unsigned_operation(op, bits(0)?, bits(1)?) {
+                Some(result) => result,
+                None => {
+                    signed_operation(op, input(0)?.signed(), input(1)?.signed())?.cast_unsigned()
+                }
+            },
         })
     }
 }

@@ -24,11 +24,13 @@ const OPENCL_C: Conventions =
 
 /// The one of `languages` that `module` was written in, or else OpenCL C.
 pub(crate) fn of<'a>(module: &Module<'_>, languages: &'a [Conventions]) -> &'a Conventions {
-    let is_named = |language: &SourceLanguage| {
-        module.all(Op::Source).any(|source| source.operand(0) == *language as u32)
-    };
-    languages
-        .iter()
-        .find(|conventions| conventions.sources.iter().any(is_named))
-        .unwrap_or(&OPENCL_C)
+    let declarations = module.all(Op::Source);
+    for conventions in languages {
+        for &source in conventions.sources {
+            if declarations.iter().any(|declaration| declaration.operand(0) == source as u32) {
+                return conventions;
+            }
+        }
+    }
+    &OPENCL_C
 }

@@ -28,27 +28,44 @@ const OPENCL_FUNCTIONS: &str = "abs abs_diff acos acosh acospi add_sat all any a
 pub(crate) fn undefined(module: &Module<'_>) -> Vec<String> {
     const LINKAGE: u32 = Decoration::LinkageAttributes as u32;
     const IMPORT: u32 = LinkageType::Import as u32;
-    let imports = module.all(Op::Decorate).filter(|it| match it.operands {
-        &[id, LINKAGE, _, .., IMPORT] => module.decoration(id, Decoration::BuiltIn).is_none(),
-        _ => false,
-    });
-    let is_drivers = |symbol: &str| {
-        symbol.contains("__spirv_") || symbol.starts_with("llvm.") || is_opencl_built_in(symbol)
-    };
-    names(imports.map(|it| it.string(2)).filter(|symbol| !is_drivers(symbol)))
+    let mut symbols = Vec::new();
+    for decoration in module.all(Op::Decorate) {
+        let &[id, LINKAGE, _, .., IMPORT] = decoration.operands else { continue };
+        let symbol = decoration.string(2);
+        if module.decoration(id, Decoration::BuiltIn).is_none() && !is_defined_by_driver(&symbol) {
+            symbols.push(symbol);
+        }
+    }
+    names(symbols.iter())
+}
+
+fn is_defined_by_driver(symbol: &str) -> bool {
+    symbol.contains("__spirv_") || symbol.starts_with("llvm.") || is_opencl_built_in(symbol)
 }
 
 /// The built-in functions are overloaded, and so mangled, and are in no namespace.
 fn is_opencl_built_in(symbol: &str) -> bool {
-    // The demangler does not know all of OpenCL's parameter types, so read only the name.
-    let name = symbol.strip_prefix("_Z").and_then(|rest| {
-        let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-        rest.get(..length.parse().ok()?)
-    });
-    name.is_some_and(|name| {
-        OPENCL_FUNCTIONS.split(' ').any(|it| it == name)
-            || OPENCL_PREFIXES.split(' ').any(|it| name.starts_with(it))
-    })
+    let Some(name) = mangled_name(symbol) else { return false };
+    for function in OPENCL_FUNCTIONS.split(' ') {
+        if name == function {
+            return true;
+        }
+    }
+    for prefix in OPENCL_PREFIXES.split(' ') {
+        if name.starts_with(prefix) {
+            return true;
+        }
+    }
+    false
+}
+
+/// `dot` for `_Z3dotDv4_fS_`. The demangler does not know all of OpenCL's parameter types, so this
+/// reads only the name.
+fn mangled_name(symbol: &str) -> Option<&str> {
+    let rest = symbol.strip_prefix("_Z")?;
+    let digits = rest.as_bytes().iter().position(|byte| !byte.is_ascii_digit())?;
+    let (length, rest) = rest.split_at(digits);
+    rest.get(..length.parse().ok()?)
 }
 
 #[cfg(test)]

@@ -3,10 +3,11 @@
 use kernelsmith_model::{VertexInput, sorted};
 use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 
-use crate::ModuleReader;
+use crate::instruction::Instruction;
+use crate::reader::ModuleReader;
 use crate::shader::VertexVariable;
-use crate::values::Values;
-use crate::words::Instruction;
+use crate::values::scalar_type;
+use crate::words::after_string;
 
 /// Far above any device's limit. It bounds the work on a bad module.
 const MAX_LOCATIONS: u32 = 256;
@@ -15,7 +16,7 @@ pub(crate) struct VertexInputs {
     /// By location and component.
     pub variables: Vec<VertexVariable>,
     /// An input is of a type that is not read, such as a struct.
-    pub(crate) is_incomplete: bool,
+    pub is_incomplete: bool,
 }
 
 impl ModuleReader<'_> {
@@ -25,19 +26,21 @@ impl ModuleReader<'_> {
         if entry.operand(0) != ExecutionModel::Vertex as u32 {
             return inputs;
         }
-        // The interface follows the name, whose last word ends in a NUL.
-        let listed = entry.operands_from(2).iter().skip_while(|word| *word >> 24 != 0).skip(1);
-        for variable in listed.map(|&id| self.module.get(id)) {
+        // The interface follows the name.
+        for &id in after_string(entry.operands_from(2)) {
+            let variable = self.module.get(id);
             let is_built_in = self.module.decoration(variable.id, Decoration::BuiltIn).is_some();
             if variable.operand(0) != StorageClass::Input as u32 || is_built_in {
                 continue;
             }
             match self.parts(&variable) {
-                Some(parts) => inputs.variables.extend(parts),
+                Some(mut parts) => inputs.variables.append(&mut parts),
                 None => inputs.is_incomplete = true,
             }
         }
-        sorted::sort_by_key(&mut inputs.variables, |it| (it.input.location, it.first_component));
+        sorted::sort_by_key(&mut inputs.variables, |part| {
+            (part.input.location, part.first_component)
+        });
         inputs
     }
 
@@ -50,27 +53,36 @@ impl ModuleReader<'_> {
         while let Some(op @ (Op::TypeArray | Op::TypeMatrix)) = ty.op {
             let length =
                 if op == Op::TypeArray { self.values.count(ty.operand(1))? } else { ty.operand(1) };
-            (ty, count) = (module.element(&ty), count.saturating_mul(length));
+            count = count.saturating_mul(length);
+            ty = module.element(&ty);
         }
         let (scalar, components) = match ty.op? {
-            Op::TypeVector => (Values::scalar(&module.element(&ty))?, ty.operand(1).min(4)),
-            _ => (Values::scalar(&ty)?, 1),
+            Op::TypeVector => (scalar_type(&module.element(&ty))?, ty.operand(1).min(4)),
+            _ => (scalar_type(&ty)?, 1),
         };
         // A location holds 16 bytes, so a wide vector of doubles takes two.
         let step = if scalar.size() * u64::from(components) > 16 { 2 } else { 1 };
-        // glslang names a member of an HLSL struct `input.uv`, and DXC names it `in.var.TEXCOORD`.
         let name = module.name(variable.id);
-        let name = name.as_deref().and_then(|name| name.rsplit('.').next());
         // The decoration counts 32 bits for each component, and 16-bit ones take as much.
         let component = module.decoration(variable.id, Decoration::Component).unwrap_or(0);
         let first_component = if scalar.size() == 8 { component / 2 } else { component };
-        let input = |at: u32| VertexInput {
-            location: first.saturating_add(at * step),
-            name: name.map(|name| if count == 1 { name.into() } else { format!("{name}_{at}") }),
-            scalar,
-            components,
-        };
-        let part = |at| VertexVariable { input: input(at), first_component };
-        Some((0..count.min(MAX_LOCATIONS)).map(part).collect())
+        let mut parts = Vec::new();
+        for index in 0..count.min(MAX_LOCATIONS) {
+            let name = name.as_deref().map(|name| part_name(name, index, count));
+            let location = first.saturating_add(index * step);
+            let input = VertexInput { location, name, scalar, components };
+            parts.push(VertexVariable { input, first_component });
+        }
+        Some(parts)
     }
+}
+
+/// The name of one of the `count` parts of `variable`.
+fn part_name(variable: &str, index: u32, count: u32) -> String {
+    // glslang names a member of an HLSL struct `input.uv`, and DXC names it `in.var.TEXCOORD`.
+    let name = match variable.rsplit_once('.') {
+        Some((_, member)) => member,
+        None => variable,
+    };
+    if count == 1 { name.to_owned() } else { format!("{name}_{index}") }
 }

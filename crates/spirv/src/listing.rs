@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_model::text::find;
-use kernelsmith_model::{Result, SortedMap};
+use kernelsmith_model::{Blob, Result, SortedMap, sorted};
 
 /// Dumps `bytes` as `<extension>`, and their disassembly as `<extension>asm`.
 pub fn dump(
@@ -32,25 +32,50 @@ pub fn dump(
 }
 
 fn text_stage(extension: &str, text: String) -> Stage {
-    // An entry point's function may have no name but the one in `OpEntryPoint Kernel %7 "name"`.
-    let declared = text.lines().filter_map(|line| line.trim_start().strip_prefix("OpEntryPoint "));
-    let entries = declared.filter_map(|rest| {
-        Some((rest.split(' ').nth(1)?.to_owned(), rest.split('"').nth(1)?.to_owned()))
-    });
-    let entries: SortedMap<_, _> = entries.collect();
+    let entry_points = entry_point_names(&text);
     let symbol = |line: &str| {
         let (id, _) = line.trim_start().split_once(" = OpFunction ")?;
-        Some(entries.get(id).map_or_else(|| id.trim_start_matches('%').to_owned(), String::clone))
+        match entry_points.get(id) {
+            Some(name) => Some(name.clone()),
+            None => Some(id.trim_start_matches('%').to_owned()),
+        }
     };
-    let mut stage =
-        Stage::of_functions(extension, text, symbol, |line| line.trim_start() == "OpFunctionEnd");
-    // A function with no block is only declared, and icpx gives a kernel and its body one name.
-    let mut defined = SortedMap::<_, Vec<u8>>::new();
-    for (symbol, text) in stage.functions.drain(..) {
-        if find(&text, b"OpLabel").is_some() {
-            defined.entry(symbol).or_default().extend_from_slice(&text);
+    let ends_function = |line: &str| line.trim_start() == "OpFunctionEnd";
+    let mut stage = Stage::of_functions(extension, text, symbol, ends_function);
+    stage.functions = definitions(stage.functions);
+    stage
+}
+
+/// By id. An entry point's function may have no name but the one in `OpEntryPoint Kernel %7 "name"`.
+fn entry_point_names(text: &str) -> SortedMap<String, String> {
+    let mut names = Vec::new();
+    for line in text.lines() {
+        if let Some(operands) = line.trim_start().strip_prefix("OpEntryPoint ")
+            && let Some(id) = operands.split(' ').nth(1)
+            && let Some(name) = operands.split('"').nth(1)
+        {
+            names.push((id.to_owned(), name.to_owned()));
         }
     }
-    stage.functions.extend(defined.into_iter().map(|(symbol, text)| (symbol, text.into())));
-    stage
+    names.into_iter().collect()
+}
+
+/// The text of each symbol that is defined, sorted. A function with no block is only declared, and
+/// icpx gives a kernel and its body one name.
+fn definitions(mut functions: Vec<(String, Blob)>) -> Vec<(String, Blob)> {
+    sorted::sort_by(&mut functions, |(a, _), (b, _)| a.cmp(b));
+    let mut defined = Vec::new();
+    for namesakes in functions.chunk_by(|(a, _), (b, _)| a == b) {
+        let mut joined = Vec::new();
+        for (_, text) in namesakes {
+            if find(text, b"OpLabel").is_some() {
+                joined.extend_from_slice(text);
+            }
+        }
+        if !joined.is_empty() {
+            let (symbol, _) = &namesakes[0];
+            defined.push((symbol.clone(), joined.into()));
+        }
+    }
+    defined
 }

@@ -3,30 +3,24 @@
 use std::ops::Range;
 
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Location, SortedMap, SortedSet};
+use kernelsmith_model::{Location, SortedSet};
 use spirv::{Decoration, NonsemanticShaderDebuginfo100Op, Op, StorageClass};
 
-use crate::words::{Id, Instruction, Words};
-
-/// The specification's limit. It also bounds the table of definitions.
-const MAX_ID: Id = 0x3f_ffff;
-
-/// An id, or one member of a struct type.
-type Decorated = (Id, Option<u32>);
+use crate::annotations::Annotations;
+use crate::instruction::Instruction;
+use crate::words::{Id, MAX_ID, RawInstruction, Words};
 
 #[derive(Default)]
 pub(crate) struct Module<'a> {
     pub instructions: Vec<Instruction<'a>>,
-    pub(crate) unknown_opcodes: SortedSet<u32>,
+    pub unknown_opcodes: SortedSet<u32>,
     /// How many instructions come before the first function.
     globals: usize,
     /// By id, the index of its instruction.
     definitions: Vec<Option<usize>>,
-    functions: SortedMap<Id, Range<usize>>,
-    names: SortedMap<Decorated, usize>,
-    /// The first operand of each kind. Only known kinds are kept, and each once, which bounds what a
-    /// group can hand to each of its targets.
-    decorations: SortedMap<Decorated, SortedMap<Decoration, u32>>,
+    /// The indices from each `OpFunction` up to its `OpFunctionEnd`, in order.
+    functions: Vec<Range<usize>>,
+    annotations: Annotations,
     /// The indices at which the source line changes, in order.
     line_changes: Vec<usize>,
 }
@@ -35,56 +29,59 @@ impl<'a> Module<'a> {
     pub(crate) fn index(words: &'a Words) -> Result<Self, Malformed> {
         let mut module = Self::default();
         let mut open_function = None;
-        for next in words.instructions() {
-            let (opcode, rest) = next?;
+        for raw in words.instructions() {
             let at = module.instructions.len();
-            let instruction = module.split(opcode, rest);
-            module.define(instruction.id, at)?;
-            module.annotate(instruction, at);
+            let instruction = module.split(raw?);
             module.instructions.push(instruction);
+            module.define(instruction.id, at)?;
+            module.annotations.add(&instruction, at);
+            if module.changes_line(&instruction) {
+                module.line_changes.push(at);
+            }
             match instruction.op {
-                Some(Op::Function) => open_function = Some((instruction.id, at)),
+                Some(Op::Function) => open_function = Some(at),
                 Some(Op::FunctionEnd) => {
-                    module
-                        .functions
-                        .extend(open_function.take().map(|(id, start)| (id, start..at)));
+                    if let Some(start) = open_function.take() {
+                        module.functions.push(start..at);
+                    }
                 }
                 _ if open_function.is_none() && module.functions.is_empty() => module.globals += 1,
                 _ => {}
             }
         }
-        match open_function {
-            Some(_) => Err(Malformed::new("the SPIR-V module ends inside a function")),
-            None => module.check_calls().map(|()| module),
+        if open_function.is_some() {
+            return Err(Malformed::new("the SPIR-V module ends inside a function"));
         }
+        module.check_calls()?;
+        Ok(module)
     }
 
     /// A call to a missing function is the only sign of a module that was truncated between two
     /// functions. An imported function is still declared, with no blocks.
     fn check_calls(&self) -> Result<(), Malformed> {
-        let calls = self.instructions.iter().filter(|it| it.is(Op::FunctionCall));
-        match calls.map(|call| call.operand(0)).find(|id| !self.functions.contains_key(id)) {
-            Some(id) => {
-                Err(Malformed(format!("the SPIR-V module calls %{id}, and has no such function")))
+        for instruction in &self.instructions {
+            let id = instruction.operand(0);
+            if instruction.is(Op::FunctionCall) && self.body(id).is_empty() {
+                let what = format!("the SPIR-V module calls %{id}, and has no such function");
+                return Err(Malformed(what));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     /// Finds the result with no grammar, and so for unknown opcodes too: once a type is defined,
     /// it comes first only in instructions that give a result of that type.
-    fn split(&mut self, opcode: u32, words: &'a [u32]) -> Instruction<'a> {
-        let op = Op::from_u32(opcode);
+    fn split(&mut self, raw: RawInstruction<'a>) -> Instruction<'a> {
+        let op = raw.op();
         if op.is_none() {
-            self.unknown_opcodes.insert(opcode);
+            self.unknown_opcodes.insert(raw.opcode());
         }
+        let words = raw.operands();
         match (op, words) {
             (Some(Op::String | Op::ExtInstImport), &[id, ref operands @ ..]) => {
                 Instruction { op, ty: 0, id, operands }
             }
-            (_, &[id, ref operands @ ..]) if op.is_some_and(is_type) => {
-                Instruction { op, ty: 0, id, operands }
-            }
+            (_, &[id, ref operands @ ..]) if is_type(op) => Instruction { op, ty: 0, id, operands },
             // A constant expression reads just like the instruction that it wraps.
             (Some(Op::SpecConstantOp), &[ty, id, wrapped, ref operands @ ..]) => {
                 Instruction { op: Op::from_u32(wrapped), ty, id, operands }
@@ -93,7 +90,7 @@ impl<'a> Module<'a> {
             (Some(Op::Function | Op::FunctionCall), &[ty, id, ref operands @ ..]) => {
                 Instruction { op, ty, id, operands }
             }
-            (_, &[ty, id, ref operands @ ..]) if self.get(ty).op.is_some_and(is_type) => {
+            (_, &[ty, id, ref operands @ ..]) if is_type(self.get(ty).op) => {
                 Instruction { op, ty, id, operands }
             }
             _ => Instruction { op, ty: 0, id: 0, operands: words },
@@ -113,46 +110,20 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn annotate(&mut self, instruction: Instruction<'a>, at: usize) {
-        match (instruction.op, instruction.operands) {
-            (Some(Op::Name), &[id, ..]) => drop(self.names.insert((id, None), at)),
-            (Some(Op::MemberName), &[id, member, ..]) => {
-                self.names.insert((id, Some(member)), at);
-            }
-            (Some(Op::Decorate), &[id, kind, ref rest @ ..]) => {
-                self.decorate((id, None), kind, rest);
-            }
-            (Some(Op::MemberDecorate), &[id, member, kind, ref rest @ ..]) => {
-                self.decorate((id, Some(member)), kind, rest);
-            }
-            (Some(Op::GroupDecorate), &[group, ref targets @ ..]) => {
-                let shared = self.decorations.get(&(group, None)).cloned().unwrap_or_default();
-                for &id in targets {
-                    for (&kind, &operand) in &shared {
-                        self.decorate((id, None), kind as u32, &[operand]);
-                    }
-                }
-            }
-            (Some(Op::Line | Op::NoLine | Op::FunctionEnd), _) => self.line_changes.push(at),
-            _ if self.is_debug_line(&instruction) => self.line_changes.push(at),
-            _ => {}
-        }
-    }
-
-    fn decorate(&mut self, target: Decorated, kind: u32, operands: &[u32]) {
-        if let Some(kind) = Decoration::from_u32(kind) {
-            let operand = operands.first().copied().unwrap_or(0);
-            self.decorations.entry(target).or_default().entry(kind).or_insert(operand);
-        }
-    }
-
     /// The instructions before the first function.
     pub(crate) fn globals(&self) -> &[Instruction<'a>] {
         &self.instructions[..self.globals]
     }
 
-    pub(crate) fn all(&self, op: Op) -> impl Iterator<Item = &Instruction<'a>> {
-        self.globals().iter().filter(move |instruction| instruction.is(op))
+    /// The globals with this opcode.
+    pub(crate) fn all(&self, op: Op) -> Vec<&Instruction<'a>> {
+        let mut found = Vec::new();
+        for global in self.globals() {
+            if global.is(op) {
+                found.push(global);
+            }
+        }
+        found
     }
 
     /// The index of the instruction that defines `id`.
@@ -174,21 +145,36 @@ impl<'a> Module<'a> {
 
     /// The indices of a function's instructions: none if `id` is no function.
     pub(crate) fn function(&self, id: Id) -> Range<usize> {
-        self.functions.get(&id).cloned().unwrap_or_default()
+        let Some(start) = self.position(id) else { return 0..0 };
+        match self.functions.binary_search_by(|function| function.start.cmp(&start)) {
+            Ok(found) => self.functions[found].clone(),
+            Err(_) => 0..0,
+        }
     }
 
     /// The functions that a call through a pointer may reach.
-    pub(crate) fn address_taken_functions(&self) -> impl Iterator<Item = Id> {
-        self.all(Op::ConstantFunctionPointerINTEL).map(|constant| constant.operand(0))
+    pub(crate) fn address_taken_functions(&self) -> Vec<Id> {
+        let mut functions = Vec::new();
+        for constant in self.all(Op::ConstantFunctionPointerINTEL) {
+            functions.push(constant.operand(0));
+        }
+        functions
     }
 
     pub(crate) fn body(&self, function: Id) -> &[Instruction<'a>] {
         &self.instructions[self.function(function)]
     }
 
-    pub(crate) fn parameters(&self, function: Id) -> impl Iterator<Item = &Instruction<'a>> {
-        let head = self.body(function).iter().take_while(|it| !it.is(Op::Label));
-        head.filter(|it| it.is(Op::FunctionParameter))
+    pub(crate) fn parameters(&self, function: Id) -> Vec<&Instruction<'a>> {
+        let mut parameters = Vec::new();
+        for instruction in self.body(function) {
+            match instruction.op {
+                Some(Op::FunctionParameter) => parameters.push(instruction),
+                Some(Op::Label) => break,
+                _ => {}
+            }
+        }
+        parameters
     }
 
     /// The storage class of a pointer type.
@@ -196,6 +182,10 @@ impl<'a> Module<'a> {
         let ty = self.get(ty);
         let is_pointer = matches!(ty.op, Some(Op::TypePointer | Op::TypeUntypedPointerKHR));
         if is_pointer { StorageClass::from_u32(ty.operand(0)) } else { None }
+    }
+
+    pub(crate) fn has_generic_pointers(&self) -> bool {
+        self.globals().iter().any(|ty| self.storage_class(ty.id) == Some(StorageClass::Generic))
     }
 
     /// The type of what a variable or another pointer points to.
@@ -207,12 +197,17 @@ impl<'a> Module<'a> {
     }
 
     pub(crate) fn name(&self, id: Id) -> Option<String> {
-        let name = self.instructions[*self.names.get(&(id, None))?].string(1);
+        let name = self.instructions[self.annotations.get(id, None)?.name_at?].string(1);
         (!name.is_empty()).then_some(name)
     }
 
+    /// GLSL lets a block's variable go without a name, and the block's own then stands for it.
+    pub(crate) fn variable_name(&self, variable: Id, ty: Id) -> Option<String> {
+        self.name(variable).or_else(|| self.name(ty))
+    }
+
     pub(crate) fn member_name(&self, id: Id, member: u32) -> Option<String> {
-        let name = self.instructions[*self.names.get(&(id, Some(member)))?].string(2);
+        let name = self.instructions[self.annotations.get(id, Some(member))?.name_at?].string(2);
         (!name.is_empty()).then_some(name)
     }
 
@@ -225,15 +220,11 @@ impl<'a> Module<'a> {
 
     /// The first operand of a decoration, or 0 for one that has none.
     pub(crate) fn decoration(&self, id: Id, kind: Decoration) -> Option<u32> {
-        self.find_decoration((id, None), kind)
+        self.annotations.get(id, None)?.decoration(kind)
     }
 
     pub(crate) fn member_decoration(&self, id: Id, member: u32, kind: Decoration) -> Option<u32> {
-        self.find_decoration((id, Some(member)), kind)
-    }
-
-    fn find_decoration(&self, target: Decorated, kind: Decoration) -> Option<u32> {
-        self.decorations.get(&target)?.get(&kind).copied()
+        self.annotations.get(id, Some(member))?.decoration(kind)
     }
 
     /// The source line of the instruction at an index, if the module has lines.
@@ -245,42 +236,30 @@ impl<'a> Module<'a> {
             Op::ExtInst => (self.get(line.operand(2)), self.get(line.operand(3)).operand(0)),
             _ => return None,
         };
+        if number == 0 {
+            return None;
+        }
         // A `DebugSource` wraps the string, though some compilers name the string itself.
         let file = if file.is(Op::ExtInst) { self.get(file.operand(2)) } else { file };
-        (number != 0).then(|| Location::new(file.string(0), number))
+        Some(Location::new(file.string(0), number))
     }
 
-    fn is_debug_line(&self, instruction: &Instruction<'_>) -> bool {
-        instruction.is(Op::ExtInst)
-            && instruction.operand(1) == NonsemanticShaderDebuginfo100Op::DebugLine as u32
-            && self
-                .get(instruction.operand(0))
-                .string(0)
-                .starts_with("NonSemantic.Shader.DebugInfo")
-    }
-}
-
-fn is_type(op: Op) -> bool {
-    op.is_type() && op != Op::TypeForwardPointer
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_group_hands_on_each_known_kind_of_decoration_once() {
-        let start = |op: Op, words: u32| words << 16 | op as u32;
-        let mut words = vec![spirv::MAGIC_NUMBER, 0x1_0000, 0, 4, 0];
-        for n in 8..100 {
-            words.extend([start(Op::Decorate, 4), 1, Decoration::Binding as u32, n]);
-            words.extend([start(Op::Decorate, 3), 1, 1_000_000 + n]);
+    fn changes_line(&self, instruction: &Instruction<'_>) -> bool {
+        const DEBUG_LINE: u32 = NonsemanticShaderDebuginfo100Op::DebugLine as u32;
+        match (instruction.op, instruction.operands) {
+            (Some(Op::Line | Op::NoLine | Op::FunctionEnd), _) => true,
+            (Some(Op::ExtInst), &[set, DEBUG_LINE, ..]) => {
+                self.get(set).string(0).starts_with("NonSemantic.Shader.DebugInfo")
+            }
+            _ => false,
         }
-        words.extend([start(Op::GroupDecorate, 5), 1, 2, 3, 3]);
-        let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
-        let words = Words::new(&bytes).unwrap();
-        let module = Module::index(&words).unwrap();
-        assert_eq!(module.decoration(3, Decoration::Binding), Some(8));
-        assert_eq!(module.decorations[&(3, None)].len(), 1);
+    }
+}
+
+/// Whether the instruction defines a type.
+fn is_type(op: Option<Op>) -> bool {
+    match op {
+        None | Some(Op::TypeForwardPointer) => false,
+        Some(op) => op.is_type(),
     }
 }

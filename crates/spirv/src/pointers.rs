@@ -3,8 +3,9 @@
 use kernelsmith_model::AccessKind::{self, Atomic, Load, Store};
 use spirv::{GlslStd450Op, Op, OpenclStd100Op};
 
+use crate::instruction::Instruction;
 use crate::module::Module;
-use crate::words::{Id, Instruction};
+use crate::words::Id;
 
 /// A function of one of the two standard libraries.
 #[derive(Clone, Copy)]
@@ -51,20 +52,19 @@ impl Library {
     }
 }
 
-/// The pointers that an instruction reads or writes through.
-pub(crate) fn accesses<'a>(
+/// How an instruction reads or writes memory, each with the index of the operand that is the pointer.
+pub(crate) fn accesses(
     module: &Module<'_>,
-    instruction: &Instruction<'a>,
-) -> impl Iterator<Item = (AccessKind, Id)> + use<'a> {
-    let instruction = *instruction;
-    let operands = match instruction.op {
-        Some(Op::ExtInst) => {
-            Library::called_by(module, &instruction).map_or(&[][..], Library::accesses)
-        }
+    instruction: &Instruction<'_>,
+) -> &'static [(AccessKind, usize)] {
+    match instruction.op {
+        Some(Op::ExtInst) => match Library::called_by(module, instruction) {
+            Some(function) => function.accesses(),
+            None => &[],
+        },
         Some(op) => accessed_operands(op),
         None => &[],
-    };
-    operands.iter().map(move |&(kind, at)| (kind, instruction.operand(at)))
+    }
 }
 
 fn accessed_operands(op: Op) -> &'static [(AccessKind, usize)] {
@@ -163,11 +163,15 @@ pub(crate) fn carried<'a>(instruction: &Instruction<'a>) -> &'a [Id] {
     all.get(range).unwrap_or_default()
 }
 
-/// Every operand that can be an address. Of an unknown instruction, that is all of them.
-pub(crate) fn mentioned<'a>(
+/// Visits every operand that can be an address. Of an unknown instruction, that is all of them.
+pub(crate) fn for_each_mentioned(
     module: &Module<'_>,
-    instruction: &Instruction<'a>,
-) -> impl Iterator<Item = Id> + use<'a> {
+    instruction: &Instruction<'_>,
+    visit: &mut dyn FnMut(Id),
+) {
+    for &(_, operand) in accesses(module, instruction) {
+        visit(instruction.operand(operand));
+    }
     let others = match instruction.op {
         Some(Op::FunctionCall | Op::FunctionPointerCallINTEL | Op::AsmCallINTEL) => {
             instruction.operands_from(1)
@@ -185,5 +189,7 @@ pub(crate) fn mentioned<'a>(
         ) => instruction.operands,
         Some(_) => carried(instruction),
     };
-    accesses(module, instruction).map(|(_, pointer)| pointer).chain(others.iter().copied())
+    for &id in others {
+        visit(id);
+    }
 }

@@ -5,25 +5,43 @@ use kernelsmith_model::{
     VertexInput, align_up, sorted,
 };
 
+/// How deep structs and arrays may nest. A matrix and its padding add a few levels to the `Type`.
+pub const MAX_DEPTH: usize = Type::MAX_DEPTH / 2 - 2;
+
+/// Why a block with a `bool`, say, is left out of the bindings.
+pub const UNSHAREABLE: &str = "it has a type that the host cannot share";
+
 /// One entry for each descriptor, sorted. `variables` are in the order of their declarations.
 /// Variables of one slot that need different types of descriptor stay apart.
 pub fn descriptors(mut variables: Vec<Binding>) -> Vec<Binding> {
-    sorted::sort_by_key(&mut variables, |it| (it.slot(), it.kind));
-    variables.dedup_by(|alias, first| {
-        let is_alias = (alias.slot(), alias.kind) == (first.slot(), first.kind);
-        if is_alias {
-            first.aliases.push(alias.name.take().unwrap_or_default());
-            if first.access != alias.access {
-                first.access = BindingAccess::ReadWrite;
+    sorted::sort_by_key(&mut variables, |variable| (variable.slot(), variable.kind));
+    let mut descriptors: Vec<Binding> = Vec::new();
+    for variable in variables {
+        match descriptors.last_mut() {
+            Some(first) if first.slot() == variable.slot() && first.kind == variable.kind => {
+                add_alias(first, variable);
             }
-            first.count = first.count.zip(alias.count).map(|(a, b)| a.max(b));
-            first.min_size = first.min_size.max(alias.min_size);
-            first.texture.take_if(|it| Some(&*it) != alias.texture.as_ref());
-            first.sampler = first.sampler.max(alias.sampler);
+            _ => descriptors.push(variable),
         }
-        is_alias
-    });
-    variables
+    }
+    descriptors
+}
+
+/// Widens `descriptor` so that it serves `alias` too.
+fn add_alias(descriptor: &mut Binding, alias: Binding) {
+    descriptor.aliases.push(alias.name.unwrap_or_default());
+    if descriptor.access != alias.access {
+        descriptor.access = BindingAccess::ReadWrite;
+    }
+    descriptor.count = match (descriptor.count, alias.count) {
+        (Some(own), Some(other)) => Some(own.max(other)),
+        _ => None,
+    };
+    descriptor.min_size = descriptor.min_size.max(alias.min_size);
+    if descriptor.texture != alias.texture {
+        descriptor.texture = None;
+    }
+    descriptor.sampler = descriptor.sampler.max(alias.sampler);
 }
 
 /// Lets a texture and a sampler of one slot be one descriptor, as Vulkan does and WebGPU does not.
@@ -31,13 +49,18 @@ pub(crate) fn combine_samplers(variables: &mut [Binding]) {
     use BindingKind::{CombinedImageSampler, SampledImage, Sampler};
     sorted::sort_by_key(variables, Binding::slot);
     for slot in variables.chunk_by_mut(|a, b| a.slot() == b.slot()) {
-        let texture = slot.iter().find(|it| matches!(it.kind, SampledImage | CombinedImageSampler));
-        let Some(texture) = texture.map(|it| it.texture.clone()) else { continue };
-        if slot.iter().any(|it| matches!(it.kind, Sampler | CombinedImageSampler)) {
-            for part in slot.iter_mut().filter(|it| matches!(it.kind, Sampler | SampledImage)) {
-                if part.kind == Sampler {
-                    part.texture.clone_from(&texture);
-                }
+        let image =
+            slot.iter().find(|part| matches!(part.kind, SampledImage | CombinedImageSampler));
+        let Some(image) = image else { continue };
+        if !slot.iter().any(|part| matches!(part.kind, Sampler | CombinedImageSampler)) {
+            continue;
+        }
+        let texture = image.texture.clone();
+        for part in slot {
+            if part.kind == Sampler {
+                part.texture.clone_from(&texture);
+            }
+            if matches!(part.kind, Sampler | SampledImage) {
                 part.kind = CombinedImageSampler;
             }
         }
@@ -45,10 +68,14 @@ pub(crate) fn combine_samplers(variables: &mut [Binding]) {
 }
 
 /// `name`, with a number after it if `is_taken` says so.
-pub(crate) fn unused_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2_usize..).map(|number| format!("{name}_{number}"));
-    let mut names = [name.to_owned()].into_iter().chain(numbered);
-    names.find(|name| !is_taken(name)).unwrap_or_default()
+pub(crate) fn unused_name(name: &str, is_taken: &dyn Fn(&str) -> bool) -> String {
+    let mut candidate = name.to_owned();
+    let mut number = 1_usize;
+    while is_taken(&candidate) {
+        number += 1;
+        candidate = format!("{name}_{number}");
+    }
+    candidate
 }
 
 /// An array whose elements are `stride` bytes apart. The error says why Rust can have no such type.
@@ -78,11 +105,13 @@ pub fn define(
     let mut end = 0;
     let mut align = 1;
     for Field { name: member, ty, offset, .. } in &fields {
-        let layout =
-            table.layout(ty).filter(|it| *offset >= end && offset.is_multiple_of(it.align));
-        let layout =
-            layout.ok_or_else(|| format!("`{name}.{member}` overlaps or is misaligned"))?;
-        (end, align) = (offset.saturating_add(layout.size), layout.align.max(align));
+        match table.layout(ty) {
+            Some(layout) if *offset >= end && offset.is_multiple_of(layout.align) => {
+                end = offset.saturating_add(layout.size);
+                align = layout.align.max(align);
+            }
+            _ => return Err(format!("`{name}.{member}` overlaps or is misaligned")),
+        }
     }
     let size = match fields.last() {
         Some(Field { ty: Type::Array(_, 0), .. }) => align_up(end, align),
@@ -92,7 +121,8 @@ pub fn define(
     let align = align.min(1 << (size | align).trailing_zeros());
     let definition = Definition::Block(Record { size, align, fields });
     let name = if Type::is_reserved(name) { format!("::{name}") } else { name.to_owned() };
-    let name = unused_name(&name, |it| table.types.get(it).is_some_and(|it| *it != definition));
+    let is_taken = |name: &str| table.types.get(name).is_some_and(|other| *other != definition);
+    let name = unused_name(&name, &is_taken);
     table.types.insert(name.clone(), definition);
     Ok(Type::Named(name))
 }
@@ -116,11 +146,20 @@ fn same_location(a: &VertexVariable, b: &VertexVariable) -> bool {
 
 /// One attribute for each location. The variables of a location stand together.
 pub fn attributes(variables: &[VertexVariable]) -> Vec<VertexInput> {
-    let attribute = |sharing: &[VertexVariable]| {
-        let ends = sharing.iter().map(|it| it.first_component.saturating_add(it.input.components));
-        VertexInput { components: ends.max().unwrap_or(1).min(4), ..sharing[0].input.clone() }
-    };
-    variables.chunk_by(same_location).map(attribute).collect()
+    let mut attributes = Vec::new();
+    for sharing in variables.chunk_by(same_location) {
+        attributes.push(attribute(sharing));
+    }
+    attributes
+}
+
+/// The attribute that feeds the variables of one location.
+fn attribute(sharing: &[VertexVariable]) -> VertexInput {
+    let mut end = 0;
+    for variable in sharing {
+        end = end.max(variable.first_component.saturating_add(variable.input.components));
+    }
+    VertexInput { components: end.min(4), ..sharing[0].input.clone() }
 }
 
 /// Adds a struct of `variables` to `table`, with no more padding than vertex fetching needs.
@@ -133,9 +172,8 @@ pub fn packed_vertex(
     let mut align = 4;
     let mut fields = Vec::new();
     let mut placed = Vec::new();
-    for (attribute, sharing) in
-        attributes(variables).into_iter().zip(variables.chunk_by(same_location))
-    {
+    for sharing in variables.chunk_by(same_location) {
+        let attribute = attribute(sharing);
         let scalar_size = attribute.scalar.size();
         let size = scalar_size * u64::from(attribute.components);
         let offset = align_up(end, size.min(4).max(scalar_size));
@@ -143,11 +181,8 @@ pub fn packed_vertex(
         align = align.max(scalar_size);
         for VertexVariable { input, first_component } in sharing {
             let name = input.name.clone().unwrap_or_else(|| format!("location_{}", input.location));
-            fields.push(field(
-                name,
-                input.ty(),
-                offset + scalar_size * u64::from(*first_component),
-            ));
+            let offset_in_attribute = scalar_size * u64::from(*first_component);
+            fields.push(field(name, input.ty(), offset + offset_in_attribute));
         }
         placed.push((offset, attribute));
     }
@@ -156,9 +191,9 @@ pub fn packed_vertex(
 }
 
 /// Workgroup memory as WebGPU counts it, from the size of each variable.
-pub fn webgpu_workgroup_bytes(sizes: impl Iterator<Item = Option<u32>>) -> Option<u32> {
+pub fn webgpu_workgroup_bytes(sizes: &[Option<u32>]) -> Option<u32> {
     let mut total = 0_u32;
-    for size in sizes {
+    for &size in sizes {
         total = total.checked_add(size?.checked_next_multiple_of(16)?)?;
     }
     (total > 0).then_some(total)
@@ -166,9 +201,13 @@ pub fn webgpu_workgroup_bytes(sizes: impl Iterator<Item = Option<u32>>) -> Optio
 
 /// `VsMainInput` for the entry point `vs_main`.
 pub fn input_name(entry_point: &str) -> String {
-    let capitalised = entry_point.split('_').flat_map(|word| {
+    let mut name = String::new();
+    for word in entry_point.split('_') {
         let mut letters = word.chars();
-        letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters)
-    });
-    capitalised.chain("Input".chars()).collect()
+        if let Some(first) = letters.next() {
+            name.push(first.to_ascii_uppercase());
+            name.push_str(letters.as_str());
+        }
+    }
+    name + "Input"
 }

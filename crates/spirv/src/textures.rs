@@ -1,11 +1,13 @@
 //! What a module's images and samplers must be. SPIR-V has one type for all samplers, so that comes
 //! from how they are used.
 
-use kernelsmith_model::{SampleType, SamplerKind, SortedMap, SortedSet, Texture, TextureDimension};
+use kernelsmith_model::{SampleType, SamplerKind, Texture, TextureDimension};
 use spirv::{Dim, Op};
 
+use crate::instruction::Instruction;
 use crate::module::Module;
-use crate::words::{Id, Instruction};
+use crate::table::IdTable;
+use crate::words::Id;
 
 /// WebGPU's names for SPIR-V's image formats, from number 1 on.
 const FORMATS: &str = "rgba32float rgba16float r32float rgba8unorm rgba8snorm rg32float rg16float \
@@ -15,7 +17,7 @@ const FORMATS: &str = "rgba32float rgba16float r32float rgba8unorm rgba8snorm rg
     rg8uint r16uint r8uint r64uint r64sint";
 
 /// Each way in which an instruction can use an image.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum ImageUse {
     Filtered,
     /// Sampled, but the image holds integers or depths.
@@ -24,45 +26,59 @@ enum ImageUse {
     Atomic,
 }
 
-/// The uses that each value leads to, and so each variable that an image or a sampler is loaded from.
-#[derive(Default)]
-pub(crate) struct Sampling(SortedSet<(Id, ImageUse)>);
+impl ImageUse {
+    const fn bit(self) -> u8 {
+        1 << self as u8
+    }
+}
 
-impl Sampling {
-    pub(crate) fn of(module: &Module<'_>) -> Self {
-        if module.all(Op::TypeImage).next().is_none() {
-            return Self::default();
+/// The uses that each value leads to, and so each variable that an image or a sampler is loaded from.
+pub(crate) struct Sampling<'a> {
+    /// The [bits](ImageUse::bit) of each value's uses.
+    uses: IdTable<'a, u8>,
+}
+
+impl<'a> Sampling<'a> {
+    pub(crate) fn of(module: &'a Module<'a>) -> Self {
+        let mut sampling = Self { uses: IdTable::new(module) };
+        if module.all(Op::TypeImage).is_empty() {
+            return sampling;
         }
-        let mut assigned = SortedMap::<Id, Vec<Id>>::new();
         let mut pending = Vec::new();
         for instruction in &module.instructions {
-            let first = instruction.operand(0);
-            if instruction.is(Op::Store) {
-                assigned.entry(first).or_default().push(instruction.operand(1));
-            } else if instruction.is(Op::FunctionCall) {
-                for (parameter, &value) in
-                    module.parameters(first).zip(instruction.operands_from(1))
-                {
-                    assigned.entry(parameter.id).or_default().push(value);
-                }
+            if let Some(how) = use_by(module, instruction) {
+                pending.push((instruction.operand(0), how));
             }
-            pending.extend(use_by(module, instruction).map(|how| (first, how)));
         }
-        let mut uses = SortedSet::new();
+        let assigned = assigned_values(module);
         while let Some((id, how)) = pending.pop() {
-            if uses.insert((id, how)) {
-                let sources =
-                    sources(&module.get(id)).iter().chain(assigned.get(&id).into_iter().flatten());
-                pending.extend(sources.map(|&source| (source, how)));
+            let Some(at) = module.position(id) else { continue };
+            if sampling.is_used(id, how) {
+                continue;
+            }
+            sampling.uses.set(id, sampling.bits(id) | how.bit());
+            for &source in sources(&module.instructions[at]) {
+                pending.push((source, how));
+            }
+            for &source in &assigned[at] {
+                pending.push((source, how));
             }
         }
-        Self(uses)
+        sampling
+    }
+
+    fn bits(&self, id: Id) -> u8 {
+        self.uses.get(id).copied().unwrap_or(0)
+    }
+
+    fn is_used(&self, id: Id, how: ImageUse) -> bool {
+        self.bits(id) & how.bit() != 0
     }
 
     pub(crate) fn sampler(&self, variable: Id) -> SamplerKind {
-        if self.0.contains(&(variable, ImageUse::Compared)) {
+        if self.is_used(variable, ImageUse::Compared) {
             SamplerKind::Comparison
-        } else if self.0.contains(&(variable, ImageUse::Unfiltered)) {
+        } else if self.is_used(variable, ImageUse::Unfiltered) {
             SamplerKind::NonFiltering
         } else {
             SamplerKind::Filtering
@@ -81,13 +97,12 @@ impl Sampling {
         else {
             return None;
         };
-        let is_used = |how| self.0.contains(&(variable, how));
         let texel = module.get(texel);
         let sample_type = match texel.op? {
             Op::TypeInt if texel.operand(1) == 0 => SampleType::Uint,
             Op::TypeInt => SampleType::Sint,
-            _ if depth == 1 || is_used(ImageUse::Compared) => SampleType::Depth,
-            _ if is_used(ImageUse::Filtered) => SampleType::Float,
+            _ if depth == 1 || self.is_used(variable, ImageUse::Compared) => SampleType::Depth,
+            _ if self.is_used(variable, ImageUse::Filtered) => SampleType::Float,
             _ => SampleType::UnfilterableFloat,
         };
         let dimension = match (Dim::from_u32(dim)?, arrayed != 0) {
@@ -100,15 +115,39 @@ impl Sampling {
             (_, false) => TextureDimension::D2,
             (_, true) => TextureDimension::D2Array,
         };
-        let format = format.checked_sub(1).and_then(|at| FORMATS.split(' ').nth(at as usize));
         Some(Texture {
             dimension,
             multisampled: multisampled != 0,
             sample_type,
-            format: format.map(str::to_owned),
-            atomic: is_used(ImageUse::Atomic),
+            format: format_name(format),
+            atomic: self.is_used(variable, ImageUse::Atomic),
         })
     }
+}
+
+fn format_name(number: u32) -> Option<String> {
+    let index = number.checked_sub(1)?;
+    Some(FORMATS.split(' ').nth(index as usize)?.to_owned())
+}
+
+/// By the index of a pointer or a parameter, the values that are stored in it or passed for it.
+fn assigned_values(module: &Module<'_>) -> Vec<Vec<Id>> {
+    let mut assigned = vec![Vec::new(); module.instructions.len()];
+    let mut assign = |target, value| {
+        if let Some(at) = module.position(target) {
+            assigned[at].push(value);
+        }
+    };
+    for instruction in &module.instructions {
+        if instruction.is(Op::Store) {
+            assign(instruction.operand(0), instruction.operand(1));
+        } else if instruction.is(Op::FunctionCall) {
+            for (index, parameter) in module.parameters(instruction.operand(0)).iter().enumerate() {
+                assign(parameter.id, instruction.operand(1 + index));
+            }
+        }
+    }
+    assigned
 }
 
 /// How `instruction` uses the image that is its first operand, if it has one.

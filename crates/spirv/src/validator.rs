@@ -11,6 +11,13 @@ use kernelsmith_model::{CompilerWarning, Digest, Error, ErrorCode, Result, Targe
 const ANY_DEVICE: [&str; 3] =
     ["--scalar-block-layout", "--workgroup-scalar-block-layout", "--allow-localsizeid"];
 
+/// What the verdict on a module depends on, beside the module and its unit.
+#[derive(Hash)]
+struct ValidatorKey {
+    program: Option<Digest>,
+    is_dependency: bool,
+}
+
 /// spirv-val, if it is installed.
 pub struct OptionalValidator {
     program: Option<PathBuf>,
@@ -28,7 +35,8 @@ impl OptionalValidator {
 
     /// For the key of a result that [`check`](Self::check) has passed.
     pub fn identity(&self) -> Digest {
-        Digest::of(&(self.program.as_deref().map(installation::identity_of), self.is_dependency))
+        let program = self.program.as_deref().map(installation::identity_of);
+        Digest::of(&ValidatorKey { program, is_dependency: self.is_dependency })
     }
 
     /// Returns the validator's warnings.
@@ -39,18 +47,17 @@ impl OptionalValidator {
         unit: &Unit,
         worker: &Worker<'_>,
     ) -> Result<Vec<CompilerWarning>> {
-        let program = match (&self.program, unit.options.validate) {
-            _ if self.is_dependency => return Ok(Vec::new()),
-            (Some(program), Some(true) | None) => program,
-            (None, Some(true)) => {
-                let title = format!(
-                    "cannot find spirv-val, which `validate = true` needs for {}",
-                    unit.origin
-                );
-                return Err(Error::new(ErrorCode::CompilerNotFound, title)
-                    .help("install spirv-tools, or leave `validate` out to validate only where it is installed"));
+        if self.is_dependency || unit.options.validate == Some(false) {
+            return Ok(Vec::new());
+        }
+        let Some(program) = &self.program else {
+            if unit.options.validate.is_none() {
+                return Ok(Vec::new());
             }
-            _ => return Ok(Vec::new()),
+            let title =
+                format!("cannot find spirv-val, which `validate = true` needs for {}", unit.origin);
+            let help = "install spirv-tools, or leave `validate` out to validate only where it is installed";
+            return Err(Error::new(ErrorCode::CompilerNotFound, title).help(help));
         };
         let mut command = Command::new(program);
         if let Target::Vulkan(minor) = target {
@@ -61,7 +68,8 @@ impl OptionalValidator {
             [] => command.args(ANY_DEVICE),
             flags => command.args(flags),
         };
-        let output = worker.try_run(&command.arg(worker.scratch.write("checked.spv", bytes)?))?;
+        let file = worker.scratch.write("checked.spv", bytes)?;
+        let output = worker.try_run(&command.arg(file))?;
         if output.succeeded() {
             return Ok(messages::warnings(&output.text));
         }

@@ -6,33 +6,46 @@
 
 use std::collections::{HashMap, HashSet};
 
+use kernelsmith_inspect::Malformed;
 use kernelsmith_model::SortedMap;
+use kernelsmith_spirv::words::{Id, RawInstruction, VERSION_1_4, Words};
 use spirv::{Decoration, Op, StorageClass};
 
-use crate::words::{self, Id, Output, op};
-
-/// The last version in which private and local variables may have a layout.
-const SPIRV_1_4: u32 = 0x0001_0400;
 /// The specification's limit on an instruction.
-const MAX_WORDS: usize = 0xffff;
+const MAX_WORDS: u32 = 0xffff;
 
-/// `None` if an array is too long to convert without `OpCopyLogical`, which SPIR-V 1.4 added.
-pub(crate) fn in_buffers_only(module: &[u32]) -> Option<Vec<u32>> {
-    let (output, instructions) = words::split(module)?;
-    let mut rewriter = Rewriter { output, ..Rewriter::default() };
-    rewriter.survey(&instructions);
-    for words in instructions {
-        rewriter.rewrite(words)?;
+/// Fails if an array is too long to convert without `OpCopyLogical`, which SPIR-V 1.4 added.
+pub(crate) fn in_buffers_only(module: &Words) -> Result<Words, Malformed> {
+    let mut rewriter = Rewriter {
+        output: module.header_only(),
+        aggregates: SortedMap::new(),
+        constants: HashMap::new(),
+        in_buffers: HashSet::new(),
+        twins: HashMap::new(),
+        pointees: HashMap::new(),
+    };
+    rewriter.survey(module)?;
+    for instruction in module.instructions() {
+        rewriter.rewrite(instruction?)?;
     }
-    Some(rewriter.output.0)
+    Ok(rewriter.output)
 }
 
-#[derive(Default)]
+/// An array or a struct type.
+#[derive(Clone, Copy)]
+struct Aggregate<'m> {
+    id: Id,
+    op: Op,
+    /// The element and the length, or the members.
+    parts: &'m [Id],
+}
+
 struct Rewriter<'m> {
-    output: Output,
-    /// The arrays and structs, each with its opcode and its operands.
-    aggregates: SortedMap<Id, (Op, &'m [u32])>,
+    output: Words,
+    aggregates: SortedMap<Id, Aggregate<'m>>,
+    /// The values of the 32-bit constants.
     constants: HashMap<Id, u32>,
+    /// The types that a buffer holds.
     in_buffers: HashSet<Id>,
     twins: HashMap<Id, Id>,
     /// For each pointer type into a buffer whose pointee has a twin, and each value of such a type,
@@ -41,11 +54,13 @@ struct Rewriter<'m> {
 }
 
 impl<'m> Rewriter<'m> {
-    fn survey(&mut self, instructions: &[&'m [u32]]) {
-        let mut order = Vec::new();
+    /// Finds where each type is used, and makes the twins.
+    fn survey(&mut self, module: &'m Words) -> Result<(), Malformed> {
+        let mut aggregates = Vec::new();
         let mut elsewhere = HashSet::new();
-        for words in instructions {
-            match (op(words), &words[1..]) {
+        for instruction in module.instructions() {
+            let instruction = instruction?;
+            match (instruction.op(), instruction.operands()) {
                 (Some(Op::TypePointer), &[_, class, pointee]) if is_buffer(class) => {
                     self.in_buffers.insert(pointee);
                 }
@@ -54,127 +69,148 @@ impl<'m> Rewriter<'m> {
                 }
                 (
                     Some(op @ (Op::TypeArray | Op::TypeRuntimeArray | Op::TypeStruct)),
-                    [id, parts @ ..],
-                ) => {
-                    self.aggregates.insert(*id, (op, parts));
-                    order.push(*id);
+                    &[id, ref parts @ ..],
+                ) => aggregates.push(Aggregate { id, op, parts }),
+                (Some(Op::Constant), &[_, id, value]) => {
+                    self.constants.insert(id, value);
                 }
-                (Some(Op::Constant), &[_, id, value]) => drop(self.constants.insert(id, value)),
                 _ => {}
             }
         }
-        // A type is defined after its parts, so going backwards finds them all.
-        for id in order.iter().rev() {
-            for set in [&mut self.in_buffers, &mut elsewhere] {
-                if set.contains(id) {
-                    set.extend(self.aggregates[id].1);
-                }
-            }
-        }
+        add_parts(&mut self.in_buffers, &aggregates);
+        add_parts(&mut elsewhere, &aggregates);
+
         let mut unloadable = HashSet::new();
-        for id in order {
-            let (op, parts) = self.aggregates[&id];
+        for aggregate in aggregates {
+            let Aggregate { id, op, parts } = aggregate;
+            self.aggregates.insert(id, aggregate);
             if op == Op::TypeRuntimeArray || parts.iter().any(|part| unloadable.contains(part)) {
                 unloadable.insert(id);
-            } else if self.in_buffers.contains(&id)
-                && (elsewhere.contains(&id)
-                    || parts.iter().any(|part| self.twins.contains_key(part)))
-            {
-                let twin = self.output.new_id();
-                self.twins.insert(id, twin);
+                continue;
+            }
+            let has_twinned_part = parts.iter().any(|part| self.twins.contains_key(part));
+            if self.in_buffers.contains(&id) && (elsewhere.contains(&id) || has_twinned_part) {
+                self.twins.insert(id, self.output.new_id()?);
             }
         }
+        Ok(())
     }
 
+    /// Up to SPIR-V 1.4, private and local variables may have a layout.
     fn forbids_layout(&self, class: u32) -> bool {
         use StorageClass::{Function, Private};
-        self.output.version() > SPIRV_1_4
+        self.output.version() > VERSION_1_4
             || !matches!(StorageClass::from_u32(class), Some(Function | Private))
     }
 
-    fn rewrite(&mut self, words: &[u32]) -> Option<()> {
-        let (Some(op), operands) = (op(words), &words[1..]) else {
-            self.output.copy(words);
-            return Some(());
+    fn rewrite(&mut self, instruction: RawInstruction<'_>) -> Result<(), Malformed> {
+        let Some(op) = instruction.op() else {
+            self.output.copy(instruction);
+            return Ok(());
         };
+        let operands = instruction.operands();
         match (op, operands) {
             (Op::Decorate, [ty, decoration, ..])
             | (Op::MemberDecorate, [ty, _, decoration, ..]) => {
                 if !is_layout(*decoration) || self.in_buffers.contains(ty) {
-                    self.output.push(op, &[&[self.in_buffer(*ty)], &operands[1..]])?;
+                    self.push_joined(op, &[self.in_buffer(*ty)], &operands[1..])?;
                 }
             }
             (Op::Name | Op::MemberName, [ty, rest @ ..]) if self.twins.contains_key(ty) => {
-                self.output.copy(words);
-                self.output.push(op, &[&[self.in_buffer(*ty)], rest])?;
+                self.output.copy(instruction);
+                self.push_joined(op, &[self.in_buffer(*ty)], rest)?;
             }
             (Op::TypeArray | Op::TypeRuntimeArray | Op::TypeStruct, [id, ..])
                 if self.in_buffers.contains(id) =>
             {
                 if self.twins.contains_key(id) {
-                    self.output.copy(words);
+                    self.output.copy(instruction);
                 }
-                let operands: Vec<_> = operands.iter().map(|&it| self.in_buffer(it)).collect();
-                self.output.push(op, &[&operands])?;
+                let mut operands = operands.to_vec();
+                for operand in &mut operands {
+                    *operand = self.in_buffer(*operand);
+                }
+                self.output.push(op, &operands)?;
             }
             (Op::TypePointer, &[id, class, pointee])
                 if is_buffer(class) && self.twins.contains_key(&pointee) =>
             {
                 self.pointees.insert(id, pointee);
-                self.output.push(op, &[&[id, class, self.in_buffer(pointee)]])?;
+                self.output.push(op, &[id, class, self.in_buffer(pointee)])?;
             }
-            (Op::Load, [ty, id, rest @ ..]) if self.pointees.contains_key(rest.first()?) => {
-                let loaded = self.output.new_id();
-                self.output.push(op, &[&[self.in_buffer(*ty), loaded], rest])?;
+            (Op::Load, [ty, id, pointer, rest @ ..]) if self.pointees.contains_key(pointer) => {
+                let loaded = self.output.new_id()?;
+                self.push_joined(op, &[self.in_buffer(*ty), loaded, *pointer], rest)?;
                 self.convert(loaded, *ty, Direction::FromBuffer, *id)?;
             }
             (Op::Store, [pointer, value, rest @ ..]) if self.pointees.contains_key(pointer) => {
-                let converted = self.output.new_id();
+                let converted = self.output.new_id()?;
                 self.convert(*value, self.pointees[pointer], Direction::ToBuffer, converted)?;
-                self.output.push(op, &[&[*pointer, converted], rest])?;
+                self.push_joined(op, &[*pointer, converted], rest)?;
             }
             (
                 Op::Variable | Op::AccessChain | Op::FunctionParameter | Op::CopyObject,
                 [ty, id, ..],
             ) => {
-                self.pointees.extend(self.pointees.get(ty).map(|&pointee| (*id, pointee)));
-                self.output.copy(words);
+                if let Some(&pointee) = self.pointees.get(ty) {
+                    self.pointees.insert(*id, pointee);
+                }
+                self.output.copy(instruction);
             }
-            _ => self.output.copy(words),
+            _ => self.output.copy(instruction),
         }
-        Some(())
+        Ok(())
+    }
+
+    /// Appends an instruction whose operands are `first` and then `rest`.
+    fn push_joined(&mut self, op: Op, first: &[u32], rest: &[u32]) -> Result<(), Malformed> {
+        let mut operands = first.to_vec();
+        operands.extend_from_slice(rest);
+        self.output.push(op, &operands)
     }
 
     /// Makes `result` from `value`. One of them has the type `ty`, and the other its twin.
-    fn convert(&mut self, value: Id, ty: Id, direction: Direction, result: Id) -> Option<()> {
-        let ends = |this: &Self, ty| match direction {
-            Direction::FromBuffer => (this.in_buffer(ty), ty),
-            Direction::ToBuffer => (ty, this.in_buffer(ty)),
+    fn convert(
+        &mut self,
+        value: Id,
+        ty: Id,
+        direction: Direction,
+        result: Id,
+    ) -> Result<(), Malformed> {
+        let result_type = match direction {
+            Direction::FromBuffer => ty,
+            Direction::ToBuffer => self.in_buffer(ty),
         };
-        let result_type = ends(self, ty).1;
-        if self.output.version() >= SPIRV_1_4 {
-            return self.output.push(Op::CopyLogical, &[&[result_type, result, value]]);
+        if self.output.version() >= VERSION_1_4 {
+            return self.output.push(Op::CopyLogical, &[result_type, result, value]);
         }
-        let parts = match self.aggregates[&ty] {
-            (Op::TypeArray, &[element, length]) => {
-                vec![
-                    element;
-                    Some(*self.constants.get(&length)? as usize).filter(|it| *it < MAX_WORDS)?
-                ]
-            }
-            (_, members) => members.to_vec(),
-        };
-        let mut converted = Vec::with_capacity(parts.len());
-        for (at, part) in (0..).zip(parts) {
-            let mut piece = self.output.new_id();
-            self.output.push(Op::CompositeExtract, &[&[ends(self, part).0, piece, value, at]])?;
+        let mut pieces = Vec::new();
+        for (index, part) in (0..).zip(self.part_types(ty)?) {
+            let extracted_type = match direction {
+                Direction::FromBuffer => self.in_buffer(part),
+                Direction::ToBuffer => part,
+            };
+            let extracted = self.output.new_id()?;
+            self.output.push(Op::CompositeExtract, &[extracted_type, extracted, value, index])?;
             if self.twins.contains_key(&part) {
-                let extracted = std::mem::replace(&mut piece, self.output.new_id());
-                self.convert(extracted, part, direction, piece)?;
+                let converted = self.output.new_id()?;
+                self.convert(extracted, part, direction, converted)?;
+                pieces.push(converted);
+            } else {
+                pieces.push(extracted);
             }
-            converted.push(piece);
         }
-        self.output.push(Op::CompositeConstruct, &[&[result_type, result], &converted])
+        self.push_joined(Op::CompositeConstruct, &[result_type, result], &pieces)
+    }
+
+    /// The type of each element or member.
+    fn part_types(&self, ty: Id) -> Result<Vec<Id>, Malformed> {
+        let Aggregate { op, parts, .. } = self.aggregates[&ty];
+        let (Op::TypeArray, &[element, length]) = (op, parts) else { return Ok(parts.to_vec()) };
+        match self.constants.get(&length) {
+            Some(&length) if length < MAX_WORDS => Ok(vec![element; length as usize]),
+            _ => Err(Malformed::new("an array is too long to convert")),
+        }
     }
 
     /// The type that stands for `ty` in a buffer.
@@ -187,6 +223,18 @@ impl<'m> Rewriter<'m> {
 enum Direction {
     FromBuffer,
     ToBuffer,
+}
+
+/// Adds to `types` all that they are made of.
+fn add_parts(types: &mut HashSet<Id>, aggregates: &[Aggregate<'_>]) {
+    // A type is defined after its parts, so going backwards finds them all.
+    for aggregate in aggregates.iter().rev() {
+        if types.contains(&aggregate.id) {
+            for &part in aggregate.parts {
+                types.insert(part);
+            }
+        }
+    }
 }
 
 fn is_buffer(class: u32) -> bool {

@@ -6,15 +6,15 @@ mod msl;
 mod program;
 mod reflection;
 mod signs;
+mod source;
 mod spirv;
 mod tokens;
 #[cfg(feature = "wesl")]
 mod wesl;
-mod words;
 mod zeroing;
 
 use std::any::TypeId;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Prediction, Probe, Reads, Shape, Toolchain,
@@ -22,17 +22,14 @@ use kernelsmith_backend::{
 };
 use kernelsmith_config::TargetList;
 use kernelsmith_config::plan::Unit;
-use kernelsmith_context::files;
 use kernelsmith_exec::{Stage, Worker};
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::text::without_bom;
-use kernelsmith_model::{
-    Backend, Error, ErrorCode, Format, Image, Kernel, Result, Target, limits, sorted,
-};
+use kernelsmith_model::{Backend, Error, ErrorCode, Format, Image, Kernel, Result, Target, sorted};
 use kernelsmith_spirv::listing;
 use kernelsmith_spirv::validator::OptionalValidator;
 
-use self::program::{Program, WgslSource};
+use self::program::Program;
+use self::source::{WgslSource, read_text};
 use self::tokens::Tokens;
 
 pub static DRIVER: Driver = Driver {
@@ -53,12 +50,16 @@ pub static DRIVER: Driver = Driver {
 
 /// An image per target, and always the source.
 fn shapes(_: &Unit, targets: &[Target]) -> Vec<Shape> {
-    let translated = targets.iter().filter_map(|target| match target {
-        Target::Source => None,
-        Target::Msl => Some((Target::Msl, Format::Msl)),
-        _ => Some((target.clone(), Format::Spirv)),
-    });
-    translated.chain([(Target::Source, Format::Wgsl)]).collect()
+    let mut shapes = Vec::new();
+    for target in targets {
+        match target {
+            Target::Source => {}
+            Target::Msl => shapes.push((Target::Msl, Format::Msl)),
+            _ => shapes.push((target.clone(), Format::Spirv)),
+        }
+    }
+    shapes.push((Target::Source, Format::Wgsl));
+    shapes
 }
 
 /// As in Cargo.toml.
@@ -108,7 +109,7 @@ impl Naga {
             compiled.artifacts.push(Artifact { image: text, bytes: source.text.to_owned().into() });
             return Ok(compiled);
         };
-        text.kernels = names(&program);
+        text.kernels = kernels_without_figures(&program);
         match target {
             Target::Msl => {
                 let settled = program.with_overrides_set()?;
@@ -129,12 +130,13 @@ impl Naga {
             }
             _ => {
                 // Embedding only the source needs no values for its overrides, but figures do.
-                if let Ok(settled) = program.try_overrides()?
+                if let Some(settled) = program.try_overrides()?
                     && !program.has_external_textures()
                 {
-                    let Image { kernels, unread, spirv, .. } = spirv::measure(&settled)?;
-                    (text.kernels, text.unread) = (kernels, unread);
-                    text.capabilities = spirv.map(|it| it.capabilities);
+                    let measured = spirv::measure(&settled)?;
+                    text.kernels = measured.kernels;
+                    text.unread = measured.unread;
+                    text.capabilities = measured.spirv.map(|spirv| spirv.capabilities);
                 }
                 reflection::describe(&mut text, &program, tokens);
             }
@@ -171,13 +173,11 @@ impl Toolchain for Naga {
             return self.compile_text(source, &tokens, worker);
         }
         #[cfg(feature = "wesl")]
-        return wesl::compile(source, !tokens.has_entry_point(), worker, |linked| {
+        return wesl::compile(source, !tokens.has_entry_point(), worker, &|linked| {
             self.compile_text(linked, &Tokens::of(linked.text), worker)
         });
         #[cfg(not(feature = "wesl"))]
-        self.compile_text(source, &tokens, worker).map_err(|error| {
-            error.help("imports and `@if` need kernelsmith's `wesl` feature, or a `transform` hook")
-        })
+        self.compile_text(source, &tokens, worker).map_err(suggest_wesl)
     }
 
     /// Every job gives the source, and one copy is kept: the one with figures, if there is one.
@@ -194,28 +194,40 @@ impl Toolchain for Naga {
     }
 }
 
-/// The text without a byte order mark, which WGSL forbids and editors write.
-fn read_text(path: &Path, name: &str) -> Result<String> {
-    match String::from_utf8(files::read(path, limits::SOURCE_BYTES)?) {
-        Ok(text) if !text.contains('\0') => Ok(without_bom(&text).to_owned()),
-        _ => {
-            let title = format!("{name} is not UTF-8 with no NUL, as WGSL must be");
-            Err(Error::new(ErrorCode::BadSource, title))
-        }
+/// Adds to naga's error, which stays since a `::` may also be a slip in plain WGSL.
+#[cfg(any(test, not(feature = "wesl")))]
+fn suggest_wesl(error: Error) -> Error {
+    let feature_off = Error::feature_off("imports and `@if` need", "wesl");
+    let mut error = error.help(format!("{}, or a `transform` hook", feature_off.title()));
+    for help in &feature_off.diagnostics()[0].helps {
+        error = error.help(help.as_str());
     }
+    error
 }
 
 /// The entry points, sorted.
-fn names(program: &Program<'_>) -> Vec<Kernel> {
-    let entries = program.module.entry_points.iter();
-    let mut kernels: Vec<_> =
-        entries.map(|entry| Kernel::named(&entry.name, &entry.name)).collect();
+fn kernels_without_figures(program: &Program<'_>) -> Vec<Kernel> {
+    let mut kernels = Vec::new();
+    for entry in &program.module.entry_points {
+        kernels.push(Kernel::named(&entry.name, &entry.name));
+    }
     sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
     kernels
 }
 
 #[cfg(test)]
 mod tests {
+    use kernelsmith_model::{Error, ErrorCode};
+
+    #[test]
+    fn an_import_without_the_wesl_feature_gives_the_line_for_the_manifest() {
+        let error = crate::suggest_wesl(Error::new(ErrorCode::CompileFailed, "expected `;`"));
+        let helps = error.diagnostics()[0].helps.join("\n");
+        assert!(helps.contains("`wesl` feature, or a `transform` hook"), "{helps}");
+        assert!(helps.contains("kernelsmith = { version = "), "{helps}");
+        assert!(helps.ends_with(r#"features = ["wesl"] }"#), "{helps}");
+    }
+
     #[test]
     fn the_version_that_is_reported_is_the_one_that_is_depended_on() {
         let dependency = format!("naga = {{ version = \"{}\"", crate::NAGA_VERSION);

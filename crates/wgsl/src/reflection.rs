@@ -16,15 +16,16 @@ pub(crate) fn describe(image: &mut Image, program: &Program<'_>, tokens: &Tokens
         let line = tokens.line_of_function(&kernel.symbol);
         kernel.location = line.map(|line| Location::new(program.source.file, line));
         let measured = kernel.shader.take();
-        kernel.shader = reader(program).shader(&kernel.symbol).map(|mut shader| {
-            let Some(measured) = measured else { return shader };
+        kernel.shader = reader(program).shader(&kernel.symbol);
+        if let Some(shader) = &mut kernel.shader
+            && let Some(measured) = measured
+        {
             // The range ends with the last member, as in all SPIR-V, and not with WGSL's padding.
             shader.push_constants = measured.push_constants;
             // Only the SPIR-V has the values of overrides.
             shader.webgpu_workgroup_bytes =
                 shader.webgpu_workgroup_bytes.or(measured.webgpu_workgroup_bytes);
-            shader
-        });
+        }
     }
     if let Some(spirv) = &mut image.spirv {
         spirv.bindings = reader(program).bindings();
@@ -32,21 +33,43 @@ pub(crate) fn describe(image: &mut Image, program: &Program<'_>, tokens: &Tokens
 }
 
 pub(crate) fn interface(program: &Program<'_>, tokens: &Tokens<'_>) -> Result<Interface> {
-    let settled = program.try_overrides()?.ok();
-    let settled = settled.as_ref().map(|it| &*it.module);
+    let settled = program.try_overrides()?;
+    let settled = settled.as_ref().map(|program| &*program.module);
     let mut interface = reader(program).interface(&program.override_values()?, settled);
+    add_abstract_constants(&mut interface, program, tokens)?;
+    Ok(interface)
+}
 
-    let mut dropped = tokens.untyped_constants();
-    dropped.retain(|name| {
-        program.module.constants.iter().all(|(_, it)| it.name.as_deref() != Some(name))
-    });
-    let mut probes = vec![AbstractProbe::new(&dropped)];
-    while let Some(probe) = probes.pop().filter(|_| !dropped.is_empty()) {
-        let text = program.source.text.to_owned() + &probe.declarations();
-        match program.source.guard(|| naga::front::wgsl::parse_str(&text))? {
-            Ok(module) => interface.constants.extend(AbstractProbe::constants(&module)),
-            Err(_) => probes.extend(probe.retries()),
+fn add_abstract_constants(
+    interface: &mut Interface,
+    program: &Program<'_>,
+    tokens: &Tokens<'_>,
+) -> Result<()> {
+    let mut dropped = Vec::new();
+    for name in tokens.untyped_constants() {
+        if !has_constant(&program.module, name) {
+            dropped.push(name);
         }
     }
-    Ok(interface)
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    let mut probes = vec![AbstractProbe::new(&dropped)];
+    while let Some(probe) = probes.pop() {
+        let text = program.source.text.to_owned() + &probe.declarations();
+        match program.source.guard(|| naga::front::wgsl::parse_str(&text))? {
+            Ok(module) => AbstractProbe::add_constants(&module, interface),
+            Err(_) => probes.append(&mut probe.retries()),
+        }
+    }
+    Ok(())
+}
+
+fn has_constant(module: &naga::Module, name: &str) -> bool {
+    for (_, constant) in module.constants.iter() {
+        if constant.name.as_deref() == Some(name) {
+            return true;
+        }
+    }
+    false
 }

@@ -3,34 +3,43 @@
 
 use std::collections::HashMap;
 
+use kernelsmith_inspect::Malformed;
+use kernelsmith_spirv::words::{Id, Words};
 use spirv::Op;
 
-use crate::words::{self, op};
-
 /// The module with each constant vector made of constants of its own component type.
-pub(crate) fn matched(module: &[u32]) -> Option<Vec<u32>> {
-    let (mut output, instructions) = words::split(module)?;
-    let mut components = HashMap::new();
-    let mut constants = HashMap::new();
-    for words in instructions {
-        match (op(words), &words[1..]) {
-            (Some(Op::TypeVector), &[id, component, _]) => drop(components.insert(id, component)),
-            (Some(Op::Constant), &[ty, id, value]) => drop(constants.insert(id, (ty, value))),
-            (Some(Op::ConstantComposite), [ty, id, parts @ ..]) if components.contains_key(ty) => {
-                let wanted = components[ty];
-                let mut parts = parts.to_vec();
-                for part in &mut parts {
-                    if let Some(&(_, value)) = constants.get(part).filter(|it| it.0 != wanted) {
-                        *part = output.new_id();
-                        output.push(Op::Constant, &[&[wanted, *part, value]])?;
+pub(crate) fn matched(module: &Words) -> Result<Words, Malformed> {
+    let mut output = module.header_only();
+    // By vector type, and by scalar constant.
+    let mut component_types = HashMap::<Id, Id>::new();
+    let mut constant_types = HashMap::<Id, Id>::new();
+    let mut constant_values = HashMap::<Id, u32>::new();
+    for instruction in module.instructions() {
+        let instruction = instruction?;
+        match (instruction.op(), instruction.operands()) {
+            (Some(Op::TypeVector), &[id, component, _]) => {
+                component_types.insert(id, component);
+            }
+            (Some(Op::Constant), &[ty, id, value]) => {
+                constant_types.insert(id, ty);
+                constant_values.insert(id, value);
+            }
+            (Some(Op::ConstantComposite), [ty, _, ..]) if component_types.contains_key(ty) => {
+                let wanted = component_types[ty];
+                let mut operands = instruction.operands().to_vec();
+                for part in &mut operands[2..] {
+                    if constant_types.get(part).is_some_and(|&found| found != wanted) {
+                        let value = constant_values[part];
+                        *part = output.new_id()?;
+                        output.push(Op::Constant, &[wanted, *part, value])?;
                     }
                 }
-                output.push(Op::ConstantComposite, &[&[*ty, *id], &parts])?;
+                output.push(Op::ConstantComposite, &operands)?;
                 continue;
             }
             _ => {}
         }
-        output.copy(words);
+        output.copy(instruction);
     }
-    Some(output.0)
+    Ok(output)
 }

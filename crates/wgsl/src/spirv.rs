@@ -1,7 +1,9 @@
 //! naga's IR to SPIR-V, which is also where a module's figures are read from.
 
 use kernelsmith_backend::Artifact;
-use kernelsmith_model::{Image, Result, Target, WorkgroupZeroing};
+use kernelsmith_inspect::Malformed;
+use kernelsmith_model::{Error, Image, Result, Target, WorkgroupZeroing};
+use kernelsmith_spirv::words::Words;
 use naga::back::spv::{
     self, DebugInfo, Options, SourceLanguage, WriterFlags,
     ZeroInitializeWorkgroupMemoryMode as Zeroing,
@@ -9,56 +11,60 @@ use naga::back::spv::{
 use naga::valid::Capabilities;
 
 use crate::program::Program;
+use crate::source::WgslSource;
 use crate::{layouts, signs, zeroing};
+
+/// A module as naga wrote it. It is read before its layouts are stripped, so that workgroup memory
+/// has WGSL's size.
+struct Written {
+    words: Words,
+    image: Image,
+}
 
 pub(crate) fn translate(program: &Program<'_>, target: &Target) -> Result<Artifact> {
     let source = program.source;
-    let zeroing = source.job.unit.options.zero_workgroup_memory.unwrap_or(WorkgroupZeroing::Shader);
-    let zeroed = (zeroing == WorkgroupZeroing::Shader)
-        .then(|| source.guard(|| zeroing::in_parallel(&program.module, &program.info)))
-        .transpose()?;
-    let zeroed = zeroed
-        .flatten()
-        .map(|module| Program::validated(source, module, Capabilities::all()))
-        .transpose()?;
-    let (program, zeroing) = match (&zeroed, zeroing) {
-        (Some(zeroed), _) => (zeroed, Zeroing::None),
-        (None, WorkgroupZeroing::Shader) => (program, Zeroing::Polyfill),
-        (None, WorkgroupZeroing::Driver) => (program, Zeroing::Native),
-        (None, WorkgroupZeroing::None) => (program, Zeroing::None),
+    let Written { words, image } = match source.job.unit.options.zero_workgroup_memory {
+        None | Some(WorkgroupZeroing::Shader) => write_with_zeroing(program, target)?,
+        Some(WorkgroupZeroing::Driver) => write_and_locate(program, target, Zeroing::Native)?,
+        Some(WorkgroupZeroing::None) => write_and_locate(program, target, Zeroing::None)?,
     };
-    let (image, words) = measure_with(program, target, zeroing)?;
-    let words = signs::matched(&words).and_then(|words| layouts::in_buffers_only(&words));
-    let words = words.ok_or_else(|| {
-        let error =
-            source.error("an array that is copied whole to or from a buffer is too long", None);
-        error.help("copy it in a loop, or build for vulkan1.2 or later")
-    })?;
-    Ok(Artifact { image, bytes: bytes(&words).into() })
+    // The module has been read, so only SPIR-V's limits can stop the repairs.
+    let Ok(words) = mended(&words) else {
+        let error = source.error("an array that is copied whole to or from a buffer is too long");
+        return Err(error.help("copy it in a loop, or build for vulkan1.2 or later"));
+    };
+    Ok(Artifact { image, bytes: words.to_bytes().into() })
 }
 
 /// The figures, for an image in another format.
 pub(crate) fn measure(program: &Program<'_>) -> Result<Image> {
-    measure_with(program, &Target::Vulkan(3), Zeroing::None).map(|(image, _)| image)
+    Ok(write_and_locate(program, &Target::Vulkan(3), Zeroing::None)?.image)
 }
 
-/// The module is read before its layouts are stripped, so that workgroup memory has WGSL's size.
-fn measure_with(
-    program: &Program<'_>,
-    target: &Target,
-    zeroing: Zeroing,
-) -> Result<(Image, Vec<u32>)> {
+fn mended(words: &Words) -> Result<Words, Malformed> {
+    layouts::in_buffers_only(&signs::matched(words)?)
+}
+
+/// The shader zeroes its workgroup memory: with our loops where they apply, and else with naga's code.
+fn write_with_zeroing(program: &Program<'_>, target: &Target) -> Result<Written> {
+    let source = program.source;
+    match source.guard(|| zeroing::in_parallel(&program.module, &program.info))? {
+        Some(module) => {
+            let zeroed = Program::validated(source, module, Capabilities::all())?;
+            write_and_locate(&zeroed, target, Zeroing::None)
+        }
+        None => write_and_locate(program, target, Zeroing::Polyfill),
+    }
+}
+
+/// Writes the module, and finds the lines of its double-precision operations.
+fn write_and_locate(program: &Program<'_>, target: &Target, zeroing: Zeroing) -> Result<Written> {
     let source = program.source;
     if program.has_external_textures() {
-        let error = source.error("naga cannot translate `texture_external`", None);
+        let error = source.error("naga cannot translate `texture_external`");
         return Err(error.help("embed only the WGSL, with `targets = [\"source\"]`"));
     }
-    let read = |words: &[u32]| {
-        kernelsmith_spirv::read(&bytes(words), target.clone())
-            .map_err(|why| source.error(&format!("naga's SPIR-V is unusable: {why}"), None))
-    };
-    let words = write(program, target, zeroing, None)?;
-    let mut image = read(&words)?;
+    let Written { words, mut image } = write(program, target, zeroing, None)?;
     // Line information takes naga quadratic time, so it is only made to locate doubles.
     if image.kernels.iter().any(|kernel| kernel.double_operations != Some(0)) {
         let lines = DebugInfo {
@@ -66,12 +72,12 @@ fn measure_with(
             file_name: source.file,
             language: SourceLanguage::WGSL,
         };
-        let with_lines = read(&write(program, target, zeroing, Some(lines))?)?;
+        let with_lines = write(program, target, zeroing, Some(lines))?.image;
         for (kernel, located) in image.kernels.iter_mut().zip(with_lines.kernels) {
             kernel.double_sites = located.double_sites;
         }
     }
-    Ok((image, words))
+    Ok(Written { words, image })
 }
 
 fn write(
@@ -79,7 +85,7 @@ fn write(
     target: &Target,
     zeroing: Zeroing,
     debug_info: Option<DebugInfo<'_>>,
-) -> Result<Vec<u32>> {
+) -> Result<Written> {
     let defaults = Options::default();
     // `DEBUG` keeps the bindings' names. By default, it would depend on naga's build profile.
     let mut flags = defaults.flags | WriterFlags::DEBUG;
@@ -99,7 +105,15 @@ fn write(
         ..defaults
     };
     let words = source.guard(|| spv::write_vec(module, info, &options, None))?;
-    words.map_err(|why| source.failure(&why))
+    let words = words.map_err(|why| source.failure(&why))?;
+    let words = Words::new(words).map_err(|why| unusable(*source, &why))?;
+    let image = kernelsmith_spirv::read(&words.to_bytes(), target.clone())
+        .map_err(|why| unusable(*source, &why))?;
+    Ok(Written { words, image })
+}
+
+fn unusable(source: WgslSource<'_>, why: &Malformed) -> Error {
+    source.error(&format!("naga's SPIR-V is unusable: {why}"))
 }
 
 /// All but those that naga can do without, and that a device of `target` may lack. It would use them
@@ -107,14 +121,15 @@ fn write(
 fn capabilities(target: &Target) -> naga::FastHashSet<spv::Capability> {
     /// Above the number of any capability.
     const END: u32 = 1 << 13;
-    let mut all: naga::FastHashSet<_> = (0..END).filter_map(spv::Capability::from_u32).collect();
-    all.remove(&spv::Capability::Int8);
-    if matches!(target, Target::Vulkan(..3)) {
-        all.remove(&spv::Capability::DotProduct);
+    let mut allowed = naga::FastHashSet::default();
+    for number in 0..END {
+        match spv::Capability::from_u32(number) {
+            None | Some(spv::Capability::Int8) => {}
+            Some(spv::Capability::DotProduct) if matches!(target, Target::Vulkan(..3)) => {}
+            Some(capability) => {
+                allowed.insert(capability);
+            }
+        }
     }
-    all
-}
-
-fn bytes(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    allowed
 }

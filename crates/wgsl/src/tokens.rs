@@ -1,5 +1,7 @@
 //! Questions about WGSL text that naga cannot parse yet, or whose answers it does not keep.
 
+use std::slice::Windows;
+
 const STAGES: &[&str] = &[
     "compute",
     "vertex",
@@ -12,55 +14,77 @@ const STAGES: &[&str] = &[
     "miss",
 ];
 
-/// The words and the punctuation marks of a text, without its comments, each after its line.
-pub(crate) struct Tokens<'t>(pub Vec<(u32, &'t str)>);
+/// A word or a punctuation mark.
+#[derive(Clone, Copy)]
+pub(crate) struct Token<'t> {
+    pub text: &'t str,
+    pub line: u32,
+}
+
+/// The tokens of a text, without its comments.
+pub(crate) struct Tokens<'t>(Vec<Token<'t>>);
 
 impl<'t> Tokens<'t> {
     pub(crate) fn of(text: &'t str) -> Self {
-        let is_in_word =
-            |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
         let bytes = text.as_bytes();
         let mut tokens = Vec::new();
         let mut at = 0;
         let mut line = 1_u32;
-        let mut comments = 0_usize;
+        let mut open_comments = 0_usize;
         while at < bytes.len() {
             let start = at;
             at += 1;
             match bytes[start..] {
                 [b'\n', ..] => line = line.saturating_add(1),
-                [b'/', b'*', ..] => (at, comments) = (at + 1, comments + 1),
-                [b'*', b'/', ..] if comments > 0 => (at, comments) = (at + 1, comments - 1),
-                _ if comments > 0 || bytes[start].is_ascii_whitespace() => {}
+                [b'/', b'*', ..] => {
+                    at += 1;
+                    open_comments += 1;
+                }
+                [b'*', b'/', ..] if open_comments > 0 => {
+                    at += 1;
+                    open_comments -= 1;
+                }
+                _ if open_comments > 0 || bytes[start].is_ascii_whitespace() => {}
                 [b'/', b'/', ..] => at = text[at..].find('\n').map_or(text.len(), |end| at + end),
                 _ => {
-                    while is_in_word(bytes[start]) && at < bytes.len() && is_in_word(bytes[at]) {
-                        at += 1;
+                    if is_in_word(bytes[start]) {
+                        while at < bytes.len() && is_in_word(bytes[at]) {
+                            at += 1;
+                        }
                     }
-                    tokens.push((line, &text[start..at]));
+                    tokens.push(Token { text: &text[start..at], line });
                 }
             }
         }
         Self(tokens)
     }
 
-    /// Each token that follows `first`, after its line.
-    fn after(&self, first: &str) -> impl Iterator<Item = (u32, &'t str)> {
-        self.0.windows(2).filter(move |pair| pair[0].1 == first).map(|pair| pair[1])
+    /// Each two tokens that follow one another.
+    pub(crate) fn pairs(&self) -> Windows<'_, Token<'t>> {
+        self.0.windows(2)
+    }
+
+    /// The first token that is one of `wanted` and follows `before`.
+    fn find(&self, before: &str, wanted: &[&str]) -> Option<Token<'t>> {
+        for pair in self.pairs() {
+            if pair[0].text == before && wanted.contains(&pair[1].text) {
+                return Some(pair[1]);
+            }
+        }
+        None
     }
 
     pub(crate) fn has_entry_point(&self) -> bool {
-        self.after("@").any(|(_, attribute)| STAGES.contains(&attribute))
+        self.find("@", STAGES).is_some()
     }
 
     /// Whether the text has a path, as every import does, or a condition. WGSL has neither.
     pub(crate) fn is_wesl(&self) -> bool {
-        self.after(":").any(|(_, next)| next == ":")
-            || self.after("@").any(|(_, name)| name == "if")
+        self.find(":", &[":"]).is_some() || self.find("@", &["if"]).is_some()
     }
 
     pub(crate) fn line_of_function(&self, name: &str) -> Option<u32> {
-        self.after("fn").find(|(_, it)| *it == name).map(|(line, _)| line)
+        Some(self.find("fn", &[name])?.line)
     }
 
     /// The names of the module's `const` declarations that state no type.
@@ -68,7 +92,7 @@ impl<'t> Tokens<'t> {
         let mut depth = 0_usize;
         let mut names = Vec::new();
         for tokens in self.0.windows(3) {
-            match [tokens[0].1, tokens[1].1, tokens[2].1] {
+            match [tokens[0].text, tokens[1].text, tokens[2].text] {
                 ["{", ..] => depth += 1,
                 ["}", ..] => depth = depth.saturating_sub(1),
                 ["const", name, "="] if depth == 0 => names.push(name),
@@ -77,6 +101,10 @@ impl<'t> Tokens<'t> {
         }
         names
     }
+}
+
+const fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
 #[cfg(test)]

@@ -7,8 +7,8 @@ use naga::proc::IndexableLength;
 use naga::valid::{ModuleInfo, TypeFlags};
 use naga::{
     AddressSpace, Barrier, BinaryOperator, Binding, Block, BuiltIn, Expression, Function,
-    FunctionArgument, Handle, Literal, LocalVariable, Module, Scalar, ShaderStage, Span, Statement,
-    Type, TypeInner,
+    FunctionArgument, GlobalVariable, Handle, Literal, LocalVariable, Module, Scalar, ShaderStage,
+    Span, Statement, Type, TypeInner,
 };
 
 /// A value of up to this many bytes is stored whole.
@@ -18,34 +18,36 @@ const THREAD: Binding = Binding::BuiltIn(BuiltIn::LocalInvocationIndex);
 /// The module with zeroing at the start of each compute shader. `None` if naga's own is to be used:
 /// there is nothing to zero, or a task or mesh shader has more than workgroup memory to zero.
 pub(crate) fn in_parallel(module: &Module, info: &ModuleInfo) -> Option<Module> {
-    let shared =
-        module.global_variables.iter().filter(|(_, it)| it.space == AddressSpace::WorkGroup);
-    let shared: Vec<_> = shared.map(|(handle, variable)| (handle, variable.ty)).collect();
+    let mut shared = Vec::new();
+    for (handle, variable) in module.global_variables.iter() {
+        if variable.space == AddressSpace::WorkGroup {
+            shared.push(handle);
+        }
+    }
     let is_mesh =
         |entry: &naga::EntryPoint| matches!(entry.stage, ShaderStage::Task | ShaderStage::Mesh);
     if shared.is_empty() || module.entry_points.iter().any(is_mesh) {
         return None;
     }
     let mut zeroed = module.clone();
-    let index = zeroed
-        .types
-        .insert(Type { name: None, inner: TypeInner::Scalar(Scalar::U32) }, Span::UNDEFINED);
+    let index_type = Type { name: None, inner: TypeInner::Scalar(Scalar::U32) };
+    let index_type = zeroed.types.insert(index_type, Span::UNDEFINED);
     for (at, entry) in zeroed.entry_points.iter_mut().enumerate() {
         let usage = info.get_entry_point(at);
-        let mut used = shared.iter().filter(|(handle, _)| !usage[*handle].is_empty()).peekable();
-        if used.peek().is_none() {
+        let mut used = Vec::new();
+        for &variable in &shared {
+            if !usage[variable].is_empty() {
+                used.push(variable);
+            }
+        }
+        if used.is_empty() {
             continue;
         }
-        let threads =
-            entry.workgroup_size.iter().fold(1_u32, |all, size| all.saturating_mul(*size));
-        let mut writer = Writer { module, info, function: &mut entry.function, index, threads };
-        let mut prologue = Block::new();
-        let thread = writer.thread(&mut prologue);
-        for &(handle, ty) in used {
-            let pointer = writer.value(&mut prologue, Expression::GlobalVariable(handle));
-            writer.zero(&mut prologue, pointer, ty, Some(thread))?;
-        }
-        prologue.push(Statement::ControlBarrier(Barrier::WORK_GROUP), Span::UNDEFINED);
+        let [x, y, z] = entry.workgroup_size;
+        let threads = x.saturating_mul(y).saturating_mul(z);
+        let mut writer =
+            Writer { module, info, function: &mut entry.function, index_type, threads };
+        let mut prologue = writer.prologue(&used)?;
         prologue.append(&mut entry.function.body);
         entry.function.body = prologue;
     }
@@ -59,29 +61,56 @@ struct Writer<'a> {
     info: &'a ModuleInfo,
     function: &'a mut Function,
     /// `u32`.
-    index: Handle<Type>,
+    index_type: Handle<Type>,
     threads: u32,
 }
 
+/// A loop whose body is being written.
+struct OpenLoop {
+    body: Block,
+    index: Value,
+    /// The pointer to the variable that holds the index.
+    counter: Value,
+}
+
 impl Writer<'_> {
+    /// Zeroes `variables`, and waits for all threads.
+    fn prologue(&mut self, variables: &[Handle<GlobalVariable>]) -> Option<Block> {
+        let mut block = Block::new();
+        let thread = self.thread(&mut block);
+        for &variable in variables {
+            let pointer = self.value(&mut block, Expression::GlobalVariable(variable));
+            self.zero(
+                &mut block,
+                pointer,
+                self.module.global_variables[variable].ty,
+                Some(thread),
+            )?;
+        }
+        block.push(Statement::ControlBarrier(Barrier::WORK_GROUP), Span::UNDEFINED);
+        Some(block)
+    }
+
     /// The thread's index in its workgroup. An entry point may take it only once.
     fn thread(&mut self, block: &mut Block) -> Value {
-        let place = (0..).zip(&self.function.arguments).find_map(|(at, argument)| {
-            let TypeInner::Struct { members, .. } = &self.module.types[argument.ty].inner else {
-                return (argument.binding == Some(THREAD)).then_some((at, None));
-            };
-            (0..)
-                .zip(members)
-                .find(|(_, it)| it.binding == Some(THREAD))
-                .map(|(member, _)| (at, Some(member)))
-        });
-        let (at, member) = place.unwrap_or_else(|| {
-            let arguments = &mut self.function.arguments;
-            arguments.push(FunctionArgument { name: None, ty: self.index, binding: Some(THREAD) });
-            (u32::try_from(arguments.len() - 1).unwrap_or(u32::MAX), None)
-        });
-        let base = self.value(block, Expression::FunctionArgument(at));
-        member.map_or(base, |index| self.value(block, Expression::AccessIndex { base, index }))
+        let module = self.module;
+        let count = u32::try_from(self.function.arguments.len()).unwrap_or(u32::MAX);
+        for at in 0..count {
+            let argument = &self.function.arguments[at as usize];
+            if let TypeInner::Struct { members, .. } = &module.types[argument.ty].inner {
+                for (index, member) in (0..).zip(members) {
+                    if member.binding == Some(THREAD) {
+                        let base = self.value(block, Expression::FunctionArgument(at));
+                        return self.value(block, Expression::AccessIndex { base, index });
+                    }
+                }
+            } else if argument.binding == Some(THREAD) {
+                return self.value(block, Expression::FunctionArgument(at));
+            }
+        }
+        let added = FunctionArgument { name: None, ty: self.index_type, binding: Some(THREAD) };
+        self.function.arguments.push(added);
+        self.value(block, Expression::FunctionArgument(count))
     }
 
     /// Zeroes what `pointer` points at. With `thread`, all threads run this code and split the work.
@@ -103,17 +132,14 @@ impl Writer<'_> {
                 };
                 // A few large elements are better split one by one.
                 let splits_here = length >= self.threads || is_small(base);
-                let (here, below) = if splits_here { (thread, None) } else { (None, thread) };
-                let (mut body, index, counter) = self.start_loop(block, length, here);
-                let element = self.value(&mut body, Expression::Access { base: pointer, index });
-                self.zero(&mut body, element, base, below)?;
-                self.end_loop(
-                    block,
-                    body,
-                    index,
-                    counter,
-                    if here.is_some() { self.threads } else { 1 },
-                );
+                let thread_here = if splits_here { thread } else { None };
+                let thread_below = if splits_here { None } else { thread };
+                let step = if thread_here.is_some() { self.threads } else { 1 };
+                let mut open = self.start_loop(block, length, thread_here);
+                let access = Expression::Access { base: pointer, index: open.index };
+                let element = self.value(&mut open.body, access);
+                self.zero(&mut open.body, element, base, thread_below)?;
+                self.end_loop(block, open, step);
             }
             TypeInner::Struct { ref members, .. } if !is_whole => {
                 for (index, member) in (0..).zip(members) {
@@ -145,14 +171,9 @@ impl Writer<'_> {
         block.push(statement, Span::UNDEFINED);
     }
 
-    /// The body of a loop from `start` or 0 up to `length`, its index, and the variable that holds that.
-    fn start_loop(
-        &mut self,
-        block: &mut Block,
-        length: u32,
-        start: Option<Value>,
-    ) -> (Block, Value, Value) {
-        let variable = LocalVariable { name: None, ty: self.index, init: None };
+    /// Opens a loop from `start`, or from 0, up to `length`.
+    fn start_loop(&mut self, block: &mut Block, length: u32, start: Option<Value>) -> OpenLoop {
+        let variable = LocalVariable { name: None, ty: self.index_type, init: None };
         let variable = self.function.local_variables.append(variable, Span::UNDEFINED);
         let pointer = self.value(block, Expression::LocalVariable(variable));
         let value =
@@ -163,23 +184,15 @@ impl Writer<'_> {
         let index = self.value(&mut body, Expression::Load { pointer });
         let is_done = self.binary(&mut body, BinaryOperator::GreaterEqual, index, length);
         body.push(when(is_done, Statement::Break), Span::UNDEFINED);
-        (body, index, pointer)
+        OpenLoop { body, index, counter: pointer }
     }
 
-    fn end_loop(
-        &mut self,
-        block: &mut Block,
-        mut body: Block,
-        index: Value,
-        pointer: Value,
-        step: u32,
-    ) {
+    fn end_loop(&mut self, block: &mut Block, open: OpenLoop, step: u32) {
+        let OpenLoop { mut body, index, counter } = open;
         let value = self.binary(&mut body, BinaryOperator::Add, index, step);
-        body.push(Statement::Store { pointer, value }, Span::UNDEFINED);
-        block.push(
-            Statement::Loop { body, continuing: Block::new(), break_if: None },
-            Span::UNDEFINED,
-        );
+        body.push(Statement::Store { pointer: counter, value }, Span::UNDEFINED);
+        let statement = Statement::Loop { body, continuing: Block::new(), break_if: None };
+        block.push(statement, Span::UNDEFINED);
     }
 
     fn binary(&mut self, block: &mut Block, op: BinaryOperator, left: Value, right: u32) -> Value {

@@ -69,23 +69,19 @@ struct Compilers {
 
 impl OpenCl {
     fn find(probe: &Probe<'_>) -> Result<Self> {
-        let wants = |test: fn(&TargetChoice) -> bool| {
-            probe
-                .config
-                .targets
-                .as_ref()
-                .is_none_or(|list| list.0.iter().any(|choice| test(&choice.value)))
-        };
+        let mut needs_clang = true;
+        let mut needs_spirv = true;
+        if let Some(wanted) = &probe.config.targets {
+            let choices = &wanted.0;
+            needs_clang =
+                choices.iter().any(|choice| choice.value != TargetChoice::Exactly(Target::Source));
+            needs_spirv =
+                choices.iter().any(|choice| choice.value == TargetChoice::Exactly(Target::Spirv64));
+        }
         let compilers = Compilers::find(probe);
         match &compilers {
-            Err(error) if wants(|it| *it != TargetChoice::Exactly(Target::Source)) => {
-                Err(error.clone())
-            }
-            Ok(Compilers { spirv: Err(error), .. })
-                if wants(|it| *it == TargetChoice::Exactly(Target::Spirv64)) =>
-            {
-                Err(error.clone())
-            }
+            Err(error) if needs_clang => Err(error.clone()),
+            Ok(Compilers { spirv: Err(error), .. }) if needs_spirv => Err(error.clone()),
             _ => Ok(Self { compilers, built_in: Installation::of_kernelsmith() }),
         }
     }
@@ -104,13 +100,15 @@ impl Compilers {
         // Before LLVM had a SPIR-V backend, clang ran llvm-spirv, which it does not ship with.
         let spirv = if run.lacks_a_program() {
             let title = format!("{} cannot write SPIR-V", program.display());
-            Err(Error::new(ErrorCode::CompilerNotFound, title)
-                .help(LOOKUP.install)
-                .help("or install the llvm-spirv of its version, or name another clang as `compiler` under [opencl]"))
+            let help = "or install the llvm-spirv of its version, or name another clang as \
+                        `compiler` under [opencl]";
+            Err(Error::new(ErrorCode::CompilerNotFound, title).help(LOOKUP.install).help(help))
         } else {
             SpirvTools::find(probe, clang.folders())
-                .inspect(|tools| clang.depend_on(&tools.validator))
         };
+        if let Ok(tools) = &spirv {
+            clang.depend_on(&tools.validator);
+        }
         let flags = [AMD, &format!("-mcpu={ANY_GPU}")];
         let (amd, _) = AmdTools::find(&mut clang, probe, Language::OpenCl, &flags, "probe.cl")?;
         Ok(Self { clang, spirv, amd })
@@ -129,22 +127,26 @@ impl Compilers {
         let tools = self.spirv.as_ref().map_err(Error::clone)?;
         let invocation = self.invocation(&[SPIRV, "-O2"], job.unit, worker)?;
         stages::preprocessed(&invocation)?;
-        let CompilerOutput { bytes, warnings, reads, .. } =
+        let CompilerOutput { bytes, mut warnings, reads, .. } =
             invocation.reusing(&self.clang, job.unit, || invocation.make(&["-c"], "module.spv"))?;
         stages::llvm_ir(&invocation)?;
-        let (mut artifact, of_validator) = tools.examine(&worker.scratch.path("module.spv")?, bytes, job, worker).map_err(|error| {
-            error.help("clang took the source, so this is a fault in its SPIR-V backend; another version of it, or the `source` target, may do")
-        })?;
+        let file = worker.scratch.path("module.spv")?;
+        let help = "clang took the source, so this is a fault in its SPIR-V backend; another \
+                    version of it, or the `source` target, may do";
+        let (mut artifact, mut of_validator) =
+            tools.examine(&file, bytes, job, worker).map_err(|error| error.help(help))?;
+        warnings.append(&mut of_validator);
         let interface = invocation.describe(&self.clang, &mut artifact)?;
         let artifacts = vec![artifact];
-        let warnings = [warnings, of_validator].concat();
         Ok(Compiled { artifacts, warnings, interface, reads, ..Compiled::default() })
     }
 
     fn to_code_object(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
         let processor = format!("-mcpu={}", job.target());
-        let flags: Vec<_> =
-            [AMD, &processor, "-O3"].into_iter().chain(self.amd.library_flag.as_deref()).collect();
+        let mut flags = vec![AMD, &processor, "-O3"];
+        if let Some(flag) = &self.amd.library_flag {
+            flags.push(flag);
+        }
         let invocation = self.invocation(&flags, job.unit, worker)?;
         let compile = || self.amd.compile(&self.clang, &invocation, job.target());
         invocation.reusing(&self.clang, job.unit, compile)
@@ -164,15 +166,19 @@ fn invocation<'a>(
 
 impl Toolchain for OpenCl {
     fn installation(&self) -> &Installation {
-        self.compilers.as_ref().map_or(&self.built_in, |compilers| &compilers.clang.installation)
+        match &self.compilers {
+            Ok(compilers) => &compilers.clang.installation,
+            Err(_) => &self.built_in,
+        }
     }
 
     fn targets(&self, wanted: Option<&TargetList>, probe: &Probe<'_>) -> Result<Vec<Target>> {
-        let folders = self.compilers.as_ref().map(|it| it.clang.folders()).unwrap_or_default();
-        wanted.map_or_else(
-            || Ok(vec![Target::Spirv64]),
-            |wanted| amdgpu::resolve(wanted, probe, folders),
-        )
+        let Some(wanted) = wanted else { return Ok(vec![Target::Spirv64]) };
+        let folders = match &self.compilers {
+            Ok(compilers) => compilers.clang.folders(),
+            Err(_) => &[],
+        };
+        amdgpu::resolve(wanted, probe, folders)
     }
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
@@ -202,14 +208,11 @@ impl Toolchain for OpenCl {
         mut parts: Vec<Artifact>,
         _: &Worker<'_>,
     ) -> Result<Vec<Artifact>> {
-        if let Some(at) =
-            parts.iter().position(|part| part.image.target == Target::Source && parts.len() > 1)
+        if parts.len() > 1
+            && let Some(at) = parts.iter().position(|part| part.image.target == Target::Source)
         {
-            parts[at].image = Image::repackaging(
-                Target::Source,
-                Format::OpenCl,
-                parts.iter().map(|part| &part.image),
-            );
+            let images = parts.iter().map(|part| &part.image);
+            parts[at].image = Image::repackaging(Target::Source, Format::OpenCl, images);
         }
         Ok(parts)
     }

@@ -1,23 +1,19 @@
 //! The device side of SYCL, to SPIR-V, through Intel's icpx.
 
-mod conventions;
 mod lines;
 
 use std::path::{Path, PathBuf};
 
-use kernelsmith_model::text;
-
-pub(crate) use self::conventions::CONVENTIONS;
 use kernelsmith_backend::{
-    Artifact, Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each,
-    targets,
+    Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each, targets,
 };
 use kernelsmith_clang::{Clang, CompilerOutput, Dialect, Invocation, stages};
 use kernelsmith_config::TargetList;
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Backend, Digest, Format, Result, Target};
+use kernelsmith_model::{Backend, Digest, Format, Result, Target, text};
 
+use self::lines::AS_SPIRV;
 use crate::spirv_tools::SpirvTools;
 
 pub static DRIVER: Driver = Driver {
@@ -62,7 +58,6 @@ const DIALECT: Dialect = Dialect {
 /// icpx would remove the arguments that a kernel does not use, and tell only its own runtime which.
 const DEVICE: [&str; 4] =
     ["-fsycl", "-fsycl-device-only", "-O2", "-fno-sycl-dead-args-optimization"];
-const AS_SPIRV: &str = "-fsycl-device-obj=spirv";
 
 struct Sycl {
     clang: Clang,
@@ -76,7 +71,11 @@ impl Sycl {
         let program = probe.locate(&LOOKUP)?;
         DIALECT.check_flags(&probe.config.options.flags)?;
         let mut clang = Clang::identify(probe, &program, Command::new(&program), &["--version"])?;
-        let flags: Vec<_> = DEVICE.into_iter().chain([AS_SPIRV]).map(String::from).collect();
+        let mut flags = Vec::new();
+        for &flag in &DEVICE {
+            flags.push(flag.to_owned());
+        }
+        flags.push(AS_SPIRV.to_owned());
         clang.dry_run(probe, &flags, "probe.cpp")?;
         let tools = SpirvTools::find(probe, clang.folders())?;
         clang.depend_on(&tools.validator);
@@ -92,25 +91,24 @@ impl Sycl {
     ) -> Result<Compiled> {
         let worker = invocation.worker;
         let flags = [AS_SPIRV, "-Xclang", &format!("-fsycl-int-header={}", header.display())];
-        let CompilerOutput { bytes, warnings, reads, .. } =
+        let CompilerOutput { bytes, mut warnings, reads, .. } =
             invocation.make(&flags, "module.spv")?;
         worker.log.dump(|| self.llvm_ir(invocation))?;
-        let (Artifact { mut image, bytes }, of_validator) = self
-            .tools
-            .examine(&worker.scratch.path("module.spv")?, bytes, job, worker)
-            .map_err(|error| {
-                if invocation.keeps_lines {
-                    error.help("icpx's debug information does not pass spirv-val: leave `-g` out")
-                } else {
-                    error
-                }
-            })?;
+        let file = worker.scratch.path("module.spv")?;
+        let (mut artifact, mut of_validator) = match self.tools.examine(&file, bytes, job, worker) {
+            Err(error) if invocation.keeps_lines => {
+                let help = "icpx's debug information does not pass spirv-val: leave `-g` out";
+                return Err(error.help(help));
+            }
+            examined => examined?,
+        };
+        warnings.append(&mut of_validator);
 
-        lines::of_findings(&mut image.kernels, invocation)?;
-        lines::of_kernels(&mut image.kernels, &worker.text_product(header)?, &reads.files);
-        lines::keep_outside(&mut image.kernels, &self.clang);
-        let artifacts = vec![Artifact { image, bytes }];
-        let warnings = [warnings, of_validator].concat();
+        let kernels = &mut artifact.image.kernels;
+        lines::of_findings(kernels, invocation)?;
+        lines::of_kernels(kernels, &worker.text_product(header)?, &reads.files);
+        lines::keep_outside(kernels, &self.clang);
+        let artifacts = vec![artifact];
         Ok(Compiled { artifacts, warnings, reads, ..Compiled::default() })
     }
 
@@ -151,10 +149,10 @@ impl Toolchain for Sycl {
 
     /// The runtime's headers also parse as plain C++, which every clangd knows.
     fn for_clangd(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Option<Command>> {
-        let headers = self.clang.folder_with(RUNTIME_HEADER);
-        let clang = Command::new("clang++")
-            .arg("-std=c++17")
-            .args(headers.map(|folder| format!("-isystem{}", folder.display())));
+        let mut clang = Command::new("clang++").arg("-std=c++17");
+        if let Some(headers) = self.clang.folder_with(RUNTIME_HEADER) {
+            clang = clang.arg(format!("-isystem{}", headers.display()));
+        }
         Ok(Some(Invocation::new(clang, DIALECT, job.unit, worker)?.into_command()))
     }
 }

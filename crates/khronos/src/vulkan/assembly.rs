@@ -28,26 +28,36 @@ pub(super) fn assemble(
 ) -> Result<()> {
     let command = tools.command("spirv-as").args(["--target-env", &job.target().to_string()]);
     let source = worker.context().workspace.argument(&job.unit.source);
-    worker.run(&command.arg(source).arg("-o").arg(file)).map(drop).map_err(|error| {
-        match number_after("error: ", &error) {
-            Some(line) => error.at(Location::new(&job.unit.source, line), None),
-            None => error,
-        }
-    })
+    let Err(error) = worker.run(&command.arg(source).arg("-o").arg(file)) else { return Ok(()) };
+    match number_after("error: ", &error) {
+        Some(line) => Err(error.at(Location::new(&job.unit.source, line), None)),
+        None => Err(error),
+    }
 }
 
 /// Points the validator's `error` at the source. spirv-val's "line" is an instruction count.
 pub(super) fn locate_refusal(error: Error, unit: &Unit, workspace: &Workspace) -> Error {
-    let line = number_after("error: line ", &error).and_then(|count| {
-        let text = files::read(&workspace.resolve(&unit.source), limits::SOURCE_BYTES).ok()?;
-        let text = text::lossy(text);
-        let mut instructions = (1..).zip(text.lines()).filter(|(_, line)| starts_instruction(line));
-        Some(instructions.nth(count.checked_sub(1)? as usize)?.0)
-    });
-    match line {
-        Some(line) => error.at(Location::new(&unit.source, line), None),
-        None => error,
+    if let Some(count) = number_after("error: line ", &error)
+        && let Ok(bytes) = files::read(&workspace.resolve(&unit.source), limits::SOURCE_BYTES)
+        && let Some(line) = line_of_instruction(&text::lossy(bytes), count)
+    {
+        return error.at(Location::new(&unit.source, line), None);
     }
+    error
+}
+
+/// Instructions and lines both count from 1.
+fn line_of_instruction(text: &str, number: u32) -> Option<u32> {
+    let mut instructions = 0;
+    for (index, line) in text.lines().enumerate() {
+        if starts_instruction(line) {
+            instructions += 1;
+            if instructions == number {
+                return u32::try_from(index + 1).ok();
+            }
+        }
+    }
+    None
 }
 
 fn starts_instruction(line: &str) -> bool {
@@ -58,5 +68,13 @@ fn starts_instruction(line: &str) -> bool {
 /// The number between `start` and a colon, in what the tool printed.
 fn number_after(start: &str, error: &Error) -> Option<u32> {
     let output = error.diagnostics().first()?.output.as_deref()?;
-    output.lines().find_map(|line| line.strip_prefix(start)?.split_once(':')?.0.parse().ok())
+    for line in output.lines() {
+        if let Some(rest) = line.strip_prefix(start)
+            && let Some((number, _)) = rest.split_once(':')
+            && let Ok(number) = number.parse()
+        {
+            return Some(number);
+        }
+    }
+    None
 }

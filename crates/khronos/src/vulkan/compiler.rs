@@ -20,10 +20,13 @@ const LOOKUP: Lookup<'_> = Lookup {
               `conda install -c conda-forge shaderc spirv-tools`",
 };
 
+/// Flags that choose the phase or the output, which are ours to choose.
 const PHASE_FLAGS: &[&str] = &["-o", "-c", "-E", "-M", "-MM", "-MD", "-MF", "-mfmt", "--depfile"];
 
+/// Flags that optimise the module or strip its names.
 const STRIPPERS: &[&str] = &["-O", "-Os", "-g0"];
 
+/// Flags that suppress warnings.
 const SILENCERS: &[&str] = &["-w", "--suppress-warnings", "-s"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,15 +48,13 @@ impl Compiler {
         let first_line = banner.lines().next().unwrap_or_default();
         let version = messages::version(first_line)
             .ok_or_else(|| Probe::unintelligible(&program, "its version", &banner))?;
-        let (name, kind) = if first_line.starts_with("Glslang") {
+        let kind = if first_line.starts_with("Glslang") {
             let help = probe.worker.try_run(&Command::new(&program).arg("--help"))?;
-            (
-                "glslang",
-                CompilerKind::Glslang { takes_preamble: help.text.contains("--preamble-text") },
-            )
+            CompilerKind::Glslang { takes_preamble: help.text.contains("--preamble-text") }
         } else {
-            ("glslc", CompilerKind::Glslc)
+            CompilerKind::Glslc
         };
+        let name = if kind == CompilerKind::Glslc { "glslc" } else { "glslang" };
         let installation = Installation {
             name: name.to_owned(),
             version: version.to_owned(),
@@ -107,7 +108,8 @@ impl Compiler {
     /// Compiles again, with line information.
     pub(super) fn with_lines(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<PathBuf> {
         let file = worker.scratch.path("lines.spv")?;
-        worker.run(&self.generating(job, worker).args(["-g", "-w", "-o"]).arg(&file)).map(|_| file)
+        worker.run(&self.generating(job, worker).args(["-g", "-w", "-o"]).arg(&file))?;
+        Ok(file)
     }
 
     /// Compiles again, without the flags that optimise the module or strip its names.
@@ -140,7 +142,8 @@ impl Compiler {
         unit.options.flags.push(flag.to_owned());
         let file = worker.scratch.path("unused.spv")?;
         let command = self.generating(&Job { unit: &unit, targets: job.targets.clone() }, worker);
-        worker.run(&command.args(["-w", "-o"]).arg(&file)).map(|_| Some(file))
+        worker.run(&command.args(["-w", "-o"]).arg(&file))?;
+        Ok(Some(file))
     }
 
     /// Compiles the preprocessed HLSL `text` with its names, in place of the job's source.
@@ -156,14 +159,16 @@ impl Compiler {
         unit.options.defines.clear();
         let job = Job { unit: &unit, targets: job.targets.clone() };
         let command = self.generating_from(&source, &job);
-        worker.run(&command.args(["-w", "-o"]).arg(&file)).map(|_| file)
+        worker.run(&command.args(["-w", "-o"]).arg(&file))?;
+        Ok(file)
     }
 
     pub(super) fn preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<String> {
         let file = worker.scratch.path("preprocessed")?;
         // The compile itself has given the warnings.
         let (ran, _) = worker.log.capture(|| worker.run(&self.preprocessing(&file, job, worker)));
-        ran.and_then(|_| worker.text_product(&file))
+        ran?;
+        worker.text_product(&file)
     }
 
     fn preprocessing(&self, file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Command {
@@ -202,22 +207,23 @@ impl Compiler {
         let options = &job.unit.options;
         let is_hlsl = ShaderLanguage::of(&unit.source) == ShaderLanguage::Hlsl;
         let has_stage = flags::find(&options.flags, &["-fshader-stage", "-S"]).is_some();
-        let stage = (!has_stage).then(|| language::stage(&unit.source));
+        let stage = language::stage(&unit.source);
         let mut command = Command::new(&self.program);
         match self.kind {
             CompilerKind::Glslc => {
                 command = command.arg(format!("--target-env={}", job.target()));
-                command = command.args(stage.map(|stage| format!("-fshader-stage={stage}")));
+                if !has_stage {
+                    command = command.arg(format!("-fshader-stage={stage}"));
+                }
                 if is_hlsl {
-                    command = command.args([
-                        "-x",
-                        "hlsl",
-                        &format!("-fentry-point={}", entry_point(job)),
-                    ]);
+                    let entry = format!("-fentry-point={}", entry_point(job));
+                    command = command.args(["-x", "hlsl", &entry]);
                 }
             }
             CompilerKind::Glslang { takes_preamble } => {
-                command = command.args(stage.into_iter().flat_map(|stage| ["-S", stage]));
+                if !has_stage {
+                    command = command.args(["-S", stage]);
+                }
                 if is_hlsl {
                     command = command.args(["-D", "-e", entry_point(job)]);
                 } else if takes_preamble {
@@ -227,13 +233,21 @@ impl Compiler {
                 }
             }
         }
+        for folder in &options.include {
+            command = command.arg(format!("-I{}", folder.display()));
+        }
+        for (name, value) in &options.defines {
+            command = command.arg(format!("-D{name}={value}"));
+        }
         let is_silenced = is_silenced_hlsl(job);
-        let is_withheld =
-            |flag: &str| is_silenced && (SILENCERS.contains(&flag) || flag == "-Werror");
+        for flag in &options.flags {
+            let is_withheld =
+                is_silenced && (SILENCERS.contains(&flag.as_str()) || flag == "-Werror");
+            if !is_withheld {
+                command = command.arg(flag);
+            }
+        }
         command
-            .args(options.include.iter().map(|folder| format!("-I{}", folder.display())))
-            .args(options.defines.iter().map(|(name, value)| format!("-D{name}={value}")))
-            .args(options.flags.iter().filter(|flag| !is_withheld(flag)))
     }
 }
 
@@ -257,12 +271,25 @@ pub(super) fn entry_point<'a>(job: &Job<'a>) -> &'a str {
 
 /// `k.comp:3: error: x` for glslang's `ERROR: k.comp:3: x`. glslc does this itself.
 fn in_clangs_form(output: &str) -> String {
-    let rewritten = |line: &str| {
-        let (level, rest) =
-            line.split_once(": ").filter(|(level, _)| matches!(*level, "ERROR" | "WARNING"))?;
-        let (place, message) = rest.split_once(": ")?;
-        place.rsplit_once(':')?.1.parse::<u32>().ok()?;
-        Some(format!("{place}: {}: {}", level.to_ascii_lowercase(), message.trim_end()))
+    let mut rewritten = String::new();
+    for line in output.lines() {
+        rewritten.push_str(message_in_clangs_form(line).as_deref().unwrap_or(line));
+        rewritten.push('\n');
+    }
+    rewritten
+}
+
+/// `None` if `line` is no message with a place.
+fn message_in_clangs_form(line: &str) -> Option<String> {
+    let (level, rest) = match line.split_once(": ")? {
+        ("ERROR", rest) => ("error", rest),
+        ("WARNING", rest) => ("warning", rest),
+        _ => return None,
     };
-    output.lines().map(|line| rewritten(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+    let (place, message) = rest.split_once(": ")?;
+    let (_, line_number) = place.rsplit_once(':')?;
+    if line_number.parse::<u32>().is_err() {
+        return None;
+    }
+    Some(format!("{place}: {level}: {}", message.trim_end()))
 }

@@ -9,19 +9,23 @@ use kernelsmith_model::{Kernel, Location, Result, SortedMap, limits, text};
 
 /// Looks for each of `kernels` in the `sources`. A kernel whose name a macro generates is not
 /// found.
-pub fn add<'a>(
+pub(super) fn add(
     kernels: &mut [Kernel],
-    sources: impl Iterator<Item = &'a PathBuf>,
+    sources: &[PathBuf],
     workspace: &Workspace,
 ) -> Result<()> {
-    let mut missing: SortedMap<_, _> =
-        kernels.iter_mut().map(|it| (it.symbol.clone(), it)).collect();
+    // A compiler gives a module one entry point, or a few.
+    let mut missing = SortedMap::new();
+    for kernel in kernels {
+        missing.insert(kernel.symbol.clone(), kernel);
+    }
     for source in sources {
-        let text =
-            code_of(&text::lossy(files::read(&workspace.root.join(source), limits::SOURCE_BYTES)?));
-        for FunctionDefinition { name, line } in definitions(&text) {
-            let Some(kernel) = missing.remove(name) else { continue };
-            kernel.location = Some(Location::new(source.to_string_lossy(), line));
+        let bytes = files::read(&workspace.root.join(source), limits::SOURCE_BYTES)?;
+        let code = code_of(&text::lossy(bytes));
+        for FunctionDefinition { name, line } in definitions(&code) {
+            if let Some(kernel) = missing.remove(name) {
+                kernel.location = Some(Location::new(source.to_string_lossy(), line));
+            }
         }
     }
     Ok(())
@@ -34,16 +38,21 @@ pub struct FunctionDefinition<'a> {
 
 /// Each `name(parameters) {` that has no parentheses among its parameters, and the same with HLSL's
 /// `: semantic`.
-pub fn definitions(text: &str) -> impl Iterator<Item = FunctionDefinition<'_>> {
+pub fn definitions(text: &str) -> Vec<FunctionDefinition<'_>> {
+    let mut definitions = Vec::new();
     let mut line = 1_u32;
     let mut before = "";
-    text.split('(').filter_map(move |piece| {
-        let head = std::mem::replace(&mut before, piece);
-        line = line.saturating_add(head.matches('\n').count().try_into().ok()?);
-        let name = last_word(head);
-        let (_, rest) = piece.split_once(')').unwrap_or_default();
-        rest.trim_start().starts_with(['{', ':']).then_some(FunctionDefinition { name, line })
-    })
+    for after in text.split('(') {
+        let line_ends = u32::try_from(before.matches('\n').count()).unwrap_or(u32::MAX);
+        line = line.saturating_add(line_ends);
+        if let Some((_parameters, rest)) = after.split_once(')')
+            && let [b'{' | b':', ..] = rest.trim_start().as_bytes()
+        {
+            definitions.push(FunctionDefinition { name: last_word(before), line });
+        }
+        before = after;
+    }
+    definitions
 }
 
 fn last_word(text: &str) -> &str {
@@ -53,8 +62,13 @@ fn last_word(text: &str) -> &str {
 /// The text without comments and directives. Line numbers are preserved.
 fn code_of(text: &str) -> String {
     let mut comments = Comments::default();
-    text.lines()
-        .map(|line| comments.strip(line))
-        .map(|code| if code.trim_start().starts_with('#') { "\n".to_owned() } else { code + "\n" })
-        .collect()
+    let mut code = String::new();
+    for line in text.lines() {
+        let line = comments.strip(line);
+        if !line.trim_start().starts_with('#') {
+            code.push_str(&line);
+        }
+        code.push('\n');
+    }
+    code
 }

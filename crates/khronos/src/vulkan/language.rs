@@ -2,7 +2,7 @@
 
 use kernelsmith_config::plan::SHADER_STAGES;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ShaderLanguage {
     Glsl,
     Hlsl,
@@ -11,7 +11,7 @@ pub(super) enum ShaderLanguage {
 
 impl ShaderLanguage {
     pub(super) fn of(path: &str) -> Self {
-        match extensions(path).next().as_deref() {
+        match extensions(path).first().map(String::as_str) {
             Some("hlsl") => Self::Hlsl,
             Some("spvasm") => Self::Assembly,
             _ => Self::Glsl,
@@ -21,15 +21,25 @@ impl ShaderLanguage {
 
 /// `frag` for `blur.frag` and for `blur.frag.hlsl`. A file that names no stage is for compute.
 pub(super) fn stage(path: &str) -> &'static str {
-    let known = |extension: String| SHADER_STAGES.iter().find(|stage| **stage == extension);
-    extensions(path).take(2).find_map(known).unwrap_or(&"comp")
+    for extension in extensions(path) {
+        if let Some(stage) = SHADER_STAGES.iter().find(|stage| **stage == extension) {
+            return stage;
+        }
+    }
+    "comp"
 }
 
-/// The file name's extensions, last first, in lower case.
-fn extensions(path: &str) -> impl Iterator<Item = String> {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    let extensions = name.split_once('.').into_iter().flat_map(|(_, rest)| rest.rsplit('.'));
-    extensions.map(str::to_ascii_lowercase)
+/// The last two extensions of the file's name, last first, in lower case.
+fn extensions(path: &str) -> Vec<String> {
+    let mut name = path.rsplit_once('/').map_or(path, |(_, name)| name);
+    let mut extensions = Vec::new();
+    while extensions.len() < 2
+        && let Some((stem, extension)) = name.rsplit_once('.')
+    {
+        extensions.push(extension.to_ascii_lowercase());
+        name = stem;
+    }
+    extensions
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod import;
 mod language;
 mod reflection;
 pub mod spaced_depfile;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ use kernelsmith_backend::{
     one_each, targets,
 };
 use kernelsmith_config::TargetList;
+use kernelsmith_context::variables::PATH;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::{
     Backend, CompilerWarning, Error, ErrorCode, Format, Image, Result, Target,
@@ -42,12 +44,6 @@ pub static DRIVER: Driver = Driver {
     },
 };
 
-mod variables {
-    kernelsmith_context::declare_variables! {
-        VULKAN_SDK: Setting = "VULKAN_SDK",
-    }
-}
-
 struct Vulkan {
     installation: Installation,
     /// SPIR-V assembly needs no compiler, so a missing one is an error only for GLSL and HLSL.
@@ -55,15 +51,27 @@ struct Vulkan {
     tools: SpirvTools,
 }
 
+/// A valid module that has yet to be optimised and read.
+struct Draft {
+    file: PathBuf,
+    /// It has no artifact yet.
+    compiled: Compiled,
+}
+
 impl Vulkan {
     fn find(probe: &Probe<'_>) -> Result<Self> {
         let compiler = Compiler::find(probe);
-        let beside = compiler.as_ref().ok().and_then(|it| it.program.parent()).map(PathBuf::from);
-        let env = &probe.context.env;
-        let sdk = env.path(&variables::VULKAN_SDK).map(|sdk| sdk.join("bin"));
-        let folders =
-            beside.into_iter().chain(sdk).chain(env.paths(&kernelsmith_context::variables::PATH));
-        let tools = SpirvTools::find(probe, &folders.collect::<Vec<_>>());
+        let mut folders = Vec::new();
+        if let Ok(compiler) = &compiler
+            && let Some(beside) = compiler.program.parent()
+        {
+            folders.push(beside.to_owned());
+        }
+        if let Some(sdk) = variables::sdk_programs(probe) {
+            folders.push(sdk);
+        }
+        folders.append(&mut probe.context.env.paths(&PATH));
+        let tools = SpirvTools::find(probe, &folders);
 
         let may_do_without = |error: &Error| {
             error.code() == ErrorCode::CompilerNotFound
@@ -79,13 +87,57 @@ impl Vulkan {
             Ok(compiler) => compiler.installation.clone(),
             Err(_) => assembly::installation(&tools, probe)?,
         };
-        let programs = ["spirv-val", "spirv-opt", "spirv-as", "spirv-dis"].map(|it| tools.path(it));
-        installation.programs.extend(programs.into_iter().filter(|program| program.exists()));
+        for name in ["spirv-val", "spirv-opt", "spirv-as", "spirv-dis"] {
+            let program = tools.path(name);
+            if program.exists() {
+                installation.programs.push(program);
+            }
+        }
         Ok(Self { installation, compiler, tools })
     }
 
     fn compiler(&self) -> Result<&Compiler> {
         self.compiler.as_ref().map_err(Error::clone)
+    }
+
+    fn assemble(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Draft> {
+        let file = worker.scratch.path("module.spv")?;
+        assembly::assemble(&self.tools, &file, job, worker)?;
+        let workspace = &worker.context().workspace;
+        let warnings = self
+            .check(&file, "spv", job, worker)
+            .map_err(|error| assembly::locate_refusal(error, job.unit, workspace))?;
+        let reads = Reads::of_files(Vec::new());
+        let mut compiled = Compiled { warnings, reads, ..Compiled::default() };
+        if job.unit.options.has_bindings() {
+            compiled.interface = Some(reflection::interface(&worker.product(&file)?, job.unit)?);
+        }
+        Ok(Draft { file, compiled })
+    }
+
+    /// Compiles GLSL or HLSL.
+    fn translate(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Draft> {
+        let file = worker.scratch.path("module.spv")?;
+        let mut compiled = self.compiler()?.compile(&file, job, worker)?;
+        let file = with_workgroup_defaults(file, worker)?;
+        compiled.warnings.append(&mut self.check(&file, "spv", job, worker)?);
+        let mut hlsl = None;
+        if ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl {
+            let source = Hlsl::new(self.compiler()?, job, worker)?;
+            source.check_attributes(&file)?;
+            hlsl = Some(source);
+        }
+        if job.unit.options.has_bindings() {
+            // Optimisation removes names and unused bindings, and the host's code must not follow it.
+            let named = self.compiler()?.with_names(job, worker)?;
+            let bytes = worker.product(named.as_deref().unwrap_or(&file))?;
+            let mut interface = reflection::interface(&bytes, job.unit)?;
+            if let Some(hlsl) = &hlsl {
+                interface = hlsl.declared_interface(interface)?;
+            }
+            compiled.interface = Some(interface);
+        }
+        Ok(Draft { file, compiled })
     }
 
     /// Dumps `file` and then validates it, so that an invalid module can be inspected.
@@ -122,7 +174,7 @@ impl Vulkan {
         }
         let file = self.compiler()?.with_lines(job, worker)?;
         let file = self.optimize(&file, job, worker)?.unwrap_or(file);
-        let (with_lines, _) = read(&file, job, worker)?;
+        let with_lines = read(&file, job, worker)?.image;
         for (kernel, located) in image.kernels.iter_mut().zip(with_lines.kernels) {
             kernel.double_sites = located.double_sites;
         }
@@ -138,11 +190,11 @@ fn with_workgroup_defaults(file: PathBuf, worker: &Worker<'_>) -> Result<PathBuf
     worker.scratch.write("mended.spv", &bytes)
 }
 
-fn read(file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Result<(Image, Vec<u8>)> {
+fn read(file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Result<Artifact> {
     let bytes = worker.product(file)?;
     let image = kernelsmith_spirv::read(&bytes, job.target().clone())
         .map_err(|why| worker.bad_output(why))?;
-    Ok((image, bytes))
+    Ok(Artifact { image, bytes: bytes.into() })
 }
 
 impl Toolchain for Vulkan {
@@ -155,53 +207,30 @@ impl Toolchain for Vulkan {
     }
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
-        let workspace = &worker.context().workspace;
-        let mut file = worker.scratch.path("module.spv")?;
-        let is_assembly = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Assembly;
-        let mut compiled = if is_assembly {
-            assembly::assemble(&self.tools, &file, job, worker)?;
-            let warnings = self
-                .check(&file, "spv", job, worker)
-                .map_err(|error| assembly::locate_refusal(error, job.unit, workspace))?;
-            Compiled { warnings, reads: Reads::of_files(Vec::new()), ..Compiled::default() }
-        } else {
-            let mut compiled = self.compiler()?.compile(&file, job, worker)?;
-            file = with_workgroup_defaults(file, worker)?;
-            compiled.warnings.extend(self.check(&file, "spv", job, worker)?);
-            compiled
+        let language = ShaderLanguage::of(&job.unit.source);
+        let Draft { mut file, mut compiled } = match language {
+            ShaderLanguage::Assembly => self.assemble(job, worker)?,
+            ShaderLanguage::Glsl | ShaderLanguage::Hlsl => self.translate(job, worker)?,
         };
-        let is_hlsl = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl;
-        let hlsl = if is_hlsl { Some(Hlsl::new(self.compiler()?, job, worker)?) } else { None };
-        if let Some(hlsl) = &hlsl {
-            hlsl.check_attributes(&file)?;
-        }
-        if job.unit.options.has_bindings() {
-            // Optimisation removes names and unused bindings, and the host's code must not follow it.
-            let named =
-                if is_assembly { None } else { self.compiler()?.with_names(job, worker)? };
-            let named = named.unwrap_or_else(|| file.clone());
-            let mut interface = reflection::interface(&worker.product(&named)?, job.unit)?;
-            if let Some(hlsl) = &hlsl {
-                interface = hlsl.declared_interface(interface)?;
-            }
-            compiled.interface = Some(interface);
-        }
         let (optimized, record) = worker.log.capture(|| self.optimize(&file, job, worker));
-        compiled.warnings.extend(messages::warnings(&record.printed()));
+        compiled.warnings.append(&mut messages::warnings(&record.printed()));
         worker.log.append(record);
         if let Some(optimized) = optimized? {
-            compiled.warnings.extend(self.check(&optimized, "opt.spv", job, worker)?);
+            compiled.warnings.append(&mut self.check(&optimized, "opt.spv", job, worker)?);
             file = optimized;
         }
 
-        let (mut image, bytes) = read(&file, job, worker)?;
+        let Artifact { mut image, bytes } = read(&file, job, worker)?;
         reflection::assume_values(&mut image, &bytes, job.unit)?;
-        if !is_assembly {
-            entry_lines::add(&mut image.kernels, compiled.reads.files.iter(), workspace)?;
+        if language != ShaderLanguage::Assembly {
+            let workspace = &worker.context().workspace;
+            entry_lines::add(&mut image.kernels, &compiled.reads.files, workspace)?;
             self.locate_doubles(&mut image, job, worker)?;
         }
-        compiled.warnings.extend(reflection::collisions(&image, is_hlsl));
-        compiled.artifacts.push(Artifact { image, bytes: bytes.into() });
+        compiled
+            .warnings
+            .append(&mut reflection::collisions(&image, language == ShaderLanguage::Hlsl));
+        compiled.artifacts.push(Artifact { image, bytes });
         Ok(compiled)
     }
 }

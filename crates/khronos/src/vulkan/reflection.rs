@@ -7,45 +7,45 @@ use kernelsmith_model::{Binding, CompilerWarning, Error, ErrorCode, Image, Inter
 /// `bytes` with the values of `specialize`, if that has any.
 fn specialized(bytes: &[u8], unit: &Unit) -> Result<Option<Vec<u8>>> {
     let values = &unit.options.specialize;
-    let specialized =
-        (!values.is_empty()).then(|| kernelsmith_spirv::specialized(bytes, values)).transpose();
-    specialized.map_err(|why| {
-        Error::new(
-            ErrorCode::InvalidConfig,
-            format!("`specialize` does not fit {}: {why}", unit.origin),
-        )
-    })
+    if values.is_empty() {
+        return Ok(None);
+    }
+    match kernelsmith_spirv::specialized(bytes, values) {
+        Ok(specialized) => Ok(Some(specialized)),
+        Err(why) => {
+            let title = format!("`specialize` does not fit {}: {why}", unit.origin);
+            Err(Error::new(ErrorCode::InvalidConfig, title))
+        }
+    }
 }
 
-fn unreadable(unit: &Unit) -> impl Fn(Malformed) -> Error {
-    |why| {
-        Error::new(
-            ErrorCode::BadOutput,
-            format!("cannot read the SPIR-V of {}: {why}", unit.origin),
-        )
-    }
+fn unreadable(unit: &Unit, why: &Malformed) -> Error {
+    Error::new(ErrorCode::BadOutput, format!("cannot read the SPIR-V of {}: {why}", unit.origin))
 }
 
 /// Gives `image`, which was read from `bytes`, the figures that it has with the values of `specialize`.
 pub(super) fn assume_values(image: &mut Image, bytes: &[u8], unit: &Unit) -> Result<()> {
     let Some(specialized) = specialized(bytes, unit)? else { return Ok(()) };
-    let mut assumed =
-        kernelsmith_spirv::read(&specialized, image.target.clone()).map_err(unreadable(unit))?;
-    let shipped = image.spirv.iter().flat_map(|it| &it.specialization_constants);
-    for (constant, shipped) in
-        assumed.spirv.iter_mut().flat_map(|it| &mut it.specialization_constants).zip(shipped)
+    let mut assumed = kernelsmith_spirv::read(&specialized, image.target.clone())
+        .map_err(|why| unreadable(unit, &why))?;
+    if let Some(module) = &mut assumed.spirv
+        && let Some(shipped) = &image.spirv
     {
-        let value = std::mem::replace(&mut constant.default, shipped.default.clone());
-        constant.assumed =
-            unit.options.specialize.keys().any(|key| constant.is_named(key)).then_some(value);
+        let shipped = &shipped.specialization_constants;
+        for (constant, shipped) in module.specialization_constants.iter_mut().zip(shipped) {
+            let value = std::mem::replace(&mut constant.default, shipped.default.clone());
+            let is_set = unit.options.specialize.keys().any(|key| constant.is_named(key));
+            constant.assumed = is_set.then_some(value);
+        }
     }
     *image = assumed;
     Ok(())
 }
 
 pub(super) fn interface(bytes: &[u8], unit: &Unit) -> Result<Interface> {
-    kernelsmith_spirv::interface(specialized(bytes, unit)?.as_deref().unwrap_or(bytes))
-        .map_err(unreadable(unit))
+    let specialized = specialized(bytes, unit)?;
+    kernelsmith_spirv::interface(specialized.as_deref().unwrap_or(bytes))
+        .map_err(|why| unreadable(unit, &why))
 }
 
 /// A warning for each slot in which an entry point uses descriptors that cannot be one. GLSL aliases
@@ -53,8 +53,8 @@ pub(super) fn interface(bytes: &[u8], unit: &Unit) -> Result<Interface> {
 pub(super) fn collisions(image: &Image, is_hlsl: bool) -> Vec<CompilerWarning> {
     let mut warnings = Vec::new();
     for kernel in &image.kernels {
-        let bindings = kernel.shader.as_ref().map_or(&[][..], |shader| &shader.bindings);
-        for slot in bindings.chunk_by(|a, b| a.slot() == b.slot()) {
+        let Some(shader) = &kernel.shader else { continue };
+        for slot in shader.bindings.chunk_by(|a, b| a.slot() == b.slot()) {
             if matches!(slot, [only] if only.aliases.is_empty()) {
                 continue;
             }
@@ -66,23 +66,24 @@ pub(super) fn collisions(image: &Image, is_hlsl: bool) -> Vec<CompilerWarning> {
                 continue;
             };
             let (set, binding) = slot[0].slot();
-            let names: Vec<_> = slot.iter().flat_map(names).collect();
-            warnings.push(CompilerWarning {
-                location: kernel.location.clone(),
-                message: format!(
-                    "{} share binding {binding} of set {set}: {cure}",
-                    names.join(", ")
-                ),
-            });
+            let message = format!("{} share binding {binding} of set {set}: {cure}", names(slot));
+            warnings.push(CompilerWarning { location: kernel.location.clone(), message });
         }
     }
     warnings
 }
 
-fn names(binding: &Binding) -> impl Iterator<Item = String> {
-    let first = binding.name.as_deref().unwrap_or_default();
-    let all = [first].into_iter().chain(binding.aliases.iter().map(String::as_str));
-    all.map(
-        |name| if name.is_empty() { format!("a {}", binding.kind) } else { format!("`{name}`") },
-    )
+/// The variables of all `bindings`, as a list for a message.
+fn names(bindings: &[Binding]) -> String {
+    let mut names = Vec::new();
+    for binding in bindings {
+        let mention = |name: &str| {
+            if name.is_empty() { format!("a {}", binding.kind) } else { format!("`{name}`") }
+        };
+        names.push(mention(binding.name.as_deref().unwrap_or_default()));
+        for alias in &binding.aliases {
+            names.push(mention(alias));
+        }
+    }
+    names.join(", ")
 }

@@ -18,7 +18,8 @@ pub(super) fn read(path: &Path, worker: &Worker<'_>) -> Result<Vec<PathBuf>> {
 /// Every run of words that names a file. An extra file costs a recompile, but a missing one would
 /// leave stale code, so a word that is part of no file's name gives `None`.
 pub fn prerequisites(text: &str, is_file: impl Fn(&str) -> bool) -> Option<Vec<PathBuf>> {
-    let words: Vec<_> = text.split_once(": ")?.1.trim_end().split(' ').collect();
+    let (_target, list) = text.split_once(": ")?;
+    let words: Vec<_> = list.trim_end().split(' ').collect();
     let mut files = Vec::new();
     let mut covered = 0;
     for start in 0..words.len() {

@@ -1,6 +1,5 @@
 //! `const` and `override` declarations, and the workgroup sizes that overrides set.
 
-use std::collections::HashSet;
 use std::fmt::Write;
 
 use kernelsmith_model::{Constant, Interface, Overridable, Scalar, SortedMap, Type};
@@ -14,36 +13,44 @@ const MAX_SCALARS: u64 = 4096;
 
 impl WgslReader<'_> {
     pub(super) fn add_constants(self, interface: &mut Interface) {
-        let named = self.module.constants.iter().filter_map(|(_, constant)| {
-            Some((constant.name.clone()?, evaluate(self.module, constant.ty, constant.init)?))
-        });
-        interface.constants.extend(named);
+        for (_, constant) in self.module.constants.iter() {
+            if let Some(name) = &constant.name
+                && let Some(value) = evaluate(self.module, constant.ty, constant.init)
+            {
+                interface.constants.insert(name.clone(), value);
+            }
+        }
     }
 
     pub(super) fn add_overrides(self, interface: &mut Interface, values: &SortedMap<String, f64>) {
-        let described = self.module.overrides.iter().filter_map(|(_, it)| {
-            let name = it.name.clone()?;
-            let ty = scalar(self.module.types[it.ty].inner.scalar()?)?;
-            let default = || match self.module.global_expressions[it.init?] {
-                // naga takes an `f16` override as a number, and not as bits.
-                Expression::Literal(Literal::F16(value)) => Some(value.to_f64().to_string()),
-                _ => evaluate(self.module, it.ty, it.init?)?.values.pop(),
+        for (_, declared) in self.module.overrides.iter() {
+            let Some(name) = &declared.name else { continue };
+            let Some(ty) = self.module.types[declared.ty].inner.scalar().and_then(scalar) else {
+                continue;
             };
-            let value = values.get(&name).map(|value| override_value(ty, *value)).or_else(default);
-            let is_computed = value.is_none() && it.init.is_some();
-            let scalar = if ty == Scalar::F16 { Scalar::F32 } else { ty };
-            Some((
-                name,
-                Overridable {
-                    id: it.id.map(u32::from),
-                    scalar,
-                    value,
-                    is_computed,
-                    is_pinned: false,
-                },
-            ))
-        });
-        interface.overrides.extend(described);
+            let value = match values.get(name) {
+                Some(&value) => Some(override_value(ty, value)),
+                None => self.default_value(declared),
+            };
+            let described = Overridable {
+                id: declared.id.map(u32::from),
+                scalar: if ty == Scalar::F16 { Scalar::F32 } else { ty },
+                is_computed: value.is_none() && declared.init.is_some(),
+                value,
+                is_pinned: false,
+            };
+            interface.overrides.insert(name.clone(), described);
+        }
+    }
+
+    /// `None` if there is none, or if it depends on other overrides.
+    fn default_value(self, declared: &naga::Override) -> Option<String> {
+        let init = declared.init?;
+        match self.module.global_expressions[init] {
+            // naga takes an `f16` override as a number, and not as bits.
+            Expression::Literal(Literal::F16(value)) => Some(value.to_f64().to_string()),
+            _ => evaluate(self.module, declared.ty, init)?.values.pop(),
+        }
     }
 
     /// See [`EntryPoint::workgroup_size`](kernelsmith_model::EntryPoint::workgroup_size).
@@ -53,51 +60,80 @@ impl WgslReader<'_> {
         entry: &naga::EntryPoint,
         settled: Option<[u32; 3]>,
     ) -> Vec<String> {
-        let axis = |at: usize| {
-            let Some(size) = entry.workgroup_size_overrides.and_then(|all| all[at]) else {
-                return (entry.workgroup_size[at] > 0)
-                    .then(|| entry.workgroup_size[at].to_string());
+        let mut described = Vec::new();
+        for at in 0..3 {
+            let axis = match entry.workgroup_size_overrides.unwrap_or_default()[at] {
+                Some(size) => {
+                    self.overridable_axis(interface, size, settled.map(|sizes| sizes[at]))
+                }
+                None if entry.workgroup_size[at] > 0 => Some(entry.workgroup_size[at].to_string()),
+                None => None,
             };
-            if let Expression::Override(handle) = self.module.global_expressions[size]
-                && let Some(name) = &self.module.overrides[handle].name
-                && interface.overrides.get(name).is_some_and(|it| !it.is_computed)
-            {
-                return Some(name.clone());
-            }
-            self.pin(interface, size);
-            Some(settled?[at].to_string())
-        };
-        (0..3).map(axis).collect::<Option<_>>().unwrap_or_default()
+            let Some(axis) = axis else { return Vec::new() };
+            described.push(axis);
+        }
+        described
+    }
+
+    /// The name of the override that is `size`, or else its `settled` value. The overrides that it
+    /// is computed from are then pinned.
+    fn overridable_axis(
+        self,
+        interface: &mut Interface,
+        size: Handle<Expression>,
+        settled: Option<u32>,
+    ) -> Option<String> {
+        if let Expression::Override(handle) = self.module.global_expressions[size]
+            && let Some(name) = &self.module.overrides[handle].name
+            && let Some(described) = interface.overrides.get(name)
+            && !described.is_computed
+        {
+            return Some(name.clone());
+        }
+        self.pin(interface, size);
+        Some(settled?.to_string())
     }
 
     /// Pins the overrides that `expression` is computed from.
     fn pin(self, interface: &mut Interface, expression: Handle<Expression>) {
         let mut pending = vec![expression];
-        let mut seen = HashSet::new();
+        let mut seen = vec![false; self.module.global_expressions.len()];
         while let Some(handle) = pending.pop() {
+            if seen[handle.index()] {
+                continue;
+            }
+            seen[handle.index()] = true;
             match self.module.global_expressions[handle] {
-                _ if !seen.insert(handle) => {}
                 Expression::Literal(_) | Expression::Constant(_) | Expression::ZeroValue(_) => {}
                 Expression::Override(handle) => {
-                    let naga::Override { name, init, .. } = &self.module.overrides[handle];
-                    let described =
-                        name.as_ref().and_then(|name| interface.overrides.get_mut(name));
-                    pending.extend(
-                        init.filter(|_| described.as_ref().is_none_or(|it| it.is_computed)),
-                    );
-                    if let Some(described) = described {
+                    let declared = &self.module.overrides[handle];
+                    let mut has_own_value = false;
+                    if let Some(name) = &declared.name
+                        && let Some(described) = interface.overrides.get_mut(name)
+                    {
                         described.is_pinned = true;
+                        has_own_value = !described.is_computed;
+                    }
+                    if !has_own_value && let Some(init) = declared.init {
+                        pending.push(init);
                     }
                 }
                 Expression::Unary { expr, .. } | Expression::As { expr, .. } => pending.push(expr),
-                Expression::Binary { left, right, .. } => pending.extend([left, right]),
+                Expression::Binary { left, right, .. } => pending.extend_from_slice(&[left, right]),
                 Expression::Select { condition, accept, reject } => {
-                    pending.extend([condition, accept, reject]);
+                    pending.extend_from_slice(&[condition, accept, reject]);
                 }
                 Expression::Math { arg, arg1, arg2, arg3, .. } => {
-                    pending.extend([Some(arg), arg1, arg2, arg3].into_iter().flatten());
+                    pending.push(arg);
+                    for optional in &[arg1, arg2, arg3] {
+                        pending.extend_from_slice(optional.as_slice());
+                    }
                 }
-                _ => interface.overrides.values_mut().for_each(|it| it.is_pinned = true),
+                _ => {
+                    for described in interface.overrides.values_mut() {
+                        described.is_pinned = true;
+                    }
+                }
             }
         }
     }
@@ -108,64 +144,88 @@ fn override_value(scalar: Scalar, value: f64) -> String {
     match scalar {
         Scalar::Bool => (value != 0.0 && !value.is_nan()).to_string(),
         Scalar::F16 | Scalar::F32 | Scalar::F64 => format!("{value:?}"),
+        // Adding 0 turns -0 into 0.
         _ => (value.trunc() + 0.0).to_string(),
     }
 }
 
 /// `None` for a struct, a long array, or what depends on an override.
 fn evaluate(module: &Module, ty: Handle<naga::Type>, init: Handle<Expression>) -> Option<Constant> {
-    let (ty, count) = shape(module, ty, 0)?;
+    let Shape { ty, scalars } = shape(module, ty, 0)?;
     let mut values = Vec::new();
     let mut pending = vec![init];
     while let Some(handle) = pending.pop() {
         match module.global_expressions[handle] {
             Expression::Literal(value) => values.push(literal(value)?),
             Expression::Constant(other) => pending.push(module.constants[other].init),
-            Expression::Splat { size, value } => pending.extend(vec![value; size as usize]),
-            Expression::Compose { ref components, .. } => pending.extend(components.iter().rev()),
+            Expression::Splat { size, value } => {
+                for _ in 0..size as usize {
+                    pending.push(value);
+                }
+            }
+            Expression::Compose { ref components, .. } => {
+                for &component in components.iter().rev() {
+                    pending.push(component);
+                }
+            }
             Expression::ZeroValue(of) => {
                 let zero = if *ty.element() == Type::Scalar(Scalar::Bool) { "false" } else { "0" };
-                values.extend((0..shape(module, of, 0)?.1).map(|_| zero.to_owned()));
+                for _ in 0..shape(module, of, 0)?.scalars {
+                    values.push(zero.to_owned());
+                }
             }
             _ => return None,
         }
     }
-    (values.len() as u64 == count).then_some(Constant { ty, values })
+    (values.len() as u64 == scalars).then_some(Constant { ty, values })
 }
 
-/// A type as arrays with no padding, and the number of scalars in it.
-fn shape(module: &Module, ty: Handle<naga::Type>, depth: usize) -> Option<(Type, u64)> {
-    let one = |of| Some((Type::Scalar(scalar(of)?), 1));
-    let many =
-        |(of, count): (Type, u64), length: u64| (Type::Array(Box::new(of), length), count * length);
+/// A type as arrays with no padding.
+struct Shape {
+    ty: Type,
+    /// How many scalars it has.
+    scalars: u64,
+}
+
+impl Shape {
+    fn of_scalar(of: naga::Scalar) -> Option<Self> {
+        Some(Self { ty: Type::Scalar(scalar(of)?), scalars: 1 })
+    }
+
+    fn repeated(self, length: u64) -> Self {
+        Self { ty: Type::Array(Box::new(self.ty), length), scalars: self.scalars * length }
+    }
+}
+
+fn shape(module: &Module, ty: Handle<naga::Type>, depth: usize) -> Option<Shape> {
     let shape = match module.types[ty].inner {
-        TypeInner::Scalar(of) => one(of)?,
-        TypeInner::Vector { size, scalar } => many(one(scalar)?, size as u64),
+        TypeInner::Scalar(scalar) => Shape::of_scalar(scalar)?,
+        TypeInner::Vector { size, scalar } => Shape::of_scalar(scalar)?.repeated(size as u64),
         TypeInner::Matrix { columns, rows, scalar } => {
-            many(many(one(scalar)?, rows as u64), columns as u64)
+            Shape::of_scalar(scalar)?.repeated(rows as u64).repeated(columns as u64)
         }
         TypeInner::Array { base, size: ArraySize::Constant(length), .. }
             if depth < Type::MAX_DEPTH / 2 =>
         {
-            many(shape(module, base, depth + 1)?, length.get().into())
+            shape(module, base, depth + 1)?.repeated(length.get().into())
         }
         _ => return None,
     };
-    (shape.1 <= MAX_SCALARS).then_some(shape)
+    (shape.scalars <= MAX_SCALARS).then_some(shape)
 }
 
-fn literal(value: Literal) -> Option<String> {
-    Some(match value {
-        Literal::Bool(it) => it.to_string(),
-        Literal::F16(it) => format!("{:#x}", it.to_bits()),
-        Literal::F32(it) => format!("{it:?}"),
-        Literal::F64(it) => format!("{it:?}"),
-        Literal::I16(it) => it.to_string(),
-        Literal::U16(it) => it.to_string(),
-        Literal::I32(it) => it.to_string(),
-        Literal::U32(it) => it.to_string(),
-        Literal::I64(it) => it.to_string(),
-        Literal::U64(it) => it.to_string(),
+fn literal(literal: Literal) -> Option<String> {
+    Some(match literal {
+        Literal::Bool(value) => value.to_string(),
+        Literal::F16(value) => format!("{:#x}", value.to_bits()),
+        Literal::F32(value) => format!("{value:?}"),
+        Literal::F64(value) => format!("{value:?}"),
+        Literal::I16(value) => value.to_string(),
+        Literal::U16(value) => value.to_string(),
+        Literal::I32(value) => value.to_string(),
+        Literal::U32(value) => value.to_string(),
+        Literal::I64(value) => value.to_string(),
+        Literal::U64(value) => value.to_string(),
         Literal::AbstractInt(_) | Literal::AbstractFloat(_) => return None,
     })
 }
@@ -186,10 +246,11 @@ impl<'a> AbstractProbe<'a> {
     }
 
     pub(crate) fn declarations(&self) -> String {
-        self.names.iter().fold(String::new(), |mut text, name| {
+        let mut text = String::new();
+        for name in self.names {
             write!(text, "\nvar<private> {}{name}{} = {name};", Self::PREFIX, self.annotation).ok();
-            text
-        })
+        }
+        text
     }
 
     /// What to try if naga refuses the declarations, as it does for `0xffffffff` as an `i32`.
@@ -201,10 +262,16 @@ impl<'a> AbstractProbe<'a> {
         }
     }
 
-    pub(crate) fn constants(module: &Module) -> impl Iterator<Item = (String, Constant)> {
-        module.global_variables.iter().filter_map(|(_, variable)| {
-            let name = variable.name.as_ref()?.strip_prefix(Self::PREFIX)?;
-            Some((name.to_owned(), evaluate(module, variable.ty, variable.init?)?))
-        })
+    /// `module` is the source with the declarations.
+    pub(crate) fn add_constants(module: &Module, interface: &mut Interface) {
+        for (_, variable) in module.global_variables.iter() {
+            if let Some(name) = &variable.name
+                && let Some(name) = name.strip_prefix(Self::PREFIX)
+                && let Some(init) = variable.init
+                && let Some(value) = evaluate(module, variable.ty, init)
+            {
+                interface.constants.insert(name.to_owned(), value);
+            }
+        }
     }
 }

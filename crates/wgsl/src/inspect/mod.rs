@@ -4,14 +4,14 @@
 mod constants;
 mod resources;
 mod types;
+mod vertices;
 
-use kernelsmith_model::{SortedMap, sorted};
+use kernelsmith_model::{Binding, EntryPoint, Interface, PushConstants, Shader, SortedMap, sorted};
+use kernelsmith_spirv::shader;
 use naga::valid::{FunctionInfo, ModuleInfo};
 use naga::{AddressSpace, GlobalVariable, Handle, Module, ShaderStage};
 
 pub(crate) use self::constants::AbstractProbe;
-use kernelsmith_model::{Binding, EntryPoint, Interface, PushConstants, Shader};
-use kernelsmith_spirv::shader;
 
 /// A module that naga has validated.
 #[derive(Clone, Copy)]
@@ -22,41 +22,64 @@ pub(crate) struct WgslReader<'a> {
     pub text: &'a str,
 }
 
-impl<'a> WgslReader<'a> {
+impl WgslReader<'_> {
     /// Every descriptor, used or not.
     pub(crate) fn bindings(self) -> Vec<Binding> {
-        self.descriptors(self.module.global_variables.iter().map(|(handle, _)| handle))
+        shader::descriptors(self.bound_variables())
+    }
+
+    fn bound_variables(self) -> Vec<Binding> {
+        let mut bindings = Vec::new();
+        for (handle, _) in self.module.global_variables.iter() {
+            if let Some(binding) = self.binding(handle) {
+                bindings.push(binding);
+            }
+        }
+        bindings
     }
 
     /// The entry point with this name.
     pub(crate) fn shader(self, name: &str) -> Option<Shader> {
         let at = self.module.entry_points.iter().position(|entry| entry.name == name)?;
         let entry = &self.module.entry_points[at];
-        let uses = self.info.get_entry_point(at);
-        let immediates = self.used(uses).find(|(_, it)| it.space == AddressSpace::Immediate);
-        let mut vertex_inputs: Vec<_> = self
-            .vertex_groups(entry)
-            .into_iter()
-            .flat_map(|group| group.attributes)
-            .map(|(_, input)| input)
-            .collect();
+        let usage = self.info.get_entry_point(at);
+        let mut bindings = Vec::new();
+        let mut workgroup_sizes = Vec::new();
+        for (handle, variable) in used_variables(self.module, usage) {
+            if let Some(binding) = self.binding(handle) {
+                bindings.push(binding);
+            }
+            if variable.space == AddressSpace::WorkGroup {
+                workgroup_sizes.push(self.fixed_size(variable.ty));
+            }
+        }
+        let mut vertex_inputs = Vec::new();
+        for group in self.vertex_groups(entry) {
+            for (_, input) in group.attributes {
+                vertex_inputs.push(input);
+            }
+        }
         sorted::sort_by_key(&mut vertex_inputs, |input| input.location);
-        let in_workgroup = self.used(uses).filter(|(_, it)| it.space == AddressSpace::WorkGroup);
-        let workgroup_sizes = in_workgroup.map(|(_, variable)| self.fixed_size(variable.ty));
         Some(Shader {
-            webgpu_workgroup_bytes: shader::webgpu_workgroup_bytes(workgroup_sizes),
+            webgpu_workgroup_bytes: shader::webgpu_workgroup_bytes(&workgroup_sizes),
             stage: stage(entry.stage).to_owned(),
-            bindings: self.descriptors(self.used(uses).map(|(handle, _)| handle)),
-            push_constants: immediates.map(|(_, variable)| PushConstants {
-                name: variable.name.clone(),
-                offset: 0,
-                size: self.size(variable.ty),
-                metal_slot: None,
-            }),
+            bindings: shader::descriptors(bindings),
+            push_constants: self.push_constants(usage),
             vertex_inputs,
             specializable_workgroup_size: entry.workgroup_size_overrides.is_some(),
             ..Shader::default()
         })
+    }
+
+    fn push_constants(self, usage: &FunctionInfo) -> Option<PushConstants> {
+        for (_, variable) in used_variables(self.module, usage) {
+            if variable.space == AddressSpace::Immediate {
+                let name = variable.name.clone();
+                let size = self.size(variable.ty);
+                return Some(PushConstants { name, offset: 0, size, metal_slot: None });
+            }
+        }
+        None
     }
 
     /// `values` are those that the settings give the overrides. `settled` is the module after they
@@ -68,20 +91,27 @@ impl<'a> WgslReader<'a> {
     ) -> Interface {
         let mut interface = Interface::default();
         // No entry point uses two variables of one binding, so they are no aliases, and stay apart.
-        let resources = self.module.global_variables.iter().filter_map(|(it, _)| self.binding(it));
-        interface.resources = resources.filter_map(|mut it| Some((it.name.take()?, it))).collect();
+        for mut binding in self.bound_variables() {
+            if let Some(name) = binding.name.take() {
+                interface.resources.insert(name, binding);
+            }
+        }
         self.add_blocks(&mut interface);
         self.add_constants(&mut interface);
         self.add_overrides(&mut interface, values);
         for (at, entry) in self.module.entry_points.iter().enumerate() {
-            let Some(shader) = self.shader(&entry.name) else { continue };
-            let used =
-                self.used(self.info.get_entry_point(at)).filter(|(_, it)| it.binding.is_some());
+            let usage = self.info.get_entry_point(at);
             let settled = settled.map(|module| module.entry_points[at].workgroup_size);
+            let push_constants = match self.push_constants(usage) {
+                Some(PushConstants { name: Some(name), size: Some(size), .. }) => {
+                    Some((name, 0, size))
+                }
+                _ => None,
+            };
             let described = EntryPoint {
-                resources: used.filter_map(|(_, it)| it.name.clone()).collect(),
-                push_constants: shader.push_constants.and_then(|it| Some((it.name?, 0, it.size?))),
-                stage: shader.stage,
+                resources: self.resource_names(usage),
+                push_constants,
+                stage: stage(entry.stage).to_owned(),
                 workgroup_size: self.workgroup_size(&mut interface, entry, settled),
                 vertex_buffers: self.vertex_buffers(&mut interface, entry),
             };
@@ -90,16 +120,31 @@ impl<'a> WgslReader<'a> {
         interface
     }
 
-    fn used(
-        self,
-        uses: &'a FunctionInfo,
-    ) -> impl Iterator<Item = (Handle<GlobalVariable>, &'a GlobalVariable)> {
-        self.module.global_variables.iter().filter(|(handle, _)| !uses[*handle].is_empty())
+    fn resource_names(self, usage: &FunctionInfo) -> Vec<String> {
+        let mut names = Vec::new();
+        for (_, variable) in used_variables(self.module, usage) {
+            if variable.binding.is_some()
+                && let Some(name) = &variable.name
+            {
+                names.push(name.clone());
+            }
+        }
+        names
     }
+}
 
-    fn descriptors(self, variables: impl Iterator<Item = Handle<GlobalVariable>>) -> Vec<Binding> {
-        shader::descriptors(variables.filter_map(|handle| self.binding(handle)).collect())
+/// The global variables that an entry point uses, in the order of their declarations.
+pub(crate) fn used_variables<'m>(
+    module: &'m Module,
+    usage: &FunctionInfo,
+) -> Vec<(Handle<GlobalVariable>, &'m GlobalVariable)> {
+    let mut used = Vec::new();
+    for (handle, variable) in module.global_variables.iter() {
+        if !usage[handle].is_empty() {
+            used.push((handle, variable));
+        }
     }
+    used
 }
 
 /// As the SPIR-V reader names it.

@@ -10,40 +10,50 @@ use naga::{
 
 use super::WgslReader;
 
+struct SampledPair {
+    texture: Handle<GlobalVariable>,
+    sampler: Handle<GlobalVariable>,
+}
+
 impl WgslReader<'_> {
     pub(super) fn binding(self, handle: Handle<GlobalVariable>) -> Option<Binding> {
         let variable = &self.module.global_variables[handle];
         let slot = variable.binding?;
         let (ty, count) = self.descriptor(variable);
-        let of = |kind| Binding {
+        let mut binding = Binding {
             name: variable.name.clone(),
             count,
-            ..Binding::new(slot.group, slot.binding, kind)
+            ..Binding::new(slot.group, slot.binding, BindingKind::Other)
         };
-        Some(match (variable.space, &self.module.types[ty].inner) {
+        match (variable.space, &self.module.types[ty].inner) {
             (AddressSpace::Uniform, _) => {
-                Binding { min_size: self.size(ty), ..of(BindingKind::UniformBuffer) }
+                binding.kind = BindingKind::UniformBuffer;
+                binding.min_size = self.size(ty);
             }
-            (AddressSpace::Storage { access }, _) => Binding {
-                access: access_of(access),
-                min_size: self.size(ty),
-                ..of(BindingKind::StorageBuffer)
-            },
-            (_, &TypeInner::Image { class: ImageClass::Storage { access, .. }, .. }) => Binding {
-                access: access_of(access),
-                texture: self.texture(handle),
-                ..of(BindingKind::StorageImage)
-            },
+            (AddressSpace::Storage { access }, _) => {
+                binding.kind = BindingKind::StorageBuffer;
+                binding.access = access_of(access);
+                binding.min_size = self.size(ty);
+            }
+            (_, &TypeInner::Image { class: ImageClass::Storage { access, .. }, .. }) => {
+                binding.kind = BindingKind::StorageImage;
+                binding.access = access_of(access);
+                binding.texture = self.texture(handle);
+            }
             (_, TypeInner::Image { .. }) => {
-                Binding { texture: self.texture(handle), ..of(BindingKind::SampledImage) }
+                binding.kind = BindingKind::SampledImage;
+                binding.texture = self.texture(handle);
             }
-            (_, &TypeInner::Sampler { comparison }) => Binding {
-                sampler: Some(self.sampler(handle, comparison)),
-                ..of(BindingKind::Sampler)
-            },
-            (_, TypeInner::AccelerationStructure { .. }) => of(BindingKind::AccelerationStructure),
-            _ => of(BindingKind::Other),
-        })
+            (_, &TypeInner::Sampler { comparison }) => {
+                binding.kind = BindingKind::Sampler;
+                binding.sampler = Some(self.sampler(handle, comparison));
+            }
+            (_, TypeInner::AccelerationStructure { .. }) => {
+                binding.kind = BindingKind::AccelerationStructure;
+            }
+            _ => {}
+        }
+        Some(binding)
     }
 
     /// The type of one descriptor of `variable`, and how many there are.
@@ -58,27 +68,37 @@ impl WgslReader<'_> {
     }
 
     /// Each texture and sampler that any entry point uses together.
-    fn pairs(self) -> impl Iterator<Item = (Handle<GlobalVariable>, Handle<GlobalVariable>)> {
-        let entries =
-            (0..self.module.entry_points.len()).map(move |at| self.info.get_entry_point(at));
-        entries.flat_map(|entry| &entry.sampling_set).map(|pair| (pair.image, pair.sampler))
+    fn pairs(self) -> Vec<SampledPair> {
+        let mut pairs = Vec::new();
+        for at in 0..self.module.entry_points.len() {
+            for key in &self.info.get_entry_point(at).sampling_set {
+                pairs.push(SampledPair { texture: key.image, sampler: key.sampler });
+            }
+        }
+        pairs
     }
 
     fn sampler(self, handle: Handle<GlobalVariable>, compares: bool) -> SamplerKind {
-        let mut textures =
-            self.pairs().filter(|pair| pair.1 == handle).filter_map(|pair| self.texture(pair.0));
         if compares {
-            SamplerKind::Comparison
-        } else if textures
-            .all(|it| matches!(it.sample_type, SampleType::Float | SampleType::External))
-        {
-            SamplerKind::Filtering
-        } else {
-            SamplerKind::NonFiltering
+            return SamplerKind::Comparison;
         }
+        for pair in self.pairs() {
+            if pair.sampler == handle
+                && let Some(texture) = self.texture_used_as(pair.texture, true)
+                && !matches!(texture.sample_type, SampleType::Float | SampleType::External)
+            {
+                return SamplerKind::NonFiltering;
+            }
+        }
+        SamplerKind::Filtering
     }
 
     fn texture(self, handle: Handle<GlobalVariable>) -> Option<Texture> {
+        let is_sampled = self.pairs().iter().any(|pair| pair.texture == handle);
+        self.texture_used_as(handle, is_sampled)
+    }
+
+    fn texture_used_as(self, handle: Handle<GlobalVariable>, is_sampled: bool) -> Option<Texture> {
         let (ty, _) = self.descriptor(&self.module.global_variables[handle]);
         let TypeInner::Image { dim, arrayed, class } = self.module.types[ty].inner else {
             return None;
@@ -86,7 +106,7 @@ impl WgslReader<'_> {
         let of_kind = |kind| match kind {
             ScalarKind::Sint => SampleType::Sint,
             ScalarKind::Uint => SampleType::Uint,
-            _ if self.pairs().any(|pair| pair.0 == handle) => SampleType::Float,
+            _ if is_sampled => SampleType::Float,
             _ => SampleType::UnfilterableFloat,
         };
         let (sample_type, storage) = match class {

@@ -1,6 +1,7 @@
 //! WESL: imports and conditionals, linked into one WGSL text by the `wesl` crate.
 
 mod modules;
+mod places;
 mod print;
 
 use kernelsmith_backend::moved_lines::Located;
@@ -10,10 +11,12 @@ use kernelsmith_context::Workspace;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::diagnostic::Excerpt;
 use kernelsmith_model::{Error, ErrorCode, Location, Result};
-use wesl::{CompileOptions, Diagnostic, EscapeMangler, Features, ImportError, ResolveError};
+use wesl::{
+    CompileOptions, Diagnostic, EscapeMangler, Features, ImportError, ModulePath, ResolveError,
+};
 
-use self::modules::Modules;
-use crate::program::WgslSource;
+use self::modules::{LoadedModule, Modules};
+use crate::source::WgslSource;
 use crate::tokens::Tokens;
 
 /// The name of the linked text in naga's messages, until they are moved to the author's lines.
@@ -24,10 +27,10 @@ pub(crate) fn compile(
     source: WgslSource<'_>,
     is_library: bool,
     worker: &Worker<'_>,
-    compile_wgsl: impl FnOnce(WgslSource<'_>) -> Result<Compiled>,
+    compile_wgsl: &dyn Fn(WgslSource<'_>) -> Result<Compiled>,
 ) -> Result<Compiled> {
     let workspace = &worker.context().workspace;
-    let (marked, reads) = source.guard(|| link(source, is_library, workspace))??;
+    let Linked { marked, reads } = source.guard(|| link(source, is_library, workspace))??;
     let Some(marked) = marked else {
         worker.log.remark(
             "this library needs its importers' constants, so it is checked only as a part of those",
@@ -42,22 +45,25 @@ pub(crate) fn compile(
     Ok(Compiled { reads, ..compiled })
 }
 
-/// The WGSL with line marks, and the files that were read. A library that imports a constant which
-/// only its importers' variants define has no WGSL.
-fn link(
-    source: WgslSource<'_>,
-    is_library: bool,
-    workspace: &Workspace,
-) -> Result<(Option<String>, Reads)> {
-    let defines = source.job.unit.options.defines.iter();
-    let flags =
-        defines.map(|(name, value)| (name.clone(), (!matches!(&**value, "0" | "false")).into()));
+struct Linked {
+    /// The WGSL with line marks. A library has none if it imports a constant which only its
+    /// importers' variants define.
+    marked: Option<String>,
+    reads: Reads,
+}
+
+fn link(source: WgslSource<'_>, is_library: bool, workspace: &Workspace) -> Result<Linked> {
+    let mut features = Features::default();
+    for (name, value) in &source.job.unit.options.defines {
+        let is_on = value != "0" && value != "false";
+        features.flags.insert(name.clone(), is_on.into());
+    }
     let options = CompileOptions {
         // naga validates, and knows more built-in names.
         validate: false,
         // The host may want the root's constants, and bindings that only some variants use.
         keep_root: true,
-        features: Features { flags: flags.collect(), ..Features::default() },
+        features,
         ..CompileOptions::default()
     };
     let modules = Modules::new(source, workspace);
@@ -68,11 +74,16 @@ fn link(
             why => return Err(failure(&why, source, &modules)),
         },
     };
-    Ok((marked, modules.into_reads()))
+    Ok(Linked { marked, reads: modules.into_reads() })
 }
 
 fn is_about_constants(why: &wesl::Error) -> bool {
-    matches!(why, wesl::Error::ImportError(ImportError::MissingDecl(module, _)) if modules::is_constants(module))
+    match why {
+        wesl::Error::ImportError(ImportError::MissingDecl(module, _)) => {
+            modules::is_constants(module)
+        }
+        _ => false,
+    }
 }
 
 fn failure(why: &Diagnostic<wesl::Error>, source: WgslSource<'_>, modules: &Modules<'_>) -> Error {
@@ -89,15 +100,7 @@ fn failure(why: &Diagnostic<wesl::Error>, source: WgslSource<'_>, modules: &Modu
         _ => None,
     };
     if let Some(name) = wrong_name {
-        let all = modules.loaded();
-        // The module that lacks the name may use it too, so it comes last.
-        let lacking = all.iter().filter(|it| it.path == *module);
-        let mentioned = all.iter().filter(|it| it.path != *module).chain(lacking).find_map(|it| {
-            let Tokens(tokens) = Tokens::of(&it.text);
-            let mut in_paths =
-                tokens.windows(2).filter(|pair| matches!(pair[0].1, ":" | "{" | "," | "import"));
-            Some(Location::new(&it.file, in_paths.find(|pair| pair[1].1 == name)?[1].0))
-        });
+        let mentioned = first_import(name, module, modules);
         error = error.at(mentioned.unwrap_or_else(|| Location::new(source.file, 1)), None);
     } else if let Some(module) = modules.get(module) {
         let (line, excerpt) =
@@ -108,4 +111,27 @@ fn failure(why: &Diagnostic<wesl::Error>, source: WgslSource<'_>, modules: &Modu
         error = error.help("`constants` has the `defines` of the module that is being built");
     }
     error.note(format!("while compiling {}", source.job))
+}
+
+/// Where `name` is first imported. The module that is `lacking` it may use it too, so that comes last.
+fn first_import(name: &str, lacking: &ModulePath, modules: &Modules<'_>) -> Option<Location> {
+    let mut in_lacking = None;
+    for module in modules.loaded() {
+        let Some(location) = import_in(&module, name) else { continue };
+        if module.path != *lacking {
+            return Some(location);
+        }
+        in_lacking.get_or_insert(location);
+    }
+    in_lacking
+}
+
+/// Where `name` first stands in a path.
+fn import_in(module: &LoadedModule, name: &str) -> Option<Location> {
+    for pair in Tokens::of(&module.text).pairs() {
+        if matches!(pair[0].text, ":" | "{" | "," | "import") && pair[1].text == name {
+            return Some(Location::new(&module.file, pair[1].line));
+        }
+    }
+    None
 }

@@ -11,8 +11,7 @@ use kernelsmith_context::Workspace;
 use wesl::syntax::{PathOrigin, TranslationUnit};
 use wesl::{ModulePath, ResolveError, Resolver};
 
-use crate::program::WgslSource;
-use crate::read_text;
+use crate::source::{WgslSource, read_text};
 
 pub(super) struct Modules<'a> {
     source: WgslSource<'a>,
@@ -69,38 +68,48 @@ impl<'a> Modules<'a> {
         if is_constants(path) {
             return Ok((self.source.file.to_owned(), self.constants()));
         }
+        let candidates = self.candidates(path);
+        for file in &candidates {
+            let place = self.workspace.resolve(file);
+            let mut reads = self.reads.borrow_mut();
+            if place.is_file() {
+                let text = read_text(&place, file).map_err(|error| error.title().to_owned())?;
+                reads.files.push(place);
+                return Ok((self.workspace.tidy(file), text));
+            }
+            // If this file appears, it is the one to import.
+            let search_path = reads.search_path.get_or_insert_default();
+            if let Some(folder) = place.parent() {
+                search_path.push(folder.to_owned());
+            }
+            reads.missing.push(file.clone());
+        }
+        if candidates.is_empty() {
+            let why = "no folder is in `include`, and the module's own files start with \
+                       `package::` or `super::`";
+            return Err(why.to_owned());
+        }
+        Err(format!("there is no {}", candidates.join(" or ")))
+    }
+
+    /// The portable paths of the files that may hold a module, in the order to try them.
+    fn candidates(&self, path: &ModulePath) -> Vec<String> {
         let include = &self.source.job.unit.options.include;
         let folders = match &path.origin {
             PathOrigin::Absolute => vec![self.package.clone()],
             PathOrigin::Relative(levels) => vec![self.package.join("../".repeat(*levels))],
             PathOrigin::Package(name) => include.iter().map(|folder| folder.join(name)).collect(),
         };
-        let stems = folders
-            .into_iter()
-            .map(|folder| path.components.iter().fold(folder, |it, name| it.join(name)));
-        let stems = stems.map(|stem| self.workspace.portable(stem));
-        let mut tried = Vec::new();
-        for file in
-            stems.flat_map(|stem| ["wesl", "wgsl"].map(|extension| format!("{stem}.{extension}")))
-        {
-            let place = self.workspace.resolve(&file);
-            let mut reads = self.reads.borrow_mut();
-            if place.is_file() {
-                let text = read_text(&place, &file).map_err(|error| error.title().to_owned())?;
-                reads.files.push(place);
-                return Ok((self.workspace.tidy(&file), text));
+        let mut files = Vec::new();
+        for mut stem in folders {
+            for component in &path.components {
+                stem.push(component);
             }
-            // If this file appears, it is the one to import.
-            let folder = place.parent().map(Path::to_owned);
-            reads.search_path.get_or_insert_default().extend(folder);
-            reads.missing.push(file.clone());
-            tried.push(file);
+            let stem = self.workspace.portable(stem);
+            files.push(format!("{stem}.wesl"));
+            files.push(format!("{stem}.wgsl"));
         }
-        Err(if tried.is_empty() {
-            "no folder is in `include`, and the module's own files start with `package::` or `super::`".to_owned()
-        } else {
-            format!("there is no {}", tried.join(" or "))
-        })
+        files
     }
 
     /// Each define as a constant or a type, on one line, since it is in no file.
@@ -113,9 +122,8 @@ impl<'a> Modules<'a> {
             let keyword = if is_value { "const" } else { "alias" };
             let declaration = format!("{keyword} {name} = {};", value.replace('\n', " "));
             // A define that is meant for something else must not break the others.
-            if declaration
-                .parse::<TranslationUnit>()
-                .is_ok_and(|it| it.global_declarations.len() == 1)
+            if let Ok(parsed) = declaration.parse::<TranslationUnit>()
+                && parsed.global_declarations.len() == 1
             {
                 write!(text, "{declaration} ").ok();
             }

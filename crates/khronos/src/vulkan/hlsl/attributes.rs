@@ -57,14 +57,23 @@ pub(super) fn of(text: &str) -> Vec<Attribute<'_>> {
             continue;
         }
         let subject = declared_name(rest);
-        attributes.extend(names.into_iter().map(|name| Attribute { name, subject }));
+        for name in names {
+            attributes.push(Attribute { name, subject });
+        }
     }
     attributes
 }
 
 /// The last word before a declaration goes on with anything but its type.
 fn declared_name<'a>(declaration: &[Token<'a>]) -> &'a str {
-    let is_end = |token: &Token<'_>| matches!(token.text, ";" | ":" | "=" | "[" | "{" | "(" | ")");
-    let head = declaration.split(is_end).next().unwrap_or_default();
-    head.iter().rfind(|token| token.is_word()).map_or("", |token| token.text)
+    let mut name = "";
+    for token in declaration {
+        if matches!(token.text, ";" | ":" | "=" | "[" | "{" | "(" | ")") {
+            break;
+        }
+        if token.is_word() {
+            name = token.text;
+        }
+    }
+    name
 }

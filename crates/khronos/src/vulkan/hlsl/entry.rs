@@ -43,7 +43,9 @@ pub(super) fn storing_its_inputs(text: &str, name: &str) -> Option<String> {
         {
             continue;
         }
-        let name = words.iter().take_while(|word| **word != "[").last()?;
+        // The name is the last word before any array length.
+        let end = words.iter().position(|word| *word == "[").unwrap_or(words.len());
+        let name = words[..end].last()?;
         write!(members, "{}; ", words.join(" ")).ok();
         write!(stores, " kernelsmith_kept[0].{name} = {name};").ok();
     }
@@ -55,6 +57,7 @@ pub(super) fn storing_its_inputs(text: &str, name: &str) -> Option<String> {
     Some([&text[..start], &buffer, &text[start..body], &stores, &text[body..]].concat())
 }
 
+/// The definition of the function `name`, outside any braces.
 fn find<'a, 't>(tokens: &'a [Token<'t>], name: &str) -> Option<Definition<'a, 't>> {
     let mut rest = tokens;
     let mut start = rest.first()?.start;
@@ -75,16 +78,24 @@ fn find<'a, 't>(tokens: &'a [Token<'t>], name: &str) -> Option<Definition<'a, 't
     }
 }
 
-fn split<'a, 't>(parameters: &'a [Token<'t>]) -> impl Iterator<Item = &'a [Token<'t>]> {
+/// Cuts a list of parameters at its outermost commas.
+fn split<'a, 't>(list: &'a [Token<'t>]) -> Vec<&'a [Token<'t>]> {
+    let mut parameters = Vec::new();
+    let mut start = 0;
     let mut depth = 0;
-    parameters.split(move |token| {
-        depth += match token.text {
-            "<" => 1,
-            ">" => -1,
-            _ => token.nesting(),
-        };
-        depth == 0 && token.text == ","
-    })
+    for (at, token) in list.iter().enumerate() {
+        match token.text {
+            "<" => depth += 1,
+            ">" => depth -= 1,
+            "," if depth == 0 => {
+                parameters.push(&list[start..at]);
+                start = at + 1;
+            }
+            _ => depth += token.nesting(),
+        }
+    }
+    parameters.push(&list[start..]);
+    parameters
 }
 
 /// The parameter without its attributes, its qualifiers, its semantic and its default.

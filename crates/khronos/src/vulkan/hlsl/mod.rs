@@ -9,8 +9,11 @@ use std::path::Path;
 
 use kernelsmith_backend::Job;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{DeclaredStruct, Error, ErrorCode, Interface, Result, Type, VertexBuffer};
+use kernelsmith_model::{
+    DeclaredStruct, Error, ErrorCode, Interface, Result, Type, VertexBuffer, VertexInput,
+};
 
+use self::attributes::Attribute;
 use super::compiler::{self, Compiler};
 use super::reflection;
 
@@ -46,27 +49,26 @@ impl<'a> Hlsl<'a> {
         let loose = loose.map_err(|why| self.worker.bad_output(why))?;
         let origin = &self.job.unit.origin;
         let compiler = &self.compiler.installation.name;
-        Error::all(found.iter().filter_map(|attribute| {
-            let help = attribute.why_ignored(&loose)?;
-            let title = format!(
-                "{origin}: {compiler} ignores `[[vk::{}]]` on `{}`",
-                attribute.name, attribute.subject
-            );
-            Some(Error::new(ErrorCode::CompileFailed, title).help(help))
-        }))
+        let mut errors = Vec::new();
+        for attribute in &found {
+            let Some(help) = attribute.why_ignored(&loose) else { continue };
+            let Attribute { name, subject } = attribute;
+            let title = format!("{origin}: {compiler} ignores `[[vk::{name}]]` on `{subject}`");
+            errors.push(Error::new(ErrorCode::CompileFailed, title).help(help));
+        }
+        Error::all(errors)
     }
 
     /// The interface with all that the source declares. `used` is that of the module as it ships.
     pub(super) fn declared_interface(&self, used: Interface) -> Result<Interface> {
         let mut interface = self.with_unused_resources()?.unwrap_or(used);
         let name = compiler::entry_point(self.job);
-        let Some(entry) = interface.entry_points.get(name).filter(|it| it.stage == "vertex") else {
+        let Some(entry) = interface.entry_points.get_mut(name) else { return Ok(interface) };
+        if entry.stage != "vertex" {
             return Ok(interface);
-        };
-        let (buffers, types) = self.vertex_buffers(&entry.vertex_buffers)?;
-        if let Some(entry) = interface.entry_points.get_mut(name) {
-            entry.vertex_buffers.clear();
         }
+        let shipped = std::mem::take(&mut entry.vertex_buffers);
+        let (buffers, types) = self.vertex_buffers(&shipped)?;
         interface.remove_unused_types();
         for mut buffer in buffers {
             buffer.ty = interface.import(&buffer.ty, &types);
@@ -82,22 +84,24 @@ impl<'a> Hlsl<'a> {
             return Ok(None);
         };
         let mut interface = reflection::interface(&self.worker.product(&file)?, self.job.unit)?;
-        let is_used = |name: &str| {
-            interface.entry_points.values().flat_map(|it| &it.resources).any(|it| it == name)
-        };
+        let uses_loose_uniforms = is_used(&interface, LOOSE_UNIFORMS);
         let mut slots = Vec::new();
         for (name, binding) in &interface.resources {
             let is_combined = binding.sampler.is_some() && binding.texture.is_some();
             let has_other_users = binding.aliases.len() > usize::from(is_combined);
-            if name != LOOSE_UNIFORMS || is_used(name) || has_other_users {
-                if has_other_users || slots.contains(&binding.slot()) {
-                    return Ok(None);
-                }
-                slots.push(binding.slot());
+            if has_other_users {
+                return Ok(None);
             }
+            if name == LOOSE_UNIFORMS && !uses_loose_uniforms {
+                continue;
+            }
+            if slots.contains(&binding.slot()) {
+                return Ok(None);
+            }
+            slots.push(binding.slot());
         }
         // A `const` with no `static` lands there, and nobody means to bind it.
-        if !is_used(LOOSE_UNIFORMS) {
+        if !uses_loose_uniforms {
             interface.resources.remove(LOOSE_UNIFORMS);
             interface.blocks.remove(LOOSE_UNIFORMS);
             interface.left_out.remove(LOOSE_UNIFORMS);
@@ -122,13 +126,13 @@ impl<'a> Hlsl<'a> {
             error.note(format!("this run keeps the unused inputs of `{name}`, for `bindings`"))
         })?;
         let storing = reflection::interface(&self.worker.product(&file)?, self.job.unit)?;
-        let entry = storing.entry_points.get(name);
-        let mut buffers = entry.map(|it| it.vertex_buffers.clone()).unwrap_or_default();
-        let declared: Vec<_> = buffers.iter().flat_map(|it| &it.attributes).collect();
-        for (_, input) in shipped.iter().flat_map(|it| &it.attributes) {
-            if !declared.iter().any(|(_, other)| other == input) {
-                return Err(refuse("their locations depend on which are used"));
-            }
+        let mut buffers = match storing.entry_points.get(name) {
+            Some(entry) => entry.vertex_buffers.clone(),
+            None => Vec::new(),
+        };
+        let declared = inputs_of(&buffers);
+        if !inputs_of(shipped).iter().all(|input| declared.contains(input)) {
+            return Err(refuse("their locations depend on which are used"));
         }
         for buffer in &mut buffers {
             buffer.declared_as = declared_struct(buffer, &storing);
@@ -137,15 +141,39 @@ impl<'a> Hlsl<'a> {
     }
 }
 
+fn is_used(interface: &Interface, resource: &str) -> bool {
+    for entry in interface.entry_points.values() {
+        if entry.resources.iter().any(|name| name == resource) {
+            return true;
+        }
+    }
+    false
+}
+
+fn inputs_of(buffers: &[VertexBuffer]) -> Vec<&VertexInput> {
+    let mut inputs = Vec::new();
+    for buffer in buffers {
+        for (_, input) in &buffer.attributes {
+            inputs.push(input);
+        }
+    }
+    inputs
+}
+
 /// The struct among the entry point's parameters that has all the attributes of `buffer`.
 fn declared_struct(buffer: &VertexBuffer, storing: &Interface) -> Option<DeclaredStruct> {
-    let parameters = storing.types.get(entry::INPUTS)?.fields();
-    parameters.iter().find_map(|parameter| {
-        let Type::Named(name) = &parameter.ty else { return None };
-        let fields = storing.types.get(name)?.fields();
-        let members: Vec<_> = fields.iter().map(|field| field.name.clone()).collect();
-        let mut names = buffer.attributes.iter().map(|(_, input)| input.name.as_ref());
-        let has_all = names.all(|name| name.is_some_and(|name| members.contains(name)));
-        has_all.then(|| DeclaredStruct { name: name.clone(), members })
-    })
+    for parameter in storing.types.get(entry::INPUTS)?.fields() {
+        let Type::Named(name) = &parameter.ty else { continue };
+        let Some(definition) = storing.types.get(name) else { continue };
+        let mut members = Vec::new();
+        for field in definition.fields() {
+            members.push(field.name.clone());
+        }
+        let is_member =
+            |input: &VertexInput| input.name.as_ref().is_some_and(|name| members.contains(name));
+        if buffer.attributes.iter().all(|(_, input)| is_member(input)) {
+            return Some(DeclaredStruct { name: name.clone(), members });
+        }
+    }
+    None
 }

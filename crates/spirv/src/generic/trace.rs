@@ -1,91 +1,27 @@
-//! Accesses through generic pointers, each traced back to where its pointer came from.
-//!
-//! A function is traced once for each combination of origins that it is called with, as a driver
-//! that inlines it would see it.
+//! Follows one entry point through its calls, and finds the origins behind each generic access.
+
+use std::collections::HashMap;
 
 use kernelsmith_inspect::Malformed;
 use kernelsmith_inspect::cures::Cause;
 use kernelsmith_inspect::origins::Origins;
-use kernelsmith_model::{AccessKind, Excuse, GenericAccess, SortedMap};
+use kernelsmith_model::{AccessKind, Excuse, SortedMap, sorted};
 use spirv::{Op, StorageClass};
 
-use crate::frame::Frame;
+use super::frame::Frame;
+use super::origin;
+use crate::instruction::Instruction;
 use crate::module::Module;
-use crate::origin::{self, derive};
 use crate::pointers;
-use crate::words::{Id, Instruction};
+use crate::table::IdTable;
+use crate::words::Id;
 
 /// Beyond this many combinations, a function's arguments count as unknown. It keeps time linear.
 const MAX_CONTEXTS: usize = 64;
 const MAX_CALL_DEPTH: usize = 256;
 
-/// What all entry points of a module share.
-pub(crate) struct Tracer<'a> {
-    module: &'a Module<'a>,
-    /// `None` if the module has no generic pointers.
-    globals: Option<SortedMap<Id, Origins>>,
-    cure: &'static str,
-}
-
-impl<'a> Tracer<'a> {
-    pub(crate) fn new(module: &'a Module<'a>, cure: &'static str) -> Self {
-        let is_generic =
-            |ty: &Instruction<'_>| module.storage_class(ty.id) == Some(StorageClass::Generic);
-        let globals = module.globals().iter().any(is_generic).then(|| {
-            let mut known = SortedMap::new();
-            for global in module.globals().iter().filter(|global| global.ty != 0) {
-                let origin = derive(module, global, |id| {
-                    known.get(&id).copied().unwrap_or(Origins::UNKNOWN)
-                });
-                known.insert(global.id, origin);
-            }
-            known
-        });
-        Self { module, globals, cure }
-    }
-
-    /// The generic accesses that an entry point reaches.
-    pub(crate) fn sites(&self, entry: Id) -> Result<Vec<GenericAccess>, Malformed> {
-        let Some(globals) = &self.globals else { return Ok(Vec::new()) };
-        let module = self.module;
-        let parameters: Vec<_> = module.parameters(entry).collect();
-        let arguments = parameters.iter().enumerate();
-        let arguments: Vec<_> =
-            arguments.map(|(at, it)| origin::of_argument(module, at, it)).collect();
-        let mut trace = Trace {
-            module,
-            globals,
-            returns: SortedMap::new(),
-            fields: SortedMap::new(),
-            escaped: Origins::NONE,
-            accesses: SortedMap::new(),
-        };
-        trace.call(entry, arguments.clone(), 0)?;
-        if trace.escaped != Origins::NONE {
-            // The loads that came before the store have yet to see it.
-            trace.returns.clear();
-            trace.call(entry, arguments, 0)?;
-        }
-
-        // A struct by value arrives as a pointer to the kernel's own copy.
-        let is_struct =
-            |at: usize| module.storage_class(parameters[at].ty) == Some(StorageClass::Function);
-        let mut counts = SortedMap::new();
-        for ((at, kind), (verdict, origins)) in trace.accesses {
-            let argument =
-                origins.argument(is_struct).filter(|_| verdict != Ok(Excuse::NoArgument));
-            *counts.entry((module.location(at), argument, kind, verdict)).or_insert(0) += 1;
-        }
-        let sites = counts.into_iter().map(|((location, argument, kind, verdict), count)| {
-            let cure = verdict.err().map(|cause| cause.cure(self.cure));
-            GenericAccess { kind, count, location, argument, excuse: verdict.ok(), cure }
-        });
-        Ok(sites.collect())
-    }
-}
-
 /// Every cause is greater than every excuse, so the maximum of two is the one to report.
-type AccessVerdict = Result<Excuse, Cause>;
+pub(super) type AccessVerdict = Result<Excuse, Cause>;
 
 fn verdict(origins: Origins) -> AccessVerdict {
     if origins.is_own() || origins == Origins::NULL {
@@ -99,21 +35,64 @@ fn verdict(origins: Origins) -> AccessVerdict {
     }
 }
 
+/// An access through a generic pointer, in one call of its function. Of those of one instruction
+/// and kind, the worst sorts last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Access {
+    /// The index of the instruction.
+    pub at: usize,
+    pub kind: AccessKind,
+    pub verdict: AccessVerdict,
+    pub origins: Origins,
+}
+
+/// Each generic access that `entry` reaches, with the worst verdict of any call.
+pub(super) fn accesses<'a>(
+    module: &'a Module<'a>,
+    globals: &'a IdTable<'a, Origins>,
+    entry: Id,
+) -> Result<Vec<Access>, Malformed> {
+    let mut arguments = Vec::new();
+    for parameter in module.parameters(entry) {
+        arguments.push(origin::of_argument(module, arguments.len(), parameter));
+    }
+    let mut trace = Trace {
+        module,
+        globals,
+        returns: HashMap::new(),
+        fields: HashMap::new(),
+        escaped: Origins::NONE,
+        accesses: Vec::new(),
+    };
+    trace.call(entry, arguments.clone(), 0)?;
+    if trace.escaped != Origins::NONE {
+        // The loads that came before the store have yet to see it.
+        trace.returns.clear();
+        trace.call(entry, arguments, 0)?;
+    }
+
+    sorted::sort(&mut trace.accesses);
+    let mut worst = Vec::new();
+    for calls in trace.accesses.chunk_by(|a, b| a.at == b.at && a.kind == b.kind) {
+        worst.push(calls[calls.len() - 1]);
+    }
+    Ok(worst)
+}
+
 /// A struct type, and the indices that select one of its members.
 type Field<'a> = (Id, &'a [Id]);
 
 /// The state of one entry point.
 struct Trace<'a> {
     module: &'a Module<'a>,
-    globals: &'a SortedMap<Id, Origins>,
+    globals: &'a IdTable<'a, Origins>,
     /// By function and the origins of its arguments.
-    returns: SortedMap<Id, SortedMap<Vec<Origins>, Origins>>,
+    returns: HashMap<Id, SortedMap<Vec<Origins>, Origins>>,
     /// The arguments that were stored in each field. They tell a lambda's captures apart.
-    fields: SortedMap<Field<'a>, Origins>,
+    fields: HashMap<Field<'a>, Origins>,
     /// Part of every value that is read from memory.
     escaped: Origins,
-    /// By the index of the instruction, the worst verdict of any call, and the origins behind it.
-    accesses: SortedMap<(usize, AccessKind), (AccessVerdict, Origins)>,
+    accesses: Vec<Access>,
 }
 
 impl<'a> Trace<'a> {
@@ -175,21 +154,19 @@ impl<'a> Trace<'a> {
             _ if instruction.id == 0 => return Ok(()),
             Some(Op::Load) => frame.load(first).unwrap_or_else(|| self.load(frame, first)),
             Some(Op::FunctionPointerCallINTEL) => {
-                let arguments: Vec<_> =
-                    instruction.operands_from(1).iter().map(|&id| frame.get(id)).collect();
+                let arguments = arguments_of(frame, instruction);
                 for callee in self.module.address_taken_functions() {
                     self.call(callee, arguments.clone(), depth + 1)?;
                 }
                 Origins::UNKNOWN
             }
             Some(Op::FunctionCall) => {
-                let arguments = instruction.operands_from(1).iter().map(|&id| frame.get(id));
-                self.call(first, arguments.collect(), depth + 1)?
+                self.call(first, arguments_of(frame, instruction), depth + 1)?
             }
-            _ => derive(self.module, instruction, |id| frame.get(id)),
+            _ => origin::derive(self.module, instruction, &|id| frame.get(id)),
         };
-        frame
-            .grow(instruction.id, origin::typed(origin, self.module.storage_class(instruction.ty)));
+        let class = self.module.storage_class(instruction.ty);
+        frame.grow(instruction.id, origin::typed(origin, class));
         Ok(())
     }
 
@@ -206,11 +183,14 @@ impl<'a> Trace<'a> {
     }
 
     fn load(&self, frame: &Frame<'_>, pointer: Id) -> Origins {
-        let address = frame.get(pointer);
-        let stored = self.field(pointer).and_then(|field| self.fields.get(&field));
-        let blamed =
-            stored.filter(|_| address.is_own()).map_or(address, |it| address.blamed_on(*it));
-        blamed.loaded() | self.escaped
+        let mut address = frame.get(pointer);
+        if address.is_own()
+            && let Some(field) = self.field(pointer)
+            && let Some(&stored) = self.fields.get(&field)
+        {
+            address = address.blamed_on(stored);
+        }
+        address.loaded() | self.escaped
     }
 
     /// The member of a struct that a pointer was taken from.
@@ -222,20 +202,28 @@ impl<'a> Trace<'a> {
         let ty = self.module.pointee(&self.module.get(chain.operand(0)));
         let is_member =
             pointers::is_access_chain(chain.op?) && self.module.get(ty).is(Op::TypeStruct);
-        is_member.then(|| (ty, chain.operands_from(1)))
+        is_member.then_some((ty, chain.operands_from(1)))
     }
 
     fn record(&mut self, frame: &Frame<'_>, function: Id) {
         let module = self.module;
         for at in module.function(function) {
-            for (kind, pointer) in pointers::accesses(module, &module.instructions[at]) {
+            let instruction = &module.instructions[at];
+            for &(kind, operand) in pointers::accesses(module, instruction) {
+                let pointer = instruction.operand(operand);
                 if module.storage_class(module.get(pointer).ty) == Some(StorageClass::Generic) {
                     let origins = frame.get(pointer);
-                    let found = (verdict(origins), origins);
-                    let worst = self.accesses.entry((at, kind)).or_insert(found);
-                    *worst = found.max(*worst);
+                    self.accesses.push(Access { at, kind, verdict: verdict(origins), origins });
                 }
             }
         }
     }
+}
+
+fn arguments_of(frame: &Frame<'_>, call: &Instruction<'_>) -> Vec<Origins> {
+    let mut arguments = Vec::new();
+    for &id in call.operands_from(1) {
+        arguments.push(frame.get(id));
+    }
+    arguments
 }

@@ -3,12 +3,13 @@
 use kernelsmith_inspect::origins::Origins;
 use spirv::{Op, StorageClass};
 
+use crate::instruction::Instruction;
 use crate::module::Module;
 use crate::pointers;
-use crate::words::{Id, Instruction};
+use crate::words::Id;
 
 /// The origins of a kernel's argument.
-pub(crate) fn of_argument(
+pub(super) fn of_argument(
     module: &Module<'_>,
     index: usize,
     parameter: &Instruction<'_>,
@@ -22,7 +23,7 @@ pub(crate) fn of_argument(
 }
 
 /// The same address, as a pointer of this storage class. A named class settles the address space.
-pub(crate) fn typed(origins: Origins, class: Option<StorageClass>) -> Origins {
+pub(super) fn typed(origins: Origins, class: Option<StorageClass>) -> Origins {
     match class {
         None | Some(StorageClass::Generic) => origins,
         Some(StorageClass::Workgroup | StorageClass::Function) => {
@@ -33,34 +34,43 @@ pub(crate) fn typed(origins: Origins, class: Option<StorageClass>) -> Origins {
 }
 
 /// The origins of a result that depends on its operands alone.
-pub(crate) fn derive(
+pub(super) fn derive(
     module: &Module<'_>,
     instruction: &Instruction<'_>,
-    of: impl Fn(Id) -> Origins,
+    of: &dyn Fn(Id) -> Origins,
 ) -> Origins {
     let operand = |at| of(instruction.operand(at));
-    let union = |ids: &[Id]| ids.iter().fold(Origins::NONE, |all, &id| all | of(id));
     let carried = pointers::carried(instruction);
     let origins = match instruction.op {
         Some(Op::Variable | Op::UntypedVariableKHR) => Origins::STATIC,
         Some(Op::ConstantNull | Op::Undef) => Origins::NULL,
-        Some(Op::Constant) => literal(instruction).map_or(Origins::INDEX, Origins::literal),
+        Some(Op::Constant) => Origins::literal(instruction.literal_bits().cast_signed()),
         Some(Op::ConvertUToPtr) => operand(0).untyped(),
         Some(Op::IAdd | Op::BitwiseOr) => operand(0).plus(operand(1)),
         Some(Op::ISub | Op::PtrDiff) => operand(0).minus(operand(1)),
         Some(Op::SNegate | Op::Not) => Origins::NULL.minus(operand(0)),
         Some(Op::BitwiseXor) => operand(0).xor(operand(1)),
-        Some(Op::BitwiseAnd) => match literal(&module.get(instruction.operand(1))) {
-            Some(mask) => operand(0).masked(mask),
-            None => operand(0).and(operand(1)),
-        },
-        Some(Op::IMul | Op::ShiftLeftLogical) => union(instruction.operands).scaled(),
-        Some(Op::Phi) => carried.iter().step_by(2).fold(Origins::NONE, |all, &id| all | of(id)),
-        Some(op) if pointers::is_access_chain(op) && !carried.is_empty() => {
-            of(carried[0]).plus(distances(module, instruction, &of).widened())
+        Some(Op::BitwiseAnd) => {
+            let mask = module.get(instruction.operand(1));
+            if mask.is(Op::Constant) {
+                operand(0).masked(mask.literal_bits().cast_signed())
+            } else {
+                operand(0).and(operand(1))
+            }
         }
-        _ if carried.is_empty() => distances(module, instruction, &of).scrambled(),
-        _ => union(carried),
+        Some(Op::IMul | Op::ShiftLeftLogical) => union(instruction.operands, of).scaled(),
+        Some(Op::Phi) => {
+            let mut all = Origins::NONE;
+            for value_and_label in carried.chunks(2) {
+                all = all | of(value_and_label[0]);
+            }
+            all
+        }
+        Some(op) if pointers::is_access_chain(op) && !carried.is_empty() => {
+            of(carried[0]).plus(distances(module, instruction, of).widened())
+        }
+        _ if carried.is_empty() => distances(module, instruction, of).scrambled(),
+        _ => union(carried, of),
     };
     typed(origins, module.storage_class(instruction.ty))
 }
@@ -69,14 +79,21 @@ pub(crate) fn derive(
 fn distances(
     module: &Module<'_>,
     instruction: &Instruction<'_>,
-    of: impl Fn(Id) -> Origins,
+    of: &dyn Fn(Id) -> Origins,
 ) -> Origins {
-    let values = instruction.operands.iter().filter(|&&id| !module.is_global(id));
-    values.fold(Origins::NONE, |all, &id| all | of(id).distance())
+    let mut all = Origins::NONE;
+    for &id in instruction.operands {
+        if !module.is_global(id) {
+            all = all | of(id).distance();
+        }
+    }
+    all
 }
 
-/// The value of a scalar constant, zero-extended.
-fn literal(constant: &Instruction<'_>) -> Option<i64> {
-    let bits = u64::from(constant.operand(1)) << 32 | u64::from(constant.operand(0));
-    constant.is(Op::Constant).then_some(bits.cast_signed())
+fn union(ids: &[Id], of: &dyn Fn(Id) -> Origins) -> Origins {
+    let mut all = Origins::NONE;
+    for &id in ids {
+        all = all | of(id);
+    }
+    all
 }

@@ -3,7 +3,10 @@
 use kernelsmith_spirv::Conventions;
 use spirv::SourceLanguage;
 
-pub(crate) const CONVENTIONS: Conventions = Conventions {
+/// The languages other than OpenCL C whose kernels compile to SPIR-V.
+pub(crate) const LANGUAGES: &[Conventions] = &[SYCL];
+
+const SYCL: Conventions = Conventions {
     sources: &[SourceLanguage::OpenCL_CPP, SourceLanguage::SYCL],
     cure: "capture the pointer itself instead of what holds it, or access it through \
            `sycl::address_space_cast<sycl::access::address_space::global_space, \
@@ -20,13 +23,13 @@ mod tests {
     use kernelsmith_spirv::read_in;
     use kernelsmith_testing::vendor::run;
 
-    use super::CONVENTIONS;
+    use super::LANGUAGES;
 
     const ICPX: &str = "icpx -fsycl -fsycl-device-only -fsycl-device-obj=spirv -O2";
 
     fn compile(arguments: &str) -> Vec<Kernel> {
         let made = run(&format!("{ICPX} {arguments}"), "");
-        read_in(&made.file, Target::Spirv64, &[CONVENTIONS]).unwrap().kernels
+        read_in(&made.file, Target::Spirv64, LANGUAGES).unwrap().kernels
     }
 
     fn kernel<'a>(kernels: &'a [Kernel], name: &str) -> &'a Kernel {

@@ -5,22 +5,31 @@ use kernelsmith_model::{
 };
 use spirv::{Decoration, Dim, Op, StorageClass};
 
-use crate::values::{Layout, Values};
-use crate::words::{Id, Instruction};
-use crate::{ModuleReader, shader};
+use crate::instruction::Instruction;
+use crate::reader::ModuleReader;
+use crate::shader;
+use crate::values::Values;
+use crate::words::Id;
 
 /// The value of an image type's `Sampled` operand when it is used with no sampler.
 const STORAGE: u32 = 2;
 
 impl<'a> ModuleReader<'a> {
     /// The descriptors of `variables`, sorted.
-    pub(crate) fn bindings(
-        &self,
-        variables: impl Iterator<Item = Instruction<'a>>,
-    ) -> Vec<Binding> {
-        let mut variables: Vec<_> = variables.collect();
-        sorted::sort_by_key(&mut variables, |it| self.module.position(it.id));
-        let mut bindings: Vec<_> = variables.iter().filter_map(|it| self.binding(it)).collect();
+    pub(crate) fn bindings(&self, variables: &[Instruction<'_>]) -> Vec<Binding> {
+        let mut bound = Vec::new();
+        for variable in variables {
+            if self.module.decoration(variable.id, Decoration::Binding).is_some() {
+                bound.push(variable);
+            }
+        }
+        sorted::sort_by_key(&mut bound, |variable| self.module.position(variable.id));
+        let mut bindings = Vec::new();
+        for variable in bound {
+            if let Some(binding) = self.binding(variable) {
+                bindings.push(binding);
+            }
+        }
         shader::combine_samplers(&mut bindings);
         shader::descriptors(bindings)
     }
@@ -31,8 +40,10 @@ impl<'a> ModuleReader<'a> {
         let mut ty = module.get(module.pointee(variable));
         let mut count = Some(1_u32);
         while matches!(ty.op, Some(Op::TypeArray | Op::TypeRuntimeArray)) {
-            let length = self.values.count(ty.operand(1));
-            count = count.zip(length).and_then(|(count, length)| count.checked_mul(length));
+            count = match (count, self.values.count(ty.operand(1))) {
+                (Some(count), Some(length)) => count.checked_mul(length),
+                _ => None,
+            };
             ty = module.element(&ty);
         }
         (ty, count)
@@ -47,12 +58,12 @@ impl<'a> ModuleReader<'a> {
         let image = if ty.is(Op::TypeSampledImage) { module.element(&ty) } else { ty };
         let has_sampler = matches!(kind, BindingKind::Sampler | BindingKind::CombinedImageSampler);
         Some(Binding {
-            name: module.name(variable.id).or_else(|| module.name(ty.id)),
+            name: module.variable_name(variable.id, ty.id),
             access: self.binding_access(variable.id, &ty, kind),
             count,
-            min_size: self.values.layout(ty.id).and_then(Layout::stride),
+            min_size: self.values.stride(ty.id),
             texture: self.sampling.texture(module, variable.id, &image),
-            sampler: has_sampler.then(|| self.sampling.sampler(variable.id)),
+            sampler: if has_sampler { Some(self.sampling.sampler(variable.id)) } else { None },
             ..Binding::new(set, binding, kind)
         })
     }
@@ -81,13 +92,6 @@ impl<'a> ModuleReader<'a> {
         ty: &Instruction<'_>,
         kind: BindingKind,
     ) -> BindingAccess {
-        // GLSL puts a block's qualifier on each of its members, and WGSL on the variable.
-        let is = |decoration| {
-            let on_member =
-                |(at, _)| self.module.member_decoration(ty.id, at, decoration).is_some();
-            self.module.decoration(variable, decoration).is_some()
-                || ty.is(Op::TypeStruct) && (0..).zip(ty.operands).all(on_member)
-        };
         let writable = matches!(
             kind,
             BindingKind::StorageBuffer
@@ -95,22 +99,43 @@ impl<'a> ModuleReader<'a> {
                 | BindingKind::StorageTexelBuffer
                 | BindingKind::Other
         );
-        if !writable || is(Decoration::NonWritable) {
+        if !writable || self.has_qualifier(variable, ty, Decoration::NonWritable) {
             BindingAccess::Read
-        } else if is(Decoration::NonReadable) {
+        } else if self.has_qualifier(variable, ty, Decoration::NonReadable) {
             BindingAccess::Write
         } else {
             BindingAccess::ReadWrite
         }
     }
 
+    /// GLSL puts a block's qualifier on each of its members, and WGSL on the variable.
+    fn has_qualifier(&self, variable: Id, ty: &Instruction<'_>, qualifier: Decoration) -> bool {
+        if self.module.decoration(variable, qualifier).is_some() {
+            return true;
+        }
+        if !ty.is(Op::TypeStruct) {
+            return false;
+        }
+        for member in 0..ty.member_count() {
+            if self.module.member_decoration(ty.id, member, qualifier).is_none() {
+                return false;
+            }
+        }
+        true
+    }
+
     pub(crate) fn push_constants(&self, variable: &Instruction<'_>) -> PushConstants {
         let module = self.module;
         let block = module.get(module.pointee(variable));
-        let offset_of = |(at, _)| module.member_decoration(block.id, at, Decoration::Offset);
-        let offset = (0..).zip(block.operands).filter_map(offset_of).min().unwrap_or(0);
+        let mut lowest = None;
+        for member in 0..block.member_count() {
+            if let Some(offset) = module.member_decoration(block.id, member, Decoration::Offset) {
+                lowest = Some(offset.min(lowest.unwrap_or(offset)));
+            }
+        }
+        let offset = lowest.unwrap_or(0);
         PushConstants {
-            name: module.name(variable.id).or_else(|| module.name(block.id)),
+            name: module.variable_name(variable.id, block.id),
             offset,
             size: self.values.layout(block.id).and_then(|layout| layout.size.checked_sub(offset)),
             metal_slot: None,
@@ -119,13 +144,16 @@ impl<'a> ModuleReader<'a> {
 
     pub(crate) fn specialization_constants(&self) -> Vec<SpecializationConstant> {
         let module = self.module;
-        let describe = |constant: &Instruction<'_>| {
-            let id = module.decoration(constant.id, Decoration::SpecId)?;
-            let (scalar, default) = literal(&self.values, constant.id, &module.get(constant.ty))?;
-            let name = module.name(constant.id);
-            Some(SpecializationConstant { id, name, scalar, default, assumed: None })
-        };
-        let mut constants: Vec<_> = module.globals().iter().filter_map(describe).collect();
+        let mut constants = Vec::new();
+        for global in module.globals() {
+            if let Some(id) = module.decoration(global.id, Decoration::SpecId)
+                && let Some((scalar, default)) =
+                    literal(&self.values, global.id, &module.get(global.ty))
+            {
+                let name = module.name(global.id);
+                constants.push(SpecializationConstant { id, name, scalar, default, assumed: None });
+            }
+        }
         // glslang declares a constant twice when it is also a workgroup size. Keep the named one.
         sorted::sort_by_key(&mut constants, |constant| (constant.id, constant.name.is_none()));
         constants.dedup_by_key(|constant| constant.id);
