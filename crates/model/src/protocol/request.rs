@@ -28,7 +28,7 @@ pub enum Task {
     Export,
     /// Compiles one module again for each of `trials`, with all its settings.
     Try {
-        /// The [name](kernelsmith_ROOT::Build::name) of the build that has the module.
+        /// The name of the build that has the module.
         build: String,
         /// The module's backend.
         backend: Backend,
@@ -43,7 +43,7 @@ pub enum Task {
     },
     /// Checks other figures, such as a driver's, against the policy and the baseline.
     Judge {
-        /// The [name](kernelsmith_ROOT::Build::name) of the build whose policy applies.
+        /// The name of the build whose policy applies.
         build: String,
         /// The build's modules, with the figures to check.
         modules: Vec<Module>,
