@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Blob, Digest, ErrorCode, Result, impl_binary, text};
+use kernelsmith_model::{Blob, ErrorCode, Result, text};
 use kernelsmith_nvidia::{cubin, imports, ptx};
 
 use crate::measure::{Measured, measure};
-use crate::nvcc::{FlagsKey, Nvcc};
+use crate::nvcc::Nvcc;
 use crate::planned::Tool;
 use crate::tool_run::{Caller, ToolRun};
 
@@ -20,17 +20,9 @@ pub(crate) struct Assembled {
     pub log: String,
 }
 
-impl_binary!(Assembled { cubin, log });
-
 pub(crate) struct MeasuredCubin {
     pub cubin: Blob,
     pub measured: Measured,
-}
-
-#[derive(Hash)]
-struct PtxasKey<'a> {
-    ptx: Digest,
-    flags: FlagsKey<'a>,
 }
 
 /// [Assembles](assemble) `ptx` unless that is cached, and measures the result.
@@ -40,17 +32,13 @@ pub(crate) fn run(
     facts: &ptx::Module,
     worker: &Worker<'_>,
 ) -> Result<MeasuredCubin> {
-    let key = PtxasKey { ptx: Digest::of_bytes(ptx), flags: nvcc.key() };
-    // Unreadable output may come from a passing fault, so a fresh result is measured before it is stored.
-    let mut fresh = None;
-    let is_sound = |assembled: &Assembled| {
-        let measured = fresh.insert(measure(facts, &assembled.cubin, &assembled.log));
-        measured.as_ref().is_ok_and(|measured| measured.unread.is_empty())
+    let work = || {
+        let Assembled { cubin, log } = assemble(nvcc, ptx, facts, worker)?;
+        let measured = measure(facts, &cubin, &log).map_err(|why| worker.bad_output(why))?;
+        Ok(MeasuredCubin { cubin, measured })
     };
-    let Assembled { cubin, log } =
-        worker.steps().run_and_keep_if(key, || assemble(nvcc, ptx, facts, worker), is_sound)?;
-    let measured = fresh.unwrap_or_else(|| measure(facts, &cubin, &log));
-    Ok(MeasuredCubin { cubin, measured: measured.map_err(|why| worker.bad_output(why))? })
+    // Unreadable output may come from a passing fault, so ptxas's result is measured before it is stored.
+    worker.steps().confirming(work, |result| result.measured.unread.is_empty())
 }
 
 pub(crate) fn assemble(
