@@ -31,11 +31,22 @@ pub(crate) const BACKENDS: Backends = Backends {
     feature = "wgsl"
 ))]
 mod tests {
-    use kernelsmith_context::Variable;
+    use kernelsmith_compile::export::INCLUDE_PATHS;
     use kernelsmith_context::variables::VARIABLES;
+    use kernelsmith_context::{Role, Variable};
     use kernelsmith_model::{Backend, SortedSet};
 
     use super::*;
+
+    #[test]
+    fn an_export_knows_which_variables_list_folders_without_their_backend() {
+        for driver in BACKENDS.drivers {
+            for variable in driver.variables {
+                let is_listed = INCLUDE_PATHS.contains(&&*variable.name);
+                assert_eq!(is_listed, variable.role == Role::IncludePath, "{variable}");
+            }
+        }
+    }
 
     #[test]
     fn the_manual_lists_every_variable_and_no_other_with_its_values_default_and_effect() {

@@ -108,8 +108,7 @@ impl<'a> Comparison<'a> {
         if policy.is_dependency && !policy.is_strict {
             return None;
         }
-        // Format 1 has no undefined symbols, which reads as if there were none.
-        if self.manifest.version == 1 && policy.denies(Rule::UndefinedSymbol) {
+        if entry.symbols_unknown && policy.denies(Rule::UndefinedSymbol) {
             return Some(Rule::UndefinedSymbol);
         }
         (self.unmeasured_rule)(&entry.module)

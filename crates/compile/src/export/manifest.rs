@@ -70,6 +70,8 @@ pub(super) struct ExportedModule {
     pub(super) images: Vec<String>,
     /// By an image's number, its bytes within its file, if it is only a part of that.
     pub(super) ranges: SortedMap<usize, Range<usize>>,
+    /// The entry was made in version 1, so an image with no undefined symbols may still have some.
+    pub(super) symbols_unknown: bool,
     pub(super) module: Module,
 }
 
@@ -87,6 +89,7 @@ impl_json!(ExportedModule {
     listings: optional,
     images,
     ranges: optional,
+    symbols_unknown: optional,
     module,
 });
 

@@ -16,4 +16,5 @@ mod write;
 pub use compare::Comparison;
 pub use manifest::Manifest;
 pub use take::take;
+pub use variables::INCLUDE_PATHS;
 pub use write::write;

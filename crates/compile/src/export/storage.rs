@@ -30,6 +30,7 @@ impl Manifest {
         if manifest.version < 3 {
             for entry in &mut manifest.modules {
                 entry.replace_values_by_digests(backends, &context.workspace);
+                entry.symbols_unknown = manifest.version == 1;
             }
         }
         Ok(Some(manifest))

@@ -173,3 +173,21 @@ fn an_old_entry_of_a_backend_whose_feature_is_off_comes_through_an_export_whole(
         assert!(why.ends_with("MACOSX_DEPLOYMENT_TARGET is not set, and was"), "{why}");
     }
 }
+
+#[test]
+fn an_entry_of_version_1_still_lacks_its_undefined_symbols_after_an_export_that_keeps_it() {
+    let sandbox = exported();
+    sandbox.write(
+        "kernelsmith.toml",
+        &format!(
+            "{}[lints]\nundefined-symbol = 'deny'\n",
+            fs::read_to_string(sandbox.path("kernelsmith.toml")).unwrap()
+        ),
+    );
+    assert_eq!(staleness(&sandbox, &[]), None);
+    let current = fs::read_to_string(sandbox.path(MANIFEST)).unwrap();
+    sandbox.write(MANIFEST, &current.replacen("\"version\": 3", "\"version\": 1", 1));
+
+    assert!(export_nothing(METAL, &sandbox, &[]).contains("\"version\": 3"));
+    assert!(staleness(&sandbox, &[]).unwrap().contains("undefined-symbol"));
+}

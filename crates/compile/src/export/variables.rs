@@ -13,7 +13,7 @@ use super::manifest::ExportedModule;
 
 /// The variables of all backends that list folders. Every other one that a manifest records holds
 /// flags. This gives the role of a variable whose backend's Cargo feature is off.
-const INCLUDE_PATHS: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDE"];
+pub const INCLUDE_PATHS: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "INCLUDE"];
 
 /// The variables that give the backend's compiler more flags or include folders. `None` if the
 /// backend's Cargo feature is off.

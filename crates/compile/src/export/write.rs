@@ -205,6 +205,7 @@ fn entry(
     }
 
     Ok(ExportedModule {
+        symbols_unknown: false,
         compiler: compiler.clone(),
         targets: product.targets.clone(),
         host: manifest::host_of(unit, context),

@@ -8,7 +8,7 @@ use kernelsmith_context::{Context, files};
 use kernelsmith_model::text::with_unix_lines;
 use kernelsmith_model::{Error, ErrorCode, Result, limits};
 
-use super::Worker;
+use super::state::Worker;
 use crate::command::Command;
 use crate::process::{Output, Surroundings};
 use crate::record::LogEntry;

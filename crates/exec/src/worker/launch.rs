@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kernelsmith_model::{Digest, Error, ErrorCode, Result};
 
-use super::Worker;
+use super::state::Worker;
 use crate::command::{Command, Route};
 use crate::launcher::{self, OWN_LINE};
 use crate::process::Output;

@@ -6,8 +6,7 @@ use std::thread;
 use kernelsmith_context::sync::{self, Results, joined};
 use kernelsmith_model::sorted;
 
-use super::steps::StepCounts;
-use super::{Assignment, Worker};
+use super::state::{Assignment, StepCounts, Worker};
 use crate::record::Record;
 use crate::slots::{Slot, Ticket, Turn};
 
@@ -28,6 +27,10 @@ struct Joined {
 }
 
 impl Worker<'_> {
+    pub fn scheduling(&self) -> Scheduling<'_> {
+        Scheduling(self)
+    }
+
     /// Does `work` for each item, in parallel and heaviest first. Results keep the items' order.
     pub fn each<T: Sync, R: Send>(
         &self,

@@ -9,10 +9,9 @@ use std::path::PathBuf;
 
 use kernelsmith_model::{Digest, Error, Result};
 
-use super::Worker;
 use super::launch::{self, Launch, folder_of};
 use super::raw_result::{FORMAT, RawResult};
-use super::steps::StepCounts;
+use super::state::{StepCounts, Worker};
 use crate::aliases::Aliases;
 use crate::command::Command;
 use crate::record::{LogEntry, Record};

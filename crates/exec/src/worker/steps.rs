@@ -6,22 +6,10 @@ use std::path::PathBuf;
 use kernelsmith_model::binary::Binary;
 use kernelsmith_model::{Digest, Result};
 
-use super::Worker;
 use super::raw_result::RawResult;
+use super::state::{StepCounts, Worker};
 use crate::cache;
 use crate::record::Record;
-
-/// How many of a job's steps came from the cache.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct StepCounts {
-    hits: u32,
-    misses: u32,
-}
-
-impl StepCounts {
-    pub(super) const HIT: Self = Self { hits: 1, misses: 0 };
-    pub(super) const MISS: Self = Self { hits: 0, misses: 1 };
-}
 
 #[derive(Hash)]
 struct StepKey {
@@ -34,6 +22,12 @@ struct StepKey {
 /// A worker's use of the cache.
 #[derive(Clone, Copy)]
 pub struct Steps<'a>(pub(super) &'a Worker<'a>);
+
+impl Worker<'_> {
+    pub fn steps(&self) -> Steps<'_> {
+        Steps(self)
+    }
+}
 
 impl Steps<'_> {
     /// Does `work`, unless the cache has its result for the same `key` and tools. Either way, its

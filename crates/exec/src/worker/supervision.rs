@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use kernelsmith_model::protocol::{CommandTiming, Event};
 
-use super::{Assignment, Worker};
+use super::state::{Assignment, Worker};
 use crate::command::{Command, Route};
 use crate::executor::Executor;
 use crate::memory::{Demand, Lease, ProcessTree};
