@@ -59,7 +59,7 @@ const WGSL_TO_WGPU: Helper = Helper {
     name: "wgsl_to_wgpu",
     requirement: "'=0.19.0'",
     script: r#"let source = std::fs::read_to_string("src/double.wgsl").unwrap();
-        let code = wgsl_to_wgpu::create_shader_module_embedded(&source, Default::default());
+        let code = wgsl_to_wgpu::create_shader_module(&source, "double.wgsl", Default::default());
         std::fs::write(out, code.unwrap()).unwrap();"#,
 };
 
