@@ -68,7 +68,9 @@ fn nobody_compiles_a_backend_that_is_off_and_the_default_features_need_no_syn() 
     }
     let wgsl = packages_with("wgsl,bindings");
     assert!(has(&wgsl, "naga"));
-    for absent in ["kernelsmith-nvidia", "kernelsmith-declarations", "kernelsmith-khronos"] {
+    for absent in
+        ["cpp_demangle", "kernelsmith-nvidia", "kernelsmith-declarations", "kernelsmith-khronos"]
+    {
         assert!(!has(&wgsl, absent), "`wgsl` brings {absent}");
     }
 }

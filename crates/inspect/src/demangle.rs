@@ -1,19 +1,23 @@
 //! Demangles C++ symbols.
 
-use cpp_demangle::{DemangleOptions, Symbol};
-
 /// `scale<float>(float*, int)` for its symbol. Any other text comes back as it is.
 pub fn demangle(symbol: &str) -> String {
     let symbol = without_module_id(symbol).unwrap_or(symbol);
-    let options = DemangleOptions::new().no_return_type();
     // Without the prefix the demangler would read a kernel named `f` as the type `float`.
-    if symbol.starts_with("_Z")
-        && let Ok(parsed) = Symbol::new(symbol)
-        && let Ok(name) = parsed.demangle_with_options(&options)
-    {
-        return name;
-    }
-    symbol.to_owned()
+    let name = if symbol.starts_with("_Z") { name_of(symbol) } else { None };
+    name.unwrap_or_else(|| symbol.to_owned())
+}
+
+#[cfg(feature = "cpp")]
+fn name_of(symbol: &str) -> Option<String> {
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
+}
+
+/// No backend of this build mangles its symbols.
+#[cfg(not(feature = "cpp"))]
+fn name_of(_symbol: &str) -> Option<String> {
+    None
 }
 
 /// In relocatable code, nvcc puts `__nv_static_`, a length and the module's id before a local symbol.
@@ -22,7 +26,7 @@ fn without_module_id(symbol: &str) -> Option<&str> {
     rest.get(length.parse().ok()?..)?.strip_prefix('_')
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "cpp"))]
 mod tests {
     use super::demangle;
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use kernelsmith::Backend;
+use kernelsmith_model::{Blob, binary};
 
 use crate::cuda::FILL;
 use crate::support::{Project, assert_has, jobs, output_of, tool};
@@ -17,11 +18,16 @@ pub(crate) const WITH_PATHS: &str = "#include <cassert>\n#include <cuda_awbarrie
 
 pub(crate) const LINKED: &str = "[[source]]\nfiles = 'kernels/linked.*'\nlink = true\n";
 
+/// The layout of a raw result: what was printed, where, the aliases of folders, and the files. Other
+/// versions of kernelsmith read it, so if it changes, the namespace of the lasting store must too.
+type RawResult = (String, String, (Vec<(String, String)>, Vec<Blob>));
+
 /// Removes all that another version of kernelsmith would not find.
 fn upgrade(project: &Project) {
     let entries = walkdir::WalkDir::new(project.cache()).into_iter().flatten();
     for file in entries.filter(|entry| entry.file_type().is_file()) {
-        if !String::from_utf8_lossy(&fs::read(file.path()).unwrap()).contains("working_directory") {
+        let after_checksum = fs::read(file.path()).unwrap().split_off(32);
+        if binary::decode::<RawResult>(after_checksum.into()).is_none() {
             fs::remove_file(file.path()).unwrap();
         }
     }
