@@ -14,6 +14,8 @@ fn the_policy_baseline_report_and_export_of_the_first_release_open_whole() {
     let stored: Value = serde_json::from_str(&project.read("kernelsmith-report.json")).unwrap();
     let then: Report = serde_json::from_value(stored.clone()).unwrap();
     assert_keeps(&stored, &to_value(&then).unwrap(), None);
+    project.write("saved.json", format!("\u{feff}{stored:#}").replace('\n', "\r\n"));
+    assert_eq!(kernelsmith::tool::read_report(project.root.join("saved.json")).unwrap(), then);
 
     // With no compiler, this passes only if the policy, the export and the baseline are all read.
     let now = project.build().env("NVCC", "/no/nvcc").try_run().unwrap();
