@@ -1,6 +1,6 @@
 //! Real output of the compilers, which both a reader's tests and the fuzzer start from.
 
-use crate::vendor::{Recording, run};
+use crate::vendor::{ROOT, Recording, run};
 
 /// The cubin of `fixtures/cuda/loops.cu`, and its listing.
 pub fn sass_listing(target: &str) -> (Vec<u8>, String) {
@@ -13,7 +13,8 @@ pub fn sass_listing(target: &str) -> (Vec<u8>, String) {
 
 /// The line of the fixture that ends in this comment.
 pub fn line_of(comment: &str) -> u32 {
-    let mut lines = (1..).zip(include_str!("../../../fixtures/cuda/loops.cu").lines());
+    let source = std::fs::read_to_string(format!("{ROOT}/fixtures/cuda/loops.cu")).unwrap();
+    let mut lines = (1..).zip(source.lines());
     lines.find(|(_, line)| line.ends_with(comment)).unwrap().0
 }
 

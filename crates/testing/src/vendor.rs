@@ -14,7 +14,7 @@ use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+pub(crate) const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// `scripts/record` mounts the checkout here, so that no binary holds its real path.
 const MOUNTED_ROOT: &str = "/mnt/kernelsmith/";
 /// While recording, this has a folder for each run that a test has asked for.
