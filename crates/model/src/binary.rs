@@ -289,12 +289,16 @@ impl<T: Binary> Binary for Option<T> {
     }
 }
 
+fn encode_list<T: Binary>(elements: &[T], out: &mut Vec<u8>) {
+    elements.len().encode(out);
+    for element in elements {
+        element.encode(out);
+    }
+}
+
 impl<T: Binary> Binary for Vec<T> {
     fn encode(&self, out: &mut Vec<u8>) {
-        self.len().encode(out);
-        for element in self {
-            element.encode(out);
-        }
+        encode_list(self, out);
     }
 
     fn decode(from: &mut Decoder) -> Option<Self> {
@@ -308,36 +312,21 @@ impl<T: Binary> Binary for Vec<T> {
 
 impl Binary for SortedSet<String> {
     fn encode(&self, out: &mut Vec<u8>) {
-        self.len().encode(out);
-        for element in self {
-            element.encode(out);
-        }
+        encode_list(self.as_slice(), out);
     }
 
     fn decode(from: &mut Decoder) -> Option<Self> {
-        let mut all = Self::new();
-        for _ in 0..from.count()? {
-            all.insert(String::decode(from)?);
-        }
-        Some(all)
+        Some(Self::from_iter(Vec::decode(from)?))
     }
 }
 
 impl<K: Binary + Ord, V: Binary> Binary for SortedMap<K, V> {
     fn encode(&self, out: &mut Vec<u8>) {
-        self.len().encode(out);
-        for (key, value) in self {
-            key.encode(out);
-            value.encode(out);
-        }
+        encode_list(self.as_slice(), out);
     }
 
     fn decode(from: &mut Decoder) -> Option<Self> {
-        let mut all = Self::new();
-        for _ in 0..from.count()? {
-            all.insert(K::decode(from)?, V::decode(from)?);
-        }
-        Some(all)
+        Some(Self::from_iter(Vec::decode(from)?))
     }
 }
 

@@ -95,16 +95,8 @@ impl<T: Ord> SortedSet<T> {
         self.iter().filter(|element| !other.contains(*element))
     }
 
-    pub fn intersection<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a T> {
-        self.iter().filter(|element| other.contains(*element))
-    }
-
     pub fn is_subset(&self, other: &Self) -> bool {
         self.difference(other).next().is_none()
-    }
-
-    pub fn is_disjoint(&self, other: &Self) -> bool {
-        self.intersection(other).next().is_none()
     }
 }
 
