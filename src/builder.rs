@@ -13,13 +13,12 @@ use kernelsmith_config::{
 };
 use kernelsmith_context::{Context, Env, Workspace, variables};
 use kernelsmith_emit::{Console, Outputs, watch};
-use kernelsmith_exec::Executor;
 use kernelsmith_model::{
     Backend, Error, ErrorCode, Report, Result, Rule, Scalar, SortedMap, Target,
 };
 
 use crate::backends::BACKENDS;
-use crate::pipeline::{Pipeline, SOURCE_DIGEST};
+use crate::pipeline::{self, Pipeline};
 use crate::query::{Installed, Query};
 
 /// One build of kernels, from their sources to `$OUT_DIR/kernels.rs`.
@@ -353,13 +352,7 @@ impl Build {
         let answer =
             Config::load(&context, outputs.name(), self.policy_file.as_deref(), &self.settings)
                 .and_then(|config| {
-                    let executor = Executor::new(
-                        &context,
-                        &config.execution,
-                        &outputs.folder("work"),
-                        false,
-                        SOURCE_DIGEST,
-                    );
+                    let executor = pipeline::executor(&context, &config, &outputs, false);
                     question(&Query {
                         context: &context,
                         config: &config,

@@ -26,7 +26,7 @@ use self::declared::EarlierBuilds;
 use crate::backends::BACKENDS;
 
 /// Keeps what this code has cached from other versions. build.rs computes it.
-pub(crate) const SOURCE_DIGEST: &str = env!("KERNELSMITH_SOURCE_DIGEST");
+const SOURCE_DIGEST: &str = env!("KERNELSMITH_SOURCE_DIGEST");
 
 pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
@@ -103,14 +103,7 @@ impl Pipeline<'_> {
 
         let mut built = Built { left_out: plan.left_out.clone(), ..Built::default() };
         let earlier = EarlierBuilds { baseline: baseline.as_ref(), export: export.as_ref() };
-        let dumping = config.dump_dir.is_some();
-        let executor = Executor::new(
-            context,
-            &config.execution,
-            &outputs.folder("work"),
-            dumping,
-            SOURCE_DIGEST,
-        );
+        let executor = executor(context, &config, outputs, config.dump_dir.is_some());
         let compiled = self.compile(&config, &executor, plan.clone(), &earlier, &mut built);
         outputs.write_timings(built.timings.as_ref());
         let threads = config.execution.threads();
@@ -279,6 +272,15 @@ impl Pipeline<'_> {
             .help("fix them, suppress them for a kernel with an [[override]], or accept them all by building with KERNELSMITH_BLESS=1")
             .after(denials.diagnostics))
     }
+}
+
+pub(crate) fn executor<'a>(
+    context: &'a Context,
+    config: &Config,
+    outputs: &Outputs,
+    dumping: bool,
+) -> Executor<'a> {
+    Executor::new(context, &config.execution, &outputs.folder("work"), dumping, SOURCE_DIGEST)
 }
 
 fn write_report(file: &Path, report: &Report) -> Result<()> {

@@ -7,7 +7,6 @@ use kernelsmith_config::plan::{Plan, Unit};
 use kernelsmith_config::{Config, TargetChoice, TargetList, Written};
 use kernelsmith_context::{Context, files};
 use kernelsmith_emit::{Dump, Outputs};
-use kernelsmith_exec::Executor;
 use kernelsmith_model::protocol::Trial;
 use kernelsmith_model::{Digest, Error, Report, Result, SortedMap, Target};
 
@@ -49,14 +48,7 @@ impl TrialRunner<'_> {
         for other in self.linked_with.as_deref().unwrap_or_default() {
             units.push(self.for_target(other));
         }
-        let dumping = config.dump_dir.is_some();
-        let executor = Executor::new(
-            context,
-            &config.execution,
-            &outputs.folder("work"),
-            dumping,
-            super::SOURCE_DIGEST,
-        );
+        let executor = super::executor(context, config, outputs, config.dump_dir.is_some());
         let mut built = Built::default();
         let stale = &SortedMap::new();
         let known = &|_: &Unit| Default::default();
