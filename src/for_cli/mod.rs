@@ -4,7 +4,7 @@ mod baseline;
 mod cache;
 mod launcher;
 
-pub use baseline::{read_baseline, read_interfaces};
+pub use baseline::read_baseline;
 pub use cache::{CacheUsage, cache_usage, clear_cache};
 pub use launcher::{Launcher, launcher};
 

@@ -97,7 +97,7 @@ fn blessing_drops_only_the_records_of_deleted_sources() {
     project.write("more/c.cu", FILL).write("kernels/gone.cu", FILL);
     let recorded = |build: &mut Build| {
         build.env("KERNELSMITH_BLESS", "1").try_run().unwrap();
-        let all = for_cli::read_baseline(project.root.join(FILE)).unwrap();
+        let all = for_cli::read_baseline(project.root.join(FILE)).unwrap().accepted();
         all.into_iter().map(|kernel| kernel.module).collect::<Vec<_>>()
     };
     // The fixture's record `b` names no source, and no file that is not built fits it.

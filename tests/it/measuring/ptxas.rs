@@ -28,7 +28,8 @@ fn ptx_is_measured_judged_cached_and_blessed_for_a_gpu_that_has_no_machine_code(
     let jit = measured.kernels.iter().find(|it| it.name == "fails").unwrap().clone();
     let blessed = project.build().env("KERNELSMITH_BLESS", "1").try_run().unwrap();
     assert_eq!((blessed.jobs.compiled, blessed.waived.len()), (0, 2));
-    let accepted = for_cli::read_baseline(project.root.join("kernelsmith-baseline.toml")).unwrap();
+    let accepted =
+        for_cli::read_baseline(project.root.join("kernelsmith-baseline.toml")).unwrap().accepted();
     assert!(accepted.iter().any(|it| it.device.is_some() && it.compiler == measured.tool));
 
     let native = project.policy("[cuda]\ntargets = [\"sm_90\"]").passes();

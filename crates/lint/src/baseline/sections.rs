@@ -142,7 +142,7 @@ impl Baseline {
         }
     }
 
-    pub fn accepted(self) -> Vec<Accepted> {
+    pub fn accepted(&self) -> Vec<Accepted> {
         let mut all = Vec::new();
         for (key, by_tool) in &self.sections {
             for (tool, section) in by_tool {

@@ -183,11 +183,8 @@ impl Side {
 
     fn read(file: &Path, after: &Self) -> Result<Self> {
         if file.extension().is_some_and(|extension| extension == "toml") {
-            return Ok(Self::accepted(
-                for_cli::read_baseline(file)?,
-                for_cli::read_interfaces(file)?,
-                after,
-            ));
+            let baseline = for_cli::read_baseline(file)?;
+            return Ok(Self::accepted(baseline.accepted(), baseline.into_interfaces(), after));
         }
         Ok(Self::of(&BuildReports::saved(file)?.merged()))
     }
@@ -201,11 +198,12 @@ impl Side {
         let mut interfaces = Interfaces::new();
         for build in &now.builds {
             let Some(file) = &build.report.baseline else { continue };
-            for mut accepted in for_cli::read_baseline(now.roots.resolve(file))? {
+            let baseline = for_cli::read_baseline(now.roots.resolve(file))?;
+            for mut accepted in baseline.accepted() {
                 accepted.module = build.qualify(&accepted.module);
                 all.push(accepted);
             }
-            for ((backend, name), interface) in for_cli::read_interfaces(now.roots.resolve(file))? {
+            for ((backend, name), interface) in baseline.into_interfaces() {
                 interfaces.insert((backend, build.qualify(&name)), interface);
             }
         }
