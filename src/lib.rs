@@ -43,13 +43,14 @@ pub use setup::{MappedText, Target, TransformError};
 /// pattern with `..` and a `match` with `_`.
 pub mod report {
     pub use kernelsmith_model::{
-        AccessKind, Binding, BindingAccess, BindingKind, BlockSizeSource, Body, Compiler,
-        CompilerWarning, DynamicStack, ErrorCode, Excuse, Failure, Figure, Finding, Format,
-        GenericAccess, Image, Jobs, Kernel, LaunchBounds, Limiter, LocalMemory, Location,
-        LoopAccess, Measurement, MetalSizes, Module, Occupancy, Parameter, ParameterKind,
-        PushConstants, Reading, SampleType, SamplerKind, Shader, SortedMap, SpecializationConstant,
-        Spirv, SpirvVersion, StackUser, Texture, TextureDimension, Unread, VertexInput, Waived,
-        Waiver,
+        AccessKind, AccessPattern, Binding, BindingAccess, BindingKind, BlockSizeSource, Body,
+        Compiler, CompilerWarning, DivergentBarrier, DynamicStack, EarlyAccess, ErrorCode, Excuse,
+        Failure, Figure, Finding, Format, GenericAccess, Image, IndexOverflow, Jobs, Kernel,
+        LaunchBounds, Limiter, LocalMemory, Location, LoopAccess, Measurement, MemorySpace,
+        MetalSizes, Module, Occupancy, OtherThreads, OverflowCause, Parameter, ParameterKind,
+        PushConstants, Reading, Related, SampleType, SamplerKind, Shader, ShapeSource, SortedMap,
+        SpecializationConstant, Spirv, SpirvVersion, StackUser, Texture, TextureDimension, Unread,
+        VertexInput, Waived, Waiver,
     };
 }
 

@@ -35,14 +35,14 @@ impl Pipeline<'_> {
                 for trial in &mut report.modules {
                     // Overrides select the module by its real name, and not by the trial's.
                     let name = std::mem::replace(&mut trial.name, module.clone());
-                    kernelsmith_lint::estimate_occupancy(config, [&mut *trial]);
+                    kernelsmith_lint::settle_launches(config, [&mut *trial]);
                     trial.name = name;
                 }
                 super::write_report(answer, &report)
             }
             Some(Task::Judge { build, modules, answer }) if *build == config.name => {
                 let mut modules = modules.clone();
-                kernelsmith_lint::estimate_occupancy(config, &mut modules);
+                kernelsmith_lint::settle_launches(config, &mut modules);
                 let Verdict { findings, waived, notices } = kernelsmith_lint::judge(LintInput {
                     baseline,
                     ..lint_input(config, built, &modules)

@@ -98,7 +98,7 @@ impl Pipeline<'_> {
         kernelsmith_codegen::check_features(&config, &plan)?;
         let scrutiny = kernelsmith_lint::scrutiny(&config.policy);
         for unit in &mut plan.units {
-            unit.scrutiny = scrutiny;
+            unit.scrutiny = scrutiny.clone();
         }
 
         let mut built = Built { left_out: plan.left_out.clone(), ..Built::default() };
@@ -189,7 +189,7 @@ impl Pipeline<'_> {
 
     /// Puts what was built into the report, and shows it if the build is verbose.
     fn describe(&self, config: &Config, built: &mut Built, report: &mut Report) {
-        kernelsmith_lint::estimate_occupancy(
+        kernelsmith_lint::settle_launches(
             config,
             built.products.iter_mut().map(|product| &mut product.module),
         );

@@ -1,7 +1,8 @@
 //! Code objects for AMD GPUs, from HIP or from OpenCL C.
 //!
 //! The shipped bytes come from one plain run of the compiler. It runs again, for assembly with line
-//! tables, only if the disassembly shows something that needs source lines to explain.
+//! tables, only if the disassembly shows something that needs source lines to explain; and for
+//! LLVM's IR only if it shows a barrier, or a rule about addresses is on.
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
@@ -12,13 +13,15 @@ use kernelsmith_config::{TargetChoice, TargetList};
 use kernelsmith_context::Variable;
 use kernelsmith_exec::{Command, Stage, Worker};
 use kernelsmith_model::text::with_unix_lines;
-use kernelsmith_model::{Error, ErrorCode, Image, Location, Result, SortedMap, SortedSet, Target};
+use kernelsmith_model::{
+    Error, ErrorCode, Figure, Image, Location, Result, SortedMap, SortedSet, Target, Unread,
+};
 
 use crate::disassembly::is_part_of;
-use crate::explain::{explain, explain_if_plain, mark_unexplained, needs_assembly};
+use crate::explain::{explain, explain_if_plain, has_no_barrier, mark_unexplained, needs_assembly};
 use crate::language::Language;
-use crate::metadata;
 use crate::opcode::contains_any;
+use crate::{llvm, metadata};
 
 /// A GPU that every version of clang knows, for asking about the compiler itself.
 pub const ANY_GPU: &str = "gfx906";
@@ -30,6 +33,7 @@ pub const DESCRIBE: [&str; 2] =
 
 const NO_DEVICE_LIBRARY: &str = "cannot find ROCm device library";
 const NO_ASSEMBLY: &str = "the compiler made the binary, but fails to write its assembly";
+const NO_IR: &str = "the compiler made the binary, but fails to write its LLVM IR";
 
 /// The device library and the disassembler that go with a compiler for AMD GPUs.
 pub struct AmdTools {
@@ -99,7 +103,7 @@ impl AmdTools {
         let worker = invocation.worker;
         let (mut image, is_plain) = self.read(bytes, target, worker)?;
         let assembly = LazyCell::new(|| self.assembly(invocation, bytes));
-        let scrutiny = invocation.unit.scrutiny;
+        let scrutiny = &invocation.unit.scrutiny;
         if !is_plain || needs_assembly(&image, scrutiny) {
             match assembly.as_ref().map_err(Error::clone)? {
                 Some(text) => {
@@ -110,6 +114,7 @@ impl AmdTools {
                 None => mark_unexplained(&mut image, bytes, NO_ASSEMBLY),
             }
         }
+        self.read_threads(&mut image, clang, invocation)?;
         let locations = kernel_locations(printed);
         for kernel in &mut image.kernels {
             if let Some(location) = locations.get(kernel.symbol.as_str()) {
@@ -136,10 +141,39 @@ impl AmdTools {
         let mut image = metadata::read(bytes).map_err(|why| worker.bad_output(why))?;
         image.target = target.clone();
         // Without a working disassembler the caller compiles to assembly, which only costs time.
-        let is_plain = self
-            .disassembly(bytes, worker)?
-            .is_some_and(|text| explain_if_plain(&mut image, &text));
+        let Some(disassembly) = self.disassembly(bytes, worker)? else { return Ok((image, false)) };
+        if has_no_barrier(&disassembly) {
+            for kernel in &mut image.kernels {
+                kernel.divergent_barriers = Some(0);
+            }
+        }
+        let is_plain = explain_if_plain(&mut image, &disassembly);
         Ok((image, is_plain))
+    }
+
+    /// Adds what the rules about threads need, if the code object alone does not tell.
+    fn read_threads(
+        &self,
+        image: &mut Image,
+        clang: &Clang,
+        invocation: &Invocation<'_>,
+    ) -> Result<()> {
+        let scrutiny = &invocation.unit.scrutiny;
+        let may_wait = image.kernels.iter().any(|kernel| kernel.divergent_barriers.is_none());
+        let wants_accesses = self.language == Language::Hip && scrutiny.accesses.wants_any();
+        if (scrutiny.barriers && may_wait || wants_accesses)
+            && !llvm::compile_and_read(&mut image.kernels, clang, invocation, self.language)?
+        {
+            for figure in [
+                Figure::DivergentBarriers,
+                Figure::IndexOverflows,
+                Figure::UncoalescedAccesses,
+                Figure::BankConflicts,
+            ] {
+                image.unread.push(Unread::new(figure, NO_IR));
+            }
+        }
+        Ok(())
     }
 
     fn disassembly(&self, bytes: &[u8], worker: &Worker<'_>) -> Result<Option<String>> {
@@ -185,7 +219,7 @@ fn library_beside(clang: &Clang) -> Option<PathBuf> {
 }
 
 /// Runs the compiler again with more flags, for a file called `name`. `None` if the compiler fails.
-fn try_to_make(
+pub(crate) fn try_to_make(
     invocation: &Invocation<'_>,
     flags: &[&str],
     name: &'static str,

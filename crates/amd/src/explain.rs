@@ -44,8 +44,14 @@ pub fn explain_if_plain(image: &mut Image, disassembly: &str) -> bool {
     true
 }
 
+/// Whether a disassembler has understood all of a code object, and shows no barrier.
+pub(crate) fn has_no_barrier(disassembly: &str) -> bool {
+    disassembly.contains("s_endpgm")
+        && !opcode::contains_any(disassembly, &["s_barrier", ".long", "<unknown>"])
+}
+
 /// Whether the policy asks what only [`explain`] can tell, even of a plain image.
-pub(crate) fn needs_assembly(image: &Image, scrutiny: Scrutiny) -> bool {
+pub(crate) fn needs_assembly(image: &Image, scrutiny: &Scrutiny) -> bool {
     let may_loop = |kernel: &Kernel| {
         scrutiny.stack && kernel.may_use_local_memory()
             || scrutiny.spills > SpillDetail::None && kernel.spill_bytes > Some(0)
@@ -74,7 +80,7 @@ pub fn explain(
     image: &mut Image,
     assembly: &str,
     language: Language,
-    scrutiny: Scrutiny,
+    scrutiny: &Scrutiny,
     is_toolkit: &dyn Fn(&str) -> bool,
 ) -> Result<(), Malformed> {
     let functions = listing::functions(assembly, is_toolkit);
@@ -118,7 +124,7 @@ pub fn explain(
 }
 
 /// Adds the figures that are read alike from the code of every vendor.
-fn add_machine_code(kernel: &mut Kernel, program: &Program<'_>, scrutiny: Scrutiny) {
+fn add_machine_code(kernel: &mut Kernel, program: &Program<'_>, scrutiny: &Scrutiny) {
     if kernel.may_use_local_memory()
         && let Some(sites) = program.loop_accesses(&kernel.symbol)
     {

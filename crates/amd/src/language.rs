@@ -3,7 +3,7 @@
 use kernelsmith_inspect::cures::{self, Cause};
 
 /// The language of the source, which decides how a cure is spelt.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Hip,
     OpenCl,

@@ -2,7 +2,8 @@
 //! compiler, and the rest reads what it writes.
 //!
 //! Figures come from a code object's own metadata. Flat accesses, doubles and the spills of
-//! callees need source lines, so they are read from assembly, for the modules that have any.
+//! callees need source lines, so they are read from assembly, for the modules that have any. The rules
+//! about threads read [`llvm`]'s IR.
 
 pub mod amdgpu;
 pub mod bundle;
@@ -16,6 +17,7 @@ pub mod host;
 mod imports;
 mod language;
 mod listing;
+pub mod llvm;
 mod message_pack;
 mod metadata;
 mod opcode;

@@ -63,6 +63,7 @@ fn code<'a>(function: &Function<'a>, pointers: &Pointers<'a>) -> Vec<machine::In
             jumps,
             callees,
             local_access: scratch_access(instruction, scratch).map(|kind| (holds, kind)),
+            grid_order: None,
             line: instruction.place.line.map(PathLine::parts),
         });
     }

@@ -21,7 +21,7 @@ fn opencl(processor: &str) -> String {
 fn explained(line: &str, source: &str) -> Image {
     let mut image = read(&run(line, source).file).unwrap();
     let assembly = String::from_utf8(run(&format!("{line} {LINES}"), source).file).unwrap();
-    explain(&mut image, &assembly, Language::Hip, Scrutiny::ALL, &|path| {
+    explain(&mut image, &assembly, Language::Hip, &Scrutiny::ALL, &|path| {
         path.contains("/include/")
     })
     .unwrap();
@@ -360,7 +360,7 @@ fn amd_assembly_may_have_new_directives_and_comments() {
     let assembly = String::from_utf8(assembly).unwrap();
     let explained = |text: &str| {
         let mut image = crate::read(&run(line, "").file).unwrap();
-        crate::explain(&mut image, text, crate::Language::Hip, Scrutiny::ALL, &|_| false).unwrap();
+        crate::explain(&mut image, text, crate::Language::Hip, &Scrutiny::ALL, &|_| false).unwrap();
         image.kernels
     };
     let later = with("\t.novel 1, 2\n\t; Novel: 3\n", "s_", &assembly);

@@ -24,7 +24,7 @@ struct CodeKey<'a> {
     warnings: Vec<(&'a str, Option<u32>)>,
     module: &'a str,
     options: &'a CompileOptions,
-    scrutiny: Scrutiny,
+    scrutiny: &'a Scrutiny,
     targets: &'a [Target],
 }
 
@@ -75,7 +75,7 @@ impl Invocation<'_> {
             warnings,
             module: &job.unit.name,
             options: &job.unit.options,
-            scrutiny: job.unit.scrutiny,
+            scrutiny: &job.unit.scrutiny,
             targets: &job.targets,
         };
         Some((key, outline.lines))

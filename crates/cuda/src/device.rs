@@ -5,12 +5,12 @@ use kernelsmith_exec::Worker;
 use kernelsmith_model::{Blob, Error, Result};
 use kernelsmith_shards::unshardable;
 
-use crate::dump;
 use crate::front_end::{CompiledPtx, FrontEnd};
-use crate::measure::Measured;
+use crate::measure::{self, Measured};
 use crate::nvcc::Nvcc;
 use crate::ptxas::{self, MeasuredCubin};
 use crate::sass::MachineCode;
+use crate::{accesses, dump};
 
 pub(crate) struct DeviceCode {
     pub compiled: CompiledPtx,
@@ -49,10 +49,18 @@ pub(crate) fn compile(
     }
     let mut code = result.map_err(|failure| failure.error)?;
 
-    let CompiledPtx { facts, located, .. } = &code.compiled;
+    let CompiledPtx { ptx, facts, located, .. } = &code.compiled;
     let machine_code = MachineCode { nvcc, facts, cubin: &code.cubin, located, worker };
     // A job that is only measured again has compiled nothing.
-    worker.steps().uncounted(|| machine_code.scrutinise(&mut code.measured))?;
+    worker.steps().uncounted(|| {
+        accesses::add(&mut code.measured.kernels, ptx, located, nvcc, worker)?;
+        machine_code.scrutinise(&mut code.measured)
+    })?;
+    for kernel in &mut code.measured.kernels {
+        if facts.incomplete.contains(&kernel.symbol) {
+            measure::forget_clean_lines(kernel);
+        }
+    }
     dump::machine_code(nvcc.toolkit, &code.cubin, worker)?;
     Ok(code)
 }

@@ -116,6 +116,8 @@ fn remove_figures_of_the_ptx(kernel: &mut Kernel) {
     kernel.generic_sites.clear();
     kernel.double_operations = None;
     kernel.double_sites.clear();
+    kernel.divergent_barriers = None;
+    kernel.barrier_sites.clear();
     kernel.parameter_bytes = None;
     kernel.parameters = None;
     kernel.body = None;

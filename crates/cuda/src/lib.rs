@@ -10,6 +10,7 @@
 //! | one architecture | `declarations`, `shards`, `front_end`, `sass`, `dump`, `device` |
 //! | whole modules | `embedded`, `object`, `link`, `fatbin`, `jit`, `import`, `clangd` |
 
+mod accesses;
 mod advice;
 mod cicc;
 mod clangd;

@@ -1,4 +1,4 @@
-//! PTX as it was before its line information was stripped, kept for finding a spill's line.
+//! PTX as it was before its line information was stripped, kept for finding the lines of findings.
 
 use std::ops::Range;
 
@@ -23,6 +23,10 @@ impl LocatedPtx {
     /// `facts` were read from `text`, and give up their spans.
     pub(crate) fn new(text: String, facts: &mut ptx::Module) -> Self {
         Self { text: text.into(), kernels: std::mem::take(&mut facts.spans), moves: Vec::new() }
+    }
+
+    pub(crate) fn text(&self) -> &[u8] {
+        &self.text
     }
 
     pub(crate) fn has(&self, kernel: &str) -> bool {

@@ -155,6 +155,23 @@ fn forget_what_callees_decide(kernel: &mut Kernel) {
     kernel.stack_bytes = None;
 }
 
+/// That a kernel has no line with a fault is not known while a callee is in another file.
+pub(crate) fn forget_clean_lines(kernel: &mut Kernel) {
+    let Kernel {
+        divergent_barriers,
+        index_overflows,
+        early_accesses,
+        uncoalesced_accesses,
+        bank_conflicts,
+        ..
+    } = kernel;
+    for count in
+        [divergent_barriers, index_overflows, early_accesses, uncoalesced_accesses, bank_conflicts]
+    {
+        count.take_if(|count| *count == 0);
+    }
+}
+
 fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
     let usage = log.usage(&source.symbol);
     // ptxas leaves a size of zero out of the line that gives the registers.

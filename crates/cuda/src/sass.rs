@@ -1,15 +1,13 @@
-//! What only the disassembler can tell of a cubin: its opcodes, and the local memory in its loops.
-//!
-//! nvdisasm takes most of a second to start, and far longer for a large module. So by default it
-//! sees only the kernels whose PTX and spills leave it open whether a loop uses local memory.
+//! Reads the machine code with nvdisasm, which is about as slow as ptxas. So by default it sees only the
+//! kernels that may use local memory in a loop, and those that wait for the previous grid.
 
 use std::mem;
 use std::path::Path;
 
 use kernelsmith_exec::{Aliases, Command, Worker};
 use kernelsmith_model::{
-    CudaTarget, Digest, ErrorCode, Figure, Kernel, LocalMemory, Location, LoopAccess, Result,
-    Scrutiny, SortedMap, SortedSet, SpillDetail, Unread, text,
+    CudaTarget, Digest, EarlyAccess, ErrorCode, Figure, Kernel, LocalMemory, Location, LoopAccess,
+    Result, Scrutiny, SortedMap, SortedSet, SpillDetail, Unread, impl_binary, text,
 };
 use kernelsmith_nvidia::cubin::{self, CodeSection};
 use kernelsmith_nvidia::ptx;
@@ -37,6 +35,18 @@ pub(crate) struct MachineCode<'a> {
 type Sections<'a> = SortedMap<&'a str, CodeSection<'a>>;
 /// By a kernel's symbol.
 type Findings<T> = SortedMap<String, T>;
+
+/// Finds the sites of some kernels, given nvdisasm and the sections of the cubin that ships.
+type ReadSites<Code> = fn(Code, &Path, &[&Kernel], &Sections<'_>) -> Result<Findings<Sites>>;
+
+/// What a listing shows of one kernel.
+#[derive(Default)]
+struct Sites {
+    in_loops: Vec<LoopAccess>,
+    early: Vec<EarlyAccess>,
+}
+
+impl_binary!(Sites { in_loops, early });
 
 /// The code of some kernels.
 #[derive(Hash)]
@@ -72,6 +82,9 @@ impl MachineCode<'_> {
     /// Adds what the unit's [`Scrutiny`] asks for.
     pub(crate) fn scrutinise(self, measured: &mut Measured) -> Result<()> {
         self.find_loop_accesses(measured)?;
+        if self.nvcc.unit.scrutiny.waits {
+            self.find_early_accesses(measured)?;
+        }
         if self.nvcc.unit.scrutiny.instructions {
             self.count_opcodes(measured)?;
         }
@@ -79,7 +92,7 @@ impl MachineCode<'_> {
     }
 
     fn find_loop_accesses(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
-        let scrutiny = self.nvcc.unit.scrutiny;
+        let scrutiny = &self.nvcc.unit.scrutiny;
         let mut undecided = Vec::new();
         for kernel in kernels {
             let has_frame = kernel.may_use_local_memory();
@@ -93,29 +106,59 @@ impl MachineCode<'_> {
                 undecided.push(kernel);
             }
         }
-        if undecided.is_empty() {
-            return Ok(());
-        }
-        let Some(nvdisasm) = self.nvcc.toolkit.nvdisasm() else {
-            unread.push(without_nvdisasm(Figure::LoopAccesses));
-            return Ok(());
-        };
-
-        let mut asked: Vec<&Kernel> = Vec::new();
-        for kernel in &undecided {
-            asked.push(kernel);
-        }
-        let found = self.loop_accesses(nvdisasm, &asked);
-        let mut found = or_unread(found, Figure::LoopAccesses, undecided.len(), unread)?;
+        let mut found =
+            self.sites(&undecided, Figure::LoopAccesses, Self::loop_accesses, unread)?;
         for kernel in undecided {
             // A callee in another file may add to what this file shows.
             if let Some(sites) = found.get_mut(&kernel.symbol)
-                && (self.has_all_callees(kernel) || !sites.is_empty())
+                && (self.has_all_callees(kernel) || !sites.in_loops.is_empty())
             {
-                kernel.set_loop_sites(mem::take(sites));
+                kernel.set_loop_sites(mem::take(&mut sites.in_loops));
             }
         }
         Ok(())
+    }
+
+    fn find_early_accesses(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
+        // The PTX has shown that the others do not wait.
+        let mut waiting = Vec::new();
+        for kernel in kernels {
+            if kernel.early_accesses.is_none() {
+                waiting.push(kernel);
+            }
+        }
+        let mut found =
+            self.sites(&waiting, Figure::EarlyAccesses, Self::early_accesses, unread)?;
+        for kernel in waiting {
+            if let Some(sites) = found.get_mut(&kernel.symbol) {
+                kernel.set_early_sites(mem::take(&mut sites.early));
+            }
+        }
+        Ok(())
+    }
+
+    /// What `read` finds in `kernels`. If it cannot, `figure` is unread.
+    fn sites(
+        self,
+        kernels: &[&mut Kernel],
+        figure: Figure,
+        read: ReadSites<Self>,
+        unread: &mut Vec<Unread>,
+    ) -> Result<Findings<Sites>> {
+        if kernels.is_empty() {
+            return Ok(Findings::new());
+        }
+        let Some(nvdisasm) = self.nvcc.toolkit.nvdisasm() else {
+            unread.push(without_nvdisasm(figure));
+            return Ok(Findings::new());
+        };
+        let mut asked: Vec<&Kernel> = Vec::new();
+        for kernel in kernels {
+            asked.push(kernel);
+        }
+        let shipped = cubin::code_sections(self.cubin).map_err(|why| self.worker.bad_output(why));
+        let found = shipped.and_then(|shipped| read(self, nvdisasm, &asked, &shipped));
+        or_unread(found, figure, kernels.len(), unread)
     }
 
     fn count_opcodes(self, Measured { kernels, unread, .. }: &mut Measured) -> Result<()> {
@@ -159,42 +202,66 @@ impl MachineCode<'_> {
     }
 
     /// Here and below, `kernels` are sorted by symbol.
+    fn early_accesses(
+        self,
+        nvdisasm: &Path,
+        kernels: &[&Kernel],
+        shipped: &Sections<'_>,
+    ) -> Result<Findings<Sites>> {
+        let mut found = self.as_shipped(nvdisasm, kernels, shipped)?;
+        let is_early = |kernel: &Kernel| {
+            found.get(&kernel.symbol).is_some_and(|sites| !sites.early.is_empty())
+        };
+        found.extend(self.located(nvdisasm, select(kernels, &is_early), shipped)?);
+        Ok(found)
+    }
+
     fn loop_accesses(
         self,
         nvdisasm: &Path,
         kernels: &[&Kernel],
-    ) -> Result<Findings<Vec<LoopAccess>>> {
-        let shipped =
-            cubin::code_sections(self.cubin).map_err(|why| self.worker.bad_output(why))?;
+        shipped: &Sections<'_>,
+    ) -> Result<Findings<Sites>> {
         let Scrutiny { spills, stack, .. } = self.nvcc.unit.scrutiny;
         let wants_all_lines = spills == SpillDetail::Lines;
 
         // Lines cost a run of ptxas, and the frame of a kernel that spills seldom holds anything else.
         let mut found = Findings::new();
         if !wants_all_lines {
-            found = self.as_shipped(nvdisasm, &select(kernels, &may_spill), &shipped)?;
+            found = self.as_shipped(nvdisasm, &select(kernels, &may_spill), shipped)?;
         }
         let is_spill = |site: &LoopAccess| site.holds == LocalMemory::Spill;
-        let mut needing_lines = select(kernels, &|Kernel { symbol, .. }| {
-            let only_spills = found.get(symbol).is_some_and(|sites| sites.iter().all(is_spill));
+        let needing_lines = select(kernels, &|Kernel { symbol, .. }| {
+            let only_spills =
+                found.get(symbol).is_some_and(|sites| sites.in_loops.iter().all(is_spill));
             wants_all_lines || (stack && self.facts.looping.contains(symbol) && !only_spills)
         });
-        let mut with_lines = Vec::new();
+        found.extend(self.located(nvdisasm, needing_lines, shipped)?);
+
+        let rest = select(kernels, &|kernel| !found.contains_key(&kernel.symbol));
+        found.extend(self.as_shipped(nvdisasm, &rest, shipped)?);
+        Ok(found)
+    }
+
+    /// The sites of those of `kernels` that can be given lines.
+    fn located(
+        self,
+        nvdisasm: &Path,
+        mut kernels: Vec<&Kernel>,
+        shipped: &Sections<'_>,
+    ) -> Result<Findings<Sites>> {
+        let mut found = Vec::new();
         for ptx in self.located {
-            let own = select(&needing_lines, &|kernel| ptx.has(&kernel.symbol));
+            let own = select(&kernels, &|kernel| ptx.has(&kernel.symbol));
             if own.is_empty() {
                 continue;
             }
-            needing_lines = select(&needing_lines, &|kernel| find(&own, &kernel.symbol).is_none());
-            for finding in self.with_lines(nvdisasm, ptx, &own, &shipped)? {
-                with_lines.push(finding);
+            kernels = select(&kernels, &|kernel| find(&own, &kernel.symbol).is_none());
+            for finding in self.with_lines(nvdisasm, ptx, &own, shipped)? {
+                found.push(finding);
             }
         }
-        found.extend(with_lines);
-
-        let rest = select(kernels, &|kernel| !found.contains_key(&kernel.symbol));
-        found.extend(self.as_shipped(nvdisasm, &rest, &shipped)?);
-        Ok(found)
+        Ok(Findings::from_iter(found))
     }
 
     /// The accesses have lines only if the shipped cubin has.
@@ -203,7 +270,7 @@ impl MachineCode<'_> {
         nvdisasm: &Path,
         kernels: &[&Kernel],
         shipped: &Sections<'_>,
-    ) -> Result<Findings<Vec<LoopAccess>>> {
+    ) -> Result<Findings<Sites>> {
         if kernels.is_empty() {
             return Ok(Findings::new());
         }
@@ -222,7 +289,7 @@ impl MachineCode<'_> {
         ptx: &LocatedPtx,
         kernels: &[&Kernel],
         shipped: &Sections<'_>,
-    ) -> Result<Findings<Vec<LoopAccess>>> {
+    ) -> Result<Findings<Sites>> {
         let Self { nvcc, worker, .. } = self;
         let workspace = &worker.context().workspace;
         let text = ptx.with_only(&|symbol| find(kernels, symbol).is_some());
@@ -260,7 +327,7 @@ impl MachineCode<'_> {
         cubin: &[u8],
         kernels: &[&Kernel],
         aliases: &Aliases,
-    ) -> Result<Findings<Vec<LoopAccess>>> {
+    ) -> Result<Findings<Sites>> {
         let sections = cubin::code_sections(cubin).map_err(|why| self.worker.bad_output(why))?;
         let needed = self.needed(&sections, kernels);
         let mut indices = Vec::new();
@@ -273,8 +340,10 @@ impl MachineCode<'_> {
         let program = sass::read(&listing, &spill_sites(&needed, kernels), &is_toolkit);
         let mut found = Vec::new();
         for Kernel { symbol, .. } in kernels {
-            if let Some(sites) = program.loop_accesses(symbol) {
-                found.push((symbol.clone(), sites));
+            if let Some(in_loops) = program.loop_accesses(symbol)
+                && let Some(early) = program.early_accesses(symbol)
+            {
+                found.push((symbol.clone(), Sites { in_loops, early }));
             }
         }
         let mut found = Findings::from_iter(found);
@@ -373,13 +442,15 @@ fn spill_sites(sections: &[(&str, &CodeSection<'_>)], kernels: &[&Kernel]) -> Sp
     spills
 }
 
-fn locations_mut(found: &mut Findings<Vec<LoopAccess>>) -> Vec<&mut Location> {
+fn locations_mut(found: &mut Findings<Sites>) -> Vec<&mut Location> {
     let mut locations = Vec::new();
     for sites in found.values_mut() {
-        for site in sites {
-            if let Some(location) = &mut site.location {
-                locations.push(location);
-            }
+        for site in &mut sites.in_loops {
+            locations.extend(&mut site.location);
+        }
+        for site in &mut sites.early {
+            locations.extend(&mut site.location);
+            locations.extend(&mut site.wait);
         }
     }
     locations

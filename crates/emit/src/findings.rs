@@ -7,7 +7,7 @@ use kernelsmith_context::{Workspace, files};
 use kernelsmith_model::diagnostic::{Diagnostic, Excerpt, Severity};
 use kernelsmith_model::text::{self, without_bom};
 use kernelsmith_model::{
-    Finding, Level, Rule, SortedMap, base_name, limits, short_name, shorten, sorted,
+    Finding, Level, Related, Rule, SortedMap, base_name, limits, short_name, shorten, sorted,
 };
 
 /// Groups that are shown with their source line and their hint. The next ones get a line each.
@@ -42,7 +42,7 @@ pub fn show(workspace: &Workspace, findings: &[Finding], level: Level) -> Messag
 
     let mut diagnostics = Vec::new();
     for &at in &*in_full {
-        diagnostics.push(with_excerpt(workspace, full(&groups[at])));
+        diagnostics.push(with_excerpt(workspace, full(workspace, &groups[at])));
     }
     for &at in &*in_brief {
         diagnostics.push(brief(&groups[at]));
@@ -54,7 +54,8 @@ pub fn show(workspace: &Workspace, findings: &[Finding], level: Level) -> Messag
 #[derive(PartialEq, Eq, Hash)]
 struct GroupKey<'a> {
     rule: Rule,
-    /// The kernel's name without template arguments or, if there is no kernel, the message.
+    /// The kernel's name without template arguments or, if there is no kernel, the message. Empty if
+    /// the line alone counts.
     subject: &'a str,
     file: Option<&'a str>,
     line: Option<u32>,
@@ -65,9 +66,14 @@ fn group<'a>(findings: &[&'a Finding]) -> Vec<Vec<&'a Finding>> {
     let mut groups = Vec::<Vec<_>>::new();
     let mut indices = HashMap::new();
     for &finding in findings {
+        let subject = match &finding.kernel {
+            Some(_) if finding.rule.is_about_lines() && finding.line.is_some() => "",
+            Some(kernel) => base_name(kernel),
+            None => &finding.message,
+        };
         let key = GroupKey {
             rule: finding.rule,
-            subject: finding.kernel.as_deref().map_or(&*finding.message, base_name),
+            subject,
             file: finding.file.as_deref(),
             line: finding.line,
         };
@@ -116,10 +122,15 @@ fn brief(group: &[&Finding]) -> Diagnostic {
     heading(worst, format!("{place}{}{more}", worst.message))
 }
 
-fn full(group: &[&Finding]) -> Diagnostic {
+fn full(workspace: &Workspace, group: &[&Finding]) -> Diagnostic {
     let worst = group[0];
     let mut diagnostic = heading(worst, worst.message.clone());
     diagnostic.location = worst.location();
+    if let Some(related @ Related { location, .. }) = &worst.related
+        && let Some(excerpt) = excerpt(&workspace.resolve(&location.file), location.line)
+    {
+        diagnostic.related = Some((related.clone(), excerpt));
+    }
     if let Some(help) = &worst.help {
         diagnostic.helps.push(help.clone());
     }

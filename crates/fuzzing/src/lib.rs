@@ -99,7 +99,7 @@ fn amd_assembly(bytes: &[u8]) {
         &mut image,
         &text,
         kernelsmith_amd::Language::Hip,
-        Scrutiny::ALL,
+        &Scrutiny::ALL,
         &|_| false,
     ));
 }

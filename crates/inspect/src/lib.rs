@@ -5,6 +5,7 @@ pub mod call_paths;
 pub mod cures;
 pub mod demangle;
 pub mod doubles;
+pub mod graph;
 pub mod imports;
 pub mod includes;
 pub mod lookups;

@@ -15,6 +15,8 @@ const SYCL: Conventions = Conventions {
     // SYCL generates kernels to round ranges up and to reduce. They hold the author's lambda in a
     // struct, which makes every pointer that the lambda captures generic.
     library_namespace: Some("sycl::_V1::detail::"),
+    library_folder: Some("/include/sycl/"),
+    is_webgpu: false,
 };
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! The words of a finding, and the phrases that several rules use.
 
-use kernelsmith_model::{Figure, Kernel, Location, Reading, SortedSet, Target};
+use kernelsmith_model::{
+    AccessPattern, Figure, Kernel, Location, Reading, Related, ShapeSource, SortedSet, Target,
+};
 
 /// The text and the location of a finding.
 pub(crate) struct Breach {
@@ -23,6 +25,70 @@ impl Breach {
         }
         self
     }
+}
+
+/// What one source line of a kernel does wrong.
+pub(crate) struct LineBreach {
+    pub breach: Breach,
+    pub related: Option<Related>,
+    /// What the rule's limit is compared with, if it has one.
+    pub waste: Option<u32>,
+    /// The loops around it, if the rule counts them.
+    pub depth: Option<u32>,
+    /// Authors also write this on purpose, so it is only a finding if the policy sets the rule.
+    pub may_be_meant: bool,
+}
+
+impl LineBreach {
+    pub(crate) fn new(kernel: &Kernel, line: Option<&Location>, does: &str, help: &str) -> Self {
+        let breach = Breach::about(kernel, does, help).at(line);
+        Self { breach, related: None, waste: None, depth: None, may_be_meant: false }
+    }
+
+    /// "`k` {costs} on `sm_90`", with the stride and the block in the help.
+    pub(crate) fn of_pattern(
+        reading: Reading<'_>,
+        kernel: &Kernel,
+        pattern: &AccessPattern,
+        costs: &str,
+        fix: &str,
+    ) -> Self {
+        let nesting = match pattern.depth {
+            0 => String::new(),
+            1 => " (in a loop)".to_owned(),
+            depth => format!(" (in a loop {depth} deep)"),
+        };
+        let apart = match pattern.stride {
+            Some(bytes) => format!("up to {bytes} bytes"),
+            None => "a run-time stride".to_owned(),
+        };
+        let [x, y, z] = pattern.block;
+        let block = match pattern.block_source {
+            ShapeSource::Assumed => {
+                format!("a block of [{x}, {y}, {z}] is assumed; the rule's `block` sets another")
+            }
+            ShapeSource::Kernel | ShapeSource::Policy => format!("the block is [{x}, {y}, {z}]"),
+        };
+        let does = format!("{costs} on {reading}{nesting}");
+        let help = format!("neighbouring threads are {apart} apart; {fix}; {block}");
+        let breach = Self::new(kernel, pattern.location.as_ref(), &does, &help);
+        Self { waste: Some(pattern.waste()), depth: Some(pattern.depth), ..breach }
+    }
+
+    /// Adds a second line, if that is known and is another.
+    pub(crate) fn related_to(mut self, line: Option<&Location>, label: &str) -> Self {
+        if let Some(location) = line
+            && line != self.breach.location.as_ref()
+        {
+            self.related = Some(Related { location: location.clone(), label: label.to_owned() });
+        }
+        self
+    }
+}
+
+/// " at k.cu:7", or nothing.
+pub(crate) fn at(line: Option<&Location>) -> String {
+    line.map(|line| format!(" at {line}")).unwrap_or_default()
 }
 
 /// A figure that is beyond its limit.

@@ -1,9 +1,9 @@
 //! What a rule's file declares: its defaults, and how it is checked.
 
 use kernelsmith_config::Lint;
-use kernelsmith_model::{Figure, Image, Kernel, Level, Module, Reading};
+use kernelsmith_model::{Backend, Figure, Image, Kernel, Level, Module, Reading};
 
-use crate::breach::{Breach, Excess};
+use crate::breach::{Breach, Excess, LineBreach};
 
 pub(crate) struct Definition {
     /// The rule's default level and default limit.
@@ -20,11 +20,21 @@ pub(crate) enum Check {
     Image(ImageCheck),
     /// A check of each kernel, with no limit. The baseline records a finding by its message.
     Kernels(KernelCheck),
+    /// A finding for each source line of a kernel. The baseline records how many there are.
+    Lines(LineCheck),
     /// The rule looks beyond one image, and has a check of its own.
     Special,
 }
 
 pub(crate) type ImageCheck = fn(&Module, &Image, &Lint) -> Vec<Breach>;
+
+pub(crate) struct LineCheck {
+    /// Counts the lines.
+    pub figure: Figure,
+    /// Those that the rule has a meaning for.
+    pub backends: &'static [Backend],
+    pub find: fn(Reading<'_>, &Kernel) -> Vec<LineBreach>,
+}
 
 pub(crate) struct KernelCheck {
     /// The figure without which a kernel cannot be checked.

@@ -13,7 +13,8 @@ pub fn judge(input: LintInput<'_>) -> Verdict {
         checks::whole_image::check(&image, &mut ledger);
         for kernel in reading.kernels() {
             let subject = image.kernel(kernel);
-            let reported = checks::limits::check(&subject, kernel, &mut ledger);
+            let mut reported = checks::limits::check(&subject, kernel, &mut ledger);
+            checks::lines::check(&subject, kernel, &mut reported, &mut ledger);
             checks::changes::check(&subject, kernel, &reported, &mut ledger);
         }
     }

@@ -4,7 +4,7 @@
 //!
 //! 1. `baseline` and `input`: what is linted, and against what.
 //! 2. `breach`, `definition` and `rules`: what each rule finds, in its own words.
-//! 3. `setting`: a rule's level and limit under a policy. `scrutiny` and `occupancy` need no more.
+//! 3. `setting`: a rule's level and limit under a policy. `launches` and `scrutiny` need no more.
 //! 4. `notices`, `ledger` and `subject`: where findings go, and what a check looks at.
 //! 5. `checks`: the ways in which rules are applied.
 //! 6. `judge` and `bless`, which run the checks.
@@ -16,9 +16,9 @@ mod checks;
 mod definition;
 mod input;
 mod judge;
+mod launches;
 mod ledger;
 mod notices;
-mod occupancy;
 mod rules;
 mod scrutiny;
 mod setting;
@@ -29,6 +29,6 @@ mod tests;
 pub use baseline::{Accepted, Baseline, match_kernels};
 pub use input::LintInput;
 pub use judge::judge;
+pub use launches::settle_launches;
 pub use ledger::Verdict;
-pub use occupancy::estimate_occupancy;
 pub use scrutiny::{scrutiny, unmeasured_rule};

@@ -1,9 +1,13 @@
 //! The figures that cost runs of tools, and are only read from machine code if a rule needs them.
 
 use kernelsmith_config::{Lint, Policy};
-use kernelsmith_model::{Figure, Format, Level, Module, Rule, Scrutiny, SpillDetail};
+use kernelsmith_model::{
+    AccessScrutiny, Figure, Format, Level, Module, Rule, Scrutiny, SpillDetail,
+};
 
+use crate::definition::Check;
 use crate::setting::Setting;
+use crate::{launches, rules};
 
 /// What the rules that `policy` turns on need to be read.
 pub fn scrutiny(policy: &Policy) -> Scrutiny {
@@ -18,7 +22,35 @@ pub fn scrutiny(policy: &Policy) -> Scrutiny {
     };
     let has_patterns = policy.settings_of(Rule::Instructions).any(Lint::sets_a_bound);
     let instructions = has_patterns && is_on(Rule::Instructions);
-    Scrutiny { spills, stack, instructions, bodies: is_on(Rule::MissingKernel) }
+    let accesses = AccessScrutiny {
+        overflows: is_on(Rule::IndexOverflow),
+        patterns: is_on(Rule::UncoalescedAccess) || is_on(Rule::BankConflict),
+        blocks: blocks(policy),
+    };
+    Scrutiny {
+        spills,
+        stack,
+        instructions,
+        bodies: is_on(Rule::MissingKernel),
+        barriers: is_on(Rule::DivergentBarrier),
+        waits: is_on(Rule::AccessBeforeWait),
+        accesses,
+    }
+}
+
+/// Each shape of block that the policy names.
+fn blocks(policy: &Policy) -> Vec<[u32; 3]> {
+    let mut blocks = Vec::new();
+    for rule in [Rule::UncoalescedAccess, Rule::BankConflict] {
+        for lint in policy.settings_of(rule) {
+            if let Some(block) = lint.block
+                && !blocks.contains(&block)
+            {
+                blocks.push(block);
+            }
+        }
+    }
+    blocks
 }
 
 /// A rule that `policy` sets, and whose figure was not read from `module` when it was compiled.
@@ -38,7 +70,35 @@ pub fn unmeasured_rule(policy: &Policy, module: &Module) -> Option<Rule> {
             return Some(Rule::Regression);
         }
     }
+    for &rule in Rule::ALL {
+        if let Check::Lines(check) = &rules::definition(rule).check
+            && check.backends.contains(&module.backend)
+            && policy.settings_of(rule).next().is_some()
+            && Setting::is_on_anywhere(rule, policy)
+            && (lacks(module, check.figure) || is_for_other_block(policy, module, rule))
+        {
+            return Some(rule);
+        }
+    }
     None
+}
+
+/// Whether `rule` judges access patterns, and those of a kernel are for another block than the policy's.
+fn is_for_other_block(policy: &Policy, module: &Module, rule: Rule) -> bool {
+    if !matches!(rule, Rule::UncoalescedAccess | Rule::BankConflict) {
+        return false;
+    }
+    for reading in module.readings() {
+        for kernel in reading.kernels() {
+            let overrides = policy.overrides_for(reading, Some(kernel), None);
+            if launches::patterns_of(policy, &overrides, kernel).len()
+                < kernel.access_patterns.len()
+            {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Whether the policy itself sets `local-memory-in-loop`, which is also on by default.

@@ -125,6 +125,7 @@ pub(crate) fn finding(
         backend: None,
         line: location.as_ref().map(|location| location.line),
         file: location.map(|location| location.file),
+        related: None,
         message: shorten_names_in(&message),
         help: help.as_deref().map(shorten_names_in),
         value: None,

@@ -53,7 +53,7 @@ struct MeasurementKey<'a> {
     image: Digest,
     target: &'a Target,
     options: &'a CompileOptions,
-    scrutiny: Scrutiny,
+    scrutiny: &'a Scrutiny,
 }
 
 impl Measuring<'_> {
@@ -212,7 +212,7 @@ fn measure(task: &Task<'_>, finished: &Finished<'_>, worker: &Worker<'_>) -> Res
             image: Digest::of_bytes(bytes),
             target: &image.target,
             options: &unit.options,
-            scrutiny: unit.scrutiny,
+            scrutiny: &unit.scrutiny,
         },
         || meter.measure(Specimen { unit, image, bytes }, worker),
         |measurement| measurement.unread.iter().all(|unread| unread.lacks_tool),

@@ -1,6 +1,6 @@
 //! What a kernel's machine code does, beyond the figures that its compiler states.
 
-use crate::{Location, impl_stored, named_enum};
+use crate::{AccessScrutiny, Location, impl_stored, named_enum};
 
 /// The accesses to local memory that one source line makes at one depth of loops.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,18 +44,31 @@ named_enum! {
 }
 
 /// What the policy needs to know of machine code. Each part costs runs of tools.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[expect(clippy::struct_excessive_bools, reason = "each is for a rule of its own")]
 pub struct Scrutiny {
     pub spills: SpillDetail,
     /// The accesses to the stack in loops, with their lines.
     pub stack: bool,
     pub instructions: bool,
     pub bodies: bool,
+    /// Divergent barriers, where that takes a run of the compiler.
+    pub barriers: bool,
+    /// The accesses before a wait for the previous grid.
+    pub waits: bool,
+    pub accesses: AccessScrutiny,
 }
 
 impl Scrutiny {
-    pub const ALL: Self =
-        Self { spills: SpillDetail::Lines, stack: true, instructions: true, bodies: true };
+    pub const ALL: Self = Self {
+        spills: SpillDetail::Lines,
+        stack: true,
+        instructions: true,
+        bodies: true,
+        barriers: true,
+        waits: true,
+        accesses: AccessScrutiny { overflows: true, patterns: true, blocks: Vec::new() },
+    };
 }
 
 /// How much is needed of the spills in loops.

@@ -4,10 +4,10 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::renderer::DecorStyle;
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use crate::secrets::mask_passwords;
-use crate::{ErrorCode, Location};
+use crate::{ErrorCode, Location, Related};
 
 /// The columns left in a wide terminal after the prefix that Cargo puts before each line.
 const WIDTH: usize = 120;
@@ -30,6 +30,10 @@ impl Excerpt {
     pub fn of_line(line: &str) -> Self {
         let text = mask_passwords(line.trim());
         Self { span: 0..text.len(), text }
+    }
+
+    fn at<'a>(&'a self, location: &'a Location) -> Snippet<'a, Annotation<'a>> {
+        Snippet::source(&self.text).path(&location.file).line_start(location.line as usize)
     }
 
     /// Points at the same text in `line`, which this one was generated from, or else at all of it.
@@ -64,6 +68,8 @@ pub struct Diagnostic {
     pub title: String,
     pub location: Option<Location>,
     pub excerpt: Option<Excerpt>,
+    /// A second line, with its text. It is only shown beside an `excerpt`.
+    pub related: Option<(Related, Excerpt)>,
     /// What a tool printed, shown as it is.
     pub output: Option<String>,
     pub helps: Vec<String>,
@@ -78,6 +84,7 @@ impl Diagnostic {
             title: title.into(),
             location: None,
             excerpt: None,
+            related: None,
             output: None,
             helps: Vec::new(),
             notes: Vec::new(),
@@ -103,12 +110,15 @@ impl Diagnostic {
         };
         let group = Group::with_title(level.primary_title(&self.title).id(self.code));
         match (&self.location, &self.excerpt) {
-            (Some(at), Some(excerpt)) => group.element(
-                Snippet::source(&excerpt.text)
-                    .path(&at.file)
-                    .line_start(at.line as usize)
-                    .annotation(AnnotationKind::Primary.span(excerpt.span.clone())),
-            ),
+            (Some(at), Some(excerpt)) => {
+                let primary = AnnotationKind::Primary.span(excerpt.span.clone());
+                let group = group.element(excerpt.at(at).annotation(primary));
+                let Some((Related { location, label }, excerpt)) = &self.related else {
+                    return group;
+                };
+                let context = AnnotationKind::Context.span(excerpt.span.clone()).label(label);
+                group.element(excerpt.at(location).annotation(context))
+            }
             (Some(at), None) => group.element(Origin::path(&at.file).line(at.line as usize)),
             (None, _) => group,
         }

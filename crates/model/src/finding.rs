@@ -43,6 +43,31 @@ named_enum! {
         DeviceLimits = "device-limits",
         /// A module, or the whole build, embeds more bytes than the limit.
         BinarySize = "binary-size",
+        /// Only some threads of a block may reach a barrier.
+        DivergentBarrier = "divergent-barrier",
+        /// A 32-bit index of global memory wraps in a large buffer.
+        IndexOverflow = "index-overflow",
+        /// Global memory can be accessed before the wait for the previous grid.
+        AccessBeforeWait = "access-before-wait",
+        /// A warp's access takes more sectors of global memory than its bytes need.
+        UncoalescedAccess = "uncoalesced-access",
+        /// A warp's access to shared memory has a bank conflict.
+        BankConflict = "bank-conflict",
+    }
+}
+
+impl Rule {
+    /// Whether a finding is about a source line, so that those of all kernels with that line make one
+    /// message.
+    pub const fn is_about_lines(self) -> bool {
+        matches!(
+            self,
+            Self::DivergentBarrier
+                | Self::IndexOverflow
+                | Self::AccessBeforeWait
+                | Self::UncoalescedAccess
+                | Self::BankConflict
+        )
     }
 }
 
@@ -80,6 +105,8 @@ pub struct Finding {
     pub file: Option<String>,
     /// The line to look at, counted from 1.
     pub line: Option<u32>,
+    /// A second line that the finding is about, such as the branch above a barrier.
+    pub related: Option<Related>,
     /// What is wrong, in one line.
     pub message: String,
     /// A suggested fix.
@@ -90,7 +117,7 @@ pub struct Finding {
     pub limit: Option<u32>,
     /// The figure's value in the baseline, if the baseline has the kernel.
     pub before: Option<u32>,
-    /// For a finding about local memory, the depth of the deepest loop that uses it: 0 if none does.
+    /// For a finding about accesses to memory, the depth of the deepest loop around them: 0 if none is.
     pub loop_depth: Option<u32>,
     /// The `reason` of the override that set this rule for this kernel.
     pub reason: Option<String>,
@@ -110,6 +137,7 @@ impl_json!(Finding {
     backend,
     file,
     line,
+    related: optional,
     message,
     help,
     value,
@@ -127,6 +155,17 @@ impl Finding {
         Some(Location::new(self.file.clone()?, self.line?))
     }
 }
+
+/// A line that helps to understand a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Related {
+    /// The line.
+    pub location: Location,
+    /// What it has to do with the finding.
+    pub label: String,
+}
+
+impl_json!(Related { location, label });
 
 /// A finding that an override or the baseline suppressed.
 #[derive(Clone, Debug, PartialEq, Eq)]

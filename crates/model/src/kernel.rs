@@ -2,8 +2,8 @@
 
 use crate::figure::{REPORTED, TRACKED, kernel_with_figures};
 use crate::{
-    Body, GenericAccess, LocalMemory, Location, LoopAccess, Occupancy, Shader, SortedMap,
-    impl_stored, named_enum,
+    AccessPattern, Body, DivergentBarrier, EarlyAccess, GenericAccess, IndexOverflow, LocalMemory,
+    Location, LoopAccess, Occupancy, Shader, SortedMap, impl_stored, named_enum,
 };
 
 kernel_with_figures! {
@@ -47,6 +47,14 @@ kernel_with_figures! {
         pub double_sites: Vec<Location> => optional,
         /// The instructions that `loop_accesses` counts, the most deeply nested first.
         pub loop_sites: Vec<LoopAccess> => optional,
+        /// The barriers that `divergent_barriers` counts.
+        pub barrier_sites: Vec<DivergentBarrier> => optional,
+        /// The indices that `index_overflows` counts.
+        pub overflow_sites: Vec<IndexOverflow> => optional,
+        /// The accesses that `early_accesses` counts.
+        pub early_sites: Vec<EarlyAccess> => optional,
+        /// The accesses whose addresses are known. Only read for `uncoalesced-access` and `bank-conflict`.
+        pub access_patterns: Vec<AccessPattern> => optional,
         /// Whether the kernel does anything.
         pub body: Option<Body> => optional,
         /// How often each opcode occurs, callees included. Only read for the `instructions` rule.
@@ -115,6 +123,21 @@ kernel_with_figures! {
         /// 1 if [`Kernel::body`] is empty or traps, else 0.
         Hollow = "hollow" computed is_hollow
             => REPORTED,
+        /// Lines with a barrier that only some threads of a block may reach.
+        DivergentBarriers = "divergent_barriers" stored divergent_barriers
+            => TRACKED,
+        /// Lines with a 32-bit index of global memory that can wrap.
+        IndexOverflows = "index_overflows" stored index_overflows
+            => TRACKED,
+        /// Lines that can access global memory before the wait for the previous grid.
+        EarlyAccesses = "early_accesses" stored early_accesses
+            => TRACKED,
+        /// The [`Kernel::access_patterns`] that take twice the least sectors of global memory, or more.
+        UncoalescedAccesses = "uncoalesced_accesses" stored uncoalesced_accesses
+            => TRACKED,
+        /// The [`Kernel::access_patterns`] that have a bank conflict in shared memory.
+        BankConflicts = "bank_conflicts" stored bank_conflicts
+            => TRACKED,
     }
 }
 
@@ -231,6 +254,21 @@ impl Kernel {
             all.extend(&mut site.location);
         }
         all.extend(&mut self.double_sites);
+        for site in &mut self.barrier_sites {
+            all.extend(&mut site.location);
+            all.extend(&mut site.branch);
+        }
+        for site in &mut self.overflow_sites {
+            all.extend(&mut site.location);
+            all.extend(&mut site.access);
+        }
+        for site in &mut self.early_sites {
+            all.extend(&mut site.location);
+            all.extend(&mut site.wait);
+        }
+        for pattern in &mut self.access_patterns {
+            all.extend(&mut pattern.location);
+        }
         all.into_iter()
     }
 }

@@ -38,6 +38,7 @@ pub mod sorted;
 mod spirv;
 mod target;
 pub mod text;
+mod threads;
 mod translation;
 mod types;
 
@@ -50,7 +51,7 @@ pub use difference::Difference;
 pub use digest::Digest;
 pub use error::{Error, Result};
 pub use failure::{ErrorCode, Failure};
-pub use finding::{Finding, Level, Rule, Waived, Waiver};
+pub use finding::{Finding, Level, Related, Rule, Waived, Waiver};
 pub use interface::{Argument, DeviceVariable, HostFunction, Interface};
 pub use kernel::{
     DynamicStack, Figure, Kernel, LaunchBounds, Parameter, ParameterKind, StackUser, base_name,
@@ -72,6 +73,10 @@ pub use spirv::{
     Shader, SpecializationConstant, Spirv, SpirvVersion, Texture, TextureDimension, VertexInput,
 };
 pub use target::{AmdTarget, ApplePlatform, BadTarget, CudaFeatures, CudaTarget, Target};
+pub use threads::{
+    AccessPattern, AccessScrutiny, DivergentBarrier, EarlyAccess, IndexOverflow, MemorySpace,
+    OtherThreads, OverflowCause, ShapeSource,
+};
 pub use translation::{BoundsChecks, WorkgroupZeroing};
 pub use types::{
     Definition, Enumeration, Field, Layout, PointerKind, Record, Scalar, Type, align_up,

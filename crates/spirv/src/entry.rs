@@ -44,6 +44,7 @@ impl ModuleReader<'_> {
             double_sites: self.locations(&doubles),
             ..Kernel::named(source_name(&symbol), symbol)
         };
+        self.add_barriers(&mut kernel, entry, &reach);
         if entry.operand(0) == ExecutionModel::Kernel as u32 {
             if let Some(namespace) = self.conventions.library_namespace
                 && kernel.name.starts_with(namespace)

@@ -4,6 +4,7 @@ use kernelsmith_inspect::imports::names;
 use spirv::{Decoration, LinkageType, Op};
 
 use crate::module::Module;
+use crate::words::Id;
 
 /// How the families of OpenCL's built-in functions start, the vendors' included.
 const OPENCL_PREFIXES: &str = "__ amd_ arm_ async_work_group_ atom_ atomic_ bitfield_ clock_read_ \
@@ -25,13 +26,22 @@ const OPENCL_FUNCTIONS: &str = "abs abs_diff acos acosh acospi add_sat all any a
     smoothstep sqrt step sub_sat tan tanh tanpi tgamma trunc upsample wait_group_events \
     write_mem_fence";
 
-pub(crate) fn undefined(module: &Module<'_>) -> Vec<String> {
+/// Each imported function or variable, and its symbol.
+pub(crate) fn all(module: &Module<'_>) -> Vec<(Id, String)> {
     const LINKAGE: u32 = Decoration::LinkageAttributes as u32;
     const IMPORT: u32 = LinkageType::Import as u32;
-    let mut symbols = Vec::new();
+    let mut imports = Vec::new();
     for decoration in module.all(Op::Decorate) {
-        let &[id, LINKAGE, _, .., IMPORT] = decoration.operands else { continue };
-        let symbol = decoration.string(2);
+        if let &[id, LINKAGE, _, .., IMPORT] = decoration.operands {
+            imports.push((id, decoration.string(2)));
+        }
+    }
+    imports
+}
+
+pub(crate) fn undefined(module: &Module<'_>) -> Vec<String> {
+    let mut symbols = Vec::new();
+    for (id, symbol) in all(module) {
         if module.decoration(id, Decoration::BuiltIn).is_none() && !is_defined_by_driver(&symbol) {
             symbols.push(symbol);
         }

@@ -17,6 +17,7 @@ mod entry;
 #[cfg(feature = "khronos")]
 mod generic;
 mod imports;
+mod inlining;
 mod inputs;
 mod instruction;
 pub mod listing;
@@ -37,6 +38,7 @@ mod table;
 #[cfg(all(test, feature = "khronos"))]
 mod tests;
 mod textures;
+mod threads;
 pub mod validator;
 mod values;
 pub mod words;
@@ -46,7 +48,7 @@ use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{Figure, Format, Image, Target, Unread, sorted};
 use spirv::Op;
 
-pub use self::conventions::Conventions;
+pub use self::conventions::{Conventions, WGSL};
 #[cfg(feature = "khronos")]
 pub use self::mend::{
     specialized, with_constants_listed, with_whole_builtins, with_workgroup_defaults,

@@ -13,6 +13,8 @@ use crate::words::Id;
 
 pub(crate) struct Reachable<'a> {
     module: &'a Module<'a>,
+    /// The entry point's own first.
+    pub functions: Vec<Id>,
     /// The indices in the module of the instructions of all its functions.
     pub code: Vec<usize>,
     /// The global variables that the code uses, sorted by id.
@@ -30,7 +32,13 @@ impl<'a> Reachable<'a> {
             }
         }
         let variables = used_variables(module, &code);
-        Self { module, code, variables, is_recursive: paths.has_cycle }
+        Self {
+            module,
+            functions: paths.as_slice().to_vec(),
+            code,
+            variables,
+            is_recursive: paths.has_cycle,
+        }
     }
 
     pub(crate) fn variables_in(&self, class: StorageClass) -> Vec<&Instruction<'a>> {

@@ -57,7 +57,7 @@ fn write_with_zeroing(program: &Program<'_>, target: &Target) -> Result<Written>
     }
 }
 
-/// Writes the module, and finds the lines of its double-precision operations.
+/// Writes the module, and finds the lines of its double-precision operations and divergent barriers.
 fn write_and_locate(program: &Program<'_>, target: &Target, zeroing: Zeroing) -> Result<Written> {
     let source = program.source;
     if program.has_external_textures() {
@@ -65,8 +65,12 @@ fn write_and_locate(program: &Program<'_>, target: &Target, zeroing: Zeroing) ->
         return Err(error.help("embed only the WGSL, with `targets = [\"source\"]`"));
     }
     let Written { words, mut image } = write(program, target, zeroing, None)?;
-    // Line information takes naga quadratic time, so it is only made to locate doubles.
-    if image.kernels.iter().any(|kernel| kernel.double_operations != Some(0)) {
+    // Line information takes naga quadratic time, so it is only made for a finding.
+    if image
+        .kernels
+        .iter()
+        .any(|kernel| kernel.double_operations != Some(0) || !kernel.barrier_sites.is_empty())
+    {
         let lines = DebugInfo {
             source_code: source.text,
             file_name: source.file,
@@ -74,6 +78,7 @@ fn write_and_locate(program: &Program<'_>, target: &Target, zeroing: Zeroing) ->
         };
         let with_lines = write(program, target, zeroing, Some(lines))?.image;
         for (kernel, located) in image.kernels.iter_mut().zip(with_lines.kernels) {
+            kernel.locate_barriers(&located);
             kernel.double_sites = located.double_sites;
         }
     }
@@ -107,8 +112,9 @@ fn write(
     let words = source.guard(|| spv::write_vec(module, info, &options, None))?;
     let words = words.map_err(|why| source.failure(&why))?;
     let words = Words::new(words).map_err(|why| unusable(*source, &why))?;
-    let image = kernelsmith_spirv::read(&words.to_bytes(), target.clone())
-        .map_err(|why| unusable(*source, &why))?;
+    let image =
+        kernelsmith_spirv::read_in(&words.to_bytes(), target.clone(), &[kernelsmith_spirv::WGSL])
+            .map_err(|why| unusable(*source, &why))?;
     Ok(Written { words, image })
 }
 

@@ -1,7 +1,7 @@
 //! The CUDA backend, and through it the parts of a build that all backends share.
 
 mod cargo;
-mod corpus;
+pub(crate) mod corpus;
 mod figures;
 mod gpu;
 mod link;

@@ -30,6 +30,8 @@ fn each_rule_refuses_the_failing_kernel_of_its_fixture_at_its_line_and_no_other(
                 | Rule::GlobalAddressSpace
                 | Rule::CompilerWarning
                 | Rule::LocalMemoryInLoop
+                | Rule::DivergentBarrier
+                | Rule::AccessBeforeWait
         );
         let by_default = project.policy("").passes();
         assert_eq!(

@@ -32,6 +32,7 @@ fn main() -> Result {
         ("bindings", settings::bindings),
         ("check", settings::check),
         ("loops", settings::loops),
+        ("threads", settings::threads),
         ("medium", candle::medium_files),
         ("scale", at_scale),
         ("tenfold", tenfold),

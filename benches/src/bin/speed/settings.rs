@@ -92,3 +92,9 @@ pub fn loops(arena: &Arena) -> Result {
     let allowed = "lints = { register-spill = 'allow', local-memory-in-loop = 'allow' }";
     Pair::new(arena, "loops", ["", allowed])?.cold("with the search for loops, cold")
 }
+
+/// The other two rules about threads are on by default.
+pub(crate) fn threads(arena: &Arena) -> Result {
+    let all = "lints = { index-overflow = 'warn', uncoalesced-access = 'warn', bank-conflict = 'warn' }";
+    Pair::new(arena, "threads", [all, ""])?.cold("with all rules about threads, cold")
+}

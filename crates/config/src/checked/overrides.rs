@@ -120,6 +120,12 @@ pub(super) fn check_lints(lints: &Lints, mistakes: &mut Mistakes) {
         if lint.block_size == Some(0) {
             mistakes.add(origin.mistake("a block has at least one thread"));
         }
+        if let Some([x, y, z]) = lint.block
+            && !(1..=1024).contains(&x.saturating_mul(y).saturating_mul(z))
+        {
+            mistakes
+                .add(origin.mistake(format!("a block has 1 to 1024 threads, not {x} × {y} × {z}")));
+        }
     }
 }
 

@@ -23,14 +23,16 @@ table! {
         level: Option<Level>,
         limit: Option<u32> => [
             RegisterSpill, GlobalAddressSpace, StackFrame, Registers, SharedMemory, Occupancy,
-            ParameterSize, DoublePrecision, Regression, LocalMemoryInLoop, BinarySize
+            ParameterSize, DoublePrecision, Regression, LocalMemoryInLoop, BinarySize,
+            UncoalescedAccess, BankConflict
         ],
         block_size: Option<u32> => [Occupancy],
         scalar: Option<bool> => [RegisterSpill],
         version: Option<SpirvVersion> => [SpirvRequirements],
         capabilities: Option<Vec<String>> => [SpirvRequirements],
         extensions: Option<Vec<String>> => [SpirvRequirements],
-        depth: Option<u32> => [LocalMemoryInLoop],
+        block: Option<[u32; 3]> => [UncoalescedAccess, BankConflict],
+        depth: Option<u32> => [LocalMemoryInLoop, UncoalescedAccess, BankConflict],
         require: Option<Vec<String>> => [Instructions],
         forbid: Option<Vec<String>> => [Instructions],
         profile: Option<Profile> => [DeviceLimits],
@@ -58,6 +60,13 @@ impl Lint {
         self
     }
 
+    /// For `uncoalesced-access` and `bank-conflict`: the shape of the blocks that the kernels are
+    /// launched with, where a kernel does not fix it.
+    pub fn block(mut self, shape: [u32; 3]) -> Self {
+        self.block = Some(shape);
+        self
+    }
+
     /// For `register-spill`: with `true`, AMD's scalar spills count too.
     pub fn scalar(mut self, count: bool) -> Self {
         self.scalar = Some(count);
@@ -82,7 +91,8 @@ impl Lint {
         self
     }
 
-    /// For `local-memory-in-loop`: only accesses inside at least this many loops count.
+    /// For `local-memory-in-loop`, `uncoalesced-access` and `bank-conflict`: only accesses inside at
+    /// least this many loops count.
     pub fn depth(mut self, loops: u32) -> Self {
         self.depth = Some(loops);
         self
@@ -164,6 +174,18 @@ impl Written<Lint> {
 impl From<Level> for Lint {
     fn from(level: Level) -> Self {
         Self::new(level)
+    }
+}
+
+/// The shape of a block. A size that is left out is 1.
+impl Read for [u32; 3] {
+    fn read(node: Node<'_>) -> Option<Self> {
+        match Vec::<u32>::read(node)?[..] {
+            [x] => Some([x, 1, 1]),
+            [x, y] => Some([x, y, 1]),
+            [x, y, z] => Some([x, y, z]),
+            _ => node.expected("the block's size along x, y and z, such as `[32, 8, 1]`"),
+        }
     }
 }
 

@@ -1,12 +1,14 @@
-//! What the machine code of every vendor has in common: control flow, calls and local memory.
+//! What the machine code of every vendor has in common: control flow, calls and memory.
 
-mod loops;
+mod waits;
 
 use std::cmp::Reverse;
 
 use kernelsmith_model::{AccessKind, LocalMemory, Location, LoopAccess, SortedMap, sorted};
 
+pub use self::waits::{GridEffect, GridOrder};
 use crate::call_paths::CallPaths;
+use crate::graph::{Graph, Loops};
 
 /// A module's functions, by symbol.
 #[derive(Default)]
@@ -28,27 +30,33 @@ pub struct Instruction<'a> {
     pub jumps: Vec<usize>,
     pub callees: Vec<&'a str>,
     pub local_access: Option<(LocalMemory, AccessKind)>,
+    pub grid_order: Option<GridOrder<'a>>,
     /// The innermost file and line outside the toolkit's headers.
     pub line: Option<(&'a str, u32)>,
 }
 
-impl Instruction<'_> {
-    /// Where the instruction at the index `at` may go on: first to the next, then to its `jumps`.
-    fn successor(&self, at: usize, nth: usize) -> Option<usize> {
-        if self.falls_through && nth == 0 {
-            return Some(at + 1);
-        }
-        self.jumps.get(nth - usize::from(self.falls_through)).copied()
-    }
-}
-
 impl<'a> Function<'a> {
+    /// The control flow, with a node for each instruction.
+    pub fn graph(&self) -> Graph {
+        let mut successors = Vec::new();
+        for (at, instruction) in self.code.iter().enumerate() {
+            let mut next = Vec::new();
+            if instruction.falls_through {
+                next.push(at + 1);
+            }
+            next.extend_from_slice(&instruction.jumps);
+            next.retain(|&to| to < self.code.len());
+            successors.push(next);
+        }
+        Graph::new(successors)
+    }
+
     /// The opcodes that a thread can reach.
     pub fn reachable_opcodes(&self) -> Vec<&'a str> {
-        let depths = loops::depths(&self.code);
+        let graph = self.graph();
         let mut opcodes = Vec::new();
         for (at, instruction) in self.code.iter().enumerate() {
-            if depths[at].is_some() {
+            if graph.is_reached(at) {
                 opcodes.push(instruction.opcode);
             }
         }
@@ -119,10 +127,11 @@ impl<'a> Program<'a> {
                 continue;
             }
             let Some(&outer) = called_at.get(symbol) else { continue };
-            let depths = loops::depths(&function.code);
-            for (at, instruction) in function.code.iter().enumerate() {
-                let Some(inner) = depths[at] else { continue };
-                let depth = outer + inner;
+            let graph = function.graph();
+            let loops = Loops::of(&graph);
+            for &at in &graph.order {
+                let instruction = &function.code[at];
+                let depth = outer + loops.depth(at);
                 for &callee in &instruction.callees {
                     let deepest = called_at.entry(callee).or_insert(depth);
                     *deepest = depth.max(*deepest);

@@ -1,7 +1,7 @@
 //! OpenCL C, through clang: to SPIR-V, to code objects for AMD GPUs, or left as source.
 
-use kernelsmith_amd::Language;
 use kernelsmith_amd::amdgpu::{self, ANY_GPU, AmdTools};
+use kernelsmith_amd::{Language, llvm};
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each,
 };
@@ -10,7 +10,9 @@ use kernelsmith_config::plan::Unit;
 use kernelsmith_config::{TargetChoice, TargetList};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Backend, Error, ErrorCode, Format, Image, OpenClVersion, Result, Target};
+use kernelsmith_model::{
+    Backend, Error, ErrorCode, Format, Image, Kernel, OpenClVersion, Result, Target,
+};
 
 use crate::spirv_tools::SpirvTools;
 
@@ -136,9 +138,23 @@ impl Compilers {
         let (mut artifact, mut of_validator) =
             tools.examine(&file, bytes, job, worker).map_err(|error| error.help(help))?;
         warnings.append(&mut of_validator);
+        self.locate_barriers(&mut artifact.image.kernels, &invocation)?;
         let interface = invocation.describe(&self.clang, &mut artifact)?;
         let artifacts = vec![artifact];
         Ok(Compiled { artifacts, warnings, interface, reads, ..Compiled::default() })
+    }
+
+    /// clang writes no lines into SPIR-V, so those of divergent barriers come from its IR.
+    fn locate_barriers(&self, kernels: &mut [Kernel], invocation: &Invocation<'_>) -> Result<()> {
+        if kernels.iter().all(|kernel| kernel.barrier_sites.is_empty()) {
+            return Ok(());
+        }
+        let mut with_lines = kernels.to_vec();
+        llvm::compile_and_read(&mut with_lines, &self.clang, invocation, Language::OpenCl)?;
+        for (kernel, located) in kernels.iter_mut().zip(&with_lines) {
+            kernel.locate_barriers(located);
+        }
+        Ok(())
     }
 
     fn to_code_object(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {

@@ -16,7 +16,10 @@ pub(super) const AS_SPIRV: &str = "-fsycl-device-obj=spirv";
 /// Takes lines and the names of arguments from a second module, with debug information, if a kernel
 /// has a finding. The second module cannot ship: it is far larger, and spirv-val refuses it.
 pub(super) fn of_findings(kernels: &mut [Kernel], invocation: &Invocation<'_>) -> Result<()> {
-    if kernels.iter().all(|kernel| finding_counts(kernel) == [Some(0); 2]) {
+    if kernels
+        .iter()
+        .all(|kernel| finding_counts(kernel) == [Some(0); 2] && kernel.barrier_sites.is_empty())
+    {
         return Ok(());
     }
     let flags = [AS_SPIRV, "-g", "-fno-discard-value-names", "-fdebug-compilation-dir=."];
@@ -24,6 +27,9 @@ pub(super) fn of_findings(kernels: &mut [Kernel], invocation: &Invocation<'_>) -
     let with_lines = read_in(&bytes, Target::Spirv64, LANGUAGES)
         .map_err(|why| invocation.worker.bad_output(why))?;
     for (kernel, twin) in kernels.iter_mut().zip(with_lines.kernels) {
+        if twin.symbol == kernel.symbol {
+            kernel.locate_barriers(&twin);
+        }
         let is_same = twin.symbol == kernel.symbol
             && twin.generic_accesses == kernel.generic_accesses
             && finding_counts(&twin) == finding_counts(kernel);

@@ -166,16 +166,21 @@ impl Vulkan {
         Ok(Some(optimized))
     }
 
-    /// The shipped module has no line information, so double-precision operations are located in a
-    /// second compile that has it.
-    fn locate_doubles(&self, image: &mut Image, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
-        if image.kernels.iter().all(|kernel| kernel.double_operations == Some(0)) {
+    /// The shipped module has no line information, so double-precision operations and divergent
+    /// barriers are located in a second compile that has it.
+    fn locate_findings(&self, image: &mut Image, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
+        if image
+            .kernels
+            .iter()
+            .all(|kernel| kernel.double_operations == Some(0) && kernel.barrier_sites.is_empty())
+        {
             return Ok(());
         }
         let file = self.compiler()?.with_lines(job, worker)?;
         let file = self.optimize(&file, job, worker)?.unwrap_or(file);
         let with_lines = read(&file, job, worker)?.image;
         for (kernel, located) in image.kernels.iter_mut().zip(with_lines.kernels) {
+            kernel.locate_barriers(&located);
             kernel.double_sites = located.double_sites;
         }
         Ok(())
@@ -225,7 +230,7 @@ impl Toolchain for Vulkan {
         if language != ShaderLanguage::Assembly {
             let workspace = &worker.context().workspace;
             entry_lines::add(&mut image.kernels, &compiled.reads.files, workspace)?;
-            self.locate_doubles(&mut image, job, worker)?;
+            self.locate_findings(&mut image, job, worker)?;
         }
         compiled
             .warnings

@@ -7,6 +7,7 @@ use super::missing;
 use crate::baseline::RecordedKernel;
 use crate::breach::Breach;
 use crate::ledger::{Disposition, Ledger};
+use crate::rules;
 use crate::rules::regression::{self, Change};
 use crate::setting::Setting;
 use crate::subject::Subject;
@@ -24,7 +25,7 @@ pub(crate) fn check(
         return check_new(subject, kernel, &record.gone, &setting, ledger);
     };
     for &figure in recorded.figures.keys() {
-        if kernel.figure(figure).is_none() {
+        if kernel.figure(figure).is_none() && rules::counted_by(figure).is_none() {
             missing::report(Rule::Regression, figure, kernel, subject, &setting, ledger);
         }
     }

@@ -4,6 +4,7 @@ pub(crate) mod changes;
 pub(crate) mod idle;
 pub(crate) mod known;
 pub(crate) mod limits;
+pub(crate) mod lines;
 mod missing;
 pub(crate) mod overrides;
 mod sites;

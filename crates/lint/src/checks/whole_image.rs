@@ -36,10 +36,12 @@ fn is_hidden_from(rule: Rule, Reading { module, image, .. }: Reading<'_>) -> boo
         Rule::DeviceLimits if module.backend == Backend::Wgsl => {
             image.kernels.iter().any(|kernel| kernel.shader.is_none())
         }
-        _ => {
-            let check = &rules::definition(rule).check;
-            image.kernels_unknown && matches!(check, Check::Figures { .. } | Check::Kernels(_))
-        }
+        _ if !image.kernels_unknown => false,
+        _ => match &rules::definition(rule).check {
+            Check::Figures { .. } | Check::Kernels(_) => true,
+            Check::Lines(check) => check.backends.contains(&module.backend),
+            Check::Image(_) | Check::Special => false,
+        },
     }
 }
 

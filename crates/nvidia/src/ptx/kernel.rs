@@ -4,13 +4,14 @@ use std::cell::LazyCell;
 
 use kernelsmith_inspect::call_paths::CallPaths;
 use kernelsmith_inspect::demangle::demangle;
-use kernelsmith_model::{Kernel, Parameter, SortedSet, StackUser};
+use kernelsmith_model::{AccessScrutiny, Kernel, Location, Parameter, SortedSet, StackUser};
+use kernelsmith_threads::{self as threads, Launch, Platform};
 
 use super::calls::CallGraph;
 use super::header::{Declared, Header};
 use super::outline::Outline;
 use super::program::Program;
-use super::{accesses, body, doubles, link};
+use super::{accesses, body, doubles, link, lower};
 use crate::cuda_runtime;
 
 /// How the names start of the tables with which `sin`, `cos` and `tan` reduce a large angle.
@@ -32,7 +33,7 @@ pub(super) fn analyse(outline: &Outline, graph: &CallGraph, paths: &CallPaths<us
     kernel.stack_user = stack_user(outline, reached);
     kernel.dynamic_stack = Some(graph.dynamic_stack(outline, paths));
 
-    let program = LazyCell::new(|| link::program(outline, graph, reached));
+    let program = LazyCell::new(|| link::program(outline, graph, reached, true));
     if reached.iter().any(|&at| outline.functions[at].has_generic_access) {
         kernel.generic_sites = accesses::generic_accesses(&program);
     }
@@ -45,7 +46,40 @@ pub(super) fn analyse(outline: &Outline, graph: &CallGraph, paths: &CallPaths<us
     if reached.iter().any(|&at| outline.functions[at].changes_precision) {
         add_stray_doubles(&mut kernel, &program);
     }
+    kernel.divergent_barriers = Some(0);
+    if reached.iter().any(|&at| outline.functions[at].waits.for_block) {
+        let code = lower::program(&link::program(outline, graph, reached, false), false);
+        let launch = launch(&kernel);
+        threads::find_barriers(&mut kernel, &code, &launch, &|at| location(&program, at));
+    }
+    if !reached.iter().any(|&at| outline.functions[at].waits.for_previous_grid) {
+        kernel.early_accesses = Some(0);
+    }
     kernel
+}
+
+/// The kernel that `paths` start at, with its names and what is `wanted` of its accesses.
+pub(super) fn accesses(
+    outline: &Outline,
+    graph: &CallGraph,
+    paths: &CallPaths<usize>,
+    wanted: &AccessScrutiny,
+) -> Kernel {
+    let reached = paths.as_slice();
+    let mut kernel = from_header(&outline.functions[reached[0]].header, outline.is_handwritten);
+    let program = link::program(outline, graph, reached, true);
+    let code = lower::program(&program, true);
+    let launch = launch(&kernel);
+    threads::find_accesses(&mut kernel, &code, &launch, wanted, &|at| location(&program, at));
+    kernel
+}
+
+fn launch(kernel: &Kernel) -> Launch {
+    Launch::of(kernel, Platform::Cuda, lower::WARP_SIZE)
+}
+
+fn location(program: &Program, instruction: usize) -> Option<Location> {
+    program.outline.files.location(program.instructions[instruction].place.line?)
 }
 
 /// The kernel as far as its header describes it.

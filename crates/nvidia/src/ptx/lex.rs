@@ -17,6 +17,8 @@ pub(super) enum Statement<'a> {
     /// Any other directive, up to the `;`, the end of its line or the `{` of a function's body.
     Directive(&'a str),
     Label(&'a str),
+    /// The predicate of the instruction that follows, without its `@`.
+    Guard(&'a str),
     /// An instruction that has no operands, such as `ret`, without its guard.
     Bare(&'a str),
     /// Any other instruction without its guard. `operands` may hold comments.
@@ -60,23 +62,18 @@ impl<'a> Statements<'a> {
         Some(Statement::Directive(self.take(end)))
     }
 
-    /// Reads an instruction or a label, or passes over a guard.
-    fn instruction(&mut self) -> Option<Statement<'a>> {
-        let is_guard = self.bytes[self.at] == b'@';
+    /// Reads an instruction, a label or a guard.
+    fn instruction(&mut self) -> Statement<'a> {
         let opcode = self.take(word_end(self.bytes, self.at));
         self.at = blank_end(self.bytes, self.at);
-        if let [mark @ (b':' | b';'), ..] = self.bytes[self.at..] {
-            self.at += 1;
-            return Some(if mark == b';' {
-                Statement::Bare(opcode)
-            } else {
-                Statement::Label(opcode)
-            });
+        match (opcode.as_bytes(), &self.bytes[self.at..]) {
+            (_, [mark @ (b':' | b';'), ..]) => {
+                self.at += 1;
+                if *mark == b';' { Statement::Bare(opcode) } else { Statement::Label(opcode) }
+            }
+            ([b'@', ..], _) => Statement::Guard(&opcode[1..]),
+            _ => Statement::Instruction { opcode, operands: self.take(self.statement_end(false)) },
         }
-        if is_guard {
-            return None;
-        }
-        Some(Statement::Instruction { opcode, operands: self.take(self.statement_end(false)) })
     }
 
     fn statement_end(&self, mut may_have_body: bool) -> usize {
@@ -122,7 +119,7 @@ impl<'a> Iterator for Statements<'a> {
                         _ => None,
                     }
                 }
-                _ => self.instruction(),
+                _ => Some(self.instruction()),
             };
             if let Some(statement) = statement {
                 return Some(statement);

@@ -1,7 +1,7 @@
 //! Reads PTX into kernels and their figures.
 //!
-//! A quick pass outlines the module. Only a kernel that reaches a generic access, or a conversion
-//! to or from doubles, is then linked with its callees and has its data followed.
+//! A quick pass outlines the module. Only a kernel that reaches a generic access, a barrier or a
+//! conversion to or from doubles is then linked with its callees and has its data followed.
 
 mod accesses;
 mod body;
@@ -14,12 +14,14 @@ mod kernel;
 mod lex;
 mod lines;
 mod link;
+mod lower;
 mod memory;
 mod opcode;
 mod outline;
 pub mod parts;
 mod pointer;
 mod program;
+mod scope;
 mod seeds;
 mod stack_use;
 mod strip;
@@ -29,7 +31,9 @@ pub(crate) mod tests;
 use std::ops::Range;
 
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{CudaTarget, Kernel, SortedMap, SortedSet, impl_binary, sorted};
+use kernelsmith_model::{
+    AccessScrutiny, CudaTarget, Kernel, SortedMap, SortedSet, impl_binary, sorted,
+};
 
 use self::calls::CallGraph;
 use self::outline::{Function, Outline};
@@ -122,6 +126,23 @@ pub fn read(ptx: &str, is_toolkit: &dyn Fn(&str) -> bool) -> Result<Module, Malf
         imports: SortedSet::from_iter(imports),
         has_code_pointers: outline.has_code_pointers(),
     })
+}
+
+/// The kernels of a module, with their names and only what is `wanted` of how they address memory.
+pub fn read_accesses(
+    ptx: &str,
+    is_toolkit: &dyn Fn(&str) -> bool,
+    wanted: &AccessScrutiny,
+) -> Result<Vec<Kernel>, Malformed> {
+    let outline = Outline::read(ptx.trim_end_matches('\0'), is_toolkit)?;
+    let graph = CallGraph::new(&outline);
+    let mut kernels = Vec::new();
+    for (index, function) in outline.functions.iter().enumerate() {
+        if function.header.is_kernel {
+            kernels.push(kernel::accesses(&outline, &graph, &graph.paths(index), wanted));
+        }
+    }
+    Ok(kernels)
 }
 
 /// The symbol and the text of each function that has a body.

@@ -45,7 +45,17 @@ pub(super) struct Function<'a> {
     pub(super) has_generic_access: bool,
     pub(super) changes_precision: bool,
     pub(super) has_alloca: bool,
+    pub(super) waits: Waits,
     pub(super) stack_use: StackUse<'a>,
+}
+
+/// What a function waits for.
+#[derive(Default)]
+pub(super) struct Waits {
+    /// It has a barrier.
+    pub(super) for_block: bool,
+    /// It has `griddepcontrol.wait`.
+    pub(super) for_previous_grid: bool,
 }
 
 /// The operands of a `call`.
@@ -104,6 +114,7 @@ impl<'a> Outline<'a> {
                 Statement::Loc(_)
                 | Statement::Assembly(_)
                 | Statement::Bare(_)
+                | Statement::Guard(_)
                 | Statement::Label(_) => {}
             }
         }
@@ -174,6 +185,7 @@ impl<'a> Function<'a> {
                         function.stack_use.note(Opcode(opcode), operands);
                     }
                 }
+                Statement::Bare("griddepcontrol.wait") => function.waits.for_previous_grid = true,
                 Statement::Loc(text) if function.first_loc.is_none() => {
                     function.first_loc = Some(text);
                 }
@@ -221,7 +233,8 @@ impl<'a> Function<'a> {
             }
             [b'c', ..] => self.changes_precision |= opcode.changes_precision(),
             [b'a', b'l', b'l', ..] => self.has_alloca = true,
-            [b'm', b'o', b'v', ..] => {}
+            [b'b', b'a', b'r', b'.', b'w', ..] | [b'm', b'o', b'v', ..] => {}
+            [b'b', b'a', b'r', ..] => self.waits.for_block = true,
             _ if opcode.access().is_some() => {
                 self.has_generic_access |= matches!(opcode.space(), Space::Generic);
             }

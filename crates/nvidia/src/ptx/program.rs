@@ -1,6 +1,7 @@
 //! One kernel and its callees as a single list of instructions over numbered values.
 
 use kernelsmith_inspect::Attribution;
+use kernelsmith_model::{SortedMap, SortedSet};
 
 use super::header::{Header, Storage};
 use super::lines::FileLine;
@@ -19,11 +20,21 @@ pub(super) struct Program<'a> {
     pub(super) storage: Vec<Storage>,
     /// How many values are parameters or results of a function. They come before all others.
     pub(super) declared: usize,
+    /// The vector registers whose elements are used one by one. One value stands for them all.
+    pub(super) vectors: SortedSet<Value>,
+    /// By the label of each `.branchtargets`, the labels that it lists.
+    pub(super) branch_targets: SortedMap<Value, Vec<Value>>,
+    /// The parameters and results of each function, in the order of `instructions`.
+    pub(super) signatures: Vec<Signature>,
     /// Callers come before their callees, recursion aside.
     pub(super) instructions: Vec<Instruction<'a>>,
 }
 
 pub(super) struct Instruction<'a> {
+    /// The labels in front of it.
+    pub(super) labels: Vec<Value>,
+    /// The predicate on which it runs.
+    pub(super) guard: Option<Operand<'a>>,
     pub(super) opcode: Opcode<'a>,
     /// A call's operands are its results, and then each argument.
     pub(super) operands: Vec<Operand<'a>>,
@@ -43,6 +54,8 @@ pub(super) struct Operand<'a> {
     /// The number that it is, or that it adds to an address.
     pub(super) number: Option<&'a str>,
     pub(super) is_negative: bool,
+    /// A predicate has a `!`.
+    pub(super) is_inverted: bool,
     pub(super) is_address: bool,
 }
 
@@ -56,6 +69,16 @@ impl Operand<'_> {
             _ => digits.parse().ok()?,
         };
         Some(if self.is_negative { magnitude.wrapping_neg() } else { magnitude }.cast_signed())
+    }
+
+    /// As [`integer`](Self::integer), and also the bits of a float such as `0f3F800000`.
+    pub(super) fn bit_pattern(&self) -> Option<i64> {
+        match self.number?.as_bytes() {
+            [b'0', b'f' | b'F' | b'd' | b'D', ..] => {
+                u64::from_str_radix(&self.number?[2..], 16).ok().map(u64::cast_signed)
+            }
+            _ => self.integer(),
+        }
     }
 
     /// What an address adds to its base. `None` if that is no integer.
@@ -77,6 +100,8 @@ pub(super) enum Callees<'a> {
 
 #[derive(Clone)]
 pub(super) struct Signature {
+    /// An index of [`Program::signatures`].
+    pub(super) index: usize,
     pub(super) results: Vec<Value>,
     pub(super) parameters: Vec<Value>,
 }

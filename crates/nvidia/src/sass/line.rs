@@ -1,5 +1,8 @@
 //! One instruction, as `nvdisasm` prints it.
 
+use kernelsmith_inspect::machine::GridEffect;
+use kernelsmith_model::AccessKind;
+
 use crate::cuda_runtime;
 
 /// ``/*0120*/ @!P0 BRA `(.L_x_3) ;``
@@ -9,6 +12,8 @@ pub(super) struct Line<'a> {
     pub(super) opcode: &'a str,
     pub(super) operands: &'a str,
     pub(super) source: Option<(&'a str, u32)>,
+    /// As in a `GridOrder`, for an instruction that has one.
+    pub(super) inlining: Vec<(&'a str, u32)>,
 }
 
 impl<'a> Line<'a> {
@@ -18,7 +23,7 @@ impl<'a> Line<'a> {
         let (first, rest) = split_word(rest.get(1..)?);
         let guard = first.strip_prefix('@');
         let (opcode, operands) = if guard.is_some() { split_word(rest) } else { (first, rest) };
-        Some(Self { offset, guard, opcode, operands, source })
+        Some(Self { offset, guard, opcode, operands, source, inlining: Vec::new() })
     }
 
     /// The opcode without its modifiers.
@@ -30,6 +35,21 @@ impl<'a> Line<'a> {
             end += 1;
         }
         &self.opcode[..end]
+    }
+
+    /// A generic access counts as a global one.
+    pub(super) fn grid_effect(&self) -> Option<GridEffect> {
+        let kind = match self.name().as_bytes() {
+            b"ACQBULK" => return Some(GridEffect::Waits),
+            b"CALL" => return Some(GridEffect::Calls),
+            b"LDG" | b"LD" | b"LDGSTS" | b"UTMALDG" | b"TEX" | b"TLD" | b"SULD" => AccessKind::Load,
+            b"UBLKCP" if self.opcode.contains(".S.G") => AccessKind::Load,
+            b"UBLKCP" if self.opcode.contains(".G.S") => AccessKind::Store,
+            b"STG" | b"ST" | b"UTMASTG" | b"SUST" => AccessKind::Store,
+            b"ATOMG" | b"ATOM" | b"RED" | b"REDG" | b"UTMAREDG" | b"UBLKRED" => AccessKind::Atomic,
+            _ => return None,
+        };
+        Some(GridEffect::AccessesGlobalMemory(kind))
     }
 
     /// The first `most` operands.

@@ -8,7 +8,7 @@ mod tests;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use kernelsmith_inspect::machine::{Function, Instruction, Program};
+use kernelsmith_inspect::machine::{Function, GridOrder, Instruction, Program};
 use kernelsmith_model::{AccessKind, LocalMemory, SortedMap, SortedSet};
 
 use self::angles::AngleTests;
@@ -74,17 +74,25 @@ impl<'a> Section<'a> {
         let mut section = Self::default();
         let mut source = None;
         let mut source_is_settled = false;
+        let mut inlining = Vec::new();
+        let mut is_inlining_used = false;
         for line in text.lines() {
             let line = line.trim_ascii();
-            if let Some(instruction) = Line::parse(line, source) {
+            if let Some(mut instruction) = Line::parse(line, source) {
+                if instruction.grid_effect().is_some() {
+                    instruction.inlining.clone_from(&inlining);
+                }
                 section.lines.push(instruction);
                 source_is_settled = false;
+                is_inlining_used = true;
             } else if let Some(place) = line.strip_prefix("//## File \"") {
                 // Inlined code has a line for each caller too, from the inside out.
-                if !source_is_settled
-                    && let Some((file, number)) = source_line(place)
-                    && is_own(file)
-                {
+                if std::mem::take(&mut is_inlining_used) {
+                    inlining.clear();
+                }
+                let Some((file, number)) = source_line(place) else { continue };
+                inlining.push((file, number));
+                if !source_is_settled && is_own(file) {
                     source = Some((file, number));
                     source_is_settled = true;
                 }
@@ -113,6 +121,9 @@ impl<'a> Section<'a> {
                 opcode: line.opcode,
                 falls_through: true,
                 line: line.source,
+                grid_order: line
+                    .grid_effect()
+                    .map(|effect| GridOrder { effect, inlining: line.inlining.clone() }),
                 ..Instruction::default()
             };
             match line.name() {

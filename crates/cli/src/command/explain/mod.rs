@@ -1,6 +1,7 @@
-//! `explain`: why a kernel spills and how to fix it, or what a rule or an error code means.
+//! `explain`: why a kernel spills and how to fix it, what its lines do wrong, or what a rule or an error code means.
 
 mod experiment;
+mod lines;
 mod listing;
 
 use std::collections::{BTreeMap, HashMap};
@@ -58,12 +59,17 @@ impl Explain {
         let built = project.build(None)?;
         let chosen = self.find(&built)?;
         let ChosenKernel { build, module, target, kernel } = chosen;
-        ensure!(
-            matches!(module.backend, Backend::Cuda | Backend::Hip) && !module.prebuilt,
-            "only a kernel that is compiled from CUDA or HIP can be explained, and `{}` is from {}",
-            kernel.display_name(),
-            module.source
-        );
+        let of_lines = lines::describe(&chosen, &built.roots);
+        if !matches!(module.backend, Backend::Cuda | Backend::Hip) || module.prebuilt {
+            ensure!(
+                !of_lines.is_empty(),
+                "only a kernel that is compiled from CUDA or HIP can be explained, and `{}` is from {}",
+                kernel.display_name(),
+                module.source
+            );
+            terminal::print(format_args!("{}\n\n{}", chosen.heading(), of_lines.join("\n\n")))?;
+            return Ok(Status::Passed);
+        }
 
         let experiments = Experiment::all(module.backend);
         let dump = project.file("dump");
@@ -86,6 +92,7 @@ impl Explain {
             parts.push(chosen.spills(listing::spills(&dump, kernel, &built.roots), &built.roots));
         }
         parts.extend(chosen.generic_accesses(&built.roots));
+        parts.extend(of_lines);
         parts.push(experiment::results(&experiments, &answer, kernel)?);
         terminal::print(parts.join("\n\n"))?;
         Ok(Status::Passed)
