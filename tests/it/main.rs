@@ -33,6 +33,7 @@ mod shipping;
 mod sources;
 mod stale;
 mod support;
+mod threads;
 mod trace;
 mod vulkan;
 mod wgsl;
