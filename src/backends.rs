@@ -56,10 +56,12 @@ mod tests {
             in_code
                 .extend(own.iter().chain([&Variable::targets(backend)]).map(Variable::to_string));
         }
-        in_code.extend(["AR_<target>", "HOST_AR", "TARGET_AR", "AR"].map(String::from));
-        in_code.extend(
-            ["CXX_<target>", "CARGO_FEATURE_<name>", "KERNELSMITH_DEP_<name>"].map(String::from),
-        );
+        for name in ["AR", "CC", "CXX", "CFLAGS", "CXXFLAGS"] {
+            let spellings = ["NAME_<target>", "HOST_NAME", "TARGET_NAME", "NAME"];
+            in_code.extend(spellings.map(|spelling| spelling.replace("NAME", name)));
+        }
+        in_code.extend(["DEP_<links>_INCLUDE", "DEP_<links>_ROOT"].map(String::from));
+        in_code.extend(["CARGO_FEATURE_<name>", "KERNELSMITH_DEP_<name>"].map(String::from));
 
         let mut in_manual = SortedSet::new();
         for row in

@@ -7,15 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use kernelsmith_config::plan::{Selection, SourceText, Transform};
+use kernelsmith_config::plan::{HostLanguage, Selection, SourceText, Transform};
 use kernelsmith_config::{
     Config, Dependency, Lint, Options, Override, Settings, Source, Written, caller,
 };
-use kernelsmith_context::{Context, Env, Workspace, variables};
+use kernelsmith_context::{Context, Env, Platform, Workspace, variables};
 use kernelsmith_emit::{Console, Outputs, watch};
-use kernelsmith_model::{
-    Backend, Error, ErrorCode, Report, Result, Rule, Scalar, SortedMap, Target,
-};
+use kernelsmith_model::{Backend, Error, ErrorCode, Report, Result, Rule, SortedMap, Target};
 
 use crate::backends::BACKENDS;
 use crate::pipeline::{self, Pipeline};
@@ -137,7 +135,14 @@ impl Build {
         self
     }
 
-    /// Adds headers from a git repository. `KERNELSMITH_DEP_<NAME>` can name a local copy.
+    /// Adds a folder of headers for this crate's sources, and for those of the crates that depend on
+    /// it. Cargo.toml needs `links`.
+    pub fn public_include(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.settings.general.public_include.push(Written::in_builder(folder.into()));
+        self
+    }
+
+    /// Adds headers from a git repository or a crate. `KERNELSMITH_DEP_<NAME>` can name a local copy.
     pub fn dependency(&mut self, name: impl Into<String>, dependency: Dependency) -> &mut Self {
         self.settings.general.dependencies.insert(name.into(), dependency);
         self
@@ -187,9 +192,11 @@ impl Build {
         self
     }
 
-    /// Uses the type at `path`, such as `half::f16`, for one of the 8-bit and 16-bit floats.
-    pub fn map_type(&mut self, number: Scalar, path: impl Into<String>) -> &mut Self {
-        self.settings.general.types.insert(number.to_string(), Written::in_builder(path.into()));
+    /// Uses the type at `path`, such as `half::f16`, for the struct, union or enum that the sources
+    /// call `name`, or for an 8-bit or 16-bit float: a [`Scalar`](crate::interface::Scalar).
+    #[expect(clippy::needless_pass_by_value, reason = "a builder takes its arguments by value")]
+    pub fn map_type(&mut self, name: impl ToString, path: impl Into<String>) -> &mut Self {
+        self.settings.general.types.insert(name.to_string(), Written::in_builder(path.into()));
         self
     }
 
@@ -390,6 +397,9 @@ impl Build {
         let mut env = Env::new(self.env.clone());
         for driver in BACKENDS.drivers {
             env.keep_secret(driver.variables);
+        }
+        for language in [HostLanguage::C, HostLanguage::Cpp] {
+            env.keep_secret(&language.flag_variables(&Platform::of(&env)));
         }
         let from_cargo = || env.path(&variables::MANIFEST_DIR).zip(env.path(&variables::OUT_DIR));
         let (root, out_dir) = self.standalone.clone().or_else(from_cargo).ok_or_else(|| {

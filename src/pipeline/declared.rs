@@ -1,5 +1,5 @@
-//! What the crate's own settings would have built, where a variable has replaced its targets. The
-//! crate's code may name any of that, and its users' variables must not break it.
+//! What the crate's own settings would have built, where a variable or a GPU has chosen the targets.
+//! The crate's code may name any of that, and its users' machines must not break it.
 
 use kernelsmith_backend::Shape;
 use kernelsmith_codegen::DeclaredModule;
@@ -62,34 +62,50 @@ pub(super) fn modules(
     built: &Built,
     earlier: &EarlierBuilds<'_>,
 ) -> Vec<DeclaredModule> {
-    let built: SortedSet<_> = built.products.iter().map(|product| product.unit.id()).collect();
+    let products: SortedSet<_> = built.products.iter().map(|product| product.unit.id()).collect();
     let mut declared = Vec::new();
     for module in plan.modules() {
         let unit = module.unit;
         if unit.targets.is_some() || matches!(unit.kind, Kind::Prebuilt(_)) {
             continue;
         }
-        let Some(chosen) = BACKENDS.named_targets(unit.backend, context, config) else { continue };
-        let Some(variable) = variable_of(&chosen) else { continue };
-        // A module that is missing for another reason would be missing without the variable too.
-        if !built.contains(&unit.id()) && !is_out_of_range(unit, &chosen) {
-            continue;
+        let chosen = BACKENDS.named_targets(unit.backend, context, config);
+        let variable = chosen.as_ref().and_then(variable_of);
+        let is_built = products.contains(&unit.id());
+        let mut interface = earlier.interface_of(unit);
+        let surveyed = built.unbuilt_interfaces.iter().find(|(id, _)| *id == unit.id());
+        if let Some((_, surveyed)) = surveyed {
+            interface = Some(surveyed.clone());
         }
-        let Some(images) = own_images(context, config, unit, earlier) else { continue };
-        declared.push(DeclaredModule {
-            unit: unit.clone(),
-            variable,
-            images,
-            kernels: earlier.kernels_of(unit),
-            interface: earlier.interface_of(unit),
-        });
+        let is_replaced = match &chosen {
+            // A module that is missing for another reason would be missing without the variable too.
+            Some(chosen) if variable.is_some() => is_built || is_out_of_range(unit, chosen),
+            // The detected GPU, or a stub's default target, is out of the module's range.
+            _ if !is_built && is_bounded(unit) => {
+                surveyed.is_some() || chosen.is_none() && config.stub && interface.is_some()
+            }
+            _ => false,
+        };
+        if is_replaced && let Some(images) = own_images(context, config, unit, earlier) {
+            let kernels = earlier.kernels_of(unit);
+            declared.push(DeclaredModule {
+                unit: unit.clone(),
+                variable,
+                images,
+                kernels,
+                interface,
+            });
+        }
     }
     declared
 }
 
+fn is_bounded(unit: &Unit) -> bool {
+    unit.ranges.iter().any(|range| range.min.is_some() || range.max.is_some())
+}
+
 fn is_out_of_range(unit: &Unit, chosen: &TargetList) -> bool {
-    let is_bounded = unit.ranges.iter().any(|range| range.min.is_some() || range.max.is_some());
-    is_bounded && !chosen.exact().any(|target| unit.is_for(target))
+    is_bounded(unit) && !chosen.exact().any(|target| unit.is_for(target))
 }
 
 fn variable_of(list: &TargetList) -> Option<Variable> {
@@ -119,6 +135,12 @@ fn own_images(
     }
     if targets.is_empty() {
         targets = (prediction.default_targets)(&context.platform);
+        // The crate is for any GPU, and so for one at the edge of the unit's range too.
+        if unit.options.has_bindings() && !targets.iter().any(|target| unit.is_for(target)) {
+            for range in &unit.ranges {
+                targets.extend(range.min.clone().or_else(|| range.max.clone()));
+            }
+        }
     }
     targets.retain(|target| unit.is_for(target));
     if targets.is_empty() { None } else { Some((prediction.images)(unit, &targets)) }

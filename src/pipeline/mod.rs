@@ -81,6 +81,7 @@ impl Pipeline<'_> {
         let Self { context, console, outputs, .. } = self;
         let config = Config::load(context, outputs.name(), self.policy_file, self.settings)?;
         kernelsmith_emit::cargo::declare_cfgs(*console, &config);
+        kernelsmith_emit::cargo::pass_on_headers(*console, &config, context);
         let baseline = Baseline::load(context, &config.baseline);
         let recorded: Vec<_> = baseline.iter().flatten().flat_map(Baseline::modules).collect();
         let plan = plan::plan(
@@ -118,7 +119,15 @@ impl Pipeline<'_> {
 
         self.answer(&config, &plan, baseline.as_ref(), &built)?;
         let declared = declared::modules(context, &config, &plan, &built, &earlier);
-        let render = || kernelsmith_codegen::generate(&config, &plan, &built.products, &declared);
+        let render = || {
+            kernelsmith_codegen::generate(
+                &context.workspace,
+                &config,
+                &plan,
+                &built.products,
+                &declared,
+            )
+        };
         let judge = || {
             self.lint(&config, &plan, baseline, &built, report)?;
             Error::both(self.gate(report), strict::refuse_unchecked(&config, &built))?;

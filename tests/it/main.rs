@@ -18,6 +18,7 @@ mod gate;
 mod generated;
 mod hip;
 mod launcher;
+mod linking;
 mod loading;
 mod machine_code;
 mod manual;

@@ -7,6 +7,7 @@ mod backends;
 pub mod c;
 mod driver;
 pub mod installation;
+pub mod libraries;
 pub mod messages;
 mod meter;
 pub mod moved_lines;
@@ -28,5 +29,5 @@ pub use product::Product;
 pub use reads::Reads;
 pub use toolchain::{
     Artifact, Compiled, FunctionCost, Job, Linkage, Object, Outline, Outliner, Relocatable, Spills,
-    Toolchain, one_job_each,
+    Surveyor, Toolchain, one_job_each,
 };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::{fmt, vec};
 
 use kernelsmith_config::TargetList;
-use kernelsmith_config::plan::Unit;
+use kernelsmith_config::plan::{HostLanguage, Unit};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::binary::{Binary, Decoder};
 use kernelsmith_model::{
@@ -53,8 +53,23 @@ pub trait Toolchain: Sync {
         Ok(Linkage::default())
     }
 
+    /// The host's compiler for `language`, set up to find this toolkit's headers. `None` for a backend
+    /// that links nothing.
+    fn for_host(
+        &self,
+        _language: HostLanguage,
+        _probe: &Probe<'_>,
+    ) -> Result<Option<Box<dyn Toolchain>>> {
+        Ok(None)
+    }
+
     /// `None` if an editor's check is to compile, because parsing alone would save little.
     fn outliner(&self) -> Option<&dyn Outliner> {
+        None
+    }
+
+    /// `None` if the generated code may follow the targets that are built.
+    fn surveyor(&self) -> Option<&dyn Surveyor> {
         None
     }
 
@@ -78,6 +93,17 @@ pub fn one_job_each(targets: &[Target]) -> Vec<Vec<Target>> {
 pub trait Outliner {
     /// The result is cached as that of [`Toolchain::compile`] is.
     fn outline(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Outline>;
+}
+
+/// A compiler that can tell what a source declares for targets that are not built. A crate's code may
+/// name those kernels, and must compile whichever GPU its user has.
+pub trait Surveyor {
+    /// Every target that a user's GPU may have.
+    fn all_targets(&self) -> Vec<Target>;
+
+    /// The interface of the source on all targets of `job` for which it compiles. If the source
+    /// `is_built` for any target, there is none where its targets cannot differ.
+    fn survey(&self, job: &Job<'_>, is_built: bool, worker: &Worker<'_>) -> Result<Compiled>;
 }
 
 /// What type-checking needs of a job.

@@ -37,7 +37,7 @@ fn setting_for_bindings(config: &Config, plan: &Plan) -> Option<&'static str> {
         None
     } else if !bindings.families.is_empty() {
         Some("[families]")
-    } else if !bindings.types.is_empty() {
+    } else if !bindings.types.is_empty() || !bindings.named_types.is_empty() {
         Some("[types]")
     } else {
         None

@@ -24,6 +24,7 @@ mod writer;
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Plan, names};
+use kernelsmith_context::Workspace;
 use kernelsmith_model::{Backend, Result, SortedMap, SortedSet};
 
 use self::bindings::Bindings;
@@ -41,6 +42,7 @@ const ALLOWED_LINTS: &str = "dead_code, unreachable_pub, clippy::module_inceptio
 
 /// The code, and warnings about what it lacks, as when a variable has left constants empty.
 pub fn generate(
+    workspace: &Workspace,
     config: &Config,
     plan: &Plan,
     products: &[Product],
@@ -55,7 +57,7 @@ pub fn generate(
         let declared = declared.get(&product.unit.id()).copied();
         modules.push(ModuleInput { product, declared, has_reflection, cudarc: config.cudarc });
     }
-    let bindings = Bindings::of(config, &modules)?;
+    let bindings = Bindings::of(workspace, config, &modules)?;
     let tree = ModuleTree::of(&modules);
     let bodies =
         config.execution.threads().map(&modules, |&input| module_body(input, &tree, &bindings));

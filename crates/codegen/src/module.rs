@@ -65,9 +65,8 @@ pub(crate) fn write(code: &mut Writer, input: ModuleInput<'_>, top: &str) -> Con
     for substitute in &substitutes {
         substitute.write(code, has_reflection);
     }
-    if let Some(declared) = declared {
-        kernels.append(&mut write_declared_kernels(code, declared, &functions, &reserved));
-    }
+    let symbols = declared_symbols(module, declared);
+    kernels.append(&mut write_declared_kernels(code, &symbols, &functions, &reserved));
 
     let mut has_load = false;
     if cudarc && let Some(image) = image_to_load(&module.images, &image_names, &substitutes) {
@@ -184,18 +183,40 @@ impl Function<'_> {
     }
 }
 
+/// The symbol of each kernel that the module is known to have on any target, by the kernel's name. An
+/// interface has no symbols, so there the name stands for both.
+fn declared_symbols<'a>(
+    module: &'a Module,
+    declared: Option<&'a DeclaredModule>,
+) -> SortedMap<&'a str, &'a str> {
+    let mut symbols = Vec::new();
+    let earlier = declared.and_then(|declared| declared.interface.as_ref());
+    for interface in [module.interface.as_ref(), earlier] {
+        let Some(interface) = interface else { continue };
+        for name in interface.kernels.keys() {
+            symbols.push((name.as_str(), name.as_str()));
+        }
+    }
+    if let Some(declared) = declared {
+        for (name, symbol) in &declared.kernels {
+            symbols.push((name, symbol));
+        }
+    }
+    SortedMap::from_iter(symbols)
+}
+
 /// Constants for the kernels that the chosen targets lack, as under `#if __CUDA_ARCH__`, and the
 /// longer names that their overloads would have had. Returns each kernel's name and its new constant.
 fn write_declared_kernels(
     code: &mut Writer,
-    declared: &DeclaredModule,
+    symbols: &SortedMap<&str, &str>,
     built: &[Function<'_>],
     reserved: &SortedSet<String>,
 ) -> Vec<(String, String)> {
     let mut names = Vec::new();
-    for name in declared.kernels.keys() {
+    for &name in symbols.keys() {
         if function_named(built, name).is_none() {
-            names.push(name.as_str());
+            names.push(name);
         }
     }
     if names.is_empty() {
@@ -218,9 +239,9 @@ fn write_declared_kernels(
         if let Some(same) = function_named(built, name) {
             code.item("A kernel of this module.").constant(&constant, "Function", &same.constant);
         } else {
-            let symbol = &declared.kernels[name];
+            let symbol = symbols[name];
             let value = structure!(Function { name, symbol, targets: Expr::code("&[]") });
-            code.item(format_args!("A kernel that the targets in `{}` lack.", declared.variable))
+            code.item("A kernel that only other targets have.")
                 .constant(&constant, "Function", &value);
         }
         added.push((name.to_owned(), constant));

@@ -1,5 +1,5 @@
 //! Constants for the images that the crate's own settings would give, and that were not built
-//! because a variable replaced the targets.
+//! because a variable or a GPU chose the targets.
 
 use kernelsmith_backend::Shape;
 use kernelsmith_config::plan::Unit;
@@ -11,10 +11,11 @@ use crate::image::{self, View};
 use crate::writer::Writer;
 use crate::{constants, paths};
 
-/// A module as it would be without `variable`.
+/// A module as it would be with the crate's own targets.
 pub struct DeclaredModule {
     pub unit: Unit,
-    pub variable: Variable,
+    /// `None` if the targets were detected.
+    pub variable: Option<Variable>,
     pub images: Vec<Shape>,
     /// The name and the symbol of each kernel that the module is known to have had.
     pub kernels: SortedMap<String, String>,
@@ -29,7 +30,7 @@ pub(crate) struct Substitute<'a> {
     target: &'a Target,
     /// The built image that a driver takes in its place.
     built: Option<BuiltImage>,
-    variable: &'a Variable,
+    variable: Option<&'a Variable>,
 }
 
 struct BuiltImage {
@@ -62,7 +63,7 @@ impl DeclaredModule {
                     format,
                     target,
                     built,
-                    variable: &self.variable,
+                    variable: self.variable.as_ref(),
                 });
             }
         }
@@ -114,7 +115,10 @@ impl Substitute<'_> {
     }
 
     fn doc(&self, value: &str) -> String {
-        format!("`{}` replaced the targets, so this is {value}.", self.variable)
+        match self.variable {
+            Some(variable) => format!("`{variable}` replaced the targets, so this is {value}."),
+            None => format!("The module is not for this machine's GPU, so this is {value}."),
+        }
     }
 
     /// The name of the constant that has no contents, if there is one.
@@ -133,13 +137,14 @@ pub(crate) struct EmptyConstants<'a>(SortedMap<&'a str, Vec<String>>);
 
 impl<'a> EmptyConstants<'a> {
     pub(crate) fn add(&mut self, module: &'a DeclaredModule, built: &[Image]) {
+        let Some(variable) = &module.variable else { return };
         let substitutes = module.substitutes(built);
         let Some(last) = substitutes.iter().rev().find_map(Substitute::empty_constant) else {
             return;
         };
         let constant = if built.is_empty() { "*" } else { &last };
         let path = paths::of_module(module.unit.backend, &module.unit.name).join("::");
-        self.0.entry(&module.variable.name).or_default().push(format!("`{path}::{constant}`"));
+        self.0.entry(&variable.name).or_default().push(format!("`{path}::{constant}`"));
     }
 
     /// A warning for each variable.

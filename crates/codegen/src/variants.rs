@@ -108,7 +108,7 @@ impl Axis {
 }
 
 /// `(a, b)`, or `a` alone.
-fn tuple(parts: &[String]) -> String {
+pub(crate) fn tuple(parts: &[String]) -> String {
     match parts {
         [one] => one.clone(),
         _ => format!("({})", parts.join(", ")),

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
+use kernelsmith_context::Workspace;
 use kernelsmith_model::Result;
 
 use crate::module::{self, ModuleInput};
@@ -15,7 +16,7 @@ use crate::writer::Writer;
 pub(crate) struct Bindings<'a>(PhantomData<&'a Config>);
 
 impl<'a> Bindings<'a> {
-    pub(crate) fn of(_: &'a Config, _: &[ModuleInput<'a>]) -> Result<Self> {
+    pub(crate) fn of(_: &Workspace, _: &'a Config, _: &[ModuleInput<'a>]) -> Result<Self> {
         Ok(Self(PhantomData))
     }
 

@@ -4,7 +4,7 @@ use kernelsmith_backend::{Linkage, Product};
 use kernelsmith_config::plan::LeftOut;
 use kernelsmith_exec::Transcript;
 use kernelsmith_model::protocol::Timings;
-use kernelsmith_model::{Backend, Compiler, Jobs, SortedMap};
+use kernelsmith_model::{Backend, Compiler, Interface, Jobs, SortedMap};
 
 /// The result of a plan. After an error it has the modules that did compile.
 #[derive(Default)]
@@ -12,6 +12,8 @@ pub struct Built {
     /// By backend, then by name.
     pub products: Vec<Product>,
     pub left_out: Vec<LeftOut>,
+    /// What the modules with `bindings` that are for none of the targets declare for others.
+    pub unbuilt_interfaces: Vec<((Backend, String), Interface)>,
     pub compilers: Vec<Compiler>,
     /// The optional backends whose sources are left out.
     pub without_compiler: Vec<Backend>,

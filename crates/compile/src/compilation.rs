@@ -13,7 +13,7 @@ use crate::batch::Batch;
 use crate::built::Built;
 use crate::parts::{self, Parts};
 use crate::tools::{Toolbox, Tools};
-use crate::{database, dependencies, import, job, link, stub};
+use crate::{database, dependencies, import, job, link, stub, survey};
 
 pub struct Compilation<'a> {
     pub backends: Backends,
@@ -55,6 +55,7 @@ impl Compilation<'_> {
         let (mut imported, _) = Error::both(imported, made)?;
         built.products.append(&mut imported);
 
+        survey::all(plan, &jobs, &tools, self.config, self.executor, worker, built)?;
         link::all(&tools, worker, built)
     }
 

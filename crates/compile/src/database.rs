@@ -46,7 +46,8 @@ fn entry(job: &Job<'_>, tools: &Toolbox, worker: &Worker<'_>) -> Result<Option<C
     let mut unit = job.unit.clone();
     unit.options.instantiate.clear();
     let job = Job { unit: &unit, targets: job.targets.clone() };
-    let Some(command) = tools[&unit.backend].toolchain.for_clangd(&job, worker)? else {
+    let Some(command) = tools[&unit.backend].for_unit(&unit).toolchain.for_clangd(&job, worker)?
+    else {
         return Ok(None);
     };
 

@@ -7,7 +7,7 @@ use kernelsmith_config::plan::{HostCode, Kind, Unit};
 use kernelsmith_context::{Context, Workspace};
 use kernelsmith_exec::cache::{Inputs, Snapshot, Store, Watcher};
 use kernelsmith_exec::{Executor, Record, Worker};
-use kernelsmith_model::{Digest, ErrorCode, Result, Scrutiny, Target};
+use kernelsmith_model::{Digest, ErrorCode, Interface, Result, Scrutiny, Target};
 
 use crate::inputs::{self, Collector, Instructions};
 use crate::tools::Tools;
@@ -54,7 +54,15 @@ struct SettingsKey<'a> {
     scrutiny: &'a Scrutiny,
     targets: &'a [Target],
     dumping: bool,
-    is_outline: bool,
+    purpose: Purpose,
+}
+
+/// What is asked of a job's compiler.
+#[derive(Clone, Copy, PartialEq, Hash)]
+enum Purpose {
+    Code,
+    Outline,
+    Survey { is_built: bool },
 }
 
 #[derive(Hash)]
@@ -115,11 +123,11 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn is_cached(&self, job: &Job<'_>, tools: &Tools) -> bool {
-        self.cached(&self.key(job, tools, false)).is_some()
+        self.cached(&self.key(job, tools, Purpose::Code)).is_some()
     }
 
     pub(crate) fn run(&self, job: &Job<'_>, tools: &Tools, worker: &Worker<'_>) -> FinishedJob {
-        self.cached_or(job, tools, false, worker, &|| tools.toolchain.compile(job, worker))
+        self.cached_or(job, tools, Purpose::Code, worker, &|| tools.toolchain.compile(job, worker))
     }
 
     /// For an editor's check: the job's result if that is cached, and otherwise its outline.
@@ -127,7 +135,7 @@ impl<'a> Runner<'a> {
         let Some(outliner) = tools.toolchain.outliner() else {
             return self.run(job, tools, worker);
         };
-        if let Some(whole) = self.cached(&self.key(job, tools, false)) {
+        if let Some(whole) = self.cached(&self.key(job, tools, Purpose::Code)) {
             return whole;
         }
         if !is_parsed_for_checks(job.unit) {
@@ -135,10 +143,24 @@ impl<'a> Runner<'a> {
             return FinishedJob { result: Ok(output), record: Record::default(), is_cached: false };
         }
         let outline = || Ok(outliner.outline(job, worker)?.into_compiled(job.target()));
-        self.cached_or(job, tools, true, worker, &outline)
+        self.cached_or(job, tools, Purpose::Outline, worker, &outline)
     }
 
-    fn key(&self, job: &Job<'_>, tools: &Tools, is_outline: bool) -> JobKey {
+    /// What the source declares on the job's targets, for [a survey](kernelsmith_backend::Surveyor).
+    pub(crate) fn survey(
+        &self,
+        job: &Job<'_>,
+        is_built: bool,
+        tools: &Tools,
+        worker: &Worker<'_>,
+    ) -> Result<Option<Interface>> {
+        let Some(surveyor) = tools.toolchain.surveyor() else { return Ok(None) };
+        let survey = || surveyor.survey(job, is_built, worker);
+        let finished = self.cached_or(job, tools, Purpose::Survey { is_built }, worker, &survey);
+        Ok(finished.result?.compiled.interface)
+    }
+
+    fn key(&self, job: &Job<'_>, tools: &Tools, purpose: Purpose) -> JobKey {
         let snapshot = &self.snapshot;
         let unit = job.unit;
         let instructions = Instructions::new(unit, &tools.ambient, self.context);
@@ -155,8 +177,9 @@ impl<'a> Runner<'a> {
             scrutiny: &unit.scrutiny,
             targets: &job.targets,
             dumping: self.dumping,
-            is_outline,
+            purpose,
         });
+        let is_outline = purpose != Purpose::Code;
         let earlier_inputs = self.store.get(digest).unwrap_or_default();
         JobKey { digest, identity, named_files, instructions, is_outline, earlier_inputs }
     }
@@ -181,15 +204,15 @@ impl<'a> Runner<'a> {
         &self,
         job: &Job<'_>,
         tools: &Tools,
-        is_outline: bool,
+        purpose: Purpose,
         worker: &Worker<'_>,
         work: &dyn Fn() -> Result<Compiled>,
     ) -> FinishedJob {
-        if let Some(finished) = self.cached(&self.key(job, tools, is_outline)) {
+        if let Some(finished) = self.cached(&self.key(job, tools, purpose)) {
             return finished;
         }
         self.snapshot.wait_for_the_clock();
-        let key = self.key(job, tools, is_outline);
+        let key = self.key(job, tools, purpose);
         worker.assign(job.to_string(), key.identity);
         let portable =
             ToolsKey { tools: tools.portable_identity(worker), named_files: key.named_files };

@@ -14,6 +14,7 @@ mod objects;
 mod parts;
 mod schedule;
 pub mod stub;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod tools;

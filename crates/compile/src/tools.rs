@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use kernelsmith_backend::c::flags;
 use kernelsmith_backend::{Backends, Driver, Probe, Toolchain};
-use kernelsmith_config::plan::{Language, Unit};
+use kernelsmith_config::plan::{HostLanguage, Language, Unit};
 use kernelsmith_config::{BackendConfig, Config, TargetList};
 use kernelsmith_context::{Context, Role, Variable};
 use kernelsmith_exec::Worker;
@@ -25,6 +25,8 @@ pub struct Tools {
     portable_identity: OnceLock<Digest>,
     /// By a unit's flags, the tools that those choose in place of these.
     chosen_by_flags: SortedMap<Vec<String>, Self>,
+    /// By a unit's language, the host's compiler.
+    for_host: SortedMap<HostLanguage, Self>,
     pub(crate) ambient: Ambient,
     /// The backend's targets, once a module has asked for them.
     targets: OnceLock<Result<Vec<Target>>>,
@@ -58,12 +60,18 @@ impl Tools {
             check_kind(backend, targets)?;
         }
         let toolchain = (driver.find)(&Probe { backend, context, config: settings, worker })?;
+        Ok(Self::of(driver, toolchain, worker))
+    }
+
+    fn of(driver: &'static Driver, toolchain: Box<dyn Toolchain>, worker: &Worker<'_>) -> Self {
+        let backend = driver.backend;
+        let context = worker.context();
         let installation = toolchain.installation();
         installation.watch(context);
 
         let identity =
             Digest::of(&BackendKey { backend, tools: driver.identity(installation, worker) });
-        Ok(Self {
+        Self {
             backend,
             driver,
             identity,
@@ -71,12 +79,13 @@ impl Tools {
             chosen_by_flags: SortedMap::new(),
             ambient: ambient(driver, context),
             toolchain,
+            for_host: SortedMap::new(),
             targets: OnceLock::new(),
-        })
+        }
     }
 
     /// Asks the compiler about itself once more if the flags of a `[[source]]` may give `unit` another
-    /// host compiler or device library than the backend's.
+    /// host compiler or device library than the backend's. For C and C++, finds the host's compiler.
     pub(crate) fn examine_flags(
         &mut self,
         unit: &Unit,
@@ -86,6 +95,15 @@ impl Tools {
         let context = worker.context();
         let root = &context.workspace.root;
         let settings = config.backend(self.backend);
+        if let Some(language) = unit.host.language {
+            let probe = Probe { backend: self.backend, context, config: settings, worker };
+            if !self.for_host.contains_key(&language)
+                && let Some(toolchain) = self.toolchain.for_host(language, &probe)?
+            {
+                self.for_host.insert(language, Self::of(self.driver, toolchain, worker));
+            }
+            return Ok(());
+        }
         let all_flags = &unit.options.flags;
         let own_flags =
             all_flags.strip_prefix(settings.options.flags.as_slice()).unwrap_or(all_flags);
@@ -103,7 +121,11 @@ impl Tools {
 
     /// The tools that compile `unit`, whose flags have been [examined](Self::examine_flags).
     pub(crate) fn for_unit(&self, unit: &Unit) -> &Self {
-        self.chosen_by_flags.get(&unit.options.flags).unwrap_or(self)
+        let chosen = match &unit.host.language {
+            Some(language) => self.for_host.get(language),
+            None => self.chosen_by_flags.get(&unit.options.flags),
+        };
+        chosen.unwrap_or(self)
     }
 
     pub(crate) fn portable_identity(&self, worker: &Worker<'_>) -> Digest {
@@ -143,10 +165,16 @@ impl Tools {
         {
             return self.resolve(Some(&wanted), probe);
         }
-        self.resolve(probe.config.targets.as_ref(), probe)
+        let version = &self.toolchain.installation().version;
+        let named = probe.config.with_targets_for(version, probe.config.targets.clone());
+        if let Some(targets) = &named {
+            check_kind(self.backend, targets)?;
+        }
+        self.resolve(named.as_ref(), probe)
     }
 
-    /// The targets of each job of `unit`. There are none if all targets are out of its range.
+    /// The targets of each job of `unit`. There are none if all targets are out of its range, or if it
+    /// is for other versions of the compiler.
     pub(crate) fn jobs(
         &self,
         unit: &Unit,
@@ -154,6 +182,9 @@ impl Tools {
         config: &Config,
         worker: &Worker<'_>,
     ) -> Result<Vec<Vec<Target>>> {
+        if !unit.suits_compiler(&self.toolchain.installation().version) {
+            return Ok(Vec::new());
+        }
         let mut targets = match &unit.targets {
             Some(own) => {
                 let backend = self.backend;

@@ -6,7 +6,9 @@ use kernelsmith_context::Execution;
 use kernelsmith_model::protocol::Task;
 use kernelsmith_model::{Backend, SortedMap};
 
-use crate::checked::{BackendConfig, BindingsConfig, PinnedCommit, Policy, SourceConfig};
+use crate::checked::{
+    BackendConfig, BindingsConfig, LinkedCrate, PinnedCommit, Policy, SourceConfig,
+};
 use crate::glob::Globs;
 use crate::written::Origin;
 
@@ -24,6 +26,9 @@ pub struct Config {
     pub(crate) backends: SortedMap<Backend, BackendConfig>,
     pub sources: Vec<SourceConfig>,
     pub dependencies: Vec<PinnedCommit>,
+    pub linked_crates: Vec<LinkedCrate>,
+    /// The folders of headers that dependent crates get. They are absolute.
+    pub public_include: Vec<PathBuf>,
     pub policy: Policy,
     pub baseline: BaselineConfig,
     pub export: ExportConfig,

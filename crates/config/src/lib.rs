@@ -11,6 +11,7 @@ mod identifier;
 mod mistakes;
 mod opcodes;
 pub mod targets;
+mod versions;
 mod written;
 
 // Reading TOML.
@@ -36,7 +37,7 @@ pub mod plan;
 pub use crate::builds::{DEFAULT_NAME, file_name};
 pub use crate::cargo::caller;
 pub use crate::checked::{
-    BackendConfig, BindingsConfig, CheckedOverride, Family, PinnedCommit, Policy,
+    BackendConfig, BindingsConfig, CheckedOverride, Family, Hole, LinkedCrate, PinnedCommit, Policy,
 };
 pub use crate::config::{BaselineConfig, Config, ExportConfig};
 pub use crate::file_selector::FileSelector;
@@ -47,4 +48,5 @@ pub use crate::settings::{
     CompileOptions, Dependency, Lint, Options, Override, Settings, Source, Table,
 };
 pub use crate::targets::{TargetChoice, TargetList};
+pub use crate::versions::Versions;
 pub use crate::written::{Origin, Written};

@@ -8,7 +8,9 @@ use kernelsmith_context::{CacheConfig, Context, Execution};
 use kernelsmith_model::{Backend, Error, ErrorCode, Result, SortedMap};
 
 use crate::builds::{self, DEFAULT_NAME, file_name};
-use crate::checked::{BackendConfig, BindingsConfig, PinnedCommit, Policy, SourceConfig};
+use crate::checked::{
+    BackendConfig, BindingsConfig, LinkedCrate, PinnedCommit, Policy, SourceConfig, public_folders,
+};
 use crate::config::{BaselineConfig, Config, ExportConfig};
 use crate::file;
 use crate::from_env::{self, VariableSettings};
@@ -39,6 +41,8 @@ impl Config {
         let bindings = BindingsConfig::check(general, &mut mistakes);
         let exclude = mistakes.value_of(Globs::on_paths(&general.exclude)).unwrap_or_default();
         let dependencies = PinnedCommit::check_all(&general.dependencies, &mut mistakes);
+        let linked_crates = LinkedCrate::check_all(&general.dependencies, &mut mistakes);
+        let public_include = public_folders(&general.public_include, context, &mut mistakes);
         let builds = builds::names(context, name, &general.builds, settings.is_partial);
         let devices = measured_devices(&backends);
         let mut policy = Policy::check(context, &settings, name, &devices, &mut mistakes);
@@ -63,6 +67,8 @@ impl Config {
             backends,
             sources,
             dependencies,
+            linked_crates,
+            public_include,
             policy,
             baseline: BaselineConfig {
                 origin: general.baseline.as_ref().map(|path| path.origin.clone()),

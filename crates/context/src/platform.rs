@@ -4,7 +4,7 @@ use std::env::consts::{ARCH, OS};
 use std::fmt;
 
 use crate::env::Env;
-use crate::variables::{self, Variable};
+use crate::variables::{self, Role, Variable};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Platform {
@@ -78,15 +78,16 @@ impl Variable {
         Self::setting(format!("CXX_{}", target.0.replace('-', "_")))
     }
 
-    /// The variables that name the archiver, in the order in which the `cc` crate reads them.
-    pub fn archivers_for(platform: &Platform) -> [Self; 4] {
+    /// The spellings of one of the `cc` crate's variables, such as `AR`, the most specific first.
+    pub fn of_cc(name: &str, role: Role, platform: &Platform) -> [Self; 4] {
         let triple = &platform.target.0;
         let side = if platform.is_cross() { "TARGET" } else { "HOST" };
+        let variable = |name: String| Self { name: name.into(), role };
         [
-            Self::setting(format!("AR_{triple}")),
-            Self::setting(format!("AR_{}", triple.replace(['-', '.'], "_"))),
-            Self::setting(format!("{side}_AR")),
-            Self::setting("AR".to_owned()),
+            variable(format!("{name}_{triple}")),
+            variable(format!("{name}_{}", triple.replace(['-', '.'], "_"))),
+            variable(format!("{side}_{name}")),
+            variable(name.to_owned()),
         ]
     }
 }

@@ -49,6 +49,12 @@ impl Variable {
         Self::setting(format!("KERNELSMITH_DEP_{}", dependency.to_uppercase().replace('-', "_")))
     }
 
+    /// What the build script of the dependency with these `links` has printed as `key`.
+    pub fn from_dependency(links: &str, key: &str) -> Self {
+        let name = format!("DEP_{links}_{key}").to_uppercase().replace('-', "_");
+        Self { name: name.into(), role: Role::Ambient }
+    }
+
     /// Set by Cargo when the crate that is being built has `feature` on.
     pub fn feature(feature: &str) -> Self {
         let name = format!("CARGO_FEATURE_{}", feature.to_uppercase().replace('-', "_"));
@@ -90,6 +96,7 @@ declare_variables! {
     MEMORY: Setting = "KERNELSMITH_MEMORY",
     TIME_LIMIT: Setting = "KERNELSMITH_TIME_LIMIT",
     REQUEST: Setting = "KERNELSMITH_REQUEST",
+    LIBRARY_PATH: Setting = "LIBRARY_PATH",
     LAUNCHER: Ambient = "KERNELSMITH_LAUNCHER",
     EDITOR: Ambient = "KERNELSMITH_EDITOR",
     PROGRESS: Ambient = "KERNELSMITH_PROGRESS",
@@ -101,6 +108,7 @@ declare_variables! {
 
     OUT_DIR: Ambient = "OUT_DIR",
     MANIFEST_DIR: Ambient = "CARGO_MANIFEST_DIR",
+    MANIFEST_LINKS: Ambient = "CARGO_MANIFEST_LINKS",
     PACKAGE_NAME: Ambient = "CARGO_PKG_NAME",
     PACKAGE_VERSION: Ambient = "CARGO_PKG_VERSION",
     OPT_LEVEL: Ambient = "OPT_LEVEL",

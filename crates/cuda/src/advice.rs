@@ -1,7 +1,8 @@
-//! Help for errors of nvcc that come from the machine, and not from the source.
+//! Help for errors of nvcc that come from the machine or the settings, and not from the source.
 
 use std::path::PathBuf;
 
+use kernelsmith_backend::libraries::RDC_ADVICE;
 use kernelsmith_context::{Env, variables};
 use kernelsmith_model::Error;
 
@@ -16,6 +17,16 @@ const NO_HOST_COMPILER: &[&str] = &[
 /// glibc 2.41 declares these functions, and glibc 2.42 `rsqrt`, otherwise than CUDA's headers did.
 const NEW_IN_GLIBC: &[&str] = &["\"cospi", "\"sinpi", "\"rsqrt"];
 
+/// What nvcc's tools say of device code that needs another file, or the device runtime.
+const NEEDS_RDC: &[&str] = &["Unresolved extern function", "requires separate compilation mode"];
+
+/// Without `rdc`, nvcc gives each file its own copy of an `extern __device__` variable, and only warns.
+pub(crate) fn about_warnings(printed: &str, source: &str) -> Option<String> {
+    printed
+        .contains("is treated as a static definition")
+        .then(|| format!("{source} gets its own copy of an `extern` device variable; {RDC_ADVICE}"))
+}
+
 pub(crate) fn add(error: Error, env: &Env) -> Error {
     let mut output = String::new();
     for diagnostic in error.diagnostics() {
@@ -28,6 +39,9 @@ pub(crate) fn add(error: Error, env: &Env) -> Error {
 }
 
 fn help(output: &str, path: &[PathBuf]) -> Option<String> {
+    if NEEDS_RDC.iter().any(|&sign| output.contains(sign)) {
+        return Some(RDC_ADVICE.to_owned());
+    }
     if output.contains("exception specification is incompatible")
         && NEW_IN_GLIBC.iter().any(|&function| output.contains(function))
     {

@@ -53,7 +53,8 @@ pub(crate) fn compile(
 
 /// The kernels and their types, with no code.
 pub(crate) fn outline(nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<Outline> {
-    let source = FrontEnd::device_only(nvcc, worker)?.preprocessor.run(nvcc.toolkit, worker)?;
+    let source =
+        nvcc.toolkit.preprocess(&FrontEnd::device_only(nvcc, worker)?.preprocessor, worker)?;
     let text = text::lossy(source.bytes);
     Describer { nvcc, text: &text, worker }.outline(source.reads)
 }

@@ -57,6 +57,9 @@ pub(crate) fn package(
 
 /// The images that [`package`] gives for `targets`, or a linked unit's object images.
 pub(crate) fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
+    if unit.is_for_host() {
+        return kernelsmith_host::shapes();
+    }
     let mut targets = cuda_targets(targets);
     sorted::sort(&mut targets);
     let mut shapes = Vec::new();

@@ -6,6 +6,7 @@ use std::vec;
 use kernelsmith_backend::Reads;
 use kernelsmith_backend::moved_lines::{self, Located, MovedLines};
 use kernelsmith_exec::{Stage, Worker};
+use kernelsmith_host::Preprocessor;
 use kernelsmith_model::{Blob, Digest, Interface, Location, Result, impl_binary, text};
 use kernelsmith_nvidia::ptx;
 
@@ -13,7 +14,6 @@ use crate::cicc::{self, Cicc};
 use crate::declarations::Describer;
 use crate::located::LocatedPtx;
 use crate::nvcc::{FlagsKey, Nvcc};
-use crate::preprocess::Preprocessor;
 use crate::shards::{self, PreprocessedFile, Sharded};
 
 /// The two commands of the front end.
@@ -93,7 +93,7 @@ impl FrontEnd {
         in_shards: bool,
         worker: &Worker<'_>,
     ) -> Result<(CompiledPtx, Reads)> {
-        let source = self.preprocessor.run(nvcc.toolkit, worker)?;
+        let source = nvcc.toolkit.preprocess(&self.preprocessor, worker)?;
         worker.log.dump(|| Ok(Stage::whole("ii", source.bytes.clone())))?;
 
         // Lossy decoding turns all invalid UTF-8 into one character, so the essence would miss edits to it.

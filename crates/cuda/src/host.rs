@@ -9,6 +9,7 @@ use kernelsmith_backend::c::flags;
 use kernelsmith_context::variables::TARGET_FEATURES;
 use kernelsmith_context::{Context, Platform, Triple, Variable};
 use kernelsmith_exec::Command;
+use kernelsmith_host::HostFamily;
 use kernelsmith_model::{Error, ErrorCode, Result};
 
 use crate::dry_run::DryRun;
@@ -16,28 +17,18 @@ use crate::planned::Tool;
 use crate::user_flags::{CCBIN, TARGET_FOLDER, UserFlags};
 use crate::variables;
 
-/// GCC and clang can say where they look for headers, and GCC's assembler what it reads.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum HostFamily {
-    Gcc,
-    Clang,
-    Other,
-}
-
-impl HostFamily {
-    /// nvcc tells its front end which compiler to imitate. Most claim a GCC version too.
-    pub(crate) fn of(run: &DryRun, platform: &Platform) -> Self {
-        let Some(cicc) = run.command(Tool::Cicc) else { return Self::Other };
-        let has = |option: &str| cicc.arguments.iter().any(|word| word.starts_with(option));
-        if platform.host.is_msvc() || has("--pgc") || has("--pgi") || has("--icc") {
-            Self::Other
-        } else if has("--clang_version=") {
-            Self::Clang
-        } else if has("--gnu_version=") {
-            Self::Gcc
-        } else {
-            Self::Other
-        }
+/// nvcc tells its front end which compiler to imitate. Most claim a GCC version too.
+pub(crate) fn family(run: &DryRun, platform: &Platform) -> HostFamily {
+    let Some(cicc) = run.command(Tool::Cicc) else { return HostFamily::Other };
+    let has = |option: &str| cicc.arguments.iter().any(|word| word.starts_with(option));
+    if platform.host.is_msvc() || has("--pgc") || has("--pgi") || has("--icc") {
+        HostFamily::Other
+    } else if has("--clang_version=") {
+        HostFamily::Clang
+    } else if has("--gnu_version=") {
+        HostFamily::Gcc
+    } else {
+        HostFamily::Other
     }
 }
 

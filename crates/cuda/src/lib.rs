@@ -5,13 +5,14 @@
 //! | job | files |
 //! |---|---|
 //! | reading what nvcc prints | `advice`, `messages`, `located`, `ptxas_log`, `measure`, `planned`, `dry_run` |
-//! | the compiler and its flags | `variables`, `user_flags`, `host`, `host_probe`, `toolkit`, `gpus`, `targets`, `runtime`, `nvcc` |
-//! | one tool | `tool_run`, `preprocess`, `cicc`, `ptxas` |
+//! | the compiler and its flags | `variables`, `architecture_flags`, `user_flags`, `host`, `toolkit`, `gpus`, `targets`, `runtime`, `nvcc` |
+//! | one tool | `tool_run`, `cicc`, `ptxas` |
 //! | one architecture | `declarations`, `shards`, `front_end`, `sass`, `dump`, `device` |
-//! | whole modules | `embedded`, `object`, `link`, `fatbin`, `jit`, `import`, `clangd` |
+//! | whole modules | `embedded`, `survey`, `object`, `link`, `fatbin`, `jit`, `import`, `clangd` |
 
 mod accesses;
 mod advice;
+mod architecture_flags;
 mod cicc;
 mod clangd;
 mod declarations;
@@ -23,7 +24,6 @@ mod fatbin;
 mod front_end;
 mod gpus;
 mod host;
-mod host_probe;
 mod import;
 mod jit;
 mod link;
@@ -33,12 +33,12 @@ mod messages;
 mod nvcc;
 mod object;
 mod planned;
-mod preprocess;
 mod ptxas;
 pub mod ptxas_log;
 mod runtime;
 mod sass;
 pub mod shards;
+mod survey;
 mod targets;
 mod tool_run;
 mod toolkit;
@@ -47,11 +47,12 @@ mod variables;
 
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Outline, Outliner, Prediction,
-    Probe, Toolchain,
+    Probe, Surveyor, Toolchain,
 };
 use kernelsmith_config::TargetList;
-use kernelsmith_config::plan::{Kind, Unit};
+use kernelsmith_config::plan::{HostLanguage, Kind, Unit};
 use kernelsmith_exec::{Command, Worker};
+use kernelsmith_host::HostCompiler;
 use kernelsmith_model::{Backend, CudaTarget, Result, Target};
 
 use self::nvcc::Nvcc;
@@ -135,7 +136,19 @@ impl Toolchain for Toolkit {
         link::linkage(self, objects, worker)
     }
 
+    fn for_host(
+        &self,
+        language: HostLanguage,
+        probe: &Probe<'_>,
+    ) -> Result<Option<Box<dyn Toolchain>>> {
+        HostCompiler::find(language, &self.installation.include_dirs, &[], probe)
+    }
+
     fn outliner(&self) -> Option<&dyn Outliner> {
+        Some(self)
+    }
+
+    fn surveyor(&self) -> Option<&dyn Surveyor> {
         Some(self)
     }
 

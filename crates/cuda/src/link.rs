@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 
+use kernelsmith_backend::libraries;
 use kernelsmith_backend::{Artifact, FunctionCost, Linkage, Object};
 use kernelsmith_config::plan::names;
 use kernelsmith_context::Triple;
@@ -18,28 +19,46 @@ use crate::targets::{architectures, cuda_target, cuda_targets, gencode};
 use crate::toolkit::Toolkit;
 use crate::user_flags::{self, UserFlags};
 
+const DEVICE_RUNTIME: &str = "static=cudadevrt";
+
 pub(crate) fn linkage(
     toolkit: &Toolkit,
     objects: &[Object<'_>],
     worker: &Worker<'_>,
 ) -> Result<Linkage> {
-    let is_relocatable =
-        |object: &Object<'_>| UserFlags::of_unit(object.unit, worker.context()).is_relocatable();
+    let context = worker.context();
+    let is_relocatable = |object: &Object<'_>| {
+        !object.unit.is_for_host() && UserFlags::of_unit(object.unit, context).is_relocatable()
+    };
+    let mut units = Vec::new();
     let mut relocatable = Vec::new();
     for object in objects {
+        units.push(object.unit);
         if is_relocatable(object) {
             relocatable.push(object);
         }
     }
-    let host_flags = match objects.first() {
-        Some(object) => user_flags::choosing_the_host(object.unit),
+    let host_flags = match units.iter().find(|unit| !unit.is_for_host()) {
+        Some(unit) => user_flags::choosing_the_host(unit),
         None => Vec::new(),
     };
     let mut linkage =
         Linkage { search_dirs: toolkit.library_dirs(&host_flags, worker)?, ..Linkage::default() };
+    let mut flags = user_flags::for_device_link(&units);
+    if relocatable.is_empty() && !flags.is_empty() {
+        context.notice("`-Xnvlink` has no effect: there is a device link only with `rdc = true`");
+    }
     if !relocatable.is_empty() {
-        let DeviceLink { object, cubins } =
-            device_link(toolkit, &relocatable, &host_flags, worker)?;
+        let archives = libraries::add_archives(
+            &units,
+            &linkage.search_dirs,
+            &[DEVICE_RUNTIME],
+            &mut flags,
+            context,
+        );
+        let inputs =
+            DeviceInputs { objects: &relocatable, host_flags: &host_flags, flags, archives };
+        let DeviceLink { object, cubins } = device_link(toolkit, &inputs, worker)?;
         linkage.objects.push(object);
         let costs = costs_by_target(&cubins, &relocatable);
         for object in objects {
@@ -50,7 +69,7 @@ pub(crate) fn linkage(
             };
             linkage.linked.push(images);
         }
-        linkage.libraries.push("static=cudadevrt".to_owned());
+        linkage.libraries.push(DEVICE_RUNTIME.to_owned());
     }
     let is_static = objects.iter().all(|object| object.unit.options.static_runtime != Some(false));
     for &library in runtime(&worker.context().platform.target, is_static) {
@@ -71,11 +90,21 @@ fn runtime(target: &Triple, is_static: bool) -> &'static [&'static str] {
     }
 }
 
+struct DeviceInputs<'a> {
+    objects: &'a [&'a Object<'a>],
+    /// The user's flags that choose the host compiler.
+    host_flags: &'a [String],
+    /// nvlink's options and libraries.
+    flags: Vec<String>,
+    archives: Vec<Digest>,
+}
+
 #[derive(Hash)]
 struct DeviceLinkKey<'a> {
     contents: Vec<Digest>,
     targets: &'a SortedSet<CudaTarget>,
     host_flags: &'a [String],
+    flags: &'a [String],
     compression: &'a [String],
 }
 
@@ -107,18 +136,19 @@ impl_binary!(DeviceLink { object, cubins });
 /// Resolves device calls between files.
 fn device_link(
     toolkit: &Toolkit,
-    objects: &[&Object<'_>],
-    host_flags: &[String],
+    inputs: &DeviceInputs<'_>,
     worker: &Worker<'_>,
 ) -> Result<DeviceLink> {
+    let DeviceInputs { objects, host_flags, ref flags, ref archives } = *inputs;
     let platform = &worker.context().platform;
     let targets = link_targets(objects);
-    let mut contents = Vec::new();
+    let mut contents = archives.clone();
     for object in objects {
         contents.push(Digest::of_bytes(&object.bytes));
     }
     let compression = toolkit.compression_flags(objects[0].unit.options.compression)?;
-    let key = DeviceLinkKey { contents, targets: &targets, host_flags, compression: &compression };
+    let key =
+        DeviceLinkKey { contents, targets: &targets, host_flags, flags, compression: &compression };
     worker.steps().run(key, || {
         let extension = if platform.target.is_msvc() { "obj" } else { "o" };
         let mut command = toolkit
@@ -135,7 +165,7 @@ fn device_link(
             command = command.arg(name);
         }
         let product = worker.scratch.path(format!("device-link.{extension}"))?;
-        worker.run(&command.arg("-o").arg(&product))?;
+        worker.run(&command.args(flags).arg("-o").arg(&product))?;
         let mut object = worker.product(&product)?;
         let mut cubins = Vec::new();
         for bytes in kept_cubins(worker)? {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::Linkage;
 use kernelsmith_context::Context;
-use kernelsmith_context::variables::PATH;
+use kernelsmith_context::variables::{LIBRARY_PATH, PATH};
 use kernelsmith_model::Compiler;
 
 use crate::host;
@@ -32,18 +32,24 @@ pub(crate) fn find(
         });
     }
     // A static library does not say its version, but the shared one beside it does.
-    let fits = |folder: &&PathBuf| {
-        needed.iter().all(|file| folder.join(file).exists())
-            && (folder.join(&shared).exists() || !has_shared_runtime(folder))
-    };
-    let Some(folder) = library_folders(major, context).iter().find(fits).cloned() else {
-        let files = needed.join(" and ");
-        return Err(format!(
-            "linking them needs {files} of CUDA {major}; if that is installed, set CUDA_HOME"
-        ));
-    };
+    let mut candidates = library_folders(major, context);
+    candidates.retain(|folder| folder.join(&shared).exists() || !has_shared_runtime(folder));
+    let mut search_dirs = Vec::new();
     for file in &needed {
+        let Some(folder) = candidates.iter().find(|folder| folder.join(file).exists()) else {
+            let files = needed.join(" and ");
+            return Err(format!(
+                "linking them needs {files} of CUDA {major}; if that is installed, set CUDA_HOME"
+            ));
+        };
         context.watch(folder.join(file));
+        search_dirs.push(folder.clone());
+    }
+    // The driver's library is there, for a machine that has no driver.
+    if let Some(stubs) = search_dirs.first().map(|folder| folder.join("stubs"))
+        && stubs.is_dir()
+    {
+        search_dirs.push(stubs);
     }
     // A package of the runtime alone has no `libcudart.so`.
     for library in &mut linkage.libraries {
@@ -51,7 +57,7 @@ pub(crate) fn find(
             *library = format!("dylib:+verbatim={shared}");
         }
     }
-    Ok(Linkage { search_dirs: vec![folder], ..linkage })
+    Ok(Linkage { search_dirs, ..linkage })
 }
 
 fn has_shared_runtime(folder: &Path) -> bool {
@@ -80,6 +86,9 @@ fn library_folders(major: &str, context: &Context) -> Vec<PathBuf> {
                 folders.push(home.join(name));
             }
         }
+    }
+    for folder in context.env.paths(&LIBRARY_PATH) {
+        folders.push(workspace.root.join(folder));
     }
     folders
 }

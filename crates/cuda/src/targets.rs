@@ -10,7 +10,7 @@ use kernelsmith_model::{
 };
 
 use crate::toolkit::Toolkit;
-use crate::{gpus, variables};
+use crate::{architecture_flags, gpus, variables};
 
 const HOW_TO_CHOOSE: &str = "set `targets = [\"sm_80\", \"sm_90\"]` under [cuda] in kernelsmith.toml, or KERNELSMITH_CUDA_TARGETS";
 
@@ -190,7 +190,7 @@ fn native(toolkit: &Toolkit, probe: &Probe<'_>) -> Vec<CudaTarget> {
 }
 
 /// The targets in `CUDA_COMPUTE_CAP`, as other Rust build helpers read it, or else in CMake's
-/// `CUDAARCHS`, where `all` means the `known` capabilities.
+/// `CUDAARCHS`, or else among nvcc's own flags. `all` means the `known` capabilities.
 pub(crate) fn from_variables(known: &[u32], env: &Env) -> Result<Option<TargetList>> {
     let mut names = Vec::new();
     let cmake_list = env.text(&variables::CUDAARCHS);
@@ -203,7 +203,15 @@ pub(crate) fn from_variables(known: &[u32], env: &Env) -> Result<Option<TargetLi
         }
         Origin::Variable(variables::CUDAARCHS)
     } else {
-        return Ok(None);
+        let mut origin = None;
+        for variable in [variables::PREPEND_FLAGS, variables::APPEND_FLAGS] {
+            for name in architecture_flags::targets(&env.text(&variable).unwrap_or_default()) {
+                names.append(&mut from_cmake(known, &name));
+                origin = Some(Origin::Variable(variable.clone()));
+            }
+        }
+        let Some(origin) = origin else { return Ok(None) };
+        origin
     };
     let mut written = Vec::new();
     for value in names {

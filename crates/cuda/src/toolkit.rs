@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 
 use kernelsmith_backend::installation::identity_of;
 use kernelsmith_backend::{Installation, Lookup, Probe};
-use kernelsmith_context::{Context, Platform};
+use kernelsmith_context::{Context, Platform, Variable};
 use kernelsmith_exec::{Command, Worker};
+use kernelsmith_host::{HostDescription, HostFamily, PreprocessedSource, Preprocessor, describe};
 use kernelsmith_model::{
     Compression, CudaTarget, Digest, Error, ErrorCode, Result, Target, sorted,
 };
 
 use crate::dry_run::DryRun;
-use crate::host::{Host, HostFamily};
-use crate::host_probe::{self, HostDescription};
+use crate::host::{self, Host};
 use crate::planned::{PlannedCommand, Tool};
 use crate::user_flags::UserFlags;
-use crate::variables;
+use crate::{advice, variables};
 
 const LOOKUP: Lookup<'_> = Lookup {
     variable: Some(&variables::NVCC),
@@ -46,6 +46,8 @@ pub(crate) struct Toolkit {
     pub can_split: bool,
     pub host_family: HostFamily,
     host: Host,
+    /// The variables that have architectures among their flags, with what nvcc is to see in their place.
+    variables: Vec<(Variable, String)>,
 }
 
 #[derive(Hash)]
@@ -95,15 +97,14 @@ impl Toolkit {
         }
         programs.push(fatbinary.clone());
 
-        let host_family = HostFamily::of(&run, &probe.context.platform);
+        let host_family = host::family(&run, &probe.context.platform);
         let mut description = HostDescription::default();
         if let Some(preprocessor) = run.command(Tool::Preprocessor)
             && let Some(program) = find(&preprocessor.program)
         {
             if host_family != HostFamily::Other {
                 let compiler = host.command(&program);
-                description =
-                    host_probe::describe(compiler, &preprocessor.arguments, PROBE, probe)?;
+                description = describe(compiler, &preprocessor.arguments, PROBE, probe)?;
             }
             programs.push(program);
         }
@@ -140,6 +141,7 @@ impl Toolkit {
             can_split,
             host_family,
             host,
+            variables: user_flags.without_architectures.clone(),
         })
     }
 
@@ -150,7 +152,21 @@ impl Toolkit {
     }
 
     pub(crate) fn nvcc(&self) -> Command {
-        self.host.command(&self.nvcc).args(&self.host.flags)
+        let mut nvcc = self.host.command(&self.nvcc).args(&self.host.flags);
+        for (variable, value) in &self.variables {
+            nvcc = nvcc.secret_env(&variable.name, value);
+        }
+        nvcc
+    }
+
+    pub(crate) fn preprocess(
+        &self,
+        preprocessor: &Preprocessor,
+        worker: &Worker<'_>,
+    ) -> Result<PreprocessedSource> {
+        preprocessor
+            .run(self.host_family, &self.installation, worker)
+            .map_err(|error| advice::add(error, &worker.context().env))
     }
 
     /// Minimal toolkits have none.

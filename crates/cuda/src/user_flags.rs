@@ -8,10 +8,8 @@ use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{Error, ErrorCode, Result};
 
 use crate::dry_run::DryRun;
-use crate::variables;
+use crate::{architecture_flags, variables};
 
-const TARGET_FLAGS: &[&str] =
-    &["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"];
 /// These choose a phase, or have files written.
 #[rustfmt::skip]
 const PHASE_FLAGS: &[&str] = &[
@@ -54,13 +52,20 @@ pub(crate) struct UserFlags {
     pub own: Vec<String>,
     /// `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS` with their values, if they are set.
     variables: Vec<(Variable, String)>,
+    /// Those of `variables` that have lost architectures.
+    pub without_architectures: Vec<(Variable, String)>,
 }
 
 impl UserFlags {
     pub(crate) fn new(own: &[String], context: &Context) -> Self {
         let mut variables = Vec::new();
+        let mut without_architectures = Vec::new();
         let mut flags_of = |variable: Variable| {
-            let Some(value) = context.env.text(&variable) else { return Vec::new() };
+            let Some(mut value) = context.env.text(&variable) else { return Vec::new() };
+            if let Some(rest) = architecture_flags::without(&value) {
+                without_architectures.push((variable.clone(), rest.clone()));
+                value = rest;
+            }
             let flags = flags::split(&value);
             variables.push((variable, value));
             flags
@@ -69,7 +74,7 @@ impl UserFlags {
         all.extend_from_slice(own);
         all.append(&mut flags_of(variables::APPEND_FLAGS));
         let all = flags::with_response_files(&all, &context.workspace.root);
-        Self { all, own: own.to_vec(), variables }
+        Self { all, own: own.to_vec(), variables, without_architectures }
     }
 
     /// With the flag that the setting `rdc` stands for.
@@ -177,6 +182,20 @@ pub(crate) fn choosing_the_host(unit: &Unit) -> Vec<String> {
     chosen
 }
 
+/// The options that the flags of `units` have for nvlink, each once.
+pub(crate) fn for_device_link(units: &[&Unit]) -> Vec<String> {
+    let mut options = Vec::new();
+    for unit in units {
+        for value in flags::values(&unit.options.flags, &["-Xnvlink", "--nvlink-options"]) {
+            let option = format!("-Xnvlink={value}");
+            if !options.contains(&option) {
+                options.push(option);
+            }
+        }
+    }
+    options
+}
+
 /// With threads, a dry run lists its commands in another order, and before 13.0 it fails.
 pub(crate) fn without_threads(user_flags: &[String]) -> Vec<String> {
     flags::without(user_flags, THREAD_FLAGS)
@@ -215,7 +234,7 @@ fn check(user_flags: &[String]) -> Result<()> {
         return Err(Error::new(ErrorCode::InvalidConfig, title)
             .help("remove the flag; with `link = true` and `rdc = true`, device code links across files without it"));
     }
-    flags::refuse(user_flags, "nvcc", TARGET_FLAGS, PHASE_FLAGS)
+    flags::refuse(user_flags, "nvcc", &architecture_flags::all(), PHASE_FLAGS)
 }
 
 #[cfg(test)]

@@ -257,7 +257,9 @@ impl NodeBuilder {
 
 /// Whether `symbol` has C linkage, and is not one that a compiler adds.
 pub(crate) fn is_users_c_symbol(symbol: &str) -> bool {
-    let is_reserved = symbol.starts_with("_Z") || symbol.starts_with("__");
+    let is_reserved = symbol.starts_with("_Z")
+        || symbol.starts_with("__")
+        || symbol.starts_with("kernelsmith_ask_");
     !is_reserved && !symbol.starts_with('?') && symbol != "main"
 }
 

@@ -45,7 +45,7 @@ const HOST_MEMBERS: &str = "char kernelsmith_trivial[1 + (__has_trivial_copy(ker
     && __has_trivial_destructor(kernelsmith_T) && __is_trivially_constructible(kernelsmith_T, kernelsmith_T&&))];";
 
 pub struct Questions {
-    language: Language,
+    pub(crate) language: Language,
     asked: Vec<Question>,
     /// The spellings that did not compile, as for a type inside a function.
     refused: HashSet<String>,
@@ -220,11 +220,14 @@ impl Questions {
                 continue;
             }
             writeln!(text, "#line 1 \"{}\"", file_of(number)).ok();
-            if self.language == Language::OpenCl {
+            if self.language.is_c() {
+                // C copies every struct as plain bytes.
+                let is_host = self.language == Language::HostC;
+                let trivial = if is_host { " char kernelsmith_trivial[2];" } else { "" };
                 writeln!(
                     text,
                     "void kernelsmith_ask_{number}(void) {{ struct {ANSWER} {{ {spelling}* kernelsmith_type; \
-                     char kernelsmith_align[__alignof__({spelling})]; }} kernelsmith_it; }}"
+                     char kernelsmith_align[__alignof__({spelling})];{trivial} }} kernelsmith_it; }}"
                 )
                 .ok();
             } else {
@@ -238,7 +241,7 @@ impl Questions {
     /// What the questions, and the spellings in them, are made with.
     pub fn templates(&self) -> String {
         let host_members = if self.language == Language::Host { HOST_MEMBERS } else { "" };
-        let templates = if self.language == Language::OpenCl { "" } else { TEMPLATES };
+        let templates = if self.language.is_c() { "" } else { TEMPLATES };
         let templates =
             templates.replace("ON_SIDE", self.attribute()).replace("HOST_MEMBERS", host_members);
         format!("\n#line 1 \"kernelsmith_templates\"\n{templates}")
@@ -249,7 +252,7 @@ impl Questions {
         match self.language {
             Language::Cuda { device } => device,
             Language::Hip => "__attribute__((device))",
-            Language::OpenCl | Language::Host => "",
+            Language::OpenCl | Language::Host | Language::HostC => "",
         }
     }
 }

@@ -49,14 +49,25 @@ impl RegisterChecks {
             }
             let Some(contents) = declarations.contents(id) else { continue };
             let number = records.len();
-            writeln!(
-                text,
-                "template <class kernelsmith_T> struct kernelsmith_pass_{number} {{ \
-                 static void kernelsmith_run(kernelsmith_T, void* kernelsmith_next) {{ \
-                 __asm__ volatile(\"/* {MARKER}{number}_ \" KERNELSMITH_REGISTER \" */\" :: \"r\"(kernelsmith_next)); }} }};\n\
-                 template struct kernelsmith_pass_{number}<{spelling} >;"
-            )
-            .ok();
+            let function = format!("kernelsmith_pass_{number}");
+            let body_text = format!(
+                "{{ __asm__ volatile(\"/* {MARKER}{number}_ \" KERNELSMITH_REGISTER \" */\" :: \"r\"(kernelsmith_next)); }}"
+            );
+            if questions.language.is_c() {
+                writeln!(
+                    text,
+                    "void {function}({spelling} kernelsmith_it, void* kernelsmith_next) {body_text}"
+                )
+                .ok();
+            } else {
+                writeln!(
+                    text,
+                    "template <class kernelsmith_T> struct {function} {{ \
+                     static void kernelsmith_run(kernelsmith_T, void* kernelsmith_next) {body_text} }};\n\
+                     template struct {function}<{spelling} >;"
+                )
+                .ok();
+            }
             let expected = REGISTERS[contents.registers(body)];
             let holds_elsewhere = !contents.may_skip_a_register(body);
             records.push(RegisterCheck { id, expected, holds_elsewhere });

@@ -15,7 +15,16 @@ pub enum Language {
     },
     Hip,
     OpenCl,
+    /// The host's compiler, for C++.
     Host,
+    /// The host's compiler, for C.
+    HostC,
+}
+
+impl Language {
+    pub(crate) fn is_c(self) -> bool {
+        matches!(self, Self::OpenCl | Self::HostC)
+    }
 }
 
 /// A record or an enum that a signature or a variable needs, and how C++ names it.
@@ -66,10 +75,7 @@ pub(crate) fn spelt_types(
             typedef: typedefs.get(&element.id).copied(),
             value: reached.value.take().map(|value| value + &"[0]".repeat(element.indices)),
         };
-        let spellings = match language {
-            Language::OpenCl => candidates.in_c(),
-            _ => candidates.in_cpp(),
-        };
+        let spellings = if language.is_c() { candidates.in_c() } else { candidates.in_cpp() };
         let spelling = spellings.iter().find(|spelling| !refused.contains(*spelling));
         for field in declarations.named_fields(element.id) {
             let value = spelling.map(|record| format!("(({record}*)0)->{}", field.name));

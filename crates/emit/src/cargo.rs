@@ -2,6 +2,7 @@
 
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
+use kernelsmith_context::{Context, variables};
 use kernelsmith_model::{Backend, SortedSet};
 
 use crate::console::Console;
@@ -26,6 +27,20 @@ pub fn declare_cfgs(console: Console, config: &Config) {
         if let Some(cfg) = &source.cfg {
             console.directive("rustc-check-cfg", format!("cfg({cfg})"));
         }
+    }
+}
+
+/// Gives dependent crates `DEP_<LINKS>_INCLUDE`, and for scripts that read `DEP_<LINKS>_ROOT` that too.
+pub fn pass_on_headers(console: Console, config: &Config, context: &Context) {
+    let Some(first) = config.public_include.first() else { return };
+    if console == Console::Cargo && context.env.get(&variables::MANIFEST_LINKS).is_none() {
+        context.notice(
+            "`public_include` reaches no other crate: Cargo.toml needs `links = \"NAME\"` under [package]",
+        );
+    }
+    if let Ok(list) = std::env::join_paths(&config.public_include) {
+        console.directive("include", list.display());
+        console.directive("root", first.display());
     }
 }
 

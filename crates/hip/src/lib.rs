@@ -18,8 +18,9 @@ use kernelsmith_backend::{
 };
 use kernelsmith_clang::{Invocation, asks_for_lines};
 use kernelsmith_config::TargetList;
-use kernelsmith_config::plan::{Kind, Unit};
+use kernelsmith_config::plan::{HostLanguage, Kind, Unit};
 use kernelsmith_exec::{Command, Worker};
+use kernelsmith_host::HostCompiler;
 use kernelsmith_model::{Backend, Format, Result, Target};
 
 use self::compiler::{DIALECT, Hip, RUNTIME_HEADER, id_flag};
@@ -44,6 +45,9 @@ pub static DRIVER: Driver = Driver {
 
 /// A code object for each target, and the file that holds them all.
 fn shapes(unit: &Unit, targets: &[Target]) -> Vec<Shape> {
+    if unit.is_for_host() {
+        return kernelsmith_host::shapes();
+    }
     let mut shapes = one_each(targets, |_| Format::Hsaco);
     let format = if unit.kind == Kind::Linked { Format::Object } else { Format::Bundle };
     shapes.push((Target::All, format));
@@ -67,7 +71,8 @@ impl Toolchain for Hip {
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
         let unit = job.unit;
         let mut compiled = if unit.kind == Kind::Linked {
-            object::compile(self, job, worker)?
+            object::compile(self, job, worker)
+                .map_err(|error| relocatable::with_advice(error, &worker.log.printed()))?
         } else {
             relocatable::refuse_relocatable(unit, worker.context())?;
             let invocation = self.device(unit, job.target(), &id_flag(&unit.name), worker)?;
@@ -99,6 +104,15 @@ impl Toolchain for Hip {
 
     fn link(&self, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
         link::linkage(self, objects, worker)
+    }
+
+    fn for_host(
+        &self,
+        language: HostLanguage,
+        probe: &Probe<'_>,
+    ) -> Result<Option<Box<dyn Toolchain>>> {
+        let folder = self.clang.folder_with(RUNTIME_HEADER).map(Path::to_owned);
+        HostCompiler::find(language, folder.as_slice(), &["__HIP_PLATFORM_AMD__"], probe)
     }
 
     fn outliner(&self) -> Option<&dyn Outliner> {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use kernelsmith_amd::host;
-use kernelsmith_backend::{Artifact, Linkage, Object};
+use kernelsmith_backend::{Artifact, Linkage, Object, libraries};
 use kernelsmith_context::Context;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Blob, Error, Format, Image, Result, SortedSet, Target, sorted};
+use kernelsmith_model::{Blob, Digest, Error, Format, Image, Result, SortedSet, Target, sorted};
 
 use crate::compiler::Hip;
 use crate::object::code_object;
@@ -17,13 +17,14 @@ use crate::variables;
 struct DeviceLinkKey<'a> {
     objects: &'a [&'a Blob],
     flags: &'a [String],
+    archives: Vec<Digest>,
 }
 
 pub(crate) fn linkage(hip: &Hip, objects: &[Object<'_>], worker: &Worker<'_>) -> Result<Linkage> {
     let context = worker.context();
     let mut linkage = Linkage {
         search_dirs: runtime_dirs(context, &homes_above(&hip.clang.installation.programs[0])),
-        libraries: libraries(objects, context),
+        libraries: runtime(objects, context),
         ..Linkage::default()
     };
     let mut relocatable = Vec::new();
@@ -36,7 +37,14 @@ pub(crate) fn linkage(hip: &Hip, objects: &[Object<'_>], worker: &Worker<'_>) ->
     }
     let Some(flags) = first_flags else { return Ok(linkage) };
 
-    let key = DeviceLinkKey { objects: &relocatable, flags };
+    let mut flags = flags.clone();
+    let mut units = Vec::new();
+    for object in objects {
+        units.push(object.unit);
+    }
+    let archives = libraries::add_archives(&units, &linkage.search_dirs, &[], &mut flags, context);
+    let flags = &flags;
+    let key = DeviceLinkKey { objects: &relocatable, flags, archives };
     let (object, linked) =
         worker.steps().run(key, || link_device_code(hip, &relocatable, flags, worker))?;
     linkage.objects.push(object);
@@ -52,7 +60,7 @@ pub(crate) fn linkage(hip: &Hip, objects: &[Object<'_>], worker: &Worker<'_>) ->
 }
 
 /// The HIP runtime, and the C++ standard library.
-fn libraries(objects: &[Object<'_>], context: &Context) -> Vec<String> {
+fn runtime(objects: &[Object<'_>], context: &Context) -> Vec<String> {
     let mut libraries = vec!["dylib=amdhip64".to_owned()];
     if !context.platform.target.is_msvc() {
         let asks_for_libcxx = |object: &Object<'_>| {

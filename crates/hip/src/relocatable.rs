@@ -1,6 +1,7 @@
 //! Whether a unit's device code may call into other files, and so is left to the linker.
 
 use kernelsmith_backend::c::flags;
+use kernelsmith_backend::libraries::RDC_ADVICE;
 use kernelsmith_config::plan::Unit;
 use kernelsmith_context::Context;
 use kernelsmith_model::{Error, ErrorCode, Result};
@@ -16,6 +17,9 @@ pub(crate) fn rdc_flag(unit: &Unit) -> Option<&'static str> {
 
 /// By the settings, a response file or hipcc's variable.
 pub(crate) fn is_relocatable(unit: &Unit, context: &Context) -> bool {
+    if unit.is_for_host() {
+        return false;
+    }
     let mut all = unit.options.flags.clone();
     all.append(&mut flags::split(&variables::appended_flags(context)));
     let all = flags::with_response_files(&all, &context.workspace.root);
@@ -23,6 +27,12 @@ pub(crate) fn is_relocatable(unit: &Unit, context: &Context) -> bool {
         Some(last) => last == RELOCATABLE,
         None => unit.wants_rdc(),
     }
+}
+
+/// Adds advice to the `error` of a compile that has `printed` this, if a device link would cure it.
+pub(crate) fn with_advice(error: Error, printed: &str) -> Error {
+    let signs = ["undefined hidden symbol", "undefined protected symbol"];
+    if signs.iter().any(|sign| printed.contains(sign)) { error.help(RDC_ADVICE) } else { error }
 }
 
 pub(crate) fn refuse_relocatable(unit: &Unit, context: &Context) -> Result<()> {

@@ -36,6 +36,8 @@ kernel_with_figures! {
         pub launch_bounds: Option<LaunchBounds>,
         /// The one block (workgroup) shape that the kernel can be launched with, if it is fixed.
         pub workgroup_size: Option<[u32; 3]>,
+        /// Whether the kernel synchronises its whole grid, and so needs a cooperative launch.
+        pub is_cooperative: bool => optional,
         /// Threads per wavefront on AMD, and the SIMD width on Intel.
         pub wavefront_size: Option<u32> => optional,
         /// Theoretical occupancy.

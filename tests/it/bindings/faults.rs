@@ -237,7 +237,8 @@ fn a_host_function_is_left_out_if_hipcc_passes_an_argument_in_other_registers_th
 
 #[test]
 #[ignore = "slow: scripts/slow"]
-fn in_edition_2018_a_launch_records_unified_memory_s_event_and_a_bool_is_read_as_0_or_1() {
+fn in_edition_2018_a_launch_records_unified_memory_s_event_is_cooperative_if_need_be_and_a_bool_is_read_as_0_or_1()
+ {
     let project = Project::fault("unified-event");
     let variables = "struct State { char c; bool flags[2]; };\n__device__ State states[2];\n__device__ bool flag;";
     project
@@ -256,7 +257,7 @@ fn in_edition_2018_a_launch_records_unified_memory_s_event_and_a_bool_is_read_as
     let printed = run.succeeded().stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     assert_eq!(
         printed,
-        "unified cuStreamWaitEvent cuLaunchKernel cuEventRecord device cuLaunchKernel \
+        "unified cuStreamWaitEvent cuLaunchKernel cuEventRecord device cuLaunchKernel whole cuLaunchKernelEx 1:2 \
          cuStreamSynchronize 1 cuStreamSynchronize [7, 1, 1, 7, 1, 1]"
     );
 }
@@ -274,6 +275,8 @@ fn main() {
     unsafe { module.fill(&stream, config, &mut unified) }.unwrap();
     println!("device");
     unsafe { module.fill(&stream, config, &mut device) }.unwrap();
+    println!("whole");
+    unsafe { module.whole(&stream, config, &mut device) }.unwrap();
     println!("{}", unsafe { std::mem::transmute::<bool, u8>(module.flag().read(&stream).unwrap()) });
     let states = module.states().read(&stream).unwrap();
     println!("{:?}", unsafe { std::mem::transmute::<_, [u8; 6]>(states) });

@@ -6,6 +6,7 @@ mod faults;
 mod launches;
 mod layouts;
 mod loaders;
+mod machines;
 mod records;
 mod settings;
 mod stored;

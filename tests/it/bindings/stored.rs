@@ -69,7 +69,7 @@ fn a_baseline_has_the_signatures_of_every_target_that_it_was_blessed_for() {
         .env("KERNELSMITH_BLESS", "1")
         .try_run()
         .unwrap();
-    assert_eq!(interface(&older, "k").kernels.len(), 1);
+    assert_eq!(older.kernels().count(), 1);
     check(&project, USE);
     let stubs = without_compiler(&project).env("DOCS_RS", "1").try_run().unwrap();
     assert!(stubs.modules[0].stub && interface(&stubs, "k") == interface(&real, "k"));

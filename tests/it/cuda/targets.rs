@@ -127,12 +127,13 @@ fn a_probe_that_hangs_finds_no_gpu_and_the_build_goes_on() {
 }
 
 #[test]
-fn stubs_follow_the_variables_of_other_tools_and_an_architecture_among_ambient_flags_is_refused() {
+fn stubs_follow_the_variables_of_other_tools_and_an_unknown_architecture_among_ambient_flags_is_named()
+ {
     let project = Project::cuda(FILL);
     let stubs = project.build().stub(true).env("CUDA_COMPUTE_CAP", "86").try_run().unwrap();
     assert_eq!(images(&stubs), ["cubin sm_86", "ptx compute_86", "fatbin all"]);
     assert_has(
-        project.build().env("NVCC_APPEND_FLAGS", "-arch=sm_80").try_run().unwrap_err(),
-        &["`-arch=***` cannot be", "NVCC_APPEND_FLAGS"],
+        project.build().env("NVCC_APPEND_FLAGS", "-arch=sm_35").try_run().unwrap_err(),
+        &["sm_35", "NVCC_APPEND_FLAGS"],
     );
 }

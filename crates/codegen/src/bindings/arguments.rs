@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use kernelsmith_model::{DeviceVariable, Interface, PointerKind, Type, align_up};
 
-use super::bound::BoundKernel;
+use super::bound::{BoundKernel, BoundModule};
+use super::docs::Notes;
 use super::names::{self, Names, quoted};
 use super::pool::Scope;
 use crate::constants;
@@ -44,7 +45,7 @@ fn write_block(code: &mut Writer, kernel: &BoundKernel<'_>, name: &str, scope: &
         align = layout.align.max(align);
     }
     let size = align_up(end, align);
-    code.item(format_args!("The arguments of {}.", quoted(kernel.name)))
+    code.item(kernel.notes.doc(&format!("The arguments of {}.", quoted(kernel.name))))
         .attribute("derive(Clone, Copy)")
         .attribute("allow(missing_docs, missing_debug_implementations)")
         .attribute("repr(C)")
@@ -94,14 +95,15 @@ pub(super) fn variables(interface: &Interface) -> Vec<BoundVariable<'_>> {
 }
 
 /// Writes the module `variables`, if there are any.
-pub(super) fn write_variables(code: &mut Writer, interface: &Interface, scope: &Scope<'_>) {
+pub(super) fn write_variables(code: &mut Writer, module: &BoundModule<'_>, scope: &Scope<'_>) {
+    let interface = &module.interface;
     if interface.variables.is_empty() {
         return;
     }
     code.item("The `__device__` and `__constant__` variables.").open("pub mod variables");
     code.undocumented().statement("use super::{launch, types}");
     for BoundVariable { name, constant, variable } in &variables(interface) {
-        code.item(format_args!("{}.", quoted(name))).constant(
+        code.item(Notes::of(name, &module.source).doc(&format!("{}.", quoted(name)))).constant(
             constant,
             &format!("launch::Symbol<{}>", scope.rust(&variable.ty)),
             &format_args!("launch::Symbol::new({})", variable.symbol.to_expr()),

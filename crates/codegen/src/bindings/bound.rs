@@ -1,13 +1,17 @@
 //! The modules and the kernels that get bindings.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
-use kernelsmith_model::{Argument, Error, ErrorCode, Interface, Result, SortedSet, Type};
+use kernelsmith_context::Workspace;
+use kernelsmith_model::{Argument, Error, ErrorCode, Interface, Kernel, Result, SortedSet, Type};
 
+use super::docs::Notes;
 use super::members::Members;
 use super::names;
+use super::source_index::SourceIndex;
 use crate::module::Constants;
 use crate::reflection::is_shader;
 use crate::substitutes::DeclaredModule;
@@ -18,6 +22,7 @@ pub(super) struct BoundModule<'a> {
     pub(super) interface: Cow<'a, Interface>,
     /// The families that have members in this module.
     pub(super) families: Vec<Members<'a>>,
+    pub(super) source: SourceIndex,
 }
 
 /// A kernel that has both a signature and a constant.
@@ -27,10 +32,14 @@ pub(super) struct BoundKernel<'a> {
     pub(super) arguments: &'a [Argument],
     /// The arguments' names in Rust.
     pub(super) parameters: Vec<String>,
+    /// What the source and the compiler say of the kernel, to end a doc with.
+    pub(super) notes: Notes,
+    pub(super) is_cooperative: bool,
 }
 
 impl<'a> BoundModule<'a> {
     pub(super) fn new(
+        workspace: &Workspace,
         config: &'a Config,
         product: &'a Product,
         declared: Option<&DeclaredModule>,
@@ -66,16 +75,36 @@ impl<'a> BoundModule<'a> {
             }
         }
         Error::all(errors)?;
-        Ok(Self { product, interface, families })
+        let source = if is_shader(product.unit.backend) {
+            SourceIndex::default()
+        } else {
+            SourceIndex::of(&product.unit, workspace)
+        };
+        Ok(Self { product, interface, families, source })
     }
 
     /// The kernels that have one of `constants`, in the order of their names.
     pub(super) fn kernels<'b>(&'b self, constants: &'b Constants) -> Vec<BoundKernel<'b>> {
+        let mut instances: HashMap<&str, Vec<&Kernel>> = HashMap::new();
+        for image in self.product.module.measured_images() {
+            for kernel in &image.kernels {
+                instances.entry(&kernel.name).or_default().push(kernel);
+            }
+        }
         let mut kernels = Vec::new();
         for (name, arguments) in &self.interface.kernels {
             if let Some(constant) = constants.kernels.get(name) {
                 let parameters = names::of_arguments(arguments, &["stream", "config"]);
-                kernels.push(BoundKernel { name, constant, arguments, parameters });
+                let built = instances.get(name.as_str()).map(Vec::as_slice).unwrap_or_default();
+                let written = self.product.unit.options.instantiate.get(name).unwrap_or(name);
+                kernels.push(BoundKernel {
+                    name,
+                    constant,
+                    arguments,
+                    parameters,
+                    notes: Notes::of_kernel(written, built, &self.source),
+                    is_cooperative: built.iter().any(|kernel| kernel.is_cooperative),
+                });
             }
         }
         kernels

@@ -9,7 +9,7 @@ use super::pool::Scope;
 use crate::expr::List;
 use crate::writer::Writer;
 
-/// Writes the module, if there are any `families`. `blocks` name the arguments of `kernels`.
+/// Writes the module, if any of `families` has a trait. `blocks` name the arguments of `kernels`.
 pub(super) fn write_traits(
     code: &mut Writer,
     families: &[Members<'_>],
@@ -17,13 +17,16 @@ pub(super) fn write_traits(
     blocks: &[String],
     scope: &Scope<'_>,
 ) {
-    if families.is_empty() {
+    if !families.iter().any(Members::has_trait) {
         return;
     }
     code.item("A trait for each family, which the types of its members implement.")
         .open("pub mod families");
     code.undocumented().statement("use super::{arguments, launch, types}");
     for members in families {
+        if !members.has_trait() {
+            continue;
+        }
         let Some(example) = first_member(members, kernels) else { continue };
         write_trait(code, members, example, scope);
         for member in &members.kernels {
@@ -56,7 +59,7 @@ pub(super) fn first_member<'a, 'b>(
     None
 }
 
-fn index_of(name: &str, kernels: &[BoundKernel<'_>]) -> Option<usize> {
+pub(super) fn index_of(name: &str, kernels: &[BoundKernel<'_>]) -> Option<usize> {
     kernels.binary_search_by(|kernel| kernel.name.cmp(name)).ok()
 }
 

@@ -1,7 +1,7 @@
-//! Finds the members of a family: the kernels that differ in the types in their names.
+//! Finds the members of a family: the kernels that differ in the types and operations in their names.
 
-use kernelsmith_config::Family;
 use kernelsmith_config::plan::names::identifier;
+use kernelsmith_config::{Family, Hole};
 use kernelsmith_model::{Argument, Interface, Scalar, Type, short_name};
 
 use super::names::{self, Names};
@@ -33,10 +33,13 @@ pub(super) struct Members<'a> {
     pub(super) columns: Vec<Column>,
 }
 
+#[derive(Default)]
 pub(super) struct Member {
     pub(super) name: String,
     /// The kernel's type for each of the family's parameters.
     pub(super) types: Vec<Type>,
+    /// The kernel's word for each of the family's operations.
+    pub(super) operations: Vec<String>,
 }
 
 pub(super) enum Column {
@@ -53,23 +56,34 @@ impl<'a> Members<'a> {
         let mut kernels: Vec<Member> = Vec::new();
         let mut signatures: Vec<&[Argument]> = Vec::new();
         for (name, arguments) in &interface.kernels {
-            let Some(types) = types_in(short_name(name), &family.literals, interface) else {
+            let Some(member) =
+                matching(short_name(name), &family.literals, &family.holes, interface)
+            else {
                 continue;
             };
-            if let Some(other) = kernels.iter().find(|other| other.types == types) {
+            let is_alike = |other: &&Member| {
+                other.types == member.types && other.operations == member.operations
+            };
+            if let Some(other) = kernels.iter().find(is_alike) {
                 return Err(format!("`{}` and `{name}` are for the same types", other.name));
             }
             if let Some(first) = signatures.first()
                 && !differ_only_in_elements(first, arguments)
             {
+                let advice = match family.operations.first() {
+                    Some(operation) => {
+                        format!("; list the operations, as in `{{{operation}:add|mul}}`")
+                    }
+                    None => String::new(),
+                };
                 return Err(format!(
-                    "`{}` takes `{}`, and `{name}` takes `{}`",
+                    "`{}` takes `{}`, and `{name}` takes `{}`{advice}",
                     kernels[0].name,
                     Interface::signature(first),
                     Interface::signature(arguments)
                 ));
             }
-            kernels.push(Member { name: name.clone(), types });
+            kernels.push(Member { name: name.clone(), ..member });
             signatures.push(arguments);
         }
         if kernels.is_empty() {
@@ -85,15 +99,25 @@ impl<'a> Members<'a> {
         if others.is_empty() { name } else { format!("{name}<{}>", others.join(", ")) }
     }
 
+    /// Whether the types alone choose a kernel, so that a trait can.
+    pub(super) fn has_trait(&self) -> bool {
+        self.family.operations.is_empty()
+    }
+
     /// The generic element of each argument that has one, where the first parameter is called `first`.
     pub(super) fn elements(&self, first: &str) -> Vec<Option<String>> {
+        self.elements_with(first, &format!("{first}::"))
+    }
+
+    /// As [`elements`](Self::elements), with `prefix` before each associated type.
+    pub(super) fn elements_with(&self, first: &str, prefix: &str) -> Vec<Option<String>> {
         let mut elements = Vec::new();
         for column in &self.columns {
             elements.push(match column {
                 Column::Same => None,
                 Column::Parameter(0) => Some(first.to_owned()),
                 Column::Parameter(index) => Some(self.family.parameters[*index].clone()),
-                Column::Associated(name) => Some(format!("{first}::{name}")),
+                Column::Associated(name) => Some(format!("{prefix}{name}")),
             });
         }
         elements
@@ -127,7 +151,8 @@ fn columns(members: &[Member], signatures: &[&[Argument]]) -> Vec<Column> {
         }
         let is_constant = elements.iter().all(|element| *element == elements[0]);
         // An argument that is the same for several types does not follow them.
-        let column = if is_constant && members.len() > 1 {
+        let column = if is_constant && members.iter().any(|member| member.types != members[0].types)
+        {
             Column::Same
         } else if let Some(parameter) = followed_parameter(members, &elements) {
             Column::Parameter(parameter)
@@ -154,23 +179,42 @@ fn followed_parameter(members: &[Member], elements: &[&Type]) -> Option<usize> {
     None
 }
 
-/// The types that stand between the `literals` in `name`.
-fn types_in(name: &str, literals: &[String], interface: &Interface) -> Option<Vec<Type>> {
-    /// No type's name in a kernel's is longer, and the search takes this to a power.
+/// What stands in the `holes` between the `literals` in `name`. The result has no name.
+fn matching(
+    name: &str,
+    literals: &[String],
+    holes: &[Hole],
+    interface: &Interface,
+) -> Option<Member> {
+    /// No type's or operation's name in a kernel's is longer, and the search takes this to a power.
     const LONGEST: usize = 48;
-    let (literal, later_literals) = literals.split_first()?;
-    let rest = name.strip_prefix(literal.as_str())?;
-    let Some(next_literal) = later_literals.first() else {
-        return if rest.is_empty() { Some(Vec::new()) } else { None };
+    let rest = name.strip_prefix(literals[0].as_str())?;
+    let Some((hole, later_holes)) = holes.split_first() else {
+        return rest.is_empty().then(Member::default);
     };
     for length in 1..=rest.len().min(LONGEST) {
-        if let Some((word, after)) = rest.split_at_checked(length)
-            && after.starts_with(next_literal.as_str())
-            && let Some(ty) = type_called(word, interface)
-            && let Some(mut types) = types_in(after, later_literals, interface)
-        {
-            types.insert(0, ty);
-            return Some(types);
+        let Some((word, after)) = rest.split_at_checked(length) else { continue };
+        if !after.starts_with(literals[1].as_str()) {
+            continue;
+        }
+        let later = || matching(after, &literals[1..], later_holes, interface);
+        match hole {
+            Hole::Type => {
+                if let Some(ty) = type_called(word, interface)
+                    && let Some(mut member) = later()
+                {
+                    member.types.insert(0, ty);
+                    return Some(member);
+                }
+            }
+            Hole::Operation(listed) => {
+                if (listed.is_empty() || listed.iter().any(|operation| operation == word))
+                    && let Some(mut member) = later()
+                {
+                    member.operations.insert(0, word.to_owned());
+                    return Some(member);
+                }
+            }
         }
     }
     None

@@ -7,20 +7,25 @@
 mod arguments;
 mod bools;
 mod bound;
+mod docs;
 mod family;
 mod host;
 mod launches;
+mod mapped;
 mod members;
 mod names;
 mod pool;
 mod representation;
+mod selection;
 #[cfg_attr(not(feature = "shaders"), path = "without_shaders.rs")]
 mod shader;
+mod source_index;
 mod types;
 
 use kernelsmith_backend::Product;
 use kernelsmith_config::plan::Kind;
 use kernelsmith_config::{Config, Family};
+use kernelsmith_context::Workspace;
 use kernelsmith_model::{Backend, Error, Result};
 
 use self::bound::BoundModule;
@@ -39,7 +44,9 @@ const ALLOWED_LINTS: &str = "non_camel_case_types, non_snake_case, \
     clippy::missing_errors_doc, clippy::missing_safety_doc, clippy::needless_pass_by_value, \
     clippy::pub_underscore_fields, clippy::similar_names, clippy::struct_excessive_bools, \
     clippy::too_many_arguments, clippy::unreadable_literal, clippy::upper_case_acronyms, \
-    clippy::trivially_copy_pass_by_ref, clippy::used_underscore_binding, clippy::wrong_self_convention";
+    clippy::trivially_copy_pass_by_ref, clippy::used_underscore_binding, clippy::wrong_self_convention, \
+    clippy::doc_lazy_continuation, clippy::doc_link_with_quotes, clippy::expl_impl_clone_on_copy, \
+    clippy::extra_unused_lifetimes, clippy::match_same_arms, rustdoc::bare_urls";
 
 /// The bindings of all modules of a build. They add no code if no module has `bindings`.
 pub(crate) struct Bindings<'a> {
@@ -50,14 +57,18 @@ pub(crate) struct Bindings<'a> {
 }
 
 impl<'a> Bindings<'a> {
-    pub(crate) fn of(config: &'a Config, inputs: &[ModuleInput<'a>]) -> Result<Self> {
+    pub(crate) fn of(
+        workspace: &Workspace,
+        config: &'a Config,
+        inputs: &[ModuleInput<'a>],
+    ) -> Result<Self> {
         let mut modules = Vec::new();
         let mut errors = Vec::new();
         for input in inputs {
             if !gets_bindings(input.product) {
                 continue;
             }
-            match BoundModule::new(config, input.product, input.declared) {
+            match BoundModule::new(workspace, config, input.product, input.declared) {
                 Ok(module) => modules.push(module),
                 Err(error) => errors.push(error),
             }
@@ -69,7 +80,7 @@ impl<'a> Bindings<'a> {
         for module in &modules {
             interfaces.push(&*module.interface);
         }
-        let pool = Pool::of(&interfaces);
+        let pool = Pool::of(&interfaces, &config.bindings.named_types);
         let shaders = Shaders::of(config, &modules, &pool);
         Ok(Self { config, modules, pool, shaders })
     }
@@ -98,9 +109,14 @@ impl<'a> Bindings<'a> {
                 let pattern = &family.pattern.value;
                 warnings.push(format!(
                     "the family `{name}` has no member: no kernel is named `{pattern}` with the name \
-                     of a type, such as `f32`, in each pair of braces"
+                     of a type, such as `f32`, in each pair of braces with a capital"
                 ));
             }
+        }
+        if knows_all_kernels
+            && self.config.policy.builds.as_ref().is_some_and(|names| names.len() == 1)
+        {
+            warnings.append(&mut mapped::unused(&self.config.bindings.named_types, &self.modules));
         }
         warnings.extend_from_slice(&self.shaders.warnings);
         warnings.append(&mut shader::idle_settings(self.config, products));
@@ -120,7 +136,7 @@ impl<'a> Bindings<'a> {
         self.config.cudarc && module.product.unit.backend == Backend::Cuda
     }
 
-    /// Writes the modules `types`, `shader` and `launch`.
+    /// Writes the modules `types`, `shader`, `launch` and `host`.
     pub(crate) fn write_shared(&self, code: &mut Writer) {
         if self.modules.is_empty() {
             return;
@@ -128,7 +144,7 @@ impl<'a> Bindings<'a> {
         let with_cudarc = self.modules.iter().any(|module| self.has_launches(module));
         code.item("The types that kernels take. Each module also has those that it uses.")
             .open("pub mod types");
-        types::write(code, &self.pool, &self.config.bindings.types, with_cudarc);
+        types::write(code, &self.pool, &self.modules, &self.config.bindings.types, with_cudarc);
         if !self.shaders.is_empty() {
             code.undocumented().statement("pub use super::shader::Padded");
         }
@@ -141,8 +157,11 @@ impl<'a> Bindings<'a> {
         if with_cudarc {
             code.line(include_str!("../templates/pointers.rs"));
             code.line(include_str!("../templates/launcher.rs"));
+            code.line(include_str!("../templates/attributes.rs"));
         }
         code.close();
+
+        host::write_flat_module(code, &self.modules);
     }
 
     /// Writes a module: its constants, and its bindings if it has any. `top` is the path from the
@@ -174,7 +193,7 @@ impl<'a> Bindings<'a> {
         if is_shader(unit.backend) {
             self.shaders.write_items(code, index, module, &scope, &top);
         } else if unit.kind == Kind::Linked {
-            host::write(code, &module.interface, &scope);
+            host::write(code, module, &scope);
         } else {
             self.write_kernel_items(code, module, &scope, &constants, &top);
         }
@@ -191,7 +210,7 @@ impl<'a> Bindings<'a> {
     ) {
         let kernels = module.kernels(constants);
         let blocks = arguments::write_blocks(code, &kernels, scope);
-        arguments::write_variables(code, &module.interface, scope);
+        arguments::write_variables(code, module, scope);
         family::write_traits(code, &module.families, &kernels, &blocks, scope);
         if self.has_launches(module) && constants.has_load {
             launches::write(code, module, &kernels, scope, top);

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use kernelsmith_model::{Definition, Interface, PointerKind, Scalar, SortedMap, Type};
 
+use super::mapped::{self, UserTypes};
 use super::names::{self, Names};
 use super::representation::{Representation, Representations};
 use crate::constants;
@@ -19,6 +20,8 @@ const IN_MODULES: &[&str] = &["Kernels", "arguments", "families", "variables", "
 pub(super) struct Pool {
     modules: Vec<ModuleTypes>,
     shared: Vec<SharedType>,
+    /// The setting `[types]`, without the numbers.
+    mapped: UserTypes,
 }
 
 struct SharedType {
@@ -42,6 +45,8 @@ pub(super) struct PooledType<'a> {
     pub(super) rust_name: &'a str,
     pub(super) source_name: &'a str,
     pub(super) definition: &'a Definition,
+    /// The index of the first module that has the type.
+    pub(super) module: usize,
     /// For the code in `types`.
     pub(super) scope: Scope<'a>,
 }
@@ -64,7 +69,7 @@ pub(super) struct Scope<'a> {
 }
 
 impl Pool {
-    pub(super) fn of(interfaces: &[&Interface]) -> Self {
+    pub(super) fn of(interfaces: &[&Interface], mapped: &UserTypes) -> Self {
         let mut rust_names = Names::without(RESERVED);
         for scalar in Scalar::ALL {
             rust_names.reserve(scalar.as_str());
@@ -86,7 +91,7 @@ impl Pool {
             let representations = Representation::of_all(&table);
             modules.push(ModuleTypes { table, indices, representations });
         }
-        Self { modules, shared }
+        Self { modules, shared, mapped: mapped.clone() }
     }
 
     /// For the code of the module at this index in the list of interfaces.
@@ -99,7 +104,7 @@ impl Pool {
         for SharedType { rust_name, module, source_name } in &self.shared {
             let scope = Scope { prefix: "", ..self.scope(*module) };
             let definition = &scope.table().types[source_name];
-            types.push(PooledType { rust_name, source_name, definition, scope });
+            types.push(PooledType { rust_name, source_name, definition, module: *module, scope });
         }
         types
     }
@@ -218,7 +223,18 @@ impl<'a> Scope<'a> {
 
     /// Whether `ty` is `void`, or is made of a type that has no definition.
     pub(super) fn is_opaque(&self, ty: &Type) -> bool {
-        self.table().layout(ty).is_none()
+        let is_handle = matches!(ty, Type::Named(name) if self.user_type(name).is_some());
+        !is_handle && self.table().layout(ty).is_none()
+    }
+
+    /// The path of the user's own type for what the source calls `name`.
+    pub(super) fn user_type(&self, name: &str) -> Option<&'a str> {
+        // A shader's struct is written to buffers field by field.
+        if matches!(self.table().types.get(name), Some(Definition::Block(_))) {
+            return None;
+        }
+        let mapped = &self.pool.mapped;
+        Some(&mapped.get(mapped::key_for(name, mapped)?)?.value)
     }
 
     pub(super) fn rust(&self, ty: &Type) -> String {
@@ -249,7 +265,7 @@ impl<'a> Scope<'a> {
             },
             (Type::Named(name), _) => match self.module.indices.get(name) {
                 Some(&index) => format!("{prefix}{}", self.pool.shared[index].rust_name),
-                None => "()".to_owned(),
+                None => self.user_type(name).unwrap_or("()").to_owned(),
             },
             _ => "()".to_owned(),
         }

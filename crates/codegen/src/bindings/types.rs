@@ -7,6 +7,9 @@ use kernelsmith_model::{
     Definition, Enumeration, Field, Layout, PointerKind, Scalar, SortedMap, Type,
 };
 
+use super::bound::BoundModule;
+use super::docs::Notes;
+use super::mapped::HeldTypes;
 use super::names::{self, Names, quoted};
 use super::pool::{Pool, PooledType, float_name};
 use super::representation::{Attribute, Contents, Representation, Slot};
@@ -18,6 +21,7 @@ const INTEGER_DERIVES: &str = "derive(Clone, Copy, Debug, Default, PartialEq, Eq
 pub(super) fn write(
     code: &mut Writer,
     pool: &Pool,
+    modules: &[BoundModule<'_>],
     mapped: &SortedMap<Scalar, String>,
     with_cudarc: bool,
 ) {
@@ -33,34 +37,43 @@ pub(super) fn write(
                 .attribute(INTEGER_DERIVES)
                 .attribute("repr(transparent)")
                 .statement(format_args!("pub struct {name}(pub u{})", 8 * scalar.size()));
-            defined.push(name);
+            defined.push((name, HeldTypes::default()));
         }
         assert_layout(code, name, Layout::of(scalar), &[]);
     }
     for ty in &pool.types() {
         let source = if matches!(ty.definition, Definition::Block(_)) { "a shader" } else { "C++" };
-        let doc = format!("{} in {source}.", quoted(ty.source_name));
+        let notes = Notes::of(ty.source_name, &modules[ty.module].source);
+        let doc = notes.doc(&format!("{} in {source}.", quoted(ty.source_name)));
+        if let Some(path) = ty.scope.user_type(ty.source_name) {
+            code.item(doc).statement(format_args!("pub type {} = {path}", ty.rust_name));
+            assert_layout(code, ty.rust_name, ty.definition.layout(), &[]);
+            continue;
+        }
+        let held = HeldTypes::of(ty.definition, &ty.scope);
         match ty.definition {
             Definition::Enum(enumeration) => write_enum(code, &doc, ty.rust_name, enumeration),
             Definition::Struct(_) | Definition::Union(_) | Definition::Block(_) => {
-                write_record(code, &doc, ty);
+                write_record(code, &doc, ty, &held);
             }
         }
-        defined.push(ty.rust_name);
+        defined.push((ty.rust_name, held));
     }
     if with_cudarc {
-        for name in defined {
-            write_marker(code, "::cudarc::driver::DeviceRepr", name);
-            write_marker(code, "::cudarc::driver::ValidAsZeroBits", name);
+        for (name, held) in defined {
+            write_unsafe(code, &held.impl_head("::cudarc::driver::DeviceRepr", name));
+            write_unsafe(code, &held.impl_head("::cudarc::driver::ValidAsZeroBits", name));
         }
     }
 }
 
 /// Implements an unsafe trait that has no items.
 pub(super) fn write_marker(code: &mut Writer, marker: &str, ty: &str) {
-    code.undocumented()
-        .attribute("allow(unsafe_code)")
-        .line(format_args!("unsafe impl {marker} for {ty} {{}}"));
+    write_unsafe(code, &format!("impl {marker} for {ty}"));
+}
+
+fn write_unsafe(code: &mut Writer, head: &str) {
+    code.undocumented().attribute("allow(unsafe_code)").line(format_args!("unsafe {head} {{}}"));
 }
 
 /// An integer with constants, and no Rust enum: a device may write any value.
@@ -85,7 +98,7 @@ fn write_enum(code: &mut Writer, doc: &str, name: &str, enumeration: &Enumeratio
     code.close();
 }
 
-fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>) {
+fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>, held: &HeldTypes<'_>) {
     let name = ty.rust_name;
     let Representation { attribute, slots, is_comparable, .. } =
         ty.scope.representation(ty.source_name);
@@ -103,7 +116,12 @@ fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>) {
         Attribute::Align(align) => format!("repr(C, align({align}))"),
         Attribute::Packed(align) => format!("repr(C, packed({align}))"),
     };
-    code.item(doc).attribute(derives).attribute(repr).open(format_args!("pub {keyword} {name}"));
+    let is_derived = is_union || held.is_empty();
+    let mut item = code.item(doc);
+    if is_derived {
+        item = item.attribute(derives);
+    }
+    item.attribute(repr).open(format_args!("pub {keyword} {name}"));
     for slot in slots {
         let mut field_type = ty.scope.rust(&slot.ty);
         if slot.is_unaligned() {
@@ -113,8 +131,12 @@ fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>) {
     }
     code.close();
 
+    if !is_derived {
+        held.write_derives(code, name, slots, *is_comparable);
+    }
+    let default = held.impl_head("::core::default::Default", name);
     if is_union {
-        write_default(code, name, std::slice::from_ref(largest(slots)));
+        write_default(code, &default, std::slice::from_ref(largest(slots)));
         code.open(format_args!("impl ::core::fmt::Debug for {name}"));
         code.block(
             "fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result",
@@ -122,7 +144,7 @@ fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>) {
         );
         code.close();
     } else {
-        write_default(code, name, slots);
+        write_default(code, &default, slots);
     }
     assert_layout(code, name, ty.definition.layout(), slots);
 }
@@ -139,8 +161,8 @@ fn largest(slots: &[Slot]) -> &Slot {
 }
 
 /// Implements `Default`, with zeros in these `slots`.
-fn write_default(code: &mut Writer, name: &str, slots: &[Slot]) {
-    code.open(format_args!("impl ::core::default::Default for {name}"));
+fn write_default(code: &mut Writer, head: &str, slots: &[Slot]) {
+    code.open(head);
     code.open("fn default() -> Self");
     code.open("Self");
     for slot in slots {
@@ -187,8 +209,8 @@ fn doc_of_bit_fields(fields: &[Field], start: u64) -> String {
 
 fn assert_layout(code: &mut Writer, name: &str, Layout { size, align }: Layout, slots: &[Slot]) {
     code.line("const _: () = {");
-    code.line(format_args!("    ::core::assert!(::core::mem::size_of::<{name}>() == {size});"));
-    code.line(format_args!("    ::core::assert!(::core::mem::align_of::<{name}>() == {align});"));
+    code.line(format_args!("    ::core::assert!(::core::mem::size_of::<{name}>() == {size}, \"the source's `{name}` has {size} bytes\");"));
+    code.line(format_args!("    ::core::assert!(::core::mem::align_of::<{name}>() == {align}, \"the source's `{name}` is aligned to {align} bytes\");"));
     for Slot { name: field, offset, .. } in slots {
         code.line(format_args!(
             "    ::core::assert!(::core::mem::offset_of!({name}, {field}) == {offset});"

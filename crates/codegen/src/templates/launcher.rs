@@ -41,6 +41,18 @@ pub enum LaunchError {
         /// The most bytes that the kernel can have.
         limit: u32,
     },
+    /// The family has no kernel for these operations and types, on any GPU.
+    NoMember {
+        /// The family's name.
+        family: &'static str,
+        /// The operations, and then the names of the types.
+        wanted: Vec<String>,
+    },
+    /// The kernel runs in clusters, and neither its source nor the launch gives their size.
+    NeedsCluster {
+        /// The kernel's name.
+        kernel: &'static str,
+    },
     /// The stream belongs to another context than the module.
     OtherContext,
     /// The driver refused.
@@ -84,6 +96,12 @@ impl ::core::fmt::Display for LaunchError {
                     "`{kernel}` cannot have {bytes} bytes of dynamic shared memory: this GPU allows it {limit}"
                 )
             }
+            Self::NoMember { family, wanted } => {
+                ::core::write!(f, "the family `{family}` has no kernel for `{}`", wanted.join("`, `"))
+            }
+            Self::NeedsCluster { kernel } => {
+                ::core::write!(f, "`{kernel}` runs in clusters: give their size with `Launch::cluster`")
+            }
             Self::OtherContext => {
                 f.write_str("the stream belongs to another context than the module")
             }
@@ -105,12 +123,52 @@ pub(super) fn of<T>(argument: &T) -> *mut c_void {
     ::core::ptr::from_ref(argument).cast_mut().cast()
 }
 
-/// A loaded module, and those of its kernels that have been looked up.
+/// Whether `A` and `B` are one type. Unlike `TypeId::of`, this takes types that are not known to be
+/// `'static`, so that generic code needs no bound for it. It is a constant once optimised.
+#[inline]
+pub(super) fn is<A, B>() -> bool {
+    type_id::<A>() == type_id::<B>()
+}
+
+#[allow(unsafe_code)]
+#[inline]
+fn type_id<T>() -> ::core::any::TypeId {
+    trait Identified {
+        fn id(&self) -> ::core::any::TypeId
+        where
+            Self: 'static;
+    }
+
+    impl<T> Identified for PhantomData<T> {
+        fn id(&self) -> ::core::any::TypeId
+        where
+            Self: 'static,
+        {
+            ::core::any::TypeId::of::<T>()
+        }
+    }
+
+    let marker: &dyn Identified = &PhantomData::<T>;
+    // SAFETY: lifetimes are no part of an id, and no value of `T` exists that could outlive its own.
+    unsafe { ::core::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(marker) }.id()
+}
+
+#[cold]
+pub(super) fn no_member(family: &'static str, operations: &[&str], types: &[&str]) -> LaunchError {
+    let wanted = operations.iter().chain(types).map(|word| String::from(*word)).collect();
+    LaunchError::NoMember { family, wanted }
+}
+
+/// A loaded module, and those of its kernels that have been looked up. Each module's `Kernels`
+/// dereferences to one.
 #[derive(Debug)]
-pub(super) struct Launcher {
+pub struct Launcher {
     context: Arc<CudaContext>,
     module: Arc<CudaModule>,
+    /// In the order of their names.
     kernels: &'static [Function],
+    /// The indices of the kernels that synchronise their grid.
+    cooperative: &'static [usize],
     found: Box<[OnceLock<Found>]>,
     /// Held while a kernel's limit of shared memory is raised, so that it never falls.
     raising: Mutex<()>,
@@ -120,6 +178,7 @@ pub(super) struct Launcher {
 struct Found {
     function: CudaFunction,
     max_threads: u32,
+    is_cooperative: bool,
     /// The dynamic shared memory that the driver lets the kernel have so far.
     max_shared_bytes: AtomicU32,
 }
@@ -133,9 +192,41 @@ impl Launcher {
         context: &Arc<CudaContext>,
         module: Arc<CudaModule>,
         kernels: &'static [Function],
+        cooperative: &'static [usize],
     ) -> Self {
         let found = kernels.iter().map(|_| OnceLock::new()).collect();
-        Self { context: Arc::clone(context), module, kernels, found, raising: Mutex::new(()) }
+        Self { context: Arc::clone(context), module, kernels, cooperative, found, raising: Mutex::new(()) }
+    }
+
+    /// The context that has loaded the module.
+    #[must_use]
+    pub fn context(&self) -> &Arc<CudaContext> {
+        &self.context
+    }
+
+    /// The loaded module.
+    #[must_use]
+    pub fn module(&self) -> &Arc<CudaModule> {
+        &self.module
+    }
+
+    /// The function that launches of `kernel` use, for its attributes or for a graph.
+    pub fn function(&self, kernel: Function) -> Result<&CudaFunction, LaunchError> {
+        let Ok(place) = self.kernels.binary_search_by(|known| known.name.cmp(kernel.name)) else {
+            return Err(LaunchError::Missing { name: kernel.name, targets: Vec::new() });
+        };
+        self.context.bind_to_thread()?;
+        Ok(&self.find(place)?.function)
+    }
+
+    /// Looks up every kernel that this GPU's code has, so that no later launch waits for the driver
+    /// to load one.
+    pub fn load_all(&self) -> Result<(), LaunchError> {
+        self.context.bind_to_thread()?;
+        (0..self.kernels.len()).try_for_each(|place| match self.find(place) {
+            Ok(_) | Err(LaunchError::Missing { .. }) => Ok(()),
+            Err(error) => Err(error),
+        })
     }
 
     /// # Safety
@@ -147,15 +238,12 @@ impl Launcher {
         &self,
         place: usize,
         stream: &CudaStream,
-        config: LaunchConfig,
+        launch: &Launch,
         arguments: &mut [*mut c_void],
     ) -> Result<(), LaunchError> {
         self.enter(stream)?;
-        let found = match self.found[place].get() {
-            Some(found) => found,
-            None => self.look_up(place)?,
-        };
-        let LaunchConfig { grid_dim, block_dim, shared_mem_bytes } = config;
+        let found = self.find(place)?;
+        let LaunchConfig { block_dim, shared_mem_bytes, .. } = launch.config;
         let threads =
             (u64::from(block_dim.0) * u64::from(block_dim.1)).saturating_mul(block_dim.2.into());
         if threads > found.max_threads.into() {
@@ -168,19 +256,15 @@ impl Launcher {
         if shared_mem_bytes > found.max_shared_bytes.load(Ordering::Acquire) {
             self.allow_shared_memory(self.kernels[place].name, found, shared_mem_bytes)?;
         }
-        let function = found.function.cu_function();
-        let stream = stream.cu_stream();
         // SAFETY: the function and the stream are of the current context, and the caller answers for the rest.
-        Ok(unsafe {
-            result::launch_kernel(
-                function,
-                grid_dim,
-                block_dim,
-                shared_mem_bytes,
-                stream,
-                arguments,
-            )
-        }?)
+        let mut submit = || unsafe { launch.submit(found, stream, arguments) };
+        match submit() {
+            Err(DriverError(CUresult::CUDA_ERROR_INVALID_CLUSTER_SIZE)) => {
+                launch.allow_clusters(self.kernels[place].name, &found.function)?;
+                Ok(submit()?)
+            }
+            result => Ok(result?),
+        }
     }
 
     pub(super) fn constant<T>(&self, symbol: Symbol<T>, bools: &'static [Bools]) -> Constant<'_, T> {
@@ -199,6 +283,11 @@ impl Launcher {
         Ok(stream.context().bind_to_thread()?)
     }
 
+    #[inline]
+    fn find(&self, place: usize) -> Result<&Found, LaunchError> {
+        self.found[place].get().map_or_else(|| self.look_up(place), Ok)
+    }
+
     #[cold]
     fn look_up(&self, place: usize) -> Result<&Found, LaunchError> {
         let Function { name, symbol, targets } = self.kernels[place];
@@ -207,7 +296,8 @@ impl Launcher {
         let max_threads = function.max_threads_per_block()?.unsigned_abs();
         let max_shared_bytes =
             AtomicU32::new(function.get_attribute(MAX_DYNAMIC_SHARED)?.unsigned_abs());
-        Ok(self.found[place].get_or_init(|| Found { function, max_threads, max_shared_bytes }))
+        let is_cooperative = self.cooperative.contains(&place);
+        Ok(self.found[place].get_or_init(|| Found { function, max_threads, is_cooperative, max_shared_bytes }))
     }
 
     /// A kernel gets more than 48 KiB of shared memory only if it is opted in.
@@ -300,6 +390,10 @@ impl<T: Copy> Constant<'_, T> {
         let name = self.symbol.name;
         self.launcher.enter(stream)?;
         let bytes = module.get_global(name, stream).map_err(|error| missing(error, name, &[]))?;
+        // `from_module` may have been given another module, with a smaller variable of this name.
+        if bytes.len() < Symbol::<T>::SIZE {
+            return Err(LaunchError::Missing { name, targets: Vec::new() });
+        }
         let (address, _) = bytes.device_ptr(stream);
         Ok(address as *const T)
     }

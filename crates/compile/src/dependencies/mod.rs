@@ -7,7 +7,7 @@ mod tree;
 use std::borrow::Cow;
 
 use kernelsmith_config::plan::{PinnedFolder, Plan, Unit};
-use kernelsmith_config::{Config, PinnedCommit};
+use kernelsmith_config::{Config, LinkedCrate, PinnedCommit};
 use kernelsmith_context::Context;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::{Error, ErrorCode, Result};
@@ -37,11 +37,17 @@ pub(crate) fn provide<'p>(
             continue;
         }
         match folders_of(commit, config, worker) {
-            Ok(folders) => {
-                let plan = plan.to_mut();
-                add_folders(&mut plan.units, &folders, &takes_it);
-                add_folders(&mut plan.libraries, &folders, &takes_it);
-            }
+            Ok(folders) => add_folders(plan.to_mut(), &folders, &takes_it),
+            Err(error) => errors.push(error),
+        }
+    }
+    for other in &config.linked_crates {
+        let takes_it = |unit: &Unit| other.is_for(unit.backend) && needs_headers(unit);
+        if !plan.units.iter().any(takes_it) {
+            continue;
+        }
+        match folders_of_crate(other, worker.context()) {
+            Ok(folders) => add_folders(plan.to_mut(), &folders, &takes_it),
             Err(error) => errors.push(error),
         }
     }
@@ -49,8 +55,17 @@ pub(crate) fn provide<'p>(
     Ok(plan)
 }
 
-fn add_folders(units: &mut [Unit], folders: &[PinnedFolder], takes_them: &dyn Fn(&Unit) -> bool) {
-    for unit in units {
+fn folders_of_crate(other: &LinkedCrate, context: &Context) -> Result<Vec<PinnedFolder>> {
+    let mut folders = Vec::new();
+    for (number, path) in other.folders(context)?.into_iter().enumerate() {
+        let path = checkouts::real_path(&path).unwrap_or(path);
+        folders.push(PinnedFolder { name: format!("{}/{number}", other.name), path });
+    }
+    Ok(folders)
+}
+
+fn add_folders(plan: &mut Plan, folders: &[PinnedFolder], takes_them: &dyn Fn(&Unit) -> bool) {
+    for unit in plan.units.iter_mut().chain(&mut plan.libraries) {
         if takes_them(unit) {
             for folder in folders {
                 unit.options.include.push(folder.path.clone());

@@ -15,7 +15,7 @@ pub(super) enum Outcome<'a> {
     Current(&'a ExportedModule, Vec<Artifact>),
     /// The exported code is sound, and a compiler would do better. The text says why.
     Fallback(&'a ExportedModule, Vec<Artifact>, String),
-    /// No target is within the module's range, so a compiler would not build it either.
+    /// The module is for other targets or compilers, so the exporting compiler would not build it either.
     OutOfRange,
     Differs(Vec<String>),
 }
@@ -59,7 +59,8 @@ impl<'a> Comparison<'a> {
     pub(super) fn of(&self, module: &PlannedModule<'_>) -> Outcome<'a> {
         let unit = module.unit;
         let wanted = self.wanted(unit);
-        if wanted.names.is_empty() {
+        let version = self.manifest.compiler_version(unit.backend);
+        if wanted.names.is_empty() || !unit.suits_compiler(version) {
             return Outcome::OutOfRange;
         }
         let Some(entry) = self.manifest.entry_for(unit, self.context) else {
@@ -116,8 +117,11 @@ impl<'a> Comparison<'a> {
 
     fn wanted(&self, unit: &Unit) -> Wanted {
         let own = unit.targets.clone();
-        let named =
-            own.or_else(|| self.backends.named_targets(unit.backend, self.context, self.config));
+        let named = own.or_else(|| {
+            let named = self.backends.named_targets(unit.backend, self.context, self.config);
+            let version = self.manifest.compiler_version(unit.backend);
+            self.config.backend(unit.backend).with_targets_for(version, named)
+        });
         let mut wanted = match &named {
             Some(list) => Wanted::of(list),
             None => self.as_exported(unit),
@@ -173,7 +177,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn other_dependencies(&self, backend: Backend, entry: &ExportedModule) -> Vec<String> {
-        let now = manifest::dependencies_of(self.config, backend);
+        let now = self.headers.dependencies_of(backend);
         let then = &entry.dependencies;
         let mut reasons = Vec::new();
         for name in &all_keys(&now, then) {

@@ -1,13 +1,14 @@
 //! Whether a compiler would read the same files now as it did for an exported module.
 
+use std::cell::OnceCell;
 use std::path::Path;
 
 use kernelsmith_backend::Backends;
-use kernelsmith_config::Config;
+use kernelsmith_config::{Config, LinkedCrate};
 use kernelsmith_context::{Context, Role, files};
 use kernelsmith_exec::cache::{Inputs, Listings, Watcher};
 use kernelsmith_inspect::lookups::Probes;
-use kernelsmith_model::{SortedSet, limits, text};
+use kernelsmith_model::{Backend, Digest, SortedMap, SortedSet, limits, text};
 use walkdir::{DirEntry, WalkDir};
 
 use super::manifest::{self, ExportedModule};
@@ -22,6 +23,8 @@ pub(super) struct Headers<'a> {
     system: &'a SortedSet<String>,
     listings: Listings<'a>,
     watcher: Watcher<'a>,
+    /// For each of the linked crates.
+    crate_digests: Vec<OnceCell<Digest>>,
 }
 
 impl<'a> Headers<'a> {
@@ -33,7 +36,8 @@ impl<'a> Headers<'a> {
     ) -> Self {
         let listings = Listings::new(&context.workspace);
         let watcher = Watcher::new(context);
-        Self { backends, context, config, system, listings, watcher }
+        let crate_digests = vec![OnceCell::new(); config.linked_crates.len()];
+        Self { backends, context, config, system, listings, watcher, crate_digests }
     }
 
     /// Says what has changed, and has Cargo watch for more.
@@ -59,6 +63,42 @@ impl<'a> Headers<'a> {
         reasons.append(&mut self.new_include_paths(entry, &probed));
         self.watch(entry, probed);
         reasons
+    }
+
+    /// What stands for the headers of each dependency of `backend`. For a repository that is its
+    /// commit, so that an export is checked without fetching it.
+    pub(super) fn dependencies_of(&self, backend: Backend) -> SortedMap<String, String> {
+        let mut dependencies = SortedMap::new();
+        for commit in &self.config.dependencies {
+            if commit.is_for(backend) {
+                let folders = commit.include.join(", ");
+                dependencies.insert(commit.name.clone(), format!("{folders} of {}", commit.rev));
+            }
+        }
+        for (other, digest) in self.config.linked_crates.iter().zip(&self.crate_digests) {
+            if other.is_for(backend) {
+                let digest = digest.get_or_init(|| self.digest_of_crate(other));
+                dependencies.insert(other.name.clone(), format!("headers {digest:.16}"));
+            }
+        }
+        dependencies
+    }
+
+    /// Covers the names and the texts of a crate's headers, wherever the crate is.
+    fn digest_of_crate(&self, other: &LinkedCrate) -> Digest {
+        let workspace = &self.context.workspace;
+        let mut summary = String::new();
+        for folder in other.folders(self.context).unwrap_or_default() {
+            let folder = workspace.portable(&folder);
+            for file in &self.listing(&folder) {
+                let path = workspace.resolve(file);
+                let bytes = files::read(&path, limits::SOURCE_BYTES).unwrap_or_default();
+                summary.push_str(file.strip_prefix(folder.as_str()).unwrap_or(file));
+                summary.push_str(&manifest::digest_of_text(&bytes));
+                self.context.watch(path);
+            }
+        }
+        Digest::of_bytes(summary.as_bytes())
     }
 
     /// The other files that could be included in place of those that were.

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::path::Path;
 
-use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Kind, PlannedModule, Unit};
 use kernelsmith_context::Context;
 use kernelsmith_model::json::{self, JsonError, JsonText};
@@ -172,6 +171,12 @@ impl Manifest {
         self.modules.iter().any(|entry| entry.module.backend == backend)
     }
 
+    /// The version of the compiler that made the backend's modules.
+    pub(super) fn compiler_version(&self, backend: Backend) -> &str {
+        let entry = self.modules.iter().find(|entry| entry.module.backend == backend);
+        entry.map_or("", |entry| &entry.compiler.version)
+    }
+
     /// The files beside the manifest that it lists.
     pub(super) fn files(&self) -> SortedSet<String> {
         let mut files = Vec::new();
@@ -238,18 +243,6 @@ pub(super) fn host_of(unit: &Unit, context: &Context) -> Option<String> {
     (unit.kind == Kind::Linked).then(|| context.platform.target.to_string())
 }
 
-/// A commit's id stands for its headers, so an export is checked without fetching them.
-pub(super) fn dependencies_of(config: &Config, backend: Backend) -> SortedMap<String, String> {
-    let mut dependencies = SortedMap::new();
-    for commit in &config.dependencies {
-        if commit.is_for(backend) {
-            let folders = commit.include.join(", ");
-            dependencies.insert(commit.name.clone(), format!("{folders} of {}", commit.rev));
-        }
-    }
-    dependencies
-}
-
 /// A digest that stays the same when git checks the file out with other line endings.
 pub(super) fn digest_of_text(bytes: &[u8]) -> String {
     Digest::of_bytes(&without_carriage_returns(bytes)).to_string()
@@ -279,7 +272,17 @@ pub(super) fn settings_of(context: &Context, module: &PlannedModule<'_>) -> Sett
         for folder in &mut options.include {
             *folder = context.workspace.portable(&*folder).into();
         }
-        settings.insert(part.origin.clone(), options.as_json());
+        let mut values = options.as_json();
+        if let Some(language) = part.host.language {
+            values.insert("host".to_owned(), JsonText(json::to_string(&true)));
+            for variable in language.flag_variables(&context.platform) {
+                if let Some(flags) = context.env.text(&variable) {
+                    let digest = digest_of_text(flags.as_bytes());
+                    values.insert(variable.to_string(), JsonText(json::to_string(&digest)));
+                }
+            }
+        }
+        settings.insert(part.origin.clone(), values);
     }
     settings
 }

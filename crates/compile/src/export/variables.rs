@@ -66,17 +66,21 @@ fn digest(variable: &Variable, value: &str) -> Option<String> {
 
 /// An export serves whichever compilers a machine has, so the flags that choose the host compiler
 /// and the number of threads do not count. conda sets one in every environment that has nvcc.
+/// Architectures are compared as targets.
 pub(super) fn flags_that_count(value: &str) -> Vec<String> {
     let mut kept = Vec::new();
     let mut words = flags::without(&flags::split(value), &["-t", "--threads"]).into_iter();
     while let Some(word) = words.next() {
         let name = word.split('=').next().unwrap_or_default().trim_start_matches('-');
         match name {
-            "ccbin" | "compiler-bindir" if !word.contains('=') => {
-                // The next word is the flag's value.
-                words.next();
+            "ccbin" | "compiler-bindir" | "arch" | "gpu-architecture" | "code" | "gpu-code"
+            | "gencode" | "generate-code" => {
+                if !word.contains('=') {
+                    // The next word is the flag's value.
+                    words.next();
+                }
             }
-            "ccbin" | "compiler-bindir" | "allow-unsupported-compiler" => {}
+            "allow-unsupported-compiler" => {}
             _ => kept.push(word),
         }
     }
@@ -207,6 +211,7 @@ mod tests {
         for (value, kept) in [
             ("-ccbin=/env/bin/c++", ""),
             ("-O3 --compiler-bindir /env/bin -t 4 -DA=1", "-O3 -DA=1"),
+            ("-gencode arch=compute_86,code=sm_86 -arch=sm_89", ""),
             ("-allow-unsupported-compiler -Xcompiler -fPIC", "-Xcompiler -fPIC"),
         ] {
             assert_eq!(flags_that_count(value).join(" "), kept);

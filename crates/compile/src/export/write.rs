@@ -60,7 +60,7 @@ pub fn write(
         let compiler = built.compilers.iter().find(|compiler| compiler.backend == unit.backend);
         let Some(compiler) = compiler else { continue };
         let Some(module) = planned.get(&(unit.backend, &unit.name)) else { continue };
-        let mut entry = entry(context, config, &mut writer, product, module, compiler)?;
+        let mut entry = entry(context, &headers, &mut writer, product, module, compiler)?;
         entry.passed_over = headers.namesakes(&entry, &entry.probed);
         entry.listings = listings(product, &entry.folders, &headers);
         entry.record_variables(backends, context);
@@ -167,7 +167,7 @@ fn listings(
 /// Writes the product's images, and describes it.
 fn entry(
     context: &Context,
-    config: &Config,
+    headers: &Headers<'_>,
     writer: &mut Writer<'_>,
     product: &Product,
     planned: &PlannedModule<'_>,
@@ -209,7 +209,7 @@ fn entry(
         compiler: compiler.clone(),
         targets: product.targets.clone(),
         host: manifest::host_of(unit, context),
-        dependencies: manifest::dependencies_of(config, module.backend),
+        dependencies: headers.dependencies_of(module.backend),
         settings: manifest::settings_of(context, planned),
         variables: SortedMap::new(),
         files: digests(context, SortedSet::from_iter(read))?,

@@ -9,7 +9,8 @@ use super::bindings::check_instances;
 use super::options::{is_enabled, make_portable, target_list};
 use crate::mistakes::Mistakes;
 use crate::settings::{CompileOptions, Options, Table};
-use crate::targets::TargetList;
+use crate::targets::{self, TargetChoice, TargetList};
+use crate::versions::Versions;
 use crate::written::{Origin, Written};
 
 /// A backend's table.
@@ -22,6 +23,8 @@ pub struct BackendConfig {
     pub targets: Option<TargetList>,
     /// The targets of the crate's own settings, which a variable may have replaced in `targets`.
     pub own_targets: Option<TargetList>,
+    /// More targets of the crate's own, for some versions of the compiler.
+    targets_by_compiler: Vec<(Written<TargetChoice>, Versions)>,
     /// The devices to measure the images for.
     pub measure: Vec<Written<String>>,
     pub options: CompileOptions,
@@ -41,6 +44,15 @@ impl BackendConfig {
             choices.targets = Some(vec![Written { value, origin: Origin::Variable(variable) }]);
         }
         let targets = mistakes.value_of(target_list(&choices)).flatten();
+        let mut targets_by_compiler = Vec::new();
+        for (name, versions) in &choices.targets_by_compiler {
+            let target = mistakes.value_of(targets::parse(&versions.with(name.clone())));
+            if let (Some(target), Some(range)) =
+                (target, mistakes.value_of(Versions::parse(versions)))
+            {
+                targets_by_compiler.push((versions.with(TargetChoice::Exactly(target)), range));
+            }
+        }
         let enabled = is_enabled(&choices, context, mistakes);
 
         // The file's keys were checked as it was read, so these are the builder's.
@@ -59,7 +71,22 @@ impl BackendConfig {
             measure: choices.measure.unwrap_or_default(),
             targets,
             own_targets,
+            targets_by_compiler,
             options: compile,
         }
+    }
+
+    /// The `named` targets, with those that the settings add for this `version` of the compiler. A
+    /// variable's list stays as it is.
+    pub fn with_targets_for(&self, version: &str, named: Option<TargetList>) -> Option<TargetList> {
+        let mut choices = named.map(|list| list.0).unwrap_or_default();
+        if !choices.iter().any(|choice| matches!(choice.origin, Origin::Variable(_))) {
+            for (target, versions) in &self.targets_by_compiler {
+                if versions.contains(version) {
+                    choices.push(target.clone());
+                }
+            }
+        }
+        if choices.is_empty() { None } else { Some(TargetList(choices)) }
     }
 }

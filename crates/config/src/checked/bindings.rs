@@ -1,6 +1,6 @@
 //! The settings of the generated types and launches: `[types]`, `[families]` and `instantiate`.
 
-use kernelsmith_model::{Result, Scalar, SortedMap, UnknownName, limits};
+use kernelsmith_model::{Result, Scalar, SortedMap, limits};
 
 use crate::identifier::is_identifier;
 use crate::mistakes::Mistakes;
@@ -11,21 +11,34 @@ use crate::written::{Origin, Written};
 pub struct BindingsConfig {
     /// The path of the user's own type for each number that Rust lacks.
     pub types: SortedMap<Scalar, String>,
+    /// The same for structs, unions and enums, by their names in the source.
+    pub named_types: SortedMap<String, Written<String>>,
     pub families: Vec<Family>,
     /// Whether shaders get code for these crates.
     pub wgpu: bool,
     pub bytemuck: bool,
 }
 
-/// Kernels whose names differ in the names of types, as `cast_{From}_{To}` describes them.
+/// Kernels whose names differ in types and operations, as `cast_{From}_{To}` or `{op}_{T}` describes them.
 #[derive(Clone, Debug)]
 pub struct Family {
     pub name: String,
     pub pattern: Written<String>,
-    /// The names in braces. There is at least one.
+    /// The names in braces that stand for types.
     pub parameters: Vec<String>,
-    /// The text around them, so one more than there are parameters.
+    /// Those that stand for operations.
+    pub operations: Vec<String>,
+    /// What each pair of braces matches. There is at least one.
+    pub holes: Vec<Hole>,
+    /// The text around them, so one more than there are holes.
     pub literals: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hole {
+    Type,
+    /// One of these words, or any if there are none.
+    Operation(Vec<String>),
 }
 
 impl BindingsConfig {
@@ -34,9 +47,14 @@ impl BindingsConfig {
 
     pub(crate) fn check(general: &TopLevelKeys, mistakes: &mut Mistakes) -> Self {
         let mut types = SortedMap::new();
+        let mut named_types = SortedMap::new();
         for (name, path) in general.types.as_slice() {
-            if let Some((scalar, path)) = mistakes.value_of(mapped(name, path)) {
-                types.insert(scalar, path);
+            let Some(path) = mistakes.value_of(mapped(name, path)) else { continue };
+            let is_named = |scalar: &&Scalar| scalar.as_str().eq_ignore_ascii_case(name);
+            if let Some(&scalar) = Self::MAPPABLE.iter().find(is_named) {
+                types.insert(scalar, path.value);
+            } else {
+                named_types.insert(name.clone(), path);
             }
         }
         let mut families = Vec::new();
@@ -47,37 +65,65 @@ impl BindingsConfig {
         }
         let wgpu = general.wgpu.unwrap_or(false);
         let bytemuck = general.bytemuck.unwrap_or(false);
-        Self { types, families, wgpu, bytemuck }
+        Self { types, named_types, families, wgpu, bytemuck }
     }
 }
 
-/// One entry of `[types]`: the number type that is called `name`, and the path of the user's type.
-fn mapped(name: &str, path: &Written<String>) -> Result<(Scalar, String)> {
-    let mut names = Vec::new();
-    for scalar in &BindingsConfig::MAPPABLE {
-        names.push(scalar.as_str());
+/// The user's type for what the source calls `name`.
+fn mapped(name: &str, path: &Written<String>) -> Result<Written<String>> {
+    if Scalar::named(name).is_some_and(|scalar| !BindingsConfig::MAPPABLE.contains(&scalar)) {
+        return Err(path
+            .origin
+            .mistake(format!("`{name}` is Rust's own, and takes no other type")));
     }
-    let scalar = match UnknownName::find("number type", name, &names) {
-        Ok(at) => BindingsConfig::MAPPABLE[at],
-        Err(unknown) => return Err(path.origin.unknown_name(&unknown)),
-    };
-    let relative = path.value.trim_start_matches("::");
-    let Some(absolute) = absolute_path(relative) else {
-        let error = path.origin.mistake(format!("`{relative}` is not the full path of a type"));
+    let Some((absolute, "")) = absolute_type(&path.value, 0) else {
+        let error = path.origin.mistake(format!("`{}` is not the full path of a type", path.value));
         return Err(error.help("write a path such as `half::f16`, or one from `crate`"));
     };
-    Ok((scalar, absolute))
+    Ok(path.with(absolute))
+}
+
+/// The type that `text` starts with, and what follows it. It may be an array, or have arguments.
+fn absolute_type(text: &str, depth: usize) -> Option<(String, &str)> {
+    const MOST_LEVELS: usize = 8;
+    let text = text.trim_start();
+    if depth > MOST_LEVELS {
+        return None;
+    }
+    if let Some(inner) = text.strip_prefix('[') {
+        let (element, rest) = absolute_type(inner, depth + 1)?;
+        let (length, rest) = rest.strip_prefix(';')?.split_once(']')?;
+        let length: u64 = length.trim().parse().ok()?;
+        return Some((format!("[{element}; {length}]"), rest.trim_start()));
+    }
+    let (path, mut rest) = text.split_at(text.find(['<', '>', ',', ';']).unwrap_or(text.len()));
+    let path = path.trim_end();
+    let is_constant = depth > 0 && path.parse::<u64>().is_ok();
+    let mut absolute = if is_constant { path.to_owned() } else { absolute_path(path)? };
+    if rest.starts_with('<') {
+        while !rest.starts_with('>') {
+            let (argument, after) = absolute_type(rest.strip_prefix(['<', ','])?, depth + 1)?;
+            absolute.push_str(&rest[..1]);
+            absolute.push_str(&argument);
+            rest = after;
+        }
+        absolute.push('>');
+        rest = rest[1..].trim_start();
+    }
+    Some((absolute, rest))
 }
 
 /// The generated code lies in modules of its own, so it needs a path that holds from anywhere.
 fn absolute_path(path: &str) -> Option<String> {
+    let path = path.trim_start_matches("::");
     for part in path.split("::") {
         if !is_identifier(part) {
             return None;
         }
     }
-    if path == "u8" || path == "u16" {
-        return Some(format!("::core::primitive::{path}"));
+    if let Some(scalar) = Scalar::named(path) {
+        let is_primitive = scalar != Scalar::Char && !BindingsConfig::MAPPABLE.contains(&scalar);
+        return is_primitive.then(|| format!("::core::primitive::{path}"));
     }
     match path.split_once("::")?.0 {
         "crate" => Some(path.to_owned()),
@@ -90,7 +136,7 @@ impl Family {
     fn parse(name: &str, pattern: &Written<String>) -> Result<Self> {
         let refuse = |why: &str| {
             let error = pattern.origin.mistake(format!("the family `{name}` {why}"));
-            error.help("write it as `affine = \"affine_{T}\"` or `cast = \"cast_{From}_{To}\"`")
+            error.help("write it as `affine = \"affine_{T}\"`, `cast = \"cast_{From}_{To}\"` or `binary = \"{op:add|mul}_{T}\"`")
         };
         if !is_identifier(name) {
             return Err(refuse("needs a name that a method can have"));
@@ -98,23 +144,53 @@ impl Family {
         let mut pieces = pattern.value.split('{');
         let mut literals = vec![pieces.next().unwrap_or_default().to_owned()];
         let mut parameters = Vec::new();
+        let mut operations = Vec::new();
+        let mut holes = Vec::new();
         for piece in pieces {
-            let Some((parameter, literal)) = piece.split_once('}') else {
+            let Some((inside, literal)) = piece.split_once('}') else {
                 return Err(refuse("has an open `{`"));
             };
-            let is_name = is_identifier(parameter) && parameter.as_bytes()[0].is_ascii_uppercase();
-            let parameter = parameter.to_owned();
-            if !is_name || parameter == "Self" || parameters.contains(&parameter) {
-                return Err(refuse(&format!("cannot have `{parameter}` as a type parameter")));
+            let refused = || refuse(&format!("cannot have `{inside}` in braces"));
+            let (parameter, hole) = Hole::parse(inside).ok_or_else(refused)?;
+            let names = if hole == Hole::Type { &mut parameters } else { &mut operations };
+            if names.contains(&parameter) {
+                return Err(refused());
             }
-            parameters.push(parameter);
+            names.push(parameter);
+            holes.push(hole);
             literals.push(literal.to_owned());
         }
         let most = limits::FAMILY_PARAMETERS;
-        if parameters.is_empty() || parameters.len() > most {
-            return Err(refuse(&format!("needs 1 to {most} type parameters in braces")));
+        if holes.is_empty() || holes.len() > most {
+            return Err(refuse(&format!("needs 1 to {most} types and operations in braces")));
         }
-        Ok(Self { name: name.to_owned(), pattern: pattern.clone(), parameters, literals })
+        let pattern = pattern.clone();
+        Ok(Self { name: name.to_owned(), pattern, parameters, operations, holes, literals })
+    }
+}
+
+impl Hole {
+    /// `T` is a type. `op` is any operation, and `op: add|mul` one of those. Also returns the name.
+    fn parse(text: &str) -> Option<(String, Self)> {
+        let (name, list) =
+            text.split_once(':').map_or((text, None), |(name, list)| (name, Some(list)));
+        if !is_identifier(name) || name == "Self" {
+            return None;
+        }
+        if name.starts_with(|first: char| first.is_ascii_uppercase()) {
+            return list.is_none().then(|| (name.to_owned(), Self::Type));
+        }
+        let mut words = Vec::new();
+        if let Some(list) = list {
+            for word in list.split('|') {
+                let word = word.trim();
+                if word.is_empty() || !is_identifier(&format!("a{word}")) {
+                    return None;
+                }
+                words.push(word.to_owned());
+            }
+        }
+        Some((name.to_owned(), Self::Operation(words)))
     }
 }
 
@@ -149,16 +225,30 @@ mod tests {
 
     #[test]
     fn a_mapped_type_is_a_full_path_and_nothing_else() {
-        let path = |text| mapped("BF16", &written(text)).ok().map(|(_, path)| path);
+        let path = |text| mapped("BF16", &written(text)).ok().map(|path| path.value);
         assert_eq!(path("half::bf16").unwrap(), "::half::bf16");
         let in_crate = ["crate", "a", "Half"].join("::");
         assert_eq!(path(&in_crate).unwrap(), in_crate);
         assert_eq!(path("u16").unwrap(), "::core::primitive::u16");
-        for text in ["", "bf16", "super::Half", "a::b; fn evil() {}", "a::b<c>", "a::"] {
+        assert_eq!(
+            path("a::b<[u8; 4], c::d<2>>").unwrap(),
+            "::a::b<[::core::primitive::u8; 4],::c::d<2>>"
+        );
+        for text in [
+            "",
+            "a::b<",
+            "a::b<u8> x",
+            "[u8; N]",
+            "bf16",
+            "super::Half",
+            "a::b; fn evil() {}",
+            "a::b<c>",
+            "a::",
+        ] {
             assert_eq!(path(text), None, "{text}");
         }
         let unknown = mapped("f32", &written("a::b")).unwrap_err().to_string();
-        assert!(unknown.contains("unknown number type `f32`"), "{unknown}");
+        assert!(unknown.contains("`f32` is Rust's own"), "{unknown}");
     }
 
     #[test]
@@ -168,9 +258,20 @@ mod tests {
             (family.parameters.join(" "), family.literals.join("|")),
             ("From To".into(), "cast_|_|".into())
         );
-        for pattern in
-            ["cast", "cast_{T", "cast_{}", "cast_{t}", "{T}_{T}", "{Self}", "{A}{B}{C}{D}{E}"]
-        {
+        let family = Family::parse("binary", &written("{op: add | mul}_{T}")).unwrap();
+        assert_eq!(family.holes, [Hole::Operation(vec!["add".into(), "mul".into()]), Hole::Type]);
+        for pattern in [
+            "cast",
+            "cast_{T",
+            "cast_{}",
+            "{T:f32}",
+            "{op:}",
+            "{op:a|}",
+            "{op}{op}",
+            "{T}_{T}",
+            "{Self}",
+            "{A}{B}{C}{D}{E}",
+        ] {
             assert!(Family::parse("cast", &written(pattern)).is_err(), "{pattern}");
         }
     }

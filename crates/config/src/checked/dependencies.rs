@@ -31,13 +31,13 @@ impl PinnedCommit {
     ) -> Vec<Self> {
         let mut commits = Vec::new();
         for (name, dependency) in dependencies.as_slice() {
-            if let Some(commit) = mistakes.value_of(Self::check(name, dependency)) {
+            if dependency.keys.links.is_none()
+                && let Some(commit) = mistakes.value_of(Self::check(name, dependency))
+            {
                 commits.push(commit);
             }
         }
-        if commits.len() == dependencies.len() {
-            check_distinct_variables(&commits, mistakes);
-        }
+        check_distinct_variables(&commits, mistakes);
         commits
     }
 
@@ -46,7 +46,7 @@ impl PinnedCommit {
         let mut mistakes = Mistakes::default();
         let url = mistakes.value_of(match &keys.git {
             Some(text) => check_url(text),
-            None => Err(lacks("git")),
+            None => Err(lacks("git").help("name a repository with `git`, or a crate with `links`")),
         });
         let rev = mistakes.value_of(match &keys.rev {
             Some(text) => check_commit_id(text),
@@ -56,19 +56,7 @@ impl PinnedCommit {
             let help = "list the repository's folders to search for headers";
             mistakes.add(lacks("include").help(help));
         }
-        let mut include = Vec::new();
-        for Written { value: text, origin } in &keys.include {
-            if let Some(folder) = folder_in_repository(text) {
-                include.push(folder);
-            } else {
-                let error = origin.mistake(format!("`{text}` is not a folder of the repository"));
-                mistakes.add(error.help("write a path from its root, without `..` and wildcards"));
-            }
-        }
-        if !is_identifier(&name.replace('-', "_")) {
-            let error = origin.mistake(format!("`{name}` cannot be the name of a dependency"));
-            mistakes.add(error.help("start with a letter, and use letters, digits, `_` and `-`"));
-        }
+        let include = check_name_and_folders(name, origin, &keys.include, &mut mistakes);
         mistakes.finish()?;
         Ok(Self {
             name: name.to_owned(),
@@ -88,6 +76,29 @@ impl PinnedCommit {
     pub fn is_for(&self, backend: Backend) -> bool {
         self.backends.is_empty() || self.backends.contains(&backend)
     }
+}
+
+/// Checks what every kind of dependency has. Returns its `include` folders in their normal spelling.
+pub(super) fn check_name_and_folders(
+    name: &str,
+    origin: &Origin,
+    include: &[Written<String>],
+    mistakes: &mut Mistakes,
+) -> Vec<String> {
+    let mut folders = Vec::new();
+    for Written { value: text, origin } in include {
+        if let Some(folder) = folder_in_repository(text) {
+            folders.push(folder);
+        } else {
+            let error = origin.mistake(format!("`{text}` is not a folder of the repository"));
+            mistakes.add(error.help("write a path from its root, without `..` and wildcards"));
+        }
+    }
+    if !is_identifier(&name.replace('-', "_")) {
+        let error = origin.mistake(format!("`{name}` cannot be the name of a dependency"));
+        mistakes.add(error.help("start with a letter, and use letters, digits, `_` and `-`"));
+    }
+    folders
 }
 
 fn check_distinct_variables(commits: &[PinnedCommit], mistakes: &mut Mistakes) {

@@ -6,14 +6,17 @@
 mod backend;
 mod bindings;
 mod dependencies;
+mod links;
 mod options;
 mod overrides;
 mod policy;
 mod source;
 
 pub use backend::BackendConfig;
-pub use bindings::{BindingsConfig, Family};
+pub use bindings::{BindingsConfig, Family, Hole};
 pub use dependencies::PinnedCommit;
+pub use links::LinkedCrate;
+pub(crate) use links::public_folders;
 pub use overrides::CheckedOverride;
 pub use policy::Policy;
 pub(crate) use source::{SourceConfig, TargetRange};

@@ -12,6 +12,7 @@ use crate::settings::{
     BackendKeys, CompileOptions, Options, Source, Table, Variants, keys_without,
 };
 use crate::targets::{self, TargetList};
+use crate::versions::Versions;
 use crate::written::{Origin, Written};
 
 /// A `[[source]]` entry.
@@ -23,9 +24,12 @@ pub struct SourceConfig {
     pub enabled: bool,
     pub backends: Option<Vec<Backend>>,
     pub link: Option<bool>,
+    /// The entry is for C and C++ files alone.
+    pub is_for_host: bool,
     pub variants: Option<Written<Variants>>,
     pub targets: Option<TargetList>,
     pub range: TargetRange,
+    pub compiler_versions: Option<Versions>,
     pub cfg: Option<String>,
     pub options: CompileOptions,
 }
@@ -39,6 +43,8 @@ impl SourceConfig {
             min: check_bound(keys.min_target.as_ref(), mistakes),
             max: check_bound(keys.max_target.as_ref(), mistakes),
         };
+        let compiler_versions =
+            keys.compiler_version.and_then(|text| mistakes.value_of(Versions::parse(&text)));
         let mut is_for_this_system = true;
         if let Some(systems) = &keys.os {
             if systems.is_empty() {
@@ -62,6 +68,8 @@ impl SourceConfig {
             enabled,
             backends: keys.backend,
             link: keys.link,
+            is_for_host: keys.host == Some(true),
+            compiler_versions,
             variants: keys.variants,
             targets,
             range,

@@ -6,9 +6,10 @@ use kernelsmith_context::{Context, Workspace};
 use kernelsmith_model::{Blob, Error, ErrorCode, Result, SortedSet};
 use walkdir::{DirEntry, WalkDir};
 
+use super::host_code::HostLanguage;
 use super::languages::{FileType, Languages, wesl_is_off, wesl_is_off_text};
 use super::names;
-use super::treatment::is_source;
+use super::treatment::{host_language, is_source};
 use super::walk::{Walk, fixed_part, is_hidden, is_walked};
 use crate::config::Config;
 use crate::file::{self, misplaced};
@@ -77,7 +78,23 @@ pub(super) fn select(
         }
     }
     tell_stages_apart(&mut selected, languages);
+    tell_host_files_apart(&mut selected, config, languages);
     selected
+}
+
+/// `ntt.cpp` is usual beside `ntt.cu`, and then its module keeps the extension.
+fn tell_host_files_apart(files: &mut [SourceFile], config: &Config, languages: &Languages) {
+    let mut renamed = Vec::new();
+    for (at, file) in files.iter().enumerate() {
+        if host_language(config, languages, &file.path).is_some()
+            && files.iter().any(|other| other.name == file.name && other.path != file.path)
+        {
+            renamed.push(at);
+        }
+    }
+    for at in renamed {
+        files[at].name = format!("{}.{}", files[at].name, extension(&files[at].path));
+    }
 }
 
 /// `blit.vert` and `blit.frag` are usual side by side, so such modules keep their extensions.
@@ -308,6 +325,9 @@ impl Finder<'_> {
         let help = match extension(&file).as_str() {
             "wesl" => return wesl_is_off(&format!("{file} needs")),
             "slang" => SLANG_ADVICE,
+            _ if HostLanguage::of(&file).is_some() => {
+                "in a [[source]] entry, set `host = true` for the host's compiler, or name a `backend`"
+            }
             _ => "name one, with `backend` in a [[source]] entry",
         };
         Error::new(ErrorCode::BadSource, format!("no backend takes {file}"))

@@ -1,6 +1,6 @@
 //! What a linked source takes from the crate that it becomes part of.
 
-use kernelsmith_context::{Context, Variable, variables};
+use kernelsmith_context::{Context, Platform, Role, Variable, variables};
 
 use crate::config::Config;
 
@@ -10,6 +10,35 @@ pub struct HostCode {
     pub optimisation: Option<Optimisation>,
     /// Differs between any two builds that can be linked into one program.
     pub scope: String,
+    /// Set if the source has no device code, and goes to the host's compiler: `host = true`.
+    pub language: Option<HostLanguage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum HostLanguage {
+    C,
+    Cpp,
+}
+
+impl HostLanguage {
+    pub(super) fn of(path: &str) -> Option<Self> {
+        let (_, extension) = path.rsplit_once('.')?;
+        match extension.to_ascii_lowercase().as_str() {
+            "c" if extension == "c" => Some(Self::C),
+            "c" | "cc" | "cpp" | "cxx" | "c++" => Some(Self::Cpp),
+            _ => None,
+        }
+    }
+
+    /// The variables that may name the compiler, of which the first that is set counts.
+    pub fn compiler_variables(self, platform: &Platform) -> [Variable; 4] {
+        Variable::of_cc(if self == Self::C { "CC" } else { "CXX" }, Role::Setting, platform)
+    }
+
+    /// The variables that give the compiler more flags.
+    pub fn flag_variables(self, platform: &Platform) -> [Variable; 4] {
+        Variable::of_cc(if self == Self::C { "CFLAGS" } else { "CXXFLAGS" }, Role::Flags, platform)
+    }
 }
 
 /// The `opt-level` of a Cargo profile.
@@ -23,7 +52,7 @@ pub enum Optimisation {
 }
 
 impl HostCode {
-    pub(super) fn of(context: &Context, config: &Config) -> Self {
+    pub(super) fn of(context: &Context, config: &Config, language: Option<HostLanguage>) -> Self {
         let text = |variable: &Variable| context.env.text(variable).unwrap_or_default();
         let optimisation = match text(&variables::OPT_LEVEL).as_str() {
             // Exported objects serve every profile.
@@ -37,7 +66,8 @@ impl HostCode {
         };
         let package = text(&variables::PACKAGE_NAME);
         let version = text(&variables::PACKAGE_VERSION);
-        Self { optimisation, scope: format!("{package} {} {}", series(&version), config.name) }
+        let scope = format!("{package} {} {}", series(&version), config.name);
+        Self { optimisation, scope, language }
     }
 }
 

@@ -6,6 +6,7 @@ mod hooks;
 mod host_code;
 mod languages;
 mod line_marks;
+mod link_flags;
 mod modules;
 pub mod names;
 mod planner;
@@ -21,7 +22,7 @@ mod walk;
 
 pub use discover::Selection;
 pub use hooks::{SourceText, Transform, TransformError};
-pub use host_code::{HostCode, Optimisation};
+pub use host_code::{HostCode, HostLanguage, Optimisation};
 pub use languages::{Language, Languages, SHADER_STAGES};
 pub use line_marks::MappedText;
 pub use modules::{LeftOut, Plan, PlannedModule};

@@ -15,10 +15,11 @@ use super::recorded::{self, RecordedModule};
 use super::source_map::SourceMap;
 use super::treatment::Treatment;
 use super::unit::{Kind, Unit};
-use super::{names, unused, variants};
+use super::{link_flags, names, unused, variants};
+use crate::checked::SourceConfig;
 use crate::config::Config;
 use crate::mistakes::Mistakes;
-use crate::settings::Table;
+use crate::settings::{CompileOptions, Table};
 use crate::targets::TargetList;
 
 /// In-memory and transformed sources are written below `folder`.
@@ -65,8 +66,9 @@ impl Planner<'_> {
     fn plan(&self, files: &[SourceFile]) -> Result<Plan> {
         let mut plan = Plan::default();
         let mut mistakes = Mistakes::default();
+        let host_backend = self.host_backend(files);
         for file in files {
-            mistakes.check(self.add(file, &mut plan));
+            mistakes.check(self.add(file, host_backend, &mut plan));
         }
         mistakes.finish()?;
         sorted::sort_by(&mut plan.units, |a, b| {
@@ -90,14 +92,40 @@ impl Planner<'_> {
         Ok(plan)
     }
 
+    /// The backend whose settings and runtime the C and C++ files get, unless their entry names one:
+    /// that of the other `files`, with those that are built and linked first.
+    fn host_backend(&self, files: &[SourceFile]) -> Backend {
+        let has_only_hip = !self.languages.enabled.contains(&Backend::Cuda)
+            && self.languages.enabled.contains(&Backend::Hip);
+        let mut best = if has_only_hip { Backend::Hip } else { Backend::Cuda };
+        let mut best_rank = None;
+        for file in files {
+            let treatment = Treatment::of(&file.path, self.config, self.languages);
+            for backend in treatment.backends() {
+                let is_built = self.config.backend(backend).enabled && treatment.is_enabled;
+                let rank = Some((is_built, treatment.is_linked()));
+                if Language::of(backend).links && treatment.host.is_none() && rank > best_rank {
+                    best = backend;
+                    best_rank = rank;
+                }
+            }
+        }
+        best
+    }
+
     /// Adds a unit for each backend and variant of `file`.
-    fn add(&self, file: &SourceFile, plan: &mut Plan) -> Result<()> {
+    fn add(&self, file: &SourceFile, host_backend: Backend, plan: &mut Plan) -> Result<()> {
         let source = match &file.contents {
             Some(contents) => self.generator.write(&file.path, &file.path, contents)?,
             None => file.path.clone(),
         };
         let treatment = Treatment::of(&file.path, self.config, self.languages);
-        for &backend in &treatment.backends() {
+        let backends = if treatment.follows_other_sources() {
+            vec![host_backend]
+        } else {
+            treatment.backends()
+        };
+        for &backend in &backends {
             if !self.config.backend(backend).enabled || !treatment.is_enabled {
                 let name = file.name.clone();
                 plan.left_out.push(LeftOut { backend, name, source: file.path.clone() });
@@ -135,11 +163,12 @@ impl Planner<'_> {
             variant: None,
             targets: treatment.targets.map(|list| targets_for(language, list)),
             ranges: Vec::new(),
+            compiler_versions: Vec::new(),
             cfgs: Vec::new(),
             scrutiny: Scrutiny::default(),
             replacing_toolkit: Vec::new(),
             host: match kind {
-                Kind::Linked => HostCode::of(self.context, self.config),
+                Kind::Linked => HostCode::of(self.context, self.config, treatment.host),
                 _ => HostCode::default(),
             },
             pinned: Vec::new(),
@@ -150,6 +179,19 @@ impl Planner<'_> {
             if let Some(cfg) = &entry.cfg {
                 unit.cfgs.push(cfg.clone());
             }
+            unit.compiler_versions.extend_from_slice(entry.compiler_versions.as_slice());
+        }
+        for folder in &self.config.public_include {
+            let workspace = &self.context.workspace;
+            if !kind.is_prebuilt() {
+                unit.options.include.push(workspace.argument(&workspace.portable(folder)));
+            }
+        }
+        if unit.is_for_host() {
+            unit.options = for_host_compiler(unit.options, &treatment.entries);
+        }
+        if kind == Kind::Linked {
+            link_flags::move_to_settings(&mut unit.options)?;
         }
         if kind != Kind::Embedded && !unit.options.instantiate.is_empty() {
             let path = &file.path;
@@ -159,6 +201,28 @@ impl Planner<'_> {
                 .help("a linked source has the instances that its host code launches"));
         }
         Ok(unit)
+    }
+}
+
+/// Those of `options` that mean something without device code. The flags of other `entries` than the
+/// host's are for another compiler.
+fn for_host_compiler(options: CompileOptions, entries: &[&SourceConfig]) -> CompileOptions {
+    let mut flags = Vec::new();
+    for entry in entries {
+        if entry.is_for_host {
+            flags.extend_from_slice(&entry.options.flags);
+        }
+    }
+    CompileOptions {
+        flags,
+        include: options.include,
+        defines: options.defines,
+        bindings: options.bindings,
+        static_runtime: options.static_runtime,
+        libraries: options.libraries,
+        library_dirs: options.library_dirs,
+        whole_archive: options.whole_archive,
+        ..CompileOptions::default()
     }
 }
 

@@ -2,7 +2,8 @@
 
 use kernelsmith_model::{Backend, Error, ErrorCode, Result};
 
-use super::languages::{FileType, Languages};
+use super::host_code::HostLanguage;
+use super::languages::{FileType, Language, Languages};
 use super::unit::Kind;
 use crate::checked::SourceConfig;
 use crate::config::Config;
@@ -13,6 +14,18 @@ pub(super) fn is_source(config: &Config, languages: &Languages, path: &str) -> b
     // An entry that names a whole folder does not make sources of its headers and notes.
     languages.file_type(path).is_some()
         || config.sources.iter().any(|entry| entry.backends.is_some() && entry.files.matches(path))
+        || host_language(config, languages, path).is_some()
+}
+
+/// The language of the file at `path`, if an entry gives it to the host's compiler.
+pub(super) fn host_language(
+    config: &Config,
+    languages: &Languages,
+    path: &str,
+) -> Option<HostLanguage> {
+    let language = HostLanguage::of(path)?;
+    let is_named = config.sources.iter().any(|entry| entry.is_for_host && entry.files.covers(path));
+    (is_named && languages.file_type(path).is_none()).then_some(language)
 }
 
 /// How one file is built. Of the entries that set a key, the last counts.
@@ -24,6 +37,7 @@ pub(super) struct Treatment<'a> {
     /// Whether all of them are enabled.
     pub(super) is_enabled: bool,
     pub(super) targets: Option<&'a TargetList>,
+    pub(super) host: Option<HostLanguage>,
     chosen_backends: Option<&'a [Backend]>,
     link: bool,
 }
@@ -36,11 +50,12 @@ impl<'a> Treatment<'a> {
             entries: Vec::new(),
             is_enabled: true,
             targets: None,
+            host: host_language(config, languages, path),
             chosen_backends: None,
             link: false,
         };
         for entry in &config.sources {
-            if entry.files.covers(path) {
+            if entry.files.covers(path) && (treatment.host.is_some() || !entry.is_for_host) {
                 treatment.apply(entry);
             }
         }
@@ -61,14 +76,23 @@ impl<'a> Treatment<'a> {
         }
     }
 
-    /// The backends that build the file, in order and each once.
+    /// Whether the file is for the host's compiler, and goes with the backend of the other sources.
+    pub(super) fn follows_other_sources(&self) -> bool {
+        self.host.is_some() && self.chosen_backends.is_none()
+    }
+
+    pub(super) fn is_linked(&self) -> bool {
+        self.link || self.host.is_some()
+    }
+
+    /// The backends that build the file, or that it may follow, in order and each once.
     pub(super) fn backends(&self) -> Vec<Backend> {
         let mut backends = Vec::new();
         for backend in Backend::ALL {
             let is_used = match (self.chosen_backends, &self.file_type) {
                 (Some(chosen), _) => chosen.contains(backend),
                 (None, Some(file_type)) => file_type.backend == *backend,
-                (None, None) => false,
+                (None, None) => self.host.is_some() && Language::of(*backend).links,
             };
             if is_used {
                 backends.push(*backend);
@@ -80,7 +104,7 @@ impl<'a> Treatment<'a> {
     /// `can_link` is whether the backend builds sources with host code.
     pub(super) fn kind(&self, can_link: bool) -> Result<Kind> {
         match self.file_type.and_then(|file_type| file_type.binary) {
-            None if !self.link => Ok(Kind::Embedded),
+            None if !self.is_linked() => Ok(Kind::Embedded),
             None if can_link => Ok(Kind::Linked),
             Some(format) if !self.link => Ok(Kind::Prebuilt(format)),
             _ => Err(Error::new(ErrorCode::BadSource, format!("{} cannot be linked", self.path))

@@ -9,6 +9,7 @@ use super::source_map::SourceMap;
 use crate::checked::TargetRange;
 use crate::settings::{CompileOptions, Table};
 use crate::targets::TargetList;
+use crate::versions::Versions;
 
 /// One module to build.
 #[derive(Clone, Debug)]
@@ -30,6 +31,8 @@ pub struct Unit {
     /// The unit's own targets, in place of the backend's.
     pub targets: Option<TargetList>,
     pub ranges: Vec<TargetRange>,
+    /// The versions of the backend's compiler that each `[[source]]` entry asks for.
+    pub compiler_versions: Vec<Versions>,
     /// The cfgs to set when the unit is built.
     pub cfgs: Vec<String>,
     pub scrutiny: Scrutiny,
@@ -65,6 +68,16 @@ impl Unit {
     /// Whether the setting `rdc` is on, and applies.
     pub fn wants_rdc(&self) -> bool {
         self.kind == Kind::Linked && self.options.rdc == Some(true)
+    }
+
+    /// Whether the unit is C or C++ for the host's compiler.
+    pub fn is_for_host(&self) -> bool {
+        self.host.language.is_some()
+    }
+
+    /// Whether this `version` of the backend's compiler is to build the unit.
+    pub fn suits_compiler(&self, version: &str) -> bool {
+        self.compiler_versions.iter().all(|versions| versions.contains(version))
     }
 
     /// The backend and the name of the module, which no other module shares.

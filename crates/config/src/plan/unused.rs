@@ -8,6 +8,7 @@ use kernelsmith_model::{Backend, Target};
 
 use super::discover::SourceFile;
 use super::hooks::Transform;
+use super::host_code::HostLanguage;
 use super::languages::{Languages, wesl_is_off_text};
 use super::modules::Plan;
 use super::treatment::{Treatment, is_source};
@@ -20,7 +21,7 @@ use crate::settings::{CompileOptions, Table, keys_without};
 use crate::targets::TargetChoice;
 use crate::written::{Origin, Written, warn_author};
 
-const LINK_KEYS: &[&str] = &["rdc", "static_runtime"];
+const LINK_KEYS: &[&str] = &["rdc", "static_runtime", "libraries", "library_dirs", "whole_archive"];
 
 /// One way in which a file is built.
 struct FileUse {
@@ -110,7 +111,8 @@ impl Checker<'_> {
             self.add_uses(&file.path, &mut all_uses);
         }
         // A disabled entry's files may be what a key is for, and may not be selected at all.
-        let links = self.config.sources.iter().any(|entry| entry.link == Some(true));
+        let links =
+            self.config.sources.iter().any(|entry| entry.link == Some(true) || entry.is_for_host);
         for &backend in Backend::ALL {
             let settings = self.config.backend(backend);
             if !settings.enabled {
@@ -144,6 +146,13 @@ impl Checker<'_> {
     fn problems_of(&self, entry: &SourceConfig, uses: &[FileUse]) -> Vec<String> {
         if entry.backends.as_ref().is_some_and(Vec::is_empty) {
             return vec!["`backend` is empty, so the entry's files are never built".to_owned()];
+        }
+        let is_host_file = |file: &FileUse| HostLanguage::of(&file.path).is_some();
+        if entry.is_for_host && !uses.is_empty() && !uses.iter().any(is_host_file) {
+            return vec![
+                "this [[source]] entry has no effect: `host = true` is for C and C++ files"
+                    .to_owned(),
+            ];
         }
         if uses.is_empty() {
             let globs = entry.files.patterns();

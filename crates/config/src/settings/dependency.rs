@@ -11,12 +11,14 @@ table! {
     pub(crate) struct DependencyKeys for () {
         git: Option<Written<String>>,
         rev: Option<Written<String>>,
+        links: Option<Written<String>>,
         include: Vec<Written<String>>,
         backend: Vec<Backend>,
     }
 }
 
-/// Headers from one commit of a git repository: a `[dependencies.NAME]` table in `kernelsmith.toml`.
+/// Headers from one commit of a git repository, or from a Cargo dependency: a `[dependencies.NAME]`
+/// table in `kernelsmith.toml`.
 ///
 /// ```no_run
 /// use kernelsmith::{Build, Dependency};
@@ -42,7 +44,18 @@ impl Dependency {
         Self { keys, origin: Origin::Builder }
     }
 
-    /// Fetches this folder of the repository, and searches it for headers. At least one is needed.
+    /// The headers that the Cargo dependency whose manifest has these `links` passes on, in
+    /// `DEP_<LINKS>_INCLUDE` or `DEP_<LINKS>_ROOT`.
+    pub fn links(links: impl Into<String>) -> Self {
+        let links = Some(Written::in_builder(links.into()));
+        Self {
+            keys: DependencyKeys { links, ..DependencyKeys::default() },
+            origin: Origin::Builder,
+        }
+    }
+
+    /// Searches this folder of the dependency for headers. A repository needs at least one, and no
+    /// other is fetched.
     pub fn include(mut self, folder: impl Into<String>) -> Self {
         self.keys.include.push(Written::in_builder(folder.into()));
         self

@@ -43,6 +43,7 @@ table! {
         jobs: Option<u32>,
         launcher: Option<PathBuf>,
         dependencies: SortedMap<String, Dependency>,
+        public_include: Vec<Written<PathBuf>>,
         time_limit: Option<Duration>,
         baseline: Option<Written<PathBuf>>,
         exclude: Vec<Written<String>>,

@@ -20,6 +20,7 @@ table! {
         optional: Option<bool>,
         compiler: Option<Written<PathBuf>>,
         targets: Option<Vec<Written<String>>>,
+        targets_by_compiler: SortedMap<String, Written<String>> => [Cuda, Hip],
         require_targets: Option<bool>,
         measure: Option<Vec<Written<String>>> => [Cuda, OpenCl, Sycl, Vulkan, Wgsl],
     }
@@ -39,6 +40,9 @@ table! {
         version: Option<OpenClVersion> => [OpenCl],
         rdc: Option<bool> => [Cuda, Hip],
         static_runtime: Option<bool> => [Cuda],
+        libraries: Vec<String> => [Cuda, Hip],
+        library_dirs: Vec<PathBuf> => [Cuda, Hip],
+        whole_archive: Option<bool> => [Cuda, Hip],
         incremental: Option<bool> => [Cuda],
         optimize: Option<bool> => [Vulkan],
         entry_point: Option<String> => [Vulkan],
@@ -123,6 +127,14 @@ impl Options {
         self
     }
 
+    /// CUDA and HIP: also builds for `target` if the compiler has one of these `versions`, such as
+    /// `">=12.8"`.
+    pub fn target_by_compiler(mut self, target: impl Display, versions: impl Into<String>) -> Self {
+        let versions = Written::in_builder(versions.into());
+        self.choices.targets_by_compiler.insert(target.to_string(), versions);
+        self
+    }
+
     /// With `true`, having neither a target set nor a GPU is an error, and not a warning.
     pub fn require_targets(mut self, require: bool) -> Self {
         self.choices.require_targets = Some(require);
@@ -202,6 +214,26 @@ impl Options {
     /// CUDA: with `false`, linked sources use the shared runtime library, and not the static one.
     pub fn static_runtime(mut self, is_static: bool) -> Self {
         self.compile.static_runtime = Some(is_static);
+        self
+    }
+
+    /// CUDA and HIP: links linked sources with these libraries, such as `cublas` or `static=gain`.
+    pub fn libraries(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        for name in names {
+            self.compile.libraries.push(name.into());
+        }
+        self
+    }
+
+    /// CUDA and HIP: adds a folder to search for [`libraries`](Self::libraries).
+    pub fn library_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.compile.library_dirs.push(folder.into());
+        self
+    }
+
+    /// CUDA and HIP: with `true`, the linker keeps the linked sources that nothing refers to.
+    pub fn whole_archive(mut self, whole: bool) -> Self {
+        self.compile.whole_archive = Some(whole);
         self
     }
 

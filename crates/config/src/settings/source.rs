@@ -15,10 +15,12 @@ table! {
         files: Vec<Written<String>>,
         backend: Option<Vec<Backend>>,
         link: Option<bool>,
+        host: Option<bool>,
         variants: Option<Written<Variants>>,
         os: Option<Vec<Written<String>>>,
         min_target: Option<Written<String>>,
         max_target: Option<Written<String>>,
+        compiler_version: Option<Written<String>>,
         cfg: Option<Written<String>>,
     }
 }
@@ -92,6 +94,13 @@ impl Source {
         self
     }
 
+    /// With `true`, the entry is for C and C++ files, which the host's compiler builds into the same
+    /// library as the [linked](Self::link) sources.
+    pub fn host(mut self, host: bool) -> Self {
+        self.keys.host = Some(host);
+        self
+    }
+
     /// Builds a module for each of `values` of the macro `name`, and for each combination with
     /// the other axes and the [`variant`](Self::variant)s.
     pub fn matrix(mut self, name: &str, values: impl IntoIterator<Item = impl Display>) -> Self {
@@ -138,6 +147,12 @@ impl Source {
     /// Builds the files only for this target and earlier ones of its family.
     pub fn max_target(mut self, target: impl Display) -> Self {
         self.keys.max_target = Some(Written::in_builder(target.to_string()));
+        self
+    }
+
+    /// Builds the files only if their backend's compiler has one of these versions: `">=12.8, <14"`.
+    pub fn compiler_version(mut self, versions: impl Into<String>) -> Self {
+        self.keys.compiler_version = Some(Written::in_builder(versions.into()));
         self
     }
 

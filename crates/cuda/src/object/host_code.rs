@@ -4,17 +4,16 @@ use std::path::PathBuf;
 
 use kernelsmith_backend::Reads;
 use kernelsmith_backend::c::{depfile, flags};
+use kernelsmith_config::plan::HostLanguage;
 use kernelsmith_exec::Worker;
+use kernelsmith_host::{HostCompile, HostFamily, Preprocessor};
 use kernelsmith_inspect::preprocessed;
 use kernelsmith_model::{Result, text};
 
-use super::host_functions::HostCompile;
 use super::plan::{HOST_CODE, MODULE_ID, ObjectPlan, STUB, UNEXPECTED};
 use crate::advice;
-use crate::host::HostFamily;
 use crate::nvcc::Nvcc;
 use crate::planned::{PlannedCommand, Tool};
-use crate::preprocess::Preprocessor;
 use crate::tool_run::{Caller, ToolRun};
 
 #[derive(Clone, Copy)]
@@ -33,7 +32,9 @@ impl<'a> HostCode<'a> {
             let command = plan.command(planned);
             if planned.tool == Tool::Preprocessor {
                 let file = self.expected(planned.product())?;
-                reads.add(Preprocessor::direct(command, file).run(nvcc.toolkit, worker)?.reads);
+                reads.add(
+                    nvcc.toolkit.preprocess(&Preprocessor::direct(command, file), worker)?.reads,
+                );
             } else {
                 worker.run(&command).map_err(|error| advice::add(error, &worker.context().env))?;
             }
@@ -115,7 +116,9 @@ impl<'a> HostCode<'a> {
         Ok(HostCompile {
             family: self.nvcc.toolkit.host_family,
             command: self.plan.command(&planned),
+            language: HostLanguage::Cpp,
             source: self.source()?,
+            preprocessed: self.source()?,
             worker: self.worker,
         })
     }

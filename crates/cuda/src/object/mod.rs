@@ -4,7 +4,6 @@
 //! the commands of a dry run. The device commands run in parallel, as any module's cached steps.
 
 mod host_code;
-mod host_functions;
 mod plan;
 
 use std::path::Path;
@@ -12,6 +11,7 @@ use std::path::Path;
 use kernelsmith_backend::{Artifact, Compiled, Outline, Reads, Relocatable};
 use kernelsmith_config::plan::Unit;
 use kernelsmith_exec::Worker;
+use kernelsmith_host::Preprocessor;
 use kernelsmith_model::{
     Blob, CudaTarget, Digest, Error, Format, Image, Result, SortedSet, Target,
 };
@@ -22,11 +22,10 @@ use crate::cicc::{Cicc, CiccFiles, Summary};
 use crate::front_end::FrontEnd;
 use crate::measure::Measured;
 use crate::nvcc::Nvcc;
-use crate::preprocess::Preprocessor;
 use crate::targets::architectures;
 use crate::tool_run::Caller;
 use crate::toolkit::Toolkit;
-use crate::{device, messages};
+use crate::{advice, device, messages};
 
 pub(crate) fn compile(
     toolkit: &Toolkit,
@@ -83,7 +82,9 @@ pub(crate) fn compile(
         reads.add(device_reads);
     }
     reads.names_checkout = nvcc.keeps_lines || nvcc.is_debug;
-    Ok(Compiled { warnings: messages::warnings(&worker.log.printed()), reads, ..compiled })
+    let printed = worker.log.printed();
+    compiled.notices.extend(advice::about_warnings(&printed, &unit.origin));
+    Ok(Compiled { warnings: messages::warnings(&printed), reads, ..compiled })
 }
 
 /// The host functions of a linked source, without any work on its device code.

@@ -9,8 +9,10 @@ mod private_symbols;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use kernelsmith_backend::libraries::{self, LibraryPath};
 use kernelsmith_compile::Built;
-use kernelsmith_context::{Context, Variable, files};
+use kernelsmith_config::plan::{Kind, Unit};
+use kernelsmith_context::{Context, Role, Variable, files};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{Digest, Error, ErrorCode, Result};
 
@@ -45,7 +47,15 @@ pub fn link(console: Console, outputs: &Outputs, built: &Built, worker: &Worker<
         fs::remove_file(member).ok();
     }
     console.directive("rustc-link-search", format_args!("native={}", out_dir.display()));
-    console.directive("rustc-link-lib", format_args!("static={}", outputs.name()));
+    let mut units = Vec::new();
+    for product in &built.products {
+        if product.unit.kind == Kind::Linked {
+            units.push(&product.unit);
+        }
+    }
+    let is_whole = units.iter().any(|unit| unit.options.whole_archive == Some(true));
+    let kind = if is_whole { "static:+whole-archive" } else { "static" };
+    console.directive("rustc-link-lib", format_args!("{kind}={}", outputs.name()));
 
     if let Some(claims) = claims {
         // rustc unpacks such archives of all crates into one folder, by their names.
@@ -57,15 +67,34 @@ pub fn link(console: Console, outputs: &Outputs, built: &Built, worker: &Worker<
         console.directive("rustc-link-lib", format_args!("static:+whole-archive={name}"));
     }
 
+    link_libraries(console, &units, built, worker.context());
+    Ok(())
+}
+
+/// Has Cargo link the `libraries` of `units`, and after them the runtimes, which those may need too.
+fn link_libraries(console: Console, units: &[&Unit], built: &Built, context: &Context) {
+    let mut requests = libraries::named_by(units);
+    let mut toolkits = Vec::new();
     for linkage in built.linkages.values() {
-        for folder in &linkage.search_dirs {
-            console.directive("rustc-link-search", format_args!("native={}", folder.display()));
-        }
+        toolkits.extend_from_slice(&linkage.search_dirs);
         for library in &linkage.libraries {
-            console.directive("rustc-link-lib", library);
+            requests.push(library);
         }
     }
-    Ok(())
+    let path = LibraryPath::new(units, &toolkits, context);
+    let mut folders = Vec::new();
+    for request in requests {
+        let library = path.find(request);
+        console.directive("rustc-link-lib", library.for_rustc());
+        folders.extend_from_slice(library.folder.as_slice());
+    }
+    // A build script may name more of the toolkit's libraries by itself.
+    for folder in &toolkits {
+        folders.push(folder);
+    }
+    for folder in path.in_order(&folders) {
+        console.directive("rustc-link-search", format_args!("native={}", folder.display()));
+    }
 }
 
 /// Reads and rewrites an object as [`link`] would.
@@ -114,7 +143,7 @@ fn archive(folder: &Path, name: &str, objects: &[PathBuf], worker: &Worker<'_>) 
 
 /// The one that a variable of the `cc` crate names, or else that crate's choice.
 fn archiver(Context { env, platform, .. }: &Context) -> Result<Command> {
-    for variable in &Variable::archivers_for(platform) {
+    for variable in &Variable::of_cc("AR", Role::Setting, platform) {
         if let Some(value) = env.text(variable) {
             return Ok(command_in(&value));
         }

@@ -31,6 +31,9 @@ pub(super) fn analyse(outline: &Outline, graph: &CallGraph, paths: &CallPaths<us
         kernel.from_toolkit = in_toolkit;
     }
     kernel.stack_user = stack_user(outline, reached);
+    // `grid.sync()` traps if there is no barrier. A kernel that only asks for one does not need it.
+    kernel.is_cooperative = reached.iter().any(|&at| outline.functions[at].finds_grid_barrier)
+        && reached.iter().any(|&at| outline.functions[at].body.contains("trap;"));
     kernel.dynamic_stack = Some(graph.dynamic_stack(outline, paths));
 
     let program = LazyCell::new(|| link::program(outline, graph, reached, true));

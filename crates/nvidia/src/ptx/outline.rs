@@ -32,6 +32,7 @@ pub(super) struct Outline<'a> {
 }
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent findings")]
 pub(super) struct Function<'a> {
     pub(super) header: Header<'a>,
     pub(super) body: &'a str,
@@ -46,6 +47,8 @@ pub(super) struct Function<'a> {
     pub(super) changes_precision: bool,
     pub(super) has_alloca: bool,
     pub(super) waits: Waits,
+    /// It reads the address of the grid's barrier.
+    pub(super) finds_grid_barrier: bool,
     pub(super) stack_use: StackUse<'a>,
 }
 
@@ -223,6 +226,7 @@ impl<'a> Function<'a> {
                 if !source.starts_with('%') && is_name(source) {
                     self.addressed.push(source);
                 }
+                self.finds_grid_barrier |= matches!(source.as_bytes(), b"%envreg1");
             }
         }
         match opcode.0.as_bytes() {

@@ -1,6 +1,6 @@
 //! Asks the host compiler about itself.
 //!
-//! The program that nvcc runs may be a wrapper, which takes flags from variables or files of its own,
+//! The program may be a wrapper, which takes flags from variables or files of its own,
 //! as Nix's does. And `-march=native` means something else on each machine. The answer shows both.
 
 use std::path::PathBuf;
@@ -13,7 +13,7 @@ use kernelsmith_model::{Result, sorted};
 
 /// What GCC or clang says of itself.
 #[derive(Default)]
-pub(crate) struct HostDescription {
+pub struct HostDescription {
     /// The program that does the work, such as `cc1plus`.
     pub program: Option<PathBuf>,
     /// Its options and its predefined macros.
@@ -21,8 +21,8 @@ pub(crate) struct HostDescription {
     pub search_path: Vec<PathBuf>,
 }
 
-/// `arguments` are those with which nvcc would have `compiler` preprocess the file `source`.
-pub(crate) fn describe(
+/// `arguments` are those with which `compiler` would preprocess the file `source`.
+pub fn describe(
     compiler: Command,
     arguments: &[String],
     source: &str,

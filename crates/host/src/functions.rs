@@ -2,61 +2,67 @@
 
 use std::path::PathBuf;
 
+use kernelsmith_config::plan::HostLanguage;
 use kernelsmith_declarations::{Language, Questions, RegisterChecks, dwarf};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::text::occurrences;
 use kernelsmith_model::{Error, Interface, Result, SortedSet};
 
-use crate::host::HostFamily;
+use crate::HostFamily;
 
 /// Plain DWARF 4 in the object, whatever the user's flags say, and no time spent on its code.
-const DESCRIBE: [&str; 9] = [
+const DESCRIBE: [&str; 8] = [
     "-g2",
     "-gdwarf-4",
     "-gno-split-dwarf",
     "-gz=none",
     "-fno-debug-types-section",
     "-fno-lto",
-    "-fno-access-control",
     "-O0",
     "-w",
 ];
 
 /// Only optimised code leaves an argument in the register where it arrives.
-const ASSEMBLE: [&str; 6] = ["-S", "-g0", "-fno-lto", "-fno-access-control", "-O1", "-w"];
+const ASSEMBLE: [&str; 5] = ["-S", "-g0", "-fno-lto", "-O1", "-w"];
 
 /// The host compiler, set to compile a linked source.
-pub(super) struct HostCompile<'a> {
-    pub(super) family: HostFamily,
+pub struct HostCompile<'a> {
+    pub family: HostFamily,
+    pub language: HostLanguage,
     /// It lacks its output file.
-    pub(super) command: Command,
-    /// What nvcc wrote for the host compiler, in the scratch folder.
-    pub(super) source: PathBuf,
-    pub(super) worker: &'a Worker<'a>,
+    pub command: Command,
+    /// The file that the command compiles, in the scratch folder. Questions are appended to it.
+    pub source: PathBuf,
+    /// The source with all its headers, which may be the same file.
+    pub preprocessed: PathBuf,
+    pub worker: &'a Worker<'a>,
 }
 
 impl HostCompile<'_> {
     /// `kernels` are the symbols of the source's kernels, which are no host functions.
-    pub(super) fn interface(&self, kernels: &SortedSet<&str>) -> Result<Interface> {
-        let whole_types = match self.family {
-            HostFamily::Gcc => "-femit-class-debug-always",
-            HostFamily::Clang => "-fstandalone-debug",
+    pub fn interface(&self, kernels: &SortedSet<&str>) -> Result<Interface> {
+        let mut describe = DESCRIBE.to_vec();
+        match self.family {
+            HostFamily::Gcc if self.language == HostLanguage::C => {}
+            HostFamily::Gcc => describe.push("-femit-class-debug-always"),
+            HostFamily::Clang => describe.push("-fstandalone-debug"),
             HostFamily::Other => {
                 let why = "only GCC and clang describe them".to_owned();
                 let mut interface = Interface::default();
                 interface.left_out.insert("extern \"C\" functions".to_owned(), why);
                 return Ok(interface);
             }
-        };
-        let mut describe = DESCRIBE.to_vec();
-        describe.push(whole_types);
+        }
         let code = self.worker.product(&self.source)?;
-        let mut questions = Questions::new(Language::Host);
+        let mut questions = Questions::new(match self.language {
+            HostLanguage::C => Language::HostC,
+            HostLanguage::Cpp => Language::Host,
+        });
         let mut declared = questions.settle(|asked| {
             let object = self.compile_with(&code, asked, &describe, "described.o")?;
             dwarf::read(&object, kernels).map_err(|why| self.worker.bad_output(why))
         })?;
-        if mentions_ms_abi(&code) {
+        if mentions_ms_abi(&self.worker.product(&self.preprocessed)?) {
             declared.refuse_functions(
                 "its source uses `ms_abi`, and the host compiler does not say for which functions",
             );
@@ -81,7 +87,11 @@ impl HostCompile<'_> {
             |bytes: &[u8]| std::fs::write(source, bytes).map_err(Error::io("write", source));
         write(&[code, appendix.as_bytes()].concat())?;
         let output = worker.scratch.path(output)?;
-        let command = command.clone().args(flags).arg("-o").arg(&output).at_stage("declarations");
+        let mut command = command.clone().args(flags);
+        if self.language == HostLanguage::Cpp {
+            command = command.arg("-fno-access-control");
+        }
+        let command = command.arg("-o").arg(&output).at_stage("declarations");
         // A question that the compiler refuses is no news for the user.
         let (ran, record) = worker.log.capture(|| worker.run(&command));
         write(code)?;

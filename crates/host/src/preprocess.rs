@@ -2,27 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
-use kernelsmith_backend::Reads;
 use kernelsmith_backend::c::search_path::{self, SearchPath};
+use kernelsmith_backend::{Installation, Reads};
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_inspect::includes::{self, Include};
 use kernelsmith_inspect::preprocessed::{self, Preprocessed};
 use kernelsmith_model::{Error, Result, SortedSet, text};
 
-use crate::advice;
-use crate::host::HostFamily;
-use crate::toolkit::Toolkit;
+use crate::HostFamily;
 
 /// These make GCC and clang print their search path, and keep each `#include` in their output.
 const REPORT_LOOKUPS: [&str; 3] = ["-dI", "-Xpreprocessor", "-v"];
 
-pub(crate) struct Preprocessor {
+pub struct Preprocessor {
     plain: Command,
     reporting: Command,
     pub file: PathBuf,
 }
 
-pub(crate) struct PreprocessedSource {
+pub struct PreprocessedSource {
     pub bytes: Vec<u8>,
     pub outline: Preprocessed,
     pub reads: Reads,
@@ -30,27 +28,32 @@ pub(crate) struct PreprocessedSource {
 
 impl Preprocessor {
     /// `nvcc` is an `nvcc -E` that writes `file`.
-    pub(crate) fn through_nvcc(nvcc: Command, file: PathBuf) -> Self {
+    pub fn through_nvcc(nvcc: Command, file: PathBuf) -> Self {
         let reporting = nvcc.clone().arg(format!("-Xcompiler={}", REPORT_LOOKUPS.join(",")));
         Self { plain: nvcc, reporting, file }
     }
 
     /// `compiler` is the host compiler itself, and writes `file`.
-    pub(crate) fn direct(compiler: Command, file: PathBuf) -> Self {
+    pub fn direct(compiler: Command, file: PathBuf) -> Self {
         Self { reporting: compiler.clone().args(REPORT_LOOKUPS), plain: compiler, file }
     }
 
     /// Leaves `file` as the plain command would.
-    pub(crate) fn run(&self, toolkit: &Toolkit, worker: &Worker<'_>) -> Result<PreprocessedSource> {
+    pub fn run(
+        &self,
+        family: HostFamily,
+        installation: &Installation,
+        worker: &Worker<'_>,
+    ) -> Result<PreprocessedSource> {
         let workspace = &worker.context().workspace;
-        let (bytes, lookups) = match toolkit.host_family {
+        let (bytes, lookups) = match family {
             HostFamily::Gcc | HostFamily::Clang => self.run_reporting(worker)?,
             HostFamily::Other => {
                 run_command(self.plain.clone(), worker)?;
                 (worker.product(&self.file)?, None)
             }
         };
-        let name = |file: &str| toolkit.installation.describe_file(workspace, file);
+        let name = |file: &str| installation.describe_file(workspace, file);
         let outline = preprocessed::read(&String::from_utf8_lossy(&bytes), name);
         if outline.files.is_empty() {
             return Err(worker.bad_output(
@@ -68,7 +71,7 @@ impl Preprocessor {
         if let Some(Lookups { includes, search_path }) = lookups {
             for include in &includes {
                 for file in resolve(include, &search_path, &workspace.root) {
-                    if !toolkit.installation.owns(&file.to_string_lossy()) {
+                    if !installation.owns(&file.to_string_lossy()) {
                         reads.files.push(file);
                     }
                 }
@@ -105,10 +108,7 @@ struct Lookups {
 
 /// Returns what the preprocessor printed.
 fn run_command(command: Command, worker: &Worker<'_>) -> Result<String> {
-    match worker.run(&command.at_stage("preprocess")) {
-        Ok(output) => Ok(output.text),
-        Err(error) => Err(advice::add(error, &worker.context().env)),
-    }
+    Ok(worker.run(&command.at_stage("preprocess"))?.text)
 }
 
 /// The file that `include` found, by the path that it was found under. The line markers lack a file
