@@ -22,14 +22,15 @@ const ROUNDS: usize = 1001;
 fn main() -> Result<(), LaunchError> {
     let context = CudaContext::new(0)?;
     println!("On {}:\n\n| case | time | against | ratio |\n|---|---|---|---|", context.name()?);
-    row("a launch, on one stream", &context.default_stream())?;
+    row("a launch, on one stream", &context.default_stream(), None)?;
+    row("a launch that is chosen at run time", &context.default_stream(), Some("sub"))?;
     // Once there is a second stream, cudarc waits for and records an event per buffer.
-    row("a launch, with several streams", &context.new_stream()?)?;
+    row("a launch, with several streams", &context.new_stream()?, None)?;
     spills::row(&context)
 }
 
 /// Times both sides in turn, and prints the round with the middle ratio.
-fn row(case: &str, stream: &Arc<CudaStream>) -> Result<(), LaunchError> {
+fn row(case: &str, stream: &Arc<CudaStream>, operation: Option<&str>) -> Result<(), LaunchError> {
     let kernels = tiny::Kernels::load(stream.context())?;
     let function = tiny::TINY.get(&tiny::load(stream.context())?)?;
     let [x, y, mut z] =
@@ -38,7 +39,10 @@ fn row(case: &str, stream: &Arc<CudaStream>) -> Result<(), LaunchError> {
     for _ in 0..ROUNDS {
         // SAFETY: the arguments are those of `tiny`, which touches no memory when `n` is 0.
         let typed = microseconds(stream, || unsafe {
-            kernels.tiny(stream, CONFIG, 0, &x, &y, &mut z, 1.0, 2.0)
+            match std::hint::black_box(operation) {
+                Some(op) => kernels.try_any(stream, CONFIG, op, 0, &x, &y, &mut z, 1.0_f32, 2.0),
+                None => kernels.tiny(stream, CONFIG, 0, &x, &y, &mut z, 1.0, 2.0),
+            }
         })?;
         let built = microseconds(stream, || {
             let mut builder = stream.launch_builder(&function);
