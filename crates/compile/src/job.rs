@@ -7,7 +7,7 @@ use kernelsmith_config::plan::{HostCode, Kind, Unit};
 use kernelsmith_context::{Context, Workspace};
 use kernelsmith_exec::cache::{Inputs, Snapshot, Store, Watcher};
 use kernelsmith_exec::{Executor, Record, Worker};
-use kernelsmith_model::{Digest, ErrorCode, Interface, Result, Scrutiny, Target};
+use kernelsmith_model::{Backend, Digest, ErrorCode, Interface, Result, Scrutiny, Target};
 
 use crate::inputs::{self, Collector, Instructions};
 use crate::tools::Tools;
@@ -53,6 +53,8 @@ struct SettingsKey<'a> {
     host: &'a HostCode,
     scrutiny: &'a Scrutiny,
     targets: &'a [Target],
+    /// WGSL may go without its default image, but not without the same one if it is named.
+    names_wgsl_targets: bool,
     dumping: bool,
     purpose: Purpose,
 }
@@ -176,6 +178,7 @@ impl<'a> Runner<'a> {
             host: &unit.host,
             scrutiny: &unit.scrutiny,
             targets: &job.targets,
+            names_wgsl_targets: unit.backend == Backend::Wgsl && unit.targets.is_some(),
             dumping: self.dumping,
             purpose,
         });

@@ -7,6 +7,8 @@ use kernelsmith_config::plan::Unit;
 use kernelsmith_exec::{Command, Worker};
 use kernelsmith_model::{CompilerWarning, Digest, Error, ErrorCode, Result, Target};
 
+use crate::words::{VERSION_1_4, Words};
+
 /// With no `validator_flags`, the devices' features are unknown, and a module may need any of these.
 const ANY_DEVICE: [&str; 3] =
     ["--scalar-block-layout", "--workgroup-scalar-block-layout", "--allow-localsizeid"];
@@ -61,8 +63,7 @@ impl OptionalValidator {
         };
         let mut command = Command::new(program);
         if let Target::Vulkan(minor) = target {
-            // Vulkan 1.4 takes the SPIR-V of 1.3, and older validators know only that name.
-            command = command.arg("--target-env").arg(Target::Vulkan(3.min(*minor)).to_string());
+            command = command.arg("--target-env").arg(environment(*minor, bytes));
         }
         command = match &*unit.options.validator_flags {
             [] => command.args(ANY_DEVICE),
@@ -78,4 +79,14 @@ impl OptionalValidator {
             .output(output.text)
             .help("if your drivers take it, `validate = false` embeds it unchecked"))
     }
+}
+
+/// spirv-val's name for Vulkan 1.`minor`, as `module` uses it.
+fn environment(minor: u8, module: &[u8]) -> String {
+    // VK_KHR_spirv_1_4.
+    if minor == 1 && Words::from_bytes(module).is_ok_and(|words| words.version() == VERSION_1_4) {
+        return "vulkan1.1spv1.4".to_owned();
+    }
+    // Vulkan 1.4 takes the SPIR-V of 1.3, and older validators know only that name.
+    Target::Vulkan(3.min(minor)).to_string()
 }

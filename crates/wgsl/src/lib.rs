@@ -1,11 +1,10 @@
 //! WGSL, through naga. It runs in this process, so nothing has to be installed.
 
 mod inspect;
-mod layouts;
+mod mend;
 mod msl;
 mod program;
 mod reflection;
-mod signs;
 mod source;
 mod spirv;
 mod tokens;
@@ -65,28 +64,32 @@ fn shapes(_: &Unit, targets: &[Target]) -> Vec<Shape> {
 /// As in Cargo.toml.
 const NAGA_VERSION: &str = "31";
 const DEFAULT: Target = Target::Vulkan(1);
+const SOURCE_ONLY: &str = "embed only the WGSL, with `targets = [\"source\"]`";
 
 struct Naga {
     installation: Installation,
     /// spirv-dis, if installed, so that dumps have SPIR-V as text too.
     disassembler: Option<PathBuf>,
     validator: OptionalValidator,
+    /// Whether the settings name targets for the backend.
+    has_named_targets: bool,
 }
 
 impl Naga {
     fn new(probe: &Probe<'_>) -> Self {
         let disassembler = probe.program("spirv-dis");
         let validator = OptionalValidator::find(probe, &[]);
+        let has_named_targets = probe.config.targets.is_some();
         let tools = (disassembler.is_some(), validator.identity(), cfg!(feature = "wesl"));
         let installation = Installation {
             name: "naga".to_owned(),
             version: NAGA_VERSION.to_owned(),
             // The user's lock file picks the exact version, and naga does not expose it. But a
             // `TypeId` depends on the version of the type's crate.
-            details: format!("{:?} {tools:?}", TypeId::of::<naga::Module>()),
+            details: format!("{:?} {tools:?} {has_named_targets}", TypeId::of::<naga::Module>()),
             ..Installation::default()
         };
-        Self { installation, disassembler, validator }
+        Self { installation, disassembler, validator, has_named_targets }
     }
 
     /// Compiles plain WGSL. Its text is embedded beside the image for the job's target.
@@ -110,10 +113,11 @@ impl Naga {
             return Ok(compiled);
         };
         text.kernels = kernels_without_figures(&program);
+        let settled = program.settle()?.program();
         match target {
             Target::Msl => {
-                let settled = program.with_overrides_set()?;
-                let mut measured = spirv::measure(&settled)?;
+                let settled = settled.map_err(|why| why.help(SOURCE_ONLY))?;
+                let mut measured = spirv::measure(&settled).map_err(|why| why.help(SOURCE_ONLY))?;
                 reflection::describe(&mut measured, &program, tokens);
                 let translated = msl::translate(&settled, measured)?;
                 worker.log.dump(|| Ok(msl::stage(&translated.bytes)))?;
@@ -121,22 +125,30 @@ impl Naga {
             }
             // Vulkan takes no module without an entry point.
             Target::Vulkan(_) if !is_library => {
-                let mut translated = spirv::translate(&program.with_overrides_set()?, target)?;
-                reflection::describe(&mut translated.image, &program, tokens);
-                listing::dump(&translated.bytes, "spv", self.disassembler.as_deref(), worker)?;
-                compiled.warnings =
-                    self.validator.check(&translated.bytes, target, unit, worker)?;
-                compiled.artifacts.push(translated);
+                match settled.and_then(|settled| spirv::translate(&settled, target)) {
+                    Ok(mut translated) => {
+                        reflection::describe(&mut translated.image, &program, tokens);
+                        self.add_spirv(translated, source.job, &mut compiled, worker)?;
+                    }
+                    Err(why) if self.is_asked_for(unit) => return Err(why.help(SOURCE_ONLY)),
+                    Err(why) => {
+                        compiled.notices.push(format!(
+                            "{}; so it has no SPIR-V and no figures. If you need neither, {SOURCE_ONLY}",
+                            why.title()
+                        ));
+                        reflection::describe(&mut text, &program, tokens);
+                    }
+                }
             }
             _ => {
-                // Embedding only the source needs no values for its overrides, but figures do.
-                if let Some(settled) = program.try_overrides()?
-                    && !program.has_external_textures()
-                {
-                    let measured = spirv::measure(&settled)?;
-                    text.kernels = measured.kernels;
-                    text.unread = measured.unread;
-                    text.capabilities = measured.spirv.map(|spirv| spirv.capabilities);
+                // Only the figures need a translation.
+                match settled.and_then(|settled| spirv::measure(&settled)) {
+                    Ok(measured) => {
+                        text.kernels = measured.kernels;
+                        text.unread = measured.unread;
+                        text.capabilities = measured.spirv.map(|spirv| spirv.capabilities);
+                    }
+                    Err(why) => worker.log.remark(format!("no figures: {}", why.title())),
                 }
                 reflection::describe(&mut text, &program, tokens);
             }
@@ -147,6 +159,37 @@ impl Naga {
             compiled.interface = Some(reflection::interface(&program, tokens)?);
         }
         Ok(compiled)
+    }
+
+    /// Whether the settings name the unit's targets. If not, the user may want only the text, and
+    /// must not be stopped by the default image.
+    const fn is_asked_for(&self, unit: &Unit) -> bool {
+        self.has_named_targets || unit.targets.is_some()
+    }
+
+    fn add_spirv(
+        &self,
+        spirv: Artifact,
+        job: &Job<'_>,
+        compiled: &mut Compiled,
+        worker: &Worker<'_>,
+    ) -> Result<()> {
+        let unit = job.unit;
+        listing::dump(&spirv.bytes, "spv", self.disassembler.as_deref(), worker)?;
+        let must_pass = self.is_asked_for(unit) || unit.options.validate == Some(true);
+        match self.validator.check(&spirv.bytes, job.target(), unit, worker) {
+            Ok(warnings) => compiled.warnings = warnings,
+            // The image stays, as it does on a machine with no validator.
+            Err(why) if !must_pass && why.code() == ErrorCode::BadOutput => {
+                compiled.notices.push(format!(
+                    "{}; `validate = true` shows why. If you need no SPIR-V, {SOURCE_ONLY}",
+                    why.title()
+                ));
+            }
+            Err(why) => return Err(why),
+        }
+        compiled.artifacts.push(spirv);
+        Ok(())
     }
 }
 

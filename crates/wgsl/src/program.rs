@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use kernelsmith_exec::{Stage, Worker};
-use kernelsmith_model::{Blob, Result, SortedMap};
+use kernelsmith_model::{Blob, Error, Result, SortedMap};
 use naga::back::PipelineConstants;
 use naga::back::pipeline_constants::{self, PipelineConstantError};
 use naga::valid::{Capabilities, ModuleInfo};
@@ -22,10 +22,10 @@ pub(crate) struct Program<'a> {
 }
 
 /// What comes of setting a program's overrides.
-enum Settled<'a> {
+pub(crate) enum Settled<'a> {
     All(Box<Program<'a>>),
-    /// An `override` has neither a define nor a default.
-    Missing(Box<PipelineConstantError>),
+    /// The shader is valid, but its overrides need the values that a pipeline gives them.
+    Open(Error),
 }
 
 impl<'a> Program<'a> {
@@ -79,26 +79,9 @@ impl<'a> Program<'a> {
         Ok(values)
     }
 
-    /// The program with each `override` set to the define of the same name, or else to its default.
-    /// naga cannot translate a program with an unset override.
-    pub(crate) fn with_overrides_set(&self) -> Result<Program<'_>> {
-        const HELP: &str = "give it a default or a value in `defines`, or embed only the WGSL, \
-                            with `targets = [\"source\"]`";
-        match self.settle()? {
-            Settled::All(program) => Ok(*program),
-            Settled::Missing(why) => Err(self.source.failure(&why).help(HELP)),
-        }
-    }
-
-    /// Like [`Self::with_overrides_set`], but `None` if an override has no value.
-    pub(crate) fn try_overrides(&self) -> Result<Option<Program<'_>>> {
-        match self.settle()? {
-            Settled::All(program) => Ok(Some(*program)),
-            Settled::Missing(_) => Ok(None),
-        }
-    }
-
-    fn settle(&self) -> Result<Settled<'_>> {
+    /// Sets each `override` to the define of the same name, or else to its default. naga cannot
+    /// translate a program with an unset override. It is an error if a define does not suit.
+    pub(crate) fn settle(&self) -> Result<Settled<'_>> {
         let Self { source, module, info } = self;
         let values = self.pipeline_constants()?;
         let process =
@@ -107,8 +90,12 @@ impl<'a> Program<'a> {
             Ok((module, info)) => {
                 Ok(Settled::All(Box::new(Program { source: *source, module, info })))
             }
-            Err(why) if matches!(*why, PipelineConstantError::MissingValue(_)) => {
-                Ok(Settled::Missing(why))
+            // A default may be a mere placeholder, as a workgroup size of 0 is.
+            Err(why)
+                if values.is_empty() || matches!(*why, PipelineConstantError::MissingValue(_)) =>
+            {
+                let help = "give it a default or a value in `defines`";
+                Ok(Settled::Open(source.failure(&why).help(help)))
             }
             Err(why) => Err(source.failure(&why)),
         }
@@ -128,6 +115,15 @@ impl<'a> Program<'a> {
             values.insert(key, value);
         }
         Ok(values)
+    }
+}
+
+impl<'a> Settled<'a> {
+    pub(crate) fn program(self) -> Result<Program<'a>> {
+        match self {
+            Self::All(program) => Ok(*program),
+            Self::Open(why) => Err(why),
+        }
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) fn describe(image: &mut Image, program: &Program<'_>, tokens: &Tokens
 }
 
 pub(crate) fn interface(program: &Program<'_>, tokens: &Tokens<'_>) -> Result<Interface> {
-    let settled = program.try_overrides()?;
+    let settled = program.settle()?.program().ok();
     let settled = settled.as_ref().map(|program| &*program.module);
     let mut interface = reader(program).interface(&program.override_values()?, settled);
     add_abstract_constants(&mut interface, program, tokens)?;

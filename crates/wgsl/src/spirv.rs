@@ -1,5 +1,7 @@
 //! naga's IR to SPIR-V, which is also where a module's figures are read from.
 
+use std::ops::RangeInclusive;
+
 use kernelsmith_backend::Artifact;
 use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{Error, Image, Result, Target, WorkgroupZeroing};
@@ -12,7 +14,7 @@ use naga::valid::Capabilities;
 
 use crate::program::Program;
 use crate::source::WgslSource;
-use crate::{layouts, signs, zeroing};
+use crate::{mend, zeroing};
 
 /// A module as naga wrote it. It is read before its layouts are stripped, so that workgroup memory
 /// has WGSL's size.
@@ -29,7 +31,7 @@ pub(crate) fn translate(program: &Program<'_>, target: &Target) -> Result<Artifa
         Some(WorkgroupZeroing::None) => write_and_locate(program, target, Zeroing::None)?,
     };
     // The module has been read, so only SPIR-V's limits can stop the repairs.
-    let Ok(words) = mended(&words) else {
+    let Ok(words) = mend::types_and_code(&words) else {
         let error = source.error("an array that is copied whole to or from a buffer is too long");
         return Err(error.help("copy it in a loop, or build for vulkan1.2 or later"));
     };
@@ -39,10 +41,6 @@ pub(crate) fn translate(program: &Program<'_>, target: &Target) -> Result<Artifa
 /// The figures, for an image in another format.
 pub(crate) fn measure(program: &Program<'_>) -> Result<Image> {
     Ok(write_and_locate(program, &Target::Vulkan(3), Zeroing::None)?.image)
-}
-
-fn mended(words: &Words) -> Result<Words, Malformed> {
-    layouts::in_buffers_only(&signs::matched(words)?)
 }
 
 /// The shader zeroes its workgroup memory: with our loops where they apply, and else with naga's code.
@@ -61,8 +59,7 @@ fn write_with_zeroing(program: &Program<'_>, target: &Target) -> Result<Written>
 fn write_and_locate(program: &Program<'_>, target: &Target, zeroing: Zeroing) -> Result<Written> {
     let source = program.source;
     if program.has_external_textures() {
-        let error = source.error("naga cannot translate `texture_external`");
-        return Err(error.help("embed only the WGSL, with `targets = [\"source\"]`"));
+        return Err(source.error("naga cannot translate `texture_external`"));
     }
     let Written { words, mut image } = write(program, target, zeroing, None)?;
     // Line information takes naga quadratic time, so it is only made for a finding.
@@ -95,7 +92,7 @@ fn write(
     // `DEBUG` keeps the bindings' names. By default, it would depend on naga's build profile.
     let mut flags = defaults.flags | WriterFlags::DEBUG;
     flags.set(WriterFlags::ADJUST_COORDINATE_SPACE, source.job.unit.options.flip_y != Some(false));
-    let options = Options {
+    let mut options = Options {
         lang_version: match target {
             Target::Vulkan(0) => (1, 0),
             Target::Vulkan(1) => (1, 3),
@@ -109,9 +106,18 @@ fn write(
         debug_info,
         ..defaults
     };
-    let words = source.guard(|| spv::write_vec(module, info, &options, None))?;
-    let words = words.map_err(|why| source.failure(&why))?;
-    let words = Words::new(words).map_err(|why| unusable(*source, &why))?;
+    let mut words = source.guard(|| spv::write_vec(module, info, &options, None))?;
+    // On Vulkan 1.1, the extensions for mesh shaders and ray tracing require VK_KHR_spirv_1_4.
+    if *target == Target::Vulkan(1) && matches!(words, Err(spv::Error::SpirvVersionTooLow(1, 4))) {
+        options.lang_version = (1, 4);
+        words = source.guard(|| spv::write_vec(module, info, &options, None))?;
+    }
+    let words = words.map_err(|why| match why {
+        spv::Error::SpirvVersionTooLow(..) => source.failure(&why).help("build for a later Vulkan"),
+        _ => source.failure(&why),
+    })?;
+    let words = Words::new(words).and_then(|words| mend::requirements_declared(&words));
+    let words = words.map_err(|why| unusable(*source, &why))?;
     let image =
         kernelsmith_spirv::read_in(&words.to_bytes(), target.clone(), &[kernelsmith_spirv::WGSL])
             .map_err(|why| unusable(*source, &why))?;
@@ -122,16 +128,20 @@ fn unusable(source: WgslSource<'_>, why: &Malformed) -> Error {
     source.error(&format!("naga's SPIR-V is unusable: {why}"))
 }
 
-/// All but those that naga can do without, and that a device of `target` may lack. It would use them
-/// for functions of plain WGSL, such as `pack4xU8`.
+/// All but those that `target` lacks, and those that naga can do without and a device may lack. It
+/// would use the latter for functions of plain WGSL, such as `pack4xU8`.
 fn capabilities(target: &Target) -> naga::FastHashSet<spv::Capability> {
     /// Above the number of any capability.
     const END: u32 = 1 << 13;
+    /// These came with Vulkan 1.1.
+    const SUBGROUPS: RangeInclusive<u32> =
+        spv::Capability::GroupNonUniform as u32..=spv::Capability::GroupNonUniformQuad as u32;
     let mut allowed = naga::FastHashSet::default();
     for number in 0..END {
         match spv::Capability::from_u32(number) {
             None | Some(spv::Capability::Int8) => {}
             Some(spv::Capability::DotProduct) if matches!(target, Target::Vulkan(..3)) => {}
+            Some(_) if *target == Target::Vulkan(0) && SUBGROUPS.contains(&number) => {}
             Some(capability) => {
                 allowed.insert(capability);
             }

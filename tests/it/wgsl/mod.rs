@@ -1,6 +1,7 @@
 //! The WGSL backend.
 
 mod corpus;
+mod defaults;
 mod imports;
 mod line_marks;
 mod reflection;
@@ -53,7 +54,13 @@ fn validate_all(out_dir: &Path, report: &Report) -> usize {
     let images = report.modules.iter().flat_map(|module| &module.images);
     let validate = |image: &Image| {
         let mut validator = Command::new(tool("spirv-val"));
-        validator.args(["--target-env", &image.target.to_string()]);
+        let environment = match (image.target.to_string(), &image.spirv) {
+            (target, Some(spirv)) if target == "vulkan1.1" && spirv.version.minor == 4 => {
+                target + "spv1.4"
+            }
+            (target, _) => target,
+        };
+        validator.args(["--target-env", &environment]);
         output_of(validator.arg(out_dir.join(&image.file)))
     };
     images.filter(|image| image.format == Format::Spirv).map(validate).count()
@@ -167,7 +174,7 @@ fn a_module_that_parses_and_is_invalid_is_refused_and_dumped() {
 fn overrides_take_their_defaults_or_defines_and_the_source_needs_neither() {
     const SOURCE: &str = "@id(3) override SIZE: u32;\noverride DEPTH = 2u;\n\
                           @compute @workgroup_size(SIZE, DEPTH) fn main() {}\n";
-    assert_has(Project::wgsl(SOURCE, "").fails(), &["give it a default"]);
+    assert_has(Project::wgsl(SOURCE, "targets = ['vulkan1.1']").fails(), &["give it a default"]);
     assert_has(
         Project::wgsl(SOURCE, "defines = { SIZE = 'wide' }").fails(),
         &["`SIZE` cannot be `wide`"],

@@ -75,7 +75,7 @@ fn what_only_wgsl_says_is_reflected_even_with_no_spirv() {
         ]
     );
     assert_has(
-        Project::wgsl(SOURCE, "defines = { N = 1 }").fails(),
+        Project::wgsl(SOURCE, "targets = ['vulkan1.1']\ndefines = { N = 1 }").fails(),
         &["cannot translate `texture_external`"],
     );
 }

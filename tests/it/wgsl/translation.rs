@@ -37,7 +37,8 @@ fn an_array_that_is_too_long_to_convert_says_which_target_can() {
     const SOURCE: &str = "@group(0) @binding(0) var<storage> from_here: array<u32, 70000>;
         var<workgroup> to_here: array<u32, 70000>;
         @compute @workgroup_size(1) fn main() { to_here = from_here; }";
-    assert_has(Project::wgsl(SOURCE, "").fails(), &["too long", "vulkan1.2 or later"]);
+    let error = Project::wgsl(SOURCE, "targets = ['vulkan1.1']").fails();
+    assert_has(error, &["too long", "vulkan1.2 or later"]);
     Project::wgsl(SOURCE, "targets = ['vulkan1.2']").passes();
 }
 
@@ -82,7 +83,12 @@ fn spirv_val_judges_nagas_spirv_where_it_is_installed_or_asked_for() {
     let refusing = project.script("bin/spirv-val", "echo 'error: line 3: no good'; exit 1");
     let with_path = |folder: &std::path::Path| project.build().env("PATH", folder).try_run();
     // A result that was cached with no validator must not pass for a validated one.
-    with_path(&project.home).unwrap();
+    let unjudged = with_path(&project.home).unwrap();
+    let judged = with_path(refusing.parent().unwrap()).unwrap();
+    assert_eq!(judged.modules, unjudged.modules);
+    assert_has(judged.notices.join("\n"), &["spirv-val refuses kernels/k.wgsl"]);
+
+    project.policy("[wgsl]\ntargets = ['vulkan1.1']");
     let error = with_path(refusing.parent().unwrap()).unwrap_err();
     assert_has(error, &["spirv-val refuses kernels/k.wgsl", "no good", "validate = false"]);
 

@@ -123,6 +123,7 @@ const OTHER_FEATURES: &[(&str, &[&str])] = &[
         &["EXPERIMENTAL_RAY_HIT_VERTEX_RETURN", "rayTracingPositionFetch"],
     ),
     ("RayTracingKHR", &["EXPERIMENTAL_RAY_TRACING_PIPELINES", "rayTracingPipeline"]),
+    ("RuntimeDescriptorArray", &["TEXTURE_BINDING_ARRAY", "BUFFER_BINDING_ARRAY"]),
     ("ShaderInvocationReorderEXT", &["EXPERIMENTAL_RAY_TRACING_INVOCATION_REORDER"]),
     ("ShaderLayer", &["shaderOutputLayer"]),
     (

@@ -8,7 +8,7 @@ use kernelsmith_spirv::words::{Id, Words};
 use spirv::Op;
 
 /// The module with each constant vector made of constants of its own component type.
-pub(crate) fn matched(module: &Words) -> Result<Words, Malformed> {
+pub(super) fn matched(module: &Words) -> Result<Words, Malformed> {
     let mut output = module.header_only();
     // By vector type, and by scalar constant.
     let mut component_types = HashMap::<Id, Id>::new();

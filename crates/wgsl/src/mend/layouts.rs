@@ -15,7 +15,7 @@ use spirv::{Decoration, Op, StorageClass};
 const MAX_WORDS: u32 = 0xffff;
 
 /// Fails if an array is too long to convert without `OpCopyLogical`, which SPIR-V 1.4 added.
-pub(crate) fn in_buffers_only(module: &Words) -> Result<Words, Malformed> {
+pub(super) fn in_buffers_only(module: &Words) -> Result<Words, Malformed> {
     let mut rewriter = Rewriter {
         output: module.header_only(),
         aggregates: SortedMap::new(),
