@@ -212,11 +212,19 @@ impl Toolchain for Naga {
         worker.log.remark(format!("naga {NAGA_VERSION}, in process: {job}"));
         let source = WgslSource { job, text: &text, file: &unit.source };
         let tokens = Tokens::of(&text);
+        if let Some(directive) = tokens.naga_oil_directive() {
+            return Err(source.naga_oil_error(directive));
+        }
         if !tokens.is_wesl() {
-            return self.compile_text(source, &tokens, worker);
+            let compiled = self.compile_text(source, &tokens, worker);
+            #[cfg(feature = "wesl")]
+            if !tokens.has_entry_point() && unit.origin.to_ascii_lowercase().ends_with(".wesl") {
+                return wesl::as_library(compiled, worker);
+            }
+            return compiled;
         }
         #[cfg(feature = "wesl")]
-        return wesl::compile(source, !tokens.has_entry_point(), worker, &|linked| {
+        return wesl::compile(source, tokens.has_entry_point(), worker, &|linked| {
             self.compile_text(linked, &Tokens::of(linked.text), worker)
         });
         #[cfg(not(feature = "wesl"))]
@@ -273,7 +281,9 @@ mod tests {
 
     #[test]
     fn the_version_that_is_reported_is_the_one_that_is_depended_on() {
-        let dependency = format!("naga = {{ version = \"{}\"", crate::NAGA_VERSION);
-        assert!(include_str!("../../../Cargo.toml").contains(&dependency));
+        let manifest = include_str!("../../../Cargo.toml");
+        assert!(manifest.contains(&format!("naga = {{ version = \"{}\"", crate::NAGA_VERSION)));
+        #[cfg(feature = "wesl")]
+        assert!(manifest.contains(&format!("wesl = {{ version = \"={}\"", crate::wesl::VERSION)));
     }
 }

@@ -14,6 +14,8 @@ use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Module, Span};
 
+use crate::tokens::Token;
+
 /// naga recurses over expressions, in frames that are large at opt-level 0. Only the pages that
 /// are touched take memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -91,6 +93,16 @@ impl WgslSource<'_> {
             error = error.help(note);
         }
         error
+    }
+
+    pub(crate) fn naga_oil_error(self, directive: Token<'_>) -> Error {
+        let title =
+            format!("`#{}` is a directive of naga_oil, and not WGSL or WESL", directive.text);
+        let (line, excerpt) = Excerpt::of_span(self.text, directive.start..directive.end());
+        Error::new(ErrorCode::CompileFailed, title)
+            .at(Location::new(self.file, line), Some(excerpt))
+            .help("run naga_oil, or the preprocessor that this file is for, in a `transform` hook")
+            .help("or write WESL's `import` and `@if`, with the `wesl` feature")
     }
 
     pub(crate) fn failure(self, why: &dyn std::error::Error) -> Error {

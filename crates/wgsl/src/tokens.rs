@@ -2,7 +2,7 @@
 
 use std::slice::Windows;
 
-const STAGES: &[&str] = &[
+pub(crate) const STAGES: &[&str] = &[
     "compute",
     "vertex",
     "fragment",
@@ -19,6 +19,14 @@ const STAGES: &[&str] = &[
 pub(crate) struct Token<'t> {
     pub text: &'t str,
     pub line: u32,
+    /// The offset in the whole text.
+    pub start: usize,
+}
+
+impl Token<'_> {
+    pub(crate) const fn end(self) -> usize {
+        self.start + self.text.len()
+    }
 }
 
 /// The tokens of a text, without its comments.
@@ -52,11 +60,16 @@ impl<'t> Tokens<'t> {
                             at += 1;
                         }
                     }
-                    tokens.push(Token { text: &text[start..at], line });
+                    tokens.push(Token { text: &text[start..at], line, start });
                 }
             }
         }
         Self(tokens)
+    }
+
+    #[cfg(feature = "wesl")]
+    pub(crate) fn as_slice(&self) -> &[Token<'t>] {
+        &self.0
     }
 
     /// Each two tokens that follow one another.
@@ -78,9 +91,29 @@ impl<'t> Tokens<'t> {
         self.find("@", STAGES).is_some()
     }
 
-    /// Whether the text has a path, as every import does, or a condition. WGSL has neither.
+    /// Whether the text has a path, as every import does, a condition or a visibility. WGSL has none.
     pub(crate) fn is_wesl(&self) -> bool {
-        self.find(":", &[":"]).is_some() || self.find("@", &["if"]).is_some()
+        self.find(":", &[":"]).is_some()
+            || self.find("@", &["if"]).is_some()
+            || self.visibility().is_some()
+    }
+
+    /// The first `public` or `private` before a declaration.
+    pub(crate) fn visibility(&self) -> Option<Token<'t>> {
+        const DECLARATIONS: &[&str] =
+            &["alias", "const", "fn", "import", "override", "struct", "var"];
+        for pair in self.pairs() {
+            if matches!(pair[0].text, "public" | "private") && DECLARATIONS.contains(&pair[1].text)
+            {
+                return Some(pair[0]);
+            }
+        }
+        None
+    }
+
+    /// The word after the first `#` that starts a directive of `naga_oil`.
+    pub(crate) fn naga_oil_directive(&self) -> Option<Token<'t>> {
+        self.find("#", &["import", "define_import_path", "ifdef", "ifndef", "if"])
     }
 
     pub(crate) fn line_of_function(&self, name: &str) -> Option<u32> {

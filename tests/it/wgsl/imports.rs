@@ -91,8 +91,8 @@ fn exactly_the_modules_that_import_a_file_are_rebuilt_when_it_changes_or_is_shad
     project.passes();
     project.edit("kernels/passes/tile.wgsl", "vec2u", "vec4u");
     let report = project.passes();
-    // The library itself, and the one variant that uses it.
-    assert_eq!(jobs(&report), (2, 2));
+    // The library itself, and the variants that import it, but not the other library.
+    assert_eq!(jobs(&report), (3, 1));
     assert_eq!(report.kernels().last().unwrap().2.shared_bytes, Some(128));
 
     project.write("kernels/passes/tile.wesl", "var<workgroup> scratch: array<u32, 3>;");

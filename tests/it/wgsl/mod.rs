@@ -4,6 +4,7 @@ mod corpus;
 mod defaults;
 mod imports;
 mod line_marks;
+mod linking;
 mod reflection;
 mod translation;
 

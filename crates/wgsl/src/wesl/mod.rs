@@ -1,6 +1,9 @@
 //! WESL: imports and conditionals, linked into one WGSL text by the `wesl` crate.
 
+mod conditions;
+mod kept;
 mod modules;
+mod outlines;
 mod places;
 mod print;
 
@@ -12,12 +15,17 @@ use kernelsmith_exec::Worker;
 use kernelsmith_model::diagnostic::Excerpt;
 use kernelsmith_model::{Error, ErrorCode, Location, Result};
 use wesl::{
-    CompileOptions, Diagnostic, EscapeMangler, Features, ImportError, ModulePath, ResolveError,
+    CompileOptions, CompileResult, Diagnostic, Features, ImportError, ModulePath, ResolveError,
 };
 
+use self::kept::Kept;
 use self::modules::{LoadedModule, Modules};
+use self::outlines::Outlines;
 use crate::source::WgslSource;
 use crate::tokens::Tokens;
+
+/// As in Cargo.toml.
+pub(crate) const VERSION: &str = "0.4.0";
 
 /// The name of the linked text in naga's messages, until they are moved to the author's lines.
 const LINKED: &str = "<linked>";
@@ -25,38 +33,90 @@ const LINKED: &str = "<linked>";
 /// Links `source` with its imports, and hands the WGSL to `compile_wgsl`.
 pub(crate) fn compile(
     source: WgslSource<'_>,
-    is_library: bool,
+    has_entry_point: bool,
     worker: &Worker<'_>,
     compile_wgsl: &dyn Fn(WgslSource<'_>) -> Result<Compiled>,
 ) -> Result<Compiled> {
     let workspace = &worker.context().workspace;
-    let Linked { marked, reads } = source.guard(|| link(source, is_library, workspace))??;
-    let Some(marked) = marked else {
-        worker.log.remark(
-            "this library needs its importers' constants, so it is checked only as a part of those",
-        );
-        return Ok(Compiled { reads, ..Compiled::default() });
-    };
-    let (text, mut map) = SourceMap::extract(&marked, source.file, false, workspace);
-    LINKED.clone_into(&mut map.generated);
-    let compiled = compile_wgsl(WgslSource { text: &text, file: LINKED, ..source });
-    let mut compiled = compiled.map_err(|error| map.relocate_error(error, workspace))?;
-    map.relocate(compiled.locations_mut());
-    Ok(Compiled { reads, ..compiled })
+    let Linked { marked, imports_entry_point, reads } = source.guard(|| link(source, workspace))?;
+    let mut compiled = marked.and_then(|marked| {
+        let (text, mut map) = SourceMap::extract(&marked, source.file, false, workspace);
+        LINKED.clone_into(&mut map.generated);
+        let compiled = compile_wgsl(WgslSource { text: &text, file: LINKED, ..source });
+        let mut compiled = compiled.map_err(|error| map.relocate_error(error, workspace))?;
+        map.relocate(compiled.locations_mut());
+        Ok(compiled)
+    });
+    if !has_entry_point && !imports_entry_point {
+        compiled = as_library(compiled, worker);
+    }
+    Ok(Compiled { reads, ..compiled? })
+}
+
+/// A library need only hold under the defines and directives of its users, so it may fail alone.
+pub(crate) fn as_library(compiled: Result<Compiled>, worker: &Worker<'_>) -> Result<Compiled> {
+    match compiled {
+        // An unknown attribute may be a misspelt stage, in what is meant as a shader.
+        Err(why)
+            if why.code() == ErrorCode::CompileFailed
+                && !why.title().starts_with("unknown attribute") =>
+        {
+            worker.log.remark(format!(
+                "this library is checked only as a part of its users; alone, it gives: {}",
+                why.title()
+            ));
+            Ok(Compiled { reads: Reads::of_files(Vec::new()), ..Compiled::default() })
+        }
+        other => other,
+    }
 }
 
 struct Linked {
-    /// The WGSL with line marks. A library has none if it imports a constant which only its
-    /// importers' variants define.
-    marked: Option<String>,
+    /// The WGSL with line marks.
+    marked: Result<String>,
+    imports_entry_point: bool,
     reads: Reads,
 }
 
-fn link(source: WgslSource<'_>, is_library: bool, workspace: &Workspace) -> Result<Linked> {
+fn link(source: WgslSource<'_>, workspace: &Workspace) -> Linked {
+    let modules = Modules::new(source, workspace);
+    let mut outlines = Outlines::new(&modules);
+    let root = outlines.of(&modules.root);
+    let mut kept = Vec::new();
+    if let Some(root) = &root {
+        kept = kept::imported_entry_points(root, &mut outlines);
+    }
+    let imports_entry_point = !kept.is_empty();
+
+    let marked = link_keeping(kept.clone(), source, &modules).map(|used| {
+        let mut rest = Vec::new();
+        if let Some(root) = &root
+            && source.job.unit.options.has_bindings()
+        {
+            rest = kept::rest_of_groups(root, &used, &mut outlines);
+        }
+        let marked = print::marked(used, &modules);
+        if rest.is_empty() {
+            return marked;
+        }
+        kept.append(&mut rest);
+        // The type of an unused resource may need a constant that this shader does not define.
+        match link_keeping(kept, source, &modules) {
+            Ok(whole) => print::marked(whole, &modules),
+            Err(_) => marked,
+        }
+    });
+    Linked { marked, imports_entry_point, reads: modules.into_reads() }
+}
+
+fn link_keeping(
+    kept: Vec<Kept>,
+    source: WgslSource<'_>,
+    modules: &Modules<'_>,
+) -> Result<CompileResult> {
     let mut features = Features::default();
-    for (name, value) in &source.job.unit.options.defines {
-        let is_on = value != "0" && value != "false";
-        features.flags.insert(name.clone(), is_on.into());
+    for (name, value) in modules.defines() {
+        features.flags.insert(name.clone(), conditions::is_on(value).into());
     }
     let options = CompileOptions {
         // naga validates, and knows more built-in names.
@@ -66,15 +126,9 @@ fn link(source: WgslSource<'_>, is_library: bool, workspace: &Workspace) -> Resu
         features,
         ..CompileOptions::default()
     };
-    let modules = Modules::new(source, workspace);
-    let marked = match wesl::compile_sourcemap(&modules.root, &modules, &EscapeMangler, &options) {
-        Ok(linked) => Some(print::marked(linked, &modules)),
-        Err(why) => match Diagnostic::from(why) {
-            why if is_library && is_about_constants(&why.error) => None,
-            why => return Err(failure(&why, source, &modules)),
-        },
-    };
-    Ok(Linked { marked, reads: modules.into_reads() })
+    modules.start_link(kept);
+    wesl::compile_sourcemap(&modules.root, modules, modules, &options)
+        .map_err(|why| failure(&Diagnostic::from(why), source, modules))
 }
 
 fn is_about_constants(why: &wesl::Error) -> bool {
@@ -93,24 +147,39 @@ fn failure(why: &Diagnostic<wesl::Error>, source: WgslSource<'_>, modules: &Modu
     let wrong_name = match &*why.error {
         wesl::Error::ImportError(
             ImportError::MissingDecl(_, name) | ImportError::Private(name, _),
-        ) => Some(name),
+        ) => Some(name.clone()),
         wesl::Error::ResolveError(ResolveError::ModuleNotFound(path, _)) => {
             modules::last_name(path)
         }
         _ => None,
     };
     if let Some(name) = wrong_name {
-        let mentioned = first_import(name, module, modules);
+        let mentioned = first_import(&name, module, modules);
         error = error.at(mentioned.unwrap_or_else(|| Location::new(source.file, 1)), None);
     } else if let Some(module) = modules.get(module) {
         let (line, excerpt) =
             Excerpt::of_span(&module.text, why.detail.span.unwrap_or_default().range());
         error = error.at(Location::new(&module.file, line), Some(excerpt));
+        if matches!(*why.error, wesl::Error::ParseError(_)) {
+            error = error.help(version_advice(module.as_ref(), line));
+        }
     }
     if is_about_constants(&why.error) {
         error = error.help("`constants` has the `defines` of the module that is being built");
     }
     error.note(format!("while compiling {}", source.job))
+}
+
+/// For a syntax error at `line`, which a later wesl may not find.
+fn version_advice(module: &LoadedModule, line: u32) -> String {
+    match Tokens::of(&module.text).visibility() {
+        Some(keyword) if keyword.line == line => format!(
+            "`{}` before a declaration is of wesl 0.6, and kernelsmith has wesl {VERSION}; leave it \
+             out, and write `@publish import` for `public import`",
+            keyword.text
+        ),
+        _ => format!("kernelsmith has wesl {VERSION}, which lacks the syntax of later versions"),
+    }
 }
 
 /// Where `name` is first imported. The module that is `lacking` it may use it too, so that comes last.

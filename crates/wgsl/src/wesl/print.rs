@@ -3,21 +3,22 @@
 //! wesl prints a syntax tree with no map, but the tree has its spans. So each declaration is printed
 //! and parsed again, and the two trees, which have one shape, pair each printed place with its source.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use kernelsmith_config::plan::MappedText;
 use kernelsmith_model::{SortedSet, sorted};
 use wesl::syntax::{GlobalDeclaration, GlobalDeclarationNode, Ident, TranslationUnit};
 use wesl::{CompileResult, SourceMap};
 
-use super::modules::{LoadedModule, Modules};
-use super::places;
+use super::modules::{LoadedModule, Modules, short_path};
+use super::{kept, places};
 use crate::tokens::Tokens;
 
 /// A declaration, and the module that it was written in.
 struct Placed<'a> {
     declaration: &'a GlobalDeclarationNode,
-    module: &'a LoadedModule,
+    module: Rc<LoadedModule>,
     /// The module's path, to sort by.
     module_path: String,
 }
@@ -38,25 +39,36 @@ pub(super) fn marked(
     let mut declarations = Vec::new();
     let mut imported = Vec::new();
     for declaration in &syntax.global_declarations {
+        if kept::is_assertion(declaration) {
+            continue;
+        }
         let mut module = None;
         if let Some(name) = name_of(declaration) {
             let origin = sourcemap.get_decl(&name.name());
             if let Some((path, own_name)) = origin {
                 imported.push(Imported { mangled: name, own_name });
-                module = loaded.iter().find(|module| module.path == *path);
+                module = modules.canonical(path);
             }
         } else {
             // A `const_assert` has no name to tell its module by.
-            module = loaded.iter().find(|module| is_assertion_at(declaration, &module.text));
+            module =
+                loaded.iter().find(|module| is_assertion_at(declaration, &module.text)).cloned();
         }
-        let module = module.unwrap_or(root);
-        declarations.push(Placed { declaration, module, module_path: module.path.to_string() });
+        let module = module.unwrap_or_else(|| Rc::clone(root));
+        let module_path = short_path(&module.path).to_string();
+        declarations.push(Placed { declaration, module, module_path });
     }
     restore_names(&syntax, imported);
     // wesl's order depends on addresses in memory.
     sorted::sort_by(&mut declarations, |a, b| {
         let by_module = a.module_path.cmp(&b.module_path);
         by_module.then(a.declaration.span().start.cmp(&b.declaration.span().start))
+    });
+    // A file that is reached through several packages is linked as often.
+    declarations.dedup_by(|a, b| {
+        a.module_path == b.module_path
+            && a.declaration.span() == b.declaration.span()
+            && a.declaration.to_string() == b.declaration.to_string()
     });
 
     let mut directives = SortedSet::new();
@@ -67,12 +79,12 @@ pub(super) fn marked(
         text.push(directive, &root.file, 1);
     }
     for placed in declarations {
-        push_declaration(&mut text, placed.declaration, placed.module);
+        push_declaration(&mut text, placed.declaration, &placed.module);
     }
     String::from(text) + "\n"
 }
 
-fn name_of(declaration: &GlobalDeclaration) -> Option<Ident> {
+pub(super) fn name_of(declaration: &GlobalDeclaration) -> Option<Ident> {
     match declaration {
         GlobalDeclaration::Declaration(variable) => Some(variable.ident.clone()),
         GlobalDeclaration::TypeAlias(alias) => Some(alias.ident.clone()),
@@ -106,9 +118,10 @@ fn restore_names(syntax: &TranslationUnit, imported: Vec<Imported<'_>>) {
             taken.insert(pair[1].text);
         }
     }
-    let mut claimed = HashSet::new();
+    let mut claimed = HashMap::new();
     for item in &imported {
-        if !claimed.insert(item.own_name) {
+        let mangled = item.mangled.to_string();
+        if claimed.insert(item.own_name, mangled.clone()).is_some_and(|other| other != mangled) {
             taken.insert(item.own_name);
         }
     }
