@@ -108,7 +108,7 @@ expose() {
 # Always installed, because a system's clang is seldom new enough to write SPIR-V.
 need_llvm() {
     from_conda llvm clangxx=22 lld=22 llvm-tools=22 rocm-device-libs spirv-tools glslang shaderc &&
-        expose llvm clang clang++ llvm-{dis,objdump,readelf} spirv-{as,dis,opt,val} glslc glslang
+        expose llvm clang clang++ lld-link llvm-{dis,lib,objdump,readelf} spirv-{as,dis,opt,val} glslc glslang
 }
 
 # clang 23, which the tests find through NEWEST_CLANG. conda-forge has its other tools only from LLVM 22.
@@ -146,6 +146,26 @@ need_cutlass() {
 
 need_clangd() {
     from_conda clangd clang-tools=22 clang=22 && expose clangd clangd
+}
+
+# A bundler that compresses, in BUNDLER.
+need_bundler() {
+    need_clangd && export BUNDLER=$toolchains/clangd/bin/clang-offload-bundler
+}
+
+need_build_systems() {
+    from_conda build-systems cmake=4 meson ninja && expose build-systems cmake meson ninja
+}
+
+# Triton compiles with no GPU. Tests import it from TRITON_PACKAGES.
+need_triton() {
+    from_pypi triton triton==3.6.0 && export TRITON_PACKAGES=$toolchains/triton
+}
+
+# PyTorch's library of kernels, in LIBTORCH_CUDA.
+need_pytorch() {
+    [[ -f ${LIBTORCH_CUDA:-} ]] && return
+    from_pypi pytorch torch==2.11.0 && export LIBTORCH_CUDA=$toolchains/pytorch/torch/lib/libtorch_cuda.so
 }
 
 need_rust_analyzer() {

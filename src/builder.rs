@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use kernelsmith_config::plan::{HostLanguage, Selection, SourceText, Transform};
+use kernelsmith_config::plan::{CompileCommand, HostLanguage, Selection, SourceText, Transform};
 use kernelsmith_config::{
     Config, Dependency, Lint, Options, Override, Settings, Source, Written, caller,
 };
@@ -36,6 +36,7 @@ pub struct Build {
     policy_file: Option<PathBuf>,
     env: SortedMap<String, OsString>,
     quiet: bool,
+    skips_report_file: bool,
     /// The root and the output folder, if Cargo does not give them.
     standalone: Option<(PathBuf, PathBuf)>,
 }
@@ -53,6 +54,9 @@ impl Build {
     }
 
     /// Adds one file, which may be a generated one in `OUT_DIR`. Its module has the file's name.
+    ///
+    /// An object, an archive, a shared library or a program that another build has made is not
+    /// embedded: its CUDA and HIP kernels are measured and linted. See `docs/existing-builds.md`.
     pub fn file(&mut self, file: impl Into<PathBuf>) -> &mut Self {
         self.files([file])
     }
@@ -305,6 +309,22 @@ impl Build {
         self
     }
 
+    /// Adds sources that are compiled as another build compiles them, for their figures alone.
+    #[doc(hidden)]
+    pub fn compile_commands(&mut self, commands: Vec<CompileCommand>) -> &mut Self {
+        for command in commands {
+            self.selections.push(Selection::Command(command));
+        }
+        self
+    }
+
+    /// With `false`, the report is only returned, and not written.
+    #[doc(hidden)]
+    pub fn keep_report(&mut self, keep: bool) -> &mut Self {
+        self.skips_report_file = !keep;
+        self
+    }
+
     /// The targets that `backend` builds for with the settings so far, or none if it is disabled.
     /// If its compiler is missing, these are the targets that the settings name.
     ///
@@ -342,6 +362,7 @@ impl Build {
             context: &context,
             console: self.console(),
             quiet: self.quiet,
+            skips_report_file: self.skips_report_file,
             outputs: self.outputs(&context)?,
             selections: &self.selections,
             transforms: &self.transforms,

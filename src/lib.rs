@@ -78,5 +78,6 @@ pub mod setup {
 /// Makes doc tests of the Rust examples in the README and the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/existing-builds.md")]
 #[doc = include_str!("../docs/settings.md")]
 struct Manual;

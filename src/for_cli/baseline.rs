@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use kernelsmith_config::file;
 use kernelsmith_lint::Baseline;
-use kernelsmith_model::{ErrorCode, Result};
+use kernelsmith_model::Result;
 
 /// Reads a baseline, such as the one that a report names.
 ///
@@ -13,5 +12,5 @@ use kernelsmith_model::{ErrorCode, Result};
 /// If the file cannot be read, is invalid, or has an unsupported version.
 pub fn read_baseline(path: impl AsRef<Path>) -> Result<Baseline> {
     let path = path.as_ref();
-    Baseline::parse(&path.to_string_lossy(), &file::read_text(path, ErrorCode::BadBaseline)?)
+    Baseline::parse(&path.to_string_lossy(), &Baseline::read_text(path)?)
 }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use kernelsmith_config::Config;
-use kernelsmith_config::plan::Plan;
+use kernelsmith_config::plan::{HostBinary, Plan, RecordedModule};
 use kernelsmith_context::{Context, Workspace, files};
 use kernelsmith_lint::{Baseline, LintInput};
-use kernelsmith_model::Result;
+use kernelsmith_model::{Module, Result, SortedSet};
 
 use crate::backends::BACKENDS;
 
@@ -30,6 +30,19 @@ pub(super) fn bless(
     for module in plan.deleted(context, config, &BACKENDS.languages(), &recorded) {
         baseline.remove_module(module.backend, &module.name);
     }
+    for binary in &plan.host_binaries {
+        let source = file_in_project(&binary.path, &context.workspace);
+        let is_its_own =
+            |module: &&RecordedModule| binary.would_have(&module.name) && module.source == source;
+        // A source that the binary has lost may still be in it for other targets.
+        let targets = targets_of(binary, input.modules);
+        for module in recorded.iter().filter(is_its_own) {
+            let is_there = |now: &Module| now.backend == module.backend && now.name == module.name;
+            if !input.modules.iter().any(is_there) {
+                baseline.remove_targets(module.backend, &module.name, &targets);
+            }
+        }
+    }
     for module in input.modules {
         let source = file_in_project(&module.source, &context.workspace);
         baseline.set_source(module.backend, &module.name, source.as_deref());
@@ -42,6 +55,19 @@ pub(super) fn bless(
     files::write_if_changed(&real, baseline.to_string().as_bytes())?;
     context.notice(format!("wrote the baseline {}", path.display()));
     Ok(baseline)
+}
+
+/// The names of the targets that `binary` has code for.
+fn targets_of(binary: &HostBinary, modules: &[Module]) -> SortedSet<String> {
+    let mut targets = SortedSet::new();
+    for module in modules {
+        if module.source == binary.path {
+            for image in &module.images {
+                targets.insert(image.target.to_string());
+            }
+        }
+    }
+    targets
 }
 
 /// `source`, unless it is generated, or has a path that means nothing on another machine.

@@ -32,6 +32,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) context: &'a Context,
     pub(crate) console: Console,
     pub(crate) quiet: bool,
+    pub(crate) skips_report_file: bool,
     pub(crate) outputs: Outputs,
     pub(crate) selections: &'a [Selection],
     pub(crate) transforms: &'a [Transform],
@@ -53,7 +54,11 @@ impl Pipeline<'_> {
         if let Err(error) = &result {
             report.errors = error.failures();
         }
-        let written = write_report(&outputs.report_file(), &report);
+        let written = if self.skips_report_file {
+            Ok(())
+        } else {
+            write_report(&outputs.report_file(), &report)
+        };
         if let (Err(error), _) | (_, Err(error)) = (&result, &written) {
             outputs.remove_code();
             // If the script ignores the error, Cargo reruns it only for the inputs that it declared.
@@ -97,10 +102,7 @@ impl Pipeline<'_> {
             Error::both(baseline, Manifest::load(BACKENDS, context, &config.export.folder));
         let (mut plan, (baseline, export)) = Error::both(plan, stored)?;
         kernelsmith_codegen::check_features(&config, &plan)?;
-        let scrutiny = kernelsmith_lint::scrutiny(&config.policy);
-        for unit in &mut plan.units {
-            unit.scrutiny = scrutiny.clone();
-        }
+        kernelsmith_lint::set_scrutiny(&config.policy, &mut plan);
 
         let mut built = Built { left_out: plan.left_out.clone(), ..Built::default() };
         let earlier = EarlierBuilds { baseline: baseline.as_ref(), export: export.as_ref() };
@@ -147,7 +149,10 @@ impl Pipeline<'_> {
         if !built.linkages.is_empty() {
             outputs.claim_archive()?;
         }
-        outputs.write_code(&code)?;
+        // The script of another build may well write a `kernels.rs` of its own.
+        if !plan.is_only_foreign() {
+            outputs.write_code(&code)?;
+        }
         kernelsmith_emit::archive::link(*console, outputs, &built, &executor.worker())?;
         kernelsmith_emit::cargo::set_cfgs(*console, &built.products);
         Ok(())
@@ -189,8 +194,10 @@ impl Pipeline<'_> {
             .run(&plan, built)?;
 
         let mut finished = Vec::new();
-        for Product { unit, module, bytes, .. } in &mut built.products {
-            finished.push(Finished { unit, module, bytes });
+        for products in [&mut built.products, &mut built.foreign] {
+            for Product { unit, module, bytes, .. } in products {
+                finished.push(Finished { unit, module, bytes });
+            }
         }
         Measuring { backends: BACKENDS, context, config, executor }
             .run(&mut finished, &mut built.transcripts)
@@ -198,15 +205,16 @@ impl Pipeline<'_> {
 
     /// Puts what was built into the report, and shows it if the build is verbose.
     fn describe(&self, config: &Config, built: &mut Built, report: &mut Report) {
-        kernelsmith_lint::settle_launches(
-            config,
-            built.products.iter_mut().map(|product| &mut product.module),
-        );
+        for products in [&mut built.products, &mut built.foreign] {
+            let modules = products.iter_mut().map(|product| &mut product.module);
+            kernelsmith_lint::settle_launches(config, modules);
+        }
         report.jobs = built.jobs;
         report.time_limit = config.execution.time_limit.map(|limit| limit.as_secs());
         report.compilers.clone_from(&built.compilers);
-        report.modules =
-            config.execution.threads().map(&built.products, |product| product.module.clone());
+        let threads = config.execution.threads();
+        let own = threads.map(&built.products, |product| product.module.clone());
+        report.modules = kernelsmith_compile::with_foreign(own, &mut built.foreign, threads);
         if config.verbose {
             kernelsmith_emit::verbose::commands(
                 self.console,

@@ -12,7 +12,9 @@ pub(super) fn refuse_unchecked(config: &Config, built: &Built) -> Result<()> {
         let title = format!("KERNELSMITH_LINTS=deny fails what was not checked, and {why}");
         Error::new(ErrorCode::PolicyDenied, title)
     };
-    if let Some(stub) = built.products.iter().find(|product| product.module.stub) {
+    if let Some(stub) =
+        built.products.iter().chain(&built.foreign).find(|product| product.module.stub)
+    {
         return Err(refusal(format!("{} is a stub", stub.unit.origin))
             .help("DOCS_RS, KERNELSMITH_STUB or `stub` is set"));
     }

@@ -76,7 +76,7 @@ fn an_extensible_cubin_has_its_undefined_symbols_named() {
 }
 
 #[test]
-fn a_denied_rule_about_a_whole_image_says_that_it_cannot_see_source_or_compressed_code() {
+fn a_denied_rule_about_a_whole_image_says_that_it_cannot_see_source_and_sees_compressed_code() {
     let project = Project::new();
     project.write("kernels/k.cl", "kernel void k() {}").write("k.cu", FILL);
     output_of(
@@ -95,7 +95,7 @@ fn a_denied_rule_about_a_whole_image_says_that_it_cannot_see_source_or_compresse
     assert_has(
         notices("lints = { undefined-symbol = 'deny', compiler-warning = 'deny' }"),
         &[
-            "`undefined-symbol` is denied, but cannot be checked for cuda (all), opencl (source):",
+            "`undefined-symbol` is denied, but cannot be checked for opencl (source):",
             "`compiler-warning` is denied, but cannot be checked for opencl (source):",
         ],
     );

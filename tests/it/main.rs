@@ -14,6 +14,7 @@ mod dumps;
 mod editors;
 mod faults;
 mod features;
+mod foreign;
 mod gate;
 mod generated;
 mod hip;

@@ -238,10 +238,13 @@ fn prebuilt_binaries_are_embedded_with_no_compiler_and_linted_on_the_figures_the
     );
     assert!(
         kernel(&report, "fails").registers.is_some()
-            && kernel(&report, "fails").spill_bytes.is_none()
+            && kernel(&report, "fails").spill_bytes == Some(0)
     );
     assert_eq!(report.notices.len(), 1);
-    assert_has(&report.notices[0], &["`register-spill` is denied, but cannot be checked"]);
+    assert_has(
+        &report.notices[0],
+        &["`register-spill` is denied, but cannot be checked for cuda (compute_90)"],
+    );
 
     project.write("built/as_cubin.cubin", "junk");
     assert_has(build.try_run().unwrap_err(), &["built/as_cubin.cubin is no valid cubin"]);

@@ -3,11 +3,11 @@
 //! After the magic and a count, each entry has its offset, its size, the length of its id and that
 //! id. Numbers are little-endian and 64 bits wide.
 
+use kernelsmith_containers::compression;
 use kernelsmith_inspect::Malformed;
 use kernelsmith_model::Target;
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 
 /// The processor and its features in an id such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`. What
 /// stands between the system and the processor differs between versions of clang.
@@ -18,7 +18,7 @@ pub fn processor(id: &str) -> Option<&str> {
 
 /// The AMD entries of a bundle, each with the target that its id names.
 pub fn read(bundle: &[u8]) -> Result<Vec<(Target, &[u8])>, Malformed> {
-    if bundle.starts_with(COMPRESSED_MAGIC) {
+    if bundle.starts_with(compression::BUNDLE_MAGIC) {
         return Err(Malformed::new(
             "the bundle is compressed; build it without `--offload-compress`",
         ));

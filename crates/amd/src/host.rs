@@ -1,22 +1,18 @@
 //! The host objects and archives in which clang puts a bundle.
 
+use std::ops::Range;
+
 use elf::ElfBytes;
 use elf::endian::AnyEndian;
-use kernelsmith_model::{Target, text};
+use kernelsmith_containers::{Window, archive};
+use kernelsmith_model::{Format, Target, text};
 
-use crate::bundle::{MAGIC, processor};
-
-const SECTION: &str = ".hip_fatbin";
+use crate::bundle::processor;
 
 /// The bundle in a host object, if there is one.
 pub fn bundle(object: &[u8]) -> Option<&[u8]> {
-    let Ok(file) = ElfBytes::<AnyEndian>::minimal_parse(object) else {
-        // In COFF it is found by its magic. What follows a bundle does it no harm.
-        return text::find(object, MAGIC).map(|at| &object[at..]);
-    };
-    let section = file.section_header_by_name(SECTION).ok()??;
-    let (bytes, _) = file.section_data(&section).ok()?;
-    Some(bytes)
+    let contents = kernelsmith_containers::list(Window::new(&object, object.len() as u64)).ok()?;
+    part(object, &contents.code.iter().find(|code| code.format == Format::Bundle)?.range)
 }
 
 /// Whether an object hands device code to the runtime. One with host code only does not.
@@ -25,17 +21,17 @@ pub fn registers_device_code(object: &[u8]) -> bool {
     text::find(object, FUNCTION).is_some()
 }
 
-/// The members of an `ar` archive, up to the first that is damaged.
-pub fn members(archive: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut rest = archive.strip_prefix(b"!<arch>\n").unwrap_or_default();
-    std::iter::from_fn(move || {
-        let header = rest.split_off(..60)?;
-        let size: usize = str::from_utf8(&header[48..58]).ok()?.trim_end().parse().ok()?;
-        let member = rest.split_off(..size)?;
-        // Members start at even offsets.
-        rest = rest.get(size % 2..).unwrap_or_default();
-        Some(member)
-    })
+/// The members of an `ar` archive. One that is damaged has none.
+pub fn members(bytes: &[u8]) -> Vec<&[u8]> {
+    let mut members = Vec::new();
+    for member in archive::members(Window::new(&bytes, bytes.len() as u64)).unwrap_or_default() {
+        members.extend(member.bytes.and_then(|window| part(bytes, &window.range())));
+    }
+    members
+}
+
+fn part<'a>(bytes: &'a [u8], range: &Range<u64>) -> Option<&'a [u8]> {
+    bytes.get(range.start.try_into().ok()?..range.end.try_into().ok()?)
 }
 
 /// The targets for which an object holds device code that is yet to be linked.

@@ -6,9 +6,9 @@ use kernelsmith_config::TargetList;
 use kernelsmith_config::plan::Unit;
 use kernelsmith_context::{Context, Env, Platform, Role, Variable};
 use kernelsmith_exec::Worker;
-use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Backend, Blob, Compiler, Digest, Format, Result, Target};
+use kernelsmith_model::{Backend, Compiler, Digest, Format, Result, Target};
 
+use crate::import::Import;
 use crate::{Artifact, Compiled, FindMeter, Installation, Linkage, Probe, Toolchain, wrapper};
 
 pub struct Driver {
@@ -22,7 +22,7 @@ pub struct Driver {
     /// `None` for a backend that links nothing.
     pub find_runtime: Option<FindRuntime>,
     /// Reads a precompiled binary.
-    pub import: fn(Format, Blob) -> Result<Vec<Artifact>, Malformed>,
+    pub import: Import,
     /// `None` if no setting applies to the backend's precompiled binaries.
     pub review_import: Option<ReviewImport>,
     /// The compiler is part of kernelsmith.

@@ -6,6 +6,7 @@
 mod backends;
 pub mod c;
 mod driver;
+pub mod import;
 pub mod installation;
 pub mod libraries;
 pub mod messages;

@@ -37,6 +37,9 @@ pub(crate) struct Filter {
 
 impl Filter {
     pub(crate) fn apply(&self, report: &mut Report) {
+        if self.selects_all_kernels() && !self.selects_by_findings() {
+            return;
+        }
         let Report { modules, findings, waived, .. } = report;
         let has_rule = |finding: &Finding| self.rule.is_none_or(|rule| rule == finding.rule);
         findings.retain(|finding| has_rule(finding) && !self.waived);
@@ -60,7 +63,7 @@ impl Filter {
                     let has_findings =
                         || found.contains_key(&(*backend, name, target, &kernel.name));
                     is_called(kernel, |name| allows(self.kernel.as_ref(), name))
-                        && (!(self.flagged || self.waived || self.rule.is_some()) || has_findings())
+                        && (!self.selects_by_findings() || has_findings())
                 };
                 kernels.retain(is_kept);
                 for measurement in measurements {
@@ -71,6 +74,17 @@ impl Filter {
         let is_kept = self.keeps_findings_of(modules);
         findings.retain(&is_kept);
         waived.retain(|waived| is_kept(&waived.finding));
+    }
+
+    fn selects_all_kernels(&self) -> bool {
+        self.kernel.is_none()
+            && self.module.is_none()
+            && self.arch.is_none()
+            && self.backend.is_none()
+    }
+
+    fn selects_by_findings(&self) -> bool {
+        self.flagged || self.waived || self.rule.is_some()
     }
 
     /// A finding is kept if its kernel is, or, if it has no kernel, if its module is.
@@ -88,10 +102,7 @@ impl Filter {
                 }
             }
         }
-        let is_whole = self.kernel.is_none()
-            && self.module.is_none()
-            && self.arch.is_none()
-            && self.backend.is_none();
+        let is_whole = self.selects_all_kernels();
         move |finding| {
             let Finding { backend, module, target, kernel, .. } = finding.clone();
             let key = || Some((backend?, module?, target?, kernel));

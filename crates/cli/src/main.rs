@@ -1,6 +1,7 @@
 //! `cargo kernelsmith`: see every kernel, find out why one spills, and review changes.
 
 mod command;
+mod database;
 mod driver;
 mod filter;
 mod format;

@@ -11,6 +11,8 @@ use kernelsmith_model::{Backend, Compiler, Interface, Jobs, SortedMap};
 pub struct Built {
     /// By backend, then by name.
     pub products: Vec<Product>,
+    /// What is measured and linted, and neither embedded nor linked. Several may have one name.
+    pub foreign: Vec<Product>,
     pub left_out: Vec<LeftOut>,
     /// What the modules with `bindings` that are for none of the targets declare for others.
     pub unbuilt_interfaces: Vec<((Backend, String), Interface)>,

@@ -7,13 +7,14 @@ use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Kind, Plan, Unit};
 use kernelsmith_context::Context;
 use kernelsmith_exec::{Executor, Transcript, Worker};
-use kernelsmith_model::{Backend, Error, ErrorCode, Result, SortedMap, SortedSet, sorted};
+use kernelsmith_model::{Backend, Blob, Error, ErrorCode, Result, SortedMap, SortedSet, sorted};
 
 use crate::batch::Batch;
 use crate::built::Built;
+use crate::import::Importer;
 use crate::parts::{self, Parts};
 use crate::tools::{Toolbox, Tools};
-use crate::{database, dependencies, import, job, link, stub, survey};
+use crate::{database, dependencies, job, link, stub, survey};
 
 pub struct Compilation<'a> {
     pub backends: Backends,
@@ -50,10 +51,12 @@ impl Compilation<'_> {
         let mut modules = parts::gather(&jobs, outputs, &plan.libraries);
         let stubbed = self.stub(&parts::take_outlines(&mut modules), built);
         let packaged = package(&modules, &tools, worker, built);
-        let imported = import::all(self.backends, self.config, plan, worker);
+        let imported =
+            Importer { backends: self.backends, config: self.config }.run(plan, worker, built);
         let made = Error::both(compiled, Error::both(stubbed, packaged));
-        let (mut imported, _) = Error::both(imported, made)?;
-        built.products.append(&mut imported);
+        let has_kernels = set_foreign_aside(built);
+        Error::both(imported, made)?;
+        has_kernels?;
 
         survey::all(plan, &jobs, &tools, self.config, self.executor, worker, built)?;
         link::all(&tools, worker, built)
@@ -201,6 +204,24 @@ impl Compilation<'_> {
         built.products.append(&mut stubs);
         Ok(())
     }
+}
+
+/// Takes out the objects that were compiled as another build compiles them, for their figures alone.
+fn set_foreign_aside(built: &mut Built) -> Result<()> {
+    let mut has_kernels = None;
+    for mut product in built.products.extract_if(.., |product| product.unit.is_foreign) {
+        let has_own = product.module.images.iter().any(|image| !image.kernels.is_empty());
+        has_kernels = has_kernels.max(Some(has_own || product.module.stub));
+        product.bytes.fill(Blob::default());
+        built.foreign.push(product);
+    }
+    if has_kernels == Some(false) {
+        return Err(Error::new(
+            ErrorCode::NoSources,
+            "none of the compile commands gives a kernel",
+        ));
+    }
+    Ok(())
 }
 
 fn needs_compiler(unit: &Unit) -> bool {

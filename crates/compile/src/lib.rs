@@ -22,4 +22,5 @@ mod tools;
 pub use built::Built;
 pub use compilation::Compilation;
 pub use dependencies::remove_checkouts;
+pub use import::with_foreign;
 pub use tools::Tools;

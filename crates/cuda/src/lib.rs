@@ -45,6 +45,7 @@ mod toolkit;
 mod user_flags;
 mod variables;
 
+use kernelsmith_backend::import::Import;
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Outline, Outliner, Prediction,
     Probe, Surveyor, Toolchain,
@@ -65,7 +66,7 @@ pub static DRIVER: Driver = Driver {
     review_import: None,
     meter: Some(jit::find),
     find: |probe| Ok(Box::new(Toolkit::find(probe)?)),
-    import: import::import,
+    import: Import::DeviceCode(import::import),
     find_runtime: Some(runtime::find),
     is_built_in: false,
     prediction: Prediction {

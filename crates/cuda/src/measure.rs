@@ -25,7 +25,7 @@ pub(crate) struct Measured {
 
 /// `cubin` and `ptxas_log` are what `ptxas -v` made of `ptx`.
 ///
-/// Only the log knows spills. For other figures the cubin stands in where the log is silent.
+/// Spills come from the log. For other figures the cubin stands in where the log is silent.
 pub(crate) fn measure(
     ptx: &ptx::Module,
     cubin: &[u8],
@@ -120,7 +120,7 @@ fn linked(unlinked: &Kernel, cubin: &Cubin, costs: &HashMap<&str, FunctionCost>)
     Some(kernel)
 }
 
-fn call_paths<'a>(
+pub(crate) fn call_paths<'a>(
     kernel: &'a str,
     callees: &'a SortedMap<String, Vec<String>>,
 ) -> CallPaths<&'a str> {
@@ -142,7 +142,7 @@ fn original(symbol: &str) -> &str {
 
 /// A callee in another file may spill where the kernel does not. What the kernel's own file shows to
 /// be wrong stays, and the rest is unknown until they are linked.
-fn forget_what_callees_decide(kernel: &mut Kernel) {
+pub(crate) fn forget_what_callees_decide(kernel: &mut Kernel) {
     let if_found = |figure: Option<u32>| figure.filter(|value| *value > 0);
     kernel.spill_bytes = if_found(kernel.spill_bytes);
     kernel.spill_load_bytes = if_found(kernel.spill_load_bytes);
@@ -172,7 +172,7 @@ pub(crate) fn forget_clean_lines(kernel: &mut Kernel) {
     }
 }
 
-fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
+pub(crate) fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
     let usage = log.usage(&source.symbol);
     // ptxas leaves a size of zero out of the line that gives the registers.
     let none_in_log = usage.registers.map(|_| 0);
@@ -202,7 +202,7 @@ fn merged(source: &Kernel, compiled: &Kernel, log: &PtxasLog) -> Kernel {
 
 /// Adds up the spills along the worst chain of calls. Registers that a callee saves for its caller
 /// count too: ptxas calls them spills, and they cost the same.
-fn add_spills(
+pub(crate) fn add_spills(
     kernel: &mut Kernel,
     paths: &CallPaths<&str>,
     spills_of: &dyn Fn(&str) -> Option<Spills>,

@@ -17,7 +17,7 @@ use crate::planned::{PlannedCommand, Tool};
 use crate::user_flags::UserFlags;
 use crate::{advice, variables};
 
-const LOOKUP: Lookup<'_> = Lookup {
+pub(crate) const LOOKUP: Lookup<'_> = Lookup {
     variable: Some(&variables::NVCC),
     homes: &[variables::CUDA_HOME, variables::CUDA_PATH, variables::CUDA_ROOT],
     names: &["nvcc"],

@@ -4,10 +4,12 @@
 use kernelsmith_backend::c::{depfile, search_path};
 use kernelsmith_backend::messages;
 use kernelsmith_compile::export;
+use kernelsmith_containers::Window;
+use kernelsmith_containers::compression::Compressed;
 use kernelsmith_declarations::llvm::{self, Side};
 use kernelsmith_declarations::{cudafe, dwarf};
 use kernelsmith_exec::Record;
-use kernelsmith_inspect::{includes, lookups, occupancy, preprocessed};
+use kernelsmith_inspect::{includes, line_table, lookups, occupancy, preprocessed};
 use kernelsmith_khronos::vulkan::{self, entry_lines};
 use kernelsmith_measure::zebin;
 use kernelsmith_metal::metallib;
@@ -21,7 +23,9 @@ pub type Reader = (&'static str, fn(&[u8]));
 pub const READERS: &[Reader] = &[
     ("ptx", ptx),
     ("cubin", cubin),
-    ("fatbin", |bytes| drop(fatbin::read(bytes))),
+    ("fatbin", fatbin),
+    ("host_binary", host_binary),
+    ("line_table", line_table),
     ("bundle", bundle),
     ("amd_notes", amd_notes),
     ("amd_assembly", amd_assembly),
@@ -78,12 +82,53 @@ fn cubin(bytes: &[u8]) {
 
 fn bundle(bytes: &[u8]) {
     drop((kernelsmith_amd::bundle::read(bytes), kernelsmith_amd::host::unlinked_targets(bytes)));
-    kernelsmith_amd::host::members(bytes).filter_map(kernelsmith_amd::host::bundle).for_each(drop);
+    if let Ok(compressed) = Compressed::of_bundle(bytes) {
+        expand(compressed);
+    }
+}
+
+fn fatbin(bytes: &[u8]) {
+    for entry in fatbin::read(bytes).unwrap_or_default() {
+        assert_eq!(fatbin::read(&entry.alone()), Ok(vec![entry]));
+        if let fatbin::Payload::Compressed(compressed) = entry.payload {
+            expand(compressed);
+        }
+    }
+}
+
+/// A few bytes may rightly expand to more than the fuzzer lets us allocate.
+fn expand(compressed: Compressed<'_>) {
+    let mut buffer = Vec::new();
+    if compressed.size < 64 << 20 && compressed.expand_into(&mut buffer).unwrap_or(false) {
+        assert_eq!(buffer.len() as u64, compressed.size);
+    }
+}
+
+fn host_binary(bytes: &[u8]) {
+    let size = bytes.len() as u64;
+    let contents = kernelsmith_containers::list(Window::new(&bytes, size)).unwrap_or_default();
+    assert!(
+        contents
+            .code
+            .iter()
+            .all(|code| code.range.start < code.range.end && code.range.end <= size)
+    );
+    kernelsmith_amd::host::members(bytes)
+        .into_iter()
+        .filter_map(kernelsmith_amd::host::bundle)
+        .for_each(drop);
+}
+
+fn line_table(bytes: &[u8]) {
+    let sections =
+        line_table::Sections { debug_line: bytes, debug_line_str: bytes, debug_str: bytes };
+    assert!(line_table::lines(sections, &|_| true).iter().all(|(_, location)| location.line > 0));
 }
 
 fn amd_notes(bytes: &[u8]) {
     if let Ok(mut image) = kernelsmith_amd::read(bytes) {
         kernelsmith_amd::mark_unknown_spills(&mut image, bytes);
+        kernelsmith_amd::add_lines(&mut image, bytes);
         estimate(&image.kernels, &image.target);
     }
 }

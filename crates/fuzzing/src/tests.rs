@@ -31,9 +31,23 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
     let policy = include_str!("../../../docs/policy.md");
     match reader {
         "ptx" => ["address_space", "calls"].map(|name| recorded(&nvcc(&format!("-ptx -lineinfo fixtures/cuda/{name}.cu")))).into(),
-        "cubin" => vec![recorded(&nvcc("-cubin fixtures/cuda/address_space.cu"))],
+        "cubin" => vec![recorded(&nvcc("-cubin fixtures/cuda/address_space.cu")), samples::sass_listing("sm_90").0],
+        "line_table" => {
+            let cubin = samples::sass_listing("sm_90").0;
+            let file = kernelsmith_inspect::imports::Elf::minimal_parse(&cubin).unwrap();
+            let section = file.section_header_by_name(".debug_line").unwrap().unwrap();
+            vec![file.section_data(&section).unwrap().0.to_vec()]
+        }
+        "host_binary" => {
+            let of_windows = samples::host_object("x86_64-pc-windows-msvc");
+            let archive = samples::archive(&[("k.o", &samples::cuda_object()), ("a name of some length.obj", &of_windows)]);
+            vec![samples::cuda_object(), of_windows, archive, recorded(&hipcc("--genco"))]
+        }
         "fatbin" => vec![recorded(&nvcc("-fatbin fixtures/rules/parameter-size.cu"))],
-        "bundle" => vec![recorded(&hipcc("--genco"))],
+        "bundle" => {
+            let plain = recorded(&hipcc("--genco"));
+            vec![samples::compressed_bundle(&plain), plain]
+        }
         "amd_notes" => vec![recorded(&hipcc("--genco --no-gpu-bundle-output"))],
         "amd_assembly" => vec![recorded(&hipcc("--cuda-device-only -S -gline-tables-only"))],
         "spirv" => vec![

@@ -12,6 +12,7 @@ mod variables;
 use std::path::Path;
 
 use kernelsmith_backend::c::flags;
+use kernelsmith_backend::import::Import;
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Linkage, Object, Outline, Outliner, Prediction,
     Probe, Shape, Toolchain, one_each, one_job_each,
@@ -31,7 +32,7 @@ pub static DRIVER: Driver = Driver {
     review_import: None,
     meter: None,
     find: |probe| Ok(Box::new(Hip::find(probe)?)),
-    import: import::import,
+    import: Import::DeviceCode(import::import),
     find_runtime: Some(|linkage, _, context| {
         Ok(Linkage { search_dirs: link::runtime_dirs(context, &["/opt/rocm".into()]), ..linkage })
     }),

@@ -8,6 +8,7 @@ pub mod doubles;
 pub mod graph;
 pub mod imports;
 pub mod includes;
+pub mod line_table;
 pub mod lookups;
 pub mod machine;
 pub mod occupancy;

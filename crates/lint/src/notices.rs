@@ -3,8 +3,8 @@
 use kernelsmith_backend::Product;
 use kernelsmith_config::plan::Kind;
 use kernelsmith_model::{
-    Backend, Finding, Image, Kernel, Level, Module, Reading, Rule, SortedMap, SortedSet, Waived,
-    Waiver, short_name, shorten,
+    Backend, Finding, Image, Kernel, Level, Module, Reading, Rule, SortedMap, SortedSet, Target,
+    Waived, Waiver, short_name, shorten,
 };
 
 use crate::baseline::{Baseline, BlessedSetting, Record};
@@ -20,6 +20,8 @@ pub(crate) struct Notices {
     unrecorded: SortedSet<String>,
     /// For each denied rule that cannot be checked, and the reason, the backends and targets.
     unchecked: SortedMap<(Rule, &'static str), SortedSet<String>>,
+    /// For each denied rule, the targets that it is checked for with another target's PTX.
+    other_ptx: SortedMap<Rule, SortedSet<String>>,
     /// About the rules that are on, and have nothing to check against.
     pub idle: Vec<String>,
     /// Kernels that are better than their baseline, each with a figure that improved.
@@ -55,6 +57,10 @@ impl Notices {
         self.unchecked.entry((rule, why)).or_default().insert(place);
     }
 
+    pub(crate) fn reads_other_ptx(&mut self, rule: Rule, reading: Reading<'_>, ptx: &Target) {
+        self.other_ptx.entry(rule).or_default().insert(format!("{reading} with that for {ptx}"));
+    }
+
     pub(crate) fn improved(&mut self, kernel: &Kernel, reading: Reading<'_>, change: &Change) {
         self.improved.push(format!("`{}` on {reading}: {change}", kernel.display_name()));
     }
@@ -64,6 +70,12 @@ impl Notices {
         for ((rule, why), places) in &self.unchecked {
             let places = places.as_slice().join(", ");
             notices.push(format!("`{rule}` is denied, but cannot be checked for {places}: {why}"));
+        }
+        for (rule, places) in &self.other_ptx {
+            let places = places.as_slice().join(", ");
+            notices.push(format!(
+                "`{rule}` reads PTX, and some targets have none: it checks {places}"
+            ));
         }
         notices.append(&mut failed_measurements(input, findings));
         notices.append(&mut self.of_baseline(input.policy.is_strict, findings));

@@ -1,5 +1,6 @@
 //! The figures that cost runs of tools, and are only read from machine code if a rule needs them.
 
+use kernelsmith_config::plan::{Kind, Plan};
 use kernelsmith_config::{Lint, Policy};
 use kernelsmith_model::{
     AccessScrutiny, Figure, Format, Level, Module, Rule, Scrutiny, SpillDetail,
@@ -9,8 +10,23 @@ use crate::definition::Check;
 use crate::setting::Setting;
 use crate::{launches, rules};
 
+/// Tells each unit and host binary of `plan` what has to be read of its code.
+pub fn set_scrutiny(policy: &Policy, plan: &mut Plan) {
+    let of_sources = scrutiny(policy);
+    // Any kernel of a cubin may wait, so all would be disassembled. That takes a policy that asks.
+    let sets_waits = policy.settings_of(Rule::AccessBeforeWait).next().is_some();
+    let of_binaries = Scrutiny { waits: of_sources.waits && sets_waits, ..of_sources.clone() };
+    for unit in &mut plan.units {
+        let is_binary = matches!(unit.kind, Kind::Prebuilt(Format::Cubin | Format::Fatbin));
+        unit.scrutiny = if is_binary { of_binaries.clone() } else { of_sources.clone() };
+    }
+    for binary in &mut plan.host_binaries {
+        binary.scrutiny = of_binaries.clone();
+    }
+}
+
 /// What the rules that `policy` turns on need to be read.
-pub fn scrutiny(policy: &Policy) -> Scrutiny {
+pub(crate) fn scrutiny(policy: &Policy) -> Scrutiny {
     let is_on = |rule| Setting::is_on_anywhere(rule, policy);
     let stack = is_on(Rule::LocalMemoryInLoop);
     let spills = if stack && sets_loops(policy) {

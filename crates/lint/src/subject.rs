@@ -8,6 +8,7 @@ use kernelsmith_model::{Finding, Kernel, Location, Reading, Rule, shorten_names_
 use crate::baseline::{Record, RecordedKernel, Records};
 use crate::breach::Breach;
 use crate::ledger::Disposition;
+use crate::other_ptx;
 use crate::setting::Setting;
 
 /// One set of figures for an image, or one kernel in it.
@@ -94,6 +95,9 @@ impl<'a> Subject<'a> {
         if let Some(kernel) = self.kernel {
             breach.message =
                 breach.message.replacen(kernel.short_name(), &kernel.display_name(), 1);
+        }
+        if let Some(target) = other_ptx::read_by(rule, self.reading) {
+            breach.message = format!("{} (from the PTX for {target})", breach.message);
         }
         let module = self.reading.module;
         let mut finding = finding(rule, setting, breach);

@@ -6,6 +6,7 @@ mod sdk;
 mod variables;
 mod xcode;
 
+use kernelsmith_backend::import::Import;
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Prediction, Probe, Toolchain, one_each, targets,
 };
@@ -27,7 +28,7 @@ pub static DRIVER: Driver = Driver {
     review_import: None,
     meter: None,
     find: |probe| Ok(Box::new(Metal::find(probe)?)),
-    import: |_, bytes| import(bytes),
+    import: Import::Plain(import),
     find_runtime: None,
     is_built_in: false,
     prediction: Prediction {

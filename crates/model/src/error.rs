@@ -43,6 +43,11 @@ impl Error {
         self.0.report.as_ref()
     }
 
+    #[doc(hidden)]
+    pub fn take_report(&mut self) -> Option<Report> {
+        self.0.report.take()
+    }
+
     /// Where the [`report`](Self::report) was written.
     pub fn report_file(&self) -> Option<&Path> {
         self.0.report_file.as_deref()

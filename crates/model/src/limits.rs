@@ -2,9 +2,13 @@
 
 /// Bytes in one source file or precompiled binary.
 pub const SOURCE_BYTES: u64 = 256 << 20;
-/// Bytes in a policy file or a baseline.
+/// Bytes in an object, an archive, a shared library or a program. It is read in parts.
+pub const LIBRARY_BYTES: u64 = 64 << 30;
+/// Bytes in a baseline, which may have a line for each kernel of a large library.
+pub const BASELINE_BYTES: u64 = 512 << 20;
+/// Bytes in a policy file.
 pub const SETTINGS_BYTES: u64 = 64 << 20;
-/// Bytes in one file that a compiler writes.
+/// Bytes in one file that a compiler writes, and in one fatbin or bundle of a library.
 pub const PRODUCT_BYTES: u64 = 2 << 30;
 /// Bytes kept of what one command prints.
 pub const OUTPUT_BYTES: u64 = 16 << 20;

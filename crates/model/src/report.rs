@@ -190,7 +190,7 @@ pub struct Image {
     pub target: Target,
     /// The image's file format.
     pub format: Format,
-    /// The image's file, relative to `OUT_DIR`.
+    /// The image's file, relative to `OUT_DIR`. Empty if another build ships the image.
     pub file: String,
     /// The size of that file in bytes.
     pub size: u64,
@@ -203,6 +203,8 @@ pub struct Image {
     pub kernels_unknown: bool,
     /// Figures that this format should give, but that could not be read.
     pub unread: Vec<Unread>,
+    /// The target of the PTX that a precompiled cubin has figures from, if that is not its own.
+    pub ptx_target: Option<Target>,
     /// What the module declares, if it is SPIR-V.
     pub spirv: Option<Spirv>,
     /// The capabilities that the module needs as SPIR-V, if it is WGSL or made from that as text.
@@ -222,6 +224,7 @@ impl_stored!(Image {
     kernels,
     kernels_unknown: optional,
     unread: optional,
+    ptx_target: optional,
     spirv: optional,
     capabilities: optional,
     undefined_symbols: optional,
@@ -240,6 +243,7 @@ impl Image {
             kernels,
             kernels_unknown: false,
             unread: Vec::new(),
+            ptx_target: None,
             spirv: None,
             capabilities: None,
             undefined_symbols: Vec::new(),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use kernelsmith_containers::compression::{Compressed, Method};
 use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{CudaFeatures, CudaTarget};
 
@@ -10,14 +11,33 @@ const ARCHITECTURE_SPECIFIC: u64 = 1 << 20;
 const FAMILY_SPECIFIC: u64 = 1 << 21;
 /// One bit for each method of compression.
 const COMPRESSED: u64 = 0xf000;
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
 
 /// The PTX or the cubin of a module, for one target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FatbinEntry<'a> {
     pub kind: Kind,
     pub target: CudaTarget,
-    /// `None` if the payload is compressed. PTX comes without its padding of NULs.
-    pub bytes: Option<&'a [u8]>,
+    pub payload: Payload<'a>,
+    /// The entry as it is in the fatbin, with its header.
+    record: &'a [u8],
+}
+
+/// PTX ends in a padding of NULs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload<'a> {
+    Plain(&'a [u8]),
+    Compressed(Compressed<'a>),
+}
+
+impl FatbinEntry<'_> {
+    /// A fatbin that has only this entry.
+    pub fn alone(&self) -> Vec<u8> {
+        /// The version, and the size of the header.
+        const FIELDS: [u8; 4] = [1, 0, 16, 0];
+        [&MAGIC[..], &FIELDS, &(self.record.len() as u64).to_le_bytes(), self.record].concat()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +76,7 @@ fn read_one<'a>(bytes: &'a [u8], entries: &mut Vec<FatbinEntry<'a>>) -> Option<&
     let mut rest = fatbin.payload;
     while !rest.is_empty() {
         let record = Record::split(rest, number(rest, 4..8)?)?;
-        entries.push(entry(record.header, record.payload)?);
+        entries.push(entry(&record, &rest[..rest.len() - record.after.len()])?);
         rest = record.after;
     }
     Some(fatbin.after)
@@ -78,7 +98,8 @@ impl<'a> Record<'a> {
     }
 }
 
-fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<FatbinEntry<'a>> {
+fn entry<'a>(parts: &Record<'a>, record: &'a [u8]) -> Option<FatbinEntry<'a>> {
+    let Record { header, payload, .. } = *parts;
     let kind = match number(header, 0..2)? {
         1 => Kind::Ptx,
         2 => Kind::Cubin,
@@ -93,15 +114,21 @@ fn entry<'a>(header: &[u8], mut payload: &'a [u8]) -> Option<FatbinEntry<'a>> {
         CudaFeatures::Portable
     };
     let capability = number(header, 28..32)?.try_into().ok()?;
-    if kind == Kind::Ptx {
-        while let [text @ .., 0] = payload {
-            payload = text;
-        }
-    }
+    let compressed = |method| {
+        let bytes = payload.get(..number(header, 16..20)?.try_into().ok()?)?;
+        Some(Payload::Compressed(Compressed { method, bytes, size: number(header, 56..64)? }))
+    };
+    let payload = match flags & COMPRESSED {
+        0 => Payload::Plain(payload),
+        LZ4 => compressed(Method::Lz4)?,
+        ZSTD => compressed(Method::Zstd)?,
+        _ => compressed(Method::Other)?,
+    };
     Some(FatbinEntry {
         kind,
         target: CudaTarget { capability, features, ptx_only: kind != Kind::Cubin },
-        bytes: (flags & COMPRESSED == 0).then_some(payload),
+        payload,
+        record,
     })
 }
 
@@ -117,8 +144,8 @@ fn number(bytes: &[u8], field: Range<usize>) -> Option<u64> {
 mod tests {
     use elf::ElfBytes;
     use elf::endian::LittleEndian;
-    use kernelsmith_testing::nvcc;
     use kernelsmith_testing::vendor::run;
+    use kernelsmith_testing::{nvcc, samples};
 
     use super::*;
     use crate::cubin;
@@ -140,25 +167,29 @@ mod tests {
         let bytes = compile("-fatbin --no-compress");
         let entries = read(&bytes).unwrap();
         assert_eq!(targets(&entries), ["compute_80", "sm_100f", "sm_90a"]);
-        for FatbinEntry { kind, bytes, .. } in entries {
-            let kernels = match kind {
-                Kind::Ptx => nvcc::module_of(str::from_utf8(bytes.unwrap()).unwrap()).kernels,
-                _ => cubin::read(bytes.unwrap()).unwrap().kernels,
+        for entry in entries {
+            let Payload::Plain(bytes) = entry.payload else { panic!("it is compressed") };
+            let kernels = match entry.kind {
+                Kind::Ptx => nvcc::module_of(str::from_utf8(bytes).unwrap()).kernels,
+                _ => cubin::read(bytes).unwrap().kernels,
             };
+            assert_eq!(read(&entry.alone()).unwrap(), [entry]);
             assert_eq!(kernels.len(), 8);
         }
         assert!((0..bytes.len()).all(|length| read(&bytes[..length]).is_err()));
     }
 
     #[test]
-    fn an_objects_section_lists_compressed_entries_without_their_bytes() {
-        let object = compile("-c -Xfatbin -compress-all");
+    fn an_objects_section_lists_compressed_entries_with_their_method() {
+        let object = samples::cuda_object();
         let elf = ElfBytes::<LittleEndian>::minimal_parse(&object).unwrap();
         let header = elf.section_header_by_name(".nv_fatbin").unwrap().unwrap();
         let section = elf.section_data(&header).unwrap().0;
         let entries = read(section).unwrap();
         assert_eq!(targets(&entries), ["compute_80", "sm_100f", "sm_90a"]);
-        assert!(entries.iter().all(|entry| entry.bytes.is_none()));
+        for entry in entries {
+            assert!(matches!(entry.payload, Payload::Compressed(it) if it.method == Method::Zstd));
+        }
         assert_eq!(read(&[section, &[0; 8], section].concat()).unwrap().len(), 6);
     }
 

@@ -1,5 +1,10 @@
 //! Real output of the compilers, which both a reader's tests and the fuzzer start from.
 
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+
 use crate::vendor::{ROOT, Recording, run};
 
 /// The cubin of `fixtures/cuda/loops.cu`, and its listing.
@@ -52,4 +57,36 @@ pub fn host_object(target: &str) -> Vec<u8> {
             static int own() { return 3; } int a_launcher() { return shared() + own() + elsewhere(); } }";
     let line = format!("clang++ --target={target} -ffunction-sections -c -x c++ IN -o OUT");
     run(&line, source).file
+}
+
+/// `fixtures/cuda/address_space.cu` for three targets, each compressed.
+pub fn cuda_object() -> Vec<u8> {
+    let targets = "-gencode arch=compute_90a,code=sm_90a -gencode arch=compute_100f,code=sm_100f \
+                   -gencode arch=compute_80,code=compute_80";
+    let flags = "-c -Xfatbin -compress-all";
+    run(&format!("nvcc {flags} {targets} fixtures/cuda/address_space.cu -o OUT"), "").file
+}
+
+/// An archive in GNU's form, with every name in the table of long ones.
+pub fn archive(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let member = |name: &str, bytes: &[u8]| {
+        let header = format!("{name:48}{:<10}`\n", bytes.len());
+        [header.as_bytes(), bytes, &b"\n"[..bytes.len() % 2]].concat()
+    };
+    let mut names = String::new();
+    let mut rest = Vec::new();
+    for (name, bytes) in members {
+        rest.extend(member(&format!("/{}", names.len()), bytes));
+        names += &[name, "/\n"].concat();
+    }
+    [b"!<arch>\n".to_vec(), member("//", names.as_bytes()), rest].concat()
+}
+
+/// `bundle` in the first version of the compressed form, with zlib, which today's clang does not write.
+pub fn compressed_bundle(bundle: &[u8]) -> Vec<u8> {
+    let size = u32::try_from(bundle.len()).unwrap().to_le_bytes();
+    let header = [&b"CCOB\x01\0\0\0"[..], &size, &[0; 8]].concat();
+    let mut encoder = ZlibEncoder::new(header, Compression::fast());
+    encoder.write_all(bundle).unwrap();
+    encoder.finish().unwrap()
 }

@@ -15,6 +15,7 @@ mod zeroing;
 use std::any::TypeId;
 use std::path::PathBuf;
 
+use kernelsmith_backend::import::Import;
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Prediction, Probe, Reads, Shape, Toolchain,
     targets,
@@ -22,7 +23,6 @@ use kernelsmith_backend::{
 use kernelsmith_config::TargetList;
 use kernelsmith_config::plan::Unit;
 use kernelsmith_exec::{Stage, Worker};
-use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{Backend, Error, ErrorCode, Format, Image, Kernel, Result, Target, sorted};
 use kernelsmith_spirv::listing;
 use kernelsmith_spirv::validator::OptionalValidator;
@@ -37,7 +37,7 @@ pub static DRIVER: Driver = Driver {
     review_import: None,
     meter: None,
     find: |probe| Ok(Box::new(Naga::new(probe))),
-    import: |format, _| Err(Malformed(format!("WGSL cannot import a precompiled {format}"))),
+    import: Import::Nothing,
     find_runtime: None,
     is_built_in: true,
     prediction: Prediction {

@@ -32,6 +32,16 @@ fn reported(more: u32) -> Project {
 }
 
 #[test]
+fn a_table_of_thousands_shows_the_worst_hundred_unless_all_are_asked_for() {
+    let project = reported(2000);
+    let rows = |text: &str| text.lines().filter(|line| line.starts_with("k_")).count();
+    let table = project.cli("report r.json", FINDINGS).stdout;
+    assert_eq!(rows(&table), 99);
+    assert_has(table, &["2001 kernels (100 shown; --top all shows all): 1 denied"]);
+    assert_eq!(rows(&project.cli("report r.json --top all", FINDINGS).stdout), 2000);
+}
+
+#[test]
 fn names_are_escaped_in_a_terminal_and_in_markdown() {
     let project = reported(0);
     let mut table = project.cli_command("report r.json");
@@ -135,8 +145,8 @@ fn a_shaders_line_is_one_sarif_result_for_all_its_targets_and_importers() {
 
 #[test]
 #[ignore = "slow: scripts/slow"]
-fn in_a_browser_ten_thousand_kernels_are_paged_sorted_searched_and_charted() {
-    let project = reported(9999);
+fn in_a_browser_twenty_thousand_kernels_are_paged_sorted_searched_and_charted() {
+    let project = reported(19_999);
     project.cli("report r.json --format html -o r.html", FINDINGS);
     let reader = std::fs::read_to_string(format!("{REPOSITORY}/fixtures/cli/use_page.js")).unwrap();
     project.edit("r.html", "</body>", &format!("<script>{reader}</script></body>"));
@@ -158,8 +168,8 @@ fn in_a_browser_ten_thousand_kernels_are_paged_sorted_searched_and_charted() {
 
     assert_has(seen["marked"].take(), &["17  extern", "starved(float* data"]);
     let expected = json!({
-        "count": "200 of 10000", "worst": AWKWARD, "dots": 200, "marked": null, "injected": 0,
-        "afterMore": 400, "mostStack": "k_9998", "leastStack": "k_0", "found": 10,
+        "count": "200 of 20000", "worst": AWKWARD, "dots": 200, "marked": null, "injected": 0,
+        "afterMore": 400, "mostStack": "k_19998", "leastStack": "k_0", "found": 11,
     });
     assert_eq!(seen, expected);
 }

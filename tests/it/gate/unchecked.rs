@@ -75,12 +75,12 @@ fn a_denied_spill_fails_however_the_build_is_told_to_skip_it() {
     assert!(!project.root.join("kernelsmith-baseline.toml").exists());
 
     let prebuilt = project.sibling("prebuilt");
-    let cubin = project.image(project.fails().report().unwrap(), Format::Cubin);
-    prebuilt.write("kernels/k.cubin", cubin).policy(DENY_SPILLS);
+    let ptx = project.image(project.fails().report().unwrap(), Format::Ptx);
+    prebuilt.write("kernels/k.ptx", ptx).policy(DENY_SPILLS);
     assert_has(&prebuilt.passes().notices[0], &["cannot be checked"]);
     let error = refusal(&prebuilt, &[strict]);
     assert_eq!(error.code(), ErrorCode::PolicyDenied);
-    assert_has(error, &["error[register-spill]: kernels/k.cubin cannot be checked for sm_90"]);
+    assert_has(error, &["error[register-spill]: kernels/k.ptx cannot be checked for compute_90"]);
 
     project.policy(&format!("{DENY_SPILLS}[cuda]\noptional = true"));
     let error = refusal(&project, &[strict, ("NVCC", "/no/nvcc")]);

@@ -1,6 +1,7 @@
 //! Times kernelsmith against nvcc alone and against its peers, and prints the rows of
 //! `docs/performance.md`. Usage: `speed CANDLE_KERNELS WORK_FOLDER [PART...]`.
 
+mod archive;
 mod arena;
 mod candle;
 mod settings;
@@ -36,6 +37,7 @@ fn main() -> Result {
         ("medium", candle::medium_files),
         ("scale", at_scale),
         ("tenfold", tenfold),
+        ("archive", archive::unchanged),
     ] {
         if is_wanted(part) {
             run(&arena)?;

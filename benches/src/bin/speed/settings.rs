@@ -95,6 +95,7 @@ pub fn loops(arena: &Arena) -> Result {
 
 /// The other two rules about threads are on by default.
 pub(crate) fn threads(arena: &Arena) -> Result {
-    let all = "lints = { index-overflow = 'warn', uncoalesced-access = 'warn', bank-conflict = 'warn' }";
+    let all =
+        "lints = { index-overflow = 'warn', uncoalesced-access = 'warn', bank-conflict = 'warn' }";
     Pair::new(arena, "threads", [all, ""])?.cold("with all rules about threads, cold")
 }

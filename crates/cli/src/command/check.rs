@@ -19,6 +19,6 @@ pub(crate) struct Check {
 impl Check {
     pub(super) fn run(self) -> Result<Status> {
         let project = Project::files(&self.files)?;
-        self.view.show(&project.build(None)?)
+        self.view.show(project.build(None)?)
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct Export {
 
 impl Export {
     pub(super) fn run(self) -> Result<Status> {
-        let report = Project::package(&self.cargo)?.build(Some(Task::Export))?.merged();
+        let report = Project::package(&self.cargo)?.build(Some(Task::Export))?.merge();
         for notice in &report.notices {
             match notice.strip_prefix("exported ") {
                 Some(what) => terminal::status("Exported", what),

@@ -37,9 +37,9 @@ pub(crate) enum Command {
     Explain(explain::Explain),
     /// Accept the current figures as the baseline
     Bless(bless::Bless),
-    /// Compare the build with the baseline, or one report with another
+    /// Compare the build with the baseline, or two reports or libraries
     Diff(diff::Diff),
-    /// Compile and lint sources, or inspect binaries, with no Cargo project
+    /// Compile and lint sources, or check what another build has made, with no Cargo project
     Check(check::Check),
     /// Load the kernels in a GPU's driver, and check its figures against the policy
     Probe(probe::Probe),

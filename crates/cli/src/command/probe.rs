@@ -40,11 +40,7 @@ struct ProbeCounts {
 
 impl Probe {
     pub(super) fn run(self) -> Result<Status> {
-        let project = if self.files.files.is_empty() {
-            Project::package(&self.cargo)?
-        } else {
-            Project::files(&self.files)?
-        };
+        let project = Project::either(&self.files, &self.cargo)?;
         let mut built = project.build(None)?;
         let mut counts = ProbeCounts::default();
         for NamedReport { name, report } in &mut built.builds {
@@ -59,7 +55,7 @@ impl Probe {
         }
         let has_answers = built.builds.iter().any(|build| build.report.readings().next().is_some());
         ensure!(has_answers, "no driver has answered for any kernel");
-        let status = self.view.show(&built)?;
+        let status = self.view.show(built)?;
         Ok(counts.conclude()?.max(status))
     }
 
@@ -98,7 +94,8 @@ impl Probe {
             .cloned()
             .collect();
         for module in &mut modules {
-            if module.images.iter().any(|image| image.format == Format::Object) {
+            let is_foreign = module.images.iter().all(|image| image.file.is_empty());
+            if is_foreign || module.images.iter().any(|image| image.format == Format::Object) {
                 terminal::warning(format_args!(
                     "{} is linked, so it has no image to load",
                     module.source
@@ -108,7 +105,9 @@ impl Probe {
             for image in &mut module.images {
                 image.measurements.clear();
             }
-            module.images.retain(|image| !matches!(image.format, Format::Wgsl | Format::Msl));
+            module.images.retain(|image| {
+                !image.file.is_empty() && !matches!(image.format, Format::Wgsl | Format::Msl)
+            });
         }
         modules.retain(|module| !module.images.is_empty());
         let images: Vec<_> = modules.iter().flat_map(|module| &module.images).collect();

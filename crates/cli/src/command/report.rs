@@ -1,19 +1,17 @@
 //! `report`: shows every kernel, even when the policy fails the build.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Args;
 
 use crate::Status;
 use crate::format::View;
-use crate::project::{BuildReports, CargoOptions, Project};
+use crate::project::{BuildReports, CargoOptions, FileOptions, Input, Project};
 
 #[derive(Args)]
+#[command(mut_arg("files", |files| files.help("A saved JSON report, or what `check` takes, to show in place of the crate")))]
 pub(crate) struct Report {
-    /// A saved JSON report, to show in place of a build
-    #[arg(value_name = "REPORT")]
-    saved: Option<PathBuf>,
+    #[command(flatten)]
+    files: FileOptions,
     #[command(flatten)]
     view: View,
     #[command(flatten)]
@@ -22,10 +20,11 @@ pub(crate) struct Report {
 
 impl Report {
     pub(super) fn run(self) -> Result<Status> {
-        let built = match &self.saved {
-            Some(file) => BuildReports::saved(file)?,
-            None => Project::package(&self.cargo)?.build(None)?,
-        };
-        self.view.show(&built)
+        match &self.files.files[..] {
+            [file] if Input::of(file) == Input::Report => {
+                self.view.show(BuildReports::saved(file)?)
+            }
+            _ => self.view.show(Project::either(&self.files, &self.cargo)?.build(None)?),
+        }
     }
 }

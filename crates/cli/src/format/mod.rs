@@ -7,6 +7,7 @@ pub(crate) mod markdown;
 mod sarif;
 pub(crate) mod table;
 pub(crate) mod text;
+mod top;
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use kernelsmith::report::{Figure, Finding, Waived, Waiver};
 use kernelsmith::{Level, Report};
 
 use self::table::{Cell, Table};
+pub(crate) use self::top::Top;
 use crate::Status;
 use crate::filter::Filter;
 use crate::project::{BuildReports, ReportRoots};
@@ -50,9 +52,9 @@ pub(crate) struct View {
     /// The order of the kernels
     #[arg(long, value_enum, default_value_t)]
     sort: Order,
-    /// In a table or Markdown, show only this many kernels and findings
-    #[arg(long, value_name = "COUNT")]
-    top: Option<usize>,
+    /// In a table or Markdown, show this many kernels and findings, or `all`. `auto` shows 100 of over 2,000
+    #[arg(long, value_name = "COUNT", default_value = "auto")]
+    top: Top,
     #[command(flatten)]
     filter: Filter,
 }
@@ -62,14 +64,14 @@ struct Page<'a> {
     report: &'a Report,
     rows: Vec<Row<'a>>,
     roots: &'a ReportRoots,
-    top: usize,
+    top: Top,
     lists_waived: bool,
 }
 
 impl View {
     /// The exit status comes from the whole report, so no filter can hide a denied finding from it.
-    pub(crate) fn show(&self, built: &BuildReports) -> Result<Status> {
-        let report = built.merged();
+    pub(crate) fn show(&self, mut built: BuildReports) -> Result<Status> {
+        let report = built.merge();
         for notice in &report.notices {
             terminal::warning(notice);
         }
@@ -97,7 +99,8 @@ impl View {
     fn write(&self, mut report: Report, roots: &ReportRoots) -> Result<()> {
         self.filter.apply(&mut report);
         let rows = rows::of(&report, self.sort);
-        let top = self.top.unwrap_or(usize::MAX);
+        // The page has all rows, and shows a part of them at a time.
+        let top = if self.format == Format::Html { Top::Rows(usize::MAX) } else { self.top };
         let lists_waived = self.filter.waived || self.filter.rule.is_some();
         let page = Page { report: &report, rows, roots, top, lists_waived };
         let text = match self.format {
@@ -117,6 +120,10 @@ impl View {
 }
 
 impl Page<'_> {
+    fn shown<'i, T>(&self, items: &'i [T]) -> &'i [T] {
+        &items[..self.top.of(items.len())]
+    }
+
     fn kernels(&self) -> Table {
         let titles: Vec<_> = Figure::columns().map(|(_, title)| title).collect();
         let has_devices = self.rows.iter().any(|row| row.device.is_some());
@@ -124,7 +131,7 @@ impl Page<'_> {
             .numbers(&titles)
             .numbers(&["occupancy"])
             .words(if has_devices { &["findings", "device"] } else { &["findings"] });
-        for row in self.rows.iter().take(self.top) {
+        for row in self.shown(&self.rows) {
             let Row { kernel, module, target, device, .. } = row;
             let mut cells =
                 vec![Cell::new(kernel.display_name()), Cell::new(&module.name), Cell::new(target)];
@@ -142,7 +149,7 @@ impl Page<'_> {
     }
 
     fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.report.findings.iter().take(self.top)
+        self.shown(&self.report.findings).iter()
     }
 
     /// What is waived and by what, if that was asked for and there is any.
@@ -151,7 +158,7 @@ impl Page<'_> {
             return None;
         }
         let mut table = Table::new(&["waived by", "rule", "where", "finding"]);
-        for Waived { by, finding, .. } in self.report.waived.iter().take(self.top) {
+        for Waived { by, finding, .. } in self.shown(&self.report.waived) {
             let by = match &finding.reason {
                 Some(reason) if *by == Waiver::Override => format!("{by} ({reason})"),
                 _ => by.to_string(),
@@ -167,11 +174,7 @@ impl Page<'_> {
             |level| self.report.findings.iter().filter(|finding| finding.level == level).count();
         let kernels = counted(self.rows.len(), "kernel");
         let warnings = counted(at(Level::Warn), "warning");
-        let cut = if self.top < self.rows.len() {
-            format!(" ({} shown)", self.top)
-        } else {
-            String::new()
-        };
+        let cut = self.top.remark(self.rows.len());
         let tools = crate::rows::measuring_tools(self.report);
         let tools = if tools.is_empty() {
             String::new()

@@ -2,19 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use kernelsmith::report::ErrorCode;
-use kernelsmith::{Backend, Build, Options, Target};
+use kernelsmith::{Backend, Build, Options, Report, Target};
 use kernelsmith_config::plan::Language;
 
-use super::Variables;
 use super::progress::Progress;
+use super::{BuildReports, Input, Variables};
+use crate::database::Database;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Without Cargo")]
 pub(crate) struct FileOptions {
-    /// Sources, binaries, or folders of them
+    /// Sources, binaries or folders of them; objects, archives, libraries or programs; or a
+    /// `compile_commands.json`
     #[arg(value_name = "FILES", help_heading = None)]
     pub(crate) files: Vec<PathBuf>,
     /// The policy and settings [default: kernelsmith.toml, if it is here]
@@ -38,22 +40,25 @@ pub(crate) struct FileOptions {
 }
 
 impl FileOptions {
+    /// One file or folder, with no options.
+    pub(crate) fn only(path: &Path) -> Self {
+        Self { files: vec![path.to_owned()], ..Self::default() }
+    }
+
     pub(super) fn build(
         &self,
         root: &Path,
         temporary: &Path,
         variables: &Variables,
         progress: Progress,
-    ) -> Result<Vec<PathBuf>> {
+    ) -> Result<BuildReports> {
+        let out_dir = root.join(self.out_dir.as_deref().unwrap_or(temporary));
         let mut build = Build::new();
-        build.standalone(root, self.out_dir.as_deref().unwrap_or(temporary));
-        build.partial(true).quiet(true);
+        build.standalone(root, &out_dir).partial(true).quiet(true);
+        // That of a large library has hundreds of megabytes.
+        build.keep_report(self.out_dir.is_some());
         for path in &self.files {
-            if path.is_dir() {
-                build.dir(path)
-            } else {
-                build.file(path)
-            };
+            self.add(path, root, &mut build)?;
         }
         if let Some(policy) = &self.policy {
             build.policy_file(policy);
@@ -64,10 +69,29 @@ impl FileOptions {
         for (name, value) in variables {
             build.env(*name, value);
         }
-        match progress.during(root, |_| build.try_run())? {
-            (Err(error), _) if error.code() != ErrorCode::PolicyDenied => Err(error.into()),
-            (_, reports) => Ok(reports),
+        let (report, _) = progress.during(root, |_| report_of(&build))?;
+        Ok(BuildReports::of_files(root, out_dir, report?))
+    }
+
+    fn add(&self, path: &Path, root: &Path, build: &mut Build) -> Result<()> {
+        let input = Input::of(path);
+        ensure!(
+            input != Input::Report || !path.exists(),
+            "{} is no `compile_commands.json`, which is a list; `report` shows a saved report",
+            path.display()
+        );
+        if input == Input::Database {
+            let Database { commands, compilers } = Database::read(path, root, &self.targets)?;
+            build.compile_commands(commands);
+            for (backend, compiler) in compilers {
+                build.options(backend, Options::new().compiler(compiler));
+            }
+        } else if path.is_dir() {
+            build.dir(path);
+        } else {
+            build.file(path);
         }
+        Ok(())
     }
 
     fn options(&self, backend: Backend) -> Options {
@@ -83,4 +107,19 @@ impl FileOptions {
             self.targets.iter().filter(|target| (Language::of(backend).accepts)(target)).collect();
         if own.is_empty() { options } else { options.targets(own) }
     }
+}
+
+/// A denied finding is part of the report, and any other failure is an error.
+fn report_of(build: &Build) -> Result<Report, kernelsmith::Error> {
+    build.try_run().or_else(|mut error| {
+        let is_denial = |code| code == ErrorCode::PolicyDenied;
+        match error.take_report() {
+            Some(report)
+                if is_denial(error.code()) && report.errors.iter().all(|it| is_denial(it.code)) =>
+            {
+                Ok(report)
+            }
+            _ => Err(error),
+        }
+    })
 }

@@ -3,6 +3,7 @@
 mod cargo;
 mod events;
 mod files;
+mod input;
 mod progress;
 mod reports;
 
@@ -17,6 +18,7 @@ use tempfile::TempDir;
 pub(crate) use self::cargo::{CargoOptions, PackageOptions, cargo};
 pub(crate) use self::events::Events;
 pub(crate) use self::files::FileOptions;
+pub(crate) use self::input::Input;
 use self::progress::Progress;
 pub(crate) use self::reports::{BuildReports, NamedReport, ReportRoots};
 
@@ -51,6 +53,11 @@ impl<'a> Project<'a> {
         Ok(Self { top: root.clone(), root, kind, scratch: scratch()? })
     }
 
+    /// The loose `files` if there are any, and else the package.
+    pub(crate) fn either(files: &'a FileOptions, package: &'a CargoOptions) -> Result<Self> {
+        if files.files.is_empty() { Self::package(package) } else { Self::files(files) }
+    }
+
     /// Runs the build. A denied finding is part of the result, and any other failure is an error.
     pub(crate) fn build(&self, task: Option<Task>) -> Result<BuildReports> {
         // Cargo reruns the build script when the request's path changes.
@@ -68,15 +75,15 @@ impl<'a> Project<'a> {
             variables.push(("KERNELSMITH_REQUEST", file));
         }
         let progress = Progress::follow(&events, request.is_some())?;
-        let reports = match &self.kind {
+        match &self.kind {
             ProjectKind::Package { id, options } => {
-                options.check(id, &self.root, &variables, progress)
+                let reports = options.check(id, &self.root, &variables, progress)?;
+                BuildReports::read(&self.root, &self.top, &reports)
             }
             ProjectKind::Files(options) => {
                 options.build(&self.root, &self.file("out"), &variables, progress)
             }
-        };
-        BuildReports::read(&self.root, &self.top, &reports?)
+        }
     }
 
     /// Builds with the task that `task` makes from the path of its answer, and reads that answer.

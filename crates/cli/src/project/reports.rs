@@ -40,6 +40,11 @@ impl BuildReports {
         Ok(Self { roots, builds })
     }
 
+    pub(super) fn of_files(root: &Path, out_dir: PathBuf, report: Report) -> Self {
+        let roots = ReportRoots { root: root.into(), top: root.into(), out_dir };
+        Self { roots, builds: vec![NamedReport { name: DEFAULT_BUILD.to_owned(), report }] }
+    }
+
     /// Reads a saved report. Its sources are looked for in the current folder.
     pub(crate) fn saved(file: &Path) -> Result<Self> {
         let here = super::here()?;
@@ -48,9 +53,9 @@ impl BuildReports {
         Ok(built)
     }
 
-    /// The reports of all builds, merged into one.
-    pub(crate) fn merged(&self) -> Report {
-        let mut reports = self.builds.iter().map(NamedReport::qualified);
+    /// The reports of all builds, merged into one. Their modules and findings move there.
+    pub(crate) fn merge(&mut self) -> Report {
+        let mut reports = self.builds.iter_mut().map(NamedReport::take_qualified);
         let mut all = reports.next().expect("there is at least one build");
         for report in reports {
             all.jobs.compiled += report.jobs.compiled;
@@ -93,8 +98,9 @@ impl NamedReport {
         }
     }
 
-    fn qualified(&self) -> Report {
-        let mut report = self.report.clone();
+    fn take_qualified(&mut self) -> Report {
+        let rest = Report { baseline: self.report.baseline.clone(), ..Report::new() };
+        let mut report = std::mem::replace(&mut self.report, rest);
         for module in &mut report.modules {
             module.name = self.qualify(&module.name);
         }

@@ -6,11 +6,12 @@ use kernelsmith_context::{Context, Workspace};
 use kernelsmith_model::{Blob, Error, ErrorCode, Result, SortedSet};
 use walkdir::{DirEntry, WalkDir};
 
+use super::foreign::{CompileCommand, is_host_binary};
 use super::host_code::HostLanguage;
 use super::languages::{FileType, Languages, wesl_is_off, wesl_is_off_text};
-use super::names;
 use super::treatment::{host_language, is_source};
 use super::walk::{Walk, fixed_part, is_hidden, is_walked};
+use super::{names, siblings};
 use crate::config::Config;
 use crate::file::{self, misplaced};
 use crate::glob::Globs;
@@ -26,6 +27,7 @@ pub enum Selection {
     File(PathBuf),
     Glob(String),
     InMemory { name: String, contents: Blob },
+    Command(CompileCommand),
 }
 
 /// A file that some backend takes.
@@ -36,6 +38,14 @@ pub(super) struct SourceFile {
     pub(super) name: String,
     /// The contents of an in-memory source, whose `path` is only a name.
     pub(super) contents: Option<Blob>,
+    /// For a cubin, the portable path of the PTX that it was made from.
+    pub(super) ptx_beside: Option<String>,
+}
+
+impl SourceFile {
+    pub(super) fn new(path: String, name: String) -> Self {
+        Self { path, name, contents: None, ptx_beside: None }
+    }
 }
 
 /// Every source that `selections` name, excluded or not.
@@ -76,6 +86,11 @@ pub(super) fn select(
         if file.contents.is_some() || seen.insert(context.workspace.tidy(file.path.as_str())) {
             selected.push(file);
         }
+    }
+    // A crate has to choose between a source and its binary, but a JIT's cache is checked as it is.
+    if let Some(subject) = subject_for(&siblings::join(&mut selected, languages, config.is_partial))
+    {
+        context.notice(format!("{subject} not compiled: the binary of the same name is checked"));
     }
     tell_stages_apart(&mut selected, languages);
     tell_host_files_apart(&mut selected, config, languages);
@@ -182,6 +197,7 @@ impl Finder<'_> {
             }
             Selection::File(file) => self.add_file(file),
             Selection::InMemory { name, contents } => self.add_in_memory(name, contents),
+            Selection::Command(_) => Ok(()),
             Selection::Glob(text) => {
                 let workspace = &self.context.workspace;
                 let text = Written::in_builder(workspace.portable(text.as_str()));
@@ -202,10 +218,11 @@ impl Finder<'_> {
         if policy_beside.exists() && !self.config.has_other_builds() {
             misplaced::check_stray(self.context, &policy_beside);
         }
-        let Some(source) = self.as_source(&path, path.parent().unwrap_or(&path))? else {
-            return Err(self.no_backend_takes(file));
-        };
-        self.found.push(source);
+        match self.as_source(&path, path.parent().unwrap_or(&path))? {
+            Some(source) => self.found.push(source),
+            None if is_host_binary(&path) => {}
+            None => return Err(self.no_backend_takes(file)),
+        }
         Ok(())
     }
 
@@ -273,9 +290,9 @@ impl Finder<'_> {
         }
         if is_empty {
             let title = format!("there is no kernel source in {written}");
-            return Err(
-                Error::new(ErrorCode::NoSources, title).note(self.languages.known_extensions())
-            );
+            return Err(Error::new(ErrorCode::NoSources, title)
+                .note(self.languages.known_extensions())
+                .note("an object, an archive, a library or a program has to be named as a file"));
         }
         Ok(())
     }
@@ -302,7 +319,7 @@ impl Finder<'_> {
             }
             None => workspace.portable(Path::new(relative).with_extension("").as_path()),
         };
-        Ok(Some(SourceFile { path: portable, name, contents: None }))
+        Ok(Some(SourceFile::new(portable, name)))
     }
 
     /// Watches `folder`, or as many of its subfolders as can be watched.

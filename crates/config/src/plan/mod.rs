@@ -1,6 +1,7 @@
 //! Which modules a build has: its files, with their backends, settings and variants.
 
 mod discover;
+mod foreign;
 mod generate;
 mod hooks;
 mod host_code;
@@ -11,6 +12,7 @@ mod modules;
 pub mod names;
 mod planner;
 mod recorded;
+mod siblings;
 mod source_map;
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,7 @@ mod variants;
 mod walk;
 
 pub use discover::Selection;
+pub use foreign::{CompileCommand, HostBinary};
 pub use hooks::{SourceText, Transform, TransformError};
 pub use host_code::{HostCode, HostLanguage, Optimisation};
 pub use languages::{Language, Languages, SHADER_STAGES};

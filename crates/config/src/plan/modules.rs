@@ -2,6 +2,7 @@
 
 use kernelsmith_model::{Backend, SortedSet};
 
+use super::foreign::HostBinary;
 use super::unit::Unit;
 
 #[derive(Clone, Debug, Default)]
@@ -10,6 +11,8 @@ pub struct Plan {
     pub units: Vec<Unit>,
     /// The modules that several of `units` become, by name.
     pub libraries: Vec<Unit>,
+    /// What other builds have made. Their modules are only known once they are read.
+    pub host_binaries: Vec<HostBinary>,
     /// Disabled sources: their backend or their feature is off, or they are for another `os`.
     pub left_out: Vec<LeftOut>,
 }
@@ -51,6 +54,12 @@ impl Plan {
             modules.push(PlannedModule { unit: library, parts });
         }
         modules
+    }
+
+    /// Whether all that the build has is for another build to ship, so that there is no code to generate.
+    pub fn is_only_foreign(&self) -> bool {
+        let has_foreign = !self.host_binaries.is_empty() || !self.units.is_empty();
+        has_foreign && self.left_out.is_empty() && self.units.iter().all(|unit| unit.is_foreign)
     }
 
     /// Takes out the modules of these backends and names.

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use kernelsmith_context::{Context, files};
-use kernelsmith_model::{Backend, Error, ErrorCode, Result, Scrutiny, SortedMap, limits, sorted};
+use kernelsmith_model::{Backend, Error, ErrorCode, Result, SortedMap, limits, sorted};
 
 use super::discover::{self, Selection, SourceFile};
+use super::foreign::{self, CompileCommand};
 use super::generate::Generator;
 use super::hooks::Transform;
 use super::host_code::HostCode;
 use super::languages::{Language, Languages};
 use super::modules::{self, LeftOut, Plan};
 use super::recorded::{self, RecordedModule};
-use super::source_map::SourceMap;
 use super::treatment::Treatment;
 use super::unit::{Kind, Unit};
 use super::{link_flags, names, unused, variants};
@@ -42,7 +42,9 @@ pub fn plan(
     let files = discover::select(context, config, languages, found);
 
     let planner = Planner { context, config, languages, generator: &generator };
-    let mut plan = planner.plan(&files)?;
+    let mut plan = planner.plan(&files, selection)?;
+    plan.host_binaries =
+        foreign::host_binaries(context, config, languages, selection, &plan.units)?;
     checker.check_transforms(transforms, &plan);
 
     let mut mistakes = Mistakes::default();
@@ -63,12 +65,17 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn plan(&self, files: &[SourceFile]) -> Result<Plan> {
+    fn plan(&self, files: &[SourceFile], selections: &[Selection]) -> Result<Plan> {
         let mut plan = Plan::default();
         let mut mistakes = Mistakes::default();
         let host_backend = self.host_backend(files);
         for file in files {
             mistakes.check(self.add(file, host_backend, &mut plan));
+        }
+        for selection in selections {
+            if let Selection::Command(command) = selection {
+                mistakes.check(self.add_command(command, &mut plan));
+            }
         }
         mistakes.finish()?;
         sorted::sort_by(&mut plan.units, |a, b| {
@@ -140,6 +147,23 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Adds the unit that compiles a file as another build does.
+    fn add_command(&self, command: &CompileCommand, plan: &mut Plan) -> Result<()> {
+        let backend = command.backend;
+        let file =
+            SourceFile::new(self.context.workspace.portable(&command.file), command.name.clone());
+        if self.config.exclude.covers_or_names(&file.path) {
+            return Ok(());
+        }
+        let treatment = Treatment::of(&file.path, self.config, self.languages);
+        if self.config.backend(backend).enabled && treatment.is_enabled {
+            plan.units.push(command.apply_to(self.unit(&file, &file.path, backend, &treatment)?)?);
+        } else {
+            plan.left_out.push(LeftOut { backend, name: file.name, source: file.path });
+        }
+        Ok(())
+    }
+
     /// The unit of `file`, without its variants. `source` is where its text is.
     fn unit(
         &self,
@@ -152,26 +176,16 @@ impl Planner<'_> {
         let kind = treatment.kind(language.links)?;
         let size = files::size(&self.context.workspace.resolve(source), limits::SOURCE_BYTES)?;
         let mut unit = Unit {
-            name: file.name.clone(),
-            backend,
-            source: source.to_owned(),
             origin: file.path.clone(),
-            source_map: SourceMap::default(),
             size,
-            kind,
             options: self.config.backend(backend).options.clone(),
-            variant: None,
             targets: treatment.targets.map(|list| targets_for(language, list)),
-            ranges: Vec::new(),
-            compiler_versions: Vec::new(),
-            cfgs: Vec::new(),
-            scrutiny: Scrutiny::default(),
-            replacing_toolkit: Vec::new(),
             host: match kind {
                 Kind::Linked => HostCode::of(self.context, self.config, treatment.host),
                 _ => HostCode::default(),
             },
-            pinned: Vec::new(),
+            ptx_beside: file.ptx_beside.clone(),
+            ..Unit::new(file.name.clone(), backend, source, kind)
         };
         for entry in &treatment.entries {
             unit.options.overlay(&entry.options);
@@ -243,7 +257,11 @@ fn check_distinct_names(units: &[&Unit]) -> Result<()> {
     let mut index_by_path = SortedMap::new();
     let mut mistakes = Mistakes::default();
     for (at, unit) in units.iter().enumerate() {
-        let path = format!("{}::{}", unit.backend, names::module_path(&unit.name).join("::"));
+        let path = if unit.is_foreign {
+            format!("{}::{}", unit.backend, unit.name.replace('/', "::"))
+        } else {
+            format!("{}::{}", unit.backend, names::module_path(&unit.name).join("::"))
+        };
         let Some(earlier) = index_by_path.insert(path.clone(), at) else { continue };
         let earlier = units[earlier];
         let both = if earlier.origin == unit.origin && unit.variant.is_some() {

@@ -160,6 +160,9 @@ impl Plan {
             if planned.contains(&(module.backend, module.name.clone())) || self.leaves_out(module) {
                 continue;
             }
+            if self.host_binaries.iter().any(|binary| binary.would_have(&module.name)) {
+                continue;
+            }
             let is_deleted = match &module.source {
                 Some(source) => context.workspace.resolve(source).symlink_metadata().is_err(),
                 // It may be a source that only the crate's own build script makes.

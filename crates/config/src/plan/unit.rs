@@ -42,9 +42,38 @@ pub struct Unit {
     pub replacing_toolkit: Vec<PathBuf>,
     /// Empty unless the unit is linked.
     pub host: HostCode,
+    /// Another build ships the code. It is measured and linted, and neither embedded nor linked.
+    pub is_foreign: bool,
+    /// The portable path of the PTX that a precompiled cubin was made from, if that is a source too.
+    pub ptx_beside: Option<String>,
 }
 
 impl Unit {
+    /// A unit with no settings. `source` is a portable path.
+    pub(super) fn new(name: String, backend: Backend, source: &str, kind: Kind) -> Self {
+        Self {
+            name,
+            backend,
+            source: source.to_owned(),
+            origin: source.to_owned(),
+            source_map: SourceMap::default(),
+            size: 0,
+            kind,
+            options: CompileOptions::default(),
+            variant: None,
+            targets: None,
+            ranges: Vec::new(),
+            compiler_versions: Vec::new(),
+            cfgs: Vec::new(),
+            scrutiny: Scrutiny::default(),
+            pinned: Vec::new(),
+            replacing_toolkit: Vec::new(),
+            host: HostCode::default(),
+            is_foreign: false,
+            ptx_beside: None,
+        }
+    }
+
     /// The name of the library that the unit is a part of.
     pub fn library(&self) -> Option<&str> {
         let name = self.options.library.as_ref()?;

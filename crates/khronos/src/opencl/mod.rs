@@ -2,6 +2,7 @@
 
 use kernelsmith_amd::amdgpu::{self, ANY_GPU, AmdTools};
 use kernelsmith_amd::{Language, llvm};
+use kernelsmith_backend::import::Import;
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each,
 };
@@ -9,7 +10,6 @@ use kernelsmith_clang::{Clang, CompilerOutput, Dialect, Invocation, flatten, sta
 use kernelsmith_config::plan::Unit;
 use kernelsmith_config::{TargetChoice, TargetList};
 use kernelsmith_exec::{Command, Worker};
-use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{
     Backend, Error, ErrorCode, Format, Image, Kernel, OpenClVersion, Result, Target,
 };
@@ -22,7 +22,7 @@ pub static DRIVER: Driver = Driver {
     review_import: None,
     meter: None,
     find: |probe| Ok(Box::new(OpenCl::find(probe)?)),
-    import: |format, _| Err(Malformed(format!("OpenCL cannot import a precompiled {format}"))),
+    import: Import::Nothing,
     find_runtime: None,
     is_built_in: false,
     prediction: Prediction {

@@ -4,13 +4,13 @@ mod lines;
 
 use std::path::{Path, PathBuf};
 
+use kernelsmith_backend::import::Import;
 use kernelsmith_backend::{
     Compiled, Driver, Installation, Job, Lookup, Prediction, Probe, Toolchain, one_each, targets,
 };
 use kernelsmith_clang::{Clang, CompilerOutput, Dialect, Invocation, stages};
 use kernelsmith_config::TargetList;
 use kernelsmith_exec::{Command, Stage, Worker};
-use kernelsmith_inspect::Malformed;
 use kernelsmith_model::{Backend, Digest, Format, Result, Target, text};
 
 use self::lines::AS_SPIRV;
@@ -22,7 +22,7 @@ pub static DRIVER: Driver = Driver {
     review_import: None,
     meter: None,
     find: |probe| Ok(Box::new(Sycl::find(probe)?)),
-    import: |format, _| Err(Malformed(format!("SYCL cannot import a precompiled {format}"))),
+    import: Import::Nothing,
     find_runtime: None,
     is_built_in: false,
     prediction: Prediction {

@@ -12,6 +12,7 @@ mod variables;
 
 use std::path::{Path, PathBuf};
 
+use kernelsmith_backend::import::Import;
 use kernelsmith_backend::{
     Artifact, Compiled, Driver, Installation, Job, Prediction, Probe, Reads, Toolchain, messages,
     one_each, targets,
@@ -34,7 +35,7 @@ pub static DRIVER: Driver = Driver {
     review_import: Some(import::review),
     meter: None,
     find: |probe| Ok(Box::new(Vulkan::find(probe)?)),
-    import: |_, bytes| import::import(bytes),
+    import: Import::Plain(import::import),
     find_runtime: None,
     is_built_in: false,
     prediction: Prediction {

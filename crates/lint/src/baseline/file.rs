@@ -1,11 +1,12 @@
 //! The baseline as a file. Its format is stable: see `docs/policy.md`.
 
 use std::fmt;
+use std::path::Path;
 
 use kernelsmith_config::BaselineConfig;
-use kernelsmith_config::file::{self, Document, Node};
-use kernelsmith_context::Context;
-use kernelsmith_model::{Error, ErrorCode, Result, SortedMap, SortedSet};
+use kernelsmith_config::file::{Document, Node};
+use kernelsmith_context::{Context, files};
+use kernelsmith_model::{Error, ErrorCode, Result, SortedMap, SortedSet, limits};
 
 use super::blessed::BlessedSetting;
 use super::quoted::Quoted;
@@ -20,7 +21,7 @@ impl Baseline {
         let workspace = &context.workspace;
         context.watch(path);
         if path.symlink_metadata().is_ok() {
-            let text = file::read_text(path, ErrorCode::BadBaseline)?;
+            let text = Self::read_text(path)?;
             return Self::parse(&workspace.tidy(path), &text).map(Some);
         }
         // A published crate may have left its baseline out.
@@ -33,6 +34,10 @@ impl Baseline {
             return Err(origin.error(ErrorCode::BadBaseline, title).help(help));
         }
         Ok(None)
+    }
+
+    pub fn read_text(path: &Path) -> Result<String> {
+        files::read_utf8(path, limits::BASELINE_BYTES, ErrorCode::BadBaseline)
     }
 
     pub fn parse(file: &str, text: &str) -> Result<Self> {

@@ -103,6 +103,16 @@ impl Baseline {
         self.set_source(backend, name, None);
     }
 
+    /// Removes a module's sections for `targets`, and the module if it has no others.
+    pub fn remove_targets(&mut self, backend: Backend, name: &str, targets: &SortedSet<String>) {
+        self.sections.retain(|key, _| {
+            key.backend != backend || key.module != name || !targets.contains(&key.target)
+        });
+        if self.sections_of(backend, name).is_empty() {
+            self.remove_module(backend, name);
+        }
+    }
+
     pub fn remove_interface(&mut self, backend: Backend, module: &str) {
         self.interfaces.remove(&(backend, module.to_owned()));
     }

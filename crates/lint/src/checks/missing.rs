@@ -4,6 +4,7 @@ use kernelsmith_model::{Figure, Finding, Format, Kernel, Level, Reading, Rule};
 
 use crate::breach::Breach;
 use crate::ledger::{Disposition, Ledger};
+use crate::other_ptx::reads_ptx;
 use crate::setting::Setting;
 use crate::subject::Subject;
 
@@ -54,6 +55,10 @@ pub(super) fn why_no_figure(rule: Rule, reading: Reading<'_>) -> &'static str {
     let needs_device = matches!(rule, Rule::RegisterSpill | Rule::StackFrame | Rule::Registers);
     if needs_device && reading.image.format == Format::Spirv {
         "nothing there gives the figure; `measure` compiles SPIR-V for a device that does"
+    } else if needs_device && reading.image.format == Format::Ptx {
+        "nothing there gives the figure; `measure` assembles PTX for a GPU"
+    } else if reading.module.prebuilt && reading.image.format == Format::Cubin && reads_ptx(rule) {
+        "nothing there gives the figure, which comes from the PTX beside a cubin"
     } else {
         "nothing there gives the figure"
     }

@@ -1,12 +1,12 @@
 //! Applies the rules that are about a whole image, and notes the rules that cannot be checked.
 
-use kernelsmith_model::{Backend, Format, Reading, Rule, Target};
+use kernelsmith_model::{Backend, Format, Level, Reading, Rule, Target};
 
 use super::{known, missing};
 use crate::definition::Check;
 use crate::ledger::Ledger;
-use crate::rules;
 use crate::subject::Subject;
+use crate::{other_ptx, rules};
 
 pub(crate) fn check(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
     let reading = subject.reading;
@@ -22,6 +22,11 @@ pub(crate) fn check(subject: &Subject<'_>, ledger: &mut Ledger<'_>) {
                 _ => missing::why_no_figure(rule, reading),
             };
             missing::unchecked(rule, why, subject, &subject.setting(rule), ledger);
+        }
+        if let Some(target) = other_ptx::read_by(rule, reading)
+            && subject.setting(rule).level == Level::Deny
+        {
+            ledger.notices.reads_other_ptx(rule, reading, target);
         }
         known::check(rule, subject, ledger);
     }

@@ -1,5 +1,6 @@
 //! `diff`: shows how the figures and signatures have changed, as a table for a terminal or a pull request.
 
+mod moved;
 mod signatures;
 
 use std::collections::BTreeSet;
@@ -14,16 +15,16 @@ use kernelsmith_model::{SortedMap, shorten};
 
 use self::signatures::Interfaces;
 use crate::format::table::{Cell, Table};
-use crate::format::{markdown, text};
-use crate::project::{BuildReports, CargoOptions, Project};
+use crate::format::{Top, markdown, text};
+use crate::project::{BuildReports, CargoOptions, FileOptions, Input, Project};
 use crate::terminal::{self, BAD, GOOD};
 use crate::{Status, rows};
 
 #[derive(Args)]
 pub(crate) struct Diff {
-    /// A report (JSON) or a baseline (TOML) [default: the crate's baseline]
+    /// A report (JSON), a baseline (TOML), or a file or folder that `check` takes [default: the crate's baseline]
     before: Option<PathBuf>,
-    /// A report [default: the crate as it builds now]
+    /// A report, or a file or folder that `check` takes [default: the crate as it builds now]
     after: Option<PathBuf>,
     /// The output format
     #[arg(long, value_enum, default_value = "table")]
@@ -31,6 +32,9 @@ pub(crate) struct Diff {
     /// Exit with 1 if any kernel is worse
     #[arg(long)]
     check: bool,
+    /// Show this many changes, or `all`. `auto` shows 100 of over 2,000
+    #[arg(long, value_name = "COUNT", default_value = "auto")]
+    top: Top,
     #[command(flatten)]
     cargo: CargoOptions,
 }
@@ -41,7 +45,7 @@ enum Format {
     Markdown,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct KernelKey {
     kernel: String,
     module: String,
@@ -57,6 +61,8 @@ struct Side {
     kernels: SortedMap<KernelKey, Figures>,
     compilers: BTreeSet<String>,
     interfaces: Interfaces,
+    /// Another build has made some of the modules.
+    is_foreign: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,15 +83,18 @@ struct Change<'a> {
 
 impl Diff {
     pub(super) fn run(self) -> Result<Status> {
-        let now = match &self.after {
-            Some(file) => BuildReports::saved(file)?,
+        let mut now = match &self.after {
+            Some(path) => reports_of(path)?,
             None => Project::package(&self.cargo)?.build(None)?,
         };
-        let after = Side::of(&now.merged());
+        let after = Side::of(&now.merge());
         let mut before = match &self.before {
             Some(file) => Side::read(file, &after)?,
             None => Side::baselines(&now, &after)?,
         };
+        if before.is_foreign || after.is_foreign {
+            before.move_as(&after);
+        }
         before.rename_as(&after);
         let keys: BTreeSet<_> = before.kernels.keys().chain(after.kernels.keys()).collect();
         let change =
@@ -93,14 +102,15 @@ impl Diff {
         let mut changes: Vec<_> = keys.into_iter().map(change).collect();
         changes.sort_by_cached_key(Change::verdict);
 
-        let mut parts = vec![summary(&changes)];
+        let summary = summary(&changes);
         changes.retain(|change| change.verdict() != Verdict::Unchanged);
+        let mut parts = vec![summary + &self.top.remark(changes.len())];
         let draw = match self.format {
             Format::Table => text::table,
             Format::Markdown => markdown::table,
         };
         if !changes.is_empty() {
-            parts.push(draw(&table(&changes)));
+            parts.push(draw(&table(&changes[..self.top.of(changes.len())])));
         }
         let redeclared = signatures::changes(&before.interfaces, &after.interfaces);
         if !redeclared.is_empty() {
@@ -116,6 +126,14 @@ impl Diff {
         Ok(Status::failing_if(
             self.check && changes.iter().any(|change| change.verdict() <= Verdict::Mixed),
         ))
+    }
+}
+
+/// A saved report, or that of checking `path`.
+fn reports_of(path: &Path) -> Result<BuildReports> {
+    match Input::of(path) {
+        Input::Report => BuildReports::saved(path),
+        Input::Database | Input::Code => Project::files(&FileOptions::only(path))?.build(None),
     }
 }
 
@@ -138,7 +156,8 @@ impl Side {
                 interfaces.insert((module.backend, module.name.clone()), interface.clone());
             }
         }
-        Self { kernels: kernels.collect(), compilers, interfaces }
+        let is_foreign = report.kernels().any(|(_, image, _)| image.file.is_empty());
+        Self { kernels: kernels.collect(), compilers, interfaces, is_foreign }
     }
 
     fn compiler_list(&self) -> String {
@@ -186,7 +205,7 @@ impl Side {
             let baseline = for_cli::read_baseline(file)?;
             return Ok(Self::accepted(baseline.accepted(), baseline.into_interfaces(), after));
         }
-        Ok(Self::of(&BuildReports::saved(file)?.merged()))
+        Ok(Self::of(&reports_of(file)?.merge()))
     }
 
     fn baselines(now: &BuildReports, after: &Self) -> Result<Self> {
@@ -228,7 +247,8 @@ impl Side {
             all.into_iter().map(|Accepted { kernel, module, backend, target, figures, .. }| {
                 (KernelKey { kernel, module, backend, target }, figures)
             });
-        Self { kernels: kernels.collect(), compilers: chosen.into_values().collect(), interfaces }
+        let compilers = chosen.into_values().collect();
+        Self { kernels: kernels.collect(), compilers, interfaces, is_foreign: false }
     }
 }
 

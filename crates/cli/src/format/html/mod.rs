@@ -24,15 +24,27 @@ pub(super) fn page(page: &Page<'_>) -> String {
         };
         findings.push(finding(one, lines));
     }
-    let data = json!({
+    // A name can have thousands of characters, and is the same on every target.
+    let mut names = Vec::new();
+    let mut numbers = HashMap::new();
+    let mut kernels = Vec::new();
+    for row in &page.rows {
+        let number = *numbers.entry(&row.kernel.name).or_insert_with_key(|name| {
+            names.push((shorten(name), *name));
+            names.len() - 1
+        });
+        kernels.push(kernel(row, number));
+    }
+    let mut data = json!({
+        "names": names,
         "title": page.roots.root.file_name().map(|name| name.to_string_lossy()),
         "summary": page.summary(),
         "compilers": page.report.compilers.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "notices": page.report.notices,
         "figures": Figure::columns().map(|(_, title)| title).collect::<Vec<_>>(),
-        "kernels": page.rows.iter().map(kernel).collect::<Vec<_>>(),
-        "findings": findings,
     });
+    data["kernels"] = kernels.into();
+    data["findings"] = findings.into();
     // With `<` escaped, nothing in the data can close the `<script>` element.
     let data = data.to_string().replace('<', r"\u003c");
     format!(
@@ -43,14 +55,14 @@ pub(super) fn page(page: &Page<'_>) -> String {
     )
 }
 
-fn kernel(row: &Row<'_>) -> Value {
+/// `name` is the index of the kernel's name among the page's.
+fn kernel(row: &Row<'_>, name: usize) -> Value {
     let Row { kernel, module, target, device, .. } = row;
     let assumes = kernel.occupancy.map(|occupancy| {
         (occupancy.block_size, occupancy.block_size_source.as_str(), occupancy.limited_by.as_str())
     });
     let mut cells = json!({
-        "name": shorten(&kernel.name),
-        "whole": kernel.name,
+        "name": name,
         "module": module.name,
         "target": rows::place(target, *device),
         "occupancy": kernel.occupancy.map(|occupancy| occupancy.percent),

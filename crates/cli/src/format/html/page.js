@@ -2,6 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+for (const kernel of data.kernels) [kernel.name, kernel.whole] = data.names[kernel.name];
 const NUMBERS = [...data.figures, "occupancy"];
 const COLUMNS = ["name", "module", "target", ...NUMBERS, "rules"];
 const TITLES = { name: "kernel", rules: "findings" };
@@ -92,7 +93,8 @@ function drawChart(kernels) {
 }
 
 function matching(items) {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
+  const words = byId("search").value.toLowerCase().split(/\s+/).filter((word) => word);
+  if (!words.length) return items;
   return items.filter((item) => {
     item.text ??= [item.name, item.whole, item.module, item.target, item.rules, item.level].join(" ").toLowerCase();
     return words.every((word) => item.text.includes(word));

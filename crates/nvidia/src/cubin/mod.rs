@@ -1,5 +1,8 @@
 //! Reads NVIDIA machine code. A cubin is an ELF file that describes its functions in
-//! `.nv.info` sections. It does not record spills.
+//! `.nv.info` sections.
+
+mod lines;
+mod spills;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -16,6 +19,10 @@ use kernelsmith_model::{
     impl_binary, sorted,
 };
 
+use self::spills::Code;
+pub use self::spills::Spills;
+use crate::cuda_runtime;
+
 /// The attributes that are read, named as `cuobjdump -elf` names them.
 mod attribute {
     pub(super) const MAX_THREADS: u8 = 0x05;
@@ -26,6 +33,7 @@ mod attribute {
     pub(super) const CBANK_PARAM_SIZE: u8 = 0x19;
     pub(super) const MAXREG_COUNT: u8 = 0x1b;
     pub(super) const REGCOUNT: u8 = 0x2f;
+    pub(super) const CUDA_API_VERSION: u8 = 0x37;
     pub(super) const KPARAM_INFO_V2: u8 = 0x45;
     pub(super) const NUM_BARRIERS: u8 = 0x4c;
     pub(super) const ANNOTATIONS: u8 = 0x55;
@@ -39,6 +47,8 @@ const TOOL_NOTE: &str = ".note.nv.tkinfo";
 const ENTRY: u8 = 0x10;
 /// From `sm_90` on, a kernel's shared section begins with this much for the system's own use.
 const RESERVED_SHARED_BYTES: u64 = 1024;
+/// The first release whose ptxas is known to list the instructions that spill: CUDA 12.6.
+const LISTS_SPILLS: u32 = 126;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cubin {
@@ -53,43 +63,73 @@ pub struct Cubin {
     /// By a function's symbol, the separately compiled functions that it may call. A cubin that was
     /// compiled as a whole program has none.
     pub callees: SortedMap<String, Vec<String>>,
+    /// By its symbol, what each of `functions` spills by itself, if it is known to spill.
+    pub spills: SortedMap<String, Spills>,
+    /// The symbols of the kernels that call into another file, and so are not all here.
+    pub incomplete: SortedSet<String>,
+    /// The symbols of the kernels that have their own copy of a function of the user's. Such a copy
+    /// may recurse or call `alloca`, and the cubin records neither that nor the copy's frame.
+    pub hiding_frames: SortedSet<String>,
 }
 
-impl_binary!(Cubin { target, is_relocatable, kernels, functions, callees });
-
-impl Cubin {
-    /// Whether the cubin has a kernel with its own copy of a function of the user's. Such a copy may
-    /// recurse or call `alloca`, and the cubin records neither that nor the copy's frame.
-    pub fn may_hide_stack_frames(&self) -> bool {
-        for symbol in &self.functions {
-            if let Some(copy) = symbol.strip_prefix('$')
-                && let Some((_, callee)) = copy.split_once('$')
-                && !callee.starts_with("__")
-            {
-                return true;
-            }
-        }
-        false
-    }
-}
+impl_binary!(Cubin {
+    target,
+    is_relocatable,
+    kernels,
+    functions,
+    callees,
+    spills,
+    incomplete,
+    hiding_frames,
+});
 
 pub fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
-    let file = CubinElf::open(bytes)?;
+    read_with(bytes, &mut demangle)
+}
+
+/// As [`read`], with `name_of` for each kernel's symbol. The cubins of a fatbin have the same
+/// symbols, and demangling takes longer than all the rest.
+pub fn read_with(
+    bytes: &[u8],
+    name_of: &mut dyn FnMut(&str) -> String,
+) -> Result<Cubin, Malformed> {
+    let mut file = CubinElf::open(bytes)?;
     let target = file.target()?;
+    file.read_spills(target)?;
+    let lines = file.first_lines();
     let mut kernels = Vec::new();
     let mut symbols = Vec::new();
     let mut callees = Vec::new();
+    let mut spills = Vec::new();
+    let mut incomplete = Vec::new();
+    let mut hiding_frames = Vec::new();
     for (&index, function) in &file.functions {
-        symbols.push(function.symbol.to_owned());
-        if function.is_kernel {
-            kernels.push(file.kernel(index, target)?);
+        let symbol = || function.symbol.to_owned();
+        symbols.push(symbol());
+        if let Some(own) = function.spills
+            && own != Spills::default()
+        {
+            spills.push((symbol(), own));
         }
         if !function.calls.is_empty() {
             let mut called = Vec::new();
             for callee in &function.calls {
                 called.push(file.functions[callee].symbol.to_owned());
             }
-            callees.push((function.symbol.to_owned(), called));
+            callees.push((symbol(), called));
+        }
+        if !function.is_kernel {
+            continue;
+        }
+        let paths = CallPaths::from(index, |caller| file.functions[&caller].calls.clone());
+        let named = Kernel::named(name_of(function.symbol), function.symbol);
+        let located = Kernel { location: lines.get(&index).cloned(), ..named };
+        kernels.push(file.with_figures(located, &paths, target)?);
+        if paths.as_slice().iter().any(|at| file.functions[at].calls_elsewhere) {
+            incomplete.push(symbol());
+        }
+        if file.may_hide_frames(function) {
+            hiding_frames.push(symbol());
         }
     }
     sorted::sort_by(&mut kernels, |a, b| a.symbol.cmp(&b.symbol));
@@ -99,7 +139,21 @@ pub fn read(bytes: &[u8]) -> Result<Cubin, Malformed> {
         kernels,
         functions: SortedSet::from_iter(symbols),
         callees: SortedMap::from_iter(callees),
+        spills: SortedMap::from_iter(spills),
+        incomplete: SortedSet::from_iter(incomplete),
+        hiding_frames: SortedSet::from_iter(hiding_frames),
     })
+}
+
+/// The kernel and the function, if `symbol` is that of a kernel's own copy: `$kernel$function`.
+fn copy_of(symbol: &str) -> Option<(&str, &str)> {
+    symbol.strip_prefix('$')?.split_once('$')
+}
+
+/// The name of a function, given its own symbol, that of a kernel's copy, or a clone's such as `f$1`.
+fn callee_name(symbol: &str) -> String {
+    let function = copy_of(symbol).map_or(symbol, |(_, function)| function);
+    demangle(function.split_once('$').map_or(function, |(original, _)| original))
 }
 
 /// Where in `bytes` the assembler has noted its name and its options.
@@ -176,6 +230,8 @@ struct CubinElf<'a> {
     sections: HashMap<&'a str, SectionHeader>,
     /// By index in the symbol table. They are read in that order, so no insertion moves any.
     functions: SortedMap<u32, Function<'a>>,
+    /// The indices of the functions that another file of the user's has to define.
+    imports: SortedSet<u32>,
 }
 
 #[derive(Default)]
@@ -189,6 +245,14 @@ struct Function<'a> {
     is_unbounded: bool,
     /// The functions that it calls, or may call through a pointer.
     calls: Vec<u32>,
+    /// It calls a function of another file, or may do so through a pointer.
+    calls_elsewhere: bool,
+    /// Where its code is in its section.
+    code: Range<u64>,
+    /// Its own copies of its callees, whose code is in its section.
+    copies: Vec<u32>,
+    /// Without those of its copies. `None` if the cubin does not list them.
+    spills: Option<Spills>,
 }
 
 fn damaged(error: impl std::fmt::Display) -> Malformed {
@@ -209,7 +273,8 @@ impl<'a> CubinElf<'a> {
         for header in headers.iter() {
             sections.insert(names.get(header.sh_name as usize).map_err(damaged)?, header);
         }
-        let mut file = Self { elf, sections, functions: SortedMap::new() };
+        let mut file =
+            Self { elf, sections, functions: SortedMap::new(), imports: SortedSet::new() };
         file.read_symbols()?;
         file.read_function_attributes()?;
         file.read_call_graph()?;
@@ -220,13 +285,84 @@ impl<'a> CubinElf<'a> {
         let table = self.elf.symbol_table().map_err(damaged)?;
         let (symbols, names) = table.ok_or_else(|| damaged("it has no symbols"))?;
         for (index, entry) in (0..).zip(symbols.iter()) {
+            if entry.st_symtype() != STT_FUNC {
+                continue;
+            }
             let symbol = names.get(entry.st_name as usize).map_err(damaged)?;
-            if entry.st_symtype() == STT_FUNC && !entry.is_undefined() {
+            if !entry.is_undefined() {
                 let is_kernel = entry.st_other & ENTRY != 0;
-                self.functions.insert(index, Function { symbol, is_kernel, ..Function::default() });
+                let code = entry.st_value..entry.st_value.saturating_add(entry.st_size);
+                let function = Function { symbol, is_kernel, code, ..Function::default() };
+                self.functions.insert(index, function);
+            } else if !cuda_runtime::is_toolkits(symbol) {
+                self.imports.insert(index);
+            }
+        }
+        self.find_copies();
+        Ok(())
+    }
+
+    fn find_copies(&mut self) {
+        let mut by_owner = HashMap::<&str, Vec<u32>>::new();
+        for (&index, function) in &self.functions {
+            if let Some((owner, _)) = copy_of(function.symbol) {
+                by_owner.entry(owner).or_default().push(index);
+            }
+        }
+        for function in self.functions.values_mut() {
+            function.copies = by_owner.remove(function.symbol).unwrap_or_default();
+        }
+    }
+
+    fn read_spills(&mut self, target: CudaTarget) -> Result<(), Malformed> {
+        let mut found = Vec::new();
+        for (&index, function) in &self.functions {
+            if copy_of(function.symbol).is_none() {
+                found.append(&mut self.spills_in_section(index, target)?.unwrap_or_default());
+            }
+        }
+        for (index, spills) in found {
+            if let Some(function) = self.functions.get_mut(&index) {
+                function.spills = Some(spills);
             }
         }
         Ok(())
+    }
+
+    /// What the function `owner` spills, and then each of its copies. `None` if that is unknown.
+    fn spills_in_section(
+        &self,
+        owner: u32,
+        target: CudaTarget,
+    ) -> Result<Option<Vec<(u32, Spills)>>, Malformed> {
+        let Function { symbol, copies, is_kernel, .. } = &self.functions[&owner];
+        let attributes = self.attributes(&format!(".nv.info.{symbol}"))?;
+        let offsets = spill_offsets(&attributes);
+        // Each function has the release of its own ptxas, which a link may have mixed.
+        let release = attributes.iter().find(|(kind, _)| *kind == attribute::CUDA_API_VERSION);
+        if offsets.is_empty() && release.and_then(|(_, value)| word(value, 0)) < Some(LISTS_SPILLS)
+        {
+            return Ok(None);
+        }
+        let mut shares = vec![(owner, Spills::default())];
+        if *is_kernel && copies.is_empty() && offsets.is_empty() {
+            return Ok(Some(shares));
+        }
+        let code =
+            Code { bytes: self.data(&format!(".text.{symbol}"))?, capability: target.capability };
+        if !is_kernel {
+            shares[0].1 = code.saved(&self.functions[&owner].code, &offsets);
+        }
+        for &copy in copies {
+            shares.push((copy, code.saved(&self.functions[&copy].code, &offsets)));
+        }
+        for &offset in &offsets {
+            let Some(moved) = code.listed(offset) else { return Ok(None) };
+            let is_in = |copy: &u32| self.functions[copy].code.contains(&offset.into());
+            let (_, share) = &mut shares[copies.iter().position(is_in).map_or(0, |at| at + 1)];
+            *share = share.plus(moved);
+        }
+        Ok(Some(shares))
     }
 
     fn read_function_attributes(&mut self) -> Result<(), Malformed> {
@@ -267,7 +403,11 @@ impl<'a> CubinElf<'a> {
         for &(caller, callee) in &direct_calls {
             self.add_call(caller, callee);
         }
+        let is_relocatable = self.is_relocatable();
         for &(caller, called_prototype) in &indirect_calls {
+            if let Some(caller) = self.functions.get_mut(&caller) {
+                caller.calls_elsewhere |= is_relocatable;
+            }
             for &(function, prototype) in &address_taken {
                 if prototype == called_prototype {
                     self.add_call(caller, function);
@@ -278,11 +418,12 @@ impl<'a> CubinElf<'a> {
     }
 
     fn add_call(&mut self, from: u32, to: u32) {
-        if self.functions.contains_key(&to)
-            && let Some(caller) = self.functions.get_mut(&from)
-        {
+        let is_here = self.functions.contains_key(&to);
+        let Some(caller) = self.functions.get_mut(&from) else { return };
+        if is_here {
             caller.calls.push(to);
         }
+        caller.calls_elsewhere |= self.imports.contains(&to);
     }
 
     /// The bytes of a section: none if there is no such section.
@@ -338,11 +479,15 @@ impl<'a> CubinElf<'a> {
         Ok(CudaTarget { features, ..CudaTarget::sm(capability) })
     }
 
-    fn kernel(&self, index: u32, target: CudaTarget) -> Result<Kernel, Malformed> {
-        let function = &self.functions[&index];
+    /// `kernel`, which `paths` start at, with its figures.
+    fn with_figures(
+        &self,
+        mut kernel: Kernel,
+        paths: &CallPaths<u32>,
+        target: CudaTarget,
+    ) -> Result<Kernel, Malformed> {
+        let function = &self.functions[&paths.as_slice()[0]];
         let symbol = function.symbol;
-        let mut kernel = Kernel::named(demangle(symbol), symbol);
-        let paths = CallPaths::from(index, |caller| self.functions[&caller].calls.clone());
         for reached in paths.as_slice() {
             kernel.registers = kernel.registers.max(self.functions[reached].registers);
         }
@@ -350,6 +495,14 @@ impl<'a> CubinElf<'a> {
         kernel.stack_bytes = function.stack_bytes.or_else(deepest_frames);
         if function.is_unbounded || paths.has_cycle {
             kernel.dynamic_stack = Some(DynamicStack::Unexplained);
+        }
+        self.add_spills(&mut kernel, paths);
+        if kernel.spill_bytes.is_none()
+            && !kernel.may_use_local_memory()
+            && !self.may_hide_frames(function)
+        {
+            kernel.spill_bytes = Some(0);
+            kernel.spill_load_bytes = Some(0);
         }
         kernel.shared_bytes = self.shared_bytes(symbol, target);
         kernel.constant_bytes = self.size(".nv.constant3").try_into().ok();
@@ -363,6 +516,42 @@ impl<'a> CubinElf<'a> {
             describe(&mut kernel, &self.attributes(&section)?);
         }
         Ok(kernel)
+    }
+
+    /// Adds up the spills along the worst chain of calls. The cubin does not say which of a kernel's
+    /// copies call each other, so they all count.
+    fn add_spills(&self, kernel: &mut Kernel, paths: &CallPaths<u32>) {
+        let of_section = |at: u32| {
+            let function = &self.functions[&at];
+            let mut total = function.spills?;
+            for copy in &function.copies {
+                total = total.plus(self.functions[copy].spills?);
+            }
+            Some(total)
+        };
+        let Some(chain) = paths.worst(|at| Some(of_section(at)?.stores)) else { return };
+        let mut stores = 0_u32;
+        let mut callees = Vec::new();
+        for &(at, bytes) in &chain {
+            stores = stores.saturating_add(bytes);
+            callees.push(at);
+            callees.extend_from_slice(&self.functions[&at].copies);
+        }
+        for at in &callees[1..] {
+            let callee = &self.functions[at];
+            if callee.spills.is_some_and(|own| own.stores > 0) {
+                kernel.spilling_callees.push(callee_name(callee.symbol));
+            }
+        }
+        kernel.spill_bytes = Some(stores);
+        kernel.spill_load_bytes = paths.worst_total(|at| Some(of_section(at)?.loads));
+    }
+
+    /// The helpers that ptxas adds, as for a division, neither recurse nor allocate.
+    fn may_hide_frames(&self, kernel: &Function<'_>) -> bool {
+        kernel.copies.iter().any(|copy| {
+            copy_of(self.functions[copy].symbol).is_some_and(|(_, name)| !name.starts_with("__"))
+        })
     }
 
     fn shared_bytes(&self, kernel: &str, target: CudaTarget) -> Option<u32> {
@@ -440,7 +629,7 @@ mod tests {
             big.parameters.iter().flatten().map(|it| (it.offset, it.size)).collect();
         assert_eq!(layout, [(Some(0), Some(4)), (Some(8), Some(20000))]);
         assert_eq!((big.parameter_bytes, big.workgroup_size), (Some(20008), Some([32, 2, 1])));
-        assert_eq!((big.spill_bytes, big.generic_accesses), (None, None));
+        assert_eq!((big.spill_bytes, big.generic_accesses), (Some(0), None));
     }
 
     #[test]
