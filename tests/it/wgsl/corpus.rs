@@ -1,10 +1,11 @@
-//! vello's shaders, through vello's own preprocessor.
+//! vello's shaders, through vello's own preprocessor, and Bevy's WESL.
 
 use std::path::Path;
 
 use super::validate_all;
 use crate::support::{INCLUDE, Project, REPOSITORY, SHADERS, assert_has, crate_source};
 
+const BEVY: &str = "0.20.1";
 const VELLO: &str = "0.12.1";
 
 #[test]
@@ -30,4 +31,18 @@ fn vellos_23_permutations_are_valid_and_a_typo_in_a_shared_file_is_reported_at_i
     let run = project.edit(file, code, "a.trans_ix + b.tarns_ix").cargo("build").failed();
     assert_has(&run.text, &[&format!("{file}:{line}:"), "`tarns_ix`"]);
     assert_eq!(project.cargo_report().errors.len(), 1, "{}", run.text);
+}
+
+#[test]
+#[ignore = "fetches three of Bevy's crates, with their dependencies"]
+fn every_entry_shader_of_bevy_pbr_and_bevy_core_pipeline_is_valid_spirv() {
+    let project = Project::new();
+    project.copy(&Path::new(REPOSITORY).join("fixtures/bevy-port"), ".");
+    for package in ["bevy_pbr", "bevy_core_pipeline", "bevy_render"] {
+        project.copy(&crate_source(package, BEVY).join("src"), &format!("bevy/{package}"));
+    }
+    for (package, shaders) in [("bevy_pbr", 37), ("bevy_core_pipeline", 9)] {
+        let report = project.builder().dir(format!("bevy/{package}")).try_run().unwrap();
+        assert_eq!(validate_all(&project.out_dir(), &report), shaders);
+    }
 }

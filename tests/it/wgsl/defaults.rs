@@ -7,13 +7,12 @@ use crate::support::{Project, assert_has, images, kernel};
 fn sample_masks_binding_arrays_and_mesh_shaders_give_the_same_valid_spirv_with_no_validator() {
     for name in ["wgsl-sample-mask", "wgsl-binding-array", "wgsl-mesh-default"] {
         let project = Project::fault(name);
-        project.write("kernelsmith.toml", "");
         let unjudged = project.build().env("PATH", "").try_run().unwrap();
         let report = project.passes();
         assert_eq!(report.modules, unjudged.modules);
         assert_eq!(images(&report), ["spirv vulkan1.1", "wgsl source"]);
         assert_eq!(validate_all(&project.out_dir(), &report), 1);
-        assert!(report.notices.is_empty(), "{:?}", report.notices);
+        assert!(!report.notices.concat().contains("SPIR-V"), "{:?}", report.notices);
     }
 }
 

@@ -141,7 +141,12 @@ fn is_about_constants(why: &wesl::Error) -> bool {
 }
 
 fn failure(why: &Diagnostic<wesl::Error>, source: WgslSource<'_>, modules: &Modules<'_>) -> Error {
-    let mut error = Error::new(ErrorCode::CompileFailed, why.error.to_string());
+    let title = match &*why.error {
+        // Without its offsets, which mean nothing to the reader.
+        wesl::Error::ParseError(syntax) => syntax.error.to_string(),
+        other => other.to_string(),
+    };
+    let mut error = Error::new(ErrorCode::CompileFailed, title);
     let module = why.detail.module_path.as_ref().unwrap_or(&modules.root);
     // wesl gives no place for a wrong import, so that is where the wrong name first stands.
     let wrong_name = match &*why.error {
