@@ -56,7 +56,7 @@ pub use self::mend::{
 use self::module::Module;
 use self::reader::ModuleReader;
 #[cfg(feature = "khronos")]
-pub use self::signature::{interface, is_from_hlsl, member_names};
+pub use self::signature::{input_struct, interface, is_from_hlsl, member_names};
 use self::words::Words;
 
 /// Describes a shader or an OpenCL C module. The module need not have been validated.

@@ -1,8 +1,9 @@
 //! The types of uniform, storage and push constant blocks, by their explicit layouts.
 
-use kernelsmith_model::{Interface, Scalar, Type, sorted};
-use spirv::{Decoration, Op};
+use kernelsmith_model::{Field, Interface, Scalar, Type, sorted};
+use spirv::{Decoration, Op, SourceLanguage};
 
+use super::{is_written_in, slang};
 use crate::instruction::Instruction;
 use crate::module::Module;
 use crate::shader::{self, MAX_DEPTH, UNSHAREABLE};
@@ -14,6 +15,7 @@ use crate::words::Id;
 pub(super) struct Blocks<'a> {
     module: &'a Module<'a>,
     values: &'a Values<'a>,
+    is_slang: bool,
     /// SPIR-V gives a struct no size. This is the most that fits wherever the struct is used.
     room: IdTable<'a, Room>,
     structs: IdTable<'a, Result<Type, String>>,
@@ -41,8 +43,13 @@ struct PlacedMember {
 
 impl<'a> Blocks<'a> {
     pub(super) fn new(module: &'a Module<'a>, values: &'a Values<'a>) -> Self {
-        let mut blocks =
-            Self { module, values, room: IdTable::new(module), structs: IdTable::new(module) };
+        let mut blocks = Self {
+            module,
+            values,
+            is_slang: is_written_in(module, SourceLanguage::Slang),
+            room: IdTable::new(module),
+            structs: IdTable::new(module),
+        };
         // A type is defined after its parts, so its own room is known before theirs.
         for ty in module.globals().iter().rev() {
             if let Some(stride) = module.decoration(ty.id, Decoration::ArrayStride)
@@ -93,20 +100,31 @@ impl<'a> Blocks<'a> {
         ty: &Instruction<'_>,
         name: &str,
     ) -> Result<Type, String> {
-        match ty.operands {
-            &[only] if self.is_wrapper(ty.id) => {
-                self.part(table, only, Member { parent: ty.id, index: 0 }, name, 0)
-            }
-            _ => self.record(table, ty, name, 0),
-        }
+        self.record(table, ty, name, 0)
     }
 
-    /// HLSL's `StructuredBuffer<T>` is an array, around which the compiler has put a block.
-    fn is_wrapper(&self, block: Id) -> bool {
-        let name = self.module.name(block).unwrap_or_default();
+    /// A type's name in the source.
+    pub(super) fn name(&self, ty: Id) -> Option<String> {
+        let name = self.module.name(ty)?;
+        Some(if self.is_slang { slang::declared_name(&name).to_owned() } else { name })
+    }
+
+    /// Whether the source may have declared a device address of `ty`: a block in GLSL, and any struct
+    /// in Slang.
+    pub(super) fn is_referable(&self, ty: &Instruction<'_>) -> bool {
+        self.module.decoration(ty.id, Decoration::Block).is_some()
+            || (self.is_slang && ty.is(Op::TypeStruct) && !self.is_wrapper(ty.id))
+    }
+
+    /// Whether the compiler has put the struct `ty` around its one member, as around the array that is
+    /// HLSL's `StructuredBuffer<T>`.
+    fn is_wrapper(&self, ty: Id) -> bool {
+        let name = self.module.name(ty).unwrap_or_default();
+        let member = self.module.member_name(ty, 0).unwrap_or_default();
         let is_from_dxc = name.starts_with("type.") && name.contains("StructuredBuffer.");
-        let is_from_glslang = self.module.member_name(block, 0).as_deref() == Some("@data");
-        is_from_dxc || is_from_glslang
+        let is_from_glslang = member == "@data";
+        let is_from_slangc = self.is_slang && (member == "__member0" || slang::is_wrapper(&name));
+        is_from_dxc || is_from_glslang || is_from_slangc
     }
 
     fn record(
@@ -119,7 +137,12 @@ impl<'a> Blocks<'a> {
         if let Some(known) = self.structs.get(ty.id) {
             return known.clone();
         }
-        let name = self.module.name(ty.id).unwrap_or_else(|| fallback.to_owned());
+        if let &[only] = ty.operands
+            && self.is_wrapper(ty.id)
+        {
+            return self.part(table, only, Member { parent: ty.id, index: 0 }, fallback, depth + 1);
+        }
+        let name = self.name(ty.id).unwrap_or_else(|| fallback.to_owned());
         let defined = self.define(table, ty, &name, depth);
         self.structs.set(ty.id, defined.clone());
         defined
@@ -151,6 +174,7 @@ impl<'a> Blocks<'a> {
             Some(room) => size.min(room.bytes),
             None => size,
         };
+        let fields = without_shared_padding(table, fields, size.into());
         shader::define(table, name, fields, size.into())
     }
 
@@ -204,6 +228,40 @@ impl<'a> Blocks<'a> {
         let element = vector(&self.module.element(&column), inner)?;
         shader::array(table, element, outer.into(), stride.into())
     }
+}
+
+/// HLSL puts a member into the padding of the array or the matrix before it. No Rust array ends
+/// early, so the last element of that one becomes a field of its own. `fields` are sorted by offset.
+fn without_shared_padding(table: &Interface, fields: Vec<Field>, size: u64) -> Vec<Field> {
+    let mut ends = Vec::new();
+    let mut names = Vec::new();
+    for field in &fields {
+        ends.push(field.offset);
+        names.push(field.name.clone());
+    }
+    ends.push(size);
+    let mut split = Vec::new();
+    for (index, mut field) in fields.into_iter().enumerate() {
+        while let Some(whole) = table.layout(&field.ty)
+            && field.offset.saturating_add(whole.size) > ends[index + 1]
+            && let Type::Array(element, length @ 1..) = field.ty.clone()
+            && !matches!(*element, Type::Scalar(_))
+        {
+            if length > 1 {
+                let ty = Type::Array(element.clone(), length - 1);
+                split.push(Field { ty, ..field.clone() });
+                let is_taken = |name: &str| names.iter().any(|taken| taken == name);
+                field.name = shader::unused_name(&format!("{}_last", field.name), &is_taken);
+                field.offset += whole.size - whole.size / length;
+            }
+            field.ty = match *element {
+                Type::Padded(value, _) => *value,
+                value => value,
+            };
+        }
+        split.push(field);
+    }
+    split
 }
 
 fn number(ty: &Instruction<'_>) -> Result<Type, String> {

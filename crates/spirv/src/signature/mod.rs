@@ -1,11 +1,14 @@
 //! A shader module's [`Interface`], from which its bindings are generated.
 
 mod blocks;
+mod slang;
 
 use std::collections::HashSet;
 
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Binding, EntryPoint, Interface, Overridable, Scalar, VertexBuffer};
+use kernelsmith_model::{
+    Binding, DeclaredStruct, EntryPoint, Interface, Overridable, Scalar, VertexBuffer,
+};
 use spirv::{Decoration, ExecutionModel, Op, SourceLanguage, StorageClass};
 
 use self::blocks::Blocks;
@@ -39,8 +42,50 @@ pub fn interface(bytes: &[u8]) -> Result<Interface, Malformed> {
 pub fn is_from_hlsl(bytes: &[u8]) -> Result<bool, Malformed> {
     let words = Words::from_bytes(bytes)?;
     let module = Module::index(&words)?;
-    let sources = module.all(Op::Source);
-    Ok(sources.iter().any(|source| source.operand(0) == SourceLanguage::HLSL as u32))
+    Ok(is_written_in(&module, SourceLanguage::HLSL))
+}
+
+fn is_written_in(module: &Module<'_>, language: SourceLanguage) -> bool {
+    module.all(Op::Source).iter().any(|source| source.operand(0) == language as u32)
+}
+
+/// The struct that has all the inputs of a vertex shader. Only a module with full debug information
+/// has a variable of that type in the entry point.
+pub fn input_struct(bytes: &[u8], entry_point: &str) -> Result<Option<DeclaredStruct>, Malformed> {
+    let words = Words::from_bytes(bytes)?;
+    let module = Module::index(&words)?;
+    let reader = ModuleReader::new(&module, &[])?;
+    let entries = module.all(Op::EntryPoint);
+    let Some(entry) = entries.iter().find(|entry| entry.string(2) == entry_point) else {
+        return Ok(None);
+    };
+    let mut inputs = Vec::new();
+    for variable in reader.vertex_inputs(entry).variables {
+        inputs.push(variable.input.name.unwrap_or_default());
+    }
+    for local in module.body(entry.operand(1)) {
+        if !local.is(Op::Variable) {
+            continue;
+        }
+        let ty = module.get(module.pointee(local));
+        let members = names_of_members(&module, &ty);
+        if let Some(name) = module.name(ty.id)
+            && inputs.iter().all(|input| members.contains(input))
+        {
+            return Ok(Some(DeclaredStruct { name, members }));
+        }
+    }
+    Ok(None)
+}
+
+fn names_of_members(module: &Module<'_>, ty: &Instruction<'_>) -> Vec<String> {
+    let mut names = Vec::new();
+    for member in 0..ty.member_count() {
+        if let Some(name) = module.member_name(ty.id, member) {
+            names.push(name);
+        }
+    }
+    names
 }
 
 /// The names of the members of each struct that is called `name`.
@@ -49,13 +94,8 @@ pub fn member_names(bytes: &[u8], name: &str) -> Result<Vec<String>, Malformed> 
     let module = Module::index(&words)?;
     let mut names = Vec::new();
     for ty in module.all(Op::TypeStruct) {
-        if module.name(ty.id).as_deref() != Some(name) {
-            continue;
-        }
-        for member in 0..ty.member_count() {
-            if let Some(member_name) = module.member_name(ty.id, member) {
-                names.push(member_name);
-            }
+        if module.name(ty.id).as_deref() == Some(name) {
+            names.append(&mut names_of_members(&module, ty));
         }
     }
     Ok(names)
@@ -84,7 +124,8 @@ impl<'a> Signature<'a> {
         let mut bindings = Vec::new();
         for global in module.globals() {
             let Some(HostData { ty, fallback, binding }) = self.host_data(global) else { continue };
-            let name = module.variable_name(global.id, ty.id).unwrap_or(fallback);
+            let name =
+                module.name(global.id).or_else(|| self.blocks.name(ty.id)).unwrap_or(fallback);
             let name = shader::unused_name(&name, &|name| taken.contains(name));
             taken.insert(name.clone());
             if ty.is(Op::TypeStruct) {
@@ -103,7 +144,7 @@ impl<'a> Signature<'a> {
         }
     }
 
-    /// `global` as a descriptor, as push constants, or as a reference to a block.
+    /// `global` as a descriptor, as push constants, as a shader record, or as a reference to a block.
     fn host_data(&self, global: &Instruction<'_>) -> Option<HostData<'a>> {
         let module = self.reader.module;
         if let Some(binding) = self.reader.binding(global) {
@@ -116,9 +157,15 @@ impl<'a> Signature<'a> {
                 let ty = module.get(module.pointee(global));
                 Some(HostData { ty, fallback: "push_constants".to_owned(), binding: None })
             }
+            (Op::Variable, StorageClass::ShaderRecordBufferKHR) => {
+                let ty = module.get(module.pointee(global));
+                Some(HostData { ty, fallback: "shader_record".to_owned(), binding: None })
+            }
             (Op::TypePointer, StorageClass::PhysicalStorageBuffer) => {
                 let ty = module.get(global.operand(1));
-                module.decoration(ty.id, Decoration::Block)?;
+                if !self.blocks.is_referable(&ty) {
+                    return None;
+                }
                 Some(HostData { ty, fallback: "reference".to_owned(), binding: None })
             }
             _ => None,
