@@ -139,6 +139,11 @@ need_cluster() {
     need_sccache && { have redis-server bwrap || from_apt redis-server bubblewrap; }
 }
 
+# From its makers' wheel, since conda-forge has no build.
+need_slang() {
+    from_pypi slang slangtorch==1.3.22 && PATH=$toolchains/slang/slangtorch/bin:$PATH
+}
+
 # CUTLASS's headers, which flash attention includes.
 need_cutlass() {
     from_conda cutlass --no-deps cutlass=3.8.0 && export KERNELSMITH_DEP_CUTLASS=$toolchains/cutlass

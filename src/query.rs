@@ -30,7 +30,7 @@ pub(crate) struct Query<'a> {
 
 impl Query<'_> {
     pub(crate) fn compiler(&self, backend: Backend) -> Result<Installed> {
-        let tools = Tools::find(BACKENDS, backend, self.context, self.config, self.worker)?;
+        let tools = Tools::find(BACKENDS, backend, &[], self.context, self.config, self.worker)?;
         let installation = tools.toolchain.installation();
         Ok(Installed {
             compiler: tools.compiler(),
@@ -54,7 +54,7 @@ impl Query<'_> {
         {
             return Ok(stub::targets(BACKENDS, self.context, self.config, stubs, None, backend));
         }
-        match Tools::find(BACKENDS, backend, self.context, self.config, self.worker) {
+        match Tools::find(BACKENDS, backend, &[], self.context, self.config, self.worker) {
             Ok(tools) => tools.targets(self.context, self.config, self.worker),
             Err(error) if error.code() == ErrorCode::CompilerNotFound => Ok(as_written()),
             Err(error) => Err(error),

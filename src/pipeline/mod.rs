@@ -176,8 +176,10 @@ impl Pipeline<'_> {
         if let Some(export) = earlier.export
             && !needs_compiler
         {
+            let units = plan.units.clone();
             let has_compiler = |backend| {
-                let found = Tools::find(BACKENDS, backend, context, config, &executor.worker());
+                let found =
+                    Tools::find(BACKENDS, backend, &units, context, config, &executor.worker());
                 !found.is_err_and(|error| error.code() == ErrorCode::CompilerNotFound)
             };
             let unmeasured_rule =

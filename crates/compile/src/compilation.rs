@@ -74,7 +74,7 @@ impl Compilation<'_> {
         let mut without_compiler = Vec::new();
         let mut errors = Vec::new();
         for &backend in &backends {
-            match self.tools_of(backend, worker) {
+            match self.tools_of(backend, plan, worker) {
                 Ok(Some(tools)) => {
                     toolbox.insert(backend, tools);
                 }
@@ -100,10 +100,22 @@ impl Compilation<'_> {
     }
 
     /// `None` if the backend is optional and its compiler is missing.
-    fn tools_of(&self, backend: Backend, worker: &Worker<'_>) -> Result<Option<Tools>> {
+    fn tools_of(
+        &self,
+        backend: Backend,
+        plan: &Plan,
+        worker: &Worker<'_>,
+    ) -> Result<Option<Tools>> {
         let why_stale = self.stale.get(&backend);
         let is_optional = self.config.backend(backend).optional;
-        let tools = match Tools::find(self.backends, backend, self.context, self.config, worker) {
+        let tools = match Tools::find(
+            self.backends,
+            backend,
+            &plan.units,
+            self.context,
+            self.config,
+            worker,
+        ) {
             Ok(tools) => Some(tools),
             Err(error) if is_optional && error.code() == ErrorCode::CompilerNotFound => {
                 let why = error.title();
@@ -224,7 +236,7 @@ fn set_foreign_aside(built: &mut Built) -> Result<()> {
     Ok(())
 }
 
-fn needs_compiler(unit: &Unit) -> bool {
+pub(crate) fn needs_compiler(unit: &Unit) -> bool {
     !matches!(unit.kind, Kind::Prebuilt(_))
 }
 

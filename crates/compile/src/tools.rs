@@ -10,6 +10,7 @@ use kernelsmith_context::{Context, Role, Variable};
 use kernelsmith_exec::Worker;
 use kernelsmith_model::{Backend, Compiler, Digest, Error, ErrorCode, Result, SortedMap, Target};
 
+use crate::compilation::needs_compiler;
 use crate::inputs::Ambient;
 
 /// The tools of each backend that has something to compile.
@@ -23,6 +24,8 @@ pub struct Tools {
     pub identity: Digest,
     /// The same for every machine. Only a job that misses the cache needs it.
     portable_identity: OnceLock<Digest>,
+    /// The files that the compilers were found for.
+    sources: Vec<String>,
     /// By a unit's flags, the tools that those choose in place of these.
     chosen_by_flags: SortedMap<Vec<String>, Self>,
     /// By a unit's language, the host's compiler.
@@ -39,14 +42,22 @@ struct BackendKey {
 }
 
 impl Tools {
+    /// The compilers that `units` need. With none, the backend's usual one.
     pub fn find(
         backends: Backends,
         backend: Backend,
+        units: &[Unit],
         context: &Context,
         config: &Config,
         worker: &Worker<'_>,
     ) -> Result<Self> {
-        Self::with_settings(backends.driver(backend)?, context, config.backend(backend), worker)
+        let mut settings = config.backend(backend).clone();
+        for unit in units {
+            if unit.backend == backend && needs_compiler(unit) {
+                settings.sources.push(unit.source.clone());
+            }
+        }
+        Self::with_settings(backends.driver(backend)?, context, &settings, worker)
     }
 
     fn with_settings(
@@ -60,7 +71,7 @@ impl Tools {
             check_kind(backend, targets)?;
         }
         let toolchain = (driver.find)(&Probe { backend, context, config: settings, worker })?;
-        Ok(Self::of(driver, toolchain, worker))
+        Ok(Self { sources: settings.sources.clone(), ..Self::of(driver, toolchain, worker) })
     }
 
     fn of(driver: &'static Driver, toolchain: Box<dyn Toolchain>, worker: &Worker<'_>) -> Self {
@@ -76,6 +87,7 @@ impl Tools {
             driver,
             identity,
             portable_identity: OnceLock::new(),
+            sources: Vec::new(),
             chosen_by_flags: SortedMap::new(),
             ambient: ambient(driver, context),
             toolchain,
@@ -114,6 +126,7 @@ impl Tools {
         }
         let mut settings = settings.clone();
         settings.options.flags.clone_from(all_flags);
+        settings.sources.clone_from(&self.sources);
         let tools = Self::with_settings(self.driver, context, &settings, worker)?;
         self.chosen_by_flags.insert(all_flags.clone(), tools);
         Ok(())

@@ -1,4 +1,4 @@
-//! The backends for the languages of Khronos: OpenCL C, SYCL, and Vulkan's GLSL and HLSL.
+//! The backends for the languages of Khronos: OpenCL C, SYCL, and Vulkan's GLSL, HLSL and Slang.
 
 mod conventions;
 pub mod opencl;

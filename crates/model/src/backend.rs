@@ -13,7 +13,7 @@ named_enum! {
         OpenCl = "opencl",
         /// The device side of SYCL.
         Sycl = "sycl",
-        /// GLSL, HLSL and SPIR-V assembly, for Vulkan.
+        /// GLSL, HLSL, Slang and SPIR-V assembly, for Vulkan.
         Vulkan = "vulkan",
         /// The WebGPU shading language.
         Wgsl = "wgsl",

@@ -14,7 +14,7 @@ use crate::support::{Project, REPOSITORY, Run, SHADERS, lavapipe};
 
 /// A crate with the files of `fixtures/shader-bindings/src` and the example's `gpu.rs`. It has the
 /// example's dependencies, so that all crates share one build of them.
-fn consumer() -> Project {
+pub(crate) fn consumer() -> Project {
     let (project, repository) = (Project::new(), Path::new(REPOSITORY));
     let example = |file| fs::read_to_string(repository.join("examples/wgpu").join(file)).unwrap();
     let manifest = example("Cargo.toml");
@@ -30,6 +30,6 @@ fn consumer() -> Project {
 }
 
 #[track_caller]
-fn run(project: &Project) -> Run {
+pub(crate) fn run(project: &Project) -> Run {
     Run::of(project.cargo_command("run").env("VK_ICD_FILENAMES", lavapipe())).succeeded()
 }

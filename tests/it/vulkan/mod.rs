@@ -1,7 +1,9 @@
-//! The Vulkan backend, with glslc, glslang and spirv-tools.
+//! The Vulkan backend, with glslc, glslang, slangc and spirv-tools.
 
 mod corpus;
+mod hlsl;
 mod reflection;
+mod slang;
 mod wgpu;
 
 use std::process::Command;

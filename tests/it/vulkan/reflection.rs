@@ -173,3 +173,22 @@ fn precompiled_spirv_is_validated_where_spirv_val_is_installed() {
     let report = project.policy("[[source]]\nfiles = ['kernels']\nvalidate = false").passes();
     assert_eq!(report.notices, [""; 0]);
 }
+
+#[test]
+fn a_shader_record_gets_a_type_from_glsl_and_slang_alike() {
+    let project = Project::fault("shader-record");
+    project.write(
+        "kernels/sky.slang",
+        "struct Sky { float3 tint; uint id; }\nstruct Payload { float3 colour; }
+        [vk::shader_record] ConstantBuffer<Sky> record;
+        [shader(\"miss\")] void miss(inout Payload payload) { payload.colour = record.tint; }",
+    );
+    assert_eq!(project.passes().notices, [""; 0]);
+    crate::bindings::check(
+        &project,
+        "use core::mem::offset_of;
+        use kernels::vulkan::{sbt, sky};
+        const _: () = assert!(offset_of!(sbt::buffers::Record, id) == 12);
+        const _: () = assert!(offset_of!(sky::buffers::Record, id) == 12);",
+    );
+}

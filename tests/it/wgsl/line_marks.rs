@@ -129,15 +129,3 @@ fn line_directives_work_in_wgsl_from_memory_and_a_hook_can_fail_at_a_line() {
     assert_eq!(only_location(&error), "shared.wgsl:2");
     assert_has(error, &["#ifdef NEVER", "unknown macro"]);
 }
-
-#[test]
-fn a_slang_file_is_not_skipped_in_silence() {
-    let project = Project::wgsl(super::THREE, "");
-    project.write("kernels/a.slang", "").write("kernels/b.slang", "");
-    assert_has(
-        project.passes().notices.concat(),
-        &["kernels/a.slang and 1 more are not built", "slangc"],
-    );
-    assert_eq!(project.build().exclude("*.slang").try_run().unwrap().notices, [""; 0]);
-    assert_has(project.builder().file("kernels/a.slang").try_run().unwrap_err(), &["slangc"]);
-}

@@ -18,6 +18,9 @@ use crate::written::{Origin, Written};
 pub struct BackendConfig {
     pub enabled: bool,
     pub optional: bool,
+    /// The files to compile, for a backend with a compiler per language. It is filled in when the
+    /// compilers of a planned build are looked for.
+    pub sources: Vec<String>,
     pub require_targets: bool,
     pub compiler: Option<Written<PathBuf>>,
     pub targets: Option<TargetList>,
@@ -66,6 +69,7 @@ impl BackendConfig {
         Self {
             enabled,
             optional: choices.optional.unwrap_or(false),
+            sources: Vec::new(),
             require_targets: choices.require_targets.unwrap_or(false),
             compiler: choices.compiler,
             measure: choices.measure.unwrap_or_default(),

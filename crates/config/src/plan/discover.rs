@@ -18,8 +18,6 @@ use crate::glob::Globs;
 use crate::mistakes::Mistakes;
 use crate::written::Written;
 
-const SLANG_ADVICE: &str = "kernelsmith has no Slang compiler, so add the `.spv` that slangc makes";
-
 /// One call of the builder that adds sources.
 #[derive(Clone, Debug)]
 pub enum Selection {
@@ -254,7 +252,6 @@ impl Finder<'_> {
             file::name::refuse_in(self.context, &folder)?;
         }
         let found_before = self.found.len();
-        let mut slang = Vec::new();
         let mut wesl = Vec::new();
         for entry in Walk::new(&folder) {
             let Some(path) = file_of(entry)? else { continue };
@@ -267,19 +264,13 @@ impl Finder<'_> {
             }
             if let Some(source) = self.as_source(&path, &folder)? {
                 self.found.push(source);
-            } else if !self.config.exclude.covers_or_names(&portable) {
-                match extension(&portable).as_str() {
-                    "slang" => slang.push(portable),
-                    "wesl" => wesl.push(portable),
-                    _ => {}
-                }
+            } else if extension(&portable) == "wesl"
+                && !self.config.exclude.covers_or_names(&portable)
+            {
+                wesl.push(portable);
             }
         }
 
-        if let Some(subject) = subject_for(&slang) {
-            self.context
-                .notice(format!("{subject} not built: {SLANG_ADVICE}, or `exclude` such files"));
-        }
         let is_empty = self.found.len() == found_before;
         if let Some(subject) = subject_for(&wesl) {
             if is_empty {
@@ -341,7 +332,6 @@ impl Finder<'_> {
         let file = file.to_string_lossy();
         let help = match extension(&file).as_str() {
             "wesl" => return wesl_is_off(&format!("{file} needs")),
-            "slang" => SLANG_ADVICE,
             _ if HostLanguage::of(&file).is_some() => {
                 "in a [[source]] entry, set `host = true` for the host's compiler, or name a `backend`"
             }

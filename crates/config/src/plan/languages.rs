@@ -58,7 +58,7 @@ impl Language {
             Backend::Vulkan => Self {
                 stages: SHADER_STAGES,
                 binaries: &[Format::Spirv],
-                ..plain("spirv", &["hlsl", "spvasm"], |target| {
+                ..plain("spirv", &["hlsl", "slang", "spvasm"], |target| {
                     matches!(target, Target::Vulkan(0..=4))
                 })
             },

@@ -13,6 +13,7 @@ pub mod names;
 mod planner;
 mod recorded;
 mod siblings;
+pub mod slang;
 mod source_map;
 #[cfg(test)]
 mod tests;

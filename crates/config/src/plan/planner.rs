@@ -15,7 +15,7 @@ use super::modules::{self, LeftOut, Plan};
 use super::recorded::{self, RecordedModule};
 use super::treatment::Treatment;
 use super::unit::{Kind, Unit};
-use super::{link_flags, names, unused, variants};
+use super::{link_flags, names, slang, unused, variants};
 use crate::checked::SourceConfig;
 use crate::config::Config;
 use crate::mistakes::Mistakes;
@@ -54,7 +54,28 @@ pub fn plan(
         }
     }
     mistakes.finish()?;
+    slang::remove_libraries(context, &mut plan.units);
+    name_modules(&mut plan)?;
     Ok(plan)
+}
+
+/// Gathers the libraries, and checks that no two modules have one name.
+fn name_modules(plan: &mut Plan) -> Result<()> {
+    let mut units = Vec::new();
+    for unit in &plan.units {
+        units.push(unit);
+    }
+    check_distinct_names(&units)?;
+
+    plan.libraries = modules::libraries_of(&plan.units);
+    if !plan.libraries.is_empty() {
+        let mut wholes = Vec::new();
+        for module in &plan.modules() {
+            wholes.push(module.unit);
+        }
+        check_distinct_names(&wholes)?;
+    }
+    Ok(())
 }
 
 struct Planner<'a> {
@@ -81,21 +102,6 @@ impl Planner<'_> {
         sorted::sort_by(&mut plan.units, |a, b| {
             a.backend.cmp(&b.backend).then(a.name.cmp(&b.name))
         });
-
-        let mut units = Vec::new();
-        for unit in &plan.units {
-            units.push(unit);
-        }
-        check_distinct_names(&units)?;
-
-        plan.libraries = modules::libraries_of(&plan.units);
-        if !plan.libraries.is_empty() {
-            let mut wholes = Vec::new();
-            for module in &plan.modules() {
-                wholes.push(module.unit);
-            }
-            check_distinct_names(&wholes)?;
-        }
         Ok(plan)
     }
 

@@ -301,7 +301,9 @@ impl FileUse {
             _ if LINK_KEYS.contains(&key) && self.kind != Kind::Linked => {
                 format!("`{key}` needs `link = true` in a [[source]] entry, and {path} is embedded")
             }
-            "entry_point" if !has_extension(".hlsl") => format!("{path} is not HLSL"),
+            "entry_point" if !has_extension(".hlsl") && !has_extension(".slang") => {
+                format!("{path} is not HLSL or Slang")
+            }
             "include" if is_wgsl && !self.has_wesl => {
                 wesl_is_off_text("WGSL has no includes, and imports need")
             }

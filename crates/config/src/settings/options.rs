@@ -249,7 +249,8 @@ impl Options {
         self
     }
 
-    /// Vulkan: the function that an HLSL shader starts in. The default is `main`.
+    /// Vulkan: the function that an HLSL shader starts in, which is `main` by default, or the only
+    /// entry point to take from a Slang file.
     pub fn entry_point(mut self, name: impl Into<String>) -> Self {
         self.compile.entry_point = Some(name.into());
         self

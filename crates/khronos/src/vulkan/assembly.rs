@@ -10,7 +10,7 @@ use kernelsmith_model::{Error, Location, Result, limits, text};
 
 use crate::spirv_tools::SpirvTools;
 
-/// spirv-as, which counts as the backend's compiler where neither glslc nor glslang is installed.
+/// spirv-as, which counts as the backend's compiler in a build that has only assembly.
 pub(super) fn installation(tools: &SpirvTools, probe: &Probe<'_>) -> Result<Installation> {
     let banner = probe.ask(&tools.command("spirv-as").arg("--version"))?;
     let version = messages::version(&banner)

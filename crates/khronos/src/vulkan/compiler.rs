@@ -1,295 +1,166 @@
-//! glslc and glslang, which share a front end but have different command lines.
+//! What a shader compiler does, and which one gets each language.
 
 use std::path::{Path, PathBuf};
 
-use kernelsmith_backend::c::{depfile, flags};
-use kernelsmith_backend::{Compiled, Installation, Job, Lookup, Probe, Reads, messages};
+use kernelsmith_backend::{Compiled, Installation, Job, Lookup, Probe, messages};
 use kernelsmith_config::plan::Unit;
-use kernelsmith_exec::{Command, Stage, Worker};
-use kernelsmith_model::{Error, ErrorCode, Result};
+use kernelsmith_exec::{Command, Worker};
+use kernelsmith_model::{ErrorCode, Interface, Result};
 
-use super::language::{self, ShaderLanguage};
-use super::{spaced_depfile, variables};
+use super::dxc::Dxc;
+use super::glslang::Glslang;
+use super::language::ShaderLanguage;
+use super::slangc::Slangc;
 
-const LOOKUP: Lookup<'_> = Lookup {
-    variable: None,
-    homes: &[variables::VULKAN_SDK],
-    names: &["glslc", "glslang", "glslangValidator"],
-    usual: &[],
-    install: "install glslc and spirv-tools: the Vulkan SDK, `apt install glslc spirv-tools`, or \
-              `conda install -c conda-forge shaderc spirv-tools`",
-};
-
-/// Flags that choose the phase or the output, which are ours to choose.
-const PHASE_FLAGS: &[&str] = &["-o", "-c", "-E", "-M", "-MM", "-MD", "-MF", "-mfmt", "--depfile"];
-
-/// Flags that optimise the module or strip its names.
-const STRIPPERS: &[&str] = &["-O", "-Os", "-g0"];
-
-/// Flags that suppress warnings.
-const SILENCERS: &[&str] = &["-w", "--suppress-warnings", "-s"];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum CompilerKind {
-    Glslc,
-    Glslang { takes_preamble: bool },
-}
-
-pub(super) struct Compiler {
-    pub(super) program: PathBuf,
-    pub(super) installation: Installation,
-    kind: CompilerKind,
-}
-
-impl Compiler {
-    pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
-        let program = probe.locate(&LOOKUP)?;
-        let banner = probe.ask(&Command::new(&program).arg("--version"))?;
-        let first_line = banner.lines().next().unwrap_or_default();
-        let version = messages::version(first_line)
-            .ok_or_else(|| Probe::unintelligible(&program, "its version", &banner))?;
-        let kind = if first_line.starts_with("Glslang") {
-            let help = probe.worker.try_run(&Command::new(&program).arg("--help"))?;
-            CompilerKind::Glslang { takes_preamble: help.text.contains("--preamble-text") }
-        } else {
-            CompilerKind::Glslc
-        };
-        let name = if kind == CompilerKind::Glslc { "glslc" } else { "glslang" };
-        let installation = Installation {
-            name: name.to_owned(),
-            version: version.to_owned(),
-            programs: vec![program.clone()],
-            details: banner.clone(),
-            ..Installation::default()
-        };
-        Ok(Self { program, installation, kind })
-    }
+pub(super) trait Compiler: Sync {
+    fn installation(&self) -> &Installation;
 
     /// Makes `file`. The result has no artifact yet.
-    pub(super) fn compile(
-        &self,
-        file: &Path,
-        job: &Job<'_>,
-        worker: &Worker<'_>,
-    ) -> Result<Compiled> {
-        let unit = job.unit;
-        let workspace = &worker.context().workspace;
-        flags::refuse(
-            &unit.options.flags,
-            &self.installation.name,
-            &["--target-env"],
-            PHASE_FLAGS,
-        )?;
-        self.dump_preprocessed(job, worker)?;
-
-        let list = file.with_extension("d");
-        let listing: &[_] =
-            if self.kind == CompilerKind::Glslc { &["-MD", "-MF"] } else { &["--depfile"] };
-        let command = self.generating(job, worker).args(listing).arg(&list).arg("-o").arg(file);
-        let printed = worker
-            .run(&command)
-            .map_err(|error| messages::at_first_error(error, workspace, in_clangs_form))?
-            .text;
-        // For HLSL a missing entry point is only a warning, and the module does nothing.
-        if printed.contains("Entry point not found") {
-            let title = format!("{} has no function `{}`", unit.origin, entry_point(job));
-            return Err(Error::new(ErrorCode::CompileFailed, title)
-                .help("name its entry point with `entry_point` in a [[source]] entry"));
-        }
-        let read = match self.kind {
-            CompilerKind::Glslc => spaced_depfile::read(&list, worker)?,
-            CompilerKind::Glslang { .. } => depfile::read(&list, worker)?,
-        };
-        let shown = if is_silenced_hlsl(job) { "" } else { &printed };
-        let warnings = messages::warnings(&in_clangs_form(shown));
-        Ok(Compiled { warnings, reads: Reads::of_files(read), ..Compiled::default() })
-    }
+    fn compile(&self, file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled>;
 
     /// Compiles again, with line information.
-    pub(super) fn with_lines(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<PathBuf> {
-        let file = worker.scratch.path("lines.spv")?;
-        worker.run(&self.generating(job, worker).args(["-g", "-w", "-o"]).arg(&file))?;
-        Ok(file)
+    fn with_lines(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<PathBuf>;
+
+    /// Refuses a source of which the compiler has ignored a part in making `file`.
+    fn check_source(&self, _file: &Path, _job: &Job<'_>, _worker: &Worker<'_>) -> Result<()> {
+        Ok(())
     }
 
-    /// Compiles again, without the flags that optimise the module or strip its names.
-    pub(super) fn with_names(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Option<PathBuf>> {
-        let unit = unstripped(job.unit);
-        if unit.options.flags == job.unit.options.flags {
-            return Ok(None);
+    /// All that the source of `file` declares. Optimisation removes names and unused bindings, and
+    /// the host's code must not follow it.
+    fn interface(&self, file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Result<Interface>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Family {
+    Glslang,
+    Slangc,
+    Dxc,
+}
+
+impl Family {
+    /// That of the `compiler` setting. The three have no flag in common to ask them with.
+    fn chosen(probe: &Probe<'_>) -> Self {
+        let program = probe.config.compiler.as_ref().and_then(|chosen| chosen.value.file_name());
+        let name = program.unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        if name.starts_with("slangc") {
+            Self::Slangc
+        } else if name.starts_with("dxc") {
+            Self::Dxc
+        } else {
+            Self::Glslang
         }
-        self.with_lines(&Job { unit: &unit, targets: job.targets.clone() }, worker).map(Some)
     }
 
-    /// Compiles HLSL again with its names, and with the resources that it does not use. `None` if this
-    /// glslc is too old for that.
-    pub(super) fn with_unused_resources(
-        &self,
-        job: &Job<'_>,
-        worker: &Worker<'_>,
-    ) -> Result<Option<PathBuf>> {
-        let flag = match self.kind {
-            CompilerKind::Glslang { .. } => "-Od",
-            CompilerKind::Glslc => "-fpreserve-bindings",
-        };
-        if self.kind == CompilerKind::Glslc {
-            let help = worker.try_run(&Command::new(&self.program).arg("--help").quiet())?;
-            if !help.text.contains(flag) {
-                return Ok(None);
-            }
+    fn for_language(language: ShaderLanguage, chosen: Self) -> Option<Self> {
+        match language {
+            ShaderLanguage::Glsl => Some(Self::Glslang),
+            ShaderLanguage::Slang => Some(Self::Slangc),
+            ShaderLanguage::Hlsl => Some(chosen),
+            ShaderLanguage::Assembly => None,
         }
-        let mut unit = unstripped(job.unit);
-        unit.options.flags.push(flag.to_owned());
-        let file = worker.scratch.path("unused.spv")?;
-        let command = self.generating(&Job { unit: &unit, targets: job.targets.clone() }, worker);
-        worker.run(&command.args(["-w", "-o"]).arg(&file))?;
-        Ok(Some(file))
     }
 
-    /// Compiles the preprocessed HLSL `text` with its names, in place of the job's source.
-    pub(super) fn compile_text(
-        &self,
-        text: &str,
-        job: &Job<'_>,
-        worker: &Worker<'_>,
-    ) -> Result<PathBuf> {
-        let mut unit = unstripped(job.unit);
-        let source = worker.scratch.write("changed.hlsl", text.as_bytes())?;
-        let file = worker.scratch.path("changed.spv")?;
-        unit.options.defines.clear();
-        let job = Job { unit: &unit, targets: job.targets.clone() };
-        let command = self.generating_from(&source, &job);
-        worker.run(&command.args(["-w", "-o"]).arg(&file))?;
-        Ok(file)
-    }
-
-    pub(super) fn preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<String> {
-        let file = worker.scratch.path("preprocessed")?;
-        // The compile itself has given the warnings.
-        let (ran, _) = worker.log.capture(|| worker.run(&self.preprocessing(&file, job, worker)));
-        ran?;
-        worker.text_product(&file)
-    }
-
-    fn preprocessing(&self, file: &Path, job: &Job<'_>, worker: &Worker<'_>) -> Command {
-        let source = worker.context().workspace.argument(&job.unit.source);
-        self.command(job).arg(source).arg("-E").stdout_to(file)
-    }
-
-    fn dump_preprocessed(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
-        let is_hlsl = ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl;
-        worker.log.dump(|| {
-            let file = worker.scratch.path("preprocessed")?;
-            // If preprocessing fails, so will the compile, which reports the error.
-            worker.try_run(&self.preprocessing(&file, job, worker))?;
-            let text = std::fs::read(&file).map_err(Error::io("read", &file))?;
-            Ok(Stage::whole(if is_hlsl { "hlsl" } else { "glsl" }, text))
+    /// The `compiler` setting counts only for the family that it names.
+    fn find(self, probe: &Probe<'_>) -> Result<Box<dyn Compiler>> {
+        let mut config = probe.config.clone();
+        if self != Self::chosen(probe) {
+            config.compiler = None;
+        }
+        let probe = &Probe { config: &config, ..*probe };
+        Ok(match self {
+            Self::Glslang => Box::new(Glslang::find(probe)?),
+            Self::Slangc => Box::new(Slangc::find(probe)?),
+            Self::Dxc => Box::new(Dxc::find(probe)?),
         })
     }
+}
 
-    fn generating(&self, job: &Job<'_>, worker: &Worker<'_>) -> Command {
-        self.generating_from(&worker.context().workspace.argument(&job.unit.source), job)
+/// The compilers that a build's sources need, and no others.
+pub(super) struct Compilers {
+    chosen: Family,
+    found: Vec<(Family, Box<dyn Compiler>)>,
+}
+
+impl Compilers {
+    pub(super) fn find(probe: &Probe<'_>) -> Result<Self> {
+        let chosen = Family::chosen(probe);
+        let sources = &probe.config.sources;
+        let mut found = Vec::new();
+        for family in [Family::Glslang, Family::Dxc, Family::Slangc] {
+            let compiles = |source: &String| {
+                Family::for_language(ShaderLanguage::of(source), chosen) == Some(family)
+            };
+            if sources.iter().any(compiles) {
+                found.push((family, family.find(probe)?));
+            }
+        }
+        // With no sources to go by, the usual compiler is missed only if there is no Slang either.
+        // Assembly needs none, but the tools may be beside one that is named.
+        if sources.is_empty() || (found.is_empty() && probe.config.compiler.is_some()) {
+            found.push(match chosen.find(probe) {
+                Err(missing)
+                    if missing.code() == ErrorCode::CompilerNotFound
+                        && probe.config.compiler.is_none() =>
+                {
+                    (Family::Slangc, Family::Slangc.find(probe).map_err(|_| missing)?)
+                }
+                compiler => (chosen, compiler?),
+            });
+        }
+        Ok(Self { chosen, found })
     }
 
-    fn generating_from(&self, source: &Path, job: &Job<'_>) -> Command {
-        let command = self.command(job).arg(source);
-        match self.kind {
-            CompilerKind::Glslc => command,
-            CompilerKind::Glslang { .. } => {
-                command.args(["-V", "--quiet", "--target-env", &job.target().to_string()])
-            }
-        }
+    /// `None` for assembly.
+    pub(super) fn for_unit(&self, unit: &Unit) -> Option<&dyn Compiler> {
+        let family = Family::for_language(ShaderLanguage::of(&unit.source), self.chosen)?;
+        let (_, compiler) = self.found.iter().find(|(found, _)| *found == family)?;
+        Some(compiler.as_ref())
     }
 
-    /// The compiler command, without the source, the phase and the output.
-    fn command(&self, job: &Job<'_>) -> Command {
-        let unit = job.unit;
-        let options = &job.unit.options;
-        let is_hlsl = ShaderLanguage::of(&unit.source) == ShaderLanguage::Hlsl;
-        let has_stage = flags::find(&options.flags, &["-fshader-stage", "-S"]).is_some();
-        let stage = language::stage(&unit.source);
-        let mut command = Command::new(&self.program);
-        match self.kind {
-            CompilerKind::Glslc => {
-                command = command.arg(format!("--target-env={}", job.target()));
-                if !has_stage {
-                    command = command.arg(format!("-fshader-stage={stage}"));
-                }
-                if is_hlsl {
-                    let entry = format!("-fentry-point={}", entry_point(job));
-                    command = command.args(["-x", "hlsl", &entry]);
-                }
-            }
-            CompilerKind::Glslang { takes_preamble } => {
-                if !has_stage {
-                    command = command.args(["-S", stage]);
-                }
-                if is_hlsl {
-                    command = command.args(["-D", "-e", entry_point(job)]);
-                } else if takes_preamble {
-                    // glslc enables `#include` by default, and a shader should build with either
-                    // compiler.
-                    command = command.arg("-P#extension GL_GOOGLE_include_directive : enable");
-                }
-            }
+    /// That of the first compiler, with the programs of the others.
+    pub(super) fn installation(&self) -> Option<Installation> {
+        let ((_, first), others) = self.found.split_first()?;
+        let mut all = first.installation().clone();
+        for (_, other) in others {
+            all.programs.extend_from_slice(&other.installation().programs);
+            all.details.push_str(&other.installation().details);
         }
-        for folder in &options.include {
-            command = command.arg(format!("-I{}", folder.display()));
-        }
-        for (name, value) in &options.defines {
-            command = command.arg(format!("-D{name}={value}"));
-        }
-        let is_silenced = is_silenced_hlsl(job);
-        for flag in &options.flags {
-            let is_withheld =
-                is_silenced && (SILENCERS.contains(&flag.as_str()) || flag == "-Werror");
-            if !is_withheld {
-                command = command.arg(flag);
-            }
-        }
-        command
+        Some(all)
     }
 }
 
-/// `unit` without the flags that optimise the module or strip its names.
-fn unstripped(unit: &Unit) -> Unit {
-    let mut unit = unit.clone();
-    unit.options.flags.retain(|flag| !STRIPPERS.contains(&flag.as_str()));
-    unit
+/// Finds the compiler `name`, which prints its version for `flag`.
+pub(super) fn locate(
+    name: &str,
+    lookup: &Lookup<'_>,
+    flag: &str,
+    probe: &Probe<'_>,
+) -> Result<Installation> {
+    let program = probe.locate(lookup)?;
+    let banner = probe.ask(&Command::new(&program).arg(flag))?;
+    let version = messages::version(banner.lines().next().unwrap_or_default())
+        .ok_or_else(|| Probe::unintelligible(&program, "its version", &banner))?;
+    Ok(Installation {
+        name: name.to_owned(),
+        version: version.to_owned(),
+        programs: vec![program],
+        details: banner.clone(),
+        ..Installation::default()
+    })
 }
 
-/// A missing HLSL entry point shows only as a warning. So flags that suppress warnings are withheld
-/// from the compiler, and its warnings are dropped afterwards.
-fn is_silenced_hlsl(job: &Job<'_>) -> bool {
-    ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl
-        && job.unit.options.flags.iter().any(|flag| SILENCERS.contains(&flag.as_str()))
+/// Adds the unit's include folders and defines, which all the compilers spell alike.
+pub(super) fn with_preprocessor_options(mut command: Command, unit: &Unit) -> Command {
+    for folder in &unit.options.include {
+        command = command.arg(format!("-I{}", folder.display()));
+    }
+    for (name, value) in &unit.options.defines {
+        command = command.arg(format!("-D{name}={value}"));
+    }
+    command
 }
 
 pub(super) fn entry_point<'a>(job: &Job<'a>) -> &'a str {
     job.unit.options.entry_point.as_deref().unwrap_or("main")
-}
-
-/// `k.comp:3: error: x` for glslang's `ERROR: k.comp:3: x`. glslc does this itself.
-fn in_clangs_form(output: &str) -> String {
-    let mut rewritten = String::new();
-    for line in output.lines() {
-        rewritten.push_str(message_in_clangs_form(line).as_deref().unwrap_or(line));
-        rewritten.push('\n');
-    }
-    rewritten
-}
-
-/// `None` if `line` is no message with a place.
-fn message_in_clangs_form(line: &str) -> Option<String> {
-    let (level, rest) = match line.split_once(": ")? {
-        ("ERROR", rest) => ("error", rest),
-        ("WARNING", rest) => ("warning", rest),
-        _ => return None,
-    };
-    let (place, message) = rest.split_once(": ")?;
-    let (_, line_number) = place.rsplit_once(':')?;
-    if line_number.parse::<u32>().is_err() {
-        return None;
-    }
-    Some(format!("{place}: {level}: {}", message.trim_end()))
 }

@@ -6,6 +6,7 @@ use kernelsmith_config::plan::SHADER_STAGES;
 pub(super) enum ShaderLanguage {
     Glsl,
     Hlsl,
+    Slang,
     Assembly,
 }
 
@@ -13,20 +14,26 @@ impl ShaderLanguage {
     pub(super) fn of(path: &str) -> Self {
         match extensions(path).first().map(String::as_str) {
             Some("hlsl") => Self::Hlsl,
+            Some("slang") => Self::Slang,
             Some("spvasm") => Self::Assembly,
             _ => Self::Glsl,
         }
     }
 }
 
-/// `frag` for `blur.frag` and for `blur.frag.hlsl`. A file that names no stage is for compute.
+/// A file that names no stage is for compute.
 pub(super) fn stage(path: &str) -> &'static str {
+    named_stage(path).unwrap_or("comp")
+}
+
+/// `frag` for `blur.frag` and for `blur.frag.hlsl`.
+pub(super) fn named_stage(path: &str) -> Option<&'static str> {
     for extension in extensions(path) {
         if let Some(stage) = SHADER_STAGES.iter().find(|stage| **stage == extension) {
-            return stage;
+            return Some(stage);
         }
     }
-    "comp"
+    None
 }
 
 /// The last two extensions of the file's name, last first, in lower case.

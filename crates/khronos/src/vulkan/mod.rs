@@ -1,12 +1,16 @@
-//! GLSL and HLSL through glslc or glslang, and SPIR-V assembly through spirv-as.
+//! GLSL through glslc or glslang, Slang through slangc, HLSL through any of those or dxc, and SPIR-V
+//! assembly through spirv-as.
 
 mod assembly;
 mod compiler;
+mod dxc;
 pub mod entry_lines;
+mod glslang;
 mod hlsl;
 mod import;
 mod language;
 mod reflection;
+mod slangc;
 pub mod spaced_depfile;
 mod variables;
 
@@ -20,12 +24,9 @@ use kernelsmith_backend::{
 use kernelsmith_config::TargetList;
 use kernelsmith_context::variables::PATH;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{
-    Backend, CompilerWarning, Error, ErrorCode, Format, Image, Result, Target,
-};
+use kernelsmith_model::{Backend, CompilerWarning, Format, Image, Result, Target};
 
-use self::compiler::Compiler;
-use self::hlsl::Hlsl;
+use self::compiler::{Compiler, Compilers};
 use self::language::ShaderLanguage;
 use crate::spirv_tools::SpirvTools;
 
@@ -45,10 +46,11 @@ pub static DRIVER: Driver = Driver {
     },
 };
 
+const SCALAR_LAYOUT: &str = "--scalar-block-layout";
+
 struct Vulkan {
     installation: Installation,
-    /// SPIR-V assembly needs no compiler, so a missing one is an error only for GLSL and HLSL.
-    compiler: Result<Compiler>,
+    compilers: Compilers,
     tools: SpirvTools,
 }
 
@@ -61,10 +63,11 @@ struct Draft {
 
 impl Vulkan {
     fn find(probe: &Probe<'_>) -> Result<Self> {
-        let compiler = Compiler::find(probe);
+        let compilers = Compilers::find(probe)?;
+        let installation = compilers.installation();
         let mut folders = Vec::new();
-        if let Ok(compiler) = &compiler
-            && let Some(beside) = compiler.program.parent()
+        if let Some(installation) = &installation
+            && let Some(beside) = installation.programs[0].parent()
         {
             folders.push(beside.to_owned());
         }
@@ -72,21 +75,11 @@ impl Vulkan {
             folders.push(sdk);
         }
         folders.append(&mut probe.context.env.paths(&PATH));
-        let tools = SpirvTools::find(probe, &folders);
+        let tools = SpirvTools::find(probe, &folders)?;
 
-        let may_do_without = |error: &Error| {
-            error.code() == ErrorCode::CompilerNotFound
-                && !probe.config.optional
-                && probe.config.compiler.is_none()
-        };
-        let tools = match (&compiler, tools) {
-            (Ok(_), tools) => tools?,
-            (Err(error), Ok(tools)) if may_do_without(error) => tools,
-            (Err(error), _) => return Err(error.clone()),
-        };
-        let mut installation = match &compiler {
-            Ok(compiler) => compiler.installation.clone(),
-            Err(_) => assembly::installation(&tools, probe)?,
+        let mut installation = match installation {
+            Some(installation) => installation,
+            None => assembly::installation(&tools, probe)?,
         };
         for name in ["spirv-val", "spirv-opt", "spirv-as", "spirv-dis"] {
             let program = tools.path(name);
@@ -94,63 +87,83 @@ impl Vulkan {
                 installation.programs.push(program);
             }
         }
-        Ok(Self { installation, compiler, tools })
-    }
-
-    fn compiler(&self) -> Result<&Compiler> {
-        self.compiler.as_ref().map_err(Error::clone)
+        Ok(Self { installation, compilers, tools })
     }
 
     fn assemble(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Draft> {
         let file = worker.scratch.path("module.spv")?;
         assembly::assemble(&self.tools, &file, job, worker)?;
         let workspace = &worker.context().workspace;
-        let warnings = self
-            .check(&file, "spv", job, worker)
+        let mut compiled = Compiled { reads: Reads::of_files(Vec::new()), ..Compiled::default() };
+        self.check(&file, "spv", &mut compiled, job, worker)
             .map_err(|error| assembly::locate_refusal(error, job.unit, workspace))?;
-        let reads = Reads::of_files(Vec::new());
-        let mut compiled = Compiled { warnings, reads, ..Compiled::default() };
         if job.unit.options.has_bindings() {
             compiled.interface = Some(reflection::interface(&worker.product(&file)?, job.unit)?);
         }
         Ok(Draft { file, compiled })
     }
 
-    /// Compiles GLSL or HLSL.
-    fn translate(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Draft> {
+    fn translate(
+        &self,
+        compiler: &dyn Compiler,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<Draft> {
         let file = worker.scratch.path("module.spv")?;
-        let mut compiled = self.compiler()?.compile(&file, job, worker)?;
+        let mut made = compiler.compile(&file, job, worker)?;
         let file = with_workgroup_defaults(file, worker)?;
-        compiled.warnings.append(&mut self.check(&file, "spv", job, worker)?);
-        let mut hlsl = None;
-        if ShaderLanguage::of(&job.unit.source) == ShaderLanguage::Hlsl {
-            let source = Hlsl::new(self.compiler()?, job, worker)?;
-            source.check_attributes(&file)?;
-            hlsl = Some(source);
-        }
+        self.check(&file, "spv", &mut made, job, worker)?;
+        compiler.check_source(&file, job, worker)?;
         if job.unit.options.has_bindings() {
-            // Optimisation removes names and unused bindings, and the host's code must not follow it.
-            let named = self.compiler()?.with_names(job, worker)?;
-            let bytes = worker.product(named.as_deref().unwrap_or(&file))?;
-            let mut interface = reflection::interface(&bytes, job.unit)?;
-            if let Some(hlsl) = &hlsl {
-                interface = hlsl.declared_interface(interface)?;
-            }
-            compiled.interface = Some(interface);
+            made.interface = Some(compiler.interface(&file, job, worker)?);
         }
-        Ok(Draft { file, compiled })
+        Ok(Draft { file, compiled: made })
     }
 
-    /// Dumps `file` and then validates it, so that an invalid module can be inspected.
+    /// Dumps `file` and then validates it, so that an invalid module can be inspected. What the user
+    /// is to be told goes to `compiled`.
     fn check(
         &self,
         file: &Path,
         stage: &str,
+        compiled: &mut Compiled,
         job: &Job<'_>,
         worker: &Worker<'_>,
-    ) -> Result<Vec<CompilerWarning>> {
+    ) -> Result<()> {
         self.tools.dump(file, stage, worker)?;
-        self.tools.validate(file, job, worker)
+        let mut warnings = match self.tools.validate(file, job, worker) {
+            Ok(warnings) => warnings,
+            Err(refusal) => {
+                let warnings = self.validate_as_packed(file, job, worker).ok_or(refusal)?;
+                let notice = format!(
+                    "{} packs a buffer as Direct3D does, so a device needs `scalarBlockLayout`; \
+                     if yours enable it, add \"{SCALAR_LAYOUT}\" to `validator_flags`",
+                    job.unit.origin
+                );
+                if !compiled.notices.contains(&notice) {
+                    compiled.notices.push(notice);
+                }
+                warnings
+            }
+        };
+        compiled.warnings.append(&mut warnings);
+        Ok(())
+    }
+
+    /// The validator's warnings, if `file` is from HLSL and valid in scalar layout. A GLSL shader asks
+    /// for that layout, but HLSL's own rules put a member into the padding of an array.
+    fn validate_as_packed(
+        &self,
+        file: &Path,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Option<Vec<CompilerWarning>> {
+        if ShaderLanguage::of(&job.unit.source) != ShaderLanguage::Hlsl {
+            return None;
+        }
+        let mut unit = job.unit.clone();
+        unit.options.validator_flags.push(SCALAR_LAYOUT.to_owned());
+        self.tools.validate(file, &Job { unit: &unit, targets: job.targets.clone() }, worker).ok()
     }
 
     /// The optimised form of `file`, if that is asked for.
@@ -169,7 +182,13 @@ impl Vulkan {
 
     /// The shipped module has no line information, so double-precision operations and divergent
     /// barriers are located in a second compile that has it.
-    fn locate_findings(&self, image: &mut Image, job: &Job<'_>, worker: &Worker<'_>) -> Result<()> {
+    fn locate_findings(
+        &self,
+        compiler: &dyn Compiler,
+        image: &mut Image,
+        job: &Job<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<()> {
         if image
             .kernels
             .iter()
@@ -177,7 +196,7 @@ impl Vulkan {
         {
             return Ok(());
         }
-        let file = self.compiler()?.with_lines(job, worker)?;
+        let file = compiler.with_lines(job, worker)?;
         let file = self.optimize(&file, job, worker)?.unwrap_or(file);
         let with_lines = read(&file, job, worker)?.image;
         for (kernel, located) in image.kernels.iter_mut().zip(with_lines.kernels) {
@@ -214,24 +233,25 @@ impl Toolchain for Vulkan {
 
     fn compile(&self, job: &Job<'_>, worker: &Worker<'_>) -> Result<Compiled> {
         let language = ShaderLanguage::of(&job.unit.source);
-        let Draft { mut file, mut compiled } = match language {
-            ShaderLanguage::Assembly => self.assemble(job, worker)?,
-            ShaderLanguage::Glsl | ShaderLanguage::Hlsl => self.translate(job, worker)?,
+        let compiler = self.compilers.for_unit(job.unit);
+        let Draft { mut file, mut compiled } = match compiler {
+            Some(compiler) => self.translate(compiler, job, worker)?,
+            None => self.assemble(job, worker)?,
         };
         let (optimized, record) = worker.log.capture(|| self.optimize(&file, job, worker));
         compiled.warnings.append(&mut messages::warnings(&record.printed()));
         worker.log.append(record);
         if let Some(optimized) = optimized? {
-            compiled.warnings.append(&mut self.check(&optimized, "opt.spv", job, worker)?);
+            self.check(&optimized, "opt.spv", &mut compiled, job, worker)?;
             file = optimized;
         }
 
         let Artifact { mut image, bytes } = read(&file, job, worker)?;
         reflection::assume_values(&mut image, &bytes, job.unit)?;
-        if language != ShaderLanguage::Assembly {
+        if let Some(compiler) = compiler {
             let workspace = &worker.context().workspace;
             entry_lines::add(&mut image.kernels, &compiled.reads.files, workspace)?;
-            self.locate_findings(&mut image, job, worker)?;
+            self.locate_findings(compiler, &mut image, job, worker)?;
         }
         compiled
             .warnings

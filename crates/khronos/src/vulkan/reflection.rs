@@ -2,7 +2,9 @@
 
 use kernelsmith_config::plan::Unit;
 use kernelsmith_inspect::Malformed;
-use kernelsmith_model::{Binding, CompilerWarning, Error, ErrorCode, Image, Interface, Result};
+use kernelsmith_model::{
+    Binding, BindingKind, CompilerWarning, Error, ErrorCode, Image, Interface, Result,
+};
 
 /// `bytes` with the values of `specialize`, if that has any.
 fn specialized(bytes: &[u8], unit: &Unit) -> Result<Option<Vec<u8>>> {
@@ -48,6 +50,36 @@ pub(super) fn interface(bytes: &[u8], unit: &Unit) -> Result<Interface> {
         .map_err(|why| unreadable(unit, &why))
 }
 
+/// As [`interface`], for a module whose debug information has the structs of its vertex inputs.
+pub(super) fn declared_interface(bytes: &[u8], unit: &Unit) -> Result<Interface> {
+    let mut interface = interface(bytes, unit)?;
+    for (name, entry) in &mut interface.entry_points {
+        for buffer in &mut entry.vertex_buffers {
+            buffer.declared_as = kernelsmith_spirv::input_struct(bytes, name)
+                .map_err(|why| unreadable(unit, &why))?;
+        }
+    }
+    Ok(interface)
+}
+
+/// Whether each slot has one resource. It has not in an HLSL file whose entry points each have their
+/// own `register(t0)`.
+pub(super) fn fits_one_layout(interface: &Interface) -> bool {
+    let mut slots = Vec::new();
+    for binding in interface.resources.values() {
+        if !is_one_resource(binding) || slots.contains(&binding.slot()) {
+            return false;
+        }
+        slots.push(binding.slot());
+    }
+    true
+}
+
+/// A texture and a sampler of one number are how HLSL writes a combined image sampler.
+fn is_one_resource(binding: &Binding) -> bool {
+    binding.aliases.len() <= usize::from(binding.kind == BindingKind::CombinedImageSampler)
+}
+
 /// A warning for each slot in which an entry point uses descriptors that cannot be one. GLSL aliases
 /// a buffer on purpose, but in HLSL it is `t0` and `u0` that became the same binding.
 pub(super) fn collisions(image: &Image, is_hlsl: bool) -> Vec<CompilerWarning> {
@@ -55,7 +87,7 @@ pub(super) fn collisions(image: &Image, is_hlsl: bool) -> Vec<CompilerWarning> {
     for kernel in &image.kernels {
         let Some(shader) = &kernel.shader else { continue };
         for slot in shader.bindings.chunk_by(|a, b| a.slot() == b.slot()) {
-            if matches!(slot, [only] if only.aliases.is_empty()) {
+            if matches!(slot, [only] if is_one_resource(only)) {
                 continue;
             }
             let cure = if is_hlsl {

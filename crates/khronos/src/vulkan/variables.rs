@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use kernelsmith_backend::Probe;
 
 kernelsmith_context::declare_variables! {
+    SLANGC: Setting = "SLANGC",
     VULKAN_SDK: Setting = "VULKAN_SDK",
 }
 

@@ -55,7 +55,9 @@ pub(super) fn advice(kernel: &Kernel, backend: Backend, target: &Target) -> Stri
         Backend::Cuda | Backend::Hip => launch_bounds_advice(kernel, target),
         Backend::OpenCl => workgroup_advice(kernel, "`__attribute__((reqd_work_group_size(…)))`"),
         Backend::Wgsl => workgroup_advice(kernel, "`@workgroup_size`"),
-        Backend::Vulkan => workgroup_advice(kernel, "`local_size_x`, or `numthreads` in HLSL"),
+        Backend::Vulkan => {
+            workgroup_advice(kernel, "`local_size_x`, or `numthreads` in HLSL and Slang")
+        }
         _ => workgroup_advice(kernel, "a smaller workgroup size"),
     }
 }

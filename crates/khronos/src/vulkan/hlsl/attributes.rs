@@ -32,7 +32,7 @@ impl Attribute<'_> {
             "binding" if is_loose => Some("declare it as a `ConstantBuffer<T>`, or in a `cbuffer`"),
             "constant_id" if is_loose => Some("declare it as a `const` scalar with a value"),
             name if KNOWN.contains(&name) => None,
-            _ => Some("only DXC knows it; remove it, or compile with DXC and embed the .spv"),
+            _ => Some("remove it, or choose another compiler"),
         }
     }
 }

@@ -1,5 +1,5 @@
-//! What glslang drops from HLSL with no word: attributes that only DXC knows, and whatever the entry
-//! point does not use. The first is refused, and the second is put back into the bindings.
+//! What glslang drops from HLSL with no word: attributes and semantics that it does not know, which
+//! are refused, and whatever the entry point does not use, which is put back into the bindings.
 
 mod attributes;
 mod entry;
@@ -15,13 +15,26 @@ use kernelsmith_model::{
 
 use self::attributes::Attribute;
 use super::compiler::{self, Compiler};
+use super::glslang::Glslang;
 use super::reflection;
+
+pub(super) const OTHER_COMPILERS: &str = "glslang knows only a part of HLSL; `compiler = \"slangc\"` or `\"dxc\"` under [vulkan] takes the rest";
+
+/// The system values that glslang makes plain inputs and outputs of.
+const UNKNOWN_SEMANTICS: [&str; 6] = [
+    "SV_Barycentrics",
+    "SV_CullPrimitive",
+    "SV_InnerCoverage",
+    "SV_ShadingRate",
+    "SV_StartInstanceLocation",
+    "SV_StartVertexLocation",
+];
 
 /// The block in which glslang gathers the global variables that are no resources.
 const LOOSE_UNIFORMS: &str = "$Global";
 
 pub(super) struct Hlsl<'a> {
-    compiler: &'a Compiler,
+    compiler: &'a Glslang,
     job: &'a Job<'a>,
     worker: &'a Worker<'a>,
     /// The source, preprocessed.
@@ -30,33 +43,45 @@ pub(super) struct Hlsl<'a> {
 
 impl<'a> Hlsl<'a> {
     pub(super) fn new(
-        compiler: &'a Compiler,
+        compiler: &'a Glslang,
         job: &'a Job<'a>,
         worker: &'a Worker<'a>,
     ) -> Result<Self> {
         Ok(Self { compiler, job, worker, text: compiler.preprocessed(job, worker)? })
     }
 
-    /// Refuses an attribute that has had no effect on the module in `file`.
-    pub(super) fn check_attributes(&self, file: &Path) -> Result<()> {
-        let found = attributes::of(&self.text);
-        if found.is_empty() {
-            return Ok(());
-        }
-        let named = self.compiler.with_names(self.job, self.worker)?;
-        let bytes = self.worker.product(named.as_deref().unwrap_or(file))?;
-        let loose = kernelsmith_spirv::member_names(&bytes, LOOSE_UNIFORMS);
-        let loose = loose.map_err(|why| self.worker.bad_output(why))?;
+    /// Refuses each attribute and semantic that has had no effect on the module in `file`.
+    pub(super) fn refuse_ignored(&self, file: &Path) -> Result<()> {
         let origin = &self.job.unit.origin;
-        let compiler = &self.compiler.installation.name;
+        let compiler = &self.compiler.installation().name;
+        let refusal = |what: &str| {
+            Error::new(ErrorCode::CompileFailed, format!("{origin}: {compiler} ignores {what}"))
+        };
         let mut errors = Vec::new();
+        for pair in tokens::of(&self.text).windows(2) {
+            let semantic = pair[1].text.trim_end_matches(|it: char| it.is_ascii_digit());
+            if pair[0].text == ":"
+                && UNKNOWN_SEMANTICS.iter().any(|it| it.eq_ignore_ascii_case(semantic))
+            {
+                errors.push(refusal(&format!("`{semantic}`")).help(OTHER_COMPILERS));
+            }
+        }
+        let found = attributes::of(&self.text);
+        let loose = if found.is_empty() { Vec::new() } else { self.loose_uniforms(file)? };
         for attribute in &found {
             let Some(help) = attribute.why_ignored(&loose) else { continue };
             let Attribute { name, subject } = attribute;
-            let title = format!("{origin}: {compiler} ignores `[[vk::{name}]]` on `{subject}`");
-            errors.push(Error::new(ErrorCode::CompileFailed, title).help(help));
+            let error = refusal(&format!("`[[vk::{name}]]` on `{subject}`"));
+            errors.push(error.help(help).help(OTHER_COMPILERS));
         }
         Error::all(errors)
+    }
+
+    fn loose_uniforms(&self, file: &Path) -> Result<Vec<String>> {
+        let named = self.compiler.with_names(self.job, self.worker)?;
+        let bytes = self.worker.product(named.as_deref().unwrap_or(file))?;
+        let loose = kernelsmith_spirv::member_names(&bytes, LOOSE_UNIFORMS);
+        loose.map_err(|why| self.worker.bad_output(why))
     }
 
     /// The interface with all that the source declares. `used` is that of the module as it ships.
@@ -77,37 +102,22 @@ impl<'a> Hlsl<'a> {
         Ok(interface)
     }
 
-    /// `None` if the unused resources cannot be in one layout with the others, as in a file whose
-    /// entry points each have their own `register(t0)`.
+    /// `None` if the unused resources cannot be in one layout with the others.
     fn with_unused_resources(&self) -> Result<Option<Interface>> {
         let Some(file) = self.compiler.with_unused_resources(self.job, self.worker)? else {
             return Ok(None);
         };
         let mut interface = reflection::interface(&self.worker.product(&file)?, self.job.unit)?;
-        let uses_loose_uniforms = is_used(&interface, LOOSE_UNIFORMS);
-        let mut slots = Vec::new();
-        for (name, binding) in &interface.resources {
-            let is_combined = binding.sampler.is_some() && binding.texture.is_some();
-            let has_other_users = binding.aliases.len() > usize::from(is_combined);
-            if has_other_users {
-                return Ok(None);
-            }
-            if name == LOOSE_UNIFORMS && !uses_loose_uniforms {
-                continue;
-            }
-            if slots.contains(&binding.slot()) {
-                return Ok(None);
-            }
-            slots.push(binding.slot());
-        }
         // A `const` with no `static` lands there, and nobody means to bind it.
-        if !uses_loose_uniforms {
+        if !is_used(&interface, LOOSE_UNIFORMS)
+            && interface.resources.get(LOOSE_UNIFORMS).is_none_or(|it| it.aliases.is_empty())
+        {
             interface.resources.remove(LOOSE_UNIFORMS);
             interface.blocks.remove(LOOSE_UNIFORMS);
             interface.left_out.remove(LOOSE_UNIFORMS);
             interface.remove_unused_types();
         }
-        Ok(Some(interface))
+        Ok(reflection::fits_one_layout(&interface).then_some(interface))
     }
 
     /// The buffers of a vertex shader that stores all its inputs, and the interface that has their
