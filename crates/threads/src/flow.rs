@@ -7,7 +7,8 @@ use kernelsmith_inspect::graph::{Dominators, Graph, Loops};
 use crate::code::{Function, Operand, Origin, Program, Statement};
 use crate::{inline, private};
 
-/// An index of [`Flow::blocks`]. A block's successors are after it, except along a loop's back edges.
+/// An index of [`Flow::blocks`]. A block's successors are after it, except along a loop's back edges,
+/// and a loop's blocks are together.
 pub(crate) type Block = usize;
 
 pub(crate) struct Flow {
@@ -27,14 +28,15 @@ impl Flow {
         private::promote(&mut function);
         let (ranges, successors) = split(&function);
         let unordered = Graph::new(successors);
+        let order = Loops::of(&unordered).nested_order(&unordered);
 
         let mut numbers = vec![0; ranges.len()];
-        for (number, &block) in unordered.order.iter().enumerate() {
+        for (number, &block) in order.iter().enumerate() {
             numbers[block] = number;
         }
         let mut blocks = Vec::new();
         let mut successors = Vec::new();
-        for &block in &unordered.order {
+        for &block in &order {
             blocks.push(ranges[block].clone());
             let mut renumbered = unordered.successors[block].clone();
             for next in &mut renumbered {

@@ -1,5 +1,7 @@
 //! The loops of a graph, and how they nest.
 
+use kernelsmith_model::sorted;
+
 use super::{Graph, Node};
 
 /// A loop is named by its header, where a depth-first walk enters it. It is all below that node which
@@ -31,6 +33,22 @@ impl Loops {
             }
         }
         loops
+    }
+
+    /// The graph's [order](Graph::order), but with all of a loop before whatever follows it.
+    pub fn nested_order(&self, graph: &Graph) -> Vec<Node> {
+        // By node, the ranks of the headers around it, the outermost first, and then its own.
+        let mut keys = vec![Vec::new(); self.depths.len()];
+        for (rank, &node) in graph.order.iter().enumerate() {
+            let around = if self.is_header(node) { self.outer[node] } else { self.innermost[node] };
+            if let Some(header) = around {
+                keys[node] = keys[header].clone();
+            }
+            keys[node].push(rank);
+        }
+        let mut order = graph.order.clone();
+        sorted::sort_by(&mut order, |&a, &b| keys[a].cmp(&keys[b]));
+        order
     }
 
     /// How many loops lie around `node`.

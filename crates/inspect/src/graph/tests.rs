@@ -71,3 +71,11 @@ fn a_node_dominates_exactly_those_that_cannot_be_reached_without_it() {
     }
     assert!(dominated > 1000, "{dominated}");
 }
+
+#[test]
+fn a_loop_comes_whole_before_what_follows_it() {
+    // 1 heads a loop through 2 and 3. The walk leaves it for 4 from 2, after it has finished 3.
+    let graph = Graph::new(vec![vec![1], vec![3, 2], vec![3, 4], vec![1], vec![]]);
+    assert_eq!(graph.order, [0, 1, 2, 4, 3]);
+    assert_eq!(Loops::of(&graph).nested_order(&graph), [0, 1, 2, 3, 4]);
+}
