@@ -24,7 +24,8 @@ pub fn compile_and_read(
     invocation: &Invocation<'_>,
     language: Language,
 ) -> Result<bool> {
-    const IR: &[&str] = &["-S", "-emit-llvm", "-gline-tables-only", "-fdebug-compilation-dir=."];
+    // The vectoriser would pack values that differ between threads with ones that do not.
+    const IR: &[&str] = &["-S", "-emit-llvm", "-fno-slp-vectorize", "-gline-tables-only", "-fdebug-compilation-dir=."];
     let Some(ir) = try_to_make(invocation, IR, "lines.ll")? else { return Ok(false) };
     let none = AccessScrutiny::default();
     let accesses =
