@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use kernelsmith_config::plan::{CompileCommand, HostLanguage, Selection, SourceText, Transform};
 use kernelsmith_config::{
-    Config, Dependency, Lint, Options, Override, Settings, Source, Written, caller,
+    BindingLayout, Config, Dependency, Lint, Options, Override, Settings, Source, Written, caller,
 };
 use kernelsmith_context::{Context, Env, Platform, Workspace, variables};
 use kernelsmith_emit::{Console, Outputs, watch};
@@ -201,6 +201,26 @@ impl Build {
     #[expect(clippy::needless_pass_by_value, reason = "a builder takes its arguments by value")]
     pub fn map_type(&mut self, name: impl ToString, path: impl Into<String>) -> &mut Self {
         self.settings.general.types.insert(name.to_string(), Written::in_builder(path.into()));
+        self
+    }
+
+    /// Has the generated structs whose names match `glob` derive these too, such as `serde::Serialize`.
+    pub fn derives(
+        &mut self,
+        glob: impl Into<String>,
+        macros: impl IntoIterator<Item = impl Into<String>>,
+    ) -> &mut Self {
+        let derives = self.settings.general.derives.entry(glob.into()).or_default();
+        for path in macros {
+            derives.push(Written::in_builder(path.into()));
+        }
+        self
+    }
+
+    /// Says what shaders cannot say about their own layout. Of several that select a binding, the
+    /// last to give a key counts.
+    pub fn binding(&mut self, entry: BindingLayout) -> &mut Self {
+        self.settings.general.binding.push(entry);
         self
     }
 

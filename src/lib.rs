@@ -32,7 +32,7 @@ mod query;
 pub mod tool;
 
 pub use builder::Build;
-pub use kernelsmith_config::{Dependency, Lint, Options, Override, Source};
+pub use kernelsmith_config::{BindingLayout, Dependency, Lint, Options, Override, Source};
 pub use kernelsmith_model::{Backend, Error, Level, Report, Rule};
 #[doc(no_inline)]
 pub use setup::{MappedText, Target, TransformError};

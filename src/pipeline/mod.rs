@@ -3,6 +3,7 @@
 mod answer;
 mod bless;
 mod declared;
+mod layouts;
 mod strict;
 mod trials;
 
@@ -119,8 +120,9 @@ impl Pipeline<'_> {
             })
         })?;
 
-        self.answer(&config, &plan, baseline.as_ref(), &built)?;
         let declared = declared::modules(context, &config, &plan, &built, &earlier);
+        built.layouts = layouts::settle(context, &config, &built, &declared)?;
+        self.answer(&config, &plan, baseline.as_ref(), &built)?;
         let render = || {
             kernelsmith_codegen::generate(
                 &context.workspace,
@@ -128,6 +130,7 @@ impl Pipeline<'_> {
                 &plan,
                 &built.products,
                 &declared,
+                &built.layouts,
             )
         };
         let judge = || {
@@ -307,6 +310,14 @@ fn write_report(file: &Path, report: &Report) -> Result<()> {
 }
 
 fn lint_input<'a>(config: &'a Config, built: &'a Built, modules: &'a [Module]) -> LintInput<'a> {
-    let Built { products, left_out, compilers, .. } = built;
-    LintInput { modules, products, left_out, compilers, policy: &config.policy, baseline: None }
+    let Built { products, left_out, compilers, layouts, .. } = built;
+    LintInput {
+        modules,
+        products,
+        left_out,
+        compilers,
+        layouts,
+        policy: &config.policy,
+        baseline: None,
+    }
 }

@@ -25,6 +25,7 @@ use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_config::plan::{Plan, names};
 use kernelsmith_context::Workspace;
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Backend, Result, SortedMap, SortedSet};
 
 use self::bindings::Bindings;
@@ -47,6 +48,7 @@ pub fn generate(
     plan: &Plan,
     products: &[Product],
     declared: &[DeclaredModule],
+    layouts: &Layouts,
 ) -> Result<(String, Vec<String>)> {
     let has_reflection = reflection::is_needed(plan);
     let unbuilt = unbuilt_products(products, declared);
@@ -57,7 +59,7 @@ pub fn generate(
         let declared = declared.get(&product.unit.id()).copied();
         modules.push(ModuleInput { product, declared, has_reflection, cudarc: config.cudarc });
     }
-    let bindings = Bindings::of(workspace, config, &modules)?;
+    let bindings = Bindings::of(workspace, config, &modules, layouts)?;
     let tree = ModuleTree::of(&modules);
     let bodies =
         config.execution.threads().map(&modules, |&input| module_body(input, &tree, &bindings));

@@ -9,6 +9,7 @@ use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_context::Workspace;
 use kernelsmith_model::Result;
+use kernelsmith_model::sets::Layouts;
 
 use crate::module::{self, ModuleInput};
 use crate::writer::Writer;
@@ -16,7 +17,12 @@ use crate::writer::Writer;
 pub(crate) struct Bindings<'a>(PhantomData<&'a Config>);
 
 impl<'a> Bindings<'a> {
-    pub(crate) fn of(_: &Workspace, _: &'a Config, _: &[ModuleInput<'a>]) -> Result<Self> {
+    pub(crate) fn of(
+        _: &Workspace,
+        _: &'a Config,
+        _: &[ModuleInput<'a>],
+        _: &'a Layouts,
+    ) -> Result<Self> {
         Ok(Self(PhantomData))
     }
 

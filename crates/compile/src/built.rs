@@ -4,6 +4,7 @@ use kernelsmith_backend::{Linkage, Product};
 use kernelsmith_config::plan::LeftOut;
 use kernelsmith_exec::Transcript;
 use kernelsmith_model::protocol::Timings;
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Backend, Compiler, Interface, Jobs, SortedMap};
 
 /// The result of a plan. After an error it has the modules that did compile.
@@ -16,6 +17,8 @@ pub struct Built {
     pub left_out: Vec<LeftOut>,
     /// What the modules with `bindings` that are for none of the targets declare for others.
     pub unbuilt_interfaces: Vec<((Backend, String), Interface)>,
+    /// Empty until all modules are there.
+    pub layouts: Layouts,
     pub compilers: Vec<Compiler>,
     /// The optional backends whose sources are left out.
     pub without_compiler: Vec<Backend>,

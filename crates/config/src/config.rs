@@ -7,7 +7,7 @@ use kernelsmith_model::protocol::Task;
 use kernelsmith_model::{Backend, SortedMap};
 
 use crate::checked::{
-    BackendConfig, BindingsConfig, LinkedCrate, PinnedCommit, Policy, SourceConfig,
+    BackendConfig, BindingsConfig, CheckedBinding, LinkedCrate, PinnedCommit, Policy, SourceConfig,
 };
 use crate::glob::Globs;
 use crate::written::Origin;
@@ -24,6 +24,7 @@ pub struct Config {
     pub execution: Execution,
     pub exclude: Globs,
     pub(crate) backends: SortedMap<Backend, BackendConfig>,
+    pub binding_layouts: Vec<CheckedBinding>,
     pub sources: Vec<SourceConfig>,
     pub dependencies: Vec<PinnedCommit>,
     pub linked_crates: Vec<LinkedCrate>,

@@ -1,4 +1,4 @@
-//! An override's `source` selector, which matches a file however its path is spelt.
+//! The `source` selector of an override or a binding, which matches a file however its path is spelt.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,6 +9,7 @@ use kernelsmith_context::sync::lock;
 use kernelsmith_model::Result;
 
 use crate::glob::{Globs, first_wildcard};
+use crate::mistakes::Mistakes;
 use crate::written::Written;
 
 /// One entry of the selector.
@@ -36,6 +37,18 @@ impl FileSelector {
             workspace: workspace.clone(),
             answers: Mutex::default(),
         })
+    }
+
+    pub(crate) fn check_all(
+        texts: &[Written<String>],
+        workspace: &Workspace,
+        mistakes: &mut Mistakes,
+    ) -> Vec<Self> {
+        let mut selectors = Vec::new();
+        for text in texts {
+            selectors.extend(mistakes.value_of(Self::new(text, workspace)));
+        }
+        selectors
     }
 
     /// Whether the glob matches a module's name, or its source file.

@@ -31,6 +31,7 @@ mod from_env;
 
 // The whole.
 mod config;
+pub mod layouts;
 mod load;
 pub mod plan;
 
@@ -45,7 +46,7 @@ pub use crate::glob::Globs;
 pub use crate::identifier::is_identifier;
 pub use crate::opcodes::OpcodePattern;
 pub use crate::settings::{
-    CompileOptions, Dependency, Lint, Options, Override, Settings, Source, Table,
+    BindingLayout, CompileOptions, Dependency, Lint, Options, Override, Settings, Source, Table,
 };
 pub use crate::targets::{TargetChoice, TargetList};
 pub use crate::versions::Versions;

@@ -9,7 +9,8 @@ use kernelsmith_model::{Backend, Error, ErrorCode, Result, SortedMap};
 
 use crate::builds::{self, DEFAULT_NAME, file_name};
 use crate::checked::{
-    BackendConfig, BindingsConfig, LinkedCrate, PinnedCommit, Policy, SourceConfig, public_folders,
+    BackendConfig, BindingsConfig, CheckedBinding, LinkedCrate, PinnedCommit, Policy, SourceConfig,
+    public_folders,
 };
 use crate::config::{BaselineConfig, Config, ExportConfig};
 use crate::file;
@@ -39,6 +40,10 @@ impl Config {
         let backends = check_backends(context, &settings, &mut mistakes);
         let sources = check_sources(context, mem::take(&mut settings.sources), &mut mistakes);
         let bindings = BindingsConfig::check(general, &mut mistakes);
+        let mut binding_layouts = Vec::new();
+        for entry in &general.binding {
+            binding_layouts.push(CheckedBinding::check(entry, context, &mut mistakes));
+        }
         let exclude = mistakes.value_of(Globs::on_paths(&general.exclude)).unwrap_or_default();
         let dependencies = PinnedCommit::check_all(&general.dependencies, &mut mistakes);
         let linked_crates = LinkedCrate::check_all(&general.dependencies, &mut mistakes);
@@ -62,6 +67,7 @@ impl Config {
             dump_dir: general.dump_dir.as_ref().map(|dir| workspace.output_folder(dir, ".dump")),
             cudarc: general.cudarc.unwrap_or(false),
             bindings,
+            binding_layouts,
             execution: execution(context, general, &variables),
             exclude,
             backends,

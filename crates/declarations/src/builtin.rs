@@ -40,6 +40,7 @@ impl Vector {
                 name,
                 ty: Type::Scalar(of),
                 offset: index * of.size(),
+                vector: None,
                 bits: None,
             });
         }

@@ -290,7 +290,7 @@ impl<'a> Resolver<'a> {
                 push_moved(&mut fields, inlined, offset, "");
             } else {
                 let bits = member.bits.map(|count| (member.bit_offset % 8, count));
-                fields.push(Field { name, ty, offset, bits });
+                fields.push(Field { name, ty, offset, bits, vector: None });
             }
             check_field_count(&fields, owner)?;
         }

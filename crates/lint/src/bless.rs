@@ -1,6 +1,5 @@
 //! Records a build in the baseline.
 
-use kernelsmith_config::Policy;
 use kernelsmith_model::{Reading, Rule, SortedMap, sorted};
 
 use crate::baseline::{Baseline, Records, Section};
@@ -15,7 +14,7 @@ impl Baseline {
     pub fn bless(&mut self, input: LintInput<'_>) {
         for module in input.modules {
             for reading in module.readings() {
-                self.set_section(reading, input.compilers, section_of(reading, input.policy));
+                self.set_section(reading, input.compilers, section_of(reading, input));
             }
         }
         for module in input.modules {
@@ -26,9 +25,9 @@ impl Baseline {
     }
 }
 
-fn section_of(reading: Reading<'_>, policy: &Policy) -> Section {
+fn section_of(reading: Reading<'_>, input: LintInput<'_>) -> Section {
     let records = Records::default();
-    let image = Subject::image(policy, reading, &records);
+    let image = Subject::image(input, reading, &records);
     let mut known = Vec::new();
     for &rule in Rule::ALL {
         for (_, breach) in &known::breaches(rule, &image) {
@@ -41,7 +40,7 @@ fn section_of(reading: Reading<'_>, policy: &Policy) -> Section {
     for kernel in reading.kernels() {
         kernels.push((kernel.name.clone(), kernel.tracked_figures()));
     }
-    let has_size = Setting::is_on_anywhere(Rule::BinarySize, policy);
+    let has_size = Setting::is_on_anywhere(Rule::BinarySize, input.policy);
     let bytes = has_size.then(|| reading.module.embedded_bytes());
     Section { kernels: SortedMap::from_iter(kernels), known, bytes }
 }

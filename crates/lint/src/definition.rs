@@ -1,6 +1,7 @@
 //! What a rule's file declares: its defaults, and how it is checked.
 
 use kernelsmith_config::Lint;
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Backend, Figure, Image, Kernel, Level, Module, Reading};
 
 use crate::breach::{Breach, Excess, LineBreach};
@@ -41,7 +42,7 @@ pub(crate) struct KernelCheck {
     pub needs: fn(&Lint) -> Option<Figure>,
     /// The kernels to check.
     pub kernels: for<'a> fn(Reading<'a>) -> Vec<&'a Kernel>,
-    pub of_kernel: fn(Reading<'_>, &Kernel, &Lint) -> Vec<Breach>,
+    pub of_kernel: fn(Reading<'_>, &Kernel, &Lint, &Layouts) -> Vec<Breach>,
     /// What the rule finds in the image, beyond its kernels.
     pub of_image: Option<ImageCheck>,
 }

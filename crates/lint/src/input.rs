@@ -3,6 +3,7 @@
 use kernelsmith_backend::Product;
 use kernelsmith_config::Policy;
 use kernelsmith_config::plan::LeftOut;
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Compiler, Module, Reading};
 
 use crate::baseline::{Baseline, Records};
@@ -15,6 +16,7 @@ pub struct LintInput<'a> {
     pub products: &'a [Product],
     pub left_out: &'a [LeftOut],
     pub compilers: &'a [Compiler],
+    pub layouts: &'a Layouts,
     pub policy: &'a Policy,
     pub baseline: Option<&'a Baseline>,
 }

@@ -9,7 +9,7 @@ pub fn judge(input: LintInput<'_>) -> Verdict {
     let mut ledger = Ledger::new(input);
     for &reading in &input.readings() {
         let records = input.records(reading);
-        let image = Subject::image(input.policy, reading, &records);
+        let image = Subject::image(input, reading, &records);
         checks::whole_image::check(&image, &mut ledger);
         for kernel in reading.kernels() {
             let subject = image.kernel(kernel);

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use kernelsmith_config::{CheckedOverride, Policy};
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Finding, Kernel, Location, Reading, Rule, shorten_names_in};
 
 use crate::baseline::{Record, RecordedKernel, Records};
 use crate::breach::Breach;
+use crate::input::LintInput;
 use crate::ledger::Disposition;
 use crate::other_ptx;
 use crate::setting::Setting;
@@ -17,6 +19,7 @@ pub(crate) struct Subject<'a> {
     pub reading: Reading<'a>,
     pub records: &'a Records<'a>,
     pub policy: &'a Policy,
+    pub layouts: &'a Layouts,
     kernel: Option<&'a Kernel>,
     overrides: Vec<&'a CheckedOverride>,
     /// Each rule's setting without overrides, in the order of [`Rule::ALL`]. Most kernels have these.
@@ -25,7 +28,7 @@ pub(crate) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub(crate) fn image(
-        policy: &'a Policy,
+        LintInput { policy, layouts, .. }: LintInput<'a>,
         reading: Reading<'a>,
         records: &'a Records<'a>,
     ) -> Self {
@@ -34,7 +37,15 @@ impl<'a> Subject<'a> {
         for &rule in Rule::ALL {
             general.push(Setting::of(rule, policy, &[]));
         }
-        Self { reading, records, policy, kernel: None, overrides, general: Rc::new(general) }
+        Self {
+            reading,
+            records,
+            policy,
+            layouts,
+            kernel: None,
+            overrides,
+            general: Rc::new(general),
+        }
     }
 
     pub(crate) fn kernel(&self, kernel: &'a Kernel) -> Self {

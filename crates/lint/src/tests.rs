@@ -52,6 +52,7 @@ fn verdict_of(config: &Config, before: Option<(&Module, &str)>, now: &Module) ->
         products: &[],
         left_out: &[],
         compilers,
+        layouts: &kernelsmith_model::sets::Layouts::new(),
         policy: &config.policy,
         baseline: None,
     };

@@ -41,6 +41,7 @@ pub mod text;
 mod threads;
 mod translation;
 mod types;
+pub mod vectors;
 
 pub use access::{AccessKind, Excuse, GenericAccess};
 pub use backend::{Backend, Format, OpenClVersion};

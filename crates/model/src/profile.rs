@@ -38,6 +38,10 @@ named_enum! {
         UniformBuffers = "uniform_buffers",
         /// Storage buffers.
         StorageBuffers = "storage_buffers",
+        /// Uniform buffers with a dynamic offset, in all stages together.
+        DynamicUniformBuffers = "dynamic_uniform_buffers",
+        /// Storage buffers with a dynamic offset, in all stages together.
+        DynamicStorageBuffers = "dynamic_storage_buffers",
         /// Sampled textures and uniform texel buffers.
         SampledTextures = "sampled_textures",
         /// Storage textures and storage texel buffers.
@@ -76,7 +80,8 @@ impl Profile {
             Limit::UniformBuffers => [12, 12, 15],
             Limit::StorageBuffers => [8, 4, 4],
             Limit::SampledTextures | Limit::Samplers | Limit::VertexAttributes => [16; 3],
-            Limit::StorageTextures => [4; 3],
+            Limit::DynamicUniformBuffers => [8; 3],
+            Limit::StorageTextures | Limit::DynamicStorageBuffers => [4; 3],
             Limit::UniformBufferBytes => [64 << 10, 16 << 10, 64 << 10],
             Limit::StorageBufferBytes => [128 << 20; 3],
             Limit::PushConstantBytes => [64, 128, 256],

@@ -26,6 +26,13 @@ impl_stored!(EntryPoint {
     vertex_buffers: optional,
 });
 
+impl EntryPoint {
+    /// Whether the entry point uses the resource with this name.
+    pub fn uses(&self, resource: &str) -> bool {
+        self.resources.iter().any(|name| name == resource)
+    }
+}
+
 /// A struct of vertex attributes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct VertexBuffer {

@@ -306,9 +306,12 @@ pub struct Field {
     pub offset: u64,
     /// For a bit-field, its first bit in that byte, and its number of bits.
     pub bits: Option<(u64, u64)>,
+    /// If a shader's field is a vector, a matrix that is stored by columns, or an array of those: that
+    /// type's name in WGSL, such as `vec3f`.
+    pub vector: Option<String>,
 }
 
-impl_stored!(Field { name, ty as "type", offset, bits: optional });
+impl_stored!(Field { name, ty as "type", offset, bits: optional, vector: optional });
 
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,7 +2,7 @@
 
 use kernelsmith_model::{
     Binding, BindingAccess, BindingKind, Definition, Field, Interface, Record, Type, VertexBuffer,
-    VertexInput, align_up, sorted,
+    VertexInput, align_up, sorted, vectors,
 };
 
 /// How deep structs and arrays may nest. A matrix and its padding add a few levels to the `Type`.
@@ -89,8 +89,8 @@ pub fn array(table: &Interface, element: Type, length: u64, stride: u64) -> Resu
     Ok(Type::Array(Box::new(element), length))
 }
 
-pub fn field(name: String, ty: Type, offset: u64) -> Field {
-    Field { name, ty, offset, bits: None }
+pub fn field(name: String, ty: Type, offset: u64, vector: Option<String>) -> Field {
+    Field { name, ty, offset, bits: None, vector }
 }
 
 /// Adds a struct of at least `size` bytes to `table`. One that ends in a runtime-sized array ends
@@ -182,7 +182,8 @@ pub fn packed_vertex(
         for VertexVariable { input, first_component } in sharing {
             let name = input.name.clone().unwrap_or_else(|| format!("location_{}", input.location));
             let offset_in_attribute = scalar_size * u64::from(*first_component);
-            fields.push(field(name, input.ty(), offset + offset_in_attribute));
+            let vector = vectors::name(input.scalar, 1, input.components);
+            fields.push(field(name, input.ty(), offset + offset_in_attribute, vector));
         }
         placed.push((offset, attribute));
     }

@@ -31,20 +31,29 @@ impl Gpu {
 
     /// A square picture.
     pub fn texture(&self, side: u32, texels: &[[u8; 4]]) -> wgpu::TextureView {
+        self.texture_of(FORMAT, side, texels.as_flattened())
+    }
+
+    pub fn texture_of(
+        &self,
+        format: wgpu::TextureFormat,
+        side: u32,
+        bytes: &[u8],
+    ) -> wgpu::TextureView {
         let descriptor = wgpu::TextureDescriptor {
             label: None,
             size: wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 },
             mip_level_count: 1,
             sample_count: 1,
             dimension: wgpu::TextureDimension::D2,
-            format: FORMAT,
+            format,
             usage: TextureUsages::TEXTURE_BINDING
                 | TextureUsages::RENDER_ATTACHMENT
                 | TextureUsages::COPY_SRC,
             view_formats: &[],
             texture_binding_view_dimension: None,
         };
-        let (order, bytes) = (wgpu::util::TextureDataOrder::default(), texels.as_flattened());
+        let order = wgpu::util::TextureDataOrder::default();
         let texture = self.device.create_texture_with_data(&self.queue, &descriptor, order, bytes);
         texture.create_view(&wgpu::TextureViewDescriptor::default())
     }

@@ -1,5 +1,5 @@
-//! Two compute passes, from GLSL and from WGSL, and a textured draw. Every layout, struct and
-//! workgroup size comes from the generated code.
+//! Two compute passes, from GLSL and from WGSL, and two draws that share a bind group. Every layout,
+//! struct and workgroup size comes from the generated code.
 
 mod gpu;
 
@@ -12,9 +12,11 @@ use wgpu::{BufferUsages, VertexStepMode};
 use crate::gpu::{Gpu, Result};
 use crate::kernels::shader;
 use crate::kernels::vulkan::scale;
-use crate::kernels::wgsl::{quad, square};
+use crate::kernels::wgsl::{plain, quad, square};
 
 const COUNT: u32 = 1000;
+/// Every device takes dynamic offsets that are multiples of this.
+const LOOK_STRIDE: u32 = 256;
 
 fn main() -> Result<()> {
     let gpu = Gpu::open(&wgpu::DeviceDescriptor::default())?;
@@ -46,33 +48,48 @@ fn compute(gpu: &Gpu) -> Result<Vec<u32>> {
     Ok(shader::from_bytes(&results))
 }
 
-/// Stretches a tinted picture of four texels over the target.
+/// Stretches a tinted picture of four texels over the target, and paints over its top left corner.
 fn draw(gpu: &Gpu) -> Result<[[u8; 4]; 4]> {
     let device = &gpu.device;
-    let shaders = quad::Shaders::new(device);
-    let pipeline = shader::render_pipeline(
-        &shaders.place(VertexStepMode::Vertex),
-        Some(&shaders.paint(&[Some(gpu::FORMAT.into())])),
-        |descriptor| descriptor.primitive.topology = wgpu::PrimitiveTopology::TriangleStrip,
-    );
+    let (quad_shaders, plain_shaders) = (quad::Shaders::new(device), plain::Shaders::new(device));
+    let targets = [Some(gpu::FORMAT.into())];
+    let [textured, painted] =
+        [quad_shaders.paint(&targets), plain_shaders.paint(&targets)].map(|fragment| {
+            shader::render_pipeline(
+                &quad_shaders.place(VertexStepMode::Vertex),
+                Some(&fragment),
+                |descriptor| {
+                    descriptor.primitive.topology = wgpu::PrimitiveTopology::TriangleStrip;
+                },
+            )
+        });
 
     let corner =
         |[u, v]: [f32; 2]| quad::Vertex { position: [2.0 * u - 1.0, 1.0 - 2.0 * v], uv: [u, v] };
     let corners = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0], [1.0, 1.0]].map(corner);
     let vertices = gpu.buffer(BufferUsages::VERTEX, &shader::to_bytes(&corners));
-    let look = quad::Look { opacity: 0.8, tint: [1.0, 0.6, 0.2], ..Default::default() };
+    let warm = quad::Look { opacity: 0.8, tint: [1.0, 0.6, 0.2], ..Default::default() };
+    let grey = plain::Look { opacity: 1.0, tint: [0.4; 3], ..Default::default() };
+    let mut looks = warm.to_bytes().to_vec();
+    looks.resize(LOOK_STRIDE as usize, 0);
+    looks.extend(grey.to_bytes());
     let texels = [[255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 255, 255], [255; 4]];
     let group = quad::Group0 {
-        look: gpu.buffer(BufferUsages::UNIFORM, &look.to_bytes()).as_entire_buffer_binding(),
+        look: gpu.buffer(BufferUsages::UNIFORM, &looks).as_entire_buffer_binding(),
         picture: &gpu.texture(2, &texels),
         nearest: &device.create_sampler(&wgpu::SamplerDescriptor::default()),
     }
     .bind(device);
 
     gpu.draw(|pass| {
-        pass.set_pipeline(&pipeline);
-        group.set(pass);
         pass.set_vertex_buffer(0, vertices.slice(..));
+        pass.set_pipeline(&textured);
+        group.set(pass);
+        pass.draw(0..4, 0..1);
+
+        pass.set_scissor_rect(0, 0, 8, 8);
+        pass.set_pipeline(&painted);
+        group.at(LOOK_STRIDE).set(pass);
         pass.draw(0..4, 0..1);
     })
 }

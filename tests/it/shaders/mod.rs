@@ -3,8 +3,10 @@
 mod consumers;
 mod corpus;
 mod declared;
+mod groups;
 mod limits;
 mod random;
+mod random_groups;
 mod settings;
 
 use std::fs;
@@ -20,7 +22,9 @@ pub(crate) fn consumer() -> Project {
     let manifest = example("Cargo.toml");
     let (_, rest) = manifest.split_once("[dependencies]\n").unwrap();
     let shared = rest.split("\n\n").next().unwrap();
-    let dependencies = format!("[dependencies]\nash = '0.38'\nbytemuck = '1'\n{shared}\n");
+    let dependencies = format!(
+        "[dependencies]\nash = '0.38'\nbytemuck = '1'\nglam = {{ version = '0.34', features = ['bytemuck'] }}\n{shared}\n"
+    );
     project
         .manifest(SHADERS, &dependencies)
         .build_script("kernelsmith::Build::new().dir(\"kernels\").run();")

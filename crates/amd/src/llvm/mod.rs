@@ -25,7 +25,13 @@ pub fn compile_and_read(
     language: Language,
 ) -> Result<bool> {
     // The vectoriser would pack values that differ between threads with ones that do not.
-    const IR: &[&str] = &["-S", "-emit-llvm", "-fno-slp-vectorize", "-gline-tables-only", "-fdebug-compilation-dir=."];
+    const IR: &[&str] = &[
+        "-S",
+        "-emit-llvm",
+        "-fno-slp-vectorize",
+        "-gline-tables-only",
+        "-fdebug-compilation-dir=.",
+    ];
     let Some(ir) = try_to_make(invocation, IR, "lines.ll")? else { return Ok(false) };
     let none = AccessScrutiny::default();
     let accesses =

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
 use kernelsmith_context::Workspace;
+use kernelsmith_model::sets::ModuleLayout;
 use kernelsmith_model::{Argument, Error, ErrorCode, Interface, Kernel, Result, SortedSet, Type};
 
 use super::docs::Notes;
@@ -23,6 +24,9 @@ pub(super) struct BoundModule<'a> {
     /// The families that have members in this module.
     pub(super) families: Vec<Members<'a>>,
     pub(super) source: SourceIndex,
+    /// Only a shader with entry points has one.
+    #[cfg_attr(not(feature = "shaders"), expect(dead_code))]
+    pub(super) layout: Option<&'a ModuleLayout>,
 }
 
 /// A kernel that has both a signature and a constant.
@@ -43,6 +47,7 @@ impl<'a> BoundModule<'a> {
         config: &'a Config,
         product: &'a Product,
         declared: Option<&DeclaredModule>,
+        layout: Option<&'a ModuleLayout>,
     ) -> Result<Self> {
         let mut interface = match &product.module.interface {
             Some(interface) => Cow::Borrowed(interface),
@@ -80,7 +85,7 @@ impl<'a> BoundModule<'a> {
         } else {
             SourceIndex::of(&product.unit, workspace)
         };
-        Ok(Self { product, interface, families, source })
+        Ok(Self { product, interface, families, source, layout })
     }
 
     /// The kernels that have one of `constants`, in the order of their names.

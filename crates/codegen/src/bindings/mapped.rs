@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use kernelsmith_config::Written;
-use kernelsmith_model::{Definition, SortedMap, SortedSet, Type, UnknownName};
+use kernelsmith_model::{Definition, SortedMap, SortedSet, Type, UnknownName, vectors};
 
 use super::bound::BoundModule;
 use super::names;
@@ -48,7 +48,10 @@ pub(super) fn unused(mapped: &UserTypes, modules: &[BoundModule<'_>]) -> Vec<Str
     let known = SortedSet::from_iter(known);
     let mut warnings = Vec::new();
     for (key, path) in mapped {
-        if known.iter().any(|name| key_for(name, mapped) == Some(key)) {
+        // A table of a library's vectors may list more than the shaders have.
+        if vectors::size(key).is_some()
+            || known.iter().any(|name| key_for(name, mapped) == Some(key))
+        {
             continue;
         }
         let mut warning = format!(

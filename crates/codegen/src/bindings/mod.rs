@@ -26,6 +26,7 @@ use kernelsmith_backend::Product;
 use kernelsmith_config::plan::Kind;
 use kernelsmith_config::{Config, Family};
 use kernelsmith_context::Workspace;
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Backend, Error, Result};
 
 use self::bound::BoundModule;
@@ -61,6 +62,7 @@ impl<'a> Bindings<'a> {
         workspace: &Workspace,
         config: &'a Config,
         inputs: &[ModuleInput<'a>],
+        layouts: &'a Layouts,
     ) -> Result<Self> {
         let mut modules = Vec::new();
         let mut errors = Vec::new();
@@ -68,7 +70,8 @@ impl<'a> Bindings<'a> {
             if !gets_bindings(input.product) {
                 continue;
             }
-            match BoundModule::new(workspace, config, input.product, input.declared) {
+            let layout = layouts.get(&input.product.unit.id());
+            match BoundModule::new(workspace, config, input.product, input.declared, layout) {
                 Ok(module) => modules.push(module),
                 Err(error) => errors.push(error),
             }
@@ -76,6 +79,7 @@ impl<'a> Bindings<'a> {
         Error::all(errors)?;
 
         shader::adopt_layouts(&mut modules);
+        shader::use_own_vectors(&mut modules, &config.bindings)?;
         let mut interfaces = Vec::new();
         for module in &modules {
             interfaces.push(&*module.interface);
@@ -144,7 +148,7 @@ impl<'a> Bindings<'a> {
         let with_cudarc = self.modules.iter().any(|module| self.has_launches(module));
         code.item("The types that kernels take. Each module also has those that it uses.")
             .open("pub mod types");
-        types::write(code, &self.pool, &self.modules, &self.config.bindings.types, with_cudarc);
+        types::write(code, &self.pool, &self.modules, &self.config.bindings, with_cudarc);
         if !self.shaders.is_empty() {
             code.undocumented().statement("pub use super::shader::Padded");
         }

@@ -3,9 +3,7 @@
 use std::fmt::Write;
 
 use kernelsmith_config::BindingsConfig;
-use kernelsmith_model::{
-    Definition, Enumeration, Field, Layout, PointerKind, Scalar, SortedMap, Type,
-};
+use kernelsmith_model::{Definition, Enumeration, Field, Layout, PointerKind, Type};
 
 use super::bound::BoundModule;
 use super::docs::Notes;
@@ -13,23 +11,23 @@ use super::mapped::HeldTypes;
 use super::names::{self, Names, quoted};
 use super::pool::{Pool, PooledType, float_name};
 use super::representation::{Attribute, Contents, Representation, Slot};
+use crate::reflection::is_shader;
 use crate::writer::Writer;
 
 const INTEGER_DERIVES: &str = "derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)";
 
-/// `mapped` has the user's own types for numbers.
 pub(super) fn write(
     code: &mut Writer,
     pool: &Pool,
     modules: &[BoundModule<'_>],
-    mapped: &SortedMap<Scalar, String>,
+    config: &BindingsConfig,
     with_cudarc: bool,
 ) {
     code.line(include_str!("../templates/unaligned.rs"));
     let mut defined = Vec::new();
     for &scalar in &BindingsConfig::MAPPABLE {
         let name = float_name(scalar).unwrap_or_default();
-        if let Some(path) = mapped.get(&scalar) {
+        if let Some(path) = config.types.get(&scalar) {
             code.item(format_args!("The type for `{scalar}`."))
                 .statement(format_args!("pub type {name} = {path}"));
         } else {
@@ -39,22 +37,24 @@ pub(super) fn write(
                 .statement(format_args!("pub struct {name}(pub u{})", 8 * scalar.size()));
             defined.push((name, HeldTypes::default()));
         }
-        assert_layout(code, name, Layout::of(scalar), &[]);
+        assert_layout(code, name, scalar.size(), Some(scalar.size()), &[]);
     }
     for ty in &pool.types() {
-        let source = if matches!(ty.definition, Definition::Block(_)) { "a shader" } else { "C++" };
+        let is_in_shader = is_shader(modules[ty.module].product.unit.backend);
+        let source = if is_in_shader { "a shader" } else { "C++" };
         let notes = Notes::of(ty.source_name, &modules[ty.module].source);
         let doc = notes.doc(&format!("{} in {source}.", quoted(ty.source_name)));
         if let Some(path) = ty.scope.user_type(ty.source_name) {
+            let Layout { size, align } = ty.definition.layout();
             code.item(doc).statement(format_args!("pub type {} = {path}", ty.rust_name));
-            assert_layout(code, ty.rust_name, ty.definition.layout(), &[]);
+            assert_layout(code, ty.rust_name, size, (!is_in_shader).then_some(align), &[]);
             continue;
         }
         let held = HeldTypes::of(ty.definition, &ty.scope);
         match ty.definition {
             Definition::Enum(enumeration) => write_enum(code, &doc, ty.rust_name, enumeration),
             Definition::Struct(_) | Definition::Union(_) | Definition::Block(_) => {
-                write_record(code, &doc, ty, &held);
+                write_record(code, &doc, ty, &held, &config.derives_of(ty.rust_name));
             }
         }
         defined.push((ty.rust_name, held));
@@ -98,7 +98,13 @@ fn write_enum(code: &mut Writer, doc: &str, name: &str, enumeration: &Enumeratio
     code.close();
 }
 
-fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>, held: &HeldTypes<'_>) {
+fn write_record(
+    code: &mut Writer,
+    doc: &str,
+    ty: &PooledType<'_>,
+    held: &HeldTypes<'_>,
+    own_derives: &[&str],
+) {
     let name = ty.rust_name;
     let Representation { attribute, slots, is_comparable, .. } =
         ty.scope.representation(ty.source_name);
@@ -121,6 +127,9 @@ fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>, held: &HeldTy
     if is_derived {
         item = item.attribute(derives);
     }
+    if !is_union && !own_derives.is_empty() {
+        item = item.attribute(format!("derive({})", own_derives.join(", ")));
+    }
     item.attribute(repr).open(format_args!("pub {keyword} {name}"));
     for slot in slots {
         let mut field_type = ty.scope.rust(&slot.ty);
@@ -134,9 +143,16 @@ fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>, held: &HeldTy
     if !is_derived {
         held.write_derives(code, name, slots, *is_comparable);
     }
+    let is_block = matches!(ty.definition, Definition::Block(_));
+    // A matrix of the user's may be the identity by default.
+    let zero_of_element = if is_block && !held.is_empty() {
+        "::bytemuck::Zeroable::zeroed()"
+    } else {
+        "::core::default::Default::default()"
+    };
     let default = held.impl_head("::core::default::Default", name);
     if is_union {
-        write_default(code, &default, std::slice::from_ref(largest(slots)));
+        write_default(code, &default, std::slice::from_ref(largest(slots)), zero_of_element);
         code.open(format_args!("impl ::core::fmt::Debug for {name}"));
         code.block(
             "fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result",
@@ -144,9 +160,11 @@ fn write_record(code: &mut Writer, doc: &str, ty: &PooledType<'_>, held: &HeldTy
         );
         code.close();
     } else {
-        write_default(code, &default, slots);
+        write_default(code, &default, slots, zero_of_element);
     }
-    assert_layout(code, name, ty.definition.layout(), slots);
+    // A shader's struct is only ever copied, so it may have any alignment.
+    let Layout { size, align } = ty.definition.layout();
+    assert_layout(code, name, size, (!is_block).then_some(align), slots);
 }
 
 /// The first of the largest. A record has at least one slot, if only of padding.
@@ -161,15 +179,19 @@ fn largest(slots: &[Slot]) -> &Slot {
 }
 
 /// Implements `Default`, with zeros in these `slots`.
-fn write_default(code: &mut Writer, head: &str, slots: &[Slot]) {
+fn write_default(code: &mut Writer, head: &str, slots: &[Slot], zero_of_element: &str) {
     code.open(head);
     code.open("fn default() -> Self");
     code.open("Self");
     for slot in slots {
         if slot.is_unaligned() {
-            code.line(format_args!("{}: Unaligned({}),", slot.name, zero(&slot.ty)));
+            code.line(format_args!(
+                "{}: Unaligned({}),",
+                slot.name,
+                zero(&slot.ty, zero_of_element)
+            ));
         } else {
-            code.line(format_args!("{}: {},", slot.name, zero(&slot.ty)));
+            code.line(format_args!("{}: {},", slot.name, zero(&slot.ty, zero_of_element)));
         }
     }
     code.close();
@@ -177,14 +199,14 @@ fn write_default(code: &mut Writer, head: &str, slots: &[Slot]) {
     code.close();
 }
 
-fn zero(ty: &Type) -> String {
+fn zero(ty: &Type, of_element: &str) -> String {
     match ty {
         Type::Pointer(PointerKind::Const, _) => "::core::ptr::null()".to_owned(),
         Type::Pointer(..) => "::core::ptr::null_mut()".to_owned(),
         Type::Array(_, 0) => "[]".to_owned(),
-        Type::Array(of, length) => format!("[{}; {length}]", zero(of)),
-        Type::Padded(of, _) => format!("Padded::new({})", zero(of)),
-        _ => "::core::default::Default::default()".to_owned(),
+        Type::Array(of, length) => format!("[{}; {length}]", zero(of, of_element)),
+        Type::Padded(of, _) => format!("Padded::new({})", zero(of, of_element)),
+        _ => of_element.to_owned(),
     }
 }
 
@@ -207,10 +229,12 @@ fn doc_of_bit_fields(fields: &[Field], start: u64) -> String {
     doc
 }
 
-fn assert_layout(code: &mut Writer, name: &str, Layout { size, align }: Layout, slots: &[Slot]) {
+fn assert_layout(code: &mut Writer, name: &str, size: u64, align: Option<u64>, slots: &[Slot]) {
     code.line("const _: () = {");
     code.line(format_args!("    ::core::assert!(::core::mem::size_of::<{name}>() == {size}, \"the source's `{name}` has {size} bytes\");"));
-    code.line(format_args!("    ::core::assert!(::core::mem::align_of::<{name}>() == {align}, \"the source's `{name}` is aligned to {align} bytes\");"));
+    if let Some(align) = align {
+        code.line(format_args!("    ::core::assert!(::core::mem::align_of::<{name}>() == {align}, \"the source's `{name}` is aligned to {align} bytes\");"));
+    }
     for Slot { name: field, offset, .. } in slots {
         code.line(format_args!(
             "    ::core::assert!(::core::mem::offset_of!({name}, {field}) == {offset});"

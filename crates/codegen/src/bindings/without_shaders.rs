@@ -4,13 +4,19 @@
 #![expect(clippy::unused_self, reason = "the signatures are given")]
 
 use kernelsmith_backend::Product;
-use kernelsmith_config::Config;
+use kernelsmith_config::{BindingsConfig, Config};
+use kernelsmith_model::Result;
 
 use super::bound::BoundModule;
 use super::pool::{Pool, Scope};
 use crate::writer::Writer;
 
 pub(super) fn adopt_layouts(_: &mut [BoundModule<'_>]) {}
+
+#[expect(clippy::unnecessary_wraps, reason = "the signatures are given")]
+pub(super) fn use_own_vectors(_: &mut [BoundModule<'_>], _: &BindingsConfig) -> Result<()> {
+    Ok(())
+}
 
 pub(super) fn idle_settings(_: &Config, _: &[Product]) -> Vec<String> {
     Vec::new()

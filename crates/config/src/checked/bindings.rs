@@ -1,7 +1,8 @@
-//! The settings of the generated types and launches: `[types]`, `[families]` and `instantiate`.
+//! The settings of the generated types and launches: `[types]`, `[derives]`, `[families]` and `instantiate`.
 
 use kernelsmith_model::{Result, Scalar, SortedMap, limits};
 
+use crate::glob::Globs;
 use crate::identifier::is_identifier;
 use crate::mistakes::Mistakes;
 use crate::settings::TopLevelKeys;
@@ -13,6 +14,8 @@ pub struct BindingsConfig {
     pub types: SortedMap<Scalar, String>,
     /// The same for structs, unions and enums, by their names in the source.
     pub named_types: SortedMap<String, Written<String>>,
+    /// Which structs derive what, beside the usual traits.
+    derives: Vec<(Globs, Vec<String>)>,
     pub families: Vec<Family>,
     /// Whether shaders get code for these crates.
     pub wgpu: bool,
@@ -65,8 +68,46 @@ impl BindingsConfig {
         }
         let wgpu = general.wgpu.unwrap_or(false);
         let bytemuck = general.bytemuck.unwrap_or(false);
-        Self { types, named_types, families, wgpu, bytemuck }
+        let derives = check_derives(general, mistakes);
+        Self { types, named_types, derives, families, wgpu, bytemuck }
     }
+
+    /// What the struct with this name is to derive beside the usual traits, each once.
+    pub fn derives_of(&self, name: &str) -> Vec<&str> {
+        let mut all = Vec::new();
+        for (structs, derives) in &self.derives {
+            for derive in derives {
+                if structs.matches(name) && !all.contains(&derive.as_str()) {
+                    all.push(derive.as_str());
+                }
+            }
+        }
+        all
+    }
+}
+
+fn check_derives(general: &TopLevelKeys, mistakes: &mut Mistakes) -> Vec<(Globs, Vec<String>)> {
+    const USUAL: &[&str] = &["Clone", "Copy", "Debug", "Default", "PartialEq"];
+    let mut checked = Vec::new();
+    for (glob, written) in general.derives.as_slice() {
+        let Some(first) = written.first() else { continue };
+        let mut derives = Vec::new();
+        for Written { value, origin } in written {
+            match absolute_path(value) {
+                _ if USUAL.contains(&value.as_str()) => {}
+                _ if is_identifier(value) => derives.push(value.clone()),
+                Some(path) => derives.push(path),
+                None => {
+                    let error =
+                        origin.mistake(format!("`{value}` is not the name of a derive macro"));
+                    mistakes.add(error.help("write one such as `Hash` or `serde::Serialize`"));
+                }
+            }
+        }
+        let structs = Globs::on_names(&[first.with(glob.clone())]);
+        checked.push((mistakes.value_of(structs).unwrap_or_default(), derives));
+    }
+    checked
 }
 
 /// The user's type for what the source calls `name`.

@@ -4,6 +4,7 @@
 //! What it returns is then incomplete, and nothing is built from it.
 
 mod backend;
+mod binding_layout;
 mod bindings;
 mod dependencies;
 mod links;
@@ -13,6 +14,7 @@ mod policy;
 mod source;
 
 pub use backend::BackendConfig;
+pub use binding_layout::CheckedBinding;
 pub use bindings::{BindingsConfig, Family, Hole};
 pub use dependencies::PinnedCommit;
 pub use links::LinkedCrate;

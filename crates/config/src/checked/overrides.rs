@@ -35,12 +35,7 @@ impl CheckedOverride {
         devices: &[String],
         mistakes: &mut Mistakes,
     ) -> Self {
-        let mut source = Vec::new();
-        for text in &keys.source {
-            if let Some(selector) = mistakes.value_of(FileSelector::new(text, &context.workspace)) {
-                source.push(selector);
-            }
-        }
+        let source = FileSelector::check_all(&keys.source, &context.workspace, mistakes);
         let mut globs = |result: Result<Globs>| mistakes.value_of(result).unwrap_or_default();
         let checked = Self {
             kernel: globs(Globs::on_names(&keys.kernel)),

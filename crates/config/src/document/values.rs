@@ -169,14 +169,24 @@ impl Read for SortedMap<String, String> {
 
 impl Read for SortedMap<String, Written<String>> {
     fn read(node: Node<'_>) -> Option<Self> {
-        let mut texts = Self::new();
-        for entry in &node.entries()? {
-            if let Some(text) = Written::read(entry.node) {
-                texts.insert(entry.key.to_owned(), text);
-            }
-        }
-        Some(texts)
+        by_key(node)
     }
+}
+
+impl Read for SortedMap<String, Vec<Written<String>>> {
+    fn read(node: Node<'_>) -> Option<Self> {
+        by_key(node)
+    }
+}
+
+fn by_key<T: Read>(node: Node<'_>) -> Option<SortedMap<String, T>> {
+    let mut values = SortedMap::new();
+    for entry in &node.entries()? {
+        if let Some(value) = T::read(entry.node) {
+            values.insert(entry.key.to_owned(), value);
+        }
+    }
+    Some(values)
 }
 
 impl Read for SortedMap<DeviceLimit, u32> {

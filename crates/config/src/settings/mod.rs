@@ -1,5 +1,6 @@
 //! The settings of the policy file or the builder, before they are validated.
 
+mod binding;
 mod dependency;
 mod lints;
 mod options;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use kernelsmith_model::{Backend, SortedMap};
 
+pub use binding::BindingLayout;
 pub use dependency::Dependency;
 pub(crate) use lints::Lints;
 pub use lints::{Lint, Override};
@@ -35,6 +37,8 @@ table! {
         wgpu: Option<bool>,
         bytemuck: Option<bool>,
         types: SortedMap<String, Written<String>>,
+        derives: SortedMap<String, Vec<Written<String>>>,
+        binding: Vec<BindingLayout>,
         families: SortedMap<String, Written<String>>,
         stub: Option<bool>,
         export: Option<PathBuf>,

@@ -50,7 +50,7 @@ pub(crate) fn breaches<'a>(rule: Rule, image: &Subject<'a>) -> Vec<(Subject<'a>,
             if setting.level == Level::Allow {
                 continue;
             }
-            for breach in (check.of_kernel)(reading, kernel, &setting.lint) {
+            for breach in (check.of_kernel)(reading, kernel, &setting.lint, image.layouts) {
                 found.push((subject.clone(), breach));
             }
         }

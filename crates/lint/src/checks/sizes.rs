@@ -46,7 +46,7 @@ pub(crate) fn check(input: LintInput<'_>, ledger: &mut Ledger<'_>) {
 fn check_module(input: LintInput<'_>, module: &Module, ledger: &mut Ledger<'_>) -> Option<u64> {
     let reading = module.readings().next()?;
     let records = input.records(reading);
-    let subject = Subject::image(input.policy, reading, &records);
+    let subject = Subject::image(input, reading, &records);
     let before = records.own.as_ref().and_then(Record::embedded_bytes);
     let size = Size { now: module.embedded_bytes(), before };
     let finding = |setting: &Setting<'_>, limit: u32| {

@@ -1,6 +1,7 @@
 //! `instructions`: machine instructions that a kernel must have, or must not.
 
 use kernelsmith_config::{Lint, OpcodePattern};
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Figure, Kernel, Level, Reading, SortedMap};
 
 use crate::breach::Breach;
@@ -19,7 +20,7 @@ pub(super) const RULE: Definition = Definition {
 
 const LISTING: &str = "KERNELSMITH_DUMP_DIR writes the machine code to read";
 
-fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint) -> Vec<Breach> {
+fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint, _: &Layouts) -> Vec<Breach> {
     let Some(opcodes) = &kernel.opcodes else { return Vec::new() };
     let mut breaches = Vec::new();
     for pattern in lint.require.as_deref().unwrap_or_default() {

@@ -1,6 +1,7 @@
 //! `missing-kernel`: a kernel that a target lacks, or that does nothing there.
 
 use kernelsmith_config::Lint;
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{Backend, Body, Figure, Kernel, Level, Reading, SortedMap};
 
 use crate::breach::Breach;
@@ -42,7 +43,7 @@ fn kernels(reading: Reading<'_>) -> Vec<&Kernel> {
     kernels
 }
 
-fn of_kernel(reading: Reading<'_>, kernel: &Kernel, _: &Lint) -> Vec<Breach> {
+fn of_kernel(reading: Reading<'_>, kernel: &Kernel, _: &Lint, _: &Layouts) -> Vec<Breach> {
     let is_here = reading.kernels().as_ptr_range().contains(&std::ptr::from_ref(kernel));
     let state = match kernel.body {
         _ if !is_here => "is missing",

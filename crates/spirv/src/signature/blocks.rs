@@ -1,6 +1,6 @@
 //! The types of uniform, storage and push constant blocks, by their explicit layouts.
 
-use kernelsmith_model::{Field, Interface, Scalar, Type, sorted};
+use kernelsmith_model::{Field, Interface, Scalar, Type, sorted, vectors};
 use spirv::{Decoration, Op, SourceLanguage};
 
 use super::{is_written_in, slang};
@@ -162,7 +162,8 @@ impl<'a> Blocks<'a> {
             let field_type = self.part(table, member_type, member, &fallback, depth + 1)?;
             let field_name =
                 self.module.member_name(ty.id, index).unwrap_or_else(|| format!("field_{index}"));
-            fields.push(shader::field(field_name, field_type, offset.into()));
+            let vector = self.vector_in(member_type, member);
+            fields.push(shader::field(field_name, field_type, offset.into(), vector));
         }
         let is_laid_out = ty.is(Op::TypeStruct) && fields.len() == ty.operands.len();
         let size = match self.values.stride(ty.id) {
@@ -207,6 +208,33 @@ impl<'a> Blocks<'a> {
             // A buffer reference is a device address.
             _ if module.storage_class(id).is_some() => Ok(Type::Scalar(Scalar::U64)),
             _ => number(&ty),
+        }
+    }
+
+    /// The name of the vector or the matrix that the type `id` of `member` is, or is an array of.
+    fn vector_in(&self, id: Id, member: Member) -> Option<String> {
+        let module = self.module;
+        let mut ty = module.get(id);
+        while matches!(ty.op, Some(Op::TypeArray | Op::TypeRuntimeArray)) {
+            ty = module.element(&ty);
+        }
+        let element = module.element(&ty);
+        match ty.op? {
+            Op::TypeVector => vectors::name(scalar_type(&element)?, 1, ty.operand(1)),
+            Op::TypeMatrix => {
+                let scalar = scalar_type(&module.element(&element))?;
+                let by_rows =
+                    module.member_decoration(member.parent, member.index, Decoration::RowMajor);
+                // The rows of HLSL and Slang are SPIR-V's columns.
+                let is_transposed = is_written_in(module, SourceLanguage::HLSL)
+                    || is_written_in(module, SourceLanguage::Slang);
+                match (by_rows.is_some(), is_transposed) {
+                    (false, false) => vectors::name(scalar, ty.operand(1), element.operand(1)),
+                    (true, true) => vectors::name(scalar, element.operand(1), ty.operand(1)),
+                    _ => None,
+                }
+            }
+            _ => None,
         }
     }
 

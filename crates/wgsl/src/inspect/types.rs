@@ -1,6 +1,6 @@
 //! The types of buffers, with the layouts that naga gave them.
 
-use kernelsmith_model::{Interface, Scalar, SortedMap, Type};
+use kernelsmith_model::{Interface, Scalar, SortedMap, Type, vectors};
 use kernelsmith_spirv::shader::{self, MAX_DEPTH, UNSHAREABLE};
 use naga::proc::Alignment;
 use naga::{AddressSpace, ArraySize, Handle, ScalarKind, TypeInner};
@@ -83,7 +83,12 @@ impl WgslReader<'_> {
                 for member in members {
                     let ty = self.convert(table, converted, member.ty, depth + 1)?;
                     let name = member.name.clone().unwrap_or_default();
-                    fields.push(shader::field(name, ty, member.offset.into()));
+                    fields.push(shader::field(
+                        name,
+                        ty,
+                        member.offset.into(),
+                        self.vector_in(member.ty),
+                    ));
                 }
                 shader::define(table, name.as_deref().unwrap_or("Struct"), fields, span.into())?
             }
@@ -91,6 +96,18 @@ impl WgslReader<'_> {
         };
         converted.insert(handle, ty.clone());
         Ok(ty)
+    }
+
+    /// The name of the vector or the matrix that `ty` is, or is an array of.
+    fn vector_in(self, ty: Handle<naga::Type>) -> Option<String> {
+        match self.module.types[ty].inner {
+            TypeInner::Array { base, .. } => self.vector_in(base),
+            TypeInner::Vector { size, scalar: of } => vectors::name(scalar(of)?, 1, size as u32),
+            TypeInner::Matrix { columns, rows, scalar: of } => {
+                vectors::name(scalar(of)?, columns as u32, rows as u32)
+            }
+            _ => None,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use kernelsmith_config::BindingsConfig;
 use kernelsmith_model::{Definition, Interface, Scalar, SortedSet, Type};
 
+use super::vectors;
 use crate::bindings::pool::{Pool, Scope, float_name};
 use crate::bindings::representation::{Attribute, Representation, Slot};
 use crate::bindings::types::write_marker;
@@ -34,6 +35,13 @@ pub(super) fn write(
     if !config.bytemuck {
         return;
     }
+    let mut paths = SortedSet::new();
+    for (_, path) in vectors::own_types(config) {
+        // An array is `Bytes` already.
+        if !path.starts_with('[') && paths.insert(path) {
+            write_pod_impl(code, path);
+        }
+    }
     for shader in shaders {
         add_padded_types(shader, config, &mut plain);
     }
@@ -41,6 +49,19 @@ pub(super) fn write(
         write_marker(code, "::bytemuck::Zeroable", name);
         write_marker(code, "::bytemuck::Pod", name);
     }
+}
+
+fn write_pod_impl(code: &mut Writer, path: &str) {
+    code.open(format_args!("impl Bytes for {path}"));
+    code.block(
+        "fn write_to(&self, bytes: &mut [u8])",
+        "bytes[..Self::SIZE].copy_from_slice(::bytemuck::bytes_of(self));",
+    );
+    code.block(
+        "fn read_from(bytes: &[u8]) -> Self",
+        "::bytemuck::pod_read_unaligned(&bytes[..Self::SIZE])",
+    );
+    code.close();
 }
 
 /// Only the instances of `Padded` that a shader has are known to have no padding besides their own.
@@ -52,6 +73,7 @@ fn add_padded_types(
     for mut ty in types_in(shader.interface) {
         let mapped = match ty.element() {
             Type::Scalar(scalar) => config.types.get(scalar).map(String::as_str),
+            Type::Named(name) => shader.scope.user_type(name),
             _ => None,
         };
         while let Type::Array(inner, _) | Type::Padded(inner, _) = ty {

@@ -1,6 +1,6 @@
 //! The module `layout`: sets and entry points as plain data, with Vulkan's own numbers.
 
-use kernelsmith_model::sets::{Descriptor, Set, Stages};
+use kernelsmith_model::sets::{Descriptor, EntryLayout, ModuleLayout, Set, Stages};
 use kernelsmith_model::{
     Binding, BindingKind, EntryPoint, Interface, Scalar, Texture, VertexBuffer, VertexInput,
 };
@@ -17,37 +17,45 @@ const TYPES: &str = "Descriptor, EntryPoint, PushConstantRange, SampleType, Samp
 pub(super) fn write(
     code: &mut Writer,
     interface: &Interface,
-    sets: &[Set],
+    layout: &ModuleLayout,
     scope: &Scope<'_>,
     top: &str,
 ) {
-    if interface.entry_points.is_empty() {
-        return;
-    }
     code.item("The descriptor sets and the entry points, for any binding to Vulkan.")
         .open("pub mod layout");
     code.undocumented().statement(format_args!("use super::shader::{{{TYPES}}}"));
     code.undocumented().statement(format_args!("use super::{top}::{{BindingAccess, BindingKind}}"));
     let mut taken = Names::default();
     let mut set_constants = Vec::new();
-    for set in sets {
+    for set in &layout.sets {
         set_constants.push(write_set(code, set, &mut taken));
     }
-    for (name, entry) in &interface.entry_points {
+    for entry in &layout.entries {
         let mut used_sets = Vec::new();
-        for (index, set) in sets.iter().enumerate() {
-            if set.is_used_by(name, entry) {
-                used_sets.push(Expr::code(&set_constants[index]));
-            }
+        for &set in &entry.sets {
+            used_sets.push(Expr::code(&set_constants[set]));
         }
-        let value = entry_point(name, entry, &used_sets.to_expr(), interface, scope);
-        code.item(format_args!("The entry point {}.", quoted(name))).constant(
-            &taken.unique(&screaming(name)),
+        let name = &entry.entry_point;
+        let value = entry_point(
+            name,
+            &interface.entry_points[name],
+            &used_sets.to_expr(),
+            interface,
+            scope,
+        );
+        code.item(format_args!("The entry point {}.", describe(entry))).constant(
+            &taken.unique(&screaming(&entry.name())),
             "EntryPoint",
             &value,
         );
     }
     code.close();
+}
+
+/// For docs.
+pub(super) fn describe(entry: &EntryLayout) -> String {
+    let name = quoted(&entry.entry_point);
+    if entry.is_minimal { format!("{name} in a layout of only what it uses") } else { name }
 }
 
 fn entry_point(
@@ -57,7 +65,7 @@ fn entry_point(
     interface: &Interface,
     scope: &Scope<'_>,
 ) -> Expr {
-    let stage = flags(Stages::of([entry]));
+    let stage = flags(Stages::of(entry));
     let push_constants = push_range(entry)
         .map(|(offset, size)| structure!(PushConstantRange { stages: stage, offset, size }));
     let mut vertex_buffers = Vec::new();
@@ -95,11 +103,11 @@ fn write_set(code: &mut Writer, set: &Set, taken: &mut Names) -> String {
     name
 }
 
-fn descriptor(Descriptor { name, binding, stages }: &Descriptor) -> Expr {
+fn descriptor(Descriptor { name, binding, stages, has_dynamic_offset, .. }: &Descriptor) -> Expr {
     let Binding { binding, kind, access, count, min_size, texture, sampler, .. } = binding;
     structure!(Descriptor {
         binding,
-        descriptor_type: descriptor_type(*kind),
+        descriptor_type: descriptor_type(*kind, *has_dynamic_offset),
         count: count.unwrap_or(0),
         stages: flags(*stages),
         name,
@@ -128,7 +136,7 @@ fn flags(Stages(flags): Stages) -> Expr {
 }
 
 /// The `VkDescriptorType`.
-const fn descriptor_type(kind: BindingKind) -> u32 {
+const fn descriptor_type(kind: BindingKind, has_dynamic_offset: bool) -> u32 {
     match kind {
         BindingKind::Sampler => 0,
         BindingKind::CombinedImageSampler => 1,
@@ -136,6 +144,8 @@ const fn descriptor_type(kind: BindingKind) -> u32 {
         BindingKind::StorageImage => 3,
         BindingKind::UniformTexelBuffer => 4,
         BindingKind::StorageTexelBuffer => 5,
+        BindingKind::UniformBuffer if has_dynamic_offset => 8,
+        BindingKind::StorageBuffer if has_dynamic_offset => 9,
         BindingKind::UniformBuffer => 6,
         BindingKind::StorageBuffer => 7,
         BindingKind::InputAttachment => 10,

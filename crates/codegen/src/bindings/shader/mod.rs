@@ -7,16 +7,17 @@ mod layout;
 mod overrides;
 mod shared_vertices;
 mod values;
+mod vectors;
 mod wgpu;
 
 use kernelsmith_backend::Product;
 use kernelsmith_config::Config;
-use kernelsmith_model::sets::{self, Set};
 use kernelsmith_model::{Interface, SampleType, SamplerKind, SortedMap, TextureDimension, Type};
 
 use self::bytes::ScopedInterface;
 use self::overrides::Overrides;
 pub(super) use self::shared_vertices::adopt_layouts;
+pub(super) use self::vectors::use_own_vectors;
 use self::wgpu::{WgpuModule, WgpuPool};
 use super::bound::BoundModule;
 use super::names::{self, Names, quoted};
@@ -48,14 +49,9 @@ pub(super) fn idle_settings(config: &Config, products: &[Product]) -> Vec<String
 /// The shaders among a build's bound modules.
 pub(super) struct Shaders {
     /// By the module's index among all bound modules.
-    modules: SortedMap<usize, ShaderModule>,
+    modules: SortedMap<usize, Option<WgpuModule>>,
     wgpu: WgpuPool,
     pub(super) warnings: Vec<String>,
-}
-
-struct ShaderModule {
-    sets: Vec<Set>,
-    wgpu: Option<WgpuModule>,
 }
 
 impl Shaders {
@@ -67,17 +63,18 @@ impl Shaders {
             if !is_shader(unit.backend) {
                 continue;
             }
-            let sets = sets::of(&module.interface);
             let mut wgpu = None;
-            if config.bindings.wgpu && !sets::is_library(&module.interface) {
-                match shaders.wgpu.add(module, &sets, &pool.scope(index)) {
+            if config.bindings.wgpu
+                && let Some(layout) = module.layout
+            {
+                match shaders.wgpu.add(module, layout, &pool.scope(index)) {
                     Ok(added) => wgpu = Some(added),
                     Err(reason) => {
                         shaders.warn(format!("{} gets no wgpu code: {reason}", unit.origin));
                     }
                 }
             }
-            shaders.modules.insert(index, ShaderModule { sets, wgpu });
+            shaders.modules.insert(index, wgpu);
         }
         shaders
     }
@@ -133,7 +130,6 @@ impl Shaders {
         scope: &Scope<'_>,
         top: &str,
     ) {
-        let ShaderModule { sets, wgpu } = &self.modules[&index];
         let interface = &*module.interface;
         // A shader's own struct keeps its name, even if that is `Overrides`.
         let mut taken = Names::default();
@@ -148,8 +144,10 @@ impl Shaders {
         if let Some(overrides) = &overrides {
             overrides.write(code, scope);
         }
-        layout::write(code, interface, sets, scope, top);
-        if let Some(wgpu) = wgpu {
+        if let Some(layout) = module.layout {
+            layout::write(code, interface, layout, scope, top);
+        }
+        if let Some(wgpu) = &self.modules[&index] {
             wgpu.write(code, module, overrides.as_ref(), scope, &mut taken);
         }
     }

@@ -35,7 +35,7 @@ pub struct Descriptor {
     pub binding: u32,
     /// The `VkDescriptorType`.
     pub descriptor_type: i32,
-    /// The number of descriptors. It is 0 for a runtime-sized array, whose length the host chooses.
+    /// The number of descriptors. It is 0 for a runtime-sized array that the settings give no `count`.
     pub count: u32,
     /// The `VkShaderStageFlags`.
     pub stages: u32,
@@ -147,7 +147,7 @@ pub fn set_layouts(stages: &[EntryPoint]) -> Vec<Vec<Descriptor>> {
 impl Descriptor {
     fn absorb(&mut self, other: &Self) {
         assert!(
-            self.kind == other.kind,
+            self.descriptor_type == other.descriptor_type,
             "`{}` and `{}` share a binding, and need different types of descriptor",
             self.name,
             other.name

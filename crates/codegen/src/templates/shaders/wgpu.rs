@@ -8,11 +8,33 @@ pub trait Group {
     /// The resources, for a bind group with a layout of your own.
     fn entries(&self) -> Vec<::wgpu::BindGroupEntry<'_>>;
 
+    /// Gives `then` the resources, with each slice as long as `device` needs it for [`LAYOUT`](Self::LAYOUT).
+    fn with_entries<R>(
+        &self,
+        _device: &::wgpu::Device,
+        then: impl FnOnce(Vec<::wgpu::BindGroupEntry<'_>>) -> R,
+    ) -> R {
+        then(self.entries())
+    }
+
     /// Creates the group's layout.
     #[must_use]
     fn layout(device: &::wgpu::Device) -> ::wgpu::BindGroupLayout {
         group_layout(device, &[Self::LAYOUT])
     }
+}
+
+/// A device that cannot bind a part of an array gets the elements over again, up to `count`.
+fn filled<T: Clone>(device: &::wgpu::Device, elements: &[T], count: usize) -> Vec<T> {
+    if device.features().contains(::wgpu::Features::PARTIALLY_BOUND_BINDING_ARRAY) {
+        return elements.to_vec();
+    }
+    elements.iter().cycle().take(count.max(elements.len())).cloned().collect()
+}
+
+/// A binding that goes to its buffer's end would leave no room for an offset.
+fn windowed<'a>(buffer: &::wgpu::BufferBinding<'a>, size: u64) -> ::wgpu::BufferBinding<'a> {
+    ::wgpu::BufferBinding { size: buffer.size.or(::wgpu::BufferSize::new(size)), ..buffer.clone() }
 }
 
 /// A bind group that has the layout of `G`.
@@ -21,13 +43,18 @@ pub struct BindGroup<G> {
     /// The bind group itself.
     pub raw: ::wgpu::BindGroup,
     index: u32,
+    offsets: Vec<u32>,
     layout: ::core::marker::PhantomData<fn() -> G>,
 }
 
 impl<G> BindGroup<G> {
     /// Sets the bind group at its own index.
     pub fn set(&self, pass: &mut impl Pass) {
-        pass.bind(self.index, &self.raw);
+        pass.bind(self.index, &self.raw, &self.offsets);
+    }
+
+    fn with_offsets(&self, offsets: &[u32]) -> Self {
+        Self { raw: self.raw.clone(), index: self.index, offsets: offsets.to_vec(), layout: self.layout }
     }
 
     fn new(
@@ -39,7 +66,19 @@ impl<G> BindGroup<G> {
         let label = Some(::core::any::type_name::<G>());
         let layout = &group_layout(device, layouts);
         let raw = device.create_bind_group(&::wgpu::BindGroupDescriptor { label, layout, entries });
-        Self { raw, index, layout: ::core::marker::PhantomData }
+        let is_dynamic = |binding: u32| {
+            layouts.iter().copied().flatten().any(|entry| entry.binding == binding && entry.ty.has_dynamic_offset())
+        };
+        let offsets = entries.iter().filter(|entry| is_dynamic(entry.binding)).map(|_| 0).collect();
+        Self { raw, index, offsets, layout: ::core::marker::PhantomData }
+    }
+}
+
+impl BindGroup<()> {
+    /// The same bind group, with these dynamic offsets in bytes in place of 0, in the order of their bindings.
+    #[must_use]
+    pub fn at(&self, offsets: &[u32]) -> Self {
+        self.with_offsets(offsets)
     }
 }
 
@@ -52,11 +91,14 @@ pub fn bind_together<A: Group, B: Group>(
     second: &B,
 ) -> BindGroup<()> {
     const { assert!(A::INDEX == B::INDEX, "the groups have different numbers") };
-    let mut entries = first.entries();
-    entries.extend(second.entries());
-    entries.sort_by_key(|entry| entry.binding);
-    entries.dedup_by_key(|entry| entry.binding);
-    BindGroup::new(device, A::INDEX, &[A::LAYOUT, B::LAYOUT], &entries)
+    first.with_entries(device, |of_first| {
+        second.with_entries(device, |of_second| {
+            let mut entries = [of_first, of_second].concat();
+            entries.sort_by_key(|entry| entry.binding);
+            entries.dedup_by_key(|entry| entry.binding);
+            BindGroup::new(device, A::INDEX, &[A::LAYOUT, B::LAYOUT], &entries)
+        })
+    })
 }
 
 /// Entries that cannot be one are both kept, and wgpu reports the conflict.
@@ -72,8 +114,25 @@ fn group_layout(
         (first.ty, first.visibility) = (ty, first.visibility | later.visibility);
         true
     });
+    for entry in &mut entries {
+        entry.visibility.remove(stages_without_access(device.features(), entry.ty));
+    }
     let descriptor = ::wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries };
     device.create_bind_group_layout(&descriptor)
+}
+
+/// A group is visible to the stages of every shader that has it, also of one that this device cannot run.
+fn stages_without_access(features: ::wgpu::Features, ty: ::wgpu::BindingType) -> ::wgpu::ShaderStages {
+    use ::wgpu::{BindingType, BufferBindingType, Features, ShaderStages, StorageTextureAccess};
+    let is_writable = match ty {
+        BindingType::Buffer { ty, .. } => ty == BufferBindingType::Storage { read_only: false },
+        BindingType::StorageTexture { access, .. } => access != StorageTextureAccess::ReadOnly,
+        _ => false,
+    };
+    let mut stages = ShaderStages::NONE;
+    stages.set(ShaderStages::VERTEX, is_writable && !features.contains(Features::VERTEX_WRITABLE_STORAGE));
+    stages.set(ShaderStages::TASK | ShaderStages::MESH, !features.contains(Features::EXPERIMENTAL_MESH_SHADER));
+    stages
 }
 
 /// The type that serves two stages: the larger buffer, or the texture that can be filtered.
@@ -97,8 +156,8 @@ fn common_type(a: ::wgpu::BindingType, b: ::wgpu::BindingType) -> Option<::wgpu:
 
 /// A compute pass, a render pass or the encoder of a render bundle.
 pub trait Pass {
-    /// `set_bind_group`, with no dynamic offsets.
-    fn bind(&mut self, index: u32, group: &::wgpu::BindGroup);
+    /// `set_bind_group`.
+    fn bind(&mut self, index: u32, group: &::wgpu::BindGroup, offsets: &[u32]);
     /// `set_immediates`.
     fn push(&mut self, offset: u32, bytes: &[u8]);
 }
@@ -106,8 +165,8 @@ pub trait Pass {
 macro_rules! passes {
     ($($pass:ident),*) => {$(
         impl Pass for ::wgpu::$pass<'_> {
-            fn bind(&mut self, index: u32, group: &::wgpu::BindGroup) {
-                self.set_bind_group(index, group, &[]);
+            fn bind(&mut self, index: u32, group: &::wgpu::BindGroup, offsets: &[u32]) {
+                self.set_bind_group(index, group, offsets);
             }
 
             fn push(&mut self, offset: u32, bytes: &[u8]) {

@@ -1,6 +1,6 @@
 //! The descriptors that a device counts for one entry point.
 
-use kernelsmith_model::sets::{self, Stages};
+use kernelsmith_model::sets::{Descriptor, Layouts, Stages};
 use kernelsmith_model::{
     Binding, BindingKind, EntryPoint, Interface, Kernel, Module, Profile, SampleType, Type,
     VertexBuffer,
@@ -14,12 +14,6 @@ pub(super) struct Layout<'a> {
     profile: Profile,
 }
 
-struct Descriptor {
-    binding: Binding,
-    /// As `VkShaderStageFlags`.
-    stages: u32,
-}
-
 /// A kind of descriptor that has a limit of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Counted {
@@ -31,27 +25,26 @@ pub(super) enum Counted {
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn of(module: &'a Module, kernel: &Kernel, profile: Profile) -> Self {
-        let Some((interface, entry)) = generated_for(module, kernel) else {
-            return Self::used_by(kernel, profile);
-        };
-        let mut descriptors = Vec::new();
-        for set in sets::of(interface) {
-            if !set.is_used_by(&kernel.name, entry) {
-                continue;
-            }
-            for sets::Descriptor { binding, stages: Stages(stages), .. } in set.descriptors {
-                descriptors.push(Descriptor { binding, stages });
-            }
+    pub(super) fn of(
+        module: &'a Module,
+        kernel: &Kernel,
+        profile: Profile,
+        layouts: &Layouts,
+    ) -> Self {
+        if let Some(generated) = generated_for(module, kernel)
+            && let Some(layout) = layouts.get(&(module.backend, module.name.clone()))
+            && let Some(descriptors) = layout.descriptors_of(&kernel.name)
+        {
+            return Self { descriptors, generated: Some(generated), profile };
         }
-        Self { descriptors, generated: Some((interface, entry)), profile }
+        Self::used_by(kernel, profile)
     }
 
     pub(super) fn used_by(kernel: &Kernel, profile: Profile) -> Self {
         let mut descriptors = Vec::new();
         if let Some(shader) = &kernel.shader {
             for binding in &shader.bindings {
-                descriptors.push(Descriptor { binding: binding.clone(), stages: 1 });
+                descriptors.push(Descriptor::new(String::new(), binding, Stages(1)));
             }
         }
         Self { descriptors, generated: None, profile }
@@ -111,9 +104,9 @@ impl<'a> Layout<'a> {
         let mut most = 0;
         for stage in 0..u32::BITS {
             let mut count: u32 = 0;
-            for Descriptor { binding, stages } in &self.descriptors {
-                if stages & (1 << stage) != 0 {
-                    count = count.saturating_add(self.weight(binding, counted));
+            for descriptor in &self.descriptors {
+                if descriptor.stages.0 & (1 << stage) != 0 {
+                    count = count.saturating_add(self.weight(descriptor, counted));
                 }
             }
             most = most.max(count);
@@ -121,11 +114,23 @@ impl<'a> Layout<'a> {
         most
     }
 
-    fn weight(&self, binding: &Binding, counted: Counted) -> u32 {
+    /// The buffers of `kind` that have a dynamic offset.
+    pub(super) fn dynamic(&self, kind: BindingKind) -> u32 {
+        let mut count: u32 = 0;
+        for Descriptor { binding, has_dynamic_offset, .. } in &self.descriptors {
+            if *has_dynamic_offset && binding.kind == kind {
+                count = count.saturating_add(binding.count.unwrap_or(u32::MAX));
+            }
+        }
+        count
+    }
+
+    fn weight(&self, descriptor: &Descriptor, counted: Counted) -> u32 {
         use BindingKind as Kind;
 
+        let binding = &descriptor.binding;
         // wgpu has other limits for arrays, which come with their features.
-        if self.profile == Profile::WebGpu && binding.count != Some(1) {
+        if self.profile == Profile::WebGpu && descriptor.is_array() {
             return 0;
         }
         let is_external = binding

@@ -4,6 +4,7 @@ mod features;
 mod layout;
 
 use kernelsmith_config::Lint;
+use kernelsmith_model::sets::Layouts;
 use kernelsmith_model::{
     Backend, BindingKind, DeviceLimit, Image, Kernel, Level, Module, Profile, Reading, Target,
 };
@@ -43,9 +44,9 @@ fn profile(module: &Module, image: &Image, lint: &Lint) -> Profile {
 }
 
 /// The messages name no target, so that a shader is reported once for all that it is built for.
-fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint) -> Vec<Breach> {
+fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint, layouts: &Layouts) -> Vec<Breach> {
     let profile = profile(reading.module, reading.image, lint);
-    let layout = Layout::of(reading.module, kernel, profile);
+    let layout = Layout::of(reading.module, kernel, profile, layouts);
     let mut breaches = Vec::new();
     for &limit in DeviceLimit::ALL {
         let own = lint.limits.get(&limit).copied();
@@ -63,7 +64,7 @@ fn of_kernel(reading: Reading<'_>, kernel: &Kernel, lint: &Lint) -> Vec<Breach> 
         let raise = format!("if your devices allow it, set `limits.{limit} = {amount}`");
         let used = need(kernel, &Layout::used_by(kernel, profile), profile, limit);
         let help = if amount == u32::MAX {
-            "give the array a size, or allow the rule for this shader".to_owned()
+            "give the array a size, here or with `count` in a [[binding]], or allow the rule for this shader".to_owned()
         } else if used.is_some_and(|used| used.amount <= most) {
             format!(
                 "the generated layout has all that the module declares in its groups: move what \
@@ -135,6 +136,14 @@ fn need(
         }
         Limit::UniformBuffers => descriptors(Counted::UniformBuffers, "uniform buffers"),
         Limit::StorageBuffers => descriptors(Counted::StorageBuffers, "storage buffers"),
+        Limit::DynamicUniformBuffers => Need::count(
+            layout.dynamic(BindingKind::UniformBuffer),
+            "uniform buffers with a dynamic offset",
+        ),
+        Limit::DynamicStorageBuffers => Need::count(
+            layout.dynamic(BindingKind::StorageBuffer),
+            "storage buffers with a dynamic offset",
+        ),
         Limit::SampledTextures => descriptors(Counted::SampledTextures, "sampled textures"),
         Limit::StorageTextures => descriptors(Counted::StorageTextures, "storage textures"),
         Limit::Samplers => descriptors(Counted::Samplers, "samplers"),

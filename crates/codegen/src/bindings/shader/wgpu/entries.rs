@@ -26,6 +26,9 @@ const STAGES: &[&str] = &[
     "miss",
 ];
 
+/// The length in the layout of an array that neither the shader nor the settings give one.
+const DEFAULT_COUNT: u32 = 256;
+
 /// The code for one descriptor of a group.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct GroupField {
@@ -38,43 +41,71 @@ pub(super) struct GroupField {
     pub(super) resource: String,
     /// The `BindGroupLayoutEntry`.
     pub(super) entry: String,
+    pub(super) has_dynamic_offset: bool,
+    /// For a uniform buffer with a dynamic offset, the bytes that are bound unless the user says.
+    pub(super) window: Option<u32>,
+    /// For a slice, the length of the array in the layout.
+    pub(super) filled_to: Option<u32>,
 }
 
 impl GroupField {
-    pub(super) fn of(Descriptor { name, binding, stages }: &Descriptor) -> Result<Self, String> {
+    pub(super) fn of(descriptor: &Descriptor) -> Result<Self, String> {
+        let &Descriptor { ref name, ref binding, stages, has_dynamic_offset, is_unsized } =
+            descriptor;
         let refuse = |what: &str| format!("`{name}` is {what}, which wgpu cannot bind");
-        let (ty, variant) = binding_type(binding).map_err(|what| refuse(&what))?;
+        let (ty, variant) =
+            binding_type(binding, has_dynamic_offset).map_err(|what| refuse(&what))?;
         let element = match variant {
             "Buffer" => "::wgpu::BufferBinding<'a>".to_owned(),
             "AccelerationStructure" => "&'a ::wgpu::Tlas".to_owned(),
             other => format!("&'a ::wgpu::{other}"),
         };
-        let (field, resource, count) = match binding.count {
-            Some(1) => (element, variant.to_owned(), "None".to_owned()),
-            Some(count) if variant != "ExternalTexture" => (
-                format!("&'a [{element}; {count}]"),
+        let length = binding.count.unwrap_or(DEFAULT_COUNT);
+        let (field, resource, count) = if !descriptor.is_array() {
+            (element, variant.to_owned(), "None".to_owned())
+        } else if variant == "ExternalTexture" {
+            return Err(refuse("an array of external textures"));
+        } else {
+            (
+                if is_unsized {
+                    format!("&'a [{element}]")
+                } else {
+                    format!("&'a [{element}; {length}]")
+                },
                 format!("{variant}Array"),
-                format!("::core::num::NonZeroU32::new({count})"),
-            ),
-            _ => return Err(refuse("an array of no fixed length")),
+                format!("::core::num::NonZeroU32::new({length})"),
+            )
         };
-        let binding = binding.binding;
-        let visibility = visibility(*stages)?;
         let entry = format!(
-            "::wgpu::BindGroupLayoutEntry {{ binding: {binding}, visibility: {visibility}, \
-             ty: ::wgpu::BindingType::{ty}, count: {count} }}"
+            "::wgpu::BindGroupLayoutEntry {{ binding: {}, visibility: {}, \
+             ty: ::wgpu::BindingType::{ty}, count: {count} }}",
+            binding.binding,
+            visibility(stages),
         );
-        Ok(Self { name: name.clone(), binding, ty: field, resource, entry })
+        let has_window = has_dynamic_offset && binding.kind == BindingKind::UniformBuffer;
+        Ok(Self {
+            name: name.clone(),
+            binding: binding.binding,
+            ty: field,
+            resource,
+            entry,
+            has_dynamic_offset,
+            window: binding.min_size.filter(|_| has_window),
+            filled_to: is_unsized.then_some(length),
+        })
     }
 }
 
 /// The variant of `BindingType` with its fields, and the variant of `BindingResource`.
-fn binding_type(binding: &Binding) -> Result<(String, &'static str), String> {
+fn binding_type(
+    binding: &Binding,
+    has_dynamic_offset: bool,
+) -> Result<(String, &'static str), String> {
     let Binding { kind, access, min_size, texture, sampler, .. } = binding;
     let buffer = |ty: &str| {
         let size = min_size.unwrap_or(0);
         let fields = format!(
-            "ty: ::wgpu::BufferBindingType::{ty}, has_dynamic_offset: false, \
+            "ty: ::wgpu::BufferBindingType::{ty}, has_dynamic_offset: {has_dynamic_offset}, \
              min_binding_size: ::wgpu::BufferSize::new({size})"
         );
         (format!("Buffer {{ {fields} }}"), "Buffer")
@@ -146,12 +177,16 @@ fn view_dimension(texture: &Texture) -> Result<String, String> {
     }
 }
 
-/// The `ShaderStages`.
-pub(super) fn visibility(stages: Stages) -> Result<String, String> {
+pub(super) fn check_stage(stage: &str) -> Result<(), String> {
+    if STAGES.contains(&stage) { Ok(()) } else { Err(format!("wgpu has no {stage} stage")) }
+}
+
+/// The `ShaderStages`, without those of other modules that wgpu lacks.
+fn visibility(stages: Stages) -> String {
     let mut flags = None;
     for stage in stages.names() {
         if !STAGES.contains(&stage) {
-            return Err(format!("wgpu has no {stage} stage"));
+            continue;
         }
         let flag =
             format!("::wgpu::ShaderStages::{}", stage.to_ascii_uppercase().replace('-', "_"));
@@ -160,7 +195,7 @@ pub(super) fn visibility(stages: Stages) -> Result<String, String> {
             None => flag,
         });
     }
-    Ok(flags.unwrap_or_else(|| "::wgpu::ShaderStages::NONE".to_owned()))
+    flags.unwrap_or_else(|| "::wgpu::ShaderStages::NONE".to_owned())
 }
 
 /// The `VertexAttribute`.

@@ -5,7 +5,7 @@ use kernelsmith_model::{Backend, EntryPoint, Format, Image, WorkgroupZeroing};
 
 use super::stage::Stage;
 use crate::bindings::bound::BoundModule;
-use crate::bindings::names::{self, Names, quoted};
+use crate::bindings::names::{self, Names};
 use crate::bindings::pool::Scope;
 use crate::bindings::shader::layout;
 use crate::bindings::shader::overrides::Overrides;
@@ -37,7 +37,7 @@ pub(super) fn write(
     write_constructors(code, product, overrides, scope);
     let mut methods = Names::without(&["new", "with"]);
     for stage in stages {
-        let entry = &interface.entry_points[&stage.name];
+        let entry = &interface.entry_points[&stage.entry_point];
         let method = methods.unique(&names::bare_snake(&stage.name));
         match entry.stage.as_str() {
             "compute" => {
@@ -137,7 +137,7 @@ fn oldest_view(format: Format, images: &[Image]) -> String {
 fn write_compute(code: &mut Writer, method: &str, stage: &Stage, workgroup_size: Option<&str>) {
     let raw = format!("self.module.compute(stages::{})", stage.constant);
     let item = code
-        .item(format_args!("Creates the pipeline of {}.", quoted(&stage.name)))
+        .item(format_args!("Creates the pipeline of {}.", stage.description))
         .attribute("must_use");
     if let Some(pooled) = &stage.pipeline
         && let Some(size) = workgroup_size
@@ -175,7 +175,7 @@ fn write_vertex(
             "::wgpu::VertexBufferLayout {{ array_stride: {stride}, step_mode: {step}, attributes: &[{attributes}] }}"
         ));
     }
-    let name = quoted(&stage.name);
+    let name = &stage.description;
     code.item(format_args!(
         "The vertex shader {name}, with a buffer for each struct that it takes."
     ))
@@ -194,7 +194,7 @@ fn write_vertex(
 
 fn write_fragment(code: &mut Writer, method: &str, stage: &Stage) {
     let constant = &stage.constant;
-    code.item(format_args!("The fragment shader {}.", quoted(&stage.name))).attribute("must_use").block(
+    code.item(format_args!("The fragment shader {}.", stage.description)).attribute("must_use").block(
         format_args!(
             "pub fn {method}<'a>(&'a self, targets: &'a [Option<::wgpu::ColorTargetState>]) \
              -> shader::FragmentStage<'a>"

@@ -5,8 +5,8 @@ mod loaded;
 mod pool;
 mod stage;
 
-use kernelsmith_model::sets::{Set, Stages};
-use kernelsmith_model::{Backend, EntryPoint, Interface, SortedMap};
+use kernelsmith_model::sets::{Descriptor, ModuleLayout, Set};
+use kernelsmith_model::{Backend, BindingKind, EntryPoint, Interface, SortedMap};
 
 use self::entries::GroupField;
 use self::pool::{Dispatch, Group, Interned, PushConstants};
@@ -32,7 +32,7 @@ pub(super) struct WgpuPool {
 pub(super) struct WgpuModule {
     /// In the order of the module's sets.
     groups: Vec<GroupNames>,
-    /// In the order of the interface's entry points.
+    /// In the order of the layout's entries.
     stages: Vec<Stage>,
 }
 
@@ -47,17 +47,18 @@ impl WgpuPool {
     pub(super) fn add(
         &mut self,
         module: &BoundModule<'_>,
-        sets: &[Set],
+        ModuleLayout { sets, entries }: &ModuleLayout,
         scope: &Scope<'_>,
     ) -> Result<WgpuModule, String> {
         let interface = &*module.interface;
-        entries::visibility(Stages::of(interface.entry_points.values()))?;
         let mut groups = Vec::new();
         for set in sets {
             groups.push(group(set)?);
         }
         let mut attributes = Vec::new();
-        for entry in interface.entry_points.values() {
+        for laid_out in entries {
+            let entry = &interface.entry_points[&laid_out.entry_point];
+            entries::check_stage(&entry.stage)?;
             attributes.push(stage::attributes_of(entry)?);
         }
 
@@ -67,12 +68,12 @@ impl WgpuPool {
         let groups = self.add_groups(groups, sets, &prefix);
         let mut taken = Names::default();
         let mut stages = Vec::new();
-        for ((name, entry), attributes) in interface.entry_points.iter().zip(attributes) {
+        for (laid_out, attributes) in entries.iter().zip(attributes) {
+            let entry = &interface.entry_points[&laid_out.entry_point];
+            let name = laid_out.name();
             let mut dispatch = Dispatch { groups: Vec::new(), push_constants: None };
-            for (index, set) in sets.iter().enumerate() {
-                if set.is_used_by(name, entry) {
-                    dispatch.groups.push((set.index, groups[index].pooled.clone()));
-                }
+            for &set in &laid_out.sets {
+                dispatch.groups.push((sets[set].index, groups[set].pooled.clone()));
             }
             let mut immediate_size = 0;
             if let Some((constants, size)) = push_constants(entry, interface, scope) {
@@ -81,12 +82,14 @@ impl WgpuPool {
             }
             let mut pipeline = None;
             if entry.stage == "compute" && entry.workgroup_size.len() == 3 {
-                let wanted = format!("{prefix}{}", camel_of_any_case(name));
+                let wanted = format!("{prefix}{}", camel_of_any_case(&name));
                 pipeline = Some(self.pipelines.name(dispatch.clone(), &wanted));
             }
-            let constant = taken.unique(&screaming(name));
+            let constant = taken.unique(&screaming(&name));
             stages.push(Stage {
-                name: name.clone(),
+                entry_point: laid_out.entry_point.clone(),
+                name,
+                description: layout::describe(laid_out),
                 constant,
                 dispatch,
                 immediate_size,
@@ -132,6 +135,19 @@ fn group(Set { index, descriptors, .. }: &Set) -> Result<Group, String> {
         if pair[0].binding.binding == pair[1].binding.binding {
             return Err(format!("`{}` and `{}` share a binding", pair[0].name, pair[1].name));
         }
+    }
+    let is_array = |descriptor: &&Descriptor| descriptor.is_array();
+    let bars_arrays = |descriptor: &&Descriptor| {
+        descriptor.has_dynamic_offset
+            || descriptor.binding.kind == BindingKind::UniformBuffer && !descriptor.is_array()
+    };
+    if let Some(array) = descriptors.iter().find(is_array)
+        && let Some(buffer) = descriptors.iter().find(bars_arrays)
+    {
+        return Err(format!(
+            "the array `{}` cannot be in one group with `{}`, which is a uniform buffer or has a dynamic offset",
+            array.name, buffer.name
+        ));
     }
     let mut fields = Vec::new();
     for descriptor in descriptors {
@@ -195,7 +211,7 @@ impl WgpuModule {
     fn write_push_constants(&self, code: &mut Writer, interface: &Interface) {
         let mut blocks = SortedMap::new();
         for stage in &self.stages {
-            if let Some((block, ..)) = &interface.entry_points[&stage.name].push_constants
+            if let Some((block, ..)) = &interface.entry_points[&stage.entry_point].push_constants
                 && let Some(constants) = &stage.dispatch.push_constants
             {
                 blocks.insert(block, constants);

@@ -2,6 +2,7 @@
 //! serves every shader that declares it alike, and a variant can be chosen at run time.
 
 use std::collections::HashMap;
+use std::fmt::Write;
 use std::hash::Hash;
 
 use kernelsmith_model::sorted;
@@ -75,10 +76,12 @@ fn write_group(code: &mut Writer, name: &str, group: &Group) {
         .open(format_args!("pub struct {name}<'a>"));
     let mut taken = Names::default();
     let mut field_names = Vec::new();
-    for GroupField { name, binding, ty, .. } in &group.fields {
+    for GroupField { name, binding, ty, filled_to, .. } in &group.fields {
         let field = taken.unique(&names::bare_snake(name));
+        let length =
+            filled_to.map(|most| format!(" It takes 1 to {most} elements.")).unwrap_or_default();
         code.member(
-            format_args!("{}, at binding {binding}.", quoted(name)),
+            format_args!("{}, at binding {binding}.{length}", quoted(name)),
             format_args!("pub {field}: {ty}"),
         );
         field_names.push(field);
@@ -92,8 +95,31 @@ fn write_group(code: &mut Writer, name: &str, group: &Group) {
         "pub fn bind(&self, device: &::wgpu::Device) -> super::BindGroup<{name}<'static>>"
     ));
     code.line("use super::Group as _;");
-    code.line("super::BindGroup::new(device, Self::INDEX, &[Self::LAYOUT], &self.entries())");
+    code.line("self.with_entries(device, |entries| super::BindGroup::new(device, Self::INDEX, &[Self::LAYOUT], &entries))");
     code.close();
+    code.close();
+
+    write_offsets(code, name, group, &field_names);
+}
+
+/// `at`, if the group has dynamic offsets.
+fn write_offsets(code: &mut Writer, name: &str, group: &Group, field_names: &[String]) {
+    let mut dynamic = Vec::new();
+    for (field, field_name) in group.fields.iter().zip(field_names) {
+        if field.has_dynamic_offset {
+            dynamic.push(field_name.as_str());
+        }
+    }
+    if dynamic.is_empty() {
+        return;
+    }
+    code.open(format_args!("impl super::BindGroup<{name}<'static>>"));
+    code.item("The same bind group, with these dynamic offsets in bytes in place of 0.")
+        .attribute("must_use")
+        .block(
+            format_args!("pub fn at(&self, {}: u32) -> Self", dynamic.join(": u32, ")),
+            format_args!("self.with_offsets(&[{}])", dynamic.join(", ")),
+        );
     code.close();
 }
 
@@ -107,16 +133,45 @@ fn write_group_impl(code: &mut Writer, name: &str, group: &Group, field_names: &
     code.line("];");
     code.open("fn entries(&self) -> super::Vec<::wgpu::BindGroupEntry<'_>>");
     code.line("super::alloc::vec![");
-    for (index, GroupField { binding, resource, .. }) in group.fields.iter().enumerate() {
-        let field = &field_names[index];
-        let clone = if resource == "Buffer" { ".clone()" } else { "" };
+    for (GroupField { binding, resource, window, .. }, field) in
+        group.fields.iter().zip(field_names)
+    {
+        let value = match window {
+            Some(size) => format!("super::windowed(&self.{field}, {size})"),
+            None if resource == "Buffer" => format!("self.{field}.clone()"),
+            None => format!("self.{field}"),
+        };
         code.line(format_args!(
             "    ::wgpu::BindGroupEntry {{ binding: {binding}, \
-             resource: ::wgpu::BindingResource::{resource}(self.{field}{clone}) }},"
+             resource: ::wgpu::BindingResource::{resource}({value}) }},"
         ));
     }
     code.line("]");
     code.close();
+    if group.fields.iter().any(|field| field.filled_to.is_some()) {
+        write_filling(code, name, group, field_names);
+    }
+    code.close();
+}
+
+/// `with_entries`, for a group that has slices.
+fn write_filling(code: &mut Writer, name: &str, group: &Group, field_names: &[String]) {
+    code.open(
+        "fn with_entries<R>(&self, device: &::wgpu::Device, \
+         then: impl FnOnce(super::Vec<::wgpu::BindGroupEntry<'_>>) -> R) -> R",
+    );
+    code.line(format_args!("then({name} {{"));
+    for (GroupField { resource, filled_to, .. }, field) in group.fields.iter().zip(field_names) {
+        match filled_to {
+            Some(count) => code
+                .line(format_args!("    {field}: &super::filled(device, self.{field}, {count}),")),
+            None if resource == "Buffer" => {
+                code.line(format_args!("    {field}: self.{field}.clone(),"))
+            }
+            None => code.line(format_args!("    {field}: self.{field},")),
+        };
+    }
+    code.line("}.entries())");
     code.close();
 }
 
@@ -148,20 +203,27 @@ fn write_pipeline(code: &mut Writer, name: &str, Dispatch { groups, push_constan
     if let Some(PushConstants { ty, .. }) = push_constants {
         parameters.push(format_args!("push_constants: &{ty}"));
     }
-    parameters.push("elements: impl super::Extent");
 
-    code.open(format_args!("impl {name}"));
-    code.item("Runs at least one thread for each of `elements`, in whole workgroups.")
-        .open(format_args!("pub fn dispatch({parameters})"));
-    code.line("pass.set_pipeline(&self.raw);");
+    let mut preparation = "pass.set_pipeline(&self.raw);\n".to_owned();
     for (index, _) in groups {
-        code.line(format_args!("group_{index}.set(pass);"));
+        writeln!(preparation, "group_{index}.set(pass);").ok();
     }
     if let Some(PushConstants { offset, size, .. }) = push_constants {
-        code.line(format_args!("super::push(pass, {offset}, {size}, push_constants);"));
+        writeln!(preparation, "super::push(pass, {offset}, {size}, push_constants);").ok();
     }
-    code.line("let [x, y, z] = super::workgroups(self.workgroup_size, elements);");
-    code.line("pass.dispatch_workgroups(x, y, z);");
-    code.close();
+
+    code.open(format_args!("impl {name}"));
+    code.item("Runs at least one thread for each of `elements`, in whole workgroups.").block(
+        format_args!("pub fn dispatch({parameters}, elements: impl super::Extent)"),
+        format_args!(
+            "{preparation}let [x, y, z] = super::workgroups(self.workgroup_size, elements);\n\
+             pass.dispatch_workgroups(x, y, z);"
+        ),
+    );
+    code.item("Runs the workgroups that three `u32`s at `offset` in `counts` ask for. No group may have that buffer as writable.")
+        .block(
+            format_args!("pub fn dispatch_indirect({parameters}, counts: &::wgpu::Buffer, offset: u64)"),
+            format_args!("{preparation}pass.dispatch_workgroups_indirect(counts, offset);"),
+        );
     code.close();
 }

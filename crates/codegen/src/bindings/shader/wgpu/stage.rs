@@ -4,13 +4,16 @@ use kernelsmith_model::EntryPoint;
 
 use super::entries;
 use super::pool::Dispatch;
-use crate::bindings::names::quoted;
 use crate::expr::{List, ToExpr};
 use crate::writer::Writer;
 
 pub(super) struct Stage {
     /// The entry point's name in the shader.
+    pub(super) entry_point: String,
+    /// What the items for this layout of it are named after.
     pub(super) name: String,
+    /// For their docs.
+    pub(super) description: String,
     /// The name of its constant in `stages`.
     pub(super) constant: String,
     pub(super) dispatch: Dispatch,
@@ -42,11 +45,11 @@ impl Stage {
         for (index, group) in &self.dispatch.groups {
             groups.push(format_args!("({index}, groups::{group}::LAYOUT)"));
         }
-        let name = self.name.to_expr();
+        let name = self.entry_point.to_expr();
         let size = self.immediate_size;
         let value =
             format!("Stage {{ name: {name}, groups: &[{groups}], immediate_size: {size} }}");
-        code.item(format_args!("The entry point {}.", quoted(&self.name))).constant(
+        code.item(format_args!("The entry point {}.", self.description)).constant(
             &self.constant,
             "Stage",
             &value,
