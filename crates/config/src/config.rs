@@ -24,7 +24,7 @@ pub struct Config {
     pub execution: Execution,
     pub exclude: Globs,
     pub(crate) backends: SortedMap<Backend, BackendConfig>,
-    pub binding_layouts: Vec<CheckedBinding>,
+    pub(crate) binding_layouts: Vec<CheckedBinding>,
     pub sources: Vec<SourceConfig>,
     pub dependencies: Vec<PinnedCommit>,
     pub linked_crates: Vec<LinkedCrate>,

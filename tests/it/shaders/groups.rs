@@ -72,9 +72,15 @@ fn the_generated_code_compiles_with_wgpu_30() {
 #[test]
 fn a_group_that_wesl_shaders_import_is_one_type_whatever_they_use_of_it() {
     let project = Project::fault("wesl-shared-group");
-    project.passes();
+    project
+        .edit(
+            "kernels/two.wesl",
+            "@compute",
+            "fn twice(time: f32) -> f32 { return 2 * time; }\n@compute",
+        )
+        .passes();
     let code = fs::read_to_string(project.out_dir().join("kernels.rs")).unwrap();
-    assert_eq!(code.matches("groups::OneGroup0 as Group0;").count(), 2, "{code}");
+    assert_eq!(code.matches("groups::OneGroup0 as Group0;").count(), 2);
 }
 
 #[test]

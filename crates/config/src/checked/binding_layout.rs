@@ -13,7 +13,7 @@ use crate::written::Origin;
 
 /// A checked `[[binding]]`.
 #[derive(Debug)]
-pub struct CheckedBinding {
+pub(crate) struct CheckedBinding {
     name: Globs,
     source: Vec<FileSelector>,
     visibility: Option<Stages>,

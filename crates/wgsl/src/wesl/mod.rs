@@ -7,13 +7,15 @@ mod outlines;
 mod places;
 mod print;
 
+use std::collections::HashMap;
+
 use kernelsmith_backend::moved_lines::Located;
 use kernelsmith_backend::{Compiled, Reads};
 use kernelsmith_config::plan::SourceMap;
 use kernelsmith_context::Workspace;
 use kernelsmith_exec::Worker;
 use kernelsmith_model::diagnostic::Excerpt;
-use kernelsmith_model::{Error, ErrorCode, Location, Result};
+use kernelsmith_model::{Error, ErrorCode, Interface, Location, Result};
 use wesl::{
     CompileOptions, CompileResult, Diagnostic, Features, ImportError, ModulePath, ResolveError,
 };
@@ -21,6 +23,7 @@ use wesl::{
 use self::kept::Kept;
 use self::modules::{LoadedModule, Modules};
 use self::outlines::Outlines;
+use self::print::Printed;
 use crate::source::WgslSource;
 use crate::tokens::Tokens;
 
@@ -38,19 +41,46 @@ pub(crate) fn compile(
     compile_wgsl: &dyn Fn(WgslSource<'_>) -> Result<Compiled>,
 ) -> Result<Compiled> {
     let workspace = &worker.context().workspace;
-    let Linked { marked, imports_entry_point, reads } = source.guard(|| link(source, workspace))?;
-    let mut compiled = marked.and_then(|marked| {
+    let Linked { printed, imports_entry_point, reads } =
+        source.guard(|| link(source, workspace))?;
+    let mut compiled = printed.and_then(|Printed { marked, own_names }| {
         let (text, mut map) = SourceMap::extract(&marked, source.file, false, workspace);
         LINKED.clone_into(&mut map.generated);
         let compiled = compile_wgsl(WgslSource { text: &text, file: LINKED, ..source });
         let mut compiled = compiled.map_err(|error| map.relocate_error(error, workspace))?;
         map.relocate(compiled.locations_mut());
+        if let Some(interface) = &mut compiled.interface {
+            restore_resource_names(interface, &own_names);
+        }
         Ok(compiled)
     });
     if !has_entry_point && !imports_entry_point {
         compiled = as_library(compiled, worker);
     }
     Ok(Compiled { reads, ..compiled? })
+}
+
+/// The host binds a resource by its number. So it can know it by its own name, as in the other shaders
+/// that import it, even where a local variable has that name too.
+fn restore_resource_names(interface: &mut Interface, own_names: &HashMap<String, String>) {
+    let own_name_of = |name: &String| own_names.get(name).unwrap_or(name).clone();
+    let all: Vec<_> = interface.resources.keys().chain(interface.blocks.keys()).cloned().collect();
+    for (mangled, own) in own_names {
+        let is_ambiguous = all.iter().any(|other| other != mangled && own_name_of(other) == *own);
+        if is_ambiguous {
+            continue;
+        }
+        let Some(binding) = interface.resources.remove(mangled) else { continue };
+        interface.resources.insert(own.clone(), binding);
+        if let Some(ty) = interface.blocks.remove(mangled) {
+            interface.blocks.insert(own.clone(), ty);
+        }
+        for entry in interface.entry_points.values_mut() {
+            if let Some(name) = entry.resources.iter_mut().find(|name| *name == mangled) {
+                name.clone_from(own);
+            }
+        }
+    }
 }
 
 /// A library need only hold under the defines and directives of its users, so it may fail alone.
@@ -72,8 +102,7 @@ pub(crate) fn as_library(compiled: Result<Compiled>, worker: &Worker<'_>) -> Res
 }
 
 struct Linked {
-    /// The WGSL with line marks.
-    marked: Result<String>,
+    printed: Result<Printed>,
     imports_entry_point: bool,
     reads: Reads,
 }
@@ -88,25 +117,25 @@ fn link(source: WgslSource<'_>, workspace: &Workspace) -> Linked {
     }
     let imports_entry_point = !kept.is_empty();
 
-    let marked = link_keeping(kept.clone(), source, &modules).map(|used| {
+    let printed = link_keeping(kept.clone(), source, &modules).map(|used| {
         let mut rest = Vec::new();
         if let Some(root) = &root
             && source.job.unit.options.has_bindings()
         {
             rest = kept::rest_of_groups(root, &used, &mut outlines);
         }
-        let marked = print::marked(used, &modules);
+        let printed = print::marked(used, &modules);
         if rest.is_empty() {
-            return marked;
+            return printed;
         }
         kept.append(&mut rest);
         // The type of an unused resource may need a constant that this shader does not define.
         match link_keeping(kept, source, &modules) {
             Ok(whole) => print::marked(whole, &modules),
-            Err(_) => marked,
+            Err(_) => printed,
         }
     });
-    Linked { marked, imports_entry_point, reads: modules.into_reads() }
+    Linked { printed, imports_entry_point, reads: modules.into_reads() }
 }
 
 fn link_keeping(

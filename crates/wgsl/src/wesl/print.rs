@@ -29,13 +29,22 @@ struct Imported<'a> {
     own_name: &'a str,
 }
 
+pub(super) struct Printed {
+    /// The WGSL with line marks.
+    pub(super) marked: String,
+    /// The own name of each item that could not get it back, by its name in the text.
+    pub(super) own_names: HashMap<String, String>,
+}
+
 pub(super) fn marked(
     CompileResult { syntax, sourcemap, .. }: CompileResult,
     modules: &Modules<'_>,
-) -> String {
+) -> Printed {
     let loaded = modules.loaded();
     let mut text = MappedText::new();
-    let Some(root) = loaded.first() else { return String::from(text) + "\n" };
+    let Some(root) = loaded.first() else {
+        return Printed { marked: String::from(text) + "\n", own_names: HashMap::new() };
+    };
     let mut declarations = Vec::new();
     let mut imported = Vec::new();
     for declaration in &syntax.global_declarations {
@@ -58,7 +67,7 @@ pub(super) fn marked(
         let module_path = short_path(&module.path).to_string();
         declarations.push(Placed { declaration, module, module_path });
     }
-    restore_names(&syntax, imported);
+    let own_names = restore_names(&syntax, imported);
     // wesl's order depends on addresses in memory.
     sorted::sort_by(&mut declarations, |a, b| {
         let by_module = a.module_path.cmp(&b.module_path);
@@ -81,7 +90,7 @@ pub(super) fn marked(
     for placed in declarations {
         push_declaration(&mut text, placed.declaration, &placed.module);
     }
-    String::from(text) + "\n"
+    Printed { marked: String::from(text) + "\n", own_names }
 }
 
 pub(super) fn name_of(declaration: &GlobalDeclaration) -> Option<Ident> {
@@ -101,7 +110,8 @@ fn is_assertion_at(declaration: &GlobalDeclarationNode, text: &str) -> bool {
 
 /// Gives each imported item its own name back, in place of `package_lights_Light`, if nothing else
 /// in the module has that name. The host sees those names in types, bindings and overrides.
-fn restore_names(syntax: &TranslationUnit, imported: Vec<Imported<'_>>) {
+/// Returns the own names of the others.
+fn restore_names(syntax: &TranslationUnit, imported: Vec<Imported<'_>>) -> HashMap<String, String> {
     // A member's name is in a scope of its own.
     let mut without_members = syntax.clone();
     for declaration in &mut without_members.global_declarations {
@@ -125,11 +135,15 @@ fn restore_names(syntax: &TranslationUnit, imported: Vec<Imported<'_>>) {
             taken.insert(item.own_name);
         }
     }
+    let mut own_names = HashMap::new();
     for Imported { mut mangled, own_name } in imported {
-        if !taken.contains(own_name) {
+        if taken.contains(own_name) {
+            own_names.insert(mangled.to_string(), own_name.to_owned());
+        } else {
             mangled.rename(own_name.to_owned());
         }
     }
+    own_names
 }
 
 /// Starts a new line wherever the source does, so that each line has one place.
