@@ -87,10 +87,21 @@ impl Globs {
                 return true;
             }
         }
-        let is_shortened = |glob: &Written<Pattern>| {
-            glob.value.as_str().contains('#') || glob.value.as_str().contains('…')
-        };
         self.patterns.iter().any(is_shortened) && self.matches(&kernel.display_name())
+    }
+
+    /// A kernel that is [named](Self::names) has a spelling that starts with one of these. An empty
+    /// list selects every kernel.
+    pub(crate) fn starts_of_names(&self) -> Vec<&str> {
+        if self.is_empty() || self.patterns.iter().any(is_shortened) {
+            return vec![""];
+        }
+        let mut starts = Vec::new();
+        for pattern in &self.patterns {
+            let glob = pattern.value.as_str();
+            starts.push(&glob[..first_wildcard(glob).unwrap_or(glob.len())]);
+        }
+        starts
     }
 
     /// Each glob with its text, as a list of one.
@@ -109,6 +120,10 @@ impl Globs {
     pub(crate) fn patterns(&self) -> &[Written<Pattern>] {
         &self.patterns
     }
+}
+
+fn is_shortened(glob: &Written<Pattern>) -> bool {
+    glob.value.as_str().contains(['#', '…'])
 }
 
 /// Where the first wildcard of `glob` is.

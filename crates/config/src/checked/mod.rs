@@ -9,12 +9,13 @@ mod bindings;
 mod dependencies;
 mod links;
 mod options;
+mod override_index;
 mod overrides;
 mod policy;
 mod source;
 
 pub use backend::BackendConfig;
-pub use binding_layout::CheckedBinding;
+pub(crate) use binding_layout::CheckedBinding;
 pub use bindings::{BindingsConfig, Family, Hole};
 pub use dependencies::PinnedCommit;
 pub use links::LinkedCrate;

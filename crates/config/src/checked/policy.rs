@@ -3,6 +3,7 @@
 use kernelsmith_context::Context;
 use kernelsmith_model::{Kernel, Level, Reading, Rule, SortedSet};
 
+use super::override_index::OverrideIndex;
 use super::overrides::{CheckedOverride, check_lints};
 use crate::mistakes::Mistakes;
 use crate::settings::{Lint, Lints, Settings};
@@ -12,6 +13,7 @@ pub struct Policy {
     pub lints: Lints,
     /// The overrides that apply to this build, in order.
     pub overrides: Vec<CheckedOverride>,
+    index: OverrideIndex,
     /// The overrides whose `build` selector names only other builds.
     pub other_overrides: Vec<CheckedOverride>,
     /// The names of the script's builds, this one included. `None` if they are unknown.
@@ -47,6 +49,7 @@ impl Policy {
                 policy.other_overrides.push(entry);
             }
         }
+        policy.index = OverrideIndex::of(&policy.overrides);
         check_lints(&policy.lints, mistakes);
         policy
     }
@@ -75,6 +78,11 @@ impl Policy {
         denies(&self.lints) || any_denies(&self.overrides) || any_denies(&self.other_overrides)
     }
 
+    /// The places in `overrides` of all those whose `kernel` may name `kernel`, and perhaps of others.
+    pub fn may_name(&self, kernel: &Kernel) -> Vec<usize> {
+        self.index.candidates(Some(kernel))
+    }
+
     /// The overrides that select a finding about `kernel` in `file`, in order. With no kernel, the
     /// finding is about the whole image. With no file, it lies where the kernel is defined.
     pub fn overrides_for(
@@ -85,7 +93,8 @@ impl Policy {
     ) -> Vec<&CheckedOverride> {
         let file = file.or_else(|| Some(&kernel?.location.as_ref()?.file));
         let mut selecting = Vec::new();
-        for entry in &self.overrides {
+        for place in self.index.candidates(kernel) {
+            let entry = &self.overrides[place];
             if entry.selects(reading, kernel, file) {
                 selecting.push(entry);
             }

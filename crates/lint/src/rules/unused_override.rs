@@ -17,15 +17,17 @@ pub(super) const RULE: Definition =
 
 const REMOVE: &str = "remove it; if it is for another build of this script, name that in `build`";
 
-/// The unused parts of an override that applies to this build. `definition` describes the other rules.
+/// The unused parts of an override that applies to this build. Its `kernel` names at most the
+/// `named` ones. `definition` describes the other rules.
 pub(crate) fn check(
     input: LintInput<'_>,
     entry: &CheckedOverride,
+    named: &[&Kernel],
     definition: fn(Rule) -> &'static Definition,
 ) -> Vec<Breach> {
     let mut breaches = rules_for_no_kernel(entry, definition);
     if !entry.shared {
-        let selection = Selection::new(input, entry);
+        let selection = Selection::new(input, entry, named);
         breaches.append(&mut selection.misspelt_targets());
         breaches.append(&mut selection.targets_of_other_backends());
         breaches.append(&mut selection.unused_sources_and_kernels());
@@ -86,6 +88,7 @@ fn rules_for_no_kernel(
 struct Selection<'a> {
     input: LintInput<'a>,
     entry: &'a CheckedOverride,
+    named: &'a [&'a Kernel],
     all_readings: Vec<Reading<'a>>,
     /// Those of the backends and targets that the override selects.
     selected_readings: Vec<Reading<'a>>,
@@ -100,7 +103,7 @@ struct UnbuiltModule<'a> {
 }
 
 impl<'a> Selection<'a> {
-    fn new(input: LintInput<'a>, entry: &'a CheckedOverride) -> Self {
+    fn new(input: LintInput<'a>, entry: &'a CheckedOverride, named: &'a [&'a Kernel]) -> Self {
         let all_readings = input.readings();
         let mut selected_readings = all_readings.clone();
         selected_readings.retain(|reading| entry.selects_backend_and_target(*reading));
@@ -115,7 +118,7 @@ impl<'a> Selection<'a> {
                 unbuilt.push(UnbuiltModule { name: &module.name, source: &module.source });
             }
         }
-        Self { input, entry, all_readings, selected_readings, unbuilt }
+        Self { input, entry, named, all_readings, selected_readings, unbuilt }
     }
 
     /// Any target may be built on another machine. But `sm_90` is a mistake if `sm_90a` is built.
@@ -220,7 +223,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// The kernels that the selectors other than `kernel` let through. `None` if some are unknown.
+    /// The named kernels that the selectors other than `kernel` let through. `None` if some are unknown.
     fn candidates(&self) -> Option<Vec<&'a Kernel>> {
         let sources = &self.entry.source;
         let sets = |rule: Rule| self.entry.lints.contains_key(&rule);
@@ -249,8 +252,9 @@ impl<'a> Selection<'a> {
                 return None;
             }
             let mut add = |kernels: &'a [Kernel]| {
-                for kernel in kernels {
-                    if is_selected || may_lie_in_source(kernel) {
+                for &kernel in self.named {
+                    let is_here = kernels.as_ptr_range().contains(&std::ptr::from_ref(kernel));
+                    if is_here && (is_selected || may_lie_in_source(kernel)) {
                         candidates.push(kernel);
                     }
                 }
