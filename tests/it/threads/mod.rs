@@ -2,6 +2,7 @@
 
 mod accesses;
 mod barriers;
+mod cli;
 mod corpus;
 mod gpu;
 mod policy;

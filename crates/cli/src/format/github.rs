@@ -11,7 +11,7 @@ pub(super) fn annotations(page: &Page<'_>) -> String {
     lines.join("\n")
 }
 
-fn command(Alert { finding, message, file, line }: &Alert<'_>) -> String {
+fn command(Alert { finding, message, file, line, .. }: &Alert<'_>) -> String {
     let level = if finding.level == Level::Deny { "error" } else { "warning" };
     let file = escaped(&file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"));
     let file = file.replace(':', "%3A").replace(',', "%2C");

@@ -7,12 +7,15 @@ pub(super) fn page(page: &Page<'_>) -> String {
     let mut parts =
         vec![format!("**{}**", page.summary()), table(&page.kernels()), escaped(LEGEND)];
     let mut findings = Table::new(&["level", "rule", "where", "finding"]);
-    for finding in page.findings() {
+    for message in page.shown(&page.messages) {
+        let finding = message.finding;
+        let text = match super::messages::related(finding) {
+            Some(related) => format!("{}; {related}", message.text()),
+            None => message.text(),
+        };
         let place = super::place(finding).unwrap_or_default();
-        findings.push(
-            [finding.level.as_str(), finding.rule.as_str(), &place, &finding.message]
-                .map(Cell::new),
-        );
+        findings
+            .push([finding.level.as_str(), finding.rule.as_str(), &place, &text].map(Cell::new));
     }
     if !findings.rows.is_empty() {
         parts.push(table(&findings));

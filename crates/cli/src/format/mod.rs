@@ -4,6 +4,7 @@ mod alerts;
 mod github;
 mod html;
 pub(crate) mod markdown;
+mod messages;
 mod sarif;
 pub(crate) mod table;
 pub(crate) mod text;
@@ -17,6 +18,7 @@ use clap::{Args, ValueEnum};
 use kernelsmith::report::{Figure, Finding, Waived, Waiver};
 use kernelsmith::{Level, Report};
 
+use self::messages::Message;
 use self::table::{Cell, Table};
 pub(crate) use self::top::Top;
 use crate::Status;
@@ -63,6 +65,7 @@ pub(crate) struct View {
 struct Page<'a> {
     report: &'a Report,
     rows: Vec<Row<'a>>,
+    messages: Vec<Message<'a>>,
     roots: &'a ReportRoots,
     top: Top,
     lists_waived: bool,
@@ -102,7 +105,8 @@ impl View {
         // The page has all rows, and shows a part of them at a time.
         let top = if self.format == Format::Html { Top::Rows(usize::MAX) } else { self.top };
         let lists_waived = self.filter.waived || self.filter.rule.is_some();
-        let page = Page { report: &report, rows, roots, top, lists_waived };
+        let messages = messages::of(&report.findings);
+        let page = Page { report: &report, rows, messages, roots, top, lists_waived };
         let text = match self.format {
             Format::Table => text::page(&page),
             Format::Json => report.to_json(),
@@ -146,10 +150,6 @@ impl Page<'_> {
             table.push(cells);
         }
         table
-    }
-
-    fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.shown(&self.report.findings).iter()
     }
 
     /// What is waived and by what, if that was asked for and there is any.

@@ -33,10 +33,19 @@ fn rule(rule: Rule) -> Value {
     })
 }
 
-fn result(Alert { finding, message, file, line }: Alert<'_>) -> Value {
-    let artifact = json!({ "uri": uri_path(&file), "uriBaseId": "%SRCROOT%" });
-    let physical = json!({ "artifactLocation": artifact, "region": { "startLine": line } });
-    let mut location = json!({ "physicalLocation": physical });
+fn location(file: &Path, line: u32) -> Value {
+    let artifact = json!({ "uri": uri_path(file), "uriBaseId": "%SRCROOT%" });
+    json!({ "physicalLocation": { "artifactLocation": artifact, "region": { "startLine": line } } })
+}
+
+fn result(Alert { finding, message, file, line, related_file }: Alert<'_>) -> Value {
+    let mut related_locations = Vec::new();
+    if let Some((related, file)) = finding.related.as_ref().zip(related_file) {
+        let mut other = location(&file, related.location.line);
+        other["message"] = json!({ "text": escaped(&related.label) });
+        related_locations.push(other);
+    }
+    let mut location = location(&file, line);
     if let Some(kernel) = &finding.kernel {
         location["logicalLocations"] =
             json!([{ "fullyQualifiedName": kernel, "kind": "function" }]);
@@ -46,6 +55,7 @@ fn result(Alert { finding, message, file, line }: Alert<'_>) -> Value {
         "level": if finding.level == Level::Deny { "error" } else { "warning" },
         "message": { "text": escaped(&message) },
         "locations": [location],
+        "relatedLocations": related_locations,
         "properties": { "target": finding.target, "value": finding.value, "limit": finding.limit },
     })
 }

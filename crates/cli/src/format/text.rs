@@ -12,7 +12,9 @@ const WIDEST_COLUMN: usize = 60;
 
 pub(super) fn page(page: &Page<'_>) -> String {
     let mut parts = vec![table(&page.kernels())];
-    parts.extend(page.findings().map(finding));
+    for message in page.shown(&page.messages) {
+        parts.push(saying(&message.text(), message.finding));
+    }
     if let Some(waived) = page.waived() {
         parts.push(table(&waived));
     }
@@ -21,12 +23,19 @@ pub(super) fn page(page: &Page<'_>) -> String {
 }
 
 pub(crate) fn finding(finding: &Finding) -> String {
+    saying(&finding.message, finding)
+}
+
+fn saying(message: &str, finding: &Finding) -> String {
     let label = if finding.level == Level::Deny { "error" } else { "warning" };
     let style = table::style_of(finding.level);
-    let message = printable(&finding.message);
+    let message = printable(message);
     let mut lines = vec![format!("{style}{label}[{}]{style:#}: {message}", finding.rule)];
     if let Some(place) = super::place(finding) {
         lines.push(format!("  --> {}", printable(place)));
+    }
+    if let Some(related) = super::messages::related(finding) {
+        lines.push(format!("  note: {}", printable(related)));
     }
     if let Some(help) = &finding.help {
         lines.push(format!("  help: {}", printable(help)));

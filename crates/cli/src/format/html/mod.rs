@@ -1,13 +1,14 @@
 //! The report as one self-contained HTML page. The data is JSON, which the script shows only as
 //! text.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use kernelsmith::report::{Figure, Finding};
+use kernelsmith::report::Figure;
 use kernelsmith_model::shorten;
 use serde_json::{Value, json};
 
 use super::Page;
+use super::messages::{self, Message};
 use crate::rows::{self, Row};
 
 /// The source lines shown before and after a finding's line.
@@ -17,12 +18,12 @@ const LINE_CHARACTERS: usize = 240;
 pub(super) fn page(page: &Page<'_>) -> String {
     let mut sources = HashMap::new();
     let mut findings = Vec::new();
-    for one in &page.report.findings {
-        let lines: &[String] = match &one.file {
+    for message in &page.messages {
+        let lines: &[String] = match &message.finding.file {
             Some(file) => sources.entry(file).or_insert_with(|| page.roots.lines(file)),
             None => &[],
         };
-        findings.push(finding(one, lines));
+        findings.push(finding(message, lines));
     }
     // A name can have thousands of characters, and is the same on every target.
     let mut names = Vec::new();
@@ -76,7 +77,11 @@ fn kernel(row: &Row<'_>, name: usize) -> Value {
     cells
 }
 
-fn finding(finding: &Finding, lines: &[String]) -> Value {
+fn finding(message: &Message<'_>, lines: &[String]) -> Value {
+    let finding = message.finding;
+    // What a search for one of the other kernels is to find.
+    let also: BTreeSet<_> =
+        message.others.iter().flat_map(|other| [&other.kernel, &other.module]).flatten().collect();
     let around = finding.line.map_or(0..0, |line| {
         (line as usize).saturating_sub(CONTEXT + 1)..(line as usize).saturating_add(CONTEXT)
     });
@@ -89,7 +94,9 @@ fn finding(finding: &Finding, lines: &[String]) -> Value {
         "name": finding.kernel,
         "module": finding.module,
         "target": finding.target,
-        "message": finding.message,
+        "also": also,
+        "message": message.text(),
+        "related": messages::related(finding),
         "help": finding.help,
         "place": super::place(finding),
         "line": finding.line,

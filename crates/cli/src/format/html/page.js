@@ -51,6 +51,7 @@ function card(finding) {
     html("p", {}, html("b", { class: finding.level }, `${finding.level} ${finding.rules} `), finding.message),
     html("p", { class: "place" }, finding.place ?? ""),
     lines.length ? html("pre", {}, ...lines) : "",
+    finding.related ? html("p", { class: "place" }, finding.related) : "",
     html("p", { class: "help" }, finding.help ?? ""));
 }
 
@@ -96,7 +97,7 @@ function matching(items) {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter((word) => word);
   if (!words.length) return items;
   return items.filter((item) => {
-    item.text ??= [item.name, item.whole, item.module, item.target, item.rules, item.level].join(" ").toLowerCase();
+    item.text ??= [item.name, item.whole, item.also, item.module, item.target, item.rules, item.level].join(" ").toLowerCase();
     return words.every((word) => item.text.includes(word));
   });
 }
