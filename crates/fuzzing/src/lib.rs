@@ -29,6 +29,7 @@ pub const READERS: &[Reader] = &[
     ("bundle", bundle),
     ("amd_notes", amd_notes),
     ("amd_assembly", amd_assembly),
+    ("amd_ir", amd_ir),
     ("sass", sass),
     ("zebin", |bytes| drop(zebin::read(bytes, &text(bytes), 32))),
     ("spirv", spirv),
@@ -66,6 +67,7 @@ fn ptx(bytes: &[u8]) {
     let text = text(bytes);
     drop((
         ptx::read(&text, &|file| file.contains("include")),
+        ptx::read_accesses(&text, &|_| false, &Scrutiny::ALL.accesses),
         ptx::without_lines(&text),
         ptx::functions(&text),
     ));
@@ -149,11 +151,25 @@ fn amd_assembly(bytes: &[u8]) {
     ));
 }
 
+fn amd_ir(bytes: &[u8]) {
+    let text = text(bytes);
+    let definitions = text.lines().filter(|line| line.starts_with("define"));
+    let symbols = definitions.filter_map(|line| line.split(['@', '(']).nth(1));
+    let mut kernels: Vec<_> =
+        symbols.take(16).map(|symbol| Kernel::named(symbol, symbol)).collect();
+    let language = kernelsmith_amd::Language::Hip;
+    kernelsmith_amd::llvm::read(&mut kernels, &text, language, &Scrutiny::ALL.accesses, &|_| false);
+}
+
 fn sass(bytes: &[u8]) {
     let text = text(bytes);
     let program = sass::read(&text, &sass::Spills::new(), &|file| file.contains("include"));
     for symbol in text.lines().filter_map(|line| line.strip_suffix(':')).take(64) {
-        drop((program.loop_accesses(symbol), program.opcodes(symbol)));
+        drop((
+            program.loop_accesses(symbol),
+            program.early_accesses(symbol),
+            program.opcodes(symbol),
+        ));
     }
 }
 

@@ -30,7 +30,11 @@ fn seeds(reader: &str) -> Vec<Vec<u8>> {
     let settings = include_str!("../../../docs/settings.md");
     let policy = include_str!("../../../docs/policy.md");
     match reader {
-        "ptx" => ["address_space", "calls"].map(|name| recorded(&nvcc(&format!("-ptx -lineinfo fixtures/cuda/{name}.cu")))).into(),
+        "ptx" => ["cuda/address_space", "cuda/calls", "rules/divergent-barrier", "threads/patterns"].map(|name| recorded(&nvcc(&format!("-ptx -lineinfo fixtures/{name}.cu")))).into(),
+        "amd_ir" => ["rules/divergent-barrier", "threads/indices"].map(|name| {
+            let flags = "-x hip -include hip/hip_runtime.h --cuda-device-only -S -emit-llvm -gline-tables-only";
+            recorded(&format!("hipcc -O3 --offload-arch=gfx90a -o OUT {flags} fixtures/{name}.cu"))
+        }).into(),
         "cubin" => vec![recorded(&nvcc("-cubin fixtures/cuda/address_space.cu")), samples::sass_listing("sm_90").0],
         "line_table" => {
             let cubin = samples::sass_listing("sm_90").0;
