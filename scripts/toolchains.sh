@@ -187,6 +187,12 @@ need_lavapipe() {
     compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null || from_apt mesa-vulkan-drivers libvulkan1
 }
 
+# Debian 12's has no arrays of bindings.
+need_newer_lavapipe() {
+    need_lavapipe && from_conda lavapipe mesa-lavapipe=26.2 &&
+        NEWER_LAVAPIPE=$(echo "$toolchains"/lavapipe/share/vulkan/icd.d/lvp_icd*.json) && export NEWER_LAVAPIPE
+}
+
 # Compiles shaders for AMD GPUs, with none present.
 need_radv() {
     compgen -G '/usr/share/vulkan/icd.d/radeon_icd*.json' >/dev/null || from_apt mesa-vulkan-drivers libvulkan1

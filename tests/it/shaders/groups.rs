@@ -6,9 +6,9 @@ use std::path::Path;
 use kernelsmith::report::ErrorCode;
 use kernelsmith::{BindingLayout, Rule};
 
-use super::{consumer, run};
+use super::consumer;
 use crate::bindings::check;
-use crate::support::{INCLUDE, Project, REPOSITORY, SHADERS, assert_has};
+use crate::support::{INCLUDE, Project, REPOSITORY, Run, SHADERS, assert_has, variable};
 
 const SHADOWS: &str = "enable wgpu_binding_array;
     @group(0) @binding(0) var<uniform> shadow_light: vec4f;
@@ -31,7 +31,8 @@ fn shadows(settings: &str) -> Project {
 fn shared_minimal_and_described_groups_bind_and_glam_has_the_right_layout() {
     let project = consumer();
     project.copy(&Path::new(REPOSITORY).join("fixtures/shader-groups"), ".");
-    let ran = run(&project);
+    let driver = variable("NEWER_LAVAPIPE").expect("run the tests with scripts/slow");
+    let ran = Run::of(project.cargo_command("run").env("VK_ICD_FILENAMES", driver)).succeeded();
     assert_has(&ran.text, &["llvmpipe", "every result is right"]);
     assert!(!ran.text.contains("warning"), "{}", ran.text);
     project.cargo("clippy -- -D warnings -D clippy::pedantic").succeeded();

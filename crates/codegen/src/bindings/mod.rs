@@ -47,7 +47,8 @@ const ALLOWED_LINTS: &str = "non_camel_case_types, non_snake_case, \
     clippy::too_many_arguments, clippy::unreadable_literal, clippy::upper_case_acronyms, \
     clippy::trivially_copy_pass_by_ref, clippy::used_underscore_binding, clippy::wrong_self_convention, \
     clippy::doc_lazy_continuation, clippy::doc_link_with_quotes, clippy::expl_impl_clone_on_copy, \
-    clippy::extra_unused_lifetimes, clippy::match_same_arms, rustdoc::bare_urls";
+    clippy::extra_unused_lifetimes, clippy::match_same_arms, clippy::derived_hash_with_manual_eq, \
+    rustdoc::bare_urls";
 
 /// The bindings of all modules of a build. They add no code if no module has `bindings`.
 pub(crate) struct Bindings<'a> {

@@ -215,8 +215,21 @@ impl<'a> Blocks<'a> {
     fn vector_in(&self, id: Id, member: Member) -> Option<String> {
         let module = self.module;
         let mut ty = module.get(id);
-        while matches!(ty.op, Some(Op::TypeArray | Op::TypeRuntimeArray)) {
-            ty = module.element(&ty);
+        while matches!(ty.op, Some(Op::TypeArray | Op::TypeRuntimeArray)) || self.is_wrapper(ty.id)
+        {
+            let inner = module.element(&ty);
+            if let Some(by_columns) =
+                module.name(ty.id).and_then(|name| slang::is_stored_by_columns(&name))
+            {
+                let column = module.element(&inner);
+                let columns = self.values.count(inner.operand(1)).filter(|_| by_columns)?;
+                return vectors::name(
+                    scalar_type(&module.element(&column))?,
+                    columns,
+                    column.operand(1),
+                );
+            }
+            ty = inner;
         }
         let element = module.element(&ty);
         match ty.op? {
@@ -275,6 +288,8 @@ fn without_shared_padding(table: &Interface, fields: Vec<Field>, size: u64) -> V
             && let Type::Array(element, length @ 1..) = field.ty.clone()
             && !matches!(*element, Type::Scalar(_))
         {
+            // The parts of a matrix are no matrix.
+            field.vector.take_if(|name| name.starts_with("mat"));
             if length > 1 {
                 let ty = Type::Array(element.clone(), length - 1);
                 split.push(Field { ty, ..field.clone() });

@@ -18,3 +18,8 @@ pub(super) fn declared_name(name: &str) -> &str {
 pub(super) fn is_wrapper(name: &str) -> bool {
     name.starts_with("_Array_") || name.starts_with("_MatrixStorage_")
 }
+
+/// `None` unless this is the name of the struct around a matrix.
+pub(super) fn is_stored_by_columns(name: &str) -> Option<bool> {
+    Some(name.strip_prefix("_MatrixStorage_")?.contains("ColMajor"))
+}
