@@ -92,7 +92,7 @@ fn only_an_edit_to_the_stages_that_fill_the_cache_discards_it() {
     for (file, discards) in [
         ("crates/cli/src/format/html/page.css", false),
         ("crates/lint/src/lib.rs", false),
-        ("crates/nvidia/src/cubin.rs", true),
+        ("crates/nvidia/src/cubin/mod.rs", true),
         ("crates/model/src/kernel.rs", true),
     ] {
         let before = directives();

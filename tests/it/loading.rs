@@ -140,7 +140,7 @@ fn a_mistake_in_a_variable_of_flags_names_the_variable_and_no_flag_is_changed() 
     project.write("C:\\sdk/value.h", "").policy("[[source]]\nfiles = 'kernels/*'\nlink = true");
     let with = |flags: &str| project.build().env("NVCC_APPEND_FLAGS", flags).try_run();
     for (flags, cause) in
-        [("-fPIC", "Unknown option"), ("-arch=sm_80", "`targets`"), ("-DA=\"x -O3", "Stray")]
+        [("-fPIC", "Unknown option"), ("-dlto", "(LTO)"), ("-DA=\"x -O3", "Stray")]
     {
         assert_has(with(flags).unwrap_err(), &["NVCC_APPEND_FLAGS", cause]);
     }

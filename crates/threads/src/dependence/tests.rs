@@ -46,7 +46,7 @@ fn a_bound_that_is_a_multiple_of_the_block_is_passed_by_all_threads_at_once() {
     let tile = with(Op::Multiply, &Dependence::UNIFORM, 128);
     let index = Dependence::of(Op::Add, 32, [&tile, &thread(), &Dependence::UNIFORM]);
     assert_eq!(with(Op::Less(Sign::Signed), &index, 1024), Dependence::UNIFORM);
-    assert_eq!(with(Op::Less(Sign::Signed), &index, 1000).bits(), thread().bits());
+    assert_eq!(with(Op::Less(Sign::Signed), &index, 1001).bits(), thread().bits());
     assert_eq!(with(Op::ShiftRight(Sign::Unsigned), &index, 7), Dependence::UNIFORM);
 }
 
