@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::cuda::FILL;
 use crate::faults::script;
-use crate::support::{INCLUDE, Project, Run, assert_has, output_of};
+use crate::support::{INCLUDE, Project, REPOSITORY, Run, assert_has, output_of};
 
 fn links_in(folder: &Path) -> Vec<PathBuf> {
     let all = walkdir::WalkDir::new(folder).into_iter().map(Result::unwrap);
@@ -36,6 +36,8 @@ fn a_script_that_bazel_or_nix_runs_leaves_no_link_and_fails_with_a_status_and_a_
 fn a_git_dependency_stays_fresh_when_cargo_checks_it_out_again() {
     let library = Project::cuda(FILL);
     library.consumer("").write("src/lib.rs", format!("pub {INCLUDE}"));
+    // By a path, kernelsmith would be a part of the git source, which Cargo never compiles again.
+    library.manifest_with("version = '*'", "");
     let git = |arguments: &str| {
         let mut git = Command::new("git");
         git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]);
@@ -47,7 +49,8 @@ fn a_git_dependency_stays_fresh_when_cargo_checks_it_out_again() {
     let name = library.read("Cargo.toml").split('"').nth(1).unwrap().to_owned();
     let url = format!("file://{}", library.root.display());
     let user = library.sibling("user");
-    user.manifest(&[], &format!("[dependencies]\n{name} = {{ git = {url:?} }}"));
+    let patch = format!("[patch.crates-io]\nkernelsmith = {{ path = {REPOSITORY:?} }}");
+    user.manifest(&[], &format!("[dependencies]\n{name} = {{ git = {url:?} }}\n{patch}"));
     user.write("src/lib.rs", "");
     let compiling = format!("Compiling {name} ");
     assert_has(user.cargo("build").succeeded().text, &[&compiling]);

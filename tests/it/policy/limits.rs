@@ -33,7 +33,8 @@ fn wgsl_is_held_to_webgpu_once_for_all_targets_and_also_as_source() {
         ["`main` of `k` uses group 9, which takes 10 groups, and the policy allows 8"]
     );
     let blessed = project.build().env("KERNELSMITH_BLESS", "1").try_run().unwrap();
-    assert_eq!((messages(&blessed).len(), blessed.waived.len()), (0, 1));
+    let waived = blessed.waived.iter().filter(|it| it.finding.rule == Rule::DeviceLimits);
+    assert_eq!((messages(&blessed).len(), waived.count()), (0, 1));
     assert_has(project.edit("kernelsmith.toml", "groups", "grups").fails(), &["grups", "`groups`"]);
 }
 
