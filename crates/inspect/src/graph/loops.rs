@@ -38,12 +38,10 @@ impl Loops {
     /// The graph's [order](Graph::order), but with all of a loop before whatever follows it.
     pub fn nested_order(&self, graph: &Graph) -> Vec<Node> {
         // By node, the ranks of the headers around it, the outermost first, and then its own.
-        let mut keys = vec![Vec::new(); self.depths.len()];
+        let mut keys: Vec<Vec<usize>> = vec![Vec::new(); self.depths.len()];
         for (rank, &node) in graph.order.iter().enumerate() {
             let around = if self.is_header(node) { self.outer[node] } else { self.innermost[node] };
-            if let Some(header) = around {
-                keys[node] = keys[header].clone();
-            }
+            keys[node] = around.map(|header| keys[header].clone()).unwrap_or_default();
             keys[node].push(rank);
         }
         let mut order = graph.order.clone();

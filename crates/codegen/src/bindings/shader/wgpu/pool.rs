@@ -162,14 +162,12 @@ fn write_filling(code: &mut Writer, name: &str, group: &Group, field_names: &[St
     );
     code.line(format_args!("then({name} {{"));
     for (GroupField { resource, filled_to, .. }, field) in group.fields.iter().zip(field_names) {
-        match filled_to {
-            Some(count) => code
-                .line(format_args!("    {field}: &super::filled(device, self.{field}, {count}),")),
-            None if resource == "Buffer" => {
-                code.line(format_args!("    {field}: self.{field}.clone(),"))
-            }
-            None => code.line(format_args!("    {field}: self.{field},")),
+        let value = match filled_to {
+            Some(count) => format!("&super::filled(device, self.{field}, {count})"),
+            None if resource == "Buffer" => format!("self.{field}.clone()"),
+            None => format!("self.{field}"),
         };
+        code.line(format_args!("    {field}: {value},"));
     }
     code.line("}.entries())");
     code.close();
