@@ -1,5 +1,8 @@
 //! Lays out the descriptor sets of all shaders, for the rules and the generated code.
 
+use std::collections::HashSet;
+
+use kernelsmith_backend::Product;
 use kernelsmith_codegen::DeclaredModule;
 use kernelsmith_compile::Built;
 use kernelsmith_config::Config;
@@ -15,32 +18,24 @@ pub(super) fn settle(
     built: &Built,
     declared: &[DeclaredModule],
 ) -> Result<Layouts> {
-    let mut candidates = Vec::new();
+    let mut modules = Vec::new();
+    let mut known = HashSet::new();
     let mut is_whole = !config.is_partial && built.left_out.is_empty();
-    for product in &built.products {
-        candidates.push((&product.unit, &product.module.interface));
-        is_whole &= !product.module.stub;
-    }
-    for module in declared {
-        let is_known = |product: &&kernelsmith_backend::Product| product.module.interface.is_some();
-        if module.interface.as_ref().is_some_and(|interface| !interface.entry_points.is_empty())
-            && !built
-                .products
-                .iter()
-                .filter(is_known)
-                .any(|product| product.unit.id() == module.unit.id())
-        {
-            candidates.push((&module.unit, &module.interface));
+    for Product { unit, module, .. } in &built.products {
+        is_whole &= !module.stub;
+        if let Some(interface) = &module.interface {
+            known.insert(unit.id());
+            modules.push(ShaderModule { unit, interface });
         }
     }
-    let mut modules = Vec::new();
-    for (unit, interface) in candidates {
+    for DeclaredModule { unit, interface, .. } in declared {
         if let Some(interface) = interface
-            && !interface.entry_points.is_empty()
+            && !known.contains(&unit.id())
         {
             modules.push(ShaderModule { unit, interface });
         }
     }
+    modules.retain(|module| !module.interface.entry_points.is_empty());
     let is_only_build = config.policy.builds.as_ref().is_some_and(|names| names.len() == 1);
     layouts::settle(&modules, is_whole && is_only_build, config, context)
 }

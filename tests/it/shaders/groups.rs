@@ -26,11 +26,23 @@ fn shadows(settings: &str) -> Project {
     project
 }
 
+/// Adds `fixtures/shader-groups`, and shaders whose wgpu code is only compiled.
+fn add_shaders(project: &Project) {
+    let fixtures = Path::new(REPOSITORY).join("fixtures");
+    project.copy(&fixtures.join("shader-groups"), ".");
+    for fault in ["textures", "wgsl-binding-array", "wgsl-mesh-default", "wgsl-sample-mask"] {
+        project.copy(
+            &fixtures.join("faults").join(fault).join("kernels"),
+            &format!("kernels/{fault}"),
+        );
+    }
+}
+
 #[test]
 #[ignore = "slow: scripts/slow"]
 fn shared_minimal_and_described_groups_bind_and_glam_has_the_right_layout() {
     let project = consumer();
-    project.copy(&Path::new(REPOSITORY).join("fixtures/shader-groups"), ".");
+    add_shaders(&project);
     let driver = variable("NEWER_LAVAPIPE").expect("run the tests with scripts/slow");
     let ran = Run::of(project.cargo_command("run").env("VK_ICD_FILENAMES", driver)).succeeded();
     assert_has(&ran.text, &["llvmpipe", "every result is right"]);
@@ -41,30 +53,17 @@ fn shared_minimal_and_described_groups_bind_and_glam_has_the_right_layout() {
 #[test]
 #[ignore = "slow: scripts/slow"]
 fn the_generated_code_compiles_with_wgpu_30() {
-    let fixtures = Path::new(REPOSITORY).join("fixtures");
     let project = Project::new();
+    add_shaders(&project);
     let dependencies =
         "[dependencies]\nbytemuck = '1'\nglam = { version = '0.34', features = ['bytemuck'] }
         wgpu = { version = '30', default-features = false, features = ['std', 'spirv', 'wgsl'] }";
     project
         .manifest(SHADERS, dependencies)
         .build_script("kernelsmith::Build::new().dir(\"kernels\").run();")
-        .copy(&fixtures.join("shader-bindings/kernels"), "kernels/more")
-        .copy(&fixtures.join("shader-groups/kernels"), "kernels")
-        .write(
-            "kernelsmith.toml",
-            fs::read(fixtures.join("shader-groups/kernelsmith.toml")).unwrap(),
-        )
-        .write(
-            "kernels/textures.wgsl",
-            fs::read(fixtures.join("faults/textures/kernels/k.wgsl")).unwrap(),
-        )
-        .write("src/lib.rs", format!("{INCLUDE}pub use kernels::wgsl::textures::Shaders;"))
-        .edit(
-            "kernelsmith.toml",
-            "\"kernels/bindless.wgsl\"",
-            "\"kernels/*.wgsl\", \"kernels/more/*.wgsl\"",
-        );
+        .copy(&Path::new(REPOSITORY).join("fixtures/shader-bindings/kernels"), "kernels/more")
+        .write("src/main.rs", format!("{INCLUDE}fn main() {{ let _ = kernels::wgsl::wgsl_mesh_default::mesh::Shaders::new; }}"))
+        .edit("kernelsmith.toml", "[types]", "[[source]]\nfiles = ['kernels/more/awkward.wgsl']\ntargets = ['source']\n[types]");
     let checked = project.cargo("check").succeeded();
     assert!(!checked.text.contains("warning"), "{}", checked.text);
     assert_has(project.read("Cargo.lock"), &["name = \"wgpu\"\nversion = \"30."]);
