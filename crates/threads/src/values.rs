@@ -58,6 +58,37 @@ impl Values {
         }
     }
 
+    /// Whether two values are computed by the same steps, from values that are both the same and `fixed`.
+    pub(crate) fn are_alike(
+        &self,
+        one: Value,
+        other: Value,
+        is_fixed: &dyn Fn(Value) -> bool,
+    ) -> bool {
+        const MOST_STEPS: u32 = 6;
+        self.are_alike_within(MOST_STEPS, [one, other], is_fixed)
+    }
+
+    fn are_alike_within(
+        &self,
+        steps: u32,
+        [one, other]: [Value; 2],
+        is_fixed: &dyn Fn(Value) -> bool,
+    ) -> bool {
+        use Op::{AcrossLanes, Combine, Mix, Phi, Private, Uniform, Varying};
+        if one == other && (one == UNDEFINED || is_fixed(one)) {
+            return true;
+        }
+        let [a, b] = [&self.all[one], &self.all[other]];
+        steps > 0
+            && a.op == b.op
+            && a.bits == b.bits
+            && !matches!(a.op, Uniform | Varying | Mix | Combine | Private | AcrossLanes(_) | Phi)
+            && (0..3).all(|at| {
+                self.are_alike_within(steps - 1, [a.operands[at], b.operands[at]], is_fixed)
+            })
+    }
+
     fn skip_copies(&mut self) {
         let mut sources: Vec<Value> = Vec::new();
         for (value, Definition { op, operands, .. }) in self.all.iter().enumerate() {

@@ -148,7 +148,8 @@ impl<'a> Control<'a> {
         self.arrivals[block].push(arrival);
     }
 
-    /// Marks the phis of `join` that have different values for these `arrivals`.
+    /// Marks the phis of `join` that have different values for these `arrivals`. A compiler may have
+    /// moved one computation into each way.
     fn choose(
         &mut self,
         join: Block,
@@ -166,7 +167,8 @@ impl<'a> Control<'a> {
                 let operand = self.values.all[phi].operands[position];
                 if first == UNDEFINED {
                     first = operand;
-                } else if operand != first && operand != UNDEFINED {
+                } else if operand != UNDEFINED && !self.values.are_alike(first, operand, &|_| true)
+                {
                     self.choosers[phi] |= bits;
                     changes.phis.push(phi);
                     break;

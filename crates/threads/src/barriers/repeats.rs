@@ -7,11 +7,10 @@ use super::stops::{Ahead, Stops};
 use crate::analysis::Analysis;
 use crate::code::Op;
 use crate::flow::Block;
-use crate::values::{UNDEFINED, Value};
+use crate::values::Value;
 
 /// How many pairs of places are looked at, and how deep two conditions are compared.
 const MAX_STEPS: u32 = 256;
-const MAX_DEPTH: u32 = 6;
 
 /// Whether the two ways of `branch` lead to the same stop, for every outcome of the conditions that are
 /// the same for the block.
@@ -83,25 +82,11 @@ impl Search<'_> {
     }
 
     fn contradicts(&self, new: Outcome) -> bool {
-        self.outcomes.iter().any(|old| {
-            old.holds != new.holds && self.are_equal(old.condition, new.condition, MAX_DEPTH)
-        })
-    }
-
-    /// Whether two values are computed alike, from what was there before the branch.
-    fn are_equal(&self, one: Value, other: Value, depth: u32) -> bool {
         let Analysis { values, flow, .. } = self.analysis;
-        let [a, b] = [&values.all[one], &values.all[other]];
-        if one == other && (one == UNDEFINED || flow.dominators.dominates(a.block, self.branch)) {
-            return true;
-        }
-        depth > 0
-            && a.op == b.op
-            && a.bits == b.bits
-            && !matches!(
-                a.op,
-                Op::Uniform | Op::Varying | Op::Mix | Op::Combine | Op::Private | Op::Phi
-            )
-            && (0..3).all(|at| self.are_equal(a.operands[at], b.operands[at], depth - 1))
+        let is_before =
+            |value: Value| flow.dominators.dominates(values.all[value].block, self.branch);
+        self.outcomes.iter().any(|old| {
+            old.holds != new.holds && values.are_alike(old.condition, new.condition, &is_before)
+        })
     }
 }
