@@ -81,7 +81,8 @@ impl FrontEnd {
         let preprocessed = worker.scratch.path("module.cup")?;
         // A finding may turn out to need the device code, and a second run would cost far more.
         let cicc = Cicc::through_nvcc(nvcc, &preprocessed).with_device_code();
-        let command = nvcc.on_source("-E").arg("-o").arg(&preprocessed);
+        let command =
+            nvcc.on_source("-E").args(nvcc.feature_macros(worker)?).arg("-o").arg(&preprocessed);
         let preprocessor = Preprocessor::through_nvcc(command, preprocessed);
         Ok(Self { preprocessor, cicc, key: Digest::default() })
     }

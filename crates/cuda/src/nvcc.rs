@@ -6,9 +6,10 @@ use kernelsmith_backend::c::{defines, instances};
 use kernelsmith_config::plan::{Kind, Unit, names};
 use kernelsmith_context::{Context, Workspace};
 use kernelsmith_exec::{Aliases, Command, Worker};
-use kernelsmith_model::{CudaTarget, Digest, Error, ErrorCode, Result};
+use kernelsmith_model::{CudaFeatures, CudaTarget, Digest, Error, ErrorCode, Result};
 
 use crate::dry_run::DryRun;
+use crate::planned::Tool;
 use crate::toolkit::Toolkit;
 use crate::user_flags::{self, UserFlags};
 
@@ -91,8 +92,26 @@ impl<'a> Nvcc<'a> {
 
     /// How nvcc would preprocess the source.
     pub(crate) fn preprocessing(&self, worker: &Worker<'_>) -> Result<DryRun> {
+        self.dry_run("-E", worker)
+    }
+
+    /// The macros that tell `sm_90a` from `sm_90`. nvcc defines them when it compiles, and not for `-E`.
+    pub(crate) fn feature_macros(&self, worker: &Worker<'_>) -> Result<Vec<String>> {
+        if self.architecture.features == CudaFeatures::Portable {
+            return Ok(Vec::new());
+        }
+        let run = self.dry_run("-ptx", worker)?;
+        let Some(preprocessor) = run.command(Tool::Preprocessor) else {
+            return Err(worker.bad_output("its dry run has no preprocessor"));
+        };
+        let mut macros = preprocessor.arguments.clone();
+        macros.retain(|word| word.starts_with("-D__CUDA_ARCH"));
+        Ok(macros)
+    }
+
+    fn dry_run(&self, phase: &str, worker: &Worker<'_>) -> Result<DryRun> {
         let nvcc = self.flags.add_to(self.toolkit.nvcc(), user_flags::without_threads);
-        let nvcc = nvcc.arg(format!("-arch={}", self.architecture)).arg("-E");
+        let nvcc = nvcc.arg(format!("-arch={}", self.architecture)).arg(phase);
         DryRun::of(&nvcc.args(&self.source_arguments), worker)
     }
 

@@ -137,3 +137,30 @@ fn stubs_follow_the_variables_of_other_tools_and_an_unknown_architecture_among_a
         &["sm_35", "NVCC_APPEND_FLAGS"],
     );
 }
+
+#[test]
+fn a_target_with_features_of_its_own_has_the_macros_that_nvcc_compiles_it_with() {
+    let project = Project::cuda(
+        "__global__ void always() {}
+        #ifdef __CUDA_ARCH_FEAT_SM90_ALL\n__global__ void feature() {}\n#endif
+        #ifdef __CUDA_ARCH_FAMILY_SPECIFIC__\n__global__ void family() {}\n#endif",
+    );
+    let policy = "lints.missing-kernel = 'allow'\n[cuda]\ntargets = ['sm_90', 'sm_90a', 'sm_100f']";
+    let report = project.policy(policy).passes();
+    let mut found: Vec<_> = report
+        .kernels()
+        .map(|(_, image, kernel)| format!("{} {}", image.target, kernel.base_name()))
+        .collect();
+    found.sort();
+    assert_eq!(
+        found,
+        [
+            "sm_100f always",
+            "sm_100f family",
+            "sm_90 always",
+            "sm_90a always",
+            "sm_90a family",
+            "sm_90a feature"
+        ]
+    );
+}
