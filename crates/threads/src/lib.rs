@@ -1,6 +1,6 @@
 //! How the values of a kernel depend on the thread, and the faults that follow from that.
 //!
-//! The reader of each format lowers a kernel and its callees to a [`Program`](code::Program), and the
+//! The reader of each format lowers a kernel and its callees to a [`Program`], and the
 //! rest is the same for all:
 //!
 //! ```text
