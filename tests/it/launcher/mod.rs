@@ -107,8 +107,8 @@ fn hip_hits_in_another_checkout_and_a_moved_warning_gets_its_new_line() {
     let warns =
         format!("void f() {{ int unused; }}\n{}", project.read("kernels/address_space.hip"));
     project.write("kernels/address_space.hip", &warns);
-    // The second command is the assembly that explains its generic accesses.
-    let sccache = a_second_checkout_hits(&project, 2);
+    // The other commands give the assembly for its generic accesses, and the IR for its barrier.
+    let sccache = a_second_checkout_hits(&project, 3);
     let moved =
         sccache.build(project.write("kernels/address_space.hip", format!("\n{warns}"))).try_run();
     assert_eq!(moved.unwrap().modules[0].warnings[0].location.as_ref().unwrap().line, 2);
