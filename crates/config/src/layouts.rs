@@ -32,7 +32,7 @@ pub fn settle(
     let mut mistakes = Mistakes::default();
     for entry in &config.binding_layouts {
         let applied = mistakes.value_of(apply(entry, modules, &mut declared));
-        if let Some(applied) = applied.filter(|_| are_all) {
+        if are_all && let Some(applied) = applied {
             warn_if_idle(entry, &applied, context);
         }
     }

@@ -51,7 +51,8 @@ fn compute(gpu: &Gpu) -> Result<Vec<u32>> {
 /// Stretches a tinted picture of four texels over the target, and paints over its top left corner.
 fn draw(gpu: &Gpu) -> Result<[[u8; 4]; 4]> {
     let device = &gpu.device;
-    let (quad_shaders, plain_shaders) = (quad::Shaders::new(device), plain::Shaders::new(device));
+    let quad_shaders = quad::Shaders::new(device);
+    let plain_shaders = plain::Shaders::new(device);
     let targets = [Some(gpu::FORMAT.into())];
     let [textured, painted] =
         [quad_shaders.paint(&targets), plain_shaders.paint(&targets)].map(|fragment| {

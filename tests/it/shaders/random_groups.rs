@@ -41,7 +41,8 @@ impl Member {
     }
 
     fn declaration(&self) -> String {
-        let (name, Self { group, binding, .. }) = (self.name(), self);
+        let name = self.name();
+        let Self { group, binding, .. } = self;
         let variable = match self.kind {
             Kind::Uniform | Kind::DynamicUniform => format!("var<uniform> {name}: u32;"),
             Kind::Storage => format!("var<storage> {name}: u32;"),
@@ -73,7 +74,8 @@ impl Member {
 
     /// Each variable, with the Rust for its resource.
     fn resources(&self) -> Vec<(String, String)> {
-        let (name, value) = (self.name(), self.value());
+        let name = self.name();
+        let value = self.value();
         let buffer = |at| format!("holding(gpu, {value}, {at}).as_entire_buffer_binding()");
         match self.kind {
             Kind::Texture => vec![
@@ -191,7 +193,8 @@ impl Generator {
                 .unwrap();
             }
         }
-        let (vertex, fragment) = (self.sum(true), self.sum(false));
+        let vertex = self.sum(true);
+        let fragment = self.sum(false);
         writeln!(
             wgsl,
             "struct Out {{ @builtin(position) at: vec4f, @location(0) @interpolate(flat) sum: u32 }}

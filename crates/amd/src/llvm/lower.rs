@@ -316,9 +316,9 @@ impl<'a> Lowerer<'a> {
                 }
                 _ => None,
             };
-            let member =
-                constant.filter(|_| nth > 0).and_then(|it| types.member(ty, it.try_into().ok()?));
-            if let Some(member) = member {
+            if nth > 0
+                && let Some(member) = constant.and_then(|it| types.member(ty, it.try_into().ok()?))
+            {
                 ty = member.ty;
                 address = self.code.offset(address, member.offset.into());
                 known = known.and_then(|known| known.moved(member.offset.into()));

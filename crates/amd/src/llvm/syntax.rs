@@ -47,9 +47,10 @@ pub(super) fn call<'w, 'a>(words: &'w [&'a str]) -> Option<(&'w [&'a str], &'a s
     for (at, word) in words.iter().enumerate() {
         if word.starts_with(['@', '%', '"']) && word.ends_with(')') {
             // A name in quotes may hold a parenthesis.
-            let quoted =
-                word.match_indices('"').nth(1).filter(|_| word.as_bytes()[..2].contains(&b'"'));
-            let from = quoted.map_or(0, |(end, _)| end);
+            let from = match word.match_indices('"').nth(1) {
+                Some((end, _)) if word.as_bytes()[..2].contains(&b'"') => end,
+                _ => 0,
+            };
             let (name, list) = word.split_at(from + word[from..].find('(')?);
             return Some((&words[..at], name, items(inside(list))));
         }

@@ -41,9 +41,10 @@ impl Program<'_> {
         // Each function with the wait that follows its call, unless it has one of its own.
         let mut pending = vec![(kernel, None)];
         while let Some((symbol, wait_after_call)) = pending.pop() {
-            let Some(function) = self.0.get(symbol).filter(|_| entered.insert(symbol)) else {
+            let Some(function) = self.0.get(symbol) else { continue };
+            if !entered.insert(symbol) {
                 continue;
-            };
+            }
             for (instruction, own_wait) in function.before_waits(&waiting) {
                 let Some(wait) = own_wait.or(wait_after_call) else { continue };
                 found.extend(early_access(instruction, wait, own_wait.is_some()));

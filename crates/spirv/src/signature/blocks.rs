@@ -221,8 +221,11 @@ impl<'a> Blocks<'a> {
             if let Some(by_columns) =
                 module.name(ty.id).and_then(|name| slang::is_stored_by_columns(&name))
             {
+                if !by_columns {
+                    return None;
+                }
                 let column = module.element(&inner);
-                let columns = self.values.count(inner.operand(1)).filter(|_| by_columns)?;
+                let columns = self.values.count(inner.operand(1))?;
                 return vectors::name(
                     scalar_type(&module.element(&column))?,
                     columns,

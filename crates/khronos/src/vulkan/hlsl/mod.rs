@@ -152,12 +152,7 @@ impl<'a> Hlsl<'a> {
 }
 
 fn is_used(interface: &Interface, resource: &str) -> bool {
-    for entry in interface.entry_points.values() {
-        if entry.resources.iter().any(|name| name == resource) {
-            return true;
-        }
-    }
-    false
+    interface.entry_points.values().any(|entry| entry.uses(resource))
 }
 
 fn inputs_of(buffers: &[VertexBuffer]) -> Vec<&VertexInput> {

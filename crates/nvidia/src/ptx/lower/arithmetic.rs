@@ -66,7 +66,9 @@ impl Lowerer<'_> {
             }
             (b"cvt", &[a], Some(sign)) => {
                 let to = Type::last_of(modifiers);
-                to.sign.filter(|_| to.start == 0)?;
+                if to.sign.is_none() || to.start != 0 {
+                    return None;
+                }
                 let op =
                     if to.bits > bits { Op::Extend { from: bits, sign } } else { Op::Truncate };
                 Some(unary(op, to.bits, a))

@@ -73,10 +73,11 @@ impl Lowerer<'_> {
 
     /// For the instructions other than `ld` and `st`.
     pub(super) fn note_accesses(&mut self, name: &str, instruction: &Instruction<'_>) {
-        let opcode = instruction.opcode;
-        let Some(position) = instruction.address_position().filter(|_| self.notes_accesses) else {
+        if !self.notes_accesses {
             return;
-        };
+        }
+        let opcode = instruction.opcode;
+        let Some(position) = instruction.address_position() else { return };
         let address = self.operand(instruction, position, 64);
         let shared = |kind, bytes, threads| Access {
             space: Some(MemorySpace::Shared),

@@ -90,7 +90,7 @@ impl GroupField {
             resource,
             entry,
             has_dynamic_offset,
-            window: binding.min_size.filter(|_| has_window),
+            window: if has_window { binding.min_size } else { None },
             filled_to: is_unsized.then_some(length),
         })
     }
