@@ -188,7 +188,7 @@ fn an_export_of_another_format_or_with_a_path_out_of_its_folder_is_refused() {
 #[test]
 fn an_export_survives_cargo_package_and_a_checkout_with_crlf() {
     let library = exported();
-    let dependency = format!("path = {REPOSITORY:?}, version = \"0.1\"");
+    let dependency = format!("path = {REPOSITORY:?}, version = \"0.2\"");
     library.consumer("print!(\"{}\", kernels::cuda::k::PTX_TEXT);").manifest_with(&dependency, "");
     // Packaging would look for kernelsmith in the registry.
     let manifest = library.read("Cargo.toml");
