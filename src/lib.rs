@@ -79,5 +79,6 @@ pub mod setup {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/existing-builds.md")]
+#[doc = include_str!("../docs/getting-started.md")]
 #[doc = include_str!("../docs/settings.md")]
 struct Manual;

@@ -61,7 +61,8 @@ fn the_code_that_uses_generated_modules_compiles() {
     project.write("kernels/saxpy.hip", format!("#include <hip/hip_runtime.h>\n{saxpy}"));
     let variants = "[[source]]\nfiles = 'kernels/gemm.cu'\nvariants = { T = ['float', 'half'], TILE = [16, 32] }\n[hip]\ntargets = ['gfx1030']\n";
     project.policy(
-        &[&block("toml", "bindings = true    #"), variants, &block("toml", "[families]")].concat(),
+        &[&block("toml", "bindings = true    # or"), variants, &block("toml", "[families]")]
+            .concat(),
     );
     let mut code = format!(
         "#![allow(unused)]\n{INCLUDE}use std::sync::Arc;\nuse cudarc::driver::*;\nfn main() {{}}\n"
