@@ -12,9 +12,10 @@ fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(Path::new(REPOSITORY).join("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    let pages = docs
-        .filter(|path| path.extension().is_some_and(|it| it == "md"))
-        .chain(["README.md", "CONTRIBUTING.md"].map(|page| Path::new(REPOSITORY).join(page)));
+    let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain(
+        ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"]
+            .map(|page| Path::new(REPOSITORY).join(page)),
+    );
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -36,6 +37,11 @@ fn blocks(language: &str) -> Vec<String> {
 #[track_caller]
 fn block(language: &str, words: &str) -> String {
     blocks(language).into_iter().find(|block| block.contains(words)).expect(words)
+}
+
+/// A message without the numbers that another compiler would change.
+fn without_figures(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_digit() || c == '━', "")
 }
 
 #[test]
@@ -61,7 +67,7 @@ fn the_code_that_uses_generated_modules_compiles() {
     project.write("kernels/saxpy.hip", format!("#include <hip/hip_runtime.h>\n{saxpy}"));
     let variants = "[[source]]\nfiles = 'kernels/gemm.cu'\nvariants = { T = ['float', 'half'], TILE = [16, 32] }\n[hip]\ntargets = ['gfx1030']\n";
     project.policy(
-        &[&block("toml", "bindings = true    # or"), variants, &block("toml", "[families]")]
+        &[&block("toml", "# or in a backend's table"), variants, &block("toml", "[families]")]
             .concat(),
     );
     let mut code = format!(
@@ -127,6 +133,35 @@ fn every_link_leads_to_a_file_and_a_heading() {
 fn the_readme_s_refusal_is_a_real_one() {
     let project = crate::policy::spilling(crate::policy::DENY_SPILLS);
     let shown = block("text", "╭▸ kernels/spill.cu");
-    let without_figures = |text: &str| text.replace(|c: char| c.is_ascii_digit() || c == '━', "");
     assert_has(without_figures(&project.fails().to_string()), &[&without_figures(&shown)]);
+}
+
+#[test]
+fn getting_started_builds_a_launch_and_refuses_a_spill_until_it_is_fixed() {
+    let project = Project::new();
+    let tables = block("toml", "[dependencies]\ncudarc");
+    let (cudarc, kernelsmith) = tables.split_once("\n[build-dependencies]\n").unwrap();
+    let series = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+    assert_has(kernelsmith, &[&format!("kernelsmith = {{ version = \"{series}\"")]);
+    project.manifest(&[], cudarc);
+    for (language, first_line) in [
+        ("rust,no_run", "// build.rs"),
+        ("toml", "# kernelsmith.toml"),
+        ("cuda", "// kernels/saxpy.cu"),
+        ("rust,ignore,main", "// src/main.rs"),
+    ] {
+        project.write(first_line.split_once(' ').unwrap().1, block(language, first_line));
+    }
+    let built = project.cargo("build").succeeded();
+    assert!(!built.text.contains("warning"), "{}", built.text);
+
+    project.write("kernels/starved.cu", include_str!("../../examples/cuda/kernels/starved.cu"));
+    let refusal = without_figures(&project.cargo("build").failed().text);
+    let shown = without_figures(&block("text", "╭▸ kernels/starved.cu"));
+    assert_has(refusal, &shown.lines().collect::<Vec<_>>());
+
+    let sed = block("sh", "kernels/starved.cu\ncargo build");
+    let substitution: Vec<_> = sed.split('/').collect();
+    project.edit("kernels/starved.cu", substitution[1], substitution[2]);
+    project.cargo("build").succeeded();
 }
