@@ -5,7 +5,7 @@ use std::path::Path;
 use kernelsmith::Report;
 use serde_json::{Value, to_value};
 
-use crate::support::{Project, REPOSITORY, jobs};
+use crate::support::{Project, REPOSITORY, assert_has, jobs};
 
 #[test]
 fn the_policy_baseline_report_and_export_of_the_first_release_open_whole() {
@@ -44,6 +44,27 @@ fn an_export_of_format_2_and_its_baseline_open_whole() {
         assert_keeps(&entry["module"], &to_value(module).unwrap(), Some("file"));
     }
     assert!(project.out_dir().join("libkernels.a").exists());
+}
+
+#[test]
+fn an_old_export_is_stale_where_it_was_compiled_without_its_target_s_macros() {
+    for (target, is_linked, is_stale) in
+        [("sm_90a", false, true), ("sm_90a", true, false), ("sm_90", false, false)]
+    {
+        let project = Project::cuda("__global__ void k() {}");
+        let source = format!("[[source]]\nfiles = 'kernels'\nlink = {is_linked}");
+        project.policy(&format!("[cuda]\ntargets = '{target}'\n{source}"));
+        project.build().env("KERNELSMITH_EXPORT", "1").try_run().unwrap();
+        let without_nvcc = || project.build().env("NVCC", "/no/nvcc").try_run();
+        without_nvcc().unwrap();
+
+        project.edit("kernelsmith-export/manifest.json", "\"version\": 3", "\"version\": 2");
+        if is_stale {
+            assert_has(without_nvcc().unwrap_err(), &["without the macros"]);
+            project.build().env("KERNELSMITH_EXPORT", "1").try_run().unwrap();
+        }
+        without_nvcc().unwrap();
+    }
 }
 
 /// `new` may have more fields than `old`, and has each of the old ones with its value.

@@ -70,6 +70,12 @@ impl<'a> Comparison<'a> {
         reasons.append(&mut self.other_dependencies(unit.backend, entry));
         reasons.append(&mut entry.other_variables(self.backends, self.context));
         reasons.append(&mut self.headers.differences(entry));
+        if entry.lacks_feature_macros {
+            reasons.push(format!(
+                "kernelsmith 0.1 compiled {} without the macros of a target such as sm_90a",
+                unit.origin
+            ));
+        }
         let mut artifacts = Vec::new();
         for at in 0..entry.images.len() {
             match self.artifact(entry, at) {

@@ -8,7 +8,8 @@ use kernelsmith_context::Context;
 use kernelsmith_model::json::{self, JsonError, JsonText};
 use kernelsmith_model::text::without_bom;
 use kernelsmith_model::{
-    Backend, Compiler, Digest, Interface, Kernel, Module, SortedMap, SortedSet, Target, impl_json,
+    Backend, Compiler, CudaFeatures, Digest, Interface, Kernel, Module, SortedMap, SortedSet,
+    Target, impl_json,
 };
 
 pub(super) const NAME: &str = "manifest.json";
@@ -71,6 +72,8 @@ pub(super) struct ExportedModule {
     pub(super) ranges: SortedMap<usize, Range<usize>>,
     /// The entry was made in version 1, so an image with no undefined symbols may still have some.
     pub(super) symbols_unknown: bool,
+    /// The entry was made before version 3, which left out the macros of a target such as `sm_90a`.
+    pub(super) lacks_feature_macros: bool,
     pub(super) module: Module,
 }
 
@@ -89,12 +92,19 @@ impl_json!(ExportedModule {
     images,
     ranges: optional,
     symbols_unknown: optional,
+    lacks_feature_macros: optional,
     module,
 });
 
 pub(super) type Settings = SortedMap<String, SortedMap<String, JsonText>>;
 
 impl ExportedModule {
+    /// Whether it is an embedded CUDA source for a target with a suffix, such as `sm_90a`.
+    pub(super) fn is_embedded_with_features(&self) -> bool {
+        let has_features = |target: &Target| matches!(target, Target::Cuda(cuda) if cuda.features != CudaFeatures::Portable);
+        self.host.is_none() && self.targets.iter().any(has_features)
+    }
+
     /// The files that were read, without the sources themselves.
     pub(super) fn headers(&self) -> Vec<&str> {
         let mut headers = Vec::new();

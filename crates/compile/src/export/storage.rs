@@ -31,6 +31,7 @@ impl Manifest {
             for entry in &mut manifest.modules {
                 entry.replace_values_by_digests(backends, &context.workspace);
                 entry.symbols_unknown = manifest.version == 1;
+                entry.lacks_feature_macros = entry.is_embedded_with_features();
             }
         }
         Ok(Some(manifest))

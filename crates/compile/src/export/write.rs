@@ -206,6 +206,7 @@ fn entry(
 
     Ok(ExportedModule {
         symbols_unknown: false,
+        lacks_feature_macros: false,
         compiler: compiler.clone(),
         targets: product.targets.clone(),
         host: manifest::host_of(unit, context),
