@@ -54,12 +54,15 @@ pub(crate) fn write(code: &mut Writer, input: ModuleInput<'_>, top: &str) -> Con
     write_module_constant(code, module, &image_names);
     for (index, image) in module.images.iter().enumerate() {
         let size = product.bytes[index].len();
-        let kernels = kernels_of(image, &functions);
+        let kernels = match earlier_with_names_of(image, &module.images[..index]) {
+            Some(earlier) => kernel::named_as(image, &image_names[earlier][0]),
+            None => kernels_of(image, &functions),
+        };
         image::write(code, image, size, &image_names[index], &kernels, has_reflection);
     }
+    write_functions(code, &functions, has_reflection);
     let mut kernels = Vec::new();
     for function in &functions {
-        function.write(code, has_reflection);
         kernels.push((function.name.to_owned(), function.constant.clone()));
     }
     for substitute in &substitutes {
@@ -151,6 +154,18 @@ fn function_named<'a, 'b>(functions: &'a [Function<'b>], name: &str) -> Option<&
     Some(&functions[index])
 }
 
+/// If `image` has no figures, the index of one of the `earlier` images that has the same kernels.
+fn earlier_with_names_of(image: &Image, earlier: &[Image]) -> Option<usize> {
+    if !image.repackaged {
+        return None;
+    }
+    let is_same = |(a, b): (&Kernel, &Kernel)| a.name == b.name && a.symbol == b.symbol;
+    earlier.iter().position(|other| {
+        other.kernels.len() == image.kernels.len()
+            && other.kernels.iter().zip(&image.kernels).all(is_same)
+    })
+}
+
 /// The `kernels` of an image. Those with figures refer to their `Function`, which has the figures.
 fn kernels_of(image: &Image, functions: &[Function<'_>]) -> Expr {
     let mut kernels = Vec::new();
@@ -170,16 +185,22 @@ impl Function<'_> {
     fn index_of(&self, kernel: &Kernel) -> Option<usize> {
         self.instances.iter().position(|(_, instance)| std::ptr::eq(*instance, kernel))
     }
+}
 
-    fn write(&self, code: &mut Writer, has_reflection: bool) {
-        let mut targets = Vec::new();
-        for (image, kernel) in &self.instances {
-            targets.push(kernel::measured(kernel, image, has_reflection));
-        }
-        let (_, first) = self.instances[0];
-        let targets = Expr::tall_slice(&targets);
-        let value = structure!(Function { name: self.name, symbol: first.symbol, targets });
-        code.item("A kernel of this module.").constant(&self.constant, "Function", &value);
+fn write_functions(code: &mut Writer, functions: &[Function<'_>], has_reflection: bool) {
+    let mut instances = Vec::new();
+    for function in functions {
+        instances.extend_from_slice(&function.instances);
+    }
+    let kernels = kernel::measured(code, &instances, has_reflection);
+    let mut rest = kernels.as_slice();
+    for Function { name, constant, instances } in functions {
+        let (own, later) = rest.split_at(instances.len());
+        rest = later;
+        let (_, first) = instances[0];
+        let targets = Expr::tall_slice(own);
+        let value = structure!(Function { name, symbol: first.symbol, targets });
+        code.item("A kernel of this module.").constant(constant, "Function", &value);
     }
 }
 
