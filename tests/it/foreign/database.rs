@@ -1,10 +1,12 @@
 //! `check compile_commands.json`.
 
+use std::process::Command;
+
 use kernelsmith::Rule;
 use serde_json::json;
 
 use super::{ERROR, FINDINGS, GENERIC, PLAIN, SPILLING, listing, named, sizes};
-use crate::support::{Project, assert_has, flagged, jobs, kernel};
+use crate::support::{Project, assert_has, flagged, jobs, kernel, output_of};
 
 const TREE: &str = "find build -printf '%p %s %T@\\n' | sort";
 
@@ -116,6 +118,10 @@ fn an_entry_that_cannot_be_compiled_as_its_build_does_it_is_an_error_until_it_is
             "nvcc -gencode arch=compute_80,code=sm_86",
             "assembles sm_86 from the PTX for another GPU",
         ),
+        (
+            "nvcc -gencode arch=compute_80,code=sm_86 -gencode arch=compute_86,code=compute_86",
+            "assembles sm_86 from the PTX for another GPU",
+        ),
         ("nvcc -gencode arch=compute_80,code=lto_80", "for the linker to compile"),
         ("/other/nvcc", "its compiler is /other/nvcc, and that of the entries before it nvcc"),
         ("clang++ -x cuda", "its compiler is clang++, and CUDA needs nvcc"),
@@ -142,4 +148,26 @@ fn an_entry_that_cannot_be_compiled_as_its_build_does_it_is_an_error_until_it_is
         write(text).policy("");
         assert_has(project.cli("check compile_commands.json", ERROR).text, &[message]);
     }
+}
+
+#[test]
+fn one_compiler_may_have_several_paths_and_two_databases_may_not_have_two_compilers() {
+    let project = Project::new();
+    project.write("a/a.cu", named(PLAIN, "one")).write("b/b.cu", named(PLAIN, "two"));
+    let nvcc = output_of(Command::new("sh").args(["-c", "command -v nvcc"]));
+    let entry = |folder: &str, compiler: &str| {
+        let file = format!("{folder}.cu");
+        let arguments = [compiler, "-arch=sm_80", "-c", &file];
+        json!({"directory": project.root.join(folder), "file": file, "arguments": arguments})
+    };
+    let relative = "../".repeat(project.root.components().count()) + &nvcc.trim()[1..];
+    project.write("both.json", json!([entry("a", &relative), entry("b", &relative)]).to_string());
+    assert_eq!(listing(&project.checked("both.json", 0)), ["a/a sm_80 one", "b/b sm_80 two"]);
+
+    project.write("a.json", json!([entry("a", &relative)]).to_string());
+    project.write("b.json", json!([entry("b", "nvcc")]).to_string());
+    assert_has(
+        project.cli("check a.json b.json", ERROR).text,
+        &["b.json compiles with nvcc, and a database before it"],
+    );
 }

@@ -6,6 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use kernelsmith_model::protocol::Task;
+use kernelsmith_model::text::without_bom;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -62,7 +63,8 @@ impl CompileCommands {
 }
 
 fn read(database: &Path) -> Result<Vec<Value>> {
-    let entries = fs::read(database).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
+    let entries =
+        fs::read_to_string(database).and_then(|text| Ok(serde_json::from_str(without_bom(&text))?));
     entries.with_context(|| format!("cannot read {} as a compilation database", database.display()))
 }
 

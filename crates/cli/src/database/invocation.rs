@@ -1,5 +1,6 @@
 //! One command of a compiler, taken apart so that it can run from another folder and write elsewhere.
 
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -61,7 +62,8 @@ const OPTIONS: &[(Role, &[&str])] = &[
     ]),
 ];
 /// These also take a value with nothing between.
-const JOINED: &[&str] = &["-I", "-isystem", "-iquote", "-idirafter", "-B", "-x"];
+const JOINED: &[&str] =
+    &["-I", "-isystem", "-iquote", "-idirafter", "-B", "-x", "-MF", "-MT", "-MQ", "-MJ"];
 
 pub(super) struct Invocation {
     pub(super) backend: Backend,
@@ -99,11 +101,9 @@ impl Invocation {
         Ok(Some(Self { backend, compiler, file: file.to_owned(), output, target_flags, flags }))
     }
 
-    pub(super) fn does_the_same_as(&self, other: &Self) -> bool {
-        self.file == other.file
-            && self.compiler == other.compiler
-            && self.flags == other.flags
-            && self.target_flags == other.target_flags
+    /// Is equal for invocations that compile the same code.
+    pub(super) fn effect(&self) -> impl Hash + Eq + use<> {
+        (self.file.clone(), self.compiler.clone(), self.flags.clone(), self.target_flags.clone())
     }
 }
 
@@ -199,7 +199,10 @@ fn option_in(word: &str) -> Option<(Role, &'static str, Option<&str>)> {
             }
         }
     }
-    None
+    // Other options begin with `-o` too, such as `-opt-info`.
+    let output = word.strip_prefix("-o")?;
+    let extension = Path::new(output).extension()?;
+    (extension == "o" || extension == "obj").then_some((Role::Output, "-o", Some(output)))
 }
 
 /// nvcc's `list` of flags for the host's compiler, with absolute paths and without outputs.
@@ -246,6 +249,13 @@ mod tests {
         assert_eq!(invocation.target_flags, ["-arch=sm_90"]);
         assert_eq!(invocation.compiler, Path::new("/no/build/../bin/nvcc"));
         assert_eq!(invocation.output, "k.o");
+    }
+
+    #[test]
+    fn outputs_that_are_joined_to_their_options_are_lost_too() {
+        let invocation = read("hipcc -MD -MFk.d -MTk.o -oout/k.o -c k.hip -O2", "k.hip").unwrap();
+        assert_eq!(invocation.flags, ["-O2"]);
+        assert_eq!(invocation.output, "out/k.o");
     }
 
     #[test]

@@ -5,7 +5,7 @@ mod names;
 mod targets;
 mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -43,14 +43,15 @@ impl Database {
         let entries: Vec<Entry> = serde_json::from_str(without_bom(&text))
             .with_context(|| format!("{} is no compilation database", path.display()))?;
         let mut sources = Vec::new();
-        let mut invocations = Vec::<Invocation>::new();
+        let mut invocations = Vec::new();
+        let mut seen = HashSet::new();
         for entry in entries {
             let folder = root.join(path).with_file_name("").join(&entry.directory);
             let file = real(&folder.join(&entry.file));
             let context =
                 || format!("cannot read the entry of {} for {}", path.display(), file.display());
             if let Some(invocation) = entry.invocation(&folder, &file).with_context(context)?
-                && !invocations.iter().any(|other| other.does_the_same_as(&invocation))
+                && seen.insert(invocation.effect())
             {
                 invocations.push(invocation);
             }
@@ -81,7 +82,7 @@ impl Database {
             return Err(format!("its compiler is {}, and CUDA needs nvcc", compiler.display()));
         }
         let first = self.compilers.entry(*backend).or_insert_with(|| compiler.clone());
-        if first != compiler {
+        if !is_same_program(first, compiler) {
             let [own, first] = [compiler, &*first].map(|path| path.display());
             return Err(format!(
                 "its compiler is {own}, and that of the entries before it {first}"
@@ -106,6 +107,13 @@ impl Entry {
         };
         Invocation::read(&words, folder, file)
     }
+}
+
+/// Entries that run in different folders may reach one compiler by different paths.
+pub(crate) fn is_same_program(a: &Path, b: &Path) -> bool {
+    // A bare name is looked for on `PATH`, and a link's name may choose what its program does.
+    let place = |program: &Path| program.parent().map(real);
+    a.file_name() == b.file_name() && place(a) == place(b)
 }
 
 /// `path` with its links followed, if it exists.

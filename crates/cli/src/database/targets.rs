@@ -52,16 +52,20 @@ fn dry_run(invocation: &Invocation, arguments: &[String]) -> Result<String, Stri
     Err(text.lines().rfind(|line| !line.starts_with("#$")).unwrap_or("nvcc fails").to_owned())
 }
 
-/// Reads `-arch compute_80` in the front end's commands, and `--image3=kind=elf,sm=80,…` in fatbinary's.
+/// Reads `-arch compute_80` in the front end's commands, and `"--image3=kind=elf,sm=80,file=…"` in fatbinary's.
 fn targets_in(dry_run: &str) -> Result<Vec<String>, String> {
-    let after = |start: &'static str| {
-        let rests = dry_run.split(start).skip(1);
-        rests.filter_map(|rest| rest.split(|c: char| !c.is_ascii_alphanumeric()).next())
-    };
-    let compiled: BTreeSet<_> = after("-arch compute_").collect();
+    let after = |start: &'static str| dry_run.split(start).skip(1);
+    let compiled: BTreeSet<_> = after("-arch compute_").map(first_word).collect();
     let mut targets = Vec::new();
-    for number in after("--image3=kind=elf,sm=") {
-        if !compiled.contains(number) {
+    for image in after("--image3=kind=elf,sm=") {
+        let number = first_word(image);
+        // Among several, a file is named after the PTX that it comes from.
+        let file = image.split('"').next().unwrap_or_default();
+        let source = match file.rsplit_once(".compute_") {
+            Some((_, rest)) if compiled.len() > 1 => Some(first_word(rest)),
+            _ => compiled.first().copied(),
+        };
+        if source != Some(number) {
             return Err(format!(
                 "it assembles sm_{number} from the PTX for another GPU, and kernelsmith from that \
                  for sm_{number}; `--targets` takes that anyway"
@@ -69,9 +73,15 @@ fn targets_in(dry_run: &str) -> Result<Vec<String>, String> {
         }
         targets.push(format!("sm_{number}"));
     }
-    targets.extend(after("--image3=kind=ptx,sm=").map(|number| format!("compute_{number}")));
+    for image in after("--image3=kind=ptx,sm=") {
+        targets.push(format!("compute_{}", first_word(image)));
+    }
     if targets.is_empty() {
         return Err("it leaves all device code for the linker to compile".to_owned());
     }
     Ok(targets)
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|character: char| !character.is_ascii_alphanumeric()).next().unwrap_or_default()
 }

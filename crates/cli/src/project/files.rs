@@ -1,5 +1,6 @@
 //! Builds loose files in this process, with no Cargo.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -10,7 +11,7 @@ use kernelsmith_config::plan::Language;
 
 use super::progress::Progress;
 use super::{BuildReports, Input, Variables};
-use crate::database::Database;
+use crate::database::{Database, is_same_program};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Without Cargo")]
@@ -57,8 +58,12 @@ impl FileOptions {
         build.standalone(root, &out_dir).partial(true).quiet(true);
         // That of a large library has hundreds of megabytes.
         build.keep_report(self.out_dir.is_some());
+        let mut compilers = BTreeMap::new();
         for path in &self.files {
-            self.add(path, root, &mut build)?;
+            self.add(path, root, &mut build, &mut compilers)?;
+        }
+        for (backend, compiler) in compilers {
+            build.options(backend, Options::new().compiler(compiler));
         }
         if let Some(policy) = &self.policy {
             build.policy_file(policy);
@@ -73,7 +78,14 @@ impl FileOptions {
         Ok(BuildReports::of_files(root, out_dir, report?))
     }
 
-    fn add(&self, path: &Path, root: &Path, build: &mut Build) -> Result<()> {
+    /// `chosen` has the compilers of the databases so far.
+    fn add(
+        &self,
+        path: &Path,
+        root: &Path,
+        build: &mut Build,
+        chosen: &mut BTreeMap<Backend, PathBuf>,
+    ) -> Result<()> {
         let input = Input::of(path);
         ensure!(
             input != Input::Report || !path.exists(),
@@ -84,7 +96,14 @@ impl FileOptions {
             let Database { commands, compilers } = Database::read(path, root, &self.targets)?;
             build.compile_commands(commands);
             for (backend, compiler) in compilers {
-                build.options(backend, Options::new().compiler(compiler));
+                let earlier = chosen.entry(backend).or_insert_with(|| compiler.clone());
+                ensure!(
+                    is_same_program(earlier, &compiler),
+                    "{} compiles with {}, and a database before it with {}; check each by itself",
+                    path.display(),
+                    compiler.display(),
+                    earlier.display()
+                );
             }
         } else if path.is_dir() {
             build.dir(path);
