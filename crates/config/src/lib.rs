@@ -14,8 +14,9 @@ pub mod targets;
 mod versions;
 mod written;
 
-// Reading TOML.
+// Reading TOML, and shaders.
 mod document;
+pub mod shader_tokens;
 
 // The settings as they are written, and what Cargo and tools say about the build.
 mod cargo;

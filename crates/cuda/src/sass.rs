@@ -6,8 +6,8 @@ use std::path::Path;
 
 use kernelsmith_exec::{Aliases, Command, Worker};
 use kernelsmith_model::{
-    CudaTarget, Digest, EarlyAccess, ErrorCode, Figure, Kernel, LocalMemory, Location, LoopAccess,
-    Result, Scrutiny, SortedMap, SortedSet, SpillDetail, Unread, impl_binary, text,
+    CudaTarget, Digest, EarlyAccess, Error, ErrorCode, Figure, Kernel, LocalMemory, Location,
+    LoopAccess, Result, Scrutiny, SortedMap, SortedSet, SpillDetail, Unread, impl_binary, text,
 };
 use kernelsmith_nvidia::cubin::{self, CodeSection};
 use kernelsmith_nvidia::ptx;
@@ -32,7 +32,8 @@ pub(crate) struct MachineCode<'a> {
     pub worker: &'a Worker<'a>,
 }
 
-type Sections<'a> = SortedMap<&'a str, CodeSection<'a>>;
+pub(crate) type Sections<'a> = SortedMap<&'a str, CodeSection<'a>>;
+type NamedSection<'a> = (&'a str, &'a CodeSection<'a>);
 /// By a kernel's symbol.
 type Findings<T> = SortedMap<String, T>;
 
@@ -189,7 +190,7 @@ impl MachineCode<'_> {
         kernels: &[Kernel],
     ) -> Result<Findings<SortedMap<String, u32>>> {
         self.worker.steps().run(Digest::of_bytes(self.cubin), || {
-            let listing = self.disassemble(nvdisasm, self.cubin, None)?;
+            let listing = disassemble(nvdisasm, self.cubin, None, self.worker)?;
             let program = sass::read(&listing, &Spills::new(), &|_| true);
             let mut found = Vec::new();
             for Kernel { symbol, .. } in kernels {
@@ -330,11 +331,7 @@ impl MachineCode<'_> {
     ) -> Result<Findings<Sites>> {
         let sections = cubin::code_sections(cubin).map_err(|why| self.worker.bad_output(why))?;
         let needed = self.needed(&sections, kernels);
-        let mut indices = Vec::new();
-        for (_, section) in &needed {
-            indices.push(section.index.to_string());
-        }
-        let listing = self.disassemble(nvdisasm, cubin, Some(indices.join(",")))?;
+        let listing = disassemble(nvdisasm, cubin, Some(&needed), self.worker)?;
 
         let is_toolkit = |file: &str| self.nvcc.toolkit.installation.owns(&aliases.reveal(file));
         let program = sass::read(&listing, &spill_sites(&needed, kernels), &is_toolkit);
@@ -353,20 +350,10 @@ impl MachineCode<'_> {
         Ok(found)
     }
 
-    /// The sections of `kernels`, and of the functions that have one of their own.
-    fn needed<'s>(
-        self,
-        sections: &'s Sections<'s>,
-        kernels: &[&Kernel],
-    ) -> Vec<(&'s str, &'s CodeSection<'s>)> {
-        let mut needed = Vec::new();
-        for (&symbol, section) in sections {
-            let is_kernel = measure::index_of(&self.facts.kernels, symbol).is_some();
-            if !is_kernel || find(kernels, symbol).is_some() {
-                needed.push((symbol, section));
-            }
-        }
-        needed
+    fn needed<'s>(self, sections: &'s Sections<'s>, kernels: &[&Kernel]) -> Vec<NamedSection<'s>> {
+        sections_for(sections, &self.facts.kernels, &|kernel| {
+            find(kernels, &kernel.symbol).is_some()
+        })
     }
 
     /// Covers the code of `kernels`, so that an edit to another kernel disassembles nothing.
@@ -382,21 +369,48 @@ impl MachineCode<'_> {
         }
         Digest::of(&key)
     }
+}
 
-    fn disassemble(
-        self,
-        nvdisasm: &Path,
-        cubin: &[u8],
-        functions: Option<String>,
-    ) -> Result<String> {
-        let file = self.worker.scratch.write("listed.cubin", cubin)?;
-        let listing = file.with_extension("sass");
-        let command = Command::new(nvdisasm).args(["--print-code", "--print-line-info-inline"]);
-        let command =
-            command.args(functions.map(|indices| format!("--cuda-function-index={indices}")));
-        self.worker.run(&command.arg(file).stdout_to(&listing).quiet())?;
-        self.worker.text_product(&listing)
+/// The sections of those of a cubin's `kernels` that are wanted, and of the other functions that have one
+/// of their own, since any kernel may call them.
+pub(crate) fn sections_for<'s>(
+    sections: &'s Sections<'s>,
+    kernels: &[Kernel],
+    is_wanted: &dyn Fn(&Kernel) -> bool,
+) -> Vec<NamedSection<'s>> {
+    let mut needed = Vec::new();
+    for (&symbol, section) in sections {
+        if measure::index_of(kernels, symbol).is_none_or(|at| is_wanted(&kernels[at])) {
+            needed.push((symbol, section));
+        }
     }
+    needed
+}
+
+/// The listing of `sections`, or else of all of `cubin`.
+pub(crate) fn disassemble(
+    nvdisasm: &Path,
+    cubin: &[u8],
+    sections: Option<&[NamedSection<'_>]>,
+    worker: &Worker<'_>,
+) -> Result<String> {
+    let file = worker.scratch.write("listed.cubin", cubin)?;
+    let listing = file.with_extension("sass");
+    let mut command = Command::new(nvdisasm).args(["--print-code", "--print-line-info-inline"]);
+    if let Some(sections) = sections {
+        let mut indices = Vec::new();
+        for (_, section) in sections {
+            indices.push(section.index.to_string());
+        }
+        command = command.arg(format!("--cuda-function-index={}", indices.join(",")));
+    }
+    worker.run(&command.arg(file).stdout_to(&listing).quiet())?;
+    worker.text_product(&listing)
+}
+
+/// Whether `error` is a tool's failure on this code, and not the machine's or the user's.
+pub(crate) fn is_unreadable(error: &Error) -> bool {
+    matches!(error.code(), ErrorCode::CompileFailed | ErrorCode::BadOutput)
 }
 
 fn without_nvdisasm(figure: Figure) -> Unread {
@@ -424,7 +438,7 @@ fn find<'k>(kernels: &[&'k Kernel], symbol: &str) -> Option<&'k Kernel> {
 }
 
 /// Where each of the `sections` that may spill for one of `kernels` does so.
-fn spill_sites(sections: &[(&str, &CodeSection<'_>)], kernels: &[&Kernel]) -> Spills {
+fn spill_sites(sections: &[NamedSection<'_>], kernels: &[&Kernel]) -> Spills {
     let are_listed = sections.iter().any(|(_, section)| !section.spills.is_empty());
     let any_may_spill = kernels.iter().any(|kernel| may_spill(kernel));
     let mut spills = Spills::new();
@@ -466,7 +480,7 @@ fn or_unread<T>(
     let (found, why) = match found {
         Ok(found) if found.len() == expected => return Ok(found),
         Ok(found) => (found, "the listing of nvdisasm lacks a kernel"),
-        Err(error) if matches!(error.code(), ErrorCode::CompileFailed | ErrorCode::BadOutput) => {
+        Err(error) if is_unreadable(&error) => {
             (Findings::new(), "nvdisasm fails on its machine code")
         }
         Err(error) => return Err(error),

@@ -6,6 +6,7 @@ use kernelsmith_context::{Context, files};
 use kernelsmith_model::{Backend, SortedSet, limits, text};
 
 use super::unit::Unit;
+use crate::shader_tokens;
 
 /// Removes the Slang files with no entry point. They are compiled as parts of their importers.
 pub(super) fn remove_libraries(context: &Context, units: &mut Vec<Unit>) {
@@ -125,22 +126,9 @@ fn references(mut tokens: &[&str], keywords: &[&str]) -> Vec<Vec<String>> {
 
 /// The words, marks and strings of `text`, without its comments.
 fn tokens(text: &str) -> Vec<&str> {
-    let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
     let mut tokens = Vec::new();
-    let mut rest = text::without_bom(text).trim_start();
-    while let Some(first) = rest.chars().next() {
-        let length = match first {
-            '/' if rest.starts_with("//") => rest.find('\n'),
-            '/' if rest.starts_with("/*") => rest[2..].find("*/").map(|inside| inside + 4),
-            '"' => rest[1..].find(['"', '\n']).map(|inside| inside + 2),
-            _ if is_in_word(first) => rest.find(|it| !is_in_word(it)),
-            _ => Some(first.len_utf8()),
-        };
-        let (token, after) = rest.split_at(length.unwrap_or(rest.len()));
-        if first != '/' {
-            tokens.push(token);
-        }
-        rest = after.trim_start();
+    for token in &shader_tokens::of(text::without_bom(text)) {
+        tokens.push(token.text);
     }
     tokens
 }

@@ -5,14 +5,14 @@
 use std::path::Path;
 
 use kernelsmith_config::plan::Unit;
-use kernelsmith_exec::{Command, Worker};
+use kernelsmith_exec::Worker;
 use kernelsmith_inspect::machine::Program;
-use kernelsmith_model::{ErrorCode, Figure, Image, Kernel, Result, Scrutiny, SpillDetail, Unread};
+use kernelsmith_model::{Figure, Image, Kernel, Result, Scrutiny, SpillDetail, Unread};
 use kernelsmith_nvidia::cubin;
 use kernelsmith_nvidia::sass::{self, SpillSites, Spills};
 
 use super::toolkit_paths::is_toolkit;
-use crate::measure::index_of;
+use crate::sass::{disassemble, is_unreadable, sections_for};
 
 const ABSENT: &str = "it takes nvdisasm; install the CUDA toolkit, or `cuda-nvdisasm` from conda";
 const FAILED: &str = "nvdisasm cannot read its machine code";
@@ -78,29 +78,31 @@ impl Disassembly<'_> {
 
     /// Adds the figures that are asked for to the cubin's `image`, or says why they are unread.
     pub(super) fn add_to(self, image: &mut Image) -> Result<()> {
-        let Self { unit, .. } = self;
+        let Self { cubin, unit, worker, .. } = self;
         let is_open = |kernel: &Kernel| QUESTIONS.iter().any(|it| it.is_open(kernel, unit));
         if !image.kernels.iter().any(is_open) {
             return Ok(());
         }
-        let mut indices = Vec::new();
+        let sections = cubin::code_sections(cubin).unwrap_or_default();
+        let needed = sections_for(&sections, &image.kernels, &is_open);
+        let are_listed = image.unread.iter().all(|it| it.figure != Figure::SpillBytes);
         let mut spills = Spills::new();
-        for (symbol, section) in cubin::code_sections(self.cubin).unwrap_or_default() {
-            // A function that is no kernel may be called by any of them.
-            let kernel = index_of(&image.kernels, symbol).map(|at| &image.kernels[at]);
-            if kernel.is_none_or(is_open) {
-                indices.push(section.index.to_string());
-                let is_listed = image.unread.iter().all(|it| it.figure != Figure::SpillBytes);
-                let sites = if is_listed {
-                    SpillSites::Listed(section.spills)
-                } else {
-                    SpillSites::Unlisted
-                };
-                spills.insert(symbol.to_owned(), sites);
-            }
+        for &(symbol, section) in &needed {
+            let sites = if are_listed {
+                SpillSites::Listed(section.spills.clone())
+            } else {
+                SpillSites::Unlisted
+            };
+            spills.insert(symbol.to_owned(), sites);
         }
 
-        let listing = self.listing(&indices.join(","))?;
+        // A new nvdisasm fails on code for an old GPU.
+        let listing =
+            match self.nvdisasm.map(|tool| disassemble(tool, cubin, Some(&needed), worker)) {
+                Some(Ok(listing)) => listing,
+                Some(Err(error)) if !is_unreadable(&error) => return Err(error),
+                _ => String::new(),
+            };
         let program = sass::read(&listing, &spills, &is_toolkit);
         for question in QUESTIONS {
             for kernel in &mut image.kernels {
@@ -115,23 +117,5 @@ impl Disassembly<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The code of the functions with these `indices`. Empty if nvdisasm is missing or fails, as a new
-    /// one does on code for an old GPU.
-    fn listing(self, indices: &str) -> Result<String> {
-        let Some(nvdisasm) = self.nvdisasm else { return Ok(String::new()) };
-        let file = self.worker.scratch.write("precompiled.cubin", self.cubin)?;
-        let listing = file.with_extension("sass");
-        let command = Command::new(nvdisasm)
-            .args(["--print-code", "--print-line-info-inline", "--cuda-function-index", indices])
-            .arg(file);
-        if !self.worker.try_run(&command.stdout_to(&listing).quiet())?.succeeded() {
-            return Ok(String::new());
-        }
-        match self.worker.text_product(&listing) {
-            Err(error) if error.code() == ErrorCode::BadOutput => Ok(String::new()),
-            result => result,
-        }
     }
 }

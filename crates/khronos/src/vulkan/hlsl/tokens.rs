@@ -1,50 +1,18 @@
 //! The words and marks of preprocessed HLSL.
 
-#[derive(Clone, Copy)]
-pub(super) struct Token<'a> {
-    pub(super) text: &'a str,
-    /// The offset in the source.
-    pub(super) start: usize,
-}
-
-impl Token<'_> {
-    pub(super) fn is_word(&self) -> bool {
-        self.text.starts_with(is_word_character)
-    }
-
-    /// How it changes the depth of brackets.
-    pub(super) fn nesting(&self) -> isize {
-        match self.text {
-            "(" | "[" | "{" => 1,
-            ")" | "]" | "}" => -1,
-            _ => 0,
-        }
-    }
-}
-
-fn is_word_character(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
+use kernelsmith_config::shader_tokens;
+pub(super) use kernelsmith_config::shader_tokens::Token;
 
 /// All but directives and strings.
 pub(super) fn of(text: &str) -> Vec<Token<'_>> {
-    let mut tokens = Vec::new();
-    let mut start = 0;
-    while let Some(first) = text[start..].chars().next() {
-        let rest = &text[start..];
-        let length = match first {
-            '#' => rest.find('\n'),
-            '"' => rest[1..].find(['"', '\n']).map(|inside| inside + 2),
-            ':' if rest.starts_with("::") => Some(2),
-            _ if is_word_character(first) => rest.find(|it| !is_word_character(it)),
-            _ => Some(first.len_utf8()),
-        };
-        let length = length.unwrap_or(rest.len());
-        if !matches!(first, '#' | '"') && !first.is_whitespace() {
-            tokens.push(Token { text: &rest[..length], start });
+    let mut tokens = shader_tokens::of(text);
+    let mut directive_end = 0;
+    tokens.retain(|&Token { text: own, start }| {
+        if own == "#" {
+            directive_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
         }
-        start += length;
-    }
+        start >= directive_end && !own.starts_with('"')
+    });
     tokens
 }
 
