@@ -26,11 +26,6 @@ pub trait Meter: Sync {
         None
     }
 
-    /// An example of the target without which the tool has nothing to measure, if that is a mistake.
-    fn target_needed(&self) -> Option<&'static str> {
-        None
-    }
-
     /// The result is cached, so it must depend on nothing but the bytes, the unit's options, the
     /// device and the installation. If the tool fails, the figures are unread.
     fn measure(&self, specimen: Specimen<'_>, worker: &Worker<'_>) -> Result<Measurement>;

@@ -93,7 +93,7 @@ impl Measuring<'_> {
     /// Says what `tool` was asked to measure and cannot.
     fn report_gaps(&self, tool: &Tool, is_idle: bool, modules: &[Finished<'_>]) -> Result<()> {
         let device = tool.meter.device();
-        if let Some(target) = tool.meter.target_needed()
+        if let Some(target) = spirv_target(tool.backend)
             && is_idle
         {
             let why = format!("no kernel is built to SPIR-V; add a target such as {target}");
@@ -237,4 +237,13 @@ fn attach(mut measurement: Measurement, module: &mut Module, image: usize) {
     // An export may have brought figures from another version of the tool.
     all.retain(|other| other.device != measurement.device);
     all.push(measurement);
+}
+
+/// An example of a target without which the backend's meters have nothing to measure.
+const fn spirv_target(backend: Backend) -> Option<&'static str> {
+    match backend {
+        Backend::OpenCl | Backend::Sycl => Some("spirv64"),
+        Backend::Vulkan | Backend::Wgsl => Some("vulkan1.1"),
+        _ => None,
+    }
 }

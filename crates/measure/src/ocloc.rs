@@ -153,10 +153,6 @@ impl Meter for Ocloc {
         spirv_meter::spirv_images(images)
     }
 
-    fn target_needed(&self) -> Option<&'static str> {
-        Some("spirv64")
-    }
-
     fn measure(
         &self,
         Specimen { image, bytes, .. }: Specimen<'_>,

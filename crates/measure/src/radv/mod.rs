@@ -175,10 +175,6 @@ impl Meter for Radv {
         spirv_meter::spirv_images(images)
     }
 
-    fn target_needed(&self) -> Option<&'static str> {
-        Some("vulkan1.1")
-    }
-
     fn measure(
         &self,
         Specimen { image, bytes, .. }: Specimen<'_>,
