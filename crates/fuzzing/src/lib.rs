@@ -177,6 +177,7 @@ fn spirv(bytes: &[u8]) {
     drop(kernelsmith_spirv::read(bytes, Target::Spirv64));
     drop((kernelsmith_spirv::interface(bytes), kernelsmith_spirv::with_workgroup_defaults(bytes)));
     drop(kernelsmith_spirv::with_whole_builtins(bytes));
+    drop(kernelsmith_spirv::naga_obstacle(bytes));
     drop(kernelsmith_spirv::specialized(bytes, &[("0".to_owned(), "64".to_owned())].into()));
     drop(kernelsmith_spirv::with_constants_listed(bytes));
 }

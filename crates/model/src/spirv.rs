@@ -27,6 +27,9 @@ pub struct Spirv {
     pub bindings: Vec<Binding>,
     /// The constants that can be set when a pipeline or program is made, by id.
     pub specialization_constants: Vec<SpecializationConstant>,
+    /// In a Vulkan shader with `bindings`, what keeps wgpu from running the module: something that
+    /// naga refuses or misreads.
+    pub naga_obstacle: Option<String>,
 }
 
 impl_stored!(Spirv {
@@ -40,6 +43,7 @@ impl_stored!(Spirv {
     unknown_opcodes: optional,
     bindings: optional,
     specialization_constants: optional,
+    naga_obstacle: optional,
 });
 
 /// A version of SPIR-V, written `1.4`.

@@ -24,6 +24,8 @@ pub mod listing;
 #[cfg(feature = "khronos")]
 mod mend;
 mod module;
+#[cfg(feature = "khronos")]
+mod naga;
 mod parameters;
 mod pointers;
 mod reach;
@@ -54,6 +56,8 @@ pub use self::mend::{
     specialized, with_constants_listed, with_whole_builtins, with_workgroup_defaults,
 };
 use self::module::Module;
+#[cfg(feature = "khronos")]
+pub use self::naga::naga_obstacle;
 use self::reader::ModuleReader;
 #[cfg(feature = "khronos")]
 pub use self::signature::{input_struct, interface, is_from_hlsl, member_names};

@@ -31,6 +31,7 @@ impl ModuleReader<'_> {
             unknown_opcodes: module.unknown_opcodes.as_slice().to_vec(),
             bindings: self.bindings(module.globals()),
             specialization_constants: self.specialization_constants(),
+            naga_obstacle: None,
         }
     }
 }

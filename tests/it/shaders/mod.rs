@@ -5,6 +5,7 @@ mod corpus;
 mod declared;
 mod groups;
 mod limits;
+mod naga;
 mod random;
 mod random_groups;
 mod settings;

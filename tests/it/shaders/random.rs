@@ -189,6 +189,21 @@ impl Generator {
     }
 }
 
+/// Random structs, as GLSL with this block layout or else as HLSL, each with its name.
+pub(super) fn structs(seed: u64, layout: Option<&'static str>) -> (String, Vec<String>) {
+    let mut generator = Generator {
+        rng: Rng::with_seed(seed),
+        dialect: layout.map_or(Dialect::Hlsl, Dialect::Glsl),
+        is_row_major: false,
+        text: String::new(),
+        structs: Vec::new(),
+    };
+    for _ in 0..STRUCTS {
+        generator.add_struct();
+    }
+    (generator.text, generator.structs.into_iter().map(|ty| ty.name).collect())
+}
+
 const PRELUDE: &str = "
 mod vulkan;
 use kernels::shader::Bytes;

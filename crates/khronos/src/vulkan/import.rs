@@ -58,6 +58,7 @@ pub(super) fn review(
         }
         if matches!(image.target, Target::Vulkan(_)) {
             reflection::assume_values(image, bytes, unit)?;
+            reflection::find_naga_obstacle(image, bytes, unit)?;
             let is_hlsl = is_from_hlsl(bytes) == Ok(true);
             compiled.warnings.append(&mut reflection::collisions(image, is_hlsl));
             if unit.options.has_bindings() {

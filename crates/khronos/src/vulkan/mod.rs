@@ -248,6 +248,7 @@ impl Toolchain for Vulkan {
 
         let Artifact { mut image, bytes } = read(&file, job, worker)?;
         reflection::assume_values(&mut image, &bytes, job.unit)?;
+        reflection::find_naga_obstacle(&mut image, &bytes, job.unit)?;
         if let Some(compiler) = compiler {
             let workspace = &worker.context().workspace;
             entry_lines::add(&mut image.kernels, &compiled.reads.files, workspace)?;

@@ -44,6 +44,19 @@ pub(super) fn assume_values(image: &mut Image, bytes: &[u8], unit: &Unit) -> Res
     Ok(())
 }
 
+/// Says in `image`, which was read from `bytes`, whether its bindings can offer it to wgpu.
+pub(super) fn find_naga_obstacle(image: &mut Image, bytes: &[u8], unit: &Unit) -> Result<()> {
+    if unit.options.has_bindings()
+        && let Some(module) = &mut image.spirv
+    {
+        let specialized = specialized(bytes, unit)?;
+        module.naga_obstacle =
+            kernelsmith_spirv::naga_obstacle(specialized.as_deref().unwrap_or(bytes))
+                .map_err(|why| unreadable(unit, &why))?;
+    }
+    Ok(())
+}
+
 pub(super) fn interface(bytes: &[u8], unit: &Unit) -> Result<Interface> {
     let specialized = specialized(bytes, unit)?;
     kernelsmith_spirv::interface(specialized.as_deref().unwrap_or(bytes))

@@ -3,7 +3,7 @@
 use kernelsmith_model::{Field, Interface, Scalar, Type, sorted, vectors};
 use spirv::{Decoration, Op, SourceLanguage};
 
-use super::{is_written_in, slang};
+use super::{is_transposed, is_written_in, slang};
 use crate::instruction::Instruction;
 use crate::module::Module;
 use crate::shader::{self, MAX_DEPTH, UNSHAREABLE};
@@ -241,10 +241,7 @@ impl<'a> Blocks<'a> {
                 let scalar = scalar_type(&module.element(&element))?;
                 let by_rows =
                     module.member_decoration(member.parent, member.index, Decoration::RowMajor);
-                // The rows of HLSL and Slang are SPIR-V's columns.
-                let is_transposed = is_written_in(module, SourceLanguage::HLSL)
-                    || is_written_in(module, SourceLanguage::Slang);
-                match (by_rows.is_some(), is_transposed) {
+                match (by_rows.is_some(), is_transposed(module)) {
                     (false, false) => vectors::name(scalar, ty.operand(1), element.operand(1)),
                     (true, true) => vectors::name(scalar, element.operand(1), ty.operand(1)),
                     _ => None,

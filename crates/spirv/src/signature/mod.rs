@@ -45,6 +45,11 @@ pub fn is_from_hlsl(bytes: &[u8]) -> Result<bool, Malformed> {
     Ok(is_written_in(&module, SourceLanguage::HLSL))
 }
 
+/// Whether the source's rows are SPIR-V's columns.
+pub(crate) fn is_transposed(module: &Module<'_>) -> bool {
+    is_written_in(module, SourceLanguage::HLSL) || is_written_in(module, SourceLanguage::Slang)
+}
+
 fn is_written_in(module: &Module<'_>, language: SourceLanguage) -> bool {
     module.all(Op::Source).iter().any(|source| source.operand(0) == language as u32)
 }

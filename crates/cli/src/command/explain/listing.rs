@@ -6,6 +6,7 @@ use std::path::Path;
 
 use kernelsmith::Backend;
 use kernelsmith::report::Kernel;
+use kernelsmith_inspect::demangle::demangle;
 use kernelsmith_model::protocol::Trial;
 
 use super::SourceLine;
@@ -45,22 +46,14 @@ type PathInCrate<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Symbols of anonymous namespaces differ between compiles, and their demangled names do not.
 fn demangled(symbol: &str) -> String {
-    let symbol = symbol.split('$').next().unwrap_or(symbol);
-    if symbol.starts_with("_Z")
-        && let Ok(parsed) = cpp_demangle::Symbol::new(symbol)
-        && let Ok(name) = parsed.demangle()
-    {
-        return name;
-    }
-    symbol.to_owned()
+    demangle(symbol.split('$').next().unwrap_or(symbol))
 }
 
 fn is_part_of(kernel: &Kernel, symbol: &str) -> bool {
     let name = demangled(symbol);
-    let is_it = |other: &String| name == *other || name.ends_with(&format!(" {other}"));
     symbol == kernel.symbol
         || name == demangled(&kernel.symbol)
-        || kernel.spilling_callees.iter().any(is_it)
+        || kernel.spilling_callees.contains(&name)
 }
 
 /// A kernel's section holds its callees too. Each instruction follows its chain of inlined source

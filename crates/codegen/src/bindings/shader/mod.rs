@@ -68,7 +68,15 @@ impl Shaders {
                 && let Some(layout) = module.layout
             {
                 match shaders.wgpu.add(module, layout, &pool.scope(index)) {
-                    Ok(added) => wgpu = Some(added),
+                    Ok(added) => {
+                        wgpu = Some(added);
+                        if let Some(reason) = wgpu::obstacle(module.product) {
+                            shaders.warn(format!(
+                                "{} gets no `Shaders`, since wgpu cannot run it: {reason}",
+                                unit.origin
+                            ));
+                        }
+                    }
                     Err(reason) => {
                         shaders.warn(format!("{} gets no wgpu code: {reason}", unit.origin));
                     }

@@ -15,6 +15,12 @@ use crate::expr::{List, ToExpr};
 use crate::image::{self, View};
 use crate::writer::Writer;
 
+/// Why wgpu cannot run the image that `Shaders` would load.
+pub(crate) fn obstacle(product: &Product) -> Option<&str> {
+    let images = &product.module.images;
+    images[image::oldest(Format::Spirv, images)?].spirv.as_ref()?.naga_obstacle.as_deref()
+}
+
 pub(super) fn write(
     code: &mut Writer,
     BoundModule { product, interface, .. }: &BoundModule<'_>,

@@ -9,6 +9,7 @@ use kernelsmith_model::sets::{Descriptor, ModuleLayout, Set};
 use kernelsmith_model::{Backend, BindingKind, EntryPoint, Interface, SortedMap};
 
 use self::entries::GroupField;
+pub(super) use self::loaded::obstacle;
 use self::pool::{Dispatch, Group, Interned, PushConstants};
 use self::stage::Stage;
 use super::layout;
@@ -204,7 +205,9 @@ impl WgpuModule {
         code.close();
 
         self.write_push_constants(code, &module.interface);
-        loaded::write(code, module, &self.stages, overrides, scope, taken);
+        if obstacle(module.product).is_none() {
+            loaded::write(code, module, &self.stages, overrides, scope, taken);
+        }
     }
 
     /// A setter for each block of push constants, since a draw is not ours to make.
