@@ -121,7 +121,8 @@ fn hip_and_opencl_get_the_headers_unless_the_dependency_is_for_another_backend()
 #[test]
 fn only_a_full_commit_id_a_plain_url_and_folders_inside_the_repository_are_taken() {
     let (project, repository) = user();
-    let (sound, head) = (repository.at_head(), repository.git("rev-parse HEAD"));
+    let sound = repository.at_head();
+    let head = repository.git("rev-parse HEAD");
     for (old, new, part) in [
         (&*head, "main", "`main` is not a full commit id"),
         (&head, &head[..12], "is not a full commit id"),
@@ -174,7 +175,8 @@ fn no_hook_or_filter_runs_and_the_repository_of_a_hook_that_started_the_build_is
     repository.commit_value(3333);
     let mark = project.home.join("ran");
     let hook = project.script("hooks/post-checkout", &format!("touch '{}'; cat", mark.display()));
-    let (hooks, hook) = (hook.parent().unwrap().display(), hook.display());
+    let hooks = hook.parent().unwrap().display();
+    let hook = hook.display();
     project.write(
         "../gitconfig",
         format!("[core]\nhooksPath = {hooks}\n[filter \"mark\"]\nsmudge = {hook}\n"),

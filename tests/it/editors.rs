@@ -157,15 +157,16 @@ fn rust_analyzer_s_first_check_makes_stubs_also_with_no_wrapper_and_no_sight_of_
 fn the_real_rust_analyzer_runs_the_build_script_twice_and_compiles_no_kernel() {
     for command in ["check", "clippy"] {
         let project = Project::cuda(FILL);
-        let (cargo, progress) =
-            (project.consumer(MAIN).cargo_command(""), project.home.join("log"));
+        let cargo = project.consumer(MAIN).cargo_command("");
+        let progress = project.home.join("log");
         let mut server = Command::new(tool("rust-analyzer"));
         server.envs(cargo.get_envs().filter_map(|(name, value)| Some((name, value?))));
         server.env("KERNELSMITH_PROGRESS", &progress).current_dir(&project.root);
         let mut server = server.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
         let mut send = |mut message: serde_json::Value| {
             message["jsonrpc"] = "2.0".into();
-            let (input, text) = (server.stdin.as_mut().unwrap(), message.to_string());
+            let input = server.stdin.as_mut().unwrap();
+            let text = message.to_string();
             write!(input, "Content-Length: {}\r\n\r\n{text}", text.len()).unwrap();
         };
         let parameters = json!({

@@ -45,8 +45,8 @@ fn a_user_with_only_the_shared_runtime_runs_exported_sources_through_their_bindi
     assert_eq!(stored(&project), ["o"]);
 
     let headers = project.build().compiler(Backend::Cuda).unwrap().include_dirs;
-    let (real, lib) =
-        (headers[0].with_file_name("lib/libcudart.so.13"), project.home.join("runtime/lib"));
+    let real = headers[0].with_file_name("lib/libcudart.so.13");
+    let lib = project.home.join("runtime/lib");
     fs::create_dir_all(&lib).unwrap();
     symlink(real, lib.join("libcudart.so.13")).unwrap();
     project.consumer("print!(\"{}\", unsafe { kernels::cuda::k::answer() });");

@@ -153,7 +153,7 @@ impl<'a> RawInstruction<'a> {
 }
 
 /// The words that follow the literal string at the start of `words`.
-pub fn after_string(mut words: &[u32]) -> &[u32] {
+pub(crate) fn after_string(mut words: &[u32]) -> &[u32] {
     while let [word, rest @ ..] = words {
         words = rest;
         let ends_in_nul = word >> 24 == 0;

@@ -31,7 +31,9 @@ fn print_figures(kernel: &kernels::Kernel) {
     if let (Some(registers), Some(spilled), Some(occupancy)) =
         (kernel.registers, kernel.spill_bytes, kernel.occupancy)
     {
-        let (name, percent, threads) = (kernel.name, occupancy.percent, occupancy.block_size);
+        let name = kernel.name;
+        let percent = occupancy.percent;
+        let threads = occupancy.block_size;
         println!(
             "    {name}: {registers} registers, {spilled} bytes spilled, {percent}% occupancy at {threads} threads"
         );
@@ -41,7 +43,8 @@ fn print_figures(kernel: &kernels::Kernel) {
 fn launch(context: &Arc<CudaContext>) -> Result<(), Box<dyn Error>> {
     use kernels::cuda::saxpy;
 
-    let (kernels, stream) = (saxpy::Kernels::load(context)?, context.default_stream());
+    let kernels = saxpy::Kernels::load(context)?;
+    let stream = context.default_stream();
     let x = stream.clone_htod(&[1.0_f32, 2.0, 3.0, 4.0])?;
     let mut y = stream.clone_htod(&[10.0_f32; 4])?;
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };

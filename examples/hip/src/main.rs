@@ -31,7 +31,9 @@ fn main() {
 fn load() -> Result<(), Box<dyn Error>> {
     let check =
         |call, status| if status == 0 { Ok(()) } else { Err(format!("{call} gave {status}")) };
-    let (mut module, mut function, symbol) = (null_mut(), null_mut(), CString::new(SAXPY.symbol)?);
+    let mut module = null_mut();
+    let mut function = null_mut();
+    let symbol = CString::new(SAXPY.symbol)?;
     // SAFETY: the types are those of hip_runtime_api.h, and the bundle lives as long as the program.
     unsafe {
         let hip = Box::leak(Box::new(Library::new(libloading::library_filename("amdhip64"))?));

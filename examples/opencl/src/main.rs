@@ -32,7 +32,8 @@ fn run(context: &Context, program: &Program) -> Result<[f32; 8], Box<dyn Error>>
     let kernel = Kernel::create(program, REVERSE.symbol)?;
     let [tile, ..] = REVERSE.targets[0].workgroup_size.ok_or("the kernel has no fixed size")?;
     let mut values = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0];
-    let (count, host) = (values.len(), values.as_mut_ptr().cast());
+    let count = values.len();
+    let host = values.as_mut_ptr().cast();
     // SAFETY: the kernel takes one buffer of floats, and each work-item touches one of them.
     unsafe {
         let buffer = Buffer::<f32>::create(context, CL_MEM_COPY_HOST_PTR, count, host)?;

@@ -84,7 +84,8 @@ impl Gpu {
             }));
             let layout =
                 wgpu::TexelCopyBufferLayout { bytes_per_row: Some(4 * SIDE), ..Default::default() };
-            let (from, to) = (view.texture(), wgpu::TexelCopyBufferInfo { buffer, layout });
+            let from = view.texture();
+            let to = wgpu::TexelCopyBufferInfo { buffer, layout };
             encoder.copy_texture_to_buffer(from.as_image_copy(), to, from.size());
         })?;
         let corners = [0, SIDE - 1, SIDE * (SIDE - 1), SIDE * SIDE - 1];

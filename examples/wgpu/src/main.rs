@@ -35,7 +35,8 @@ fn compute(gpu: &Gpu) -> Result<Vec<u32>> {
     let device = &gpu.device;
     let bytes = shader::to_bytes(&Vec::from_iter(1..=COUNT));
     let [a, b] = [(); 2].map(|()| gpu.buffer(BufferUsages::STORAGE, &bytes));
-    let (in_a, in_b) = (|| a.as_entire_buffer_binding(), || b.as_entire_buffer_binding());
+    let in_a = || a.as_entire_buffer_binding();
+    let in_b = || b.as_entire_buffer_binding();
 
     let triple = scale::Shaders::with(device, scale::Overrides { factor: 3 }).main();
     let square = square::Shaders::new(device).square();

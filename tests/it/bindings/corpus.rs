@@ -13,7 +13,8 @@ families = { affine = 'affine_{T}', badd = 'badd_{T}', usqrt = 'usqrt_{T}', cast
 
 /// The port, with `fixtures/candle-launches` as its program.
 fn port() -> Project {
-    let (port, fixtures) = (Project::new(), Path::new(REPOSITORY).join("fixtures"));
+    let port = Project::new();
+    let fixtures = Path::new(REPOSITORY).join("fixtures");
     port.copy(&crate_source("candle-kernels", "0.11.1").join("src"), "src")
         .copy(&fixtures.join("candle-port"), ".")
         .copy(&fixtures.join("candle-launches"), "src");
@@ -60,7 +61,8 @@ fn compare(ffi: &str, report: &Report) {
             interface.functions.iter().map(move |(name, function)| (name, (function, interface)))
         })
         .collect();
-    let (theirs, mut differences) = (hand_written(ffi), BTreeMap::<_, Vec<_>>::new());
+    let theirs = hand_written(ffi);
+    let mut differences = BTreeMap::<_, Vec<_>>::new();
     assert!(ours.keys().copied().eq(theirs.keys()), "{:?}", ours.keys());
     for (name, written) in &theirs {
         let (HostFunction { arguments, returns, .. }, interface) = ours[name];

@@ -56,7 +56,8 @@ fn opencl_arguments_are_what_cl_set_kernel_arg_takes() {
     );
     let main = "use kernels::{launch::{Arguments, Local}, opencl::k};
         fn main() {
-            let (points, table) = (std::ptr::null_mut(), std::ptr::null());
+            let points = std::ptr::null_mut();
+            let table = std::ptr::null();
             let all = k::arguments::ShiftPoints { points, tile: Local::new(5), by: k::Point::default(), table, last: 7 };
             let values = all.values();
             assert_eq!(values[4].1, (&raw const all.last).cast());

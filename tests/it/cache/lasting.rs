@@ -75,7 +75,8 @@ fn after_an_upgrade_cuda_hip_opencl_and_sycl_are_measured_again_and_not_compiled
 
 /// The parts of the CUDA toolkit that compile, with today's date. Returns their nvcc.
 pub(crate) fn copy_of_toolkit(project: &Project) -> PathBuf {
-    let (nvcc, copy) = (tool("nvcc").canonicalize().unwrap(), project.home.join("toolkit"));
+    let nvcc = tool("nvcc").canonicalize().unwrap();
+    let copy = project.home.join("toolkit");
     let parts = "bin/nvcc* bin/ptxas bin/fatbinary bin/cudafe++ bin/nvdisasm nvvm/bin nvvm/libdevice \
                  targets/*/include targets/*/bin targets/*/nvvm";
     let script = format!("mkdir \"$0\" && cp -RP --parents $(ls -d {parts} 2> /dev/null) \"$0\"");
@@ -91,7 +92,8 @@ fn a_restored_cache_serves_the_same_toolkit_under_another_path_and_date_and_no_o
     let cold = project.write("kernels/linked.cu", WITH_PATHS).policy(LINKED).passes();
     assert_has(crate::cuda::ptx(&project, &cold), &["__assertfail"]);
 
-    let (other, nvcc) = (project.sibling("other"), copy_of_toolkit(&project));
+    let other = project.sibling("other");
+    let nvcc = copy_of_toolkit(&project);
     other.copy(&project.root, ".").copy(&project.cache(), "../restored");
     let mut build = other.build();
     build.env("NVCC", &nvcc).cache_dir("../restored");
@@ -127,7 +129,8 @@ fn a_linked_source_names_a_blamed_parameter_without_a_second_run_of_the_front_en
 fn a_build_that_fails_at_its_last_command_keeps_all_that_came_before() {
     let project = Project::new();
     project.write("kernels/linked.cu", FILL).policy(LINKED);
-    let (fault, gcc) = (project.home.join("fault"), tool("g++"));
+    let fault = project.home.join("fault");
+    let gcc = tool("g++");
     let script = format!(
         "case \" $* \" in *' -c '*) [ -e '{}' ] && exit 1 ;; esac; exec '{}' \"$@\"",
         fault.display(),

@@ -159,8 +159,8 @@ fn the_port_of_all_candle_kernels_links_and_has_cudaforge_s_device_code() {
         .unwrap();
 
     let (report, out): (Report, _) = (port.cargo_report(), port.cargo_out_dir());
-    let (ours, theirs) =
-        (code_by_kernel(&out.join("libkernels.a")), code_by_kernel(&peer_out.join("libmoe.a")));
+    let ours = code_by_kernel(&out.join("libkernels.a"));
+    let theirs = code_by_kernel(&peer_out.join("libmoe.a"));
     assert!(
         !ours.is_empty() && ours == theirs,
         "{} and {} linked kernels",

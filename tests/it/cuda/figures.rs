@@ -133,8 +133,8 @@ fn a_compile_error_shows_the_compiler_s_message_once_and_a_command_that_repeats_
         .policy("[cuda]\ntargets = [\"sm_80\", \"sm_90\"]\ndefines = { A = \"two words\" }")
         .fails();
     assert_eq!(error.code(), ErrorCode::CompileFailed);
-    let (text, message) =
-        (error.to_string(), "kernels/k.cu(1): error: identifier \"missing\" is undefined");
+    let text = error.to_string();
+    let message = "kernels/k.cu(1): error: identifier \"missing\" is undefined";
     assert_eq!(text.matches(message).count(), 1, "{text}");
 
     let command =

@@ -38,7 +38,8 @@ fn linked_and_prebuilt_cubins_of_nvcc_12_give_the_same_figures_as_newer_ones() {
     assert_eq!(flagged(&report, Rule::RegisterSpill), ["calls_heavy"]);
     assert_eq!(kernel(&report, "calls_light").shared_bytes, Some(128));
 
-    let (source, prebuilt) = (project.sibling("source"), project.sibling("prebuilt"));
+    let source = project.sibling("source");
+    let prebuilt = project.sibling("prebuilt");
     let report = build(source.fixture("cuda/calls.cu").policy("")).try_run().unwrap();
     prebuilt.write("kernels/calls.cubin", source.image(&report, Format::Cubin));
     assert_eq!(kernel(&prebuilt.passes(), "tiled<float>").shared_bytes, Some(400));
@@ -46,7 +47,8 @@ fn linked_and_prebuilt_cubins_of_nvcc_12_give_the_same_figures_as_newer_ones() {
 
 #[test]
 fn without_nvdisasm_a_denied_rule_cannot_be_checked_and_the_default_policy_is_quiet() {
-    let (project, nvcc) = (Project::new(), crate::support::variable("OLDER_NVCC").unwrap());
+    let project = Project::new();
+    let nvcc = crate::support::variable("OLDER_NVCC").unwrap();
     let build = || project.build().env("NVCC", &nvcc).env("PATH", "/usr/bin:/bin").try_run();
     project.fixture("rules/local-memory-in-loop.cu").policy("");
     let quiet = build().unwrap();

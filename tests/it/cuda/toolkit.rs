@@ -95,7 +95,8 @@ fn a_link_to_nvcc_and_a_script_around_it_as_debian_has_both_work() {
 #[test]
 fn each_home_variable_finds_a_toolkit_and_a_disagreement_is_stated() {
     let project = Project::cuda(FILL);
-    let (first, second) = (nvcc_except(&project, "never", ":"), tool("nvcc"));
+    let first = nvcc_except(&project, "never", ":");
+    let second = tool("nvcc");
     let home = |nvcc: &std::path::Path| nvcc.parent().unwrap().parent().unwrap().to_owned();
     for variable in ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"] {
         let found = project.build().env(variable, home(&first)).compiler(Backend::Cuda).unwrap();

@@ -42,7 +42,8 @@ const ON_A_SMALL_DISK: &str = r#"
 #[ignore = "slow: scripts/slow"]
 fn a_disk_that_fills_at_any_point_is_a_clear_error_or_harmless() {
     let project = Project::cuda(FILL);
-    let (out_dir, home) = (project.out_dir(), &project.home);
+    let out_dir = project.out_dir();
+    let home = &project.home;
     let script = script(&project, &out_dir);
     output_of(&mut script());
     let right = embedded(&out_dir);
@@ -65,7 +66,8 @@ fn a_disk_that_fills_at_any_point_is_a_clear_error_or_harmless() {
     };
     // Bisecting on the disk's size makes later and later writes fail, up to the last one.
     for (is_cached, plenty) in [(false, 8192), (true, 256)] {
-        let (mut short, mut enough) = (0, plenty);
+        let mut short = 0;
+        let mut enough = plenty;
         while enough - short > 4 {
             let between = u32::midpoint(short, enough);
             *if passes_on(between, is_cached) { &mut enough } else { &mut short } = between;

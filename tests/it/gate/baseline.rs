@@ -24,7 +24,8 @@ fn an_accepted_spill_stays_accepted_when_its_kernel_gains_an_argument() {
     let extra = Options::new().define("EXTRA", 1);
     let report = blessed().build().options(Backend::Cuda, extra).try_run().unwrap();
     assert_eq!((&*report.findings, &*report.notices), (&[][..], &[][..]));
-    let (by, kernel) = (report.waived[0].by, report.waived[0].finding.kernel.as_deref());
+    let by = report.waived[0].by;
+    let kernel = report.waived[0].finding.kernel.as_deref();
     assert_eq!((by, kernel), (Waiver::Baseline, Some("attn<64>(float*, int, float const*)")));
 }
 

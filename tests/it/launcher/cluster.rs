@@ -44,11 +44,11 @@ fn redis() -> (Daemon, String) {
 
 /// The scheduler, the build server, and the clients' configuration.
 fn cluster(project: &Project) -> (Daemon, Daemon, String) {
-    let (home, [front, back]) = (project.home.display(), [free_port(), free_port()]);
-    let (url, token) = (
-        format!("scheduler_url = 'http://127.0.0.1:{front}'"),
-        "{ type = 'token', token = 'test' }",
-    );
+    let home = project.home.display();
+    let front = free_port();
+    let back = free_port();
+    let url = format!("scheduler_url = 'http://127.0.0.1:{front}'");
+    let token = "{ type = 'token', token = 'test' }";
     let start = |role: &str, port, rest: String| {
         project
             .write(&format!("../{role}.toml"), format!("public_addr = '127.0.0.1:{port}'\n{rest}"));
@@ -81,7 +81,8 @@ fn events(project: &Project) -> Vec<Event> {
 
 /// Builds a checkout through `sccache`, and does `fault` while its first cicc runs.
 fn survives(project: &Project, sccache: &Sccache, fault: impl FnOnce() + Send) -> Report {
-    let (local, other) = (project.passes(), checkout(project, "other"));
+    let local = project.passes();
+    let other = checkout(project, "other");
     let is_cicc = |event: &Event| matches!(event, Event::Working { stage, .. } if stage == "cicc");
     let report = std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -119,7 +120,8 @@ fn redis_serves_a_machine_with_another_server_checkout_and_toolkit_folder() {
 fn the_cluster_gives_the_results_of_a_local_build() {
     let project = cuda_project();
     let (_scheduler, _server, configuration) = cluster(&project);
-    let (sccache, other) = (connected(&project, &configuration), checkout(&project, "other"));
+    let sccache = connected(&project, &configuration);
+    let other = checkout(&project, "other");
     let report = sccache.build(&other).try_run().unwrap();
     let status = sccache.status(&project);
     assert_eq!((status.misses, status.cluster_errors, &*report.notices), (8, 0, &[][..]));

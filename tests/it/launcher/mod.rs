@@ -79,7 +79,8 @@ fn assert_same(local: (&Project, &Report), launched: (&Project, &Report)) {
 
 /// Builds `project` by itself, then two checkouts of it through sccache.
 fn a_second_checkout_hits(project: &Project, commands: u64) -> Sccache {
-    let (local, sccache) = (project.passes(), Sccache::new(project, "sccache", ""));
+    let local = project.passes();
+    let sccache = Sccache::new(project, "sccache", "");
     assert!(local.modules.iter().all(|module| !module.warnings.is_empty()));
     for (name, hits) in [("first", 0), ("second/deeper", commands)] {
         let other = checkout(project, name);
@@ -136,7 +137,8 @@ fn rustc_wrapper_chooses_sccache_unless_the_launcher_is_off_and_a_cached_build_n
 #[ignore = "slow: scripts/slow"]
 fn an_absent_old_failing_or_lying_sccache_costs_one_warning_and_never_the_build() {
     let project = Project::cuda(FILL);
-    let (local, sccache) = (project.passes(), Sccache::new(&project, "sccache", ""));
+    let local = project.passes();
+    let sccache = Sccache::new(&project, "sccache", "");
     let on_compile = |fault: &str| {
         format!("case $1 in --*) exec '{}' \"$@\" ;; esac; {fault}", tool("sccache").display())
     };

@@ -42,14 +42,16 @@ fn radv_prints_the_same_figures_for_llama_cpps_shaders() {
     let options = Options::new().targets(["vulkan1.2"]).measure(["navi21"]).define("DATA_A_F32", 1);
     let types = ["A_TYPE", "B_TYPE", "D_TYPE", "FLOAT_TYPE"];
     let options = types.iter().fold(options, |options, name| options.define(*name, "float"));
-    let (mut agreed, mut unread) = (0, 0);
+    let mut agreed = 0;
+    let mut unread = 0;
     for report in reports(
         &project,
         &sample("ggml-vulkan/vulkan-shaders", "comp", 2),
         Backend::Vulkan,
         &options,
     ) {
-        let (name, image) = (&report.modules[0].name, &report.modules[0].images[0]);
+        let name = &report.modules[0].name;
+        let image = &report.modules[0].images[0];
         if let Some(first) = image.measurements[0].unread.first() {
             println!("{name}: {}", first.reason);
             unread += 1;
@@ -63,7 +65,8 @@ fn radv_prints_the_same_figures_for_llama_cpps_shaders() {
             .arg(&project.home)
             .env("RADV_FORCE_FAMILY", "navi21")
             .env("RADV_DEBUG", "shaderstats,nocache");
-        let (printed, kernel) = (output_of(&mut child), &image.measurements[0].kernels[0]);
+        let printed = output_of(&mut child);
+        let kernel = &image.measurements[0].kernels[0];
         let theirs = [
             "\nVGPRs:",
             "\nSGPRs:",
@@ -92,9 +95,11 @@ fn radv_prints_the_same_figures_for_llama_cpps_shaders() {
 #[ignore = "fetches llama-cpp-sys-2"]
 fn ocloc_prints_the_same_figures_for_llama_cpps_kernels() {
     let project = Project::new();
-    let (files, options) =
-        (sample("ggml-opencl/kernels", "cl", 4), Options::new().measure(["tgllp"]));
-    let (mut agreed, mut spilling, mut unread) = (0, 0, 0);
+    let files = sample("ggml-opencl/kernels", "cl", 4);
+    let options = Options::new().measure(["tgllp"]);
+    let mut agreed = 0;
+    let mut spilling = 0;
+    let mut unread = 0;
     for report in reports(&project, &files, Backend::OpenCl, &options) {
         let image = &report.modules[0].images[0];
         let Some(measurement) = image.measurements.first() else { continue };

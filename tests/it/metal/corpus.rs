@@ -84,7 +84,8 @@ fn mlxs_library_is_read_whole_and_agrees_with_llvm_dis() {
 
 /// Compares every `step`th module of bitcode with its kernel. Returns how many have threadgroup memory.
 fn agrees_with_llvm_dis(library: &Path, kernels: &[Kernel], step: usize) -> usize {
-    let (bytes, mut with_memory) = (std::fs::read(library).unwrap(), 0);
+    let bytes = std::fs::read(library).unwrap();
+    let mut with_memory = 0;
     let word = |at: usize| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap()) as usize;
     // Each module has a wrapper with its size, and the next follows after some padding.
     let mut modules = Vec::new();

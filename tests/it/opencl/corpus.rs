@@ -34,7 +34,8 @@ fn complaint(file: &Path, product: &Path) -> Option<String> {
 #[ignore = "compiles 182 files twice; run `scripts/test -- --ignored opencl::corpus`"]
 fn every_file_that_clang_and_spirv_val_accept_is_reported_and_the_others_name_their_cause() {
     let project = Project::new();
-    let (report, product) = (build(&project, "spirv64"), project.home.join("bare.spv"));
+    let report = build(&project, "spirv64");
+    let product = project.home.join("bare.spv");
     let files = kernels().read_dir().unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> =
         files.filter(|file| file.extension().is_some_and(|it| it == "cl")).collect();

@@ -65,7 +65,8 @@ fn each_rule_refuses_the_failing_kernel_of_its_fixture_at_its_line_and_no_other(
 fn every_rule_and_every_error_code_has_its_section_in_the_docs() {
     let doc =
         |name| std::fs::read_to_string(Path::new(REPOSITORY).join("docs").join(name)).unwrap();
-    let (rules, errors) = (doc("rules.md"), doc("errors.md"));
+    let rules = doc("rules.md");
+    let errors = doc("errors.md");
     for rule in Rule::ALL {
         assert!(rules.contains(&format!("\n## `{rule}`\n")), "{rule}");
     }

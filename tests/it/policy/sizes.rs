@@ -16,7 +16,8 @@ fn a_module_and_the_build_are_held_to_their_limits_and_to_the_baseline() {
             .map(|it| project.out_dir().join(&it.file).metadata().unwrap().len())
             .sum()
     };
-    let (big, total) = (on_disk(0), on_disk(0) + on_disk(1));
+    let big = on_disk(0);
+    let total = on_disk(0) + on_disk(1);
     let limits = |limit, total| {
         format!("lints.binary-size = {{ level = 'deny', limit = {limit}, total = {total} }}\n")
     };
@@ -24,8 +25,8 @@ fn a_module_and_the_build_are_held_to_their_limits_and_to_the_baseline() {
 
     let denied = project.policy(&limits(big - 1, total - 1)).fails();
     assert_eq!(denied.report().unwrap().findings.len(), 2);
-    let (of_module, of_build) =
-        (format!("`big` embeds {big} bytes"), format!("the build embeds {total} bytes"));
+    let of_module = format!("`big` embeds {big} bytes");
+    let of_build = format!("the build embeds {total} bytes");
     assert_has(
         denied,
         &[&of_module, &of_build, "over all targets, are `large` (", "largest modules are `big`"],

@@ -40,7 +40,8 @@ fn the_example_computes_and_draws() {
 #[test]
 #[ignore = "slow: scripts/slow"]
 fn every_language_runs_through_wgpu_and_ash_and_each_wrong_use_does_not_compile() {
-    let (project, repository) = (consumer(), Path::new(REPOSITORY));
+    let project = consumer();
+    let repository = Path::new(REPOSITORY);
     project.copy(&repository.join("fixtures/shader-bindings"), ".");
     for (fault, name) in [
         ("host-layout/kernels/k.comp", "aliased.comp"),

@@ -18,7 +18,8 @@ use crate::support::{Project, REPOSITORY, Run, SHADERS, lavapipe};
 /// A crate with the files of `fixtures/shader-bindings/src` and the example's `gpu.rs`. It has the
 /// example's dependencies, so that all crates share one build of them.
 pub(crate) fn consumer() -> Project {
-    let (project, repository) = (Project::new(), Path::new(REPOSITORY));
+    let project = Project::new();
+    let repository = Path::new(REPOSITORY);
     let example = |file| fs::read_to_string(repository.join("examples/wgpu").join(file)).unwrap();
     let manifest = example("Cargo.toml");
     let (_, rest) = manifest.split_once("[dependencies]\n").unwrap();

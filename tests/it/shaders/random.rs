@@ -77,8 +77,9 @@ impl Generator {
                 3,
             ),
         };
-        let (rank, columns, rows) =
-            (self.rng.usize(..3), self.rng.usize(2..=4), self.rng.usize(2..=4));
+        let rank = self.rng.usize(..3);
+        let columns = self.rng.usize(2..=4);
+        let rows = self.rng.usize(2..=4);
         let (scalar, prefix) = all[self.rng.usize(..if rank == 2 { floats } else { all.len() })];
         let leaf = |in_shader: String, in_rust: String| Leaf { in_shader, in_rust, scalar };
         let (shape, kind, leaves) = match rank {
@@ -90,7 +91,8 @@ impl Generator {
             ),
             _ => {
                 let cell = |at: usize| {
-                    let (column, row) = (at / rows, at % rows);
+                    let column = at / rows;
+                    let row = at % rows;
                     let stored = if self.is_row_major { (row, column) } else { (column, row) };
                     leaf(format!("[{column}][{row}]"), format!("[{}][{}]", stored.0, stored.1))
                 };
@@ -107,8 +109,10 @@ impl Generator {
     }
 
     fn ty(&mut self) -> Ty {
-        let earlier = self.rng.choice(&self.structs).filter(|_| self.rng.u8(..3) == 0).cloned();
-        let mut ty = earlier.unwrap_or_else(|| self.numbers());
+        let mut ty = match self.rng.choice(&self.structs) {
+            Some(earlier) if self.rng.u8(..3) == 0 => earlier.clone(),
+            _ => self.numbers(),
+        };
         while self.rng.u8(..3) == 0 {
             let length = self.rng.usize(1..=3);
             ty.leaves = ty.repeated(length);
@@ -133,11 +137,14 @@ impl Generator {
     }
 
     fn add_struct(&mut self) {
-        let (name, mut body, mut leaves) =
-            (format!("S{}", self.structs.len()), String::new(), Vec::new());
-        let (mut count, wanted) = (0, self.rng.usize(1..=5));
+        let name = format!("S{}", self.structs.len());
+        let mut body = String::new();
+        let mut leaves = Vec::new();
+        let mut count = 0;
+        let wanted = self.rng.usize(1..=5);
         while count < wanted {
-            let (ty, field) = (self.ty(), format!(".m{count}"));
+            let ty = self.ty();
+            let field = format!(".m{count}");
             if leaves.len() + ty.leaves.len() <= MAX_SCALARS {
                 body += &self.member(&field[1..], &ty);
                 leaves.extend(ty.within(&field, &field));
@@ -152,7 +159,8 @@ impl Generator {
     /// of their numbers.
     fn shader(mut self) -> (String, Vec<Leaf>) {
         (0..STRUCTS).for_each(|_| self.add_struct());
-        let (mut body, mut leaves) = (String::new(), Vec::new());
+        let mut body = String::new();
+        let mut leaves = Vec::new();
         let root = if self.dialect == Dialect::Hlsl { "root[0]" } else { "root" };
         for (at, ty) in self.structs.clone().iter().enumerate() {
             body += &self.member(&format!("s{at}"), ty);
@@ -167,7 +175,9 @@ impl Generator {
         let stores = (1..)
             .zip(&leaves)
             .map(|(number, it)| format!("{} = {}({number});\n", it.in_shader, it.scalar));
-        let (structs, last, stores) = (&self.text, &last.name, stores.collect::<Vec<_>>().concat());
+        let structs = &self.text;
+        let last = &last.name;
+        let stores = stores.collect::<Vec<_>>().concat();
         let text = match self.dialect {
             Dialect::Wgsl => format!(
                 "enable f16;\n{structs}struct Root {{ {body}tail: array<{last}> }}\n\
@@ -230,7 +240,8 @@ fn random_wgsl_and_glsl_structs_have_the_offsets_that_run_on_lavapipe() {
         "bindings = true\n[vulkan]\nvalidator_flags = ['--scalar-block-layout']",
     );
     for seed in seeds() {
-        let (mut main, mut lines) = (String::new(), Vec::new());
+        let mut main = String::new();
+        let mut lines = Vec::new();
         for (at, dialect) in
             (0..).zip([Wgsl, Wgsl, Glsl("std140"), Glsl("std430"), Glsl("scalar"), Hlsl])
         {
@@ -276,7 +287,8 @@ fn random_wgsl_and_glsl_structs_have_the_offsets_that_run_on_lavapipe() {
                 let least = layout::SET_0.descriptors[0].min_size.unwrap() as usize;
                 let mut bytes = device.run(&vulkan::Dispatch::new(SPIRV_WORDS, layout::MAIN, 1), &[&vec![0; least.max(Root::{size})]]);
                 bytes.truncate(Root::{size});
-                let (root, tail) = (Root::from_bytes(&bytes), {tail});
+                let root = Root::from_bytes(&bytes);
+                let tail = {tail};
                 check(\"k{at}\", &[{}]);
                 assert_eq!({again}[..], bytes[..]); }}",
                 reads.join(", ")

@@ -60,8 +60,10 @@ impl<'a> Tree<'a> {
     /// With `may_hide`, a file may also be rewritten in place with its old mtime, which Cargo cannot see.
     pub(super) fn edit(&mut self, may_hide: bool) {
         let at = self.rng.usize(..NAMES.len());
-        let (file, other) = (self.place(at), self.place(at));
-        let (text, is_file) = (self.header(at), file.is_file());
+        let file = self.place(at);
+        let other = self.place(at);
+        let text = self.header(at);
+        let is_file = file.is_file();
         let spare = self.project.home.join(format!("spare/{}.h", self.history.len()));
         let what = match self.rng.u8(..12) {
             0 => {
@@ -182,8 +184,8 @@ impl<'a> Tree<'a> {
             Language::Text => ("[opencl]\ntargets = 'source'", None),
             Language::Glsl => ("[vulkan]", None),
         };
-        let (include, mut flags) =
-            (self.pick(&SEARCHED), vec![format!("-I{}", self.pick(&SEARCHED))]);
+        let include = self.pick(&SEARCHED);
+        let mut flags = vec![format!("-I{}", self.pick(&SEARCHED))];
         if let Some(flag) = response_file {
             let option = self.pick(&["-I", "-isystem "]);
             self.project.write("flags.rsp", format!("{option}{}", self.pick(&SEARCHED)));

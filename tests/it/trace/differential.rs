@@ -52,7 +52,8 @@ impl Tally {
 
 /// Builds one file per seed. The seeds take turns at `builds`, each a target and its flags.
 fn compare(backend: Backend, file: &str, builds: &[(&str, &str)]) {
-    let (project, mut tally) = (Project::new(), Tally::default());
+    let project = Project::new();
+    let mut tally = Tally::default();
     project.fixture("trace/routes.h");
     for (seed, &(target, flags)) in seeds().zip(builds.iter().cycle()) {
         let mut rng = Rng::with_seed(seed);

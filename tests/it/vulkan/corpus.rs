@@ -44,7 +44,8 @@ fn without_matrices(module: &[u8]) -> Vec<u8> {
     const TYPE_COOPERATIVE_MATRIX: u32 = 4456;
     const TYPE_FLOAT: u32 = 3 << 16 | 0x16;
     let words: Vec<_> = module.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    let (mut kept, mut rest) = (words[..5].to_vec(), &words[5..]);
+    let mut kept = words[..5].to_vec();
+    let mut rest = &words[5..];
     while let Some(first) = rest.first() {
         let instruction = rest.split_off(..*first as usize >> 16).unwrap();
         match first & 0xffff {
@@ -63,7 +64,8 @@ fn reflect(image: &Path) -> Value {
 }
 
 fn compare(image: &Image, theirs: &Value, name: &str) {
-    let (module, kernel) = (image.spirv.as_ref().unwrap(), &image.kernels[0]);
+    let module = image.spirv.as_ref().unwrap();
+    let kernel = &image.kernels[0];
     let list = |key: &str| theirs[key].as_array().into_iter().flatten();
     let number = |value: &Value| value.as_u64().unwrap();
 

@@ -73,12 +73,14 @@ impl Project {
 fn either_compiler_gives_the_whole_interface() {
     for compiler in COMPILERS {
         let report = Project::shader(compiler, "").passes();
-        let (image, main) = (&report.modules[0].images[0], kernel(&report, "main"));
+        let image = &report.modules[0].images[0];
+        let main = kernel(&report, "main");
         assert_eq!((&*report.compilers[0].name, &image.target), (compiler, &Target::Vulkan(1)));
         assert_eq!((main.workgroup_size, main.shared_bytes), (Some([8, 4, 1]), Some(128)));
         assert_eq!(main.location.as_ref().unwrap().to_string(), "kernels/k.comp:11");
 
-        let (shader, module) = (main.shader.as_ref().unwrap(), image.spirv.as_ref().unwrap());
+        let shader = main.shader.as_ref().unwrap();
+        let module = image.spirv.as_ref().unwrap();
         let used: Vec<_> =
             shader.bindings.iter().map(|it| (it.set, it.binding, it.access)).collect();
         assert_eq!(used, [(1, 2, BindingAccess::Read), (1, 3, BindingAccess::Write)]);
@@ -162,7 +164,8 @@ fn hlsl_starts_in_the_function_that_is_named_and_a_missing_one_is_an_error() {
     const BLUR: &str = "RWStructuredBuffer<float> data : register(u1);\n\
                         [numthreads(8, 1, 1)] void blur(uint3 id : SV_DispatchThreadID) { data[id.x] *= 2; }\n";
     for compiler in COMPILERS {
-        let (project, table) = (Project::new(), format!("[vulkan]\ncompiler = '{compiler}'\n"));
+        let project = Project::new();
+        let table = format!("[vulkan]\ncompiler = '{compiler}'\n");
         assert_has(
             project.write("kernels/k.hlsl", BLUR).policy(&table).fails(),
             &["no function `main`"],
@@ -183,7 +186,8 @@ fn hlsl_starts_in_the_function_that_is_named_and_a_missing_one_is_an_error() {
 fn silencing_hlsl_hides_its_warnings_and_not_a_missing_entry_point() {
     const WARNS: &str = "[mystery] [numthreads(8, 1, 1)] void blur() {}\n";
     for (compiler, flags) in [("glslc", "'-w', '-Werror'"), ("glslang", "'-s'")] {
-        let (project, table) = (Project::new(), format!("[vulkan]\ncompiler = '{compiler}'\n"));
+        let project = Project::new();
+        let table = format!("[vulkan]\ncompiler = '{compiler}'\n");
         project.write("kernels/k.hlsl", WARNS);
         let findings = |rest: &str| {
             project.policy(&format!("{table}entry_point = 'blur'\n{rest}")).passes().findings.len()

@@ -37,7 +37,8 @@ fn the_code_for_shaders_is_pedantic_and_a_hooks_inputs_run_the_script_again() {
         .run();"#,
         );
     let main = r#"fn main() {
-    let (glsl, wgsl) = (kernels::vulkan::interface::SPIRV, kernels::wgsl::w::MAIN);
+    let glsl = kernels::vulkan::interface::SPIRV;
+    let wgsl = kernels::wgsl::w::MAIN;
     assert_eq!(kernels::vulkan::interface::SPIRV_WORDS[0], 0x0723_0203);
     println!("{:?} {:?} {:?}", glsl.spirv, glsl.kernels[0].shader, wgsl.on("msl"));
 }"#;

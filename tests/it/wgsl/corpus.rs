@@ -26,7 +26,8 @@ fn vellos_23_permutations_are_valid_and_a_typo_in_a_shared_file_is_reported_at_i
     assert!(!run.text.contains("warning"), "{}", run.text);
     assert_eq!(validate_all(&project.cargo_out_dir(), &project.cargo_report()), 23 * 4);
 
-    let (file, code) = ("shader/shared/pathtag.wgsl", "a.trans_ix + b.trans_ix");
+    let file = "shader/shared/pathtag.wgsl";
+    let code = "a.trans_ix + b.trans_ix";
     let line = project.read(file).lines().position(|line| line.contains(code)).unwrap() + 1;
     let run = project.edit(file, code, "a.trans_ix + b.tarns_ix").cargo("build").failed();
     assert_has(&run.text, &[&format!("{file}:{line}:"), "`tarns_ix`"]);

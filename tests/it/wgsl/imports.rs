@@ -112,7 +112,8 @@ fn each_kind_of_mistake_is_reported_once_at_its_own_line() {
         ("passes/k.wesl", "math::twice(", "math::thrice(", 11, "no declaration `thrice`"),
         ("passes/k.wesl", "SIZE", "WIDTH", 3, "`constants` has the `defines`"),
     ] {
-        let (project, file) = (project(), format!("kernels/{file}"));
+        let project = project();
+        let file = format!("kernels/{file}");
         let error = project.edit(&file, old, new).fails();
         let [only] = &error.report().unwrap().errors[..] else { panic!("{error}") };
         assert_eq!(

@@ -7,8 +7,8 @@ use crate::support::{Project, assert_has, kernel};
 
 fn summary(binding: &Binding) -> String {
     let texture = binding.texture.as_ref().map(|it| {
-        let (samples, format) =
-            (if it.multisampled { " multisampled" } else { "" }, it.format.as_deref());
+        let samples = if it.multisampled { " multisampled" } else { "" };
+        let format = it.format.as_deref();
         format!("{} {}{samples} {}", it.dimension, it.sample_type, format.unwrap_or("-"))
     });
     let details = texture

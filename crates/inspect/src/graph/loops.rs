@@ -62,7 +62,7 @@ impl Loops {
         self.outer[header]
     }
 
-    pub fn is_header(&self, node: Node) -> bool {
+    fn is_header(&self, node: Node) -> bool {
         self.innermost[node] == Some(node)
     }
 

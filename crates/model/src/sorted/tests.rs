@@ -17,8 +17,10 @@ fn the_order_is_that_of_the_standard_library_s_stable_sort() {
 #[test]
 fn random_edits_leave_a_map_and_a_set_equal_to_the_standard_library_s() {
     let mut random = fastrand::Rng::with_seed(2);
-    let (mut map, mut expected_map) = (SortedMap::new(), BTreeMap::new());
-    let (mut set, mut expected_set) = (SortedSet::new(), BTreeSet::new());
+    let mut map = SortedMap::new();
+    let mut expected_map = BTreeMap::new();
+    let mut set = SortedSet::new();
+    let mut expected_set = BTreeSet::new();
     for value in 0..5000 {
         let key = random.u8(..60);
         match random.u8(..6) {

@@ -66,9 +66,11 @@ pub(super) fn frozen(module: &[u32], map: &[MapEntry], data: &[u8]) -> Vec<u32> 
         let size = |axis: &u32| constants.get(axis).map(|value: &Vec<u32>| value[0]);
         if let Some(sizes) = axes.and_then(|axes| axes.iter().map(size).collect::<Option<Vec<_>>>())
         {
-            (op, operands) = (EXECUTION_MODE, [&[operands[0], LOCAL_SIZE], &sizes[..]].concat());
+            op = EXECUTION_MODE;
+            operands = [&[operands[0], LOCAL_SIZE], &sizes[..]].concat();
         }
-        frozen.push(operands.iter().fold(1 << 16 | op, |first, _| first + (1 << 16)));
+        let word_count = u32::try_from(1 + operands.len()).unwrap_or_default();
+        frozen.push(word_count << 16 | op);
         frozen.extend(operands);
     }
     frozen

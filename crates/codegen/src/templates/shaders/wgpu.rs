@@ -109,9 +109,12 @@ fn group_layout(
     let mut entries = parts.concat();
     entries.sort_by_key(|entry| entry.binding);
     entries.dedup_by(|later, first| {
-        let is_same = (later.binding, later.count) == (first.binding, first.count);
-        let Some(ty) = common_type(first.ty, later.ty).filter(|_| is_same) else { return false };
-        (first.ty, first.visibility) = (ty, first.visibility | later.visibility);
+        if later.binding != first.binding || later.count != first.count {
+            return false;
+        }
+        let Some(ty) = common_type(first.ty, later.ty) else { return false };
+        first.ty = ty;
+        first.visibility |= later.visibility;
         true
     });
     for entry in &mut entries {
