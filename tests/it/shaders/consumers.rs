@@ -59,7 +59,9 @@ fn every_language_runs_through_wgpu_and_ash_and_each_wrong_use_does_not_compile(
     ]));
     let ran = run(&project);
     assert_has(&ran.text, &["llvmpipe", "computed from `half`", "every result is right"]);
-    assert!(!ran.text.contains("warning"), "{}", ran.text);
+    // Only ash runs that shader.
+    assert_has(&ran.text, &["kernels/aliased.comp gets no `Shaders`"]);
+    assert_eq!(ran.text.matches("warning").count(), 1, "{}", ran.text);
     project.cargo("clippy -- -D warnings -D clippy::pedantic").succeeded();
 
     let head = "fn wrong<'a>(device: &wgpu::Device, pass: &mut wgpu::ComputePass<'_>, shaders: passes::Shaders,
