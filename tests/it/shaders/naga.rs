@@ -74,7 +74,7 @@ fn glsl_hlsl_and_slang_that_wgpu_cannot_run_get_a_reason_and_no_shaders() {
         ("hlsl", hlsl("float4x4 m; int i;", "o[0] = m[i].y;"), Refused("is indexed by a variable")),
         ("hlsl", hlsl("float4x4 m;", "items[0].inner = m;"), Misread("`inner` is `column_major` and is written")),
         ("hlsl", hlsl("float a;", "items[0] = items[1];"), Runs),
-        ("comp", glsl(&format!("struct S {{ mat4 m; }}; {}", uniform("layout(row_major) S s;")), "S own = s; o = own.m[0].y;"), Misread("`m` is `row_major` and is copied with its struct")),
+        ("comp", glsl(&format!("struct S {{ mat4 m; float a[1]; }}; {}", uniform("layout(row_major) S s;")), "S own = s; o = own.m[0].y;"), Misread("`m` is `row_major` and is copied with its struct")),
         ("comp", glsl(aliased, "o = a + b;"), Refused("two variables at binding 0 of set 0")),
         ("comp", glsl(aliased, "o = a;"), Runs),
         ("comp", glsl(specialisable, "o = 2 * N;"), Refused("from a specialisation constant")),
