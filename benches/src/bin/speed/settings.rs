@@ -33,11 +33,6 @@ impl<'a> Pair<'a> {
         Ok(Self { arena, roots: [copy(0)?, copy(1)?] })
     }
 
-    /// Both sides have cudarc's `load` functions.
-    fn of_bindings(arena: &'a Arena) -> Result<Self> {
-        Self::new(arena, "bindings", ["cudarc = true\nbindings = true", "cudarc = true"])
-    }
-
     fn round(
         &self,
         case: &'static str,
@@ -68,14 +63,11 @@ impl<'a> Pair<'a> {
 }
 
 pub fn bindings(arena: &Arena) -> Result {
-    let pair = Pair::of_bindings(arena)?;
+    // Both sides have cudarc's `load` functions.
+    let pair = Pair::new(arena, "bindings", ["cudarc = true\nbindings = true", "cudarc = true"])?;
     pair.cold("with `bindings`, cold")?;
-    pair.warm("with `bindings`, cached", 9, |root| arena.script(OURS, root))
-}
-
-/// Incremental compilation is off, so all of the generated code is checked each time.
-pub fn check(arena: &Arena) -> Result {
-    Pair::of_bindings(arena)?.warm("with `bindings`, `cargo check`", 3, |root| {
+    // Incremental compilation is off, so all of the generated code is checked each time.
+    pair.warm("with `bindings`, `cargo check`", 3, |root| {
         arena.script(OURS, root)?;
         fs::write(
             root.join("src/lib.rs"),
@@ -87,14 +79,8 @@ pub fn check(arena: &Arena) -> Result {
     })
 }
 
-/// With both rules allowed, no machine code is disassembled.
-pub fn loops(arena: &Arena) -> Result {
-    let allowed = "lints = { register-spill = 'allow', local-memory-in-loop = 'allow' }";
-    Pair::new(arena, "loops", ["", allowed])?.cold("with the search for loops, cold")
-}
-
 /// The other two rules about threads are on by default.
-pub(crate) fn threads(arena: &Arena) -> Result {
+pub fn threads(arena: &Arena) -> Result {
     let all =
         "lints = { index-overflow = 'warn', uncoalesced-access = 'warn', bank-conflict = 'warn' }";
     Pair::new(arena, "threads", [all, ""])?.cold("with all rules about threads, cold")

@@ -59,11 +59,12 @@ pub fn print_middle(mut rounds: Vec<Comparison>) {
 }
 
 /// Prints the middle of each of the comparisons that `round` makes. A round times all sides, since
-/// a machine's speed drifts by more than the margins between them.
+/// a machine's speed drifts by more than the margins between them. Each round goes to standard error.
 pub fn in_rounds(round: impl Fn() -> Result<Vec<Comparison>>) -> Result {
     let mut rows: Vec<Vec<Comparison>> = Vec::new();
     for _ in 0..ROUNDS {
         let comparisons = round()?;
+        comparisons.iter().for_each(|comparison| eprintln!("{comparison}"));
         rows.resize_with(comparisons.len(), Vec::new);
         rows.iter_mut().zip(comparisons).for_each(|(row, comparison)| row.push(comparison));
     }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use kernelsmith_benches::FLAGS;
 
@@ -69,7 +68,7 @@ const INCLUDE: &str = r#"include!(concat!(env!("OUT_DIR"), "/kernels.rs"));"#;
 pub fn one_kernel(arena: &Arena) -> Result {
     let build = |helper: &Helper| {
         let root = crate_with(arena, "saxpy.cu", SAXPY)?;
-        clean_build(arena, &root, helper, INCLUDE)
+        build_with(arena, &root, helper, INCLUDE)
     };
     in_rounds(|| {
         arena.clear_cache();
@@ -88,7 +87,7 @@ pub fn one_kernel(arena: &Arena) -> Result {
 pub fn one_shader(arena: &Arena) -> Result {
     let build = |helper: &Helper| {
         let root = crate_with(arena, "double.wgsl", SHADER)?;
-        clean_build(arena, &root, helper, "")
+        build_with(arena, &root, helper, "")
     };
     in_rounds(|| {
         arena.clear_cache();
@@ -100,19 +99,18 @@ pub fn one_shader(arena: &Arena) -> Result {
 
 pub fn candle(arena: &Arena) -> Result {
     let build = |helper: &Helper| -> Result<Timed> {
-        Ok(clean_build(arena, &arena.candle("whole")?, helper, INCLUDE)?.wall)
+        Ok(build_with(arena, &arena.candle("whole")?, helper, INCLUDE)?.wall)
     };
     in_rounds(|| {
         arena.clear_cache();
         let cold = build(&KERNELSMITH)?;
         let cached = build(&KERNELSMITH)?;
-        let mut rows = Vec::new();
-        for peer in [BINDGEN_CUDA, CUDAFORGE] {
-            let theirs = build(&peer)?;
-            rows.push(Comparison::new("candle, with an empty cache", &cold, peer.name, &theirs));
-            rows.push(Comparison::new("candle, after `cargo clean`", &cached, peer.name, &theirs));
-        }
-        Ok(rows)
+        // cudaforge is the slower peer on these modules.
+        let theirs = build(&BINDGEN_CUDA)?;
+        Ok(vec![
+            Comparison::new("candle's 11 modules", &cold, BINDGEN_CUDA.name, &theirs),
+            Comparison::new("the same after `cargo clean`", &cached, BINDGEN_CUDA.name, &theirs),
+        ])
     })
 }
 
@@ -126,7 +124,7 @@ fn crate_with(arena: &Arena, name: &str, source: &str) -> Result<PathBuf> {
 }
 
 /// Makes a crate of `root`, which has the sources and no target folder, and builds it.
-fn clean_build(arena: &Arena, root: &Path, helper: &Helper, library: &str) -> Result<WallAndCpu> {
+fn build_with(arena: &Arena, root: &Path, helper: &Helper, library: &str) -> Result<WallAndCpu> {
     let Helper { name, requirement, script } = helper;
     let package = "[package]\nname = 'kernels'\nedition = '2024'\n[workspace]";
     let manifest = format!("{package}\n[build-dependencies]\n{name} = {requirement}");
@@ -137,15 +135,5 @@ fn clean_build(arena: &Arena, root: &Path, helper: &Helper, library: &str) -> Re
     fs::write(root.join("Cargo.toml"), manifest)?;
     fs::write(root.join("build.rs"), script)?;
     fs::write(root.join("src/lib.rs"), library)?;
-
-    let cargo = |verb| {
-        let mut cargo = Command::new("cargo");
-        cargo.arg(verb).current_dir(root).env_remove("CARGO_TARGET_DIR");
-        cargo.env("KERNELSMITH_CACHE_DIR", arena.work.join("cache")).env("CUDA_COMPUTE_CAP", "90");
-        // A dependency from a registry is not built incrementally, and one by path would be.
-        cargo.env("CARGO_INCREMENTAL", "0");
-        cargo
-    };
-    Timed::wall(&mut cargo("fetch"))?;
-    Timed::wall_and_cpu(&mut cargo("build"))
+    arena.clean_build(root)
 }
