@@ -118,6 +118,8 @@ impl Cicc {
         for file in &[stub, device_code, module_id] {
             outputs.extend_from_slice(file.as_slice());
         }
+        // A linked source's module id is given to cicc.
+        outputs.retain(|file| !self.inputs.contains(file));
         let mut tool_run = ToolRun::new(self.command.clone(), self.caller, outputs);
         tool_run.source = Some(self.source.clone());
         tool_run.inputs.clone_from(&self.inputs);

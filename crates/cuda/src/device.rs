@@ -1,8 +1,8 @@
 //! The device code of one module for one architecture: its PTX, its cubin and its figures.
 
 use kernelsmith_backend::Reads;
-use kernelsmith_exec::Worker;
-use kernelsmith_model::{Blob, Error, Result};
+use kernelsmith_exec::{Record, Worker};
+use kernelsmith_model::{Blob, Result};
 use kernelsmith_shards::unshardable;
 
 use crate::front_end::{CompiledPtx, FrontEnd};
@@ -19,67 +19,78 @@ pub(crate) struct DeviceCode {
     pub reads: Reads,
 }
 
-/// Why an attempt failed.
-struct Failure {
-    error: Error,
-    /// ptxas refused PTX that was merged from shards, so a whole compile may do better.
-    blames_shards: bool,
+/// A module's PTX, which is yet to be assembled.
+pub(crate) struct Translated {
+    pub compiled: CompiledPtx,
+    reads: Reads,
+    /// It is logged only if the PTX is used.
+    record: Record,
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { error, blames_shards: false }
-    }
-}
-
-/// PTX that is shipped alone is assembled too, so that its errors and spills show.
-pub(crate) fn compile(
+pub(crate) fn translate(
     nvcc: &Nvcc<'_>,
-    front_end: &FrontEnd,
+    front_end: &FrontEnd<'_>,
     worker: &Worker<'_>,
-) -> Result<DeviceCode> {
+) -> Result<Translated> {
     let in_shards = nvcc.unit.options.incremental != Some(false);
-    let (mut result, record) = worker.log.capture(|| attempt(nvcc, front_end, in_shards, worker));
-    if let Err(Failure { blames_shards: true, .. }) = result {
-        // The user is to see the error of the file as it was written.
-        worker.log.remark(unshardable::why_whole("ptxas refused the shards' PTX"));
-        result = attempt(nvcc, front_end, false, worker);
-    } else {
-        worker.log.append(record);
-    }
-    let mut code = result.map_err(|failure| failure.error)?;
-
-    let CompiledPtx { ptx, facts, located, .. } = &code.compiled;
-    let machine_code = MachineCode { nvcc, facts, cubin: &code.cubin, located, worker };
-    // A job that is only measured again has compiled nothing.
-    worker.steps().uncounted(|| {
-        accesses::add(&mut code.measured.kernels, ptx, located, nvcc, worker)?;
-        machine_code.scrutinise(&mut code.measured)
-    })?;
-    for kernel in &mut code.measured.kernels {
-        if facts.incomplete.contains(&kernel.symbol) {
-            measure::forget_clean_lines(kernel);
+    let (result, record) = worker.log.capture(|| front_end.run(nvcc, in_shards, worker));
+    match result {
+        Ok((compiled, reads)) => Ok(Translated { compiled, reads, record }),
+        Err(error) => {
+            worker.log.append(record);
+            Err(error)
         }
     }
-    dump::machine_code(nvcc.toolkit, &code.cubin, worker)?;
-    Ok(code)
 }
 
-fn attempt(
-    nvcc: &Nvcc<'_>,
-    front_end: &FrontEnd,
-    in_shards: bool,
-    worker: &Worker<'_>,
-) -> Result<DeviceCode, Failure> {
-    let (compiled, reads) = front_end.run(nvcc, in_shards, worker)?;
-    dump::ptx(&compiled.ptx, worker)?;
-    match ptxas::run(nvcc, &compiled.ptx, &compiled.facts, worker) {
-        Ok(MeasuredCubin { cubin, measured }) => {
-            Ok(DeviceCode { compiled, cubin, measured, reads })
-        }
-        Err(error) => {
-            let blames_shards = compiled.is_merged && unshardable::may_have_caused(&error);
-            Err(Failure { error, blames_shards })
-        }
+/// What came of assembling a [`Translated`], and its log.
+pub(crate) struct Attempt(Result<MeasuredCubin>, Record);
+
+impl Translated {
+    /// PTX that is shipped alone is assembled too, so that its errors and spills show.
+    pub(crate) fn assemble(&self, nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Attempt {
+        let (result, record) = worker.log.capture(|| assemble(nvcc, &self.compiled, worker));
+        Attempt(result, record)
     }
+
+    /// Compiles the file whole if ptxas has refused its shards, and reads the machine code.
+    pub(crate) fn finish(
+        self,
+        Attempt(mut result, assembly_record): Attempt,
+        nvcc: &Nvcc<'_>,
+        front_end: &FrontEnd<'_>,
+        worker: &Worker<'_>,
+    ) -> Result<DeviceCode> {
+        let Self { mut compiled, mut reads, record } = self;
+        if compiled.is_merged && result.as_ref().is_err_and(unshardable::may_have_caused) {
+            // The user is to see the error of the file as it was written.
+            worker.log.remark(unshardable::why_whole("ptxas refused the shards' PTX"));
+            (compiled, reads) = front_end.run(nvcc, false, worker)?;
+            result = assemble(nvcc, &compiled, worker);
+        } else {
+            worker.log.append(record);
+            worker.log.append(assembly_record);
+        }
+        let MeasuredCubin { cubin, mut measured } = result?;
+
+        let CompiledPtx { ptx, facts, located, .. } = &compiled;
+        let machine_code = MachineCode { nvcc, facts, cubin: &cubin, located, worker };
+        // A job that is only measured again has compiled nothing.
+        worker.steps().uncounted(|| {
+            accesses::add(&mut measured.kernels, ptx, located, nvcc, worker)?;
+            machine_code.scrutinise(&mut measured)
+        })?;
+        for kernel in &mut measured.kernels {
+            if facts.incomplete.contains(&kernel.symbol) {
+                measure::forget_clean_lines(kernel);
+            }
+        }
+        dump::machine_code(nvcc.toolkit, &cubin, worker)?;
+        Ok(DeviceCode { compiled, cubin, measured, reads })
+    }
+}
+
+fn assemble(nvcc: &Nvcc<'_>, compiled: &CompiledPtx, worker: &Worker<'_>) -> Result<MeasuredCubin> {
+    dump::ptx(&compiled.ptx, worker)?;
+    ptxas::run(nvcc, &compiled.ptx, &compiled.facts, worker)
 }

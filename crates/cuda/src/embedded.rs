@@ -19,8 +19,10 @@ pub(crate) fn compile(
     worker: &Worker<'_>,
 ) -> Result<Compiled> {
     let front_end = FrontEnd::device_only(nvcc, worker)?;
+    let translated = device::translate(nvcc, &front_end, worker)?;
+    let attempt = translated.assemble(nvcc, worker);
     let DeviceCode { mut compiled, cubin, measured, reads } =
-        device::compile(nvcc, &front_end, worker)?;
+        translated.finish(attempt, nvcc, &front_end, worker)?;
     if let Some(interface) = &mut compiled.interface {
         verify(interface, &measured.kernels, Some((&cubin, LocalSymbols::Found)))
             .map_err(|why| worker.bad_output(why))?;

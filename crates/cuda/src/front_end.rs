@@ -14,14 +14,14 @@ use crate::cicc::{self, Cicc};
 use crate::declarations::Describer;
 use crate::located::LocatedPtx;
 use crate::nvcc::{FlagsKey, Nvcc};
-use crate::shards::{self, PreprocessedFile, Sharded};
+use crate::object_cicc::ObjectCicc;
+use crate::shards::{self, PreprocessedFile, Route, Sharded};
 
 /// The two commands of the front end.
-pub(crate) struct FrontEnd {
+pub(crate) struct FrontEnd<'a> {
     pub preprocessor: Preprocessor,
     pub cicc: Cicc,
-    /// What `cicc` depends on, apart from the preprocessed text and the unit's flags.
-    pub key: Digest,
+    route: Route<'a>,
 }
 
 /// The PTX to ship, and the facts that were read from it before its line information was stripped.
@@ -29,6 +29,8 @@ pub(crate) struct CompiledPtx {
     pub ptx: Blob,
     /// The code that launches the kernels from the host. Only a linked source has it.
     pub stub: Blob,
+    /// The one in the symbols of a linked source.
+    module_id: String,
     pub facts: ptx::Module,
     /// Empty if the PTX to ship has kept its lines.
     pub located: Vec<LocatedPtx>,
@@ -38,7 +40,7 @@ pub(crate) struct CompiledPtx {
     pub is_merged: bool,
 }
 
-impl_binary!(CompiledPtx { ptx, stub, facts, located, interface, is_merged });
+impl_binary!(CompiledPtx { ptx, stub, module_id, facts, located, interface, is_merged });
 
 #[derive(Hash)]
 struct TranslationKey<'a> {
@@ -49,7 +51,7 @@ struct TranslationKey<'a> {
     flags: FlagsKey<'a>,
     module: &'a str,
     has_bindings: bool,
-    front_end: Digest,
+    route: Digest,
     in_shards: bool,
 }
 
@@ -74,7 +76,7 @@ impl Located for CompiledPtx {
     }
 }
 
-impl FrontEnd {
+impl<'a> FrontEnd<'a> {
     /// For a module with no host code.
     pub(crate) fn device_only(nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<Self> {
         // The extension tells nvcc that the file has been preprocessed.
@@ -84,7 +86,12 @@ impl FrontEnd {
         let command =
             nvcc.on_source("-E").args(nvcc.feature_macros(worker)?).arg("-o").arg(&preprocessed);
         let preprocessor = Preprocessor::through_nvcc(command, preprocessed);
-        Ok(Self { preprocessor, cicc, key: Digest::default() })
+        Ok(Self { preprocessor, cicc, route: Route::Embedded })
+    }
+
+    /// For a linked source.
+    pub(crate) fn for_object(preprocessor: Preprocessor, cicc: ObjectCicc<'a>) -> Self {
+        Self { preprocessor, cicc: cicc.as_planned(), route: Route::Linked(Box::new(cicc)) }
     }
 
     /// Also returns what the preprocessor read.
@@ -107,7 +114,7 @@ impl FrontEnd {
             flags: nvcc.key(),
             module: &nvcc.unit.name,
             has_bindings: nvcc.unit.options.has_bindings(),
-            front_end: self.key,
+            route: self.route.key(),
             in_shards,
         };
         drop(essence);
@@ -115,8 +122,16 @@ impl FrontEnd {
         let text = text::lossy(source.bytes);
         let file = PreprocessedFile { text: &text, is_utf8, lines_matter };
         let compile = || self.compile(nvcc, &file, in_shards, worker);
-        let compiled = moved_lines::step(worker, key, &source.outline.lines, compile, |_| true)?;
-        Ok((compiled, source.reads))
+        let step = || moved_lines::step(worker, key, &source.outline.lines, compile, |_| true);
+        let (compiled, record) = worker.log.capture(step);
+        // With the host's module id in the key, the shards would have to wait for the host's front end.
+        if let Ok(cached) = &compiled
+            && self.route.module_id(worker)?.is_some_and(|id| id != cached.module_id)
+        {
+            return Ok((compile()?, source.reads));
+        }
+        worker.log.append(record);
+        Ok((compiled?, source.reads))
     }
 
     fn compile(
@@ -126,12 +141,14 @@ impl FrontEnd {
         in_shards: bool,
         worker: &Worker<'_>,
     ) -> Result<CompiledPtx> {
-        let sharded = if in_shards { shards::compile(nvcc, file, worker)? } else { None };
+        let sharded =
+            if in_shards { shards::compile(nvcc, &self.route, file, worker)? } else { None };
         let (mut compiled, device_code) = match sharded {
-            Some(Sharded { module, device_code }) => {
+            Some(Sharded { module, stub, module_id, device_code }) => {
                 let compiled = CompiledPtx {
                     ptx: module.ptx,
-                    stub: Blob::default(),
+                    stub,
+                    module_id,
                     facts: module.facts,
                     located: module.located,
                     interface: None,
@@ -148,6 +165,8 @@ impl FrontEnd {
 
     /// Also returns the device code.
     fn compile_whole(&self, nvcc: &Nvcc<'_>, worker: &Worker<'_>) -> Result<(CompiledPtx, String)> {
+        // cicc reads it from the file that the host's front end writes.
+        self.route.module_id(worker)?;
         let mut translation = self.cicc.run(nvcc, worker)?;
         let mut ptx = translation.take_ptx(nvcc, worker)?;
         let mut facts = cicc::read_facts(&ptx, nvcc, worker)?;
@@ -160,6 +179,7 @@ impl FrontEnd {
         let compiled = CompiledPtx {
             ptx: ptx.into(),
             stub: translation.stub,
+            module_id: translation.module_id,
             facts,
             located,
             interface: None,

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | reading what nvcc prints | `advice`, `messages`, `located`, `ptxas_log`, `measure`, `planned`, `dry_run` |
 //! | the compiler and its flags | `variables`, `architecture_flags`, `user_flags`, `host`, `toolkit`, `gpus`, `targets`, `runtime`, `nvcc` |
-//! | one tool | `tool_run`, `cicc`, `ptxas` |
+//! | one tool | `tool_run`, `cicc`, `object_cicc`, `ptxas` |
 //! | one architecture | `declarations`, `shards`, `front_end`, `sass`, `dump`, `device` |
 //! | whole modules | `embedded`, `survey`, `object`, `link`, `fatbin`, `jit`, `import`, `clangd` |
 
@@ -32,6 +32,7 @@ mod measure;
 mod messages;
 mod nvcc;
 mod object;
+mod object_cicc;
 mod planned;
 mod ptxas;
 pub mod ptxas_log;

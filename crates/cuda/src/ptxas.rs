@@ -11,8 +11,28 @@ use crate::nvcc::Nvcc;
 use crate::planned::Tool;
 use crate::tool_run::{Caller, ToolRun};
 
-/// More threads gain little, and a one-digit count can be overwritten in the cubin in place.
+/// With threads, ptxas holds all the kernels at once. That takes about this much memory for each
+/// kernel and for each byte of PTX, which is two to twelve times what one thread takes.
+const BYTES_PER_KERNEL: usize = 480_000;
+const BYTES_PER_PTX_BYTE: usize = 55;
+/// The most memory that threads may cost for kernels that have next to no code.
+const MOST_FOR_SMALL_KERNELS: usize = 512 << 20;
+/// More threads gain nothing, and a one-digit count can be overwritten in the cubin in place.
 const MAX_THREADS: usize = 9;
+/// The functions from outside a module for which threads are known to leave the code as it is.
+const SYSTEM_CALLS: &[&str] = &["vprintf", "__assertfail", "malloc", "free"];
+
+/// Which threads ptxas is told to use.
+#[derive(Clone, Copy)]
+enum Threads {
+    /// That is left to ptxas and the user's flags.
+    Unsaid,
+    One,
+    Several {
+        count: usize,
+        bytes: usize,
+    },
+}
 
 pub(crate) struct Assembled {
     pub cubin: Blob,
@@ -50,17 +70,21 @@ pub(crate) fn assemble(
     let file = worker.scratch.write("module.ptx", ptx)?;
     let has_own_split = nvcc.flags.all.iter().any(|flag| flag.contains("split-compile"));
     if !nvcc.toolkit.can_split || has_own_split {
-        return assemble_with(None, &file, nvcc, worker);
+        return assemble_with(Threads::Unsaid, &file, nvcc, worker);
     }
+    let for_kernels = facts.kernels.len() * BYTES_PER_KERNEL;
+    let for_code = ptx.len() * BYTES_PER_PTX_BYTE;
+    let threads_pay =
+        facts.kernels.len() > 1 && for_kernels <= MOST_FOR_SMALL_KERNELS.max(for_code);
     // Threads order the symbol table in another way than one thread does, and in the same way
-    // however many they are. So the source alone decides for them, and idle slots only add more.
-    if facts.kernels.len() < 2 || nvcc.flags.is_relocatable() || !is_self_contained(facts) {
-        return assemble_with(Some(1), &file, nvcc, worker);
+    // however many they are. So the source alone decides for them, and the scheduler only adds more.
+    if !threads_pay || nvcc.flags.is_relocatable() || !is_self_contained(facts) {
+        return assemble_with(Threads::One, &file, nvcc, worker);
     }
-    let lent = worker.scheduling().borrow_slots(MAX_THREADS - 1);
-    let threads = (lent.len() + 1).max(2);
-    let (result, record) = worker.log.capture(|| assemble_with(Some(threads), &file, nvcc, worker));
-    drop(lent);
+    let granted = worker.scheduling().threads(MAX_THREADS);
+    let threads = Threads::Several { count: granted.count.max(2), bytes: for_kernels + for_code };
+    let (result, record) = worker.log.capture(|| assemble_with(threads, &file, nvcc, worker));
+    drop(granted);
 
     // An option that we do not know of may have made the code relocatable. And an error is shown as
     // one thread gives it.
@@ -69,28 +93,35 @@ pub(crate) fn assemble(
         Err(error) => error.code() == ErrorCode::CompileFailed,
     };
     if needs_one_thread {
-        return assemble_with(Some(1), &file, nvcc, worker);
+        return assemble_with(Threads::One, &file, nvcc, worker);
     }
     worker.log.append(record);
     result
 }
 
-/// With no count of `threads`, that is left to ptxas and the user's flags.
 fn assemble_with(
-    threads: Option<usize>,
+    threads: Threads,
     ptx: &Path,
     nvcc: &Nvcc<'_>,
     worker: &Worker<'_>,
 ) -> Result<Assembled> {
     let mut ptxas = tool_run(nvcc, "-Xptxas=-v", ptx);
-    if let Some(threads) = threads {
-        let flag = |count: usize| format!("-Xptxas=--split-compile={count}");
-        ptxas.tuning.direct.push(flag(threads));
-        ptxas.tuning.launched.push(flag(threads.min(2)));
+    let flag = |count: usize| vec![format!("-Xptxas=--split-compile={count}")];
+    match threads {
+        Threads::Unsaid => {}
+        Threads::One => {
+            ptxas.tuning.direct = flag(1);
+            ptxas.tuning.launched = flag(1);
+        }
+        Threads::Several { count, bytes } => {
+            ptxas.tuning.direct = flag(count);
+            ptxas.tuning.launched = flag(2);
+            ptxas.command.least_bytes = bytes as u64;
+        }
     }
     let output = ptxas.run(nvcc, worker)?;
     let mut cubin = worker.product(&ptx.with_extension("cubin"))?;
-    if threads.is_some() {
+    if let Threads::Several { .. } = threads {
         reset_thread_count(&mut cubin);
     }
     let log = if output.is_complete { output.text } else { String::new() };
@@ -123,10 +154,11 @@ fn tool_run(nvcc: &Nvcc<'_>, flag: &str, ptx: &Path) -> ToolRun<'static> {
     run
 }
 
-/// Whether the module has no pointer to code, and uses no function from outside such as `printf`. With
-/// either, a threaded ptxas writes other code, and may accept a kernel that one thread refuses.
+/// With a pointer to code, a threaded ptxas writes other code, and may accept a kernel that one thread
+/// refuses. Other calls out of the module have not been tried.
 fn is_self_contained(facts: &ptx::Module) -> bool {
-    !facts.has_code_pointers && facts.imports.is_empty()
+    !facts.has_code_pointers
+        && facts.imports.iter().all(|name| SYSTEM_CALLS.contains(&name.as_str()))
 }
 
 /// ptxas records its options in the cubin. The number of threads changes nothing else, so it is reset

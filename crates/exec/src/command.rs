@@ -18,6 +18,8 @@ pub struct Command {
     pub stdout: Option<PathBuf>,
     pub repeat_as: Option<String>,
     pub time_limit: Option<Duration>,
+    /// The least memory that it is known to need.
+    pub least_bytes: u64,
     pub(crate) hidden_variables: &'static [&'static str],
     pub route: Route,
     stage: Option<Cow<'static, str>>,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Mutex;
+use std::thread;
 use std::time::{Duration, SystemTime};
 
 use kernelsmith_context::sync::{Threads, lock};
@@ -19,6 +20,8 @@ pub struct Executor<'a> {
     pub lasting_store: Store,
     pub launcher: Launcher<'a>,
     pub(crate) slots: Slots,
+    /// The user has allowed a job for each core, so threads beyond the slots take nothing that was kept back.
+    pub(crate) has_all_cores: bool,
     pub threads: Threads,
     pub(crate) memory: Memory,
     pub(crate) scratch: ScratchRoot,
@@ -42,6 +45,8 @@ impl<'a> Executor<'a> {
             lasting_store: Store::lasting(execution.cache.as_ref()),
             launcher: Launcher::new(context, execution.launcher.clone()),
             slots: Slots::new(execution.jobs),
+            has_all_cores: thread::available_parallelism()
+                .is_ok_and(|cores| execution.jobs >= cores.get()),
             threads: execution.threads(),
             memory: Memory::new(execution.memory),
             scratch: ScratchRoot::emptied(scratch),

@@ -32,6 +32,8 @@ struct State {
     in_use: usize,
     /// Slots that [are parked](Slots::park). They hold no token.
     parked: usize,
+    /// Slots whose tool has a [share](Slots::share) of the machine.
+    sharing: usize,
     queue: SortedSet<Ticket>,
     issued: u64,
     /// One jobserver token for each slot but the first, which Cargo gave the build script itself.
@@ -68,9 +70,23 @@ pub(crate) enum Turn {
 }
 
 /// One slot, until it is dropped.
-pub struct Slot {
+pub(crate) struct Slot {
     shared: Arc<Shared>,
 }
+
+/// The threads that a tool may use, until this is dropped.
+pub struct ToolThreads {
+    pub count: usize,
+    _claim: Claim,
+}
+
+#[expect(dead_code, reason = "a claim is held for what dropping it gives back")]
+enum Claim {
+    Lent(Vec<Slot>),
+    Share(Share),
+}
+
+struct Share(Arc<Shared>);
 
 impl Jobserver {
     fn start(client: Client, shared: Arc<Shared>) -> Option<Self> {
@@ -156,8 +172,29 @@ impl Slots {
         (result, self.wait(ticket))
     }
 
+    /// One thread for the caller's slot, and one for each idle slot, up to `most` in all.
+    pub(crate) fn borrow(&self, most: usize) -> ToolThreads {
+        let mut lent = Vec::new();
+        while lent.len() + 1 < most
+            && let Some(slot) = self.spare()
+        {
+            lent.push(slot);
+        }
+        ToolThreads { count: lent.len() + 1, _claim: Claim::Lent(lent) }
+    }
+
+    /// Threads beyond the caller's slot, for the system to schedule. A tool cannot add threads when
+    /// cores fall idle later, so it starts with more the less work is left that has only one thread.
+    pub(crate) fn share(&self, most: usize) -> ToolThreads {
+        let mut state = lock(&self.shared.state);
+        let single_threaded = (state.in_use + state.queue.len()).saturating_sub(state.sharing);
+        state.sharing += 1;
+        let count = (2 * self.width / single_threaded.max(1)).clamp(1, most.min(self.width));
+        ToolThreads { count, _claim: Claim::Share(Share(Arc::clone(&self.shared))) }
+    }
+
     /// A slot that is free now, and that no job waits for.
-    pub(crate) fn spare(&self) -> Option<Slot> {
+    fn spare(&self) -> Option<Slot> {
         let mut state = lock(&self.shared.state);
         if !state.queue.is_empty() || !self.has_room(&state, Turn::Usual) {
             return None;
@@ -190,6 +227,12 @@ impl Drop for Slot {
     }
 }
 
+impl Drop for Share {
+    fn drop(&mut self) {
+        lock(&self.0.state).sharing -= 1;
+    }
+}
+
 #[expect(unsafe_code, reason = "the jobserver is inherited as raw file descriptors")]
 fn inherited_jobserver() -> Option<Client> {
     static CLIENT: OnceLock<Option<Client>> = OnceLock::new();
@@ -209,6 +252,26 @@ mod tests {
         assert!(slots.spare().is_none());
         drop(held);
         assert_eq!(client.available().unwrap(), 2);
+    }
+
+    #[test]
+    fn a_tool_borrows_the_idle_slots_and_gives_them_back() {
+        let slots = Slots::with(4, None);
+        let _held = [0, 0].map(|_| slots.wait(slots.enqueue(Turn::Usual, 0)));
+        let first = slots.borrow(9);
+        assert_eq!([first.count, slots.borrow(9).count], [3, 1]);
+        drop(first);
+        assert_eq!(slots.borrow(2).count, 2);
+    }
+
+    #[test]
+    fn the_later_a_tool_starts_the_larger_is_its_share() {
+        let slots = Slots::with(8, None);
+        let _held = [0; 8].map(|_| slots.wait(slots.enqueue(Turn::Usual, 0)));
+        let shares = [0; 8].map(|_| slots.share(9));
+        assert_eq!(shares.each_ref().map(|share| share.count), [2, 2, 2, 3, 4, 5, 8, 8]);
+        drop(shares);
+        assert_eq!(slots.share(9).count, 2);
     }
 
     #[test]

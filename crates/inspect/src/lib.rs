@@ -14,6 +14,7 @@ pub mod machine;
 pub mod occupancy;
 pub mod origins;
 pub mod preprocessed;
+pub mod sections;
 pub mod worklist;
 
 use std::fmt;

@@ -34,10 +34,10 @@ pub struct Selection {
     /// For each item, whether it is a function that the shard has.
     pub kept: Vec<bool>,
     pub slice: Option<Slice>,
+    pub weight: u64,
 }
 
-/// The shards of a text of `items` items, those with the heaviest roots last. There are none if it
-/// would not gain from them.
+/// The shards of a text of `items` items. There are none if it would not gain from them.
 pub fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Selection> {
     let all = reach.joined();
     let most_shards = affordable(work, &all);
@@ -55,18 +55,20 @@ pub fn shards(reach: &Reach<'_>, work: &Work<'_>, items: usize) -> Vec<Selection
     for set in &sets_within(most_shards, &weighed, work) {
         let mut kept = vec![false; items];
         keep(&reach.common.items, &mut kept);
+        let mut weight = 0_u64;
         for weighed in &set.roots {
             keep(&weighed.root.items, &mut kept);
+            weight = weight.saturating_add(weighed.weight / set.slices);
         }
         if shards.is_empty() {
             keep(&reach.rest, &mut kept);
         }
         if set.slices == 1 {
-            shards.push(Selection { kept, slice: None });
+            shards.push(Selection { kept, slice: None, weight });
         } else {
             for index in 0..set.slices {
                 let slice = Some(Slice { index, count: set.slices });
-                shards.push(Selection { kept: kept.clone(), slice });
+                shards.push(Selection { kept: kept.clone(), slice, weight });
             }
         }
     }

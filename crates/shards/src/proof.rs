@@ -7,6 +7,7 @@
 use kernelsmith_model::SortedSet;
 
 use crate::meaning::{Kind, Meaning};
+use crate::names;
 use crate::unshardable::Unshardable;
 
 /// One shard, before and after the optimiser.
@@ -28,6 +29,19 @@ pub fn check(whole: &Meaning, shards: &[Evidence]) -> Result<(), Unshardable> {
         check_optimiser(name, entity.kind, users[index])?;
     }
     check_dynamic_shared_memory(shards)
+}
+
+/// The `stub` of a linked source registers variables by their symbols, for host code to read and write.
+/// The optimiser of a shard may not have seen that code, so each must be shown to have survived.
+pub fn check_stub(stub: &str, module_id: &str, shards: &[Evidence]) -> Result<(), Unshardable> {
+    for registration in stub.split("__shadow_var(").skip(1) {
+        let symbol = registration.split(',').next().unwrap_or_default();
+        let symbol = names::without_module_id(symbol.trim(), module_id);
+        if !shards.iter().any(|shard| shard.symbols.contains(&symbol)) {
+            return Err(format!("`{symbol}` is registered for the host, and is in no shard").into());
+        }
+    }
+    Ok(())
 }
 
 /// How many shards have one entity.
@@ -84,4 +98,23 @@ fn check_dynamic_shared_memory(shards: &[Evidence]) -> Result<(), Unshardable> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_variable_that_the_stub_registers_must_be_in_a_shard() {
+        let stub = "__cudaRegisterVariable(__T0, __shadow_var(a,::a), 0, 4UL, 0, 0); \
+            __cudaRegisterManagedVariable(__T0, __shadow_var(_ZN12_INTERNAL_id1bE,::b), 0, 4UL, 0, 0);";
+        let shards = ["a", "_ZN9_INTERNAL1bE"].map(|symbol| Evidence {
+            meaning: Meaning::default(),
+            symbols: SortedSet::from_iter([symbol.to_owned()]),
+            dynamic_alignments: Vec::new(),
+        });
+        assert!(check_stub(stub, "_id", &shards).is_ok());
+        let Unshardable(reason) = check_stub(stub, "_id", &shards[..1]).unwrap_err();
+        assert!(reason.starts_with("`_ZN9_INTERNAL1bE` is registered"), "{reason}");
+    }
 }

@@ -123,7 +123,7 @@ fn the_bytes_are_the_same_for_any_checkout_and_job_count() {
 }
 
 #[test]
-fn idle_slots_are_lent_to_ptxas() {
+fn ptxas_gets_a_thread_for_each_idle_slot() {
     let project = Project::cuda(&format!("{FILL}\n__global__ void second() {{}}"));
     let spy = Spy::on(&project);
     let mut build = project.build();

@@ -1,5 +1,6 @@
 //! Sources with host code.
 
+use std::path::Path;
 use std::process::Command;
 
 use kernelsmith::Rule;
@@ -261,5 +262,35 @@ fn a_linked_source_builds_for_every_mix_of_machine_code_and_ptx() {
         project.policy(&format!("{LINKED}rdc = {rdc}\n[cuda]\ntargets = {targets:?}"));
         // cuobjdump leaves out the suffix of a family.
         assert_eq!(archived_targets(&project).join(" ").replace('f', ""), list.replace('f', ""));
+    }
+}
+
+#[test]
+fn host_code_is_compiled_without_its_fatbin_and_still_gives_the_object_of_nvcc() {
+    // The host compiler runs again if the fatbin is not alone in its section.
+    let intruder = r#"asm(".section .nv_fatbin, \"a\"\n.subsection 1\n.quad 0\n.text");"#;
+    for (more, host_compiles) in [("", 1), (intruder, 2)] {
+        let project = Project::new();
+        let launcher = "extern \"C\" void launch(int *out) { fill<<<1, 1>>>(out); }";
+        project.write("kernels/k.cu", format!("{FILL}{launcher}\n{more}"));
+        project.policy("[[source]]\nfiles = 'kernels/k.cu'\nlink = true\nflags = ['-O1']");
+        let ours = project.image_file(&project.passes(), Format::Object);
+        let commands = project.commands();
+        let runs = |stage| commands.iter().filter(|command| command.stage == stage).count();
+        assert_eq!([runs("fatbinary"), runs("host compiler")], [2, host_compiles]);
+
+        let theirs = project.home.join("theirs.o");
+        let mut nvcc = Command::new(tool("nvcc"));
+        nvcc.args(["-c", "-O1", "-Xcompiler=-fPIC", "-arch=sm_90", "-o"]).arg(&theirs);
+        output_of(nvcc.arg(project.root.join("kernels/k.cu")));
+        let code = |object: &Path| {
+            let listing = output_of(Command::new("objdump").arg("-dr").arg(object));
+            let machine_code = sass(object);
+            [(listing, "Disassembly"), (machine_code, "Function : fill")].map(|(text, start)| {
+                let (_, code) = text.split_once(start).unwrap();
+                code.split("Fatbin ").next().unwrap().trim_end().to_owned()
+            })
+        };
+        assert_eq!(code(&ours), code(&theirs));
     }
 }

@@ -3,7 +3,7 @@
 use kernelsmith::Build;
 use kernelsmith::report::Format;
 
-use crate::cuda::Spy;
+use crate::cuda::{Spy, sass};
 use crate::support::{Project, assert_has};
 
 fn with_jobs(project: &Project, jobs: u32) -> Build {
@@ -54,4 +54,34 @@ fn shared_memory_relocatable_code_code_pointers_and_printf_give_equal_bytes_with
         // Only an option that we cannot know costs a second run of ptxas.
         assert_eq!(spy.runs()[2], if file == "by_ptxas" { 4 } else { 2 }, "{file}");
     }
+}
+
+#[test]
+fn kernels_that_print_assert_and_allocate_get_threads_and_the_code_of_one_thread() {
+    let project = Project::cuda(
+        "#include <cassert>\n#include <cstdio>
+         __global__ void a(int* p) { printf(\"%d\", *p); }
+         __global__ void b(int* p) { assert(*p); printf(\"b\"); }
+         __global__ void c(int** p) { free(*p); *p = (int*)malloc(4); }",
+    );
+    let spy = Spy::on(&project);
+    let code = |policy: &str| {
+        project.policy(&format!("[cuda]\ntargets = ['sm_90']\n{policy}"));
+        let report = with_jobs(&project, 2).env("NVCC", &spy.nvcc).try_run().unwrap();
+        sass(&project.image_file(&report, Format::Cubin))
+    };
+    let threaded = code("");
+    assert_has(project.read("../nvcc.log"), &["--split-compile=2"]);
+    assert_has(&threaded, &["CALL.ABS"]);
+    assert_eq!(threaded, code("flags = ['-Xptxas=--split-compile=1']"));
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_great_many_tiny_kernels_get_one_thread_since_more_would_take_ten_times_the_memory() {
+    let kernels = (0..1200).map(|number| format!("__global__ void k{number}() {{}}\n"));
+    let project = Project::cuda(&kernels.collect::<String>());
+    let spy = Spy::on(&project);
+    with_jobs(&project, 2).env("NVCC", &spy.nvcc).try_run().unwrap();
+    assert_has(project.read("../nvcc.log"), &["--split-compile=1"]);
 }

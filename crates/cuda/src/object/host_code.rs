@@ -1,5 +1,6 @@
 //! The host's side of a linked source: its front end, and its compile to an object.
 
+use std::fs;
 use std::path::PathBuf;
 
 use kernelsmith_backend::Reads;
@@ -10,11 +11,17 @@ use kernelsmith_host::{HostCompile, HostFamily, Preprocessor};
 use kernelsmith_inspect::preprocessed;
 use kernelsmith_model::{Result, text};
 
-use super::plan::{HOST_CODE, MODULE_ID, ObjectPlan, STUB, UNEXPECTED};
+use super::plan::{HOST_CODE, ObjectPlan, UNEXPECTED};
 use crate::advice;
 use crate::nvcc::Nvcc;
+use crate::object_cicc::{MODULE_ID, STUB};
 use crate::planned::{PlannedCommand, Tool};
 use crate::tool_run::{Caller, ToolRun};
+
+pub(super) const EMBEDDED_FATBIN: &str = "--embedded-fatbin";
+
+/// The files that the assembler read, if those are known.
+pub(super) type Assembled = Option<Vec<PathBuf>>;
 
 #[derive(Clone, Copy)]
 pub(super) struct HostCode<'a> {
@@ -52,15 +59,19 @@ impl<'a> HostCode<'a> {
         Ok(reads)
     }
 
-    /// Runs the commands that make the object, once the device code is in place. Returns the files that
-    /// the assembler read, if those are known.
-    pub(super) fn complete(self) -> Result<Option<Vec<PathBuf>>> {
+    /// The id that the front end has made.
+    pub(super) fn module_id(self) -> Result<String> {
+        let file = self.expected(self.plan.stages.host_front_end.file(MODULE_ID))?;
+        Ok(self.worker.text_product(&file)?.trim().to_owned())
+    }
+
+    /// Runs the commands that make the object, once the device code is in place.
+    pub(super) fn complete(self) -> Result<Assembled> {
         let Self { plan, nvcc, worker } = self;
         let mut assembled = None;
         for planned in &plan.stages.completion {
             if planned.tool == Tool::HostCompiler && nvcc.toolkit.host_family != HostFamily::Other {
-                let read_nothing = |read: &Option<Vec<_>>| read.as_ref().is_some_and(Vec::is_empty);
-                assembled = worker.steps().confirming(|| self.compile(planned), read_nothing)?;
+                assembled = self.compile(planned)?;
             } else {
                 worker.run(&plan.command(planned))?;
             }
@@ -68,7 +79,13 @@ impl<'a> HostCode<'a> {
         Ok(assembled)
     }
 
-    fn compile(self, planned: &PlannedCommand) -> Result<Option<Vec<PathBuf>>> {
+    /// Runs GCC or clang as `planned`.
+    pub(super) fn compile(self, planned: &PlannedCommand) -> Result<Assembled> {
+        let read_nothing = |read: &Assembled| read.as_ref().is_some_and(Vec::is_empty);
+        self.worker.steps().confirming(|| self.run_compiler(planned), read_nothing)
+    }
+
+    fn run_compiler(self, planned: &PlannedCommand) -> Result<Assembled> {
         let Self { plan, nvcc, worker } = self;
         let is_gcc = nvcc.toolkit.host_family == HostFamily::Gcc;
         let source = self.source()?;
@@ -84,10 +101,12 @@ impl<'a> HostCode<'a> {
             ToolRun::new(command, Caller::ToolItself, vec![self.expected(planned.product())?]);
         // The source includes the stub, which includes the fatbin.
         let fatbin =
-            plan.stages.completion.iter().find_map(|command| command.file("--embedded-fatbin"));
+            plan.stages.completion.iter().find_map(|command| command.file(EMBEDDED_FATBIN));
         run.inputs = vec![source, self.stub()?, self.expected(fatbin)?];
         run.tuning.must_be_direct = may_read_more;
         let list = plan.folder.join("assembler.d");
+        // One from an earlier run would stand for this one's, if that is cached.
+        fs::remove_file(&list).ok();
         if is_gcc {
             for &word in &["-Xassembler", "--MD", "-Xassembler", &list.to_string_lossy()] {
                 run.tuning.direct.push(word.to_owned());

@@ -7,14 +7,12 @@ use kernelsmith_model::{CudaTarget, Result};
 
 use crate::dry_run::DryRun;
 use crate::nvcc::Nvcc;
+use crate::object_cicc::MAKES_ID;
 use crate::planned::{PlannedCommand, Tool};
 use crate::targets::{gencode, shipped_ptx};
 use crate::toolkit::Toolkit;
 
-pub(super) const MODULE_ID: &str = "--module_id_file_name";
-pub(super) const STUB: &str = "--stub_file_name";
 pub(super) const HOST_CODE: &str = "--gen_c_file_name";
-const MAKES_ID: &str = "--gen_module_id_file";
 
 pub(super) struct ObjectPlan<'a> {
     toolkit: &'a Toolkit,

@@ -22,7 +22,7 @@ pub fn split(text: &str) {
         let items = items::find(&tokens)?;
         let rewriter = Rewriter::new(&tokens, &items, &|file| (file.to_owned(), true));
         let slice = Some(Slice { index: 0, count: 2 });
-        let all = Selection { kept: vec![true; items.len()], slice };
+        let all = Selection { kept: vec![true; items.len()], slice, weight: 0 };
         drop((rewriter.key(&all), rewriter.text(&all, "")));
         let graph = Graph::new(&tokens, &items);
         let shards = assign::shards(&Reach::new(&graph)?, &Work::estimate(&graph), items.len());

@@ -3,17 +3,17 @@
 //! A shard is the preprocessed file without the functions that its kernels cannot reach, or a
 //! [slice](kernelsmith_shards::slices) of that. The shards' PTX is merged and assembled once. Messages come from a syntax
 //! check of the whole file, against which the shards are [proved](proof). On any [`Unshardable`], the
-//! file is compiled whole.
+//! file is compiled whole. A linked source's stub comes from that check too, so no host code is from a shard.
 
 #[cfg(feature = "fuzz")]
 pub mod fuzz;
 mod merge;
+mod route;
 mod shard;
 mod syntax_check;
 
-use kernelsmith_config::plan::Kind;
 use kernelsmith_exec::Worker;
-use kernelsmith_model::{Kernel, Result};
+use kernelsmith_model::{Blob, Kernel, Result};
 use kernelsmith_shards::assign::{self, Selection};
 use kernelsmith_shards::graph::Graph;
 use kernelsmith_shards::reach::Reach;
@@ -24,6 +24,7 @@ use kernelsmith_shards::work::Work;
 use kernelsmith_shards::{items, proof, screen, work};
 
 use self::merge::Merged;
+pub(crate) use self::route::Route;
 use self::shard::Shard;
 use self::syntax_check::{SyntaxCheck, WholeFile};
 use crate::nvcc::Nvcc;
@@ -39,6 +40,9 @@ pub(crate) struct PreprocessedFile<'a> {
 
 pub(crate) struct Sharded {
     pub module: Merged,
+    /// That of the whole file, if it is linked.
+    pub stub: Blob,
+    pub module_id: String,
     /// That of the whole file.
     pub device_code: String,
 }
@@ -46,10 +50,11 @@ pub(crate) struct Sharded {
 /// `None` if the file is to be compiled whole.
 pub(crate) fn compile(
     nvcc: &Nvcc<'_>,
+    route: &Route<'_>,
     file: &PreprocessedFile<'_>,
     worker: &Worker<'_>,
 ) -> Result<Option<Sharded>> {
-    match in_shards(nvcc, file, worker) {
+    match in_shards(nvcc, route, file, worker) {
         Ok(sharded) => Ok(Some(sharded)),
         Err(ShardingError::Error(error)) => Err(error),
         Err(ShardingError::Unshardable(Unshardable(reason))) => {
@@ -61,6 +66,7 @@ pub(crate) fn compile(
 
 fn in_shards(
     nvcc: &Nvcc<'_>,
+    route: &Route<'_>,
     file: &PreprocessedFile<'_>,
     worker: &Worker<'_>,
 ) -> Result<Sharded, ShardingError> {
@@ -74,7 +80,7 @@ fn in_shards(
         return Err(Unshardable::from(TOO_SMALL).into());
     }
     // The tokens are large, and are dropped before the shards' PTX is read.
-    let (shards, whole) = compile_all(nvcc, &Tokens::read(file.text, &is_toolkit)?, worker)?;
+    let (shards, whole) = compile_all(nvcc, route, &Tokens::read(file.text, &is_toolkit)?, worker)?;
 
     let mut pieces = Vec::new();
     let mut evidence = Vec::new();
@@ -85,13 +91,15 @@ fn in_shards(
         pieces.push(piece);
     }
     proof::check(&whole.meaning, &evidence)?;
+    proof::check_stub(&String::from_utf8_lossy(&whole.stub), &whole.module_id, &evidence)?;
     let module = merge::merge(pieces, &whole.variables)?;
     if !have_same_symbols(&module.facts.kernels, &whole.kernels) {
         return Err(Unshardable::from("the shards do not give the file's kernels").into());
     }
     worker.log.remark(format!("compiled in {} shards", evidence.len()));
     worker.log.append(whole.record);
-    Ok(Sharded { module, device_code: whole.device_code })
+    let SyntaxCheck { stub, module_id, device_code, .. } = whole;
+    Ok(Sharded { module, stub, module_id, device_code })
 }
 
 fn have_same_symbols(ours: &[Kernel], theirs: &[Kernel]) -> bool {
@@ -102,29 +110,33 @@ fn have_same_symbols(ours: &[Kernel], theirs: &[Kernel]) -> bool {
 /// Compiles the shards and checks the whole file, side by side.
 fn compile_all(
     nvcc: &Nvcc<'_>,
+    route: &Route<'_>,
     tokens: &Tokens<'_>,
     worker: &Worker<'_>,
 ) -> Result<(Vec<Shard>, SyntaxCheck), ShardingError> {
     let items = items::find(tokens)?;
-    let whole = WholeFile::new(nvcc, tokens.text, worker)?;
+    let whole = WholeFile::new(nvcc, route, tokens.text);
     let selections = select(&Graph::new(tokens, &items), &whole, worker)?;
 
     let workspace = &worker.context().workspace;
     let name = |file: &str| nvcc.toolkit.installation.describe_file(workspace, file);
     let rewriter = Rewriter::new(tokens, &items, &name);
-    // A task is the index of a selection, or one past them for the syntax check. Later tasks start
-    // first: that check, whose failure spares the rest, and then the heavy shards.
-    let task_count = selections.len() + 1;
-    let tasks: Vec<usize> = (0..task_count).collect();
-    let run = |worker: &Worker<'_>, task: &usize| match selections.get(*task) {
+    // `None` is the syntax check. It starts first, since its failure spares the rest.
+    let mut tasks = vec![None];
+    let mut longest = 0;
+    for selection in &selections {
+        tasks.push(Some(selection));
+        longest = longest.max(milliseconds(selection));
+    }
+    let run = |worker: &Worker<'_>, task: &Option<&Selection>| match task {
         Some(_) if whole.has_failed() => None,
-        Some(selection) => Some(Shard::compile(&rewriter, selection, nvcc, worker)),
+        Some(selection) => Some(Shard::compile(&rewriter, selection, route, nvcc, worker)),
         None => {
             whole.check(worker);
             None
         }
     };
-    let results = worker.each(&tasks, |task| *task as u64, run);
+    let results = worker.each(&tasks, |task| task.map_or(longest + 1, milliseconds), run);
 
     let check = whole.into_check(worker);
     let check = check.map_err(|error| ShardingError::of(error, "its syntax check failed"))?;
@@ -134,6 +146,10 @@ fn compile_all(
         shards.push(shard?);
     }
     Ok((shards, check))
+}
+
+fn milliseconds(selection: &Selection) -> u64 {
+    selection.weight / work::PER_MILLISECOND
 }
 
 /// Chooses the shards. Where that takes a template's instances, it waits for the syntax check.
@@ -165,8 +181,8 @@ fn select(
 fn check_shardable(nvcc: &Nvcc<'_>, file: &PreprocessedFile<'_>) -> Result<(), Unshardable> {
     if nvcc.toolkit.release < (13, 0) {
         Err("nvcc is older than 13.0".into())
-    } else if nvcc.unit.kind == Kind::Linked || nvcc.flags.is_relocatable() {
-        Err("it is to be linked".into())
+    } else if nvcc.flags.is_relocatable() {
+        Err("its device code is relocatable".into())
     } else if nvcc.keeps_lines {
         Err("it keeps line or debug information".into())
     } else if !file.is_utf8 {

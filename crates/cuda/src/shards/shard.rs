@@ -11,13 +11,10 @@ use kernelsmith_shards::unshardable::{ShardingError, Unshardable};
 use kernelsmith_shards::{lowered, names};
 
 use super::merge::ShardPtx;
-use super::syntax_check::{SyntaxCheck, cicc_with_meaning};
+use super::route::Route;
+use super::syntax_check::SyntaxCheck;
 use crate::nvcc::{FlagsKey, Nvcc};
 use crate::{cicc, messages};
-
-/// What a shard must not warn of: declarations that are unused, since another shard may use them, and
-/// a slice's `if constexpr` in C++14.
-const SUPPRESSED: &str = "--diag-suppress=177,550,2912";
 
 /// A compiled shard, and the current line map of its text.
 pub(super) struct Shard {
@@ -66,6 +63,7 @@ impl_binary!(
 struct ShardKey<'a> {
     text: Digest,
     flags: FlagsKey<'a>,
+    route: Digest,
     /// Some symbols hold the module's name.
     module: &'a str,
 }
@@ -82,18 +80,22 @@ impl Shard {
     pub(super) fn compile(
         rewriter: &Rewriter<'_>,
         selection: &Selection,
+        route: &Route<'_>,
         nvcc: &Nvcc<'_>,
         worker: &Worker<'_>,
     ) -> Result<Self> {
         let (text, lines) = rewriter.key(selection);
-        let key = Digest::of(&ShardKey { text, flags: nvcc.key(), module: &nvcc.unit.name });
+        let key = Digest::of(&ShardKey {
+            text,
+            flags: nvcc.key(),
+            route: route.key(),
+            module: &nvcc.unit.name,
+        });
         let cached = worker.steps().run(key, || {
             let text = rewriter.text(selection, nvcc.toolkit.device_attribute(worker.context()));
-            let file = worker.scratch.write("module.cup", text.as_bytes())?;
+            let cicc = route.shard(&text, nvcc, worker)?;
             // It has megabytes, and many shards wait for their compilers at once.
             drop(text);
-            let mut cicc = cicc_with_meaning(nvcc, &file, SUPPRESSED);
-            cicc.command = cicc.command.quiet();
             let mut translation = cicc.run(nvcc, worker)?;
 
             let ptx = translation.take_ptx(nvcc, worker)?;

@@ -1,22 +1,23 @@
 //! The front end's run on the whole file, as the user wrote it. It parses the text and instantiates its
 //! templates, which takes a fraction of compiling it.
 
-use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use kernelsmith_declarations::cudafe;
 use kernelsmith_exec::{Record, Worker};
-use kernelsmith_model::{CompilerWarning, Kernel, Result};
+use kernelsmith_model::{Blob, CompilerWarning, Kernel, Result};
 use kernelsmith_shards::lowered;
-use kernelsmith_shards::meaning::{self, Meaning};
+use kernelsmith_shards::meaning::Meaning;
 
-use crate::cicc::{Cicc, Summary};
+use super::route::Route;
 use crate::messages;
 use crate::nvcc::Nvcc;
 
 pub(super) struct SyntaxCheck {
     pub(super) module_id: String,
     pub(super) device_code: String,
+    /// Of a linked source: the code that registers and launches its kernels.
+    pub(super) stub: Blob,
     pub(super) meaning: Meaning,
     pub(super) warnings: Vec<CompilerWarning>,
     /// With their names alone, sorted by symbol.
@@ -31,14 +32,14 @@ pub(super) struct SyntaxCheck {
 /// The file, whose syntax is checked once, by whoever needs that first.
 pub(super) struct WholeFile<'a> {
     nvcc: &'a Nvcc<'a>,
-    file: PathBuf,
+    route: &'a Route<'a>,
+    text: &'a str,
     check: OnceLock<Result<SyntaxCheck>>,
 }
 
 impl<'a> WholeFile<'a> {
-    pub(super) fn new(nvcc: &'a Nvcc<'a>, text: &str, worker: &Worker<'_>) -> Result<Self> {
-        let file = worker.scratch.write("whole.cup", text.as_bytes())?;
-        Ok(Self { nvcc, file, check: OnceLock::new() })
+    pub(super) fn new(nvcc: &'a Nvcc<'a>, route: &'a Route<'a>, text: &'a str) -> Self {
+        Self { nvcc, route, text, check: OnceLock::new() }
     }
 
     pub(super) fn check(&self, worker: &Worker<'_>) -> &Result<SyntaxCheck> {
@@ -54,7 +55,7 @@ impl<'a> WholeFile<'a> {
     }
 
     fn run(&self, worker: &Worker<'_>) -> Result<SyntaxCheck> {
-        let cicc = cicc_with_meaning(self.nvcc, &self.file, "--fdevice-syntax-only");
+        let cicc = self.route.syntax_check(self.text, self.nvcc, worker)?;
         let run = || worker.steps().confirming(|| cicc.run(self.nvcc, worker), |_| true);
         let (translation, record) = worker.log.capture(run);
         let translation = translation?;
@@ -67,16 +68,8 @@ impl<'a> WholeFile<'a> {
             statements: cudafe::statements(&headers),
             module_id: translation.module_id,
             device_code: translation.device_code,
+            stub: translation.stub,
             record,
         })
     }
-}
-
-/// Compiles `file` with `flag`, and gives all that the shards are checked by.
-pub(super) fn cicc_with_meaning(nvcc: &Nvcc<'_>, file: &Path, flag: &str) -> Cicc {
-    let mut cicc = Cicc::through_nvcc(nvcc, file).with_device_code().with_module_id();
-    cicc.command = cicc.command.arg(flag);
-    cicc.summary =
-        Summary { formats: &[cudafe::ABRIDGED, meaning::FORMAT], make: lowered::abridge };
-    cicc
 }

@@ -12,12 +12,12 @@ use elf::abi::{
 };
 use elf::endian::LittleEndian;
 use elf::section::SectionHeader;
+use kernelsmith_inspect::sections;
 use kernelsmith_model::{Digest, SortedSet};
 
 use super::host_object::HostObject;
 
 const SYMBOL_SIZE: usize = 24;
-const SECTION_HEADER_SIZE: usize = 64;
 /// How the names of virtual tables start. They hold addresses of functions, and no state.
 const VIRTUAL_TABLES: [&str; 3] = ["_ZTV", "_ZTT", "_ZTC"];
 /// With relocatable code, clang 15 gives a program one of each, and every crate needs its own.
@@ -140,23 +140,12 @@ impl<'a> Object<'a> {
         }
 
         let mut file = self.bytes.to_vec();
-        self.replace_section(&mut file, symbol_section, &symbols)?;
-        self.replace_section(&mut file, name_section, &names)?;
+        sections::replace(&mut file, &self.elf.ehdr, symbol_section, &symbols)?;
+        sections::replace(&mut file, &self.elf.ehdr, name_section, &names)?;
         if let Some(section) = index_section {
-            self.replace_section(&mut file, section, &indices)?;
+            sections::replace(&mut file, &self.elf.ehdr, section, &indices)?;
         }
         Some(file)
-    }
-
-    fn replace_section(&self, file: &mut Vec<u8>, section: usize, contents: &[u8]) -> Option<()> {
-        file.resize(file.len().next_multiple_of(8), 0);
-        let offset = file.len() as u64;
-        let size = contents.len() as u64;
-        let header = usize::try_from(self.elf.ehdr.e_shoff).ok()? + section * SECTION_HEADER_SIZE;
-        file.get_mut(header + 24..header + 32)?.copy_from_slice(&offset.to_le_bytes());
-        file.get_mut(header + 32..header + 40)?.copy_from_slice(&size.to_le_bytes());
-        file.extend_from_slice(contents);
-        Some(())
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) struct Demand {
     stage: String,
     /// Its peak in an earlier build.
     last_peak: Option<u64>,
-    /// What an attempt that was stopped has shown.
+    /// What its input, or an attempt that was stopped, has shown.
     at_least: u64,
     /// How many other commands may run beside it.
     most_beside: usize,
@@ -98,8 +98,8 @@ pub(crate) struct Lease<'a> {
 }
 
 impl Demand {
-    pub(crate) fn new(stage: String, last_peak: Option<u64>) -> Self {
-        Self { stage, last_peak, at_least: 0, most_beside: usize::MAX }
+    pub(crate) fn new(stage: String, last_peak: Option<u64>, at_least: u64) -> Self {
+        Self { stage, last_peak, at_least, most_beside: usize::MAX }
     }
 }
 

@@ -7,7 +7,7 @@ fn with_budget(gibibytes: u64) -> Memory {
 }
 
 fn cicc(last_peak: Option<u64>) -> Demand {
-    Demand::new("cicc".into(), last_peak)
+    Demand::new("cicc".into(), last_peak, 0)
 }
 
 /// As many leases as there is room for, up to 16.
@@ -41,9 +41,14 @@ fn without_a_history_siblings_decide_as_they_grow_and_other_stages_do_not() {
     assert_eq!(admitted(&memory, &cicc(None)).len(), 16);
     assert!(!first.must_give_way(4 * GIB));
     assert!(memory.try_lease(&cicc(None)).is_some());
-    assert_eq!(admitted(&memory, &Demand::new("ptxas".into(), None)).len(), 16);
+    assert_eq!(admitted(&memory, &Demand::new("ptxas".into(), None, 0)).len(), 16);
     first.finish();
     assert_eq!(admitted(&memory, &cicc(None)).len(), 3);
+}
+
+#[test]
+fn what_a_command_is_known_to_need_counts_before_any_has_run() {
+    assert_eq!(admitted(&with_budget(9), &Demand::new("ptxas".into(), None, 4 * GIB)).len(), 2);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use kernelsmith_model::sorted;
 
 use super::state::{Assignment, StepCounts, Worker};
 use crate::record::Record;
-use crate::slots::{Slot, Ticket, Turn};
+use crate::slots::{Slot, Ticket, ToolThreads, Turn};
 
 /// A branch that waits for its slot.
 #[derive(Clone, Copy)]
@@ -45,6 +45,21 @@ impl Worker<'_> {
         }
         self.fork(&weights, &|worker, at| results.set(at, work(worker, &items[at])));
         results.into_vec()
+    }
+
+    /// Does two pieces of work in parallel. `first` starts first.
+    pub fn both<A: Send, B: Send>(
+        &self,
+        first: impl Fn(&Worker<'_>) -> A + Sync,
+        second: impl Fn(&Worker<'_>) -> B + Sync,
+    ) -> (A, B) {
+        let of_first = Results::new(1);
+        let of_second = Results::new(1);
+        self.fork(&[1, 0], &|worker, at| match at {
+            0 => of_first.set(0, first(worker)),
+            _ => of_second.set(0, second(worker)),
+        });
+        (of_first.into_vec().remove(0), of_second.into_vec().remove(0))
     }
 
     /// Runs one branch for each weight. Not generic, so that it is compiled once.
@@ -124,15 +139,16 @@ impl Scheduling<'_> {
         worker.queue_again(Turn::Last, if account.has_history() { weight } else { milliseconds });
     }
 
-    /// Up to `most` idle slots, for a tool that can use several threads. They go back when dropped.
-    /// Under a launcher there are none, since a thread count that varies would spoil its hits.
-    pub fn borrow_slots(self, most: usize) -> Vec<Slot> {
+    /// For a tool that can use several threads, up to `most`.
+    pub fn threads(self, most: usize) -> ToolThreads {
         let executor = self.0.executor;
-        let mut slots = Vec::new();
-        while slots.len() < most && !executor.launcher.is_wanted() {
-            let Some(slot) = executor.slots.spare() else { break };
-            slots.push(slot);
+        if executor.launcher.is_wanted() {
+            // A thread count that varies would spoil the launcher's hits.
+            executor.slots.borrow(1)
+        } else if executor.has_all_cores {
+            executor.slots.share(most)
+        } else {
+            executor.slots.borrow(most)
         }
-        slots
     }
 }

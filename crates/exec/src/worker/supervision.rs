@@ -49,7 +49,7 @@ impl<'a> Worker<'a> {
         let Assignment { account, weight, .. } = self.assignment.borrow().clone();
         let stage = command.stage();
         let last_peak = account.last_peak(&stage);
-        let mut demand = Demand::new(stage, last_peak);
+        let mut demand = Demand::new(stage, last_peak, command.least_bytes);
         let mut ran_out_before = false;
         loop {
             let queued = Instant::now();

@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
 use kernelsmith::report::Format;
 use kernelsmith::{Backend, Build, Level, Options, Report, Rule};
 
 use crate::cuda::sass;
-use crate::support::Project;
+use crate::support::{Project, output_of};
 
 /// How the PTX of a file that was sharded starts.
 pub(super) const BANNER: &str = "// Merged from shards";
+
+/// Ends a policy under which every source is linked.
+pub(super) const LINKED: &str = "\n[[source]]\nfiles = 'kernels/*.cu'\nlink = true\n";
 
 pub(super) fn build(project: &Project, in_shards: bool) -> Build {
     let mut build = project.build();
@@ -25,15 +30,30 @@ pub(super) fn build(project: &Project, in_shards: bool) -> Build {
 
 /// Each kernel's instructions, without offsets into the banks of constants and addresses.
 pub(super) fn code(project: &Project, report: &Report) -> BTreeMap<String, String> {
-    let mut code = BTreeMap::new();
+    let mut code = BTreeMap::<_, String>::new();
     for module in &report.modules {
         let listing = sass(&project.out_dir().join(&module.images[0].file));
         let functions = listing.split("Function : ").skip(1).filter_map(|it| it.split_once('\n'));
         for (symbol, text) in functions {
-            code.insert(format!("{} {symbol}", module.name), without_offsets(text));
+            // An object has all its targets.
+            *code.entry(format!("{} {symbol}", module.name)).or_default() += &without_offsets(text);
         }
     }
     code
+}
+
+/// Each object's symbols, relocations and sections, but for the device code.
+fn host_code(project: &Project, report: &Report) -> Vec<String> {
+    let images = report.modules.iter().map(|module| &module.images[0]);
+    let objects = images.filter(|image| image.format == Format::Object).map(|image| {
+        let file = project.out_dir().join(&image.file);
+        let listing = output_of(Command::new("objdump").arg("-trs").arg(file));
+        assert!(listing.contains("__cudaRegisterFunction"));
+        let sections = listing.split("Contents of section ");
+        let kept = sections.filter(|section| !section.starts_with(".nv_fatbin"));
+        kept.flat_map(str::lines).filter(|line| !line.contains(".nv_fatbin")).collect()
+    });
+    objects.collect()
 }
 
 fn without_offsets(listing: &str) -> String {
@@ -95,9 +115,11 @@ pub(super) struct Compared {
 
 /// Builds in shards and whole, and prints how each module fared.
 pub(super) fn both_ways(project: &Project) -> Compared {
-    let sharded = build(project, true).try_run().unwrap();
+    let sharded = run(project, true);
     let (ours, merged) = (code(project, &sharded), merged_modules(project, &sharded));
-    let whole = build(project, false).try_run().unwrap();
+    let our_host_code = host_code(project, &sharded);
+    let whole = run(project, false);
+    assert!(our_host_code == host_code(project, &whole), "the host code differs");
     assert_eq!(merged_modules(project, &whole), []);
     let differing = differing(&ours, &code(project, &whole));
     let kernels = merged.iter().map(|(_, kernels)| kernels).sum();
@@ -109,11 +131,31 @@ pub(super) fn both_ways(project: &Project) -> Compared {
     Compared { modules: merged.len(), kernels, differing }
 }
 
+/// A build for [`merged_modules`] to read. An object's PTX has lost its comments, so that is dumped.
+pub(super) fn run(project: &Project, in_shards: bool) -> Report {
+    let mut build = build(project, in_shards);
+    if project.read("kernelsmith.toml").contains(LINKED) {
+        fs::remove_dir_all(project.home.join("dump")).ok();
+        build.dump_dir(project.home.join("dump"));
+    }
+    build.try_run().unwrap()
+}
+
 /// The name and the number of kernels of each.
-fn merged_modules(project: &Project, report: &Report) -> Vec<(String, usize)> {
+pub(super) fn merged_modules(project: &Project, report: &Report) -> Vec<(String, usize)> {
     let merged = report.modules.iter().filter(|module| {
-        let ptx = module.images.iter().find(|image| image.format == Format::Ptx).unwrap();
-        fs::read(project.out_dir().join(&ptx.file)).unwrap().starts_with(BANNER.as_bytes())
+        let files = match module.images.iter().find(|image| image.format == Format::Ptx) {
+            Some(ptx) => vec![project.out_dir().join(&ptx.file)],
+            None => dumped_ptx(project, &module.name),
+        };
+        assert!(!files.is_empty());
+        files.iter().all(|file| fs::read(file).unwrap().starts_with(BANNER.as_bytes()))
     });
     merged.map(|module| (module.name.clone(), module.images[0].kernels.len())).collect()
+}
+
+fn dumped_ptx(project: &Project, module: &str) -> Vec<PathBuf> {
+    let mut find = Command::new("find");
+    find.arg(project.home.join("dump")).args(["-path", &format!("*/cuda/{module}/*.ptx")]);
+    output_of(find.args(["-not", "-path", "*/functions/*"])).lines().map(PathBuf::from).collect()
 }

@@ -16,6 +16,18 @@ fn libraries() -> PathBuf {
 
 /// Builds the `files` of `folder`, given without `.cu`, of which at least `sharded` must be sharded.
 fn check(folder: &Path, files: &str, flags: &str, include: &[PathBuf], sharded: usize) {
+    check_with("", folder, files, flags, include, sharded);
+}
+
+/// The same, with `more` at the end of the policy.
+fn check_with(
+    more: &str,
+    folder: &Path,
+    files: &str,
+    flags: &str,
+    include: &[PathBuf],
+    sharded: usize,
+) {
     let project = Project::new();
     project.write("kernels/.keep", "");
     let sources = files.split_whitespace().map(|name| {
@@ -27,7 +39,7 @@ fn check(folder: &Path, files: &str, flags: &str, include: &[PathBuf], sharded: 
     let flags: Vec<_> = flags.split_whitespace().collect();
     let target = variable("CORPUS_TARGET").unwrap_or_else(|| "sm_90".into());
     project.policy(&format!(
-        "[cuda]\ntargets = ['{}']\ninclude = {include:?}\nflags = {flags:?}",
+        "[cuda]\ntargets = ['{}']\ninclude = {include:?}\nflags = {flags:?}{more}",
         target.display()
     ));
     let compared = compare::both_ways(&project);
@@ -40,6 +52,16 @@ fn check(folder: &Path, files: &str, flags: &str, include: &[PathBuf], sharded: 
 fn candle_kernels() {
     let files = "binary quantized reduce unary mmvq_gguf moe/moe_gguf mmq_gguf/mmq_instance_q4_k";
     check(&crate_source("candle-kernels", "0.11.1").join("src"), files, CANDLE, &[], 4);
+}
+
+#[test]
+#[ignore = "compiles a corpus twice"]
+fn candle_s_linked_files() {
+    let instances = "q2_k q3_k q4_0 q4_1 q4_k q5_0 q5_1 q5_k q6_k q8_0".split(' ');
+    let files = instances.map(|name| format!(" mmq_gguf/mmq_instance_{name}")).collect::<Vec<_>>();
+    let others = "mmvq_gguf mmq_gguf/mmq_quantize moe/moe_gguf moe/moe_wmma moe/moe_wmma_gguf";
+    let folder = crate_source("candle-kernels", "0.11.1").join("src");
+    check_with(compare::LINKED, &folder, &(others.to_owned() + &files.concat()), CANDLE, &[], 11);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod compare;
 mod corpus;
+mod linked;
 mod random;
 
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
@@ -141,7 +142,7 @@ fn a_verbose_build_says_why_a_file_stays_whole() {
     );
     let cases = [
         ("small", FILL.into(), "it has too little work"),
-        ("linked", FILL.into(), "it is to be linked"),
+        ("linked", FILL.into(), "its device code is relocatable"),
         ("debug", FILL.into(), "it keeps line or debug information"),
         ("latin", b"#pragma caf\xe9".into(), "it is not UTF-8"),
         (
@@ -158,7 +159,7 @@ fn a_verbose_build_says_why_a_file_stays_whole() {
     }
     project.consumer("").policy(
         "verbose = true\n[cuda]\ntargets = ['sm_90']\n\
-         [[source]]\nfiles = 'kernels/linked.cu'\nlink = true\n\
+         [[source]]\nfiles = 'kernels/linked.cu'\nlink = true\nrdc = true\n\
          [[source]]\nfiles = 'kernels/debug.cu'\nflags = ['-G']",
     );
     let log = project.cargo("check").succeeded().text;

@@ -8,7 +8,8 @@ use fastrand::Rng;
 use kernelsmith::report::Format;
 use kernelsmith::{Backend, Options};
 
-use super::compare::{self, BANNER, build};
+use super::compare::{self, BANNER, LINKED, build};
+use super::linked;
 use crate::cuda::ptx;
 use crate::support::{Project, for_each_seed};
 
@@ -22,6 +23,14 @@ extern __shared__ u32 dynamic[];
 ";
 
 const HAZARDS: u64 = 5;
+/// How many things a linked file shares with its host code, two of each kind.
+const HOST_PARTS: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Embedded,
+    Linked,
+}
 
 struct File {
     rng: Rng,
@@ -35,21 +44,24 @@ struct File {
 
 impl File {
     /// A file that can be sharded, unless it is to have a `hazard`.
-    fn generate(seed: u64, hazard: Option<u64>) -> String {
+    fn generate(seed: u64, hazard: Option<u64>, kind: Kind) -> String {
         let (rng, terms) = (Rng::with_seed(seed), vec!["x".to_owned()]);
         let mut file = Self { rng, text: PRELUDE.into(), terms, stateful: Vec::new(), count: 0 };
         let hazard_place = file.rng.u8(..12);
         for place in 0..24 {
-            if let Some(kind) = hazard
+            if let Some(hazard) = hazard
                 && place == hazard_place
             {
-                file.hazard(kind);
+                file.hazard(hazard);
             }
             file.declaration();
             file.declaration();
             file.kernel();
+            if kind == Kind::Linked && place % 2 == 1 {
+                file.host_part(usize::from(place / 2));
+            }
         }
-        file.template_with_many_instances();
+        file.template_with_many_instances(kind);
         file.text
     }
 
@@ -256,16 +268,80 @@ impl File {
         self.add(&code);
     }
 
-    fn template_with_many_instances(&mut self) {
+    /// Something that host code shares with a kernel. `set<number>` writes it and `launch<number>` runs
+    /// the kernel, so the two may be in different shards.
+    fn host_part(&mut self, number: usize) {
+        let n = self.name("h");
+        let storage = self.pick(&["", "static"]);
+        let copy = |to: &str| format!("cudaMemcpyToSymbol({to}, p, 4);");
+        let (variable, read, write) = match number % 6 {
+            0 => (format!("{storage} __device__ u32 {n};"), n.clone(), copy(&n)),
+            1 => (format!("{storage} __constant__ u32 {n}[2];"), format!("{n}[x & 1]"), copy(&n)),
+            2 => (format!("{storage} __managed__ u32 {n} = 3;"), n.clone(), format!("{n} += *p;")),
+            3 => (format!("namespace {{ __device__ u32 {n} = 5; }}"), n.clone(), copy(&n)),
+            // Only host code has the second instance.
+            4 => (
+                format!("template <int N> {storage} __device__ u32 {n} = N;"),
+                format!("{n}<1>"),
+                copy(&format!("{n}<1>")) + &format!("cudaMemcpyFromSymbol(p, {n}<2>, 4);"),
+            ),
+            _ => (
+                format!("{storage} __device__ const u32 {n}[2] = {{ 7, 9 }};"),
+                format!("{n}[1]"),
+                format!("cudaMemcpyFromSymbol(p, {n}, 4);"),
+            ),
+        };
+        let body = self.body("ballast<1>()") + &format!(" *out ^= {read};");
+        let on = "<<<1, 1, 8>>>";
+        let (kernel, launch) = match self.rng.u8(..4) {
+            0 => (
+                format!("static __global__ void {n}k(u32 *out) {{ {body} }}"),
+                format!("{n}k{on}(p);"),
+            ),
+            1 => (
+                format!("namespace {{ __global__ void {n}k(u32 *out) {{ {body} }} }}"),
+                format!("void *all[] = {{ &p }}; cudaLaunchKernel({n}k, 1, 1, all, 8);"),
+            ),
+            2 => (
+                format!(
+                    "template <class T> __global__ void {n}k(u32 *out, T) {{ {body} }} namespace {{ struct {n}t {{}}; }}"
+                ),
+                format!("{n}k{on}(p, {n}t()); {n}k{on}(p, 1.0);"),
+            ),
+            _ => (
+                format!(
+                    "template <class F> __global__ void {n}k(F f) {{ f(); }}
+                     static void {n}l(u32 *out) {{ {n}k{on}([=] __device__ {{ {body} }});
+                     {n}k{on}([=] __host__ __device__ {{ *out += 11; }}); }}"
+                ),
+                format!("{n}l(p);"),
+            ),
+        };
+        writeln!(
+            self.text,
+            "{variable} {kernel}
+             extern \"C\" void set{number}(u32 *p) {{ {write} }}
+             extern \"C\" void launch{number}(u32 *p) {{ {launch} }}"
+        )
+        .unwrap();
+    }
+
+    fn template_with_many_instances(&mut self, kind: Kind) {
         let body = self.body("N + sizeof(T) + ballast<1>()");
         let launches = (0..self.rng.u8(14..20)).map(|n| format!("many<T, {n}><<<1, 1>>>(p); "));
         let launches: String = launches.collect();
-        self.add(&format!(
+        let code = format!(
             "template <class T, int N> __global__ void many(u32 *out) {{ {body} }}
              template <class T> void by_type(u32 *p) {{ {launches} }}
              namespace {{ struct Local {{}}; }}
              void run_many(u32 *p) {{ by_type<char>(p); by_type<Local>(p); }}"
-        ));
+        );
+        // nvcc's stub cannot name a type in an anonymous namespace that is inside another.
+        if kind == Kind::Linked {
+            self.text += &code;
+        } else {
+            self.add(&code);
+        }
     }
 }
 
@@ -273,23 +349,42 @@ impl File {
 const LATER_TARGET: &str = "sm_120";
 
 /// A file whose machine code is to be compared.
-fn project(seed: u64, hazard: Option<u64>) -> Project {
+fn project(seed: u64, hazard: Option<u64>, kind: Kind) -> Project {
     let target = ["sm_90", LATER_TARGET, "sm_75"][usize::try_from(seed % 3).unwrap()];
-    let mut text = File::generate(seed, hazard);
+    let mut text = File::generate(seed, hazard, kind);
     if target == LATER_TARGET {
         // That optimiser narrows arithmetic by the range of an argument in all the calls that it sees.
         // Such instructions may differ, so the test on a GPU compares their results.
         text = text.replace("(char y) { u32 x = y;", "(char y) { u32 x = y * 2654435761u;");
     }
+    with_file(&text, target, kind)
+}
+
+fn with_file(text: &str, target: &str, kind: Kind) -> Project {
+    let more = match kind {
+        Kind::Embedded => String::new(),
+        Kind::Linked => format!("flags = ['--extended-lambda']{LINKED}"),
+    };
     let project = Project::new();
-    project.write("kernels/random.cu", text).policy(&format!("[cuda]\ntargets = ['{target}']"));
+    project
+        .write("kernels/random.cu", text)
+        .policy(&format!("[cuda]\ntargets = ['{target}']\n{more}"));
     project
 }
 
 #[test]
 fn a_random_file_has_the_same_machine_code_in_shards() {
+    assert_same_in_shards(Kind::Embedded);
+}
+
+#[test]
+fn a_random_linked_file_has_the_same_machine_code_and_host_code_in_shards() {
+    assert_same_in_shards(Kind::Linked);
+}
+
+fn assert_same_in_shards(kind: Kind) {
     let kernels = for_each_seed(|seed| {
-        let compared = compare::both_ways(&project(seed, None));
+        let compared = compare::both_ways(&project(seed, None, kind));
         assert_eq!((compared.modules, compared.differing), (1, vec![]), "seed {seed}");
         compared.kernels
     });
@@ -299,8 +394,18 @@ fn a_random_file_has_the_same_machine_code_in_shards() {
 #[test]
 #[ignore = "slow: scripts/slow"]
 fn a_random_file_with_a_hazard_has_the_same_machine_code_or_stays_whole() {
+    assert_same_or_whole(Kind::Embedded);
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
+fn a_random_linked_file_with_a_hazard_has_the_same_code_or_stays_whole() {
+    assert_same_or_whole(Kind::Linked);
+}
+
+fn assert_same_or_whole(kind: Kind) {
     let sharded = for_each_seed(|seed| {
-        let compared = compare::both_ways(&project(seed, Some(seed)));
+        let compared = compare::both_ways(&project(seed, Some(seed), kind));
         assert_eq!(compared.differing, [""; 0], "seed {seed}");
         // Only the optimiser's choices can turn out the same in every shard.
         assert!(compared.modules == 0 || matches!(seed % HAZARDS, 2 | 4), "seed {seed}");
@@ -342,7 +447,7 @@ fn results(project: &Project, in_shards: bool, target: &str) -> Vec<u32> {
 fn on_a_gpu_a_random_file_gives_the_same_results_in_shards() {
     let launches = for_each_seed(|seed| {
         let project = Project::new();
-        project.write("kernels/random.cu", File::generate(seed, None));
+        project.write("kernels/random.cu", File::generate(seed, None, Kind::Embedded));
         let mut launches = 0;
         for target in ["native", LATER_TARGET] {
             let whole = results(&project, false, target);
@@ -353,4 +458,19 @@ fn on_a_gpu_a_random_file_gives_the_same_results_in_shards() {
         launches
     });
     println!("{} files with {} launches", launches.len(), launches.iter().sum::<usize>());
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn on_a_gpu_a_random_linked_file_gives_the_same_results_in_shards() {
+    let calls = (0..HOST_PARTS)
+        .flat_map(|number| ["launch", "set", "launch"].map(|stem| format!("{stem}{number}")));
+    let calls: Vec<_> = calls.collect();
+    let files = for_each_seed(|seed| {
+        let project = with_file(&File::generate(seed, None, Kind::Linked), "native", Kind::Linked);
+        let whole = linked::results(&project, false, &calls);
+        assert!(whole.windows(2).any(|pair| pair[0] != pair[1]));
+        assert_eq!(linked::results(&project, true, &calls), whole, "seed {seed}");
+    });
+    println!("{} files with {} calls each", files.len(), calls.len());
 }
