@@ -137,7 +137,7 @@ fn wait(
             child.wait()?;
             return Ok(None);
         }
-        // Polling then adds at most a fiftieth to the command's run time.
-        thread::sleep((elapsed / 50).clamp(Duration::from_micros(500), Duration::from_millis(4)));
+        // A long command is seldom asked, since each time costs the busy cores a switch of tasks.
+        thread::sleep((elapsed / 200).clamp(Duration::from_millis(1), WATCH_INTERVAL / 2));
     }
 }

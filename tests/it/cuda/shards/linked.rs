@@ -65,12 +65,12 @@ fn host_code_is_compiled_again_only_if_it_or_a_line_number_that_it_keeps_has_cha
     let fresh = project.build().cache(false).try_run().unwrap();
     assert!(reused == project.image(&fresh, Format::Object));
 
-    assert!(compiles_host_code("value = 100", "unused, value = __LINE__"));
+    assert!(compiles_host_code("value = 100", "value = 0.5 + __LINE__"));
     moved();
     assert!(compiles_host_code("3030", "3333"));
     assert!(!compiles_host_code("3333", "4444"));
     // The first has lines in its warning, and the second in its object.
-    for (flag, digits) in [("-Wall", "4444"), ("-fsanitize=undefined", "44440")] {
+    for (flag, digits) in [("-Wfloat-conversion", "4444"), ("-fsanitize=undefined", "44440")] {
         let flags = format!("flags = ['-Xcompiler={flag}']");
         project.policy(&format!("[cuda]\ntargets = ['sm_90']\n{flags}{LINKED}")).passes();
         assert!(compiles_host_code(digits, &format!("{digits}0")), "{flag}");
