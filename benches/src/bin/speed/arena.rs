@@ -106,9 +106,7 @@ impl Arena {
             std::iter::from_fn(next).try_for_each(|file| {
                 let mut nvcc = Command::new("nvcc");
                 nvcc.args(kernelsmith_benches::FLAGS).args(flags).arg("-arch=sm_90").arg(file);
-                Timed::wall(nvcc.arg("-o").arg(file.with_extension("bare")))
-                    .map(drop)
-                    .map_err(|error| error.to_string())
+                Timed::wall(nvcc.arg("-o").arg(file.with_extension("bare"))).map(drop)
             })
         };
         thread::scope(|scope| {

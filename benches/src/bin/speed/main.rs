@@ -16,7 +16,7 @@ use std::path::Path;
 use arena::{Arena, OURS};
 use table::Comparison;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -31,9 +31,8 @@ fn main() -> Result {
         ("modules", whole::candle),
         ("kernel", whole::one_kernel),
         ("shader", whole::one_shader),
-        ("embedded", scripts::embedded),
         ("linked", scripts::linked),
-        ("linked-edit", scripts::linked_edit),
+        ("edits", scripts::edits),
         ("mistralrs", scripts::mistralrs),
         ("bindings", settings::bindings),
         ("threads", settings::threads),

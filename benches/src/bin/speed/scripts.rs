@@ -1,7 +1,7 @@
 //! Build scripts with the default settings, against nvcc alone.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, thread};
 
 use crate::Result;
 use crate::arena::{self, Arena, CANDLE_KERNELS, OURS, edit};
@@ -20,45 +20,41 @@ const MISTRALRS_FLAGS: &[&str] = &[
     "--use_fast_math",
 ];
 
-/// The 11 modules that candle-kernels embeds.
-pub fn embedded(arena: &Arena) -> Result {
-    in_rounds(|| {
-        let root = arena.candle("embedded")?;
-        arena.clear_cache();
-        let cold = arena.script(OURS, &root)?;
-        let bare = arena.bare_nvcc(TO_CUBIN, &arena::sources(&root)?)?;
-        let cached = arena.script(OURS, &arena.candle("elsewhere")?)?;
-
-        let quantized = root.join("src/quantized.cu");
-        edit_function(&quantized, "__global__ void quantize_q8_1(", "return")?;
-        let edited = arena.script(OURS, &root)?;
-        let bare_edited = arena.bare_nvcc(TO_CUBIN, &[quantized])?;
-        Ok(vec![
-            Comparison::new("candle's 11 modules, cold", &cold, "`nvcc -cubin`", &bare),
-            Comparison::new("cached, in another checkout", &cached, "`nvcc -cubin`", &bare),
-            Comparison::new("an edit to quantized.cu", &edited, "`nvcc -cubin`", &bare_edited),
-        ])
-    })
-}
-
 /// The 15 files that candle-kernels links.
 pub fn linked(arena: &Arena) -> Result {
     let is_linked =
         |name: &str| name.starts_with("mm") || (name.starts_with("moe") && name != "moe_align");
-    in_rounds(|| {
-        let root = linked_candle(arena, is_linked)?;
-        let cold = arena.script(OURS, &root)?;
-        let bare = arena.bare_nvcc(TO_OBJECT, &arena::sources(&root)?)?;
-        let cold = Comparison::new("candle's 15 linked files, cold", &cold, "`nvcc -c`", &bare);
-        Ok(vec![cold, edit_to_mmvq(arena, &root)?])
-    })
+    let root = linked_candle(arena, is_linked)?;
+    cold(arena, "candle's 15 linked files, cold", &root, TO_OBJECT)
 }
 
-/// The edit of [`linked`] alone, for machines on which the other files would take minutes.
-pub fn linked_edit(arena: &Arena) -> Result {
-    let root = linked_candle(arena, |name| name == "mmvq_gguf")?;
-    arena.script(OURS, &root)?;
-    in_rounds(|| Ok(vec![edit_to_mmvq(arena, &root)?]))
+/// An edit to the largest of candle's embedded sources, and one to the largest linked one.
+pub fn edits(arena: &Arena) -> Result {
+    let embedded = arena.candle("embedded")?;
+    let linked = linked_candle(arena, |name| name == "mmvq_gguf")?;
+    let quantized = [embedded.join("src/quantized.cu")];
+    let mmvq = [linked.join("src/mmvq_gguf.cu")];
+    arena.script(OURS, &embedded)?;
+    arena.script(OURS, &linked)?;
+    in_rounds(|| {
+        edit_function(&quantized[0], "__global__ void quantize_q8_1(", "return")?;
+        edit_function(&mmvq[0], "vec_dot_q4_K_q8_1(", "return 0")?;
+        let of_quantized = arena.script(OURS, &embedded)?;
+        let of_mmvq = arena.script(OURS, &linked)?;
+        let cached = arena.script(OURS, &embedded)?;
+        // nvcc takes one core for each.
+        let (to_cubin, to_object) = thread::scope(|scope| {
+            let other = scope.spawn(|| arena.bare_nvcc(TO_CUBIN, &quantized));
+            let to_object = arena.bare_nvcc(TO_OBJECT, &mmvq);
+            (other.join().expect("it does not panic"), to_object)
+        });
+        let to_cubin = to_cubin?;
+        Ok(vec![
+            Comparison::new("an edit to quantized.cu", &of_quantized, "`nvcc -cubin`", &to_cubin),
+            Comparison::new("an edit to mmvq_gguf.cu", &of_mmvq, "`nvcc -c`", &to_object?),
+            Comparison::new("the 11 modules, cached", &cached, "quantized.cu alone", &to_cubin),
+        ])
+    })
 }
 
 /// All the files that mistralrs-quant links, from `sm_80` on.
@@ -71,21 +67,23 @@ pub fn mistralrs(arena: &Arena) -> Result {
             fs::remove_file(file)?;
         }
     }
-    let flags = [TO_OBJECT, MISTRALRS_FLAGS].concat();
+    cold(arena, "mistralrs-quant, cold", &root, &[TO_OBJECT, MISTRALRS_FLAGS].concat())
+}
+
+fn cold(arena: &Arena, case: &'static str, root: &Path, flags: &[&str]) -> Result {
     in_rounds(|| {
         arena.clear_cache();
-        let cold = arena.script(OURS, &root)?;
-        let bare = arena.bare_nvcc(&flags, &arena::sources(&root)?)?;
-        Ok(vec![Comparison::new("mistralrs-quant, cold", &cold, "`nvcc -c`", &bare)])
+        let ours = arena.script(OURS, root)?;
+        let bare = arena.bare_nvcc(flags, &arena::sources(root)?)?;
+        Ok(vec![Comparison::new(case, &ours, "`nvcc -c`", &bare)])
     })
 }
 
-/// A crate with the `wanted` files of candle-kernels, none of which is cached.
+/// A crate with the `wanted` files of candle-kernels, as linked sources.
 fn linked_candle(arena: &Arena, wanted: fn(&str) -> bool) -> Result<PathBuf> {
     let folders = ["", "moe", "mmq_gguf"].map(|name| format!("{CANDLE_KERNELS}/src/{name}"));
     let root = arena.flat("linked", &folders.each_ref().map(String::as_str), wanted)?;
     link_all(&root, &[])?;
-    arena.clear_cache();
     Ok(root)
 }
 
@@ -96,14 +94,6 @@ fn link_all(root: &Path, flags: &[&str]) -> Result {
          [[source]]\nfiles = 'src/**/*.cu'\nlink = true\nflags = {flags:?}"
     );
     Ok(fs::write(root.join("kernelsmith.toml"), policy)?)
-}
-
-fn edit_to_mmvq(arena: &Arena, root: &Path) -> Result<Comparison> {
-    let mmvq = root.join("src/mmvq_gguf.cu");
-    edit_function(&mmvq, "vec_dot_q4_K_q8_1(", "return 0")?;
-    let edited = arena.script(OURS, root)?;
-    let bare = arena.bare_nvcc(TO_OBJECT, &[mmvq])?;
-    Ok(Comparison::new("an edit to mmvq_gguf.cu", &edited, "`nvcc -c`", &bare))
 }
 
 /// Gives the first function that has `name` in its head a new and rare way out, by `exit`.
