@@ -13,7 +13,8 @@ const VALUES_PER_THREAD: usize = 64;
 const ITERATIONS: i32 = 2000;
 
 pub fn row(context: &std::sync::Arc<CudaContext>) -> Result<(), LaunchError> {
-    let (stream, kernels) = (context.default_stream(), Kernels::load(context)?);
+    let stream = context.default_stream();
+    let kernels = Kernels::load(context)?;
     let mut values = stream.alloc_zeros::<f32>(1024 * 1024 * VALUES_PER_THREAD)?;
     let mut milliseconds = |launch: &dyn Fn(&mut CudaSlice<f32>) -> Result<(), LaunchError>| {
         let started = Instant::now();

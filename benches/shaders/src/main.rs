@@ -37,7 +37,8 @@ fn main() -> Result {
 fn row(case: &str, root: &Path, count: usize, prepare: impl Fn()) -> Result {
     let round = |_| {
         prepare();
-        let (ours, theirs) = (time("with-kernelsmith", root)?, time("with-wgsl-to-wgpu", root)?);
+        let ours = time("with-kernelsmith", root)?;
+        let theirs = time("with-wgsl-to-wgpu", root)?;
         Ok((ours / theirs, ours, theirs))
     };
     let mut rounds: Vec<_> = (0..count).map(round).collect::<Result<_>>()?;

@@ -18,7 +18,7 @@ const LOCATIONS_IN_NAMES: &[&str] = &["(lambda at ", "(unnamed "];
 /// All that a compile depends on, but for the tools and the numbers of the lines.
 #[derive(Hash)]
 struct CodeKey<'a> {
-    essence: Digest,
+    bare_code: Digest,
     spelling: Vec<Digest>,
     /// Those of the preprocessor, each with its line.
     warnings: Vec<(&'a str, Option<u32>)>,
@@ -70,7 +70,7 @@ impl Invocation<'_> {
             warnings.push((warning.message.as_str(), warning.location.as_ref().map(|at| at.line)));
         }
         let key = CodeKey {
-            essence: Digest::of_bytes(&outline.essence?),
+            bare_code: Digest::of_bytes(&outline.bare_code?),
             spelling: self.spelling(clang, &source.reads.files)?,
             warnings,
             module: &job.unit.name,

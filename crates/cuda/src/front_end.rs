@@ -104,12 +104,12 @@ impl<'a> FrontEnd<'a> {
         let source = nvcc.toolkit.preprocess(&self.preprocessor, worker)?;
         worker.log.dump(|| Ok(Stage::whole("ii", source.bytes.clone())))?;
 
-        // Lossy decoding turns all invalid UTF-8 into one character, so the essence would miss edits to it.
+        // Lossy decoding turns all invalid UTF-8 into one character, so the bare code would miss edits to it.
         let is_utf8 = str::from_utf8(&source.bytes).is_ok();
-        let essence = if is_utf8 && !nvcc.keeps_lines { source.outline.essence } else { None };
-        let lines_matter = essence.is_none();
+        let bare_code = if is_utf8 && !nvcc.keeps_lines { source.outline.bare_code } else { None };
+        let lines_matter = bare_code.is_none();
         let key = TranslationKey {
-            code: Digest::of_bytes(essence.as_deref().unwrap_or(&source.bytes)),
+            code: Digest::of_bytes(bare_code.as_deref().unwrap_or(&source.bytes)),
             checkout: nvcc.keeps_lines.then_some(&worker.context().workspace.root),
             flags: nvcc.key(),
             module: &nvcc.unit.name,
@@ -117,7 +117,7 @@ impl<'a> FrontEnd<'a> {
             route: self.route.key(),
             in_shards,
         };
-        drop(essence);
+        drop(bare_code);
 
         let text = text::lossy(source.bytes);
         let file = PreprocessedFile { text: &text, is_utf8, lines_matter };

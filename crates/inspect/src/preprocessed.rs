@@ -1,6 +1,6 @@
 //! A C preprocessor's output: which files it came from, and what is left of it without line numbers.
 //!
-//! A comment moves lines and changes no code. Two texts with the same [`essence`](Preprocessed::essence)
+//! A comment moves lines and changes no code. Two texts with the same [bare code](Preprocessed::bare_code)
 //! compile to the same code, and their [`LineMap`]s carry a message from one to the other.
 
 use kernelsmith_model::text::{self, occurrences};
@@ -18,7 +18,7 @@ pub struct Preprocessed {
     /// it was opened. MSVC's never do, and a `#line` directive can name a file that is not there.
     pub files: SortedMap<String, bool>,
     /// The lines that hold code, and the file that each is in. `None` if numbers matter to the code.
-    pub essence: Option<Vec<u8>>,
+    pub bare_code: Option<Vec<u8>>,
     pub lines: LineMap,
 }
 
@@ -51,7 +51,7 @@ fn read_naming(text: &str, name: &dyn Fn(&str) -> (String, bool)) -> Preprocesse
         names: SortedMap::new(),
         files: SortedMap::new(),
         stretches: Vec::new(),
-        essence: Vec::with_capacity(text.len()),
+        bare_code: Vec::with_capacity(text.len()),
         current: Origin::default(),
         written: Origin::default(),
         number: 1,
@@ -62,7 +62,7 @@ fn read_naming(text: &str, name: &dyn Fn(&str) -> (String, bool)) -> Preprocesse
         while let [at, rest @ ..] = asserts
             && *at < end
         {
-            reader.essence.extend_from_slice(&reader.number.to_le_bytes());
+            reader.bare_code.extend_from_slice(&reader.number.to_le_bytes());
             asserts = rest;
         }
         if let Some(marker) = marker(line) {
@@ -74,10 +74,10 @@ fn read_naming(text: &str, name: &dyn Fn(&str) -> (String, bool)) -> Preprocesse
         }
         reader.number = reader.number.saturating_add(1);
     }
-    let mut essence = reader.essence;
+    let mut bare_code = reader.bare_code;
     // In a raw string, empty lines and what looks like a marker are data.
     for literal in raw_strings(text) {
-        essence.extend_from_slice(literal.as_bytes());
+        bare_code.extend_from_slice(literal.as_bytes());
     }
     let mut files = SortedMap::new();
     for (file, is_opened) in &reader.files {
@@ -85,8 +85,8 @@ fn read_naming(text: &str, name: &dyn Fn(&str) -> (String, bool)) -> Preprocesse
             files.insert(unescape(file), *is_opened);
         }
     }
-    let essence = if numbers_matter { None } else { Some(essence) };
-    Preprocessed { files, essence, lines: LineMap(reader.stretches) }
+    let bare_code = if numbers_matter { None } else { Some(bare_code) };
+    Preprocessed { files, bare_code, lines: LineMap(reader.stretches) }
 }
 
 /// Where a text asks the compiler proper for a line number.
@@ -126,7 +126,7 @@ struct Reader<'a> {
     /// Whether each file was opened.
     files: SortedMap<&'a str, bool>,
     stretches: Vec<Stretch>,
-    essence: Vec<u8>,
+    bare_code: Vec<u8>,
     /// The origin of the line that is being read.
     current: Origin<'a>,
     /// The origin of the last line of code.
@@ -148,10 +148,10 @@ impl<'a> Reader<'a> {
         if self.current != self.written || self.stretches.is_empty() {
             self.start_stretch();
         }
-        self.essence.extend_from_slice(line.as_bytes());
+        self.bare_code.extend_from_slice(line.as_bytes());
         match self.stretches.last_mut() {
             Some(Stretch { lines: Some(lines), .. }) => lines.push(self.number),
-            _ => self.essence.extend_from_slice(&self.number.to_le_bytes()),
+            _ => self.bare_code.extend_from_slice(&self.number.to_le_bytes()),
         }
     }
 
@@ -159,14 +159,14 @@ impl<'a> Reader<'a> {
         let Origin { file: spelt, is_system } = self.current;
         let known = self.names.entry(spelt).or_insert_with(|| (self.name)(&unescape(spelt)));
         let (file, may_move) = known.clone();
-        self.essence.extend_from_slice(format!("\0{file}\0{is_system}").as_bytes());
+        self.bare_code.extend_from_slice(format!("\0{file}\0{is_system}").as_bytes());
         self.stretches.push(Stretch { file, lines: may_move.then(Vec::new) });
         self.written = self.current;
     }
 }
 
 impl LineMap {
-    /// The number that `line` of `file` has in `now`, which is the map of a text of the same essence.
+    /// The number that `line` of `file` has in `now`, which is the map of a text of the same bare code.
     pub fn carry(&self, now: &Self, file: &str, line: u32) -> u32 {
         let mut lowest = None;
         for (index, stretch) in self.0.iter().enumerate() {
@@ -279,12 +279,12 @@ mod tests {
     }
 
     #[test]
-    fn moved_lines_keep_the_essence_and_are_carried_over() {
+    fn moved_lines_keep_the_bare_code_and_are_carried_over() {
         let then = own("# 1 \"k.cu\"\nint a;\n# 1 \"h.cuh\" 1\nint b;\n# 3 \"k.cu\" 2\nint c;\n");
         let now = own(
             "# 1 \"k.cu\"\n\nint a;\n# 1 \"h.cuh\" 1\n# 40 \"h.cuh\"\nint b;\n# 4 \"k.cu\" 2\nint c;\n",
         );
-        assert_eq!(then.essence, now.essence);
+        assert_eq!(then.bare_code, now.bare_code);
         let carried = [("k.cu", 1), ("h.cuh", 1), ("k.cu", 3)]
             .map(|(file, line)| then.lines.carry(&now.lines, file, line));
         assert_eq!(carried, [2, 40, 4]);
@@ -293,30 +293,30 @@ mod tests {
     #[test]
     fn an_empty_line_in_a_raw_string_is_code() {
         assert_ne!(
-            own("auto s = R\"x(a\nb)x\";\n").essence,
-            own("auto s = R\"x(a\n\nb)x\";\n").essence
+            own("auto s = R\"x(a\nb)x\";\n").bare_code,
+            own("auto s = R\"x(a\n\nb)x\";\n").bare_code
         );
     }
 
     #[test]
     fn a_string_that_ends_in_r_is_no_raw_string() {
         let text = "puts(\"ERROR\"); f(x);\nint a;\n";
-        assert_eq!(own(text).essence, own(&text.replace("\nint", "\n\nint")).essence);
+        assert_eq!(own(text).bare_code, own(&text.replace("\nint", "\n\nint")).bare_code);
     }
 
     #[test]
-    fn code_that_asks_for_its_line_has_no_essence() {
-        assert_eq!(own("int line = __builtin_LINE();\n").essence, None);
+    fn code_that_asks_for_its_line_has_no_bare_code() {
+        assert_eq!(own("int line = __builtin_LINE();\n").bare_code, None);
     }
 
     #[test]
-    fn an_assert_ties_the_essence_to_its_own_line_and_no_other() {
+    fn an_assert_ties_the_bare_code_to_its_own_line_and_no_other() {
         let check = "__assert_fail (\"x\", __builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__);\n";
-        let essence = |before: &str, after: &str| {
-            own(&format!("{before}{check}{after}int a;\n")).essence.unwrap()
+        let bare_code = |before: &str, after: &str| {
+            own(&format!("{before}{check}{after}int a;\n")).bare_code.unwrap()
         };
-        assert_eq!(essence("", ""), essence("", "\n"));
-        assert_ne!(essence("", ""), essence("\n", ""));
+        assert_eq!(bare_code("", ""), bare_code("", "\n"));
+        assert_ne!(bare_code("", ""), bare_code("\n", ""));
     }
 
     #[test]

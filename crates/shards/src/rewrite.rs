@@ -74,7 +74,7 @@ impl<'a> Rewriter<'a> {
             last_line = self.tokens.list[item.tokens.end - 1].line;
         }
         let read = preprocessed::read(&own, self.name);
-        let code = read.essence.unwrap_or_else(|| own.into_bytes());
+        let code = read.bare_code.unwrap_or_else(|| own.into_bytes());
         (Digest::of(&TextKey { toolkit: self.toolkit, code, layout }), read.lines)
     }
 

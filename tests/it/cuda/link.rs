@@ -135,7 +135,8 @@ fn a_kernel_has_the_spills_stack_and_shared_memory_of_its_callees_in_other_files
         assert_eq!(jobs(report), expected_jobs);
         assert_eq!(flagged(report, Rule::RegisterSpill), ["calls_heavy"]);
         assert_has(&error, &["the spill is in `heavy(int*)`", "2 in all"]);
-        let (heavy, light) = (kernel(report, "calls_heavy"), kernel(report, "calls_light"));
+        let heavy = kernel(report, "calls_heavy");
+        let light = kernel(report, "calls_light");
         assert!(heavy.stack_bytes > Some(256) && heavy.registers > light.registers);
         assert_eq!((light.spill_bytes, light.stack_bytes), (Some(0), Some(0)));
         assert_eq!((heavy.shared_bytes, light.shared_bytes), (Some(0), Some(128)));

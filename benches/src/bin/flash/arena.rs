@@ -70,7 +70,8 @@ pub fn keep_timings(root: &Path) -> Result {
 }
 
 pub fn measure(command: &mut Command) -> Result<Measured> {
-    let (started, mut child) = (Instant::now(), command.stdin(Stdio::null()).spawn()?);
+    let started = Instant::now();
+    let mut child = command.stdin(Stdio::null()).spawn()?;
     let mut peak_bytes = 0;
     let status = loop {
         if let Some(status) = child.try_wait()? {

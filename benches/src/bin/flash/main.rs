@@ -50,7 +50,11 @@ fn whole_files(arena: &Arena, sources: &[String]) -> Result {
     let jobs = sources.len();
     let [bare, ours, first, second, edited] =
         ["bare", "ours", "first", "second", "edited"].map(|name| arena.checkout(name, sources));
-    let (bare, ours, first, second, edited) = (bare?, ours?, first?, second?, edited?);
+    let bare = bare?;
+    let ours = ours?;
+    let first = first?;
+    let second = second?;
+    let edited = edited?;
     let sccache = Sccache(arena.work.join("sccache"));
 
     let mut cold = vec![script(&ours, jobs)?, sccache.for_command(script(&first, jobs)?)];
@@ -60,7 +64,8 @@ fn whole_files(arena: &Arena, sources: &[String]) -> Result {
     let times = side_by_side(&mut cold)?;
     let slowest =
         times[2..].iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds)).ok_or("no source")?;
-    let (cold, built) = (times[0], report(&ours)?);
+    let cold = times[0];
+    let built = report(&ours)?;
     keep_timings(&ours)?;
     row(
         &format!("cold, with a peak of {}", gigabytes(cold.peak_bytes)),
@@ -82,7 +87,8 @@ fn whole_files(arena: &Arena, sources: &[String]) -> Result {
     row("cached", measure(&mut script(&ours, jobs)?)?, "cold", cold);
     let warm = measure(&mut sccache.for_command(script(&second, jobs)?))?;
     row("another checkout with an empty cache, through a warm sccache", warm, "cold", cold);
-    let (shared, cached) = (report(&second)?, report(&ours)?);
+    let shared = report(&second)?;
+    let cached = report(&ours)?;
     let is_same =
         shared.modules == built.modules && shared.notices.is_empty() && cached.jobs.compiled == 0;
     is_same.then_some(()).ok_or_else(|| format!("the builds differ: {:?}", shared.notices))?;
@@ -95,7 +101,8 @@ fn whole_files(arena: &Arena, sources: &[String]) -> Result {
     is_outlined.then_some(()).ok_or("the check made no outlines")?;
 
     let spills = built.kernels().filter_map(|(.., kernel)| kernel.spill_bytes.filter(|it| *it > 0));
-    let (kernels, spills) = (built.kernels().count(), spills.collect::<Vec<_>>());
+    let kernels = built.kernels().count();
+    let spills = spills.collect::<Vec<_>>();
     let most = spills.iter().max().unwrap_or(&0);
     println!(
         "\n{instructions} lines of SASS equal nvcc's. {} of {kernels} kernels spill, up to {most} bytes.",
@@ -169,7 +176,8 @@ fn short_of_memory(arena: &Arena) -> Result {
     for (edition, case) in
         ["with an empty cache", "after an edit to every file"].into_iter().enumerate()
     {
-        let (ours, fixed) = (with_files("ours", 16, edition)?, with_files("fixed", 16, edition)?);
+        let ours = with_files("ours", 16, edition)?;
+        let fixed = with_files("fixed", 16, edition)?;
         let times = side_by_side(&mut [limited(&ours)?, script(&fixed, 3)?])?;
         keep_timings(&ours)?;
         let compiled = [report(&ours)?, report(&fixed)?].map(|report| report.jobs.compiled);

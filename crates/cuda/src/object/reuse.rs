@@ -81,12 +81,12 @@ fn key(compiler: &PlannedCommand, host_code: HostCode<'_>) -> Option<HostKey> {
     // The stub names itself by the folder of the syntax check that wrote it.
     let name =
         |file: &str| if file.ends_with(stub) { stub.to_owned() } else { without_folder(file) };
-    let essence = preprocessed::read(&code, |file| (name(file), true)).essence?;
+    let bare_code = preprocessed::read(&code, |file| (name(file), true)).bare_code?;
     let mut arguments = Vec::new();
     for word in &compiler.arguments {
         arguments.push(without_folder(word));
     }
-    Some(HostKey { code: Digest::of_bytes(&essence), arguments })
+    Some(HostKey { code: Digest::of_bytes(&bare_code), arguments })
 }
 
 fn may_keep_lines(argument: &str) -> bool {

@@ -116,7 +116,8 @@ pub(super) struct Compared {
 /// Builds in shards and whole, and prints how each module fared.
 pub(super) fn both_ways(project: &Project) -> Compared {
     let sharded = run(project, true);
-    let (ours, merged) = (code(project, &sharded), merged_modules(project, &sharded));
+    let ours = code(project, &sharded);
+    let merged = merged_modules(project, &sharded);
     let our_host_code = host_code(project, &sharded);
     let whole = run(project, false);
     assert!(our_host_code == host_code(project, &whole), "the host code differs");

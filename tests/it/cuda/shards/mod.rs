@@ -30,7 +30,8 @@ fn shards_give_what_a_whole_compile_does_and_an_edit_compiles_only_those_that_re
     // How many shards were compiled. The front end also checks the syntax.
     let compiled = || {
         let sharded = run(true);
-        let (count, ours) = (spy.runs()[1].saturating_sub(1), code(&project, &sharded));
+        let count = spy.runs()[1].saturating_sub(1);
+        let ours = code(&project, &sharded);
         let whole = run(false);
         spy.runs();
         assert_same(&sharded, &whole);
@@ -174,14 +175,16 @@ fn a_verbose_build_says_why_a_file_stays_whole() {
 #[ignore = "needs an NVIDIA GPU"]
 #[expect(unsafe_code, reason = "a launch is unsafe")]
 fn on_a_gpu_kernels_of_different_shards_share_their_variables() {
-    let (project, context) = (project(), CudaContext::new(0).unwrap());
+    let project = project();
+    let context = CudaContext::new(0).unwrap();
     let mut build = build(&project, true);
     let report =
         build.options(Backend::Cuda, Options::new().targets(["native"])).try_run().unwrap();
     assert!(ptx(&project, &report).starts_with(BANNER));
 
     let image = Ptx::from_binary(project.image(&report, Format::Fatbin));
-    let (module, stream) = (context.load_module(image).unwrap(), context.default_stream());
+    let module = context.load_module(image).unwrap();
+    let stream = context.default_stream();
     let mut out = stream.alloc_zeros::<i32>(3).unwrap();
     let one_thread =
         LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };

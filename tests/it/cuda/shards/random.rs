@@ -45,7 +45,8 @@ struct File {
 impl File {
     /// A file that can be sharded, unless it is to have a `hazard`.
     fn generate(seed: u64, hazard: Option<u64>, kind: Kind) -> String {
-        let (rng, terms) = (Rng::with_seed(seed), vec!["x".to_owned()]);
+        let rng = Rng::with_seed(seed);
+        let terms = vec!["x".to_owned()];
         let mut file = Self { rng, text: PRELUDE.into(), terms, stateful: Vec::new(), count: 0 };
         let hazard_place = file.rng.u8(..12);
         for place in 0..24 {
@@ -94,8 +95,11 @@ impl File {
     }
 
     fn declaration(&mut self) {
-        let (n, e, f) = (self.name("d"), self.expression(), self.expression());
-        let (value, storage) = (self.rng.u16(..), self.pick(&["", "static"]));
+        let n = self.name("d");
+        let e = self.expression();
+        let f = self.expression();
+        let value = self.rng.u16(..);
+        let storage = self.pick(&["", "static"]);
         let function = format!("{} __device__", self.pick(&["", "static", "inline"]));
         let kind = self.rng.u8(..14);
         // `@` stands for the scope.
@@ -241,8 +245,11 @@ impl File {
 
     fn kernel(&mut self) {
         let ballast = self.pick(&["1", "ballast<1>()", "ballast<1>()"]);
-        let (n, mut body) = (self.name("k"), self.body(ballast));
-        if let Some(term) = self.rng.choice(&self.stateful).filter(|_| self.rng.u8(..3) == 0) {
+        let n = self.name("k");
+        let mut body = self.body(ballast);
+        if let Some(term) = self.rng.choice(&self.stateful)
+            && self.rng.u8(..3) == 0
+        {
             write!(body, " *out += {term};").unwrap();
         }
         let launch = "<<<1, 1>>>(p)";
@@ -428,7 +435,8 @@ fn results(project: &Project, in_shards: bool, target: &str) -> Vec<u32> {
         LATER_TARGET => Ptx::from_src(ptx.replace(LATER_TARGET, "sm_75")),
         _ => Ptx::from_binary(project.image(&report, Format::Fatbin)),
     };
-    let (module, stream) = (context.load_module(image).unwrap(), context.default_stream());
+    let module = context.load_module(image).unwrap();
+    let stream = context.default_stream();
     let mut out = stream.alloc_zeros::<u32>(1).unwrap();
     let one_thread =
         LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 8 };
