@@ -73,6 +73,21 @@ fn after_an_upgrade_cuda_hip_opencl_and_sycl_are_measured_again_and_not_compiled
     assert!(other.all_images(&again) == project.all_images(&cold));
 }
 
+#[test]
+#[ignore = "slow: scripts/large-builds"]
+fn after_an_upgrade_no_shard_is_compiled_again() {
+    let project = Project::new();
+    project.fixture("cuda/shards.cu").policy(LINKED);
+    project.write("kernels/linked.cu", project.read("kernels/shards.cu")).passes();
+    assert!(project.commands().iter().filter(|command| command.stage == "cicc").count() > 6);
+
+    upgrade(&project);
+    // The commands run in other folders than before, since there are fewer.
+    let other = project.sibling("other");
+    other.copy(&project.root, ".").passes();
+    assert_eq!(stages(&other), ["fatbinary", "nvcc", "preprocess"]);
+}
+
 /// The parts of the CUDA toolkit that compile, with today's date. Returns their nvcc.
 pub(crate) fn copy_of_toolkit(project: &Project) -> PathBuf {
     let nvcc = tool("nvcc").canonicalize().unwrap();

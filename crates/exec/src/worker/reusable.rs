@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kernelsmith_model::{Digest, Error, Result};
 
@@ -165,6 +165,9 @@ impl Reusable<'_> {
         let mut arguments = Vec::new();
         for argument in &self.command.args {
             let mut argument = argument.to_string_lossy().replace(&folder, "");
+            if Path::new(&argument) == folder_of(&self.outputs) {
+                argument.clear();
+            }
             for path in self.supplied_paths {
                 argument = argument.replace(&*path.to_string_lossy(), "<supplied>");
             }
