@@ -155,6 +155,21 @@ fn the_longest_job_starts_first_by_size_and_then_by_its_past_time() {
 
 #[test]
 #[ignore = "slow: scripts/slow"]
+fn a_light_file_waits_for_the_others_unless_its_headers_are_long() {
+    let waits = |header: &str| {
+        let project = Project::cuda(FILL);
+        project.write("kernels/larger.cu", format!("#include <{header}>\n{FILL}"));
+        let spy = Spy::on(&project);
+        project.build().env("NVCC", &spy.nvcc).jobs(1).try_run().unwrap();
+        let log = project.read("../nvcc.log");
+        assert!(log.lines().find(|line| line.contains(" -E ")).unwrap().contains("larger"));
+        log.rfind(" -E ").unwrap() < log.find(" -ptx ").unwrap()
+    };
+    assert_eq!([waits("cuda_fp16.h"), waits("thrust/device_vector.h")], [true, false]);
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
 fn a_comment_skips_hipcc_too_and_a_new_warning_does_not() {
     let project = Project::new();
     project.fixture("hip/address_space.hip").policy("[hip]\ntargets = ['gfx90a']").passes();

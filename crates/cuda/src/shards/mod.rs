@@ -30,6 +30,8 @@ use self::syntax_check::{SyntaxCheck, WholeFile};
 use crate::nvcc::Nvcc;
 
 const TOO_SMALL: &str = "it has too little work to gain from shards";
+/// Through all of nvcc's passes. With Thrust's headers, a file that has no kernel takes eight seconds.
+const HEADER_BYTES_PER_MILLISECOND: u64 = 1_500;
 
 pub(crate) struct PreprocessedFile<'a> {
     pub text: &'a str,
@@ -76,7 +78,8 @@ fn in_shards(
         && weight <= assign::SMALL
     {
         // A file's size says little about its compile time, so let a slower one go first.
-        worker.scheduling().go_last(weight / work::PER_MILLISECOND);
+        let for_headers = file.text.len() as u64 / HEADER_BYTES_PER_MILLISECOND;
+        worker.scheduling().go_last_if_short(weight / work::PER_MILLISECOND + for_headers);
         return Err(Unshardable::from(TOO_SMALL).into());
     }
     // The tokens are large, and are dropped before the shards' PTX is read.
@@ -107,6 +110,11 @@ fn have_same_symbols(ours: &[Kernel], theirs: &[Kernel]) -> bool {
         && (0..ours.len()).all(|index| ours[index].symbol == theirs[index].symbol)
 }
 
+enum Task<'a> {
+    SyntaxCheck,
+    Shard(&'a Selection),
+}
+
 /// Compiles the shards and checks the whole file, side by side.
 fn compile_all(
     nvcc: &Nvcc<'_>,
@@ -121,22 +129,26 @@ fn compile_all(
     let workspace = &worker.context().workspace;
     let name = |file: &str| nvcc.toolkit.installation.describe_file(workspace, file);
     let rewriter = Rewriter::new(tokens, &items, &name);
-    // `None` is the syntax check. It starts first, since its failure spares the rest.
-    let mut tasks = vec![None];
+    let mut tasks = vec![Task::SyntaxCheck];
     let mut longest = 0;
     for selection in &selections {
-        tasks.push(Some(selection));
+        tasks.push(Task::Shard(selection));
         longest = longest.max(milliseconds(selection));
     }
-    let run = |worker: &Worker<'_>, task: &Option<&Selection>| match task {
-        Some(_) if whole.has_failed() => None,
-        Some(selection) => Some(Shard::compile(&rewriter, selection, route, nvcc, worker)),
-        None => {
+    let weight = |task: &Task<'_>| match task {
+        // It starts first, since its failure spares the rest.
+        Task::SyntaxCheck => longest + 1,
+        Task::Shard(selection) => milliseconds(selection),
+    };
+    let run = |worker: &Worker<'_>, task: &Task<'_>| match task {
+        Task::SyntaxCheck => {
             whole.check(worker);
             None
         }
+        Task::Shard(_) if whole.has_failed() => None,
+        Task::Shard(selection) => Some(Shard::compile(&rewriter, selection, route, nvcc, worker)),
     };
-    let results = worker.each(&tasks, |task| task.map_or(longest + 1, milliseconds), run);
+    let results = worker.each(&tasks, weight, run);
 
     let check = whole.into_check(worker);
     let check = check.map_err(|error| ShardingError::of(error, "its syntax check failed"))?;

@@ -122,17 +122,17 @@ impl Worker<'_> {
 pub struct Scheduling<'a>(pub(super) &'a Worker<'a>);
 
 impl Scheduling<'_> {
-    /// For a job that has turned out to be short, at about `milliseconds`: lets all longer work go
-    /// first, so that this job fills the cores at the end. Returns at once if the job's weight says
-    /// that it is long.
-    pub fn go_last(self, milliseconds: u64) {
-        /// In milliseconds.
-        const LONG: u64 = 10_000;
+    /// For a job that has turned out to take about `milliseconds`, on one core. If it is short, it lets
+    /// all longer work go first, and fills the cores at the end.
+    pub fn go_last_if_short(self, milliseconds: u64) {
+        /// In milliseconds. A longer job would still be running when all others have ended.
+        const LONG: u64 = 6_000;
         /// Each waiting job holds a thread and its input in memory.
         const MOST_WAITING: usize = 16;
         let worker = self.0;
         let Assignment { weight, account, .. } = worker.assignment.borrow().clone();
-        if weight >= LONG || worker.executor.slots.waiting(Turn::Last) >= MOST_WAITING {
+        let is_long = weight.max(milliseconds) >= LONG;
+        if is_long || worker.executor.slots.waiting(Turn::Last) >= MOST_WAITING {
             return;
         }
         // With no history, the weight comes from the file's size, which says less.
