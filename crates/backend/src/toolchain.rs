@@ -101,9 +101,9 @@ pub trait Surveyor {
     /// Every target that a user's GPU may have.
     fn all_targets(&self) -> Vec<Target>;
 
-    /// The interface of the source on all targets of `job` for which it compiles. If the source
-    /// `is_built` for any target, there is none where its targets cannot differ.
-    fn survey(&self, job: &Job<'_>, is_built: bool, worker: &Worker<'_>) -> Result<Compiled>;
+    /// The interface of the source on all targets of `job` for which it compiles. It may leave out
+    /// what the targets that are `built` have shown already.
+    fn survey(&self, job: &Job<'_>, built: &[Target], worker: &Worker<'_>) -> Result<Compiled>;
 }
 
 /// What type-checking needs of a job.

@@ -64,7 +64,7 @@ struct SettingsKey<'a> {
 enum Purpose {
     Code,
     Outline,
-    Survey { is_built: bool },
+    Survey { built_targets: Digest },
 }
 
 #[derive(Hash)]
@@ -152,13 +152,14 @@ impl<'a> Runner<'a> {
     pub(crate) fn survey(
         &self,
         job: &Job<'_>,
-        is_built: bool,
+        built: &[Target],
         tools: &Tools,
         worker: &Worker<'_>,
     ) -> Result<Option<Interface>> {
         let Some(surveyor) = tools.toolchain.surveyor() else { return Ok(None) };
-        let survey = || surveyor.survey(job, is_built, worker);
-        let finished = self.cached_or(job, tools, Purpose::Survey { is_built }, worker, &survey);
+        let survey = || surveyor.survey(job, built, worker);
+        let purpose = Purpose::Survey { built_targets: Digest::of(&built) };
+        let finished = self.cached_or(job, tools, purpose, worker, &survey);
         Ok(finished.result?.compiled.interface)
     }
 

@@ -13,7 +13,7 @@ use crate::tools::{Toolbox, Tools};
 struct Survey<'a> {
     /// Any of its targets that are built come first.
     job: Job<'a>,
-    is_built: bool,
+    built: Vec<Target>,
     tools: &'a Tools,
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn all(
     let found = worker.each(
         &surveys,
         |survey| survey.job.unit.size,
-        |worker, survey| runner.survey(&survey.job, survey.is_built, survey.tools, worker),
+        |worker, survey| runner.survey(&survey.job, &survey.built, survey.tools, worker),
     );
     for (survey, interface) in surveys.iter().zip(Error::gather(found)?) {
         let Some(interface) = interface else { continue };
@@ -67,11 +67,16 @@ impl<'a> Survey<'a> {
         let own = own.or_else(|| settings.with_targets_for(version, settings.own_targets.clone()));
         let wanted = own.as_ref().and_then(exactly).unwrap_or_else(|| surveyor.all_targets());
 
+        let mut built = Vec::new();
+        for job in jobs {
+            if std::ptr::eq(job.unit, unit) {
+                built.extend_from_slice(&job.targets);
+            }
+        }
         let mut targets = Vec::new();
         let mut others = Vec::new();
         for target in wanted {
-            if jobs.iter().any(|job| std::ptr::eq(job.unit, unit) && job.targets.contains(&target))
-            {
+            if built.contains(&target) {
                 targets.push(target);
             } else if unit.is_for(&target) {
                 others.push(target);
@@ -80,9 +85,8 @@ impl<'a> Survey<'a> {
         if others.is_empty() || !unit.suits_compiler(version) {
             return None;
         }
-        let is_built = jobs.iter().any(|job| std::ptr::eq(job.unit, unit));
         targets.append(&mut others);
-        Some(Self { job: Job { unit, targets }, is_built, tools })
+        Some(Self { job: Job { unit, targets }, built, tools })
     }
 }
 

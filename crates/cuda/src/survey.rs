@@ -16,7 +16,7 @@ use kernelsmith_model::{
 use crate::embedded;
 use crate::front_end::FrontEnd;
 use crate::nvcc::Nvcc;
-use crate::targets::{cuda_targets, knows};
+use crate::targets::{architectures, cuda_targets, knows};
 use crate::toolkit::Toolkit;
 
 /// How the macros start that tell architectures apart.
@@ -39,7 +39,7 @@ impl Surveyor for Toolkit {
         targets
     }
 
-    fn survey(&self, job: &Job<'_>, is_built: bool, worker: &Worker<'_>) -> Result<Compiled> {
+    fn survey(&self, job: &Job<'_>, built: &[Target], worker: &Worker<'_>) -> Result<Compiled> {
         let mut compilers = Vec::new();
         for target in cuda_targets(&job.targets) {
             if knows(self, target) {
@@ -48,9 +48,11 @@ impl Surveyor for Toolkit {
         }
         let mut compiled = Compiled { reads: Reads::of_files(Vec::new()), ..Compiled::default() };
         let mut distinct = distinct(&compilers, &mut compiled.reads, worker)?;
-        if is_built && !mentions(&compiled.reads, ARCHITECTURE, self, worker) {
+        if !built.is_empty() && !mentions(&compiled.reads, ARCHITECTURE, self, worker) {
             distinct.clear();
         }
+        let built = architectures(&cuda_targets(built));
+        distinct.retain(|nvcc| !built.contains(&nvcc.architecture));
         let outline =
             |worker: &Worker<'_>, nvcc: &&Nvcc<'_>| if_supported(embedded::outline(nvcc, worker));
         for outline in worker.each(&distinct, |_| 0, outline) {

@@ -4,6 +4,7 @@ use std::fs;
 
 use kernelsmith::Build;
 
+use crate::cuda::Spy;
 use crate::support::{Project, Run, assert_has, cudarc_dependency, jobs, variable};
 
 /// The heads of the functions and of the impls of families, after this `build`.
@@ -63,4 +64,15 @@ fn a_variable_takes_away_no_kernel_of_the_crate_s_own_targets() {
     project.policy("bindings = true\ncudarc = true");
     let methods = methods(&project, project.build().env("CUDA_COMPUTE_CAP", "75"));
     assert_has(methods.join("\n"), &["fn newer(", "fn always("]);
+}
+
+#[test]
+fn the_front_end_is_not_asked_again_about_a_target_that_is_built() {
+    let project = Project::cuda("#if __CUDA_ARCH__ >= 900\n__global__ void newer() {}\n#endif");
+    project.write("kernelsmith.toml", "bindings = true\ncuda.targets = ['sm_75', 'sm_90']");
+    let spy = Spy::on(&project);
+    project.build().env("NVCC", &spy.nvcc).env("CUDA_COMPUTE_CAP", "75").try_run().unwrap();
+    let log = project.read("../nvcc.log");
+    let asked: Vec<_> = log.lines().filter(|line| line.contains("declarations.cup")).collect();
+    assert!(matches!(asked[..], [only] if only.contains("-arch=sm_90")), "{asked:#?}");
 }

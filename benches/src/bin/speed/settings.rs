@@ -66,6 +66,9 @@ pub fn bindings(arena: &Arena) -> Result {
     // Both sides have cudarc's `load` functions.
     let pair = Pair::new(arena, "bindings", ["cudarc = true\nbindings = true", "cudarc = true"])?;
     pair.cold("with `bindings`, cold")?;
+    let for_one_target = "cudarc = true\nbindings = true\ncuda.targets = ['sm_90']";
+    let listed = Pair::new(arena, "listed", [for_one_target, "cudarc = true"])?;
+    listed.cold("the same with one target in the settings")?;
     // Incremental compilation is off, so all of the generated code is checked each time.
     pair.warm("with `bindings`, `cargo check`", 3, |root| {
         arena.script(OURS, root)?;
