@@ -30,7 +30,7 @@ use self::syntax_check::{SyntaxCheck, WholeFile};
 use crate::nvcc::Nvcc;
 
 const TOO_SMALL: &str = "it has too little work to gain from shards";
-/// Through all of nvcc's passes. With Thrust's headers, a file that has no kernel takes eight seconds.
+/// Through all of nvcc's passes. With Thrust's headers, even a light file takes eight seconds.
 const HEADER_BYTES_PER_MILLISECOND: u64 = 1_500;
 
 pub(crate) struct PreprocessedFile<'a> {
