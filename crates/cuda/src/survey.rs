@@ -46,16 +46,29 @@ impl Surveyor for Toolkit {
                 compilers.push(Nvcc::new(self, job.unit, target.machine_code(), worker.context())?);
             }
         }
-        let mut compiled = Compiled { reads: Reads::of_files(Vec::new()), ..Compiled::default() };
-        let mut distinct = distinct(&compilers, &mut compiled.reads, worker)?;
-        if !built.is_empty() && !mentions(&compiled.reads, ARCHITECTURE, self, worker) {
-            distinct.clear();
+        let mut forms = Forms::new();
+        let mut others = compilers.iter();
+        // One architecture shows whether the others need to be asked.
+        while forms.compilers.is_empty()
+            && let Some(first) = others.next()
+        {
+            forms.ask(&[first], worker)?;
+        }
+        if mentions(&forms.reads, ARCHITECTURE, self, worker) {
+            let has_features = mentions(&forms.reads, FEATURES, self, worker);
+            let may_differ =
+                |nvcc: &&Nvcc<'_>| has_features || !is_variant_of_another(nvcc, &compilers);
+            forms.ask(&others.filter(may_differ).collect::<Vec<_>>(), worker)?;
+        } else if !built.is_empty() {
+            forms.compilers.clear();
         }
         let built = architectures(&cuda_targets(built));
-        distinct.retain(|nvcc| !built.contains(&nvcc.architecture));
+        forms.compilers.retain(|nvcc| !built.contains(&nvcc.architecture));
+
+        let mut compiled = Compiled { reads: forms.reads, ..Compiled::default() };
         let outline =
             |worker: &Worker<'_>, nvcc: &&Nvcc<'_>| if_supported(embedded::outline(nvcc, worker));
-        for outline in worker.each(&distinct, |_| 0, outline) {
+        for outline in worker.each(&forms.compilers, |_| 0, outline) {
             if let Some(interface) = outline?.and_then(|outline| outline.interface) {
                 compiled.interface.get_or_insert_default().absorb(&interface);
             }
@@ -64,42 +77,32 @@ impl Surveyor for Toolkit {
     }
 }
 
-/// The first of `compilers` for each form that the user's code takes. Adds to `reads`.
-fn distinct<'a>(
-    compilers: &'a [Nvcc<'a>],
-    reads: &mut Reads,
-    worker: &Worker<'_>,
-) -> Result<Vec<&'a Nvcc<'a>>> {
-    let mut forms = Vec::new();
-    let mut distinct = Vec::new();
-    let mut rest = compilers;
-    let mut asked = Vec::new();
-    loop {
-        // One architecture shows whether the others need to be asked.
-        if let Some(&&Nvcc { toolkit, .. }) = distinct.first() {
-            let varies = mentions(reads, ARCHITECTURE, toolkit, worker);
-            let has_features = varies && mentions(reads, FEATURES, toolkit, worker);
-            for nvcc in std::mem::take(&mut rest) {
-                if has_features || varies && !is_variant_of_another(nvcc, compilers) {
-                    asked.push(nvcc);
-                }
-            }
-        } else if let Some(next) = rest.split_off_first() {
-            asked.push(next);
-        }
-        if asked.is_empty() {
-            return Ok(distinct);
-        }
+/// The forms that the user's code takes once it is preprocessed.
+struct Forms<'a> {
+    digests: Vec<Digest>,
+    /// The first that gave each form.
+    compilers: Vec<&'a Nvcc<'a>>,
+    reads: Reads,
+}
+
+impl<'a> Forms<'a> {
+    fn new() -> Self {
+        Self { digests: Vec::new(), compilers: Vec::new(), reads: Reads::of_files(Vec::new()) }
+    }
+
+    /// Adds the new forms that `compilers` give.
+    fn ask(&mut self, compilers: &[&'a Nvcc<'a>], worker: &Worker<'_>) -> Result<()> {
         let answers =
-            worker.each(&asked, |_| 0, |worker, nvcc| if_supported(own_code(nvcc, worker)));
-        for (nvcc, answer) in asked.drain(..).zip(answers) {
-            let Some((form, read)) = answer? else { continue };
-            reads.add(read);
-            if !forms.contains(&form) {
-                forms.push(form);
-                distinct.push(nvcc);
+            worker.each(compilers, |_| 0, |worker, nvcc| if_supported(own_code(nvcc, worker)));
+        for (&nvcc, answer) in compilers.iter().zip(answers) {
+            let Some((digest, reads)) = answer? else { continue };
+            self.reads.add(reads);
+            if !self.digests.contains(&digest) {
+                self.digests.push(digest);
+                self.compilers.push(nvcc);
             }
         }
+        Ok(())
     }
 }
 
