@@ -99,7 +99,7 @@ fn held_below(process: &str) -> u64 {
         .sum()
 }
 
-/// Runs the commands at the same time, so that a machine whose speed drifts treats them alike.
+/// Runs the commands at the same time.
 pub fn side_by_side(commands: &mut [Command]) -> Result<Vec<Measured>> {
     thread::scope(|scope| {
         let threads: Vec<_> = commands.iter_mut().map(|it| scope.spawn(|| measure(it))).collect();

@@ -45,9 +45,9 @@ fn gigabytes(bytes: u64) -> String {
     format!("{:.1} GB", bytes as f64 / 1e9)
 }
 
-/// The three cold builds run side by side, so this needs three cores and 15 GB for each source.
+/// Bare nvcc compiles all sources at once, which takes 5 GB for each.
 fn whole_files(arena: &Arena, sources: &[String]) -> Result {
-    let jobs = sources.len();
+    let jobs = std::thread::available_parallelism()?.get();
     let [bare, ours, first, second, edited] =
         ["bare", "ours", "first", "second", "edited"].map(|name| arena.checkout(name, sources));
     let bare = bare?;
@@ -57,14 +57,14 @@ fn whole_files(arena: &Arena, sources: &[String]) -> Result {
     let edited = edited?;
     let sccache = Sccache(arena.work.join("sccache"));
 
-    let mut cold = vec![script(&ours, jobs)?, sccache.for_command(script(&first, jobs)?)];
+    let cold = measure(&mut script(&ours, jobs)?)?;
+    let mut commands = Vec::new();
     for source in sources {
-        cold.push(bare_nvcc(&bare, source)?);
+        commands.push(bare_nvcc(&bare, source)?);
     }
-    let times = side_by_side(&mut cold)?;
-    let slowest =
-        times[2..].iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds)).ok_or("no source")?;
-    let cold = times[0];
+    let times = side_by_side(&mut commands)?;
+    let slowest = times.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds)).ok_or("no source")?;
+    let through_sccache = measure(&mut sccache.for_command(script(&first, jobs)?))?;
     let built = report(&ours)?;
     keep_timings(&ours)?;
     row(
@@ -73,7 +73,7 @@ fn whole_files(arena: &Arena, sources: &[String]) -> Result {
         "`nvcc -c`",
         *slowest,
     );
-    row("cold, through sccache", times[1], "`nvcc -c`", *slowest);
+    row("cold, through sccache", through_sccache, "`nvcc -c`", *slowest);
     let mut instructions = 0;
     for module in &built.modules {
         let object =
