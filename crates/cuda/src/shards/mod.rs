@@ -87,11 +87,11 @@ fn in_shards(
 
     let mut pieces = Vec::new();
     let mut evidence = Vec::new();
-    for shard in shards {
-        let meaning = shard.meaning();
-        let piece = shard.finish(&whole, nvcc, worker)?;
-        evidence.push(piece.evidence(meaning, &whole.module_id));
+    for finished in worker.each_by_value(shards, |worker, shard| shard.finish(&whole, nvcc, worker))
+    {
+        let (piece, of_piece) = finished?;
         pieces.push(piece);
+        evidence.push(of_piece);
     }
     proof::check(&whole.meaning, &evidence)?;
     proof::check_stub(&String::from_utf8_lossy(&whole.stub), &whole.module_id, &evidence)?;

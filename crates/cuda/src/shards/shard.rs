@@ -6,6 +6,7 @@ use kernelsmith_inspect::preprocessed::LineMap;
 use kernelsmith_model::{Blob, CompilerWarning, Digest, Result, impl_binary};
 use kernelsmith_shards::assign::Selection;
 use kernelsmith_shards::meaning::Meaning;
+use kernelsmith_shards::proof::Evidence;
 use kernelsmith_shards::rewrite::Rewriter;
 use kernelsmith_shards::unshardable::{ShardingError, Unshardable};
 use kernelsmith_shards::{lowered, names};
@@ -112,17 +113,13 @@ impl Shard {
         Ok(Self { key, cached, lines })
     }
 
-    pub(super) fn meaning(&self) -> Meaning {
-        Meaning::from_lines(&String::from_utf8_lossy(&self.cached.meaning))
-    }
-
     /// Gives the shard the whole file's symbols and the current line numbers.
     pub(super) fn finish(
         self,
         whole: &SyntaxCheck,
         nvcc: &Nvcc<'_>,
         worker: &Worker<'_>,
-    ) -> Result<ShardPtx, ShardingError> {
+    ) -> Result<(ShardPtx, Evidence), ShardingError> {
         let Self { key, cached, lines } = self;
         let workspace = &worker.context().workspace;
         let moved = MovedLines { then: &cached.lines, now: &lines, workspace };
@@ -162,7 +159,9 @@ impl Shard {
             }
         }
         piece.located.note_move(moved);
-        Ok(piece)
+        let meaning = Meaning::from_lines(&String::from_utf8_lossy(&cached.meaning));
+        let evidence = piece.evidence(meaning, &whole.module_id);
+        Ok((piece, evidence))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Parts of a job that run in parallel.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use kernelsmith_context::sync::{self, Results, joined};
+use kernelsmith_context::sync::{self, Results, joined, lock};
 use kernelsmith_model::sorted;
 
 use super::state::{Assignment, StepCounts, Worker};
@@ -45,6 +46,20 @@ impl Worker<'_> {
         }
         self.fork(&weights, &|worker, at| results.set(at, work(worker, &items[at])));
         results.into_vec()
+    }
+
+    /// As [`each`](Self::each), for `work` that uses its item up. They start in the items' order.
+    pub fn each_by_value<T: Send, R: Send>(
+        &self,
+        items: Vec<T>,
+        work: impl Fn(&Worker<'_>, T) -> R + Sync,
+    ) -> Vec<R> {
+        let mut untaken = Vec::new();
+        for item in items {
+            untaken.push(Mutex::new(Some(item)));
+        }
+        let take = |item: &Mutex<Option<T>>| lock(item).take().expect("each item has one branch");
+        self.each(&untaken, |_| 0, |worker, item| work(worker, take(item)))
     }
 
     /// Does two pieces of work in parallel. `first` starts first.
