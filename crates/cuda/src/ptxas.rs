@@ -17,8 +17,10 @@ const BYTES_PER_KERNEL: usize = 480_000;
 const BYTES_PER_PTX_BYTE: usize = 55;
 /// The most memory that threads may cost for kernels that have next to no code.
 const MOST_FOR_SMALL_KERNELS: usize = 512 << 20;
-/// More threads gain nothing, and a one-digit count can be overwritten in the cubin in place.
+/// A one-digit count can be overwritten in the cubin in place.
 const MAX_THREADS: usize = 9;
+/// The count that asks for a thread for each core.
+const ALL_CORES: usize = 0;
 /// The functions from outside a module for which threads are known to leave the code as it is.
 const SYSTEM_CALLS: &[&str] = &["vprintf", "__assertfail", "malloc", "free"];
 
@@ -82,7 +84,8 @@ pub(crate) fn assemble(
         return assemble_with(Threads::One, &file, nvcc, worker);
     }
     let granted = worker.scheduling().threads(MAX_THREADS);
-    let threads = Threads::Several { count: granted.count.max(2), bytes: for_kernels + for_code };
+    let count = if granted.may_use_all_cores { ALL_CORES } else { granted.count.max(2) };
+    let threads = Threads::Several { count, bytes: for_kernels + for_code };
     let (result, record) = worker.log.capture(|| assemble_with(threads, &file, nvcc, worker));
     drop(granted);
 

@@ -20,7 +20,8 @@ pub struct Executor<'a> {
     pub lasting_store: Store,
     pub launcher: Launcher<'a>,
     pub(crate) slots: Slots,
-    /// The user has allowed a job for each core, so threads beyond the slots take nothing that was kept back.
+    /// There are several cores and the user has allowed a job for each, so threads beyond the slots take
+    /// nothing that was kept back.
     pub(crate) has_all_cores: bool,
     pub threads: Threads,
     pub(crate) memory: Memory,
@@ -46,7 +47,7 @@ impl<'a> Executor<'a> {
             launcher: Launcher::new(context, execution.launcher.clone()),
             slots: Slots::new(execution.jobs),
             has_all_cores: thread::available_parallelism()
-                .is_ok_and(|cores| execution.jobs >= cores.get()),
+                .is_ok_and(|cores| (2..=execution.jobs).contains(&cores.get())),
             threads: execution.threads(),
             memory: Memory::new(execution.memory),
             scratch: ScratchRoot::emptied(scratch),

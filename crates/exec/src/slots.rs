@@ -77,6 +77,8 @@ pub(crate) struct Slot {
 /// The threads that a tool may use, until this is dropped.
 pub struct ToolThreads {
     pub count: usize,
+    /// There is room for more than the tool has asked for, and no other tool has threads.
+    pub may_use_all_cores: bool,
     _claim: Claim,
 }
 
@@ -180,7 +182,7 @@ impl Slots {
         {
             lent.push(slot);
         }
-        ToolThreads { count: lent.len() + 1, _claim: Claim::Lent(lent) }
+        ToolThreads { count: lent.len() + 1, may_use_all_cores: false, _claim: Claim::Lent(lent) }
     }
 
     /// Threads beyond the caller's slot, for the system to schedule. A tool cannot add threads when
@@ -189,8 +191,12 @@ impl Slots {
         let mut state = lock(&self.shared.state);
         let single_threaded = (state.in_use + state.queue.len()).saturating_sub(state.sharing);
         state.sharing += 1;
-        let count = (2 * self.width / single_threaded.max(1)).clamp(1, most.min(self.width));
-        ToolThreads { count, _claim: Claim::Share(Share(Arc::clone(&self.shared))) }
+        let room = (2 * self.width / single_threaded.max(1)).clamp(1, self.width);
+        ToolThreads {
+            count: room.min(most),
+            may_use_all_cores: room > most && state.sharing == 1,
+            _claim: Claim::Share(Share(Arc::clone(&self.shared))),
+        }
     }
 
     /// A slot that is free now, and that no job waits for.
@@ -272,6 +278,19 @@ mod tests {
         assert_eq!(shares.each_ref().map(|share| share.count), [2, 2, 2, 3, 4, 5, 8, 8]);
         drop(shares);
         assert_eq!(slots.share(9).count, 2);
+    }
+
+    #[test]
+    fn only_the_first_tool_on_a_large_and_idle_machine_may_use_all_cores() {
+        let may_use_all_cores = |width, busy| {
+            let slots = Slots::with(width, None);
+            let _held: Vec<_> =
+                (0..busy).map(|_| slots.wait(slots.enqueue(Turn::Usual, 0))).collect();
+            [slots.share(9), slots.share(9)].map(|share| share.may_use_all_cores)
+        };
+        assert_eq!(may_use_all_cores(16, 2), [true, false]);
+        assert_eq!(may_use_all_cores(16, 4), [false, false]);
+        assert_eq!(may_use_all_cores(8, 1), [false, false]);
     }
 
     #[test]

@@ -123,6 +123,20 @@ fn the_bytes_are_the_same_for_any_checkout_and_job_count() {
 }
 
 #[test]
+fn ptxas_alone_gets_all_cores_and_gives_the_bytes_of_two_threads() {
+    let project = Project::cuda(&format!("{FILL}\n__global__ void second() {{}}"));
+    let spy = Spy::on(&project);
+    let cubin = |jobs, count| {
+        let mut build = project.build();
+        build.cache(false).env("NVCC", &spy.nvcc).env("NUM_JOBS", jobs);
+        let cubin = project.image(&build.try_run().unwrap(), Format::Cubin);
+        assert!(project.read("../nvcc.log").contains(&format!("--split-compile={count}")));
+        cubin
+    };
+    assert!(cubin("1024", 0) == cubin("1", 2));
+}
+
+#[test]
 fn ptxas_gets_a_thread_for_each_idle_slot() {
     let project = Project::cuda(&format!("{FILL}\n__global__ void second() {{}}"));
     let spy = Spy::on(&project);
