@@ -180,7 +180,7 @@ impl<'a> Reader<'a> {
         let mut entities = Vec::new();
         for declarations in &namesakes.groups {
             let name = &declarations[0].name;
-            if !is_numbered(name) {
+            if !is_numbered(name) && !declarations.iter().all(|it| namesakes.is_empty_pack(it)) {
                 entities.push((name.clone(), namesakes.entity(declarations)));
             }
         }
@@ -243,10 +243,13 @@ impl<'a> Spelling<'a> {
 }
 
 /// Whether the front end made up this name, with a count or a position in it: `__T12` for a temporary
-/// or a label, `__C3` for a type, and `__cuda_local_var_41_7_non_const_x` for a local variable.
+/// or a label, `__C3` for a type, `__cuda_local_var_41_7_non_const_x` for a local variable, and
+/// `__2_41_7_x` for a member of a lambda's pack of parameters.
 fn is_numbered(word: &str) -> bool {
-    matches!(word.as_bytes(), [b'_', b'_', b'T' | b'C', b'0'..=b'9', ..])
-        || word.starts_with("__cuda_local_var_")
+    matches!(
+        word.as_bytes(),
+        [b'_', b'_', b'T' | b'C', b'0'..=b'9', ..] | [b'_', b'_', b'0'..=b'9', ..]
+    ) || word.starts_with("__cuda_local_var_")
 }
 
 /// Whether the head of a declaration is no more than `struct S `.
@@ -274,6 +277,14 @@ impl<'a> Namesakes<'a> {
             groups[index].push(declaration);
         }
         Self { groups, indices }
+    }
+
+    /// For each instance of a function whose pack of parameters is empty, the front end declares a
+    /// variable with the pack's name. Its type is never declared, and it does not reach the PTX.
+    fn is_empty_pack(&self, declaration: &Declaration<'_>) -> bool {
+        let is_placeholder = |ty: &str| ty.starts_with("__T") && !self.indices.contains_key(ty);
+        declaration.kind == Kind::Variable
+            && matches!(declaration.numbered[..], [ty] if is_placeholder(ty))
     }
 
     /// All the `declarations` of one name, together with the numbered types and variables that they

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use kernelsmith_model::SortedMap;
 
 /// Caches keep a meaning as lines after this one, so a change to them or to the digests needs a new number.
-pub const FORMAT: &str = "# meaning 1\n";
+pub const FORMAT: &str = "# meaning 2\n";
 const ENTITY: &str = "# entity ";
 const NAMED_IN_ASSEMBLY: &str = "# named in assembly ";
 

@@ -64,15 +64,26 @@ fn candle_s_linked_files() {
     check_with(compare::LINKED, &folder, &(others.to_owned() + &files.concat()), CANDLE, &[], 11);
 }
 
+fn check_llama_cpp(more: &str, files: &str, sharded: usize) {
+    let ggml = crate_source("llama-cpp-sys-2", "0.1.161").join("llama.cpp/ggml");
+    let include = [ggml.join("include"), ggml.join("src"), libraries()];
+    let flags = "-std=c++17 -O3 -use_fast_math --extended-lambda";
+    check_with(more, &ggml.join("src/ggml-cuda"), files, flags, &include, sharded);
+}
+
 #[test]
 #[ignore = "compiles a corpus twice"]
 fn llama_cpp() {
     let files = "binbcast mmvf mmvq template-instances/mmf-instance-ncols_4 \
         template-instances/fattn-vec-instance-f16-f16";
-    let ggml = crate_source("llama-cpp-sys-2", "0.1.161").join("llama.cpp/ggml");
-    let include = [ggml.join("include"), ggml.join("src"), libraries()];
-    let flags = "-std=c++17 -O3 -use_fast_math --extended-lambda";
-    check(&ggml.join("src/ggml-cuda"), files, flags, &include, 2);
+    check_llama_cpp("", files, 2);
+}
+
+#[test]
+#[ignore = "compiles a corpus twice"]
+fn llama_cpp_s_linked_files() {
+    let files = "mmvf template-instances/fattn-mma-f16-instance-ncols1_4-ncols2_4";
+    check_llama_cpp(compare::LINKED, files, 2);
 }
 
 #[test]

@@ -49,6 +49,21 @@ fn an_edit_to_a_linked_source_compiles_only_the_shards_that_reach_it() {
 
 #[test]
 #[ignore = "slow: scripts/slow"]
+fn packs_of_parameters_in_a_lambda_and_empty_ones_leave_a_file_in_shards() {
+    let project = project("'sm_90'");
+    let packs =
+        "template <int N, class... T> __device__ int sum(T... rest) { return (N + ... + rest); }
+        template <class... T> __device__ int apply(T... values) {
+            return [](T... each) { return sum<0>(each...); }(values...);
+        }\n#define ONE(n)";
+    project.edit(FILE, "#define ONE(n)", packs);
+    project.edit(FILE, "total += step[n % 2];", "total += sum<n>() + apply(*out, step[n % 2]);");
+    let compared = compare::both_ways(&project);
+    assert_eq!((compared.modules, compared.differing), (1, vec![]));
+}
+
+#[test]
+#[ignore = "slow: scripts/slow"]
 fn host_code_is_compiled_again_only_if_it_or_a_line_number_that_it_keeps_has_changed() {
     let project = project("'sm_90'");
     let compiles_host_code = |old: &str, new: &str| {
