@@ -246,10 +246,14 @@ impl<'a> Spelling<'a> {
 /// or a label, `__C3` for a type, `__cuda_local_var_41_7_non_const_x` for a local variable, and
 /// `__2_41_7_x` for a member of a lambda's pack of parameters.
 fn is_numbered(word: &str) -> bool {
-    matches!(
-        word.as_bytes(),
-        [b'_', b'_', b'T' | b'C', b'0'..=b'9', ..] | [b'_', b'_', b'0'..=b'9', ..]
-    ) || word.starts_with("__cuda_local_var_")
+    let is_number = |part: &str| part.parse::<u32>().is_ok();
+    match word.as_bytes() {
+        [b'_', b'_', b'T' | b'C', b'0'..=b'9', ..] => true,
+        [b'_', b'_', b'0'..=b'9', ..] => {
+            word[2..].split('_').take_while(|part| is_number(part)).count() == 3
+        }
+        _ => word.starts_with("__cuda_local_var_"),
+    }
 }
 
 /// Whether the head of a declaration is no more than `struct S `.

@@ -85,10 +85,10 @@ fn in_shards(
     // The tokens are large, and are dropped before the shards' PTX is read.
     let (shards, whole) = compile_all(nvcc, route, &Tokens::read(file.text, &is_toolkit)?, worker)?;
 
+    let finish = |worker: &Worker<'_>, shard: Shard| shard.finish(&whole, nvcc, worker);
     let mut pieces = Vec::new();
     let mut evidence = Vec::new();
-    for finished in worker.each_by_value(shards, |worker, shard| shard.finish(&whole, nvcc, worker))
-    {
+    for finished in worker.each_by_value(shards, finish) {
         let (piece, of_piece) = finished?;
         pieces.push(piece);
         evidence.push(of_piece);
